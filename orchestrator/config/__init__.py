@@ -1,0 +1,1 @@
+"""agent-flow.toml, its defaults, and the role prompts."""

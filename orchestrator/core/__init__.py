@@ -1,0 +1,1 @@
+"""The rule book: how a task moves. Pure."""

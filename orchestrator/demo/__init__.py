@@ -1,0 +1,1 @@
+"""A whole run on a small repository, with scripted agents."""

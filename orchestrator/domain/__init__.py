@@ -1,0 +1,1 @@
+"""Tasks, events, findings and reports, as plain values."""

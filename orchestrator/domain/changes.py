@@ -1,0 +1,97 @@
+"""A change between two commits, and what can be said about it without a model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from orchestrator.domain.model import Model
+
+Risk = Literal["low", "medium", "critical"]
+RISKS: tuple[Risk, ...] = ("low", "medium", "critical")
+Trigger = Literal["many_files", "auth", "public_api", "migration", "wire_format", "release", "security_label"]
+Exemption = Literal["lockfile", "generated", "binary"]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One file's part of a diff, with its text."""
+
+    path: str
+    status: Literal["added", "modified", "deleted", "renamed"]
+    old_path: str | None = None
+    """Where a renamed file was."""
+    content: str = ""
+    """The new mode and blob id, which name the exact contents."""
+    added: tuple[tuple[int, str], ...] = ()
+    """Each added line with its number in the new file."""
+    removed: tuple[str, ...] = ()
+    binary: bool = False
+    generated: bool = False
+    link: str | None = None
+    """The target, if the file is now a symlink."""
+    patch: bytes = b""
+
+
+class ChangedFile(Model):
+    path: str
+    status: Literal["added", "modified", "deleted", "renamed"] = "modified"
+    old_path: str | None = None
+    content: str = ""
+    added: int = 0
+    removed: int = 0
+    exempt: Exemption | None = None
+    """Why no reviewer has to cover it."""
+    protected: bool = False
+    risky: bool = False
+    """Its path or its changed lines raised the risk."""
+
+
+class Flag(Model):
+    """Something that a reviewer and the operator should look at. It never quotes a secret."""
+
+    kind: str
+    detail: str
+    file: str | None = None
+    line: int | None = None
+
+
+class Dependency(Model):
+    name: str
+    ecosystem: Literal["python", "npm", "go", "cargo"]
+    file: str
+
+
+class Classification(Model):
+    """The packet's `classification.json`."""
+
+    risk_level: Risk = "low"
+    reasons: tuple[str, ...] = ()
+    files: tuple[ChangedFile, ...] = ()
+    protected_paths: tuple[str, ...] = ()
+    review_required: tuple[str, ...] = ()
+    dependencies_added: tuple[Dependency, ...] = ()
+    flags: tuple[Flag, ...] = ()
+    triggers: tuple[Trigger, ...] = ()
+    """What calls for more reviewers."""
+
+
+class Change(Model):
+    """What a round left: a frozen commit, measured from the base."""
+
+    base: str
+    head: str
+    tree: str
+    classification: Classification = Classification()
+    delta: tuple[ChangedFile, ...] | None = None
+    """What differs from the last reviewed commit, if there is one on this base."""
+    left_out: tuple[str, ...] = ()
+    """Files in the checkout that were not committed, each with the reason."""
+    unresolved: tuple[str, ...] = ()
+    """Files that still hold a merge's conflict markers."""
+
+
+class GateResult(Model):
+    name: str
+    outcome: Literal["passed", "flaky", "failed"]
+    detail: str = ""
+    log: str | None = None
+    """The name of the artifact that holds a failure's output."""

@@ -1,0 +1,1 @@
+"""The agent CLIs: how to launch each, and how to read what it prints."""

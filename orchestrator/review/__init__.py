@@ -1,0 +1,1 @@
+"""Reading replies, the findings ledger, the verdict and risk. Pure."""

@@ -1,0 +1,1 @@
+"""Running a program confined, under a runner that outlives the supervisor."""

@@ -1,0 +1,1 @@
+"""The slow work. Each step ends in one event."""

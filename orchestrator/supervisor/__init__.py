@@ -1,0 +1,1 @@
+"""Runs the steps that are due and records how they ended."""

@@ -1,0 +1,1 @@
+"""Git: checkouts, snapshots, diffs and merges."""
