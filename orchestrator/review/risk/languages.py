@@ -1,0 +1,134 @@
+"""How tests, skips and assertions are written in each language, and how to pick them out of changed lines."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+# The closing quote is optional, so that an unclosed string is not scanned again from each quote in it.
+_STRING = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|`[^`]*+`?"""
+_HASH_COMMENTS = re.compile(rf"({_STRING})|#.*")
+_SLASH_COMMENTS = re.compile(rf"({_STRING})|//(?!go:build| \+build).*|/\*.*?(?:\*/|$)|^\* .*")
+_LAYOUT = re.compile(rf"({_STRING})|[\s()\\;]+|,(?=\s*+[)\]}}])")
+_FUNCTION = re.compile(r"\b(?:fn|void) (\w+)")
+_LINES_FROM_MARKER_TO_NAME = 5
+
+
+@dataclass(frozen=True)
+class Language:
+    comments: re.Pattern[str]
+    test: re.Pattern[str]
+    """Its group is the test's name; without one, it is a marker above the function."""
+    skip: re.Pattern[str]
+    assertion: re.Pattern[str]
+
+
+_PYTHON = Language(
+    _HASH_COMMENTS,
+    test=re.compile(r"(?:async )?(?:def|class) (test\w*|Test\w*)"),
+    skip=re.compile(
+        r"\bmark\.(skip|skipif|xfail)\b|\bpytest\.(skip|xfail|importorskip|exit)\b|\b[sS]kipTest\b"
+        r"|@(unittest\.)?(skip|skipIf|skipUnless|skipif|xfail|expectedFailure)\b|\b__test__ ?= ?False"
+    ),
+    assertion=re.compile(r"\bassert\b|\bassert\w{1,60}\(|\b(pytest\.(raises|warns|fail)|self\.fail)\("),
+)
+_JAVASCRIPT = Language(
+    _SLASH_COMMENTS,
+    test=re.compile(rf"[xf]?(?:it|test)(?:\.\w+){{0,3}}\( ?({_STRING}|$|\[)"),
+    skip=re.compile(
+        r"\b(it|test|describe|suite|context|this|t)(\.\w{1,12})?\.(skip|skipIf|only|todo|fixme|failing|fails)\b"
+        r"|(?<![\w.])(x(it|test|describe)|f(it|describe))\(['\"`]|[{,] ?(skip|only): ?true"
+    ),
+    assertion=re.compile(
+        r"\b(expect|assert)(\.\w{1,40}){0,2}\(|\.should\b|\bt\.(is|true|false|deepEqual|throws)\("
+    ),
+)
+_GO = Language(
+    _SLASH_COMMENTS,
+    test=re.compile(r"func (?:\([^)]*\) )?((?:Test|Fuzz|Example)\w*)"),
+    skip=re.compile(r"(\b[tbf]|\.T\(\))\.Skip(f|Now)?\(|^//(go:build| \+build) .*\bignore\b"),
+    assertion=re.compile(r"\bt\.(Error|Fatal|Fail)(f|Now)?\(|\b(assert|require)\.\w{1,40}\(|\bExpect\("),
+)
+_RUST = Language(
+    _SLASH_COMMENTS,
+    test=re.compile(r"#\[(?:\w+::)?(?:rs)?test\b"),
+    skip=re.compile(r"^#\[(ignore\b|cfg_attr\(.*\bignore\b|cfg\((any\(\)|false)\))"),
+    assertion=re.compile(r"\b(prop_)?assert\w{0,40}!|#\[should_panic"),
+)
+_JAVA = Language(
+    _SLASH_COMMENTS,
+    test=re.compile(r"@(?:Parameterized|Repeated)?Test\b"),
+    skip=re.compile(
+        r"@([a-z.]{1,40}\.)?(Disabled|Ignore\b|EnabledIf)|\bassume(True|False|That)\(|\benabled ?= ?false"
+    ),
+    assertion=re.compile(r"\bassert\b|\b(assert\w{1,60}|verify\w{0,40}|fail)\("),
+)
+_BY_SUFFIX = {".py": _PYTHON, ".go": _GO, ".rs": _RUST, ".java": _JAVA} | dict.fromkeys(
+    (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"), _JAVASCRIPT
+)
+
+
+def language_of(path: str) -> Language | None:
+    return _BY_SUFFIX.get(posixpath.splitext(path)[1])
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    code: str
+    """Without its indentation and comments."""
+    bare: str
+    """With its strings emptied too."""
+
+
+def code_lines(language: Language, lines: Iterable[tuple[int, str]]) -> list[Line]:
+    found = []
+    for number, text in lines:
+        if code := language.comments.sub(r"\1", text.strip()).strip():
+            found.append(Line(number, code, re.sub(_STRING, '""', code)))
+    return found
+
+
+def tests(language: Language, lines: list[Line]) -> Iterator[tuple[int, str]]:
+    """The line and name of each test that starts in these lines. The name is empty if it is out of sight."""
+    for index, line in enumerate(lines):
+        if start := language.test.match(line.code):
+            nearby = lines[index : index + _LINES_FROM_MARKER_TO_NAME]
+            if not start.re.groups:
+                function = _FUNCTION.search(" ".join(near.bare for near in nearby))
+                name = function[1] if function else ""
+            elif start[1] in ("", "[") and len(nearby) > 1:  # A formatter put the title on the next line.
+                name = nearby[1].code
+            else:
+                name = start[1]
+            yield line.number, name.strip("\"'`,[")
+
+
+def assertions(language: Language, lines: list[Line]) -> Iterator[tuple[int, str]]:
+    """The first line and the whole text of each assertion, without what a formatter may change."""
+    statements: list[list[Line]] = []
+    depth, current = 0, None
+    for line in lines:
+        if language.assertion.search(line.bare):
+            depth, current = 0, [line]
+            statements.append(current)
+        elif current and (depth > 0 or line.code.startswith(".") or current[-1].code.endswith("\\")):
+            current.append(line)
+        else:
+            current = None
+        depth += sum(map(line.bare.count, "([")) - sum(map(line.bare.count, ")]"))
+    for statement in statements:
+        text = " ".join(line.code for line in statement)
+        if language is _PYTHON and _asserts_a_tuple("".join(line.bare for line in statement)):
+            text = "assert True"  # Without its parentheses it would read as a condition and a message.
+        yield statement[0].number, _LAYOUT.sub(r"\1", text).replace("'", '"')
+
+
+def _asserts_a_tuple(bare: str) -> bool:
+    depth, comma = 0, False
+    for character in bare.removeprefix("assert").strip():
+        if depth == 0 and (comma or character != "("):
+            return False
+        depth += (character in "([{") - (character in ")]}")
+        comma |= character == "," and depth == 1
+    return comma and depth == 0

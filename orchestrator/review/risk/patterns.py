@@ -1,0 +1,39 @@
+"""Path patterns from the config."""
+
+import unicodedata
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from pathspec import GitIgnoreSpec
+
+
+def fold(path: str) -> str:
+    """The name as a file system that ignores case and Unicode form sees it."""
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+class Patterns:
+    """Gitignore patterns that also match a path spelled in another case."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self._exact = GitIgnoreSpec.from_lines(lines)
+        self._folded = GitIgnoreSpec.from_lines([fold(line) for line in lines])
+        self._segments = [fold(line).strip().strip("/").split("/") for line in lines if line[:1] not in "!#"]
+
+    def match(self, path: str) -> bool:
+        if not self._segments:
+            return False
+        path = path.replace("\n", " ")  # pathspec's `**` stops at a newline.
+        return self._exact.match_file(path) or self._folded.match_file(fold(path))
+
+    def lead_through(self, folder: str) -> bool:
+        """Whether a pattern names this folder on its way, as `infra/prod/` names `infra`."""
+        parts = fold(folder).split("/")
+        for segments in self._segments:
+            anywhere = segments[0] == "**"
+            for end in range(1 + anywhere, len(segments)):
+                wanted = segments[anywhere:end]
+                given = parts[-len(wanted) :] if anywhere else parts
+                if len(given) == len(wanted) and all(map(fnmatchcase, given, wanted)):
+                    return True
+        return False
