@@ -59,9 +59,7 @@ def seconds_for_line(unit: str, length: int) -> float:
     """One long line, removed from and added to each sort of file that is looked into."""
     line = f"assert {unit * (length // len(unit))} x"
     edits = [Edit(path, "modified", added=((1, line),), removed=(line + "y",)) for path in PARSED]
-    return min(
-        timeit.repeat(lambda: classify(edits, RULES, read=lambda *_: line, base_links={}), number=1, repeat=2)
-    )
+    return min(timeit.repeat(lambda: classify(edits, RULES, read=lambda *_: line, base_links={}), number=1, repeat=2))
 
 
 def main() -> None:

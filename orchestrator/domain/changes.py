@@ -91,7 +91,7 @@ class Change(Model):
 
 class GateResult(Model):
     name: str
-    outcome: Literal["passed", "flaky", "failed"]
+    outcome: Literal["passed", "flaky", "failed", "skipped"]
     detail: str = ""
     log: str | None = None
     """The name of the artifact that holds a failure's output."""

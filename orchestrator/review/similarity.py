@@ -98,8 +98,7 @@ def _grow(
         if total[best] / length < threshold:
             break
         belongs_elsewhere = any(
-            total[other] / length < threshold <= total[best] / length < scores[best][other]
-            and allowed(best, other)
+            total[other] / length < threshold <= total[best] / length < scores[best][other] and allowed(best, other)
             for other in total
         )
         if not belongs_elsewhere and all(allowed(best, member) for member in members):

@@ -27,16 +27,12 @@ def edit_of(path, old, new):
 def change(files, **rules):
     """Classify a change given as {path: (old text, new text)}."""
     edits = [edit_of(path, *texts) for path, texts in files.items()]
-    return classify(
-        edits, PathRules(**rules), read=lambda side, path: files[path][side == "head"], base_links={}
-    )
+    return classify(edits, PathRules(**rules), read=lambda side, path: files[path][side == "head"], base_links={})
 
 
 def edited(*edits, links=None, labels=(), **rules):
     edits = [Edit(edit, "modified") if isinstance(edit, str) else edit for edit in edits]
-    return classify(
-        edits, PathRules(**rules), read=lambda side, path: None, base_links=links or {}, labels=labels
-    )
+    return classify(edits, PathRules(**rules), read=lambda side, path: None, base_links=links or {}, labels=labels)
 
 
 def link(path, target):
@@ -70,15 +66,11 @@ class TestWholeChange:
 
     def test_a_manifest_is_read_once_on_each_side(self):
         reads = []
-        classify(
-            [Edit("pyproject.toml", "modified")], PathRules(), read=lambda *a: reads.append(a), base_links={}
-        )
+        classify([Edit("pyproject.toml", "modified")], PathRules(), read=lambda *a: reads.append(a), base_links={})
         assert sorted(reads) == [("base", "pyproject.toml"), ("head", "pyproject.toml")]
 
     def test_exempt_files_are_flagged_without_raising_the_risk(self):
-        result = edited(
-            "web/yarn.lock", Edit("a.py", "added", generated=True), Edit("b", "added", binary=True)
-        )
+        result = edited("web/yarn.lock", Edit("a.py", "added", generated=True), Edit("b", "added", binary=True))
         assert [file.exempt for file in result.files] == ["lockfile", "generated", "binary"]
         assert [flag.kind for flag in result.flags] == ["exempt"] * 3
         assert result.risk_level == "low"
@@ -108,8 +100,7 @@ class TestWholeChange:
                 ),
             ]
         ),
-        *[st.text() | st.lists(st.sampled_from([*"[]{}():=-,\"'\n #@", "on", "assert", "test"])).map("".join)]
-        * 2,
+        *[st.text() | st.lists(st.sampled_from([*"[]{}():=-,\"'\n #@", "on", "assert", "test"])).map("".join)] * 2,
     )
     def test_any_text_in_any_known_file_is_classified(self, path, old, new):
         assert [file.path for file in change({path: (old, new)}).files] == [path]
@@ -122,10 +113,7 @@ class TestPaths:
             *[(path, "low") for path in ("author.py", "tokenizer.py", "docs/auth.md", ".env.example")],
             *[(path, "medium") for path in (WORKFLOW, ".gitlab-ci.yml", "Jenkinsfile", "tests/test_auth.py")],
             *[(path, "critical") for path in ("AuthService.java", "user_auth.go", "OAuth2Client.ts", ".env")],
-            *[
-                (path, "critical")
-                for path in ("billing/tax.py", "db/migrations/1.sql", "secrets.yml", "a.pem")
-            ],
+            *[(path, "critical") for path in ("billing/tax.py", "db/migrations/1.sql", "secrets.yml", "a.pem")],
         ],
     )
     def test_default_patterns_match_whole_words(self, path, level):

@@ -36,9 +36,7 @@ _RUNS_A_CHECK = re.compile(
 )
 _COMMENT = re.compile(r"\s*+(#|//)")
 
-_STEP_KEYS = frozenset(
-    {"run", "uses", "script", "command", "commands", "bash", "task", "entry", "needs", "extends"}
-)
+_STEP_KEYS = frozenset({"run", "uses", "script", "command", "commands", "bash", "task", "entry", "needs", "extends"})
 _EVENT_KEYS = frozenset({"on", "trigger", "pr", "only", "rules", "filters", "when"})
 _ALLOW_LISTS = frozenset({"paths", "branches", "tags", "types", "changes", "only", "include"})
 _DENY_LISTS = frozenset({"paths-ignore", "branches-ignore", "tags-ignore", "except", "exclude", "ignore"})
@@ -79,10 +77,7 @@ def _stops_running(edit: Edit, old_path: str) -> bool:
     if edit.status == "deleted" or not paths.is_ci(edit.path):
         return True
     old, new = (re.sub(r"\.yaml$", ".yml", path) for path in (old_path, edit.path))
-    return (
-        posixpath.dirname(old) != posixpath.dirname(new)
-        or posixpath.splitext(old)[1] != posixpath.splitext(new)[1]
-    )
+    return posixpath.dirname(old) != posixpath.dirname(new) or posixpath.splitext(old)[1] != posixpath.splitext(new)[1]
 
 
 def _lost_steps(old: list[Entry], new: list[Entry]) -> Iterator[tuple[None, str]]:
@@ -128,8 +123,6 @@ def _filters(entries: list[Entry]) -> dict[tuple[str, ...], dict[str, int]]:
     filters: dict[tuple[str, ...], dict[str, int]] = defaultdict(dict)
     for entry in entries:
         key = entry.keys[-1] if entry.keys else ""
-        if entry.value and (
-            key in _DENY_LISTS or (key in _ALLOW_LISTS and _EVENT_KEYS.intersection(entry.keys))
-        ):
+        if entry.value and (key in _DENY_LISTS or (key in _ALLOW_LISTS and _EVENT_KEYS.intersection(entry.keys))):
             filters[entry.keys][entry.value] = entry.line
     return filters

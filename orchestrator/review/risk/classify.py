@@ -94,9 +94,7 @@ def classify(
         risk_level=max((cause.level for cause in causes), key=RISKS.index, default="low"),
         reasons=_reasons(causes),
         files=tuple(files),
-        protected_paths=tuple(
-            dict.fromkeys(hit.file for hits in protected.values() for hit in hits if hit.file)
-        ),
+        protected_paths=tuple(dict.fromkeys(hit.file for hits in protected.values() for hit in hits if hit.file)),
         review_required=tuple(edit.path for edit in watched),
         dependencies_added=tuple(added),
         flags=tuple(flags),

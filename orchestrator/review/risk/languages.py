@@ -39,9 +39,7 @@ _JAVASCRIPT = Language(
         r"\b(it|test|describe|suite|context|this|t)(\.\w{1,12})?\.(skip|skipIf|only|todo|fixme|failing|fails)\b"
         r"|(?<![\w.])(x(it|test|describe)|f(it|describe))\(['\"`]|[{,] ?(skip|only): ?true"
     ),
-    assertion=re.compile(
-        r"\b(expect|assert)(\.\w{1,40}){0,2}\(|\.should\b|\bt\.(is|true|false|deepEqual|throws)\("
-    ),
+    assertion=re.compile(r"\b(expect|assert)(\.\w{1,40}){0,2}\(|\.should\b|\bt\.(is|true|false|deepEqual|throws)\("),
 )
 _GO = Language(
     _SLASH_COMMENTS,
@@ -58,9 +56,7 @@ _RUST = Language(
 _JAVA = Language(
     _SLASH_COMMENTS,
     test=re.compile(r"@(?:Parameterized|Repeated)?Test\b"),
-    skip=re.compile(
-        r"@([a-z.]{1,40}\.)?(Disabled|Ignore\b|EnabledIf)|\bassume(True|False|That)\(|\benabled ?= ?false"
-    ),
+    skip=re.compile(r"@([a-z.]{1,40}\.)?(Disabled|Ignore\b|EnabledIf)|\bassume(True|False|That)\(|\benabled ?= ?false"),
     assertion=re.compile(r"\bassert\b|\b(assert\w{1,60}|verify\w{0,40}|fail)\("),
 )
 _BY_SUFFIX = {".py": _PYTHON, ".go": _GO, ".rs": _RUST, ".java": _JAVA} | dict.fromkeys(

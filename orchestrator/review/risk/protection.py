@@ -17,9 +17,7 @@ class Protection:
         # Kept apart, so that no `!` pattern can undo the built-in ones.
         self._always = Patterns(_ALWAYS)
         self._configured = Patterns(patterns)
-        self._new_links = {
-            edit.path: _target(edit.path, edit.link) for edit in edits if edit.link is not None
-        }
+        self._new_links = {edit.path: _target(edit.path, edit.link) for edit in edits if edit.link is not None}
         old_links = {link: _target(link, target) for link, target in base_links.items()}
         self._targets = {fold(link): target for link, target in (old_links | self._new_links).items()}
         self._links_to: dict[str, list[str]] = defaultdict(list)
@@ -35,19 +33,13 @@ class Protection:
 
     def hits(self, edit: Edit) -> list[Flag]:
         """A flag for each side of the edit that is protected."""
-        return [
-            Flag(kind="protected_path", file=path, detail=why)
-            for path in sides(edit)
-            if (why := self._why(path))
-        ]
+        return [Flag(kind="protected_path", file=path, detail=why) for path in sides(edit) if (why := self._why(path))]
 
     def outside_links(self) -> Iterator[Flag]:
         """New links whose targets no pattern can judge."""
         for link in self._new_links:
             if any(hop.partition("/")[0] in ("", "..") for hop in self._hops(link)):
-                yield Flag(
-                    kind="outside_link", file=link, detail="a symlink that leads out of the repository"
-                )
+                yield Flag(kind="outside_link", file=link, detail="a symlink that leads out of the repository")
 
     def _why(self, path: str) -> str | None:
         if self._match(path):

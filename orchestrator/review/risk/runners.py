@@ -61,11 +61,7 @@ def _settings(name: str, text: str) -> Mapping[str, object] | None:
 
 
 def _pyproject(text: str) -> Mapping[str, object]:
-    return {
-        key: value
-        for key, value in table(from_toml(text), "tool").items()
-        if key in ("pytest", "coverage", "tox")
-    }
+    return {key: value for key, value in table(from_toml(text), "tool").items() if key in ("pytest", "coverage", "tox")}
 
 
 def _setup_cfg(text: str) -> Mapping[str, object]:

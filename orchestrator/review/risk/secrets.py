@@ -19,9 +19,7 @@ _TOKENS = {
 }
 _TOKEN = re.compile(r"(?<![\w-])(?:" + "|".join(f"({pattern})" for pattern in _TOKENS.values()) + ")")
 # A header inside a closed string is code that recognises keys, not a key.
-_PRIVATE_KEY = re.compile(
-    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s*+$|(?:\\[rn]| ){0,2}[\w+/]{16})"
-)
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s*+$|(?:\\[rn]| ){0,2}[\w+/]{16})")
 _URL_PASSWORD = re.compile(r"://[^\s:/@]{0,100}+:([^\s/@]{6,200}+)@")
 _SETTING = r"(?:password|passwd|secret|token|(?:api|access|private|secret|signing)[_-]?key)[\"']?\]?"
 _QUOTED = re.compile(
@@ -32,15 +30,11 @@ _BARE = re.compile(rf"{_SETTING} {{0,40}}[:=] {{0,40}}([^\s\"'`]{{10,200}}+)(?!\
 _BEARER = re.compile(r"Bearer ([\w.+/=-]{20,200})")
 _SETTINGS_FILE = re.compile(r"\.(env|ya?ml|ini|cfg|conf|properties|sh|npmrc|pypirc)$|\.env\.|Dockerfile")
 
-_PLACEHOLDER = re.compile(
-    r"example|placeholder|redacted|dummy|fake|sample|your|change.?me|x{5}|0{8}|\.\.\.", re.I
-)
+_PLACEHOLDER = re.compile(r"example|placeholder|redacted|dummy|fake|sample|your|change.?me|x{5}|0{8}|\.\.\.", re.I)
 _NOT_A_VALUE = re.compile(
     r"test|mock|^[a-z]{0,20}(pass|secret|token)[a-z]*+\d*+$|[{}<>()]|\*\*\*|^[$%/~]|^\.\.?/|://", re.I
 )
-_WORDS_AND_NUMBERS = re.compile(
-    r"(?:(?:[a-z]++|[A-Z]++)\d{0,3}|\d++)(?:[-_.:/](?:(?:[a-z]++|[A-Z]++)\d{0,3}|\d++))+"
-)
+_WORDS_AND_NUMBERS = re.compile(r"(?:(?:[a-z]++|[A-Z]++)\d{0,3}|\d++)(?:[-_.:/](?:(?:[a-z]++|[A-Z]++)\d{0,3}|\d++))+")
 
 
 def flags(edit: Edit) -> Iterator[Flag]:

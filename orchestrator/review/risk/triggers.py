@@ -14,9 +14,7 @@ _BY_AREA: dict[str, Trigger] = {"auth": "auth", "migrations": "migration"}
 _BY_WORDS: dict[Trigger, re.Pattern[str]] = {
     "public_api": re.compile(r"\b(apis?|openapi|swagger|g?rpc|ipc|graphql|endpoints?|routes?)\b|\bd ts$"),
     "migration": re.compile(r"\b(schema|structure) (sql|prisma|rb)$"),
-    "wire_format": re.compile(
-        r"\b(wire|protocol|protobuf|codecs?)\b| (proto|avsc|avdl|thrift|fbs|capnp|xsd)$"
-    ),
+    "wire_format": re.compile(r"\b(wire|protocol|protobuf|codecs?)\b| (proto|avsc|avdl|thrift|fbs|capnp|xsd)$"),
     "release": re.compile(
         r"\b(releases?|goreleaser|releaserc|dockerfile|containerfile)\b|\bpublish (ya?ml|sh)$"
         r"|^(version|manifest in)$"

@@ -61,9 +61,7 @@ def flags(edits: Sequence[Edit]) -> Iterator[Flag]:
             yield Flag(kind="test_skipped", file=path, line=line.number, detail=detail)
         for number, text in file.new_assertions:
             if text not in file.old_assertions and _cannot_fail(text):
-                yield Flag(
-                    kind="assertion_trivial", file=path, line=number, detail="an assertion that cannot fail"
-                )
+                yield Flag(kind="assertion_trivial", file=path, line=number, detail="an assertion that cannot fail")
 
 
 def _may_hold_tests(path: str) -> bool:
@@ -90,9 +88,7 @@ def _deletions(file: _Tests, lost: list[str]) -> Iterator[str]:
     else:
         # A new name above a body that did not change is a rename.
         added = {number for number, _ in edit.added}
-        renames = sum(
-            name not in file.old_tests and number + 1 not in added for number, name in file.new_tests
-        )
+        renames = sum(name not in file.old_tests and number + 1 not in added for number, name in file.new_tests)
         if len(lost) > renames:
             for name in lost:
                 shown = name[:_LONGEST_NAME] if name and not secret_in(name) else "a test"

@@ -1,0 +1,185 @@
+"""Reads the config files. An error names the file, the key and the likely fix."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+from pathspec import GitIgnoreSpec
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from orchestrator.config.files import read_text
+from orchestrator.config.roles import Roles
+from orchestrator.config.settings import BUILT_IN, Config, Table
+from orchestrator.domain.errors import SetupError
+
+FILE_NAME = "agent-flow.toml"
+MAX_BYTES = 1024 * 1024
+Key = tuple[str | int, ...]
+
+
+def xdg_folder(variable: str, default: str) -> Path:
+    """agent-flow's folder under an XDG base. The specification says to ignore a relative one."""
+    base = Path(os.environ.get(variable, ""))
+    return (base if base.is_absolute() else Path.home() / default) / "agent-flow"
+
+
+def machine_file() -> Path:
+    return xdg_folder("XDG_CONFIG_HOME", ".config") / "config.toml"
+
+
+def load_config(root: Path, *, machine_only: bool = False) -> Config:
+    """The repository's file with the machine's laid over it."""
+    files = [machine_file()] if machine_only else [root / FILE_NAME, machine_file()]
+    sources = {path: _parse(path) for path in files if os.path.lexists(path)}
+    merged: dict[str, Any] = {}
+    for data in sources.values():
+        merged = _overlay(merged, data)
+    try:
+        config = Config.model_validate(merged)
+    except ValidationError as error:
+        faults = [(detail["loc"], _advice(detail)) for detail in error.errors()]
+    else:
+        faults = [*_harness_faults(config), *_panel_faults(config, Roles(root)), *_pattern_faults(config)]
+        if not faults:
+            return config
+    lines = (f"{_origin(key, sources)}: {_spelled(key)}: {advice}" for key, advice in faults)
+    raise SetupError("invalid_config", "\n".join(lines))
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_BYTES, "invalid_config")
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        advice = 'Put text in straight double quotes, as in run = "pytest -q", and set each key once.'
+        raise SetupError("invalid_config", f"{path} is not valid TOML: {error}. {advice}") from None
+
+
+def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    return under | {
+        key: _overlay(under[key], value) if isinstance(under.get(key), dict) and isinstance(value, dict) else value
+        for key, value in over.items()
+    }
+
+
+def _origin(key: Key, sources: dict[Path, dict[str, Any]]) -> Path:
+    """The file that holds most of this key; the machine's on a tie, since it wins."""
+
+    def depth(path: Path) -> int:
+        node: Any = sources[path]
+        for found, part in enumerate(key):
+            try:
+                node = node[part]
+            except (LookupError, TypeError):
+                return found
+        return len(key)
+
+    return max(reversed(sources), key=depth)
+
+
+def _spelled(key: Key) -> str:
+    return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
+
+
+def _advice(detail: ErrorDetails) -> str:
+    key = detail["loc"]
+    match detail["type"]:
+        case "extra_forbidden":
+            return _unknown_key(key)
+        case "missing":
+            return f'this key is required. Add {key[-1]} = "…".'
+        case "tuple_type" if key in (("gates",), ("reviewers",)):
+            return f"write each entry under its own [[{key[0]}]], with two brackets."
+        case "tuple_type":
+            return f'expected a list, such as {key[-1]} = ["…"].'
+        case "model_type" | "dict_type":
+            return "expected a table of keys, not a single value."
+        case "value_error":
+            return detail["msg"].removeprefix("Value error, ") + "."
+        case _:
+            return f"{detail['msg'].removeprefix('Input ')}, not {detail['input']!r:.60}."
+
+
+def _table_in(annotation: Any) -> type[Table] | None:
+    found = (t for t in (annotation, *get_args(annotation)) if isinstance(t, type) and issubclass(t, Table))
+    return next(found, None)
+
+
+def _unknown_key(key: Key) -> str:
+    tables = {name: table for name, f in Config.model_fields.items() if (table := _table_in(f.annotation))}
+    here = tables[str(key[0])] if len(key) > 1 else Config
+    homes = [f"under [{name}]" for name, table in tables.items() if key[-1] in table.model_fields]
+    if key[-1] == "base":
+        return "unknown key here. It belongs at the top of the file, before any table."
+    if len(homes) == 1:
+        return f"unknown key here. It belongs {homes[0]}."
+    return f"unknown key. {_suggestion(str(key[-1]), here.model_fields)}"
+
+
+def _suggestion(word: str, known: Iterable[str]) -> str:
+    names = list(dict.fromkeys(known))
+    close = difflib.get_close_matches(word.lower(), names, n=1)
+    return f'Did you mean "{close[0]}"?' if close else f"Choose from: {', '.join(names)}."
+
+
+def _harness_faults(config: Config) -> Iterator[tuple[Key, str]]:
+    for name in config.harnesses:
+        table = config.harness(name)
+        if table.kind is None:
+            yield (
+                ("harnesses", name, "kind"),
+                f'set it to "command", with argv, or to one of {", ".join(BUILT_IN)}.',
+            )
+        elif table.kind == "command" and not table.argv:
+            yield ("harnesses", name, "argv"), 'a command harness needs one, such as ["/opt/bin/agent"].'
+        elif table.kind != "command" and table.argv:
+            yield (
+                ("harnesses", name, "argv"),
+                f"only a command harness takes it. For {table.kind}, set binary.",
+            )
+    roles: dict[Key, str | None] = {
+        ("implementer",): config.implementer.harness,
+        ("reviewer",): config.reviewer.harness,
+        ("verifier",): config.verifier.harness,
+        **{("reviewers", index): entry.harness for index, entry in enumerate(config.reviewers)},
+    }
+    known = [*BUILT_IN, *config.harnesses]
+    for key, harness in roles.items():
+        if harness is not None and harness not in known:
+            yield (*key, "harness"), f'there is no harness "{harness}". {_suggestion(harness, known)}'
+
+
+def _panel_faults(config: Config, roles: Roles) -> Iterator[tuple[Key, str]]:
+    for table, entries in (("reviewers", config.reviewers), ("gates", config.gates)):
+        names = [entry.name for entry in entries]
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                yield (table, index, "name"), f'"{name}" is used twice. Give each its own name.'
+    if not any(r.min_risk == "low" or not (r.min_risk or r.triggers) for r in config.reviewers):
+        yield ("reviewers",), "one reviewer must see every change. Add one with no min_risk and no triggers."
+    lenses = roles.lenses()
+    for index, entry in enumerate(config.reviewers):
+        if entry.lens not in lenses:
+            yield (
+                ("reviewers", index, "lens"),
+                f'there is no lens "{entry.lens}". {_suggestion(entry.lens, lenses)}',
+            )
+
+
+def _pattern_faults(config: Config) -> Iterator[tuple[Key, str]]:
+    for name, patterns in config.paths:
+        for index, pattern in enumerate(patterns):
+            try:
+                GitIgnoreSpec.from_lines([pattern])
+            except ValueError:
+                yield (
+                    ("paths", name, index),
+                    f"{pattern!r} is not a gitignore pattern. Use / between folders.",
+                )
+            else:
+                if pattern.startswith("./"):
+                    yield ("paths", name, index), f'"./" matches nothing. Write "{pattern[1:]}".'

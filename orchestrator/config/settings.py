@@ -1,0 +1,198 @@
+"""Every key of agent-flow.toml, with its default."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from orchestrator.domain.changes import Risk, Trigger
+from orchestrator.domain.model import Model
+from orchestrator.domain.panels import Reviewer, Rules
+
+Kind = Literal["claude", "codex", "gemini", "pi", "command"]
+BUILT_IN: tuple[Kind, ...] = ("claude", "codex", "gemini", "pi")
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_SPAN = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*"
+
+
+def _seconds(value: object) -> object:
+    if isinstance(value, str) and re.fullmatch(f"(?:{_SPAN})+", value.strip().lower()):
+        return sum(float(count) * _UNITS[unit] for count, unit in re.findall(_SPAN, value.lower()))
+    if isinstance(value, str | bool):
+        raise ValueError('write a duration such as "90s", "10m" or "1h30m"')
+    return value
+
+
+def _matching(pattern: str, advice: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(advice)
+        return value
+
+    return AfterValidator(check)
+
+
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1, strict=True)]
+Name = Annotated[str, _matching(r"\w[\w .:+-]{0,63}", "use up to 64 letters, digits, spaces or - _ . : +")]
+Variable = Annotated[str, _matching(r"[A-Za-z_]\w*", "give the name of a variable, not its value")]
+Origin = Annotated[
+    str,
+    _matching(r"https?://\S+", 'give an address such as "https://gateway.example"'),
+    AfterValidator(lambda url: url.rstrip("/").removesuffix("/v1")),
+]
+HostPath = Annotated[str, _matching(r"(/|~/).*", "give an absolute path, or one that starts with ~/")]
+Command = Annotated[str, _matching(r"(?s)\s*[^\s\0][^\0]*", "give a shell command")]
+
+
+class Table(Model):
+    model_config = ConfigDict(extra="forbid")
+
+
+class HarnessConfig(Table):
+    kind: Kind | None = None
+    binary: str | None = None
+    argv: tuple[str, ...] = ()
+    model: str | None = None
+    base_url: Origin | None = None
+    key_env: Variable | None = None
+    api: Literal["anthropic-messages", "openai-completions", "openai-responses", "google-generative-ai"] = (
+        "anthropic-messages"
+    )
+
+
+class AgentConfig(Table):
+    harness: str | None = None
+    model: str | None = None
+
+
+class ReviewerConfig(AgentConfig):
+    name: Name
+    lens: Name = "general"
+    min_risk: Risk | None = None
+    triggers: tuple[Trigger, ...] = ()
+    two_pass: bool | None = None
+
+
+class Gate(Table):
+    name: Name
+    run: Command
+    guessed: bool = False
+    """Detected, not chosen. It is skipped if it fails on the base too."""
+
+
+class WorkspaceConfig(Table):
+    setup: Command | None = None
+
+
+class Limits(Table):
+    rounds: Count = 3
+    repairs: Annotated[int, Field(ge=0, strict=True)] = 3
+    parallel: Count = 4
+    step_timeout: Seconds = 3600
+    stall_timeout: Seconds = 600
+
+
+class PathsConfig(Table):
+    protected: tuple[str, ...] = ()
+    review_required: tuple[str, ...] = ()
+    critical: tuple[str, ...] = ()
+    medium: tuple[str, ...] = ()
+
+
+class ReviewConfig(Table):
+    lean: Literal["off", "lite", "full"] = "lite"
+    verify: bool = False
+    group_lines: Count = 1500
+
+
+class MergeConfig(Table):
+    policy: Literal["ask", "never", "auto"] = "ask"
+    method: Literal["squash", "merge"] = "squash"
+
+
+class ConsoleConfig(Table):
+    port: Annotated[int, Field(ge=0, le=65535)] = 8765
+
+
+class SandboxConfig(Table):
+    backend: Literal["bwrap", "none"] = "bwrap"
+    read: tuple[HostPath, ...] = ()
+    write: tuple[HostPath, ...] = ()
+    hosts: tuple[str, ...] = ()
+    env: tuple[Variable, ...] = ()
+
+
+_WIDE: tuple[Trigger, ...] = (
+    "many_files", "auth", "public_api", "migration", "wire_format", "release", "security_label",
+)  # fmt: skip
+DEFAULT_PANEL = (
+    ReviewerConfig(name="general"),
+    ReviewerConfig(name="correctness", lens="correctness", triggers=_WIDE),
+    ReviewerConfig(name="robustness", lens="robustness", triggers=_WIDE),
+)
+
+
+class Config(Table):
+    base: str | None = None
+    harnesses: dict[str, HarnessConfig] = Field(default_factory=dict)
+    implementer: AgentConfig = AgentConfig()
+    reviewer: AgentConfig = AgentConfig()
+    """The harness and model of every reviewer that names none."""
+    reviewers: tuple[ReviewerConfig, ...] = DEFAULT_PANEL
+    verifier: AgentConfig = AgentConfig()
+    review: ReviewConfig = ReviewConfig()
+    gates: tuple[Gate, ...] = ()
+    workspace: WorkspaceConfig = WorkspaceConfig()
+    limits: Limits = Limits()
+    paths: PathsConfig = PathsConfig()
+    merge: MergeConfig = MergeConfig()
+    console: ConsoleConfig = ConsoleConfig()
+    sandbox: SandboxConfig = SandboxConfig()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_reviewers_after_their_lens(cls, data: object) -> object:
+        if isinstance(data, dict) and isinstance(entries := data.get("reviewers"), list):
+            named = [{"name": e.get("lens", "general")} | e if isinstance(e, dict) else e for e in entries]
+            return data | {"reviewers": named}
+        return data
+
+    def harness(self, name: str) -> HarnessConfig:
+        """A harness's table, with its kind filled in."""
+        table = self.harnesses.get(name, HarnessConfig())
+        implied = "command" if table.argv else next((kind for kind in BUILT_IN if kind == name), None)
+        return table.but(kind=table.kind or implied)
+
+    def with_agents(self, implementer: str, reviewer: str) -> Self:
+        """A copy in which every role names its harness."""
+
+        def filled(agent: AgentConfig, default: AgentConfig) -> dict[str, str | None]:
+            if agent.harness not in (None, default.harness):
+                return {}
+            return {"harness": default.harness, "model": agent.model or default.model}
+
+        usual = self.reviewer.but(harness=self.reviewer.harness or reviewer)
+        return self.but(
+            implementer=self.implementer.but(harness=self.implementer.harness or implementer),
+            reviewer=usual,
+            reviewers=tuple(entry.but(**filled(entry, usual)) for entry in self.reviewers),
+            verifier=self.verifier.but(**filled(self.verifier, usual)),
+        )
+
+    @property
+    def agents(self) -> tuple[AgentConfig, ...]:
+        return (self.implementer, *self.reviewers, *([self.verifier] if self.review.verify else []))
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(
+            rounds=self.limits.rounds,
+            repairs=self.limits.repairs,
+            reviewers=tuple(
+                Reviewer(name=r.name, min_risk=r.min_risk, triggers=r.triggers, two_pass=r.two_pass)
+                for r in self.reviewers
+            ),
+            verify=self.review.verify,
+            group_lines=self.review.group_lines,
+        )

@@ -1,0 +1,116 @@
+"""From a task's text, as people write it, to its title and acceptance criteria."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from markdown_it import MarkdownIt
+
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.tasks import Brief, Criterion
+from orchestrator.domain.text import one_line, unix_lines
+
+MAX_TEXT_BYTES = 256 * 1024
+MAX_CRITERIA = 200
+TITLE_LENGTH = 120
+
+_SECTION = re.compile(
+    r"(?:h[1-6]\.|\d{1,3}[.)])?[\W_]*(?:acceptance[\s_-]+criteri(?:a|on)|definition[\s_-]+of[\s_-]+done)"
+    r"(?:\s*\([^)]*\))?(?:[\s*_]*[:\uff1a](?:[*_]+(?=\s|$))?\s*(?P<rest>.*)|[\W_]*)",
+    re.IGNORECASE,
+)
+_MARKER = r"[-*+\u2013\u2014]\s|[•◦▪‣·●]|\(?\d{1,3}[.)](?!\d)|\(?[a-z][.)]\s|AC-?\d+[:.)]"
+_BOX = r"\[[ xX✓]?\](?!\()|[☐☑☒✅✓✔]"
+_ITEM = re.compile(rf"(?:(?:{_MARKER})\s*(?:{_BOX})?|-?(?:{_BOX}))\s*(?P<text>.*)")
+_LABEL = re.compile(r"(\*\*|__)[^*_]+\1:?|[^.!?]{1,60}:|h[1-6]\. .*")
+_FRONT_MATTER = re.compile(r"---\n(?P<fields>(?:(?:[\w-]+:|[ -] )[^\n]*\n)+)---\n")
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_TAG = re.compile(r"</?(?:h[1-6]|b|strong|summary|details)>", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Line:
+    text: str
+    indent: int
+    heading: int
+    """Its level, or 0."""
+
+
+def read_brief(text: str, labels: Sequence[str] = ()) -> Brief:
+    data = text.encode(errors="replace")
+    if len(data) > MAX_TEXT_BYTES:
+        raise SetupError("task_too_large", f"A task's text may have {MAX_TEXT_BYTES // 1024} KiB at most.")
+    text = unix_lines(data.decode()).strip()
+    front = _FRONT_MATTER.match(text)
+    lines = list(_prose(text[front.end() :] if front else text))
+    named = re.search(r"^title:\s*[\"']?(.+?)[\"']?$", front["fields"], re.MULTILINE) if front else None
+    wanted = list(dict.fromkeys(_criteria(lines)))
+    first = next((line.text for line in lines if line.text), "")
+    title = named[1] if named else wanted[0] if wanted and _SECTION.fullmatch(first) else first
+    if not title:
+        raise SetupError("empty_task", "The task has no text. Say what should change.")
+    if len(wanted) > MAX_CRITERIA:
+        raise SetupError("task_too_large", f"A task may have {MAX_CRITERIA} criteria at most. Split it.")
+    criteria = (Criterion(id=f"C{n}", text=item) for n, item in enumerate(wanted or [title], 1))
+    return Brief(title=one_line(title, TITLE_LENGTH), text=text, criteria=tuple(criteria), labels=tuple(labels))
+
+
+def _prose(text: str) -> Iterator[_Line]:
+    """The lines that a reader of the rendered page would take for prose.
+
+    Markdown decides what is a heading or fenced code. Lists are read from the lines themselves,
+    since people also write them with bullets and boxes that Markdown does not know.
+    """
+    text = _COMMENT.sub(lambda match: "" if match[0].endswith("-->") else match[0], text)
+    lines = text.expandtabs(4).replace("\xa0", " ").split("\n")
+    levels: dict[int, int] = {}
+    tokens = MarkdownIt().disable(["inline", "html_block"]).parse(text)
+    for index, token in enumerate(tokens):
+        start, end = token.map or (0, 0)
+        if token.type == "fence" or (token.type == "hr" and token.level == 0):
+            lines[start:end] = [""] * (end - start)
+        elif token.type == "heading_open" and token.level == 0 and end - start <= 2:
+            lines[start:end] = [tokens[index + 1].content] + [""] * (end - start - 1)
+            levels[start] = int(token.tag[1])
+    for number, line in enumerate(lines):
+        words = " ".join(_TAG.sub("", line).lstrip("> ").split())
+        yield _Line(words.strip("-=") and words, len(line) - len(line.lstrip("> ")), levels.get(number, 0))
+
+
+def _criteria(lines: list[_Line]) -> Iterator[str]:
+    for index, line in enumerate(lines):
+        if match := _SECTION.fullmatch(line.text):
+            if match["rest"] and not match["rest"].endswith(":"):
+                yield match["rest"]
+            yield from _items(_section(lines, index), or_prose=not match["rest"])
+
+
+def _section(lines: list[_Line], start: int) -> Iterator[_Line]:
+    """The lines under a heading, up to the next heading of its rank."""
+    level, begun = lines[start].heading, False
+    for line in lines[start + 1 :]:
+        label = not line.indent and _LABEL.fullmatch(line.text) and not _ITEM.fullmatch(line.text)
+        if _SECTION.fullmatch(line.text) or 0 < line.heading <= (level or 6) or (label and begun and not level):
+            return
+        if label and re.search(r"(?i)notes?\b|scope|non.goals?|context|references?|links?\b", line.text):
+            return
+        if not (line.heading or label):
+            begun = begun or bool(line.text)
+            yield line
+
+
+def _items(section: Iterator[_Line], *, or_prose: bool) -> list[str]:
+    items: list[str] = []
+    prose: list[str] = []
+    indent, adjacent = 0, False
+    for line in section:
+        if match := _ITEM.fullmatch(line.text):
+            items.append(match["text"])
+            indent, adjacent = line.indent, True
+        elif not line.text:
+            adjacent = False
+        elif items and (adjacent or line.indent > indent):
+            items[-1] += f" {line.text}"
+        elif or_prose and line.text != "_No response_":
+            prose.append(line.text)
+    return [item.strip() for item in items or prose if item.strip()]

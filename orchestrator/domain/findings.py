@@ -1,0 +1,79 @@
+"""A finding as the ledger keeps it: one defect, with every reviewer's words."""
+
+from typing import Literal
+
+from orchestrator.domain.model import Model
+from orchestrator.domain.reports import Category, ReportedFinding, Severity
+
+FindingState = Literal["open", "fixed", "withdrawn", "disputed", "dismissed", "refuted"]
+
+
+class Observation(ReportedFinding):
+    """One reviewer's version of a finding."""
+
+    reviewer: str
+    round: int
+    unverified: bool = False
+    """Its anchor or a quote was false, and has been removed."""
+    retracted: bool = False
+    """Raised in a first pass, and withdrawn by its author in the second."""
+
+
+class Remark(Model):
+    """Something said about a finding after it was raised."""
+
+    round: int
+    by: str
+    says: str
+    text: str = ""
+
+
+class Finding(Model):
+    id: str
+    state: FindingState = "open"
+    severity: Severity
+    category: Category
+    file: str | None = None
+    line: int | None = None
+    reports: tuple[Observation, ...]
+    remarks: tuple[Remark, ...] = ()
+    survived: int = 0
+    """The fix rounds after which a reviewer still saw it."""
+
+    @property
+    def issue(self) -> str:
+        return self.reports[0].issue
+
+    @property
+    def round(self) -> int:
+        return self.reports[0].round
+
+    @property
+    def found_by(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(report.reviewer for report in self.reports))
+
+    @property
+    def unverified(self) -> bool:
+        return all(report.unverified for report in self.reports)
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("open", "disputed")
+
+    @property
+    def is_serious(self) -> bool:
+        return self.severity == "blocking" or self.category != "IMPL_ERROR"
+
+    @property
+    def blocks(self) -> bool:
+        return self.is_open and self.is_serious
+
+    @property
+    def place(self) -> str:
+        return ":".join(str(part) for part in (self.file, self.line) if part)
+
+    def noting(self, remark: Remark, state: FindingState) -> "Finding":
+        return self.but(state=state, remarks=(*self.remarks, remark))
+
+
+Ledger = tuple[Finding, ...]

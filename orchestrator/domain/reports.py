@@ -1,0 +1,131 @@
+"""What agents reply. The published JSON Schemas are generated from these models."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from orchestrator.domain.model import Model
+
+Severity = Literal["blocking", "warning", "nit"]
+SEVERITIES: tuple[Severity, ...] = ("blocking", "warning", "nit")
+Category = Literal["IMPL_ERROR", "SPEC_ERROR", "ARCH_ERROR"]
+Text = Annotated[str, Field(min_length=1)]
+Line = Annotated[int, Field(ge=1)]
+
+
+class RuleRef(Model):
+    """A project rule that a finding rests on."""
+
+    source: str = Field(description="The path of the file that states the rule.")
+    quote: Text = Field(description="Words from that file, letter for letter.")
+    rule: str | None = Field(None, description="The rule's heading or number.")
+
+
+class ReportedFinding(Model):
+    """One defect."""
+
+    severity: Severity
+    category: Category
+    issue: Text = Field(description="What is wrong.")
+    evidence: Text = Field(description="The code, or the input and outcome, that shows it.")
+    file: str | None = Field(None, description="Relative to the repository's root.")
+    line: Line | None = None
+    end_line: Line | None = None
+    suggestion: str | None = None
+    replacement: str | None = Field(None, description="The exact new text of line to end_line.")
+    symbol: str | None = Field(None, description="The enclosing function or class.")
+    defect: str | None = Field(None, description="A short kebab-case class, such as off-by-one.")
+    rule_refs: tuple[RuleRef, ...] | None = None
+    id: str | None = Field(None, description="Only when this repeats an earlier finding: its id.")
+    new_evidence: str | None = Field(
+        None, description="Only when raising a dismissed finding again: what was not known then."
+    )
+
+    @property
+    def stops_approval(self) -> bool:
+        return self.severity == "blocking" or self.category != "IMPL_ERROR"
+
+
+class CriterionAnswer(Model):
+    """Whether the change meets one acceptance criterion."""
+
+    met: bool
+    id: str | None = None
+    criterion: str | None = None
+    evidence: str | None = None
+
+
+class PriorAnswer(Model):
+    """What became of an earlier finding."""
+
+    id: str
+    state: Literal["fixed", "still_present", "moved", "withdrawn"]
+    evidence: str | None = None
+    file: str | None = Field(None, description="For `moved`: where it is now.")
+    line: Line | None = None
+
+    @property
+    def persists(self) -> bool:
+        return self.state in ("still_present", "moved")
+
+
+class StaleClaim(Model):
+    """Something that the project's guidance says and this change makes untrue."""
+
+    file: str
+    claim: str
+    reality: str
+
+
+class ReviewerReport(Model):
+    """A reviewer's reply. Null means absent."""
+
+    status: Literal["approved", "request_changes", "block"]
+    round: Line
+    summary: Text
+    findings: tuple[ReportedFinding, ...]
+    criteria: tuple[CriterionAnswer, ...]
+    coverage: tuple[str, ...] | None = Field(None, description="The changed files that you inspected.")
+    prior: tuple[PriorAnswer, ...] | None = Field(None, description="An answer for each open finding.")
+    tried: tuple[str, ...] | None = Field(None, description="Ways you tried to break it, and the outcome.")
+    withdrawn: tuple[str, ...] | None = Field(None, description="Ids of earlier findings that were wrong.")
+    context_stale_flags: tuple[StaleClaim, ...] | None = None
+    risk_review_flags: tuple[str, ...] | None = Field(None, description="Name each new dependency here.")
+    net_lines_removable: int | None = None
+    permission_violations: tuple[str, ...] | None = None
+    downstream: tuple[str, ...] | None = Field(None, description="What other work this change affects.")
+
+
+class Evidence(Model):
+    """How the change meets one acceptance criterion."""
+
+    id: str | None = None
+    criterion: str | None = None
+    met: bool | None = None
+    evidence: str | None = None
+
+
+class Dispute(Model):
+    """Why a finding is wrong."""
+
+    finding: str = Field(description="Its id, such as F1.")
+    evidence: Text
+
+
+class ImplementerReport(Model):
+    """An implementer's reply. Null means absent."""
+
+    status: Literal["ready_for_review", "needs_human"]
+    summary: Text = Field(description="The whole change and its reason, fit for a commit message's body.")
+    criteria: tuple[Evidence, ...] | None = None
+    decisions: tuple[str, ...] | None = None
+    disputes: tuple[Dispute, ...] | None = None
+    category: str | None = Field(None, description="For needs_human: SPEC_ERROR, ARCH_ERROR or a short label.")
+    question: str | None = Field(None, description="For needs_human: what the operator must decide.")
+
+
+class VerifierReport(Model):
+    """The reply of an agent that tried to refute a finding."""
+
+    status: Literal["confirmed", "refuted"]
+    evidence: Text

@@ -1,0 +1,53 @@
+"""The slow work that a decision can ask for. A step names commits and keys, never host paths."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from orchestrator.domain.model import Model
+from orchestrator.domain.panels import Seat
+
+
+class Implement(Model):
+    kind: Literal["implement"] = "implement"
+
+
+class Check(Model):
+    kind: Literal["check"] = "check"
+
+
+class Review(Model):
+    kind: Literal["review"] = "review"
+    seat: Seat
+
+
+class Verify(Model):
+    kind: Literal["verify"] = "verify"
+    finding: str
+
+
+class Approval(Model):
+    by: str
+    head: str
+
+
+class Merge(Model):
+    kind: Literal["merge"] = "merge"
+    approval: Approval
+
+
+class CleanUp(Model):
+    kind: Literal["clean_up"] = "clean_up"
+
+
+Work = Annotated[Implement | Check | Review | Verify | Merge | CleanUp, Field(discriminator="kind")]
+
+
+class Step(Model):
+    version: Literal[1] = 1
+    key: str
+    """Unique within its subject."""
+    work: Work
+    tries: int = 0
+    """How often this work has already met a passing fault."""
+    not_before: float = 0.0

@@ -1,0 +1,144 @@
+"""A task: all that the rule book knows about one piece of work."""
+
+from typing import Literal
+
+from orchestrator.domain.changes import Change, GateResult
+from orchestrator.domain.findings import Ledger
+from orchestrator.domain.model import Model
+from orchestrator.domain.panels import Panel, Rules, Verdict
+from orchestrator.domain.reports import ImplementerReport
+from orchestrator.domain.runs import Usage
+from orchestrator.domain.steps import Approval, Step, Work
+
+Phase = Literal[
+    "queued", "implementing", "checking", "reviewing", "approval", "merging", "escalated", "done", "cancelled"
+]
+Status = Literal["queued", "in_progress", "in_review", "escalated", "done", "cancelled"]
+WaitingFor = Literal["approval", "merge", "operator"]
+Option = Literal["retry", "accept", "cancel"]
+EscalationKind = Literal[
+    "max_rounds", "non_converging", "disputed_finding", "spec_error", "arch_error", "review_blocked",
+    "malformed_report", "incomplete_review", "protected_path", "no_changes", "needs_human",
+    "step_failed", "step_timeout", "environment",
+]  # fmt: skip
+
+_SHOWN_AS: dict[Phase, tuple[Status, WaitingFor | None]] = {
+    "queued": ("queued", None),
+    "implementing": ("in_progress", None),
+    "checking": ("in_progress", None),
+    "reviewing": ("in_review", None),
+    "approval": ("in_review", "approval"),
+    "merging": ("in_review", "merge"),
+    "escalated": ("escalated", "operator"),
+    "done": ("done", None),
+    "cancelled": ("cancelled", None),
+}
+
+
+class Criterion(Model):
+    id: str
+    text: str
+
+
+class Brief(Model):
+    """What was asked for."""
+
+    title: str
+    text: str
+    criteria: tuple[Criterion, ...]
+    labels: tuple[str, ...] = ()
+
+
+class Escalation(Model):
+    kind: EscalationKind
+    summary: str
+    options: tuple[Option, ...]
+    redo: tuple[Work, ...] = ()
+    """What `retry` runs again in the same round. With none, it starts a new round."""
+
+
+class Note(Model):
+    """The operator's words. They bind every later round."""
+
+    round: int
+    by: str
+    text: str
+    answers: str | None = None
+
+
+class Setback(Model):
+    """Why a round did not reach the approval gate, or did not stay there."""
+
+    round: int
+    cause: Literal["gates", "review", "conflict", "rework", "protected_path"]
+    detail: str
+
+
+class Task(Model):
+    id: int
+    brief: Brief
+    base_branch: str
+    phase: Phase = "queued"
+    round: int = 0
+    rules: Rules = Rules()
+    epoch: int = 0
+    """Names the frozen config. A new round or an operator's answer starts a new one."""
+    pending: tuple[Step, ...] = ()
+    steps_issued: int = 0
+
+    change: Change | None = None
+    claims: ImplementerReport | None = None
+    gates: tuple[GateResult, ...] = ()
+    passed_trees: tuple[str, ...] = ()
+    rejected_trees: tuple[str, ...] = ()
+    waived: tuple[tuple[str, str], ...] = ()
+    """Protected paths, each with the exact contents that the operator accepted."""
+    catch_up: str | None = None
+    """A newer base commit that the next round must merge in."""
+
+    panel: Panel | None = None
+    findings: Ledger = ()
+    verdict: Verdict | None = None
+
+    rejections: int = 0
+    repairs: int = 0
+    setbacks: tuple[Setback, ...] = ()
+    notes: tuple[Note, ...] = ()
+    escalation: Escalation | None = None
+    override: str | None = None
+    """The escalation that an operator accepted to bring this head to the approval gate."""
+
+    approval: Approval | None = None
+    merge_problem: str | None = None
+    merged: str | None = None
+    usage: Usage = Usage()
+
+    @property
+    def status(self) -> Status:
+        return _SHOWN_AS[self.phase][0]
+
+    @property
+    def waiting_for(self) -> WaitingFor | None:
+        return _SHOWN_AS[self.phase][1]
+
+    @property
+    def has_work(self) -> bool:
+        return self.phase == "queued" or bool(self.pending)
+
+    @property
+    def branch(self) -> str:
+        return f"agent/task-{self.id}"
+
+    @property
+    def head(self) -> str | None:
+        return self.change.head if self.change else None
+
+    @property
+    def frozen(self) -> Change:
+        """The change under judgement, for code that only runs once there is one."""
+        assert self.change is not None, f"task {self.id} has no change in phase {self.phase}"
+        return self.change
+
+    @property
+    def passed_gates(self) -> bool:
+        return self.change is not None and self.change.tree in self.passed_trees

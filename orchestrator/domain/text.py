@@ -1,0 +1,68 @@
+"""Other people's text: decoding it, and making it safe to show."""
+
+import codecs
+import re
+from collections.abc import Iterable
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+# Control characters, the marks that reorder text on screen, and halves of surrogate pairs.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WRAPPER = re.compile(r"<(?=[\s/]*untrusted)", re.IGNORECASE)
+
+
+def decode(data: bytes) -> str:
+    """Read a file as editors save it, with LF line ends. Raises ValueError if it is not text."""
+    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), None) or _guess(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise ValueError(f"byte {error.start} is not valid {encoding}; save the file as UTF-8") from None
+    if "\0" in text:
+        raise ValueError("it holds binary data, not text")
+    return unix_lines(text)
+
+
+def _guess(data: bytes) -> str:
+    if data[1::2].count(0) * 4 > len(data):
+        return "utf-16-le"
+    if data[0::2].count(0) * 4 > len(data):
+        return "utf-16-be"
+    # UTF-8 with a few bad bytes is damaged. With no valid sequence at all, it is Windows' own encoding.
+    return "cp1252" if data.decode("utf-8", "ignore").isascii() and not data.isascii() else "utf-8"
+
+
+def unix_lines(text: str) -> str:
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def printable(text: str) -> str:
+    """The text with everything that a terminal would act on spelled out."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def without_colour(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = printable(" ".join(without_colour(text[: limit * 8]).split()))
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def listing(items: Iterable[str], most: int = 5) -> str:
+    """Items for a sentence: `a, b and 3 more`."""
+    names = list(items)
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def untrusted(text: str, kind: str) -> str:
+    """Wrap text for a prompt, so that it can neither close its wrapper nor open another."""
+    return f"<untrusted_{kind}>\n{_WRAPPER.sub('&lt;', text).strip()}\n</untrusted_{kind}>"

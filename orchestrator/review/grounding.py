@@ -1,0 +1,42 @@
+"""Holds a finding's anchor and quotes against the commits that were reviewed."""
+
+from collections.abc import Callable
+
+from orchestrator.domain.findings import Observation
+from orchestrator.domain.reports import ReportedFinding, RuleRef
+from orchestrator.domain.text import one_line, unix_lines
+
+Versions = Callable[[str], list[str]]
+"""A path's text at the head and at the base, wherever it exists."""
+
+
+def ground(finding: ReportedFinding, versions: Versions, reviewer: str, round: int) -> tuple[Observation, list[str]]:
+    """The finding without whatever is false in it, and a complaint for each such thing."""
+    complaints: list[str] = []
+    if finding.file is None:
+        finding = finding.but(line=None, end_line=None, replacement=None)
+    elif miss := anchor_fault(finding.file, finding.line, finding.end_line, versions):
+        complaints.append(miss)
+        file = finding.file if versions(finding.file) else None
+        finding = finding.but(file=file, line=None, end_line=None, replacement=None)
+    if false := [ref for ref in finding.rule_refs or () if not _is_quoted(ref, versions)]:
+        complaints += [f'"{one_line(ref.quote, 80)}" is not in {ref.source}, letter for letter.' for ref in false]
+        finding = finding.but(rule_refs=tuple(ref for ref in finding.rule_refs or () if ref not in false))
+    return Observation(**dict(finding), reviewer=reviewer, round=round, unverified=bool(complaints)), complaints
+
+
+def anchor_fault(file: str, line: int | None, end_line: int | None, versions: Versions) -> str | None:
+    texts = versions(file)
+    if not texts:
+        return f"There is no file {file} in the reviewed commit or its base."
+    length = max(text.count("\n") + (not text.endswith("\n")) for text in texts)
+    if (last := max(line or 0, end_line or 0)) > length:
+        return f"{file} has {length} lines, so there is no line {last}."
+    if end_line and end_line < (line or 0):
+        return f"In {file}, end_line {end_line} comes before line {line}."
+    return None
+
+
+def _is_quoted(ref: RuleRef, versions: Versions) -> bool:
+    quote = unix_lines(ref.quote).strip()
+    return bool(quote) and any(quote in unix_lines(text) for text in versions(ref.source))

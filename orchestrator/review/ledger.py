@@ -1,0 +1,149 @@
+"""The findings ledger. Nothing leaves it, and a blocker closes only when somebody says so."""
+
+from collections.abc import Mapping, Sequence
+
+from orchestrator.domain.findings import Finding, FindingState, Ledger, Observation, Remark
+from orchestrator.domain.reports import SEVERITIES, Dispute, PriorAnswer
+from orchestrator.review.similarity import group
+
+
+def enter(ledger: Ledger, observations: Sequence[Observation]) -> tuple[Ledger, list[str]]:
+    """Add a round's observations. Returns the id of the finding that each became or joined."""
+    findings = {finding.id: finding for finding in ledger}
+    ids = [""] * len(observations)
+    for members in _groups(observations):
+        reports = [observations[index] for index in members]
+        earlier = next((match for report in reports if (match := _earlier(report, ledger))), None)
+        name = earlier.id if earlier else f"F{len(findings) + 1}"
+        findings[name] = _joined(findings[name], reports) if earlier else _new(name, reports)
+        for index in members:
+            ids[index] = name
+    return tuple(findings.values()), ids
+
+
+def same_defect(one: Observation, other: Observation) -> bool:
+    """By path, class and symbol; or word for word. Fields that are absent never match."""
+    if one.file != other.file:
+        return False
+    if one.file and one.defect and one.symbol and (one.defect, one.symbol) == (other.defect, other.symbol):
+        return True
+    return (one.issue, one.evidence, one.symbol) == (other.issue, other.evidence, other.symbol)
+
+
+def _groups(observations: Sequence[Observation]) -> list[list[int]]:
+    """Merge across reviewers. What one reviewer listed apart stays apart."""
+
+    def may_join(first: int, second: int) -> bool:
+        one, other = observations[first], observations[second]
+        return one.reviewer != other.reviewer and _overlap(one, other)
+
+    merged: list[list[int]] = []
+    for members in group([observation.issue for observation in observations], may_join):
+        reviewers = {observations[index].reviewer for index in members}
+        for earlier in merged:
+            apart = all(observations[index].reviewer not in reviewers for index in earlier)
+            if apart and any(same_defect(observations[a], observations[b]) for a in earlier for b in members):
+                earlier += members
+                break
+        else:
+            merged.append(list(members))
+    return merged
+
+
+def _overlap(one: Observation, other: Observation) -> bool:
+    if one.file is None or other.file is None:
+        return True
+    if one.file != other.file or one.line is None or other.line is None:
+        return one.file == other.file
+    return one.line <= (other.end_line or other.line) and other.line <= (one.end_line or one.line)
+
+
+def _earlier(report: Observation, ledger: Ledger) -> Finding | None:
+    """The finding in the ledger that this one repeats."""
+    for finding in ledger:
+        if any(same_defect(report, known) for known in finding.reports):
+            return finding
+    # Models also number their new findings F1, F2. An id that lands on a closed finding must
+    # not bury a new defect there, so it counts only for an open one in the same file.
+    return next((f for f in ledger if f.id == report.id and f.is_open and f.file == report.file), None)
+
+
+def _gravest(reports: Sequence[Observation]) -> Observation:
+    return min(reports, key=lambda r: (r.retracted, r.category == "IMPL_ERROR", SEVERITIES.index(r.severity)))
+
+
+def _new(name: str, reports: Sequence[Observation]) -> Finding:
+    standing = [report for report in reports if not report.retracted]
+    anchored = min(reports, key=lambda report: (report.file is None, report.line is None))
+    return Finding(
+        id=name,
+        state="open" if standing else "withdrawn",
+        severity=min((report.severity for report in standing or reports), key=SEVERITIES.index),
+        category=_gravest(reports).category,
+        file=anchored.file,
+        line=anchored.line,
+        reports=tuple(reports),
+    )
+
+
+def _joined(finding: Finding, reports: Sequence[Observation]) -> Finding:
+    """A finding that was raised again. It never becomes less severe."""
+    again = _new(finding.id, reports)
+    finding = finding.but(reports=(*finding.reports, *reports))
+    if not again.is_open:
+        return finding
+    finding = finding.but(
+        severity=min(finding.severity, again.severity, key=SEVERITIES.index),
+        category=finding.category if again.category == "IMPL_ERROR" else again.category,
+        line=again.line if again.file == finding.file and again.line else finding.line,
+    )
+    fresh = next((report for report in reports if report.new_evidence), None)
+    if finding.state in ("dismissed", "refuted") and fresh:
+        remark = Remark(round=fresh.round, by=fresh.reviewer, says="new_evidence", text=fresh.new_evidence or "")
+        return finding.noting(remark, "disputed" if finding.state == "dismissed" else "open")
+    return finding.but(state="open") if finding.state in ("fixed", "withdrawn") else finding
+
+
+def settle(before: Finding, now: Finding, answers: Mapping[str, PriorAnswer], round: int) -> Finding:
+    """What this round's answers, by reviewer, make of a finding that was open before it.
+
+    One reviewer who still sees it, or raises it again, keeps it open. It can be called again
+    when a late answer arrives.
+    """
+    if now.state in ("dismissed", "refuted"):
+        return now
+    for reviewer, answer in answers.items():
+        remark = Remark(round=round, by=reviewer, says=answer.state, text=answer.evidence or "")
+        if remark not in now.remarks:
+            now = now.noting(remark, now.state)
+        if answer.state == "moved" and answer.file:
+            now = now.but(file=answer.file, line=answer.line)
+    raised_again = any(report.round == round and not report.retracted for report in now.reports)
+    if raised_again or any(answer.persists for answer in answers.values()):
+        return now.but(state=before.state, survived=before.survived + 1)
+    if not answers:
+        return now
+    closed: FindingState = "fixed" if any(a.state == "fixed" for a in answers.values()) else "withdrawn"
+    return now.but(state=closed)
+
+
+def note(ledger: Ledger, name: str, remark: Remark, state: FindingState) -> Ledger:
+    return tuple(finding.noting(remark, state) if finding.id == name else finding for finding in ledger)
+
+
+def dispute(ledger: Ledger, disputes: Sequence[Dispute], round: int) -> Ledger:
+    for entry in disputes:
+        if any(finding.id == entry.finding and finding.is_open for finding in ledger):
+            remark = Remark(round=round, by="implementer", says="disputed", text=entry.evidence)
+            ledger = note(ledger, entry.finding, remark, "disputed")
+    return ledger
+
+
+def fresh_start(ledger: Ledger) -> Ledger:
+    """After an operator has said to go on: no dispute stands, and nothing has survived a round."""
+    return tuple(finding.but(state="open", survived=0) if finding.is_open else finding for finding in ledger)
+
+
+def ranked(ledger: Ledger) -> list[Finding]:
+    """Open before closed, nits last, and what more reviewers saw first."""
+    return sorted(ledger, key=lambda f: (f.severity == "nit", not f.is_open, not f.is_serious, -len(f.found_by)))

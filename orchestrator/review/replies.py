@@ -1,0 +1,72 @@
+"""From an agent's final message to a checked report. `agent-flow validate` and the supervisor share this."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import TypeVar
+
+from jsonschema import Draft202012Validator, ValidationError
+
+from orchestrator.domain.model import Model
+from orchestrator.domain.reports import ImplementerReport, ReviewerReport, VerifierReport
+from orchestrator.domain.text import listing, one_line
+from orchestrator.review.extraction import Malformed, extract
+from orchestrator.review.schemas import MODELS, published
+from orchestrator.review.tidying import Paths, tidy
+
+_MOST_COMPLAINTS = 20
+Report = TypeVar("Report", bound=Model)
+
+
+def read_reply(name: str, message: str) -> Model:
+    """Every check that needs no task. Raises Malformed."""
+    if name == "reviewer":
+        report = parse(ReviewerReport, message)
+        if complaints := list(contradictions(report)):
+            raise Malformed(*complaints)
+        return report
+    return read_implementer(message) if name == "implementer" else parse(VerifierReport, message)
+
+
+def parse(model: type[Report], message: str, paths: Paths | None = None) -> Report:
+    """Extract, repair, and validate against the published schema."""
+    schema = published(next(name for name, known in MODELS.items() if known is model))
+    reply = tidy(extract(message, schema["properties"]["status"]["enum"]), paths or Paths())
+    errors = islice(Draft202012Validator(schema).iter_errors(reply), _MOST_COMPLAINTS)
+    if complaints := [_complaint(error) for error in errors]:
+        raise Malformed(*complaints)
+    return model.model_validate(reply)
+
+
+def _complaint(error: ValidationError) -> str:
+    where = error.json_path.removeprefix("$").removeprefix(".") or "the reply"
+    return f"In {where}: {one_line(error.message, 300)}."
+
+
+def read_implementer(message: str, open_findings: Collection[str] | None = None) -> ImplementerReport:
+    report = parse(ImplementerReport, message)
+    disputed = [dispute.finding for dispute in report.disputes or ()]
+    if open_findings is not None and (unknown := [name for name in disputed if name not in open_findings]):
+        valid = listing(open_findings, 50) or "none"
+        raise Malformed(f"`disputes` names {listing(unknown)}, but the open findings are: {valid}.")
+    return report
+
+
+def contradictions(report: ReviewerReport) -> Iterator[str]:
+    """Where a reviewer's status does not follow from the rest of its own reply."""
+    unmet = [answer.id or answer.criterion or "?" for answer in report.criteria if not answer.met]
+    if report.status == "approved":
+        for index, finding in enumerate(report.findings):
+            if finding.stops_approval:
+                kind = finding.severity if finding.category == "IMPL_ERROR" else finding.category
+                yield f"The status is `approved`, but findings[{index}] is `{kind}`."
+        if unmet:
+            yield f"The status is `approved`, but these criteria are not met: {listing(unmet)}."
+        if report.permission_violations:
+            yield "The status is `approved`, but `permission_violations` is not empty."
+    elif report.status == "request_changes":
+        persists = any(answer.persists for answer in report.prior or ())
+        if not (report.findings or unmet or persists or report.permission_violations):
+            yield (
+                "The status is `request_changes`, but there is no reason: no finding, "
+                "no unmet criterion and no earlier finding that is still present."
+            )

@@ -1,0 +1,123 @@
+"""Repairs the slips in a reply that have only one meaning. Anything else is left for the schema to refuse."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from orchestrator.review.extraction import Json, status_word, word
+
+_SEVERITIES = {"blocker": "blocking", "critical": "blocking", "warn": "warning", "nitpick": "nit"}
+_PRIOR_STATES = {"resolved": "fixed", "open": "still_present", "not_fixed": "still_present"}
+_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+_LISTS_OF_TEXT = (
+    "coverage", "tried", "withdrawn", "risk_review_flags", "permission_violations", "downstream", "decisions",
+)  # fmt: skip
+_RANGE = re.compile(r"L?(\d{1,9})(?:\s*[-\u2013]\s*L?(\d{1,9}))?")
+_PATH_AND_LINE = re.compile(rf"(.+?)(?::|#(?=L))({_RANGE.pattern})(?::\d+)?")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Paths:
+    """What is known about the tree that a reply's paths point into."""
+
+    files: Collection[str] = ()
+    roots: Sequence[str] = ()
+    """Where the agent saw the checkout."""
+
+    def tidy(self, path: str) -> str:
+        if path in self.files:
+            return path
+        path = path.strip().strip("`").removeprefix("file://").replace("\\", "/")
+        for root in self.roots:
+            path = path.removeprefix(root.rstrip("/") + "/")
+        parts = [part for part in path.split("/") if part not in ("", ".")]
+        absolute = path.startswith("/") or path[1:3] == ":/"
+        # An absolute path may lose any prefix; a relative one only a diff's a/ or b/.
+        cuts = range(len(parts)) if absolute else range(2 if parts[:1] in (["a"], ["b"]) else 1)
+        known = (tail for cut in cuts if (tail := "/".join(parts[cut:])) in self.files)
+        return next(known, path if absolute else "/".join(parts))
+
+
+def tidy(raw: Json, paths: Paths) -> Json:
+    reply: Json = _without_nulls(raw)
+    _mend(reply, "status", status_word)
+    _mend(reply, "round", _number)
+    _mend(reply, "net_lines_removable", _number)
+    for key in _LISTS_OF_TEXT:
+        _mend(reply, key, lambda text: [] if word(text) in ("", "none") else [text])
+    if isinstance(reply.get("coverage"), list):
+        reply["coverage"] = [paths.tidy(path) if isinstance(path, str) else path for path in reply["coverage"]]
+    if isinstance(reply.get("decisions"), list):
+        reply["decisions"] = [_sentence(decision) for decision in reply["decisions"]]
+    for finding in _objects(reply, "findings"):
+        _mend(finding, "severity", lambda text: _SEVERITIES.get(word(text), word(text)))
+        _mend(finding, "category", lambda text: word(text).upper())
+        _mend(finding, "defect", lambda text: word(text).replace("_", "-"))
+        _mend_id(finding, "id", "F")
+        _mend_anchor(finding, paths)
+        for reference in _objects(finding, "rule_refs"):
+            _mend(reference, "source", paths.tidy)
+    for answer in _objects(reply, "criteria"):
+        _mend(answer, "met", lambda text: _BOOLEANS.get(word(text), text))
+        _mend_id(answer, "id", "C")
+    for answer in _objects(reply, "prior"):
+        _mend(answer, "state", lambda text: _PRIOR_STATES.get(word(text), word(text)))
+        _mend_id(answer, "id", "F")
+        _mend_anchor(answer, paths)
+    for dispute in _objects(reply, "disputes"):
+        _mend_id(dispute, "finding", "F")
+    return reply
+
+
+def _without_nulls(value: Any, depth: int = 0) -> Any:
+    """A copy without null members or broken characters. No field is read from deeper than this goes."""
+    if isinstance(value, str):
+        return _SURROGATE.sub("\ufffd", value).replace("\0", "\ufffd")
+    if isinstance(value, dict):
+        return {k: _without_nulls(v, depth + 1) for k, v in value.items() if v is not None and depth < 8}
+    if isinstance(value, list):
+        return [_without_nulls(item, depth + 1) for item in value if depth < 8]
+    return value
+
+
+def _objects(holder: Json, key: str) -> list[Json]:
+    items = holder.get(key)
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def _mend(holder: Json, key: str, repair: Callable[[str], object]) -> None:
+    if isinstance(holder.get(key), str):
+        holder[key] = repair(holder[key])
+
+
+def _mend_id(holder: Json, key: str, letter: str) -> None:
+    if match := re.fullmatch(r"\W*([A-Za-z]?)-?(\d{1,9})\W*", str(holder.get(key))):
+        holder[key] = f"{match[1].upper() or letter}{int(match[2])}"
+
+
+def _number(text: str) -> object:
+    return int(text) if re.fullmatch(r"\s*-?[0-9]{1,9}\s*", text) else text
+
+
+def _sentence(decision: object) -> object:
+    if isinstance(decision, dict):
+        return "; ".join(f"{key}: {value}" for key, value in decision.items())
+    return decision
+
+
+def _mend_anchor(holder: Json, paths: Paths) -> None:
+    file = holder.get("file")
+    if isinstance(file, str) and file not in paths.files and (match := _PATH_AND_LINE.fullmatch(file)):
+        holder["file"] = match[1]
+        holder.setdefault("line", match[2])
+    _mend(holder, "file", paths.tidy)
+    if isinstance(line := holder.get("line"), str) and (match := _RANGE.fullmatch(line.strip())):
+        holder["line"] = int(match[1])
+        if match[2]:
+            holder.setdefault("end_line", int(match[2]))
+    _mend(holder, "end_line", _number)
+    for key in ("file", "line", "end_line"):
+        if holder.get(key) in ("", 0):
+            del holder[key]

@@ -1,0 +1,46 @@
+"""The verdict of a panel. It is computed here; no reviewer's status is taken on trust."""
+
+from orchestrator.domain.findings import Finding, Ledger
+from orchestrator.domain.panels import Answer, Panel, Verdict
+from orchestrator.domain.reports import CriterionAnswer
+
+
+def verdict(panel: Panel, ledger: Ledger) -> Verdict:
+    answers = panel.answers.values()
+    if any(_blocks_outright(answer, ledger) for answer in answers):
+        return "block"
+    if any(finding.blocks for finding in ledger) or unmet(panel):
+        return "request_changes"
+    if any(_insists(answer, ledger) for answer in answers):
+        return "request_changes"
+    if all(seat.key in panel.answers and panel.answers[seat.key].complete for seat in panel.seats):
+        return "approve"
+    return "incomplete"
+
+
+def unmet(panel: Panel) -> list[CriterionAnswer]:
+    reports = (answer.report for answer in panel.answers.values() if answer.report)
+    return [criterion for report in reports for criterion in report.criteria if not criterion.met]
+
+
+def _reasons(answer: Answer, ledger: Ledger) -> list[Finding]:
+    """The findings that this reviewer raised or still saw."""
+    prior = (answer.report.prior if answer.report else None) or ()
+    ids = {*(answer.filed or ()), *(entry.id for entry in prior if entry.persists)}
+    return [finding for finding in ledger if finding.id in ids]
+
+
+def _blocks_outright(answer: Answer, ledger: Ledger) -> bool:
+    """A `block` stands until every blocker behind it has been overruled."""
+    if answer.report is None or answer.report.status != "block":
+        return False
+    blockers = [finding for finding in _reasons(answer, ledger) if finding.is_serious]
+    return not blockers or any(finding.is_open for finding in blockers)
+
+
+def _insists(answer: Answer, ledger: Ledger) -> bool:
+    """Whether it asked for changes over warnings alone, and one of them is still open."""
+    if answer.report is None or answer.report.status != "request_changes":
+        return False
+    reasons = _reasons(answer, ledger)
+    return not any(f.is_serious for f in reasons) and any(f.is_open and f.severity == "warning" for f in reasons)
