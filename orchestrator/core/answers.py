@@ -1,0 +1,94 @@
+"""What an operator's answers do."""
+
+from orchestrator.core import panel as panels
+from orchestrator.core import rounds
+from orchestrator.core.escalations import ABOUT_THE_REVIEW
+from orchestrator.core.moves import close, issue, new_round, set_back, to_approval
+from orchestrator.domain import events
+from orchestrator.domain.errors import Refused
+from orchestrator.domain.findings import Remark
+from orchestrator.domain.steps import Check, Review
+from orchestrator.domain.tasks import Escalation, Note, Setback, Task
+from orchestrator.domain.text import listing, one_line
+from orchestrator.review import ledger
+from orchestrator.review.verdict import verdict
+
+
+def cancel(task: Task, event: events.Event) -> Task:
+    return close(task.but(approval=None), "cancelled")
+
+
+def rework(task: Task, event: events.Reworked) -> Task:
+    task = _noted(_fresh_allowances(task), event.actor, event.message)
+    setback = Setback(round=task.round, cause="rework", detail=f"rework: {one_line(event.message)}")
+    task = set_back(task, setback) if task.phase == "approval" else task.but(setbacks=(*task.setbacks, setback))
+    return new_round(task.but(escalation=None, verdict=None))
+
+
+def resolve(task: Task, event: events.Resolved) -> Task:
+    escalation = task.escalation
+    assert escalation is not None
+    if event.option not in escalation.options:
+        raise Refused(
+            "not_applicable",
+            f"`{event.option}` does not answer this {escalation.kind} escalation: there is no checked change "
+            f"to accept. The options are: {', '.join(escalation.options)}.",
+        )
+    if event.option == "cancel":
+        return cancel(task, event)
+    question = escalation.summary.partition("\nSo far:")[0]
+    task = _noted(task, event.actor, event.message, question).but(escalation=None, epoch=task.epoch + 1)
+    return _retry(task, escalation) if event.option == "retry" else _accept(task, escalation)
+
+
+def _retry(task: Task, escalation: Escalation) -> Task:
+    if seats := [work.seat for work in escalation.redo if isinstance(work, Review)]:
+        panel, work = panels.reopen(rounds.sitting(task), seats)
+        return issue(task.but(panel=panel, verdict=None), work)
+    if escalation.redo:
+        return issue(task, escalation.redo)
+    if escalation.kind == "protected_path":
+        paths = listing((file.old_path or file.path for file in rounds.unwaived(task)), 50)
+        detail = f"revert every change to these protected paths: {paths}"
+        return new_round(set_back(task, Setback(round=task.round, cause="protected_path", detail=detail)))
+    if escalation.kind in ABOUT_THE_REVIEW:
+        task = _fresh_allowances(task)
+    # The answer may be that the code is right as it stands, so the same files can be judged anew.
+    return new_round(task.but(rejected_trees=()))
+
+
+def _accept(task: Task, escalation: Escalation) -> Task:
+    if escalation.kind == "protected_path":
+        contents = ((file.path, file.content) for file in rounds.unwaived(task))
+        return issue(task.but(waived=(*task.waived, *contents)), [Check()])
+    return to_approval(task.but(override=escalation.kind))
+
+
+def dismiss(task: Task, event: events.Dismissed) -> Task:
+    dismissable = [finding.id for finding in task.findings if finding.is_open or finding.state == "refuted"]
+    if event.finding not in dismissable:
+        raise Refused(
+            "no_such_finding",
+            f"Task {task.id} has no open finding {event.finding}. Open: {listing(dismissable, 50) or 'none'}.",
+        )
+    remark = Remark(round=task.round, by=event.actor, says="dismissed", text=event.message)
+    task = task.but(findings=ledger.note(task.findings, event.finding, remark, "dismissed"))
+    if task.verdict is None:
+        return task
+    before, task = task.verdict, task.but(verdict=verdict(rounds.sitting(task), task.findings))
+    if task.verdict == before or task.verdict not in ("approve", "incomplete"):
+        return task
+    task = task.but(rejected_trees=tuple(tree for tree in task.rejected_trees if tree != task.frozen.tree))
+    if task.escalation is None or task.escalation.kind not in ABOUT_THE_REVIEW:
+        return task
+    return to_approval(task) if task.verdict == "approve" else rounds.incomplete(task)
+
+
+def _fresh_allowances(task: Task) -> Task:
+    return task.but(rejections=0, repairs=0, rejected_trees=(), findings=ledger.fresh_start(task.findings))
+
+
+def _noted(task: Task, actor: str, message: str, question: str | None = None) -> Task:
+    if not message:
+        return task
+    return task.but(notes=(*task.notes, Note(round=task.round, by=actor, text=message, answers=question)))

@@ -1,0 +1,36 @@
+"""What an operator should know before approving, beyond the verdict."""
+
+from collections.abc import Iterator
+
+from orchestrator.domain.changes import Flag
+from orchestrator.domain.tasks import Task
+
+
+def cautions(task: Task) -> Iterator[Flag]:
+    if task.override:
+        yield Flag(kind="override", detail=f"accepted over a {task.override} escalation; the verdict stands")
+    if task.change:
+        yield from task.change.classification.flags
+        yield from (Flag(kind="left_out", detail=f"not committed: {entry}") for entry in task.change.left_out)
+        yield from (
+            Flag(kind="waived", detail="a protected path, waived by the operator", file=file.path)
+            for file in task.change.classification.files
+            if file.protected and (file.path, file.content) in task.waived
+        )
+    for gate in task.gates:
+        if gate.outcome in ("flaky", "skipped"):
+            yield Flag(kind=f"{gate.outcome}_gate", detail=f"{gate.name}: {gate.detail}")
+    for finding in task.findings:
+        if finding.state == "refuted":
+            yield Flag(kind="refuted", detail=f"{finding.id} was refuted by a verifier", file=finding.file)
+    if task.panel and task.panel.head == task.head:
+        for seat, answer in task.panel.answers.items():
+            if report := answer.report:
+                yield from (Flag(kind="reviewer", detail=f"{seat}: {text}") for text in report.risk_review_flags or ())
+                yield from (Flag(kind="downstream", detail=f"{seat}: {text}") for text in report.downstream or ())
+                for stale in report.context_stale_flags or ():
+                    yield Flag(
+                        kind="stale_docs",
+                        detail=f'says "{stale.claim}"; now {stale.reality}',
+                        file=stale.file,
+                    )

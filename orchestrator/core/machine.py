@@ -1,0 +1,103 @@
+"""`decide`, and the table of every transition. An event that is not listed for a phase is refused."""
+
+from collections.abc import Callable
+from typing import NamedTuple, get_args
+
+from orchestrator.core import answers, merging, rounds
+from orchestrator.domain import events as e
+from orchestrator.domain.errors import Refused
+from orchestrator.domain.steps import Step
+from orchestrator.domain.tasks import Phase, Task
+
+
+class Rule(NamedTuple):
+    phases: tuple[Phase, ...]
+    event: type[e.Event]
+    apply: Callable[..., Task]
+    leads_to: tuple[Phase, ...] = ()
+    """Besides staying where it is."""
+
+
+def _count_usage(task: Task, event: e.AgentRan) -> Task:
+    return task.but(usage=task.usage + event.usage)
+
+
+def _nothing(task: Task, event: e.StepEnded, step: Step) -> Task:
+    return task
+
+
+_WORKING: tuple[Phase, ...] = ("implementing", "checking", "reviewing")
+_OPEN: tuple[Phase, ...] = ("queued", *_WORKING, "approval", "escalated")
+_CLOSED: tuple[Phase, ...] = ("done", "cancelled")
+_SENT_BACK: tuple[Phase, ...] = ("implementing", "escalated")
+
+RULES = (
+    Rule(("queued",),                  e.Started,      rounds.start,       ("implementing",)),
+    Rule(("implementing",),            e.Implemented,  rounds.implemented, ("checking", "escalated")),
+    Rule(("checking",),                e.Checked,      rounds.checked,     ("reviewing", *_SENT_BACK)),
+    Rule(("implementing", "checking"), e.StepFailed,   rounds.failed,      ("escalated",)),
+    Rule(("reviewing",),               e.Reviewed,     rounds.reviewed,    ("approval", *_SENT_BACK)),
+    Rule(("reviewing",),               e.Verified,     rounds.verified,    ("approval", *_SENT_BACK)),
+    Rule(("reviewing",),               e.StepFailed,   rounds.failed,      ("approval", *_SENT_BACK)),
+
+    Rule(("approval",),                e.Approved,     merging.approve,    ("merging",)),
+    Rule(("merging",),                 e.Merged,       merging.merged,     ("done",)),
+    Rule(("merging",),                 e.MergeBounced, merging.bounced,    _SENT_BACK),
+    Rule(("merging",),                 e.StepFailed,   merging.refused,    ("approval",)),
+
+    Rule(("approval", "escalated"),    e.Reworked,     answers.rework,     ("implementing",)),
+    Rule(("escalated",),               e.Resolved,     answers.resolve,    (*_WORKING, "approval", "cancelled")),
+    Rule(("escalated",),               e.Dismissed,    answers.dismiss,    ("approval",)),
+    Rule((*_WORKING, "approval"),      e.Dismissed,    answers.dismiss),
+    Rule(("merging",),                 e.Dismissed,    answers.dismiss),
+    Rule(_OPEN,                        e.Cancelled,    answers.cancel,     ("cancelled",)),
+
+    Rule(_CLOSED,                      e.CleanedUp,    _nothing),
+    Rule(_CLOSED,                      e.StepFailed,   _nothing),
+    Rule(get_args(Phase),              e.AgentRan,     _count_usage),
+)  # fmt: skip
+_TABLE = {(phase, rule.event): rule for rule in RULES for phase in rule.phases}
+COMMANDS: dict[type[e.Event], str] = {
+    e.Approved: "approve",
+    e.Reworked: "rework",
+    e.Resolved: "resolve",
+    e.Dismissed: "dismiss",
+    e.Cancelled: "cancel",
+}
+
+
+class Stale(Exception):
+    """A result that nobody waits for any more."""
+
+
+def decide(task: Task, event: e.Event) -> tuple[Task, tuple[Step, ...]]:
+    """The task after the event, and the steps that are new."""
+    rule = _TABLE.get((task.phase, type(event)))
+    if rule is None:
+        raise _refusal(task, event)
+    if isinstance(event, e.StepEnded):
+        step = next((step for step in task.pending if step.key == event.step), None)
+        if step is None:
+            raise Stale(f"task {task.id} is not waiting for step {event.step}")
+        after = rule.apply(task.but(pending=tuple(s for s in task.pending if s is not step)), event, step)
+    else:
+        after = rule.apply(task, event)
+    assert after.phase in (task.phase, *rule.leads_to), f"{type(event).__name__}: {task.phase} to {after.phase}"
+    known = {step.key for step in task.pending}
+    return after, tuple(step for step in after.pending if step.key not in known)
+
+
+def commands(task: Task) -> list[str]:
+    """The operator's commands that apply now."""
+    names = [name for event, name in COMMANDS.items() if (task.phase, event) in _TABLE]
+    if not any(finding.is_open for finding in task.findings):
+        names = [name for name in names if name != "dismiss"]
+    return ["resume", *names] if task.phase in ("queued", *_WORKING, "merging") else names
+
+
+def _refusal(task: Task, event: e.Event) -> Exception:
+    if type(event) not in COMMANDS:
+        return Stale(f"{type(event).__name__} does not apply to task {task.id} in phase {task.phase}")
+    state = f"{task.status}, waiting for {task.waiting_for}" if task.waiting_for else task.status
+    others = f"What applies now: {', '.join(commands(task))}." if commands(task) else "Nothing applies any more."
+    return Refused("not_applicable", f"Cannot {COMMANDS[type(event)]} task {task.id}: it is {state}. {others}")

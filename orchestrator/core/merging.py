@@ -1,0 +1,43 @@
+"""From an approval to a merge, or back."""
+
+from orchestrator.core.moves import close, issue, to_approval
+from orchestrator.core.rounds import repair
+from orchestrator.domain import events
+from orchestrator.domain.errors import Refused
+from orchestrator.domain.steps import Approval, Merge, Step
+from orchestrator.domain.tasks import Setback, Task
+from orchestrator.domain.text import listing, one_line
+
+
+def approve(task: Task, event: events.Approved) -> Task:
+    head = task.frozen.head
+    if event.head != head:
+        raise Refused(
+            "stale_head",
+            f"Task {task.id} is at {head[:12]}, not {event.head}. Read `agent-flow diff {task.id}` again.",
+        )
+    approval = Approval(by=event.actor, head=head)
+    return issue(task.but(approval=approval, merge_problem=None, epoch=task.epoch + 1), [Merge(approval=approval)])
+
+
+def merged(task: Task, event: events.Merged, step: Step) -> Task:
+    return close(task.but(merged=event.commit), "done")
+
+
+def refused(task: Task, event: events.StepFailed, step: Step) -> Task:
+    """Something outside the change is in the way. The task goes on waiting."""
+    return to_approval(task).but(merge_problem=event.failure.message)
+
+
+def bounced(task: Task, event: events.MergeBounced, step: Step) -> Task:
+    """The change no longer fits the base, so it needs more work, a new review and a new approval."""
+    moved = f"{task.base_branch} has moved"
+    if event.conflicts:
+        detail = f"{moved}, and the change conflicts with it in {listing(map(one_line, event.conflicts))}"
+    else:
+        failed = listing(gate.name for gate in event.gates if gate.outcome == "failed")
+        detail = f"{moved}, and the merged result failed {failed}"
+    task = task.but(catch_up=event.onto, gates=event.gates, verdict=None, merge_problem=f"{detail}.")
+    # What passed on the old base proves nothing now.
+    task = task.but(passed_trees=())
+    return repair(task, Setback(round=task.round, cause="conflict", detail=detail))

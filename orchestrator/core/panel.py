@@ -1,0 +1,112 @@
+"""The panel: a machine of its own over a change and a ledger, which knows nothing of tasks."""
+
+from orchestrator.core import seating
+from orchestrator.domain.changes import Change
+from orchestrator.domain.findings import Ledger
+from orchestrator.domain.panels import Answer, Baseline, Panel, Rules, Seat
+from orchestrator.domain.steps import Review, Verify, Work
+from orchestrator.review import ledger as findings
+from orchestrator.review.verdict import verdict
+
+# Asking again at once cannot help with these: the reviewer has had its repairs, or a person must act.
+_NOT_WORTH_REPEATING = ("malformed", "auth", "limit", "environment", "context")
+
+
+def convene(round: int, change: Change, rules: Rules, ledger: Ledger, last: Panel | None) -> Panel:
+    """A full review at first; after that, one of the delta."""
+    classification = change.classification
+    full = seating.seats(rules, classification, classification.files, ledger)
+    panel = Panel(round=round, base=change.base, head=change.head, seats=full, before=ledger)
+    if last is None or change.delta is None:
+        return panel
+    changed = {file.path for file in classification.files}
+    delta = seating.seats(rules, classification, [f for f in change.delta if f.path in changed], ledger)
+    panel = panel.but(seats=delta, since=last.head)
+    baseline = _baseline(last)
+    if baseline and _stays_within(baseline, change, full):
+        return panel.but(baseline=baseline)
+    return panel.but(confirmation=full)
+
+
+def _baseline(last: Panel) -> Baseline | None:
+    """The full review that still vouches for everything outside the next delta, if one does."""
+    if unfinished(last):
+        return None
+    if last.since:
+        return last.baseline
+    files = {path for seat in last.seats for path in seat.files}
+    return Baseline(files=tuple(sorted(files)), reviewers=tuple(seat.reviewer for seat in last.seats))
+
+
+def _stays_within(baseline: Baseline, change: Change, full: tuple[Seat, ...]) -> bool:
+    covered = set(baseline.files)
+    return all(seat.reviewer in baseline.reviewers for seat in full) and all(
+        file.path in covered and not file.risky for file in change.delta or ()
+    )
+
+
+def unfinished(panel: Panel) -> list[Seat]:
+    """The seats that have not given a complete review."""
+    return [s for s in panel.seats if s.key not in panel.answers or not panel.answers[s.key].complete]
+
+
+def hear(panel: Panel, ledger: Ledger, seat: Seat, answer: Answer) -> tuple[Panel, Ledger]:
+    """Record an answer. Findings enter the ledger with the last one, so ids do not depend on speed."""
+    panel = panel.but(answers=panel.answers | {seat.key: answer})
+    if any(other.key not in panel.answers for other in panel.seats):
+        return panel, ledger
+
+    fresh = [s.key for s in panel.seats if panel.answers[s.key].filed is None]
+    known = {finding.id for finding in ledger if finding.blocks}
+    ledger, ids = findings.enter(ledger, [o for key in fresh for o in panel.answers[key].observations])
+    answers, remaining = dict(panel.answers), iter(ids)
+    for key in fresh:
+        answers[key] = answers[key].but(filed=tuple(next(remaining) for _ in answers[key].observations))
+    panel = panel.but(answers=answers)
+    ledger = _settle(panel, ledger)
+    new = (f.id for f in ledger if f.blocks and f.state == "open" and f.category == "IMPL_ERROR")
+    return panel.but(to_verify=tuple(name for name in new if name not in known)), ledger
+
+
+def _settle(panel: Panel, ledger: Ledger) -> Ledger:
+    before = {finding.id: finding for finding in panel.before if finding.is_open}
+    said = [
+        (key, prior) for key, answer in panel.answers.items() if answer.report for prior in answer.report.prior or ()
+    ]
+    # Where one reviewer answers twice, the answer that keeps the finding open is the one that stays.
+    said.sort(key=lambda pair: (pair[1].persists, pair[0]))
+    return tuple(
+        findings.settle(before[f.id], f, {key: prior for key, prior in said if prior.id == f.id}, panel.round)
+        if f.id in before
+        else f
+        for f in ledger
+    )
+
+
+def reopen(panel: Panel, seats: list[Seat]) -> tuple[Panel, list[Work]]:
+    """Ask these seats again, and only these."""
+    keys = {seat.key for seat in seats}
+    answers = {key: answer for key, answer in panel.answers.items() if key not in keys}
+    return panel.but(answers=answers, retried=(*panel.retried, *sorted(keys))), [Review(seat=s) for s in seats]
+
+
+def next_work(panel: Panel, ledger: Ledger, rules: Rules) -> tuple[Panel, list[Work]]:
+    """What to run now that nothing is running. With nothing, the verdict is final."""
+    if rules.verify and panel.to_verify:
+        return panel.but(to_verify=()), [Verify(finding=name) for name in panel.to_verify]
+    result = verdict(panel, ledger)
+    if result == "incomplete":
+        return reopen(panel, [seat for seat in unfinished(panel) if _deserves_another_try(panel, seat)])
+    if result == "approve" and panel.confirmation:
+        earlier = {finding.id for finding in panel.before}
+        before = tuple(finding for finding in ledger if finding.id in earlier)
+        still_open = {finding.id for finding in before if finding.is_open}
+        seats = tuple(s.but(findings=tuple(f for f in s.findings if f in still_open)) for s in panel.confirmation)
+        panel = Panel(round=panel.round, base=panel.base, head=panel.head, seats=seats, before=before)
+        return panel, [Review(seat=seat) for seat in seats]
+    return panel, []
+
+
+def _deserves_another_try(panel: Panel, seat: Seat) -> bool:
+    failure = panel.answers[seat.key].failure
+    return seat.key not in panel.retried and not (failure and failure.kind in _NOT_WORTH_REPEATING)

@@ -1,0 +1,180 @@
+"""One round, top to bottom: implement, check, review."""
+
+from orchestrator.core import panel as panels
+from orchestrator.core.escalations import KIND_OF_FAILURE, arguments, escalate, headline, trouble
+from orchestrator.core.moves import issue, new_round, set_back, to_approval
+from orchestrator.domain import events
+from orchestrator.domain.changes import ChangedFile
+from orchestrator.domain.findings import FindingState, Remark
+from orchestrator.domain.panels import Answer, Panel
+from orchestrator.domain.steps import Check, Review, Step, Verify
+from orchestrator.domain.tasks import EscalationKind, Setback, Task
+from orchestrator.domain.text import listing, one_line
+from orchestrator.review import ledger
+from orchestrator.review.verdict import unmet, verdict
+
+BACKOFF_SECONDS = (5, 30)
+"""The waits before a step is run again after a passing fault."""
+FIX_ROUNDS = 2
+"""How many fix rounds a blocker may survive."""
+
+
+def start(task: Task, event: events.Started) -> Task:
+    return new_round(task)
+
+
+def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
+    report, change = event.report, event.change
+    unchanged = task.change is not None and task.change.tree == change.tree
+    same_base = task.change is not None and task.change.base == change.base
+    task = task.but(
+        change=change,
+        claims=report,
+        rules=event.rules,
+        catch_up=None,
+        merge_problem=None,
+        findings=ledger.dispute(task.findings, report.disputes or (), task.round),
+        rejected_trees=task.rejected_trees if same_base else (),
+    )
+    if not unchanged:
+        task = task.but(verdict=None, gates=())
+    said = f"The implementer said: {one_line(report.summary, 500)}"
+
+    if report.status == "needs_human":
+        return escalate(
+            task, "needs_human", f"The implementer asks: {one_line(report.question or report.summary, 1500)}"
+        )
+    if not change.classification.files:
+        left_out = [f"Not committed: {listing(change.left_out)}."] if change.left_out else []
+        return escalate(task, "no_changes", "Nothing differs from the base.", said, *left_out)
+    if touched := unwaived(task):
+        paths = listing(one_line(file.old_path or file.path) for file in touched)
+        return escalate(task, "protected_path", f"The change touches protected paths: {paths}.", said)
+    only_disputes = unchanged and bool(report.disputes) and task.passed_gates
+    if change.tree in task.rejected_trees and not only_disputes:
+        problem = (
+            "The implementer changed nothing in this round, and what it left had been sent back."
+            if unchanged
+            else "The files are back to a version that was sent back in an earlier round."
+        )
+        blockers = (finding for finding in task.findings if finding.is_serious and finding.state != "dismissed")
+        return escalate(task, "non_converging", problem, said, *arguments(blockers))
+    return issue(task, [Check()])
+
+
+def unwaived(task: Task) -> list[ChangedFile]:
+    files = task.frozen.classification.files
+    return [file for file in files if file.protected and (file.path, file.content) not in task.waived]
+
+
+def checked(task: Task, event: events.Checked, step: Step) -> Task:
+    change = task.frozen
+    others = tuple(tree for tree in task.passed_trees if tree != change.tree)
+    task = task.but(gates=event.gates, rules=event.rules, passed_trees=others, verdict=None)
+    if failed := [gate.name for gate in event.gates if gate.outcome == "failed"]:
+        return repair(task, Setback(round=task.round, cause="gates", detail=f"failed {listing(failed)}"))
+    panel = panels.convene(task.round, change, task.rules, task.findings, task.panel)
+    task = task.but(panel=panel, passed_trees=(*others, change.tree))
+    return issue(task, [Review(seat=seat) for seat in panel.seats])
+
+
+def repair(task: Task, setback: Setback) -> Task:
+    """A round lost to a gate or a conflict."""
+    task = set_back(task, setback).but(repairs=task.repairs + 1, approval=None)
+    if task.repairs >= task.rules.repairs:
+        problem = f"Gates or conflicts cost {task.repairs} rounds (limits.repairs is {task.rules.repairs})."
+        return escalate(task, "max_rounds", problem)
+    return new_round(task)
+
+
+def reviewed(task: Task, event: events.Reviewed, step: Step) -> Task:
+    return _heard(task, step, event.answer)
+
+
+def verified(task: Task, event: events.Verified, step: Step) -> Task:
+    assert isinstance(step.work, Verify)
+    name, report = step.work.finding, event.report
+    if any(finding.id == name and finding.is_open for finding in task.findings):
+        remark = Remark(round=task.round, by="verifier", says=report.status, text=report.evidence)
+        state: FindingState = "refuted" if report.status == "refuted" else "open"
+        task = task.but(findings=ledger.note(task.findings, name, remark, state))
+    return _proceed(task)
+
+
+def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
+    failure = event.failure
+    if failure.kind == "transient" and step.tries < len(BACKOFF_SECONDS):
+        return issue(task, [step.work], tries=step.tries + 1, not_before=event.at + BACKOFF_SECONDS[step.tries])
+    if isinstance(step.work, Review):
+        return _heard(task, step, Answer(failure=failure))
+    if isinstance(step.work, Verify):
+        return _proceed(task)  # Nobody refuted the blocker, so it stands.
+    who = "The gates" if isinstance(step.work, Check) else "The implementer"
+    return escalate(task, KIND_OF_FAILURE[failure.kind], trouble(who, failure), redo=[step.work])
+
+
+def sitting(task: Task) -> Panel:
+    assert task.panel is not None, f"task {task.id} has no panel in phase {task.phase}"
+    return task.panel
+
+
+def _heard(task: Task, step: Step, answer: Answer) -> Task:
+    assert isinstance(step.work, Review)
+    panel, findings = panels.hear(sitting(task), task.findings, step.work.seat, answer)
+    return _proceed(task.but(panel=panel, findings=findings))
+
+
+def _proceed(task: Task) -> Task:
+    if task.pending:
+        return task
+    panel, work = panels.next_work(sitting(task), task.findings, task.rules)
+    task = task.but(panel=panel)
+    if work:
+        return issue(task, work)
+    task = task.but(verdict=verdict(panel, task.findings))
+    if task.verdict == "approve":
+        return to_approval(task)
+    return incomplete(task) if task.verdict == "incomplete" else _rejected(task)
+
+
+def incomplete(task: Task) -> Task:
+    panel = sitting(task)
+    seats = panels.unfinished(panel)
+    kind: EscalationKind = "incomplete_review"
+    lines = []
+    for seat in seats:
+        answer, who = panel.answers[seat.key], f"Reviewer {seat.key}"
+        if answer.failure is None:
+            lines.append(f"{who} did not cover {listing(map(one_line, answer.uncovered))}.")
+            continue
+        lines.append(trouble(who, answer.failure))
+        if answer.failure.kind in ("malformed", "auth", "environment"):
+            kind = KIND_OF_FAILURE[answer.failure.kind]
+    return escalate(task, kind, *lines, redo=[Review(seat=seat) for seat in seats])
+
+
+def _rejected(task: Task) -> Task:
+    panel = sitting(task)
+    blockers = [finding for finding in ledger.ranked(task.findings) if finding.blocks]
+    missed = sorted({f"{answer.id or answer.criterion} is not met" for answer in unmet(panel)})
+    reasons = [*map(headline, blockers), *missed] or [headline(f) for f in task.findings if f.is_open]
+    detail = "review: " + "; ".join(reasons or ["blocked"])
+    task = set_back(task, Setback(round=task.round, cause="review", detail=one_line(detail, 1000)))
+    task = task.but(rejections=task.rejections + 1)
+
+    if unclear := [finding for finding in blockers if finding.category == "SPEC_ERROR"]:
+        return escalate(task, "spec_error", "A reviewer finds the task itself unclear or wrong.", *arguments(unclear))
+    if design := [finding for finding in blockers if finding.category == "ARCH_ERROR"]:
+        return escalate(task, "arch_error", "A reviewer sees a design decision that is yours.", *arguments(design))
+    if task.verdict == "block":
+        blocking = ((key, a.report) for key, a in panel.answers.items() if a.report and a.report.status == "block")
+        lines = [f"Reviewer {key} blocks the change: {one_line(report.summary, 500)}" for key, report in blocking]
+        return escalate(task, "review_blocked", *lines, *arguments(blockers))
+    if upheld := [finding for finding in blockers if finding.state == "disputed"]:
+        return escalate(task, "disputed_finding", "A reviewer stands by a contested finding.", *arguments(upheld))
+    if task.rejections >= task.rules.rounds:
+        problem = f"Reviewers sent back {task.rejections} rounds (limits.rounds is {task.rules.rounds})."
+        return escalate(task, "max_rounds", problem, *arguments(blockers))
+    if stuck := [finding for finding in blockers if finding.survived >= FIX_ROUNDS]:
+        return escalate(task, "non_converging", f"A finding survived {FIX_ROUNDS} fix rounds.", *arguments(stuck))
+    return new_round(task)
