@@ -1,0 +1,44 @@
+"""A task's refs in the operator's repository."""
+
+from dataclasses import dataclass
+
+from orchestrator.domain.tasks import Task
+from orchestrator.workspace.repository import Repository
+
+
+@dataclass(frozen=True)
+class TaskRefs:
+    """The branch is for people. The refs under refs/agent-flow/ keep the work, whatever happens to it."""
+
+    repository: Repository
+    task: Task
+
+    def _ours(self, name: str) -> str:
+        return f"refs/agent-flow/task-{self.task.id}/{name}"
+
+    @property
+    def landing(self) -> str:
+        """The commit that a merge was about to put on the base."""
+        return self._ours("landing")
+
+    @property
+    def rescue(self) -> str:
+        """The checkout's files, from the last time that work on them was cut short."""
+        return self._ours("rescue")
+
+    def added_by_hand(self) -> str | None:
+        """The branch's tip, if somebody else has put commits on it."""
+        tip = self.repository.resolve(f"refs/heads/{self.task.branch}")
+        ours = (self.task.head, self.repository.resolve(self._ours("head")))
+        if tip is None or any(commit and self.repository.is_ancestor(tip, commit) for commit in ours):
+            return None
+        return tip
+
+    def publish(self, head: str) -> None:
+        foreign = self.added_by_hand()
+        if foreign and not self.repository.is_ancestor(foreign, head):
+            self.repository.set_ref(self._ours(f"replaced-{foreign[:12]}"), foreign)
+        # Moving a branch that is checked out would change the operator's HEAD under them.
+        if self.repository.checkout_of(self.task.branch) is None:
+            self.repository.set_ref(f"refs/heads/{self.task.branch}", head)
+        self.repository.set_ref(self._ours("head"), head)

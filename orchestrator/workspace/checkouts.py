@@ -1,0 +1,124 @@
+"""A folder of files for a step to work in, and the snapshot of what is in it."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.workspace.files import remove, write_atomically
+from orchestrator.workspace.git import Git, name_of
+from orchestrator.workspace.vault import Vault
+
+MAX_FILE_BYTES = 50 * 1024 * 1024
+_ENV_FILE = re.compile(rb"\.env(\.(?!.*(example|sample|template|dist|defaults)$).+)?")
+_PRIVATE_KEY = re.compile(rb"^-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tree: str
+    left_out: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """The files are in `path`. Our index lies beside them, where no sandbox reaches."""
+
+    vault: Vault
+    folder: Path
+
+    @property
+    def path(self) -> Path:
+        return self.folder / "files"
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / "index").exists()
+
+    @property
+    def _git(self) -> Git:
+        git = self.vault.git.using(GIT_WORK_TREE=str(self.path), GIT_INDEX_FILE=str(self.folder / "index"))
+        return Git(self.path, git.env)
+
+    def reset(self, treeish: str) -> None:
+        """Make the tracked files those of this commit or tree. Others stay."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        self._git("read-tree", "--reset", "-u", treeish)
+
+    def give_git(self, branch: str, head: str, others: Mapping[str, str]) -> None:
+        """A git directory for whoever works here. The supervisor never reads it."""
+        git_dir = self.path / ".git"
+        remove(git_dir)
+        borrowed = os.fsencode(self.vault.repository.object_folders[0])
+        files = self.vault.skeleton(bare=False) | {
+            "HEAD": f"ref: refs/heads/{branch}\n".encode(),
+            "index": (self.folder / "index").read_bytes(),
+            "objects/info/alternates": borrowed + b"\n",
+            **{f"refs/heads/{name}": f"{commit}\n".encode() for name, commit in {**others, branch: head}.items()},
+        }
+        for name, content in files.items():
+            write_atomically(git_dir / name, content)
+
+    def overlook_untracked(self) -> None:
+        """Keep the files that are here now, but not tracked, out of every snapshot."""
+        write_atomically(self.folder / "overlooked", b"\0".join(self._untracked()))
+
+    def tracked_tree(self) -> str:
+        """The tracked files as they are now."""
+        gone, touched = self._differences()
+        return self._record(gone, touched)
+
+    def snapshot(self) -> Snapshot:
+        """All that is here, less what git ignores and what must never be committed."""
+        listed = self.folder / "overlooked"
+        overlooked = set(listed.read_bytes().split(b"\0")) if listed.exists() else set()
+        gone, touched = self._differences()
+        new = [path for path in self._untracked() if path not in overlooked and not _is_ours(path)]
+        reasons = {path: reason for path in new if (reason := self._unfit(path))}
+        reasons |= {path: "over 50 MiB" for path in touched if self._stat(path).st_size > MAX_FILE_BYTES}
+        tree = self._record(gone, (path for path in (*touched, *new) if path not in reasons))
+        return Snapshot(tree, tuple(f"{name_of(path)} ({reason})" for path, reason in reasons.items()))
+
+    def _untracked(self) -> list[bytes]:
+        return self._git.records("ls-files", "-z", "--others", "--exclude-standard")
+
+    def _differences(self) -> tuple[list[bytes], list[bytes]]:
+        # Not `git add`: it would run git inside any nested repository, with that repository's config.
+        fields = self._git.records("diff-files", "-z", "--name-status", "--no-renames", "--ignore-submodules=dirty")
+        changes = [(s, path) for s, path in zip(fields[::2], fields[1::2], strict=True) if not _is_ours(path)]
+        return [path for s, path in changes if s == b"D"], [path for s, path in changes if s != b"D"]
+
+    def _record(self, gone: Iterable[bytes], present: Iterable[bytes]) -> str:
+        for flags, paths in ((("--force-remove",), gone), (("--add", "--replace"), present)):
+            if listing := b"".join(path + b"\0" for path in paths):
+                self._git("update-index", *flags, "-z", "--stdin", stdin=listing)
+        return self._git("write-tree")
+
+    def _stat(self, path: bytes) -> os.stat_result:
+        return (self.path / os.fsdecode(path)).lstat()
+
+    def _unfit(self, path: bytes) -> str | None:
+        if path.endswith(b"/"):
+            return "a nested git repository"
+        if _ENV_FILE.fullmatch(path.rpartition(b"/")[2]):
+            return "an environment file"
+        status = self._stat(path)
+        if status.st_size > MAX_FILE_BYTES:
+            return "over 50 MiB"
+        if stat.S_ISREG(status.st_mode):
+            with (self.path / os.fsdecode(path)).open("rb") as file:
+                if _PRIVATE_KEY.match(file.read(200).lstrip()):
+                    return "a private key"
+        return None
+
+    def find(self, names: Iterable[str]) -> Iterator[Path]:
+        """Everything here with one of these names, at any depth."""
+        wanted = set(names)
+        for parent, folders, files in os.walk(self.path):
+            yield from (Path(parent, name) for name in (*folders, *files) if name in wanted)
+
+
+def _is_ours(path: bytes) -> bool:
+    return path.partition(b"/")[0].lower() == b".agent-flow"

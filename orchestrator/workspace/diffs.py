@@ -1,0 +1,97 @@
+"""The difference between two commits, file by file."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from orchestrator.domain.changes import Edit
+from orchestrator.workspace.git import name_of
+from orchestrator.workspace.vault import LINK, Vault
+
+_STATUS: dict[str, Literal["added", "modified", "deleted", "renamed"]] = {
+    "A": "added",
+    "D": "deleted",
+    "R": "renamed",
+}
+_SECTION = re.compile(rb"(?<=\n)(?=diff --git )")
+_HUNK = re.compile(r"@@ -\S+ \+(\d+)")
+_GENERATED = re.compile(rb"^\W{1,6}(@generated\b|Code generated .* DO NOT EDIT)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class _Raw:
+    old_mode: str
+    mode: str
+    old_blob: str
+    blob: str
+    status: str
+    old_path: bytes
+    path: bytes
+
+
+def patch(vault: Vault, base: str, head: str) -> bytes:
+    return vault.git.output("diff-tree", "-r", "-M", "-p", base, head)
+
+
+def edits(vault: Vault, base: str, head: str) -> list[Edit]:
+    """What counts as generated is settled by the base, since the change could say anything."""
+    raws = _raw(vault, base, head)
+    sections = iter(_SECTION.split(patch(vault, base, head)))
+    generated = vault.marked_generated(base, [raw.path for raw in raws]) | _with_banner(vault, base, raws)
+    found = []
+    for raw in raws:
+        # Git writes a change of type, such as file to symlink, as a deletion and an addition.
+        text = next(sections) + (next(sections) if raw.status == "T" else b"")
+        added, removed = _lines(text)
+        found.append(
+            Edit(
+                path=name_of(raw.path),
+                status=_STATUS.get(raw.status, "modified"),
+                old_path=name_of(raw.old_path) if raw.status == "R" else None,
+                content=f"{raw.mode} {raw.blob}",
+                added=added,
+                removed=removed,
+                binary=b"\nBinary files " in text and raw.mode != LINK,
+                # Moving a file to where generated ones live must not take it out of review.
+                generated=raw.path in generated and raw.status != "R",
+                link=name_of(vault.blob(raw.blob)) if raw.mode == LINK else None,
+                patch=text,
+            )
+        )
+    return found
+
+
+def _raw(vault: Vault, base: str, head: str) -> list[_Raw]:
+    fields = iter(vault.git.records("diff-tree", "-r", "-M", "-z", "--raw", base, head))
+    raws = []
+    for header in fields:
+        old_mode, mode, old_blob, blob, status = header[1:].decode().split()
+        old_path = next(fields)
+        path = next(fields) if status[0] == "R" else old_path
+        raws.append(_Raw(old_mode, mode, old_blob, blob, status[0], old_path, path))
+    return raws
+
+
+def _with_banner(vault: Vault, commit: str, raws: list[_Raw]) -> set[bytes]:
+    """The changed files that already said, in this commit, that a tool writes them."""
+    entries = vault.entries(commit)
+    known = {raw.path: e.blob for raw in raws if (e := entries.get(name_of(raw.path))) and e.mode.startswith("100")}
+    contents = vault.blobs(list(known.values()))
+    return {path for path, content in zip(known, contents, strict=True) if _GENERATED.search(content[:500])}
+
+
+def _lines(section: bytes) -> tuple[tuple[tuple[int, str], ...], tuple[str, ...]]:
+    added, removed = [], []
+    number = None
+    for line in section.decode(errors="replace").split("\n"):
+        if hunk := _HUNK.match(line):
+            number = int(hunk[1])
+        elif line.startswith("diff --git "):
+            number = None
+        elif number is not None and line.startswith("-"):
+            removed.append(line[1:])
+        elif number is not None and line[:1] in ("+", " "):
+            if line[0] == "+":
+                added.append((number, line[1:]))
+            number += 1
+    return tuple(added), tuple(removed)

@@ -1,0 +1,55 @@
+"""File operations that stay safe in folders where an agent has been."""
+
+import fcntl
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def remove(path: Path) -> None:
+    """Delete whatever is there. It follows no link, and read-only folders do not stop it."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(stat.S_IRWXU)
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(stat.S_IRWXU)
+        shutil.rmtree(path)
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Readers see the old file or the new. A link at the path is replaced, not followed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".new-")
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+    Path(temporary).replace(path)
+
+
+def plant(root: Path, relative: str, content: str | bytes) -> None:
+    """Write a file under root, clearing away any link that could lead the write elsewhere."""
+    target = root / relative
+    for folder in reversed(target.parents[: len(Path(relative).parts) - 1]):
+        if folder.is_symlink() or not folder.is_dir():
+            remove(folder)
+            folder.mkdir(parents=True)
+    remove(target)
+    write_atomically(target, content)
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Hold a lock that ends with this process. Without `wait`, raises BlockingIOError if it is taken."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield

@@ -1,0 +1,81 @@
+"""Calls the git program. No call runs a hook or waits for a person."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from orchestrator.domain.errors import SetupError
+
+_TIMEOUT_SECONDS = 900
+_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+# Set when agent-flow is itself started by git, as from a hook or an alias.
+_LOCATING = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+)
+_QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+
+
+class GitError(SetupError):
+    def __init__(self, command: str, reason: str) -> None:
+        super().__init__("git_failed", f"git {command} failed: {reason}")
+        self.reason = reason
+
+
+def operator_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _LOCATING}
+
+
+@dataclass(frozen=True)
+class Git:
+    cwd: Path
+    env: Mapping[str, str] = field(default_factory=operator_environment)
+
+    def using(self, **variables: str) -> "Git":
+        return replace(self, env={**self.env, **variables})
+
+    def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        try:
+            # In a session of its own, so that Ctrl-C cannot cut a merge in half.
+            return subprocess.run(
+                ["git", *settings, *args],
+                cwd=self.cwd,
+                env={**self.env, **_QUIET},
+                input=stdin,
+                capture_output=True,
+                timeout=_TIMEOUT_SECONDS,
+                start_new_session=True,
+            )
+        except FileNotFoundError as error:
+            raise GitError(args[0], f"{error.filename} was not found") from None
+        except subprocess.TimeoutExpired:
+            raise GitError(args[0], f"it did not finish in {_TIMEOUT_SECONDS} seconds") from None
+
+    def output(self, *args: str, stdin: bytes = b"") -> bytes:
+        done = self.attempt(*args, stdin=stdin)
+        if done.returncode:
+            raise GitError(args[0], done.stderr.decode(errors="replace").strip())
+        return done.stdout
+
+    def __call__(self, *args: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(self.output(*args, stdin=stdin)).removesuffix("\n")
+
+    def records(self, *args: str, stdin: bytes = b"") -> list[bytes]:
+        """The output of a command that was given `-z`."""
+        return self.output(*args, stdin=stdin).split(b"\0")[:-1]
+
+    def maybe(self, *args: str) -> str | None:
+        done = self.attempt(*args)
+        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def name_of(path: bytes) -> str:
+    """A path as text that can be stored and shown, even if it is not UTF-8."""
+    return path.decode(errors="backslashreplace")

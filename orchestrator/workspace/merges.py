@@ -1,0 +1,91 @@
+"""Combines a change with a newer base, and moves the base branch."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.text import listing, one_line
+from orchestrator.workspace.git import Git, GitError, name_of
+from orchestrator.workspace.repository import OLDEST_GIT, Repository
+from orchestrator.workspace.vault import Vault
+
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+
+
+class BaseMoved(Exception):
+    """The branch is no longer where the merge was prepared."""
+
+
+@dataclass(frozen=True)
+class Combined:
+    tree: str
+    """With conflict markers in it, if there are conflicts."""
+    conflicts: tuple[str, ...] = ()
+
+
+def combine(vault: Vault, base: str, head: str, onto: str) -> Combined:
+    """Apply what lies between base and head to onto, touching no checkout."""
+    if onto == base:
+        return Combined(vault.tree_of(head))
+    if vault.repository.git_version() < OLDEST_GIT:
+        raise SetupError("old_git", "The base has moved, and merging with it needs git 2.38 or later.")
+    # Stand-ins pin the merge base. If the branch was rewritten, git's own choice would bring back
+    # commits that the operator had dropped, which no reviewer saw.
+    sides = [vault.commit(vault.tree_of(commit), [base], "stand-in") for commit in (head, onto)]
+    done = vault.git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
+    if done.returncode > 1 or not done.stdout:
+        raise GitError("merge-tree", done.stderr.decode(errors="replace").strip())
+    tree, *paths = (name_of(field) for field in done.stdout.split(b"\0") if field)
+    return Combined(tree, tuple(dict.fromkeys(paths)) or (("a moved folder",) if done.returncode else ()))
+
+
+def land(repository: Repository, branch: str, old: str, new: str) -> None:
+    """Move the branch from old to its descendant new, with the checkout that is on it."""
+    if repository.tip(branch) != old:
+        raise BaseMoved
+    _refuse_during_rebase(repository, branch)
+    ref = f"refs/heads/{branch}"
+    try:
+        if folder := repository.checkout_of(branch):
+            _fast_forward(folder, old, new)
+        else:
+            repository.set_ref(ref, new, expected=old if repository.resolve(ref) else "")
+    except GitError as error:
+        if repository.tip(branch) != old:
+            raise BaseMoved from None
+        raise SetupError("merge_refused", f"Git would not update {branch}: {one_line(error.reason, 600)}") from None
+
+
+def _refuse_during_rebase(repository: Repository, branch: str) -> None:
+    """A branch that is being rebased is checked out nowhere, and moving it would break the rebase."""
+    for pattern in ("rebase-*/head-name", "worktrees/*/rebase-*/head-name"):
+        if any(f.read_text().strip() == f"refs/heads/{branch}" for f in repository.git_dir.glob(pattern)):
+            raise SetupError("merge_refused", f"{branch} is being rebased. Finish or abort that first.")
+
+
+def _fast_forward(folder: Path, old: str, new: str) -> None:
+    git = Git(folder)
+    git_dir = Path(git("rev-parse", "--absolute-git-dir"))
+    if any((git_dir / name).exists() for name in _UNDER_WAY):
+        raise SetupError("merge_refused", f"A merge, rebase or cherry-pick is under way in {folder}. Finish it first.")
+    if clashes := _uncommitted_in_the_way(git, old, new):
+        raise SetupError(
+            "merge_refused",
+            f"Merging would overwrite uncommitted work in {folder}: {listing(map(one_line, clashes), 10)}. "
+            "Commit, stash or move it first.",
+        )
+    flags = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures", "--no-squash")
+    git.using(GIT_REFLOG_ACTION="agent-flow")("merge", "--quiet", *flags, new)
+
+
+def _uncommitted_in_the_way(git: Git, old: str, new: str) -> list[str]:
+    """Git refuses most of these itself, but it would bring back a file whose deletion is uncommitted."""
+    fields = git.records("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
+    changes = dict(zip(fields[1::2], fields[::2], strict=True))
+    dirty = {record[3:] for record in git.records("status", "--porcelain", "-z", "--no-renames", "-uno")}
+    strays = {p for p, status in changes.items() if status == b"A" and (git.cwd / os.fsdecode(p)).is_file()}
+    clashes = (dirty | strays) & changes.keys()
+    # Files that already are what the merge makes them, in the index too, are a merge cut in half.
+    differing = git.records("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", new, "--") if clashes else []
+    return sorted(name_of(path) for path in clashes.intersection(differing))

@@ -1,0 +1,127 @@
+"""The operator's repository: its identity, its branches and our refs in it."""
+
+import os
+import re
+import uuid
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator.domain.errors import SetupError
+from orchestrator.workspace.files import locked, write_atomically
+from orchestrator.workspace.git import Git, GitError
+
+OLDEST_GIT = (2, 38)
+"""The first with `merge-tree --write-tree`, which merges without touching any checkout."""
+OUR_IDENTITY = ("agent-flow", "agent-flow@localhost")
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    git_dir: Path
+    object_format: str
+
+    @classmethod
+    def around(cls, folder: Path) -> "Repository":
+        query = ("--show-toplevel", "--path-format=absolute", "--git-common-dir", "--show-object-format")
+        try:
+            root, git_dir, object_format = Git(folder)("rev-parse", *query).split("\n")
+        except GitError as error:
+            advice = f"agent-flow works inside a git repository, and git says: {error.reason}"
+            raise SetupError("not_a_repo", advice) from None
+        return cls(Path(root), Path(git_dir), object_format)
+
+    @property
+    def git(self) -> Git:
+        return Git(self.root)
+
+    @cached_property
+    def id(self) -> str:
+        """Names this repository's state, wherever the repository moves."""
+        file = self.git_dir / "agent-flow" / "id"
+        if not file.exists():
+            with locked(file.with_name("lock")):
+                if not file.exists():
+                    write_atomically(file, uuid.uuid4().hex[:16] + "\n")
+        name = file.read_text(errors="replace").strip()
+        if not re.fullmatch(r"[\w-]+", name):
+            raise SetupError("bad_state", f"{file} is damaged. It should hold the name of the state folder.")
+        return name
+
+    @cached_property
+    def object_folders(self) -> list[Path]:
+        """Its own, then any that it borrows from."""
+        own = self.git_dir / "objects"
+        if not (own / "info" / "alternates").exists():
+            return [own]
+        report = self.git("-c", "core.quotePath=false", "count-objects", "-v")
+        return [own, *map(Path, re.findall(r"^alternate: (.*)$", report, re.MULTILINE))]
+
+    def git_version(self) -> tuple[int, ...]:
+        return tuple(int(part) for part in re.findall(r"\d+", self.git("version"))[:2])
+
+    def resolve(self, ref: str) -> str | None:
+        return self.git.maybe("rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+
+    def set_ref(self, ref: str, commit: str, *, expected: str | None = None) -> None:
+        """With `expected`, only if the ref is there now; "" expects that it does not exist."""
+        self.git(
+            "update-ref",
+            "--create-reflog",
+            "-m",
+            "agent-flow",
+            ref,
+            commit,
+            *([] if expected is None else [expected]),
+        )
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return older == newer or self.git.maybe("merge-base", "--is-ancestor", older, newer) is not None
+
+    def tip(self, branch: str) -> str:
+        """Where a base branch is. One that exists only on origin is created by the first merge."""
+        commit = self.resolve(f"refs/heads/{branch}") or self.resolve(f"refs/remotes/origin/{branch}")
+        if commit:
+            return commit
+        if self.resolve("HEAD") is None:
+            raise SetupError("no_commits", "This repository has no commits. Make one, so there is a base.")
+        raise SetupError("no_base", f'There is no branch "{branch}". Set `base` in agent-flow.toml to one that exists.')
+
+    def base_branch(self, configured: str | None) -> str:
+        if configured:
+            local = self.resolve(f"refs/heads/{configured}")
+            return configured if local else configured.removeprefix("origin/")
+        for ref, prefix in (("refs/remotes/origin/HEAD", "refs/remotes/origin/"), ("HEAD", "refs/heads/")):
+            target = self.git.maybe("symbolic-ref", "--quiet", ref)
+            if target and (ref == "HEAD" or self.resolve(target)):
+                return target.removeprefix(prefix)
+        raise SetupError("no_base", "HEAD is detached. Check out a branch, or set `base` in agent-flow.toml.")
+
+    def checkout_of(self, branch: str) -> Path | None:
+        """The worktree that has this branch checked out."""
+        folder = None
+        for record in self.git("worktree", "list", "--porcelain", "-z").split("\0"):
+            if record.startswith("worktree "):
+                folder = Path(record.removeprefix("worktree "))
+            elif record == f"branch refs/heads/{branch}" and folder and folder.is_dir():
+                return folder
+        return None
+
+    def highest_task_branch(self) -> int:
+        names = self.git("for-each-ref", "--format=%(refname)", "refs/heads/agent/", "refs/agent-flow/")
+        return max(map(int, re.findall(r"/task-(\d{1,9})(?:/|$)", names, re.MULTILINE)), default=0)
+
+    @cached_property
+    def identity(self) -> tuple[str, str] | None:
+        """The operator's name and address, if git has been told them."""
+        ident = self.git.maybe("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
+        match = re.match(r"(.+) <(.*)> \d", ident or "")
+        return (match[1], match[2]) if match else None
+
+    def own_excludes(self) -> bytes:
+        """What the operator ignores beyond the tracked .gitignore files."""
+        default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
+        personal = self.git.maybe("config", "--path", "core.excludesFile") or default
+        files = (self.root / personal, self.git_dir / "info" / "exclude")
+        return b"\n".join(file.read_bytes() for file in files if file.is_file())
