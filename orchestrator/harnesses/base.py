@@ -1,0 +1,116 @@
+"""What a harness is: a way to launch an agent, and a reader of what it prints."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from orchestrator.config.settings import HarnessConfig
+from orchestrator.domain.runs import Activity, Failure, Usage
+from orchestrator.domain.text import one_line
+from orchestrator.sandbox.backend import Places
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: str
+    schema: Json
+    writable: bool
+    inside: Places
+    config: HarnessConfig
+    model: str | None = None
+    key: tuple[str, str] | None = None
+    """The variable that held the credential, and its value."""
+    session: str | None = None
+    """A conversation to go on with."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    args: Sequence[str]
+    stdin: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    home_files: Mapping[str, str] = field(default_factory=dict)
+    probe: Sequence[str] = ()
+    """Arguments for a free trial run that must succeed first."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    reply: str | Failure
+    usage: Usage = field(default_factory=Usage.of)
+    session: str | None = None
+
+
+class Reader(ABC):
+    """Fed stdout a line at a time, so memory does not grow with the transcript."""
+
+    @abstractmethod
+    def feed(self, line: bytes) -> Iterable[Activity]: ...
+
+    @abstractmethod
+    def finish(self, exit_code: int, stderr: str) -> Outcome: ...
+
+
+class EventReader(Reader):
+    """For a CLI that prints one JSON event a line."""
+
+    def __init__(self) -> None:
+        self.text = ""
+        """The latest message, which is the reply only if nothing follows it."""
+        self.session: str | None = None
+
+    def feed(self, line: bytes) -> Iterable[Activity]:
+        if not line.startswith(b"{"):
+            return ()
+        try:
+            return list(self.on_event(json.loads(line)))
+        except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+            # The event that we cannot read may have been the final message. An earlier one must not stand in.
+            self.text = ""
+            return ()
+
+    @abstractmethod
+    def on_event(self, event: Json) -> Iterable[Activity]: ...
+
+
+class Harness(ABC):
+    key_variables: ClassVar[Sequence[str]] = ()
+    """Where a credential is looked for, in order."""
+    final_events: ClassVar[Sequence[str]] = ()
+    repository_config: ClassVar[Sequence[str]] = ()
+    """Names in a checkout that the CLI would obey, and that no flag turns off."""
+
+    def keys_for(self, model: str | None) -> Sequence[str]:
+        return self.key_variables
+
+    @abstractmethod
+    def launch(self, request: Request) -> Launch: ...
+
+    @abstractmethod
+    def reader(self, earlier: Usage) -> Reader:
+        """`earlier` is what this conversation has used so far, for CLIs that report running totals."""
+
+    def helpers(self) -> Mapping[str, Path | None]:
+        """Other programs that the CLI's tools need, and where they are."""
+        return {}
+
+
+def tool_call(name: str, arguments: Json) -> Activity:
+    keys = ("command", "pattern", "file_path", "path", "dir_path")
+    subject = next((arguments[key] for key in keys if isinstance(arguments.get(key), str)), "")
+    return Activity(kind="tool", text=one_line(f"{name} {subject}"))
+
+
+def narration(text: str) -> list[Activity]:
+    """What an agent says along the way. Its JSON reply is reported by other means."""
+    words = text.strip()
+    return [] if not words or words.startswith(("{", "```")) else [Activity(kind="says", text=one_line(words))]
+
+
+def notice(text: str) -> Activity:
+    return Activity(kind="notice", text=one_line(text))

@@ -1,0 +1,118 @@
+"""Claude Code."""
+
+import json
+from collections.abc import Iterator
+
+from orchestrator.domain.runs import Activity, Failure, FailureKind, Usage
+from orchestrator.harnesses import failures
+from orchestrator.harnesses.base import (
+    EventReader,
+    Harness,
+    Json,
+    Launch,
+    Outcome,
+    Reader,
+    Request,
+    narration,
+    notice,
+    tool_call,
+)
+
+_OAUTH = "CLAUDE_CODE_OAUTH_TOKEN"
+_ENV = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Or `@path` in a task's text would inline that file.
+    "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "2",  # The default spends three minutes on a wrong key.
+    "DISABLE_AUTOUPDATER": "1",
+    "DISABLE_TELEMETRY": "1",
+    "DISABLE_ERROR_REPORTING": "1",
+}
+# Without the last four, a repository's hooks, MCP servers and key helper would run.
+_COMMON = (
+    "-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "dontAsk",
+    "--safe-mode", "--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands",
+)  # fmt: skip
+_ALL_TOOLS = "Bash,Read,Edit,Write,Grep,Glob"
+_WRITING = ("--tools", _ALL_TOOLS, "--allowedTools", _ALL_TOOLS)
+_READING = ("--restricted", "--tools", "Read,Grep,Glob", "--disallowedTools", "Bash,Edit,Write,NotebookEdit")
+_ERRORS: dict[str, FailureKind] = {"authentication_failed": "auth", "billing_error": "limit"}
+
+
+class Claude(Harness):
+    key_variables = ("ANTHROPIC_API_KEY", _OAUTH)
+    final_events = ("result",)
+
+    def launch(self, request: Request) -> Launch:
+        args = [*_COMMON, *(_WRITING if request.writable else _READING)]
+        args += ["--add-dir", str(request.inside.packet), "--json-schema", json.dumps(request.schema)]
+        env = dict(_ENV)
+        if request.model:
+            args += ["--model", request.model]
+        if request.session:
+            args += ["--resume", request.session]
+        if request.key:
+            name, value = request.key
+            is_login = name == _OAUTH or value.startswith("sk-ant-oat")
+            env[_OAUTH if is_login else "ANTHROPIC_API_KEY"] = value
+        if request.config.base_url:
+            env["ANTHROPIC_BASE_URL"] = request.config.base_url
+        return Launch(args, request.prompt, env)
+
+    def reader(self, earlier: Usage) -> Reader:
+        return _Reader(earlier)
+
+
+class _Reader(EventReader):
+    def __init__(self, earlier: Usage) -> None:
+        super().__init__()
+        self.earlier = earlier
+        self.result: Json | None = None
+        self.error: str | None = None
+        self.rejected: Json | None = None
+
+    def on_event(self, event: Json) -> Iterator[Activity]:
+        self.session = event.get("session_id", self.session)
+        match event.get("type"):
+            case "assistant":
+                self.error = event.get("error")
+                for block in event["message"]["content"]:
+                    if block["type"] == "text":
+                        yield from narration(block["text"])
+                    elif block["type"] == "tool_use" and block["name"] == "StructuredOutput":
+                        self.text = json.dumps(block["input"])
+                    elif block["type"] == "tool_use":
+                        yield tool_call(block["name"], block["input"])
+            case "system" if event.get("subtype") == "api_retry":
+                yield notice(f"retrying after a provider error ({event.get('error_status') or 'no answer'})")
+            case "rate_limit_event":
+                info = event["rate_limit_info"]
+                self.rejected = info if info.get("status") == "rejected" else None
+            case "result":
+                self.result = event
+
+    def finish(self, exit_code: int, stderr: str) -> Outcome:
+        if self.result is None:
+            return Outcome(failures.from_exit(exit_code, stderr), session=self.session)
+        tokens, total = self.result.get("usage") or {}, self.result.get("total_cost_usd")
+        inputs = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+        # In a resumed conversation the cost is a running total, though the tokens are not.
+        cost = None if total is None else max(total - self.earlier.known_cost_usd, 0)
+        usage = Usage.of(sum(tokens.get(key) or 0 for key in inputs), tokens.get("output_tokens") or 0, cost)
+        return Outcome(self._reply(self.result), usage, self.session)
+
+    def _reply(self, result: Json) -> str | Failure:
+        if result.get("subtype") == "error_max_structured_output_retries":
+            return self.text  # Its last try, for our own checks to repair or send back.
+        if not result.get("is_error"):
+            structured = result.get("structured_output")
+            return result.get("result") or "" if structured is None else json.dumps(structured)
+        # API errors arrive with the subtype "success".
+        message = result.get("result") or " ".join(result.get("errors") or [str(result.get("subtype"))])
+        failure = failures.classify(message, result.get("api_error_status"))
+        if self.rejected:
+            return failure.but(kind="limit", resets_at=self.rejected.get("resetsAt") or failure.resets_at)
+        if result.get("terminal_reason") == "prompt_too_long":
+            return failure.but(kind="context")
+        return failure.but(kind=_ERRORS.get(self.error or "", failure.kind))

@@ -1,0 +1,145 @@
+"""Codex CLI."""
+
+import json
+from collections.abc import Iterator
+
+from orchestrator.domain.runs import Activity, Failure, Usage
+from orchestrator.harnesses import failures
+from orchestrator.harnesses.base import (
+    EventReader,
+    Harness,
+    Json,
+    Launch,
+    Outcome,
+    Reader,
+    Request,
+    narration,
+    notice,
+    tool_call,
+)
+from orchestrator.review.schemas import strict
+
+_CONFIG = """\
+approval_policy = "never"
+project_doc_max_bytes = 0
+check_for_update_on_startup = false
+web_search = "disabled"
+allow_login_shell = false
+{provider}
+[analytics]
+enabled = false
+[features]
+plugins = false
+apps = false
+hooks = false
+shell_snapshot = false
+unbounded_connection_retries = false
+{compression}
+[skills]
+include_instructions = false
+[agents]
+enabled = false
+[shell_environment_policy]
+exclude = ["CODEX_API_KEY"]
+[projects.{checkout}]
+trust_level = "untrusted"
+"""
+_GATEWAY = """\
+model_provider = "gateway"
+[model_providers.gateway]
+name = "gateway"
+base_url = {url}
+wire_api = "responses"
+env_key = "CODEX_API_KEY"
+request_max_retries = 1
+stream_max_retries = 2
+"""
+
+
+class Codex(Harness):
+    key_variables = ("CODEX_API_KEY", "OPENAI_API_KEY")
+    final_events = ("turn.completed", "turn.failed")
+
+    def launch(self, request: Request) -> Launch:
+        url = request.config.base_url
+        config = _CONFIG.format(
+            provider=_GATEWAY.format(url=_toml(f"{url}/v1")) if url else "",
+            compression="enable_request_compression = false" if url else "",
+            checkout=_toml(str(request.inside.checkout)),
+        )
+        args = ["exec", "--json", "--ignore-rules", "--skip-git-repo-check"]
+        # A writer is confined by our sandbox. Codex's own would keep it from git and from package indexes.
+        args += ["--dangerously-bypass-approvals-and-sandbox"] if request.writable else ["--sandbox", "read-only"]
+        if request.model:
+            args += ["--model", request.model]
+        if request.session:
+            args += ["resume", request.session]
+        return Launch(
+            [*args, "--output-schema", str(request.inside.home / "reply.schema.json"), "-"],
+            request.prompt,
+            env={"CODEX_API_KEY": request.key[1]} if request.key else {},
+            home_files={
+                ".codex/config.toml": config,
+                "reply.schema.json": json.dumps(strict(request.schema)),
+            },
+            # If its sandbox cannot nest, every command fails while Codex exits 0: a review of nothing.
+            probe=() if request.writable or request.session else ("sandbox", "--", "true"),
+        )
+
+    def reader(self, earlier: Usage) -> Reader:
+        return _Reader(earlier)
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+class _Reader(EventReader):
+    def __init__(self, earlier: Usage) -> None:
+        super().__init__()
+        self.earlier = earlier
+        self.tokens: Json | None = None
+        self.error: str | None = None
+        self.sandbox_error: str | None = None
+        self.ran_a_command = False
+
+    def on_event(self, event: Json) -> Iterator[Activity]:
+        item = event.get("item") or {}
+        match event.get("type"), item.get("type"):
+            case "thread.started", _:
+                self.session = event["thread_id"]
+            case "item.completed", "agent_message":
+                self.text = item["text"]
+                yield from narration(self.text)
+            case "item.started", "command_execution":
+                self.text = ""
+                yield tool_call("run", item)
+            case "item.completed", "command_execution":
+                output = item.get("aggregated_output") or ""
+                if item.get("exit_code") and output.startswith("bwrap: "):
+                    self.sandbox_error = output
+                else:
+                    self.ran_a_command = True
+            case "item.completed", "file_change":
+                self.text = ""
+                yield from (tool_call("edit", change) for change in item["changes"])
+            case "error", _:  # Also seen in runs that go on to succeed.
+                yield notice(event["message"])
+            case "turn.failed", _:
+                self.error = event["error"]["message"]
+            case "turn.completed", _:
+                self.tokens = event.get("usage") or {}
+
+    def finish(self, exit_code: int, stderr: str) -> Outcome:
+        if self.error is not None:
+            return Outcome(failures.classify(self.error), session=self.session)
+        if self.tokens is None:
+            return Outcome(failures.from_exit(exit_code, stderr), session=self.session)
+        usage = Usage.of(
+            max(self.tokens.get("input_tokens", 0) - self.earlier.input_tokens, 0),
+            max(self.tokens.get("output_tokens", 0) - self.earlier.output_tokens, 0),
+        )
+        if self.sandbox_error and not self.ran_a_command:
+            message = f"Codex's own sandbox did not start, so it could read nothing. {self.sandbox_error}"
+            return Outcome(Failure(kind="environment", message=message), usage, self.session)
+        return Outcome(self.text, usage, self.session)

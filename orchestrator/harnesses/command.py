@@ -1,0 +1,38 @@
+"""Any other program: the prompt on stdin, the reply on stdout, and exit code 0."""
+
+from collections.abc import Iterable
+
+from orchestrator.domain.runs import Activity, Failure, Usage
+from orchestrator.harnesses import failures
+from orchestrator.harnesses.base import Harness, Launch, Outcome, Reader, Request, narration
+from orchestrator.review.extraction import MAX_MESSAGE_BYTES, as_message
+
+
+class Command(Harness):
+    def launch(self, request: Request) -> Launch:
+        env = dict([request.key] if request.key else [])
+        if request.model:
+            env["AGENT_FLOW_MODEL"] = request.model
+        return Launch(request.config.argv[1:], request.prompt, env)
+
+    def reader(self, earlier: Usage) -> Reader:
+        return _Reader()
+
+
+class _Reader(Reader):
+    def __init__(self) -> None:
+        self.output = bytearray()
+        self.in_reply = False
+
+    def feed(self, line: bytes) -> Iterable[Activity]:
+        self.output += line[: MAX_MESSAGE_BYTES + 1 - len(self.output)]
+        self.in_reply = self.in_reply or b"{" in line
+        return () if self.in_reply else narration(line[:1000].decode(errors="replace"))
+
+    def finish(self, exit_code: int, stderr: str) -> Outcome:
+        text = as_message(bytes(self.output))
+        if exit_code:
+            return Outcome(failures.limit_notice(text) or failures.from_exit(exit_code, stderr or text[-700:]))
+        if len(self.output) > MAX_MESSAGE_BYTES:
+            return Outcome(Failure(kind="crash", message="its reply is over the limit of 16 MiB."))
+        return Outcome(text)

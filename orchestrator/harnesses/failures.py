@@ -1,0 +1,125 @@
+"""Tells what kind of failure an error is.
+
+It is given only what a CLI reports as an error, never an agent's own words: an issue or a finding
+may quote a usage-limit notice, and that is no limit.
+"""
+
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from orchestrator.domain.runs import Failure, FailureKind
+from orchestrator.domain.text import one_line, without_colour
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_CONTEXT = _any_of(
+    r"(prompt|input|request|conversation|context|message)s?\b[^.]{0,30}too[ _](long|large|big)",
+    r"context[ _](window|length|limit|size)",
+    r"(input|prompt)\b[^.]{0,40}exceed(s|ed)\b[^.]{0,20}(maximum|\d+ ?[mk]i?b)",
+    r"too many (input )?tokens(?! per)",
+    r"ran out of room",
+)
+_PER_MINUTE = _any_of(r"per[ _-]?(min|sec)", r"\b[tr]pm\b", r"retry (after|in) [\d.]+ ?m?s")
+_LIMIT = _any_of(
+    r"(usage|spend(ing)?|session|plan|daily|weekly|monthly|\d+.(hour|day))[ _](limit|cap|allowance)",
+    r"(hit|reached|used up|exhausted) (your|the) (?!rate|retry|max)[\w -]{0,24}(limit|allowance)",
+    r"(?<!disk )quota|billing|payment required",
+    r"credit balance|(out of|insufficient|no more|not enough)[ _](extra )?(credits?|funds|balance|usage)",
+    r"per[ _-]?day",
+)
+_AUTH = _any_of(
+    r"(invalid|incorrect|missing|no|expired|revoked|bad)[ _](x-)?(api[ _-]?key|credential|bearer|auth)",
+    r"(api[ _-]?key|token|credentials?|login|session)\b[^.]{0,24}(not valid|invalid|expired|revoked|missing|not set)",
+    r"unauthori[sz]ed|unauthenticated|authenticat(ion|e)|permission_denied",
+    r"not (logged|signed) in|(log|sign) ?in again|/login|refresh (the |your )?(access )?token",
+    r"(missing|specify|set)\b[^.]{0,40}\w_(API_KEY|TOKEN)",
+)
+_TRANSIENT = _any_of(
+    r"rate[ _-]?limit|too many requests|throttl|overloaded|capacity|high (demand|load|traffic)|resource.exhausted",
+    r"(server|internal|gateway|upstream|network)[ _]error|unavailable|bad gateway|temporar",
+    r"timed? ?out|deadline exceeded|try again|empty response",
+    r"connect(ion)?\b[^.]{0,30}(failed|refused|reset|closed|error|lost|proxy)|(unable to|n't|not) connect",
+    r"fetch failed|socket hang up|E(CONN[A-Z]+|TIMEDOUT|NOTFOUND|AI_AGAIN|[A-Z]+UNREACH)",
+    r"stream\b[^.]{0,20}(disconnect|ended|closed|cut|interrupted)",
+)
+_STATUS = re.compile(r"""(?:^|status(?:[ _]code)?|http|api error|error code|"code")["':\s(]*([45]\d\d)\b""", re.I)
+_NOTICE = re.compile(r"\W*(you('ve| have)|your|claude|api error|error|usage limit|[\w-]+ limit|quota|credit)", re.I)
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_SPAN = r"(\d{1,6}(?:\.\d+)?)\s*(?:(d)(?:ays?)?|(h)(?:(?:ou)?rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?)(?![a-z])"
+_LEAD = r"(?:resets?|again|retry|until|available|access)\b[a-z ]{0,8}?"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_CLOCK = re.compile(
+    rf"{_LEAD}\s(?:(?P<month>{'|'.join(_MONTHS)})[a-z]*\.? (?P<day>\d\d?)[a-z]*,? (?:\d{{4}},? )?(?:at )?)?"
+    r"(?P<hour>\d\d?)(?=:|\s?[ap]m)(?::(?P<minute>\d\d))?\s?(?P<half>[ap]m)?(?: \(?(?P<zone>UTC|\w+/[\w/+-]+))?",
+    re.IGNORECASE,
+)
+
+
+def classify(error: str, status: int | None = None, now: datetime | None = None) -> Failure:
+    """Words come before the HTTP status, since 400 and 429 each stand for several things."""
+    text = without_colour(error[-4000:]).replace("\u2019", "'").strip()
+    if status is None and (found := _STATUS.search(text)):
+        status = int(found[1])
+    kind: FailureKind = "crash"
+    if status == 413 or (_CONTEXT.search(text) and status != 429):
+        kind = "context"
+    elif status == 402 or (status != 401 and _LIMIT.search(text) and not _PER_MINUTE.search(text)):
+        kind = "limit"
+    elif status in (408, 409, 429) or (status or 0) >= 500:
+        kind = "transient"
+    elif status in (401, 403) or _AUTH.search(text):
+        kind = "auth"
+    elif _TRANSIENT.search(text) or _PER_MINUTE.search(text):
+        kind = "transient"
+    resets_at = reset_time(text, now or datetime.now(UTC).astimezone()) if kind == "limit" else None
+    return Failure(kind=kind, message=one_line(text, 700), resets_at=resets_at)
+
+
+def from_exit(exit_code: int, stderr: str, status: int | None = None) -> Failure:
+    """For a program that ended without saying why in its stream."""
+    if exit_code < 0 or exit_code in (130, 137, 143):
+        return Failure(kind="crash", message=f"it was ended by signal {abs(exit_code) % 128}.")
+    lines = [line for line in stderr.splitlines() if line.strip() and not re.match(r"\s+(at |File \")", line)]
+    failure = classify("\n".join(lines[-8:])[-700:], status)
+    return failure.but(message=f"exit code {exit_code}. {failure.message}".strip())
+
+
+def limit_notice(reply: str) -> Failure | None:
+    """Some CLIs give a limit as if it were the answer: a short notice, and nothing else."""
+    text = reply.strip().replace("\u2019", "'")
+    if len(text) > 400 or "{" in text or not _NOTICE.match(text):
+        return None
+    failure = classify(text)
+    return failure if failure.kind == "limit" else None
+
+
+def reset_time(text: str, now: datetime) -> float | None:
+    if epoch := re.search(r"(?:\||resets?_?at\W{1,4})(1\d{9})\b", text, re.IGNORECASE):
+        return float(epoch[1])
+    if span := re.search(rf"{_LEAD}\s(?:in|after) ((?:{_SPAN}[ ,]*(?:and )?)+)", text, re.IGNORECASE):
+        parts = re.findall(_SPAN, span[1].lower())
+        return now.timestamp() + sum(float(count) * _UNITS["".join(unit)] for count, *unit in parts)
+    try:
+        if date := re.search(r"(\d{4}-\d\d-\d\d)(?:T| at | )(\d\d:\d\d(?::\d\d)?)(?:\.\d+)?([+-]\d\d:\d\d)?", text):
+            return datetime.fromisoformat(f"{date[1]}T{date[2]}{date[3] or 'Z'}").timestamp()
+        clock = _CLOCK.search(text)
+        return _next_occurrence(clock, now).timestamp() if clock else None
+    except (ValueError, ZoneInfoNotFoundError):
+        return None
+
+
+def _next_occurrence(clock: re.Match[str], now: datetime) -> datetime:
+    name = clock["zone"]
+    zone: tzinfo | None = now.tzinfo if not name else UTC if name.upper() == "UTC" else ZoneInfo(name)
+    hour = int(clock["hour"])
+    if clock["half"]:
+        hour = hour % 12 + 12 * (clock["half"].lower() == "pm")
+    moment = now.astimezone(zone).replace(hour=hour, minute=int(clock["minute"] or 0), second=0, microsecond=0)
+    if not clock["month"]:
+        return moment if moment > now else moment + timedelta(days=1)
+    moment = moment.replace(month=_MONTHS.index(clock["month"].lower()) + 1, day=int(clock["day"]))
+    return moment if moment > now - timedelta(days=1) else moment.replace(year=moment.year + 1)

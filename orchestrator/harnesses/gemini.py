@@ -1,0 +1,137 @@
+"""Gemini CLI."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from orchestrator.domain.runs import Activity, Failure, Usage
+from orchestrator.harnesses import failures
+from orchestrator.harnesses.base import (
+    EventReader,
+    Harness,
+    Json,
+    Launch,
+    Outcome,
+    Reader,
+    Request,
+    narration,
+    notice,
+    tool_call,
+)
+
+_SETTINGS = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "privacy": {"usageStatisticsEnabled": False},
+    "telemetry": {"enabled": False},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 3},
+    "advanced": {"ignoreLocalEnv": True},
+    "skills": {"enabled": False},
+    # Or a change could hide its own files from the reviewer with an ignore file.
+    "context": {"fileFiltering": {"respectGitIgnore": False, "respectGeminiIgnore": False}},
+}
+# Neither `default` nor `plan` mode is read-only: a headless run may leave plan mode and then write.
+_READ_ONLY_POLICY = """\
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 900
+[[rule]]
+toolName = ["read_file", "list_directory", "glob", "grep_search"]
+decision = "allow"
+priority = 950
+"""
+_NO_KEY_EXIT = 41
+_STATUS_BY_EXIT = {status % 256: status for status in (400, 401, 402, 403, 408, 413, 429, 500, 502, 503, 504, 529)}
+
+
+class Gemini(Harness):
+    key_variables = ("GEMINI_API_KEY",)
+    final_events = ("result",)
+    repository_config = (".gemini", "GEMINI.md")
+
+    def launch(self, request: Request) -> Launch:
+        args = ["-o", "stream-json", "--skip-trust", "--include-directories", str(request.inside.packet)]
+        if request.writable:
+            args += ["--approval-mode", "yolo"]
+        else:
+            args += [
+                "--approval-mode",
+                "default",
+                "--admin-policy",
+                str(request.inside.home / "read-only.toml"),
+            ]
+        if request.model:
+            args += ["--model", request.model]
+        if request.session:
+            args += ["--resume", request.session]
+        env = {"GEMINI_CLI_NO_RELAUNCH": "true"}
+        if request.key:
+            env["GEMINI_API_KEY"] = request.key[1]
+        if request.config.base_url:
+            env["GOOGLE_GEMINI_BASE_URL"] = request.config.base_url
+        files = {".gemini/settings.json": json.dumps(_SETTINGS), "read-only.toml": _READ_ONLY_POLICY}
+        return Launch(args, _without_file_references(request.prompt), env, files)
+
+    def reader(self, earlier: Usage) -> Reader:
+        return _Reader()
+
+
+def _without_file_references(prompt: str) -> str:
+    """Gemini would replace `@path` with that file, and respace the rest. It leaves `\\@` alone."""
+    escaped, count = re.subn(r"(?<!\\)@", r"\\@", prompt)
+    note = "\n\nA backslash was put before each at sign above. The packet's files have the exact text.\n"
+    return escaped + note if count else prompt
+
+
+def _last_try(deltas: list[str]) -> str:
+    """After a cut stream Gemini starts its message again, with no marker. Drop such false starts."""
+    text = "".join(deltas)
+    start = end = 0
+    for delta in deltas:
+        end += len(delta)
+        if text[end : end + 1] == text[start : start + 1] and text.startswith(text[start:end], end):
+            start = end
+    return text[start:]
+
+
+class _Reader(EventReader):
+    def __init__(self) -> None:
+        super().__init__()
+        self.deltas: list[str] = []
+        self.result: Json | None = None
+        self.error = ""
+        self.looped = False
+
+    def on_event(self, event: Json) -> Iterator[Activity]:
+        match event.get("type"):
+            case "init":
+                self.session = event["session_id"]
+            case "message" if event["role"] == "assistant":
+                self.deltas.append(str(event["content"]))
+            case "tool_use":
+                yield from narration("".join(self.deltas))
+                yield tool_call(event["tool_name"], event.get("parameters") or {})
+                self.deltas.clear()
+            case "tool_result":
+                self.deltas.clear()
+            case "error":
+                self.error = event["message"]
+                self.looped = self.looped or "loop" in self.error.lower()
+                yield notice(self.error)
+            case "result":
+                self.result = event
+
+    def finish(self, exit_code: int, stderr: str) -> Outcome:
+        status = _STATUS_BY_EXIT.get(exit_code)
+        if self.result is None:
+            failure = failures.from_exit(exit_code, stderr, status)
+            return Outcome(failure.but(kind="auth") if exit_code == _NO_KEY_EXIT else failure, session=self.session)
+        stats = self.result.get("stats") or {}
+        # Thinking is counted only in the total.
+        usage = Usage.of(stats.get("input_tokens", 0), stats.get("total_tokens", 0) - stats.get("input_tokens", 0))
+        reply: str | Failure = _last_try(self.deltas)
+        if self.result.get("status") != "success":  # Often with exit code 0.
+            reply = failures.classify((self.result.get("error") or {}).get("message") or self.error, status)
+        elif self.looped:  # Reported as a success.
+            reply = Failure(kind="crash", message=self.error)
+        return Outcome(reply, usage, self.session)

@@ -1,0 +1,110 @@
+"""Finds the harnesses on this machine, and their credentials."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.config.settings import BUILT_IN, AgentConfig, Config, HarnessConfig, Kind
+from orchestrator.domain.errors import SetupError
+from orchestrator.harnesses.base import Harness
+from orchestrator.harnesses.claude import Claude
+from orchestrator.harnesses.codex import Codex
+from orchestrator.harnesses.command import Command
+from orchestrator.harnesses.gemini import Gemini
+from orchestrator.harnesses.pi import Pi
+from orchestrator.sandbox.toolchain import shebang, which
+
+HARNESSES: dict[Kind, Harness] = {
+    "claude": Claude(),
+    "codex": Codex(),
+    "gemini": Gemini(),
+    "pi": Pi(),
+    "command": Command(),
+}
+
+
+@dataclass(frozen=True)
+class Installed:
+    """A harness that can be launched."""
+
+    name: str
+    harness: Harness
+    config: HarnessConfig
+    model: str | None
+    program: tuple[Path, ...]
+    """The executable, after its interpreter if we choose that."""
+
+    @property
+    def files(self) -> list[Path]:
+        """What the sandbox must mount: also any script that a command's arguments name."""
+        named = (Path(word) for word in self.config.argv[1:] if word.startswith("/") and len(word) < 256)
+        return [*self.program, *(path for path in named if path.is_file())]
+
+    def key(self) -> tuple[str, str] | None:
+        """The variable that holds its credential, and the value. Raises SetupError if one is missing."""
+        names = [self.config.key_env] if self.config.key_env else self.harness.keys_for(self.model)
+        for name in names:
+            if value := os.environ.get(name, "").strip():
+                return name, value
+        if not names:
+            return None
+        if self.config.base_url and not self.config.key_env:
+            return names[0], "unused"  # A local gateway may want none, but the CLIs insist on one.
+        hint = (
+            " For a subscription, `claude setup-token` makes the second."
+            if len(names) == 2 and self.config.kind == "claude"
+            else ""
+        )
+        raise SetupError(
+            "no_credential",
+            f"{self.name} has no credential: set {' or '.join(names)}.{hint} "
+            "Agents get a private HOME, so a login stored in yours does not reach them.",
+        )
+
+
+def locate(config: Config, agent: AgentConfig, root: Path) -> Installed:
+    """A relative path is taken from the operator's checkout, never from a change."""
+    assert agent.harness is not None, "see with_detected_agents"
+    table = config.harness(agent.harness)
+    assert table.kind is not None
+    word = table.argv[0] if table.argv else table.binary or table.kind
+    path = Path(os.path.normpath(root / Path(word).expanduser())) if "/" in word else which(word)
+    if path is None or not (path.is_file() and os.access(path, os.X_OK)):
+        problem = "is not an executable file" if "/" in word else "is not on PATH"
+        key = "argv" if table.argv else "binary"
+        advice = f"Install it, or set {key} under [harnesses.{agent.harness}]."
+        raise SetupError("no_harness", f"The harness {agent.harness} cannot run: {word} {problem}. {advice}")
+    # npm and nvm put a script's own Node beside it, and that may not be the one on PATH.
+    node = path.with_name("node")
+    program = (node, path.resolve()) if shebang(path)[1:] == ["node"] and node.is_file() else (path,)
+    return Installed(agent.harness, HARNESSES[table.kind], table, agent.model or table.model, program)
+
+
+def detect(config: Config, root: Path) -> dict[str, bool]:
+    """The harnesses that are here, configured ones first, and whether each has a credential."""
+    found = {}
+    for name in dict.fromkeys((*config.harnesses, *BUILT_IN)):
+        try:
+            installed = locate(config, AgentConfig(harness=name), root)
+            found[name] = False
+            installed.key()
+            found[name] = True
+        except SetupError:
+            continue
+    return found
+
+
+def with_detected_agents(config: Config, root: Path) -> Config:
+    """Fill in each role that names no harness. The reviewer's differs from the implementer's if it can."""
+    found = detect(config, root)
+    reviewing = [name for entry in (config.reviewer, *config.reviewers) if (name := entry.harness)]
+    named = [name for name in (config.implementer.harness, *reviewing) if name]
+    usable = [name for name, has_key in found.items() if has_key] or list(found) or named or list(config.harnesses)
+    if not usable:
+        raise SetupError(
+            "no_harness",
+            f"No coding agent was found on PATH. Install one of {', '.join(BUILT_IN)}, or name its binary "
+            "in agent-flow.toml. `agent-flow demo` needs none.",
+        )
+    implementer = config.implementer.harness or next((n for n in usable if n not in reviewing), usable[0])
+    return config.with_agents(implementer, next((n for n in usable if n != implementer), implementer))

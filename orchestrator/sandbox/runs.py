@@ -1,0 +1,138 @@
+"""The supervisor's side of a detached runner. All that it knows of one is a folder.
+
+A lock says whether the runner lives and a FIFO stops it, so no process id is ever stored.
+"""
+
+import contextlib
+import fcntl
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Literal
+
+from orchestrator.domain.model import Model
+from orchestrator.workspace.files import write_atomically
+
+MAX_LINE_BYTES = 16 * 1024 * 1024
+_RUNNER = Path(__file__).with_name("runner.py")
+
+
+class Spec(Model):
+    version: Literal[1] = 1
+    argv: tuple[str, ...]
+    cwd: str
+    timeout: float
+    stall_timeout: float
+    final_events: tuple[str, ...] = ()
+    """JSON lines with one of these types are the program's last word."""
+    grace: float = 5.0
+    """How long it may live on after that."""
+    max_output: int = 256 * 1024 * 1024
+
+
+class Result(Model):
+    version: Literal[1] = 1
+    ending: Literal["exited", "lingered", "timeout", "stalled", "flooded", "stopped", "unstarted", "lost"]
+    exit_code: int | None = None
+    seconds: float = 0.0
+    error: str = ""
+
+    @property
+    def cut_short(self) -> bool:
+        """Ended from outside, through no fault of the program."""
+        return self.ending in ("stopped", "lost")
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._runner: subprocess.Popen[bytes] | None = None
+        self._read_to = 0
+        self._partial = bytearray()
+
+    @property
+    def started(self) -> bool:
+        return (self.folder / "lock").exists()
+
+    @property
+    def ours(self) -> bool:
+        """Started through this object, and not found."""
+        return self._runner is not None
+
+    def start(self, spec: Spec, env: Mapping[str, str], stdin: str = "") -> None:
+        write_atomically(self.folder / "spec.json", spec.model_dump_json(indent=1))
+        write_atomically(self.folder / "stdin", stdin)
+        with contextlib.suppress(FileExistsError):
+            os.mkfifo(self.folder / "stop")
+        # Both are opened here and inherited, so there is no moment when a live runner holds neither.
+        with (
+            (self.folder / "stop").open("r+b", buffering=0) as stop,
+            (self.folder / "lock").open("x") as lock,
+            (self.folder / "runner.log").open("w") as log,
+        ):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self._runner = subprocess.Popen(
+                [sys.executable, "-I", "-S", _RUNNER, self.folder, str(stop.fileno())],
+                cwd="/",
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                pass_fds=(lock.fileno(), stop.fileno()),
+                start_new_session=True,
+            )
+        assert self._runner.stdin
+        with contextlib.suppress(BrokenPipeError), self._runner.stdin as pipe:
+            pipe.write(json.dumps(dict(env)).encode())
+
+    def result(self) -> Result | None:
+        """None while the runner lives."""
+        with (self.folder / "lock").open() as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return None
+        if self._runner:
+            self._runner.wait()
+        try:
+            return Result.model_validate_json((self.folder / "result.json").read_bytes())
+        except FileNotFoundError:
+            return Result(ending="lost", error=self.tail("runner.log", 500))
+
+    def stop(self) -> None:
+        with contextlib.suppress(OSError):  # With no reader, the runner is gone already.
+            descriptor = os.open(self.folder / "stop", os.O_WRONLY | os.O_NONBLOCK)
+            with os.fdopen(descriptor, "wb", buffering=0) as fifo:
+                fifo.write(b".")
+
+    def wait(self) -> Result:
+        while (result := self.result()) is None:
+            time.sleep(0.02)
+        return result
+
+    def new_lines(self, *, to_the_end: bool) -> Iterator[bytes]:
+        """Lines of stdout since the last call. One over MAX_LINE_BYTES is cut just past that length."""
+        with contextlib.suppress(FileNotFoundError), (self.folder / "stdout").open("rb") as file:
+            file.seek(self._read_to)
+            while piece := file.readline(1 << 20):
+                self._read_to += len(piece)
+                self._partial += piece[: MAX_LINE_BYTES + 1 - len(self._partial)]
+                if piece.endswith(b"\n"):
+                    line, self._partial = bytes(self._partial), bytearray()
+                    yield line
+        if to_the_end and self._partial:
+            line, self._partial = bytes(self._partial), bytearray()
+            yield line
+
+    def tail(self, name: str, size: int) -> str:
+        """The end of one of the folder's files, which says so if there is more."""
+        try:
+            with (self.folder / name).open("rb") as file:
+                skipped = file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
+                text = file.read().decode(errors="replace")
+        except FileNotFoundError:
+            return ""
+        return f"[{skipped} earlier bytes are not shown]\n{text}" if skipped else text
