@@ -1,0 +1,66 @@
+"""The event log. Each subject's events form a hash chain, whose end is kept with its state."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection, select
+
+from orchestrator.domain.events import Event
+from orchestrator.store.tables import events, subjects
+
+
+@dataclass(frozen=True)
+class Link:
+    number: int = 0
+    hash: str = ""
+
+
+@dataclass(frozen=True)
+class Audit:
+    events: int
+    heads: dict[str, str]
+    problems: list[str]
+
+
+def _digest(previous: str, *fields: object) -> str:
+    return hashlib.sha256(json.dumps([previous, *fields]).encode()).hexdigest()
+
+
+def append(connection: Connection, subject: str, last: Link, event: Event, once: str | None = None) -> Link:
+    row = {
+        "subject": subject,
+        "number": last.number + 1,
+        "at": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "kind": type(event).__name__,
+        "actor": event.actor,
+        "payload": event.model_dump_json(exclude={"actor"}),
+        "once": once,
+    }
+    digest = _digest(last.hash, *row.values())
+    connection.execute(events.insert().values(**row, hash=digest))
+    return Link(last.number + 1, digest)
+
+
+def verify(connection: Connection) -> Audit:
+    reached: dict[str, Link] = {}
+    problems = []
+    count = 0
+    for row in connection.execute(select(events).order_by(events.c.subject, events.c.number)):
+        last = reached.get(row.subject, Link())
+        fields = (row.subject, row.number, row.at, row.kind, row.actor, row.payload, row.once)
+        if row.number != last.number + 1:
+            problems.append(f"{row.subject}: event {last.number + 1} is missing")
+        elif row.hash != _digest(last.hash, *fields):
+            problems.append(f"{row.subject}: event {row.number} was altered")
+        reached[row.subject] = Link(row.number, row.hash)
+        count += 1
+    ends = connection.execute(select(subjects.c.key, subjects.c.last_event, subjects.c.last_hash))
+    expected = {key: Link(number, digest) for key, number, digest in ends}
+    problems += [
+        f"{key}: the log does not end where its subject says"
+        for key in sorted(expected.keys() | reached.keys())
+        if expected.get(key) != reached.get(key)
+    ]
+    return Audit(count, {key: link.hash for key, link in reached.items()}, problems)

@@ -1,0 +1,62 @@
+"""Subjects, with their events, steps, frozen configs and artifacts."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def _subject() -> sa.Column[str]:
+    return sa.Column("subject", sa.Text, sa.ForeignKey("subjects.key"), primary_key=True)
+
+
+def upgrade() -> None:
+    op.create_table(
+        "subjects",
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("number", sa.Integer, nullable=False),
+        sa.Column("status", sa.Text, nullable=False),
+        sa.Column("waiting_for", sa.Text),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("last_event", sa.Integer, nullable=False),
+        sa.Column("last_hash", sa.Text, nullable=False),
+        sa.Column("updated_at", sa.Float, nullable=False),
+        sa.UniqueConstraint("kind", "number", name="one_subject_per_number"),
+    )
+    op.create_index("subjects_by_status", "subjects", ["kind", "status"])
+    op.create_table(
+        "events",
+        _subject(),
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("at", sa.Text, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("actor", sa.Text, nullable=False),
+        sa.Column("payload", sa.Text, nullable=False),
+        sa.Column("once", sa.Text),
+        sa.Column("hash", sa.Text, nullable=False),
+        sa.UniqueConstraint("subject", "once", name="recorded_once"),
+    )
+    op.create_table(
+        "steps",
+        _subject(),
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("payload", sa.Text, nullable=False),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("not_before", sa.Float, nullable=False),
+        sa.Column("attempt", sa.Integer, nullable=False),
+    )
+    op.create_index("steps_by_state", "steps", ["state", "not_before"])
+    op.create_table(
+        "configs",
+        _subject(),
+        sa.Column("epoch", sa.Integer, primary_key=True),
+        sa.Column("config", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "artifacts",
+        _subject(),
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+    )

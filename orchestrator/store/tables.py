@@ -1,0 +1,80 @@
+"""The tables. A test proves that the migrations add up to them."""
+
+from sqlalchemy import (
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+REVISION = "0001"
+metadata = MetaData()
+
+
+def _subject() -> Column[str]:
+    return Column("subject", Text, ForeignKey("subjects.key"), primary_key=True)
+
+
+subjects = Table(
+    "subjects",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("waiting_for", Text),
+    Column("state", Text, nullable=False),
+    Column("last_event", Integer, nullable=False),
+    Column("last_hash", Text, nullable=False),
+    Column("updated_at", Float, nullable=False),
+    UniqueConstraint("kind", "number", name="one_subject_per_number"),
+    Index("subjects_by_status", "kind", "status"),
+)
+
+events = Table(
+    "events",
+    metadata,
+    _subject(),
+    Column("number", Integer, primary_key=True),
+    Column("at", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("payload", Text, nullable=False),
+    Column("once", Text),
+    Column("hash", Text, nullable=False),
+    UniqueConstraint("subject", "once", name="recorded_once"),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    _subject(),
+    Column("key", Text, primary_key=True),
+    Column("payload", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("not_before", Float, nullable=False),
+    Column("attempt", Integer, nullable=False),
+    Index("steps_by_state", "state", "not_before"),
+)
+
+configs = Table(
+    "configs",
+    metadata,
+    _subject(),
+    Column("epoch", Integer, primary_key=True),
+    Column("config", Text, nullable=False),
+)
+
+artifacts = Table(
+    "artifacts",
+    metadata,
+    _subject(),
+    Column("name", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
