@@ -1,0 +1,145 @@
+"""Checks the set-up, before anything is paid for."""
+
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from orchestrator.actions.project import Project
+from orchestrator.config.settings import Config
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.runs import Usage
+from orchestrator.domain.text import one_line
+from orchestrator.harnesses.installed import Installed, detect, locate, with_detected_agents
+from orchestrator.sandbox.backend import Access, Places, environment
+from orchestrator.workspace.repository import OLDEST_GIT
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+def require_ready(project: Project) -> Config:
+    """What a run cannot do without. Raises SetupError."""
+    config = with_detected_agents(project.config(), project.root)
+    for agent in config.agents:
+        locate(config, agent, project.root).key()
+    project.sandbox(config).verify()
+    _prompts(project, config)
+    return config
+
+
+def examine(project: Project) -> Iterator[Check]:
+    config = project.config()
+    yield _git(project)
+    yield _tried("base", partial(_base, project, config))
+    yield _tried("prompts", partial(_prompts, project, config))
+    sandbox = _tried("sandbox", partial(_sandbox, project, config))
+    if config.sandbox.backend == "none":
+        sandbox = Check("sandbox", "warning", "off: agents and gates run with all your access")
+    yield sandbox
+    yield from _harnesses(project, config, can_launch=sandbox.status != "failed")
+    if config.gates:
+        yield Check("gates", "ok", "; ".join(f"{gate.name}: {gate.run}" for gate in config.gates))
+    else:
+        yield Check("gates", "warning", "none, so only reviewers judge a change. Add [[gates]] to agent-flow.toml.")
+    if config.merge.policy == "auto":
+        yield Check("merge", "warning", 'policy "auto" acts as "ask" in this version: every merge needs `approve`.')
+
+
+def _tried(name: str, check: Callable[[], str]) -> Check:
+    try:
+        return Check(name, "ok", check())
+    except SetupError as error:
+        return Check(name, "failed", error.message)
+
+
+def _git(project: Project) -> Check:
+    version = project.repository.git_version()
+    shown = ".".join(map(str, version))
+    if version < OLDEST_GIT:
+        return Check("git", "warning", f"{shown} cannot merge a task whose base has moved. Install 2.38 or later.")
+    return Check("git", "ok", shown)
+
+
+def _base(project: Project, config: Config) -> str:
+    branch = project.repository.base_branch(config.base)
+    return f"{branch} at {project.repository.tip(branch)[:12]}"
+
+
+def _prompts(project: Project, config: Config) -> str:
+    names = ["implementer", "reviewer", "verifier", *(f"lenses/{entry.lens}" for entry in config.reviewers)]
+    for name in names:
+        project.roles.prompt(name)
+    return ", ".join(dict.fromkeys(names))
+
+
+def _sandbox(project: Project, config: Config) -> str:
+    project.sandbox(config).verify()
+    return "bubblewrap works"
+
+
+def _harnesses(project: Project, config: Config, *, can_launch: bool) -> Iterator[Check]:
+    try:
+        config = with_detected_agents(config, project.root)
+    except SetupError as error:
+        yield Check("harnesses", "failed", error.message)
+        return
+    panel = ", ".join(f"{entry.name} on {entry.harness}" for entry in config.reviewers)
+    yield Check("roles", "ok", f"implementer on {config.implementer.harness}; reviewers: {panel}")
+    used = {agent.harness: agent for agent in config.agents}
+    for name, agent in used.items():
+        try:
+            installed = locate(config, agent, project.root)
+        except SetupError as error:
+            yield Check(str(name), "failed", error.message)
+            continue
+        yield _tried(installed.name, partial(_launchable, project, config, installed, can_launch))
+        if missing := [helper for helper, path in installed.harness.helpers().items() if path is None]:
+            yield Check(installed.name, "warning", f"it cannot search files without {' and '.join(missing)}.")
+        if installed.config.base_url:
+            yield _gateway(installed.name, installed.config.base_url)
+    for name, has_key in detect(config, project.root).items():
+        if name not in used and not has_key:
+            yield Check(name, "warning", "installed, but not used: it has no credential in the environment.")
+
+
+def _launchable(project: Project, config: Config, installed: Installed, can_launch: bool) -> str:
+    key = installed.key()
+    facts = [str(installed.program[-1]), *([f"key from {key[0]}"] if key else [])]
+    if can_launch and installed.config.kind != "command":
+        facts.insert(0, _version(project, config, installed))
+    return ", ".join(facts)
+
+
+def _version(project: Project, config: Config, installed: Installed) -> str:
+    """Starts the CLI as a step would, with no credential."""
+    sandbox = project.sandbox(config)
+    with tempfile.TemporaryDirectory(dir=project.state) as scratch:
+        places = Places(Path(scratch), Path(scratch), Path(scratch))
+        argv = sandbox.wrap([*map(str, installed.program), "--version"], Access(places, False, installed.files))
+        env = environment(sandbox.inside(places), (), {"PI_OFFLINE": "1"})
+        try:
+            done = subprocess.run(argv, env=env, cwd=scratch, input=b"", capture_output=True, timeout=120)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise SetupError("no_harness", f"it does not start: {one_line(str(error)[-300:])}") from None
+    if done.returncode:
+        failure = installed.harness.reader(Usage()).finish(done.returncode, done.stderr.decode(errors="replace")).reply
+        raise SetupError("no_harness", f"it does not start: {failure if isinstance(failure, str) else failure.message}")
+    return one_line(done.stdout.decode(errors="replace"), 60)
+
+
+def _gateway(name: str, url: str) -> Check:
+    import httpx
+
+    try:
+        httpx.get(url, timeout=5)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        return Check(f"{name} gateway", "warning", f"{url} does not answer: {error}")
+    return Check(f"{name} gateway", "ok", f"{url} answers")

@@ -1,0 +1,74 @@
+"""Writes a first agent-flow.toml from what can be detected."""
+
+import json
+import os
+from dataclasses import dataclass
+
+from orchestrator.actions.project import Project
+from orchestrator.config.guessing import Guess, guess_tests
+from orchestrator.config.loading import FILE_NAME, load_config
+from orchestrator.domain.errors import Refused
+from orchestrator.harnesses.installed import detect, with_detected_agents
+
+
+@dataclass(frozen=True)
+class Initialized:
+    path: str
+    base: str
+    harnesses: list[str]
+    implementer: str | None
+    reviewer: str | None
+    test: str | None
+    setup: str | None
+
+
+def initialize(project: Project, *, force: bool = False) -> Initialized:
+    path = project.root / FILE_NAME
+    if os.path.lexists(path) and not force:
+        raise Refused("config_exists", f"{path} exists. Edit it, or pass --force to replace it.")
+    config = load_config(project.root, machine_only=True)
+    found = list(detect(config, project.root))
+    if found:
+        config = with_detected_agents(config, project.root)
+    guess = guess_tests(project.root)
+    result = Initialized(
+        path=str(path),
+        base=project.repository.base_branch(config.base),
+        harnesses=found,
+        implementer=config.implementer.harness,
+        reviewer=config.reviewer.harness,
+        test=guess.test if guess else None,
+        setup=guess.setup if guess else None,
+    )
+    path.write_text(_document(result, guess), encoding="utf-8")
+    return result
+
+
+def _document(found: Initialized, guess: Guess | None) -> str:
+    def line(key: str, value: str | None, example: str) -> str:
+        return f"{key} = {json.dumps(value, ensure_ascii=False)}" if value else f'# {key} = "{example}"'
+
+    off = "" if guess else "# "
+    return f"""\
+# Every key is optional. `agent-flow doctor` checks this file.
+{line("base", found.base, "main")}
+
+[implementer]
+{line("harness", found.implementer, "claude")}
+
+[reviewer]
+{line("harness", found.reviewer, "codex")}
+
+[workspace]
+# Runs in a fresh checkout, before the implementer and before the gates.
+{line("setup", found.setup, "npm ci")}
+
+# Every gate must pass before a review is paid for.
+{off}[[gates]]
+{off}name = "tests"
+{line("run", found.test, "make test")}
+
+[paths]
+# A change to one of these stops for you before review. Gitignore syntax.
+protected = []
+"""

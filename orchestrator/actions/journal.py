@@ -1,0 +1,59 @@
+"""A task's running commentary, for the terminal now and for `logs` later."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from orchestrator.domain.model import Model
+from orchestrator.domain.runs import Usage
+
+Kind = Literal["begins", "says", "tool", "notice", "output", "ends"]
+
+
+class Entry(Model):
+    at: float
+    round: int
+    who: str
+    kind: Kind
+    text: str
+    usage: Usage
+    """The task's, so far."""
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._read_to = 0
+
+    def append(self, entry: Entry) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.open("ab", buffering=0) as file:
+            file.write(entry.model_dump_json().encode() + b"\n")
+
+    def unread(self) -> Iterator[Entry]:
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            file.seek(self._read_to)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                self._read_to += len(line)
+                try:
+                    yield Entry.model_validate_json(line)
+                except ValidationError:  # A line that a crash or a full disk cut short.
+                    continue
+
+    def follow(self, going_on: Callable[[], bool]) -> Iterator[Entry]:
+        import watchfiles
+
+        yield from self.unread()
+        if going_on():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            for _ in watchfiles.watch(self.path.parent, recursive=False, rust_timeout=500, yield_on_timeout=True):
+                yield from self.unread()
+                if not going_on():
+                    break
+        yield from self.unread()

@@ -1,0 +1,113 @@
+"""One repository and all that agent-flow keeps for it."""
+
+import getpass
+from functools import cached_property
+from pathlib import Path
+
+import structlog
+
+from orchestrator.actions.journal import Journal
+from orchestrator.actions.views import dump, review_view
+from orchestrator.config.guessing import guess_tests
+from orchestrator.config.loading import FILE_NAME, load_config, xdg_folder
+from orchestrator.config.roles import Roles
+from orchestrator.config.settings import Config, Gate
+from orchestrator.domain.events import Event
+from orchestrator.domain.tasks import Task
+from orchestrator.sandbox.backend import Sandbox, Unconfined
+from orchestrator.sandbox.bubblewrap import Bubblewrap
+from orchestrator.store.store import Store
+from orchestrator.workspace.files import plant, write_atomically
+from orchestrator.workspace.repository import Repository
+from orchestrator.workspace.vault import Vault
+
+log = structlog.get_logger()
+
+
+class Project:
+    def __init__(self, folder: Path) -> None:
+        self.repository = Repository.around(folder)
+        self.root = self.repository.root
+        self.roles = Roles(self.root)
+
+    @cached_property
+    def state(self) -> Path:
+        folder = xdg_folder("XDG_STATE_HOME", ".local/state") / self.repository.id
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder.resolve()
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.state / "store.sqlite")
+
+    @cached_property
+    def vault(self) -> Vault:
+        return Vault(self.repository, self.state / "git")
+
+    @property
+    def operator(self) -> str:
+        if identity := self.repository.identity:
+            return "{} <{}>".format(*identity)
+        try:
+            return getpass.getuser()
+        except (KeyError, OSError):
+            return "operator"
+
+    def config(self) -> Config:
+        """As the files are now. A repository with no config gets its detected tests as a gate."""
+        config = load_config(self.root)
+        if "gates" in config.model_fields_set or (self.root / FILE_NAME).exists():
+            return config
+        if guess := guess_tests(self.root):
+            command = f"{guess.setup} && {guess.test}" if guess.setup else guess.test
+            return config.but(gates=(Gate(name="tests", run=command, guessed=True),))
+        return config
+
+    def sandbox(self, config: Config) -> Sandbox:
+        if config.sandbox.backend == "none":
+            return Unconfined()
+        return Bubblewrap(config.sandbox, self.root, self.repository.object_folders, self.state.parent)
+
+    def folder(self, task_id: int) -> Path:
+        return self.state / "tasks" / str(task_id)
+
+    def journal(self, task_id: int) -> Journal:
+        return Journal(self.folder(task_id) / "journal.jsonl")
+
+    def advance(self, task_id: int, event: Event, *, attempt: int | None = None, once: str | None = None) -> Task:
+        task = self.store.advance(task_id, event, attempt=attempt, once=once)
+        log.info("event", task=task_id, kind=type(event).__name__, actor=event.actor, phase=task.phase)
+        if task.panel and all(seat.key in task.panel.answers for seat in task.panel.seats) and not once:
+            self.keep_review(task)
+        return task
+
+    def keep_review(self, task: Task) -> None:
+        """Save the latest review, unless the implementer has answered it since."""
+        if task.panel and task.panel.head == task.head:
+            self.keep(task.id, f"review-r{task.panel.round}.json", dump(review_view(task.panel, task.findings)))
+
+    def keep(self, task_id: int, name: str, content: str | bytes) -> None:
+        """Store an artifact, and copy it to where the operator can read it."""
+        data = content.encode() if isinstance(content, str) else content
+        self.store.put_artifact(task_id, name, data)
+        self._copy_out(task_id, name, data)
+
+    def artifacts(self, task_id: int) -> Path:
+        return self.root / ".agent-flow" / "artifacts" / f"task-{task_id}"
+
+    def restore_artifacts(self, task_id: int) -> None:
+        """The copies are ignored files, which `git clean -x` removes."""
+        for name in self.store.artifact_names(task_id):
+            if not (self.artifacts(task_id) / name).exists():
+                self._copy_out(task_id, name, self.store.artifact(task_id, name) or b"")
+
+    def _copy_out(self, task_id: int, name: str, data: bytes) -> None:
+        ours = self.root / ".agent-flow"
+        try:
+            if ours.is_symlink():
+                raise OSError(f"{ours} is a symlink")
+            if not (ours / ".gitignore").exists():
+                write_atomically(ours / ".gitignore", "*\n")
+            plant(ours, str(self.artifacts(task_id).relative_to(ours) / name), data)
+        except OSError as error:
+            log.warning("artifact not copied; the store has it", task=task_id, name=name, error=str(error))

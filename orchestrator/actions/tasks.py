@@ -1,0 +1,77 @@
+"""The operator's actions on tasks. Each is one write to the store, so it needs no supervisor."""
+
+import re
+from collections.abc import Sequence
+from typing import get_args
+
+from orchestrator.actions.project import Project
+from orchestrator.domain import events
+from orchestrator.domain.briefs import MAX_TEXT_BYTES, read_brief
+from orchestrator.domain.errors import Refused, SetupError
+from orchestrator.domain.tasks import Option, Task
+from orchestrator.domain.text import untrusted
+from orchestrator.workspace import diffs
+
+MAX_MESSAGE_BYTES = MAX_TEXT_BYTES // 8
+
+
+def add(project: Project, text: str, labels: Sequence[str] = ()) -> Task:
+    brief = read_brief(text, labels)
+    branch = project.repository.base_branch(project.config().base)
+    project.repository.tip(branch)
+    event = events.Created(actor=project.operator, brief=brief, base_branch=branch)
+    # Branches can outlive a store. A new task must not take one of their names.
+    task = project.store.create(event, after=project.repository.highest_task_branch())
+    project.keep(task.id, "issue.md", issue_document(task))
+    return task
+
+
+def issue_document(task: Task) -> str:
+    criteria = "\n".join(f"{criterion.id}: {criterion.text}" for criterion in task.brief.criteria)
+    return untrusted(f"{task.brief.text}\n\n---\nCriteria by id:\n{criteria}", "issue") + "\n"
+
+
+def approve(project: Project, task_id: int, head: str | None = None) -> Task:
+    """Approve the commit named, or else the one that the task is at."""
+    project.config()
+    current = project.store.task(task_id).head
+    if head is not None and not re.fullmatch(r"[0-9a-fA-F]{4,64}", head):
+        raise SetupError("usage", f"--head takes a commit id of at least 4 hex digits, not {head!r}.")
+    named = current if head is None or (current or "").startswith(head.lower()) else head
+    return project.advance(task_id, events.Approved(actor=project.operator, head=named))
+
+
+def rework(project: Project, task_id: int, message: str) -> Task:
+    return project.advance(task_id, events.Reworked(actor=project.operator, message=_message(message)))
+
+
+def resolve(project: Project, task_id: int, option: str, message: str = "") -> Task:
+    chosen = next((known for known in get_args(Option) if known == option.lower()), None)
+    if chosen is None:
+        raise SetupError("usage", f"The options are {', '.join(get_args(Option))}, not {option!r}.")
+    event = events.Resolved(actor=project.operator, option=chosen, message=message and _message(message))
+    return project.advance(task_id, event)
+
+
+def dismiss(project: Project, task_id: int, finding: str, message: str) -> Task:
+    name = "F" + finding.strip().upper().removeprefix("F")
+    return project.advance(task_id, events.Dismissed(actor=project.operator, finding=name, message=_message(message)))
+
+
+def cancel(project: Project, task_id: int) -> Task:
+    return project.advance(task_id, events.Cancelled(actor=project.operator))
+
+
+def diff(project: Project, task: Task) -> bytes:
+    if task.change is None:
+        raise Refused("no_change", f"Task {task.id} has no change yet: it is {task.status}.")
+    return diffs.patch(project.vault, task.change.base, task.change.head)
+
+
+def _message(text: str) -> str:
+    data = text.strip().encode(errors="replace")
+    if not data:
+        raise SetupError("usage", "The message is empty. The agents need to know why.")
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise SetupError("usage", f"A message may have {MAX_MESSAGE_BYTES // 1024} KiB at most.")
+    return data.decode()

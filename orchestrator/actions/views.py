@@ -1,0 +1,90 @@
+"""The JSON documents that front ends print and packets hold."""
+
+import json
+from typing import Any
+
+from orchestrator.core.cautions import cautions
+from orchestrator.core.machine import commands
+from orchestrator.domain.findings import Finding, Ledger
+from orchestrator.domain.panels import Panel
+from orchestrator.domain.tasks import Task
+from orchestrator.review.ledger import ranked
+from orchestrator.review.verdict import verdict
+
+Json = dict[str, Any]
+
+
+def dump(document: object) -> str:
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+
+
+def task_view(task: Task) -> Json:
+    change = task.change
+    return {
+        "id": task.id,
+        "title": task.brief.title,
+        "criteria": [criterion.text for criterion in task.brief.criteria],
+        "status": task.status,
+        "waiting_for": task.waiting_for,
+        "round": task.round,
+        "branch": task.branch,
+        "head": task.head,
+        "risk": change.classification.risk_level if change else None,
+        "verdict": task.verdict,
+        "escalation": task.escalation and task.escalation.model_dump(mode="json", exclude={"redo"}),
+        "cost_usd": task.usage.cost_usd,
+        "source": {"issue": None, "pr": None},
+        "findings": [finding_view(finding) for finding in sorted(task.findings, key=lambda f: f.severity == "nit")],
+        "base": change.base if change else None,
+        "base_branch": task.base_branch,
+        "summary": task.claims.summary if task.claims else None,
+        "gates": [gate.model_dump() for gate in task.gates],
+        "flags": [flag.model_dump() for flag in cautions(task)],
+        "usage": task.usage.model_dump(),
+        "override": task.override,
+        "merge_problem": task.merge_problem,
+        "merged": task.merged,
+        "commands": commands(task),
+    }
+
+
+def finding_view(finding: Finding) -> Json:
+    first = finding.reports[0]
+    return {
+        "id": finding.id,
+        "state": finding.state,
+        "severity": finding.severity,
+        "category": finding.category,
+        "file": finding.file,
+        "line": finding.line,
+        "issue": finding.issue,
+        "evidence": first.evidence,
+        "suggestion": first.suggestion,
+        "found_by": list(finding.found_by),
+        "unverified": finding.unverified,
+        "reports": [report.model_dump(mode="json", exclude_none=True, exclude={"id"}) for report in finding.reports],
+        "remarks": [remark.model_dump() for remark in finding.remarks],
+    }
+
+
+def review_view(panel: Panel, ledger: Ledger) -> Json:
+    """A round's review: the panel's answers as one, in the shape of a reviewer's reply."""
+    result = verdict(panel, ledger)
+    reports = {key: answer.report for key, answer in sorted(panel.answers.items()) if answer.report}
+    return {
+        "status": "approved" if result == "approve" else result,
+        "round": panel.round,
+        "head": panel.head,
+        "since": panel.since,
+        "summary": "\n".join(f"{key}: {report.summary}" for key, report in reports.items()),
+        "findings": [finding_view(finding) for finding in ranked(ledger)],
+        "criteria": [
+            {"reviewer": key, **answer.model_dump(exclude_none=True)}
+            for key, report in reports.items()
+            for answer in report.criteria
+        ],
+        "reviewers": {
+            key: report.model_dump(mode="json", exclude_none=True, exclude={"findings", "criteria", "round"})
+            for key, report in reports.items()
+        },
+    }

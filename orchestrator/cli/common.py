@@ -1,0 +1,42 @@
+"""Parameters and endings that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.output import print_json
+
+if TYPE_CHECKING:
+    from orchestrator.actions.project import Project
+    from orchestrator.domain.tasks import Task
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+TaskId = Annotated[int, typer.Argument(metavar="ID", help="The task's number.", show_default=False)]
+
+
+def here() -> Project:
+    from orchestrator.actions.project import Project
+
+    return Project(Path.cwd())
+
+
+def report(task: Task, as_json: bool) -> None:
+    """Where the task stands, and what can be done next."""
+    from orchestrator.actions.views import task_view
+    from orchestrator.cli.rendering import print_standing
+
+    if as_json:
+        print_json(task_view(task))
+    else:
+        print_standing(task)
+
+
+def drive(project: Project, task_id: int, as_json: bool, *, paid: bool = True) -> Task:
+    from orchestrator.cli.progress import progress
+    from orchestrator.supervisor.foreground import in_foreground
+
+    with progress(as_json) as show:
+        return in_foreground(project, task_id, show, paid=paid)

@@ -1,0 +1,103 @@
+"""Commands that only look."""
+
+import sys
+import time
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.common import Json, TaskId, here
+from orchestrator.cli.output import print_json, say
+
+app = typer.Typer()
+audit = typer.Typer(help="The event log.")
+_PANEL = "Look"
+app.add_typer(audit, name="audit", rich_help_panel=_PANEL)
+
+
+@app.command(rich_help_panel=_PANEL)
+def status(as_json: Json = False) -> None:
+    """List the tasks."""
+    from orchestrator.actions.views import task_view
+    from orchestrator.cli.rendering import print_table
+
+    tasks = here().store.tasks()
+    if as_json:
+        print_json({"tasks": [task_view(task) for task in tasks]})
+    elif tasks:
+        print_table(tasks)
+    else:
+        say('No tasks yet. Start one with `agent-flow run "..."`.')
+
+
+@app.command(rich_help_panel=_PANEL)
+def show(task_id: TaskId, as_json: Json = False) -> None:
+    """Show a task: criteria, gates, findings and what it waits for."""
+    from orchestrator.actions.views import task_view
+    from orchestrator.cli.rendering import print_task
+
+    project = here()
+    task = project.store.task(task_id)
+    project.restore_artifacts(task_id)
+    if as_json:
+        print_json(task_view(task))
+    else:
+        print_task(task, project.artifacts(task_id))
+
+
+@app.command(rich_help_panel=_PANEL)
+def diff(task_id: TaskId, as_json: Json = False) -> None:
+    """Print a task's change, from its base to its head."""
+    from orchestrator.actions import tasks
+    from orchestrator.cli.rendering import print_diff
+
+    project = here()
+    task = project.store.task(task_id)
+    patch = tasks.diff(project, task)
+    if as_json:
+        print_json(
+            {
+                "id": task.id,
+                "base": task.frozen.base,
+                "head": task.head,
+                "diff": patch.decode(errors="replace"),
+            }
+        )
+    elif sys.stdout.isatty():
+        print_diff(patch.decode(errors="backslashreplace"))
+    else:
+        sys.stdout.buffer.write(patch)
+
+
+@app.command(rich_help_panel=_PANEL)
+def logs(
+    task_id: TaskId,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the task stops working.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Print what a task's agents and gates have done."""
+    project = here()
+    project.store.task(task_id)
+    journal = project.journal(task_id)
+    entries = journal.follow(lambda: project.store.task(task_id).has_work) if follow else journal.unread()
+    raw = project.folder(task_id) / "steps"
+    if as_json:
+        print_json({"entries": [entry.model_dump(exclude={"usage"}) for entry in entries], "raw": str(raw)})
+        return
+    for entry in entries:
+        stamp = time.strftime("%b %d %H:%M:%S", time.localtime(entry.at))
+        text = "\n    ".join(["output", *entry.text.rstrip().split("\n")]) if entry.kind == "output" else entry.text
+        say(f"{stamp} round {entry.round} {entry.who}: {text}")
+    say(f"Prompts and raw output are under {raw}" if raw.exists() else "Nothing has run yet.")
+
+
+@audit.command()
+def verify(as_json: Json = False) -> None:
+    """Check that no event was altered or removed."""
+    result = here().store.audit()
+    if as_json:
+        print_json({"ok": not result.problems, **asdict(result)})
+    else:
+        say("\n".join(result.problems) or f"The chain holds: {result.events} events of {len(result.heads)} tasks.")
+    raise typer.Exit(int(bool(result.problems)))

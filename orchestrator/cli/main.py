@@ -1,0 +1,59 @@
+"""The `agent-flow` command, and the one place where errors become messages and exit codes."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated, NoReturn
+
+import typer
+
+from orchestrator.cli import deciding, looking, replies, running, setting_up
+from orchestrator.cli.output import configure_logging, print_json, say
+from orchestrator.domain.errors import FlowError, SetupError
+
+app = typer.Typer(
+    help="Turns tasks into reviewed, approved, merged changes.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for group in (setting_up, running, looking, deciding, replies):
+    app.add_typer(group.app)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    context: typer.Context,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log each step and event to stderr.")] = False,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if show_version or context.invoked_subcommand is None:
+        say(f"agent-flow {version('agent-flow')}" if show_version else context.get_help())
+        raise typer.Exit
+    configure_logging(verbose=verbose)
+
+
+def main() -> NoReturn:
+    try:
+        code = app(prog_name="agent-flow", standalone_mode=False)
+        sys.stdout.flush()
+    except FlowError as error:
+        _fail(error)
+    except typer.TyperException as error:
+        _fail(SetupError("usage", f"{error.format_message()} See `agent-flow --help`."))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 141
+    except OSError as error:
+        _fail(SetupError("system", str(error)))
+    except (KeyboardInterrupt, typer.Abort):
+        code = 130
+    sys.exit(code or 0)
+
+
+def _fail(error: FlowError) -> NoReturn:
+    if "--json" in sys.argv[1:]:
+        print_json({"error": {"code": error.code, "message": error.message}})
+    else:
+        say(error.message if error.exit_code == 130 else f"error: {error.message}", error=True)
+    sys.exit(error.exit_code)

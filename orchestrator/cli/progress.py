@@ -1,0 +1,104 @@
+"""What a running task is doing: a live panel on a terminal, plain lines anywhere else."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import structlog
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from orchestrator.actions.journal import Entry
+from orchestrator.cli.output import say
+from orchestrator.cli.rendering import cost
+from orchestrator.domain.runs import Usage
+from orchestrator.domain.text import one_line
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(max(int(seconds), 0), 60)
+    return f"{minutes}:{rest:02}"
+
+
+@contextmanager
+def progress(as_json: bool) -> Iterator[Callable[[Entry], None]]:
+    if as_json:
+        yield _log
+    elif (console := Console()).is_terminal and not console.is_dumb_terminal:
+        board = _Board(console)
+        with Live(board, console=console, transient=True, refresh_per_second=8):
+            yield board.show
+    else:
+        yield _Lines().show
+
+
+def _log(entry: Entry) -> None:
+    """Stdout is kept for the one document, so progress joins the log."""
+    if entry.kind != "output":
+        logger = structlog.wrap_logger(None, wrapper_class=structlog.make_filtering_bound_logger("info"))
+        with suppress(OSError):
+            logger.info(entry.text, round=entry.round, who=entry.who, kind=entry.kind, cost_usd=entry.usage.cost_usd)
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self.started = time.time()
+        self.lock = threading.Lock()
+
+    def show(self, entry: Entry) -> None:
+        if entry.kind != "output":
+            stamp = f"[{_clock(entry.at - self.started)}, cost {cost(entry.usage)}]"
+            # A reader that has gone away is no reason to fail a step that is being paid for.
+            with self.lock, suppress(OSError):
+                say(f"{stamp} round {entry.round} {entry.who}: {one_line(entry.text, 800)}")
+
+
+class _Board:
+    """Finished steps scroll past; those at work stay below, each with what it is doing."""
+
+    def __init__(self, console: Console) -> None:
+        self.console = console
+        self.started = time.time()
+        self.usage = Usage()
+        self.at_work: dict[str, tuple[float, Entry]] = {}
+        self.spinner = Spinner("dots", style="cyan")
+
+    def show(self, entry: Entry) -> None:
+        self.usage = entry.usage
+        if entry.kind == "ends":
+            since, _ = self.at_work.pop(entry.who, (entry.at, entry))
+            self._print(entry, f"  {_clock(entry.at - since)}" if since < entry.at else "")
+        elif entry.kind == "notice":
+            self._print(entry, "")
+        elif entry.kind != "output":
+            self.at_work[entry.who] = (self.at_work.get(entry.who, (entry.at, entry))[0], entry)
+
+    def _print(self, entry: Entry, took: str) -> None:
+        style = "yellow" if entry.kind == "notice" else ""
+        with suppress(OSError):
+            self.console.print(Text.assemble(*_heading(entry), (one_line(entry.text, 800), style), (took, "dim")))
+
+    def __rich__(self) -> RenderableType:
+        now = time.time()
+        frame = self.spinner.render(now)
+        rows = [
+            Text.assemble(
+                frame if isinstance(frame, Text) else "",
+                " ",
+                *_heading(entry),
+                (f"{_clock(now - since)}  ", "dim"),
+                one_line(entry.text),
+                no_wrap=True,
+                overflow="ellipsis",
+            )
+            for since, entry in list(self.at_work.values())
+        ]
+        total = f"{_clock(now - self.started)} elapsed, cost {cost(self.usage)}. Ctrl-C stops and keeps the work."
+        return Group(*rows, Text(total, style="dim"))
+
+
+def _heading(entry: Entry) -> tuple[tuple[str, str], ...]:
+    return (f"round {entry.round}  ", "dim"), (f"{entry.who}  ", "bold")

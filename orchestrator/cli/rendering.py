@@ -1,0 +1,168 @@
+"""A task, laid out for a person."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from orchestrator.core.cautions import cautions
+from orchestrator.domain.findings import Finding
+from orchestrator.domain.runs import Usage
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import one_line, printable
+from orchestrator.review.ledger import ranked
+
+_COLOURS = {"in_review": "cyan", "escalated": "yellow", "done": "green", "cancelled": "dim"}
+_MOST_ROWS = 40
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
+
+
+def _print(text: str = "", style: str = "") -> None:
+    Console(soft_wrap=True).print(Text(printable(text), style))
+
+
+def _section(title: str, lines: Iterable[str], most: int | None = None) -> None:
+    rows = list(lines)
+    if rows:
+        _print(f"\n{title}", "bold")
+        more = [f"and {len(rows) - most} more; --json has them all"] if most and len(rows) > most else []
+        _print(textwrap.indent("\n".join([*rows[:most], *more]), "  "))
+
+
+def cost(usage: Usage) -> str:
+    if usage.cost_usd is not None:
+        return f"${usage.cost_usd:.2f}"
+    return f"at least ${usage.known_cost_usd:.2f}" if usage.known_cost_usd >= 0.005 else "unknown"
+
+
+def _state(task: Task) -> str:
+    if task.escalation:
+        return f"escalated: {task.escalation.kind}"
+    return f"{task.status}, waiting for {task.waiting_for}" if task.waiting_for else task.status
+
+
+def print_table(tasks: Sequence[Task]) -> None:
+    rows = [(str(t.id), _state(t), str(t.round), cost(t.usage), one_line(t.brief.title, 70)) for t in tasks]
+    rows.insert(0, ("ID", "STATUS", "ROUND", "COST", "TITLE"))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row, style in zip(rows, ["bold", *(_COLOURS.get(task.status, "") for task in tasks)], strict=True):
+        _print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip(), style)
+
+
+def print_standing(task: Task) -> None:
+    _print_heading(task)
+    _print_question(task)
+
+
+def print_task(task: Task, artifacts: Path) -> None:
+    _print_heading(task)
+    if task.claims:
+        _section("The implementer says", [task.claims.summary, *(f"- {d}" for d in task.claims.decisions or ())])
+    _section("Criteria", _criteria(task))
+    if task.change:
+        classification = task.change.classification
+        files = (f"{f.status:8} {one_line(f.path)}  +{f.added} -{f.removed}" for f in classification.files)
+        _section(f"Files, from {task.change.base[:12]} on {task.base_branch}", files, _MOST_ROWS)
+        _section(f"Why the risk is {classification.risk_level}", map(one_line, classification.reasons))
+    _section("Gates", (f"{gate.name}: {gate.outcome}  {gate.detail}".rstrip() for gate in task.gates))
+    _section("Reviews", _reviews(task))
+    _section("Findings", (line for finding in ranked(task.findings) for line in _finding(finding)))
+    _section("Your notes", (f"round {note.round}: {note.text}" for note in task.notes))
+    _print_question(task)
+    _print(f"\nIts files are in {artifacts}", "dim")
+
+
+def _print_heading(task: Task) -> None:
+    _print(f"Task {task.id}: {task.brief.title}", "bold")
+    facts = [_state(task)]
+    if task.round:
+        facts.append(f"round {task.round}")
+    if task.verdict:
+        facts.append(f"verdict {task.verdict}")
+    if task.change:
+        facts += [f"{task.change.classification.risk_level} risk", f"head {task.change.head[:12]}"]
+    _print(
+        " | ".join([*facts, f"cost {cost(task.usage)}"] if task.round else facts),
+        _COLOURS.get(task.status, ""),
+    )
+    if task.phase == "done":
+        _print(f"Merged into {task.base_branch} as {task.merged[:12]}." if task.merged else f"Left on {task.branch}.")
+
+
+def _print_question(task: Task) -> None:
+    if task.phase not in ("done", "cancelled"):
+        flags = (one_line(f"{flag.file}: {flag.detail}" if flag.file else flag.detail, 400) for flag in cautions(task))
+        _section("Look at", flags, _MOST_ROWS)
+        _section("Not merged", [task.merge_problem] if task.merge_problem else [])
+    _section("In the way", [task.escalation.summary] if task.escalation else [])
+    steps = list(_next_steps(task))
+    width = max((len(command) for command, _ in steps), default=0)
+    _section("Next", (f"agent-flow {command.ljust(width)}  # {effect}" for command, effect in steps))
+
+
+def _next_steps(task: Task) -> Iterator[tuple[str, str]]:
+    number = task.id
+    if task.phase in ("approval", "escalated") and task.change and task.change.classification.files:
+        yield f"show {number}", "read the review"
+        yield f"diff {number}", "read the change"
+    if task.phase == "approval":
+        yield f"approve {number} --head {task.frozen.head[:12]}", "approve exactly this commit"
+        yield f'rework {number} -m "..."', "send it back"
+        yield f"cancel {number}", "give it up"
+    elif escalation := task.escalation:
+        if escalation.redo:
+            yield f"resolve {number} retry", "run what failed again, in the same round"
+        else:
+            yield f'resolve {number} retry -m "..."', "another round, with your answer"
+        if "accept" in escalation.options:
+            waives = escalation.kind == "protected_path"
+            yield (
+                f"resolve {number} accept",
+                "allow exactly these edits" if waives else "take it to approval as it is",
+            )
+        if blocker := next((finding for finding in task.findings if finding.blocks), None):
+            yield f'dismiss {number} {blocker.id} -m "..."', "overrule a finding"
+        yield f"resolve {number} cancel", "give it up"
+    elif task.phase not in ("done", "cancelled"):
+        yield f"resume {number}", "run it, unless it is running now"
+
+
+def _criteria(task: Task) -> Iterator[str]:
+    panel = task.panel if task.panel and task.panel.head == task.head else None
+    reports = [answer.report for answer in panel.answers.values() if answer.report] if panel else []
+    for criterion in task.brief.criteria:
+        answers = [answer for report in reports for answer in report.criteria if answer.id == criterion.id]
+        worst = min(answers, key=lambda answer: answer.met, default=None)
+        yield f"{criterion.id} {'' if worst is None else '[met] ' if worst.met else '[NOT MET] '}{criterion.text}"
+        if worst and worst.evidence:
+            yield f"     {one_line(worst.evidence, 400)}"
+
+
+def _reviews(task: Task) -> Iterator[str]:
+    for seat, answer in sorted(task.panel.answers.items()) if task.panel else ():
+        if answer.report:
+            yield f"{seat}, round {answer.report.round}: {answer.report.status}. {one_line(answer.report.summary, 800)}"
+            yield from (f"  tried: {one_line(attempt)}" for attempt in answer.report.tried or ())
+        elif answer.failure:
+            yield f"{seat}: no review. {one_line(answer.failure.message, 400)}"
+
+
+def _finding(finding: Finding) -> Iterator[str]:
+    marks = [finding.state, finding.severity, *(["unverified"] if finding.unverified else [])]
+    place = f" {one_line(finding.place)}" if finding.place else ""
+    yield f"{finding.id} [{', '.join(marks)}]{place}: {one_line(finding.issue, 600)} ({', '.join(finding.found_by)})"
+    if finding.state in ("fixed", "withdrawn"):
+        return
+    for report in {report.reviewer: report for report in finding.reports}.values():
+        yield f"     {report.reviewer}: {one_line(report.evidence, 600)}"
+        if report.suggestion:
+            yield f"       suggests: {one_line(report.suggestion, 600)}"
+    yield from (f"     {r.by}, {r.says}: {one_line(r.text, 600)}" for r in finding.remarks if r.text)
+
+
+def print_diff(patch: str) -> None:
+    lines = patch.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    text = Text("\n").join(Text(printable(line), _DIFF_STYLES.get(line[:1], "")) for line in lines)
+    Console(soft_wrap=True).print(text)

@@ -1,0 +1,93 @@
+"""Commands for the first five minutes."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.common import Json, drive, here
+from orchestrator.cli.output import print_json, say
+from orchestrator.domain.errors import Refused
+
+app = typer.Typer()
+_PANEL = "Set up"
+
+
+@app.command(rich_help_panel=_PANEL)
+def init(
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write agent-flow.toml from what is detected."""
+    from orchestrator.actions.initializing import initialize
+
+    found = initialize(here(), force=force)
+    if as_json:
+        print_json(asdict(found))
+        return
+    say(f"Wrote {found.path}")
+    say(f"  base         {found.base}")
+    say(f"  implementer  {found.implementer or 'none found; install claude, codex, gemini or pi'}")
+    say(f"  reviewer     {found.reviewer or 'none found'}")
+    say(f"  setup        {found.setup or 'none'}")
+    say(f"  tests        {found.test or 'none found; add a gate'}")
+    say("Next: agent-flow doctor")
+
+
+@app.command(rich_help_panel=_PANEL)
+def doctor(as_json: Json = False) -> None:
+    """Check git, the config, the sandbox and the harnesses. It calls no model."""
+    from orchestrator.actions.doctor import examine
+
+    checks = list(examine(here()))
+    ok = all(check.status != "failed" for check in checks)
+    if as_json:
+        print_json({"ok": ok, "checks": [asdict(check) for check in checks]})
+    else:
+        for check in checks:
+            say(f"{check.status:8} {check.name}: " + check.detail.replace("\n", "\n" + " " * 9))
+    raise typer.Exit(int(not ok))
+
+
+@app.command(rich_help_panel=_PANEL)
+def demo(
+    keep: Annotated[Path | None, typer.Option(metavar="DIR", help="Work in this new folder, and leave it.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Watch a whole run, with scripted agents and no account."""
+    from orchestrator.actions import tasks
+    from orchestrator.actions.views import task_view
+    from orchestrator.cli.rendering import print_standing
+    from orchestrator.demo.stage import TASK, staged
+
+    def tell(text: str) -> None:
+        say(text, error=as_json)
+
+    with ExitStack() as stack:
+        folder = keep or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="agent-flow-demo-")))
+        project, sandboxed = stack.enter_context(staged(folder))
+        tell("The agents' answers in this demo are scripted: no model is called and nothing is paid for.")
+        tell("The repository, its bug, the tests, the checks on each reply and the merge are real.")
+        tell(
+            "Every step runs in a bubblewrap sandbox."
+            if sandboxed
+            else "There is no working bubblewrap here, so the demo runs without a sandbox."
+        )
+        task = tasks.add(project, TASK)
+        tell(f'\n$ agent-flow run "{task.brief.title}"')
+        task = drive(project, task.id, as_json)
+        if task.phase != "approval":
+            raise Refused("demo_failed", task.escalation.summary if task.escalation else f"The task is {task.status}.")
+        tell(f"\n$ agent-flow diff {task.id}\n{tasks.diff(project, task).decode()}\n$ agent-flow approve {task.id}")
+        tasks.approve(project, task.id)
+        task = drive(project, task.id, as_json, paid=False)
+        if as_json:
+            print_json(task_view(task) | {"scripted": True, "sandboxed": sandboxed})
+        else:
+            print_standing(task)
+            tell(f"\n$ git log -1\n{project.repository.git('log', '-1', '--no-color', '--no-show-signature')}")
+            tell("\nNext, in a repository of yours: agent-flow init && agent-flow doctor")
+        raise typer.Exit(int(task.phase != "done"))

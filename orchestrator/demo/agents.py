@@ -1,0 +1,109 @@
+"""The demo's implementer and reviewer: a `command` harness whose answers are written in advance."""
+
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+_PAUSE_SECONDS = 0.4
+_SIZES = '''\
+UNITS = ["B", "KB", "MB", "GB"]
+
+
+def format_size(size):
+    """A number of bytes, for people."""
+{}'''
+_TESTS = """\
+import unittest
+
+from sizes import format_size
+
+
+class FormatSize(unittest.TestCase):
+    def test_bytes(self):
+        self.assertEqual(format_size(512), "512 B")
+"""
+_DECIMAL = """
+    def test_one_decimal(self):
+        self.assertEqual(format_size(1536), "1.5 KB")
+"""
+_BOUNDARY = """
+    def test_rounding_up_changes_the_unit(self):
+        self.assertEqual(format_size(1024 * 1024 - 1), "1.0 MB")
+"""
+_BYTES = '    if size < 1024:\n        return f"{size} B"\n'
+_LOOP = """\
+    for unit in UNITS:
+        if {test} < 1024 or unit == UNITS[-1]:
+            return f"{{size{digits}}} {{unit}}"
+        size {divide} 1024
+"""
+
+
+def _version(body: str, tests: str) -> dict[str, str]:
+    return {"sizes.py": _SIZES.format(body), "test_sizes.py": tests}
+
+
+FILES = [
+    _version(_LOOP.format(test="size", digits="", divide="//="), _TESTS),
+    _version(_LOOP.format(test="size", digits=":.1f", divide="/="), _TESTS + _DECIMAL),
+    _version(_BYTES + _LOOP.format(test="size", digits=":.1f", divide="/="), _TESTS + _DECIMAL),
+    _version(
+        _BYTES + _LOOP.format(test="round(size, 1)", digits=":.1f", divide="/="),
+        _TESTS + _DECIMAL + _BOUNDARY,
+    ),
+]
+"""The repository before round 1, and after each round."""
+_SUMMARIES = {
+    1: "Divide exactly and show one decimal.",
+    2: "Show one decimal from 1 KB up, and whole bytes below that.",
+    3: "Floor division dropped the fraction, so 1536 bytes read as 1 KB. Sizes from 1 KB up now show one "
+    "decimal, and the unit is chosen after rounding, so nothing reads as 1024.0 KB.",
+}
+_FINDING = {
+    "severity": "blocking",
+    "category": "IMPL_ERROR",
+    "file": "sizes.py",
+    "line": 9,
+    "symbol": "format_size",
+    "defect": "rounding-at-boundary",
+    "issue": "The unit is chosen before rounding.",
+    "evidence": 'format_size(1048575) gives "1024.0 KB" where "1.0 MB" is meant.',
+    "suggestion": "Compare the rounded size with 1024.",
+}
+
+
+def _doing(what: str) -> None:
+    print(what, flush=True)
+    time.sleep(_PAUSE_SECONDS)
+
+
+def implement(round: int) -> dict[str, Any]:
+    _doing(["Reading sizes.py", "Reading the failed gate's output", "Reading finding F1"][round - 1])
+    _doing("Editing sizes.py and test_sizes.py")
+    for name, content in FILES[round].items():
+        Path(name).write_text(content)
+    return {"status": "ready_for_review", "summary": _SUMMARIES[round]}
+
+
+def review(context: dict[str, Any]) -> dict[str, Any]:
+    _doing("Reading the diff")
+    fixed = bool(context["open_findings"])
+    tests = ("test_one_decimal", "test_bytes")
+    return {
+        "status": "approved" if fixed else "request_changes",
+        "round": context["round"],
+        "summary": "The boundary is fixed and tested." if fixed else "Right, except just under a unit's boundary.",
+        "findings": [] if fixed else [_FINDING],
+        "criteria": [
+            {"id": c["id"], "met": True, "evidence": t} for c, t in zip(context["criteria"], tests, strict=True)
+        ],
+        "coverage": context["files"],
+        "prior": [{"id": finding["id"], "state": "fixed"} for finding in context["open_findings"]],
+    }
+
+
+if __name__ == "__main__":
+    facts = json.loads(Path(os.environ["AGENT_FLOW_PACKET"], "context.json").read_bytes())
+    print(json.dumps(implement(facts["round"]) if os.environ["AGENT_FLOW_ROLE"] == "implementer" else review(facts)))

@@ -1,0 +1,85 @@
+"""Builds the demo's repository, apart from the user's own config and state."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from orchestrator.actions.project import Project
+from orchestrator.config.loading import machine_file
+from orchestrator.demo import agents
+from orchestrator.domain.errors import SetupError
+from orchestrator.workspace.files import write_atomically
+from orchestrator.workspace.git import Git
+
+TASK = """\
+Fix the rounding in format_size
+
+format_size(1536) gives "1 KB", which hides a third of the file.
+
+## Acceptance criteria
+- [ ] Sizes from 1 KB up show one decimal, so 1536 is "1.5 KB"
+- [ ] Sizes under 1 KB stay whole numbers of bytes
+"""
+_CONFIG = """\
+[harnesses.scripted]
+kind = "command"
+argv = {argv}
+
+[implementer]
+harness = "scripted"
+
+[[reviewers]]
+name = "general"
+harness = "scripted"
+
+[[gates]]
+name = "tests"
+run = "python3 -m unittest"
+"""
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[tuple[Project, bool]]:
+    """The project, and whether it has a sandbox."""
+    folder = folder.resolve()
+    if folder.exists() and any(folder.iterdir()):
+        raise SetupError("usage", f"{folder} is not empty. Name a new folder.")
+    python = Path(sys.executable)
+    changes = {
+        "XDG_STATE_HOME": str(folder / "state"),
+        "XDG_CONFIG_HOME": str(folder / "config"),
+        "PATH": os.pathsep.join([str(python.parent), os.environ.get("PATH", os.defpath)]),
+    }
+    saved = dict(os.environ)
+    os.environ.update(changes)
+    try:
+        project = Project(_repository(folder / "sizes", python))
+        yield project, _choose_sandbox(project)
+    finally:
+        os.environ.clear()
+        os.environ.update(saved)
+
+
+def _repository(root: Path, python: Path) -> Path:
+    argv = json.dumps([str(python), "-I", agents.__file__], ensure_ascii=False)
+    for name, content in {**agents.FILES[0], "agent-flow.toml": _CONFIG.format(argv=argv)}.items():
+        write_atomically(root / name, content)
+    git = Git(root).using(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+    git("init", "--quiet", "--initial-branch=main")
+    git("config", "user.name", "agent-flow demo")
+    git("config", "user.email", "demo@localhost")
+    git("add", "--all")
+    git("commit", "--quiet", "--message", "Add format_size")
+    return root
+
+
+def _choose_sandbox(project: Project) -> bool:
+    try:
+        project.sandbox(project.config()).verify()
+    except SetupError:
+        write_atomically(machine_file(), '[sandbox]\nbackend = "none"\n')
+        return False
+    return True

@@ -1,0 +1,152 @@
+"""What every step is given, and how it runs a program so that a restart can pick it up again."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator.actions.journal import Entry, Kind
+from orchestrator.actions.project import Project
+from orchestrator.config.settings import Config
+from orchestrator.domain.runs import Failure, FailureKind
+from orchestrator.domain.steps import Merge, Step
+from orchestrator.domain.tasks import Task
+from orchestrator.harnesses.installed import with_detected_agents
+from orchestrator.sandbox.backend import Access, Places, Sandbox, environment
+from orchestrator.sandbox.runs import Result, Run, Spec
+from orchestrator.workspace.checkouts import Checkout
+from orchestrator.workspace.files import remove, write_atomically
+
+
+class StepFailure(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+    @classmethod
+    def of(cls, kind: FailureKind, message: str) -> "StepFailure":
+        return cls(Failure(kind=kind, message=message))
+
+
+class Interrupted(Exception):
+    """The step was told to stop. It is still pending, unless its task has moved on."""
+
+
+@dataclass(frozen=True)
+class Program:
+    argv: Sequence[str]
+    access: Access
+    env: Mapping[str, str] = field(default_factory=dict)
+    stdin: str = ""
+    final_events: Sequence[str] = ()
+
+
+@dataclass
+class Context:
+    project: Project
+    task: Task
+    step: Step
+    report: Callable[[Entry], None]
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def folder(self) -> Path:
+        return self.project.folder(self.task.id) / "steps" / self.step.key
+
+    @property
+    def scratch(self) -> Path:
+        """Checkouts, homes and packets, which go when the step has ended."""
+        return self.folder / "scratch"
+
+    @cached_property
+    def config(self) -> Config:
+        def current() -> Config:
+            config = self.project.config()
+            return config if isinstance(self.step.work, Merge) else with_detected_agents(config, self.project.root)
+
+        return self.project.store.frozen_config(self.task, current)
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        return self.project.sandbox(self.config)
+
+    def tell(self, who: str, kind: Kind, text: str) -> None:
+        self.report(Entry(at=time.time(), round=self.task.round, who=who, kind=kind, text=text, usage=self.task.usage))
+
+    def once(self, name: str, work: Callable[[], str | None]) -> str:
+        """Do something the first time through this step only, since an agent may be at work by the second."""
+        marker = self.folder / f"{name}.done"
+        if not marker.exists():
+            write_atomically(marker, work() or "")
+        return marker.read_text()
+
+    def fresh_checkout(self, name: str, commit: str, base: str) -> tuple[Checkout, Places]:
+        """A commit's files, with a HOME and a packet folder, that nothing else has touched."""
+        checkout = Checkout(self.project.vault, self.scratch / name)
+        places = Places(checkout.path, checkout.folder / "home", checkout.folder / "packet")
+
+        def create() -> None:
+            remove(checkout.folder)
+            checkout.reset(commit)
+            checkout.give_git(self.task.branch, commit, {self.task.base_branch: base})
+            places.home.mkdir()
+
+        self.once(f"checkout-{name}", create)
+        return checkout, places
+
+    def follow(
+        self, run: Run, program: Callable[[], Program], on_line: Callable[[bytes, bool], None] | None = None
+    ) -> Result:
+        """See a run to its end: start it, rejoin it, or collect what it left.
+
+        `on_line` gets each line of stdout, and whether the run is live and not just being read back.
+        """
+        if not run.started:
+            if self.stop.is_set():
+                raise Interrupted
+            self._start(run, program())
+        live, pause = run.ours or run.result() is None, 0.005
+        while True:
+            result = run.result()
+            if on_line:
+                for line in run.new_lines(to_the_end=result is not None):
+                    on_line(line, live)
+            if result:
+                return result
+            if self.stop.wait(pause):
+                run.stop()
+                run.wait()
+            pause = min(pause * 1.3, 0.2)
+
+    def check_interruption(self, run: Run, result: Result) -> None:
+        """After a run that was cut short. Returning means that it was long ago, and can be run again."""
+        if self.stop.is_set():
+            raise Interrupted
+        if run.ours:
+            raise StepFailure.of("crash", f"its runner was ended from outside. {result.error}".strip())
+
+    def _start(self, run: Run, program: Program) -> None:
+        places, limits = program.access.places, self.config.limits
+        spec = Spec(
+            argv=tuple(self.sandbox.wrap(program.argv, program.access)),
+            cwd=str(places.checkout),
+            timeout=limits.step_timeout,
+            stall_timeout=limits.stall_timeout,
+            final_events=tuple(program.final_events),
+        )
+        run.start(
+            spec,
+            environment(self.sandbox.inside(places), self.config.sandbox.env, program.env),
+            program.stdin,
+        )
+
+    def overrun(self, result: Result) -> str | None:
+        """Which of the runner's limits ended the program, if one did."""
+        limits = self.config.limits
+        return {
+            "timeout": f"it was still running after {limits.step_timeout:g} s (limits.step_timeout).",
+            "stalled": f"it printed nothing for {limits.stall_timeout:g} s (limits.stall_timeout).",
+            "flooded": "it printed more than 256 MiB.",
+        }.get(result.ending)

@@ -1,0 +1,78 @@
+"""The implementer's checkout and HOME, which last from round to round."""
+
+from pathlib import Path
+
+from orchestrator.actions.project import Project
+from orchestrator.domain.model import Model
+from orchestrator.domain.tasks import Task
+from orchestrator.workspace.branches import TaskRefs
+from orchestrator.workspace.checkouts import Checkout
+from orchestrator.workspace.files import write_atomically
+from orchestrator.workspace.merges import combine
+
+
+class Start(Model):
+    """Where a round's work begins."""
+
+    round: int
+    base: str
+    commit: str
+    parents: tuple[str, ...]
+    """Of the round's snapshot: two, if the round merges in a newer base."""
+    conflicts: tuple[str, ...] = ()
+
+
+class Desk:
+    def __init__(self, project: Project, task: Task) -> None:
+        self.project, self.task = project, task
+        self.folder = project.folder(task.id) / "desk"
+        self.checkout = Checkout(project.vault, self.folder)
+        self.refs = TaskRefs(project.repository, task)
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "home"
+
+    def _last_start(self) -> Start | None:
+        file = self.folder / "start.json"
+        return Start.model_validate_json(file.read_bytes()) if file.exists() and self.checkout.exists else None
+
+    def prepare(self) -> Start:
+        """Work that an earlier step left unfinished stays in place."""
+        last = self._last_start()
+        if last and (last.round == self.task.round or self.task.change is None):
+            start = last.but(round=self.task.round)
+        else:
+            start = self._plan()
+        if last is None or start.commit not in (last.commit, self.task.head):
+            self.checkout.reset(start.commit)
+        self.checkout.give_git(self.task.branch, start.commit, {self.task.base_branch: start.base})
+        self.home.mkdir(exist_ok=True)
+        write_atomically(self.folder / "start.json", start.model_dump_json())
+        return start
+
+    def _plan(self) -> Start:
+        task, repository, vault = self.task, self.project.repository, self.project.vault
+        if task.change is None:
+            tip = repository.tip(task.base_branch)
+            return Start(round=task.round, base=tip, commit=tip, parents=(tip,))
+        by_hand = self.refs.added_by_hand()
+        head = by_hand if by_hand and repository.is_ancestor(task.change.base, by_hand) else task.change.head
+        if task.catch_up is None:
+            return Start(round=task.round, base=task.change.base, commit=head, parents=(head,))
+        onto = repository.tip(task.base_branch)
+        combined = combine(vault, task.change.base, head, onto)
+        commit = vault.commit(combined.tree, [head, onto], f"Merge {task.base_branch}")
+        return Start(round=task.round, base=onto, commit=commit, parents=(head, onto), conflicts=combined.conflicts)
+
+    def rescue(self) -> str | None:
+        """Put any work that no snapshot holds under a ref, and return the ref."""
+        start, vault = self._last_start(), self.project.vault
+        if start is None:
+            return None
+        tree = self.checkout.snapshot().tree
+        if tree in (vault.tree_of(start.commit), self.task.change and self.task.change.tree):
+            return None
+        message = f"{self.task.brief.title}\n\nUnfinished work of round {start.round}.\n"
+        self.project.repository.set_ref(self.refs.rescue, vault.commit(tree, start.parents, message))
+        return self.refs.rescue

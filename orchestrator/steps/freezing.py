@@ -1,0 +1,65 @@
+"""Turns the implementer's checkout into a frozen, classified change."""
+
+import re
+from collections.abc import Sequence
+
+from orchestrator.actions.views import dump
+from orchestrator.domain.changes import Change, ChangedFile, Classification, Edit
+from orchestrator.review.risk.classify import PathRules, classify
+from orchestrator.steps.context import Context
+from orchestrator.steps.desk import Desk, Start
+from orchestrator.workspace import diffs
+
+_MARKER = re.compile(r"(<{7}|>{7}) [0-9a-f]{7}")
+
+
+def freeze(context: Context, desk: Desk, start: Start) -> Change:
+    task, project = context.task, context.project
+    snapshot = desk.checkout.snapshot()
+    head = start.commit
+    if len(start.parents) > 1 or snapshot.tree != project.vault.tree_of(start.commit):
+        # Only the title: reviewers can read the log, and a first pass must not find the claims there.
+        message = f"{task.brief.title}\n\nRound {task.round}.\n"
+        head = project.vault.commit(snapshot.tree, start.parents, message)
+    desk.refs.publish(head)
+
+    edits = diffs.edits(project.vault, start.base, head)
+    classification = _classified(context, edits, start.base, head)
+    project.keep(task.id, "diff.patch", b"".join(edit.patch for edit in edits))
+    project.keep(task.id, "classification.json", dump(classification.model_dump(mode="json")))
+    suspect = {*start.conflicts, *(task.change.unresolved if task.change else ())}
+    return Change(
+        base=start.base,
+        head=head,
+        tree=snapshot.tree,
+        classification=classification,
+        delta=_delta(context, classification, start.base, head),
+        left_out=snapshot.left_out,
+        unresolved=tuple(e.path for e in edits if e.path in suspect and any(_MARKER.match(t) for _, t in e.added)),
+    )
+
+
+def _classified(context: Context, edits: Sequence[Edit], base: str, head: str) -> Classification:
+    vault = context.project.vault
+    return classify(
+        edits,
+        PathRules(**dict(context.config.paths)),
+        read=lambda side, path: vault.text(base if side == "base" else head, path),
+        base_links=vault.links(base),
+        labels=context.task.brief.labels,
+    )
+
+
+def _delta(context: Context, whole: Classification, base: str, head: str) -> tuple[ChangedFile, ...] | None:
+    last = context.task.panel
+    if last is None or last.base != base:
+        return None
+    # What is exempt is settled against the base. Against its own last round, a change could exempt itself.
+    known = {file.path: file for file in whole.files}
+    delta = _classified(context, diffs.edits(context.project.vault, last.head, head), last.head, head).files
+    return tuple(
+        file.but(exempt=known[file.path].exempt, risky=file.risky or known[file.path].risky)
+        if file.path in known
+        else file
+        for file in delta
+    )

@@ -1,0 +1,92 @@
+"""The implement step: prepare the checkout, run the implementer, freeze what it left."""
+
+from orchestrator.actions.views import dump
+from orchestrator.domain.events import Implemented
+from orchestrator.domain.reports import ImplementerReport
+from orchestrator.review import schemas
+from orchestrator.review.ledger import ranked
+from orchestrator.review.replies import read_implementer
+from orchestrator.review.verdict import unmet
+from orchestrator.sandbox.backend import Places
+from orchestrator.steps.context import Context, Interrupted, StepFailure
+from orchestrator.steps.conversation import Agent, Conversation
+from orchestrator.steps.desk import Desk, Start
+from orchestrator.steps.freezing import freeze
+from orchestrator.steps.packet import artifact, common_files, write_packet
+from orchestrator.steps.prompts import render
+from orchestrator.steps.shell import run_shell
+from orchestrator.workspace import diffs
+from orchestrator.workspace.files import write_atomically
+
+
+def implement(context: Context) -> Implemented:
+    task, project = context.task, context.project
+    context.tell("implementer", "begins", f"working, on {context.config.implementer.harness}")
+    desk = Desk(project, task)
+    start = Start.model_validate_json(context.once("start", lambda: desk.prepare().model_dump_json()))
+    places = Places(desk.checkout.path, desk.home, context.scratch / "packet")
+    _set_up(context, desk, places)
+    try:
+        report = _ask(context, desk, start, places)
+    except (StepFailure, Interrupted):
+        if ref := desk.rescue():
+            context.tell("implementer", "notice", f"its unfinished work is kept, also at {ref}")
+        raise
+    project.keep(task.id, f"implementer-r{task.round}.json", dump(report.model_dump(mode="json", exclude_none=True)))
+    change = freeze(context, desk, start)
+    return Implemented(step=context.step.key, report=report, change=change, rules=context.config.rules)
+
+
+def _set_up(context: Context, desk: Desk, places: Places) -> None:
+    """Run `workspace.setup`, once for this checkout. What it makes is no part of the change."""
+    command, done = context.config.workspace.setup, desk.folder / "setup.done"
+    if command is None or (done.exists() and done.read_bytes() == command.encode()):
+        return
+    context.tell("implementer", "tool", f"setup: {command}")
+    before = context.once("before-setup", lambda: desk.checkout.snapshot().tree)
+    ran = run_shell(context, "setup", command, places)
+    desk.checkout.reset(before)
+    desk.checkout.overlook_untracked()
+    if not ran.passed:
+        context.project.keep(context.task.id, "setup.log", ran.output)
+        context.tell("implementer", "output", ran.output[-4000:])
+        raise StepFailure.of("environment", f"workspace.setup failed: {ran.detail} Its output is in setup.log.")
+    write_atomically(done, command)
+
+
+def _ask(context: Context, desk: Desk, start: Start, places: Places) -> ImplementerReport:
+    task, project, config = context.task, context.project, context.config
+    project.keep_review(task)
+    findings = [finding for finding in ranked(task.findings) if finding.is_open]
+    files = [file.path for file in task.change.classification.files] if task.change else []
+    failed = [gate for gate in task.gates if gate.outcome == "failed"]
+    left_out = task.change.left_out if task.change else ()
+
+    packet = common_files(context, start.base, start.commit, files, findings, left_out=left_out)
+    packet["diff.patch"] = diffs.patch(project.vault, start.base, start.commit)
+    packet |= artifact(context, f"implementer-r{task.round - 1}.json")
+    outputs = {}
+    for gate in failed:
+        for name, content in artifact(context, gate.log or "").items():
+            packet[name] = content
+            outputs[gate.name] = (content if isinstance(content, str) else content.decode())[-3000:]
+    write_packet(places.packet, packet)
+
+    prompt = render(
+        "implementer",
+        role=project.roles.prompt("implementer"),
+        task=task,
+        config=config,
+        packet=context.sandbox.inside(places).packet,
+        contents=packet,
+        findings=findings,
+        unmet=unmet(task.panel) if task.panel and task.panel.head == task.head else [],
+        failed=failed,
+        outputs=outputs,
+        conflicts=start.conflicts,
+        caught_up=len(start.parents) > 1,
+        left_out=left_out,
+    )
+    agent = Agent("implementer", "implementer", config.implementer, desk.checkout, places, schemas.plain("implementer"))
+    open_ids = [finding.id for finding in findings]
+    return Conversation(context, agent).ask(prompt, lambda reply, _: read_implementer(reply, open_ids))

@@ -1,0 +1,52 @@
+"""A line or two for the operator about how a step ended."""
+
+from collections.abc import Iterator
+
+from orchestrator.core.escalations import headline, trouble
+from orchestrator.domain import events
+from orchestrator.domain.steps import Review, Step, Verify
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import listing, one_line
+
+_WHO = {"implement": "implementer", "check": "gates", "merge": "merge", "clean_up": "clean-up"}
+
+
+def narrate(step: Step, event: events.StepEnded, before: Task, after: Task) -> Iterator[tuple[str, str]]:
+    match step.work:
+        case Review(seat=seat):
+            who = f"reviewer {seat.key}"
+        case Verify(finding=finding):
+            who = f"verifier {finding}"
+        case work:
+            who = _WHO[work.kind]
+    if text := _ending(event, after):
+        yield who, text
+    if before.phase == "reviewing" and after.phase != "reviewing" and after.verdict:
+        blockers = "; ".join(headline(finding) for finding in after.findings if finding.blocks)
+        yield "panel", one_line(f"{after.verdict}: {blockers}" if blockers else after.verdict, 400)
+
+
+def _ending(event: events.StepEnded, task: Task) -> str | None:
+    match event:
+        case events.Implemented(change=change, report=report):
+            files = change.classification.files
+            size = f"+{sum(file.added for file in files)} -{sum(file.removed for file in files)}"
+            count = f"{len(files)} file{'s' * (len(files) != 1)}"
+            return f"{count}, {size}, {change.classification.risk_level} risk: {one_line(report.summary, 120)}"
+        case events.Checked(gates=gates):
+            return listing((f"{gate.name} {gate.outcome}" for gate in gates), 20) or "none are configured"
+        case events.Reviewed(answer=answer) if answer.failure:
+            return trouble("it", answer.failure)
+        case events.Reviewed(answer=answer) if answer.report:
+            return f"{answer.report.status}: {one_line(answer.report.summary, 120)}"
+        case events.Verified(report=verdict):
+            return f"{verdict.status}: {one_line(verdict.evidence, 120)}"
+        case events.StepFailed(failure=failure, at=at) if any(step.not_before > at for step in task.pending):
+            return f"provider error; it will be tried again shortly: {failure.message}"
+        case events.StepFailed(failure=failure):
+            return "not merged" if task.phase == "approval" and task.merge_problem else trouble("it", failure)
+        case events.Merged(commit=commit):
+            return f"merged as {commit[:12]}" if commit else f"accepted, and left on {task.branch}"
+        case events.MergeBounced():
+            return "sent back"
+    return None
