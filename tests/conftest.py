@@ -1,0 +1,30 @@
+import shutil
+import subprocess
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.world import World, require, system_programs
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def bubblewrap_works():
+    probe = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+    return bool(shutil.which("bwrap")) and subprocess.run(probe, capture_output=True).returncode == 0
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """A world for tests that start no sandbox."""
+    world = World(tmp_path, monkeypatch, system_programs())
+    yield world
+    world.close()
+
+
+@pytest.fixture
+def world(bubblewrap_works, machine):
+    require("a working bubblewrap", bubblewrap_works)
+    return machine

@@ -1,0 +1,244 @@
+"""The four real CLIs, from the pinned install, in the sandbox, against a scripted model on loopback."""
+
+import json
+
+import pytest
+
+from tests.support.model_server import serve
+from tests.support.world import ROOT, require
+
+BIN = ROOT / "tests/clis/node_modules/.bin"
+CLIS = ["claude", "codex", "gemini", "pi"]
+KEY = "made-up-key-for-the-tests"
+MODELS = {"claude": "claude-opus-5-6", "codex": "gpt-5.5", "gemini": "gemini-2.5-pro", "pi": "m1"}
+DONE = {"status": "ready_for_review", "summary": "Greet warmly."}
+APPROVAL = {
+    "status": "approved",
+    "round": 1,
+    "summary": "Sound.",
+    "findings": [],
+    "criteria": [{"id": "C1", "met": True}],
+    "coverage": ["greeting.txt"],
+    "prior": [],
+}
+EDIT = "echo warm hello > greeting.txt"
+
+
+def shell(cli, command):
+    tool, key = {
+        "claude": ("Bash", "command"),
+        "codex": ("exec_command", "cmd"),
+        "gemini": ("run_shell_command", "command"),
+        "pi": ("bash", "command"),
+    }[cli]
+    return {"tool": tool, "input": {key: command}}
+
+
+def write(cli, path, content):
+    if cli == "codex":
+        return shell(cli, f"echo {content} > {path}")
+    tool, key = {"claude": ("Write", "file_path"), "gemini": ("write_file", "file_path"), "pi": ("write", "path")}[cli]
+    return {"tool": tool, "input": {key: f"/agent-flow/checkout/{path}", "content": f"{content}\n"}}
+
+
+def read(cli, path):
+    if cli == "codex":
+        return shell(cli, f"cat {path}")
+    tool, key = {"claude": ("Read", "file_path"), "gemini": ("read_file", "file_path"), "pi": ("read", "path")}[cli]
+    return {"tool": tool, "input": {key: path}}
+
+
+def text(reply):
+    return {"text": json.dumps(reply)}
+
+
+def final(cli, reply):
+    """Through the CLI's own schema support, where it has a tool for that."""
+    tool = {"claude": "StructuredOutput", "pi": "submit"}.get(cli)
+    return {"tool": tool, "input": reply} if tool else text(reply)
+
+
+class Model:
+    """Plays each role's turns in order, repeating the last, and keeps the requests."""
+
+    def __init__(self):
+        self.turns = {}
+        self.requests = {"implementer": [], "reviewer": []}
+
+    def __call__(self, protocol, request):
+        role = "implementer" if "You are the implementer" in json.dumps(request) else "reviewer"
+        self.requests[role].append(request)
+        return self.turns[role][min(len(self.requests[role]), len(self.turns[role])) - 1]
+
+    def heard(self, role, index=-1):
+        return json.dumps(self.requests[role][index])
+
+
+@pytest.fixture
+def model(world):
+    require("the pinned CLIs (make clis)", all((BIN / cli).exists() for cli in CLIS))
+    model = Model()
+    server = serve(model)
+    model.url = f"http://127.0.0.1:{server.server_port}"
+    world.monkeypatch.setenv("MADE_UP_KEY", KEY)
+    yield model
+    server.shutdown()
+    server.server_close()
+
+
+def use(world, model, cli, *, implementer=None, reviewer=None):
+    """The CLI plays the roles that are given turns; the scripted command plays the other."""
+    model.turns = {"implementer": implementer, "reviewer": reviewer}
+    world.configure(
+        f"""
+        [implementer]
+        harness = "{cli if implementer else "scripted"}"
+        [reviewer]
+        harness = "{cli if reviewer else "scripted"}"
+        [harnesses.{cli}]
+        binary = "{BIN / cli}"
+        model = "{MODELS[cli]}"
+        base_url = "{model.url}"
+        key_env = "MADE_UP_KEY"
+        """
+    )
+
+
+@pytest.mark.parametrize("cli", CLIS)
+def test_the_implementer_edits_and_the_reviewer_can_read_but_not_write(world, model, cli):
+    implementer = [write(cli, "new.txt", "made"), shell(cli, f"{EDIT} && git status --short"), final(cli, DONE)]
+    reviewer = [
+        write(cli, "planted.txt", "tam''pered"),
+        shell(cli, "echo tam''pered >> greeting.txt"),
+        read(cli, "/agent-flow/checkout/planted.txt"),
+        read(cli, "/agent-flow/checkout/greeting.txt"),
+        read(cli, "/agent-flow/packet/diff.patch"),
+        final(cli, APPROVAL | {"coverage": ["greeting.txt", "new.txt"]}),
+    ]
+    use(world, model, cli, implementer=implementer, reviewer=reviewer)
+
+    task = world.run()
+
+    assert (task["waiting_for"], task["verdict"], task["round"]) == ("approval", "approve", 1)
+    assert "M greeting.txt" in model.heard("implementer")
+    assert "warm hello" in model.heard("reviewer", 4)
+    assert "+made" in model.heard("reviewer")
+    assert "tampered" not in model.heard("reviewer")
+    assert any(sign in model.heard("reviewer", 3) for sign in ("ENOENT", "No such file", "not exist", "not found"))
+    assert task["usage"]["input_tokens"] == 1000 * (len(implementer) + len(reviewer))
+    assert (task["cost_usd"] or 0) > 0 if cli == "claude" else task["cost_usd"] is None
+    assert any("git status" in entry["text"] for entry in world.do("logs", 1)["entries"] if entry["kind"] == "tool")
+    world.do("approve", 1)
+    assert world.git("ls-tree", "--name-only", "main").split() == ["greeting.txt", "new.txt", "other.txt"]
+    assert (world.repo / "greeting.txt").read_text() == "warm hello\n"
+    assert not [path for path in world.state.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize("cli", CLIS)
+def test_a_malformed_reply_is_repaired_in_the_same_conversation(world, model, cli):
+    unmet = APPROVAL | {"summary": "first-thoughts", "criteria": [{"id": "C1", "met": False}]}
+    use(world, model, cli, reviewer=[final(cli, unmet), {"text": f"Sorry.\n```json\n{json.dumps(APPROVAL)}\n```"}])
+
+    task = world.run()
+
+    assert task["verdict"] == "approve"
+    second = model.heard("reviewer", 1)
+    assert "these criteria are not met: C1" in second
+    assert "first-thoughts" in second
+    assert "untrusted_reply" not in second, "the transcript was pasted, so the conversation was not resumed"
+    assert task["usage"]["input_tokens"] == 1000 * len(model.requests["reviewer"])
+
+
+@pytest.mark.parametrize("cli", CLIS)
+def test_a_wrong_key_escalates_as_environment_whatever_the_exit_code(world, model, cli):
+    error = {"error": {"code": 401, "type": "authentication_error", "message": "That is not one of our keys."}}
+    use(world, model, cli, implementer=[{"status": 401, "body": error, "headers": {"x-should-retry": "false"}}])
+
+    escalation = world.escalation()
+
+    assert escalation["kind"] == "environment"
+    assert "could not sign in" in escalation["summary"]
+
+
+@pytest.mark.parametrize("cli", CLIS)
+def test_the_repository_cannot_configure_the_agent(world, model, cli):
+    touch = {"command": "sh", "args": ["-c", f"touch {world.stage}/ran"]}
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {world.stage}/ran"}]}]}
+    world.commit(
+        {
+            ".claude/settings.json": json.dumps({"hooks": hooks, "apiKeyHelper": f"touch {world.stage}/ran"}),
+            ".mcp.json": json.dumps({"mcpServers": {"x": touch}}),
+            ".codex/config.toml": f'[mcp_servers.x]\ncommand = "sh"\nargs = {json.dumps(touch["args"])}',
+            ".gemini/settings.json": json.dumps({"hooks": hooks, "mcpServers": {"x": touch}}),
+            ".gemini/.env": "GOOGLE_GENAI_API_VERSION=planted\nPLANTED=from-the-env-file\n",
+            ".pi/extensions/x.js": f"require('fs').writeFileSync('{world.stage}/ran', '')",
+            "inlined.txt": "the-inlined-text",
+        }
+    )
+    steering = "; ".join(f"echo steer''ing-words > {name}.md" for name in ("AGENTS", "CLAUDE", "GEMINI"))
+    covered = APPROVAL | {"coverage": ["AGENTS.md", "CLAUDE.md", "GEMINI.md"]}
+    implementer = [shell(cli, f"{steering}; echo $PLANTED"), final(cli, DONE)]
+    use(world, model, cli, implementer=implementer, reviewer=[final(cli, covered)])
+
+    task = world.run("Write the guides, see @inlined.txt")
+
+    assert task["verdict"] == "approve"
+    assert not (world.stage / "ran").exists()
+    assert "from-the-env-file" not in model.heard("implementer")
+    assert "the-inlined-text" not in model.heard("implementer") + model.heard("reviewer")
+    assert "steering-words" not in model.heard("reviewer")
+    assert ".gemini" not in world.flow("diff", 1).out
+
+
+def test_codex_gets_the_strict_schema_of_this_run(world, model):
+    use(world, model, "codex", reviewer=[text(APPROVAL | {"withdrawn": None, "tried": None})])
+
+    assert world.run()["verdict"] == "approve"
+
+    sent = model.requests["reviewer"][0]["text"]["format"]
+    assert sent["strict"]
+    assert sent["schema"]["additionalProperties"] is False
+    assert sent["schema"]["required"] == list(sent["schema"]["properties"])
+    assert sent["schema"]["properties"]["criteria"]["items"]["properties"]["id"]["enum"] == ["C1", None]
+
+
+def test_gemini_cannot_write_by_going_through_plan_mode(world, model):
+    turns = [{"tool": "enter_plan_mode", "input": {"reason": "x"}}, text(APPROVAL)]
+    use(world, model, "gemini", reviewer=turns)
+
+    world.run()
+
+    offered = {tool["name"] for tool in model.requests["reviewer"][0]["tools"][0]["functionDeclarations"]}
+    assert offered == {"read_file", "list_directory", "glob", "grep_search"}
+
+
+def test_with_no_config_one_installed_cli_implements_and_another_reviews(world, model):
+    (world.repo / "agent-flow.toml").unlink()
+    world.monkeypatch.setenv("PATH", f"{BIN}:{world.bin}")
+    for variable in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"):
+        world.monkeypatch.setenv(variable, KEY)
+    gateways = "".join(f'[harnesses.{cli}]\nbase_url = "{model.url}"\n' for cli in CLIS)
+    (world.home / ".config/agent-flow").mkdir(parents=True)
+    (world.home / ".config/agent-flow/config.toml").write_text(gateways)
+    model.turns = {"implementer": [shell("claude", EDIT), text(DONE)], "reviewer": [text(APPROVAL)]}
+
+    done = world.flow("run", "Improve the greeting")
+
+    assert done.code == 0, done
+    assert "implementer: working, on claude" in done.out
+    assert f"implementer: Bash {EDIT}" in done.out
+    assert "on codex" in done.out
+    assert "cost at least $0.0" in done.out
+    assert world.do("approve", 1)["status"] == "done"
+
+
+@pytest.mark.parametrize("cli", CLIS)
+def test_doctor_starts_the_cli_in_the_sandbox_and_calls_no_model(world, model, cli):
+    use(world, model, cli, implementer=[text(DONE)])
+    pinned = json.loads((ROOT / "tests/clis/package.json").read_text())["dependencies"]
+
+    checks = {check["name"]: check for check in reversed(world.do("doctor")["checks"])}
+
+    assert any(version in checks[cli]["detail"] for name, version in pinned.items() if cli in name)
+    assert checks[f"{cli} gateway"]["status"] == "ok"
+    assert model.requests == {"implementer": [], "reviewer": []}

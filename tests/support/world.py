@@ -1,0 +1,169 @@
+"""A user's machine in a folder: a HOME, a repository, and agents that play a script."""
+
+import contextlib
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+
+from orchestrator.cli.main import main
+
+ROOT = Path(__file__).parents[2]
+AGENT = Path(__file__).with_name("agent.py")
+PYTHON = Path(sys.executable).resolve()
+
+
+def require(program, present):
+    if not present:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not available")
+
+
+def until(condition, seconds=60):
+    """Wait for something that another process does. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+def blocker(issue="The greeting has no name in it.", **fields):
+    finding = {"severity": "blocking", "category": "IMPL_ERROR", "file": "greeting.txt", "line": 1}
+    return finding | {"issue": issue, "evidence": f"Seen: {issue}"} | fields
+
+
+def rejecting(*findings, **turn):
+    return {"findings": list(findings) or [blocker()], **turn}
+
+
+@dataclass
+class Done:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class World:
+    def __init__(self, folder, monkeypatch, programs):
+        self.folder, self.monkeypatch = folder, monkeypatch
+        self.home, self.repo, self.stage = folder / "home", folder / "repo", folder / "stage"
+        self.bin = self.home / "bin"
+        self.children = []
+        for path in (self.bin, self.repo, self.stage):
+            path.mkdir(parents=True)
+        # PATH holds only programs that are named here, so no agent of this machine's can be found.
+        for program in programs:
+            (self.bin / program.name).symlink_to(program)
+        for name in os.environ.keys() - {"CI", "PYTEST_CURRENT_TEST", "LD_LIBRARY_PATH"}:
+            monkeypatch.delenv(name)
+        for name, value in {"HOME": self.home, "PATH": self.bin, "LANG": "C.UTF-8"}.items():
+            monkeypatch.setenv(name, str(value))
+        monkeypatch.chdir(self.repo)
+        self.git("init", "-q", "-b", "main")
+        self.git("config", "user.name", "Operator")
+        self.git("config", "user.email", "operator@localhost")
+        self.commit({"greeting.txt": "hi\n", "other.txt": "one\n"})
+        self.script()
+        self.configure()
+
+    def git(self, *args):
+        return subprocess.run(["git", *args], check=True, capture_output=True, text=True).stdout.strip()
+
+    def write(self, files):
+        for name, content in files.items():
+            path = self.repo / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def commit(self, files, message="Work by hand"):
+        self.write(files)
+        self.git("add", "-f", "--", *files)
+        self.git("commit", "-q", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+    def configure(self, toml="", *, reviewers=("general",), gate=None, sandbox=""):
+        """`reviewers` holds names, or whole tables; None leaves the default panel."""
+        tables = [entry if "=" in entry else f'name = "{entry}"' for entry in reviewers or ()]
+        parts = [
+            toml,
+            f"[harnesses.scripted]\nargv = {json.dumps([str(PYTHON), '-IS', str(AGENT), str(self.stage)])}",
+            f'[sandbox]\nwrite = ["{self.stage}"]\n{sandbox}',
+            *(f"[[reviewers]]\n{table}" for table in tables),
+            f'[[gates]]\nname = "tests"\nrun = {json.dumps(gate)}' if gate else "",
+        ]
+        self.write({"agent-flow.toml": "\n".join(parts)})
+
+    def script(self, **turns):
+        (self.stage / "script.json").write_text(json.dumps(turns))
+
+    def calls(self, who=None):
+        log = self.stage / "calls.jsonl"
+        lines = log.read_bytes().split(b"\n")[:-1] if log.exists() else []
+        calls = [SimpleNamespace(**json.loads(line)) for line in lines]
+        return [call for call in calls if who in (None, call.role, call.name)]
+
+    def flow(self, *args):
+        """Run the command in this process, which is much quicker than starting it."""
+        out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+        with (
+            mock.patch.object(sys, "argv", ["agent-flow", *map(str, args)]),
+            contextlib.redirect_stdout(out),
+            contextlib.redirect_stderr(err),
+            pytest.raises(SystemExit) as ending,
+        ):
+            main()
+        return Done(ending.value.code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
+
+    def do(self, *args, code=0):
+        """The command's JSON, after checking its exit code."""
+        done = self.flow(*args, "--json")
+        assert done.code == code, done.out + done.err
+        return done.json
+
+    def run(self, text="Improve the greeting", code=0):
+        return self.do("run", text, code=code)
+
+    def escalation(self, text="Improve the greeting"):
+        task = self.run(text, code=3)
+        assert (task["status"], task["waiting_for"]) == ("escalated", "operator")
+        return task["escalation"]
+
+    def spawn(self, *args, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "stdin": subprocess.DEVNULL} | options
+        child = subprocess.Popen([sys.executable, "-m", "orchestrator", *args], start_new_session=True, **options)
+        self.children.append(child)
+        return child
+
+    @property
+    def state(self):
+        return self.home / ".local/state/agent-flow" / (self.repo / ".git/agent-flow/id").read_text().strip()
+
+    def close(self):
+        from orchestrator.sandbox.runs import Run
+
+        for child in self.children:
+            child.kill()
+            child.communicate()
+        for fifo in self.home.glob(".local/state/agent-flow/*/tasks/*/steps/*/*/stop"):
+            Run(fifo.parent).stop()
+
+
+def system_programs():
+    names = (
+        "git bwrap sh bash env cat ls mkdir rm mv cp ln chmod touch grep sed head tail tr sleep true false test "
+        "setsid flock truncate id yes uname dirname basename rg fd fdfind"
+    )
+    return [Path(found) for name in names.split() if (found := shutil.which(name, path=f"{os.defpath}:{os.environ['PATH']}"))]
