@@ -11,7 +11,7 @@ from orchestrator.domain.steps import Check, Review, Step, Verify
 from orchestrator.domain.tasks import EscalationKind, Setback, Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
-from orchestrator.review.verdict import unmet, verdict
+from orchestrator.review.verdict import unmet, upheld, verdict
 
 BACKOFF_SECONDS = (5, 30)
 """The waits before a step is run again after a passing fault."""
@@ -27,6 +27,8 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
     report, change = event.report, event.change
     unchanged = task.change is not None and task.change.tree == change.tree
     same_base = task.change is not None and task.change.base == change.base
+    if task.head != change.head:
+        task = task.but(verdict=None, gates=())
     task = task.but(
         change=change,
         claims=report,
@@ -36,8 +38,6 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
         findings=ledger.dispute(task.findings, report.disputes or (), task.round),
         rejected_trees=task.rejected_trees if same_base else (),
     )
-    if not unchanged:
-        task = task.but(verdict=None, gates=())
     said = f"The implementer said: {one_line(report.summary, 500)}"
 
     if report.status == "needs_human":
@@ -170,8 +170,8 @@ def _rejected(task: Task) -> Task:
         blocking = ((key, a.report) for key, a in panel.answers.items() if a.report and a.report.status == "block")
         lines = [f"Reviewer {key} blocks the change: {one_line(report.summary, 500)}" for key, report in blocking]
         return escalate(task, "review_blocked", *lines, *arguments(blockers))
-    if upheld := [finding for finding in blockers if finding.state == "disputed"]:
-        return escalate(task, "disputed_finding", "A reviewer stands by a contested finding.", *arguments(upheld))
+    if contested := [finding for finding in upheld(panel, task.findings) if finding.state == "disputed"]:
+        return escalate(task, "disputed_finding", "A reviewer stands by a contested finding.", *arguments(contested))
     if task.rejections >= task.rules.rounds:
         problem = f"Reviewers sent back {task.rejections} rounds (limits.rounds is {task.rules.rounds})."
         return escalate(task, "max_rounds", problem, *arguments(blockers))

@@ -24,8 +24,8 @@ _BOX = r"\[[ xX✓]?\](?!\()|[☐☑☒✅✓✔]"
 _ITEM = re.compile(rf"(?:(?:{_MARKER})\s*(?:{_BOX})?|-?(?:{_BOX}))\s*(?P<text>.*)")
 _LABEL = re.compile(r"(\*\*|__)[^*_]+\1:?|[^.!?]{1,60}:|h[1-6]\. .*")
 _FRONT_MATTER = re.compile(r"---\n(?P<fields>(?:(?:[\w-]+:|[ -] )[^\n]*\n)+)---\n")
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_TAG = re.compile(r"</?(?:h[1-6]|b|strong|summary|details)>", re.IGNORECASE)
+_COMMENT = re.compile(r"`[^`\n]*`|<!--.*?(?:-->|\Z)", re.DOTALL)
+_HTML_HEADING = re.compile(r"(?:<(?:h[1-6]|b|strong|summary|details)>)+([^<]*)(?:</\w+>)+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,9 @@ def _prose(text: str) -> Iterator[_Line]:
             lines[start:end] = [tokens[index + 1].content] + [""] * (end - start - 1)
             levels[start] = int(token.tag[1])
     for number, line in enumerate(lines):
-        words = " ".join(_TAG.sub("", line).lstrip("> ").split())
+        words = " ".join(line.lstrip("> ").split())
+        if html := _HTML_HEADING.fullmatch(words):
+            words, levels[number] = html[1], 3
         yield _Line(words.strip("-=") and words, len(line) - len(line.lstrip("> ")), levels.get(number, 0))
 
 

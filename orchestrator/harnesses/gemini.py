@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from orchestrator.domain.runs import Activity, Failure, Usage
 from orchestrator.harnesses import failures
@@ -18,6 +18,7 @@ from orchestrator.harnesses.base import (
     notice,
     tool_call,
 )
+from orchestrator.sandbox.runs import MAX_LINE_BYTES
 
 _SETTINGS = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -101,6 +102,16 @@ class _Reader(EventReader):
         self.result: Json | None = None
         self.error = ""
         self.looped = False
+        self.document = bytearray()
+
+    def feed(self, line: bytes) -> Iterable[Activity]:
+        """A wrapper script may turn the stream into `-o json`: one document, over many lines."""
+        if not self.document and line.rstrip() != b"{":
+            return super().feed(line)
+        self.document += line[: MAX_LINE_BYTES - len(self.document)]
+        if line.rstrip() == b"}":
+            super().feed(b'{"type": "document",' + self.document[1:])
+        return ()
 
     def on_event(self, event: Json) -> Iterator[Activity]:
         match event.get("type"):
@@ -118,6 +129,9 @@ class _Reader(EventReader):
                 self.error = event["message"]
                 self.looped = self.looped or "loop" in self.error.lower()
                 yield notice(self.error)
+            case "document":
+                self.deltas, self.session = [str(event["response"])], event["session_id"]
+                self.result = {"status": "error" if "error" in event else "success", "error": event.get("error")}
             case "result":
                 self.result = event
 

@@ -126,7 +126,9 @@ def _parse(text: str) -> tuple[Json, int, list[str]]:
     try:
         try:
             found, length = decoder.raw_decode(text)
-        except json.JSONDecodeError:
+        except json.JSONDecodeError as error:
+            if not text[: error.pos + 1].rstrip("}] \t\r\n").endswith(","):
+                raise
             found, length = decoder.raw_decode(_STRING_OR_LAST_COMMA.sub(lambda m: m[1] or " ", text))
     except json.JSONDecodeError:
         raise

@@ -9,13 +9,18 @@ def verdict(panel: Panel, ledger: Ledger) -> Verdict:
     answers = panel.answers.values()
     if any(_blocks_outright(answer, ledger) for answer in answers):
         return "block"
-    if any(finding.blocks for finding in ledger) or unmet(panel):
+    if upheld(panel, ledger) or unmet(panel) or any(_insists(answer, ledger) for answer in answers):
         return "request_changes"
-    if any(_insists(answer, ledger) for answer in answers):
-        return "request_changes"
-    if all(seat.key in panel.answers and panel.answers[seat.key].complete for seat in panel.seats):
-        return "approve"
-    return "incomplete"
+    # An earlier blocker that nobody has looked at may well be fixed, so it is no reason for another round.
+    if not all(seat.key in panel.answers and panel.answers[seat.key].complete for seat in panel.seats):
+        return "incomplete"
+    return "request_changes" if any(finding.blocks for finding in ledger) else "approve"
+
+
+def upheld(panel: Panel, ledger: Ledger) -> list[Finding]:
+    """The open blockers that a reviewer of this panel raised or still saw."""
+    seen = {finding.id for answer in panel.answers.values() for finding in _reasons(answer, ledger)}
+    return [finding for finding in ledger if finding.blocks and finding.id in seen]
 
 
 def unmet(panel: Panel) -> list[CriterionAnswer]:

@@ -101,7 +101,7 @@ class Conversation:
                     context.tell(agent.label, activity.kind, activity.text.replace(checkout, ""))
 
         result = context.follow(run, lambda: self._program(prompt), on_line)
-        outcome = self._outcome(reader, result, run.tail("stderr", 16384).replace(secret, "[key]"))
+        outcome = conclude(reader, result, run.tail("stderr", 16384).replace(secret, "[key]"), context.overrun(result))
         ran = AgentRan(
             role=agent.role,
             name=agent.name,
@@ -115,19 +115,6 @@ class Conversation:
         after = context.project.advance(context.task.id, ran, once=f"{context.step.key}/{self._attempt}")
         context.task = context.task.but(usage=after.usage)
         return result, outcome
-
-    def _outcome(self, reader: Reader, result: Result, stderr: str) -> Outcome:
-        outcome = reader.finish(0 if result.ending == "lingered" else result.exit_code or 0, stderr)
-        failure: Failure | None = None
-        if result.ending == "unstarted" or (result.exit_code and stderr.startswith("bwrap: ")):
-            failure = Failure(kind="environment", message=result.error or one_line(stderr, 500))
-        elif result.cut_short:
-            failure = Failure(kind="crash", message="it was stopped.")
-        elif overrun := self.context.overrun(result):
-            failure = Failure(kind="crash" if result.ending == "flooded" else "timeout", message=overrun)
-        elif isinstance(outcome.reply, str):
-            failure = limit_notice(outcome.reply)
-        return Outcome(failure or outcome.reply, outcome.usage, outcome.session)
 
     def _program(self, prompt: str) -> Program:
         context, agent, installed = self.context, self.agent, self.installed
@@ -183,3 +170,18 @@ class Conversation:
         if result.exit_code != 0:
             reason = one_line(run.tail("stderr", 500) or result.error, 500)
             raise StepFailure.of("environment", f"{self.installed.name}'s own sandbox does not start here. {reason}")
+
+
+def conclude(reader: Reader, result: Result, stderr: str, overrun: str | None) -> Outcome:
+    """What the stream says, unless the way that the process ended says more."""
+    outcome = reader.finish(0 if result.ending == "lingered" else result.exit_code or 0, stderr)
+    failure: Failure | None = None
+    if result.ending == "unstarted" or (result.exit_code and stderr.startswith("bwrap: ")):
+        failure = Failure(kind="environment", message=result.error or one_line(stderr, 500))
+    elif result.cut_short:
+        failure = Failure(kind="crash", message="it was stopped.")
+    elif overrun:
+        failure = Failure(kind="crash" if result.ending == "flooded" else "timeout", message=overrun)
+    elif isinstance(outcome.reply, str):
+        failure = limit_notice(outcome.reply)
+    return Outcome(failure or outcome.reply, outcome.usage, outcome.session)

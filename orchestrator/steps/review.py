@@ -1,13 +1,13 @@
 """The review step: one seat of the panel, on the frozen commit."""
 
-from functools import cache, partial
+from functools import cache
 
 from orchestrator.config.settings import ReviewerConfig
 from orchestrator.core.rounds import sitting
 from orchestrator.domain.events import Reviewed
 from orchestrator.domain.panels import Answer, Panel, Seat
 from orchestrator.review import schemas
-from orchestrator.review.assessment import Assignment, assess
+from orchestrator.review.assessment import Assessment, Assignment, assess
 from orchestrator.review.extraction import Malformed
 from orchestrator.review.passes import labelled, reconcile
 from orchestrator.review.tidying import Paths
@@ -106,21 +106,22 @@ def _packet(context: Context, panel: Panel, seat: Seat, asked: Assignment) -> Pa
 
 
 def _answer(conversation: Conversation, prompt: str, asked: Assignment) -> Answer:
-    """If the conversation breaks down, the findings of its last readable reply are still kept."""
-    drafts: list[Answer] = []
+    drafts: list[Assessment] = []
+
+    def read(reply: str, repairs: int) -> Answer:
+        assessment = assess(reply, asked)
+        gaps = assessment.gaps if repairs < REPAIRS else ()
+        slips = assessment.slips if repairs < REPAIRS and not any(draft.slips for draft in drafts) else ()
+        drafts.append(assessment)
+        if complaints := (*assessment.faults, *gaps, *slips):
+            raise Malformed(*complaints)
+        return assessment.answer
+
     try:
-        return conversation.ask(prompt, partial(_read, asked=asked, drafts=drafts))
+        return conversation.ask(prompt, read)
     except StepFailure as error:
         if error.failure.kind == "transient" and not drafts:
             raise
-        return Answer(failure=error.failure, observations=drafts[-1].observations if drafts else ())
-
-
-def _read(reply: str, repairs: int, *, asked: Assignment, drafts: list[Answer]) -> Answer:
-    assessment = assess(reply, asked)
-    gaps = assessment.gaps if repairs < REPAIRS else ()
-    slips = assessment.slips if not drafts and repairs < REPAIRS else ()
-    drafts.append(assessment.answer)
-    if complaints := (*assessment.faults, *gaps, *slips):
-        raise Malformed(*complaints)
-    return assessment.answer
+        # What a well-formed reply found is kept, even if asking for more then went wrong.
+        sound = [draft.answer for draft in drafts if not draft.faults]
+        return Answer(failure=error.failure, observations=sound[-1].observations if sound else ())
