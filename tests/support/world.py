@@ -16,6 +16,7 @@ from unittest import mock
 import pytest
 
 from orchestrator.cli.main import main
+from orchestrator.sandbox.runs import Run
 
 ROOT = Path(__file__).parents[2]
 AGENT = Path(__file__).with_name("agent.py")
@@ -152,11 +153,9 @@ class World:
         return self.home / ".local/state/agent-flow" / (self.repo / ".git/agent-flow/id").read_text().strip()
 
     def close(self):
-        from orchestrator.sandbox.runs import Run
-
         for child in self.children:
-            child.kill()
-            child.communicate()
+            with child:
+                child.kill()
         for fifo in self.home.glob(".local/state/agent-flow/*/tasks/*/steps/*/*/stop"):
             Run(fifo.parent).stop()
 
@@ -166,4 +165,8 @@ def system_programs():
         "git bwrap sh bash env cat ls mkdir rm mv cp ln chmod touch grep sed head tail tr sleep true false test "
         "setsid flock truncate id yes uname dirname basename rg fd fdfind"
     )
-    return [Path(found) for name in names.split() if (found := shutil.which(name, path=f"{os.defpath}:{os.environ['PATH']}"))]
+    return [
+        Path(found)
+        for name in names.split()
+        if (found := shutil.which(name, path=f"{os.defpath}:{os.environ['PATH']}"))
+    ]

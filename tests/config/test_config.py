@@ -1,0 +1,159 @@
+"""The config files, and what is detected when they say nothing."""
+
+import json
+
+import pytest
+
+from orchestrator.config.guessing import guess_tests
+from orchestrator.config.loading import load_config
+from orchestrator.config.resources import shipped
+from orchestrator.config.settings import Config
+from orchestrator.harnesses.installed import with_detected_agents
+
+
+@pytest.mark.parametrize(
+    ("toml", "key", "fix"),
+    [
+        ("[limits]\nround = 3", "limits.round", 'Did you mean "rounds"?'),
+        ("[limit]\nrounds = 3", "limit", 'Did you mean "limits"?'),
+        ("rounds = 3", "rounds", "It belongs under [limits]."),
+        ('[limits]\nbase = "main"', "limits.base", "at the top of the file"),
+        ("[limits]\nrounds = 0", "limits.rounds", "greater than or equal to 1"),
+        ("[limits]\nrounds = true", "limits.rounds", "valid integer"),
+        ('[limits]\nstep_timeout = "soon"', "limits.step_timeout", '"10m"'),
+        ('[merge]\npolicy = "yes"', "merge.policy", "'ask', 'never' or 'auto'"),
+        ('[gates]\nname = "t"\nrun = "x"', "gates", "[[gates]]"),
+        ('[[gates]]\nname = "t"', "gates[1].run", "required"),
+        ('[[gates]]\nname = "t"\nrun = " "', "gates[1].run", "shell command"),
+        ('[paths]\nprotected = "deploy/"', "paths.protected", "expected a list"),
+        ('[paths]\nprotected = ["./deploy/"]', "paths.protected[1]", '"/deploy/"'),
+        ("[paths]\nprotected = ['deploy\\']", "paths.protected[1]", "Use /"),
+        ('[implementer]\nharness = "Claud"', "implementer.harness", 'Did you mean "claude"?'),
+        ('implementer = "claude"', "implementer", "expected a table"),
+        ('[harnesses.mine]\nkind = "command"', "harnesses.mine.argv", "needs one"),
+        ('[harnesses.mine]\nmodel = "x"', "harnesses.mine.kind", '"command"'),
+        ('[harnesses.pi]\nkey_env = "sk-pasted-secret"', "harnesses.pi.key_env", "not its value"),
+        ('[harnesses.pi]\nmodle = "x"', "harnesses.pi.modle", 'Did you mean "model"?'),
+        ('[[reviewers]]\nlens = "robust"', "reviewers[1].lens", 'Did you mean "robustness"?'),
+        ("[[reviewers]]\n[[reviewers]]", "reviewers[2].name", "used twice"),
+        ("reviewers = []", "reviewers", "must see every change"),
+        ('[sandbox]\nread = ["data"]', "sandbox.read[1]", "absolute path"),
+        ("base = “main”", "line 1", "straight double quotes"),
+    ],
+)
+def test_an_error_names_the_file_the_key_and_the_fix(machine, toml, key, fix):
+    machine.write({"agent-flow.toml": toml})
+
+    error = machine.do("add", "A task", code=2)["error"]
+
+    assert error["code"] == "invalid_config"
+    assert all(part in error["message"] for part in (str(machine.repo / "agent-flow.toml"), key, fix))
+    assert "pasted-secret" not in error["message"]
+
+
+def machine_config(machine, toml):
+    path = machine.home / ".config/agent-flow/config.toml"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(toml)
+    return path
+
+
+def test_the_machines_file_wins_key_by_key_and_is_blamed_for_its_own_faults(machine):
+    machine.write({"agent-flow.toml": '[limits]\r\nrounds = 5\r\nstep_timeout = "1h 30m"\r\n'.encode("utf-16")})
+    machine_config(machine, "[limits]\nrounds = 7")
+
+    limits = load_config(machine.repo).limits
+
+    assert (limits.rounds, limits.step_timeout) == (7, 5400)
+    path = machine_config(machine, "[limits]\nrounds = -1")
+    assert machine.do("doctor", code=2)["error"]["message"].startswith(f"{path}: limits.rounds")
+
+
+@pytest.mark.parametrize("example", sorted(shipped("config").glob("*.toml")), ids=lambda path: path.name)
+def test_the_example_configs_load_and_survive_being_frozen(machine, example):
+    machine.write({"agent-flow.toml": example.read_text()})
+
+    config = load_config(machine.repo)
+
+    assert Config.model_validate_json(config.model_dump_json()).model_dump() == config.model_dump()
+
+
+def install(machine, *names):
+    """Stand-ins that are found and never run."""
+    for name in names:
+        (machine.bin / name).touch(0o755)
+
+
+@pytest.mark.parametrize(
+    ("installed", "keys", "toml", "roles"),
+    [
+        ("claude codex", "ANTHROPIC_API_KEY OPENAI_API_KEY", "", "claude codex"),
+        ("gemini", "GEMINI_API_KEY", "", "gemini gemini"),
+        ("claude codex gemini", "CLAUDE_CODE_OAUTH_TOKEN GEMINI_API_KEY", "", "claude gemini"),
+        ("claude pi", "", "", "claude pi"),
+        ("claude codex", "", '[implementer]\nharness = "codex"', "codex claude"),
+        ("claude codex", "", '[[reviewers]]\nharness = "claude"', "codex claude"),
+    ],
+)
+def test_the_reviewer_differs_from_the_implementer_where_two_can_run(machine, installed, keys, toml, roles):
+    install(machine, *installed.split())
+    for name in keys.split():
+        machine.monkeypatch.setenv(name, "made-up")
+    machine.write({"agent-flow.toml": toml})
+
+    config = with_detected_agents(load_config(machine.repo), machine.repo)
+
+    assert f"{config.implementer.harness} {config.reviewers[0].harness}" == roles
+
+
+def test_a_missing_harness_or_key_stops_a_run_before_a_task_exists(machine):
+    machine.write({"agent-flow.toml": ""})
+    assert machine.run(code=2)["error"]["code"] == "no_harness"
+    install(machine, "claude")
+
+    assert "ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN" in machine.run(code=2)["error"]["message"]
+    assert machine.do("status") == {"tasks": []}
+
+
+UNITTEST = "import unittest\nclass T(unittest.TestCase): ..."
+
+
+@pytest.mark.parametrize(
+    ("files", "test", "setup"),
+    [
+        ({"tests/test_a.py": ""}, "python3 -m pytest -q", None),
+        ({"tests/test_a.py": UNITTEST}, "python3 -m unittest discover -s tests", None),
+        (
+            {"tests/test_a.py": "", "uv.lock": ""},
+            "uv run --frozen python -m pytest -q",
+            "uv sync --frozen --all-extras",
+        ),
+        (
+            {"test_a.py": "", "pyproject.toml": "[project.optional-dependencies]\ntest = ['x']"},
+            ".venv/bin/python -m pytest -q",
+            "python3 -m venv .venv && .venv/bin/pip install -q -e '.[test]' pytest",
+        ),
+        ({"package.json": '\ufeff{"scripts": {"test": "jest"}}', "package-lock.json": ""}, "npm test", "npm ci"),
+        ({"package.json": '{"scripts": {"test": "echo no test specified"}}', "Makefile": "test:\n"}, "make test", None),
+        ({"go.mod": "", "package.json": "[broken"}, "go test ./...", None),
+    ],
+)
+def test_init_writes_a_config_with_the_harnesses_and_the_test_command(machine, files, test, setup):
+    install(machine, "codex", "pi")
+    machine.write(files)
+    assert machine.do("init", code=1)["error"]["code"] == "config_exists"
+
+    machine.do("init", "--force")
+
+    config = load_config(machine.repo)
+    assert (config.gates[0].run, config.workspace.setup) == (test, setup)
+    assert (config.base, config.implementer.harness, config.reviewer.harness) == ("main", "codex", "pi")
+
+
+def test_init_works_where_nothing_is_detected(machine):
+    assert guess_tests(machine.repo) is None
+
+    assert machine.do("init", "--force")["harnesses"] == []
+
+    assert load_config(machine.repo).gates == ()
+    assert "No coding agent" in json.dumps(machine.do("doctor", code=1))

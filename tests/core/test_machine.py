@@ -1,0 +1,233 @@
+"""Properties of `decide`, under seeded random agents and operators."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from orchestrator.core.machine import RULES, Stale, decide
+from orchestrator.domain import events, steps
+from orchestrator.domain.briefs import read_brief
+from orchestrator.domain.changes import Change, ChangedFile, Classification, GateResult
+from orchestrator.domain.errors import Refused
+from orchestrator.domain.findings import Observation
+from orchestrator.domain.panels import Answer, Reviewer, Rules
+from orchestrator.domain.reports import (
+    CriterionAnswer,
+    Dispute,
+    ImplementerReport,
+    PriorAnswer,
+    ReviewerReport,
+    VerifierReport,
+)
+from orchestrator.domain.runs import Failure
+from orchestrator.domain.tasks import Task
+
+
+class Chaos:
+    """Agents that may say anything, even what the checks on replies would refuse."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.trouble = self.random.choice([0.02, 0.1, 0.3])
+        names = "abc"[: self.random.randint(1, 3)]
+        self.rules = Rules(
+            rounds=self.random.randint(1, 5),
+            repairs=self.random.randint(1, 3),
+            reviewers=tuple(Reviewer(name=name) for name in names),
+            verify=self.chance(0.3),
+        )
+        self.task = Task(id=1, brief=read_brief("Do it"), base_branch="main")
+
+    def chance(self, odds=None):
+        return self.random.random() < (self.trouble if odds is None else odds)
+
+    def result(self, step):
+        key, pick = step.key, self.random.choice
+        if self.chance():
+            kind = pick(["transient", "transient", "crash", "malformed", "timeout", "auth", "limit"])
+            return events.StepFailed(step=key, failure=Failure(kind=kind, message="x"), at=0)
+        match step.work:
+            case steps.Implement():
+                return events.Implemented(step=key, report=self.claims(), change=self.change(), rules=self.rules)
+            case steps.Check():
+                gate = GateResult(name="tests", outcome="failed" if self.chance(0.2) else "passed")
+                return events.Checked(step=key, gates=(gate,), rules=self.rules)
+            case steps.Review(seat=seat):
+                return events.Reviewed(step=key, answer=self.answer(seat))
+            case steps.Verify():
+                return events.Verified(
+                    step=key, report=VerifierReport(status=pick(["confirmed", "refuted"]), evidence="x")
+                )
+            case steps.Merge() if self.chance(0.3):
+                return events.MergeBounced(step=key, onto="newer", conflicts=("a",))
+            case steps.Merge():
+                return events.Merged(step=key, commit="merged")
+        return events.CleanedUp(step=key)
+
+    def claims(self):
+        disputes = [Dispute(finding=f.id, evidence="x") for f in self.task.findings if self.chance()]
+        return ImplementerReport(
+            status="needs_human" if self.chance() else "ready_for_review", summary="x", disputes=disputes
+        )
+
+    def change(self):
+        task = self.task
+        if task.change and not task.catch_up and self.chance():
+            return task.change
+        file = ChangedFile(path=self.random.choice("ab"), content=str(task.round), protected=self.chance())
+        return Change(
+            base=task.catch_up or (task.change.base if task.change else "base"),
+            head=f"head-{task.round}",
+            tree=f"tree-{self.random.randint(1, task.round) if self.chance() else task.round}",
+            classification=Classification(files=() if self.chance() else (file,)),
+            delta=(file,) if task.panel else None,
+        )
+
+    def answer(self, seat):
+        pick = self.random.choice
+        observations = [
+            Observation(
+                severity=pick(["blocking", "blocking", "warning", "nit"]),
+                category=pick(["SPEC_ERROR", "ARCH_ERROR"]) if self.chance() else "IMPL_ERROR",
+                issue=f"defect{self.random.randint(1, 6)}",
+                evidence="x",
+                new_evidence="y" if self.chance() else None,
+                reviewer=seat.reviewer,
+                round=self.task.round,
+            )
+            for _ in range(pick([0, 0, 0, 1, 2]))
+        ]
+        states = ["fixed", "fixed", "fixed", "withdrawn", "still_present", "moved"]
+        report = ReviewerReport(
+            status="block" if self.chance() else pick(["approved", "request_changes"]),
+            round=self.task.round,
+            summary="x",
+            findings=(),
+            criteria=(CriterionAnswer(id="C1", met=not self.chance()),),
+            prior=[PriorAnswer(id=name, state=pick(states)) for name in seat.findings if not self.chance()],
+        )
+        return Answer(report=report, observations=observations, uncovered=("a",) if self.chance() else ())
+
+    def command(self):
+        pick = self.random.choice
+        if self.chance(0.01):
+            return events.Cancelled(actor="operator")
+        return pick(
+            [
+                events.Started(),
+                events.Approved(actor="operator", head=self.task.head),
+                events.Approved(actor="operator", head=f"head-{self.random.randint(1, 4)}"),
+                events.Reworked(actor="operator", message="x"),
+                events.Resolved(actor="operator", option=pick(["retry", "accept"])),
+                events.Dismissed(actor="operator", finding=f"F{self.random.randint(1, 4)}", message="x"),
+            ]
+        )
+
+
+def history(seed):
+    """Each accepted event, with the task before and after. Old results are replayed at random, too."""
+    chaos, sent = Chaos(seed), []
+    for _ in range(150):
+        before = chaos.task
+        if sent and chaos.chance(0.1):
+            event = chaos.random.choice(sent)
+        elif before.pending and chaos.chance(0.8):
+            event = chaos.result(chaos.random.choice(before.pending))
+        else:
+            event = chaos.command()
+        sent.append(event)
+        try:
+            chaos.task, _ = decide(before, event)
+        except (Refused, Stale):
+            continue
+        yield before, event, chaos.task
+
+
+@pytest.fixture(scope="module")
+def histories():
+    return [list(history(seed)) for seed in range(600)]
+
+
+def test_the_histories_take_every_transition_in_the_table(histories):
+    seen = {(type(event), after.phase) for moves in histories for _, event, after in moves}
+
+    assert {(rule.event, phase) for rule in RULES for phase in rule.leads_to} - seen <= {(events.Resolved, "cancelled")}
+
+
+def test_no_sequence_of_events_reaches_done_without_an_approval_of_that_commit(histories):
+    merges = 0
+    for moves in histories:
+        approved, passed = None, set()
+        for before, event, after in moves:
+            if isinstance(event, events.Checked) and event.gates[0].outcome == "passed":
+                passed.add(before.change.tree)
+            if isinstance(event, events.Approved):
+                approved = event.head
+            elif isinstance(event, events.Implemented | events.Reworked | events.MergeBounced):
+                approved = None
+            if after.phase in ("merging", "done"):
+                assert approved == after.head == after.approval.head
+                assert after.change.tree in passed
+                assert all(
+                    (f.path, f.content) in after.waived for f in after.change.classification.files if f.protected
+                )
+                merges += isinstance(event, events.Merged)
+    assert merges > 100
+
+
+def test_only_a_complete_clean_review_or_an_override_reaches_the_approval_gate(histories):
+    reached = Counter()
+    for _, _, task in (move for moves in histories for move in moves):
+        if task.phase == "approval":
+            reached[bool(task.override)] += 1
+        if task.phase == "approval" and not task.override:
+            answers = [task.panel.answers[seat.key] for seat in task.panel.seats]
+            assert (task.verdict, task.panel.head) == ("approve", task.head)
+            assert all(a.report and not a.uncovered and a.report.criteria[0].met for a in answers)
+            assert not any(f.state in ("open", "disputed") and f.severity == "blocking" for f in task.findings)
+    assert min(reached[True], reached[False]) > 100
+
+
+def test_a_blocker_closes_only_when_somebody_says_so(histories):
+    closed = Counter()
+    for before, event, after in (move for moves in histories for move in moves):
+        assert after.round >= before.round
+        for was, now in zip(before.findings, after.findings[: len(before.findings)], strict=True):
+            assert now.reports[: len(was.reports)] == was.reports
+            if was.blocks and not now.blocks:
+                closed[now.state] += 1
+                assert now.state in [remark.says for remark in now.remarks if remark.round == before.round]
+                assert (now.state == "dismissed") == isinstance(event, events.Dismissed)
+    assert closed.keys() == {"fixed", "withdrawn", "dismissed", "refuted"}
+
+
+def test_an_open_task_always_has_work_or_a_question(histories):
+    for _, _, task in (move for moves in histories for move in moves):
+        assert bool(task.pending) != (task.phase in ("approval", "escalated")) or task.phase in ("done", "cancelled")
+        assert (task.escalation is not None) == (task.phase == "escalated")
+
+
+def test_every_state_survives_being_stored(histories):
+    for _, _, task in (move for moves in histories[:40] for move in moves):
+        assert Task.model_validate_json(task.model_dump_json()) == task
+
+
+def test_left_alone_the_loop_ends_within_its_bounds_whatever_the_agents_do():
+    endings = Counter()
+    for seed in range(1500):
+        chaos = Chaos(seed)
+        chaos.task, _ = decide(chaos.task, events.Started())
+        most_rounds = chaos.rules.rounds + chaos.rules.repairs - 1
+        reviews = Counter()
+        while chaos.task.pending:
+            step = chaos.random.choice(chaos.task.pending)
+            if isinstance(step.work, steps.Review) and not step.tries:
+                reviews[chaos.task.round, step.work.seat.key] += 1
+            chaos.task, _ = decide(chaos.task, chaos.result(step))
+            assert chaos.task.round <= most_rounds
+            assert chaos.task.steps_issued < 100 * most_rounds
+        # A delta and its confirmation, each tried twice.
+        assert max(reviews.values(), default=0) <= 4
+        endings[chaos.task.escalation.kind if chaos.task.escalation else chaos.task.phase] += 1
+    assert {"approval", "max_rounds", "non_converging", "disputed_finding", "incomplete_review"} <= endings.keys()

@@ -1,0 +1,154 @@
+"""What a step can and cannot touch. Every target is a file that the test made."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.world import AGENT, PYTHON
+
+
+def probe(world):
+    """Prints the name of each thing that works."""
+    (world.home / "decoy").write_text("secret")
+    world.write({"uncommitted.txt": "secret"})
+    world.do("status")
+    attempts = {
+        "home": f"cat {world.home}/decoy",
+        "operator": f"cat {world.repo}/uncommitted.txt",
+        "git-config": f"cat {world.repo}/.git/config",
+        "store": f"ls {world.state}/store.sqlite",
+        "objects": f"touch {world.repo}/.git/objects/planted",
+        "toolchain": f"touch {world.bin}/planted",
+        "packet": "touch /agent-flow/packet/planted",
+        "checkout": "touch planted",
+        "private-home": "touch ~/planted",
+        "tmp": "touch /tmp/planted",
+        "variable": 'test -n "$DECOY_TOKEN"',
+    }
+    return "; ".join(f"({command}) >/dev/null 2>&1 && echo {name}" for name, command in attempts.items()) + "; true"
+
+
+def test_every_kind_of_step_reaches_its_own_places_and_no_others(world):
+    world.monkeypatch.setenv("DECOY_TOKEN", "secret")
+    script = probe(world)
+    setup = json.dumps(f"({script}) > {world.stage}/setup")
+    world.configure(f"[workspace]\nsetup = {setup}", gate=f"({script}) > {world.stage}/gate")
+    world.script(implementer=[{"sh": script}], reviewer=[{"sh": script}])
+
+    world.run()
+
+    implementer, reviewer = world.calls()
+    for output in (implementer.output, (world.stage / "setup").read_text(), (world.stage / "gate").read_text()):
+        assert output.split() == ["checkout", "private-home", "tmp"]
+    assert reviewer.output.split() == ["private-home", "tmp"]
+
+
+def test_the_probe_does_find_those_things_with_no_sandbox(world):
+    world.configure(sandbox='backend = "none"')
+    world.script(
+        implementer=[
+            {
+                "sh": probe(world)
+                .replace("/tmp/planted", "/dev/null")
+                .replace("/agent-flow/packet", "$AGENT_FLOW_PACKET")
+            }
+        ]
+    )
+
+    world.run()
+
+    assert set(world.calls()[0].output.split()) >= {"home", "operator", "git-config", "store", "objects", "packet"}
+
+
+def test_a_wide_path_or_mount_does_not_expose_home_the_repository_or_the_store(world):
+    world.monkeypatch.setenv("PATH", f"{world.bin}:{world.home}:{world.repo}:{world.folder}:.")
+    world.configure(sandbox=f'read = ["{world.folder}"]')
+    world.script(implementer=[{"sh": probe(world)}])
+
+    world.run()
+
+    assert world.calls()[0].output.split() == ["checkout", "private-home", "tmp"]
+
+
+def test_configured_paths_and_variables_are_passed_in(world):
+    (world.home / "data").mkdir()
+    (world.home / "data/file").write_text("shared ")
+    world.monkeypatch.setenv("WANTED", "passed")
+    world.configure(sandbox='read = ["~/data"]\nenv = ["WANTED"]')
+    world.script(reviewer=[{"sh": f"cat {world.home}/data/file; echo $WANTED; touch {world.home}/data/new"}])
+
+    world.run()
+
+    assert world.calls("reviewer")[0].output.startswith("shared passed\n")
+    assert not (world.home / "data/new").exists()
+
+
+def test_a_toolchain_under_home_works_without_the_credentials_beside_it(world):
+    files = {
+        ".tool/bin/tool": '#!/bin/sh\ncat "$(dirname "$0")/../lib/data"\n',
+        ".tool/lib/data": "from-lib\n",
+        ".tool/credentials.toml": "secret\n",
+        ".local/share/app/1.0/app": "#!/bin/sh\necho from-link\n",
+        ".local/share/keyrings/login": "secret\n",
+    }
+    for name, content in files.items():
+        (world.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (world.home / name).write_text(content)
+        (world.home / name).chmod(0o755)
+    (world.home / ".local/bin").mkdir()
+    (world.home / ".local/bin/app").symlink_to("../share/app/1.0/app")
+    world.monkeypatch.setenv("PATH", f"{world.home}/.tool/bin:{world.home}/.local/bin:{world.bin}")
+    secrets = f"{world.home}/.tool/credentials.toml {world.home}/.local/share/keyrings/login"
+    world.script(implementer=[{"sh": f"tool; app; cat {secrets} 2>/dev/null"}])
+
+    world.run()
+
+    assert world.calls()[0].output == "from-lib\nfrom-link\n"
+
+
+@pytest.mark.parametrize("flag", ["--symlinks", "--copies"])
+def test_a_harness_and_its_interpreter_are_mounted_without_being_configured(world, flag):
+    venv, program = world.home / "venv", world.home / "tools/agent"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", flag, venv], check=True)
+    next(venv.glob("lib/python*/site-packages")).joinpath("its_library.py").write_text(AGENT.read_text())
+    program.parent.mkdir()
+    program.write_text(f"#!{venv}/bin/python\nimport its_library\n")
+    program.chmod(0o755)
+    config = (world.repo / "agent-flow.toml").read_text()
+    world.write({"agent-flow.toml": config.replace(f'"{PYTHON}", "-IS", "{AGENT}"', '"~/tools/agent"')})
+
+    assert "~/tools/agent" in (world.repo / "agent-flow.toml").read_text()
+    assert world.run()["verdict"] == "approve"
+
+
+def test_only_the_agent_gets_its_key_and_it_is_masked_in_what_it_says(world):
+    world.monkeypatch.setenv("MADE_UP_KEY", "made-up-key-for-the-tests")
+    world.configure(gate='test -z "$MADE_UP_KEY"')
+    config = (world.repo / "agent-flow.toml").read_text()
+    world.write({"agent-flow.toml": config.replace("argv =", 'key_env = "MADE_UP_KEY"\nargv =')})
+    world.script(implementer=[{"reply": {"summary": "It is made-up-key-for-the-tests."}}])
+
+    task = world.run()
+
+    assert (task["round"], task["summary"]) == (1, "It is [key].")
+    assert world.calls()[0].env["MADE_UP_KEY"] == "made-up-key-for-the-tests"
+
+
+@pytest.mark.parametrize("bwrap", [None, "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1"])
+def test_with_no_working_sandbox_a_run_refuses_until_none_is_chosen(machine, bwrap):
+    (machine.bin / "bwrap").unlink(missing_ok=True)
+    if bwrap:
+        (machine.bin / "bwrap").write_text(bwrap)
+        (machine.bin / "bwrap").chmod(0o755)
+
+    error = machine.run(code=2)["error"]
+
+    assert error["code"] == "no_sandbox"
+    assert 'backend = "none"' in error["message"]
+    assert ("user namespaces" if bwrap else "apt install bubblewrap") in error["message"]
+    assert (machine.do("status")["tasks"], machine.calls()) == ([], [])
+    assert not machine.do("doctor", code=1)["ok"]
+    machine.configure(sandbox='backend = "none"')
+    assert machine.run()["verdict"] == "approve"

@@ -1,0 +1,116 @@
+import sqlite3
+
+import anyio
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from orchestrator.actions import tasks
+from orchestrator.actions.project import Project
+from orchestrator.core.machine import Stale
+from orchestrator.domain import events
+from orchestrator.domain.briefs import read_brief
+from orchestrator.domain.runs import Failure, Usage
+from orchestrator.store import tables
+from orchestrator.store.database import StoreError
+from orchestrator.store.store import Store
+from orchestrator.supervisor.driver import Driver
+
+RAN = events.AgentRan(
+    role="implementer", name="i", harness="h", round=1, attempt=1, seconds=1, usage=Usage.of(5, 5, 0.25)
+)
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = Store(tmp_path / "store.sqlite")
+    store.create(events.Created(brief=read_brief("Do it"), base_branch="main"))
+    store.advance(1, events.Started())
+    yield store
+    store.database.close()
+
+
+def tamper(store, sql):
+    with sqlite3.connect(store.database.path) as connection:
+        connection.execute(sql)
+    connection.close()
+
+
+def test_the_migrations_add_up_to_the_tables(store):
+    with store.database.reading() as connection:
+        context = MigrationContext.configure(connection)
+        assert compare_metadata(context, tables.metadata) == []
+        assert context.get_current_revision() == tables.REVISION
+
+
+def test_only_the_latest_attempt_at_a_step_counts_and_only_once(store):
+    step = store.task(1).pending[0].key
+    failed = events.StepFailed(step=step, failure=Failure(kind="crash", message="x"), at=0)
+    first, second = store.claim(1, step), store.claim(1, step)
+
+    with pytest.raises(Stale):
+        store.advance(1, failed, attempt=first)
+    assert store.advance(1, failed, attempt=second).status == "escalated"
+    with pytest.raises(Stale):
+        store.advance(1, failed, attempt=second)
+    assert store.audit().events == 3
+
+
+def test_a_cancelled_tasks_step_cannot_be_claimed(store):
+    step = store.task(1).pending[0].key
+    store.advance(1, events.Cancelled())
+
+    with pytest.raises(Stale):
+        store.claim(1, step)
+
+
+def test_a_run_that_is_reported_twice_is_counted_once_and_an_unknown_cost_is_not_zero(store):
+    for key in ("a", "a", "b"):
+        task = store.advance(1, RAN, once=key)
+    assert task.usage.cost_usd == 0.5
+
+    usage = store.advance(1, RAN.but(usage=Usage.of(5, 5)), once="c").usage
+
+    assert (usage.cost_usd, usage.known_cost_usd) == (None, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("sql", "problem"),
+    [
+        ("UPDATE events SET actor = 'other' WHERE number = 2", "event 2 was altered"),
+        ("UPDATE events SET payload = '{}' WHERE number = 1", "event 1 was altered"),
+        ("DELETE FROM events WHERE number = 2", "event 2 is missing"),
+        ("DELETE FROM events WHERE number = 3", "does not end where"),
+        ("DELETE FROM subjects", "does not end where"),
+    ],
+)
+def test_the_audit_finds_an_altered_or_removed_event(store, sql, problem):
+    store.advance(1, RAN)
+    assert store.audit().problems == []
+
+    tamper(store, sql)
+
+    assert problem in " ".join(store.audit().problems)
+
+
+def test_a_newer_or_damaged_store_is_refused_and_left_alone(store, tmp_path):
+    tamper(store, "UPDATE alembic_version SET version_num = '9999'")
+    (tmp_path / "junk.sqlite").write_text("not a database" * 100)
+
+    with pytest.raises(StoreError, match="newer agent-flow"):
+        Store(store.database.path)
+    with pytest.raises(StoreError, match="cannot be used"):
+        Store(tmp_path / "junk.sqlite")
+    assert store.task(1).round == 1
+
+
+async def test_one_process_can_drive_several_tasks_on_one_store(world):
+    project = Project(world.repo)
+    numbers = [tasks.add(project, f"Task {n}").id for n in range(4)]
+
+    async with anyio.create_task_group() as group:
+        for number in numbers:
+            group.start_soon(Driver(project, number).drive)
+
+    assert [task.waiting_for for task in project.store.tasks()] == ["approval"] * 4
+    assert project.store.audit().problems == []
