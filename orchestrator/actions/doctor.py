@@ -3,11 +3,13 @@
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from orchestrator.actions.outlook import Outlook
 from orchestrator.actions.project import Project
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
@@ -25,21 +27,28 @@ class Check:
     detail: str
 
 
-def require_ready(project: Project) -> Config:
+def require_ready(project: Project, config: Config | None = None) -> None:
     """What a run cannot do without. Raises SetupError."""
-    config = with_detected_agents(project.config(), project.root)
+    config = with_detected_agents(config or project.config(), project.root)
     for agent in config.agents:
         locate(config, agent, project.root).key()
     project.sandbox(config).verify()
-    _prompts(project, config)
-    return config
+
+
+def unpriced(project: Project, config: Config) -> Iterator[str]:
+    """The harnesses whose spending a budget in dollars cannot see."""
+    if config.budget.task_usd is not None or config.budget.day_usd is not None:
+        config = with_detected_agents(config, project.root)
+        found = {agent.harness: locate(config, agent, project.root) for agent in config.agents}
+        for installed in found.values():
+            if not installed.has_known_cost:
+                yield f"{installed.name} reports no cost, so it is not counted. Set harnesses.{installed.name}.prices."
 
 
 def examine(project: Project) -> Iterator[Check]:
     config = project.config()
     yield _git(project)
     yield _tried("base", partial(_base, project, config))
-    yield _tried("prompts", partial(_prompts, project, config))
     sandbox = _tried("sandbox", partial(_sandbox, project, config))
     if config.sandbox.backend == "none":
         sandbox = Check("sandbox", "warning", "off: agents and gates run with all your access")
@@ -49,8 +58,10 @@ def examine(project: Project) -> Iterator[Check]:
         yield Check("gates", "ok", "; ".join(f"{gate.name}: {gate.run}" for gate in config.gates))
     else:
         yield Check("gates", "warning", "none, so only reviewers judge a change. Add [[gates]] to agent-flow.toml.")
-    if config.merge.policy == "auto":
-        yield Check("merge", "warning", 'policy "auto" acts as "ask" in this version: every merge needs `approve`.')
+    if low := Outlook(project).low_disk:
+        yield Check("disk", "failed", low.delay.reason)
+    with suppress(SetupError):  # A harness that is missing has been reported.
+        yield from (Check("budget", "warning", gap) for gap in unpriced(project, config))
 
 
 def _tried(name: str, check: Callable[[], str]) -> Check:
@@ -71,13 +82,6 @@ def _git(project: Project) -> Check:
 def _base(project: Project, config: Config) -> str:
     branch = project.repository.base_branch(config.base)
     return f"{branch} at {project.repository.tip(branch)[:12]}"
-
-
-def _prompts(project: Project, config: Config) -> str:
-    names = ["implementer", "reviewer", "verifier", *(f"lenses/{entry.lens}" for entry in config.reviewers)]
-    for name in names:
-        project.roles.prompt(name)
-    return ", ".join(dict.fromkeys(names))
 
 
 def _sandbox(project: Project, config: Config) -> str:

@@ -32,6 +32,9 @@ class Journal:
         with self.path.open("ab", buffering=0) as file:
             file.write(entry.model_dump_json().encode() + b"\n")
 
+    def skip_to_end(self) -> None:
+        self._read_to = self.path.stat().st_size if self.path.exists() else 0
+
     def unread(self) -> Iterator[Entry]:
         if not self.path.exists():
             return

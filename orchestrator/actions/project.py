@@ -7,12 +7,13 @@ from pathlib import Path
 import structlog
 
 from orchestrator.actions.journal import Journal
+from orchestrator.actions.presence import Presence
 from orchestrator.actions.views import dump, review_view
-from orchestrator.config.guessing import guess_tests
-from orchestrator.config.loading import FILE_NAME, load_config, xdg_folder
+from orchestrator.config.live import LiveSettings
+from orchestrator.config.loading import xdg_folder
 from orchestrator.config.roles import Roles
-from orchestrator.config.settings import Config, Gate
-from orchestrator.domain.events import Event
+from orchestrator.config.settings import Config
+from orchestrator.domain.events import Dismissed, Event, Reviewed, StepFailed, Verified
 from orchestrator.domain.tasks import Task
 from orchestrator.sandbox.backend import Sandbox, Unconfined
 from orchestrator.sandbox.bubblewrap import Bubblewrap
@@ -28,7 +29,7 @@ class Project:
     def __init__(self, folder: Path) -> None:
         self.repository = Repository.around(folder)
         self.root = self.repository.root
-        self.roles = Roles(self.root)
+        self.settings = LiveSettings(self.root)
 
     @cached_property
     def state(self) -> Path:
@@ -53,15 +54,16 @@ class Project:
         except (KeyError, OSError):
             return "operator"
 
+    @cached_property
+    def daemon(self) -> Presence:
+        return Presence(self.state)
+
     def config(self) -> Config:
-        """As the files are now. A repository with no config gets its detected tests as a gate."""
-        config = load_config(self.root)
-        if "gates" in config.model_fields_set or (self.root / FILE_NAME).exists():
-            return config
-        if guess := guess_tests(self.root):
-            command = f"{guess.setup} && {guess.test}" if guess.setup else guess.test
-            return config.but(gates=(Gate(name="tests", run=command, guessed=True),))
-        return config
+        return self.settings.current().config
+
+    @property
+    def roles(self) -> Roles:
+        return self.settings.current().roles
 
     def sandbox(self, config: Config) -> Sandbox:
         if config.sandbox.backend == "none":
@@ -71,14 +73,20 @@ class Project:
     def folder(self, task_id: int) -> Path:
         return self.state / "tasks" / str(task_id)
 
+    def driver_lock(self, task_id: int) -> Path:
+        """Held by whichever process is running the task's steps."""
+        return self.folder(task_id) / "driver.lock"
+
     def journal(self, task_id: int) -> Journal:
         return Journal(self.folder(task_id) / "journal.jsonl")
 
     def advance(self, task_id: int, event: Event, *, attempt: int | None = None, once: str | None = None) -> Task:
         task = self.store.advance(task_id, event, attempt=attempt, once=once)
-        log.info("event", task=task_id, kind=type(event).__name__, actor=event.actor, phase=task.phase)
-        if task.panel and all(seat.key in task.panel.answers for seat in task.panel.seats) and not once:
+        log.debug("event", task=task_id, kind=type(event).__name__, actor=event.actor, phase=task.phase)
+        judges = isinstance(event, Reviewed | Verified | StepFailed | Dismissed)
+        if task.panel and all(seat.key in task.panel.answers for seat in task.panel.seats) and judges:
             self.keep_review(task)
+        self.daemon.wake()
         return task
 
     def keep_review(self, task: Task) -> None:
@@ -101,13 +109,18 @@ class Project:
             if not (self.artifacts(task_id) / name).exists():
                 self._copy_out(task_id, name, self.store.artifact(task_id, name) or b"")
 
-    def _copy_out(self, task_id: int, name: str, data: bytes) -> None:
+    def own_folder(self) -> Path:
+        """Our folder in the operator's checkout, which ignores itself."""
         ours = self.root / ".agent-flow"
+        if ours.is_symlink():
+            raise OSError(f"{ours} is a symlink")
+        if not (ours / ".gitignore").exists():
+            write_atomically(ours / ".gitignore", "*\n")
+        return ours
+
+    def _copy_out(self, task_id: int, name: str, data: bytes) -> None:
         try:
-            if ours.is_symlink():
-                raise OSError(f"{ours} is a symlink")
-            if not (ours / ".gitignore").exists():
-                write_atomically(ours / ".gitignore", "*\n")
+            ours = self.own_folder()
             plant(ours, str(self.artifacts(task_id).relative_to(ours) / name), data)
         except OSError as error:
             log.warning("artifact not copied; the store has it", task=task_id, name=name, error=str(error))

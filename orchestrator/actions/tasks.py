@@ -1,39 +1,23 @@
 """The operator's actions on tasks. Each is one write to the store, so it needs no supervisor."""
 
 import re
-from collections.abc import Sequence
 from typing import get_args
 
+from orchestrator.actions.outlook import Outlook
 from orchestrator.actions.project import Project
 from orchestrator.domain import events
-from orchestrator.domain.briefs import MAX_TEXT_BYTES, read_brief
+from orchestrator.domain.briefs import MAX_TEXT_BYTES
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.tasks import Option, Task
-from orchestrator.domain.text import untrusted
 from orchestrator.workspace import diffs
 
 MAX_MESSAGE_BYTES = MAX_TEXT_BYTES // 8
 
 
-def add(project: Project, text: str, labels: Sequence[str] = ()) -> Task:
-    brief = read_brief(text, labels)
-    branch = project.repository.base_branch(project.config().base)
-    project.repository.tip(branch)
-    event = events.Created(actor=project.operator, brief=brief, base_branch=branch)
-    # Branches can outlive a store. A new task must not take one of their names.
-    task = project.store.create(event, after=project.repository.highest_task_branch())
-    project.keep(task.id, "issue.md", issue_document(task))
-    return task
-
-
-def issue_document(task: Task) -> str:
-    criteria = "\n".join(f"{criterion.id}: {criterion.text}" for criterion in task.brief.criteria)
-    return untrusted(f"{task.brief.text}\n\n---\nCriteria by id:\n{criteria}", "issue") + "\n"
-
-
 def approve(project: Project, task_id: int, head: str | None = None) -> Task:
     """Approve the commit named, or else the one that the task is at."""
-    project.config()
+    if project.daemon.find() is None:
+        project.config()
     current = project.store.task(task_id).head
     if head is not None and not re.fullmatch(r"[0-9a-fA-F]{4,64}", head):
         raise SetupError("usage", f"--head takes a commit id of at least 4 hex digits, not {head!r}.")
@@ -49,13 +33,25 @@ def resolve(project: Project, task_id: int, option: str, message: str = "") -> T
     chosen = next((known for known in get_args(Option) if known == option.lower()), None)
     if chosen is None:
         raise SetupError("usage", f"The options are {', '.join(get_args(Option))}, not {option!r}.")
-    event = events.Resolved(actor=project.operator, option=chosen, message=message and _message(message))
+    task = project.store.task(task_id)
+    # If the operator has raised the cap, that is the answer. If not, a retry is worth one more budget.
+    about_budget = chosen == "retry" and task.escalation is not None and task.escalation.kind == "budget"
+    event = events.Resolved(
+        actor=project.operator,
+        option=chosen,
+        message=message and _message(message),
+        grants_budget=about_budget and Outlook(project).overspent(task) is not None,
+    )
     return project.advance(task_id, event)
 
 
 def dismiss(project: Project, task_id: int, finding: str, message: str) -> Task:
     name = "F" + finding.strip().upper().removeprefix("F")
     return project.advance(task_id, events.Dismissed(actor=project.operator, finding=name, message=_message(message)))
+
+
+def hold(project: Project, task_id: int) -> Task:
+    return project.advance(task_id, events.Held(actor=project.operator))
 
 
 def cancel(project: Project, task_id: int) -> Task:

@@ -44,6 +44,10 @@ def task_view(task: Task) -> Json:
         "override": task.override,
         "merge_problem": task.merge_problem,
         "merged": task.merged,
+        "priority": task.priority,
+        "after": list(task.after),
+        "delay": task.delay.reason if task.delay else None,
+        "merges_at": task.pending[0].not_before if task.phase == "veto" else None,
         "commands": commands(task),
     }
 

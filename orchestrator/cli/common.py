@@ -36,7 +36,7 @@ def report(task: Task, as_json: bool) -> None:
 
 def drive(project: Project, task_id: int, as_json: bool, *, paid: bool = True) -> Task:
     from orchestrator.cli.progress import progress
-    from orchestrator.supervisor.foreground import in_foreground
+    from orchestrator.supervisor.foreground import Attendant
 
     with progress(as_json) as show:
-        return in_foreground(project, task_id, show, paid=paid)
+        return Attendant(project, task_id, show, paid=paid).attend()

@@ -27,12 +27,10 @@ def approve(
     if task.phase == "approval":
         raise Refused("merge_refused", f"{task.merge_problem}\nTask {task_id} is still waiting for approval.")
     if task.phase != "done":
-        then = (
-            f"resume {task_id}` has the implementer deal with it"
-            if task.pending
-            else f"show {task_id}` has your options"
+        command, effect = (
+            ("show", "has your options") if task.escalation else ("resume", "has the implementer see to it")
         )
-        raise Refused("merge_bounced", f"Not merged: {task.merge_problem}\n`agent-flow {then}.")
+        raise Refused("merge_bounced", f"Not merged: {task.merge_problem}\n`agent-flow {command} {task_id}` {effect}.")
     report(task, as_json)
 
 
@@ -70,6 +68,14 @@ def dismiss(
     from orchestrator.actions import tasks
 
     report(tasks.dismiss(here(), task_id, finding, message), as_json)
+
+
+@app.command(rich_help_panel=_PANEL)
+def hold(task_id: TaskId, as_json: Json = False) -> None:
+    """Keep a task from merging by itself. It will wait for your approval."""
+    from orchestrator.actions import tasks
+
+    report(tasks.hold(here(), task_id), as_json)
 
 
 @app.command(rich_help_panel=_PANEL)

@@ -18,17 +18,14 @@ app.add_typer(audit, name="audit", rich_help_panel=_PANEL)
 
 @app.command(rich_help_panel=_PANEL)
 def status(as_json: Json = False) -> None:
-    """List the tasks."""
-    from orchestrator.actions.views import task_view
-    from orchestrator.cli.rendering import print_table
+    """List the tasks, with any pauses and today's spending."""
+    from orchestrator.actions.overview import overview
+    from orchestrator.cli.rendering import print_overview
 
-    tasks = here().store.tasks()
     if as_json:
-        print_json({"tasks": [task_view(task) for task in tasks]})
-    elif tasks:
-        print_table(tasks)
+        print_json(overview(here()).as_json())
     else:
-        say('No tasks yet. Start one with `agent-flow run "..."`.')
+        print_overview(overview(here()))
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -77,10 +74,15 @@ def logs(
     as_json: Json = False,
 ) -> None:
     """Print what a task's agents and gates have done."""
+    from orchestrator.workspace.files import is_locked
+
+    def going_on() -> bool:
+        return project.store.task(task_id).has_work or is_locked(project.driver_lock(task_id))
+
     project = here()
     project.store.task(task_id)
     journal = project.journal(task_id)
-    entries = journal.follow(lambda: project.store.task(task_id).has_work) if follow else journal.unread()
+    entries = journal.follow(going_on) if follow else journal.unread()
     raw = project.folder(task_id) / "steps"
     if as_json:
         print_json({"entries": [entry.model_dump(exclude={"usage"}) for entry in entries], "raw": str(raw)})
@@ -89,7 +91,7 @@ def logs(
         stamp = time.strftime("%b %d %H:%M:%S", time.localtime(entry.at))
         text = "\n    ".join(["output", *entry.text.rstrip().split("\n")]) if entry.kind == "output" else entry.text
         say(f"{stamp} round {entry.round} {entry.who}: {text}")
-    say(f"Prompts and raw output are under {raw}" if raw.exists() else "Nothing has run yet.")
+    say(f"Prompts and raw output are under {raw}" if raw.exists() else "There are no logs.")
 
 
 @audit.command()
@@ -99,5 +101,19 @@ def verify(as_json: Json = False) -> None:
     if as_json:
         print_json({"ok": not result.problems, **asdict(result)})
     else:
-        say("\n".join(result.problems) or f"The chain holds: {result.events} events of {len(result.heads)} tasks.")
+        say("\n".join(result.problems) or f"The chain holds: {result.events} events.")
     raise typer.Exit(int(bool(result.problems)))
+
+
+@audit.command()
+def log(
+    task_id: Annotated[int | None, typer.Argument(metavar="ID", help="Only this task's.")] = None, as_json: Json = False
+) -> None:
+    """List the events, each with its time and actor."""
+    store = here().store
+    events = store.events(task_id and store.task(task_id).id)
+    if as_json:
+        print_json({"events": events})
+    else:
+        for event in events:
+            say("{at}  {subject}  {kind}  {actor}".format(**event))

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from orchestrator.cli import deciding, looking, replies, running, setting_up
+from orchestrator.cli import deciding, looking, replies, running, serving, setting_up
 from orchestrator.cli.output import configure_logging, print_json, say
 from orchestrator.domain.errors import FlowError, SetupError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (setting_up, running, looking, deciding, replies):
+for group in (setting_up, running, looking, deciding, serving, replies):
     app.add_typer(group.app)
 
 
@@ -30,7 +30,7 @@ def _options(
     if show_version or context.invoked_subcommand is None:
         say(f"agent-flow {version('agent-flow')}" if show_version else context.get_help())
         raise typer.Exit
-    configure_logging(verbose=verbose)
+    configure_logging("debug" if verbose else "warning")
 
 
 def main() -> NoReturn:

@@ -16,7 +16,7 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2), flush=True)
 
 
-def configure_logging(*, verbose: bool) -> None:
+def configure_logging(level: str) -> None:
     """To stderr: readable on a terminal, and JSON lines otherwise."""
     import structlog
 
@@ -29,6 +29,6 @@ def configure_logging(*, verbose: bool) -> None:
             structlog.processors.TimeStamper(fmt="iso"),
             renderer,
         ],
-        wrapper_class=structlog.make_filtering_bound_logger("info" if verbose else "warning"),
+        wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )

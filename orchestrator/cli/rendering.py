@@ -1,15 +1,18 @@
 """A task, laid out for a person."""
 
 import textwrap
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
+from orchestrator.actions.overview import Overview
 from orchestrator.core.cautions import cautions
+from orchestrator.core.policy import needs_a_person
 from orchestrator.domain.findings import Finding
-from orchestrator.domain.runs import Usage
+from orchestrator.domain.runs import Pause, Usage
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line, printable
 from orchestrator.review.ledger import ranked
@@ -43,7 +46,32 @@ def _state(task: Task) -> str:
     return f"{task.status}, waiting for {task.waiting_for}" if task.waiting_for else task.status
 
 
-def print_table(tasks: Sequence[Task]) -> None:
+def _when(moment: float) -> str:
+    return time.strftime("%a %d %b %H:%M", time.localtime(moment))
+
+
+def print_overview(overview: Overview) -> None:
+    daemon, today = overview.daemon, overview.today
+    if overview.tasks:
+        _print_table(overview.tasks)
+    else:
+        _print('No tasks yet. Start one with `agent-flow run "..."`.')
+    serving = f"The daemon is serving (pid {daemon.pid})." if daemon else "No daemon is running."
+    _print(f"\n{serving} Today: cost {cost(today)}, {today.tokens:,} tokens.", "dim")
+    if daemon and daemon.config_problem:
+        _section("The daemon is keeping its last good config", [daemon.config_problem])
+    print_pauses(overview.pauses)
+
+
+def print_pauses(pauses: Iterable[Pause]) -> None:
+    def line(pause: Pause) -> str:
+        retry = f"\n  It is tried again from {_when(pause.until)}." if pause.until else ""
+        return f"{pause.harness or 'everything'} ({pause.kind}): {one_line(pause.reason, 400)}{retry}"
+
+    _section("Paused (`agent-flow unpause` ends that now)", map(line, pauses))
+
+
+def _print_table(tasks: Sequence[Task]) -> None:
     rows = [(str(t.id), _state(t), str(t.round), cost(t.usage), one_line(t.brief.title, 70)) for t in tasks]
     rows.insert(0, ("ID", "STATUS", "ROUND", "COST", "TITLE"))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -92,10 +120,13 @@ def _print_heading(task: Task) -> None:
 
 
 def _print_question(task: Task) -> None:
-    if task.phase not in ("done", "cancelled"):
+    if not task.is_closed:
         flags = (one_line(f"{flag.file}: {flag.detail}" if flag.file else flag.detail, 400) for flag in cautions(task))
         _section("Look at", flags, _MOST_ROWS)
         _section("Not merged", [task.merge_problem] if task.merge_problem else [])
+    if task.phase == "approval" and task.rules.veto_window is not None and (reason := needs_a_person(task)):
+        _section("Not merging by itself", [reason])
+    _section("Waiting", [task.delay.reason] if task.delay else [])
     _section("In the way", [task.escalation.summary] if task.escalation else [])
     steps = list(_next_steps(task))
     width = max((len(command) for command, _ in steps), default=0)
@@ -104,15 +135,19 @@ def _print_question(task: Task) -> None:
 
 def _next_steps(task: Task) -> Iterator[tuple[str, str]]:
     number = task.id
-    if task.phase in ("approval", "escalated") and task.change and task.change.classification.files:
+    if task.phase in ("veto", "approval", "escalated") and task.change and task.change.classification.files:
         yield f"show {number}", "read the review"
         yield f"diff {number}", "read the change"
-    if task.phase == "approval":
+    if task.phase == "veto":
+        yield f"hold {number}", f"or it merges by itself, from {_when(task.pending[0].not_before)}"
+    if task.phase in ("veto", "approval"):
         yield f"approve {number} --head {task.frozen.head[:12]}", "approve exactly this commit"
         yield f'rework {number} -m "..."', "send it back"
         yield f"cancel {number}", "give it up"
     elif escalation := task.escalation:
-        if escalation.redo:
+        if escalation.kind == "budget":
+            yield f"resolve {number} retry", "go on, with a raised cap or else one more budget"
+        elif escalation.redo:
             yield f"resolve {number} retry", "run what failed again, in the same round"
         else:
             yield f'resolve {number} retry -m "..."', "another round, with your answer"
@@ -125,8 +160,9 @@ def _next_steps(task: Task) -> Iterator[tuple[str, str]]:
         if blocker := next((finding for finding in task.findings if finding.blocks), None):
             yield f'dismiss {number} {blocker.id} -m "..."', "overrule a finding"
         yield f"resolve {number} cancel", "give it up"
-    elif task.phase not in ("done", "cancelled"):
-        yield f"resume {number}", "run it, unless it is running now"
+    elif not task.is_closed:
+        yield f"resume {number}", "run it now, or follow it"
+        yield "serve", "run every task as soon as it can"
 
 
 def _criteria(task: Task) -> Iterator[str]:

@@ -58,7 +58,7 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Watch a whole run, with scripted agents and no account."""
-    from orchestrator.actions import tasks
+    from orchestrator.actions import queueing, tasks
     from orchestrator.actions.views import task_view
     from orchestrator.cli.rendering import print_standing
     from orchestrator.demo.stage import TASK, staged
@@ -76,7 +76,7 @@ def demo(
             if sandboxed
             else "There is no working bubblewrap here, so the demo runs without a sandbox."
         )
-        task = tasks.add(project, TASK)
+        task = queueing.add(project, TASK)
         tell(f'\n$ agent-flow run "{task.brief.title}"')
         task = drive(project, task.id, as_json)
         if task.phase != "approval":

@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 
 from orchestrator.config.files import read_text
 from orchestrator.config.roles import Roles
-from orchestrator.config.settings import BUILT_IN, Config, Table
+from orchestrator.config.settings import BUILT_IN, AgentConfig, Config, Table
 from orchestrator.domain.errors import SetupError
 
 FILE_NAME = "agent-flow.toml"
@@ -111,7 +111,10 @@ def _table_in(annotation: Any) -> type[Table] | None:
 
 def _unknown_key(key: Key) -> str:
     tables = {name: table for name, f in Config.model_fields.items() if (table := _table_in(f.annotation))}
-    here = tables[str(key[0])] if len(key) > 1 else Config
+    here: type[Table] = Config
+    for part in key[:-1]:
+        if part in here.model_fields:
+            here = _table_in(here.model_fields[str(part)].annotation) or here
     homes = [f"under [{name}]" for name, table in tables.items() if key[-1] in table.model_fields]
     if key[-1] == "base":
         return "unknown key here. It belongs at the top of the file, before any table."
@@ -141,16 +144,15 @@ def _harness_faults(config: Config) -> Iterator[tuple[Key, str]]:
                 ("harnesses", name, "argv"),
                 f"only a command harness takes it. For {table.kind}, set binary.",
             )
-    roles: dict[Key, str | None] = {
-        ("implementer",): config.implementer.harness,
-        ("reviewer",): config.reviewer.harness,
-        ("verifier",): config.verifier.harness,
-        **{("reviewers", index): entry.harness for index, entry in enumerate(config.reviewers)},
+    named: dict[Key, str | None] = {
+        **{(role, "harness"): agent.harness for role, agent in config if isinstance(agent, AgentConfig)},
+        **{("reviewers", index, "harness"): entry.harness for index, entry in enumerate(config.reviewers)},
+        **{("harnesses", name, "fallback"): table.fallback for name, table in config.harnesses.items()},
     }
     known = [*BUILT_IN, *config.harnesses]
-    for key, harness in roles.items():
+    for key, harness in named.items():
         if harness is not None and harness not in known:
-            yield (*key, "harness"), f'there is no harness "{harness}". {_suggestion(harness, known)}'
+            yield key, f'there is no harness "{harness}". {_suggestion(harness, known)}'
 
 
 def _panel_faults(config: Config, roles: Roles) -> Iterator[tuple[Key, str]]:

@@ -1,6 +1,5 @@
 """Role prompts and lenses: ours, with the repository's replacements and additions."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.config.files import read_text
@@ -11,20 +10,26 @@ FOLDER = ".agent-flow-roles"
 MAX_BYTES = 128 * 1024
 
 
-@dataclass(frozen=True)
+def prompt_files(folder: Path) -> dict[str, Path]:
+    files = (*folder.glob("[!.]*.md"), *folder.glob("lenses/[!.]*.md"))
+    return {path.relative_to(folder).as_posix().removesuffix(".md"): path for path in files}
+
+
 class Roles:
-    root: Path
-    """The operator's checkout: never the change under judgement."""
+    """Read at once from the operator's checkout, never from the change under judgement."""
+
+    def __init__(self, root: Path) -> None:
+        files = prompt_files(shipped("roles")) | prompt_files(root / FOLDER)
+        self._texts = {name: read_text(path, MAX_BYTES, "invalid_role").strip() for name, path in files.items()}
+        if empty := [str(files[name]) for name, text in self._texts.items() if not (text or name.endswith(".extra"))]:
+            raise SetupError("invalid_role", f"{empty[0]} is empty. Write the prompt, or delete the file.")
 
     def prompt(self, name: str) -> str:
         """`NAME.md` in the repository replaces ours, and `NAME.extra.md` is added to either."""
-        own, extra = (self.root / FOLDER / f"{name}{suffix}" for suffix in (".md", ".extra.md"))
-        main = own if own.exists() else shipped("roles") / f"{name}.md"
-        if not main.exists():
-            raise SetupError("invalid_role", f"There is no prompt {own}.")
-        parts = [main, extra] if extra.exists() else [main]
-        return "\n\n".join(read_text(path, MAX_BYTES, "invalid_role").strip() for path in parts)
+        if name not in self._texts:
+            raise SetupError("invalid_role", f"There is no prompt {FOLDER}/{name}.md.")
+        return "\n\n".join(filter(None, (self._texts[name], self._texts.get(f"{name}.extra"))))
 
     def lenses(self) -> list[str]:
-        files = [*(shipped("roles") / "lenses").glob("*.md"), *(self.root / FOLDER / "lenses").glob("*.md")]
-        return sorted({path.stem for path in files if not path.stem.endswith(".extra")})
+        names = (name for name in self._texts if name.startswith("lenses/") and not name.endswith(".extra"))
+        return sorted(name.removeprefix("lenses/") for name in names)

@@ -3,8 +3,9 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
 
+from orchestrator.config.hours import checked_hours
 from orchestrator.domain.changes import Risk, Trigger
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Reviewer, Rules
@@ -33,6 +34,8 @@ def _matching(pattern: str, advice: str) -> AfterValidator:
 
 
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=False)]
+Wait = Annotated[float, BeforeValidator(_seconds), Field(ge=0, allow_inf_nan=False)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1, strict=True)]
 Name = Annotated[str, _matching(r"\w[\w .:+-]{0,63}", "use up to 64 letters, digits, spaces or - _ . : +")]
 Variable = Annotated[str, _matching(r"[A-Za-z_]\w*", "give the name of a variable, not its value")]
@@ -49,6 +52,15 @@ class Table(Model):
     model_config = ConfigDict(extra="forbid")
 
 
+class Prices(Table):
+    """Dollars per million tokens, and per run."""
+
+    input: Dollars | None = None
+    cached: Dollars | None = None
+    output: Dollars | None = None
+    run: Dollars | None = None
+
+
 class HarnessConfig(Table):
     kind: Kind | None = None
     binary: str | None = None
@@ -59,6 +71,13 @@ class HarnessConfig(Table):
     api: Literal["anthropic-messages", "openai-completions", "openai-responses", "google-generative-ai"] = (
         "anthropic-messages"
     )
+    prices: Prices = Prices()
+    parallel: Count | None = None
+    fallback: str | None = None
+    hours: tuple[Annotated[str, AfterValidator(checked_hours)], ...] = ()
+    max_runs: Count | None = None
+    window: Seconds = 5 * 3600
+    reserve: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
 
 class AgentConfig(Table):
@@ -72,6 +91,10 @@ class ReviewerConfig(AgentConfig):
     min_risk: Risk | None = None
     triggers: tuple[Trigger, ...] = ()
     two_pass: bool | None = None
+
+
+class GardenerConfig(AgentConfig):
+    enabled: bool = True
 
 
 class Gate(Table):
@@ -91,6 +114,22 @@ class Limits(Table):
     parallel: Count = 4
     step_timeout: Seconds = 3600
     stall_timeout: Seconds = 600
+    awaiting_approval: Annotated[int, Field(ge=0, strict=True)] = 25
+    provider_retry: Seconds = 300
+    step_output: Annotated[ByteSize, Field(gt=0)] = ByteSize(256 * 2**20)
+    min_free_disk: ByteSize = ByteSize(500 * 2**20)
+
+
+class Budget(Table):
+    task_usd: Dollars | None = None
+    task_tokens: Count | None = None
+    day_usd: Dollars | None = None
+    day_tokens: Count | None = None
+
+
+class Retention(Table):
+    checkouts: Wait = 3 * 86400
+    logs: Wait = 30 * 86400
 
 
 class PathsConfig(Table):
@@ -109,6 +148,7 @@ class ReviewConfig(Table):
 class MergeConfig(Table):
     policy: Literal["ask", "never", "auto"] = "ask"
     method: Literal["squash", "merge"] = "squash"
+    veto_window: Wait = 600
 
 
 class ConsoleConfig(Table):
@@ -141,10 +181,13 @@ class Config(Table):
     """The harness and model of every reviewer that names none."""
     reviewers: tuple[ReviewerConfig, ...] = DEFAULT_PANEL
     verifier: AgentConfig = AgentConfig()
+    gardener: GardenerConfig = GardenerConfig()
     review: ReviewConfig = ReviewConfig()
     gates: tuple[Gate, ...] = ()
     workspace: WorkspaceConfig = WorkspaceConfig()
     limits: Limits = Limits()
+    budget: Budget = Budget()
+    retention: Retention = Retention()
     paths: PathsConfig = PathsConfig()
     merge: MergeConfig = MergeConfig()
     console: ConsoleConfig = ConsoleConfig()
@@ -173,16 +216,25 @@ class Config(Table):
             return {"harness": default.harness, "model": agent.model or default.model}
 
         usual = self.reviewer.but(harness=self.reviewer.harness or reviewer)
+        writer = self.implementer.but(harness=self.implementer.harness or implementer)
         return self.but(
-            implementer=self.implementer.but(harness=self.implementer.harness or implementer),
+            implementer=writer,
+            gardener=self.gardener.but(**filled(self.gardener, writer)),
             reviewer=usual,
             reviewers=tuple(entry.but(**filled(entry, usual)) for entry in self.reviewers),
             verifier=self.verifier.but(**filled(self.verifier, usual)),
         )
 
+    def writer(self, role: str) -> AgentConfig:
+        return self.gardener if role == "gardener" else self.implementer
+
     @property
     def agents(self) -> tuple[AgentConfig, ...]:
-        return (self.implementer, *self.reviewers, *([self.verifier] if self.review.verify else []))
+        """Every agent that a task may need."""
+        optional = [(self.verifier, self.review.verify), (self.gardener, self.gardener.enabled)]
+        usual = (self.implementer, *self.reviewers, *(agent for agent, wanted in optional if wanted))
+        fallbacks = (self.harness(agent.harness or "").fallback for agent in usual)
+        return (*usual, *(AgentConfig(harness=name) for name in fallbacks if name))
 
     @property
     def rules(self) -> Rules:
@@ -195,4 +247,5 @@ class Config(Table):
             ),
             verify=self.review.verify,
             group_lines=self.review.group_lines,
+            veto_window=self.merge.veto_window if self.merge.policy == "auto" else None,
         )

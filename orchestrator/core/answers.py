@@ -18,11 +18,17 @@ def cancel(task: Task, event: events.Event) -> Task:
     return close(task.but(approval=None), "cancelled")
 
 
+def schedule(task: Task, event: events.Scheduled) -> Task:
+    if event.after != task.after and task.phase != "queued":
+        raise Refused("not_applicable", f"Task {task.id} has started, so what it comes after can no longer change.")
+    return task.but(priority=event.priority, after=event.after)
+
+
 def rework(task: Task, event: events.Reworked) -> Task:
     task = _noted(_fresh_allowances(task), event.actor, event.message)
     setback = Setback(round=task.round, cause="rework", detail=f"rework: {one_line(event.message)}")
-    task = set_back(task, setback) if task.phase == "approval" else task.but(setbacks=(*task.setbacks, setback))
-    return new_round(task.but(escalation=None, verdict=None))
+    task = set_back(task, setback) if task.phase != "escalated" else task.but(setbacks=(*task.setbacks, setback))
+    return new_round(task.but(pending=(), escalation=None, verdict=None))
 
 
 def resolve(task: Task, event: events.Resolved) -> Task:
@@ -38,6 +44,8 @@ def resolve(task: Task, event: events.Resolved) -> Task:
         return cancel(task, event)
     question = escalation.summary.partition("\nSo far:")[0]
     task = _noted(task, event.actor, event.message, question).but(escalation=None, epoch=task.epoch + 1)
+    if event.grants_budget:
+        task = task.but(budget_from=task.usage)
     return _retry(task, escalation) if event.option == "retry" else _accept(task, escalation)
 
 

@@ -28,9 +28,5 @@ def cautions(task: Task) -> Iterator[Flag]:
             if report := answer.report:
                 yield from (Flag(kind="reviewer", detail=f"{seat}: {text}") for text in report.risk_review_flags or ())
                 yield from (Flag(kind="downstream", detail=f"{seat}: {text}") for text in report.downstream or ())
-                for stale in report.context_stale_flags or ():
-                    yield Flag(
-                        kind="stale_docs",
-                        detail=f'says "{stale.claim}"; now {stale.reality}',
-                        file=stale.file,
-                    )
+    for stale in task.stale_claims:
+        yield Flag(kind="stale_docs", detail=f'says "{stale.claim}"; now {stale.reality}', file=stale.file)

@@ -1,7 +1,6 @@
 """Questions for the operator: what was tried, what is in the way, and what can be answered."""
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.runs import Failure, FailureKind
@@ -16,6 +15,7 @@ _ACCEPTABLE: tuple[EscalationKind, ...] = (*ABOUT_THE_REVIEW, "malformed_report"
 KIND_OF_FAILURE: dict[FailureKind, EscalationKind] = {
     "auth": "environment",
     "environment": "environment",
+    "budget": "budget",
     "malformed": "malformed_report",
     "timeout": "step_timeout",
     "limit": "step_failed",
@@ -26,6 +26,7 @@ KIND_OF_FAILURE: dict[FailureKind, EscalationKind] = {
 _TROUBLE: dict[FailureKind, str] = {
     "auth": "could not sign in",
     "environment": "could not run",
+    "budget": "cannot go on",
     "malformed": "gave no usable reply",
     "timeout": "ran out of time",
     "limit": "met a usage limit",
@@ -54,10 +55,7 @@ def _history(task: Task) -> list[str]:
 
 
 def trouble(who: str, failure: Failure) -> str:
-    text = f"{who} {_TROUBLE[failure.kind]}: {one_line(failure.message, 700)}"
-    if failure.resets_at:
-        text += f" It resets at {datetime.fromtimestamp(failure.resets_at, UTC):%Y-%m-%d %H:%M} UTC."
-    return text
+    return f"{who} {_TROUBLE[failure.kind]}: {one_line(failure.message, 700)}"
 
 
 def headline(finding: Finding) -> str:

@@ -22,12 +22,17 @@ def _count_usage(task: Task, event: e.AgentRan) -> Task:
     return task.but(usage=task.usage + event.usage)
 
 
+def _note_delay(task: Task, event: e.Delayed) -> Task:
+    return task.but(delay=event.delay)
+
+
 def _nothing(task: Task, event: e.StepEnded, step: Step) -> Task:
     return task
 
 
 _WORKING: tuple[Phase, ...] = ("implementing", "checking", "reviewing")
-_OPEN: tuple[Phase, ...] = ("queued", *_WORKING, "approval", "escalated")
+_OPEN: tuple[Phase, ...] = ("queued", *_WORKING, "veto", "approval", "escalated")
+_REVIEWED: tuple[Phase, ...] = ("veto", "approval", "implementing", "escalated")
 _CLOSED: tuple[Phase, ...] = ("done", "cancelled")
 _SENT_BACK: tuple[Phase, ...] = ("implementing", "escalated")
 
@@ -36,22 +41,28 @@ RULES = (
     Rule(("implementing",),            e.Implemented,  rounds.implemented, ("checking", "escalated")),
     Rule(("checking",),                e.Checked,      rounds.checked,     ("reviewing", *_SENT_BACK)),
     Rule(("implementing", "checking"), e.StepFailed,   rounds.failed,      ("escalated",)),
-    Rule(("reviewing",),               e.Reviewed,     rounds.reviewed,    ("approval", *_SENT_BACK)),
-    Rule(("reviewing",),               e.Verified,     rounds.verified,    ("approval", *_SENT_BACK)),
-    Rule(("reviewing",),               e.StepFailed,   rounds.failed,      ("approval", *_SENT_BACK)),
+    Rule(("reviewing",),               e.Reviewed,     rounds.reviewed,    _REVIEWED),
+    Rule(("reviewing",),               e.Verified,     rounds.verified,    _REVIEWED),
+    Rule(("reviewing",),               e.StepFailed,   rounds.failed,      _REVIEWED),
 
-    Rule(("approval",),                e.Approved,     merging.approve,    ("merging",)),
+    Rule(("veto", "approval"),         e.Approved,     merging.approve,    ("merging",)),
+    Rule(("veto",),                    e.VetoLapsed,   merging.veto_lapsed, ("merging", "approval")),
+    Rule(("veto",),                    e.Held,         merging.hold,       ("approval",)),
+    Rule(("queued", *_WORKING),        e.Held,         merging.hold),
     Rule(("merging",),                 e.Merged,       merging.merged,     ("done",)),
     Rule(("merging",),                 e.MergeBounced, merging.bounced,    _SENT_BACK),
-    Rule(("merging",),                 e.StepFailed,   merging.refused,    ("approval",)),
+    Rule(("veto", "merging"),          e.StepFailed,   merging.refused,    ("approval",)),
 
-    Rule(("approval", "escalated"),    e.Reworked,     answers.rework,     ("implementing",)),
+    Rule(("veto", "approval"),         e.Reworked,     answers.rework,     ("implementing",)),
+    Rule(("escalated",),               e.Reworked,     answers.rework,     ("implementing",)),
     Rule(("escalated",),               e.Resolved,     answers.resolve,    (*_WORKING, "approval", "cancelled")),
     Rule(("escalated",),               e.Dismissed,    answers.dismiss,    ("approval",)),
     Rule((*_WORKING, "approval"),      e.Dismissed,    answers.dismiss),
-    Rule(("merging",),                 e.Dismissed,    answers.dismiss),
+    Rule(("veto", "merging"),          e.Dismissed,    answers.dismiss),
     Rule(_OPEN,                        e.Cancelled,    answers.cancel,     ("cancelled",)),
 
+    Rule(_OPEN,                        e.Scheduled,    answers.schedule),
+    Rule(("queued", *_WORKING, "veto"), e.Delayed,     _note_delay),
     Rule(_CLOSED,                      e.CleanedUp,    _nothing),
     Rule(_CLOSED,                      e.StepFailed,   _nothing),
     Rule(get_args(Phase),              e.AgentRan,     _count_usage),
@@ -62,6 +73,8 @@ COMMANDS: dict[type[e.Event], str] = {
     e.Reworked: "rework",
     e.Resolved: "resolve",
     e.Dismissed: "dismiss",
+    e.Held: "hold",
+    e.Scheduled: "schedule",
     e.Cancelled: "cancel",
 }
 
@@ -83,16 +96,21 @@ def decide(task: Task, event: e.Event) -> tuple[Task, tuple[Step, ...]]:
     else:
         after = rule.apply(task, event)
     assert after.phase in (task.phase, *rule.leads_to), f"{type(event).__name__}: {task.phase} to {after.phase}"
+    if after.phase != task.phase:
+        after = after.but(delay=None)
     known = {step.key for step in task.pending}
     return after, tuple(step for step in after.pending if step.key not in known)
 
 
 def commands(task: Task) -> list[str]:
     """The operator's commands that apply now."""
-    names = [name for event, name in COMMANDS.items() if (task.phase, event) in _TABLE]
-    if not any(finding.is_open for finding in task.findings):
-        names = [name for name in names if name != "dismiss"]
-    return ["resume", *names] if task.phase in ("queued", *_WORKING, "merging") else names
+    pointless = {
+        "dismiss": not any(finding.is_open for finding in task.findings),
+        "hold": task.held or task.rules.veto_window is None,
+        "schedule": task.phase != "queued",
+    }
+    names = [name for event, name in COMMANDS.items() if (task.phase, event) in _TABLE and not pointless.get(name)]
+    return ["resume", *names] if task.has_work and not task.is_closed else names
 
 
 def _refusal(task: Task, event: e.Event) -> Exception:

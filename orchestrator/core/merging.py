@@ -1,6 +1,7 @@
 """From an approval to a merge, or back."""
 
 from orchestrator.core.moves import close, issue, to_approval
+from orchestrator.core.policy import POLICY, needs_a_person
 from orchestrator.core.rounds import repair
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
@@ -16,7 +17,20 @@ def approve(task: Task, event: events.Approved) -> Task:
             "stale_head",
             f"Task {task.id} is at {head[:12]}, not {event.head}. Read `agent-flow diff {task.id}` again.",
         )
-    approval = Approval(by=event.actor, head=head)
+    return _merge(task.but(pending=()), event.actor)
+
+
+def veto_lapsed(task: Task, event: events.VetoLapsed, step: Step) -> Task:
+    return _merge(task, POLICY) if event.still_automatic and not needs_a_person(task) else to_approval(task)
+
+
+def hold(task: Task, event: events.Held) -> Task:
+    task = task.but(held=True)
+    return to_approval(task) if task.phase == "veto" else task
+
+
+def _merge(task: Task, approver: str) -> Task:
+    approval = Approval(by=approver, head=task.frozen.head)
     return issue(task.but(approval=approval, merge_problem=None, epoch=task.epoch + 1), [Merge(approval=approval)])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from orchestrator.domain.steps import Check, CleanUp, Implement, Merge, Review, Step, Verify, Work
+from orchestrator.domain.steps import Check, CleanUp, Implement, Merge, Review, Step, Verify, Veto, Work
 from orchestrator.domain.tasks import Phase, Setback, Task
 
 _PHASE_OF: dict[type[Work], Phase] = {
@@ -10,6 +10,7 @@ _PHASE_OF: dict[type[Work], Phase] = {
     Check: "checking",
     Review: "reviewing",
     Verify: "reviewing",
+    Veto: "veto",
     Merge: "merging",
 }
 
@@ -37,7 +38,7 @@ def set_back(task: Task, setback: Setback) -> Task:
 
 def to_approval(task: Task) -> Task:
     assert task.passed_gates, "only a head that passed its gates may reach the approval gate"
-    return task.but(phase="approval", escalation=None, approval=None)
+    return task.but(phase="approval", pending=(), escalation=None, approval=None)
 
 
 def close(task: Task, phase: Phase) -> Task:

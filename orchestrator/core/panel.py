@@ -9,7 +9,7 @@ from orchestrator.review import ledger as findings
 from orchestrator.review.verdict import verdict
 
 # Asking again at once cannot help with these: the reviewer has had its repairs, or a person must act.
-_NOT_WORTH_REPEATING = ("malformed", "auth", "limit", "environment", "context")
+_NOT_WORTH_REPEATING = ("malformed", "budget", "environment", "context")
 
 
 def convene(round: int, change: Change, rules: Rules, ledger: Ledger, last: Panel | None) -> Panel:

@@ -2,7 +2,8 @@
 
 from orchestrator.core import panel as panels
 from orchestrator.core.escalations import KIND_OF_FAILURE, arguments, escalate, headline, trouble
-from orchestrator.core.moves import issue, new_round, set_back, to_approval
+from orchestrator.core.moves import issue, new_round, set_back
+from orchestrator.core.policy import approved_by_panel
 from orchestrator.domain import events
 from orchestrator.domain.changes import ChangedFile
 from orchestrator.domain.findings import FindingState, Remark
@@ -75,6 +76,8 @@ def checked(task: Task, event: events.Checked, step: Step) -> Task:
         return repair(task, Setback(round=task.round, cause="gates", detail=f"failed {listing(failed)}"))
     panel = panels.convene(task.round, change, task.rules, task.findings, task.panel)
     task = task.but(panel=panel, passed_trees=(*others, change.tree))
+    if panel.since is None:  # A full review will say again whatever is still stale.
+        task = task.but(stale_claims=())
     return issue(task, [Review(seat=seat) for seat in panel.seats])
 
 
@@ -88,7 +91,7 @@ def repair(task: Task, setback: Setback) -> Task:
 
 
 def reviewed(task: Task, event: events.Reviewed, step: Step) -> Task:
-    return _heard(task, step, event.answer)
+    return _heard(task, step, event.answer, event.at)
 
 
 def verified(task: Task, event: events.Verified, step: Step) -> Task:
@@ -98,7 +101,7 @@ def verified(task: Task, event: events.Verified, step: Step) -> Task:
         remark = Remark(round=task.round, by="verifier", says=report.status, text=report.evidence)
         state: FindingState = "refuted" if report.status == "refuted" else "open"
         task = task.but(findings=ledger.note(task.findings, name, remark, state))
-    return _proceed(task)
+    return _proceed(task, event.at)
 
 
 def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
@@ -106,10 +109,10 @@ def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
     if failure.kind == "transient" and step.tries < len(BACKOFF_SECONDS):
         return issue(task, [step.work], tries=step.tries + 1, not_before=event.at + BACKOFF_SECONDS[step.tries])
     if isinstance(step.work, Review):
-        return _heard(task, step, Answer(failure=failure))
+        return _heard(task, step, Answer(failure=failure), event.at)
     if isinstance(step.work, Verify):
-        return _proceed(task)  # Nobody refuted the blocker, so it stands.
-    who = "The gates" if isinstance(step.work, Check) else "The implementer"
+        return _proceed(task, event.at)  # Nobody refuted the blocker, so it stands.
+    who = "The gates" if isinstance(step.work, Check) else f"The {task.role}"
     return escalate(task, KIND_OF_FAILURE[failure.kind], trouble(who, failure), redo=[step.work])
 
 
@@ -118,13 +121,15 @@ def sitting(task: Task) -> Panel:
     return task.panel
 
 
-def _heard(task: Task, step: Step, answer: Answer) -> Task:
+def _heard(task: Task, step: Step, answer: Answer, now: float) -> Task:
     assert isinstance(step.work, Review)
     panel, findings = panels.hear(sitting(task), task.findings, step.work.seat, answer)
-    return _proceed(task.but(panel=panel, findings=findings))
+    flagged = (answer.report.context_stale_flags if answer.report else None) or ()
+    stale_claims = tuple(dict.fromkeys((*task.stale_claims, *flagged)))
+    return _proceed(task.but(panel=panel, findings=findings, stale_claims=stale_claims), now)
 
 
-def _proceed(task: Task) -> Task:
+def _proceed(task: Task, now: float) -> Task:
     if task.pending:
         return task
     panel, work = panels.next_work(sitting(task), task.findings, task.rules)
@@ -133,7 +138,7 @@ def _proceed(task: Task) -> Task:
         return issue(task, work)
     task = task.but(verdict=verdict(panel, task.findings))
     if task.verdict == "approve":
-        return to_approval(task)
+        return approved_by_panel(task, now)
     return incomplete(task) if task.verdict == "incomplete" else _rejected(task)
 
 
@@ -148,7 +153,7 @@ def incomplete(task: Task) -> Task:
             lines.append(f"{who} did not cover {listing(map(one_line, answer.uncovered))}.")
             continue
         lines.append(trouble(who, answer.failure))
-        if answer.failure.kind in ("malformed", "auth", "environment"):
+        if answer.failure.kind in ("malformed", "budget", "environment"):
             kind = KIND_OF_FAILURE[answer.failure.kind]
     return escalate(task, kind, *lines, redo=[Review(seat=seat) for seat in seats])
 

@@ -28,6 +28,9 @@ _CONFIG = """\
 kind = "command"
 argv = {argv}
 
+[limits]
+min_free_disk = "1MB"
+
 [implementer]
 harness = "scripted"
 

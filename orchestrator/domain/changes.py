@@ -87,6 +87,8 @@ class Change(Model):
     """Files in the checkout that were not committed, each with the reason."""
     unresolved: tuple[str, ...] = ()
     """Files that still hold a merge's conflict markers."""
+    not_docs: tuple[str, ...] = ()
+    """In a gardener's change, the files that it may not touch."""
 
 
 class GateResult(Model):

@@ -1,20 +1,36 @@
-"""All that can happen to a task. The store logs each under its class's name."""
+"""All that can happen to a task, or to the daemon. The store logs each under its class's name."""
+
+from typing import Literal
 
 from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Answer, Rules
 from orchestrator.domain.reports import ImplementerReport, VerifierReport
-from orchestrator.domain.runs import Failure, Role, Usage
-from orchestrator.domain.tasks import Brief, Option
+from orchestrator.domain.runs import Failure, Pause, Role, Usage
+from orchestrator.domain.tasks import Brief, Delay, Option
 
 
 class Event(Model):
     actor: str = "supervisor"
+    at: float = 0.0
+    """Set by the store, so that the rules need no clock."""
 
 
 class Created(Event):
     brief: Brief
     base_branch: str
+    role: Literal["implementer", "gardener"] = "implementer"
+    priority: int = 0
+    after: tuple[int, ...] = ()
+
+
+class Scheduled(Event):
+    priority: int
+    after: tuple[int, ...]
+
+
+class Delayed(Event):
+    delay: Delay | None
 
 
 class Started(Event):
@@ -57,7 +73,11 @@ class Verified(StepEnded):
 
 class StepFailed(StepEnded):
     failure: Failure
-    at: float
+
+
+class VetoLapsed(StepEnded):
+    still_automatic: bool
+    """Whether the policy is `auto` now, as it was when the window opened."""
 
 
 class Merged(StepEnded):
@@ -88,6 +108,7 @@ class Reworked(Event):
 class Resolved(Event):
     option: Option
     message: str = ""
+    grants_budget: bool = False
 
 
 class Dismissed(Event):
@@ -97,3 +118,15 @@ class Dismissed(Event):
 
 class Cancelled(Event):
     pass
+
+
+class Held(Event):
+    pass
+
+
+class Paused(Event):
+    pause: Pause
+
+
+class Unpaused(Event):
+    harness: str | None

@@ -29,6 +29,8 @@ class Rules(Model):
     reviewers: tuple[Reviewer, ...] = (Reviewer(name="general"),)
     verify: bool = False
     group_lines: int = 1500
+    veto_window: float | None = None
+    """Set under the merge policy `auto`."""
 
 
 class Seat(Model):

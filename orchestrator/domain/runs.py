@@ -4,9 +4,9 @@ from typing import Literal
 
 from orchestrator.domain.model import Model
 
-Role = Literal["implementer", "reviewer", "verifier"]
+Role = Literal["implementer", "reviewer", "verifier", "gardener"]
 FailureKind = Literal[
-    "auth", "limit", "transient", "context", "timeout", "crash", "malformed", "environment"
+    "auth", "limit", "transient", "context", "timeout", "crash", "malformed", "environment", "budget"
 ]  # fmt: skip
 
 
@@ -19,20 +19,26 @@ class Failure(Model):
 
 class Usage(Model):
     input_tokens: int = 0
-    """Cached ones included."""
+    cached_tokens: int = 0
+    """The part of the input that came from the provider's cache."""
     output_tokens: int = 0
     known_cost_usd: float = 0.0
     unpriced_runs: int = 0
 
     @classmethod
-    def of(cls, input_tokens: int = 0, output_tokens: int = 0, cost_usd: float | None = None) -> "Usage":
+    def of(cls, inputs: int = 0, outputs: int = 0, cost_usd: float | None = None, cached: int = 0) -> "Usage":
         """One run's usage."""
         return cls(
-            input_tokens=input_tokens,
-            output_tokens=output_tokens,
+            input_tokens=inputs,
+            cached_tokens=cached,
+            output_tokens=outputs,
             known_cost_usd=cost_usd or 0.0,
             unpriced_runs=int(cost_usd is None),
         )
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
 
     @property
     def cost_usd(self) -> float | None:
@@ -40,12 +46,25 @@ class Usage(Model):
         return None if self.unpriced_runs else round(self.known_cost_usd, 6)
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            input_tokens=self.input_tokens + other.input_tokens,
-            output_tokens=self.output_tokens + other.output_tokens,
-            known_cost_usd=self.known_cost_usd + other.known_cost_usd,
-            unpriced_runs=self.unpriced_runs + other.unpriced_runs,
-        )
+        return Usage(**{name: value + getattr(other, name) for name, value in self})
+
+
+class Quota(Model):
+    """One window of a subscription, as its CLI reports it."""
+
+    used: float
+    """From 0 to 1."""
+    resets_at: float
+
+
+class Pause(Model):
+    harness: str | None
+    """None stops everything."""
+    kind: Literal["operator", "limit", "auth", "reserve"]
+    reason: str
+    since: float
+    until: float | None = None
+    """When one run may try again."""
 
 
 class Activity(Model):

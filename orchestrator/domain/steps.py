@@ -36,11 +36,17 @@ class Merge(Model):
     approval: Approval
 
 
+class Veto(Model):
+    """Due when the veto window closes."""
+
+    kind: Literal["veto"] = "veto"
+
+
 class CleanUp(Model):
     kind: Literal["clean_up"] = "clean_up"
 
 
-Work = Annotated[Implement | Check | Review | Verify | Merge | CleanUp, Field(discriminator="kind")]
+Work = Annotated[Implement | Check | Review | Verify | Veto | Merge | CleanUp, Field(discriminator="kind")]
 
 
 class Step(Model):
@@ -51,3 +57,8 @@ class Step(Model):
     tries: int = 0
     """How often this work has already met a passing fault."""
     not_before: float = 0.0
+
+    @property
+    def is_paid(self) -> bool:
+        """Whether it is part of a round, and so may cost money and takes a slot."""
+        return isinstance(self.work, Implement | Check | Review | Verify)

@@ -6,20 +6,20 @@ from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.findings import Ledger
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Panel, Rules, Verdict
-from orchestrator.domain.reports import ImplementerReport
+from orchestrator.domain.reports import ImplementerReport, StaleClaim
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.steps import Approval, Step, Work
 
 Phase = Literal[
-    "queued", "implementing", "checking", "reviewing", "approval", "merging", "escalated", "done", "cancelled"
+    "queued", "implementing", "checking", "reviewing", "veto", "approval", "merging", "escalated", "done", "cancelled"
 ]
 Status = Literal["queued", "in_progress", "in_review", "escalated", "done", "cancelled"]
-WaitingFor = Literal["approval", "merge", "operator"]
+WaitingFor = Literal["approval", "veto", "merge", "dependency", "provider", "budget", "operator"]
 Option = Literal["retry", "accept", "cancel"]
 EscalationKind = Literal[
     "max_rounds", "non_converging", "disputed_finding", "spec_error", "arch_error", "review_blocked",
     "malformed_report", "incomplete_review", "protected_path", "no_changes", "needs_human",
-    "step_failed", "step_timeout", "environment",
+    "step_failed", "step_timeout", "environment", "budget",
 ]  # fmt: skip
 
 _SHOWN_AS: dict[Phase, tuple[Status, WaitingFor | None]] = {
@@ -27,6 +27,7 @@ _SHOWN_AS: dict[Phase, tuple[Status, WaitingFor | None]] = {
     "implementing": ("in_progress", None),
     "checking": ("in_progress", None),
     "reviewing": ("in_review", None),
+    "veto": ("in_review", "veto"),
     "approval": ("in_review", "approval"),
     "merging": ("in_review", "merge"),
     "escalated": ("escalated", "operator"),
@@ -74,10 +75,22 @@ class Setback(Model):
     detail: str
 
 
+class Delay(Model):
+    """Why work that is ready has not started."""
+
+    waiting_for: WaitingFor | None
+    reason: str
+
+
 class Task(Model):
     id: int
     brief: Brief
     base_branch: str
+    role: Literal["implementer", "gardener"] = "implementer"
+    priority: int = 0
+    after: tuple[int, ...] = ()
+    delay: Delay | None = None
+
     phase: Phase = "queued"
     round: int = 0
     rules: Rules = Rules()
@@ -108,10 +121,17 @@ class Task(Model):
     override: str | None = None
     """The escalation that an operator accepted to bring this head to the approval gate."""
 
+    stale_claims: tuple[StaleClaim, ...] = ()
+    """What reviewers say that the change makes untrue in the docs."""
+
+    held: bool = False
+    """The operator wants to approve it in person, whatever the policy."""
     approval: Approval | None = None
     merge_problem: str | None = None
     merged: str | None = None
     usage: Usage = Usage()
+    budget_from: Usage = Usage()
+    """What it had used when the operator last granted it another budget."""
 
     @property
     def status(self) -> Status:
@@ -119,7 +139,11 @@ class Task(Model):
 
     @property
     def waiting_for(self) -> WaitingFor | None:
-        return _SHOWN_AS[self.phase][1]
+        return self.delay.waiting_for if self.delay else _SHOWN_AS[self.phase][1]
+
+    @property
+    def is_closed(self) -> bool:
+        return self.phase in ("done", "cancelled")
 
     @property
     def has_work(self) -> bool:

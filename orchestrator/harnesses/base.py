@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from orchestrator.config.settings import HarnessConfig
-from orchestrator.domain.runs import Activity, Failure, Usage
+from orchestrator.domain.runs import Activity, Failure, Quota, Usage
 from orchestrator.domain.text import one_line
 from orchestrator.sandbox.backend import Places
 
@@ -27,6 +27,8 @@ class Request:
     """The variable that held the credential, and its value."""
     session: str | None = None
     """A conversation to go on with."""
+    budget_usd: float | None = None
+    """For a CLI that can stop itself, which it does even while the supervisor is down."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ class Outcome:
 
 class Reader(ABC):
     """Fed stdout a line at a time, so memory does not grow with the transcript."""
+
+    so_far: Usage = Usage.of()
+    """What the run has used up to now, for a CLI that streams that."""
+    quotas: Sequence[Quota] = ()
 
     @abstractmethod
     def feed(self, line: bytes) -> Iterable[Activity]: ...
@@ -81,6 +87,7 @@ class EventReader(Reader):
 class Harness(ABC):
     key_variables: ClassVar[Sequence[str]] = ()
     """Where a credential is looked for, in order."""
+    reports_cost: ClassVar[bool] = False
     final_events: ClassVar[Sequence[str]] = ()
     repository_config: ClassVar[Sequence[str]] = ()
     """Names in a checkout that the CLI would obey, and that no flag turns off."""

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from orchestrator.domain.runs import Activity, Failure, FailureKind, Usage
+from orchestrator.domain.runs import Activity, Failure, FailureKind, Quota, Usage
 from orchestrator.harnesses import failures
 from orchestrator.harnesses.base import (
     EventReader,
@@ -37,11 +37,17 @@ _COMMON = (
 _ALL_TOOLS = "Bash,Read,Edit,Write,Grep,Glob"
 _WRITING = ("--tools", _ALL_TOOLS, "--allowedTools", _ALL_TOOLS)
 _READING = ("--restricted", "--tools", "Read,Grep,Glob", "--disallowedTools", "Bash,Edit,Write,NotebookEdit")
-_ERRORS: dict[str, FailureKind] = {"authentication_failed": "auth", "billing_error": "limit"}
+_ERRORS: dict[str, FailureKind] = {
+    "authentication_failed": "auth",
+    "billing_error": "limit",
+    "prompt_too_long": "context",
+    "budget_exhausted": "budget",
+}
 
 
 class Claude(Harness):
     key_variables = ("ANTHROPIC_API_KEY", _OAUTH)
+    reports_cost = True
     final_events = ("result",)
 
     def launch(self, request: Request) -> Launch:
@@ -52,6 +58,8 @@ class Claude(Harness):
             args += ["--model", request.model]
         if request.session:
             args += ["--resume", request.session]
+        if request.budget_usd is not None:
+            args += ["--max-budget-usd", f"{max(request.budget_usd, 0) + 1e-6:.6f}"]
         if request.key:
             name, value = request.key
             is_login = name == _OAUTH or value.startswith("sk-ant-oat")
@@ -71,12 +79,14 @@ class _Reader(EventReader):
         self.result: Json | None = None
         self.error: str | None = None
         self.rejected: Json | None = None
+        self.counted: str | None = None
 
     def on_event(self, event: Json) -> Iterator[Activity]:
         self.session = event.get("session_id", self.session)
         match event.get("type"):
             case "assistant":
                 self.error = event.get("error")
+                self._count(event["message"])
                 for block in event["message"]["content"]:
                     if block["type"] == "text":
                         yield from narration(block["text"])
@@ -89,18 +99,26 @@ class _Reader(EventReader):
             case "rate_limit_event":
                 info = event["rate_limit_info"]
                 self.rejected = info if info.get("status") == "rejected" else None
+                windows = (info.get("unifiedWindows") or {"only": info}).values()
+                self.quotas = [
+                    Quota(used=w["utilization"], resets_at=w["resetsAt"]) for w in windows if "utilization" in w
+                ]
             case "result":
                 self.result = event
 
+    def _count(self, message: Json) -> None:
+        """Each block of a message comes as its own event, with the same usage."""
+        if message.get("id") != self.counted:
+            self.counted = message.get("id")
+            self.so_far = (self.so_far + _usage(message.get("usage") or {}, None)).but(unpriced_runs=1)
+
     def finish(self, exit_code: int, stderr: str) -> Outcome:
         if self.result is None:
-            return Outcome(failures.from_exit(exit_code, stderr), session=self.session)
-        tokens, total = self.result.get("usage") or {}, self.result.get("total_cost_usd")
-        inputs = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+            return Outcome(failures.from_exit(exit_code, stderr), self.so_far, self.session)
+        total = self.result.get("total_cost_usd")
         # In a resumed conversation the cost is a running total, though the tokens are not.
         cost = None if total is None else max(total - self.earlier.known_cost_usd, 0)
-        usage = Usage.of(sum(tokens.get(key) or 0 for key in inputs), tokens.get("output_tokens") or 0, cost)
-        return Outcome(self._reply(self.result), usage, self.session)
+        return Outcome(self._reply(self.result), _usage(self.result.get("usage") or {}, cost), self.session)
 
     def _reply(self, result: Json) -> str | Failure:
         if result.get("subtype") == "error_max_structured_output_retries":
@@ -113,6 +131,12 @@ class _Reader(EventReader):
         failure = failures.classify(message, result.get("api_error_status"))
         if self.rejected:
             return failure.but(kind="limit", resets_at=self.rejected.get("resetsAt") or failure.resets_at)
-        if result.get("terminal_reason") == "prompt_too_long":
-            return failure.but(kind="context")
-        return failure.but(kind=_ERRORS.get(self.error or "", failure.kind))
+        return failure.but(
+            kind=_ERRORS.get(result.get("terminal_reason", "")) or _ERRORS.get(self.error or "", failure.kind)
+        )
+
+
+def _usage(tokens: Json, cost: float | None) -> Usage:
+    cached = tokens.get("cache_read_input_tokens") or 0
+    fresh = (tokens.get("input_tokens") or 0) + (tokens.get("cache_creation_input_tokens") or 0)
+    return Usage.of(fresh + cached, tokens.get("output_tokens") or 0, cost, cached)

@@ -138,6 +138,7 @@ class _Reader(EventReader):
         usage = Usage.of(
             max(self.tokens.get("input_tokens", 0) - self.earlier.input_tokens, 0),
             max(self.tokens.get("output_tokens", 0) - self.earlier.output_tokens, 0),
+            cached=max(self.tokens.get("cached_input_tokens", 0) - self.earlier.cached_tokens, 0),
         )
         if self.sandbox_error and not self.ran_a_command:
             message = f"Codex's own sandbox did not start, so it could read nothing. {self.sandbox_error}"

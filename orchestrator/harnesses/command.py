@@ -32,7 +32,9 @@ class _Reader(Reader):
     def finish(self, exit_code: int, stderr: str) -> Outcome:
         text = as_message(bytes(self.output))
         if exit_code:
-            return Outcome(failures.limit_notice(text) or failures.from_exit(exit_code, stderr or text[-700:]))
+            # Stdout is the agent's own words. It is taken for the error only where it is one short line.
+            error = stderr.strip() or (text if len(text) < 400 and "\n" not in text.strip() and "{" not in text else "")
+            return Outcome(failures.limit_notice(text) or failures.from_exit(exit_code, error))
         if len(self.output) > MAX_MESSAGE_BYTES:
             return Outcome(Failure(kind="crash", message="its reply is over the limit of 16 MiB."))
         return Outcome(text)

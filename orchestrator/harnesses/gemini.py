@@ -142,7 +142,8 @@ class _Reader(EventReader):
             return Outcome(failure.but(kind="auth") if exit_code == _NO_KEY_EXIT else failure, session=self.session)
         stats = self.result.get("stats") or {}
         # Thinking is counted only in the total.
-        usage = Usage.of(stats.get("input_tokens", 0), stats.get("total_tokens", 0) - stats.get("input_tokens", 0))
+        inputs = stats.get("input_tokens", 0)
+        usage = Usage.of(inputs, stats.get("total_tokens", 0) - inputs, cached=stats.get("cached", 0))
         reply: str | Failure = _last_try(self.deltas)
         if self.result.get("status") != "success":  # Often with exit code 0.
             reply = failures.classify((self.result.get("error") or {}).get("message") or self.error, status)

@@ -1,6 +1,7 @@
 """Finds the harnesses on this machine, and their credentials."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from orchestrator.harnesses.gemini import Gemini
 from orchestrator.harnesses.pi import Pi
 from orchestrator.sandbox.toolchain import shebang, which
 
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".rb", ".pl", ".php", ".jar")
 HARNESSES: dict[Kind, Harness] = {
     "claude": Claude(),
     "codex": Codex(),
@@ -40,33 +42,41 @@ class Installed:
         named = (Path(word) for word in self.config.argv[1:] if word.startswith("/") and len(word) < 256)
         return [*self.program, *(path for path in named if path.is_file())]
 
+    @property
+    def has_known_cost(self) -> bool:
+        prices = self.config.prices
+        by_token = prices.input is not None and prices.output is not None and self.config.kind != "command"
+        reported = self.harness.reports_cost and not (self.config.kind == "pi" and self.config.base_url)
+        return reported or by_token or prices.run is not None
+
     def key(self) -> tuple[str, str] | None:
-        """The variable that holds its credential, and the value. Raises SetupError if one is missing."""
-        names = [self.config.key_env] if self.config.key_env else self.harness.keys_for(self.model)
-        for name in names:
-            if value := os.environ.get(name, "").strip():
-                return name, value
-        if not names:
-            return None
-        if self.config.base_url and not self.config.key_env:
-            return names[0], "unused"  # A local gateway may want none, but the CLIs insist on one.
-        hint = (
-            " For a subscription, `claude setup-token` makes the second."
-            if len(names) == 2 and self.config.kind == "claude"
-            else ""
-        )
-        raise SetupError(
-            "no_credential",
-            f"{self.name} has no credential: set {' or '.join(names)}.{hint} "
-            "Agents get a private HOME, so a login stored in yours does not reach them.",
-        )
+        return credential(self.name, self.config, self.model)
+
+
+def credential(name: str, table: HarnessConfig, model: str | None) -> tuple[str, str] | None:
+    """The variable that holds a harness's key, and the value. Raises SetupError if one is missing."""
+    names = [table.key_env] if table.key_env else HARNESSES[table.kind or "command"].keys_for(model or table.model)
+    for variable in names:
+        if value := os.environ.get(variable, "").strip():
+            return variable, value
+    if not names:
+        return None
+    if table.base_url and not table.key_env:
+        return names[0], "unused"  # A local gateway may want none, but the CLIs insist on one.
+    hint = " For a subscription, `claude setup-token` makes the second." if names == Claude.key_variables else ""
+    raise SetupError(
+        "no_credential",
+        f"{name} has no credential: set {' or '.join(names)}.{hint} "
+        "Agents get a private HOME, so a login stored in yours does not reach them.",
+    )
 
 
 def locate(config: Config, agent: AgentConfig, root: Path) -> Installed:
     """A relative path is taken from the operator's checkout, never from a change."""
     assert agent.harness is not None, "see with_detected_agents"
     table = config.harness(agent.harness)
-    assert table.kind is not None
+    if table.kind is None:
+        raise SetupError("no_harness", f"The config no longer has a harness {agent.harness}.")
     word = table.argv[0] if table.argv else table.binary or table.kind
     path = Path(os.path.normpath(root / Path(word).expanduser())) if "/" in word else which(word)
     if path is None or not (path.is_file() and os.access(path, os.X_OK)):
@@ -77,7 +87,15 @@ def locate(config: Config, agent: AgentConfig, root: Path) -> Installed:
     # npm and nvm put a script's own Node beside it, and that may not be the one on PATH.
     node = path.with_name("node")
     program = (node, path.resolve()) if shebang(path)[1:] == ["node"] and node.is_file() else (path,)
+    # An interpreter's script is the agent too. Left relative, it would be the change's own copy.
+    table = table.but(argv=tuple(str(root / arg) if _is_script(root, arg) else arg for arg in table.argv))
     return Installed(agent.harness, HARNESSES[table.kind], table, agent.model or table.model, program)
+
+
+def _is_script(root: Path, argument: str) -> bool:
+    if not re.fullmatch(r"[\w./ -]{1,200}", argument) or not (root / argument).is_file():
+        return False
+    return Path(argument).suffix in _SCRIPTS or bool(shebang(root / argument))
 
 
 def detect(config: Config, root: Path) -> dict[str, bool]:
@@ -96,7 +114,9 @@ def detect(config: Config, root: Path) -> dict[str, bool]:
 
 def with_detected_agents(config: Config, root: Path) -> Config:
     """Fill in each role that names no harness. The reviewer's differs from the implementer's if it can."""
+    spares = {table.fallback for table in config.harnesses.values()}
     found = detect(config, root)
+    found = {name: has_key for name, has_key in found.items() if name not in spares} or found
     reviewing = [name for entry in (config.reviewer, *config.reviewers) if (name := entry.harness)]
     named = [name for name in (config.implementer.harness, *reviewing) if name]
     usable = [name for name, has_key in found.items() if has_key] or list(found) or named or list(config.harnesses)

@@ -50,6 +50,7 @@ _GATEWAY_KEY = "PI_GATEWAY_KEY"
 
 class Pi(Harness):
     key_variables = tuple(_KEY_BY_PROVIDER.values())
+    reports_cost = True
     final_events = ("agent_settled",)
 
     def keys_for(self, model: str | None) -> tuple[str, ...]:
@@ -110,7 +111,7 @@ class _Reader(EventReader):
         super().__init__()
         self.last: Json | None = None
         self.settled = False
-        self.usage = Usage()
+        self.so_far = Usage()
 
     def on_event(self, event: Json) -> Iterator[Activity]:
         match event.get("type"):
@@ -119,7 +120,8 @@ class _Reader(EventReader):
             case "message_end" if event["message"]["role"] == "assistant":
                 self.last = message = event["message"]
                 self.text = "".join(block["text"] for block in message["content"] if block["type"] == "text")
-                self.usage += _usage(message["usage"])
+                total = self.so_far + _usage(message["usage"])
+                self.so_far = total.but(unpriced_runs=min(total.unpriced_runs, 1))
                 yield from narration(self.text)
             case "tool_execution_start":
                 self.text = ""
@@ -133,7 +135,6 @@ class _Reader(EventReader):
                 self.settled = True
 
     def finish(self, exit_code: int, stderr: str) -> Outcome:
-        usage = self.usage.but(unpriced_runs=int(self.usage.unpriced_runs > 0))
         reply: str | Failure = self.text
         if self.last is None or not self.settled:
             reply = failures.from_exit(exit_code, stderr)
@@ -141,11 +142,11 @@ class _Reader(EventReader):
                 reply = reply.but(message=f"pi needs Node 22 or later; {reply.message}")
         elif self.last.get("stopReason") in ("error", "aborted"):  # With exit code 0.
             reply = failures.classify(self.last.get("errorMessage") or "The request was aborted.")
-        return Outcome(reply, usage, self.session)
+        return Outcome(reply, self.so_far, self.session)
 
 
 def _usage(reported: Json) -> Usage:
     inputs = sum(reported.get(key, 0) for key in ("input", "cacheRead", "cacheWrite"))
     cost = reported["cost"]["total"]
     # For a model whose prices it does not know, pi reports 0.
-    return Usage.of(inputs, reported["output"], None if inputs and not cost else cost)
+    return Usage.of(inputs, reported["output"], None if inputs and not cost else cost, reported.get("cacheRead", 0))

@@ -22,6 +22,7 @@ VERSION = 1
 _TERM_GRACE_SECONDS = 2.0
 _DRAIN_SECONDS = 2.0
 _LONGEST_FINAL_EVENT = 4 * 1024 * 1024
+_PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -111,12 +112,12 @@ class Watch:
         return others
 
 
-def adopt_orphans() -> None:
-    """Become the parent of any descendant that detaches itself, where the system can do that."""
+def prctl(option: int, value: int) -> None:
+    """Linux's finer control of descendants. Elsewhere the process group has to do."""
     if sys.platform == "linux":
         import ctypes
 
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
 
 
 def own_children() -> list[int]:
@@ -155,7 +156,7 @@ def run(folder: Path, stop_fd: int, env: dict[str, str]) -> dict[str, Any]:
     signal.set_wakeup_fd(wake_fd)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
-    adopt_orphans()
+    prctl(_PR_SET_CHILD_SUBREAPER, 1)
     try:
         with (folder / "stdin").open("rb") as stdin:
             child = subprocess.Popen(
@@ -166,6 +167,7 @@ def run(folder: Path, stop_fd: int, env: dict[str, str]) -> dict[str, Any]:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,
+                preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
             )
     except OSError as error:
         return {"ending": "unstarted", "error": str(error)}

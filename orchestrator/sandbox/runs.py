@@ -10,12 +10,12 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
 from orchestrator.domain.model import Model
-from orchestrator.workspace.files import write_atomically
+from orchestrator.workspace.files import poke, write_atomically
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
 _RUNNER = Path(__file__).with_name("runner.py")
@@ -63,7 +63,12 @@ class Run:
         """Started through this object, and not found."""
         return self._runner is not None
 
-    def start(self, spec: Spec, env: Mapping[str, str], stdin: str = "") -> None:
+    @property
+    def reached_program(self) -> bool:
+        return (self.folder / "stdout").exists()
+
+    def start(self, spec: Spec, env: Mapping[str, str], stdin: str = "", holding: Sequence[int] = ()) -> None:
+        """`holding` are more locks for the runner to keep until it exits."""
         write_atomically(self.folder / "spec.json", spec.model_dump_json(indent=1))
         write_atomically(self.folder / "stdin", stdin)
         with contextlib.suppress(FileExistsError):
@@ -81,7 +86,7 @@ class Run:
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
-                pass_fds=(lock.fileno(), stop.fileno()),
+                pass_fds=(lock.fileno(), stop.fileno(), *holding),
                 start_new_session=True,
             )
         assert self._runner.stdin
@@ -103,10 +108,7 @@ class Run:
             return Result(ending="lost", error=self.tail("runner.log", 500))
 
     def stop(self) -> None:
-        with contextlib.suppress(OSError):  # With no reader, the runner is gone already.
-            descriptor = os.open(self.folder / "stop", os.O_WRONLY | os.O_NONBLOCK)
-            with os.fdopen(descriptor, "wb", buffering=0) as fifo:
-                fifo.write(b".")
+        poke(self.folder / "stop")
 
     def wait(self) -> Result:
         while (result := self.result()) is None:

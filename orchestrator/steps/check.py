@@ -9,7 +9,7 @@ from orchestrator.domain.changes import GateResult
 from orchestrator.domain.events import Checked
 from orchestrator.domain.text import listing
 from orchestrator.steps.context import Context, StepFailure
-from orchestrator.steps.shell import Ran, run_shell
+from orchestrator.steps.shell import Ran, digest, run_shell
 
 WHO = "gates"
 
@@ -20,6 +20,9 @@ def check(context: Context) -> Checked:
     if change.unresolved:
         detail = f"conflict markers remain in {listing(change.unresolved)}"
         gates = (GateResult(name="conflicts", outcome="failed", detail=detail),)
+    elif change.not_docs:
+        detail = f"only documentation may change, so undo the edits to {listing(change.not_docs, 50)}"
+        gates = (GateResult(name="docs-only", outcome="failed", detail=detail),)
     else:
         gates = run_gates(context, "head", change.head, change.base)
     return Checked(step=context.step.key, gates=gates, rules=context.config.rules)
@@ -30,6 +33,8 @@ def run_gates(context: Context, name: str, commit: str, base: str) -> tuple[Gate
     if not context.config.gates:
         return ()
     context.tell(WHO, "begins", f"checking {commit[:12]}")
+    # The config may have been edited since this step was first tried. Old results must not answer for new gates.
+    name = f"{name}-{digest(context.config.workspace.setup, *(gate.run for gate in context.config.gates))}"
     return tuple(_results(_Bench(context, name, commit, base), _Bench(context, f"{name}-base", base, base)))
 
 
@@ -85,7 +90,7 @@ def _results(head: _Bench, base: _Bench) -> Iterator[GateResult]:
 
 def _failed(bench: _Bench, name: str, ran: Ran) -> GateResult:
     context = bench.context
-    stage = "gate" if bench.name == "head" else "merge-gate"
+    stage = "gate" if bench.name.startswith("head") else "merge-gate"
     log = f"{stage}-r{context.task.round}-{re.sub(r'[ :+]', '_', name)}.log"
     context.project.keep(context.task.id, log, ran.output)
     context.tell(WHO, "output", ran.output[-4000:])

@@ -1,10 +1,11 @@
-"""The last step of every task: stop what still runs, keep unmerged work, and free the space."""
+"""The last step of every task: stop what still runs, keep unmerged work, free the space, queue any follow-up."""
 
+from orchestrator.actions.queueing import add_gardening
 from orchestrator.domain.events import CleanedUp
 from orchestrator.sandbox.runs import Run
 from orchestrator.steps.context import Context
 from orchestrator.steps.desk import Desk
-from orchestrator.workspace.files import remove
+from orchestrator.workspace.files import locked, remove
 
 
 def clean_up(context: Context) -> CleanedUp:
@@ -14,9 +15,21 @@ def clean_up(context: Context) -> CleanedUp:
         run.stop()
     for run in runs:
         run.wait()
+    for lock in set(steps.glob("*/step.lock")) - {context.folder / "step.lock"}:
+        with locked(lock):  # A git process of a dead supervisor's may still be at work.
+            pass
     desk = Desk(context.project, context.task)
+    desk.clear_stale_locks()
     if ref := desk.rescue():
         context.tell("clean-up", "notice", f"unfinished work is kept at {ref}")
-    for folder in (desk.folder, *steps.glob("*/scratch")):
-        remove(folder)
+    for path in (desk.folder / "index", desk.folder, *steps.glob("*/scratch")):
+        remove(path)
+    _call_the_gardener(context)
     return CleanedUp(step=context.step.key)
+
+
+def _call_the_gardener(context: Context) -> None:
+    task, project = context.task, context.project
+    if task.merged and task.stale_claims and task.role != "gardener" and project.config().gardener.enabled:
+        follow_up = add_gardening(project, task)
+        context.tell("clean-up", "notice", f"task {follow_up.id} is queued, to correct the docs")

@@ -2,14 +2,19 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 
+import structlog
+
 from orchestrator.actions.journal import Entry, Kind
+from orchestrator.actions.outlook import Outlook
 from orchestrator.actions.project import Project
-from orchestrator.config.settings import Config
+from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain.runs import Failure, FailureKind
 from orchestrator.domain.steps import Merge, Step
 from orchestrator.domain.tasks import Task
@@ -17,7 +22,7 @@ from orchestrator.harnesses.installed import with_detected_agents
 from orchestrator.sandbox.backend import Access, Places, Sandbox, environment
 from orchestrator.sandbox.runs import Result, Run, Spec
 from orchestrator.workspace.checkouts import Checkout
-from orchestrator.workspace.files import remove, write_atomically
+from orchestrator.workspace.files import locked, remove, write_atomically
 
 
 class StepFailure(Exception):
@@ -34,6 +39,17 @@ class Interrupted(Exception):
     """The step was told to stop. It is still pending, unless its task has moved on."""
 
 
+class Detached(Exception):
+    """The supervisor is leaving, and the step's program runs on for the next one to rejoin."""
+
+
+class Postponed(Exception):
+    """The step may not go on now. It is run again, from the top, when this agent may run."""
+
+    def __init__(self, agent: AgentConfig | None) -> None:
+        self.agent = agent
+
+
 @dataclass(frozen=True)
 class Program:
     argv: Sequence[str]
@@ -41,6 +57,7 @@ class Program:
     env: Mapping[str, str] = field(default_factory=dict)
     stdin: str = ""
     final_events: Sequence[str] = ()
+    holding: Sequence[int] = ()
 
 
 @dataclass
@@ -48,8 +65,29 @@ class Context:
     project: Project
     task: Task
     step: Step
-    report: Callable[[Entry], None]
+    unattended: bool = False
     stop: threading.Event = field(default_factory=threading.Event)
+    detach: bool = False
+    """With `stop`: leave the program running."""
+
+    def outlook(self) -> Outlook:
+        return Outlook(self.project, unattended=self.unattended)
+
+    def check_stop(self) -> None:
+        if self.stop.is_set():
+            raise Detached if self.detach else Interrupted
+
+    @contextmanager
+    def holding(self, *locks: Path) -> Iterator[int]:
+        """Wait for any one of these locks, unless told to stop."""
+        with ExitStack() as stack:
+            for lock in cycle(locks):
+                with suppress(BlockingIOError):
+                    descriptor = stack.enter_context(locked(lock, wait=False))
+                    break
+                self.stop.wait(0.1 / len(locks))
+                self.check_stop()
+            yield descriptor
 
     @property
     def folder(self) -> Path:
@@ -73,7 +111,10 @@ class Context:
         return self.project.sandbox(self.config)
 
     def tell(self, who: str, kind: Kind, text: str) -> None:
-        self.report(Entry(at=time.time(), round=self.task.round, who=who, kind=kind, text=text, usage=self.task.usage))
+        entry = Entry(at=time.time(), round=self.task.round, who=who, kind=kind, text=text, usage=self.task.usage)
+        self.project.journal(self.task.id).append(entry)
+        if self.unattended and kind in ("begins", "notice", "ends"):
+            structlog.get_logger().info(text, task=self.task.id, round=self.task.round, who=who)
 
     def once(self, name: str, work: Callable[[], str | None]) -> str:
         """Do something the first time through this step only, since an agent may be at work by the second."""
@@ -104,8 +145,7 @@ class Context:
         `on_line` gets each line of stdout, and whether the run is live and not just being read back.
         """
         if not run.started:
-            if self.stop.is_set():
-                raise Interrupted
+            self.check_stop()
             self._start(run, program())
         live, pause = run.ours or run.result() is None, 0.005
         while True:
@@ -116,16 +156,17 @@ class Context:
             if result:
                 return result
             if self.stop.wait(pause):
+                if self.detach:
+                    raise Detached
                 run.stop()
                 run.wait()
             pause = min(pause * 1.3, 0.2)
 
     def check_interruption(self, run: Run, result: Result) -> None:
         """After a run that was cut short. Returning means that it was long ago, and can be run again."""
-        if self.stop.is_set():
-            raise Interrupted
+        self.check_stop()
         if run.ours:
-            raise StepFailure.of("crash", f"its runner was ended from outside. {result.error}".strip())
+            raise StepFailure.of("transient", f"its runner was ended from outside. {result.error}".strip())
 
     def _start(self, run: Run, program: Program) -> None:
         places, limits = program.access.places, self.config.limits
@@ -135,11 +176,13 @@ class Context:
             timeout=limits.step_timeout,
             stall_timeout=limits.stall_timeout,
             final_events=tuple(program.final_events),
+            max_output=limits.step_output,
         )
         run.start(
             spec,
             environment(self.sandbox.inside(places), self.config.sandbox.env, program.env),
             program.stdin,
+            program.holding,
         )
 
     def overrun(self, result: Result) -> str | None:
@@ -148,5 +191,5 @@ class Context:
         return {
             "timeout": f"it was still running after {limits.step_timeout:g} s (limits.step_timeout).",
             "stalled": f"it printed nothing for {limits.stall_timeout:g} s (limits.stall_timeout).",
-            "flooded": "it printed more than 256 MiB.",
+            "flooded": f"it printed more than {limits.step_output.human_readable()} (limits.step_output).",
         }.get(result.ending)

@@ -7,7 +7,7 @@ from orchestrator.domain.model import Model
 from orchestrator.domain.tasks import Task
 from orchestrator.workspace.branches import TaskRefs
 from orchestrator.workspace.checkouts import Checkout
-from orchestrator.workspace.files import write_atomically
+from orchestrator.workspace.files import remove, write_atomically
 from orchestrator.workspace.merges import combine
 
 
@@ -20,6 +20,8 @@ class Start(Model):
     parents: tuple[str, ...]
     """Of the round's snapshot: two, if the round merges in a newer base."""
     conflicts: tuple[str, ...] = ()
+    unfinished: str | None = None
+    """What the checkout held when it was cleared away, if no snapshot has that."""
 
 
 class Desk:
@@ -35,21 +37,40 @@ class Desk:
 
     def _last_start(self) -> Start | None:
         file = self.folder / "start.json"
-        return Start.model_validate_json(file.read_bytes()) if file.exists() and self.checkout.exists else None
+        return Start.model_validate_json(file.read_bytes()) if file.exists() else None
 
     def prepare(self) -> Start:
         """Work that an earlier step left unfinished stays in place."""
         last = self._last_start()
         if last and (last.round == self.task.round or self.task.change is None):
-            start = last.but(round=self.task.round)
+            start = last.but(round=self.task.round, unfinished=None)
         else:
             start = self._plan()
         if last is None or start.commit not in (last.commit, self.task.head):
             self.checkout.reset(start.commit)
+        elif not self.checkout.exists:
+            remove(self.checkout.path)
+            self.checkout.reset(last.unfinished or start.commit)
         self.checkout.give_git(self.task.branch, start.commit, {self.task.base_branch: start.base})
         self.home.mkdir(exist_ok=True)
         write_atomically(self.folder / "start.json", start.model_dump_json())
         return start
+
+    def clear_stale_locks(self) -> None:
+        """Call it holding the step's lock, which every git process of an earlier try also held."""
+        (self.folder / "index.lock").unlink(missing_ok=True)
+        self.refs.clear_stale_locks()
+
+    def clear_away(self) -> None:
+        """Free the space. `prepare` brings the work back."""
+        start = self._last_start()
+        if start and self.rescue():
+            start = start.but(unfinished=self.project.repository.resolve(self.refs.rescue))
+            write_atomically(self.folder / "start.json", start.model_dump_json())
+        remove(self.folder / "index")  # First: without it, half-deleted files are not taken for edits.
+        for path in self.folder.iterdir():
+            if path.name != "start.json":
+                remove(path)
 
     def _plan(self) -> Start:
         task, repository, vault = self.task, self.project.repository, self.project.vault
@@ -68,7 +89,7 @@ class Desk:
     def rescue(self) -> str | None:
         """Put any work that no snapshot holds under a ref, and return the ref."""
         start, vault = self._last_start(), self.project.vault
-        if start is None:
+        if start is None or not self.checkout.exists:
             return None
         tree = self.checkout.snapshot().tree
         if tree in (vault.tree_of(start.commit), self.task.change and self.task.change.tree):

@@ -11,6 +11,7 @@ from orchestrator.steps.desk import Desk, Start
 from orchestrator.workspace import diffs
 
 _MARKER = re.compile(r"(<{7}|>{7}) [0-9a-f]{7}")
+_DOCUMENT = re.compile(r"(?i).*\.(md|markdown|rst|adoc)|(.*/)?README(\.txt)?|docs?/(?!.*requirements).*\.txt")
 
 
 def freeze(context: Context, desk: Desk, start: Start) -> Change:
@@ -35,8 +36,14 @@ def freeze(context: Context, desk: Desk, start: Start) -> Change:
         classification=classification,
         delta=_delta(context, classification, start.base, head),
         left_out=snapshot.left_out,
+        not_docs=tuple(edit.path for edit in edits if task.role == "gardener" and not _is_documentation(edit)),
         unresolved=tuple(e.path for e in edits if e.path in suspect and any(_MARKER.match(t) for _, t in e.added)),
     )
+
+
+def _is_documentation(edit: Edit) -> bool:
+    plain_file = edit.content.startswith(("100644", "000000"))
+    return plain_file and all(_DOCUMENT.fullmatch(path) for path in (edit.path, edit.old_path or edit.path))
 
 
 def _classified(context: Context, edits: Sequence[Edit], base: str, head: str) -> Classification:

@@ -8,29 +8,31 @@ from orchestrator.review.ledger import ranked
 from orchestrator.review.replies import read_implementer
 from orchestrator.review.verdict import unmet
 from orchestrator.sandbox.backend import Places
-from orchestrator.steps.context import Context, Interrupted, StepFailure
-from orchestrator.steps.conversation import Agent, Conversation
+from orchestrator.steps.context import Context, Interrupted, Postponed, StepFailure
+from orchestrator.steps.conversation import Conversation
 from orchestrator.steps.desk import Desk, Start
 from orchestrator.steps.freezing import freeze
+from orchestrator.steps.launching import Agent
 from orchestrator.steps.packet import artifact, common_files, write_packet
 from orchestrator.steps.prompts import render
-from orchestrator.steps.shell import run_shell
+from orchestrator.steps.shell import digest, run_shell
 from orchestrator.workspace import diffs
 from orchestrator.workspace.files import write_atomically
 
 
 def implement(context: Context) -> Implemented:
     task, project = context.task, context.project
-    context.tell("implementer", "begins", f"working, on {context.config.implementer.harness}")
+    context.tell(context.task.role, "begins", f"working, on {context.config.writer(task.role).harness}")
     desk = Desk(project, task)
+    desk.clear_stale_locks()
     start = Start.model_validate_json(context.once("start", lambda: desk.prepare().model_dump_json()))
     places = Places(desk.checkout.path, desk.home, context.scratch / "packet")
     _set_up(context, desk, places)
     try:
         report = _ask(context, desk, start, places)
-    except (StepFailure, Interrupted):
+    except (StepFailure, Interrupted, Postponed):
         if ref := desk.rescue():
-            context.tell("implementer", "notice", f"its unfinished work is kept, also at {ref}")
+            context.tell(context.task.role, "notice", f"its unfinished work is kept, also at {ref}")
         raise
     project.keep(task.id, f"implementer-r{task.round}.json", dump(report.model_dump(mode="json", exclude_none=True)))
     change = freeze(context, desk, start)
@@ -42,14 +44,14 @@ def _set_up(context: Context, desk: Desk, places: Places) -> None:
     command, done = context.config.workspace.setup, desk.folder / "setup.done"
     if command is None or (done.exists() and done.read_bytes() == command.encode()):
         return
-    context.tell("implementer", "tool", f"setup: {command}")
+    context.tell(context.task.role, "tool", f"setup: {command}")
     before = context.once("before-setup", lambda: desk.checkout.snapshot().tree)
-    ran = run_shell(context, "setup", command, places)
+    ran = run_shell(context, f"setup-{digest(command)}", command, places)
     desk.checkout.reset(before)
     desk.checkout.overlook_untracked()
     if not ran.passed:
         context.project.keep(context.task.id, "setup.log", ran.output)
-        context.tell("implementer", "output", ran.output[-4000:])
+        context.tell(context.task.role, "output", ran.output[-4000:])
         raise StepFailure.of("environment", f"workspace.setup failed: {ran.detail} Its output is in setup.log.")
     write_atomically(done, command)
 
@@ -74,7 +76,7 @@ def _ask(context: Context, desk: Desk, start: Start, places: Places) -> Implemen
 
     prompt = render(
         "implementer",
-        role=project.roles.prompt("implementer"),
+        role=project.roles.prompt(task.role),
         task=task,
         config=config,
         packet=context.sandbox.inside(places).packet,
@@ -87,6 +89,6 @@ def _ask(context: Context, desk: Desk, start: Start, places: Places) -> Implemen
         caught_up=len(start.parents) > 1,
         left_out=left_out,
     )
-    agent = Agent("implementer", "implementer", config.implementer, desk.checkout, places, schemas.plain("implementer"))
+    agent = Agent(task.role, task.role, config.writer(task.role), desk.checkout, places, schemas.plain("implementer"))
     open_ids = [finding.id for finding in findings]
     return Conversation(context, agent).ask(prompt, lambda reply, _: read_implementer(reply, open_ids))

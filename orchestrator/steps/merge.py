@@ -1,29 +1,63 @@
 """The merge step. What lands is the approved tree, or its clean merge with a newer base once that has passed."""
 
-import re
-import textwrap
+import json
+from contextlib import suppress
 
-from orchestrator.core.rounds import sitting
-from orchestrator.domain.events import MergeBounced, Merged
+from orchestrator.actions.project import Project
+from orchestrator.core.policy import POLICY
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.events import MergeBounced, Merged, VetoLapsed
 from orchestrator.domain.steps import Approval
-from orchestrator.domain.tasks import Task
-from orchestrator.domain.text import printable, unix_lines, without_colour
 from orchestrator.steps.check import run_gates
+from orchestrator.steps.commit_message import commit_message
 from orchestrator.steps.context import Context, StepFailure
 from orchestrator.workspace.branches import TaskRefs
-from orchestrator.workspace.files import locked
-from orchestrator.workspace.merges import BaseMoved, combine, land
+from orchestrator.workspace.files import write_atomically
+from orchestrator.workspace.git import inheriting
+from orchestrator.workspace.merges import BaseMoved, combine, land, recover
 
 _TRIES = 10
-_WIDTH = 72
-_LONGEST_BODY = 4000
+
+
+def veto(context: Context) -> VetoLapsed:
+    return VetoLapsed(step=context.step.key, still_automatic=context.project.config().merge.policy == "auto")
 
 
 def merge(context: Context, approval: Approval) -> Merged | MergeBounced:
-    task, repository = context.task, context.project.repository
     if context.config.merge.policy == "never":
-        return Merged(step=context.step.key, commit=None)
+        return _leave_on_branch(context, approval)
+    with context.holding(context.project.state / "merge.lock") as lock, inheriting(lock):
+        _recover(context.project)
+        return _merge(context, approval)
+
+
+def _leave_on_branch(context: Context, approval: Approval) -> Merged:
+    task, repository = context.task, context.project.repository
     refs = TaskRefs(repository, task)
+    if not refs.added_by_hand():
+        refs.publish(approval.head)
+    if repository.resolve(f"refs/heads/{task.branch}") != approval.head:
+        advice = f"Leave it if you have it checked out, and run `git branch -f {task.branch} {approval.head[:12]}`."
+        raise StepFailure.of("environment", f"{task.branch} is not at the approved commit. {advice}")
+    return Merged(step=context.step.key, commit=None)
+
+
+def _recover(project: Project) -> None:
+    """If the last merge of any task was cut in half, finish it."""
+    marker = project.state / "landing.json"
+    if marker.exists():
+        branch, old, new = json.loads(marker.read_bytes())
+        # If it cannot be finished, its own task will meet the same refusal and say so.
+        with suppress(BaseMoved, SetupError):
+            recover(project.repository, branch, old, new, marker.stat().st_mtime)
+            land(project.repository, branch, old, new)
+        marker.unlink()
+
+
+def _merge(context: Context, approval: Approval) -> Merged | MergeBounced:
+    task, repository = context.task, context.project.repository
+    refs = TaskRefs(repository, task)
+    refs.clear_stale_locks()
     landing = repository.resolve(refs.landing)
     if landing and repository.is_ancestor(landing, repository.tip(task.base_branch)):
         return Merged(step=context.step.key, commit=landing)  # It landed just before a crash.
@@ -59,38 +93,13 @@ def _merge_onto(context: Context, refs: TaskRefs, approval: Approval, onto: str)
         gates = run_gates(context, f"onto-{onto[:12]}", commit, onto)
         if any(gate.outcome == "failed" for gate in gates):
             return MergeBounced(step=step, onto=onto, gates=gates)
-    with locked(project.state / "merge.lock"):
-        repository.set_ref(refs.landing, commit)
+        if approval.by == POLICY and any(gate.outcome != "passed" for gate in gates):
+            raise StepFailure.of("environment", "On the newer base a gate was flaky or skipped, so it needs you.")
+    repository.set_ref(refs.landing, commit)
+    marker = project.state / "landing.json"
+    write_atomically(marker, json.dumps([task.base_branch, onto, commit]))
+    try:
         land(repository, task.base_branch, onto, commit)
+    finally:
+        marker.unlink()
     return Merged(step=step, commit=commit)
-
-
-def commit_message(task: Task, approval: Approval) -> str:
-    subject = task.brief.title.removesuffix(".")
-    summary = printable(without_colour(unix_lines(task.claims.summary if task.claims else ""))).strip()
-    if summary.removesuffix(".") == subject:
-        summary = ""
-    if len(subject) > _WIDTH:
-        subject, summary = (
-            textwrap.shorten(subject, _WIDTH, placeholder="…"),
-            f"{task.brief.title}\n\n{summary}",
-        )
-        subject = subject if subject != "…" else task.brief.title[: _WIDTH - 1] + "…"
-    if len(summary) > _LONGEST_BODY:
-        summary = summary[:_LONGEST_BODY] + "…"
-    trailers = [f"Agent-Flow-Task: {task.id}", f"Approved-by: {approval.by}"]
-    if task.override:
-        trailers.append(f"Agent-Flow-Override: {task.override}")
-    else:
-        reviewers = dict.fromkeys(seat.reviewer for seat in sitting(task).seats)
-        trailers.append(f"Agent-Flow-Reviewers: {', '.join(reviewers)}")
-    body = "\n".join(map(_wrapped, summary.strip().split("\n")))
-    return "\n\n".join(part for part in (subject, body, "\n".join(trailers)) if part) + "\n"
-
-
-def _wrapped(line: str) -> str:
-    """A line of the agent's summary. One that looks like a trailer is quoted, so that it is not one."""
-    if re.match(r"(?i)\s*([\w-]+-by|agent-flow-[\w-]+)\s*:", line):
-        line = f"> {line}"
-    indent = "  " if line.startswith(("- ", "* ")) else ""
-    return textwrap.fill(line, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from orchestrator.actions.tasks import issue_document
+from orchestrator.actions.queueing import issue_document
 from orchestrator.actions.views import Json, dump, finding_view
 from orchestrator.domain.changes import Classification
 from orchestrator.domain.findings import Finding

@@ -12,7 +12,8 @@ from orchestrator.review.extraction import Malformed
 from orchestrator.review.passes import labelled, reconcile
 from orchestrator.review.tidying import Paths
 from orchestrator.steps.context import Context, StepFailure
-from orchestrator.steps.conversation import REPAIRS, Agent, Conversation
+from orchestrator.steps.conversation import REPAIRS, Conversation
+from orchestrator.steps.launching import Agent
 from orchestrator.steps.packet import Packet, artifact, common_files, dismissal, write_packet
 from orchestrator.steps.prompts import render
 from orchestrator.workspace import diffs

@@ -1,5 +1,6 @@
 """Runs a gate's or setup's command in the sandbox, with no credential."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,6 +33,11 @@ class Ran:
     def detail(self) -> str:
         last = " ".join(self.output.strip().splitlines()[-3:])
         return self.overrun or f"exit code {self.exit_code}. {one_line(last[-300:], 300)}".strip()
+
+
+def digest(*commands: str | None) -> str:
+    """For the name of a run, which must change when what it runs does."""
+    return hashlib.sha256(repr(commands).encode()).hexdigest()[:8]
 
 
 def run_shell(

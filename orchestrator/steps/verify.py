@@ -6,7 +6,8 @@ from orchestrator.domain.reports import VerifierReport
 from orchestrator.review import schemas
 from orchestrator.review.replies import parse
 from orchestrator.steps.context import Context
-from orchestrator.steps.conversation import Agent, Conversation
+from orchestrator.steps.conversation import Conversation
+from orchestrator.steps.launching import Agent
 from orchestrator.steps.packet import common_files, write_packet
 from orchestrator.steps.prompts import render
 from orchestrator.workspace import diffs

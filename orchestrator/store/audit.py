@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -32,15 +33,21 @@ def append(connection: Connection, subject: str, last: Link, event: Event, once:
     row = {
         "subject": subject,
         "number": last.number + 1,
-        "at": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "at": datetime.fromtimestamp(event.at or time.time(), UTC).isoformat(timespec="milliseconds"),
         "kind": type(event).__name__,
         "actor": event.actor,
-        "payload": event.model_dump_json(exclude={"actor"}),
+        "payload": event.model_dump_json(exclude={"actor", "at"}),
         "once": once,
     }
     digest = _digest(last.hash, *row.values())
     connection.execute(events.insert().values(**row, hash=digest))
     return Link(last.number + 1, digest)
+
+
+def entries(connection: Connection, subject: str | None) -> list[dict[str, object]]:
+    query = select(events).order_by(events.c.at, events.c.subject, events.c.number)
+    rows = connection.execute(query if subject is None else query.where(events.c.subject == subject))
+    return [{**row._asdict(), "payload": json.loads(row.payload)} for row in rows]
 
 
 def verify(connection: Connection) -> Audit:

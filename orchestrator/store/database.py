@@ -20,7 +20,9 @@ class StoreError(SetupError):
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 60})
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(path)), connect_args={"timeout": 60}, max_overflow=-1
+        )
         event.listen(self._engine, "connect", _configure)
         # SQLite does not wait its turn while a new file is being switched to WAL.
         with locked(path.with_suffix(".lock")), self.reading() as connection:

@@ -4,39 +4,37 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, Connection, Table, and_, func, select
+from sqlalchemy import Connection, and_, func, select
 
 from orchestrator.config.settings import Config
 from orchestrator.core.machine import Stale, decide
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import Created, Event, StepEnded
-from orchestrator.domain.tasks import Task
+from orchestrator.domain.tasks import Task, WaitingFor
 from orchestrator.store import audit
 from orchestrator.store.database import Database
+from orchestrator.store.keys import rows_of, subject
+from orchestrator.store.meter import Meter
+from orchestrator.store.pauses import Pauses
 from orchestrator.store.tables import artifacts, configs, events, steps, subjects
-
-
-def _subject(task_id: int) -> str:
-    return f"task-{task_id}"
-
-
-def _row(table: Table, task_id: int, **columns: object) -> ColumnElement[bool]:
-    return and_(table.c.subject == _subject(task_id), *(table.c[name] == value for name, value in columns.items()))
 
 
 class Store:
     def __init__(self, path: Path) -> None:
         self.database = Database(path)
+        self.meter = Meter(self.database)
+        self.pauses = Pauses(self.database)
 
-    def create(self, event: Created, *, after: int = 0) -> Task:
-        """A new task, numbered above all others and above `after`."""
+    def create(self, event: Created, *, above: int = 0, origin: str | None = None) -> Task:
+        """A new task, numbered past all others and past `above`. One `origin` only ever makes one task."""
         with self.database.writing() as connection:
+            if origin and (known := connection.scalar(select(subjects.c.number).where(subjects.c.origin == origin))):
+                return _load(connection, known)[0]
             highest = connection.scalar(select(func.max(subjects.c.number)).where(subjects.c.kind == "task"))
-            task = Task(id=max(highest or 0, after) + 1, brief=event.brief, base_branch=event.base_branch)
-            key = _subject(task.id)
-            connection.execute(
-                subjects.insert().values(key=key, kind="task", number=task.id, **_columns(task, audit.Link()))
-            )
+            task = Task(id=max(highest or 0, above) + 1, **{k: v for k, v in event if k in Task.model_fields})
+            key = subject(task.id)
+            names = {"key": key, "kind": "task", "number": task.id, "origin": origin}
+            connection.execute(subjects.insert().values(names | _columns(task, audit.Link())))
             _save(connection, task, audit.append(connection, key, audit.Link(), event))
         return task
 
@@ -48,30 +46,33 @@ class Store:
         """
         with self.database.writing() as connection:
             before, last = _load(connection, task_id)
-            if once and connection.scalar(select(events.c.number).where(_row(events, task_id, once=once))):
+            event = event.but(at=time.time())
+            if once and connection.scalar(select(events.c.number).where(rows_of(events, task_id, once=once))):
                 return before
             if isinstance(event, StepEnded):
-                fence = _row(steps, task_id, key=event.step, attempt=attempt, state="pending")
+                fence = rows_of(steps, task_id, key=event.step, attempt=attempt, state="pending")
                 if not connection.execute(steps.update().where(fence).values(state="ended")).rowcount:
                     raise Stale(f"attempt {attempt} at step {event.step} no longer counts")
             task, new_steps = decide(before, event)
-            dropped = and_(_row(steps, task_id, state="pending"), steps.c.key.not_in([s.key for s in task.pending]))
+            dropped = and_(rows_of(steps, task_id, state="pending"), steps.c.key.not_in([s.key for s in task.pending]))
             connection.execute(steps.update().where(dropped).values(state="dropped"))
             for step in new_steps:
                 values = {"key": step.key, "payload": step.model_dump_json(), "not_before": step.not_before}
                 connection.execute(
-                    steps.insert().values(subject=_subject(task_id), state="pending", attempt=0, **values)
+                    steps.insert().values(subject=subject(task_id), state="pending", attempt=0, **values)
                 )
-            _save(connection, task, audit.append(connection, _subject(task_id), last, event, once))
+            _save(connection, task, audit.append(connection, subject(task_id), last, event, once))
         return task
 
     def claim(self, task_id: int, step: str) -> int:
         """Begin a new attempt at a step, which voids any earlier one. Raises Stale if it is not wanted."""
         with self.database.writing() as connection:
-            waiting = steps.update().where(_row(steps, task_id, key=step, state="pending"))
+            waiting = steps.update().where(rows_of(steps, task_id, key=step, state="pending"))
             if not connection.execute(waiting.values(attempt=steps.c.attempt + 1)).rowcount:
                 raise Stale(f"step {step} is not pending")
-            return int(connection.execute(select(steps.c.attempt).where(_row(steps, task_id, key=step))).scalar_one())
+            return int(
+                connection.execute(select(steps.c.attempt).where(rows_of(steps, task_id, key=step))).scalar_one()
+            )
 
     def task(self, task_id: int) -> Task:
         with self.database.reading() as connection:
@@ -82,34 +83,57 @@ class Store:
             query = select(subjects.c.state).where(subjects.c.kind == "task").order_by(subjects.c.number)
             return [Task.model_validate_json(state) for state in connection.scalars(query)]
 
+    def with_work(self) -> dict[int, int]:
+        """The tasks that need a supervisor, each with a number that changes when the task does."""
+        query = select(subjects.c.number, subjects.c.last_event).where(subjects.c.has_work.is_(True))
+        with self.database.reading() as connection:
+            return {row.number: row.last_event for row in connection.execute(query)}
+
+    def status(self, task_id: int) -> tuple[str, float] | None:
+        """Its status, and when anything last happened to it."""
+        query = select(subjects.c.status, subjects.c.updated_at).where(subjects.c.key == subject(task_id))
+        with self.database.reading() as connection:
+            row = connection.execute(query).first()
+        return (row.status, row.updated_at) if row else None
+
+    def count_waiting_for(self, what: WaitingFor) -> int:
+        with self.database.reading() as connection:
+            return connection.scalar(select(func.count()).where(subjects.c.waiting_for == what)) or 0
+
     def frozen_config(self, task: Task, current: Callable[[], Config]) -> Config:
         """The config of the task's epoch: whatever was current when its first step asked."""
-        query = select(configs.c.config).where(_row(configs, task.id, epoch=task.epoch))
-        with self.database.writing() as connection:
-            if stored := connection.scalar(query):
-                return Config.model_validate_json(stored)
-            config = current()
-            values = {"subject": _subject(task.id), "epoch": task.epoch, "config": config.model_dump_json()}
-            connection.execute(configs.insert().values(values))
-        return config
+        query = select(configs.c.config).where(rows_of(configs, task.id, epoch=task.epoch))
+        with self.database.reading() as connection:
+            stored = connection.scalar(query)
+        if stored is None:
+            values = {"subject": subject(task.id), "epoch": task.epoch, "config": current().model_dump_json()}
+            with self.database.writing() as connection:
+                if connection.scalar(query) is None:
+                    connection.execute(configs.insert().values(values))
+                stored = connection.scalar(query)
+        return Config.model_validate_json(str(stored))
 
     def thaw_config(self, task: Task) -> None:
         with self.database.writing() as connection:
-            connection.execute(configs.delete().where(_row(configs, task.id, epoch=task.epoch)))
+            connection.execute(configs.delete().where(rows_of(configs, task.id, epoch=task.epoch)))
 
     def put_artifact(self, task_id: int, name: str, content: bytes) -> None:
         with self.database.writing() as connection:
-            connection.execute(artifacts.delete().where(_row(artifacts, task_id, name=name)))
-            connection.execute(artifacts.insert().values(subject=_subject(task_id), name=name, content=content))
+            connection.execute(artifacts.delete().where(rows_of(artifacts, task_id, name=name)))
+            connection.execute(artifacts.insert().values(subject=subject(task_id), name=name, content=content))
 
     def artifact(self, task_id: int, name: str) -> bytes | None:
         with self.database.reading() as connection:
-            content = connection.scalar(select(artifacts.c.content).where(_row(artifacts, task_id, name=name)))
+            content = connection.scalar(select(artifacts.c.content).where(rows_of(artifacts, task_id, name=name)))
         return None if content is None else bytes(content)
 
     def artifact_names(self, task_id: int) -> list[str]:
         with self.database.reading() as connection:
-            return sorted(connection.scalars(select(artifacts.c.name).where(_row(artifacts, task_id))))
+            return sorted(connection.scalars(select(artifacts.c.name).where(rows_of(artifacts, task_id))))
+
+    def events(self, task_id: int | None = None) -> list[dict[str, object]]:
+        with self.database.reading() as connection:
+            return audit.entries(connection, None if task_id is None else subject(task_id))
 
     def audit(self) -> audit.Audit:
         with self.database.reading() as connection:
@@ -117,7 +141,7 @@ class Store:
 
 
 def _load(connection: Connection, task_id: int) -> tuple[Task, audit.Link]:
-    row = connection.execute(select(subjects).where(subjects.c.key == _subject(task_id))).first()
+    row = connection.execute(select(subjects).where(subjects.c.key == subject(task_id))).first()
     if row is None:
         raise SetupError("no_such_task", f"There is no task {task_id}. `agent-flow status` lists them.")
     return Task.model_validate_json(row.state), audit.Link(row.last_event, row.last_hash)
@@ -127,6 +151,7 @@ def _columns(task: Task, last: audit.Link) -> dict[str, object]:
     return {
         "status": task.status,
         "waiting_for": task.waiting_for,
+        "has_work": task.has_work,
         "state": task.model_dump_json(),
         "last_event": last.number,
         "last_hash": last.hash,
@@ -135,4 +160,4 @@ def _columns(task: Task, last: audit.Link) -> dict[str, object]:
 
 
 def _save(connection: Connection, task: Task, last: audit.Link) -> None:
-    connection.execute(subjects.update().where(subjects.c.key == _subject(task.id)).values(_columns(task, last)))
+    connection.execute(subjects.update().where(subjects.c.key == subject(task.id)).values(_columns(task, last)))

@@ -1,6 +1,8 @@
 """The tables. A test proves that the migrations add up to them."""
 
 from sqlalchemy import (
+    BigInteger,
+    Boolean,
     Column,
     Float,
     ForeignKey,
@@ -29,12 +31,16 @@ subjects = Table(
     Column("number", Integer, nullable=False),
     Column("status", Text, nullable=False),
     Column("waiting_for", Text),
+    Column("has_work", Boolean, nullable=False),
+    Column("origin", Text),
     Column("state", Text, nullable=False),
     Column("last_event", Integer, nullable=False),
     Column("last_hash", Text, nullable=False),
     Column("updated_at", Float, nullable=False),
     UniqueConstraint("kind", "number", name="one_subject_per_number"),
-    Index("subjects_by_status", "kind", "status"),
+    UniqueConstraint("origin", name="one_subject_per_origin"),
+    Index("subjects_with_work", "has_work"),
+    Index("subjects_by_wait", "waiting_for"),
 )
 
 events = Table(
@@ -77,4 +83,25 @@ artifacts = Table(
     _subject(),
     Column("name", Text, primary_key=True),
     Column("content", LargeBinary, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    _subject(),
+    Column("key", Text, primary_key=True),
+    Column("harness", Text, nullable=False),
+    Column("started_at", Float, nullable=False),
+    Column("counted_at", Float, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+    Column("cost_usd", Float),
+    Index("runs_by_start", "harness", "started_at"),
+    Index("runs_by_day", "counted_at"),
+)
+
+pauses = Table(
+    "pauses",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("pause", Text, nullable=False),
 )

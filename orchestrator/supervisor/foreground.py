@@ -1,48 +1,93 @@
-"""Drives one task from a command, where Ctrl-C means stop."""
+"""Sees one task on from a command: drives it, or follows it if a daemon does."""
 
-import signal
+import time
 from collections.abc import Callable
-
-import anyio
-from anyio.abc import TaskStatus
 
 from orchestrator.actions.journal import Entry
 from orchestrator.actions.project import Project
-from orchestrator.domain.errors import FlowError
+from orchestrator.domain.errors import FlowError, Refused
+from orchestrator.domain.steps import Step
 from orchestrator.domain.tasks import Task
-from orchestrator.supervisor.driver import Driver
+from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
+from orchestrator.supervisor.scheduler import Scheduler
+from orchestrator.workspace.files import is_locked
+
+_LOOK_AGAIN_SECONDS = 0.2
+_LOOKS_TO_BE_SURE = 5
+"""A delay that was recorded earlier may be over, and the daemon about to say so."""
 
 
 class Stopped(FlowError):
     exit_code = 130
 
 
-def in_foreground(project: Project, task_id: int, show: Callable[[Entry], None], *, paid: bool = True) -> Task:
-    """Without `paid`, no agent is started."""
+class Attendant:
+    def __init__(self, project: Project, task_id: int, show: Callable[[Entry], None], *, paid: bool) -> None:
+        """Without `paid`, only a merge or a clean-up is waited for, and no agent is started."""
+        self.project, self.task_id, self.show, self.paid = project, task_id, show, paid
+        self.journal = project.journal(task_id)
 
-    async def stop_on_signal(driver: Driver, *, task_status: TaskStatus[None]) -> None:
-        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
-            task_status.started()
-            async for _ in signals:
-                driver.interrupt()
+    def attend(self) -> Task:
+        """Until the task is closed, needs a person, or has to wait for something else."""
+        self.project.store.task(self.task_id)
+        self.journal.skip_to_end()
+        if not self._follow():
+            self._drive()
+        self._relay()
+        return self.project.store.task(self.task_id)
 
-    async def main() -> Task:
-        driver = Driver(project, task_id, show)
-        async with anyio.create_task_group() as group:
-            await group.start(stop_on_signal, driver)
-            task = await (driver.drive() if paid else driver.conclude())
-            group.cancel_scope.cancel()
-        if driver.interrupted and task.pending:
-            advice = f"`agent-flow resume {task_id}` goes on from here."
-            raise Stopped("interrupted", f"Stopped task {task_id}. Its work is kept, and {advice}")
-        return task
+    def _wanted(self, step: Step) -> bool:
+        return self.paid or not step.is_paid
 
-    try:
-        return anyio.run(main)
-    except ExceptionGroup as group:
-        error: BaseException = group
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
-        if isinstance(error, FlowError | OSError):
-            raise error from None
-        raise
+    def _relay(self) -> None:
+        for entry in self.journal.unread():
+            self.show(entry)
+
+    def _follow(self) -> bool:
+        """False if there is no daemon, or it goes away first."""
+        quiet = 0
+        try:
+            while self.project.daemon.find():
+                self._relay()
+                task = self.project.store.task(self.task_id)
+                going = (self.paid and task.phase == "queued") or any(map(self._wanted, task.pending))
+                if not going and not is_locked(self.project.driver_lock(self.task_id)):
+                    return True
+                quiet = quiet + 1 if task.delay or not going else 0
+                if quiet > _LOOKS_TO_BE_SURE:
+                    return True
+                time.sleep(_LOOK_AGAIN_SECONDS)
+        except KeyboardInterrupt:
+            stop = f"`agent-flow cancel {self.task_id}` stops it"
+            raise Stopped("interrupted", f"The daemon goes on with task {self.task_id}; {stop}.") from None
+        return False
+
+    def _drive(self) -> None:
+        scheduler = Scheduler(self.project, self.task_id, self._wanted)
+        dispatcher = Dispatcher(scheduler, longest_sleep=_LOOK_AGAIN_SECONDS)
+        if self.paid and not self._claim(scheduler):
+            advice = f"`agent-flow logs {self.task_id} -f` follows it."
+            raise Refused("already_running", f"Task {self.task_id} is running elsewhere. {advice}")
+        try:
+            run_with_signals(
+                lambda: dispatcher.run(self._relay, lambda: not scheduler.has_timers),
+                lambda number: dispatcher.stop(detach=False),
+            )
+        finally:
+            scheduler.release(keep=set())
+            self.project.daemon.wake()
+        task = self.project.store.task(self.task_id)
+        if dispatcher.stopping and task.has_work:
+            # Somebody is at the keyboard, and may have stopped the run to correct the config.
+            self.project.store.thaw_config(task)
+            self._relay()
+            advice = f"`agent-flow resume {self.task_id}` goes on from here."
+            raise Stopped("interrupted", f"Stopped task {self.task_id}. Its work is kept, and {advice}")
+
+    def _claim(self, scheduler: Scheduler) -> bool:
+        """Other commands take the lock for an instant, to see whether anybody has it."""
+        for _ in range(_LOOKS_TO_BE_SURE):
+            if scheduler.claim(self.task_id):
+                return True
+            time.sleep(0.02)
+        return False

@@ -1,6 +1,6 @@
 """The `run` job: do one step's slow work, and record how it ended."""
 
-import time
+import traceback
 
 import structlog
 
@@ -11,32 +11,40 @@ from orchestrator.domain.events import StepEnded, StepFailed
 from orchestrator.domain.runs import Failure
 from orchestrator.steps.check import check
 from orchestrator.steps.clean_up import clean_up
-from orchestrator.steps.context import Context, Interrupted, StepFailure
+from orchestrator.steps.context import Context, Detached, Interrupted, Postponed, StepFailure
 from orchestrator.steps.implement import implement
-from orchestrator.steps.merge import merge
+from orchestrator.steps.merge import merge, veto
 from orchestrator.steps.review import review
 from orchestrator.steps.verify import verify
 from orchestrator.store.database import StoreError
 from orchestrator.supervisor.narration import narrate
 from orchestrator.workspace.files import remove
+from orchestrator.workspace.git import inheriting
 
 log = structlog.get_logger()
 
 
-def run_step(context: Context) -> None:
+def run_step(context: Context) -> Postponed | None:
     project, task, step = context.project, context.task, context.step
     try:
-        attempt = project.store.claim(task.id, step.key)
-        log.info("step begins", task=task.id, step=step.key, attempt=attempt)
-        event = _attempt(context)
-        after = project.advance(task.id, event, attempt=attempt)
-    except (Interrupted, Stale) as reason:
-        log.info("step left off", task=task.id, step=step.key, reason=str(reason) or "interrupted")
-        return
+        with context.holding(context.folder / "step.lock") as lock, inheriting(lock):
+            attempt = project.store.claim(task.id, step.key)
+            log.debug("step begins", task=task.id, step=step.key, attempt=attempt)
+            event = _attempt(context)
+            after = project.advance(task.id, event, attempt=attempt)
+    except (Interrupted, Detached, Stale) as reason:
+        log.debug("step left off", task=task.id, step=step.key, reason=type(reason).__name__)
+        return None
+    except Postponed as postponed:
+        project.store.thaw_config(task)  # The operator may well edit it, to get the task going again.
+        return Postponed(postponed.agent)
     context.task = task.but(usage=after.usage)
     for who, text in narrate(step, event, task, after):
         context.tell(who, "ends", text)
+    if after.escalation and context.unattended:
+        log.warning("task needs you", task=task.id, kind=after.escalation.kind, summary=after.escalation.summary)
     remove(context.scratch)
+    return None
 
 
 def _attempt(context: Context) -> StepEnded:
@@ -44,13 +52,17 @@ def _attempt(context: Context) -> StepEnded:
         return _work(context)
     except StepFailure as error:
         failure = error.failure
-    except StoreError:
+    except (Interrupted, Detached, Postponed, Stale, StoreError):
         raise
-    except SetupError as error:
-        failure = Failure(kind="environment", message=error.message)
-    except OSError as error:
+    except (SetupError, OSError) as error:
+        if context.step.is_paid and "No space left" in str(error) and context.outlook().low_disk:
+            raise Postponed(None) from None
         failure = Failure(kind="environment", message=str(error))
-    return StepFailed(step=context.step.key, failure=failure, at=time.time())
+    except Exception as error:  # noqa: BLE001
+        # A step is run again from the top, so a fault of ours would recur at every start, and stop every task.
+        log.error("a step met a fault in agent-flow", task=context.task.id, traceback=traceback.format_exc())
+        failure = Failure(kind="crash", message=f"this is a fault in agent-flow: {error!r}")
+    return StepFailed(step=context.step.key, failure=failure)
 
 
 def _work(context: Context) -> StepEnded:
@@ -63,6 +75,8 @@ def _work(context: Context) -> StepEnded:
             return review(context, seat)
         case steps.Verify(finding=finding):
             return verify(context, finding)
+        case steps.Veto():
+            return veto(context)
         case steps.Merge(approval=approval):
             return merge(context, approval)
         case steps.CleanUp():

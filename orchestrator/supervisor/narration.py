@@ -1,5 +1,6 @@
 """A line or two for the operator about how a step ended."""
 
+import time
 from collections.abc import Iterator
 
 from orchestrator.core.escalations import headline, trouble
@@ -8,7 +9,7 @@ from orchestrator.domain.steps import Review, Step, Verify
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 
-_WHO = {"implement": "implementer", "check": "gates", "merge": "merge", "clean_up": "clean-up"}
+_WHO = {"check": "gates", "veto": "merge", "merge": "merge", "clean_up": "clean-up"}
 
 
 def narrate(step: Step, event: events.StepEnded, before: Task, after: Task) -> Iterator[tuple[str, str]]:
@@ -18,12 +19,15 @@ def narrate(step: Step, event: events.StepEnded, before: Task, after: Task) -> I
         case Verify(finding=finding):
             who = f"verifier {finding}"
         case work:
-            who = _WHO[work.kind]
+            who = _WHO.get(work.kind, before.role)
     if text := _ending(event, after):
         yield who, text
     if before.phase == "reviewing" and after.phase != "reviewing" and after.verdict:
         blockers = "; ".join(headline(finding) for finding in after.findings if finding.blocks)
         yield "panel", one_line(f"{after.verdict}: {blockers}" if blockers else after.verdict, 400)
+    if after.phase == "veto":
+        due = time.strftime("%H:%M:%S", time.localtime(after.pending[0].not_before))
+        yield "merge", f"it merges by itself at {due}, unless you run `agent-flow hold {after.id}`"
 
 
 def _ending(event: events.StepEnded, task: Task) -> str | None:
@@ -41,8 +45,8 @@ def _ending(event: events.StepEnded, task: Task) -> str | None:
             return f"{answer.report.status}: {one_line(answer.report.summary, 120)}"
         case events.Verified(report=verdict):
             return f"{verdict.status}: {one_line(verdict.evidence, 120)}"
-        case events.StepFailed(failure=failure, at=at) if any(step.not_before > at for step in task.pending):
-            return f"provider error; it will be tried again shortly: {failure.message}"
+        case events.StepFailed(failure=failure) if failure.kind == "transient" and any(s.tries for s in task.pending):
+            return f"a passing fault; it will be tried again shortly: {failure.message}"
         case events.StepFailed(failure=failure):
             return "not merged" if task.phase == "approval" and task.merge_problem else trouble("it", failure)
         case events.Merged(commit=commit):

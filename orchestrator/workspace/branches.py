@@ -26,6 +26,12 @@ class TaskRefs:
         """The checkout's files, from the last time that work on them was cut short."""
         return self._ours("rescue")
 
+    def clear_stale_locks(self) -> None:
+        """Only for a caller that knows that the last git process to write these refs is dead."""
+        refs = self.repository.git_dir / "refs"
+        for lock in (*refs.glob(f"agent-flow/task-{self.task.id}/*.lock"), refs / f"heads/{self.task.branch}.lock"):
+            lock.unlink(missing_ok=True)
+
     def added_by_hand(self) -> str | None:
         """The branch's tip, if somebody else has put commits on it."""
         tip = self.repository.resolve(f"refs/heads/{self.task.branch}")

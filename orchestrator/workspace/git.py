@@ -2,7 +2,9 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -20,6 +22,17 @@ _LOCATING = (
     "GIT_PREFIX",
 )
 _QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+_LOCKS: ContextVar[tuple[int, ...]] = ContextVar("inherited_locks", default=())
+
+
+@contextmanager
+def inheriting(lock: int) -> Iterator[None]:
+    """Have each git process hold this lock too, so that our successor waits for one that outlives us."""
+    token = _LOCKS.set((*_LOCKS.get(), lock))
+    try:
+        yield
+    finally:
+        _LOCKS.reset(token)
 
 
 class GitError(SetupError):
@@ -52,6 +65,7 @@ class Git:
                 capture_output=True,
                 timeout=_TIMEOUT_SECONDS,
                 start_new_session=True,
+                pass_fds=_LOCKS.get(),
             )
         except FileNotFoundError as error:
             raise GitError(args[0], f"{error.filename} was not found") from None

@@ -1,6 +1,7 @@
 """Combines a change with a newer base, and moves the base branch."""
 
 import os
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from orchestrator.workspace.git import Git, GitError, name_of
 from orchestrator.workspace.repository import OLDEST_GIT, Repository
 from orchestrator.workspace.vault import Vault
 
+_LONGEST_LANDING_SECONDS = 30
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -57,6 +59,36 @@ def land(repository: Repository, branch: str, old: str, new: str) -> None:
         raise SetupError("merge_refused", f"Git would not update {branch}: {one_line(error.reason, 600)}") from None
 
 
+def recover(repository: Repository, branch: str, old: str, new: str, began: float) -> None:
+    """Clear what a `land` that was killed at about this time left behind, so that it can be repeated."""
+    folder = repository.checkout_of(branch)
+    git = Git(folder or repository.root)
+    own = Path(git("rev-parse", "--absolute-git-dir"))
+    locks = [repository.git_dir / f"refs/heads/{branch}.lock"]
+    locks += [own / name for name in ("index.lock", "HEAD.lock", "ORIG_HEAD.lock") if folder]
+    for lock in locks:
+        if lock.exists() and began - 1 <= lock.stat().st_mtime <= began + _LONGEST_LANDING_SECONDS:
+            lock.unlink()
+    if folder is None or repository.tip(branch) != old:
+        return
+    # Git writes the files before the index. Those that it got to are staged, and so are no longer in the way.
+    with tempfile.TemporaryDirectory() as scratch:
+        target = git.using(GIT_INDEX_FILE=f"{scratch}/index")
+        target("read-tree", new)
+        target.attempt("update-index", "-q", "--refresh")
+        unlike = set(target.records("diff-files", "-z", "--name-only"))
+    staged = set(git.records("diff-index", "--cached", "-z", "--name-only", "--no-renames", old))
+    for path, status in _changes(git, old, new).items():
+        arrived = not os.path.lexists(folder / os.fsdecode(path)) if status == b"D" else path not in unlike
+        if arrived and path not in staged:
+            git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=path + b"\0")
+
+
+def _changes(git: Git, old: str, new: str) -> dict[bytes, bytes]:
+    fields = git.records("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
+    return dict(zip(fields[1::2], fields[::2], strict=True))
+
+
 def _refuse_during_rebase(repository: Repository, branch: str) -> None:
     """A branch that is being rebased is checked out nowhere, and moving it would break the rebase."""
     for pattern in ("rebase-*/head-name", "worktrees/*/rebase-*/head-name"):
@@ -81,8 +113,7 @@ def _fast_forward(folder: Path, old: str, new: str) -> None:
 
 def _uncommitted_in_the_way(git: Git, old: str, new: str) -> list[str]:
     """Git refuses most of these itself, but it would bring back a file whose deletion is uncommitted."""
-    fields = git.records("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
-    changes = dict(zip(fields[1::2], fields[::2], strict=True))
+    changes = _changes(git, old, new)
     dirty = {record[3:] for record in git.records("status", "--porcelain", "-z", "--no-renames", "-uno")}
     strays = {p for p, status in changes.items() if status == b"A" and (git.cwd / os.fsdecode(p)).is_file()}
     clashes = (dirty | strays) & changes.keys()

@@ -111,4 +111,4 @@ def test_a_file_that_is_no_task_is_refused_with_the_cause(machine, content, reas
     machine.write({"task.md": content} if content else {})
 
     assert reason in machine.do("add", "--file", "task.md", code=2)["error"]["message"]
-    assert machine.do("status") == {"tasks": []}
+    assert machine.do("status")["tasks"] == []

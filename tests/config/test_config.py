@@ -51,21 +51,15 @@ def test_an_error_names_the_file_the_key_and_the_fix(machine, toml, key, fix):
     assert "pasted-secret" not in error["message"]
 
 
-def machine_config(machine, toml):
-    path = machine.home / ".config/agent-flow/config.toml"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(toml)
-    return path
-
-
 def test_the_machines_file_wins_key_by_key_and_is_blamed_for_its_own_faults(machine):
     machine.write({"agent-flow.toml": '[limits]\r\nrounds = 5\r\nstep_timeout = "1h 30m"\r\n'.encode("utf-16")})
-    machine_config(machine, "[limits]\nrounds = 7")
+    machine.machine_config.write_text("[limits]\nrounds = 7")
 
     limits = load_config(machine.repo).limits
 
     assert (limits.rounds, limits.step_timeout) == (7, 5400)
-    path = machine_config(machine, "[limits]\nrounds = -1")
+    path = machine.machine_config
+    path.write_text("[limits]\nrounds = -1")
     assert machine.do("doctor", code=2)["error"]["message"].startswith(f"{path}: limits.rounds")
 
 
@@ -112,7 +106,7 @@ def test_a_missing_harness_or_key_stops_a_run_before_a_task_exists(machine):
     install(machine, "claude")
 
     assert "ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN" in machine.run(code=2)["error"]["message"]
-    assert machine.do("status") == {"tasks": []}
+    assert machine.do("status")["tasks"] == []
 
 
 UNITTEST = "import unittest\nclass T(unittest.TestCase): ..."

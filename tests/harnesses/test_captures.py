@@ -10,7 +10,7 @@ from orchestrator.domain.runs import Failure, Usage
 from orchestrator.harnesses.failures import classify, limit_notice
 from orchestrator.harnesses.installed import HARNESSES
 from orchestrator.sandbox.runs import Result
-from orchestrator.steps.conversation import conclude
+from orchestrator.steps.turns import conclude
 
 CAPTURES = Path(__file__).with_name("captures")
 VERDICT = {"verdict": "approve", "findings": []}
@@ -22,7 +22,8 @@ EXPECTED = {
         "transient": "429-retry-after-2 429-retry-after-3600 500 529 hang stall stall-byte refused proxy-denied",
         "context": "context big11",
         "timeout": "hang-default stall-default",
-        "crash": "empty max-budget max-turns resume-unknown root schema-2020 sigterm",
+        "crash": "empty max-turns resume-unknown root schema-2020 sigterm",
+        "budget": "max-budget",
         "done": "429-retry-after-45 acceptEdits resume success",
         json.dumps(VERDICT): "json reviewer-write-refused structured structured-missing",
         '{"verdict": "maybe"}': "structured-invalid",

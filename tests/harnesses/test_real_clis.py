@@ -150,14 +150,13 @@ def test_a_malformed_reply_is_repaired_in_the_same_conversation(world, model, cl
 
 
 @pytest.mark.parametrize("cli", CLIS)
-def test_a_wrong_key_escalates_as_environment_whatever_the_exit_code(world, model, cli):
+def test_a_wrong_key_pauses_the_harness_whatever_the_exit_code(world, model, cli):
     error = {"error": {"code": 401, "type": "authentication_error", "message": "That is not one of our keys."}}
     use(world, model, cli, implementer=[{"status": 401, "body": error, "headers": {"x-should-retry": "false"}}])
 
-    escalation = world.escalation()
+    assert world.run(code=3)["waiting_for"] == "provider"
 
-    assert escalation["kind"] == "environment"
-    assert "could not sign in" in escalation["summary"]
+    assert [(pause["harness"], pause["kind"]) for pause in world.do("status")["pauses"]] == [(cli, "auth")]
 
 
 @pytest.mark.parametrize("cli", CLIS)
@@ -218,8 +217,7 @@ def test_with_no_config_one_installed_cli_implements_and_another_reviews(world, 
     for variable in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"):
         world.monkeypatch.setenv(variable, KEY)
     gateways = "".join(f'[harnesses.{cli}]\nbase_url = "{model.url}"\n' for cli in CLIS)
-    (world.home / ".config/agent-flow").mkdir(parents=True)
-    (world.home / ".config/agent-flow/config.toml").write_text(gateways)
+    world.machine_config.write_text(world.machine_config.read_text() + gateways)
     model.turns = {"implementer": [shell("claude", EDIT), text(DONE)], "reviewer": [text(APPROVAL)]}
 
     done = world.flow("run", "Improve the greeting")

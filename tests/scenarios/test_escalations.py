@@ -154,19 +154,6 @@ def test_passing_faults_are_retried_a_bounded_number_of_times_and_use_no_round(w
     assert world.do("resume", 1)["round"] == 1
 
 
-def test_a_reply_that_is_a_limit_notice_is_no_review_but_one_that_quotes_it_is(world):
-    notice = "You've hit your usage limit. Try again at 2031-01-02T03:04Z."
-    world.script(reviewer=[{"raw": notice}, {"findings": [blocker(notice, severity="nit")]}])
-
-    summary = world.escalation(notice)["summary"]
-
-    assert "met a usage limit" in summary
-    assert "It resets at 2031-01-02 03:04 UTC." in summary
-    assert len(world.calls("reviewer")) == 1
-    world.do("resolve", 1, "retry")
-    assert world.do("resume", 1)["verdict"] == "approve"
-
-
 @pytest.mark.parametrize(
     "edit",
     [

@@ -73,9 +73,8 @@ def test_a_setup_that_fails_stops_before_any_agent_is_paid(world):
 
 
 def without_a_config_file(world, test):
-    machine = world.home / ".config/agent-flow/config.toml"
-    machine.parent.mkdir(parents=True)
-    (world.repo / "agent-flow.toml").rename(machine)
+    world.machine_config.write_text(world.machine_config.read_text() + (world.repo / "agent-flow.toml").read_text())
+    (world.repo / "agent-flow.toml").unlink()
     (world.bin / "python3").symlink_to(PYTHON)
     body = f"import unittest\nclass T(unittest.TestCase):\n    def test(self):\n        assert {test}\n"
     world.commit({"test_greeting.py": body})

@@ -38,7 +38,7 @@ def test_a_task_is_implemented_reviewed_approved_and_merged(world):
     assert (done["status"], done["merged"]) == ("done", world.git("rev-parse", "main"))
     assert world.git("rev-parse", "main^{tree}") == world.git("rev-parse", task["head"] + "^{tree}")
     assert (world.repo / "greeting.txt").read_text() == "hello, round 1\n"
-    assert world.do("status") == {"tasks": [done]}
+    assert world.do("status")["tasks"] == [done]
     assert world.do("audit", "verify")["ok"]
     assert not list(world.state.rglob("greeting.txt")), "a checkout was left behind"
 
@@ -111,7 +111,7 @@ def test_rework_voids_the_review_and_its_note_binds_every_later_round(world):
 def test_a_refused_action_names_those_that_apply(world):
     world.do("add", "Improve the greeting")
 
-    assert "What applies now: resume, cancel." in world.do("approve", 1, code=1)["error"]["message"]
+    assert "What applies now: resume, schedule, cancel." in world.do("approve", 1, code=1)["error"]["message"]
     assert world.do("cancel", 1)["status"] == "cancelled"
     assert "Nothing applies" in world.do("rework", 1, "-m", "x", code=1)["error"]["message"]
     assert world.do("resume", 1, code=1)["status"] == "cancelled"

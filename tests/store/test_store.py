@@ -5,7 +5,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from orchestrator.actions import tasks
+from orchestrator.actions import queueing
 from orchestrator.actions.project import Project
 from orchestrator.core.machine import Stale
 from orchestrator.domain import events
@@ -14,7 +14,8 @@ from orchestrator.domain.runs import Failure, Usage
 from orchestrator.store import tables
 from orchestrator.store.database import StoreError
 from orchestrator.store.store import Store
-from orchestrator.supervisor.driver import Driver
+from orchestrator.supervisor.dispatcher import Dispatcher
+from orchestrator.supervisor.scheduler import Scheduler
 
 RAN = events.AgentRan(
     role="implementer", name="i", harness="h", round=1, attempt=1, seconds=1, usage=Usage.of(5, 5, 0.25)
@@ -106,11 +107,11 @@ def test_a_newer_or_damaged_store_is_refused_and_left_alone(store, tmp_path):
 
 async def test_one_process_can_drive_several_tasks_on_one_store(world):
     project = Project(world.repo)
-    numbers = [tasks.add(project, f"Task {n}").id for n in range(4)]
+    numbers = [queueing.add(project, f"Task {n}").id for n in range(4)]
 
     async with anyio.create_task_group() as group:
         for number in numbers:
-            group.start_soon(Driver(project, number).drive)
+            group.start_soon(Dispatcher(Scheduler(project, number), longest_sleep=1).run, lambda: None, lambda: True)
 
     assert [task.waiting_for for task in project.store.tasks()] == ["approval"] * 4
     assert project.store.audit().problems == []

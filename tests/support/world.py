@@ -77,6 +77,9 @@ class World:
         self.git("config", "user.name", "Operator")
         self.git("config", "user.email", "operator@localhost")
         self.commit({"greeting.txt": "hi\n", "other.txt": "one\n"})
+        self.machine_config = self.home / ".config/agent-flow/config.toml"
+        self.machine_config.parent.mkdir(parents=True)
+        self.machine_config.write_text('[limits]\nmin_free_disk = "1MB"\n')
         self.script()
         self.configure()
 

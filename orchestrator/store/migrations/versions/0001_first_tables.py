@@ -1,4 +1,4 @@
-"""Subjects, with their events, steps, frozen configs and artifacts."""
+"""Subjects, with their events, steps, frozen configs, artifacts and agent runs; and pauses."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -19,13 +19,17 @@ def upgrade() -> None:
         sa.Column("number", sa.Integer, nullable=False),
         sa.Column("status", sa.Text, nullable=False),
         sa.Column("waiting_for", sa.Text),
+        sa.Column("has_work", sa.Boolean, nullable=False),
+        sa.Column("origin", sa.Text),
         sa.Column("state", sa.Text, nullable=False),
         sa.Column("last_event", sa.Integer, nullable=False),
         sa.Column("last_hash", sa.Text, nullable=False),
         sa.Column("updated_at", sa.Float, nullable=False),
         sa.UniqueConstraint("kind", "number", name="one_subject_per_number"),
+        sa.UniqueConstraint("origin", name="one_subject_per_origin"),
     )
-    op.create_index("subjects_by_status", "subjects", ["kind", "status"])
+    op.create_index("subjects_with_work", "subjects", ["has_work"])
+    op.create_index("subjects_by_wait", "subjects", ["waiting_for"])
     op.create_table(
         "events",
         _subject(),
@@ -59,4 +63,21 @@ def upgrade() -> None:
         _subject(),
         sa.Column("name", sa.Text, primary_key=True),
         sa.Column("content", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "runs",
+        _subject(),
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("harness", sa.Text, nullable=False),
+        sa.Column("started_at", sa.Float, nullable=False),
+        sa.Column("counted_at", sa.Float, nullable=False),
+        sa.Column("tokens", sa.BigInteger, nullable=False),
+        sa.Column("cost_usd", sa.Float),
+    )
+    op.create_index("runs_by_start", "runs", ["harness", "started_at"])
+    op.create_index("runs_by_day", "runs", ["counted_at"])
+    op.create_table(
+        "pauses",
+        sa.Column("scope", sa.Text, primary_key=True),
+        sa.Column("pause", sa.Text, nullable=False),
     )

@@ -1,0 +1,63 @@
+"""A Markdown file that is dropped into .agent-flow/inbox/ becomes a task, once."""
+
+import hashlib
+import os
+import time
+from pathlib import Path
+
+import structlog
+
+from orchestrator.actions.project import Project
+from orchestrator.actions.queueing import add
+from orchestrator.config.files import read_text
+from orchestrator.domain.briefs import MAX_TEXT_BYTES
+from orchestrator.domain.errors import SetupError
+from orchestrator.workspace.files import write_atomically
+
+SETTLE_SECONDS = 1.0
+"""A file that changed more recently may still be being written."""
+_ABOUT_THE_FILE = ("unreadable_task", "empty_task", "task_too_large")
+log = structlog.get_logger()
+
+
+def inbox(project: Project) -> Path:
+    folder = project.own_folder() / "inbox"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def take_in(project: Project) -> bool:
+    """Returns whether a file has yet to settle."""
+    unsettled = False
+    for path in sorted(inbox(project).iterdir()):
+        if path.suffix.lower() not in (".md", ".markdown") or path.name.startswith(".") or path.is_symlink():
+            continue
+        try:
+            if abs(time.time() - path.stat().st_ctime) < SETTLE_SECONDS:
+                unsettled = True
+            elif path.is_file() and path.stat().st_size:
+                _take(project, path)
+        except FileNotFoundError:
+            continue
+    return unsettled
+
+
+def _take(project: Project, path: Path) -> None:
+    try:
+        text = read_text(path, MAX_TEXT_BYTES, "unreadable_task")
+        # If we die before the file is moved, the next look finds its task by this key.
+        key = hashlib.sha256(os.fsencode(path.name) + b"\0" + text.encode()).hexdigest()
+        task = add(project, text, origin=f"inbox {key}", actor="inbox")
+    except SetupError as error:
+        log.error("inbox file not taken", file=path.name, problem=error.message)
+        if error.code in _ABOUT_THE_FILE:
+            moved = _move(path, "refused", str(time.time_ns()))
+            write_atomically(moved.with_suffix(".why.txt"), error.message.encode(errors="replace") + b"\n")
+    else:
+        log.info("inbox file taken", file=path.name, task=task.id)
+        _move(path, "taken", f"task-{task.id}")
+
+
+def _move(path: Path, folder: str, prefix: str) -> Path:
+    (path.parent / folder).mkdir(exist_ok=True)
+    return path.replace(path.parent / folder / f"{prefix}-{path.name[-50:]}")

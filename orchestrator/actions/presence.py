@@ -1,0 +1,56 @@
+"""The daemon as other processes see it: whether it runs, who it is, and how to wake it."""
+
+import os
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from orchestrator.domain.errors import Refused
+from orchestrator.domain.model import Model
+from orchestrator.workspace.files import locked, poke, write_atomically
+
+
+class Daemon(Model):
+    pid: int
+    host: str
+    since: float
+    base: str | None = None
+    """From the config that it is using."""
+    config_problem: str | None = None
+
+
+class Presence:
+    def __init__(self, state: Path) -> None:
+        self._lock, self._bell, self._card = (state / f"daemon.{name}" for name in ("lock", "wake", "json"))
+
+    def wake(self) -> None:
+        poke(self._bell)
+
+    def find(self) -> Daemon | None:
+        try:
+            os.close(os.open(self._bell, os.O_WRONLY | os.O_NONBLOCK))
+        except OSError:  # Nobody is listening.
+            return None
+        return Daemon.model_validate_json(self._card.read_bytes())
+
+    @contextmanager
+    def occupy(self) -> Iterator[int]:
+        """Be this store's one daemon. Yields a descriptor that becomes readable on each wake."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(self._lock, wait=False))
+            except BlockingIOError:
+                other = self.find()
+                who = f"pid {other.pid} on {other.host}, since {time.ctime(other.since)}" if other else "just starting"
+                raise Refused("daemon_running", f"A daemon already serves this repository: {who}.") from None
+            self.announce(Daemon(pid=os.getpid(), host=socket.gethostname(), since=time.time()))
+            with suppress(FileExistsError):
+                os.mkfifo(self._bell)
+            descriptor = os.open(self._bell, os.O_RDWR | os.O_NONBLOCK)
+            stack.callback(os.close, descriptor)
+            yield descriptor
+
+    def announce(self, daemon: Daemon) -> None:
+        write_atomically(self._card, daemon.model_dump_json())

@@ -1,0 +1,110 @@
+"""Putting tasks in the queue, and ordering it."""
+
+from collections.abc import Sequence
+
+from orchestrator.actions.outlook import unmet_dependencies
+from orchestrator.actions.project import Project
+from orchestrator.core.machine import Stale
+from orchestrator.domain import events
+from orchestrator.domain.briefs import MAX_CRITERIA, read_brief
+from orchestrator.domain.errors import Refused, SetupError
+from orchestrator.domain.tasks import Brief, Criterion, Task
+from orchestrator.domain.text import one_line, untrusted
+
+
+def add(
+    project: Project,
+    text: str,
+    labels: Sequence[str] = (),
+    *,
+    priority: int = 0,
+    after: Sequence[int] = (),
+    origin: str | None = None,
+    actor: str | None = None,
+) -> Task:
+    brief = read_brief(text, labels)
+    branch = project.repository.base_branch(_configured_base(project))
+    project.repository.tip(branch)
+    for earlier in after:
+        project.store.task(earlier)
+    event = events.Created(
+        actor=actor or project.operator, brief=brief, base_branch=branch, priority=priority, after=_distinct(after)
+    )
+    return _show_dependencies(project, _create(project, event, origin))
+
+
+def add_gardening(project: Project, merged: Task) -> Task:
+    """The one follow-up that corrects what a merged change made untrue in the docs."""
+    title = f"Update the docs after: {merged.brief.title}"
+    wanted = [
+        one_line(f'{s.file} no longer says "{s.claim}", since now: {s.reality}', 1000) for s in merged.stale_claims
+    ]
+    if len(wanted) > MAX_CRITERIA:
+        wanted[MAX_CRITERIA - 1 :] = ["; ".join(wanted[MAX_CRITERIA - 1 :])]
+    criteria = tuple(Criterion(id=f"C{number}", text=text) for number, text in enumerate(wanted, 1))
+    text = f"{title}\n\nReviewers found that commit {merged.merged} makes some of the documentation untrue."
+    brief = Brief(title=one_line(title, 120), text=text, criteria=criteria)
+    event = events.Created(brief=brief, base_branch=merged.base_branch, role="gardener")
+    return _create(project, event, f"gardening after task {merged.id}")
+
+
+def schedule(project: Project, task_id: int, priority: int | None, after: Sequence[int] | None) -> Task:
+    task = project.store.task(task_id)
+    for earlier in after or ():
+        if path := _path_to(project, earlier, task_id):
+            cycle = " after ".join(map(str, [task_id, *path]))
+            raise Refused("dependency_cycle", f"That would be a cycle, and none of it could start: {cycle}.")
+    event = events.Scheduled(
+        actor=project.operator,
+        priority=task.priority if priority is None else priority,
+        after=task.after if after is None else _distinct(after),
+    )
+    return _show_dependencies(project, project.advance(task_id, event))
+
+
+def issue_document(task: Task) -> str:
+    criteria = "\n".join(f"{criterion.id}: {criterion.text}" for criterion in task.brief.criteria)
+    return untrusted(f"{task.brief.text}\n\n---\nCriteria by id:\n{criteria}", "issue") + "\n"
+
+
+def _create(project: Project, event: events.Created, origin: str | None) -> Task:
+    # Branches can outlive a store. A new task must not take one of their names.
+    task = project.store.create(event, above=project.repository.highest_task_branch(), origin=origin)
+    project.keep(task.id, "issue.md", issue_document(task))
+    project.daemon.wake()
+    return task
+
+
+def _configured_base(project: Project) -> str | None:
+    try:
+        return project.config().base
+    except SetupError:
+        if daemon := project.daemon.find():  # It is keeping the last good config.
+            return daemon.base
+        raise
+
+
+def _show_dependencies(project: Project, task: Task) -> Task:
+    """A supervisor would record this too, but there may be none."""
+    delay = unmet_dependencies(project, task)
+    if task.phase != "queued" or delay == task.delay or not (delay or task.waiting_for == "dependency"):
+        return task
+    try:
+        return project.advance(task.id, events.Delayed(delay=delay))
+    except Stale:
+        return project.store.task(task.id)
+
+
+def _distinct(numbers: Sequence[int]) -> tuple[int, ...]:
+    return tuple(sorted(set(numbers)))
+
+
+def _path_to(project: Project, start: int, goal: int) -> list[int] | None:
+    paths, seen = [[start]], {start}
+    for path in paths:
+        if path[-1] == goal:
+            return path
+        for earlier in set(project.store.task(path[-1]).after) - seen:
+            seen.add(earlier)
+            paths.append([*path, earlier])
+    return None

@@ -1,0 +1,72 @@
+"""Commands about the daemon and its upkeep."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.common import Json, here
+from orchestrator.cli.output import configure_logging, print_json, say
+
+app = typer.Typer()
+_PANEL = "Serve"
+Harness = Annotated[str | None, typer.Argument(help="Only this harness.", show_default=False)]
+
+
+@app.command(rich_help_panel=_PANEL)
+def serve(
+    context: typer.Context,
+    until_idle: Annotated[bool, typer.Option("--until-idle", help="Exit once nothing runs or can start.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Work through the queue, and keep going."""
+    from orchestrator.actions.overview import overview
+    from orchestrator.supervisor.daemon import Daemon
+
+    configure_logging("debug" if context.find_root().params["verbose"] else "info")
+    project = here()
+    Daemon(project, until_idle=until_idle).serve()
+    if as_json:
+        print_json(overview(project).as_json())
+
+
+@app.command(rich_help_panel=_PANEL)
+def pause(harness: Harness = None, as_json: Json = False) -> None:
+    """Have the daemon start nothing more. Agents that are running finish."""
+    from orchestrator.actions import pausing
+
+    project = here()
+    pausing.pause(project, harness)
+    if as_json:
+        print_json({"pauses": [entry.model_dump() for entry in project.store.pauses.all().values()]})
+    else:
+        say(f"Paused {harness or 'the daemon'}. `agent-flow unpause` goes on.")
+
+
+@app.command(rich_help_panel=_PANEL)
+def unpause(harness: Harness = None, as_json: Json = False) -> None:
+    """End every pause, a provider's too."""
+    from orchestrator.actions import pausing
+
+    project = here()
+    lifted = pausing.unpause(project, harness)
+    if as_json:
+        print_json({"pauses": [entry.model_dump() for entry in project.store.pauses.all().values()]})
+    else:
+        say("\n".join(f"Unpaused {entry.harness or 'the daemon'}." for entry in lifted) or "There was no such pause.")
+
+
+@app.command(rich_help_panel=_PANEL)
+def gc(
+    everything: Annotated[bool, typer.Option("--all", help="Whatever its age.")] = False, as_json: Json = False
+) -> None:
+    """Remove old checkouts and logs. Unmerged work stays in git."""
+    from orchestrator.config.settings import Retention
+    from orchestrator.steps.housekeeping import collect_garbage
+
+    project = here()
+    collected = collect_garbage(project, Retention(checkouts=0, logs=0) if everything else project.config().retention)
+    if as_json:
+        print_json(asdict(collected))
+    else:
+        say(f"Removed the checkouts of {len(collected.checkouts)} tasks and the logs of {len(collected.logs)}.")

@@ -1,0 +1,84 @@
+"""The config and prompts as they are now, or as they last were when they were sound."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import structlog
+
+from orchestrator.config.guessing import guess_tests
+from orchestrator.config.loading import FILE_NAME, load_config, machine_file
+from orchestrator.config.roles import FOLDER, Roles, prompt_files
+from orchestrator.config.settings import Config, Gate
+from orchestrator.domain.errors import SetupError
+
+log = structlog.get_logger()
+_SETTLE_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Settings:
+    config: Config
+    roles: Roles
+
+
+class LiveSettings:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.vet: Callable[[Config], object] = lambda config: None
+        """A further check that an edit must pass. It raises SetupError."""
+        self.problem: str | None = None
+        """Why the latest edit is not in use."""
+        self._good: Settings | None = None
+        self._seen: object = None
+        self._lock = threading.Lock()
+
+    def current(self) -> Settings:
+        with self._lock:
+            if self._good is None:
+                self._seen = self._fingerprint()
+                self._good = self._load()
+            elif self._fingerprint() != self._seen:
+                self._good = self._reloaded() or self._good
+            return self._good
+
+    def _reloaded(self) -> Settings | None:
+        # An editor empties a file before it writes it, and an empty config is valid: it has no gates.
+        while (seen := self._fingerprint()) != self._seen:
+            self._seen = seen
+            time.sleep(_SETTLE_SECONDS)
+        try:
+            settings = self._load()
+            self.vet(settings.config)
+        except SetupError as error:
+            self.problem = error.message
+            log.error("config not reloaded; keeping the last good one", problem=error.message)
+            return None
+        self.problem = None
+        log.info("config reloaded")
+        return settings
+
+    def _load(self) -> Settings:
+        config = load_config(self.root)
+        unconfigured = "gates" not in config.model_fields_set and not (self.root / FILE_NAME).exists()
+        if unconfigured and (guess := guess_tests(self.root)):
+            command = f"{guess.setup} && {guess.test}" if guess.setup else guess.test
+            config = config.but(gates=(Gate(name="tests", run=command, guessed=True),))
+        return Settings(config, Roles(self.root))
+
+    def _fingerprint(self) -> dict[Path, tuple[int, int, int]]:
+        found = {}
+        for path in (self.root / FILE_NAME, machine_file(), *prompt_files(self.root / FOLDER).values()):
+            try:
+                status = path.stat()
+            except OSError:
+                continue
+            found[path] = (status.st_mtime_ns, status.st_size, status.st_ino)
+        return found
+
+    def folders(self) -> list[Path]:
+        """Where an edit would show, as far as those folders exist."""
+        wanted = (self.root, self.root / FOLDER, self.root / FOLDER / "lenses", machine_file().parent)
+        return [folder for folder in wanted if folder.is_dir()]

@@ -1,0 +1,56 @@
+"""Lets one agent run start, if the budgets, pauses and its harness's slots allow."""
+
+import hashlib
+import time
+from contextlib import ExitStack
+
+from orchestrator.actions.outlook import Wait
+from orchestrator.config.settings import AgentConfig, HarnessConfig
+from orchestrator.domain.model import Model
+from orchestrator.steps.context import Context, Postponed, StepFailure
+from orchestrator.steps.launching import Agent
+from orchestrator.workspace.files import locked
+
+
+class Admission(Model):
+    """Who was let run, and when. It is kept with the run, so that a later config cannot misread that."""
+
+    harness: str
+    table: HarnessConfig
+    model: str | None
+    at: float
+
+
+def admit(context: Context, agent: Agent, key: str, locks: ExitStack) -> tuple[Admission, list[int]]:
+    """Also returns the lock of its harness's slot, if slots are limited. `locks` holds that."""
+    project = context.project
+    while True:
+        wanted = _choice(context, agent)
+        name, config = wanted.harness or "", project.config()
+        stem = project.state / "slots" / hashlib.sha256(name.encode()).hexdigest()[:12]
+        slots = [stem.with_suffix(f".{number}") for number in range(config.harness(name).parallel or 0)]
+        held = [locks.enter_context(context.holding(*slots))] if slots else []
+        context.check_stop()
+        # Under a lock, or two runs could each take the last of an allowance.
+        with locked(project.state / "admission.lock"):
+            if _choice(context, agent) == wanted:
+                project.store.meter.begin(context.task.id, key, name)
+                # If it is paused, this run is the one trial. The others wait to hear how it went.
+                project.store.pauses.retry_at(name, time.time() + config.limits.provider_retry)
+                break
+        locks.close()
+    if name == agent.config.harness:
+        config = context.config
+    else:
+        context.tell(agent.label, "notice", f"{agent.config.harness} is paused, so {name} stands in")
+    return Admission(harness=name, table=config.harness(name), model=wanted.model, at=time.time()), held
+
+
+def _choice(context: Context, agent: Agent) -> AgentConfig:
+    outlook = context.outlook()
+    if overspent := outlook.overspent(context.task):
+        raise StepFailure.of("budget", overspent)
+    choice = outlook.choose(agent.config)
+    if isinstance(choice, Wait):
+        raise Postponed(agent.config)
+    return choice

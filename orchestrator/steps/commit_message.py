@@ -1,0 +1,43 @@
+"""The message of the commit that lands."""
+
+import re
+import textwrap
+
+from orchestrator.core.rounds import sitting
+from orchestrator.domain.steps import Approval
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import printable, unix_lines, without_colour
+
+_WIDTH = 72
+_LONGEST_BODY = 4000
+
+
+def commit_message(task: Task, approval: Approval) -> str:
+    subject = task.brief.title.removesuffix(".")
+    summary = printable(without_colour(unix_lines(task.claims.summary if task.claims else ""))).strip()
+    if summary.removesuffix(".") == subject:
+        summary = ""
+    if len(subject) > _WIDTH:
+        subject, summary = (
+            textwrap.shorten(subject, _WIDTH, placeholder="…"),
+            f"{task.brief.title}\n\n{summary}",
+        )
+        subject = subject if subject != "…" else task.brief.title[: _WIDTH - 1] + "…"
+    if len(summary) > _LONGEST_BODY:
+        summary = summary[:_LONGEST_BODY] + "…"
+    trailers = [f"Agent-Flow-Task: {task.id}", f"Approved-by: {approval.by}"]
+    if task.override:
+        trailers.append(f"Agent-Flow-Override: {task.override}")
+    else:
+        reviewers = dict.fromkeys(seat.reviewer for seat in sitting(task).seats)
+        trailers.append(f"Agent-Flow-Reviewers: {', '.join(reviewers)}")
+    body = "\n".join(map(_wrapped, summary.strip().split("\n")))
+    return "\n\n".join(part for part in (subject, body, "\n".join(trailers)) if part) + "\n"
+
+
+def _wrapped(line: str) -> str:
+    """A line of the agent's summary. One that looks like a trailer is quoted, so that it is not one."""
+    if re.match(r"(?i)\s*([\w-]+-by|agent-flow-[\w-]+)\s*:", line):
+        line = f"> {line}"
+    indent = "  " if line.startswith(("- ", "* ")) else ""
+    return textwrap.fill(line, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)

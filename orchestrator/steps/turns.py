@@ -1,0 +1,152 @@
+"""One run of an agent: watched, and accounted for."""
+
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import Literal
+
+from orchestrator.actions.pausing import provider_answered, provider_refused
+from orchestrator.config.settings import AgentConfig
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.events import AgentRan
+from orchestrator.domain.runs import Failure, Pause, Usage
+from orchestrator.domain.text import one_line
+from orchestrator.harnesses.base import Outcome, Reader
+from orchestrator.harnesses.failures import limit_notice
+from orchestrator.harnesses.installed import HARNESSES, credential, locate
+from orchestrator.harnesses.pricing import priced
+from orchestrator.sandbox.runs import Result, Run
+from orchestrator.steps.admission import Admission, admit
+from orchestrator.steps.context import Context, Program
+from orchestrator.steps.launching import Agent, Launcher
+from orchestrator.workspace.files import write_atomically
+
+_MOST_ACTIVITIES = 5000
+_SHORTEST_SECRET = 12
+
+
+class Turn:
+    """Creating one admits it, or raises, unless it has been started before."""
+
+    def __init__(self, context: Context, agent: Agent, attempt: int, locks: ExitStack) -> None:
+        self.context, self.agent, self.attempt = context, agent, attempt
+        self.run = Run(context.folder / f"agent-{attempt}")
+        self._key = f"{context.step.key}/{attempt}"
+        self._shown = 0
+        self._over_budget = False
+        record = self.run.folder / "admission.json"
+        if not self.run.started:
+            admission, self._slot = admit(context, agent, self._key, locks)
+            write_atomically(record, admission.model_dump_json())
+        self.admission = Admission.model_validate_json(record.read_bytes())
+        self.harness = self.admission.harness
+
+    def play(self, prompt: str, session: str | None, earlier: Usage) -> Outcome | None:
+        """None if it came to nothing through no fault of the agent's, and should be played again."""
+        context, table, secret = self.context, self.admission.table, self._secret()
+        reader = HARNESSES[table.kind or "command"].reader(earlier)
+        result = context.follow(
+            self.run,
+            lambda: self._program(prompt, session),
+            lambda line, live: self._read(reader, line.replace(secret.encode(), b"[key]"), live),
+        )
+        stderr = self.run.tail("stderr", 16384).replace(secret, "[key]")
+        outcome = conclude(reader, result, stderr, context.overrun(result))
+        outcome = replace(outcome, usage=priced(outcome.usage, table.prices))
+        context.once(f"accounted-{self.attempt}", lambda: self._account(reader, result, outcome))
+
+        if result.cut_short and not self._over_budget:
+            context.check_interruption(self.run, result)
+        kind = outcome.reply.kind if isinstance(outcome.reply, Failure) else None
+        # A CLI that stops for a budget which we do not see as spent would otherwise be run for ever.
+        if kind == "budget" and self.run.ours and not self._is_over_budget():
+            return outcome
+        return None if result.cut_short or kind in ("limit", "auth", "budget") else outcome
+
+    def _program(self, prompt: str, session: str | None) -> Program:
+        config = self.context.config.but(harnesses={self.harness: self.admission.table})
+        chosen = AgentConfig(harness=self.harness, model=self.admission.model)
+        launcher = Launcher(self.context, self.agent, locate(config, chosen, self.context.project.root))
+        return launcher.program(prompt, session, self.attempt, self._slot)
+
+    def _secret(self) -> str:
+        """The text to mask. With no key, or one too short to tell from a word, it is text that never occurs."""
+        with suppress(SetupError):
+            key = credential(self.harness, self.admission.table, self.admission.model)
+            if key and len(key[1]) >= _SHORTEST_SECRET:
+                return key[1]
+        return "\0no key\0"
+
+    def _read(self, reader: Reader, line: bytes, live: bool) -> None:
+        context, before = self.context, reader.so_far
+        for activity in reader.feed(line):
+            self._shown += 1
+            if live and self._shown <= _MOST_ACTIVITIES:
+                checkout = f"{context.sandbox.inside(self.agent.places).checkout}/"
+                context.tell(self.agent.label, activity.kind, activity.text.replace(checkout, ""))
+                if activity.kind == "tool":
+                    provider_answered(context.project, self.harness, self.admission.at)
+        if live and reader.so_far is not before and not self._over_budget:
+            context.project.store.meter.count(
+                context.task.id, self._key, priced(reader.so_far, self.admission.table.prices)
+            )
+            if self._is_over_budget():
+                self._over_budget = True
+                self.run.stop()
+
+    def _is_over_budget(self) -> bool:
+        outlook = self.context.outlook()
+        return bool(outlook.day_spent or outlook.overspent(self.context.task))
+
+    def _account(self, reader: Reader, result: Result, outcome: Outcome) -> None:
+        context, project = self.context, self.context.project
+        if not self.run.reached_program:
+            return
+        failure = outcome.reply if isinstance(outcome.reply, Failure) else None
+        project.store.meter.count(context.task.id, self._key, outcome.usage)
+        ran = AgentRan(
+            actor=self.agent.label,
+            role=self.agent.role,
+            name=self.agent.name,
+            harness=self.harness,
+            round=context.task.round,
+            attempt=self.attempt,
+            seconds=result.seconds,
+            usage=outcome.usage,
+            failure=failure,
+        )
+        context.task = context.task.but(usage=project.advance(context.task.id, ran, once=self._key).usage)
+        if pause := self._pause(reader, failure):
+            context.tell(self.agent.label, "notice", f"{self.harness} is paused: {pause.reason}")
+            provider_refused(project, pause)
+        elif not result.cut_short:
+            provider_answered(project, self.harness, self.admission.at)
+
+    def _pause(self, reader: Reader, failure: Failure | None) -> Pause | None:
+        now, config = time.time(), self.context.project.config()
+        if failure and failure.kind in ("limit", "auth"):
+            known = failure.resets_at and failure.resets_at > now
+            until = failure.resets_at if known else now + config.limits.provider_retry
+            kind: Literal["limit", "auth"] = "limit" if failure.kind == "limit" else "auth"
+            return Pause(harness=self.harness, kind=kind, reason=failure.message, since=now, until=until)
+        reserve = config.harness(self.harness).reserve
+        if spent := [q for q in reader.quotas if reserve and q.used >= 1 - reserve and q.resets_at > now]:
+            last = max(spent, key=lambda quota: quota.resets_at)
+            reason = f"{last.used:.0%} of the plan is used, and {reserve:.0%} is kept for you."
+            return Pause(harness=self.harness, kind="reserve", reason=reason, since=now, until=last.resets_at)
+        return None
+
+
+def conclude(reader: Reader, result: Result, stderr: str, overrun: str | None) -> Outcome:
+    """What the stream says, unless the way that the process ended says more."""
+    outcome = reader.finish(0 if result.ending == "lingered" else result.exit_code or 0, stderr)
+    failure: Failure | None = None
+    if result.ending == "unstarted" or (result.exit_code and stderr.startswith("bwrap: ")):
+        failure = Failure(kind="environment", message=result.error or one_line(stderr, 500))
+    elif result.cut_short:
+        failure = Failure(kind="crash", message="it was stopped.")
+    elif overrun:
+        failure = Failure(kind="crash" if result.ending == "flooded" else "timeout", message=overrun)
+    elif isinstance(outcome.reply, str):
+        failure = limit_notice(outcome.reply)
+    return Outcome(failure or outcome.reply, outcome.usage, outcome.session)

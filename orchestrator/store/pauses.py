@@ -1,0 +1,70 @@
+"""Pauses, of one harness or of everything. Each beginning and end is an event of the daemon's."""
+
+import time
+from collections.abc import Callable
+
+from sqlalchemy import Connection, select
+
+from orchestrator.domain.events import Event, Paused, Unpaused
+from orchestrator.domain.runs import Pause
+from orchestrator.store import audit
+from orchestrator.store.database import Database
+from orchestrator.store.tables import pauses, subjects
+
+_SUBJECT = "daemon"
+
+
+class Pauses:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def all(self) -> dict[str | None, Pause]:
+        with self.database.reading() as connection:
+            return _read(connection)
+
+    def begin(self, pause: Pause, actor: str = "supervisor") -> bool:
+        """Returns whether this is news. The same trouble again only moves the time of the next try."""
+        with self.database.writing() as connection:
+            earlier = _read(connection).get(pause.harness)
+            if earlier and earlier.kind == "operator":
+                return False
+            _write(connection, pause)
+            if earlier and earlier.kind == pause.kind:
+                return False
+            _log(connection, Paused(actor=actor, pause=pause))
+            return True
+
+    def retry_at(self, harness: str, moment: float) -> None:
+        with self.database.writing() as connection:
+            if (pause := _read(connection).get(harness)) and pause.kind != "operator":
+                _write(connection, pause.but(until=moment))
+
+    def lift(self, which: Callable[[Pause], bool], actor: str = "supervisor") -> list[Pause]:
+        if not any(map(which, self.all().values())):
+            return []
+        with self.database.writing() as connection:
+            lifted = list(filter(which, _read(connection).values()))
+            for pause in lifted:
+                connection.execute(pauses.delete().where(pauses.c.scope == (pause.harness or "")))
+                _log(connection, Unpaused(actor=actor, harness=pause.harness))
+        return lifted
+
+
+def _read(connection: Connection) -> dict[str | None, Pause]:
+    found = map(Pause.model_validate_json, connection.scalars(select(pauses.c.pause)))
+    return {pause.harness: pause for pause in found}
+
+
+def _write(connection: Connection, pause: Pause) -> None:
+    connection.execute(pauses.delete().where(pauses.c.scope == (pause.harness or "")))
+    connection.execute(pauses.insert().values(scope=pause.harness or "", pause=pause.model_dump_json()))
+
+
+def _log(connection: Connection, event: Event) -> None:
+    ours = subjects.c.key == _SUBJECT
+    last = connection.execute(select(subjects.c.last_event, subjects.c.last_hash).where(ours)).first()
+    if last is None:
+        empty = {"number": 0, "status": "", "has_work": False, "state": "{}", "last_event": 0, "last_hash": ""}
+        connection.execute(subjects.insert().values(key=_SUBJECT, kind=_SUBJECT, updated_at=time.time(), **empty))
+    link = audit.append(connection, _SUBJECT, audit.Link(*last or ()), event)
+    connection.execute(subjects.update().where(ours).values(last_event=link.number, last_hash=link.hash))

@@ -1,0 +1,122 @@
+"""`serve`: every task, for as long as it takes."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import anyio
+import structlog
+import watchfiles
+
+from orchestrator.actions import doctor, inbox
+from orchestrator.actions.outlook import Outlook
+from orchestrator.actions.pausing import retry_logins
+from orchestrator.actions.project import Project
+from orchestrator.steps.housekeeping import collect_garbage
+from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
+from orchestrator.supervisor.scheduler import Scheduler
+
+log = structlog.get_logger()
+_LONGEST_SLEEP_SECONDS = 60
+"""In case the clock jumps or a file's change goes unreported."""
+_AFTER_FAULT_SECONDS = 15
+_COLLECT_EVERY_SECONDS = 3600
+_COLLECT_WHEN_LOW_SECONDS = 25
+
+
+class Daemon:
+    def __init__(self, project: Project, *, until_idle: bool = False) -> None:
+        self.project, self.until_idle = project, until_idle
+        self.dispatcher = Dispatcher(
+            Scheduler(project),
+            longest_sleep=_LONGEST_SLEEP_SECONDS,
+            after_fault=None if until_idle else _AFTER_FAULT_SECONDS,
+        )
+        self._collected_at = 0.0
+        self._disk_is_low = False
+
+    def serve(self) -> None:
+        with self.project.daemon.occupy() as bell:
+            doctor.require_ready(self.project)
+            self.project.settings.vet = partial(doctor.require_ready, self.project)
+            for gap in doctor.unpriced(self.project, self.project.config()):
+                log.warning("the budget has a gap", gap=gap)
+            retry_logins(self.project)
+            run_with_signals(partial(self._main, bell), self._on_signal)
+        log.info("stopped")
+
+    def _on_signal(self, number: signal.Signals) -> None:
+        detach = number != signal.SIGINT
+        log.info("draining; agents run on and will be rejoined" if detach else "stopping the agents")
+        self.dispatcher.stop(detach=detach)
+
+    async def _main(self, bell: int) -> None:
+        log.info("serving", repository=str(self.project.root), pid=os.getpid())
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._listen, bell)
+            if not self.until_idle:
+                group.start_soon(self._watch)
+            await self.dispatcher.run(self._tend, lambda: self.until_idle)
+            group.cancel_scope.cancel()
+
+    async def _listen(self, bell: int) -> None:
+        while True:
+            await anyio.wait_readable(bell)
+            with suppress(BlockingIOError):
+                os.read(bell, 65536)
+            self.dispatcher.wake()
+
+    async def _watch(self) -> None:
+        """Folders come and go, so the watch starts again whenever the set of them changes."""
+        while True:
+            folders, fresh = self._folders(), True
+            try:
+                async for changes in watchfiles.awatch(
+                    *folders, recursive=False, step=100, rust_timeout=2000, yield_on_timeout=True
+                ):
+                    if changes or fresh:  # A new watch has missed whatever happened while it started.
+                        self.dispatcher.wake()
+                    fresh = False
+                    if self._folders() != folders:
+                        break
+            except FileNotFoundError:
+                await anyio.sleep(1)
+            except (OSError, RuntimeError) as error:
+                log.warning("cannot watch for edits; they will be noticed within a minute", error=str(error))
+                await anyio.sleep(_LONGEST_SLEEP_SECONDS)
+            self.dispatcher.wake()
+
+    def _folders(self) -> dict[Path, tuple[int, int]]:
+        """One that is deleted and made again is no longer watched, so each comes with its identity."""
+        found = {}
+        ours = self.project.root / ".agent-flow"
+        for folder in (*self.project.settings.folders(), ours, ours / "inbox"):
+            with suppress(OSError):
+                status = folder.stat()
+                found[folder] = (status.st_ino, status.st_ctime_ns)
+        return found
+
+    def _tend(self) -> float | None:
+        project, outlook = self.project, Outlook(self.project)
+        self._free_space(outlook)
+        if card := project.daemon.find():
+            now = card.but(base=outlook.config.base, config_problem=project.settings.problem)
+            if now != card:
+                project.daemon.announce(now)
+        try:
+            return time.time() + inbox.SETTLE_SECONDS if inbox.take_in(project) else None
+        except OSError as error:
+            log.warning("cannot read the inbox", error=str(error))
+            return None
+
+    def _free_space(self, outlook: Outlook) -> None:
+        low, retention = outlook.low_disk, outlook.config.retention
+        if low and not self._disk_is_low:
+            log.warning("paused until there is more space", reason=low.delay.reason)
+        self._disk_is_low = low is not None
+        if outlook.now - self._collected_at > (_COLLECT_WHEN_LOW_SECONDS if low else _COLLECT_EVERY_SECONDS):
+            self._collected_at = outlook.now
+            collect_garbage(self.project, retention.but(checkouts=0) if low else retention)

@@ -1,0 +1,168 @@
+"""Decides which steps start now. `run` and `serve` differ only in which tasks it is given."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+
+from orchestrator.actions.outlook import Outlook, Wait, unmet_dependencies
+from orchestrator.actions.project import Project
+from orchestrator.config.settings import Config
+from orchestrator.core.machine import Stale
+from orchestrator.domain.events import Delayed, Started
+from orchestrator.domain.steps import CleanUp, Merge, Step
+from orchestrator.domain.tasks import Delay, Task
+from orchestrator.harnesses.installed import with_detected_agents
+from orchestrator.steps.context import Context, Postponed
+from orchestrator.workspace.files import locked
+
+_STEPS_PER_TASK = 8
+"""Or as many as it has reviewers, if that is more."""
+_RETRY_LOCK_SECONDS = 1.0
+Key = tuple[int, str]
+
+
+class Scheduler:
+    """Not thread-safe: one caller alternates `ended` and `look`."""
+
+    def __init__(self, project: Project, only: int | None = None, wanted: Callable[[Step], bool] = bool) -> None:
+        self.project, self.only, self.wanted = project, only, wanted
+        self.running: dict[Key, Context] = {}
+        self.next_look: float | None = None
+        """When something falls due by the clock alone."""
+        self.has_timers = False
+        """Whether a step waits only for its time, or for another process to let go of its task."""
+        self._tasks: dict[int, tuple[int, Task]] = {}
+        self._postponed: dict[Key, Postponed] = {}
+        self._locks: dict[int, ExitStack] = {}
+        self._config: tuple[Config, Config] | None = None
+
+    def ended(self, context: Context, postponed: Postponed | None) -> None:
+        key = (context.task.id, context.step.key)
+        del self.running[key]
+        if postponed:
+            self._postponed[key] = postponed
+
+    def look(self) -> None:
+        """Add to `running` the steps that should start."""
+        outlook = Outlook(self.project, unattended=self.only is None)
+        self.next_look, self.has_timers = None, False
+        tasks = self._load()
+        pending = {(task.id, step.key) for task in tasks for step in task.pending}
+        self._postponed = {key: why for key, why in self._postponed.items() if key in pending}
+        leaving = self.running.keys() - pending
+        for key in leaving:
+            self.running[key].stop.set()
+        for task in sorted(tasks, key=self._rank):
+            if all(number != task.id for number, _ in leaving):
+                with suppress(Stale):  # An operator got in first. Their wake brings another look.
+                    self._consider(task, outlook)
+        if self.only is None:
+            self.release(keep={number for number, _ in self.running})
+
+    def claim(self, task_id: int) -> bool:
+        """Become the one process that runs this task's steps."""
+        if task_id not in self._locks:
+            stack = ExitStack()
+            try:
+                stack.enter_context(locked(self.project.driver_lock(task_id), wait=False))
+            except BlockingIOError:
+                return False
+            self._locks[task_id] = stack
+        return True
+
+    def release(self, keep: set[int]) -> None:
+        for task_id in self._locks.keys() - keep:
+            self._locks.pop(task_id).close()
+
+    def _load(self) -> list[Task]:
+        known, store = self._tasks, self.project.store
+        self._tasks = {
+            number: known[number] if number in known and known[number][0] == version else (version, store.task(number))
+            for number, version in store.with_work().items()
+            if self.only in (None, number)
+        }
+        return [task for _, task in self._tasks.values()]
+
+    def _rank(self, task: Task) -> tuple[bool, bool, int, int]:
+        """First those whose agents may be running already, then those begun, then by priority and age."""
+        return not any(self._has_begun(task, step) for step in task.pending), not task.pending, -task.priority, task.id
+
+    def _has_begun(self, task: Task, step: Step) -> bool:
+        return (self.project.folder(task.id) / "steps" / step.key).exists()
+
+    def _consider(self, task: Task, outlook: Outlook) -> None:
+        if task.phase == "queued":
+            delay = unmet_dependencies(self.project, task) or self._noted(self._wait_to_begin(task, outlook))
+            if delay or not self._has_slot(task, outlook) or not self._claim(task, outlook):
+                self._record(task, delay, outlook)
+                return
+            task = self.project.advance(task.id, Started())
+        ready: list[Step] = []
+        delays: list[Delay] = []
+        for step in task.pending:
+            if (task.id, step.key) in self.running or not self.wanted(step):
+                continue
+            if step.not_before > outlook.now:
+                self._look_by(step.not_before, timer=True)
+            elif delay := self._noted(self._wait_for(task, step, outlook)):
+                delays.append(delay)
+            else:
+                ready.append(step)
+        self._record(task, next(iter(delays), None), outlook)
+        for step in ready:
+            if self._has_room(task, step, outlook) and self._claim(task, outlook):
+                self._postponed.pop((task.id, step.key), None)
+                self.running[task.id, step.key] = Context(self.project, task, step, outlook.unattended)
+
+    def _wait_to_begin(self, task: Task, outlook: Outlook) -> Wait | None:
+        choice = outlook.choose(self._with_agents(outlook.config).writer(task.role))
+        return choice if isinstance(choice, Wait) else outlook.backlog
+
+    def _wait_for(self, task: Task, step: Step, outlook: Outlook) -> Wait | None:
+        if isinstance(step.work, Merge | CleanUp):
+            return None
+        if (task.id, step.key) in self._postponed:
+            self._with_agents(outlook.config)
+        postponed = self._postponed.get((task.id, step.key))
+        if postponed is None:
+            # One that has begun may have an agent to collect, and that costs nothing.
+            return None if self._has_begun(task, step) else outlook.machine
+        choice = outlook.choose(postponed.agent) if postponed.agent else outlook.machine
+        return choice if isinstance(choice, Wait) else None
+
+    def _with_agents(self, config: Config) -> Config:
+        if self._config is None or self._config[0] is not config:
+            if self._config:
+                self._postponed.clear()  # The new config may give their roles to other harnesses.
+            self._config = (config, with_detected_agents(config, self.project.root))
+        return self._config[1]
+
+    def _has_slot(self, task: Task, outlook: Outlook) -> bool:
+        busy = {context.task.id for context in self.running.values() if context.step.is_paid}
+        return task.id in busy or len(busy) < outlook.config.limits.parallel
+
+    def _has_room(self, task: Task, step: Step, outlook: Outlook) -> bool:
+        others = self.running.values()
+        if isinstance(step.work, Merge):
+            return not any(isinstance(other.step.work, Merge) for other in others)
+        if not step.is_paid:
+            return True
+        own = sum(other.task.id == task.id for other in others)
+        return self._has_slot(task, outlook) and own < max(_STEPS_PER_TASK, len(task.rules.reviewers))
+
+    def _claim(self, task: Task, outlook: Outlook) -> bool:
+        if not (claimed := self.claim(task.id)):
+            self._look_by(outlook.now + _RETRY_LOCK_SECONDS, timer=True)
+        return claimed
+
+    def _record(self, task: Task, delay: Delay | None, outlook: Outlook) -> None:
+        if delay != task.delay and self._claim(task, outlook):
+            self.project.advance(task.id, Delayed(delay=delay))
+
+    def _noted(self, wait: Wait | None) -> Delay | None:
+        if wait and wait.until:
+            self._look_by(wait.until)
+        return wait.delay if wait else None
+
+    def _look_by(self, moment: float, *, timer: bool = False) -> None:
+        self.next_look = min(moment, self.next_look or moment)
+        self.has_timers = self.has_timers or timer
