@@ -58,6 +58,8 @@ def examine(project: Project) -> Iterator[Check]:
         yield Check("gates", "ok", "; ".join(f"{gate.name}: {gate.run}" for gate in config.gates))
     else:
         yield Check("gates", "warning", "none, so only reviewers judge a change. Add [[gates]] to agent-flow.toml.")
+    if (project.root / ".gitmodules").exists():
+        yield Check("submodules", "warning", "checkouts hold them empty, so a gate that needs one will fail.")
     if low := Outlook(project).low_disk:
         yield Check("disk", "failed", low.delay.reason)
     with suppress(SetupError):  # A harness that is missing has been reported.

@@ -53,7 +53,6 @@ def task_view(task: Task) -> Json:
 
 
 def finding_view(finding: Finding) -> Json:
-    first = finding.reports[0]
     return {
         "id": finding.id,
         "state": finding.state,
@@ -62,8 +61,8 @@ def finding_view(finding: Finding) -> Json:
         "file": finding.file,
         "line": finding.line,
         "issue": finding.issue,
-        "evidence": first.evidence,
-        "suggestion": first.suggestion,
+        "evidence": finding.lead.evidence,
+        "suggestion": finding.lead.suggestion,
         "found_by": list(finding.found_by),
         "unverified": finding.unverified,
         "reports": [report.model_dump(mode="json", exclude_none=True, exclude={"id"}) for report in finding.reports],

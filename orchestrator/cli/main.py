@@ -1,5 +1,6 @@
 """The `agent-flow` command, and the one place where errors become messages and exit codes."""
 
+import errno
 import os
 import sys
 from importlib.metadata import version
@@ -9,7 +10,7 @@ import typer
 
 from orchestrator.cli import deciding, looking, replies, running, serving, setting_up
 from orchestrator.cli.output import configure_logging, print_json, say
-from orchestrator.domain.errors import FlowError, SetupError
+from orchestrator.domain.errors import FlowError, SetupError, disk_full
 
 app = typer.Typer(
     help="Turns tasks into reviewed, approved, merged changes.",
@@ -45,7 +46,8 @@ def main() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 141
     except OSError as error:
-        _fail(SetupError("system", str(error)))
+        full = error.errno == errno.ENOSPC
+        _fail(SetupError("disk_full", disk_full(error.filename)) if full else SetupError("system", str(error)))
     except (KeyboardInterrupt, typer.Abort):
         code = 130
     sys.exit(code or 0)

@@ -192,7 +192,8 @@ def _finding(finding: Finding) -> Iterator[str]:
     if finding.state in ("fixed", "withdrawn"):
         return
     for report in {report.reviewer: report for report in finding.reports}.values():
-        yield f"     {report.reviewer}: {one_line(report.evidence, 600)}"
+        own_words = "" if report.issue == finding.issue else f"{one_line(report.issue, 600)} "
+        yield f"     {report.reviewer}: {own_words}{one_line(report.evidence, 600)}"
         if report.suggestion:
             yield f"       suggests: {one_line(report.suggestion, 600)}"
     yield from (f"     {r.by}, {r.says}: {one_line(r.text, 600)}" for r in finding.remarks if r.text)

@@ -83,13 +83,22 @@ def dismiss(task: Task, event: events.Dismissed) -> Task:
     task = task.but(findings=ledger.note(task.findings, event.finding, remark, "dismissed"))
     if task.verdict is None:
         return task
-    before, task = task.verdict, task.but(verdict=verdict(rounds.sitting(task), task.findings))
-    if task.verdict == before or task.verdict not in ("approve", "incomplete"):
+    panel = rounds.sitting(task)
+    result = verdict(panel, task.findings)
+    is_the_question = task.escalation is not None and task.escalation.kind in ABOUT_THE_REVIEW
+    if result == "approve" and panel.has_gaps:
+        result, panel = "incomplete", panels.confirming(panel, task.findings) if is_the_question else panel
+    if result in ("request_changes", "block"):
+        return (
+            rounds.still_rejected(task.but(verdict=result), event.finding)
+            if is_the_question
+            else task.but(verdict=result)
+        )
+    rejected = tuple(tree for tree in task.rejected_trees if tree != task.frozen.tree)
+    task = task.but(verdict=result, panel=panel, rejected_trees=rejected)
+    if not is_the_question:
         return task
-    task = task.but(rejected_trees=tuple(tree for tree in task.rejected_trees if tree != task.frozen.tree))
-    if task.escalation is None or task.escalation.kind not in ABOUT_THE_REVIEW:
-        return task
-    return to_approval(task) if task.verdict == "approve" else rounds.incomplete(task)
+    return to_approval(task) if result == "approve" else rounds.incomplete(task)
 
 
 def _fresh_allowances(task: Task) -> Task:

@@ -23,10 +23,14 @@ def cautions(task: Task) -> Iterator[Flag]:
     for finding in task.findings:
         if finding.state == "refuted":
             yield Flag(kind="refuted", detail=f"{finding.id} was refuted by a verifier", file=finding.file)
+        elif finding.state == "dismissed" and finding.reports[-1].round > finding.remarks[-1].round:
+            yield Flag(kind="raised_again", detail=f"{finding.id}, dismissed, is back as: {finding.reports[-1].issue}")
+    yield from (Flag(kind="reviewer", detail=text) for text in task.review_flags)
     if task.panel and task.panel.head == task.head:
+        if task.panel.confirmation and task.verdict == "approve":
+            yield Flag(kind="unconfirmed", detail="the last review was of the fix alone, and no full review followed")
         for seat, answer in task.panel.answers.items():
-            if report := answer.report:
-                yield from (Flag(kind="reviewer", detail=f"{seat}: {text}") for text in report.risk_review_flags or ())
-                yield from (Flag(kind="downstream", detail=f"{seat}: {text}") for text in report.downstream or ())
+            effects = (answer.report.downstream if answer.report else None) or ()
+            yield from (Flag(kind="downstream", detail=f"{seat}: {text}") for text in effects)
     for stale in task.stale_claims:
         yield Flag(kind="stale_docs", detail=f'says "{stale.claim}"; now {stale.reality}', file=stale.file)

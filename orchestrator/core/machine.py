@@ -33,6 +33,7 @@ def _nothing(task: Task, event: e.StepEnded, step: Step) -> Task:
 _WORKING: tuple[Phase, ...] = ("implementing", "checking", "reviewing")
 _OPEN: tuple[Phase, ...] = ("queued", *_WORKING, "veto", "approval", "escalated")
 _REVIEWED: tuple[Phase, ...] = ("veto", "approval", "implementing", "escalated")
+_DELAYABLE: tuple[Phase, ...] = ("queued", *_WORKING, "veto")
 _CLOSED: tuple[Phase, ...] = ("done", "cancelled")
 _SENT_BACK: tuple[Phase, ...] = ("implementing", "escalated")
 
@@ -46,9 +47,10 @@ RULES = (
     Rule(("reviewing",),               e.StepFailed,   rounds.failed,      _REVIEWED),
 
     Rule(("veto", "approval"),         e.Approved,     merging.approve,    ("merging",)),
-    Rule(("veto",),                    e.VetoLapsed,   merging.veto_lapsed, ("merging", "approval")),
+    Rule(("veto",),                    e.VetoLapsed,   merging.lapse,      ("merging", "approval")),
     Rule(("veto",),                    e.Held,         merging.hold,       ("approval",)),
     Rule(("queued", *_WORKING),        e.Held,         merging.hold),
+    Rule(("escalated",),               e.Held,         merging.hold),
     Rule(("merging",),                 e.Merged,       merging.merged,     ("done",)),
     Rule(("merging",),                 e.MergeBounced, merging.bounced,    _SENT_BACK),
     Rule(("veto", "merging"),          e.StepFailed,   merging.refused,    ("approval",)),
@@ -62,7 +64,7 @@ RULES = (
     Rule(_OPEN,                        e.Cancelled,    answers.cancel,     ("cancelled",)),
 
     Rule(_OPEN,                        e.Scheduled,    answers.schedule),
-    Rule(("queued", *_WORKING, "veto"), e.Delayed,     _note_delay),
+    Rule(_DELAYABLE,                   e.Delayed,      _note_delay),
     Rule(_CLOSED,                      e.CleanedUp,    _nothing),
     Rule(_CLOSED,                      e.StepFailed,   _nothing),
     Rule(get_args(Phase),              e.AgentRan,     _count_usage),

@@ -20,7 +20,7 @@ def approve(task: Task, event: events.Approved) -> Task:
     return _merge(task.but(pending=()), event.actor)
 
 
-def veto_lapsed(task: Task, event: events.VetoLapsed, step: Step) -> Task:
+def lapse(task: Task, event: events.VetoLapsed, step: Step) -> Task:
     return _merge(task, POLICY) if event.still_automatic and not needs_a_person(task) else to_approval(task)
 
 

@@ -2,7 +2,7 @@
 
 from orchestrator.core import seating
 from orchestrator.domain.changes import Change
-from orchestrator.domain.findings import Ledger
+from orchestrator.domain.findings import PERMISSION_VIOLATION, Finding, Ledger
 from orchestrator.domain.panels import Answer, Baseline, Panel, Rules, Seat
 from orchestrator.domain.steps import Review, Verify, Work
 from orchestrator.review import ledger as findings
@@ -25,7 +25,8 @@ def convene(round: int, change: Change, rules: Rules, ledger: Ledger, last: Pane
     baseline = _baseline(last)
     if baseline and _stays_within(baseline, change, full):
         return panel.but(baseline=baseline)
-    return panel.but(confirmation=full)
+    newcomers = {seat.reviewer for seat in full} - {seat.reviewer for seat in last.seats}
+    return panel.but(confirmation=full, has_gaps=last.has_gaps or bool(unfinished(last) or newcomers))
 
 
 def _baseline(last: Panel) -> Baseline | None:
@@ -64,8 +65,13 @@ def hear(panel: Panel, ledger: Ledger, seat: Seat, answer: Answer) -> tuple[Pane
         answers[key] = answers[key].but(filed=tuple(next(remaining) for _ in answers[key].observations))
     panel = panel.but(answers=answers)
     ledger = _settle(panel, ledger)
-    new = (f.id for f in ledger if f.blocks and f.state == "open" and f.category == "IMPL_ERROR")
+    new = (finding.id for finding in ledger if _is_refutable(finding))
     return panel.but(to_verify=tuple(name for name in new if name not in known)), ledger
+
+
+def _is_refutable(finding: Finding) -> bool:
+    violation = any(report.defect == PERMISSION_VIOLATION for report in finding.reports)
+    return finding.blocks and finding.state == "open" and finding.category == "IMPL_ERROR" and not violation
 
 
 def _settle(panel: Panel, ledger: Ledger) -> Ledger:
@@ -98,13 +104,18 @@ def next_work(panel: Panel, ledger: Ledger, rules: Rules) -> tuple[Panel, list[W
     if result == "incomplete":
         return reopen(panel, [seat for seat in unfinished(panel) if _deserves_another_try(panel, seat)])
     if result == "approve" and panel.confirmation:
-        earlier = {finding.id for finding in panel.before}
-        before = tuple(finding for finding in ledger if finding.id in earlier)
-        still_open = {finding.id for finding in before if finding.is_open}
-        seats = tuple(s.but(findings=tuple(f for f in s.findings if f in still_open)) for s in panel.confirmation)
-        panel = Panel(round=panel.round, base=panel.base, head=panel.head, seats=seats, before=before)
-        return panel, [Review(seat=seat) for seat in seats]
+        panel = confirming(panel, ledger)
+        return panel, [Review(seat=seat) for seat in panel.seats]
     return panel, []
+
+
+def confirming(panel: Panel, ledger: Ledger) -> Panel:
+    """The full review that follows a delta review which is not enough."""
+    earlier = {finding.id for finding in panel.before}
+    before = tuple(finding for finding in ledger if finding.id in earlier)
+    still_open = {finding.id for finding in before if finding.is_open}
+    seats = tuple(s.but(findings=tuple(f for f in s.findings if f in still_open)) for s in panel.confirmation)
+    return Panel(round=panel.round, base=panel.base, head=panel.head, seats=seats, before=before)
 
 
 def _deserves_another_try(panel: Panel, seat: Seat) -> bool:

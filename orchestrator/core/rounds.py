@@ -76,8 +76,8 @@ def checked(task: Task, event: events.Checked, step: Step) -> Task:
         return repair(task, Setback(round=task.round, cause="gates", detail=f"failed {listing(failed)}"))
     panel = panels.convene(task.round, change, task.rules, task.findings, task.panel)
     task = task.but(panel=panel, passed_trees=(*others, change.tree))
-    if panel.since is None:  # A full review will say again whatever is still stale.
-        task = task.but(stale_claims=())
+    if panel.since is None:  # A full review will say again whatever still holds.
+        task = task.but(stale_claims=(), review_flags=())
     return issue(task, [Review(seat=seat) for seat in panel.seats])
 
 
@@ -124,9 +124,13 @@ def sitting(task: Task) -> Panel:
 def _heard(task: Task, step: Step, answer: Answer, now: float) -> Task:
     assert isinstance(step.work, Review)
     panel, findings = panels.hear(sitting(task), task.findings, step.work.seat, answer)
-    flagged = (answer.report.context_stale_flags if answer.report else None) or ()
-    stale_claims = tuple(dict.fromkeys((*task.stale_claims, *flagged)))
-    return _proceed(task.but(panel=panel, findings=findings, stale_claims=stale_claims), now)
+    if report := answer.report:
+        flags = (f"{step.work.seat.reviewer}: {text}" for text in report.risk_review_flags or ())
+        task = task.but(
+            stale_claims=tuple(dict.fromkeys((*task.stale_claims, *(report.context_stale_flags or ())))),
+            review_flags=tuple(dict.fromkeys((*task.review_flags, *flags))),
+        )
+    return _proceed(task.but(panel=panel, findings=findings), now)
 
 
 def _proceed(task: Task, now: float) -> Task:
@@ -148,22 +152,35 @@ def incomplete(task: Task) -> Task:
     kind: EscalationKind = "incomplete_review"
     lines = []
     for seat in seats:
-        answer, who = panel.answers[seat.key], f"Reviewer {seat.key}"
-        if answer.failure is None:
+        answer, who = panel.answers.get(seat.key), f"Reviewer {seat.key}"
+        if answer is None:
+            lines.append(f"{who} has yet to review the whole change.")
+        elif answer.failure is None:
             lines.append(f"{who} did not cover {listing(map(one_line, answer.uncovered))}.")
-            continue
-        lines.append(trouble(who, answer.failure))
-        if answer.failure.kind in ("malformed", "budget", "environment"):
-            kind = KIND_OF_FAILURE[answer.failure.kind]
+        else:
+            lines.append(trouble(who, answer.failure))
+            if answer.failure.kind in ("malformed", "budget", "environment"):
+                kind = KIND_OF_FAILURE[answer.failure.kind]
     return escalate(task, kind, *lines, redo=[Review(seat=seat) for seat in seats])
+
+
+def _objections(task: Task) -> list[str]:
+    blockers = [finding for finding in ledger.ranked(task.findings) if finding.blocks]
+    missed = sorted({f"{answer.id or answer.criterion} is not met" for answer in unmet(sitting(task))})
+    return [*map(headline, blockers), *missed] or [headline(f) for f in task.findings if f.is_open] or ["blocked"]
+
+
+def still_rejected(task: Task, dismissed: str) -> Task:
+    """The same question, after a dismissal that did not settle it."""
+    assert task.escalation is not None
+    lines = (f"  {one_line(objection, 300)}" for objection in _objections(task)[:5])
+    return escalate(task, task.escalation.kind, f"{dismissed} is dismissed. Still in the way:", *lines)
 
 
 def _rejected(task: Task) -> Task:
     panel = sitting(task)
     blockers = [finding for finding in ledger.ranked(task.findings) if finding.blocks]
-    missed = sorted({f"{answer.id or answer.criterion} is not met" for answer in unmet(panel)})
-    reasons = [*map(headline, blockers), *missed] or [headline(f) for f in task.findings if f.is_open]
-    detail = "review: " + "; ".join(reasons or ["blocked"])
+    detail = "review: " + "; ".join(_objections(task))
     task = set_back(task, Setback(round=task.round, cause="review", detail=one_line(detail, 1000)))
     task = task.but(rejections=task.rejections + 1)
 

@@ -14,9 +14,18 @@ MAX_TEXT_BYTES = 256 * 1024
 MAX_CRITERIA = 200
 TITLE_LENGTH = 120
 
+_NAME = r"(?:acceptance[\s_-]+criteri(?:a|on)|definition[\s_-]+of[\s_-]+done)"
 _SECTION = re.compile(
-    r"(?:h[1-6]\.|\d{1,3}[.)])?[\W_]*(?:acceptance[\s_-]+criteri(?:a|on)|definition[\s_-]+of[\s_-]+done)"
+    rf"(?:h[1-6]\.|\d{{1,3}}[.)])?[\W_]*{_NAME}(?:\s*(?:[/&,+]|and|or)\s*(?:{_NAME}|DoD))?"
     r"(?:\s*\([^)]*\))?(?:[\s*_]*[:\uff1a](?:[*_]+(?=\s|$))?\s*(?P<rest>.*)|[\W_]*)",
+    re.IGNORECASE,
+)
+# Any other label may be a group of criteria, such as "On Windows:". Losing one is worse than gaining one.
+_OTHER_SECTION = re.compile(
+    r"(?:h[1-6]\.)?[\W_]*(?:(?:additional|other|technical|implementation|dev) )?"
+    r"(?:notes?|context|background|description|summary|problem|overview|details|references?|links?|related|see also"
+    r"|hints?|tasks|to.?do|questions|screenshots?|environment|out.of.scope|not in scope|non.goals?|steps to reproduce)"
+    r"[\W_]*",
     re.IGNORECASE,
 )
 _MARKER = r"[-*+\u2013\u2014]\s|[•◦▪‣·●]|\(?\d{1,3}[.)](?!\d)|\(?[a-z][.)]\s|AC-?\d+[:.)]"
@@ -45,7 +54,8 @@ def read_brief(text: str, labels: Sequence[str] = ()) -> Brief:
     lines = list(_prose(text[front.end() :] if front else text))
     named = re.search(r"^title:\s*[\"']?(.+?)[\"']?$", front["fields"], re.MULTILINE) if front else None
     wanted = list(dict.fromkeys(_criteria(lines)))
-    first = next((line.text for line in lines if line.text), "")
+    first = next((line.text for line in lines if line.text and not _OTHER_SECTION.fullmatch(line.text)), "")
+    first = first or next((line.text for line in lines if line.text), "")
     title = named[1] if named else wanted[0] if wanted and _SECTION.fullmatch(first) else first
     if not title:
         raise SetupError("empty_task", "The task has no text. Say what should change.")
@@ -61,8 +71,8 @@ def _prose(text: str) -> Iterator[_Line]:
     Markdown decides what is a heading or fenced code. Lists are read from the lines themselves,
     since people also write them with bullets and boxes that Markdown does not know.
     """
-    text = _COMMENT.sub(lambda match: "" if match[0].endswith("-->") else match[0], text)
-    lines = text.expandtabs(4).replace("\xa0", " ").split("\n")
+    text = _COMMENT.sub(lambda match: "" if match[0].endswith("-->") else match[0], text.replace("\xa0", " "))
+    lines = text.expandtabs(4).split("\n")
     levels: dict[int, int] = {}
     tokens = MarkdownIt().disable(["inline", "html_block"]).parse(text)
     for index, token in enumerate(tokens):
@@ -89,16 +99,13 @@ def _criteria(lines: list[_Line]) -> Iterator[str]:
 
 def _section(lines: list[_Line], start: int) -> Iterator[_Line]:
     """The lines under a heading, up to the next heading of its rank."""
-    level, begun = lines[start].heading, False
+    level = lines[start].heading or 6
     for line in lines[start + 1 :]:
         label = not line.indent and _LABEL.fullmatch(line.text) and not _ITEM.fullmatch(line.text)
-        if _SECTION.fullmatch(line.text) or 0 < line.heading <= (level or 6) or (label and begun and not level):
+        ends = 0 < line.heading <= level or ((label or line.heading) and _OTHER_SECTION.fullmatch(line.text))
+        if ends or _SECTION.fullmatch(line.text):
             return
-        if label and re.search(r"(?i)notes?\b|scope|non.goals?|context|references?|links?\b", line.text):
-            return
-        if not (line.heading or label):
-            begun = begun or bool(line.text)
-            yield line
+        yield _Line("", 0, 0) if line.heading or label else line
 
 
 def _items(section: Iterator[_Line], *, or_prose: bool) -> list[str]:

@@ -18,3 +18,8 @@ class Refused(FlowError):
     """An action that does not apply to the task as it stands."""
 
     exit_code = 1
+
+
+def disk_full(where: object) -> str:
+    at = f", at {where}" if where else ""
+    return f"The disk is full{at}. Nothing that was recorded is lost: free some space, and run this again."

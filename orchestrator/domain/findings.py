@@ -1,10 +1,12 @@
 """A finding as the ledger keeps it: one defect, with every reviewer's words."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from orchestrator.domain.model import Model
-from orchestrator.domain.reports import Category, ReportedFinding, Severity
+from orchestrator.domain.reports import SEVERITIES, Category, ReportedFinding, Severity
 
+PERMISSION_VIOLATION = "permission-violation"
 FindingState = Literal["open", "fixed", "withdrawn", "disputed", "dismissed", "refuted"]
 
 
@@ -16,7 +18,11 @@ class Observation(ReportedFinding):
     unverified: bool = False
     """Its anchor or a quote was false, and has been removed."""
     retracted: bool = False
-    """Raised in a first pass, and withdrawn by its author in the second."""
+    """Withdrawn by its author, later in the same review."""
+
+
+def gravest(reports: Sequence[Observation]) -> Observation:
+    return min(reports, key=lambda r: (r.retracted, r.category == "IMPL_ERROR", SEVERITIES.index(r.severity)))
 
 
 class Remark(Model):
@@ -41,8 +47,13 @@ class Finding(Model):
     """The fix rounds after which a reviewer still saw it."""
 
     @property
+    def lead(self) -> Observation:
+        """The version that speaks for it. A nit's words must not front a blocker."""
+        return gravest(self.reports)
+
+    @property
     def issue(self) -> str:
-        return self.reports[0].issue
+        return self.lead.issue
 
     @property
     def round(self) -> int:

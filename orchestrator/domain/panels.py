@@ -83,6 +83,8 @@ class Panel(Model):
     """The full review that must follow if this delta review approves."""
     baseline: Baseline | None = None
     """The earlier full review that this delta review leans on."""
+    has_gaps: bool = False
+    """Some file outside this delta has yet to be read by one of its reviewers."""
     before: Ledger = ()
     """The ledger as the round's reviewers are shown it: without each other's findings."""
     answers: dict[str, Answer] = Field(default_factory=dict)

@@ -123,6 +123,8 @@ class Task(Model):
 
     stale_claims: tuple[StaleClaim, ...] = ()
     """What reviewers say that the change makes untrue in the docs."""
+    review_flags: tuple[str, ...] = ()
+    """Their `risk_review_flags`. Both gather from the last full review on."""
 
     held: bool = False
     """The operator wants to approve it in person, whatever the policy."""

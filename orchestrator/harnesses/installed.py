@@ -77,6 +77,7 @@ def locate(config: Config, agent: AgentConfig, root: Path) -> Installed:
     table = config.harness(agent.harness)
     if table.kind is None:
         raise SetupError("no_harness", f"The config no longer has a harness {agent.harness}.")
+    harness = HARNESSES[table.kind]
     word = table.argv[0] if table.argv else table.binary or table.kind
     path = Path(os.path.normpath(root / Path(word).expanduser())) if "/" in word else which(word)
     if path is None or not (path.is_file() and os.access(path, os.X_OK)):
@@ -89,7 +90,7 @@ def locate(config: Config, agent: AgentConfig, root: Path) -> Installed:
     program = (node, path.resolve()) if shebang(path)[1:] == ["node"] and node.is_file() else (path,)
     # An interpreter's script is the agent too. Left relative, it would be the change's own copy.
     table = table.but(argv=tuple(str(root / arg) if _is_script(root, arg) else arg for arg in table.argv))
-    return Installed(agent.harness, HARNESSES[table.kind], table, agent.model or table.model, program)
+    return Installed(agent.harness, harness, table, agent.model or table.model, program)
 
 
 def _is_script(root: Path, argument: str) -> bool:

@@ -1,10 +1,10 @@
 """Holds a reviewer's reply against what that reviewer was asked."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from orchestrator.domain.findings import Finding, Ledger, Observation
+from orchestrator.domain.findings import PERMISSION_VIOLATION, Finding, Ledger, Observation
 from orchestrator.domain.panels import Answer
 from orchestrator.domain.reports import PriorAnswer, ReportedFinding, ReviewerReport
 from orchestrator.domain.tasks import Criterion
@@ -83,6 +83,7 @@ def _violation(text: str) -> ReportedFinding:
     return ReportedFinding(
         severity="blocking",
         category="IMPL_ERROR",
+        defect=PERMISSION_VIOLATION,
         issue=f"Permission violation: {text}",
         evidence="The reviewer listed it under permission_violations.",
     )
@@ -122,9 +123,14 @@ def _faults(report: ReviewerReport, asked: Assignment) -> Iterator[str]:
     for finding in _persisting(report, asked):
         if finding.blocks:
             yield f"The status is `approved`, but the blocker {finding.id} is still present."
-    flags = _package_words(" ".join(report.risk_review_flags or ()))
-    if unflagged := [name for name in asked.dependencies if _package_words(name) not in flags]:
-        yield f"The status is `approved`, but `risk_review_flags` does not name the new {listing(unflagged, 50)}."
+    if unflagged := unnamed(asked.dependencies, report.risk_review_flags or ()):
+        new = listing(unflagged, 50)
+        yield f"The status is `approved`, but `risk_review_flags` does not name the new {new}."
+
+
+def unnamed(dependencies: Iterable[str], flags: Iterable[str]) -> list[str]:
+    words = _package_words(" ".join(flags))
+    return [name for name in dependencies if _package_words(name) not in words]
 
 
 def _package_words(text: str) -> str:

@@ -27,6 +27,8 @@ _SYNONYMS = {
     "changes_requested": "request_changes",
     "requested_changes": "request_changes",
     "request_change": "request_changes",
+    "reject": "request_changes",
+    "rejected": "request_changes",
     "blocked": "block",
     "ready": "ready_for_review",
     "need_human": "needs_human",
@@ -68,13 +70,14 @@ def extract(message: str, statuses: Collection[str]) -> Json:
     *drafts, reply = replies
     if any(key not in reply or reply[key] != value for draft in drafts for key, value in draft.items()):
         raise Malformed("The reply holds JSON objects that differ. Send exactly one.")
+    around += f"\nverdict: {reply.get('verdict')}"
     stated = {
         status_word(spelling)
         for first, second in _STATED_STATUS.findall(around)
         for spelling in (first, first + second)
     }
     if others := (stated & set(statuses)) - {status_word(str(reply.get("status")))}:
-        raise Malformed(f"The text around the JSON object gives another status, `{min(others)}`. Give one.")
+        raise Malformed(f"The reply also gives another status, `{min(others)}`. Give one.")
     return reply
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from orchestrator.domain.findings import Finding, FindingState, Ledger, Observation, Remark
+from orchestrator.domain.findings import Finding, FindingState, Ledger, Observation, Remark, gravest
 from orchestrator.domain.reports import SEVERITIES, Dispute, PriorAnswer
 from orchestrator.review.similarity import group
 
@@ -60,16 +60,13 @@ def _overlap(one: Observation, other: Observation) -> bool:
 
 def _earlier(report: Observation, ledger: Ledger) -> Finding | None:
     """The finding in the ledger that this one repeats."""
-    for finding in ledger:
-        if any(same_defect(report, known) for known in finding.reports):
-            return finding
-    # Models also number their new findings F1, F2. An id that lands on a closed finding must
-    # not bury a new defect there, so it counts only for an open one in the same file.
-    return next((f for f in ledger if f.id == report.id and f.is_open and f.file == report.file), None)
-
-
-def _gravest(reports: Sequence[Observation]) -> Observation:
-    return min(reports, key=lambda r: (r.retracted, r.category == "IMPL_ERROR", SEVERITIES.index(r.severity)))
+    # Dismissing a nit says nothing about a blocker.
+    known = [f for f in ledger if f.state != "dismissed" or f.is_serious or not report.stops_approval]
+    # Models also number their new findings F1, F2, so an id counts only in its own file, and not once fixed.
+    by_id = (f for f in known if (f.id, f.file) == (report.id, report.file) and f.state not in ("fixed", "withdrawn"))
+    alike = [f for f in known if any(same_defect(report, earlier) for earlier in f.reports)]
+    alike.sort(key=lambda f: (all(earlier.issue != report.issue for earlier in f.reports), not f.is_open))
+    return next(by_id, None) or next(iter(alike), None)
 
 
 def _new(name: str, reports: Sequence[Observation]) -> Finding:
@@ -79,7 +76,7 @@ def _new(name: str, reports: Sequence[Observation]) -> Finding:
         id=name,
         state="open" if standing else "withdrawn",
         severity=min((report.severity for report in standing or reports), key=SEVERITIES.index),
-        category=_gravest(reports).category,
+        category=gravest(reports).category,
         file=anchored.file,
         line=anchored.line,
         reports=tuple(reports),
@@ -98,10 +95,10 @@ def _joined(finding: Finding, reports: Sequence[Observation]) -> Finding:
         line=again.line if again.file == finding.file and again.line else finding.line,
     )
     fresh = next((report for report in reports if report.new_evidence), None)
-    if finding.state in ("dismissed", "refuted") and fresh:
+    if finding.state == "dismissed" and fresh:
         remark = Remark(round=fresh.round, by=fresh.reviewer, says="new_evidence", text=fresh.new_evidence or "")
-        return finding.noting(remark, "disputed" if finding.state == "dismissed" else "open")
-    return finding.but(state="open") if finding.state in ("fixed", "withdrawn") else finding
+        return finding.noting(remark, "disputed")
+    return finding.but(state="open") if finding.state in ("fixed", "withdrawn", "refuted") else finding
 
 
 def settle(before: Finding, now: Finding, answers: Mapping[str, PriorAnswer], round: int) -> Finding:

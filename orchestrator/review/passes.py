@@ -1,4 +1,4 @@
-"""A two-pass review: what the reviewer found before it read the implementer's claims."""
+"""One reviewer's successive replies. A later one cannot drop a finding in silence."""
 
 import re
 
@@ -8,26 +8,38 @@ from orchestrator.review.ledger import same_defect
 from orchestrator.review.similarity import group
 
 
-def labelled(first: Answer) -> dict[str, Observation]:
-    """The first pass's findings under the labels by which the second can withdraw them."""
-    return {f"P{number}": observation for number, observation in enumerate(first.observations, 1)}
+def labelled(earlier: Answer) -> dict[str, Observation]:
+    """Its findings, under the labels by which a later reply can withdraw them."""
+    return {f"P{number}": observation for number, observation in enumerate(earlier.observations, 1)}
+
+
+def carried_over(earlier: Answer, later: Answer) -> Answer:
+    """The later answer, plus whatever the earlier one raised and it passed over or played down."""
+    withdrawn = (later.report.withdrawn if later.report else None) or ()
+    observations = list(later.observations)
+    for label, observation in labelled(earlier).items():
+        repeat = next((i for i, other in enumerate(later.observations) if _repeats(observation, other)), None)
+        retracted = any(re.match(rf"\W*{label}\b", text) or text == observation.issue for text in withdrawn)
+        if repeat is None:
+            observations.append(observation.but(retracted=retracted or observation.retracted))
+        elif observation.stops_approval and not retracted and not observations[repeat].stops_approval:
+            observations[repeat] = observation
+    return later.but(observations=tuple(observations))
 
 
 def reconcile(first: Answer, second: Answer) -> Answer:
-    """The second answer, plus whatever the first raised and the second passed over in silence."""
-    withdrawn = (second.report.withdrawn if second.report else None) or ()
-    observations = list(second.observations)
-    for label, observation in labelled(first).items():
-        repeat = next((i for i, other in enumerate(second.observations) if _repeats(observation, other)), None)
-        retracted = any(re.match(rf"\W*{label}\b", text) or text == observation.issue for text in withdrawn)
-        if repeat is None:
-            observations.append(observation.but(retracted=retracted))
-        elif observation.stops_approval and not retracted and not observations[repeat].stops_approval:
-            observations[repeat] = observation
-    return second.but(observations=tuple(observations))
+    """A two-pass review. The operator hears of it if the implementer's claims turned the reviewer round."""
+    answer = carried_over(first, second)
+    if first.report and second.report and first.report.status != "approved" == second.report.status:
+        turned = f"its first pass said {first.report.status}, before it read the claims: {first.report.summary}"
+        return answer.but(
+            report=second.report.but(risk_review_flags=(*(second.report.risk_review_flags or ()), turned))
+        )
+    return answer
 
 
 def _repeats(one: Observation, other: Observation) -> bool:
     if same_defect(one, other):
         return True
-    return (one.file, one.line) == (other.file, other.line) and len(group([one.issue, other.issue])) == 1
+    same_place = one.unverified or (one.file, one.line) == (other.file, other.line)
+    return same_place and (one.issue == other.issue or len(group([one.issue, other.issue])) == 1)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import TypeVar
 
+import pydantic
 from jsonschema import Draft202012Validator, ValidationError
 
 from orchestrator.domain.model import Model
@@ -34,7 +35,10 @@ def parse(model: type[Report], message: str, paths: Paths | None = None) -> Repo
     errors = islice(Draft202012Validator(schema).iter_errors(reply), _MOST_COMPLAINTS)
     if complaints := [_complaint(error) for error in errors]:
         raise Malformed(*complaints)
-    return model.model_validate(reply)
+    try:
+        return model.model_validate(reply)
+    except pydantic.ValidationError as error:  # JSON Schema takes 1e30 for an integer.
+        raise Malformed(*(f"In {'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors())) from None
 
 
 def _complaint(error: ValidationError) -> str:

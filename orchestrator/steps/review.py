@@ -6,10 +6,12 @@ from orchestrator.config.settings import ReviewerConfig
 from orchestrator.core.rounds import sitting
 from orchestrator.domain.events import Reviewed
 from orchestrator.domain.panels import Answer, Panel, Seat
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import listing, one_line
 from orchestrator.review import schemas
-from orchestrator.review.assessment import Assessment, Assignment, assess
+from orchestrator.review.assessment import Assignment, assess, unnamed
 from orchestrator.review.extraction import Malformed
-from orchestrator.review.passes import labelled, reconcile
+from orchestrator.review.passes import carried_over, labelled, reconcile
 from orchestrator.review.tidying import Paths
 from orchestrator.steps.context import Context, StepFailure
 from orchestrator.steps.conversation import REPAIRS, Conversation
@@ -63,7 +65,7 @@ def _reviewer(context: Context, seat: Seat) -> ReviewerConfig:
 
 
 def _assignment(context: Context, panel: Panel, seat: Seat, root: str) -> Assignment:
-    vault, classification = context.project.vault, context.task.frozen.classification
+    vault = context.project.vault
 
     @cache
     def versions(path: str) -> list[str]:
@@ -75,10 +77,17 @@ def _assignment(context: Context, panel: Panel, seat: Seat, root: str) -> Assign
         criteria=context.task.brief.criteria,
         files=seat.files,
         findings=tuple(finding for finding in panel.before if finding.id in seat.findings),
-        dependencies=tuple(dict.fromkeys(d.name for d in classification.dependencies_added if d.file in seat.files)),
+        dependencies=_dependencies(context.task, panel, seat),
         paths=Paths(vault.entries(panel.head).keys() | vault.entries(panel.base).keys(), [root]),
         versions=versions,
     )
+
+
+def _dependencies(task: Task, panel: Panel, seat: Seat) -> tuple[str, ...]:
+    """Those that its files add and, in a delta review, those that no reviewer has named yet."""
+    added = task.frozen.classification.dependencies_added
+    owed = unnamed((entry.name for entry in added), task.review_flags) if panel.since and seat.part == 1 else []
+    return tuple(dict.fromkeys([*(entry.name for entry in added if entry.file in seat.files), *owed]))
 
 
 def _packet(context: Context, panel: Panel, seat: Seat, asked: Assignment) -> Packet:
@@ -107,22 +116,27 @@ def _packet(context: Context, panel: Panel, seat: Seat, asked: Assignment) -> Pa
 
 
 def _answer(conversation: Conversation, prompt: str, asked: Assignment) -> Answer:
-    drafts: list[Assessment] = []
+    """What a well-formed reply found is kept, whatever happens when it is asked for more."""
+    sound: Answer | None = None
+    asked_about_slips = False
 
     def read(reply: str, repairs: int) -> Answer:
+        nonlocal sound, asked_about_slips
         assessment = assess(reply, asked)
+        answer = carried_over(sound, assessment.answer) if sound else assessment.answer
         gaps = assessment.gaps if repairs < REPAIRS else ()
-        slips = assessment.slips if repairs < REPAIRS and not any(draft.slips for draft in drafts) else ()
-        drafts.append(assessment)
+        slips = assessment.slips if repairs < REPAIRS and not asked_about_slips else ()
+        asked_about_slips = asked_about_slips or bool(slips)
+        sound = sound if assessment.faults else answer
         if complaints := (*assessment.faults, *gaps, *slips):
-            raise Malformed(*complaints)
-        return assessment.answer
+            standing = [f"{label} ({one_line(o.issue, 80)})" for label, o in labelled(sound).items()] if sound else []
+            note = [f"Your findings stand unless `withdrawn` names them: {listing(standing, 50)}."] if standing else []
+            raise Malformed(*complaints, *note)
+        return answer
 
     try:
         return conversation.ask(prompt, read)
     except StepFailure as error:
-        if error.failure.kind == "transient" and not drafts:
+        if error.failure.kind == "transient" and sound is None:
             raise
-        # What a well-formed reply found is kept, even if asking for more then went wrong.
-        sound = [draft.answer for draft in drafts if not draft.faults]
-        return Answer(failure=error.failure, observations=sound[-1].observations if sound else ())
+        return Answer(failure=error.failure, observations=sound.observations if sound else ())

@@ -1,5 +1,6 @@
 """Opens the SQLite file, and brings its schema up to date."""
 
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,9 +9,11 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, create_engine, event, inspect, text
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
-from orchestrator.domain.errors import SetupError
+from orchestrator.domain.errors import SetupError, disk_full
 from orchestrator.store.tables import REVISION
 from orchestrator.workspace.files import locked
+
+_NEXT_TO_NOTHING = 1024 * 1024
 
 
 class StoreError(SetupError):
@@ -51,6 +54,9 @@ class Database:
         except IntegrityError:
             raise
         except DatabaseError as error:
+            # SQLite often reports a full disk as a mere I/O error.
+            if shutil.disk_usage(self.path.parent).free < _NEXT_TO_NOTHING:
+                raise StoreError("disk_full", disk_full(self.path.parent)) from None
             raise StoreError("store_failed", f"The store {self.path} cannot be used: {error.orig}.") from None
 
     def _migrate(self, connection: Connection) -> None:

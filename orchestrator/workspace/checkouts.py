@@ -1,5 +1,6 @@
 """A folder of files for a step to work in, and the snapshot of what is in it."""
 
+import json
 import os
 import re
 import stat
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from orchestrator.workspace.files import remove, write_atomically
 from orchestrator.workspace.git import Git, name_of
-from orchestrator.workspace.vault import Vault
+from orchestrator.workspace.vault import SUBMODULE, Vault
 
 MAX_FILE_BYTES = 50 * 1024 * 1024
 _ENV_FILE = re.compile(rb"\.env(\.(?!.*(example|sample|template|dist|defaults)$).+)?")
@@ -63,23 +64,32 @@ class Checkout:
 
     def overlook_untracked(self) -> None:
         """Keep the files that are here now, but not tracked, out of every snapshot."""
-        write_atomically(self.folder / "overlooked", b"\0".join(self._untracked()))
+        stamps = {os.fsdecode(path): self._stat(path).st_mtime_ns for path in self._untracked()}
+        write_atomically(self.folder / "overlooked", json.dumps(stamps))
 
     def tracked_tree(self) -> str:
         """The tracked files as they are now."""
         gone, touched = self._differences()
-        return self._record(gone, touched)
+        return self._record(gone, (path for path in touched if not self._unstorable(path)))
 
     def snapshot(self) -> Snapshot:
         """All that is here, less what git ignores and what must never be committed."""
         listed = self.folder / "overlooked"
-        overlooked = set(listed.read_bytes().split(b"\0")) if listed.exists() else set()
+        stamps = json.loads(listed.read_bytes()) if listed.exists() else {}
+        overlooked = {os.fsencode(path): stamp for path, stamp in stamps.items()}
         gone, touched = self._differences()
-        new = [path for path in self._untracked() if path not in overlooked and not _is_ours(path)]
-        reasons = {path: reason for path in new if (reason := self._unfit(path))}
-        reasons |= {path: "over 50 MiB" for path in touched if self._stat(path).st_size > MAX_FILE_BYTES}
-        tree = self._record(gone, (path for path in (*touched, *new) if path not in reasons))
-        return Snapshot(tree, tuple(f"{name_of(path)} ({reason})" for path, reason in reasons.items()))
+        new = [p for p in self._untracked() if not _is_ours(p) and overlooked.get(p) != self._stat(p).st_mtime_ns]
+        reasons = {path: self._unstorable(path) for path in touched}
+        reasons |= {path: "made by workspace.setup" if path in overlooked else self._unfit(path) for path in new}
+        tree = self._record(gone, (path for path, reason in reasons.items() if reason is None))
+        reasons |= dict.fromkeys(self._filled_submodules(), "inside a submodule")
+        return Snapshot(tree, tuple(f"{name_of(path)} ({reason})" for path, reason in reasons.items() if reason))
+
+    def _filled_submodules(self) -> list[bytes]:
+        """They are checked out empty, so anything in one is work that no commit here can hold."""
+        records = self._git.records("ls-files", "-z", "--stage") if (self.path / ".gitmodules").exists() else []
+        links = (record.partition(b"\t")[2] for record in records if record.startswith(SUBMODULE.encode()))
+        return [path for path in links if any((self.path / os.fsdecode(path)).glob("*"))]
 
     def _untracked(self) -> list[bytes]:
         return self._git.records("ls-files", "-z", "--others", "--exclude-standard")
@@ -99,19 +109,24 @@ class Checkout:
     def _stat(self, path: bytes) -> os.stat_result:
         return (self.path / os.fsdecode(path)).lstat()
 
+    def _unstorable(self, path: bytes) -> str | None:
+        status = self._stat(path)
+        if stat.S_ISLNK(status.st_mode) or stat.S_ISDIR(status.st_mode):
+            return None
+        if not stat.S_ISREG(status.st_mode) or not os.access(self.path / os.fsdecode(path), os.R_OK):
+            return "not a readable file"
+        return "over 50 MiB" if status.st_size > MAX_FILE_BYTES else None
+
     def _unfit(self, path: bytes) -> str | None:
+        """Why a new file must not be committed."""
         if path.endswith(b"/"):
             return "a nested git repository"
         if _ENV_FILE.fullmatch(path.rpartition(b"/")[2]):
             return "an environment file"
-        status = self._stat(path)
-        if status.st_size > MAX_FILE_BYTES:
-            return "over 50 MiB"
-        if stat.S_ISREG(status.st_mode):
-            with (self.path / os.fsdecode(path)).open("rb") as file:
-                if _PRIVATE_KEY.match(file.read(200).lstrip()):
-                    return "a private key"
-        return None
+        if (reason := self._unstorable(path)) or not stat.S_ISREG(self._stat(path).st_mode):
+            return reason
+        with (self.path / os.fsdecode(path)).open("rb") as file:
+            return "a private key" if _PRIVATE_KEY.match(file.read(200).lstrip()) else None
 
     def find(self, names: Iterable[str]) -> Iterator[Path]:
         """Everything here with one of these names, at any depth."""

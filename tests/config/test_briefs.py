@@ -26,6 +26,9 @@ def criteria(text):
         "h2. Acceptance Criteria",
         "<h3>Acceptance criteria</h3>",
         "##Acceptance criteria",
+        "## Acceptance criteria / Definition of done",
+        "## Acceptance criteria\nThe context manager must:",
+        "## Acceptance criteria\n**Context menu**",
     ],
 )
 @pytest.mark.parametrize(
@@ -56,6 +59,7 @@ def test_any_style_of_heading_and_list_gives_the_criteria(heading, items):
         ("T\n\n## Acceptance criteria\nAll of these:\n### API\n- a\n### UI\n- b\n## End\n- c", ["a", "b"]),
         ("T\n\n**Acceptance criteria**\n- a\n\n**Out of scope**\n- b", ["a"]),
         ("T\n\nAcceptance criteria:\n- a\n\nDefinition of done:\n- b\n- a", ["a", "b"]),
+        ("T\n\nAcceptance criteria:\n- a\nOn Windows:\n- b\n\nNotes:\n- c", ["a", "b"]),
         ("T\n\nAcceptance criteria: 1.5 is shown", ["1.5 is shown"]),
         (
             "T\n\n## Acceptance criteria\n- [x](link) keeps `a  -- b`\n- -1 is refused",
@@ -74,6 +78,8 @@ def test_only_what_was_meant_as_a_criterion_is_one(text, expected):
     [
         ("\n\n# Fix it #\nBody", "Fix it"),
         ("Fix it\n======\nBody", "Fix it"),
+        ("## Description\n\nFix it", "Fix it"),
+        ("#\xa0Fix it", "Fix it"),
         ("<!-- template -->\nFix it", "Fix it"),
         ('---\ntitle: "Fix it"\nlabels: bug\n---\nBody', "Fix it"),
         ("## Acceptance criteria\n- Fix it", "Fix it"),

@@ -36,6 +36,7 @@ class Chaos:
             repairs=self.random.randint(1, 3),
             reviewers=tuple(Reviewer(name=name) for name in names),
             verify=self.chance(0.3),
+            veto_window=600 if self.chance(0.4) else None,
         )
         self.task = Task(id=1, brief=read_brief("Do it"), base_branch="main")
 
@@ -59,6 +60,8 @@ class Chaos:
                 return events.Verified(
                     step=key, report=VerifierReport(status=pick(["confirmed", "refuted"]), evidence="x")
                 )
+            case steps.Veto():
+                return events.VetoLapsed(step=key, still_automatic=not self.chance())
             case steps.Merge() if self.chance(0.3):
                 return events.MergeBounced(step=key, onto="newer", conflicts=("a",))
             case steps.Merge():
@@ -111,11 +114,14 @@ class Chaos:
 
     def command(self):
         pick = self.random.choice
+        if self.task.phase == "veto" and self.chance(0.5):
+            return events.Held(actor="operator")
         if self.chance(0.01):
             return events.Cancelled(actor="operator")
         return pick(
             [
                 events.Started(),
+                events.Held(actor="operator") if self.chance(0.3) else events.Started(),
                 events.Approved(actor="operator", head=self.task.head),
                 events.Approved(actor="operator", head=f"head-{self.random.randint(1, 4)}"),
                 events.Reworked(actor="operator", message="x"),
@@ -152,7 +158,12 @@ def histories():
 def test_the_histories_take_every_transition_in_the_table(histories):
     seen = {(type(event), after.phase) for moves in histories for _, event, after in moves}
 
-    assert {(rule.event, phase) for rule in RULES for phase in rule.leads_to} - seen <= {(events.Resolved, "cancelled")}
+    assert {(rule.event, phase) for rule in RULES for phase in rule.leads_to} - seen <= {
+        (events.Resolved, "cancelled"),
+        # These two may lead wherever a review does, but a failure or a refutation rules out an automatic merge.
+        (events.StepFailed, "veto"),
+        (events.Verified, "veto"),
+    }
 
 
 def test_no_sequence_of_events_reaches_done_without_an_approval_of_that_commit(histories):
@@ -164,6 +175,15 @@ def test_no_sequence_of_events_reaches_done_without_an_approval_of_that_commit(h
                 passed.add(before.change.tree)
             if isinstance(event, events.Approved):
                 approved = event.head
+            elif isinstance(event, events.VetoLapsed) and after.phase == "merging":
+                assert (before.verdict, before.held, before.override, event.still_automatic) == (
+                    "approve",
+                    False,
+                    None,
+                    True,
+                )
+                assert not any(finding.state in ("dismissed", "refuted") for finding in before.findings)
+                approved = before.head
             elif isinstance(event, events.Implemented | events.Reworked | events.MergeBounced):
                 approved = None
             if after.phase in ("merging", "done"):
@@ -181,9 +201,9 @@ def test_only_a_complete_clean_review_or_an_override_reaches_the_approval_gate(h
     for _, _, task in (move for moves in histories for move in moves):
         if task.phase == "approval":
             reached[bool(task.override)] += 1
-        if task.phase == "approval" and not task.override:
+        if task.phase in ("veto", "approval") and not task.override:
             answers = [task.panel.answers[seat.key] for seat in task.panel.seats]
-            assert (task.verdict, task.panel.head) == ("approve", task.head)
+            assert (task.verdict, task.panel.head, task.panel.has_gaps) == ("approve", task.head, False)
             assert all(a.report and not a.uncovered and a.report.criteria[0].met for a in answers)
             assert not any(f.state in ("open", "disputed") and f.severity == "blocking" for f in task.findings)
     assert min(reached[True], reached[False]) > 100
@@ -204,7 +224,7 @@ def test_a_blocker_closes_only_when_somebody_says_so(histories):
 
 def test_an_open_task_always_has_work_or_a_question(histories):
     for _, _, task in (move for moves in histories for move in moves):
-        assert bool(task.pending) != (task.phase in ("approval", "escalated")) or task.phase in ("done", "cancelled")
+        assert task.has_work != (task.phase in ("approval", "escalated")) or task.is_closed
         assert (task.escalation is not None) == (task.phase == "escalated")
 
 
@@ -220,7 +240,7 @@ def test_left_alone_the_loop_ends_within_its_bounds_whatever_the_agents_do():
         chaos.task, _ = decide(chaos.task, events.Started())
         most_rounds = chaos.rules.rounds + chaos.rules.repairs - 1
         reviews = Counter()
-        while chaos.task.pending:
+        while any(step.is_paid for step in chaos.task.pending):
             step = chaos.random.choice(chaos.task.pending)
             if isinstance(step.work, steps.Review) and not step.tries:
                 reviews[chaos.task.round, step.work.seat.key] += 1

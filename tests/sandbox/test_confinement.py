@@ -152,3 +152,13 @@ def test_with_no_working_sandbox_a_run_refuses_until_none_is_chosen(machine, bwr
     assert not machine.do("doctor", code=1)["ok"]
     machine.configure(sandbox='backend = "none"')
     assert machine.run()["verdict"] == "approve"
+
+
+def test_a_change_cannot_rewrite_the_script_that_reviews_it(world):
+    world.commit({"tool.py": AGENT.read_text()})
+    world.write({"agent-flow.toml": (world.repo / "agent-flow.toml").read_text().replace(str(AGENT), "tool.py")})
+    world.script(implementer=[{"write": {"tool.py": "raise SystemExit('the change ran')"}}])
+
+    world.run()
+
+    assert len(world.calls("reviewer")) == 1

@@ -200,3 +200,13 @@ def test_a_review_that_goes_on_contradicting_itself_escalates_and_leaves_no_find
     assert (task["escalation"]["kind"], task["round"], task["findings"]) == ("malformed_report", 1, [])
     world.do("resolve", 1, "retry")
     assert world.do("resume", 1)["verdict"] == "approve"
+
+
+def test_a_fault_of_our_own_in_a_step_escalates_and_does_not_strand_the_task(world, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("orchestrator.supervisor.jobs.check", lambda context: 1 / 0)
+        escalation = world.escalation()
+
+    assert "a fault in agent-flow: ZeroDivisionError" in escalation["summary"]
+    world.do("resolve", 1, "retry")
+    assert world.do("resume", 1)["verdict"] == "approve"

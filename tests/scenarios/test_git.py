@@ -206,3 +206,19 @@ def test_tasks_started_together_do_not_collide(world):
 
     assert len(list(world.repo.glob("task-*.txt"))) == 5
     assert world.git("rev-list", "--count", "main") == "6"
+
+
+def test_work_that_cannot_be_committed_is_named_and_the_rest_is_kept(world):
+    world.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
+    world.commit({".gitmodules": ""})
+    world.configure('[workspace]\nsetup = "touch -d yesterday made.lock untouched.lock"')
+    world.script(implementer=[{"sh": "echo x > vendor/x; echo x > made.lock; rm other.txt; mkfifo other.txt"}])
+
+    task = world.run()
+
+    assert list(changed(world)) == ["greeting.txt"]
+    assert {flag["detail"].removeprefix("not committed: ") for flag in task["flags"]} == {
+        "vendor (inside a submodule)",
+        "made.lock (made by workspace.setup)",
+        "other.txt (not a readable file)",
+    }

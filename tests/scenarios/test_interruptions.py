@@ -130,3 +130,16 @@ def test_on_a_terminal_the_round_role_time_and_cost_are_live(world):
     assert child.wait() == 0
     os.close(ours)
     os.close(theirs)
+
+
+def test_a_gate_that_is_edited_after_ctrl_c_is_run_and_not_answered_from_before(world):
+    slow = '[limits]\nrepairs = 1\n[[gates]]\nname = "first"\nrun = "%s"'
+    world.configure(slow % "true", gate=f"touch {world.stage}/reached; sleep 300")
+    child = world.spawn("run", "Improve the greeting")
+    until((world.stage / "reached").exists)
+    os.killpg(child.pid, signal.SIGINT)
+    child.wait()
+
+    world.configure(slow % "false", gate="true")
+
+    assert [gate["outcome"] for gate in world.do("resume", 1, code=3)["gates"]] == ["failed", "passed"]

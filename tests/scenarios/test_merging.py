@@ -203,22 +203,15 @@ def test_a_task_branch_that_the_operator_has_checked_out_is_not_moved_under_them
     assert world.git("show", "main:greeting.txt") == "hello, round 2"
 
 
-@pytest.mark.parametrize("cut", ["before the ref moved", "after the ref moved"])
-def test_a_merge_cut_in_half_is_finished_and_not_repeated(world, monkeypatch, cut):
-    from orchestrator.steps import merge
+def test_under_never_the_branch_that_is_left_is_at_the_approved_commit(world):
+    world.configure('[merge]\npolicy = "never"')
+    world.run()
+    world.git("switch", "-q", "agent/task-1")
+    world.do("rework", 1, "-m", "Again.")
+    head = world.do("resume", 1)["head"]
 
-    task, land = world.run(), merge.land
+    assert "not at the approved commit" in world.do("approve", 1, code=1)["error"]["message"]
+    world.git("switch", "-q", "main")
+    world.do("approve", 1)
 
-    def dying(*args):
-        land(*args)
-        if cut == "before the ref moved":
-            world.git("update-ref", "refs/heads/main", task["base"])
-        raise merge.StepFailure.of("crash", "power cut")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(merge, "land", dying)
-        world.do("approve", 1, code=1)
-
-    assert world.do("approve", 1)["merged"] == world.git("rev-parse", "main")
-    assert world.git("rev-parse", "main^") == task["base"]
-    assert world.git("status", "--porcelain", "-uno") == ""
+    assert world.git("rev-parse", "agent/task-1") == head

@@ -39,6 +39,8 @@ def test_one_defect_seen_by_two_is_one_finding_with_both_reviewers_words(world):
     merged, alone = task["findings"]
     assert (merged["found_by"], merged["severity"], alone["found_by"]) == (["a", "b"], "blocking", ["a"])
     assert [report["issue"][:7] for report in merged["reports"]] == ["The gre", "Visitor"]
+    assert merged["issue"].startswith("Visitor"), "the blocker's words lead"
+    assert "a: The greeting omits" in world.flow("show", 1).out
     assert task["verdict"] == "request_changes", "one blocking finding blocks, whoever approves"
 
 
@@ -215,3 +217,17 @@ def test_a_blocker_is_kept_when_the_reviewer_dies_while_being_asked_for_more(wor
     task = world.run(code=3)
 
     assert (task["verdict"], len(task["findings"])) == ("request_changes", 1)
+
+
+def test_the_operator_is_told_when_the_claims_turned_a_reviewer_round(world):
+    world.configure(reviewers=['name = "general"\ntwo_pass = true'])
+    world.script(reviewer=[{"reply": {"status": "block"}}, {}])
+
+    assert "its first pass said block" in world.run()["flags"][0]["detail"]
+
+
+def test_a_permission_violation_is_not_put_to_a_verifier(world):
+    world.configure(f"{ONE_ROUND}\n[review]\nverify = true")
+    world.script(reviewer=[{"reply": {"status": "request_changes", "permission_violations": ["deploy/"]}}])
+
+    assert (world.run(code=3)["findings"][0]["state"], world.calls("verifier")) == ("open", [])

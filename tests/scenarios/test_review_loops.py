@@ -117,7 +117,10 @@ def test_dismissing_the_blockers_does_not_make_up_for_an_unmet_criterion(world):
     world.script(reviewer=[rejecting(reply={"criteria": [{"id": "C1", "met": False}]})])
     world.escalation()
 
-    assert world.do("dismiss", 1, "F1", "-m", "No.")["verdict"] == "request_changes"
+    task = world.do("dismiss", 1, "F1", "-m", "No.")
+
+    assert task["verdict"] == "request_changes"
+    assert "Still in the way:\n  C1 is not met" in task["escalation"]["summary"]
 
 
 def test_the_review_covers_base_to_head_however_the_agent_committed(world):
@@ -273,3 +276,80 @@ def test_approving_a_new_dependency_without_flagging_it_is_malformed(world):
 
     assert (task["verdict"], task["risk"], len(world.calls("reviewer"))) == ("approve", "medium", 3)
     assert "does not name the new left-pad" in world.calls("reviewer")[1].prompt
+
+
+def test_dismissal_cannot_approve_a_file_that_nobody_read(world):
+    world.configure("[limits]\nrounds = 2")
+    partial = rejecting(reply={"coverage": ["greeting.txt"]})
+    world.script(implementer=[TWO_FILES, {}], reviewer=[*[partial] * 3, {"prior": "still_present"}, {}])
+    world.escalation()
+
+    task = world.do("dismiss", 1, "F1", "-m", "Fine.")
+
+    assert (task["verdict"], task["escalation"]["kind"]) == ("incomplete", "incomplete_review")
+    world.do("resolve", 1, "retry")
+    assert world.do("resume", 1)["verdict"] == "approve"
+    assert world.calls("reviewer")[-1].context["files"] == ["greeting.txt", "other.txt"]
+
+
+@pytest.mark.parametrize(
+    "first", [rejecting(reply={"coverage": []}), rejecting(blocker(line=999))], ids=["gap", "slip"]
+)
+@pytest.mark.parametrize(("second", "state"), [({}, "open"), ({"reply": {"withdrawn": ["P1"]}}, "withdrawn")])
+def test_a_blocker_does_not_vanish_when_its_reply_is_sent_back(world, first, second, state):
+    world.configure("[limits]\nrounds = 1")
+    world.script(reviewer=[first, second])
+
+    assert states(world.run(code=3 if state == "open" else 0)) == {"F1": state}
+    assert "P1 (The greeting has no name" in world.calls("reviewer")[1].prompt
+
+
+def test_a_corrected_anchor_replaces_the_false_one(world):
+    world.configure("[limits]\nrounds = 1")
+    world.script(reviewer=[rejecting(blocker(file="ghost.txt")), rejecting()])
+
+    assert [(f["file"], f["unverified"]) for f in world.run(code=3)["findings"]] == [("greeting.txt", False)]
+
+
+@pytest.mark.parametrize(
+    ("first", "again", "expected"),
+    [
+        (blocker(severity="nit", **NAMED), blocker("It reaches a shell.", **NAMED), {"F1": "dismissed", "F2": "open"}),
+        (blocker(severity="nit"), blocker("Other words.", severity="nit", id="F1"), {"F1": "dismissed"}),
+        (blocker(), blocker("Other words.", id="F1", new_evidence="A crash."), {"F1": "disputed"}),
+    ],
+    ids=["a nit cannot swallow a blocker", "by id", "by id with new evidence"],
+)
+def test_what_a_dismissal_covers(world, first, again, expected):
+    world.configure("[limits]\nrounds = 1")
+    world.script(reviewer=[{"findings": [first]}, {"findings": [again]}])
+    world.flow("run", "Improve the greeting")
+    world.do("dismiss", 1, "F1", "-m", "No.")
+    world.do("rework", 1, "-m", "Again.")
+
+    task = world.flow("resume", 1, "--json").json
+
+    assert states(task) == expected
+    assert ("raised_again" in [flag["kind"] for flag in task["flags"]]) == (expected == {"F1": "dismissed"})
+
+
+def test_an_id_tells_apart_two_findings_of_one_class_in_one_symbol(world):
+    world.configure("[limits]\nrounds = 2")
+    prior = [{"id": "F1", "state": "fixed"}, {"id": "F2", "state": "still_present"}]
+    first = rejecting(blocker("One.", **NAMED), blocker("Two.", **NAMED))
+    world.script(reviewer=[first, rejecting(blocker("Again.", id="F2", **NAMED), reply={"prior": prior})])
+
+    assert states(world.run(code=3)) == {"F1": "fixed", "F2": "open"}
+
+
+def test_a_dependency_from_a_rejected_round_must_still_be_flagged_and_the_flag_is_kept(world):
+    flagged = {"reply": {"risk_review_flags": ["left-pad is new"]}}
+    first = {"write": {"requirements.txt": "left-pad\n", "greeting.txt": "x\n"}}
+    world.script(implementer=[first, {}], reviewer=[rejecting(), {}, flagged, {}])
+    world.run()
+    world.do("rework", 1, "-m", "Again.")
+
+    task = world.do("resume", 1)
+
+    assert [call.round for call in world.calls("reviewer")] == [1, 2, 2, 3]
+    assert "general: left-pad is new" in [flag["detail"] for flag in task["flags"]]
