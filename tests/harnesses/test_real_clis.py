@@ -1,6 +1,7 @@
 """The four real CLIs, from the pinned install, in the sandbox, against a scripted model on loopback."""
 
 import json
+import time
 
 import pytest
 
@@ -86,7 +87,7 @@ def model(world):
     server.server_close()
 
 
-def use(world, model, cli, *, implementer=None, reviewer=None):
+def use(world, model, cli, *, implementer=None, reviewer=None, more=""):
     """The CLI plays the roles that are given turns; the scripted command plays the other."""
     model.turns = {"implementer": implementer, "reviewer": reviewer}
     world.configure(
@@ -100,6 +101,7 @@ def use(world, model, cli, *, implementer=None, reviewer=None):
         model = "{MODELS[cli]}"
         base_url = "{model.url}"
         key_env = "MADE_UP_KEY"
+        {more}
         """
     )
 
@@ -240,3 +242,45 @@ def test_doctor_starts_the_cli_in_the_sandbox_and_calls_no_model(world, model, c
     assert any(version in checks[cli]["detail"] for name, version in pinned.items() if cli in name)
     assert checks[f"{cli} gateway"]["status"] == "ok"
     assert model.requests == {"implementer": [], "reviewer": []}
+
+
+@pytest.mark.parametrize(
+    ("cli", "more"),
+    [
+        ("claude", "[budget]\ntask_usd = 0.012"),
+        ("claude", "[budget]\ntask_tokens = 2500"),
+        ("pi", "prices = { input = 4, output = 20 }\n[budget]\ntask_usd = 0.012"),
+    ],
+)
+def test_a_budget_stops_an_agent_in_the_middle_of_its_run(world, model, cli, more):
+    use(world, model, cli, implementer=[shell(cli, f"{EDIT}; sleep 0.2")], more=more)
+
+    task = world.run(code=3)
+
+    assert task["escalation"]["kind"] == "budget"
+    assert task["usage"]["input_tokens"] >= 2000
+    assert len(list(world.state.rglob("result.json"))) == 1
+    assert world.git("show", "refs/agent-flow/task-1/rescue:greeting.txt") == "warm hello"
+
+
+@pytest.mark.parametrize("cli", ["codex", "gemini"])
+def test_configured_prices_give_a_cost_where_the_cli_reports_none(world, model, cli):
+    use(world, model, cli, implementer=[shell(cli, EDIT), text(DONE)], more="prices = { input = 2, output = 10 }")
+
+    assert world.run()["usage"]["known_cost_usd"] == pytest.approx(2 * (1000 * 2 + 50 * 10) / 1e6)
+
+
+def test_the_daemon_leaves_a_reserve_of_a_claude_subscription(world, model):
+    reset = int(time.time()) + 3000
+    limits = {"status": "allowed", "reset": reset, "5h-utilization": 0.85, "5h-reset": reset}
+    headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limits.items()}
+    turns = [shell("claude", EDIT), final("claude", DONE) | {"headers": headers}]
+    use(world, model, "claude", implementer=turns, more="reserve = 0.2\n[limits]\nparallel = 1")
+    world.monkeypatch.setenv("MADE_UP_KEY", "sk-ant-oat-made-up")
+    for _ in range(2):
+        world.do("add", "Improve the greeting")
+
+    status = world.do("serve", "--until-idle")
+
+    assert [task["waiting_for"] for task in status["tasks"]] == ["approval", "provider"]
+    assert [(pause["kind"], pause["until"]) for pause in status["pauses"]] == [("reserve", reset)]

@@ -23,7 +23,7 @@ turn = turns[min(sum(call["name"] == name for call in earlier), len(turns) - 1)]
 
 
 def default_reply():
-    if role == "implementer":
+    if role in ("implementer", "gardener"):
         return {"status": "ready_for_review", "summary": "Make the greeting friendlier."}
     if role == "verifier":
         return {"status": "confirmed", "evidence": "Traced it."}

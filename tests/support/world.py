@@ -110,8 +110,17 @@ class World:
         ]
         self.write({"agent-flow.toml": "\n".join(parts)})
 
+    def configure_portably(self, toml=""):
+        """With no path of this machine in the config, for a store that is kept."""
+        program = self.bin / "scripted-agent"
+        program.write_text(f"#!/bin/sh\nexec {PYTHON} -IS {AGENT} {self.stage}\n")
+        program.chmod(0o755)
+        harness = '[harnesses.scripted]\nargv = ["scripted-agent"]\n[sandbox]\nbackend = "none"'
+        self.write({"agent-flow.toml": f'{toml}\n{harness}\n[[gates]]\nname = "tests"\nrun = "true"'})
+
     def script(self, **turns):
-        (self.stage / "script.json").write_text(json.dumps(turns))
+        (self.stage / "script.new").write_text(json.dumps(turns))
+        (self.stage / "script.new").replace(self.stage / "script.json")
 
     def calls(self, who=None):
         log = self.stage / "calls.jsonl"
@@ -166,7 +175,7 @@ class World:
 def system_programs():
     names = (
         "git bwrap sh bash env cat ls mkdir rm mv cp ln chmod touch grep sed head tail tr sleep true false test "
-        "setsid flock truncate id yes uname dirname basename rg fd fdfind"
+        "mkfifo setsid flock truncate id yes uname dirname basename rg fd fdfind"
     )
     return [
         Path(found)
