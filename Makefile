@@ -26,6 +26,8 @@ generated: .venv/.dev
 
 bench: .venv/.runtime
 	$(BIN)/python benchmarks/classify.py
+	$(BIN)/python benchmarks/crashes.py
+	$(BIN)/python benchmarks/soak.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "agent-flow needs Python 3.11 or later; try make PYTHON=python3.12")'

@@ -1,0 +1,77 @@
+"""Kills the daemon at random while it works through a backlog, and counts the damage. Linux only."""
+
+import argparse
+import contextlib
+import os
+import random
+import re
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from workload import Workload
+
+from orchestrator.sandbox import runner
+
+_SET_CHILD_SUBREAPER = 36
+
+
+def survivors() -> int:
+    """Every orphan of a killed daemon's has become our child."""
+    time.sleep(1)
+    for pid in runner.own_children():
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(pid, os.WNOHANG)
+    return len(runner.own_children())
+
+
+def measure(workload: Workload, tasks: int, kills: int, seed: int) -> dict[str, int]:
+    chance, added, mid_work = random.Random(seed), 0, 0
+    for kill in range(1, kills + 1):
+        while added < tasks and (added < kill * tasks / kills or not workload.unfinished()):
+            workload.add()
+            added += 1
+        daemon = workload.serve()
+        while not workload.project.daemon.find():
+            assert daemon.poll() is None, workload.log.read_text()[-2000:]
+            time.sleep(0.005)
+        time.sleep(chance.uniform(0.1, 0.6))
+        daemon.kill()
+        daemon.wait()
+        mid_work += bool(workload.unfinished())
+    assert workload.serve("--until-idle").wait() == 0, workload.log.read_text()[-2000:]
+
+    runs = Counter((workload.stage / "started").read_text().splitlines())
+    merges = Counter(re.findall(r"^Agent-Flow-Task: (\d+)$", workload.git("log", "--format=%B"), re.MULTILINE))
+    landed = {int(path.stem.removeprefix("task-")) for path in workload.repository.glob("task-*.txt")}
+    print(f"{kills} kills, {mid_work} of them with work in hand; {added} tasks; {runs.total()} agent runs")
+    return {
+        "tasks lost": len({*workload.not_done(), *(set(range(1, added + 1)) - landed)}),
+        "agent runs repeated": runs.total() - len(runs),
+        "stray processes": survivors(),
+        "double merges": merges.total() - len(merges),
+        "audit problems": len(workload.project.store.audit().problems),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tasks", type=int, default=100)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    runner.prctl(_SET_CHILD_SUBREAPER, 1)
+    with tempfile.TemporaryDirectory() as scratch:
+        workload = Workload(Path(scratch), agent_seconds=0.3)
+        damage = measure(workload, options.tasks, options.kills, options.seed)
+        for task in workload.project.store.tasks():
+            if task.status != "done":
+                print(f"task {task.id}: {task.status}: {task.escalation or task.merge_problem}")
+    print(", ".join(f"{count} {what}" for what, count in damage.items()))
+    sys.exit(any(damage.values()))
+
+
+if __name__ == "__main__":
+    main()
