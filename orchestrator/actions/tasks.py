@@ -40,7 +40,7 @@ def resolve(project: Project, task_id: int, option: str, message: str = "") -> T
         actor=project.operator,
         option=chosen,
         message=message and _message(message),
-        grants_budget=about_budget and Outlook(project).overspent(task) is not None,
+        budget_from=project.store.meter.of_task(task_id) if about_budget and Outlook(project).overspent(task) else None,
     )
     return project.advance(task_id, event)
 

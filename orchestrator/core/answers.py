@@ -44,8 +44,8 @@ def resolve(task: Task, event: events.Resolved) -> Task:
         return cancel(task, event)
     question = escalation.summary.partition("\nSo far:")[0]
     task = _noted(task, event.actor, event.message, question).but(escalation=None, epoch=task.epoch + 1)
-    if event.grants_budget:
-        task = task.but(budget_from=task.usage)
+    if event.budget_from:
+        task = task.but(budget_from=event.budget_from)
     return _retry(task, escalation) if event.option == "retry" else _accept(task, escalation)
 
 

@@ -108,7 +108,8 @@ class Reworked(Event):
 class Resolved(Event):
     option: Option
     message: str = ""
-    grants_budget: bool = False
+    budget_from: Usage | None = None
+    """Grants another budget, to be counted from this usage."""
 
 
 class Dismissed(Event):

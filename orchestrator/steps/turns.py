@@ -88,7 +88,7 @@ class Turn:
                     provider_answered(context.project, self.harness, self.admission.at)
         if live and reader.so_far is not before and not self._over_budget:
             context.project.store.meter.count(
-                context.task.id, self._key, priced(reader.so_far, self.admission.table.prices)
+                context.task.id, self._key, self.harness, priced(reader.so_far, self.admission.table.prices)
             )
             if self._is_over_budget():
                 self._over_budget = True
@@ -103,7 +103,7 @@ class Turn:
         if not self.run.reached_program:
             return
         failure = outcome.reply if isinstance(outcome.reply, Failure) else None
-        project.store.meter.count(context.task.id, self._key, outcome.usage)
+        project.store.meter.count(context.task.id, self._key, self.harness, outcome.usage)
         ran = AgentRan(
             actor=self.agent.label,
             role=self.agent.role,

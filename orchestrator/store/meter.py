@@ -2,12 +2,14 @@
 
 import time
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from orchestrator.domain.runs import Usage
 from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of, subject
 from orchestrator.store.tables import runs
+
+_RECENT_RUNS = 20
 
 
 class Meter:
@@ -16,17 +18,30 @@ class Meter:
 
     def begin(self, task_id: int, key: str, harness: str) -> None:
         now = time.time()
-        values = {"harness": harness, "started_at": now, "counted_at": now, "tokens": 0, "cost_usd": 0}
+        values = {
+            "harness": harness,
+            "started_at": now,
+            "counted_at": now,
+            "tokens": 0,
+            "cost_usd": 0,
+            "is_priced": True,
+        }
         with self.database.writing() as connection:
             connection.execute(runs.delete().where(rows_of(runs, task_id, key=key)))
             connection.execute(runs.insert().values(subject=subject(task_id), key=key, **values))
 
-    def count(self, task_id: int, key: str, usage: Usage) -> None:
-        """A run's usage so far. It belongs to the day on which it last grew."""
-        same = (runs.c.tokens == usage.tokens) & runs.c.cost_usd.is_not_distinct_from(usage.cost_usd)
-        values = {"counted_at": time.time(), "tokens": usage.tokens, "cost_usd": usage.cost_usd}
+    def count(self, task_id: int, key: str, harness: str, usage: Usage) -> None:
+        """A run's usage so far. It belongs to the day on which it was last counted.
+
+        Claude gives a cost only at the end, and none if it is stopped. Such a run would be invisible
+        to a cap, so its tokens are counted at what this harness's tokens have lately cost.
+        """
         with self.database.writing() as connection:
-            connection.execute(runs.update().where(rows_of(runs, task_id, key=key), ~same).values(values))
+            cost = usage.tokens * _dollars_per_token(connection, harness) if usage.cost_usd is None else usage.cost_usd
+            values = {"tokens": usage.tokens, "cost_usd": cost, "is_priced": usage.cost_usd is not None}
+            connection.execute(
+                runs.update().where(rows_of(runs, task_id, key=key)).values(counted_at=time.time(), **values)
+            )
 
     def of_task(self, task_id: int) -> Usage:
         return self._total(rows_of(runs, task_id))
@@ -35,7 +50,7 @@ class Meter:
         return self._total(runs.c.counted_at >= moment)
 
     def _total(self, which: ColumnElement[bool]) -> Usage:
-        query = select(func.sum(runs.c.tokens), func.sum(runs.c.cost_usd), func.count() - func.count(runs.c.cost_usd))
+        query = select(func.sum(runs.c.tokens), func.sum(runs.c.cost_usd), func.count().filter(~runs.c.is_priced))
         with self.database.reading() as connection:
             tokens, cost, unpriced = connection.execute(query.where(which)).one()
         return Usage(input_tokens=tokens or 0, known_cost_usd=cost or 0, unpriced_runs=unpriced)
@@ -45,3 +60,11 @@ class Meter:
         with self.database.reading() as connection:
             start: float | None = connection.scalar(query.offset(n - 1).limit(1))
         return start
+
+
+def _dollars_per_token(connection: Connection, harness: str) -> float:
+    priced = select(runs.c.cost_usd, runs.c.tokens).where(
+        runs.c.harness == harness, runs.c.is_priced, runs.c.tokens > 0
+    )
+    recent = connection.execute(priced.order_by(runs.c.started_at.desc()).limit(_RECENT_RUNS)).all()
+    return float(sum(run.cost_usd for run in recent) / sum(run.tokens for run in recent)) if recent else 0.0

@@ -94,7 +94,8 @@ runs = Table(
     Column("started_at", Float, nullable=False),
     Column("counted_at", Float, nullable=False),
     Column("tokens", BigInteger, nullable=False),
-    Column("cost_usd", Float),
+    Column("cost_usd", Float, nullable=False),
+    Column("is_priced", Boolean, nullable=False),
     Index("runs_by_start", "harness", "started_at"),
     Index("runs_by_day", "counted_at"),
 )

@@ -115,3 +115,17 @@ async def test_one_process_can_drive_several_tasks_on_one_store(world):
 
     assert [task.waiting_for for task in project.store.tasks()] == ["approval"] * 4
     assert project.store.audit().problems == []
+
+
+def test_a_run_with_no_cost_yet_counts_at_its_harnesss_recent_rate_and_is_still_unknown(store):
+    for key, harness, usage in (
+        ("a", "h", Usage.of(900, 100, 2.0)),
+        ("b", "h", Usage.of(500)),
+        ("c", "other", Usage.of(500)),
+    ):
+        store.meter.begin(1, key, harness)
+        store.meter.count(1, key, harness, usage)
+
+    total = store.meter.of_task(1)
+
+    assert (total.tokens, total.known_cost_usd, total.cost_usd) == (2000, 3.0, None)

@@ -72,7 +72,8 @@ def upgrade() -> None:
         sa.Column("started_at", sa.Float, nullable=False),
         sa.Column("counted_at", sa.Float, nullable=False),
         sa.Column("tokens", sa.BigInteger, nullable=False),
-        sa.Column("cost_usd", sa.Float),
+        sa.Column("cost_usd", sa.Float, nullable=False),
+        sa.Column("is_priced", sa.Boolean, nullable=False),
     )
     op.create_index("runs_by_start", "runs", ["harness", "started_at"])
     op.create_index("runs_by_day", "runs", ["counted_at"])
