@@ -13,7 +13,8 @@ from pydantic_core import ErrorDetails
 
 from orchestrator.config.files import read_text
 from orchestrator.config.roles import Roles
-from orchestrator.config.settings import BUILT_IN, AgentConfig, Config, Table
+from orchestrator.config.settings import BUILT_IN, AgentConfig, Config
+from orchestrator.config.values import Table
 from orchestrator.domain.errors import SetupError
 
 FILE_NAME = "agent-flow.toml"

@@ -1,55 +1,19 @@
 """Every key of agent-flow.toml, with its default."""
 
-import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ByteSize, Field, model_validator
 
+from orchestrator.config.console import ConsoleConfig
 from orchestrator.config.hours import checked_hours
+from orchestrator.config.review import ReviewConfig
+from orchestrator.config.sandbox import SandboxConfig, WorkspaceConfig
+from orchestrator.config.values import Command, Count, Dollars, Name, Origin, Seconds, Table, Variable, Wait
 from orchestrator.domain.changes import Risk, Trigger
-from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Reviewer, Rules
 
 Kind = Literal["claude", "codex", "gemini", "pi", "command"]
 BUILT_IN: tuple[Kind, ...] = ("claude", "codex", "gemini", "pi")
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_SPAN = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*"
-
-
-def _seconds(value: object) -> object:
-    if isinstance(value, str) and re.fullmatch(f"(?:{_SPAN})+", value.strip().lower()):
-        return sum(float(count) * _UNITS[unit] for count, unit in re.findall(_SPAN, value.lower()))
-    if isinstance(value, str | bool):
-        raise ValueError('write a duration such as "90s", "10m" or "1h30m"')
-    return value
-
-
-def _matching(pattern: str, advice: str) -> AfterValidator:
-    def check(value: str) -> str:
-        if not re.fullmatch(pattern, value):
-            raise ValueError(advice)
-        return value
-
-    return AfterValidator(check)
-
-
-Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=False)]
-Wait = Annotated[float, BeforeValidator(_seconds), Field(ge=0, allow_inf_nan=False)]
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Count = Annotated[int, Field(ge=1, strict=True)]
-Name = Annotated[str, _matching(r"\w[\w .:+-]{0,63}", "use up to 64 letters, digits, spaces or - _ . : +")]
-Variable = Annotated[str, _matching(r"[A-Za-z_]\w*", "give the name of a variable, not its value")]
-Origin = Annotated[
-    str,
-    _matching(r"https?://\S+", 'give an address such as "https://gateway.example"'),
-    AfterValidator(lambda url: url.rstrip("/").removesuffix("/v1")),
-]
-HostPath = Annotated[str, _matching(r"(/|~/).*", "give an absolute path, or one that starts with ~/")]
-Command = Annotated[str, _matching(r"(?s)\s*[^\s\0][^\0]*", "give a shell command")]
-
-
-class Table(Model):
-    model_config = ConfigDict(extra="forbid")
 
 
 class Prices(Table):
@@ -104,10 +68,6 @@ class Gate(Table):
     """Detected, not chosen. It is skipped if it fails on the base too."""
 
 
-class WorkspaceConfig(Table):
-    setup: Command | None = None
-
-
 class Limits(Table):
     rounds: Count = 3
     repairs: Annotated[int, Field(ge=0, strict=True)] = 3
@@ -139,28 +99,10 @@ class PathsConfig(Table):
     medium: tuple[str, ...] = ()
 
 
-class ReviewConfig(Table):
-    lean: Literal["off", "lite", "full"] = "lite"
-    verify: bool = False
-    group_lines: Count = 1500
-
-
 class MergeConfig(Table):
     policy: Literal["ask", "never", "auto"] = "ask"
     method: Literal["squash", "merge"] = "squash"
     veto_window: Wait = 600
-
-
-class ConsoleConfig(Table):
-    port: Annotated[int, Field(ge=0, le=65535)] = 8765
-
-
-class SandboxConfig(Table):
-    backend: Literal["bwrap", "none"] = "bwrap"
-    read: tuple[HostPath, ...] = ()
-    write: tuple[HostPath, ...] = ()
-    hosts: tuple[str, ...] = ()
-    env: tuple[Variable, ...] = ()
 
 
 _WIDE: tuple[Trigger, ...] = (

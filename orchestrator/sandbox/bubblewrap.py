@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from orchestrator.config.loading import machine_file
-from orchestrator.config.settings import SandboxConfig
+from orchestrator.config.sandbox import SandboxConfig
 from orchestrator.domain.errors import SetupError
 from orchestrator.sandbox import toolchain
 from orchestrator.sandbox.backend import CERTIFICATE_VARIABLES, Access, Places

@@ -1,0 +1,47 @@
+"""The kinds of value that agent-flow.toml holds."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+
+from orchestrator.domain.model import Model
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_SPAN = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*"
+
+
+def _seconds(value: object) -> object:
+    if isinstance(value, str) and re.fullmatch(f"(?:{_SPAN})+", value.strip().lower()):
+        return sum(float(count) * _UNITS[unit] for count, unit in re.findall(_SPAN, value.lower()))
+    if isinstance(value, str | bool):
+        raise ValueError('write a duration such as "90s", "10m" or "1h30m"')
+    return value
+
+
+def matching(pattern: str, advice: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(advice)
+        return value
+
+    return AfterValidator(check)
+
+
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=False)]
+Wait = Annotated[float, BeforeValidator(_seconds), Field(ge=0, allow_inf_nan=False)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1, strict=True)]
+Name = Annotated[str, matching(r"\w[\w .:+-]{0,63}", "use up to 64 letters, digits, spaces or - _ . : +")]
+Variable = Annotated[str, matching(r"[A-Za-z_]\w*", "give the name of a variable, not its value")]
+Origin = Annotated[
+    str,
+    matching(r"https?://\S+", 'give an address such as "https://gateway.example"'),
+    AfterValidator(lambda url: url.rstrip("/").removesuffix("/v1")),
+]
+HostPath = Annotated[str, matching(r"(/|~/).*", "give an absolute path, or one that starts with ~/")]
+Command = Annotated[str, matching(r"(?s)\s*[^\s\0][^\0]*", "give a shell command")]
+
+
+class Table(Model):
+    model_config = ConfigDict(extra="forbid")
