@@ -9,3 +9,7 @@ from orchestrator.config.values import Table
 
 class ConsoleConfig(Table):
     port: Annotated[int, Field(ge=0, le=65535)] = 8765
+
+
+class NotifyConfig(Table):
+    pass

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, ByteSize, Field, model_validator
 
-from orchestrator.config.console import ConsoleConfig
+from orchestrator.config.console import ConsoleConfig, NotifyConfig
 from orchestrator.config.hours import checked_hours
 from orchestrator.config.review import ReviewConfig
 from orchestrator.config.sandbox import SandboxConfig, WorkspaceConfig
@@ -133,6 +133,7 @@ class Config(Table):
     paths: PathsConfig = PathsConfig()
     merge: MergeConfig = MergeConfig()
     console: ConsoleConfig = ConsoleConfig()
+    notify: NotifyConfig = NotifyConfig()
     sandbox: SandboxConfig = SandboxConfig()
 
     @model_validator(mode="before")
