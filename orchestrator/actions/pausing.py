@@ -5,7 +5,7 @@ import time
 import structlog
 
 from orchestrator.actions.project import Project
-from orchestrator.config.settings import BUILT_IN
+from orchestrator.config.harness import BUILT_IN
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Pause
 

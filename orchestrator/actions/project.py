@@ -8,11 +8,13 @@ import structlog
 
 from orchestrator.actions.journal import Journal
 from orchestrator.actions.presence import Presence
+from orchestrator.actions.secrets import Secrets
 from orchestrator.actions.views import dump, review_view
 from orchestrator.config.live import LiveSettings
 from orchestrator.config.loading import xdg_folder
 from orchestrator.config.roles import Roles
 from orchestrator.config.settings import Config
+from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import Dismissed, Event, Reviewed, StepFailed, Verified
 from orchestrator.domain.tasks import Task
 from orchestrator.sandbox.backend import Sandbox, Unconfined
@@ -65,6 +67,12 @@ class Project:
     def roles(self) -> Roles:
         return self.settings.current().roles
 
+    def secrets(self, config: Config | None = None) -> Secrets:
+        try:
+            return Secrets.known(config or self.config())
+        except SetupError:  # A broken config must not keep a task from being cancelled.
+            return Secrets.known(Config())
+
     def sandbox(self, config: Config) -> Sandbox:
         if config.sandbox.backend == "none":
             return Unconfined()
@@ -96,7 +104,7 @@ class Project:
 
     def keep(self, task_id: int, name: str, content: str | bytes) -> None:
         """Store an artifact, and copy it to where the operator can read it."""
-        data = content.encode() if isinstance(content, str) else content
+        data = self.secrets().mask_bytes(content.encode() if isinstance(content, str) else content)
         self.store.put_artifact(task_id, name, data)
         self._copy_out(task_id, name, data)
 

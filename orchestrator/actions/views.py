@@ -40,6 +40,7 @@ def task_view(task: Task) -> Json:
         "summary": task.claims.summary if task.claims else None,
         "gates": [gate.model_dump() for gate in task.gates],
         "flags": [flag.model_dump() for flag in cautions(task)],
+        "refusals": [refusal.model_dump() for refusal in task.refusals],
         "usage": task.usage.model_dump(),
         "override": task.override,
         "merge_problem": task.merge_problem,

@@ -95,6 +95,7 @@ def print_task(task: Task, artifacts: Path) -> None:
         _section(f"Files, from {task.change.base[:12]} on {task.base_branch}", files, _MOST_ROWS)
         _section(f"Why the risk is {classification.risk_level}", map(one_line, classification.reasons))
     _section("Gates", (f"{gate.name}: {gate.outcome}  {gate.detail}".rstrip() for gate in task.gates))
+    _section("Refused by the sandbox", (f"{r.target}, for {r.who}. {r.remedy}" for r in task.refusals), _MOST_ROWS)
     _section("Reviews", _reviews(task))
     _section("Findings", (line for finding in ranked(task.findings) for line in _finding(finding)))
     _section("Your notes", (f"round {note.round}: {note.text}" for note in task.notes))

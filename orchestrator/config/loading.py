@@ -12,8 +12,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from orchestrator.config.files import read_text
+from orchestrator.config.harness import BUILT_IN
 from orchestrator.config.roles import Roles
-from orchestrator.config.settings import BUILT_IN, AgentConfig, Config
+from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.config.values import Table
 from orchestrator.domain.errors import SetupError
 
@@ -116,12 +117,16 @@ def _unknown_key(key: Key) -> str:
     for part in key[:-1]:
         if part in here.model_fields:
             here = _table_in(here.model_fields[str(part)].annotation) or here
-    homes = [f"under [{name}]" for name, table in tables.items() if key[-1] in table.model_fields]
+    homes = [f"under [{name}]" for name, table in tables.items() if key[-1] in _keys(table)]
     if key[-1] == "base":
         return "unknown key here. It belongs at the top of the file, before any table."
     if len(homes) == 1:
         return f"unknown key here. It belongs {homes[0]}."
-    return f"unknown key. {_suggestion(str(key[-1]), here.model_fields)}"
+    return f"unknown key. {_suggestion(str(key[-1]), _keys(here))}"
+
+
+def _keys(table: type[Table]) -> list[str]:
+    return [field.alias or name for name, field in table.model_fields.items()]
 
 
 def _suggestion(word: str, known: Iterable[str]) -> str:

@@ -1,17 +1,31 @@
 """The keys that say what a step runs in."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from orchestrator.config.values import Command, HostPath, Table, Variable
+from pydantic import ByteSize, Field
+
+from orchestrator.config.values import Command, Count, Host, HostPath, Table, Variable, matching
+
+_Pattern = Annotated[
+    str,
+    matching(
+        r"(?![/~]|[./]*$)(?!(.*/)?\.(\.|git|agent-flow)(/|$))(?!.*(\*\*[^/]|[^/]\*\*))[^\0]+",
+        'give a path or glob inside the repository, such as "config/local.json"',
+    ),
+]
 
 
 class WorkspaceConfig(Table):
     setup: Command | None = None
+    copies: tuple[_Pattern, ...] = Field(default=(), alias="copy")
+    submodules: bool = True
 
 
 class SandboxConfig(Table):
     backend: Literal["bwrap", "none"] = "bwrap"
     read: tuple[HostPath, ...] = ()
     write: tuple[HostPath, ...] = ()
-    hosts: tuple[str, ...] = ()
+    hosts: tuple[Host, ...] = ()
     env: tuple[Variable, ...] = ()
+    memory: Annotated[ByteSize, Field(ge=16 * 2**20)] | None = None
+    processes: Count | None = None

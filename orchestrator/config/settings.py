@@ -2,46 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ByteSize, Field, model_validator
+from pydantic import ByteSize, Field, model_validator
 
 from orchestrator.config.console import ConsoleConfig, NotifyConfig
-from orchestrator.config.hours import checked_hours
+from orchestrator.config.harness import BUILT_IN, HarnessConfig
 from orchestrator.config.review import ReviewConfig
 from orchestrator.config.sandbox import SandboxConfig, WorkspaceConfig
-from orchestrator.config.values import Command, Count, Dollars, Name, Origin, Seconds, Table, Variable, Wait
+from orchestrator.config.values import Command, Count, Dollars, Name, Seconds, Table, Wait
 from orchestrator.domain.changes import Risk, Trigger
 from orchestrator.domain.panels import Reviewer, Rules
-
-Kind = Literal["claude", "codex", "gemini", "pi", "command"]
-BUILT_IN: tuple[Kind, ...] = ("claude", "codex", "gemini", "pi")
-
-
-class Prices(Table):
-    """Dollars per million tokens, and per run."""
-
-    input: Dollars | None = None
-    cached: Dollars | None = None
-    output: Dollars | None = None
-    run: Dollars | None = None
-
-
-class HarnessConfig(Table):
-    kind: Kind | None = None
-    binary: str | None = None
-    argv: tuple[str, ...] = ()
-    model: str | None = None
-    base_url: Origin | None = None
-    key_env: Variable | None = None
-    api: Literal["anthropic-messages", "openai-completions", "openai-responses", "google-generative-ai"] = (
-        "anthropic-messages"
-    )
-    prices: Prices = Prices()
-    parallel: Count | None = None
-    fallback: str | None = None
-    hours: tuple[Annotated[str, AfterValidator(checked_hours)], ...] = ()
-    max_runs: Count | None = None
-    window: Seconds = 5 * 3600
-    reserve: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
 
 class AgentConfig(Table):

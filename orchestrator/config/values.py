@@ -28,6 +28,17 @@ def matching(pattern: str, advice: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _host(value: str) -> str:
+    """People paste whole addresses, which name a host just as well."""
+    host = re.sub(r"^https?://|/.*", "", value.strip().lower())
+    host = f"[{host}]" if re.fullmatch(r"([0-9a-f]*:){2,}[0-9a-f.]*", host) else host
+    match = re.fullmatch(r"(?:\*|(?:\*\.)?[a-z0-9_][a-z0-9_.-]*|\[[0-9a-f:.]+\])(?::(\d{1,5}))?", host)
+    if not match or not 0 < int(match[1] or 1) < 65536 or re.fullmatch(r"[\d.]+/\d+", value.strip()):
+        raise ValueError('give a host such as "example.com", "*.example.com" or "127.0.0.1:5432"')
+    return host
+
+
+Host = Annotated[str, AfterValidator(_host)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=False)]
 Wait = Annotated[float, BeforeValidator(_seconds), Field(ge=0, allow_inf_nan=False)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -44,4 +55,4 @@ Command = Annotated[str, matching(r"(?s)\s*[^\s\0][^\0]*", "give a shell command
 
 
 class Table(Model):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", serialize_by_alias=True)

@@ -22,6 +22,10 @@ def _count_usage(task: Task, event: e.AgentRan) -> Task:
     return task.but(usage=task.usage + event.usage)
 
 
+def _note_refusal(task: Task, event: e.HostRefused) -> Task:
+    return task.but(refusals=(*task.refusals, event.refusal))
+
+
 def _note_delay(task: Task, event: e.Delayed) -> Task:
     return task.but(delay=event.delay)
 
@@ -68,6 +72,7 @@ RULES = (
     Rule(_CLOSED,                      e.CleanedUp,    _nothing),
     Rule(_CLOSED,                      e.StepFailed,   _nothing),
     Rule(get_args(Phase),              e.AgentRan,     _count_usage),
+    Rule(get_args(Phase),              e.HostRefused,  _note_refusal),
 )  # fmt: skip
 _TABLE = {(phase, rule.event): rule for rule in RULES for phase in rule.phases}
 COMMANDS: dict[type[e.Event], str] = {

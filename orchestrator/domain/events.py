@@ -6,7 +6,7 @@ from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Answer, Rules
 from orchestrator.domain.reports import ImplementerReport, VerifierReport
-from orchestrator.domain.runs import Failure, Pause, Role, Usage
+from orchestrator.domain.runs import Failure, Pause, Refusal, Role, Usage
 from orchestrator.domain.tasks import Brief, Delay, Option
 
 
@@ -46,6 +46,10 @@ class AgentRan(Event):
     seconds: float
     usage: Usage
     failure: Failure | None = None
+
+
+class HostRefused(Event):
+    refusal: Refusal
 
 
 class StepEnded(Event):

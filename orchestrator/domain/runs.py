@@ -72,3 +72,12 @@ class Activity(Model):
 
     kind: Literal["says", "tool", "notice"]
     text: str
+
+
+class Refusal(Model):
+    """Somewhere that a step was not let reach."""
+
+    target: str
+    who: str
+    remedy: str
+    """The line of config that would allow it."""

@@ -7,7 +7,7 @@ from orchestrator.domain.findings import Ledger
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Panel, Rules, Verdict
 from orchestrator.domain.reports import ImplementerReport, StaleClaim
-from orchestrator.domain.runs import Usage
+from orchestrator.domain.runs import Refusal, Usage
 from orchestrator.domain.steps import Approval, Step, Work
 
 Phase = Literal[
@@ -131,6 +131,7 @@ class Task(Model):
     approval: Approval | None = None
     merge_problem: str | None = None
     merged: str | None = None
+    refusals: tuple[Refusal, ...] = ()
     usage: Usage = Usage()
     budget_from: Usage = Usage()
     """What it had used when the operator last granted it another budget."""

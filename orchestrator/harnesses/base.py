@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from orchestrator.config.settings import HarnessConfig
+from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Activity, Failure, Quota, Usage
 from orchestrator.domain.text import one_line
 from orchestrator.sandbox.backend import Places

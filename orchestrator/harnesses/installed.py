@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.config.settings import BUILT_IN, AgentConfig, Config, HarnessConfig, Kind
+from orchestrator.config.harness import BUILT_IN, HarnessConfig, Kind
+from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.harnesses.base import Harness
 from orchestrator.harnesses.claude import Claude

@@ -1,6 +1,6 @@
 """The cost of a run whose CLI reports none."""
 
-from orchestrator.config.settings import Prices
+from orchestrator.config.harness import Prices
 from orchestrator.domain.runs import Usage
 
 

@@ -5,7 +5,8 @@ import time
 from contextlib import ExitStack
 
 from orchestrator.actions.outlook import Wait
-from orchestrator.config.settings import AgentConfig, HarnessConfig
+from orchestrator.config.harness import HarnessConfig
+from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.model import Model
 from orchestrator.steps.context import Context, Postponed, StepFailure
 from orchestrator.steps.launching import Agent

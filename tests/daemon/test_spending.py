@@ -7,8 +7,9 @@ import pytest
 
 from orchestrator.actions.outlook import Outlook, Wait
 from orchestrator.actions.project import Project
+from orchestrator.config.harness import Prices
 from orchestrator.config.hours import checked_hours, opens_at
-from orchestrator.config.settings import AgentConfig, Prices
+from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.runs import Usage
 from orchestrator.harnesses.pricing import priced
 from tests.support.world import blocker, rejecting, until

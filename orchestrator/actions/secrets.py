@@ -1,0 +1,63 @@
+"""The secret values that agent-flow knows of, so that it can keep them out of what it writes."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import quote
+
+from orchestrator.config.settings import Config
+from orchestrator.domain.errors import SetupError
+from orchestrator.harnesses.installed import credential
+
+MASK = "[secret]"
+_SHORTEST = 12
+"""A shorter value cannot be told from a word."""
+_SECRET_NAME = re.compile(r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD)($|_)", re.IGNORECASE)
+_FORGE_VARIABLE = re.compile(r"(GH|GITHUB|GITEA|FORGEJO)(_ENTERPRISE)?_TOKEN")
+
+
+@dataclass(frozen=True)
+class Secrets:
+    credentials: frozenset[str] = frozenset()
+    """The harnesses' and the forge's, which `sandbox.env` does not pass in."""
+    others: frozenset[str] = frozenset()
+
+    @classmethod
+    def known(cls, config: Config, *credentials: str) -> "Secrets":
+        forge = (value.strip() for name, value in os.environ.items() if _FORGE_VARIABLE.fullmatch(name))
+        named = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
+        others = frozenset(value for value in named if not value.startswith(("/", "~")))
+        return cls(frozenset(filter(None, (*credentials, *forge, *_of_harnesses(config)))), others)
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        """Each as it is, in JSON and in a URL. The longest come first, since one may hold another."""
+        values = (value for value in self.credentials | self.others if len(value) >= _SHORTEST)
+        forms = {form for v in values for form in (v, json.dumps(v)[1:-1], quote(v, safe="", errors="replace"))}
+        return sorted(forms, key=len, reverse=True)
+
+    def mask(self, text: str) -> str:
+        for spelling in self.spellings:
+            text = text.replace(spelling, MASK)
+        return text
+
+    def mask_bytes(self, data: bytes) -> bytes:
+        for spelling in self.spellings:
+            data = data.replace(os.fsencode(spelling), MASK.encode())
+        return data
+
+    def is_credential(self, value: str) -> bool:
+        return any(c == value.strip() or (len(c) >= _SHORTEST and c in value) for c in self.credentials)
+
+
+def _of_harnesses(config: Config) -> Iterator[str]:
+    for name, model in {(agent.harness, agent.model) for agent in config.agents} | {
+        (n, None) for n in config.harnesses
+    }:
+        with suppress(SetupError):
+            if name and (key := credential(name, config.harness(name), model)):
+                yield key[1]

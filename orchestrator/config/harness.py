@@ -1,0 +1,41 @@
+"""The keys of one harness."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from orchestrator.config.hours import checked_hours
+from orchestrator.config.values import Count, Dollars, Host, Origin, Seconds, Table, Variable
+
+Kind = Literal["claude", "codex", "gemini", "pi", "command"]
+BUILT_IN: tuple[Kind, ...] = ("claude", "codex", "gemini", "pi")
+
+
+class Prices(Table):
+    """Dollars per million tokens, and per run."""
+
+    input: Dollars | None = None
+    cached: Dollars | None = None
+    output: Dollars | None = None
+    run: Dollars | None = None
+
+
+class HarnessConfig(Table):
+    kind: Kind | None = None
+    binary: str | None = None
+    argv: tuple[str, ...] = ()
+    model: str | None = None
+    base_url: Origin | None = None
+    key_env: Variable | None = None
+    hosts: tuple[Host, ...] = ()
+    """What its agents may reach in any role, besides the endpoint that we know of."""
+    api: Literal["anthropic-messages", "openai-completions", "openai-responses", "google-generative-ai"] = (
+        "anthropic-messages"
+    )
+    prices: Prices = Prices()
+    parallel: Count | None = None
+    fallback: str | None = None
+    hours: tuple[Annotated[str, AfterValidator(checked_hours)], ...] = ()
+    max_runs: Count | None = None
+    window: Seconds = 5 * 3600
+    reserve: Annotated[float, Field(ge=0, lt=1)] = 0.0
