@@ -3,7 +3,7 @@
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -19,6 +19,8 @@ class Daemon(Model):
     base: str | None = None
     """From the config that it is using."""
     config_problem: str | None = None
+    console: str | None = None
+    """Its address."""
 
 
 class Presence:
@@ -36,8 +38,11 @@ class Presence:
         return Daemon.model_validate_json(self._card.read_bytes())
 
     @contextmanager
-    def occupy(self) -> Iterator[int]:
-        """Be this store's one daemon. Yields a descriptor that becomes readable on each wake."""
+    def occupy(self, open_console: Callable[[], str | None] = lambda: None) -> Iterator[int]:
+        """Be this store's one daemon. Yields a descriptor that becomes readable on each wake.
+
+        The console is opened first, so whoever finds the daemon finds its address too.
+        """
         with ExitStack() as stack:
             try:
                 stack.enter_context(locked(self._lock, wait=False))
@@ -45,7 +50,7 @@ class Presence:
                 other = self.find()
                 who = f"pid {other.pid} on {other.host}, since {time.ctime(other.since)}" if other else "just starting"
                 raise Refused("daemon_running", f"A daemon already serves this repository: {who}.") from None
-            self.announce(Daemon(pid=os.getpid(), host=socket.gethostname(), since=time.time()))
+            self.announce(Daemon(pid=os.getpid(), host=socket.gethostname(), since=time.time(), console=open_console()))
             with suppress(FileExistsError):
                 os.mkfifo(self._bell)
             descriptor = os.open(self._bell, os.O_RDWR | os.O_NONBLOCK)

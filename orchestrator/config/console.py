@@ -1,15 +1,53 @@
 """The keys of the console and of notifications."""
 
-from typing import Annotated
+import datetime
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from orchestrator.config.values import Table
+from orchestrator.config.values import Table, Variable, matching
+
+_VARIABLE = r"\$\{[A-Za-z_]\w*\}"
+
+
+def _clock(value: object) -> object:
+    """TOML has times of its own, which need no quotes."""
+    return f"{value:%H:%M}" if isinstance(value, datetime.time) else value
+
+
+PublicUrl = Annotated[
+    str,
+    matching(
+        r"(?a)https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[\w./~%-]*)?",
+        'give the address that people open, such as "https://flow.example"',
+    ),
+    AfterValidator(lambda url: url.rstrip("/")),
+]
+AppriseUrl = Annotated[
+    str, matching(rf"\w+://.*|{_VARIABLE}", 'give an Apprise URL such as "ntfys://host/topic", or "${VARIABLE}"')
+]
+WebhookUrl = Annotated[
+    str, matching(rf"https?://\S+|{_VARIABLE}", 'give an address such as "https://hooks.example/x", or "${VARIABLE}"')
+]
+TimeOfDay = Annotated[
+    str, BeforeValidator(_clock), matching(r"([01]?\d|2[0-3]):[0-5]\d", 'give a time such as "08:30"')
+]
 
 
 class ConsoleConfig(Table):
+    enabled: bool = True
     port: Annotated[int, Field(ge=0, le=65535)] = 8765
+    public_url: PublicUrl | None = None
 
 
 class NotifyConfig(Table):
-    pass
+    apprise: tuple[AppriseUrl, ...] = ()
+    webhook: WebhookUrl | None = None
+    webhook_secret_env: Variable = "AGENT_FLOW_WEBHOOK_SECRET"
+    digest: TimeOfDay | None = None
+
+    @model_validator(mode="after")
+    def _digest_has_a_reader(self) -> Self:
+        if self.digest and not (self.apprise or self.webhook):
+            raise ValueError("a digest needs somewhere to go. Set apprise or webhook")
+        return self

@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 from sqlalchemy import Connection, select
 
+from orchestrator.domain.attention import Notice
 from orchestrator.domain.events import Event, Paused, Unpaused
 from orchestrator.domain.runs import Pause
-from orchestrator.store import audit
+from orchestrator.store import audit, outbox
 from orchestrator.store.database import Database
 from orchestrator.store.tables import pauses, subjects
 
@@ -31,7 +32,10 @@ class Pauses:
             _write(connection, pause)
             if earlier and earlier.kind == pause.kind:
                 return False
-            _log(connection, Paused(actor=actor, pause=pause))
+            number = _log(connection, Paused(actor=actor, pause=pause))
+            if pause.kind != "operator":
+                notice = Notice(key=f"{_SUBJECT}/{number}", kind="paused", at=time.time(), harness=pause.harness)
+                outbox.post(connection, notice)
             return True
 
     def retry_at(self, harness: str, moment: float) -> None:
@@ -60,11 +64,13 @@ def _write(connection: Connection, pause: Pause) -> None:
     connection.execute(pauses.insert().values(scope=pause.harness or "", pause=pause.model_dump_json()))
 
 
-def _log(connection: Connection, event: Event) -> None:
+def _log(connection: Connection, event: Event) -> int:
     ours = subjects.c.key == _SUBJECT
     last = connection.execute(select(subjects.c.last_event, subjects.c.last_hash).where(ours)).first()
     if last is None:
         empty = {"number": 0, "status": "", "has_work": False, "state": "{}", "last_event": 0, "last_hash": ""}
         connection.execute(subjects.insert().values(key=_SUBJECT, kind=_SUBJECT, updated_at=time.time(), **empty))
     link = audit.append(connection, _SUBJECT, audit.Link(*last or ()), event)
-    connection.execute(subjects.update().where(ours).values(last_event=link.number, last_hash=link.hash))
+    values = {"last_event": link.number, "last_hash": link.hash, "updated_at": time.time()}
+    connection.execute(subjects.update().where(ours).values(values))
+    return link.number

@@ -11,12 +11,16 @@ from orchestrator.core.machine import Stale, decide
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import Created, Event, StepEnded
 from orchestrator.domain.tasks import Task, WaitingFor
-from orchestrator.store import audit
+from orchestrator.store import audit, waits
 from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of, subject
+from orchestrator.store.listing import Listing
+from orchestrator.store.looks import Looks
 from orchestrator.store.meter import Meter
+from orchestrator.store.outbox import Outbox
 from orchestrator.store.pauses import Pauses
 from orchestrator.store.tables import artifacts, configs, events, steps, subjects
+from orchestrator.store.tokens import Tokens
 
 
 class Store:
@@ -24,6 +28,11 @@ class Store:
         self.database = Database(path)
         self.meter = Meter(self.database)
         self.pauses = Pauses(self.database)
+        self.listing = Listing(self.database)
+        self.waits = waits.Waits(self.database)
+        self.looks = Looks(self.database)
+        self.outbox = Outbox(self.database)
+        self.tokens = Tokens(self.database)
 
     def create(self, event: Created, *, above: int = 0, origin: str | None = None) -> Task:
         """A new task, numbered past all others and past `above`. One `origin` only ever makes one task."""
@@ -62,6 +71,7 @@ class Store:
                     steps.insert().values(subject=subject(task_id), state="pending", attempt=0, **values)
                 )
             _save(connection, task, audit.append(connection, subject(task_id), last, event, once))
+            waits.note(connection, before, task, event, last.number + 1)
         return task
 
     def claim(self, task_id: int, step: str) -> int:

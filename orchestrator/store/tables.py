@@ -41,6 +41,8 @@ subjects = Table(
     UniqueConstraint("origin", name="one_subject_per_origin"),
     Index("subjects_with_work", "has_work"),
     Index("subjects_by_wait", "waiting_for"),
+    Index("subjects_by_status", "kind", "status", "updated_at"),
+    Index("subjects_by_change", "updated_at"),
 )
 
 events = Table(
@@ -105,4 +107,49 @@ pauses = Table(
     metadata,
     Column("scope", Text, primary_key=True),
     Column("pause", Text, nullable=False),
+)
+
+waits = Table(
+    "waits",
+    metadata,
+    _subject(),
+    Column("event", Integer, primary_key=True),
+    Column("need", Text, nullable=False),
+    Column("escalation", Text),
+    Column("began_at", Float, nullable=False),
+    Column("ended_at", Float),
+    Index("waits_by_end", "ended_at", "began_at"),
+)
+
+looks = Table(
+    "looks",
+    metadata,
+    _subject(),
+    Column("operator", Text, primary_key=True),
+    Column("head", Text, primary_key=True),
+    Column("base", Text, nullable=False),
+    Column("at", Float, nullable=False),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("target", Text, primary_key=True),
+    Column("notice", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("due_at", Float, nullable=False),
+    Column("error", Text),
+    Index("outbox_by_state", "state", "due_at"),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("operator", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("created_at", Float, nullable=False),
+    Column("expires_at", Float),
 )

@@ -6,15 +6,18 @@ import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import anyio
 import structlog
 import watchfiles
+from anyio import from_thread
 
 from orchestrator.actions import doctor, inbox
 from orchestrator.actions.outlook import Outlook
 from orchestrator.actions.pausing import retry_logins
 from orchestrator.actions.project import Project
+from orchestrator.notify.courier import Courier
 from orchestrator.steps.housekeeping import collect_garbage
 from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
 from orchestrator.supervisor.scheduler import Scheduler
@@ -27,9 +30,18 @@ _COLLECT_EVERY_SECONDS = 3600
 _COLLECT_WHEN_LOW_SECONDS = 25
 
 
+class Console(Protocol):
+    def open(self) -> str | None:
+        """Take a port, and return the address."""
+
+    async def serve(self) -> None:
+        """Until it is cancelled."""
+
+
 class Daemon:
-    def __init__(self, project: Project, *, until_idle: bool = False) -> None:
-        self.project, self.until_idle = project, until_idle
+    def __init__(self, project: Project, *, until_idle: bool = False, console: Console | None = None) -> None:
+        self.project, self.until_idle, self.console = project, until_idle, console
+        self.courier = Courier(project)
         self.dispatcher = Dispatcher(
             Scheduler(project),
             longest_sleep=_LONGEST_SLEEP_SECONDS,
@@ -39,7 +51,7 @@ class Daemon:
         self._disk_is_low = False
 
     def serve(self) -> None:
-        with self.project.daemon.occupy() as bell:
+        with self.project.daemon.occupy(self.console.open if self.console else lambda: None) as bell:
             doctor.require_ready(self.project)
             self.project.settings.vet = partial(doctor.require_ready, self.project)
             for gap in doctor.unpriced(self.project, self.project.config()):
@@ -52,6 +64,7 @@ class Daemon:
         detach = number != signal.SIGINT
         log.info("draining; agents run on and will be rejoined" if detach else "stopping the agents")
         self.dispatcher.stop(detach=detach)
+        self.courier.stop()
 
     async def _main(self, bell: int) -> None:
         log.info("serving", repository=str(self.project.root), pid=os.getpid())
@@ -59,7 +72,12 @@ class Daemon:
             group.start_soon(self._listen, bell)
             if not self.until_idle:
                 group.start_soon(self._watch)
-            await self.dispatcher.run(self._tend, lambda: self.until_idle)
+            if self.console:
+                group.start_soon(self.console.serve)
+            async with anyio.create_task_group() as last_words:
+                last_words.start_soon(self.courier.run)
+                await self.dispatcher.run(self._tend, lambda: self.until_idle)
+                self.courier.finish()
             group.cancel_scope.cancel()
 
     async def _listen(self, bell: int) -> None:
@@ -101,6 +119,7 @@ class Daemon:
 
     def _tend(self) -> float | None:
         project, outlook = self.project, Outlook(self.project)
+        from_thread.run_sync(self.courier.wake)
         self._free_space(outlook)
         if card := project.daemon.find():
             now = card.but(base=outlook.config.base, config_problem=project.settings.problem)

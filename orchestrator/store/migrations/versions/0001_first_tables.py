@@ -1,4 +1,4 @@
-"""Subjects, with their events, steps, frozen configs, artifacts and agent runs; and pauses."""
+"""Subjects and all that belongs to them; pauses, the outbox and tokens."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -30,6 +30,8 @@ def upgrade() -> None:
     )
     op.create_index("subjects_with_work", "subjects", ["has_work"])
     op.create_index("subjects_by_wait", "subjects", ["waiting_for"])
+    op.create_index("subjects_by_status", "subjects", ["kind", "status", "updated_at"])
+    op.create_index("subjects_by_change", "subjects", ["updated_at"])
     op.create_table(
         "events",
         _subject(),
@@ -81,4 +83,41 @@ def upgrade() -> None:
         "pauses",
         sa.Column("scope", sa.Text, primary_key=True),
         sa.Column("pause", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "waits",
+        _subject(),
+        sa.Column("event", sa.Integer, primary_key=True),
+        sa.Column("need", sa.Text, nullable=False),
+        sa.Column("escalation", sa.Text),
+        sa.Column("began_at", sa.Float, nullable=False),
+        sa.Column("ended_at", sa.Float),
+    )
+    op.create_index("waits_by_end", "waits", ["ended_at", "began_at"])
+    op.create_table(
+        "looks",
+        _subject(),
+        sa.Column("operator", sa.Text, primary_key=True),
+        sa.Column("head", sa.Text, primary_key=True),
+        sa.Column("base", sa.Text, nullable=False),
+        sa.Column("at", sa.Float, nullable=False),
+    )
+    op.create_table(
+        "outbox",
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("target", sa.Text, primary_key=True),
+        sa.Column("notice", sa.Text, nullable=False),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("attempts", sa.Integer, nullable=False),
+        sa.Column("due_at", sa.Float, nullable=False),
+        sa.Column("error", sa.Text),
+    )
+    op.create_index("outbox_by_state", "outbox", ["state", "due_at"])
+    op.create_table(
+        "tokens",
+        sa.Column("hash", sa.Text, primary_key=True),
+        sa.Column("operator", sa.Text, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("created_at", sa.Float, nullable=False),
+        sa.Column("expires_at", sa.Float),
     )

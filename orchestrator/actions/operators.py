@@ -1,0 +1,56 @@
+"""Who may use the console and the API."""
+
+import time
+from dataclasses import dataclass
+
+from orchestrator.actions.project import Project
+from orchestrator.core.policy import POLICY
+from orchestrator.domain.errors import Refused, SetupError
+from orchestrator.domain.text import listing, one_line
+
+_NOT_PEOPLE = ("supervisor", "inbox", "implementer", "verifier", POLICY)
+_LONGEST_NAME = 100
+_PATIENCE_SECONDS = 2
+"""For a daemon that was started a moment ago."""
+
+
+@dataclass(frozen=True)
+class Entrance:
+    url: str
+    operator: str
+    token: str
+    sign_in_url: str
+    """It works once, so it does no harm in a browser's history or a list of processes."""
+
+
+def entrance(project: Project) -> Entrance:
+    """A new way in for whoever is at this machine's keyboard."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while (daemon := project.daemon.find()) is None and time.monotonic() < deadline:
+        time.sleep(0.05)
+    if daemon is None:
+        raise SetupError("no_daemon", "No daemon is running, and it hosts the console. Start `agent-flow serve`.")
+    if daemon.console is None:
+        why = "it was started with --until-idle or with console.enabled off, or its log has the reason"
+        raise SetupError("no_console", f"The daemon (pid {daemon.pid}) has no console: {why}.")
+    tokens, name = project.store.tokens, project.operator
+    link = f"{daemon.console}/sign-in#{tokens.issue(name, 'link')}"
+    return Entrance(daemon.console, name, tokens.issue(name, "console"), link)
+
+
+def add(project: Project, name: str) -> str:
+    if not name or name != one_line(name, _LONGEST_NAME):
+        raise SetupError("usage", f"A name is one line of up to {_LONGEST_NAME} characters, with no stray spaces.")
+    if name.lower() in _NOT_PEOPLE:
+        raise SetupError("usage", f"The audit log uses {name!r} for a part of agent-flow. Choose another name.")
+    if any((grant.operator, grant.kind) == (name, "named") for grant in project.store.tokens.all()):
+        raise Refused("operator_exists", f"{name} has a token. To replace it, revoke it first.")
+    return project.store.tokens.issue(name, "named")
+
+
+def revoke(project: Project, name: str) -> int:
+    """Every token of theirs, which also signs their browsers out."""
+    if revoked := project.store.tokens.revoke(name):
+        return revoked
+    known = listing(dict.fromkeys(grant.operator for grant in project.store.tokens.all()), 20)
+    raise Refused("no_such_operator", f"{name} has no token. Those who have: {known or 'nobody'}.")

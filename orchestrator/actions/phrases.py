@@ -1,0 +1,50 @@
+"""Words that the console, the terminal and notifications share."""
+
+from orchestrator.core.cautions import cautions
+from orchestrator.domain.runs import Usage
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import one_line
+
+
+def cost(usage: Usage) -> str:
+    if usage.cost_usd is not None:
+        return f"${usage.cost_usd:.2f}"
+    return f"at least ${usage.known_cost_usd:.2f}" if usage.known_cost_usd >= 0.005 else "unknown"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.5:
+        return f"{seconds:.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if hours >= 48:
+        return f"{hours // 24} d {hours % 24} h"
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+
+
+def gist(task: Task) -> str:
+    """What a waiting task asks, in a line."""
+    if task.escalation:
+        return one_line(task.escalation.summary.partition("\n")[0], 400)
+    if task.merge_problem:
+        return one_line(f"Not merged: {task.merge_problem}", 400)
+    flags = len(list(cautions(task)))
+    verdict = "The reviewers approve" if task.verdict == "approve" else "Accepted without the reviewers' approval"
+    return f"{verdict}, in round {task.round}." + (f" {counted(flags, 'thing')} to look at." if flags else "")
+
+
+def effect(task: Task, option: str) -> str:
+    """What an answer to the task's escalation does."""
+    escalation = task.escalation
+    if option == "cancel" or escalation is None:
+        return "Give the task up. Its work stays in git."
+    if escalation.kind == "protected_path":
+        return "Allow exactly these edits." if option == "accept" else "Have the implementer revert them."
+    if option == "accept":
+        return "Take it to approval as it is."
+    if escalation.kind == "budget":
+        return "Go on, under a raised cap or with one more budget."
+    return "Run what failed again." if escalation.redo else "Another round, with your answer."

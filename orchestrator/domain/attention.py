@@ -1,0 +1,24 @@
+"""When a person is needed, and the notices that tell them so."""
+
+from typing import Literal
+
+from orchestrator.domain.model import Model
+from orchestrator.domain.tasks import Task
+
+Need = Literal["approval", "veto", "escalation"]
+_NEEDS: dict[str | None, Need] = {"approval": "approval", "veto": "veto", "operator": "escalation"}
+
+
+def need(task: Task) -> Need | None:
+    """What the task asks of a person. A delay, such as a pause, is no question about the task."""
+    return _NEEDS.get(task.but(delay=None).waiting_for)
+
+
+class Notice(Model):
+    """Only what happened. It is put into words when it is sent, if it still matters then."""
+
+    key: str
+    kind: Need | Literal["paused", "digest", "test"]
+    at: float
+    task: int | None = None
+    harness: str | None = None

@@ -1,0 +1,29 @@
+"""What the daemon hands to the process that sends."""
+
+from typing import Any
+
+from pydantic import Field
+
+from orchestrator.domain.model import Model
+
+
+class Message(Model):
+    """Also the webhook's body."""
+
+    id: str
+    """The same on every attempt."""
+    event: str
+    at: float
+    repository: str
+    title: str
+    text: str
+    url: str | None = None
+    task: dict[str, Any] | None = None
+    pause: dict[str, Any] | None = None
+
+
+class Parcel(Model):
+    url: str = Field(repr=False)
+    secret: str | None = Field(repr=False)
+    """With one, the address is a webhook's. Without, it is for Apprise."""
+    message: Message

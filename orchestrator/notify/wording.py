@@ -1,0 +1,67 @@
+"""Puts a notice into words, from how things stand when it is sent."""
+
+import time
+from collections.abc import Iterator
+
+from orchestrator.actions.phrases import cost, gist
+from orchestrator.actions.project import Project
+from orchestrator.actions.views import task_view
+from orchestrator.domain.attention import Notice
+from orchestrator.domain.text import one_line
+from orchestrator.notify.parcel import Message
+
+_WANTS = {"approval": "waits for your approval", "escalation": "needs your answer", "veto": "is about to merge"}
+_DIGEST_LINES = 10
+
+
+def compose(project: Project, notice: Notice) -> Message | None:
+    """None if it no longer matters."""
+    daemon, name = project.daemon.find(), one_line(project.root.name)
+    console = project.config().console.public_url or (daemon and daemon.console)
+    message = Message(
+        id=f"{project.repository.id}/{notice.key}",
+        event=notice.kind,
+        at=notice.at,
+        repository=name,
+        title=f"{name}: a test",
+        text="Notifications from agent-flow will arrive here.",
+        url=console and f"{console}/",
+    )
+    if notice.task is not None:
+        task = project.store.task(notice.task)
+        if project.store.waits.since(task.id) != notice.at:
+            return None
+        due = f"\nIt merges at {_when(task.pending[0].not_before)}, unless you hold it." if task.phase == "veto" else ""
+        return message.but(
+            title=f"{name}: task {task.id} {_WANTS[notice.kind]}",
+            text=f"{task.brief.title}\n{gist(task)}{due}",
+            url=console and f"{console}/tasks/{task.id}",
+            task=task_view(task),
+        )
+    if notice.kind == "paused":
+        if (pause := project.store.pauses.all().get(notice.harness)) is None:
+            return None
+        retry = f"\nIt is tried again from {_when(pause.until)}." if pause.until else ""
+        text = one_line(pause.reason, 400) + retry
+        return message.but(title=f"{name}: {pause.harness} is paused", text=text, pause=pause.model_dump())
+    if notice.kind == "digest":
+        return message.but(title=f"{name}: daily digest", text="\n".join(_digest(project)))
+    return message
+
+
+def _digest(project: Project) -> Iterator[str]:
+    store, yesterday = project.store, time.time() - 86400
+    done = sum(task.phase == "done" for task, _ in store.listing.touched_since(yesterday))
+    counts, waiting = store.listing.counts(), store.waits.count()
+    yield f"Last 24 hours: {done} done, cost {cost(store.meter.since(yesterday))}."
+    yield f"Now: {waiting} for you, {counts.get('in_progress', 0)} in progress, {counts.get('queued', 0)} queued."
+    for entry in store.waits.oldest(_DIGEST_LINES):
+        yield f"- Task {entry.task.id} {_WANTS[entry.need]}: {entry.task.brief.title}"
+    if waiting > _DIGEST_LINES:
+        yield f"- and {waiting - _DIGEST_LINES} more"
+    for pause in store.pauses.all().values():
+        yield f"Paused: {pause.harness or 'everything'} ({one_line(pause.reason)})"
+
+
+def _when(moment: float) -> str:
+    return time.strftime("%a %H:%M %Z", time.localtime(moment))

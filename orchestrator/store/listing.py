@@ -1,0 +1,54 @@
+"""Tasks a few at a time. No query here reads more of them than it returns."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import Select, func, select
+
+from orchestrator.domain.tasks import Task
+from orchestrator.store.database import Database
+from orchestrator.store.tables import outbox, runs, subjects
+
+_IS_TASK = subjects.c.kind == "task"
+_TASKS = select(subjects.c.state).where(_IS_TASK)
+
+
+class Listing:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def counts(self) -> dict[str, int]:
+        """By status."""
+        query = select(subjects.c.status, func.count()).where(_IS_TASK).group_by(subjects.c.status)
+        with self.database.reading() as connection:
+            return {status: count for status, count in connection.execute(query)}  # noqa: C416
+
+    def latest(self, status: str, limit: int, skip: int = 0) -> list[Task]:
+        """Those to which something happened last come first."""
+        query = _TASKS.where(subjects.c.status == status).order_by(subjects.c.updated_at.desc())
+        return self._read(query.limit(limit).offset(skip))
+
+    def numbered(self, above: int, limit: int, status: str | None = None) -> list[Task]:
+        query = _TASKS.where(subjects.c.number > above).order_by(subjects.c.number).limit(limit)
+        return self._read(query.where(subjects.c.status == status) if status else query)
+
+    def touched_since(self, moment: float) -> Iterator[tuple[Task, float]]:
+        """Each with the time of its last event."""
+        query = select(subjects.c.state, subjects.c.updated_at).where(_IS_TASK, subjects.c.updated_at >= moment)
+        with self.database.reading() as connection:
+            for row in connection.execute(query):
+                yield Task.model_validate_json(row.state), row.updated_at
+
+    def pulse(self) -> str:
+        """Changes whenever a task, a pause, the spending or a notification does."""
+        unsent = outbox.c.state.in_(("pending", "failed"))
+        signs = (
+            select(func.max(subjects.c.updated_at)),
+            select(func.max(runs.c.counted_at)),
+            select(func.sum(outbox.c.attempts)).where(unsent),
+        )
+        with self.database.reading() as connection:
+            return "-".join(map(str, connection.execute(select(*(sign.scalar_subquery() for sign in signs))).one()))
+
+    def _read(self, query: Select[str]) -> list[Task]:
+        with self.database.reading() as connection:
+            return [Task.model_validate_json(state) for state in connection.scalars(query)]

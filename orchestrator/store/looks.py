@@ -1,0 +1,38 @@
+"""Which of a task's commits each operator has been shown."""
+
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from orchestrator.domain.changes import Change
+from orchestrator.store.database import Database
+from orchestrator.store.keys import rows_of, subject
+from orchestrator.store.tables import looks
+
+
+@dataclass(frozen=True)
+class Look:
+    base: str
+    head: str
+    at: float
+
+
+class Looks:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def note(self, task_id: int, operator: str, change: Change) -> None:
+        values = {"operator": operator, "head": change.head}
+        with self.database.writing() as connection:
+            connection.execute(looks.delete().where(rows_of(looks, task_id, **values)))
+            connection.execute(
+                looks.insert().values(subject=subject(task_id), base=change.base, at=time.time(), **values)
+            )
+
+    def last_before(self, task_id: int, operator: str, head: str) -> Look | None:
+        """Their latest look at any other commit than this."""
+        query = select(looks.c.base, looks.c.head, looks.c.at).where(rows_of(looks, task_id, operator=operator))
+        with self.database.reading() as connection:
+            row = connection.execute(query.where(looks.c.head != head).order_by(looks.c.at.desc())).first()
+        return Look(*row) if row else None

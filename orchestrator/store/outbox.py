@@ -1,0 +1,95 @@
+"""Notices on their way out. One is posted with no target, and then copied for each that is configured."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import ColumnElement, Connection, and_, func, select
+
+from orchestrator.domain.attention import Notice
+from orchestrator.store.database import Database
+from orchestrator.store.tables import outbox
+
+State = Literal["posted", "pending", "failed", "closed"]
+_KEPT_SECONDS = 7 * 86400
+_IN_TROUBLE = and_(outbox.c.state.in_(("pending", "failed")), outbox.c.error.is_not(None))
+
+
+@dataclass(frozen=True)
+class Delivery:
+    notice: Notice
+    target: str
+    attempts: int
+    due_at: float
+
+
+@dataclass(frozen=True)
+class Trouble:
+    target: str
+    undelivered: int
+    error: str
+
+
+def post(connection: Connection, notice: Notice) -> None:
+    """One key only ever makes one notice."""
+    if connection.scalar(select(outbox.c.key).where(outbox.c.key == notice.key)) is None:
+        values = {"key": notice.key, "notice": notice.model_dump_json(), "due_at": notice.at}
+        connection.execute(outbox.insert().values(target="", state="posted", attempts=0, **values))
+
+
+class Outbox:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def post(self, notice: Notice) -> None:
+        with self.database.writing() as connection:
+            post(connection, notice)
+
+    def address(self, targets: Collection[str]) -> None:
+        """Copy each new notice for these targets, and give up on all other targets."""
+        unaddressed = and_(outbox.c.state.in_(("posted", "pending", "failed")), outbox.c.target.not_in(targets))
+        with self.database.reading() as connection:
+            if connection.scalar(select(outbox.c.key).where(unaddressed).limit(1)) is None:
+                return
+        with self.database.writing() as connection:
+            posted = connection.execute(select(outbox).where(outbox.c.state == "posted")).all()
+            if copies := [row._asdict() | {"target": name, "state": "pending"} for row in posted for name in targets]:
+                connection.execute(outbox.insert(), copies)
+            connection.execute(outbox.update().where(unaddressed).values(state="closed"))
+            old = outbox.c.due_at < time.time() - _KEPT_SECONDS
+            connection.execute(outbox.delete().where(outbox.c.state == "closed", old))
+
+    def next_for(self, target: str) -> Delivery | None:
+        query = select(outbox).where(outbox.c.state == "pending", outbox.c.target == target)
+        with self.database.reading() as connection:
+            row = connection.execute(query.order_by(outbox.c.due_at).limit(1)).first()
+        return Delivery(Notice.model_validate_json(row.notice), target, row.attempts, row.due_at) if row else None
+
+    def close(self, delivery: Delivery, *, sent: bool) -> None:
+        """A target that works again is no longer in trouble over what it missed."""
+        missed = and_(outbox.c.target == delivery.target, outbox.c.state == "failed")
+        with self.database.writing() as connection:
+            which = _row(delivery) | missed if sent else _row(delivery)
+            connection.execute(outbox.update().where(which).values(state="closed"))
+
+    def fail(self, delivery: Delivery, error: str, retry_at: float | None) -> None:
+        state: State = "failed" if retry_at is None else "pending"
+        values = {"attempts": delivery.attempts + 1, "error": error, "due_at": retry_at or time.time()}
+        with self.database.writing() as connection:
+            connection.execute(outbox.update().where(_row(delivery)).values(state=state, **values))
+
+    def retry_now(self) -> None:
+        now = time.time()
+        with self.database.writing() as connection:
+            later = and_(outbox.c.state == "pending", outbox.c.due_at > now)
+            connection.execute(outbox.update().where(later).values(due_at=now))
+
+    def troubles(self) -> list[Trouble]:
+        query = select(outbox.c.target, func.count(), func.max(outbox.c.error)).where(_IN_TROUBLE)
+        with self.database.reading() as connection:
+            return [Trouble(*row) for row in connection.execute(query.group_by(outbox.c.target))]
+
+
+def _row(delivery: Delivery) -> ColumnElement[bool]:
+    return and_(outbox.c.key == delivery.notice.key, outbox.c.target == delivery.target)
