@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CLIS := tests/clis/node_modules/.installed
+FORGES := tests/forges/.tools
 
-.PHONY: demo test lint clis generated bench
+.PHONY: demo test lint clis forges generated bench
 
 demo: .venv/.runtime
 	$(BIN)/agent-flow demo
 
-test: .venv/.dev clis
+test: .venv/.dev clis forges
 	$(BIN)/pytest -n auto
 
 lint: .venv/.dev
@@ -19,6 +20,11 @@ lint: .venv/.dev
 # Without npm, the tests of the real CLIs are skipped, or fail if CI=true.
 clis:
 	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory $(CLIS); else echo "npm is missing: not installing the agent CLIs"; fi
+
+# Likewise Gitea without micromamba, and GitHub's published schemas without npm.
+forges:
+	@if command -v micromamba >/dev/null; then $(MAKE) --no-print-directory $(FORGES)/gitea; else echo "micromamba is missing: not installing Gitea"; fi
+	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory $(FORGES)/rest.json; else echo "npm is missing: not installing GitHub's schemas"; fi
 
 # Rewrites schemas/, artifacts/ and the state diagram from the code.
 generated: .venv/.dev
@@ -44,3 +50,16 @@ $(BIN)/pip:
 $(CLIS): tests/clis/package-lock.json
 	cd tests/clis && npm ci --no-audit --no-fund --loglevel=error
 	@touch $@
+
+# It needs only the system's git and C library.
+$(FORGES)/gitea:
+	micromamba create --yes --quiet --no-deps --prefix "$(CURDIR)/$@.env" --override-channels --channel conda-forge gitea=1.25.5
+	cp $@.env/bin/gitea $@.new && mv $@.new $@ && rm -rf $@.env
+
+# Two files, from packages that would unpack to 400 MB.
+$(FORGES)/rest.json:
+	mkdir -p $(FORGES)
+	cd $(FORGES) && npm pack --silent @octokit/openapi@24.0.0 @octokit/graphql-schema@16.0.0
+	cd $(FORGES) && tar -xzOf octokit-graphql-schema-*.tgz package/schema.json > graphql.json
+	cd $(FORGES) && tar -xzOf octokit-openapi-*.tgz package/generated/api.github.com.json > rest.new
+	cd $(FORGES) && mv rest.new rest.json && rm octokit-*.tgz

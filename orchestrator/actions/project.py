@@ -1,15 +1,21 @@
 """One repository and all that agent-flow keeps for it."""
 
+from __future__ import annotations
+
+import copy
 import getpass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import structlog
 
+from orchestrator.actions.connection import Connection
 from orchestrator.actions.journal import Journal
 from orchestrator.actions.presence import Presence
 from orchestrator.actions.secrets import Secrets
 from orchestrator.actions.views import dump, review_view
+from orchestrator.config.forge import ForgeConfig
 from orchestrator.config.live import LiveSettings
 from orchestrator.config.loading import xdg_folder
 from orchestrator.config.roles import Roles
@@ -21,8 +27,12 @@ from orchestrator.sandbox.backend import Sandbox, Unconfined
 from orchestrator.sandbox.bubblewrap import Bubblewrap
 from orchestrator.store.store import Store
 from orchestrator.workspace.files import plant, write_atomically
+from orchestrator.workspace.remotes import Remote
 from orchestrator.workspace.repository import Repository
 from orchestrator.workspace.vault import Vault
+
+if TYPE_CHECKING:
+    from orchestrator.forges.base import Forge
 
 log = structlog.get_logger()
 
@@ -32,6 +42,14 @@ class Project:
         self.repository = Repository.around(folder)
         self.root = self.repository.root
         self.settings = LiveSettings(self.root)
+        self._connection = Connection(self.repository)
+        self._once: str | None = None
+
+    def acting_as(self, operator: str, once: str | None = None) -> Project:
+        """The same project, with this name on all that is done through it. With `once`, only one thing is, ever."""
+        other = copy.copy(self)
+        other.store, other.vault, other.operator, other._once = self.store, self.vault, operator, once
+        return other
 
     @cached_property
     def state(self) -> Path:
@@ -47,7 +65,7 @@ class Project:
     def vault(self) -> Vault:
         return Vault(self.repository, self.state / "git")
 
-    @property
+    @cached_property
     def operator(self) -> str:
         if identity := self.repository.identity:
             return "{} <{}>".format(*identity)
@@ -69,9 +87,21 @@ class Project:
 
     def secrets(self, config: Config | None = None) -> Secrets:
         try:
-            return Secrets.known(config or self.config())
+            return Secrets.known(config or self.config(), *self._connection.tokens)
         except SetupError:  # A broken config must not keep a task from being cancelled.
             return Secrets.known(Config())
+
+    def forge(self, config: ForgeConfig | None = None) -> Forge:
+        return self._connection.to(config or self.forge_config())
+
+    def forge_config(self) -> ForgeConfig:
+        if (config := self.config().forge) is None:
+            raise SetupError("no_forge", "This needs a forge. Add a [forge] table to agent-flow.toml.")
+        return config
+
+    def remote(self, config: ForgeConfig | None = None) -> Remote:
+        forge = self.forge(config)
+        return Remote(self.repository, forge.address.git_url, forge.client.token)
 
     def sandbox(self, config: Config) -> Sandbox:
         if config.sandbox.backend == "none":
@@ -89,7 +119,7 @@ class Project:
         return Journal(self.folder(task_id) / "journal.jsonl")
 
     def advance(self, task_id: int, event: Event, *, attempt: int | None = None, once: str | None = None) -> Task:
-        task = self.store.advance(task_id, event, attempt=attempt, once=once)
+        task = self.store.advance(task_id, event, attempt=attempt, once=once or self._once)
         log.debug("event", task=task_id, kind=type(event).__name__, actor=event.actor, phase=task.phase)
         judges = isinstance(event, Reviewed | Verified | StepFailed | Dismissed)
         if task.panel and all(seat.key in task.panel.answers for seat in task.panel.seats) and judges:

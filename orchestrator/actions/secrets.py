@@ -31,7 +31,7 @@ class Secrets:
         forge = (value.strip() for name, value in os.environ.items() if _FORGE_VARIABLE.fullmatch(name))
         named = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
         others = frozenset(value for value in named if not value.startswith(("/", "~")))
-        return cls(frozenset(filter(None, (*credentials, *forge, *_of_harnesses(config)))), others)
+        return cls(frozenset(filter(None, (*credentials, *forge, *_of_forge(config), *_of_harnesses(config)))), others)
 
     @cached_property
     def spellings(self) -> list[str]:
@@ -52,6 +52,11 @@ class Secrets:
 
     def is_credential(self, value: str) -> bool:
         return any(c == value.strip() or (len(c) >= _SHORTEST and c in value) for c in self.credentials)
+
+
+def _of_forge(config: Config) -> Iterator[str]:
+    names = (config.forge.token_env, config.forge.webhook_secret_env) if config.forge else ()
+    return (os.environ.get(name, "").strip() for name in names if name)
 
 
 def _of_harnesses(config: Config) -> Iterator[str]:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ByteSize, Field, model_validator
 
 from orchestrator.config.console import ConsoleConfig, NotifyConfig
+from orchestrator.config.forge import ForgeConfig
 from orchestrator.config.harness import BUILT_IN, HarnessConfig
 from orchestrator.config.review import ReviewConfig
 from orchestrator.config.sandbox import SandboxConfig, WorkspaceConfig
@@ -101,6 +102,7 @@ class Config(Table):
     retention: Retention = Retention()
     paths: PathsConfig = PathsConfig()
     merge: MergeConfig = MergeConfig()
+    forge: ForgeConfig | None = None
     console: ConsoleConfig = ConsoleConfig()
     notify: NotifyConfig = NotifyConfig()
     sandbox: SandboxConfig = SandboxConfig()

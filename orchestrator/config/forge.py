@@ -1,0 +1,43 @@
+"""The keys of the forge. An empty table is enough where the git remote says the rest."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from orchestrator.config.values import Seconds, Table, Variable, Wait, matching
+
+ForgeKind = Literal["github", "gitea"]
+_Site = Annotated[
+    str,
+    matching(r"https?://[^\s/@?#]+(/[^\s?#]*)?", 'give an address such as "https://git.example", with no login in it'),
+    AfterValidator(lambda url: url.rstrip("/").removesuffix("/api/v1").removesuffix("/api/v3")),
+]
+_Repo = Annotated[str, matching(r"\w[\w.-]*/(?!\.+$)[\w.-]+", 'write it as "owner/name"')]
+_Label = Annotated[str, matching(r"[^,\s]([^,\n]{0,48}[^,\s])?", "use up to 50 characters, and no comma")]
+
+
+class ForgeConfig(Table):
+    kind: ForgeKind | None = None
+    url: _Site | None = None
+    repo: _Repo | None = None
+    token_env: Variable | None = None
+    label: _Label = "agent-flow"
+    poll: Seconds = 30
+    ci: bool | None = None
+    """Whether a pushed commit is sure to get a check. None leaves that to the evidence."""
+    ci_grace: Wait | None = None
+    ci_timeout: Seconds = 3600
+    webhook_host: str = "127.0.0.1"
+    webhook_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    webhook_secret_env: Variable | None = None
+
+    @model_validator(mode="after")
+    def _only_signed_webhooks(self) -> Self:
+        if (self.webhook_port is None) != (self.webhook_secret_env is None):
+            raise ValueError("set both webhook_port and webhook_secret_env, or neither")
+        return self
+
+    @property
+    def grace(self) -> float:
+        """How long checks get to show up."""
+        return 2 * self.poll if self.ci_grace is None else self.ci_grace

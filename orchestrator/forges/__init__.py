@@ -1,0 +1,1 @@
+"""GitHub and Gitea behind one protocol, which returns data and decides nothing."""

@@ -1,0 +1,187 @@
+"""The protocol, with the part of it that both forges spell alike.
+
+A call raises ForgeUnavailable for trouble that passes, and ForgeRefused for the rest. A write may
+have happened though it raised the first, so look before writing: `posting` does.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import ClassVar
+
+from orchestrator.forges.client import Client, Json
+from orchestrator.forges.data import (
+    OUR_CHECK,
+    Address,
+    Check,
+    CheckState,
+    Comment,
+    Issue,
+    Labelling,
+    LineNote,
+    Protection,
+    Pull,
+    Review,
+    Thread,
+)
+
+GHOST = "ghost"
+"""Stands for an account that has been deleted."""
+LONGEST_LOG = 64 * 1024
+_STATUS: dict[CheckState, str] = {"passed": "success", "failed": "failure", "pending": "pending"}
+
+
+class Forge(ABC):
+    page_size: ClassVar[tuple[str, int]]
+
+    def __init__(self, address: Address, client: Client) -> None:
+        self.address, self.client = address, client
+        self._repo = f"/repos/{address.repo}"
+
+    @cached_property
+    def me(self) -> str:
+        """The login that our posts appear under."""
+        return login(self.client.get("/user"))
+
+    @abstractmethod
+    def can_write(self, account: str) -> bool: ...
+
+    @abstractmethod
+    def protection(self, branch: str) -> Protection: ...
+
+    def issue(self, number: int) -> Issue:
+        return _issue(self.client.get(f"{self._repo}/issues/{number}"))
+
+    def labelled(self, label: str) -> list[Issue]:
+        """The open issues that carry it, oldest first."""
+        # Gitea ignores a filter on a label that does not exist.
+        found = {issue.number: issue for issue in map(_issue, self._list("/issues", state="open", labels=label))}
+        return [issue for _, issue in sorted(found.items()) if issue.has_label(label) and not issue.is_pull]
+
+    @abstractmethod
+    def labelling(self, number: int, label: str) -> Labelling | None: ...
+
+    def close(self, number: int) -> None:
+        """An issue or a pull request."""
+        self.client.send("PATCH", f"{self._repo}/issues/{number}", {"state": "closed"})
+
+    @abstractmethod
+    def comments(self, number: int) -> list[Comment]:
+        """The conversation of an issue or a pull request, oldest first."""
+
+    def comment(self, number: int, body: str) -> Comment:
+        return comment_from(self.client.send("POST", f"{self._repo}/issues/{number}/comments", {"body": body}))
+
+    def edit_comment(self, comment: int, body: str) -> None:
+        self.client.send("PATCH", f"{self._repo}/issues/comments/{comment}", {"body": body})
+
+    def pull(self, number: int) -> Pull:
+        return self._pull(self.client.get(f"{self._repo}/pulls/{number}"))
+
+    def open_pulls(self) -> list[Pull]:
+        return [self._pull(entry) for entry in self._list("/pulls", state="open")]
+
+    def find_pull(self, branch: str) -> Pull | None:
+        """The open one from this repository's own branch of that name."""
+        ours = (branch, self.address.repo.lower())
+        return next((p for p in self.open_pulls() if (p.branch, (p.head_repo or "").lower()) == ours), None)
+
+    @abstractmethod
+    def open_pull(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> Pull: ...
+
+    def describe_pull(self, number: int, body: str) -> None:
+        self.client.send("PATCH", f"{self._repo}/pulls/{number}", {"body": body})
+
+    @abstractmethod
+    def set_draft(self, pull: Pull, draft: bool) -> None: ...
+
+    @abstractmethod
+    def merge(self, number: int, head: str, method: str, message: str) -> None:
+        """Only if the head is still this commit, and the base's protection allows it."""
+
+    @abstractmethod
+    def reviews(self, number: int) -> list[Review]:
+        """Oldest first."""
+
+    @abstractmethod
+    def threads(self, number: int) -> list[Thread]: ...
+
+    def post_review(self, number: int, head: str, body: str, notes: Sequence[LineNote] = ()) -> None:
+        """Always as a comment. There is no way to approve."""
+        review = {"commit_id": head, "event": "COMMENT", "body": body, "comments": [self._note(n) for n in notes]}
+        self.client.send("POST", f"{self._repo}/pulls/{number}/reviews", review)
+
+    @abstractmethod
+    def checks(self, commit: str) -> list[Check]:
+        """The latest of each name, ours among them."""
+
+    @abstractmethod
+    def output(self, check: Check) -> str:
+        """As much of what a check printed as the forge gives out."""
+
+    def set_status(self, commit: str, state: CheckState, summary: str) -> None:
+        status = {"context": OUR_CHECK, "state": _STATUS[state], "description": summary}
+        self.client.send("POST", f"{self._repo}/statuses/{commit}", status)
+
+    @abstractmethod
+    def _note(self, note: LineNote) -> Json: ...
+
+    def _list(self, path: str, within: str = "", **query: str) -> Iterator[Json]:
+        return self.client.pages(self._repo + path, self.page_size, within, **query)
+
+    def _statuses(self, commit: str, key: str) -> Iterator[Check]:
+        states: dict[str, CheckState] = {"success": "passed", "skipped": "passed", "pending": "pending"}
+        for status in self._list(f"/commits/{commit}/status", "statuses"):
+            yield Check(
+                name=status["context"],
+                state=states.get(status[key], "failed"),
+                summary=status["description"] or "",
+                url=status["target_url"] or "",
+            )
+
+    def _pull(self, pull: Json) -> Pull:
+        return Pull(
+            number=pull["number"],
+            title=pull["title"],
+            body=pull["body"] or "",
+            author=login(pull["user"]),
+            state="merged" if pull["merged_at"] else pull["state"],
+            draft=pull.get("draft", False),
+            head=pull["head"]["sha"],
+            branch=pull["head"]["ref"],
+            head_repo=(pull["head"]["repo"] or {}).get("full_name"),
+            base=pull["base"]["sha"],
+            base_branch=pull["base"]["ref"],
+            # Before a merge, GitHub puts a trial merge here.
+            merge_commit=pull.get("merge_commit_sha") if pull["merged_at"] else None,
+            updated=pull["updated_at"],
+            url=pull["html_url"],
+        )
+
+
+def login(user: Json) -> str:
+    return str(user["login"]) if user else GHOST
+
+
+def comment_from(comment: Json) -> Comment:
+    return Comment(
+        id=comment["id"],
+        author=login(comment["user"]),
+        body=comment.get("body") or "",
+        created=comment.get("created_at") or comment["submitted_at"],
+        url=comment["html_url"],
+    )
+
+
+def _issue(issue: Json) -> Issue:
+    return Issue(
+        number=issue["number"],
+        title=issue["title"],
+        body=issue.get("body") or "",
+        author=login(issue["user"]),
+        labels=tuple(label["name"] for label in issue["labels"] or ()),
+        is_open=issue["state"] == "open",
+        is_pull=bool(issue.get("pull_request")),
+        updated=issue["updated_at"],
+        url=issue["html_url"],
+    )

@@ -1,0 +1,166 @@
+"""HTTP to a forge: conditional requests, paging, and one back-off that every caller shares."""
+
+import json
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from typing import Any
+
+import httpx
+
+from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
+from orchestrator.domain.text import one_line
+
+Json = Any
+_TIMEOUT_SECONDS = 30
+_LONGEST_BACKOFF_SECONDS = 300
+_LIMIT_SECONDS = 60
+"""What GitHub asks for when a limit names no end."""
+_REMEMBERED_PAGES = 512
+
+
+@dataclass(frozen=True)
+class _Page:
+    content: bytes
+    etag: str | None
+    has_next: bool
+
+
+class Client:
+    """Safe to share between threads. It never repeats a request by itself."""
+
+    def __init__(self, api: str, find_token: Callable[[], str], headers: Mapping[str, str]) -> None:
+        self.api, self._find_token, self._headers = api, find_token, headers
+        self._token: str | None = None
+        self.tokens_used: tuple[str, ...] = ()
+        self._pages: OrderedDict[str, _Page] = OrderedDict()
+        self._lock = threading.Lock()
+        self._trouble: ForgeUnavailable | None = None
+        self._failures = 0
+
+    @property
+    def token(self) -> str:
+        if (token := self._token) is None:
+            token = self._token = self._find_token()
+            self.tokens_used = tuple({*self.tokens_used, token})
+        return token
+
+    @cached_property
+    def _http(self) -> httpx.Client:
+        return httpx.Client(headers={"User-Agent": "agent-flow", **self._headers}, timeout=_TIMEOUT_SECONDS)
+
+    def get(self, path: str, **query: str | int) -> Json:
+        return self._parsed(self._page(path, query).content)
+
+    def pages(self, path: str, size: tuple[str, int], within: str = "", **query: str | int) -> Iterator[Json]:
+        """Every item of a list. `size` names and sets the page size, and `within` is the key that holds the list."""
+        for number in count(1):
+            page = self._page(path, {**query, size[0]: size[1], "page": number})
+            document = self._parsed(page.content)
+            items = (document[within] if within else document) or []
+            yield from items
+            # A full page may be unchanged, and so keep its old links, though another now follows it.
+            if not items or not (page.has_next or len(items) == size[1]):
+                return
+
+    def send(self, method: str, path: str, body: Json) -> Json:
+        content = self._request(method, self._url(path), json=body).content
+        return self._parsed(content) if content else None
+
+    def tail(self, path: str, most: int) -> str:
+        """The end of a log, which may be huge and kept on another host. httpx sends that one no token."""
+        kept = b""
+        try:
+            with self._http.stream("GET", self._url(path), headers=self._signed(), follow_redirects=True) as response:
+                for chunk in response.iter_bytes() if response.is_success else ():
+                    kept = (kept + chunk)[-most:]
+        except httpx.HTTPError as error:
+            kept += f"\n(the log could not be read to its end: {type(error).__name__})".encode()
+        return kept.decode(errors="replace")
+
+    def back_off(self, trouble: ForgeUnavailable) -> ForgeUnavailable:
+        """Until the trouble should be over, every request fails with it and nothing is sent."""
+        with self._lock:
+            wait = min(2.0 ** min(self._failures, 10), _LONGEST_BACKOFF_SECONDS)
+            trouble.retry_at = max(trouble.retry_at, time.time() + wait)
+            self._trouble, self._failures = trouble, self._failures + 1
+            if trouble.kind == "auth":
+                self._token = None
+        return trouble
+
+    def _url(self, path: str) -> str:
+        return self.api + path if path.startswith("/") else path
+
+    def _signed(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.token}"}
+
+    def _page(self, path: str, query: Mapping[str, str | int]) -> _Page:
+        url = str(httpx.URL(self._url(path), params=query))
+        known = self._pages.get(url)
+        response = self._request("GET", url, etag=known.etag if known else None)
+        if known is None or response.status_code != 304:
+            known = _Page(response.content, response.headers.get("ETag"), "next" in response.links)
+        if known.etag:
+            with self._lock:
+                self._pages[url] = known
+                self._pages.move_to_end(url)
+                if len(self._pages) > _REMEMBERED_PAGES:
+                    self._pages.popitem(last=False)
+        return known
+
+    def _request(self, method: str, url: str, *, json: Json = None, etag: str | None = None) -> httpx.Response:
+        if (trouble := self._trouble) and trouble.retry_at > time.time():
+            raise ForgeUnavailable(trouble.kind, trouble.message, trouble.retry_at)
+        headers = self._signed() | ({"If-None-Match": etag} if etag else {})
+        try:
+            # A redirect would turn a write into a read, which then seems to have worked.
+            response = self._http.request(method, url, json=json, headers=headers, follow_redirects=method == "GET")
+        except httpx.HTTPError as error:
+            reason = one_line(str(error) or type(error).__name__)
+            raise self.back_off(ForgeUnavailable("transient", f"{self.api} did not answer: {reason}")) from None
+        if trouble := self._trouble_in(response):
+            raise self.back_off(trouble)
+        self._failures = 0
+        if response.is_success or response.status_code == 304:
+            return response
+        status = response.status_code
+        raise ForgeRefused(f"{method} {response.url.path} was refused ({status}): {_reason(response)}", status)
+
+    def _trouble_in(self, response: httpx.Response) -> ForgeUnavailable | None:
+        status, headers = response.status_code, response.headers
+        if status == 401:
+            return ForgeUnavailable("auth", f"{self.api} does not accept the token. Has it expired?")
+        if status >= 500 or status == 408:
+            return ForgeUnavailable("transient", f"{self.api} answered {status}")
+        if status in (403, 429):
+            spent = headers.get("X-RateLimit-Remaining") == "0"
+            if status == 429 or spent or "Retry-After" in headers or "rate limit" in response.text.lower():
+                return self.limit(headers)
+        return None
+
+    def limit(self, headers: Mapping[str, str]) -> ForgeUnavailable:
+        wait, reset = headers.get("Retry-After", ""), headers.get("X-RateLimit-Reset", "")
+        ends = time.time() + (int(wait) if wait.isdecimal() else _LIMIT_SECONDS)
+        if not wait and reset.isdecimal() and headers.get("X-RateLimit-Remaining") == "0":
+            ends = int(reset)
+        return ForgeUnavailable("limit", f"the rate limit of {self.api} is reached", ends)
+
+    def _parsed(self, content: bytes) -> Json:
+        try:
+            return json.loads(content)
+        except ValueError:
+            problem = f"{self.api} did not answer with JSON. Are forge.url and forge.kind right?"
+            raise self.back_off(ForgeUnavailable("transient", problem)) from None
+
+
+def _reason(response: httpx.Response) -> str:
+    try:
+        document = response.json()
+        details = (entry.get("message") if isinstance(entry, dict) else entry for entry in document.get("errors") or ())
+        return one_line("; ".join(str(part) for part in (document.get("message"), *details) if part), 500)
+    except (ValueError, AttributeError):
+        return response.reason_phrase

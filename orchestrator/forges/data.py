@@ -1,0 +1,153 @@
+"""What a forge says, in the same words for every forge. All text in it is other people's."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from orchestrator.config.forge import ForgeKind
+from orchestrator.domain.model import Model
+
+OUR_CHECK = "agent-flow"
+"""The name of the commit status that we set. It is no part of CI."""
+CheckState = Literal["passed", "failed", "pending"]
+ReviewState = Literal["approved", "changes_requested", "commented", "dismissed"]
+
+
+class Address(Model):
+    kind: ForgeKind
+    url: str
+    repo: str
+
+    @property
+    def git_url(self) -> str:
+        return f"{self.url}/{self.repo}.git"
+
+
+class Issue(Model):
+    number: int
+    title: str
+    body: str
+    author: str
+    labels: tuple[str, ...]
+    is_open: bool
+    is_pull: bool
+    updated: str
+    url: str
+
+    def has_label(self, label: str) -> bool:
+        return label.casefold() in map(str.casefold, self.labels)
+
+
+class Labelling(Model):
+    """The last time that a label was put on an issue, and the issue's text now."""
+
+    id: str
+    by: str
+    title: str
+    body: str
+    editors: tuple[str, ...]
+    """Who has changed the text since, or may have."""
+
+
+class Pull(Model):
+    number: int
+    title: str
+    body: str
+    author: str
+    state: Literal["open", "merged", "closed"]
+    draft: bool
+    head: str
+    branch: str
+    head_repo: str | None
+    """None if it came from a fork that is gone."""
+    base: str
+    base_branch: str
+    merge_commit: str | None
+    updated: str
+    url: str
+
+    @property
+    def ref(self) -> str:
+        """Where its head can be fetched from the repository, even if it comes from a fork."""
+        return f"refs/pull/{self.number}/head"
+
+
+class Comment(Model):
+    id: int
+    author: str
+    """An app's login ends in `[bot]`."""
+    body: str
+    created: str
+    url: str
+    minimized: bool = False
+
+
+class Review(Comment):
+    """One that has been submitted."""
+
+    state: ReviewState
+    commit: str | None
+    """GitHub may move this to a newer commit, so it does not prove what the author saw."""
+
+
+class InlineComment(Comment):
+    review: int | None = None
+    original_commit: str | None = None
+    diff_hunk: str = ""
+
+
+class Thread(Model):
+    """The comments on one place in a diff, oldest first."""
+
+    path: str
+    line: int | None
+    """In the pull request's head. None if it is outdated, or about the whole file."""
+    start_line: int | None = None
+    original_line: int | None
+    """In the first comment's `original_commit`."""
+    original_start_line: int | None = None
+    on_old_side: bool = False
+    """Its lines are the base's."""
+    resolved: bool
+    outdated: bool
+    comments: tuple[InlineComment, ...]
+
+
+class LineNote(Model):
+    """An inline comment to post. GitHub refuses a whole review if one is on a line outside the diff's hunks."""
+
+    path: str
+    line: int
+    start_line: int | None = None
+    body: str
+
+
+class Check(Model):
+    """A check run or a commit status."""
+
+    name: str
+    state: CheckState
+    summary: str = ""
+    url: str = ""
+    run: int | None = None
+
+
+class Protection(Model):
+    """What the token's account may do, and what a branch demands."""
+
+    can_push: bool
+    """To the repository, and so to a task's branch."""
+    can_merge: bool
+    is_admin: bool
+    protected: bool
+    approvals: int | None
+    """How many are required. None if the token may not know."""
+    checks: tuple[str, ...]
+    """The names or glob patterns of the required ones."""
+    methods: tuple[str, ...]
+
+
+def ci_state(checks: Iterable[Check]) -> CheckState | None:
+    """None where nothing has reported."""
+    states = {check.state for check in checks if check.name != OUR_CHECK}
+    worst_first: tuple[CheckState, ...] = ("failed", "pending", "passed")
+    return next((state for state in worst_first if state in states), None)

@@ -1,0 +1,179 @@
+"""Gitea."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import datetime
+from urllib.parse import quote
+
+from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
+from orchestrator.forges.base import Forge, comment_from, login
+from orchestrator.forges.client import Client, Json
+from orchestrator.forges.data import (
+    Address,
+    Check,
+    Comment,
+    InlineComment,
+    Labelling,
+    LineNote,
+    Protection,
+    Pull,
+    Review,
+    ReviewState,
+    Thread,
+)
+
+_DRAFT = re.compile(r"(?i)^(WIP:|\[WIP\])\s*")
+"""A draft is a pull request whose title begins so."""
+_EDITED_AT = re.compile(r'datetime="([^"]+)"')
+_STATES: dict[str, ReviewState] = {
+    "APPROVED": "approved",
+    "REQUEST_CHANGES": "changes_requested",
+    "COMMENT": "commented",
+}
+
+
+class Gitea(Forge):
+    page_size = ("limit", 50)
+
+    def __init__(self, address: Address, find_token: Callable[[], str]) -> None:
+        super().__init__(address, Client(f"{address.url}/api/v1", find_token, {"Accept": "application/json"}))
+
+    def can_write(self, account: str) -> bool:
+        try:
+            found = self.client.get(f"{self._repo}/collaborators/{quote(account, safe='')}/permission")
+        except ForgeRefused as error:
+            if error.status not in (403, 404):
+                raise
+            return error.status == 403 and account in self._writers()
+        return found["permission"] in ("owner", "admin", "write")
+
+    def _writers(self) -> list[str]:
+        """For a token that may not ask about others. Assignees are the writers, and the members of teams that read."""
+        try:
+            teams = self.client.get(f"{self._repo}/teams")
+        except ForgeRefused as error:
+            if error.status != 405:  # The owner is no organization.
+                raise
+            teams = []
+        if any((team["units_map"] or {}).get("repo.code") not in ("owner", "admin", "write") for team in teams):
+            raise ForgeRefused(
+                f"Some teams can only read {self.address.repo}, and Gitea will not tell {self.me} who is in them. "
+                f"Make {self.me} an administrator of the repository."
+            )
+        return [login(user) for user in self.client.get(f"{self._repo}/assignees")]
+
+    def protection(self, branch: str) -> Protection:
+        repository, found = self.client.get(self._repo), self.client.get(f"{self._repo}/branches/{quote(branch)}")
+        methods = {"squash": "allow_squash_merge", "merge": "allow_merge_commits"}
+        return Protection(
+            can_push=repository["permissions"]["push"],
+            can_merge=found["user_can_merge"],
+            is_admin=repository["permissions"]["admin"],
+            protected=found["protected"],
+            approvals=found["required_approvals"],
+            checks=tuple(found["status_check_contexts"] or ()) if found["enable_status_check"] else (),
+            methods=tuple(method for method, key in methods.items() if repository[key]),
+        )
+
+    def labelling(self, number: int, label: str) -> Labelling | None:
+        # The text first, so that the history is at least as new as it is.
+        issue, editors = self.issue(number), []
+        for event in reversed(self.client.get(f"{self._repo}/issues/{number}/timeline") or []):
+            if event["type"] == "change_title":
+                editors.append(login(event["user"]))
+            elif event["body"] == "1" and (event["label"] or {}).get("name", "").casefold() == label.casefold():
+                # Only its author and people with write access can edit an issue.
+                editors += [issue.author] if self._edited_since(number, issue.updated, event["created_at"]) else []
+                by = login(event["user"])
+                return Labelling(id=str(event["id"]), by=by, title=issue.title, body=issue.body, editors=tuple(editors))
+        return None
+
+    def _edited_since(self, number: int, updated: str, moment: str) -> bool:
+        """The API keeps no history of edits. A public repository's site does; elsewhere any update may be one."""
+        since = datetime.fromisoformat(moment)
+        try:
+            history = self.client.get(f"{self.address.url}/{self.address.repo}/issues/{number}/content-history/list")
+            entries = [_EDITED_AT.search(entry["name"]) for entry in (history["results"] or [])[:-1]]
+        except ForgeRefused:
+            return datetime.fromisoformat(updated) > since
+        return any(entry is None or datetime.fromisoformat(entry[1]) >= since for entry in entries)
+
+    def comments(self, number: int) -> list[Comment]:
+        """This list has no pages."""
+        return [comment_from(comment) for comment in self.client.get(f"{self._repo}/issues/{number}/comments")]
+
+    def open_pull(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> Pull:
+        wanted = {"head": branch, "base": base, "title": f"WIP: {title}" if draft else title, "body": body}
+        return self._pull(self.client.send("POST", f"{self._repo}/pulls", wanted))
+
+    def set_draft(self, pull: Pull, draft: bool) -> None:
+        title = "WIP: " * draft + _DRAFT.sub("", pull.title)
+        self.client.send("PATCH", f"{self._repo}/pulls/{pull.number}", {"title": title})
+
+    def merge(self, number: int, head: str, method: str, message: str) -> None:
+        title, _, body = message.partition("\n")
+        wanted = {"head_commit_id": head, "Do": method, "MergeTitleField": title, "MergeMessageField": body.strip()}
+        try:
+            self.client.send("POST", f"{self._repo}/pulls/{number}/merge", wanted)
+        except ForgeRefused as error:
+            if "try again later" in error.message or "push out of date" in error.message:
+                raise ForgeUnavailable("transient", "Gitea is still checking whether it can merge") from None
+            raise
+
+    def reviews(self, number: int) -> list[Review]:
+        return [
+            Review(
+                **dict(comment_from(review)),
+                state="dismissed" if review["dismissed"] else _STATES[review["state"]],
+                commit=review["commit_id"] or None,
+            )
+            for review in self._submitted(number)
+        ]
+
+    def _submitted(self, number: int) -> list[Json]:
+        return [review for review in self._list(f"/pulls/{number}/reviews") if review["state"] in _STATES]
+
+    def threads(self, number: int) -> list[Thread]:
+        """Gitea has no threads: its page shows together the comments that name the same line."""
+        places: dict[tuple[str, int, str], list[tuple[Json, Json]]] = defaultdict(list)
+        for review in self._submitted(number):
+            if review["comments_count"]:
+                for said in self.client.get(f"{self._repo}/pulls/{number}/reviews/{review['id']}/comments"):
+                    # A comment on the same line of a later commit is about other code.
+                    places[said["path"], said["position"] or -said["original_position"], said["commit_id"]].append(
+                        (review, said)
+                    )
+        return [_thread(sorted(entries, key=lambda pair: pair[1]["id"])) for entries in places.values()]
+
+    def _note(self, note: LineNote) -> Json:
+        return {"path": note.path, "body": note.body, "new_position": note.line}
+
+    def checks(self, commit: str) -> list[Check]:
+        return list(self._statuses(commit, "status"))
+
+    def output(self, check: Check) -> str:
+        return check.summary
+
+
+def _thread(entries: list[tuple[Json, Json]]) -> Thread:
+    review, first = entries[0]
+    line = first["position"] or first["original_position"] or None
+    return Thread(
+        path=first["path"],
+        line=None if review["stale"] else line,
+        original_line=line,
+        on_old_side=not first["position"],
+        resolved=first["resolver"] is not None,
+        outdated=review["stale"],
+        comments=tuple(
+            InlineComment(
+                **dict(comment_from(said)),
+                review=review["id"],
+                # A comment's own commit is the one that last changed its line.
+                original_commit=review["commit_id"] or said["commit_id"] or None,
+                diff_hunk=said["diff_hunk"],
+            )
+            for review, said in entries
+        ),
+    )

@@ -1,0 +1,46 @@
+"""What only GitHub's GraphQL API tells: who edited an issue, what is minimized, and which threads are resolved."""
+
+_AUTHOR = "author { __typename login }"
+_SAID = f"fullDatabaseId {_AUTHOR} body createdAt url isMinimized"
+_MORE = "pageInfo { hasNextPage endCursor }"
+_INLINE = f"{_MORE} nodes {{ {_SAID} state diffHunk originalCommit {{ oid }} pullRequestReview {{ fullDatabaseId }} }}"
+
+
+def _about(subject: str, fields: str, variables: str = ", $after: String") -> str:
+    return f"""query($owner: String!, $name: String!, $number: Int!{variables}) {{
+      repository(owner: $owner, name: $name) {{ subject: {subject}(number: $number) {{ {fields} }} }}
+    }}"""
+
+
+def _page_of(connection: str, fields: str) -> str:
+    return f"page: {connection}(first: 100, after: $after) {{ {_MORE} nodes {{ {fields} }} }}"
+
+
+COMMENTS = _about(
+    "issueOrPullRequest",
+    f"... on Issue {{ {_page_of('comments', _SAID)} }} ... on PullRequest {{ {_page_of('comments', _SAID)} }}",
+)
+REVIEWS = _about("pullRequest", _page_of("reviews", f"{_SAID} state commit {{ oid }}"))
+THREADS = _about(
+    "pullRequest",
+    _page_of(
+        "reviewThreads",
+        "id path line startLine originalLine originalStartLine diffSide isResolved isOutdated "
+        f"comments(first: 50) {{ {_INLINE} }}",
+    ),
+)
+REST_OF_THREAD = f"""query($id: ID!, $after: String) {{
+  node(id: $id) {{ ... on PullRequestReviewThread {{ comments(first: 100, after: $after) {{ {_INLINE} }} }} }}
+}}"""
+# One query, so that the text and its history are of the same moment.
+LABELLING = _about(
+    "issue",
+    """title body lastEditedAt editor { __typename login }
+    timelineItems(last: 100, itemTypes: [LABELED_EVENT, RENAMED_TITLE_EVENT]) { nodes {
+      ... on LabeledEvent { id createdAt actor { __typename login } label { name } }
+      ... on RenamedTitleEvent { actor { __typename login } }
+    } }""",
+    variables="",
+)
+TO_DRAFT = "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }"
+TO_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"

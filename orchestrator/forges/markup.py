@@ -1,0 +1,76 @@
+"""Markdown for a forge, where text can act: it notifies people, closes issues and gives commands. Pure."""
+
+import re
+
+from markdown_it import MarkdownIt
+
+from orchestrator.domain.text import printable, unix_lines, without_colour
+
+LONGEST_POST = 60_000
+"""GitHub refuses more than 65,536 characters."""
+_BREAK = "\u200b"
+"""A space of no width. Unlike an escape, it reads the same inside code as outside."""
+_MARKER = re.compile(r"<!-- agent-flow: ([\w .:-]+) -->")
+_REFERENCES = (
+    r"(?<=@)(?=\S)",
+    r"(?<=[#!])(?=[\\*_`]*\d)|(?<=\bGH-)(?=\d)",
+    r"(?<=\b[cfr])(?=(?:los|ix|esolv|eopen)\w*\W{1,9}(?:[^\s]*\]\()?(?:https?://|www\.))",
+)
+_MARKUP = (
+    r"(?<=<)(?=[!/?a-z])(?!https?://)",  # HTML, and so our markers
+    r"(?<=&)(?=#|\w+;)",  # which could spell any of the rest
+    r"(?<=!)(?=\[)",  # an image, whose address would be fetched
+    r"^(?=[ \t]*/[a-z])",  # a command for us, or for another bot
+    r"(?:(?<=```)|(?<=~~~))(?=[ \t]*suggestion)",
+)
+_ACTS_IN_A_COMMIT = re.compile("|".join(_REFERENCES), re.IGNORECASE)
+_ACTS_IN_A_POST = re.compile("|".join((*_REFERENCES, *_MARKUP)), re.IGNORECASE | re.MULTILINE)
+
+
+def safe(text: str, limit: int = 8000) -> str:
+    """An agent's words as Markdown that mentions nobody, refers to no issue, and leaves what follows it alone."""
+    text = printable(without_colour(unix_lines(text))).strip()
+    return _closed(_ACTS_IN_A_POST.sub(_BREAK, text if len(text) <= limit else text[:limit] + "…"))
+
+
+def safe_line(text: str, limit: int = 500) -> str:
+    """The same, for the middle of a line or a table's cell."""
+    line = re.sub(r"([`~])\1{2,}", "`", " ".join(text[: limit * 8].split()))
+    return safe(line, limit).replace("|", "\\|")
+
+
+def safe_in_commit(text: str) -> str:
+    """For a title or a commit message, which is no Markdown but can still mention and close."""
+    return _ACTS_IN_A_COMMIT.sub(_BREAK, text)
+
+
+def fenced(code: str, language: str = "") -> str:
+    """Letter for letter, in a block that it cannot close. Nothing acts from inside one."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
+    lines = code.removesuffix("\n") + "\n" if code else ""
+    return f"{fence}{language}\n{lines}{fence}"
+
+
+def suggestion(replacement: str) -> str:
+    """A block that GitHub offers to commit. Empty if the text cannot be posted exactly as it is."""
+    exact = printable(replacement) == replacement and "<!-- agent-flow" not in replacement and len(replacement) < 8000
+    return fenced(replacement, "suggestion") if exact else ""
+
+
+def marked(key: str, body: str) -> str:
+    """A post of ours. It begins with the marker, and so can never be a command."""
+    if len(body) > LONGEST_POST:
+        body = _closed(body[:LONGEST_POST].rpartition("\n")[0]) + "\n\nThe rest is cut off."
+    return f"<!-- agent-flow: {key} -->\n{body.strip()}"
+
+
+def marker_of(body: str) -> str | None:
+    """Anybody can paste a marker, so it counts only together with the author."""
+    match = _MARKER.match(body)
+    return match[1] if match else None
+
+
+def _closed(text: str) -> str:
+    """An open fence would swallow what follows, and turn the next block inside out."""
+    last = MarkdownIt().disable("inline").parse(f"{text}\n\nend")[-1]
+    return f"{text}\n{last.markup}" if last.type == "fence" else text

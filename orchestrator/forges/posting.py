@@ -1,0 +1,39 @@
+"""Posts that happen once, however often they are tried: each is looked for before it is made."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from orchestrator.domain.text import unix_lines
+from orchestrator.forges.base import Forge
+from orchestrator.forges.data import Comment, LineNote
+from orchestrator.forges.markup import marked, marker_of
+
+Said = TypeVar("Said", bound=Comment)
+
+
+def is_ours(forge: Forge, said: Comment) -> bool:
+    """The token may be a maintainer's own, so the author alone does not tell."""
+    return marker_of(said.body) is not None and said.author.removesuffix("[bot]") == forge.me.removesuffix("[bot]")
+
+
+def ours(forge: Forge, said: Iterable[Said], key: str) -> Said | None:
+    return next((entry for entry in said if marker_of(entry.body) == key and is_ours(forge, entry)), None)
+
+
+def keep_comment(forge: Forge, number: int, key: str, body: str, among: Sequence[Comment] | None = None) -> None:
+    """Make our one comment with this key say this. `among` saves reading the conversation again."""
+    text = marked(key, body)
+    known = ours(forge, forge.comments(number) if among is None else among, key)
+    if known is None:
+        forge.comment(number, text)
+    elif unix_lines(known.body).strip() != text:
+        forge.edit_comment(known.id, text)
+
+
+def review_once(forge: Forge, number: int, head: str, key: str, body: str, notes: Sequence[LineNote] = ()) -> bool:
+    """Returns False if a review with this key is there already."""
+    if ours(forge, forge.reviews(number), key):
+        return False
+    marked_notes = [note if marker_of(note.body) else note.but(body=marked(key, note.body)) for note in notes]
+    forge.post_review(number, head, marked(key, body), marked_notes)
+    return True

@@ -1,0 +1,82 @@
+"""Fetching from the forge and pushing to it, with its token and never by force."""
+
+import base64
+import re
+from dataclasses import dataclass, field
+
+from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
+from orchestrator.domain.text import one_line
+from orchestrator.workspace.files import locked
+from orchestrator.workspace.git import Git, GitError
+from orchestrator.workspace.repository import Repository
+
+_NOT_SIGNED_IN = re.compile(r"could not read Username|Authentication failed|returned error: 401")
+_REFUSED = re.compile(r"\[remote rejected\]|returned error: 4(?!08|29)|repository '.*' not found|shallow")
+
+
+def fetched(ref: str) -> str:
+    """Where we keep what the forge last had under this ref."""
+    return f"refs/agent-flow/forge/{ref.removeprefix('refs/')}"
+
+
+@dataclass(frozen=True)
+class Remote:
+    repository: Repository
+    url: str
+    token: str = field(repr=False)
+
+    @property
+    def _git(self) -> Git:
+        """The token travels in the environment of this one process, and is sent to this one address."""
+        login = base64.b64encode(f"x-access-token:{self.token}".encode()).decode()
+        settings = [
+            (f"http.{self.url}.extraHeader", ""),
+            (f"http.{self.url}.extraHeader", f"Authorization: Basic {login}"),
+            # The operator's own rewrites and helpers would have the push made in their name.
+            (f"url.{self.url}.insteadOf", self.url),
+            (f"url.{self.url}.pushInsteadOf", self.url),
+            ("credential.helper", ""),
+            ("http.followRedirects", "false"),
+            ("http.lowSpeedLimit", "1"),
+            ("http.lowSpeedTime", "60"),
+        ]
+        variables = {"GIT_ASKPASS": "", "GIT_CONFIG_COUNT": str(len(settings))}
+        for index, (key, value) in enumerate(settings):
+            variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return self.repository.git.using(**variables)
+
+    def fetch(self, ref: str) -> str | None:
+        """The commit that a full ref names on the forge, now here too. None if there is no such ref."""
+        flags = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-prune")
+        with locked(self.repository.git_dir / "agent-flow" / "fetch.lock"):
+            problem = self._problem("fetch", *flags, self.url, f"+{ref}:{fetched(ref)}")
+            if problem is None:
+                return self.repository.resolve(fetched(ref))
+        if "couldn't find remote ref" in problem:
+            return None
+        raise self._error("fetch from", problem)
+
+    def tip(self, branch: str) -> str:
+        commit = self.fetch(f"refs/heads/{branch}")
+        if commit is None:
+            raise ForgeRefused(f'{self.url} has no branch "{branch}". Push it, or set `base` in agent-flow.toml.')
+        return commit
+
+    def push(self, commit: str, branch: str) -> None:
+        """If the branch has moved, this fails as passing trouble: the next try will see what is there."""
+        flags = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+        if problem := self._problem("push", *flags, self.url, f"{commit}:refs/heads/{branch}"):
+            raise self._error("push to", problem)
+
+    def _problem(self, *args: str) -> str | None:
+        try:
+            self._git(*args)
+        except GitError as error:
+            return error.reason or "git gave no reason"
+        return None
+
+    def _error(self, doing: str, problem: str) -> ForgeUnavailable | ForgeRefused:
+        if _NOT_SIGNED_IN.search(problem):
+            return ForgeUnavailable("auth", f"{self.url} does not accept the token. Has it expired?")
+        message = f"Cannot {doing} {self.url}: {one_line(problem, 600)}"
+        return ForgeRefused(message) if _REFUSED.search(problem) else ForgeUnavailable("transient", message)

@@ -1,0 +1,123 @@
+"""GitHub Enterprise's front door: tokens, pages, ETags and git, with every exchange held to the contract."""
+
+import base64
+import hashlib
+import json
+import re
+import subprocess
+import threading
+from contextlib import contextmanager
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import graphql
+
+from tests.forges import contract, github_graph
+from tests.forges.github_state import REPO, ROUTES, No, State
+from tests.forges.serving import serving
+
+TOKENS = {
+    name: f"{name}-{hashlib.sha256(name.encode()).hexdigest()[:20]}" for name in ("maintainer", "bot", "outsider")
+}
+
+
+class Double:
+    def __init__(self, folder):
+        self.state = State(folder)
+        self.requests = []
+        """The account, method, path and status of each request to the API."""
+        self.breaches = []
+        self._lock = threading.Lock()
+
+    def answer(self, request):
+        target = urlsplit(request.target)
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        token = base64.b64decode(secret).decode().partition(":")[2] if scheme == "Basic" else secret
+        who = next((name for name, known in TOKENS.items() if known == token), None)
+        if target.path.startswith("/logs/"):
+            return 200, {}, self.state.logs[int(target.path.removeprefix("/logs/"))].encode()
+        if who is None:
+            headers = {"WWW-Authenticate": "Basic", "X-GitHub-Enterprise-Version": "3.19.0"}
+            return 401, headers, b'{"message": "Bad credentials"}'
+        with self._lock:
+            if target.path.startswith(f"/{REPO}.git/"):
+                return self._git(who, request, target)
+            try:
+                reply = self._graph(who, request) if target.path == "/api/graphql" else self._rest(who, request, target)
+            except Exception as error:  # noqa: BLE001
+                self.breaches.append(
+                    f"{request.method} {request.target} {getattr(error, 'json_path', '')}: {error!r:.900}"
+                )
+                reply = 400, {}, b'{"message": "That breaks the contract."}'
+            self.requests.append((who, request.method, target.path, reply[0]))
+            return reply
+
+    def _rest(self, who, request, target):
+        path, query = target.path.removeprefix("/api/v3"), dict(parse_qsl(target.query))
+        body, headers = json.loads(request.body or "null"), {"Content-Type": "application/json"}
+        template, handler, match = next(
+            (template, handler, match)
+            for (method, template), handler in ROUTES.items()
+            if method == request.method and (match := re.fullmatch(re.sub(r"{\w+}", "([^/]+)", template), path))
+        )
+        operation = contract.Operation(request.method, template)
+        operation.check_request(query, body)
+        page, size = int(query.pop("page", 1)), min(int(query.pop("per_page", 30)), 100)
+        names = [int(part) if re.fullmatch(r"\d{1,12}", part) else unquote(part) for part in match.groups()[2:]]
+        try:
+            status, document = handler(self.state, who, *names, **query, **body or {})
+        except No as refusal:
+            status, document = refusal.status, {"message": refusal.message}
+        if status == 302:
+            headers["Location"], document = document, None
+        if "page" in operation.parameters and status == 200:
+            key = next(k for k, v in document.items() if isinstance(v, list)) if isinstance(document, dict) else None
+            items = document[key] if key else document
+            shown = items[(page - 1) * size : page * size]
+            document = document | {key: shown} if key else shown
+            if len(items) > page * size:
+                headers["Link"] = f'<{self.state.url}{target.path}?page={page + 1}>; rel="next"'
+        content = operation.response(status, document)
+        if request.method == "GET" and status == 200:
+            headers["ETag"] = f'W/"{hashlib.sha256(content).hexdigest()}"'
+            if request.headers.get("If-None-Match") == headers["ETag"]:
+                return 304, {}, b""
+        return status, headers, content
+
+    def _graph(self, who, request):
+        asked = json.loads(request.body)
+        root = github_graph.root(self.state, who)
+        result = graphql.graphql_sync(contract.graph(), asked["query"], root, variable_values=asked.get("variables"))
+        for error in result.errors or ():
+            if not isinstance(error.original_error, No):
+                raise error
+        errors = [{"type": "NOT_FOUND", "message": error.original_error.message} for error in result.errors or ()]
+        return 200, {}, json.dumps({"data": result.data} | ({"errors": errors} if errors else {})).encode()
+
+    def _git(self, who, request, target):
+        if "receive-pack" in request.target and who == "outsider":
+            return 403, {}, b"Permission denied"
+        variables = self.state.environment | {
+            "GIT_PROJECT_ROOT": str(self.state.bare),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "REMOTE_USER": who,
+            "REQUEST_METHOD": request.method,
+            "PATH_INFO": target.path.removeprefix(f"/{REPO}.git"),
+            "QUERY_STRING": target.query,
+            "CONTENT_TYPE": request.headers.get("Content-Type", ""),
+            "HTTP_CONTENT_ENCODING": request.headers.get("Content-Encoding", ""),
+            "GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
+        }
+        done = subprocess.run(["git", "http-backend"], input=request.body, env=variables, capture_output=True)
+        head, _, content = done.stdout.partition(b"\r\n\r\n")
+        headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
+        if request.method == "POST" and "receive-pack" in request.target:
+            self.state.pushed()
+        return int(headers.pop("Status", "200")[:3]), headers, content
+
+
+@contextmanager
+def running_double(folder):
+    double = Double(folder)
+    with serving(double.answer) as double.state.url:
+        yield double
+    assert not double.breaches, "\n".join(double.breaches)
