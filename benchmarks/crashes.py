@@ -13,18 +13,16 @@ from pathlib import Path
 
 from workload import Workload
 
-from orchestrator.sandbox import runner
-
-_SET_CHILD_SUBREAPER = 36
+from orchestrator.sandbox.runner import linux
 
 
 def survivors() -> int:
     """Every orphan of a killed daemon's has become our child."""
     time.sleep(1)
-    for pid in runner.own_children():
+    for pid in linux.own_children():
         with contextlib.suppress(ChildProcessError):
             os.waitpid(pid, os.WNOHANG)
-    return len(runner.own_children())
+    return len(linux.own_children())
 
 
 def measure(workload: Workload, tasks: int, kills: int, seed: int) -> dict[str, int]:
@@ -62,7 +60,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    runner.prctl(_SET_CHILD_SUBREAPER, 1)
+    linux.adopt_orphans()
     with tempfile.TemporaryDirectory() as scratch:
         workload = Workload(Path(scratch), agent_seconds=0.3)
         damage = measure(workload, options.tasks, options.kills, options.seed)

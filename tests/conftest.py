@@ -1,9 +1,13 @@
+import contextlib
 import shutil
 import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.clis import BIN, CLIS, KEY, Model
+from tests.support.model_server import serve
+from tests.support.site import Site
 from tests.support.world import World, require, system_programs
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
@@ -28,3 +32,22 @@ def machine(tmp_path, monkeypatch):
 def world(bubblewrap_works, machine):
     require("a working bubblewrap", bubblewrap_works)
     return machine
+
+
+@pytest.fixture
+def model(world):
+    require("the pinned CLIs (make clis)", all((BIN / cli).exists() for cli in CLIS))
+    model = Model()
+    server = serve(model, model.headers)
+    model.url = f"http://127.0.0.1:{server.server_port}"
+    world.monkeypatch.setenv("MADE_UP_KEY", KEY)
+    yield model
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def site():
+    """Starts web servers on loopback."""
+    with contextlib.ExitStack() as stack:
+        yield lambda pages=None, **options: stack.enter_context(Site(pages, **options))

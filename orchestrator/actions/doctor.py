@@ -4,27 +4,24 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
+from orchestrator.actions.checks import Check
+from orchestrator.actions.confinement import Confinement
 from orchestrator.actions.outlook import Outlook
 from orchestrator.actions.project import Project
+from orchestrator.actions.trial import try_the_base
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Usage
-from orchestrator.domain.text import one_line
+from orchestrator.domain.text import listing, one_line
+from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.installed import Installed, detect, locate, with_detected_agents
 from orchestrator.sandbox.backend import Access, Places, environment
+from orchestrator.sandbox.indexes import known_indexes
+from orchestrator.sandbox.runner.routes import Target
 from orchestrator.workspace.repository import OLDEST_GIT
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    status: Literal["ok", "warning", "failed"]
-    detail: str
 
 
 def require_ready(project: Project, config: Config | None = None) -> None:
@@ -45,21 +42,23 @@ def unpriced(project: Project, config: Config) -> Iterator[str]:
                 yield f"{installed.name} reports no cost, so it is not counted. Set harnesses.{installed.name}.prices."
 
 
-def examine(project: Project) -> Iterator[Check]:
+def examine(project: Project, *, quick: bool = False) -> Iterator[Check]:
+    """Unless `quick`, the setup and the gates are run."""
     config = project.config()
     yield _git(project)
-    yield _tried("base", partial(_base, project, config))
+    yield (base := _tried("base", partial(_base, project, config)))
     sandbox = _tried("sandbox", partial(_sandbox, project, config))
     if config.sandbox.backend == "none":
         sandbox = Check("sandbox", "warning", "off: agents and gates run with all your access")
     yield sandbox
     yield from _harnesses(project, config, can_launch=sandbox.status != "failed")
-    if config.gates:
-        yield Check("gates", "ok", "; ".join(f"{gate.name}: {gate.run}" for gate in config.gates))
-    else:
+    yield from _reach(project, config, afresh=not quick)
+    if not config.gates:
         yield Check("gates", "warning", "none, so only reviewers judge a change. Add [[gates]] to agent-flow.toml.")
-    if (project.root / ".gitmodules").exists():
-        yield Check("submodules", "warning", "checkouts hold them empty, so a gate that needs one will fail.")
+    if not quick and "failed" not in (sandbox.status, base.status):
+        yield from try_the_base(project, config)
+    elif config.gates:
+        yield Check("gates", "ok", "not tried: " + "; ".join(f"{gate.name}: {gate.run}" for gate in config.gates))
     if low := Outlook(project).low_disk:
         yield Check("disk", "failed", low.delay.reason)
     with suppress(SetupError):  # A harness that is missing has been reported.
@@ -91,13 +90,29 @@ def _sandbox(project: Project, config: Config) -> str:
     return "bubblewrap works"
 
 
+def _reach(project: Project, config: Config, *, afresh: bool) -> Iterator[Check]:
+    if config.sandbox.backend != "none":
+        indexes = known_indexes(project.state.parent, afresh=afresh)
+        hosts = dict.fromkeys([*(Target.of(url).host for url in indexes.urls), *config.sandbox.hosts])
+        yield Check("network", "ok", f"the implementer, setup and gates may reach {listing(hosts, 12) or 'no host'}")
+    elif config.sandbox.memory or config.sandbox.processes:
+        yield Check("limits", "warning", "sandbox.memory and sandbox.processes need bubblewrap.")
+    with suppress(SetupError):
+        config = with_detected_agents(config, project.root)
+    for name in Confinement(project, config).withheld:
+        yield Check("sandbox.env", "warning", f"{name} is not passed in: it holds a harness's or a forge's credential.")
+
+
 def _harnesses(project: Project, config: Config, *, can_launch: bool) -> Iterator[Check]:
     try:
         config = with_detected_agents(config, project.root)
     except SetupError as error:
         yield Check("harnesses", "failed", error.message)
         return
-    panel = ", ".join(f"{entry.name} on {entry.harness}" for entry in config.reviewers)
+    panel = ", ".join(
+        f"{entry.name} on {entry.harness}" + (" (for some changes)" if entry.min_risk or entry.triggers else "")
+        for entry in config.reviewers
+    )
     yield Check("roles", "ok", f"implementer on {config.implementer.harness}; reviewers: {panel}")
     used = {agent.harness: agent for agent in config.agents}
     for name, agent in used.items():
@@ -113,12 +128,16 @@ def _harnesses(project: Project, config: Config, *, can_launch: bool) -> Iterato
             yield _gateway(installed.name, installed.config.base_url)
     for name, has_key in detect(config, project.root).items():
         if name not in used and not has_key:
-            yield Check(name, "warning", "installed, but not used: it has no credential in the environment.")
+            yield Check(name, "warning", "installed, but not used: it has no key or login.")
 
 
 def _launchable(project: Project, config: Config, installed: Installed, can_launch: bool) -> str:
-    key = installed.key()
-    facts = [str(installed.program[-1]), *([f"key from {key[0]}"] if key else [])]
+    facts = [str(installed.program[-1])]
+    if plan := subscription(installed.config, installed.model):
+        facts.append(f"login from {plan.login.file}, which is inside the sandbox")
+    elif key := installed.key():
+        hidden = installed.endpoint and config.sandbox.backend != "none" and not installed.harness.is_login(key)
+        facts.append(f"key from {key[0]}, which {'stays outside' if hidden else 'is inside'} the sandbox")
     if can_launch and installed.config.kind != "command":
         facts.insert(0, _version(project, config, installed))
     return ", ".join(facts)

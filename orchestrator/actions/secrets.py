@@ -11,11 +11,9 @@ from urllib.parse import quote
 
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
-from orchestrator.harnesses.installed import credential
+from orchestrator.harnesses.credentials import credential
+from orchestrator.sandbox.runner.masking import MASK, SHORTEST_SECRET
 
-MASK = "[secret]"
-_SHORTEST = 12
-"""A shorter value cannot be told from a word."""
 _SECRET_NAME = re.compile(r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD)($|_)", re.IGNORECASE)
 _FORGE_VARIABLE = re.compile(r"(GH|GITHUB|GITEA|FORGEJO)(_ENTERPRISE)?_TOKEN")
 
@@ -36,22 +34,22 @@ class Secrets:
     @cached_property
     def spellings(self) -> list[str]:
         """Each as it is, in JSON and in a URL. The longest come first, since one may hold another."""
-        values = (value for value in self.credentials | self.others if len(value) >= _SHORTEST)
+        values = (value for value in self.credentials | self.others if len(value) >= SHORTEST_SECRET)
         forms = {form for v in values for form in (v, json.dumps(v)[1:-1], quote(v, safe="", errors="replace"))}
         return sorted(forms, key=len, reverse=True)
 
     def mask(self, text: str) -> str:
         for spelling in self.spellings:
-            text = text.replace(spelling, MASK)
+            text = text.replace(spelling, MASK.decode())
         return text
 
     def mask_bytes(self, data: bytes) -> bytes:
         for spelling in self.spellings:
-            data = data.replace(os.fsencode(spelling), MASK.encode())
+            data = data.replace(os.fsencode(spelling), MASK)
         return data
 
     def is_credential(self, value: str) -> bool:
-        return any(c == value.strip() or (len(c) >= _SHORTEST and c in value) for c in self.credentials)
+        return any(c == value.strip() or (len(c) >= SHORTEST_SECRET and c in value) for c in self.credentials)
 
 
 def _of_forge(config: Config) -> Iterator[str]:
@@ -60,9 +58,8 @@ def _of_forge(config: Config) -> Iterator[str]:
 
 
 def _of_harnesses(config: Config) -> Iterator[str]:
-    for name, model in {(agent.harness, agent.model) for agent in config.agents} | {
-        (n, None) for n in config.harnesses
-    }:
+    in_roles = {(agent.harness, agent.model) for agent in config.agents}
+    for name, model in in_roles | {(name, None) for name in config.harnesses}:
         with suppress(SetupError):
             if name and (key := credential(name, config.harness(name), model)):
                 yield key[1]

@@ -38,17 +38,21 @@ def init(
 
 
 @app.command(rich_help_panel=_PANEL)
-def doctor(as_json: Json = False) -> None:
-    """Check git, the config, the sandbox and the harnesses. It calls no model."""
+def doctor(
+    quick: Annotated[bool, typer.Option("--quick", help="Do not run the setup and the gates.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Check the config, the sandbox and the harnesses, and try the gates on the base. It calls no model."""
     from orchestrator.actions.doctor import examine
 
-    checks = list(examine(here()))
+    checks = []
+    for check in examine(here(), quick=quick):
+        checks.append(check)
+        if not as_json:
+            say(f"{check.status:8} {check.name}: " + check.detail.replace("\n", "\n" + " " * 9))
     ok = all(check.status != "failed" for check in checks)
     if as_json:
         print_json({"ok": ok, "checks": [asdict(check) for check in checks]})
-    else:
-        for check in checks:
-            say(f"{check.status:8} {check.name}: " + check.detail.replace("\n", "\n" + " " * 9))
     raise typer.Exit(int(not ok))
 
 

@@ -95,13 +95,13 @@ def _node(root: Path) -> Guess | None:
 
 
 def _compiled(root: Path) -> Guess | None:
-    commands = {
-        "Cargo.toml": "cargo test",
-        "go.mod": "go test ./...",
-        "pom.xml": "mvn -q test",
-        "gradlew": "./gradlew test",
+    guesses = {
+        "Cargo.toml": Guess("cargo test", "cargo fetch"),
+        "go.mod": Guess("go test ./...", "go mod download"),
+        "pom.xml": Guess("mvn -q test"),
+        "gradlew": Guess("./gradlew test"),
     }
-    return next((Guess(command) for name, command in commands.items() if (root / name).exists()), None)
+    return next((guess for name, guess in guesses.items() if (root / name).exists()), None)
 
 
 def _make(root: Path) -> Guess | None:

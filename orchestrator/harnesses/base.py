@@ -1,8 +1,10 @@
 """What a harness is: a way to launch an agent, and a reader of what it prints."""
 
 import json
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,6 +13,7 @@ from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Activity, Failure, Quota, Usage
 from orchestrator.domain.text import one_line
 from orchestrator.sandbox.backend import Places
+from orchestrator.sandbox.runner.loan import Login
 
 Json = dict[str, Any]
 
@@ -24,11 +27,20 @@ class Request:
     config: HarnessConfig
     model: str | None = None
     key: tuple[str, str] | None = None
-    """The variable that held the credential, and its value."""
+    """The variable that held the credential, and its value or a placeholder."""
+    url: str | None = None
+    """Where to find the model, if not where the CLI would look."""
+    login: Login | None = None
     session: str | None = None
     """A conversation to go on with."""
     budget_usd: float | None = None
     """For a CLI that can stop itself, which it does even while the supervisor is down."""
+
+
+@dataclass(frozen=True)
+class Subscription:
+    login: Login
+    endpoints: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -87,6 +99,9 @@ class EventReader(Reader):
 class Harness(ABC):
     key_variables: ClassVar[Sequence[str]] = ()
     """Where a credential is looked for, in order."""
+    origin: ClassVar[str | None] = None
+    signing_in: ClassVar[str] = ""
+    """How to use a subscription instead."""
     reports_cost: ClassVar[bool] = False
     final_events: ClassVar[Sequence[str]] = ()
     repository_config: ClassVar[Sequence[str]] = ()
@@ -94,6 +109,22 @@ class Harness(ABC):
 
     def keys_for(self, model: str | None) -> Sequence[str]:
         return self.key_variables
+
+    def endpoint(self, model: str | None, variable: str) -> str | None:
+        """Where the credential from this variable belongs, with no `base_url`."""
+        return self.origin
+
+    def is_login(self, key: tuple[str, str]) -> bool:
+        """Whether it is a subscription's token, which only the CLI itself may handle."""
+        return False
+
+    def stored_key(self, model: str | None) -> tuple[str, str] | None:
+        """An API key that the user has saved with the CLI."""
+        return None
+
+    def subscription(self, config: HarnessConfig, model: str | None) -> Subscription | None:
+        """A login that the user has saved with the CLI."""
+        return None
 
     @abstractmethod
     def launch(self, request: Request) -> Launch: ...
@@ -105,6 +136,15 @@ class Harness(ABC):
     def helpers(self) -> Mapping[str, Path | None]:
         """Other programs that the CLI's tools need, and where they are."""
         return {}
+
+
+def saved(variable: str, default: str, name: str) -> tuple[str, Json]:
+    """The path and contents of a CLI's own JSON file, in a folder that a variable may move. Empty if unusable."""
+    file = Path(os.environ.get(variable) or Path.home() / default).expanduser().absolute() / name
+    with suppress(OSError, ValueError):
+        if isinstance(document := json.loads(file.read_bytes()), dict):
+            return str(file), document
+    return str(file), {}
 
 
 def tool_call(name: str, arguments: Json) -> Activity:

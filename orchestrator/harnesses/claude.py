@@ -47,8 +47,13 @@ _ERRORS: dict[str, FailureKind] = {
 
 class Claude(Harness):
     key_variables = ("ANTHROPIC_API_KEY", _OAUTH)
+    origin = "https://api.anthropic.com"
+    signing_in = "For a subscription, `claude setup-token` makes the second."
     reports_cost = True
     final_events = ("result",)
+
+    def is_login(self, key: tuple[str, str]) -> bool:
+        return key[0] == _OAUTH or key[1].startswith("sk-ant-oat")
 
     def launch(self, request: Request) -> Launch:
         args = [*_COMMON, *(_WRITING if request.writable else _READING)]
@@ -61,11 +66,9 @@ class Claude(Harness):
         if request.budget_usd is not None:
             args += ["--max-budget-usd", f"{max(request.budget_usd, 0) + 1e-6:.6f}"]
         if request.key:
-            name, value = request.key
-            is_login = name == _OAUTH or value.startswith("sk-ant-oat")
-            env[_OAUTH if is_login else "ANTHROPIC_API_KEY"] = value
-        if request.config.base_url:
-            env["ANTHROPIC_BASE_URL"] = request.config.base_url
+            env[_OAUTH if self.is_login(request.key) else "ANTHROPIC_API_KEY"] = request.key[1]
+        if request.url:
+            env["ANTHROPIC_BASE_URL"] = request.url
         return Launch(args, request.prompt, env)
 
     def reader(self, earlier: Usage) -> Reader:

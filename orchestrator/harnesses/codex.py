@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Activity, Failure, Usage
 from orchestrator.harnesses import failures
 from orchestrator.harnesses.base import (
@@ -13,12 +14,17 @@ from orchestrator.harnesses.base import (
     Outcome,
     Reader,
     Request,
+    Subscription,
     narration,
     notice,
+    saved,
     tool_call,
 )
 from orchestrator.review.schemas import strict
+from orchestrator.sandbox.runner.loan import Login
 
+_SAVED = ("CODEX_HOME", ".codex", "auth.json")
+_CHATGPT = ("https://chatgpt.com", "https://auth.openai.com")
 _CONFIG = """\
 approval_policy = "never"
 project_doc_max_bytes = 0
@@ -50,7 +56,7 @@ model_provider = "gateway"
 name = "gateway"
 base_url = {url}
 wire_api = "responses"
-env_key = "CODEX_API_KEY"
+{credential}
 request_max_retries = 1
 stream_max_retries = 2
 """
@@ -58,12 +64,27 @@ stream_max_retries = 2
 
 class Codex(Harness):
     key_variables = ("CODEX_API_KEY", "OPENAI_API_KEY")
+    origin = "https://api.openai.com"
+    signing_in = 'For a subscription, run `codex login`, with cli_auth_credentials_store = "file".'
     final_events = ("turn.completed", "turn.failed")
 
+    def stored_key(self, model: str | None) -> tuple[str, str] | None:
+        file, login = saved(*_SAVED)
+        key = login.get("OPENAI_API_KEY")
+        return (file, key) if isinstance(key, str) and key and not login.get("tokens") else None
+
+    def subscription(self, config: HarnessConfig, model: str | None) -> Subscription | None:
+        file, saved_login = saved(*_SAVED)
+        tokens = [f"tokens/{name}_token" for name in ("id", "access", "refresh")]
+        lent = ("auth_mode", "tokens", "last_refresh")
+        login = Login(file, ".codex/auth.json", lent, tokens, ["last_refresh"], ["tokens/account_id"])
+        return Subscription(login, _CHATGPT) if login.secrets(saved_login) else None
+
     def launch(self, request: Request) -> Launch:
-        url = request.config.base_url
+        url = request.url
+        credential = "requires_openai_auth = true" if request.login else 'env_key = "CODEX_API_KEY"'
         config = _CONFIG.format(
-            provider=_GATEWAY.format(url=_toml(f"{url}/v1")) if url else "",
+            provider=_GATEWAY.format(url=_toml(f"{url}/v1"), credential=credential) if url else "",
             compression="enable_request_compression = false" if url else "",
             checkout=_toml(str(request.inside.checkout)),
         )

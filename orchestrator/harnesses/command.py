@@ -11,6 +11,8 @@ from orchestrator.review.extraction import MAX_MESSAGE_BYTES, as_message
 class Command(Harness):
     def launch(self, request: Request) -> Launch:
         env = dict([request.key] if request.key else [])
+        if request.url:
+            env["AGENT_FLOW_BASE_URL"] = request.url
         if request.model:
             env["AGENT_FLOW_MODEL"] = request.model
         return Launch(request.config.argv[1:], request.prompt, env)

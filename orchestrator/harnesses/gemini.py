@@ -1,9 +1,11 @@
 """Gemini CLI."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 
+from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Activity, Failure, Usage
 from orchestrator.harnesses import failures
 from orchestrator.harnesses.base import (
@@ -14,14 +16,19 @@ from orchestrator.harnesses.base import (
     Outcome,
     Reader,
     Request,
+    Subscription,
     narration,
     notice,
+    saved,
     tool_call,
 )
+from orchestrator.sandbox.runner.loan import Login
 from orchestrator.sandbox.runs import MAX_LINE_BYTES
 
-_SETTINGS = {
-    "security": {"auth": {"selectedType": "gemini-api-key"}},
+_LOGIN = ".gemini/oauth_creds.json"
+_GOOGLE = ("https://cloudcode-pa.googleapis.com", "https://oauth2.googleapis.com")
+_PROJECT = ("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID")
+_SETTINGS: Json = {
     "privacy": {"usageStatisticsEnabled": False},
     "telemetry": {"enabled": False},
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 3},
@@ -49,6 +56,15 @@ class Gemini(Harness):
     key_variables = ("GEMINI_API_KEY",)
     final_events = ("result",)
     repository_config = (".gemini", "GEMINI.md")
+    origin = "https://generativelanguage.googleapis.com"
+    signing_in = "For a subscription, start `gemini` and sign in with Google."
+
+    def subscription(self, config: HarnessConfig, model: str | None) -> Subscription | None:
+        """Google keeps a refresh token the same, so that never comes back and runs need not take turns."""
+        file, saved_login = saved("GEMINI_CLI_HOME", "", _LOGIN)
+        tokens = ("access_token", "id_token", "refresh_token")
+        login = Login(file, _LOGIN, (), tokens, ["expiry_date"], ["refresh_token"], takes_turns=False)
+        return Subscription(login, _GOOGLE) if login.secrets(saved_login) and not config.base_url else None
 
     def launch(self, request: Request) -> Launch:
         args = ["-o", "stream-json", "--skip-trust", "--include-directories", str(request.inside.packet)]
@@ -68,9 +84,12 @@ class Gemini(Harness):
         env = {"GEMINI_CLI_NO_RELAUNCH": "true"}
         if request.key:
             env["GEMINI_API_KEY"] = request.key[1]
-        if request.config.base_url:
-            env["GOOGLE_GEMINI_BASE_URL"] = request.config.base_url
-        files = {".gemini/settings.json": json.dumps(_SETTINGS), "read-only.toml": _READ_ONLY_POLICY}
+        if request.url:
+            env["GOOGLE_GEMINI_BASE_URL"] = request.url
+        if request.login:
+            env |= {"NO_BROWSER": "true"} | {name: os.environ[name] for name in _PROJECT if name in os.environ}
+        way_in = {"security": {"auth": {"selectedType": "oauth-personal" if request.login else "gemini-api-key"}}}
+        files = {".gemini/settings.json": json.dumps(_SETTINGS | way_in), "read-only.toml": _READ_ONLY_POLICY}
         return Launch(args, _without_file_references(request.prompt), env, files)
 
     def reader(self, earlier: Usage) -> Reader:

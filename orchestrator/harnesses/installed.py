@@ -1,29 +1,19 @@
-"""Finds the harnesses on this machine, and their credentials."""
+"""Finds the harnesses on this machine."""
 
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.config.harness import BUILT_IN, HarnessConfig, Kind
+from orchestrator.config.harness import BUILT_IN, HarnessConfig
 from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.harnesses.base import Harness
-from orchestrator.harnesses.claude import Claude
-from orchestrator.harnesses.codex import Codex
-from orchestrator.harnesses.command import Command
-from orchestrator.harnesses.gemini import Gemini
-from orchestrator.harnesses.pi import Pi
+from orchestrator.harnesses.credentials import credential
+from orchestrator.harnesses.kinds import HARNESSES
 from orchestrator.sandbox.toolchain import shebang, which
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".rb", ".pl", ".php", ".jar")
-HARNESSES: dict[Kind, Harness] = {
-    "claude": Claude(),
-    "codex": Codex(),
-    "gemini": Gemini(),
-    "pi": Pi(),
-    "command": Command(),
-}
 
 
 @dataclass(frozen=True)
@@ -50,26 +40,13 @@ class Installed:
         reported = self.harness.reports_cost and not (self.config.kind == "pi" and self.config.base_url)
         return reported or by_token or prices.run is not None
 
+    @property
+    def endpoint(self) -> str | None:
+        key = self.key()
+        return self.config.base_url or self.harness.endpoint(self.model, key[0] if key else "")
+
     def key(self) -> tuple[str, str] | None:
         return credential(self.name, self.config, self.model)
-
-
-def credential(name: str, table: HarnessConfig, model: str | None) -> tuple[str, str] | None:
-    """The variable that holds a harness's key, and the value. Raises SetupError if one is missing."""
-    names = [table.key_env] if table.key_env else HARNESSES[table.kind or "command"].keys_for(model or table.model)
-    for variable in names:
-        if value := os.environ.get(variable, "").strip():
-            return variable, value
-    if not names:
-        return None
-    if table.base_url and not table.key_env:
-        return names[0], "unused"  # A local gateway may want none, but the CLIs insist on one.
-    hint = " For a subscription, `claude setup-token` makes the second." if names == Claude.key_variables else ""
-    raise SetupError(
-        "no_credential",
-        f"{name} has no credential: set {' or '.join(names)}.{hint} "
-        "Agents get a private HOME, so a login stored in yours does not reach them.",
-    )
 
 
 def locate(config: Config, agent: AgentConfig, root: Path) -> Installed:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Activity, Failure, Usage
 from orchestrator.harnesses import failures
 from orchestrator.harnesses.base import (
@@ -14,10 +15,14 @@ from orchestrator.harnesses.base import (
     Outcome,
     Reader,
     Request,
+    Subscription,
     narration,
     notice,
+    saved,
     tool_call,
 )
+from orchestrator.harnesses.pi_providers import PROVIDERS
+from orchestrator.sandbox.runner.loan import Login
 from orchestrator.sandbox.toolchain import which
 
 _COMMON = (
@@ -38,24 +43,42 @@ export default function (pi) {
   });
 }
 """
-_KEY_BY_PROVIDER = {
-    "anthropic": "ANTHROPIC_API_KEY",
-    "openai": "OPENAI_API_KEY",
-    "google": "GEMINI_API_KEY",
-    "openrouter": "OPENROUTER_API_KEY",
-}
 _PATH_BY_API = {"anthropic-messages": "", "google-generative-ai": "/v1beta"}
+_SAVED = ("PI_CODING_AGENT_DIR", ".pi/agent", "auth.json")
 _GATEWAY_KEY = "PI_GATEWAY_KEY"
 
 
 class Pi(Harness):
-    key_variables = tuple(_KEY_BY_PROVIDER.values())
+    key_variables = tuple(provider.variable for provider in PROVIDERS.values() if provider.variable)
+    signing_in = "For a subscription, start `pi` and use /login."
     reports_cost = True
     final_events = ("agent_settled",)
 
     def keys_for(self, model: str | None) -> tuple[str, ...]:
-        provider = (model or "").partition("/")[0]
-        return (_KEY_BY_PROVIDER[provider],) if provider in _KEY_BY_PROVIDER else self.key_variables
+        provider = PROVIDERS.get(_provider_in(model))
+        return tuple(filter(None, [provider.variable])) if provider else self.key_variables
+
+    def endpoint(self, model: str | None, variable: str) -> str | None:
+        name = _provider_of(model, variable)
+        return PROVIDERS[name].origin if name else None
+
+    def stored_key(self, model: str | None) -> tuple[str, str] | None:
+        """Not one that pi would get by running a command or reading a variable."""
+        for name, entry in _saved_entries(model):
+            variable, key = PROVIDERS[name].variable, entry.get("key")
+            if variable and isinstance(key, str) and key and key[0] not in "!$":
+                return variable, key
+        return None
+
+    def subscription(self, config: HarnessConfig, model: str | None) -> Subscription | None:
+        if config.base_url and _provider_in(model) not in PROVIDERS:
+            return None
+        for name, entry in _saved_entries(model):
+            if entry.get("type") == "oauth" and PROVIDERS[name].for_logins:
+                tokens, stamps = [f"{name}/access", f"{name}/refresh"], [f"{name}/expires"]
+                login = Login(saved(*_SAVED)[0], ".pi/agent/auth.json", [name], tokens, stamps, [f"{name}/accountId"])
+                return Subscription(login, (PROVIDERS[name].origin, *PROVIDERS[name].for_logins))
+        return None
 
     def launch(self, request: Request) -> Launch:
         home = request.inside.home
@@ -76,11 +99,18 @@ class Pi(Harness):
             ".pi/agent/settings.json": json.dumps(_SETTINGS),
         }
         model = request.model
-        if request.config.base_url:
-            provider, model = _gateway(request)
-            files[".pi/agent/models.json"] = json.dumps({"providers": provider})
-        if request.key:
-            env[_GATEWAY_KEY if request.config.base_url else request.key[0]] = request.key[1]
+        if request.config.base_url and not request.login:
+            providers, model = _gateway(request)
+            env[_GATEWAY_KEY] = request.key[1] if request.key else ""
+        else:
+            name = (
+                request.login.lent[0] if request.login else _provider_of(model, request.key[0] if request.key else "")
+            )
+            # A built-in provider keeps its models and prices at another address.
+            providers = {name: {"baseUrl": request.url + PROVIDERS[name].path}} if name and request.url else {}
+            if request.key:
+                env[(name and PROVIDERS[name].variable) or request.key[0]] = request.key[1]
+        files[".pi/agent/models.json"] = json.dumps({"providers": providers})
         if model:
             args += ["--model", model]
         if request.session:
@@ -94,11 +124,27 @@ class Pi(Harness):
         return {"ripgrep": which("rg"), "fd": which("fd") or which("fdfind")}
 
 
+def _provider_in(model: str | None) -> str:
+    return model.partition("/")[0] if model and "/" in model else ""
+
+
+def _saved_entries(model: str | None) -> list[tuple[str, Json]]:
+    wanted = _provider_in(model)
+    entries = saved(*_SAVED)[1].items()
+    return [(name, e) for name, e in entries if name in PROVIDERS and wanted in ("", name) and isinstance(e, dict)]
+
+
+def _provider_of(model: str | None, variable: str) -> str | None:
+    """The built-in provider that a key is for."""
+    by_variable = (name for name, provider in PROVIDERS.items() if provider.variable == variable)
+    return _provider_in(model) if _provider_in(model) in PROVIDERS else next(by_variable, None)
+
+
 def _gateway(request: Request) -> tuple[Json, str]:
     """The provider's entry for models.json, and the model's name under it."""
     config, model = request.config, request.model or "default"
     provider = {
-        "baseUrl": f"{config.base_url}{_PATH_BY_API.get(config.api, '/v1')}",
+        "baseUrl": f"{request.url}{_PATH_BY_API.get(config.api, '/v1')}",
         "api": config.api,
         "apiKey": f"${_GATEWAY_KEY}",
         "models": [{"id": model}],

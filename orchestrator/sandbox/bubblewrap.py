@@ -1,26 +1,28 @@
 """The bubblewrap back end: an empty file system, with only what a step needs mounted into it."""
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from orchestrator.config.loading import machine_file
 from orchestrator.config.sandbox import SandboxConfig
 from orchestrator.domain.errors import SetupError
 from orchestrator.sandbox import toolchain
 from orchestrator.sandbox.backend import CERTIFICATE_VARIABLES, Access, Places
+from orchestrator.sandbox.namespaces import remedy
+from orchestrator.sandbox.runner.routes import Network
+from orchestrator.sandbox.runs import Private, Run, Spec
 from orchestrator.workspace.files import write_atomically
 
 # Fixed, so that they say nothing of the host, and outside /tmp, where Codex will not keep its state.
 INSIDE = Places(Path("/agent-flow/checkout"), Path("/agent-flow/home"), Path("/agent-flow/packet"))
 # Not root: Codex's own sandbox cannot nest under a root that has no capabilities.
 _ISOLATION = (
-    "--unshare-all", "--unshare-user", "--share-net", "--die-with-parent", "--new-session",
+    "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session",
     "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev",
     "--tmpfs", "/tmp", "--tmpfs", "/var/tmp",
 )  # fmt: skip
@@ -62,6 +64,7 @@ class Bubblewrap:
     objects: Sequence[Path]
     state: Path
     """The folder of all stores, this repository's and others'."""
+    confines: ClassVar[bool] = True
 
     def inside(self, places: Places) -> Places:
         return INSIDE
@@ -71,7 +74,7 @@ class Bubblewrap:
         return [
             str(self._program),
             *_ISOLATION,
-            *(word for mount in self._mounts(access.programs) for word in mount.arguments()),
+            *(word for mount in self._mounts(access) for word in mount.arguments()),
             *(word for name in _ACCOUNTS for word in ("--ro-bind", str(self._accounts / name), f"/etc/{name}")),
             *("--bind" if access.writable else "--ro-bind", str(host.checkout), str(INSIDE.checkout)),
             *(word for name in access.masked for word in ("--tmpfs", str(INSIDE.checkout / name))),
@@ -83,14 +86,14 @@ class Bubblewrap:
 
     def verify(self) -> None:
         with tempfile.TemporaryDirectory() as scratch:
-            access = Access(Places(Path(scratch), Path(scratch), Path(scratch)), writable=False)
-            done = subprocess.run(self.wrap(["/bin/sh", "-c", ":"], access), env={}, capture_output=True, timeout=60)
-        if done.returncode:
-            raise _unavailable(
-                f"bubblewrap cannot start a sandbox here: {done.stderr.decode(errors='replace').strip()}\n"
-                "It needs unprivileged user namespaces. A container must allow them; on Ubuntu 24.04 and "
-                "later, give bwrap an AppArmor profile that does."
-            )
+            empty, run = Path(scratch, "empty"), Run(Path(scratch, "run"))
+            empty.mkdir()
+            argv = self.wrap(["/bin/sh", "-c", ":"], Access(Places(empty, empty, empty), writable=False))
+            run.start(Spec(argv=tuple(argv), cwd="/", timeout=60, stall_timeout=60, network=Network()), Private())
+            result = run.wait()
+            reason = result.error or run.tail("stderr", 2000).strip()
+        if result.exit_code != 0:
+            raise _unavailable(f"bubblewrap cannot start a sandbox here: {reason}\n{remedy(self._program)}")
 
     @cached_property
     def _program(self) -> Path:
@@ -131,11 +134,12 @@ class Bubblewrap:
     def _private(self) -> tuple[Path, ...]:
         return self.repository, self.state, Path.home()
 
-    def _mounts(self, programs: Sequence[Path]) -> list[Mount]:
-        needed = (path for program in programs for path in self._needed_by(program))
+    def _mounts(self, access: Access) -> list[Mount]:
+        needed = (path for program in access.programs for path in self._needed_by(program))
         wanted = [
             *self._always,
             *_reading(needed),
+            *(Mount(path, "read") for path in access.readable if self._is_toolchain(path)),
             *(Mount(folder, "read") for folder in self.objects),
             *self._configured("read"),
             *self._configured("write"),

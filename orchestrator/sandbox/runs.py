@@ -15,10 +15,13 @@ from pathlib import Path
 from typing import Literal
 
 from orchestrator.domain.model import Model
+from orchestrator.sandbox.runner.loan import Login
+from orchestrator.sandbox.runner.routes import Network
 from orchestrator.workspace.files import poke, write_atomically
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
-_RUNNER = Path(__file__).with_name("runner.py")
+_ROOT = str(Path(__file__).parents[2])
+_RUNNER = f"import sys; sys.path.append({_ROOT!r}); from orchestrator.sandbox.runner.main import main; main()"
 
 
 class Spec(Model):
@@ -32,11 +35,29 @@ class Spec(Model):
     grace: float = 5.0
     """How long it may live on after that."""
     max_output: int = 256 * 1024 * 1024
+    network: Network | None = None
+    """Only for bubblewrap, which `argv` then starts. So are the two limits."""
+    memory: int | None = None
+    processes: int | None = None
+    home: str = ""
+    login: Login | None = None
+
+
+class Private(Model):
+    """The rest of a spec, which is never written to disk."""
+
+    env: Mapping[str, str] = {}
+    key: str = ""
+    """What the gateway adds."""
+    secrets: Sequence[str] = ()
+    """To be masked in the output."""
 
 
 class Result(Model):
     version: Literal[1] = 1
-    ending: Literal["exited", "lingered", "timeout", "stalled", "flooded", "stopped", "unstarted", "lost"]
+    ending: Literal[
+        "exited", "lingered", "timeout", "stalled", "flooded", "memory", "processes", "stopped", "unstarted", "lost"
+    ]  # fmt: skip
     exit_code: int | None = None
     seconds: float = 0.0
     error: str = ""
@@ -67,7 +88,7 @@ class Run:
     def reached_program(self) -> bool:
         return (self.folder / "stdout").exists()
 
-    def start(self, spec: Spec, env: Mapping[str, str], stdin: str = "", holding: Sequence[int] = ()) -> None:
+    def start(self, spec: Spec, private: Private, stdin: str = "", holding: Sequence[int] = ()) -> None:
         """`holding` are more locks for the runner to keep until it exits."""
         write_atomically(self.folder / "spec.json", spec.model_dump_json(indent=1))
         write_atomically(self.folder / "stdin", stdin)
@@ -81,7 +102,7 @@ class Run:
         ):
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._runner = subprocess.Popen(
-                [sys.executable, "-I", "-S", _RUNNER, self.folder, str(stop.fileno())],
+                [sys.executable, "-I", "-S", "-c", _RUNNER, self.folder, str(stop.fileno())],
                 cwd="/",
                 stdin=subprocess.PIPE,
                 stdout=log,
@@ -91,7 +112,7 @@ class Run:
             )
         assert self._runner.stdin
         with contextlib.suppress(BrokenPipeError), self._runner.stdin as pipe:
-            pipe.write(json.dumps(dict(env)).encode())
+            pipe.write(json.dumps(private.model_dump()).encode())
 
     def result(self) -> Result | None:
         """None while the runner lives."""
@@ -114,6 +135,13 @@ class Run:
         while (result := self.result()) is None:
             time.sleep(0.02)
         return result
+
+    def refusals(self) -> list[tuple[str, str]]:
+        """Each place that the proxy has refused so far, with the remedy."""
+        try:
+            return [tuple(json.loads(line)) for line in (self.folder / "refused").read_text().split("\n")[:-1]]
+        except FileNotFoundError:
+            return []
 
     def new_lines(self, *, to_the_end: bool) -> Iterator[bytes]:
         """Lines of stdout since the last call. One over MAX_LINE_BYTES is cut just past that length."""

@@ -17,6 +17,7 @@ _INSTALL_PARTS = (
     "versions", "version", "plugins", "pyenv.d", "rbenv.d", "installs", "Cellar", "opt",
     "codex-resources", "codex-path", "codex-package.json",
 )  # fmt: skip
+_CONDA_PARTS = ("envs", "go", "compiler_compat", "*-conda-*")
 _WHOLE_INSTALL_IF = ("go.env", "release")
 """Files at the top of a Go or Java distribution, which needs all of itself."""
 _MOST_LINKS = 20
@@ -36,9 +37,12 @@ def is_system(path: Path) -> bool:
     return any(path.is_relative_to(folder) for folder in SYSTEM)
 
 
-def rustup_home() -> Path | None:
-    folder = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
-    return folder if folder.is_dir() else None
+def managed() -> dict[str, Path]:
+    """Where version managers keep what they install, by the variable that names each folder."""
+    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+    usual = {"RUSTUP_HOME": Path.home() / ".rustup", "UV_PYTHON_INSTALL_DIR": data / "uv/python"}
+    folders = {name: Path(os.environ.get(name) or default) for name, default in usual.items()}
+    return {name: folder for name, folder in folders.items() if folder.is_absolute() and folder.is_dir()}
 
 
 def on_the_path() -> Iterator[Path]:
@@ -50,8 +54,7 @@ def on_the_path() -> Iterator[Path]:
             for entry in _entries(folder):
                 if entry.is_symlink() and entry.is_file() and os.access(entry, os.X_OK):
                     yield from needed_by(entry)
-    if rustup := rustup_home():
-        yield rustup
+    yield from managed().values()
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -87,7 +90,10 @@ def _install_around(folder: Path) -> list[Path]:
         return [prefix]
     # ~/.local/share is where programs keep the user's data.
     names = ("bin", "lib") if prefix.name == ".local" else _INSTALL_PARTS
-    return [*(prefix / name for name in names if (prefix / name).exists()), *_python_behind(prefix)]
+    parts = [prefix / name for name in names if (prefix / name).exists()]
+    if (prefix / "conda-meta").is_dir():
+        parts += [part for pattern in _CONDA_PARTS for part in prefix.glob(pattern)]
+    return [*parts, *_python_behind(prefix)]
 
 
 def _python_behind(prefix: Path) -> list[Path]:

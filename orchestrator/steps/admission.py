@@ -1,13 +1,16 @@
 """Lets one agent run start, if the budgets, pauses and its harness's slots allow."""
 
 import hashlib
+import os
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 from orchestrator.actions.outlook import Wait
 from orchestrator.config.harness import HarnessConfig
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.model import Model
+from orchestrator.harnesses.credentials import subscription
 from orchestrator.steps.context import Context, Postponed, StepFailure
 from orchestrator.steps.launching import Agent
 from orchestrator.workspace.files import locked
@@ -23,7 +26,7 @@ class Admission(Model):
 
 
 def admit(context: Context, agent: Agent, key: str, locks: ExitStack) -> tuple[Admission, list[int]]:
-    """Also returns the lock of its harness's slot, if slots are limited. `locks` holds that."""
+    """Also returns the locks of its harness's slot and its login, if it needs them. `locks` holds them."""
     project = context.project
     while True:
         wanted = _choice(context, agent)
@@ -31,6 +34,9 @@ def admit(context: Context, agent: Agent, key: str, locks: ExitStack) -> tuple[A
         stem = project.state / "slots" / hashlib.sha256(name.encode()).hexdigest()[:12]
         slots = [stem.with_suffix(f".{number}") for number in range(config.harness(name).parallel or 0)]
         held = [locks.enter_context(context.holding(*slots))] if slots else []
+        table = (context.config if name == agent.config.harness else config).harness(name)
+        if (plan := subscription(table, wanted.model)) and plan.login.takes_turns:
+            held.append(locks.enter_context(context.holding(_turn_lock(context, plan.login.file))))
         context.check_stop()
         # Under a lock, or two runs could each take the last of an allowance.
         with locked(project.state / "admission.lock"):
@@ -40,11 +46,14 @@ def admit(context: Context, agent: Agent, key: str, locks: ExitStack) -> tuple[A
                 project.store.pauses.retry_at(name, time.time() + config.limits.provider_retry)
                 break
         locks.close()
-    if name == agent.config.harness:
-        config = context.config
-    else:
+    if name != agent.config.harness:
         context.tell(agent.label, "notice", f"{agent.config.harness} is paused, so {name} stands in")
-    return Admission(harness=name, table=config.harness(name), model=wanted.model, at=time.time()), held
+    return Admission(harness=name, table=table, model=wanted.model, at=time.time()), held
+
+
+def _turn_lock(context: Context, login: str) -> Path:
+    """Shared by every repository, as the login is."""
+    return context.project.state.parent / "logins" / hashlib.sha256(os.fsencode(login)).hexdigest()[:12]
 
 
 def _choice(context: Context, agent: Agent) -> AgentConfig:

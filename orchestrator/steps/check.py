@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from orchestrator.actions.provisioning import Provisions, downloads
+from orchestrator.actions.ran import Ran
 from orchestrator.config.settings import Gate
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.events import Checked
 from orchestrator.domain.text import listing
 from orchestrator.steps.context import Context, StepFailure
-from orchestrator.steps.shell import Ran, digest, run_shell
+from orchestrator.steps.shell import digest, run_shell
+from orchestrator.workspace.furnishing import fill_large_files
 
 WHO = "gates"
 
@@ -47,8 +50,20 @@ class _Bench:
     @cached_property
     def setup(self) -> Ran | None:
         self.checkout, self.places = self.context.fresh_checkout(self.name, self.commit, self.base)
+        self.context.once(f"furnished-{self.name}", self._furnish)
         command = self.context.config.workspace.setup
-        return run_shell(self.context, f"{self.name}-setup", command, self.places) if command else None
+        if command is None:
+            return None
+        self.context.tell(WHO, "tool", f"setup: {command}")
+        return run_shell(self.context, WHO, f"{self.name}-setup", command, self.places)
+
+    def _furnish(self) -> None:
+        Provisions(self.context.project, self.context.config).furnish(self.checkout, self.commit)
+        downloads(self.context.project).lend(self.places.home)
+
+    def _put_back(self, tree: str) -> None:
+        self.checkout.reset(tree)
+        fill_large_files(self.checkout, self.commit)
 
     def run(self, number: int, gate: Gate, *, again: bool = False) -> Ran:
         if self.setup and not self.setup.passed:
@@ -57,7 +72,7 @@ class _Bench:
         # A gate that edits files, as a formatter does, must not pass the second time on its own edits.
         before = self.context.once(f"before-{name}", self.checkout.tracked_tree)
         run = f"{name}-again" if again else name
-        return run_shell(self.context, run, gate.run, self.places, lambda: self.checkout.reset(before))
+        return run_shell(self.context, WHO, run, gate.run, self.places, lambda: self._put_back(before))
 
 
 def _results(head: _Bench, base: _Bench) -> Iterator[GateResult]:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,18 +11,23 @@ from pathlib import Path
 
 import structlog
 
+from orchestrator.actions.confinement import Confinement, Program
 from orchestrator.actions.journal import Entry, Kind
 from orchestrator.actions.outlook import Outlook
 from orchestrator.actions.project import Project
+from orchestrator.actions.secrets import Secrets
 from orchestrator.config.settings import AgentConfig, Config
-from orchestrator.domain.runs import Failure, FailureKind
+from orchestrator.domain.events import HostRefused
+from orchestrator.domain.runs import Failure, FailureKind, Refusal
 from orchestrator.domain.steps import Merge, Step
 from orchestrator.domain.tasks import Task
 from orchestrator.harnesses.installed import with_detected_agents
-from orchestrator.sandbox.backend import Access, Places, Sandbox, environment
-from orchestrator.sandbox.runs import Result, Run, Spec
+from orchestrator.sandbox.backend import Places, Sandbox
+from orchestrator.sandbox.runs import Result, Run
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import locked, remove, write_atomically
+
+_MOST_REFUSALS = 100
 
 
 class StepFailure(Exception):
@@ -48,16 +53,6 @@ class Postponed(Exception):
 
     def __init__(self, agent: AgentConfig | None) -> None:
         self.agent = agent
-
-
-@dataclass(frozen=True)
-class Program:
-    argv: Sequence[str]
-    access: Access
-    env: Mapping[str, str] = field(default_factory=dict)
-    stdin: str = ""
-    final_events: Sequence[str] = ()
-    holding: Sequence[int] = ()
 
 
 @dataclass
@@ -107,10 +102,19 @@ class Context:
         return self.project.store.frozen_config(self.task, current)
 
     @cached_property
+    def confinement(self) -> Confinement:
+        return Confinement(self.project, self.config)
+
+    @property
     def sandbox(self) -> Sandbox:
-        return self.project.sandbox(self.config)
+        return self.confinement.sandbox
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return self.project.secrets()
 
     def tell(self, who: str, kind: Kind, text: str) -> None:
+        text = self.secrets.mask(text)
         entry = Entry(at=time.time(), round=self.task.round, who=who, kind=kind, text=text, usage=self.task.usage)
         self.project.journal(self.task.id).append(entry)
         if self.unattended and kind in ("begins", "notice", "ends"):
@@ -138,7 +142,7 @@ class Context:
         return checkout, places
 
     def follow(
-        self, run: Run, program: Callable[[], Program], on_line: Callable[[bytes, bool], None] | None = None
+        self, run: Run, who: str, program: Callable[[], Program], on_line: Callable[[bytes, bool], None] | None = None
     ) -> Result:
         """See a run to its end: start it, rejoin it, or collect what it left.
 
@@ -146,13 +150,15 @@ class Context:
         """
         if not run.started:
             self.check_stop()
-            self._start(run, program())
+            self.confinement.start(run, program())
         live, pause = run.ours or run.result() is None, 0.005
         while True:
             result = run.result()
             if on_line:
                 for line in run.new_lines(to_the_end=result is not None):
                     on_line(line, live)
+            for target, remedy in run.refusals():
+                self._report(Refusal(target=target, who=who, remedy=remedy))
             if result:
                 return result
             if self.stop.wait(pause):
@@ -168,28 +174,11 @@ class Context:
         if run.ours:
             raise StepFailure.of("transient", f"its runner was ended from outside. {result.error}".strip())
 
-    def _start(self, run: Run, program: Program) -> None:
-        places, limits = program.access.places, self.config.limits
-        spec = Spec(
-            argv=tuple(self.sandbox.wrap(program.argv, program.access)),
-            cwd=str(places.checkout),
-            timeout=limits.step_timeout,
-            stall_timeout=limits.stall_timeout,
-            final_events=tuple(program.final_events),
-            max_output=limits.step_output,
-        )
-        run.start(
-            spec,
-            environment(self.sandbox.inside(places), self.config.sandbox.env, program.env),
-            program.stdin,
-            program.holding,
-        )
-
-    def overrun(self, result: Result) -> str | None:
-        """Which of the runner's limits ended the program, if one did."""
-        limits = self.config.limits
-        return {
-            "timeout": f"it was still running after {limits.step_timeout:g} s (limits.step_timeout).",
-            "stalled": f"it printed nothing for {limits.stall_timeout:g} s (limits.stall_timeout).",
-            "flooded": f"it printed more than {limits.step_output.human_readable()} (limits.step_output).",
-        }.get(result.ending)
+    def _report(self, refusal: Refusal) -> None:
+        """Once for each task, since every round will try the same again."""
+        if refusal not in self.task.refusals and len(self.task.refusals) < _MOST_REFUSALS:
+            self.project.advance(
+                self.task.id, HostRefused(refusal=refusal), once=f"refused {refusal.who} {refusal.target}"
+            )
+            self.task = self.task.but(refusals=(*self.task.refusals, refusal))
+            self.tell(refusal.who, "notice", f"the sandbox refused {refusal.target}. {refusal.remedy}")

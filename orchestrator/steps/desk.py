@@ -91,7 +91,7 @@ class Desk:
         start, vault = self._last_start(), self.project.vault
         if start is None or not self.checkout.exists:
             return None
-        tree = self.checkout.snapshot().tree
+        tree = self.checkout.snapshot(self.project.secrets().spellings).tree
         if tree in (vault.tree_of(start.commit), self.task.change and self.task.change.tree):
             return None
         message = f"{self.task.brief.title}\n\nUnfinished work of round {start.round}.\n"

@@ -16,7 +16,7 @@ _DOCUMENT = re.compile(r"(?i).*\.(md|markdown|rst|adoc)|(.*/)?README(\.txt)?|doc
 
 def freeze(context: Context, desk: Desk, start: Start) -> Change:
     task, project = context.task, context.project
-    snapshot = desk.checkout.snapshot()
+    snapshot = desk.checkout.snapshot(context.confinement.secrets_now().spellings)
     head = start.commit
     if len(start.parents) > 1 or snapshot.tree != project.vault.tree_of(start.commit):
         # Only the title: reviewers can read the log, and a first pass must not find the claims there.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import structlog
 
 from orchestrator.actions.project import Project
+from orchestrator.actions.provisioning import downloads
 from orchestrator.config.settings import Retention
 from orchestrator.domain.errors import SetupError
 from orchestrator.steps.desk import Desk
@@ -36,6 +37,7 @@ def collect_garbage(project: Project, retention: Retention) -> Collected:
             continue
         except (OSError, SetupError) as error:
             log.warning("could not free a task's space", task=number, error=str(error))
+    downloads(project).expire(retention.logs if retention.checkouts else 0)
     return collected
 
 

@@ -15,9 +15,8 @@ from orchestrator.steps.freezing import freeze
 from orchestrator.steps.launching import Agent
 from orchestrator.steps.packet import artifact, common_files, write_packet
 from orchestrator.steps.prompts import render
-from orchestrator.steps.shell import digest, run_shell
+from orchestrator.steps.setting_up import set_up
 from orchestrator.workspace import diffs
-from orchestrator.workspace.files import write_atomically
 
 
 def implement(context: Context) -> Implemented:
@@ -27,7 +26,7 @@ def implement(context: Context) -> Implemented:
     desk.clear_stale_locks()
     start = Start.model_validate_json(context.once("start", lambda: desk.prepare().model_dump_json()))
     places = Places(desk.checkout.path, desk.home, context.scratch / "packet")
-    _set_up(context, desk, places)
+    set_up(context, desk, start, places)
     try:
         report = _ask(context, desk, start, places)
     except (StepFailure, Interrupted, Postponed):
@@ -37,23 +36,6 @@ def implement(context: Context) -> Implemented:
     project.keep(task.id, f"implementer-r{task.round}.json", dump(report.model_dump(mode="json", exclude_none=True)))
     change = freeze(context, desk, start)
     return Implemented(step=context.step.key, report=report, change=change, rules=context.config.rules)
-
-
-def _set_up(context: Context, desk: Desk, places: Places) -> None:
-    """Run `workspace.setup`, once for this checkout. What it makes is no part of the change."""
-    command, done = context.config.workspace.setup, desk.folder / "setup.done"
-    if command is None or (done.exists() and done.read_bytes() == command.encode()):
-        return
-    context.tell(context.task.role, "tool", f"setup: {command}")
-    before = context.once("before-setup", lambda: desk.checkout.snapshot().tree)
-    ran = run_shell(context, f"setup-{digest(command)}", command, places)
-    desk.checkout.reset(before)
-    desk.checkout.overlook_untracked()
-    if not ran.passed:
-        context.project.keep(context.task.id, "setup.log", ran.output)
-        context.tell(context.task.role, "output", ran.output[-4000:])
-        raise StepFailure.of("environment", f"workspace.setup failed: {ran.detail} Its output is in setup.log.")
-    write_atomically(done, command)
 
 
 def _ask(context: Context, desk: Desk, start: Start, places: Places) -> ImplementerReport:

@@ -1,19 +1,25 @@
 """From an agent and a prompt to the program that the sandbox runs."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from orchestrator.actions.confinement import Program
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.runs import Role
 from orchestrator.domain.text import one_line
 from orchestrator.harnesses.base import Json, Request
+from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.installed import Installed
 from orchestrator.sandbox.backend import Access, Places
+from orchestrator.sandbox.network import Reach, gateway_to
 from orchestrator.sandbox.runs import Run
-from orchestrator.steps.context import Context, Program, StepFailure
+from orchestrator.steps.context import Context, StepFailure
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import plant, remove
+
+_MOST_LINKS = 40
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Launcher:
     def program(self, prompt: str, session: str | None, attempt: int, holding: Sequence[int]) -> Program:
         context, agent, installed = self.context, self.agent, self.installed
         inside = context.sandbox.inside(agent.places)
+        reach, key, url = self._way_to_the_model()
         request = Request(
             prompt=prompt,
             schema=agent.schema,
@@ -52,7 +59,9 @@ class Launcher:
             inside=inside,
             config=installed.config,
             model=installed.model,
-            key=installed.key(),
+            key=key,
+            url=url,
+            login=reach.login,
             session=session,
             budget_usd=context.outlook().dollars_left(context.task),
         )
@@ -72,7 +81,22 @@ class Launcher:
             "AGENT_FLOW_PACKET": str(inside.packet),
             **launch.env,
         }
-        return Program([*program, *launch.args], access, env, launch.stdin, installed.harness.final_events, holding)
+        return Program(
+            [*program, *launch.args], access, env, launch.stdin, installed.harness.final_events, holding, reach
+        )
+
+    def _way_to_the_model(self) -> tuple[Reach, tuple[str, str] | None, str | None]:
+        """What it may reach; and the credential and the address that it is given."""
+        installed, table, writes = self.installed, self.installed.config, self.agent.writes
+        reach = Reach(packages=writes, hosts=table.hosts, table="sandbox" if writes else f"harnesses.{installed.name}")
+        key, url = installed.key(), table.base_url
+        if plan := subscription(table, installed.model):
+            return replace(reach, endpoints=[*plan.endpoints, *filter(None, [url])], login=plan.login), None, url
+        endpoint = installed.endpoint
+        if key and endpoint and self.context.sandbox.confines and not installed.harness.is_login(key):
+            gateway, inside = gateway_to(endpoint)
+            return replace(reach, gateway=gateway, key=key[1]), (key[0], gateway.placeholder), inside
+        return replace(reach, endpoints=list(filter(None, [endpoint]))), key, url
 
     def _hide_repository_config(self) -> Sequence[str]:
         """A judge's checkout is ours to prune. The implementer's is its work, so folders are masked instead."""
@@ -81,9 +105,9 @@ class Launcher:
             for path in list(checkout.find(names)) if names else ():
                 remove(path)
             return ()
-        root = checkout.path.resolve()
-        folders: list[Path] = [(root / name).resolve() for name in names if (root / name).is_dir()]
-        return [str(folder.relative_to(root)) for folder in folders if root in folder.parents]
+        root, inside = checkout.path.resolve(), self.context.sandbox.inside(self.agent.places).checkout
+        folders = (_as_seen(root, inside, root / name) for name in names)
+        return [str(folder.relative_to(root)) for folder in folders if folder.is_dir() and root in folder.parents]
 
     def _probe(self, program: Program) -> None:
         run = Run(self.context.folder / "probe")
@@ -91,9 +115,19 @@ class Launcher:
             run.stop()
             run.wait()
             remove(run.folder)
-        result = self.context.follow(run, lambda: program)
+        result = self.context.follow(run, self.agent.label, lambda: program)
         if result.cut_short:
             self.context.check_interruption(run, result)
         if result.exit_code != 0:
             reason = one_line(run.tail("stderr", 500) or result.error, 500)
             raise StepFailure.of("environment", f"{self.installed.name}'s own sandbox does not start here. {reason}")
+
+
+def _as_seen(root: Path, inside: Path, path: Path) -> Path:
+    """Where a path leads for a program that sees `root` at `inside`."""
+    for _ in range(_MOST_LINKS):
+        path = Path(os.path.realpath(path))
+        if not path.is_relative_to(inside) or inside == root:
+            break
+        path = root / path.relative_to(inside)
+    return path

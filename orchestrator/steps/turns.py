@@ -1,28 +1,29 @@
 """One run of an agent: watched, and accounted for."""
 
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Literal
 
+from orchestrator.actions.confinement import Program
 from orchestrator.actions.pausing import provider_answered, provider_refused
 from orchestrator.config.settings import AgentConfig
-from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import AgentRan
 from orchestrator.domain.runs import Failure, Pause, Usage
 from orchestrator.domain.text import one_line
 from orchestrator.harnesses.base import Outcome, Reader
 from orchestrator.harnesses.failures import limit_notice
-from orchestrator.harnesses.installed import HARNESSES, credential, locate
+from orchestrator.harnesses.installed import locate
+from orchestrator.harnesses.kinds import HARNESSES
 from orchestrator.harnesses.pricing import priced
 from orchestrator.sandbox.runs import Result, Run
 from orchestrator.steps.admission import Admission, admit
-from orchestrator.steps.context import Context, Program
+from orchestrator.steps.context import Context
 from orchestrator.steps.launching import Agent, Launcher
 from orchestrator.workspace.files import write_atomically
 
 _MOST_ACTIVITIES = 5000
-_SHORTEST_SECRET = 12
+_VOID = "it changed the files that it was to judge, so its reply is void."
 
 
 class Turn:
@@ -43,15 +44,16 @@ class Turn:
 
     def play(self, prompt: str, session: str | None, earlier: Usage) -> Outcome | None:
         """None if it came to nothing through no fault of the agent's, and should be played again."""
-        context, table, secret = self.context, self.admission.table, self._secret()
+        context, table = self.context, self.admission.table
         reader = HARNESSES[table.kind or "command"].reader(earlier)
         result = context.follow(
             self.run,
+            self.agent.label,
             lambda: self._program(prompt, session),
-            lambda line, live: self._read(reader, line.replace(secret.encode(), b"[key]"), live),
+            lambda line, live: self._read(reader, line, live),
         )
-        stderr = self.run.tail("stderr", 16384).replace(secret, "[key]")
-        outcome = conclude(reader, result, stderr, context.overrun(result))
+        outcome = conclude(reader, result, self.run.tail("stderr", 16384), context.confinement.overrun(result))
+        outcome = self._vetted(outcome)
         outcome = replace(outcome, usage=priced(outcome.usage, table.prices))
         context.once(f"accounted-{self.attempt}", lambda: self._account(reader, result, outcome))
 
@@ -67,15 +69,19 @@ class Turn:
         config = self.context.config.but(harnesses={self.harness: self.admission.table})
         chosen = AgentConfig(harness=self.harness, model=self.admission.model)
         launcher = Launcher(self.context, self.agent, locate(config, chosen, self.context.project.root))
-        return launcher.program(prompt, session, self.attempt, self._slot)
+        program = launcher.program(prompt, session, self.attempt, self._slot)
+        if not (self.agent.writes or self.context.sandbox.confines):
+            write_atomically(self.run.folder / "tree", repr(self.agent.checkout.snapshot()))
+        return program
 
-    def _secret(self) -> str:
-        """The text to mask. With no key, or one too short to tell from a word, it is text that never occurs."""
-        with suppress(SetupError):
-            key = credential(self.harness, self.admission.table, self.admission.model)
-            if key and len(key[1]) >= _SHORTEST_SECRET:
-                return key[1]
-        return "\0no key\0"
+    def _vetted(self, outcome: Outcome) -> Outcome:
+        if not isinstance(outcome.reply, str):
+            return outcome
+        given = self.run.folder / "tree"
+        if given.exists() and given.read_text() != repr(self.agent.checkout.snapshot()):
+            return replace(outcome, reply=Failure(kind="crash", message=_VOID))
+        # The runner cannot see a secret that a CLI streams in pieces.
+        return replace(outcome, reply=self.context.confinement.secrets_now().mask(outcome.reply))
 
     def _read(self, reader: Reader, line: bytes, live: bool) -> None:
         context, before = self.context, reader.so_far
@@ -146,7 +152,7 @@ def conclude(reader: Reader, result: Result, stderr: str, overrun: str | None) -
     elif result.cut_short:
         failure = Failure(kind="crash", message="it was stopped.")
     elif overrun:
-        failure = Failure(kind="crash" if result.ending == "flooded" else "timeout", message=overrun)
+        failure = Failure(kind="timeout" if result.ending in ("timeout", "stalled") else "crash", message=overrun)
     elif isinstance(outcome.reply, str):
         failure = limit_notice(outcome.reply)
     return Outcome(failure or outcome.reply, outcome.usage, outcome.session)

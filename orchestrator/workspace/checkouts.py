@@ -4,13 +4,14 @@ import json
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.workspace.files import remove, write_atomically
 from orchestrator.workspace.git import Git, name_of
-from orchestrator.workspace.vault import SUBMODULE, Vault
+from orchestrator.workspace.submodules import Submodules, links
+from orchestrator.workspace.vault import Vault
 
 MAX_FILE_BYTES = 50 * 1024 * 1024
 _ENV_FILE = re.compile(rb"\.env(\.(?!.*(example|sample|template|dist|defaults)$).+)?")
@@ -62,34 +63,56 @@ class Checkout:
         for name, content in files.items():
             write_atomically(git_dir / name, content)
 
-    def overlook_untracked(self) -> None:
-        """Keep the files that are here now, but not tracked, out of every snapshot."""
-        stamps = {os.fsdecode(path): self._stat(path).st_mtime_ns for path in self._untracked()}
-        write_atomically(self.folder / "overlooked", json.dumps(stamps))
+    @property
+    def submodules(self) -> Submodules:
+        return Submodules(self.vault, self.path, self.folder / "submodules")
+
+    def overlook(self, paths: Iterable[str], reason: str) -> None:
+        """Keep these files out of every snapshot. The reason is given for one that is edited after all."""
+        if stamps := {path: (self._stat(os.fsencode(path)).st_mtime_ns, reason) for path in paths}:
+            known = {os.fsdecode(path): stamp for path, stamp in self._overlooked().items()}
+            write_atomically(self.folder / "overlooked", json.dumps(known | stamps))
+
+    def overlook_untracked(self, reason: str) -> None:
+        self.overlook(map(os.fsdecode, self._untracked()), reason)
 
     def tracked_tree(self) -> str:
         """The tracked files as they are now."""
         gone, touched = self._differences()
-        return self._record(gone, (path for path in touched if not self._unstorable(path)))
+        overlooked = self._overlooked()
+        return self._record(gone, (path for path in touched if path not in overlooked and not self._unstorable(path)))
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, secrets: Sequence[str] = ()) -> Snapshot:
         """All that is here, less what git ignores and what must never be committed."""
-        listed = self.folder / "overlooked"
-        stamps = json.loads(listed.read_bytes()) if listed.exists() else {}
-        overlooked = {os.fsencode(path): stamp for path, stamp in stamps.items()}
+        overlooked = self._overlooked()
         gone, touched = self._differences()
-        new = [p for p in self._untracked() if not _is_ours(p) and overlooked.get(p) != self._stat(p).st_mtime_ns]
         reasons = {path: self._unstorable(path) for path in touched}
-        reasons |= {path: "made by workspace.setup" if path in overlooked else self._unfit(path) for path in new}
+        reasons |= {path: self._unfit(path) for path in self._untracked() if not _is_ours(path)}
+        for path in list(reasons):
+            if path not in overlooked:
+                reasons[path] = reasons[path] or self._leaks(path, secrets)
+            elif overlooked[path][0] == self._stat(path).st_mtime_ns:
+                del reasons[path]
+            else:
+                reasons[path] = overlooked[path][1]
         tree = self._record(gone, (path for path, reason in reasons.items() if reason is None))
-        reasons |= dict.fromkeys(self._filled_submodules(), "inside a submodule")
+        if (self.path / ".gitmodules").exists():
+            edited = self.submodules.edited(list(links(self._git)))
+            reasons |= dict.fromkeys(map(os.fsencode, edited), "inside a submodule")
         return Snapshot(tree, tuple(f"{name_of(path)} ({reason})" for path, reason in reasons.items() if reason))
 
-    def _filled_submodules(self) -> list[bytes]:
-        """They are checked out empty, so anything in one is work that no commit here can hold."""
-        records = self._git.records("ls-files", "-z", "--stage") if (self.path / ".gitmodules").exists() else []
-        links = (record.partition(b"\t")[2] for record in records if record.startswith(SUBMODULE.encode()))
-        return [path for path in links if any((self.path / os.fsdecode(path)).glob("*"))]
+    def _overlooked(self) -> dict[bytes, tuple[int, str]]:
+        record = self.folder / "overlooked"
+        stamps = json.loads(record.read_bytes()) if record.exists() else {}
+        return {os.fsencode(path): (time, reason) for path, (time, reason) in stamps.items()}
+
+    def _leaks(self, path: bytes, secrets: Sequence[str]) -> str | None:
+        if not secrets or not stat.S_ISREG(self._stat(path).st_mode):
+            return None
+        content = (self.path / os.fsdecode(path)).read_bytes()
+        held = [secret for secret in map(os.fsencode, secrets) if secret in content]
+        before = self._git.attempt("cat-file", "blob", f":0:{os.fsdecode(path)}").stdout if held else b""
+        return "it holds a secret" if any(secret not in before for secret in held) else None
 
     def _untracked(self) -> list[bytes]:
         return self._git.records("ls-files", "-z", "--others", "--exclude-standard")

@@ -39,23 +39,49 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         raise
 
 
-def plant(root: Path, relative: str, content: str | bytes) -> None:
-    """Write a file under root, clearing away any link that could lead the write elsewhere."""
+def make_room(root: Path, relative: str) -> Path:
+    """Clear a path under root, and any link on the way that could lead a write elsewhere."""
     target = root / relative
     for folder in reversed(target.parents[: len(Path(relative).parts) - 1]):
         if folder.is_symlink() or not folder.is_dir():
             remove(folder)
             folder.mkdir(parents=True)
     remove(target)
-    write_atomically(target, content)
+    return target
+
+
+def plant(root: Path, relative: str, content: str | bytes) -> None:
+    write_atomically(make_room(root, relative), content)
+
+
+def is_beneath(root: Path, relative: str) -> bool:
+    """Whether something is there, with no link on the way to it."""
+    return (root / relative).resolve() == root.resolve() / relative and (root / relative).exists()
+
+
+def read_beneath(root: Path, relative: str, most: int) -> bytes:
+    """A regular file under root, reached through no link, even while an agent is moving things about."""
+    descriptor = os.open(root, os.O_RDONLY)
+    try:
+        for name in Path(relative).parts:
+            outer, descriptor = (
+                descriptor,
+                os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor),
+            )
+            os.close(outer)
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            raise OSError(f"{root / relative} is not a regular file")
+        return os.read(descriptor, most)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
+def locked(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[int]:
     """Hold a lock that ends with this process. Without `wait`, raises BlockingIOError if it is taken."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         yield file.fileno()
 
 

@@ -129,7 +129,7 @@ UNITTEST = "import unittest\nclass T(unittest.TestCase): ..."
         ),
         ({"package.json": '\ufeff{"scripts": {"test": "jest"}}', "package-lock.json": ""}, "npm test", "npm ci"),
         ({"package.json": '{"scripts": {"test": "echo no test specified"}}', "Makefile": "test:\n"}, "make test", None),
-        ({"go.mod": "", "package.json": "[broken"}, "go test ./...", None),
+        ({"go.mod": "", "package.json": "[broken"}, "go test ./...", "go mod download"),
     ],
 )
 def test_init_writes_a_config_with_the_harnesses_and_the_test_command(machine, files, test, setup):

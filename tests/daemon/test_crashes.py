@@ -42,7 +42,7 @@ def runner_of(daemon):
     """The daemon's one child that is a runner."""
     lists = (path.read_text() for path in Path(f"/proc/{daemon.pid}/task").glob("*/children"))
     (pid,) = (
-        pid for text in lists for pid in text.split() if b"runner.py" in Path(f"/proc/{pid}/cmdline").read_bytes()
+        pid for text in lists for pid in text.split() if b"sandbox.runner" in Path(f"/proc/{pid}/cmdline").read_bytes()
     )
     return int(pid)
 

@@ -8,7 +8,7 @@ import pytest
 
 from orchestrator.domain.runs import Failure, Usage
 from orchestrator.harnesses.failures import classify, limit_notice
-from orchestrator.harnesses.installed import HARNESSES
+from orchestrator.harnesses.kinds import HARNESSES
 from orchestrator.sandbox.runs import Result
 from orchestrator.steps.turns import conclude
 

@@ -123,16 +123,14 @@ def test_a_harness_and_its_interpreter_are_mounted_without_being_configured(worl
     assert world.run()["verdict"] == "approve"
 
 
-def test_only_the_agent_gets_its_key_and_it_is_masked_in_what_it_says(world):
+def test_with_no_endpoint_to_add_it_for_only_the_agent_gets_its_key(world):
     world.monkeypatch.setenv("MADE_UP_KEY", "made-up-key-for-the-tests")
-    world.configure(gate='test -z "$MADE_UP_KEY"')
-    config = (world.repo / "agent-flow.toml").read_text()
-    world.write({"agent-flow.toml": config.replace("argv =", 'key_env = "MADE_UP_KEY"\nargv =')})
+    world.configure(gate='test -z "$MADE_UP_KEY"', harness='key_env = "MADE_UP_KEY"')
     world.script(implementer=[{"reply": {"summary": "It is made-up-key-for-the-tests."}}])
 
     task = world.run()
 
-    assert (task["round"], task["summary"]) == (1, "It is [key].")
+    assert (task["round"], task["summary"]) == (1, "It is [secret].")
     assert world.calls()[0].env["MADE_UP_KEY"] == "made-up-key-for-the-tests"
 
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from orchestrator.sandbox.runs import MAX_LINE_BYTES, Run, Spec
+from orchestrator.sandbox.runs import MAX_LINE_BYTES, Private, Run, Spec
 from orchestrator.workspace.files import plant, remove
 
 
@@ -11,7 +11,7 @@ def start(folder, code, stdin="", **limits):
     spec = Spec(
         argv=(sys.executable, "-ISuc", code), cwd=str(folder), **{"timeout": 120, "stall_timeout": 120} | limits
     )
-    run.start(spec, {"SECRET": "only-in-memory"}, stdin)
+    run.start(spec, Private(env={"SECRET": "only-in-memory"}), stdin)
     return run
 
 

@@ -79,7 +79,7 @@ class World:
         self.commit({"greeting.txt": "hi\n", "other.txt": "one\n"})
         self.machine_config = self.home / ".config/agent-flow/config.toml"
         self.machine_config.parent.mkdir(parents=True)
-        self.machine_config.write_text('[limits]\nmin_free_disk = "1MB"\n')
+        self.machine_config.write_text('[limits]\nmin_free_disk = "1MB"\n[console]\nport = 0\n')
         self.script()
         self.configure()
 
@@ -98,12 +98,13 @@ class World:
         self.git("commit", "-q", "-m", message)
         return self.git("rev-parse", "HEAD")
 
-    def configure(self, toml="", *, reviewers=("general",), gate=None, sandbox=""):
+    def configure(self, toml="", *, reviewers=("general",), gate=None, sandbox="", harness=""):
         """`reviewers` holds names, or whole tables; None leaves the default panel."""
         tables = [entry if "=" in entry else f'name = "{entry}"' for entry in reviewers or ()]
         parts = [
             toml,
             f"[harnesses.scripted]\nargv = {json.dumps([str(PYTHON), '-IS', str(AGENT), str(self.stage)])}",
+            harness,
             f'[sandbox]\nwrite = ["{self.stage}"]\n{sandbox}',
             *(f"[[reviewers]]\n{table}" for table in tables),
             f'[[gates]]\nname = "tests"\nrun = {json.dumps(gate)}' if gate else "",
@@ -117,6 +118,11 @@ class World:
         program.chmod(0o755)
         harness = '[harnesses.scripted]\nargv = ["scripted-agent"]\n[sandbox]\nbackend = "none"'
         self.write({"agent-flow.toml": f'{toml}\n{harness}\n[[gates]]\nname = "tests"\nrun = "true"'})
+
+    def mount_python(self):
+        """For every step. Not through PATH, where its pip would bring the real index into reach."""
+        with self.machine_config.open("a") as file:
+            file.write(f'[sandbox]\nread = ["{sys.base_prefix}"]\n')
 
     def script(self, **turns):
         (self.stage / "script.new").write_text(json.dumps(turns))
@@ -175,7 +181,7 @@ class World:
 def system_programs():
     names = (
         "git bwrap sh bash env cat ls mkdir rm mv cp ln chmod touch grep sed head tail tr sleep true false test "
-        "mkfifo setsid flock truncate id yes uname dirname basename rg fd fdfind"
+        "tee mkfifo setsid flock truncate id yes uname dirname basename rg fd fdfind"
     )
     return [
         Path(found)

@@ -1,0 +1,17 @@
+"""Every kind of harness."""
+
+from orchestrator.config.harness import Kind
+from orchestrator.harnesses.base import Harness
+from orchestrator.harnesses.claude import Claude
+from orchestrator.harnesses.codex import Codex
+from orchestrator.harnesses.command import Command
+from orchestrator.harnesses.gemini import Gemini
+from orchestrator.harnesses.pi import Pi
+
+HARNESSES: dict[Kind, Harness] = {
+    "claude": Claude(),
+    "codex": Codex(),
+    "gemini": Gemini(),
+    "pi": Pi(),
+    "command": Command(),
+}

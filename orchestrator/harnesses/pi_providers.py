@@ -1,0 +1,27 @@
+"""The providers built into pi whose addresses we know. Any other needs `base_url`, or `key_env` and `hosts`."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Provider:
+    origin: str
+    path: str
+    variable: str | None = None
+    for_logins: tuple[str, ...] = ()
+    """What else a subscription needs to reach. With nothing here, a login to it is not used."""
+
+
+_OPENAI_LOGIN = ("https://auth.openai.com",)
+_GOOGLE = "https://generativelanguage.googleapis.com"
+_COPILOT_LOGIN = ("https://api.github.com", *(f"https://api.{p}.githubcopilot.com" for p in ("business", "enterprise")))
+PROVIDERS = {
+    # Anthropic's terms keep a Claude plan for its own programs.
+    "anthropic": Provider("https://api.anthropic.com", "", "ANTHROPIC_API_KEY"),
+    "openai": Provider("https://api.openai.com", "/v1", "OPENAI_API_KEY", _OPENAI_LOGIN),
+    "google": Provider(_GOOGLE, "/v1beta", "GEMINI_API_KEY"),
+    "openrouter": Provider("https://openrouter.ai", "/api/v1", "OPENROUTER_API_KEY"),
+    "openai-codex": Provider("https://chatgpt.com", "/backend-api", None, _OPENAI_LOGIN),
+    "github-copilot": Provider("https://api.individual.githubcopilot.com", "", None, _COPILOT_LOGIN),
+    "google-ai-ultra": Provider(_GOOGLE, "/v1beta", None, ("https://oauth2.googleapis.com",)),
+}

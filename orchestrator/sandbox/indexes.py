@@ -1,0 +1,83 @@
+"""The package indexes that the user's own tools are set to use."""
+
+import hashlib
+import os
+import re
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from urllib.parse import unquote, urljoin, urlsplit
+
+from orchestrator.domain.model import Model
+from orchestrator.sandbox.runner.routes import Target
+from orchestrator.workspace.files import locked, write_atomically
+
+_FRESH_SECONDS = 300
+_SAMPLED_PAGES = 20
+_SETTINGS = ("PATH", "HOME", "XDG_", "PIP_", "PYENV_", "UV_", "NPM_", "YARN_", "CARGO_", "GO", "CONDA", "MAMBA")
+
+
+class Indexes(Model):
+    urls: tuple[str, ...] = ()
+    listings: tuple[str, ...] = ()
+    """Pages that say where an index keeps its files."""
+    folders: tuple[Path, ...] = ()
+    home_files: Mapping[str, str] = {}
+    """Settings that point the same tools in a sandbox to the same places."""
+
+    @classmethod
+    def at(cls, places: Iterable[str], home_files: Mapping[str, str], listings: Iterable[str] = ()) -> "Indexes":
+        """`places` are URLs and paths."""
+        parsed = [urlsplit(place) for place in places]
+        paths = (Path(unquote(place.path)) for place in parsed if place.scheme in ("", "file"))
+        folders = [path for path in paths if path.is_absolute() and path.exists()]
+        return cls(
+            urls=tuple(filter(_is_remote, (place.geturl() for place in parsed))),
+            listings=tuple(filter(_is_remote, listings)),
+            folders=tuple(dict.fromkeys([*folders, *(kept for folder in folders for kept in _files_of(folder))])),
+            home_files=home_files,
+        )
+
+    def __add__(self, other: "Indexes") -> "Indexes":
+        return Indexes(
+            urls=tuple(dict.fromkeys(self.urls + other.urls)),
+            listings=tuple(dict.fromkeys(self.listings + other.listings)),
+            folders=self.folders + other.folders,
+            home_files={**self.home_files, **other.home_files},
+        )
+
+
+def _is_remote(url: str) -> bool:
+    with suppress(ValueError):
+        return url.startswith(("http://", "https://")) and bool(Target.of(url))
+    return False
+
+
+def _files_of(index: Path) -> set[Path]:
+    """Where an index on disk keeps its files, going by a few of its pages."""
+    links: list[str] = []
+    with suppress(OSError):
+        for page in islice(index.glob("*/index.html"), _SAMPLED_PAGES):
+            found = re.findall(r"""href=["']([^"'#]+)""", page.read_text(errors="replace"))
+            links += (urljoin(page.as_uri(), link) for link in found)
+    folders = {Path(unquote(urlsplit(link).path)).parent for link in links if link.startswith("file:")}
+    shared = Path(os.path.commonpath(folders or [index]))
+    return {shared} if index.parent in shared.parents else folders
+
+
+def known_indexes(folder: Path, *, afresh: bool = False) -> Indexes:
+    """Asking takes a second, so the answer is kept in `folder` for a few minutes."""
+    settings = sorted(item for item in os.environ.items() if item[0].upper().startswith(_SETTINGS))
+    key, file = hashlib.sha256(ascii(settings).encode()).hexdigest(), folder / "indexes.txt"
+    with locked(file.with_suffix(".lock")):
+        with suppress(OSError, ValueError):
+            asked_with, _, answer = file.read_text().partition("\n")
+            if not afresh and asked_with == key and 0 <= time.time() - file.stat().st_mtime < _FRESH_SECONDS:
+                return Indexes.model_validate_json(answer)
+        from orchestrator.sandbox.package_managers import ask_all
+
+        indexes = ask_all()
+        write_atomically(file, f"{key}\n{indexes.model_dump_json()}")
+        return indexes

@@ -1,0 +1,64 @@
+"""What one program may reach, and the variables that send it through the runner's proxy."""
+
+import os
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import certifi
+
+from orchestrator.sandbox.backend import CERTIFICATE_VARIABLES
+from orchestrator.sandbox.indexes import Indexes
+from orchestrator.sandbox.runner.loan import Login
+from orchestrator.sandbox.runner.routes import PROXY_PORT, Gateway, Network, Rule
+
+_GATEWAY_PORT = PROXY_PORT + 1
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@dataclass(frozen=True)
+class Reach:
+    packages: bool = False
+    """Whether it may reach `sandbox.hosts` and the package indexes."""
+    endpoints: Sequence[str] = ()
+    hosts: Sequence[str] = ()
+    table: str = "sandbox"
+    gateway: Gateway | None = None
+    key: str = ""
+    login: Login | None = None
+
+    def network(self, hosts: Sequence[str], indexes: Indexes) -> Network:
+        rules = [
+            *map(Rule.configured, (*self.hosts, *(hosts if self.packages else ()))),
+            *map(Rule.for_url, (*self.endpoints, *indexes.urls)),
+        ]
+        certificates = (os.environ[name] for name in CERTIFICATE_VARIABLES if os.environ.get(name))
+        trusted = dict.fromkeys((*certificates, certifi.where()))
+        return Network(rules, indexes.listings, self.gateway, list(trusted), self.table)
+
+
+def gateway_to(url: str) -> tuple[Gateway, str]:
+    """Also returns its address in the sandbox. An endpoint on loopback keeps the one that it has."""
+    parts, rule = urlsplit(url), Rule.for_url(url)
+    placeholder = f"agent-flow-placeholder-{secrets.token_hex(8)}"
+    if parts.scheme == "http" and rule.is_loopback and rule.port:
+        return Gateway(rule.port, url, placeholder), url
+    return Gateway(_GATEWAY_PORT, url, placeholder), f"http://127.0.0.1:{_GATEWAY_PORT}{parts.path}"
+
+
+def proxy_variables(network: Network) -> dict[str, str]:
+    # Loopback is the step's own, unless every port of the host's was allowed.
+    lent = {rule.host for rule in network.rules if rule.port is None}
+    direct = [name for name in _LOOPBACK if name not in lent]
+    url = f"http://127.0.0.1:{PROXY_PORT}"
+    usual = {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(direct)}
+    java = " ".join(f"-D{s}.proxyHost=127.0.0.1 -D{s}.proxyPort={PROXY_PORT}" for s in ("http", "https"))
+    return {
+        **usual,
+        **{name.upper(): value for name, value in usual.items()},
+        "YARN_HTTP_PROXY": url,
+        "YARN_HTTPS_PROXY": url,
+        "GRADLE_OPTS": java,
+        "MAVEN_OPTS": f"{java} -Daether.connector.http.useSystemProperties=true",
+    }

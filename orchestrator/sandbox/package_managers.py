@@ -1,0 +1,163 @@
+"""Asks each package manager which indexes it uses.
+
+They are asked in an empty folder, since a repository's own settings can make them run its code. Only
+addresses are taken from their answers, and never a password or token.
+"""
+
+import ast
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from orchestrator.sandbox.indexes import Indexes
+from orchestrator.sandbox.toolchain import which
+
+_PASSWORD = re.compile(r"""(?<=://)[^/\s"']*@|(?<=/)t/[\w-]{16,}/""")
+"""In a URL: the part before the host, or a conda token."""
+_PIP_PLACES = ("index-url", "extra-index-url", "find-links", "constraint", "cert")
+_PIP_SECTIONS = ("global", "install", ":env:")
+_NPM_KEYS = re.compile(r"(@[\w.-]+:)?registry|cafile|strict-ssl|omit-lockfile-registry-resolved")
+
+
+def ask_all() -> Indexes:
+    with ThreadPoolExecutor() as pool:
+        return sum(pool.map(_ask, (_pip, _uv, _npm, _yarn, _cargo, _go, _conda)), Indexes())
+
+
+def _ask(tool: Callable[[], Indexes]) -> Indexes:
+    """A tool that is missing or broken has no index. The proxy then says what it refused."""
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, SyntaxError, subprocess.TimeoutExpired):
+        return tool()
+    return Indexes()
+
+
+def _run(name: str, *args: str, errors: bool = False, **env: str) -> str:
+    program = which(name)
+    if program is None:
+        raise FileNotFoundError(name)
+    env = {**os.environ, "COREPACK_ENABLE_NETWORK": "0", "GOTOOLCHAIN": "local", "RUSTUP_AUTO_INSTALL": "0", **env}
+    with tempfile.TemporaryDirectory() as empty:
+        done = subprocess.run([program, *args], cwd=empty, env=env, input=b"", capture_output=True, timeout=60)
+    return _PASSWORD.sub("", (done.stderr if errors else done.stdout).decode(errors="replace"))
+
+
+def _found(pattern: str, text: str) -> str:
+    return str(re.findall(pattern, text)[0])
+
+
+def _toml(file: Path) -> dict[str, Any]:
+    return tomllib.loads(_PASSWORD.sub("", file.read_text(encoding="utf-8-sig"))) if file.is_file() else {}
+
+
+def _toml_lines(values: Mapping[str, object]) -> str:
+    return "".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items())
+
+
+def _pip_page(index: str) -> str:
+    return f"{index.rstrip('/')}/pip/"
+
+
+def _pip() -> Indexes:
+    name = "pip3" if which("pip3") else "pip"
+    module: tuple[str, ...] = ()
+    if not which(name) and which("python3"):  # Such a Python has pip only in virtual environments, as ours may be.
+        name, module = sys.executable, ("-m", "pip")
+    lines = re.findall(r"^(\S+)\.([\w-]+)=(.*)$", _run(name, *module, "config", "list"), re.MULTILINE)
+    settings = {
+        key: " ".join(ast.literal_eval(value).split())
+        for wanted in _PIP_SECTIONS
+        for section, key, value in lines
+        if section == wanted and key in (*_PIP_PLACES, "trusted-host", "no-index")
+    }
+    index = settings.get("index-url") or _found(
+        r"--index-url <url>[^(]*\(default\s+(\S+)\)", _run(name, *module, "install", "--help", COLUMNS="500")
+    )
+    places = [index, *(word for key in _PIP_PLACES for word in settings.get(key, "").split())]
+    pages = map(_pip_page, (index, *settings.get("extra-index-url", "").split()))
+    config = "[global]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items())
+    return Indexes.at(places, {".config/pip/pip.conf": config}, pages)
+
+
+def _uv() -> Indexes:
+    """It has no command that prints its settings, only one that names its default."""
+    usual = _found(r"by\s+default:\s+<(https://[^>]+)>", _run("uv", "help", "pip", "install"))
+    default, others = usual, []
+    flags: dict[str, object] = {}
+    for folder in (Path("/etc"), Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")):
+        settings = _toml(folder / "uv/uv.toml")
+        settings = settings.get("pip", {}) | settings
+        entries = settings.get("index", [])
+        default = next((e["url"] for e in entries if e.get("default")), settings.get("index-url", default))
+        others += [*(e["url"] for e in entries if not e.get("default")), *settings.get("extra-index-url", [])]
+        flags |= {key: settings[key] for key in ("native-tls", "system-certs") if key in settings}
+    env = {name: _PASSWORD.sub("", value) for name, value in os.environ.items()}
+    default = env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL") or default
+    others += f"{env.get('UV_INDEX', '')} {env.get('UV_EXTRA_INDEX_URL', '')}".split()
+    default, *others = (re.sub(r"^[\w-]+=", "", url) for url in (default, *others))
+    entries = [*({"url": url} for url in others), *([{"url": default, "default": True}] if default != usual else [])]
+    config = _toml_lines(flags) + "".join(f"[[index]]\n{_toml_lines(entry)}" for entry in entries)
+    return Indexes.at([default, *others], {".config/uv/uv.toml": config}, map(_pip_page, (default, *others)))
+
+
+def _npm() -> Indexes:
+    """pnpm and bun read the same file."""
+    answer = json.loads(_run("npm", "config", "list", "--json", "--no-update-notifier", "--logs-max=0"))
+    settings = {key: value for key, value in answer.items() if _NPM_KEYS.fullmatch(key) and value is not None}
+    config = "".join(f"{key}={json.dumps(value)}\n" for key, value in settings.items()) + "update-notifier=false\n"
+    return Indexes.at((value for value in settings.values() if isinstance(value, str)), {".npmrc": config})
+
+
+def _yarn() -> Indexes:
+    answers = (_run("yarn", "config", "get", key).strip() for key in ("registry", "npmRegistryServer"))
+    url = _found(r"(?m)^https?://\S+$", "\n".join(answers))
+    files = {".yarnrc": f"registry {json.dumps(url)}\n", ".yarnrc.yml": f"npmRegistryServer: {json.dumps(url)}\n"}
+    return Indexes.at([url], files)
+
+
+def _cargo() -> Indexes:
+    """It names its default only when it fails to fetch from there, so it is given a proxy that cannot work."""
+    with tempfile.TemporaryDirectory() as home:
+        nowhere = {"CARGO_HOME": home, "CARGO_HTTP_PROXY": "none://none", "CARGO_NET_RETRY": "0"}
+        complaint = _run("cargo", "search", "x", errors=True, **nowhere)
+    settings = _toml(Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo") / "config.toml")
+    tables = {
+        f"{kind}.{json.dumps(name)}": {key: table[key] for key in ("index", "registry", "replace-with") if key in table}
+        for kind in ("source", "registries")
+        for name, table in settings.get(kind, {}).items()
+    }
+    named = (table.get("index") or table.get("registry") for table in tables.values())
+    usual = re.findall(r"`(https://\S+)/config\.json`", complaint)
+    urls = [url.removeprefix("sparse+").rstrip("/") for url in (*usual, *named) if url]
+    config = "".join(f"[{name}]\n{_toml_lines(table)}" for name, table in tables.items())
+    return Indexes.at(urls, {".cargo/config.toml": config}, (f"{url}/config.json" for url in urls))
+
+
+def _go() -> Indexes:
+    settings = json.loads(_run("go", "env", "-json", "GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOSUMDB"))
+    checksums = [word.partition("+")[0] for word in settings["GOSUMDB"].split() if word != "off"]
+    places = [*re.split(r"[,|]", settings["GOPROXY"]), *(w if "://" in w else f"https://{w}" for w in checksums)]
+    return Indexes.at(places, {".config/go/env": "".join(f"{key}={value}\n" for key, value in settings.items())})
+
+
+def _conda() -> Indexes:
+    conda = which("conda")
+    question = ("conda", "config", "--show", "--json") if conda else ("micromamba", "config", "list", "--all", "--json")
+    answer = json.loads(_run(*question))
+
+    def url(place: str | dict[str, str]) -> str:
+        return place if isinstance(place, str) else f"{place['scheme']}://{place['location']}/{place['name'] or ''}"
+
+    settings: dict[str, Any] = {"channels": answer["channels"], "channel_alias": url(answer["channel_alias"])}
+    if "defaults" in answer["channels"]:
+        settings["default_channels"] = list(map(url, answer["default_channels"]))
+    places = [settings["channel_alias"], *settings["channels"], *settings.get("default_channels", ())]
+    return Indexes.at(places, {".condarc": json.dumps(settings)})

@@ -1,0 +1,115 @@
+"""The runner's entry point. Arguments: FOLDER STOP_FD.
+
+What must not be written to disk, such as the program's environment, comes as JSON on stdin. The runner
+inherits the folder's lock and holds it until it exits.
+"""
+
+import json
+import os
+import signal
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from orchestrator.sandbox.runner.linux import Cell
+from orchestrator.sandbox.runner.loan import Loan, Login
+from orchestrator.sandbox.runner.processes import Child, end_tree, spawn
+from orchestrator.sandbox.runner.proxy import Proxy
+from orchestrator.sandbox.runner.routes import Network
+from orchestrator.sandbox.runner.watch import Watch
+
+VERSION = 1
+_LIMITED_PATROL_SECONDS = 0.1
+_PATROL_SECONDS = 5.0
+Json = dict[str, Any]
+
+
+class Runner:
+    def __init__(self, folder: Path, spec: Json, private: Json) -> None:
+        self.folder, self.spec, self.private = folder, spec, private
+        self.limits = spec["memory"], spec["processes"]
+        self.cell = Cell() if spec["network"] else None
+        self.loan = Loan(Login(*spec["login"]), Path(spec["home"])) if spec["login"] else None
+
+    def run(self, stop_fd: int) -> Json:
+        signal_fd = _signals()
+        with ExitStack() as stack:
+            try:
+                if self.loan:
+                    stack.enter_context(self.loan)
+                child = self._start()
+            except (OSError, ValueError) as error:
+                return {"ending": "unstarted", "error": str(error)}
+            try:
+                watch = Watch(self.folder, self.spec, child, self.private["secrets"])
+                watch.before_output = lambda: self._learn_tokens(watch)
+                every = _LIMITED_PATROL_SECONDS if self.cell and any(self.limits) else _PATROL_SECONDS
+                ending = watch.until_the_end(stop_fd, signal_fd, self._patrol, every)
+            finally:
+                end_tree(child)
+            watch.drain()
+        if watch.stdout.room < 0:
+            ending = "flooded"
+        elif watch.stdout.said_all and ending != "exited":
+            ending = "lingered"
+        return {"ending": ending, "exit_code": child.returncode}
+
+    def _start(self) -> Child:
+        (program, *arguments), cell = self.spec["argv"], self.cell
+        argv = [program, *(cell.arguments if cell else ()), *arguments]
+        child = spawn(
+            argv, self.spec["cwd"], self.private["env"], self.folder / "stdin", cell.inherited if cell else ()
+        )
+        if cell:
+            try:
+                self._furnish(cell)
+            except OSError as error:
+                end_tree(child)
+                raise OSError(child.communicate()[1].decode(errors="replace").strip() or error) from None
+        return child
+
+    def _furnish(self, cell: Cell) -> None:
+        cell.wait_until_made()
+        proxy = Proxy(Network.parse(self.spec["network"]), self.private["key"], self.folder / "refused")
+        proxy.serve(cell.listen(proxy.ports))
+        if self.spec["processes"]:
+            cell.cap_processes(self.spec["processes"])
+        cell.release()
+
+    def _patrol(self) -> str | None:
+        if self.loan:
+            self.loan.settle()
+        return self.cell.excess(*self.limits) if self.cell and any(self.limits) else None
+
+    def _learn_tokens(self, watch: Watch) -> None:
+        if self.loan:
+            self.loan.settle()
+            for stream in (watch.stdout, watch.stderr):
+                stream.masker.learn(self.loan.secrets)
+
+
+def _signals() -> int:
+    """A descriptor that gets a byte for each signal."""
+    readable, writable = os.pipe()
+    os.set_blocking(writable, False)
+    signal.set_wakeup_fd(writable)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    return readable
+
+
+def main() -> None:
+    folder, started = Path(sys.argv[1]), time.monotonic()
+    spec, private = json.loads((folder / "spec.json").read_bytes()), json.load(sys.stdin)
+    if spec["version"] == VERSION:
+        result = Runner(folder, spec, private).run(int(sys.argv[2]))
+    else:
+        result = {"ending": "unstarted", "error": f"this runner cannot read spec version {spec['version']}"}
+    result |= {"version": VERSION, "seconds": round(time.monotonic() - started, 3)}
+    with (folder / "result.new").open("w") as file:
+        json.dump(result, file)
+        file.flush()
+        os.fsync(file.fileno())
+    (folder / "result.new").replace(folder / "result.json")

@@ -1,0 +1,134 @@
+"""A step's only way out of its network: a proxy, a gateway to its model, and the host's allowed ports."""
+
+import contextlib
+import json
+import re
+import select
+import socket
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from orchestrator.sandbox.runner.masking import Masker
+from orchestrator.sandbox.runner.outbound import Forbidden, Outbound
+from orchestrator.sandbox.runner.routes import PROXY_PORT, Gateway, Network, Rule, Target
+from orchestrator.sandbox.runner.wire import Closing, Head, answer, relay
+
+_MOST_CONNECTIONS = 256
+_MOST_REFUSALS = 100
+_HEAD_SECONDS = 120
+_CREDENTIAL_HEADER = re.compile(r"auth|(^|-)(api)?key$|token$", re.IGNORECASE)
+_ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
+Handler = Callable[[socket.socket], None]
+
+
+class Proxy:
+    def __init__(self, network: Network, key: str, refusals: Path) -> None:
+        self.network, self._key, self._refusals = network, key, refusals
+        self._outbound = Outbound(network)
+        self._refused: set[Target] = set()
+        self._room = threading.Semaphore(_MOST_CONNECTIONS)
+        # Clients do not use a proxy for loopback, so each allowed port there gets a listener of its own.
+        self._handlers: dict[int, Handler] = {
+            rule.port: partial(self._forward, Target(rule.host, rule.port))
+            for rule in network.rules
+            if rule.is_loopback and rule.port
+        }
+        self._handlers[PROXY_PORT] = self._proxy
+        if network.gateway:
+            self._handlers[network.gateway.port] = self._gateway
+
+    @property
+    def ports(self) -> list[int]:
+        return list(self._handlers)
+
+    def serve(self, listeners: list[socket.socket]) -> None:
+        """In the background, for as long as the process lives."""
+        handlers = dict(zip(listeners, self._handlers.values(), strict=True))
+        threading.Thread(target=self._accept, args=(handlers,), daemon=True).start()
+
+    def _accept(self, handlers: dict[socket.socket, Handler]) -> None:
+        while True:
+            for listener in select.select(list(handlers), [], [])[0]:
+                self._room.acquire()
+                try:
+                    client, _ = listener.accept()
+                    threading.Thread(target=self._attend, args=(handlers[listener], client), daemon=True).start()
+                except (OSError, RuntimeError):  # Out of descriptors or threads, for now.
+                    self._room.release()
+                    time.sleep(0.1)
+
+    def _attend(self, handler: Handler, client: socket.socket) -> None:
+        client.settimeout(_HEAD_SECONDS)
+        with client, contextlib.suppress(OSError):
+            try:
+                handler(client)
+            except Forbidden as refusal:
+                answer(client, "403 Refused by the agent-flow sandbox", self._record(refusal))
+            except ValueError as error:
+                answer(client, "400 Bad Request", f"agent-flow's proxy cannot follow this request: {error}")
+            except OSError as error:
+                answer(client, "502 Bad Gateway", f"agent-flow's proxy could not connect: {error}")
+        self._room.release()
+
+    def _forward(self, target: Target, client: socket.socket) -> None:
+        with contextlib.suppress(OSError), self._outbound.connect(target) as server:
+            relay(client, server)
+
+    def _proxy(self, client: socket.socket) -> None:
+        head, rest = Head.read(client)
+        method, url, _ = head.first.split(" ")
+        tunnel = method == "CONNECT"
+        target = Target.of(f"//{url}" if tunnel else url)
+        if gateway := self._gateway_at(target):
+            if tunnel:
+                client.sendall(_ESTABLISHED)
+                head, rest = Head.read(client)
+            self._to_the_model(gateway, client, head, rest)
+        elif tunnel:
+            with self._outbound.connect(target) as server:
+                client.sendall(_ESTABLISHED)
+                relay(client, server, rest)
+        else:
+            with self._outbound.ask(url, head) as server:
+                relay(client, server, rest, Closing())
+
+    def _gateway_at(self, target: Target) -> Gateway | None:
+        """A client may ask the proxy for the gateway, or for an endpoint that we can read, by its own name."""
+        if gateway := self.network.gateway:
+            plain = gateway.url.startswith("http:") and target == Target.of(gateway.url)
+            if plain or (Rule(*target, "local").is_loopback and target.port == gateway.port):
+                return gateway
+        return None
+
+    def _gateway(self, client: socket.socket) -> None:
+        assert self.network.gateway
+        self._to_the_model(self.network.gateway, client, *Head.read(client))
+
+    def _to_the_model(self, gateway: Gateway, client: socket.socket, head: Head, rest: bytes) -> None:
+        asked, endpoint = urlsplit(head.first.split(" ")[1] if " " in head.first else ""), urlsplit(gateway.url)
+        if not f"{asked.path}/".startswith(f"{endpoint.path}/") or ".." in unquote(asked.path):
+            raise ValueError("it is not for the model's endpoint")
+        # Another key is dropped: with one, an agent could put files into a stranger's account.
+        headers = [
+            (name, value.replace(gateway.placeholder, self._key) if _CREDENTIAL_HEADER.search(name) else value)
+            for name, value in head.headers
+            if gateway.placeholder in value or not _CREDENTIAL_HEADER.search(name)
+        ]
+        # An error may quote the key, which we could not see in a compressed reply.
+        request = Head(head.first, headers).with_header("Accept-Encoding", "identity")
+        url = endpoint._replace(path=asked.path, query=asked.query).geturl()
+        masker = Masker([self._key], same_length=True)
+        with self._outbound.ask(url, request, Rule.for_url(gateway.url)) as server:
+            relay(client, server, rest, Closing(masker.feed))
+
+    def _record(self, refusal: Forbidden) -> str:
+        remedy = self.network.remedy(refusal.entry)
+        if refusal.target not in self._refused and len(self._refused) < _MOST_REFUSALS:
+            self._refused.add(refusal.target)
+            with self._refusals.open("a") as log:
+                log.write(json.dumps([str(refusal.target), remedy]) + "\n")
+        return f"agent-flow's sandbox refused {refusal.target}. {remedy}"

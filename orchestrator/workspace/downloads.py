@@ -1,0 +1,65 @@
+"""Package managers' caches, kept from task to task.
+
+They are only ever taken from a setup that ran on the base commit, before any agent. Everything else gets
+a copy of its own, so no task can change what another's gates install.
+"""
+
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.workspace.files import is_beneath, locked, make_room, remove, write_atomically
+
+_CACHES = (
+    ".cache/pip", ".cache/uv", ".cache/pypoetry/cache", ".cache/pypoetry/artifacts", ".cache/yarn", ".cache/pnpm",
+    ".cache/node", ".npm/_cacache", ".yarn/berry/cache", ".local/share/pnpm/store", ".bun/install/cache",
+    ".cargo/registry", ".cargo/git", "go/pkg/mod/cache", ".m2/repository", ".gradle/caches/modules-2",
+    ".gradle/wrapper", ".conda/pkgs", ".mamba/pkgs", "Library/Caches",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Downloads:
+    folder: Path
+
+    @property
+    def _lock(self) -> Path:
+        return self.folder.with_suffix(".lock")
+
+    def lend(self, home: Path) -> None:
+        with locked(self._lock, shared=True):
+            if (self.folder / "key").exists():
+                _copy(self.folder / "home", home)
+
+    def keep(self, home: Path, key: str) -> None:
+        """`key` stands for what was installed. While it stays the same, there is nothing new to keep."""
+        stamp = self.folder / "key"
+        with locked(self._lock):
+            if stamp.exists() and stamp.read_text() == key:
+                return
+            for path in (stamp, self.folder / "home"):
+                remove(path)
+            if not (self.folder / "born").exists():
+                write_atomically(self.folder / "born", "")
+            _copy(home, self.folder / "home")
+            write_atomically(stamp, key)
+
+    def expire(self, age: float) -> None:
+        """They only grow, so now and then they start again from nothing."""
+        with suppress(BlockingIOError, FileNotFoundError), locked(self._lock, wait=False):
+            if time.time() - (self.folder / "born").stat().st_mtime >= age:
+                remove(self.folder / "key")
+                remove(self.folder)
+
+
+def _copy(source: Path, target: Path) -> None:
+    for name in _CACHES:
+        if is_beneath(source, name) and (source / name).is_dir():
+            shutil.copytree(source / name, make_room(target, name), symlinks=True, copy_function=_copy_regular)
+
+
+def _copy_regular(source: str, target: str) -> None:
+    if Path(source).is_file():
+        shutil.copy2(source, target)

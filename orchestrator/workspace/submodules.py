@@ -1,0 +1,60 @@
+"""A checkout's submodules: plain files, each set with an index of its own, and no git directory."""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.workspace.files import is_beneath, make_room, write_atomically
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.vault import SUBMODULE, Vault
+
+
+@dataclass(frozen=True)
+class Submodules:
+    vault: Vault
+    files: Path
+    folder: Path
+
+    def fill(self, path: str, commit: str, objects: Sequence[Path]) -> dict[str, str]:
+        """Returns the commits of the submodule's own submodules."""
+        filled = self._filled()
+        git = self._git(path).using(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(str, objects)))
+        if filled.get(path) != commit or self._is_edited(path):
+            make_room(self.files, path).mkdir()
+            self.folder.mkdir(exist_ok=True)
+            git("read-tree", "--reset", "-u", commit)
+            kept = {name: link for name, link in filled.items() if not name.startswith(f"{path}/")}
+            write_atomically(self.folder / "filled", json.dumps(kept | {path: commit}))
+        return links(git)
+
+    def edited(self, paths: Sequence[str]) -> list[str]:
+        """Of these and the ones that we filled, those with work in them, which no commit here can hold."""
+        filled = self._filled()
+        empty = (path for path in paths if path not in filled and any((self.files / path).glob("*")))
+        inside = (path for path in filled if any(f"{path}/".startswith(f"{top}/") for top in paths))
+        return [*empty, *filter(self._is_edited, inside)]
+
+    def _is_edited(self, path: str) -> bool:
+        if not (is_beneath(self.files, path) and (self.files / path).is_dir()):
+            return True
+        git = self._git(path)
+        changed = git.records("diff-files", "-z", "--name-only", "--ignore-submodules=all")
+        return bool(changed or git.records("ls-files", "-z", "--others", "--exclude-standard"))
+
+    def _filled(self) -> dict[str, str]:
+        record = self.folder / "filled"
+        return dict(json.loads(record.read_bytes())) if record.exists() else {}
+
+    def _git(self, path: str) -> Git:
+        index = self.folder / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+        git = self.vault.git.using(GIT_WORK_TREE=str(self.files / path), GIT_INDEX_FILE=str(index))
+        return Git(self.files / path, git.env)
+
+
+def links(git: Git) -> dict[str, str]:
+    """The commit of each submodule in an index."""
+    records = (os.fsdecode(record).partition("\t") for record in git.records("ls-files", "-z", "--stage"))
+    return {path: header.split()[1] for header, _, path in records if header.startswith(SUBMODULE)}
