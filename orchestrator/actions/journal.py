@@ -10,6 +10,7 @@ from orchestrator.domain.model import Model
 from orchestrator.domain.runs import Usage
 
 Kind = Literal["begins", "says", "tool", "notice", "output", "ends"]
+_TAIL_BYTES = 256 * 1024
 
 
 class Entry(Model):
@@ -25,25 +26,34 @@ class Entry(Model):
 class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._read_to = 0
+        self.position = 0
 
     def append(self, entry: Entry) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("ab", buffering=0) as file:
             file.write(entry.model_dump_json().encode() + b"\n")
 
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.exists() else 0
+
     def skip_to_end(self) -> None:
-        self._read_to = self.path.stat().st_size if self.path.exists() else 0
+        self.position = self.size
+
+    def last(self, count: int) -> list[Entry]:
+        """It reads only the end of the file. A line that this cuts in two is passed over."""
+        self.position = max(self.size - _TAIL_BYTES, 0)
+        return list(self.unread())[-count:]
 
     def unread(self) -> Iterator[Entry]:
         if not self.path.exists():
             return
         with self.path.open("rb") as file:
-            file.seek(self._read_to)
+            file.seek(self.position)
             for line in file:
                 if not line.endswith(b"\n"):
                     return
-                self._read_to += len(line)
+                self.position += len(line)
                 try:
                     yield Entry.model_validate_json(line)
                 except ValidationError:  # A line that a crash or a full disk cut short.

@@ -1,7 +1,6 @@
 """Who may use the console and the API."""
 
 import time
-from dataclasses import dataclass
 
 from orchestrator.actions.project import Project
 from orchestrator.core.policy import POLICY
@@ -14,17 +13,7 @@ _PATIENCE_SECONDS = 2
 """For a daemon that was started a moment ago."""
 
 
-@dataclass(frozen=True)
-class Entrance:
-    url: str
-    operator: str
-    token: str
-    sign_in_url: str
-    """It works once, so it does no harm in a browser's history or a list of processes."""
-
-
-def entrance(project: Project) -> Entrance:
-    """A new way in for whoever is at this machine's keyboard."""
+def console_url(project: Project) -> str:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while (daemon := project.daemon.find()) is None and time.monotonic() < deadline:
         time.sleep(0.05)
@@ -33,9 +22,17 @@ def entrance(project: Project) -> Entrance:
     if daemon.console is None:
         why = "it was started with --until-idle or with console.enabled off, or its log has the reason"
         raise SetupError("no_console", f"The daemon (pid {daemon.pid}) has no console: {why}.")
-    tokens, name = project.store.tokens, project.operator
-    link = f"{daemon.console}/sign-in#{tokens.issue(name, 'link')}"
-    return Entrance(daemon.console, name, tokens.issue(name, "console"), link)
+    return daemon.console
+
+
+def sign_in_url(project: Project, url: str) -> str:
+    """For whoever is at this machine's keyboard. It works once, so it does no harm in a browser's history."""
+    return f"{url}/sign-in#{project.store.tokens.issue(project.operator, 'link')}"
+
+
+def entrance(project: Project, url: str) -> dict[str, str]:
+    token = project.store.tokens.issue(project.operator, "console")
+    return {"url": url, "token": token, "operator": project.operator, "sign_in_url": sign_in_url(project, url)}
 
 
 def add(project: Project, name: str) -> str:

@@ -1,9 +1,12 @@
 """Words that the console, the terminal and notifications share."""
 
 from orchestrator.core.cautions import cautions
+from orchestrator.core.escalations import ABOUT_THE_REVIEW
+from orchestrator.domain.findings import Finding
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
+from orchestrator.review.ledger import ranked
 
 
 def cost(usage: Usage) -> str:
@@ -25,10 +28,17 @@ def duration(seconds: float) -> str:
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
+def in_the_way(task: Task) -> list[Finding]:
+    """The findings that its escalation is about."""
+    is_about_them = task.escalation and task.escalation.kind in ABOUT_THE_REVIEW
+    return [finding for finding in ranked(task.findings) if finding.blocks] if is_about_them else []
+
+
 def gist(task: Task) -> str:
     """What a waiting task asks, in a line."""
     if task.escalation:
-        return one_line(task.escalation.summary.partition("\n")[0], 400)
+        blockers = [f"{finding.id}: {finding.issue}" for finding in in_the_way(task)]
+        return one_line(" ".join([task.escalation.summary.partition("\n")[0], *blockers[:1]]), 400)
     if task.merge_problem:
         return one_line(f"Not merged: {task.merge_problem}", 400)
     flags = len(list(cautions(task)))

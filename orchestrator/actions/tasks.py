@@ -9,6 +9,7 @@ from orchestrator.domain import events
 from orchestrator.domain.briefs import MAX_TEXT_BYTES
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.tasks import Option, Task
+from orchestrator.domain.text import one_line
 from orchestrator.workspace import diffs
 
 MAX_MESSAGE_BYTES = MAX_TEXT_BYTES // 8
@@ -19,9 +20,7 @@ def approve(project: Project, task_id: int, head: str | None = None) -> Task:
     if project.daemon.find() is None:
         project.config()
     current = project.store.task(task_id).head
-    if head is not None and not re.fullmatch(r"[0-9a-fA-F]{4,64}", head):
-        raise SetupError("usage", f"--head takes a commit id of at least 4 hex digits, not {head!r}.")
-    named = current if head is None or (current or "").startswith(head.lower()) else head
+    named = current if head is None or _names(head, current) else head
     return project.advance(task_id, events.Approved(actor=project.operator, head=named))
 
 
@@ -29,11 +28,14 @@ def rework(project: Project, task_id: int, message: str) -> Task:
     return project.advance(task_id, events.Reworked(actor=project.operator, message=_message(message)))
 
 
-def resolve(project: Project, task_id: int, option: str, message: str = "") -> Task:
+def resolve(project: Project, task_id: int, option: str, message: str = "", head: str | None = None) -> Task:
+    """With a `head`, only if the task is still at that commit."""
     chosen = next((known for known in get_args(Option) if known == option.lower()), None)
     if chosen is None:
         raise SetupError("usage", f"The options are {', '.join(get_args(Option))}, not {option!r}.")
     task = project.store.task(task_id)
+    if head is not None and not _names(head, task.head):
+        raise Refused("stale_head", f"Task {task.id} is no longer at {head[:12]}. Read its question again.")
     # If the operator has raised the cap, that is the answer. If not, a retry is worth one more budget.
     about_budget = chosen == "retry" and task.escalation is not None and task.escalation.kind == "budget"
     event = events.Resolved(
@@ -62,6 +64,12 @@ def diff(project: Project, task: Task) -> bytes:
     if task.change is None:
         raise Refused("no_change", f"Task {task.id} has no change yet: it is {task.status}.")
     return diffs.patch(project.vault, task.change.base, task.change.head)
+
+
+def _names(head: str, commit: str | None) -> bool:
+    if not re.fullmatch(r"[0-9a-fA-F]{4,64}", head):
+        raise SetupError("usage", f"A head is a commit id of at least 4 hex digits, not {one_line(head, 80)!r}.")
+    return (commit or "").startswith(head.lower())
 
 
 def _message(text: str) -> str:

@@ -7,14 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from orchestrator.cli import completion
 from orchestrator.cli.output import print_json
+from orchestrator.domain.errors import Refused
 
 if TYPE_CHECKING:
     from orchestrator.actions.project import Project
     from orchestrator.domain.tasks import Task
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
-TaskId = Annotated[int, typer.Argument(metavar="ID", help="The task's number.", show_default=False)]
+TaskId = Annotated[
+    int, typer.Argument(metavar="ID", help="The task's number.", show_default=False, autocompletion=completion.tasks)
+]
 
 
 def here() -> Project:
@@ -40,3 +44,18 @@ def drive(project: Project, task_id: int, as_json: bool, *, paid: bool = True) -
 
     with progress(as_json) as show:
         return Attendant(project, task_id, show, paid=paid).attend()
+
+
+def see_through(project: Project, decided: Task, as_json: bool) -> Task:
+    """Wait for the merge or the clean-up that a decision has begun."""
+    if decided.phase not in ("merging", "cancelled"):
+        return decided
+    task = drive(project, decided.id, as_json, paid=False)
+    if task.phase == "approval":
+        raise Refused("merge_refused", f"{task.merge_problem}\nTask {task.id} is still waiting for approval.")
+    if not task.is_closed:
+        command, effect = (
+            ("show", "has your options") if task.escalation else ("resume", "has the implementer see to it")
+        )
+        raise Refused("merge_bounced", f"Not merged: {task.merge_problem}\n`agent-flow {command} {task.id}` {effect}.")
+    return task

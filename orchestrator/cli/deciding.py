@@ -4,34 +4,37 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import Json, TaskId, drive, here, report
-from orchestrator.domain.errors import Refused
+from orchestrator.cli import completion
+from orchestrator.cli.common import Json, TaskId, here, report, see_through
+from orchestrator.cli.output import print_json
 
 app = typer.Typer()
 _PANEL = "Decide"
 Message = Annotated[str, typer.Option("--message", "-m", help="For the agents. It binds every later round.")]
+Head = Annotated[str | None, typer.Option(metavar="SHA", help="Refuse unless the task is at this commit.")]
 
 
 @app.command(rich_help_panel=_PANEL)
-def approve(
-    task_id: TaskId,
-    head: Annotated[str | None, typer.Option(metavar="SHA", help="Refuse unless the task is at this commit.")] = None,
-    as_json: Json = False,
-) -> None:
+def inbox(as_json: Json = False) -> None:
+    """Walk through the tasks that wait for you, oldest first."""
+    from orchestrator.actions.overview import waiting_view
+    from orchestrator.cli.walking import walk
+
+    project = here()
+    if as_json:
+        waiting = project.store.waits.oldest()
+        print_json({"tasks": list(map(waiting_view, waiting)), "total": len(waiting)})
+    else:
+        walk(project)
+
+
+@app.command(rich_help_panel=_PANEL)
+def approve(task_id: TaskId, head: Head = None, as_json: Json = False) -> None:
     """Approve a task's commit and merge it."""
     from orchestrator.actions import tasks
 
     project = here()
-    tasks.approve(project, task_id, head)
-    task = drive(project, task_id, as_json, paid=False)
-    if task.phase == "approval":
-        raise Refused("merge_refused", f"{task.merge_problem}\nTask {task_id} is still waiting for approval.")
-    if task.phase != "done":
-        command, effect = (
-            ("show", "has your options") if task.escalation else ("resume", "has the implementer see to it")
-        )
-        raise Refused("merge_bounced", f"Not merged: {task.merge_problem}\n`agent-flow {command} {task_id}` {effect}.")
-    report(task, as_json)
+    report(see_through(project, tasks.approve(project, task_id, head), as_json), as_json)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -45,22 +48,26 @@ def rework(task_id: TaskId, message: Message, as_json: Json = False) -> None:
 @app.command(rich_help_panel=_PANEL)
 def resolve(
     task_id: TaskId,
-    option: Annotated[str, typer.Argument(help="retry, accept or cancel.", show_default=False)],
+    option: Annotated[
+        str, typer.Argument(help="retry, accept or cancel.", show_default=False, autocompletion=completion.options)
+    ],
     message: Message = "",
+    head: Head = None,
     as_json: Json = False,
 ) -> None:
     """Answer an escalation."""
     from orchestrator.actions import tasks
 
     project = here()
-    task = tasks.resolve(project, task_id, option, message)
-    report(drive(project, task_id, as_json, paid=False) if task.phase == "cancelled" else task, as_json)
+    report(see_through(project, tasks.resolve(project, task_id, option, message, head), as_json), as_json)
 
 
 @app.command(rich_help_panel=_PANEL)
 def dismiss(
     task_id: TaskId,
-    finding: Annotated[str, typer.Argument(help="Its id, such as F1.", show_default=False)],
+    finding: Annotated[
+        str, typer.Argument(help="Its id, such as F1.", show_default=False, autocompletion=completion.findings)
+    ],
     message: Message,
     as_json: Json = False,
 ) -> None:
@@ -84,5 +91,4 @@ def cancel(task_id: TaskId, as_json: Json = False) -> None:
     from orchestrator.actions import tasks
 
     project = here()
-    tasks.cancel(project, task_id)
-    report(drive(project, task_id, as_json, paid=False), as_json)
+    report(see_through(project, tasks.cancel(project, task_id), as_json), as_json)

@@ -9,6 +9,7 @@ import typer
 
 from orchestrator.cli.common import Json, TaskId, here
 from orchestrator.cli.output import print_json, say
+from orchestrator.domain.errors import SetupError
 
 app = typer.Typer()
 audit = typer.Typer(help="The event log.")
@@ -17,15 +18,38 @@ app.add_typer(audit, name="audit", rich_help_panel=_PANEL)
 
 
 @app.command(rich_help_panel=_PANEL)
-def status(as_json: Json = False) -> None:
+def status(
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Stay live, until Ctrl-C.")] = False,
+    as_json: Json = False,
+) -> None:
     """List the tasks, with any pauses and today's spending."""
     from orchestrator.actions.overview import overview
     from orchestrator.cli.rendering import print_overview
+    from orchestrator.cli.watching import keep_showing
 
-    if as_json:
+    if watch and as_json:
+        raise SetupError("usage", "--json prints one document, so it cannot go with --watch.")
+    if watch:
+        keep_showing(here())
+    elif as_json:
         print_json(overview(here()).as_json())
     else:
         print_overview(overview(here()))
+
+
+@app.command(rich_help_panel=_PANEL)
+def stats(
+    days: Annotated[int, typer.Option(help="How many days to cover, today included.")] = 30, as_json: Json = False
+) -> None:
+    """Show what a merge costs, how long people take, and whose findings hold."""
+    from orchestrator.actions.figures import figures
+    from orchestrator.cli.charting import print_figures
+
+    found = figures(here(), days)
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+    else:
+        print_figures(found)
 
 
 @app.command(rich_help_panel=_PANEL)

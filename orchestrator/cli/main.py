@@ -8,17 +8,16 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from orchestrator.cli import deciding, looking, replies, running, serving, setting_up
+from orchestrator.cli import deciding, looking, operating, replies, running, serving, setting_up
 from orchestrator.cli.output import configure_logging, print_json, say
 from orchestrator.domain.errors import FlowError, SetupError, disk_full
 
 app = typer.Typer(
     help="Turns tasks into reviewed, approved, merged changes.",
-    add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (setting_up, running, looking, deciding, serving, replies):
+for group in (setting_up, running, looking, deciding, serving, operating, replies):
     app.add_typer(group.app)
 
 

@@ -12,8 +12,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from orchestrator.actions.journal import Entry
+from orchestrator.actions.phrases import cost
 from orchestrator.cli.output import say
-from orchestrator.cli.rendering import cost
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import one_line
 

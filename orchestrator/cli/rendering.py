@@ -9,10 +9,11 @@ from rich.console import Console
 from rich.text import Text
 
 from orchestrator.actions.overview import Overview
+from orchestrator.actions.phrases import cost, counted
 from orchestrator.core.cautions import cautions
 from orchestrator.core.policy import needs_a_person
 from orchestrator.domain.findings import Finding
-from orchestrator.domain.runs import Pause, Usage
+from orchestrator.domain.runs import Pause
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line, printable
 from orchestrator.review.ledger import ranked
@@ -26,18 +27,12 @@ def _print(text: str = "", style: str = "") -> None:
     Console(soft_wrap=True).print(Text(printable(text), style))
 
 
-def _section(title: str, lines: Iterable[str], most: int | None = None) -> None:
+def print_section(title: str, lines: Iterable[str], most: int | None = None) -> None:
     rows = list(lines)
     if rows:
         _print(f"\n{title}", "bold")
         more = [f"and {len(rows) - most} more; --json has them all"] if most and len(rows) > most else []
         _print(textwrap.indent("\n".join([*rows[:most], *more]), "  "))
-
-
-def cost(usage: Usage) -> str:
-    if usage.cost_usd is not None:
-        return f"${usage.cost_usd:.2f}"
-    return f"at least ${usage.known_cost_usd:.2f}" if usage.known_cost_usd >= 0.005 else "unknown"
 
 
 def _state(task: Task) -> str:
@@ -56,11 +51,14 @@ def print_overview(overview: Overview) -> None:
         _print_table(overview.tasks)
     else:
         _print('No tasks yet. Start one with `agent-flow run "..."`.')
-    serving = f"The daemon is serving (pid {daemon.pid})." if daemon else "No daemon is running."
+    console = f", console at {daemon.console}" if daemon and daemon.console else ""
+    serving = f"The daemon is serving (pid {daemon.pid}{console})." if daemon else "No daemon is running."
     _print(f"\n{serving} Today: cost {cost(today)}, {today.tokens:,} tokens.", "dim")
     if daemon and daemon.config_problem:
-        _section("The daemon is keeping its last good config", [daemon.config_problem])
+        print_section("The daemon is keeping its last good config", [daemon.config_problem])
     print_pauses(overview.pauses)
+    unsent = (f"{counted(t.undelivered, 'notification')} to {t.target}: {t.error}" for t in overview.undelivered)
+    print_section("Not sent", unsent)
 
 
 def print_pauses(pauses: Iterable[Pause]) -> None:
@@ -68,7 +66,7 @@ def print_pauses(pauses: Iterable[Pause]) -> None:
         retry = f"\n  It is tried again from {_when(pause.until)}." if pause.until else ""
         return f"{pause.harness or 'everything'} ({pause.kind}): {one_line(pause.reason, 400)}{retry}"
 
-    _section("Paused (`agent-flow unpause` ends that now)", map(line, pauses))
+    print_section("Paused (`agent-flow unpause` ends that now)", map(line, pauses))
 
 
 def _print_table(tasks: Sequence[Task]) -> None:
@@ -82,25 +80,32 @@ def _print_table(tasks: Sequence[Task]) -> None:
 def print_standing(task: Task) -> None:
     _print_heading(task)
     _print_question(task)
+    _print_next_steps(task)
 
 
 def print_task(task: Task, artifacts: Path) -> None:
+    print_case(task)
+    _print_next_steps(task)
+    _print(f"\nIts files are in {artifacts}", "dim")
+
+
+def print_case(task: Task) -> None:
+    """All that a decision takes, less the diff."""
     _print_heading(task)
     if task.claims:
-        _section("The implementer says", [task.claims.summary, *(f"- {d}" for d in task.claims.decisions or ())])
-    _section("Criteria", _criteria(task))
+        print_section("The implementer says", [task.claims.summary, *(f"- {d}" for d in task.claims.decisions or ())])
+    print_section("Criteria", _criteria(task))
     if task.change:
         classification = task.change.classification
         files = (f"{f.status:8} {one_line(f.path)}  +{f.added} -{f.removed}" for f in classification.files)
-        _section(f"Files, from {task.change.base[:12]} on {task.base_branch}", files, _MOST_ROWS)
-        _section(f"Why the risk is {classification.risk_level}", map(one_line, classification.reasons))
-    _section("Gates", (f"{gate.name}: {gate.outcome}  {gate.detail}".rstrip() for gate in task.gates))
-    _section("Refused by the sandbox", (f"{r.target}, for {r.who}. {r.remedy}" for r in task.refusals), _MOST_ROWS)
-    _section("Reviews", _reviews(task))
-    _section("Findings", (line for finding in ranked(task.findings) for line in _finding(finding)))
-    _section("Your notes", (f"round {note.round}: {note.text}" for note in task.notes))
+        print_section(f"Files, from {task.change.base[:12]} on {task.base_branch}", files, _MOST_ROWS)
+        print_section(f"Why the risk is {classification.risk_level}", map(one_line, classification.reasons))
+    print_section("Gates", (f"{gate.name}: {gate.outcome}  {gate.detail}".rstrip() for gate in task.gates))
+    print_section("Refused by the sandbox", (f"{r.target}, for {r.who}. {r.remedy}" for r in task.refusals), _MOST_ROWS)
+    print_section("Reviews", _reviews(task))
+    print_section("Findings", (line for finding in ranked(task.findings) for line in _finding(finding)))
+    print_section("Your notes", (f"round {note.round}: {note.text}" for note in task.notes))
     _print_question(task)
-    _print(f"\nIts files are in {artifacts}", "dim")
 
 
 def _print_heading(task: Task) -> None:
@@ -123,15 +128,18 @@ def _print_heading(task: Task) -> None:
 def _print_question(task: Task) -> None:
     if not task.is_closed:
         flags = (one_line(f"{flag.file}: {flag.detail}" if flag.file else flag.detail, 400) for flag in cautions(task))
-        _section("Look at", flags, _MOST_ROWS)
-        _section("Not merged", [task.merge_problem] if task.merge_problem else [])
+        print_section("Look at", flags, _MOST_ROWS)
+        print_section("Not merged", [task.merge_problem] if task.merge_problem else [])
     if task.phase == "approval" and task.rules.veto_window is not None and (reason := needs_a_person(task)):
-        _section("Not merging by itself", [reason])
-    _section("Waiting", [task.delay.reason] if task.delay else [])
-    _section("In the way", [task.escalation.summary] if task.escalation else [])
+        print_section("Not merging by itself", [reason])
+    print_section("Waiting", [task.delay.reason] if task.delay else [])
+    print_section("In the way", [task.escalation.summary] if task.escalation else [])
+
+
+def _print_next_steps(task: Task) -> None:
     steps = list(_next_steps(task))
     width = max((len(command) for command, _ in steps), default=0)
-    _section("Next", (f"agent-flow {command.ljust(width)}  # {effect}" for command, effect in steps))
+    print_section("Next", (f"agent-flow {command.ljust(width)}  # {effect}" for command, effect in steps))
 
 
 def _next_steps(task: Task) -> Iterator[tuple[str, str]]:

@@ -19,13 +19,18 @@ def serve(
     until_idle: Annotated[bool, typer.Option("--until-idle", help="Exit once nothing runs or can start.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Work through the queue, and keep going."""
+    """Work through the queue, host the console, and keep going."""
     from orchestrator.actions.overview import overview
+    from orchestrator.console.host import Host
     from orchestrator.supervisor.daemon import Daemon
+
+    def announce(url: str) -> None:
+        if not as_json:
+            say(f"The console is at {url}. `agent-flow console` opens it signed in.")
 
     configure_logging("debug" if context.find_root().params["verbose"] else "info")
     project = here()
-    Daemon(project, until_idle=until_idle).serve()
+    Daemon(project, until_idle=until_idle, console=None if until_idle else Host(project, announce)).serve()
     if as_json:
         print_json(overview(project).as_json())
 

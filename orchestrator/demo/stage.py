@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -45,37 +45,41 @@ run = "python3 -m unittest"
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[tuple[Project, bool]]:
-    """The project, and whether it has a sandbox."""
+def staged(folder: Path, name: str = "sizes", files: Mapping[str, str] | None = None) -> Iterator[tuple[Project, bool]]:
+    """The project, and whether it has a sandbox. With no `files`, it is the one that `TASK` is about."""
     folder = folder.resolve()
     if folder.exists() and any(folder.iterdir()):
         raise SetupError("usage", f"{folder} is not empty. Name a new folder.")
-    python = Path(sys.executable)
+    files = files or {**agents.FILES[0], "agent-flow.toml": _CONFIG.format(argv=script_argv(agents.__file__))}
     changes = {
         "XDG_STATE_HOME": str(folder / "state"),
         "XDG_CONFIG_HOME": str(folder / "config"),
-        "PATH": os.pathsep.join([str(python.parent), os.environ.get("PATH", os.defpath)]),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
     }
     saved = dict(os.environ)
     os.environ.update(changes)
     try:
-        project = Project(_repository(folder / "sizes", python))
+        project = Project(_repository(folder / name, files))
         yield project, _choose_sandbox(project)
     finally:
         os.environ.clear()
         os.environ.update(saved)
 
 
-def _repository(root: Path, python: Path) -> Path:
-    argv = json.dumps([str(python), "-I", agents.__file__], ensure_ascii=False)
-    for name, content in {**agents.FILES[0], "agent-flow.toml": _CONFIG.format(argv=argv)}.items():
+def script_argv(*arguments: str) -> str:
+    """In TOML."""
+    return json.dumps([sys.executable, "-I", *arguments], ensure_ascii=False)
+
+
+def _repository(root: Path, files: Mapping[str, str]) -> Path:
+    for name, content in files.items():
         write_atomically(root / name, content)
     git = Git(root).using(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
     git("init", "--quiet", "--initial-branch=main")
     git("config", "user.name", "agent-flow demo")
     git("config", "user.email", "demo@localhost")
     git("add", "--all")
-    git("commit", "--quiet", "--message", "Add format_size")
+    git("commit", "--quiet", "--message", "Begin")
     return root
 
 

@@ -22,9 +22,11 @@ class Listing:
         with self.database.reading() as connection:
             return {status: count for status, count in connection.execute(query)}  # noqa: C416
 
-    def latest(self, status: str, limit: int, skip: int = 0) -> list[Task]:
-        """Those to which something happened last come first."""
-        query = _TASKS.where(subjects.c.status == status).order_by(subjects.c.updated_at.desc())
+    def latest(self, status: str | None, limit: int, skip: int = 0) -> list[Task]:
+        """Of one status, those to which something happened last. Of all, the newest."""
+        query = _TASKS.order_by(subjects.c.number.desc())
+        if status:
+            query = _TASKS.where(subjects.c.status == status).order_by(subjects.c.updated_at.desc())
         return self._read(query.limit(limit).offset(skip))
 
     def numbered(self, above: int, limit: int, status: str | None = None) -> list[Task]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from orchestrator.core.machine import COMMANDS
 from orchestrator.domain.attention import Need, Notice, need
@@ -52,10 +52,11 @@ class Waits:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def oldest(self, limit: int | None = None, skip: int = 0) -> list[Waiting]:
+    def oldest(self, limit: int | None = None, skip: int = 0, *, after: float = 0) -> list[Waiting]:
         query = select(subjects.c.state, waits.c.need, waits.c.began_at).join_from(waits, subjects).where(_OPEN)
+        query = query.where(waits.c.began_at > after).order_by(waits.c.began_at)
         with self.database.reading() as connection:
-            rows = connection.execute(query.order_by(waits.c.began_at).limit(limit).offset(skip)).all()
+            rows = connection.execute(query.limit(limit).offset(skip)).all()
         return [Waiting(Task.model_validate_json(row.state), row.need, row.began_at) for row in rows]
 
     def count(self) -> int:
@@ -69,9 +70,15 @@ class Waits:
         return moment
 
     def reaching_past(self, moment: float) -> list[Span]:
+        return self._spans(_OPEN | (waits.c.ended_at >= moment))
+
+    def of_task(self, task_id: int) -> list[Span]:
+        return self._spans(rows_of(waits, task_id))
+
+    def _spans(self, which: ColumnElement[bool]) -> list[Span]:
         query = select(waits.c.need, waits.c.escalation, waits.c.began_at, waits.c.ended_at)
         with self.database.reading() as connection:
-            return [Span(*row) for row in connection.execute(query.where(_OPEN | (waits.c.ended_at >= moment)))]
+            return [Span(*row) for row in connection.execute(query.where(which))]
 
     def escalations(self) -> dict[str, int]:
         """How many there have ever been of each kind."""

@@ -39,8 +39,12 @@ class Console(Protocol):
 
 
 class Daemon:
-    def __init__(self, project: Project, *, until_idle: bool = False, console: Console | None = None) -> None:
+    def __init__(
+        self, project: Project, *, until_idle: bool = False, console: Console | None = None, leaves_agents: bool = True
+    ) -> None:
+        """Without `leaves_agents`, no daemon will follow this one, so every signal stops the agents too."""
         self.project, self.until_idle, self.console = project, until_idle, console
+        self.leaves_agents = leaves_agents
         self.courier = Courier(project)
         self.dispatcher = Dispatcher(
             Scheduler(project),
@@ -61,7 +65,7 @@ class Daemon:
         log.info("stopped")
 
     def _on_signal(self, number: signal.Signals) -> None:
-        detach = number != signal.SIGINT
+        detach = self.leaves_agents and number != signal.SIGINT
         log.info("draining; agents run on and will be rejoined" if detach else "stopping the agents")
         self.dispatcher.stop(detach=detach)
         self.courier.stop()

@@ -1,0 +1,135 @@
+"""`inbox`: one waiting task after another, each with the answers that apply to it."""
+
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from orchestrator.actions import tasks
+from orchestrator.actions.phrases import counted, duration, effect
+from orchestrator.actions.project import Project
+from orchestrator.cli.common import see_through
+from orchestrator.cli.output import say
+from orchestrator.cli.rendering import print_case, print_diff, print_section
+from orchestrator.core.machine import commands
+from orchestrator.domain.attention import need
+from orchestrator.domain.errors import FlowError
+from orchestrator.domain.tasks import Task
+
+
+@dataclass(frozen=True)
+class _Choice:
+    word: str
+    meaning: str
+    act: Callable[[], Task | None]
+    """The task as it then stands, or None if nothing was decided."""
+
+
+class _Skip(Exception):
+    pass
+
+
+def walk(project: Project) -> None:
+    waits = project.store.waits
+    waiting = waits.oldest()
+    with suppress(EOFError):
+        for place, entry in enumerate(waiting, 1):
+            with suppress(_Skip):
+                _decide(project, entry.task.id, f"{place} of {len(waiting)}")
+    say(f"\n{counted(left, 'task')} left in the inbox." if (left := waits.count()) else "Nothing needs you.")
+
+
+def _decide(project: Project, task_id: int, place: str) -> None:
+    """An answer may lead to another question, as `accept` leads to the approval."""
+    while need(task := project.store.task(task_id)):
+        waited = duration(time.time() - (project.store.waits.since(task_id) or time.time()))
+        say(f"\n--- {place}, waiting for {waited} ---")
+        print_case(task)
+        try:
+            task = see_through(project, _answer(project, task), as_json=False)
+        except FlowError as error:
+            say(f"error: {error.message}", error=True)
+            _ask("Press Enter to go on.")
+        else:
+            idle = task.has_work and not project.daemon.find()
+            state = f"waiting for {task.waiting_for}" if task.waiting_for else task.status.replace("_", " ")
+            say(f"Task {task.id} is {state}." + (f" `agent-flow resume {task.id}` runs it." if idle else ""))
+
+
+def _answer(project: Project, task: Task) -> Task:
+    choices = _choices(project, task)
+    while True:
+        print_section("Answer", (f"{key}  {choice.word:8} {choice.meaning}" for key, choice in choices.items()))
+        typed = _ask(f"Task {task.id} [{'/'.join(choices)}]:").lower()
+        choice = next((choice for key, choice in choices.items() if typed in (key, choice.word)), None)
+        if choice is None:
+            say(f"Type one of {', '.join(choices)}.")
+        elif decided := choice.act():
+            return decided
+
+
+def _choices(project: Project, task: Task) -> dict[str, _Choice]:
+    """The keys are the console's. An answer names the commit that was shown."""
+    applies, options = commands(task), task.escalation.options if task.escalation else ()
+    offered: dict[str, _Choice] = {}
+    if "approve" in applies:
+        approve = partial(tasks.approve, project, task.id, task.head)
+        offered["a"] = _Choice("approve", f"Exactly {task.frozen.head[:12]}.", approve)
+        offered["r"] = _Choice("rework", "Send it back, with fresh rounds.", partial(_rework, project, task))
+    for option in options:
+        if option != "cancel":
+            offered[option[0]] = _Choice(option, effect(task, option), partial(_resolve, project, task, option))
+    if "dismiss" in applies:
+        offered["d"] = _Choice("dismiss", "Overrule a finding for good.", partial(_dismiss, project, task))
+    if task.phase == "veto":
+        left = duration(max(task.pending[0].not_before - time.time(), 0))
+        offered["h"] = _Choice("hold", f"Or it merges by itself in {left}.", partial(tasks.hold, project, task.id))
+    if task.change:
+        offered["v"] = _Choice("view", "Read the diff.", partial(_view, project, task))
+    return offered | {
+        "x": _Choice("cancel", effect(task, "cancel"), partial(_cancel, project, task)),
+        "n": _Choice("next", "Leave it for now.", partial(_leave, _Skip)),
+        "q": _Choice("quit", "Leave the rest too.", partial(_leave, EOFError)),
+    }
+
+
+def _rework(project: Project, task: Task) -> Task | None:
+    message = _ask("What should change? (Nothing goes back.)")
+    return tasks.rework(project, task.id, message) if message else None
+
+
+def _resolve(project: Project, task: Task, option: str) -> Task | None:
+    needs_words = task.escalation is not None and task.escalation.kind == "needs_human"
+    message = _ask("Your answer? (Nothing goes back.)" if needs_words else "A note for the agents? (Optional.)")
+    return tasks.resolve(project, task.id, option, message, task.head) if message or not needs_words else None
+
+
+def _dismiss(project: Project, task: Task) -> Task | None:
+    names = [finding.id for finding in task.findings if finding.is_open]
+    name = names[0] if len(names) == 1 else _ask(f"Which of {', '.join(names)}?")
+    reason = name and _ask(f"Why is {name} wrong? (Nothing goes back.)")
+    return tasks.dismiss(project, task.id, name, reason) if reason else None
+
+
+def _cancel(project: Project, task: Task) -> Task | None:
+    is_sure = _ask(f"Close task {task.id} for good? [y/N]").lower() in ("y", "yes")
+    return tasks.cancel(project, task.id) if is_sure else None
+
+
+def _view(project: Project, task: Task) -> None:
+    print_diff(tasks.diff(project, task).decode(errors="backslashreplace"))
+    project.store.looks.note(task.id, project.operator, task.frozen)
+
+
+def _leave(how: type[Exception]) -> None:
+    raise how
+
+
+def _ask(question: str) -> str:
+    """Raises EOFError once there is no more input."""
+    answer = input(f"{question} ")
+    if not sys.stdin.isatty():
+        say()
+    return answer.strip()

@@ -1,0 +1,41 @@
+"""`status --watch`: the tasks that matter now, drawn again whenever something changes."""
+
+import time
+from contextlib import nullcontext
+from datetime import date
+
+from rich.console import Console
+
+from orchestrator.actions.overview import overview
+from orchestrator.actions.project import Project
+from orchestrator.cli.output import say
+from orchestrator.cli.rendering import print_overview
+
+_LOOK_EVERY_SECONDS = 0.5
+_MOST_URGENT_FIRST = ("escalated", "in_review", "in_progress", "queued", "done", "cancelled")
+_OTHER_LINES = 7
+_ROWS_IN_A_PIPE = 100
+
+
+def keep_showing(project: Project) -> None:
+    """A terminal is redrawn. Anything else gets each new state after the last."""
+    console, shown = Console(), None
+    is_screen = console.is_terminal and not console.is_dumb_terminal
+    with console.screen() if is_screen else nullcontext():
+        while True:
+            now = (project.store.listing.pulse(), project.daemon.find(), console.size, date.today())
+            if now != shown:
+                shown = now
+                _show(project, console if is_screen else None)
+            time.sleep(_LOOK_EVERY_SECONDS)
+
+
+def _show(project: Project, screen: Console | None) -> None:
+    listing = project.store.listing
+    rows = max(screen.height - _OTHER_LINES - 3 * len(project.store.pauses.all()), 3) if screen else _ROWS_IN_A_PIPE
+    tasks = [task for status in _MOST_URGENT_FIRST for task in listing.latest(status, rows)][:rows]
+    now, hidden = overview(project, tasks), sum(listing.counts().values()) - len(tasks)
+    if screen:
+        screen.clear()
+    print_overview(now)
+    say((f"{hidden:,} more tasks are not shown. " if hidden else "") + f"Last change at {time.strftime('%H:%M:%S')}.\n")

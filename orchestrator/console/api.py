@@ -1,0 +1,201 @@
+"""The JSON API. Its documents are those of `--json`, and the pages act through it too."""
+
+from typing import Annotated
+
+from pydantic import Field
+from starlette.responses import PlainTextResponse, Response
+
+from orchestrator.actions import pausing, queueing, tasks
+from orchestrator.actions.figures import figures
+from orchestrator.actions.overview import overview, waiting_view
+from orchestrator.actions.views import Json, task_view
+from orchestrator.console.calls import Call, Document, Fields, Routes
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.tasks import Status
+from orchestrator.domain.text import one_line
+
+ROUTES = Routes()
+Number = Annotated[int, Field(ge=0, lt=2**31)]
+Limit = Annotated[int, Field(ge=1, le=1000)]
+
+
+class Which(Fields):
+    status: Status | None = None
+    after: Number = 0
+    limit: Limit = 500
+
+
+class Slice(Fields):
+    skip: Number = 0
+    limit: Limit = 500
+
+
+class From(Fields):
+    position: Number = 0
+
+
+class Period(Fields):
+    days: int = 30
+
+
+class NewTask(Fields):
+    text: str
+    labels: tuple[str, ...] = ()
+    priority: int = 0
+    after: tuple[int, ...] = ()
+
+
+class Approval(Fields):
+    head: str
+
+
+class Message(Fields):
+    message: str
+
+
+class Resolution(Fields):
+    option: str
+    message: str = ""
+    head: str | None = None
+
+
+class Dismissal(Message):
+    finding: str
+
+
+class Place(Fields):
+    priority: int | None = None
+    after: tuple[int, ...] | None = None
+
+
+class Harness(Fields):
+    harness: str | None = None
+
+
+@ROUTES.get("/api/status")
+def status(call: Call) -> Json:
+    store, document = call.project.store, overview(call.project, []).as_json()
+    del document["tasks"]
+    return document | {"counts": store.listing.counts(), "inbox": store.waits.count(), "you": call.project.operator}
+
+
+@ROUTES.get("/api/inbox")
+def inbox(call: Call) -> Json:
+    waits, wanted = call.project.store.waits, call.query(Slice)
+    return {"tasks": list(map(waiting_view, waits.oldest(wanted.limit, wanted.skip))), "total": waits.count()}
+
+
+@ROUTES.get("/api/stats")
+def stats(call: Call) -> Json:
+    return figures(call.project, call.query(Period).days).model_dump(mode="json")
+
+
+@ROUTES.get("/api/tasks")
+def listed(call: Call) -> Json:
+    which = call.query(Which)
+    found = call.project.store.listing.numbered(which.after, which.limit + 1, which.status)
+    more = found[which.limit - 1].id if len(found) > which.limit else None
+    return {"tasks": list(map(task_view, found[: which.limit])), "next": more}
+
+
+@ROUTES.post("/api/tasks")
+def add(call: Call) -> Response:
+    new = call.body(NewTask)
+    task = queueing.add(call.project, new.text, new.labels, priority=new.priority, after=new.after)
+    return Document(task_view(task), 201)
+
+
+@ROUTES.get("/api/tasks/{id}")
+def show(call: Call) -> Json:
+    return task_view(call.task)
+
+
+@ROUTES.get("/api/tasks/{id}/diff")
+def diff(call: Call) -> Json:
+    task, text = call.task, tasks.diff(call.project, call.task).decode(errors="replace")
+    return {"id": task.id, "base": task.frozen.base, "head": task.head, "diff": text}
+
+
+@ROUTES.get("/api/tasks/{id}/patch")
+def patch(call: Call) -> Response:
+    return PlainTextResponse(tasks.diff(call.project, call.task))
+
+
+@ROUTES.get("/api/tasks/{id}/logs")
+def logs(call: Call) -> Json:
+    journal = call.project.journal(call.task.id)
+    journal.position = call.query(From).position
+    entries = [entry.model_dump(exclude={"usage"}) for entry in journal.unread()]
+    return {"entries": entries, "position": journal.position}
+
+
+@ROUTES.get("/api/tasks/{id}/events")
+def events(call: Call) -> Json:
+    return {"events": call.project.store.events(call.task.id)}
+
+
+@ROUTES.get("/api/tasks/{id}/artifacts")
+def artifacts(call: Call) -> Json:
+    return {"artifacts": call.project.store.artifact_names(call.task.id)}
+
+
+@ROUTES.get("/api/tasks/{id}/artifacts/{name:path}")
+def artifact(call: Call) -> Response:
+    name = call.request.path_params["name"]
+    if (content := call.project.store.artifact(call.task.id, name)) is None:
+        raise SetupError("not_found", f"Task {call.task.id} has no artifact {one_line(name)!r}.")
+    return PlainTextResponse(content)
+
+
+@ROUTES.post("/api/tasks/{id}/approve")
+def approve(call: Call) -> Json:
+    return task_view(tasks.approve(call.project, call.task.id, call.body(Approval).head))
+
+
+@ROUTES.post("/api/tasks/{id}/rework")
+def rework(call: Call) -> Json:
+    return task_view(tasks.rework(call.project, call.task.id, call.body(Message).message))
+
+
+@ROUTES.post("/api/tasks/{id}/resolve")
+def resolve(call: Call) -> Json:
+    answer = call.body(Resolution)
+    return task_view(tasks.resolve(call.project, call.task.id, answer.option, answer.message, answer.head))
+
+
+@ROUTES.post("/api/tasks/{id}/dismiss")
+def dismiss(call: Call) -> Json:
+    dismissal = call.body(Dismissal)
+    return task_view(tasks.dismiss(call.project, call.task.id, dismissal.finding, dismissal.message))
+
+
+@ROUTES.post("/api/tasks/{id}/hold")
+def hold(call: Call) -> Json:
+    return task_view(tasks.hold(call.project, call.task.id))
+
+
+@ROUTES.post("/api/tasks/{id}/cancel")
+def cancel(call: Call) -> Json:
+    return task_view(tasks.cancel(call.project, call.task.id))
+
+
+@ROUTES.post("/api/tasks/{id}/schedule")
+def schedule(call: Call) -> Json:
+    place = call.body(Place)
+    return task_view(queueing.schedule(call.project, call.task.id, place.priority, place.after))
+
+
+@ROUTES.post("/api/pause")
+def pause(call: Call) -> Json:
+    pausing.pause(call.project, call.body(Harness).harness)
+    return _pauses(call)
+
+
+@ROUTES.post("/api/unpause")
+def unpause(call: Call) -> Json:
+    pausing.unpause(call.project, call.body(Harness).harness)
+    return _pauses(call)
+
+
+def _pauses(call: Call) -> Json:
+    return {"pauses": [pause.model_dump() for pause in call.project.store.pauses.all().values()]}

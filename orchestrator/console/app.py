@@ -1,0 +1,61 @@
+"""Every route, behind the one guard."""
+
+from pathlib import Path
+
+import anyio
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from orchestrator.actions.project import Project
+from orchestrator.console import api, live, metrics, pages, signing_in
+from orchestrator.console.calls import Document, failure
+from orchestrator.console.guard import Guard
+from orchestrator.domain.errors import SetupError
+
+_THREADS = 8
+"""The console's own, so that slow pages cannot keep the scheduler from its threads."""
+
+
+def application(project: Project, closing: anyio.Event) -> ASGIApp:
+    app = Starlette(
+        routes=[
+            *pages.ROUTES,
+            *api.ROUTES,
+            *signing_in.ROUTES,
+            *metrics.ROUTES,
+            Route("/live", live.changes),
+            Route("/healthz", _health),
+            Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+        ],
+        exception_handlers={HTTPException: _no_route, Exception: _fault},
+    )
+    app.router.redirect_slashes = False
+    app.state.project, app.state.closing = project, closing
+    app.state.threads = anyio.CapacityLimiter(_THREADS)
+    return Guard(app, project)
+
+
+def _health(request: Request) -> Response:
+    """For a probe with no token, so it says nothing else."""
+    try:
+        request.app.state.project.store.listing.pulse()
+    except SetupError:
+        return Document({"ok": False}, 503)
+    return Document({"ok": True})
+
+
+def _no_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    code = "wrong_method" if error.status_code == 405 else "not_found"
+    response = failure(request, SetupError(code, f"There is no {request.method} {request.scope['path']}."))
+    response.headers.update(error.headers or {})
+    return response
+
+
+def _fault(request: Request, error: Exception) -> Response:
+    return failure(request, SetupError("fault", "This is a fault in agent-flow. The daemon's log has the traceback."))

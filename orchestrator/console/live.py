@@ -1,0 +1,46 @@
+"""Tells an open page when to fetch itself again. It looks at the store only while a page is open."""
+
+from collections.abc import AsyncIterator
+
+import anyio
+from anyio import to_thread
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+
+from orchestrator.actions.project import Project
+from orchestrator.domain.errors import SetupError
+
+_LOOK_EVERY_SECONDS = 0.5
+_LOOKS_PER_HEARTBEAT = 30
+"""Keeps a proxy from closing the stream, and is when the token is checked again."""
+
+
+def _pulse(project: Project, task_id: int | None) -> str:
+    written = project.journal(task_id).size if task_id else 0
+    return f"{project.store.listing.pulse()}-{written}-{project.settings.problem is None}"
+
+
+async def changes(request: Request) -> Response:
+    project: Project = request.app.state.project
+    closing: anyio.Event = request.app.state.closing
+    wanted = request.query_params.get("task", "")
+    task_id = int(wanted) if wanted.isdecimal() and len(wanted) < 16 else None
+
+    async def stream() -> AsyncIterator[str]:
+        last, looks = None, 0
+        yield "retry: 2000\n\n"
+        while not closing.is_set():
+            looks += 1
+            try:
+                if looks % _LOOKS_PER_HEARTBEAT == 0:
+                    if not await to_thread.run_sync(project.store.tokens.holder, request.state.token):
+                        return
+                    yield ":\n\n"
+                if (now := await to_thread.run_sync(_pulse, project, task_id)) != last:
+                    yield f"data: {(last := now)}\n\n"
+            except SetupError:  # The browser connects again, and is then told why.
+                return
+            with anyio.move_on_after(_LOOK_EVERY_SECONDS):
+                await closing.wait()
+
+    return StreamingResponse(stream(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})

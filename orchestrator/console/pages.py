@@ -1,0 +1,114 @@
+"""The pages. Each reads a bounded number of tasks, however many there are."""
+
+from typing import Annotated, get_args
+
+from pydantic import Field
+from starlette.responses import Response
+
+from orchestrator.actions.figures import figures
+from orchestrator.actions.overview import overview
+from orchestrator.actions.views import Json
+from orchestrator.console import diffs
+from orchestrator.console.api import Approval, Number, Period
+from orchestrator.console.calls import Call, Fields, Routes
+from orchestrator.console.dossier import Dossier
+from orchestrator.console.templating import render
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.tasks import Status
+
+ROUTES = Routes()
+_INBOX_ROWS = 12
+_COLUMN_CARDS = 6
+_LIST_ROWS = 50
+WholeCommit = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
+
+
+class View(Fields, extra="ignore"):
+    """Chats and mail programs add parameters of their own to a link."""
+
+    page: Annotated[int, Field(ge=1, le=10**6)] = 1
+    status: Status | None = None
+    since: bool = False
+
+
+class Stretch(Fields):
+    old: WholeCommit
+    new: WholeCommit
+    file: Number
+    block: Number
+
+
+def _page(call: Call, template: str, stream: str | None = "live", **values: object) -> Response:
+    project = call.project
+    return render(
+        call.request,
+        template,
+        stream=stream,
+        repository=project.root.name,
+        operator=project.operator,
+        overview=overview(project, []),
+        budget=project.config().budget,
+        inbox_size=project.store.waits.count(),
+        **values,
+    )
+
+
+@ROUTES.get("/")
+def home(call: Call) -> Response:
+    store, page = call.project.store, call.query(View).page
+    return _page(
+        call,
+        "home.html",
+        inbox=store.waits.oldest(_INBOX_ROWS, (page - 1) * _INBOX_ROWS),
+        page=page,
+        rows=_INBOX_ROWS,
+        counts=store.listing.counts(),
+        columns={s: store.listing.latest(s, _COLUMN_CARDS) for s in get_args(Status) if s != "cancelled"},
+    )
+
+
+@ROUTES.get("/tasks")
+def listed(call: Call) -> Response:
+    listing, view = call.project.store.listing, call.query(View)
+    return _page(
+        call,
+        "tasks.html",
+        tasks=listing.latest(view.status, _LIST_ROWS, (view.page - 1) * _LIST_ROWS),
+        view=view,
+        rows=_LIST_ROWS,
+        counts=dict.fromkeys(get_args(Status), 0) | listing.counts(),
+    )
+
+
+@ROUTES.get("/tasks/{id}")
+def task(call: Call) -> Response:
+    """A page that is refreshing itself names the diff that it has, and is not sent that again."""
+    dossier = Dossier(call.project, call.task, only_new=call.query(View).since)
+    has_diff = call.request.headers.get("x-diff") == dossier.diff_version
+    return _page(
+        call, "task.html", stream=f"live?task={call.task.id}", task=call.task, dossier=dossier, has_diff=has_diff
+    )
+
+
+@ROUTES.post("/tasks/{id}/seen")
+def seen(call: Call) -> Json:
+    if call.task.head == call.body(Approval).head:
+        call.project.store.looks.note(call.task.id, call.project.operator, call.task.frozen)
+    return {}
+
+
+@ROUTES.get("/lines")
+def lines(call: Call) -> Response:
+    """A part of a long diff, as it scrolls into view."""
+    wanted = call.query(Stretch)
+    try:
+        file = diffs.between(call.project.vault, wanted.old, wanted.new)[wanted.file]
+        block = file.blocks[wanted.block]
+    except IndexError:
+        raise SetupError("not_found", "The diff has no such part.") from None
+    return render(call.request, "lines.html", lines=diffs.highlighted(file.path, block))
+
+
+@ROUTES.get("/figures")
+def charts(call: Call) -> Response:
+    return _page(call, "figures.html", stream=None, figures=figures(call.project, call.query(Period).days))

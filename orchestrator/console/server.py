@@ -1,0 +1,57 @@
+"""Runs uvicorn as one task of the daemon's."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio
+import uvicorn
+
+from orchestrator.actions.project import Project
+from orchestrator.console.app import application
+
+_GRACE_SECONDS = 3
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, closing: anyio.Event) -> None:
+        super().__init__(config)
+        self.closing = closing
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """They are the daemon's."""
+        yield
+
+    async def main_loop(self) -> None:
+        """Uvicorn's own wakes ten times a second."""
+        await self.closing.wait()
+
+
+async def serve(project: Project, listener: socket.socket) -> None:
+    """Once cancelled, it still answers the requests that it has begun."""
+    # Asyncio does this only for sockets of its own making. Without it, a reply can wait 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    closing = anyio.Event()
+    config = uvicorn.Config(
+        application(project, closing),
+        http="h11",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+
+    async def run() -> None:
+        with anyio.CancelScope(shield=True):
+            await _Server(config, closing).serve([listener])
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(run)
+        try:
+            await anyio.sleep_forever()
+        finally:
+            closing.set()

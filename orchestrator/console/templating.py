@@ -1,0 +1,65 @@
+"""Renders the pages. Every value is escaped, and what would reorder or hide text on screen is spelled out."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from operator import attrgetter
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from orchestrator.actions import phrases
+from orchestrator.domain.text import one_line, printable, without_colour
+
+
+def _as_text(value: object) -> object:
+    if value is None:
+        return ""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def _distinct(items: Iterable[object], *fields: str) -> list[object]:
+    """The first of those that agree in these fields."""
+    firsts: dict[object, object] = {}
+    for item in items:
+        firsts.setdefault(attrgetter(*fields)(item), item)
+    return list(firsts.values())
+
+
+_environment = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    finalize=_as_text,
+    undefined=StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_environment.filters |= {
+    "words": lambda name: name.replace("_", " "),
+    "short": lambda commit: commit[:10],
+    "dollars": lambda amount: f"${amount:,.2f}",
+    "distinct": _distinct,
+    "moment": _moment,
+    "one_line": one_line,
+    "plain": without_colour,
+    "cost": phrases.cost,
+    "counted": phrases.counted,
+    "duration": phrases.duration,
+    "gist": phrases.gist,
+    "effect": phrases.effect,
+}
+_environment.tests["web_address"] = lambda value: isinstance(value, str) and bool(re.match("https?://", value))
+
+
+def render(request: Request, template: str, status_code: int = 200, /, **values: object) -> HTMLResponse:
+    """Links start from `root`, which is relative, so that a proxy may serve the console under any path."""
+    root = "../" * (request.scope["path"].count("/") - 1) or "./"
+    return HTMLResponse(_environment.get_template(template).render(root=root, **values), status_code)

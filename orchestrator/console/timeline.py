@@ -1,0 +1,79 @@
+"""A task's events, as a person would tell them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from orchestrator.actions.phrases import cost, counted, duration
+from orchestrator.actions.project import Project
+from orchestrator.domain import events as e
+from orchestrator.domain.text import listing, one_line
+
+_UNTOLD = ("Started", "CleanedUp", "Delayed")
+_ASKED = {"approval": "asked for approval", "veto": "opened the veto window"}
+_JUST_AFTER = 0.001
+"""A wait begins with the event that caused it, whose time is rounded in the log."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    at: float
+    who: str
+    what: str
+    by_a_person: bool = False
+    cost: str | None = None
+
+
+def timeline(project: Project, task_id: int) -> list[Moment]:
+    return sorted((*_events(project, task_id), *_waits(project, task_id)), key=lambda moment: moment.at)
+
+
+def _waits(project: Project, task_id: int) -> Iterator[Moment]:
+    for span in project.store.waits.of_task(task_id):
+        what = f"escalated as {span.escalation}" if span.escalation else _ASKED.get(span.need, span.need)
+        waited = f", and waited {duration(span.ended_at - span.began_at)}" if span.ended_at else ""
+        yield Moment(span.began_at + _JUST_AFTER, "", what.replace("_", " ") + waited)
+
+
+def _events(project: Project, task_id: int) -> Iterator[Moment]:
+    for row in project.store.events(task_id):
+        kind, actor, at = str(row["kind"]), str(row["actor"]), datetime.fromisoformat(str(row["at"])).timestamp()
+        event = getattr(e, kind).model_validate(row["payload"]) if hasattr(e, kind) else None
+        if isinstance(event, e.AgentRan):
+            failed = f", {event.failure.kind}" if event.failure else ""
+            what = f"round {event.round}, {duration(event.seconds)} on {event.harness}{failed}"
+            yield Moment(at, event.name, what, cost=None if event.usage.cost_usd is None else cost(event.usage))
+        elif kind not in _UNTOLD:
+            told = one_line(_told(event) or re.sub(r"(?<=.)(?=[A-Z])", " ", kind).lower(), 300)
+            by_a_person = actor != "supervisor"
+            yield Moment(at, actor.partition(" <")[0] if by_a_person else "", told, by_a_person)
+
+
+def _told(event: e.Event | None) -> str | None:
+    match event:
+        case e.Created():
+            return "added the task"
+        case e.Implemented(change=change):
+            return f"commit {change.head[:10]}, {counted(len(change.classification.files), 'file')}"
+        case e.Checked(gates=gates):
+            return listing(f"{gate.name} {gate.outcome}" for gate in gates) or "no gates to run"
+        case e.Reviewed(answer=answer) if answer.report:
+            return f"a review: {answer.report.status.replace('_', ' ')}, {counted(len(answer.observations), 'finding')}"
+        case e.Verified(report=report):
+            return f"a finding was {report.status}"
+        case e.StepFailed(failure=failure):
+            return f"a step failed: {failure.message}"
+        case e.HostRefused(refusal=refusal):
+            return f"{refusal.who} was not let reach {refusal.target}"
+        case e.Approved(head=head):
+            return f"approved {(head or '')[:10]}"
+        case e.Reworked(message=message):
+            return f"sent it back: {message}"
+        case e.Resolved(option=option, message=message):
+            return f"answered {option}: {message}" if message else f"answered {option}"
+        case e.Dismissed(finding=finding, message=message):
+            return f"dismissed {finding}: {message}"
+        case e.Merged(commit=commit):
+            return f"merged as {commit[:10]}" if commit else "accepted, and left on its branch"
+    return None
