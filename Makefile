@@ -30,8 +30,9 @@ forges:
 generated: .venv/.dev
 	$(BIN)/python -m tests.support.generated
 
-bench: .venv/.runtime
+bench: .venv/.dev
 	$(BIN)/python benchmarks/classify.py
+	$(BIN)/python benchmarks/console.py
 	$(BIN)/python benchmarks/crashes.py
 	$(BIN)/python benchmarks/soak.py
 

@@ -28,6 +28,7 @@ implementer.harness = "shell"
 reviewer.harness = "shell"
 merge = {{ policy = "auto", veto_window = 0 }}
 sandbox.write = ["{stage}"]
+console.port = 0
 """
 
 

@@ -46,5 +46,6 @@ def test_the_main_job_runs_from_an_install(world, source):
     assert flow("approve", "1")["status"] == "done"
     assert flow("demo")["status"] == "done"
     data = next(venv.glob("lib/*/site-packages/orchestrator/_data"))
+    assert all((data.parent / name).exists() for name in ("console/templates/task/diff.html", "console/static/live.js"))
     assert (data / "schemas/reviewer.json").exists()
     assert (data / "config/agent-flow.toml").exists()

@@ -1,8 +1,10 @@
 """Commands about the console, its operators and notifications."""
 
 import os
+import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Annotated
 
@@ -35,15 +37,14 @@ def console(
     for address in filter(None, (url, project.config().console.public_url)):
         say(f"  {operators.sign_in_url(project, address)}")
     if browse:
-        open_in_browser(operators.sign_in_url(project, url))
+        open_in_browser(operators.sign_in_url(project, url), os.environ)
 
 
-def open_in_browser(link: str) -> None:
-    """With no desktop, Python would fall back on a text browser, which cannot sign in."""
-    import webbrowser
-
-    if sys.platform == "darwin" or any(os.environ.get(name) for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")):
-        webbrowser.open(link)
+def open_in_browser(link: str, env: Mapping[str, str]) -> None:
+    """Without waiting for it. With no desktop, Python would fall back on a text browser, which cannot sign in."""
+    if sys.platform == "darwin" or any(env.get(name) for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")):
+        argv, quiet = [sys.executable, "-I", "-m", "webbrowser", link], subprocess.DEVNULL
+        subprocess.Popen(argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
 @operator.command()

@@ -59,6 +59,7 @@ def doctor(
 @app.command(rich_help_panel=_PANEL)
 def demo(
     keep: Annotated[Path | None, typer.Option(metavar="DIR", help="Work in this new folder, and leave it.")] = None,
+    console: Annotated[bool, typer.Option("--console", help="Leave a filled console running, until Ctrl-C.")] = False,
     as_json: Json = False,
 ) -> None:
     """Watch a whole run, with scripted agents and no account."""
@@ -72,6 +73,11 @@ def demo(
 
     with ExitStack() as stack:
         folder = keep or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="agent-flow-demo-")))
+        if console:
+            from orchestrator.cli.touring import tour
+
+            tour(folder, as_json)
+            return
         project, sandboxed = stack.enter_context(staged(folder))
         tell("The agents' answers in this demo are scripted: no model is called and nothing is paid for.")
         tell("The repository, its bug, the tests, the checks on each reply and the merge are real.")

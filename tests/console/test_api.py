@@ -1,6 +1,5 @@
 """The JSON API and the metrics, and the console's place in the daemon."""
 
-import re
 import signal
 import socket
 
@@ -9,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from orchestrator.console import api
-from tests.support.world import ROOT, rejecting
+from tests.support.world import ROOT, rejecting, until
 
 
 def test_a_script_takes_a_task_to_its_merge_under_its_own_name(served):
@@ -59,7 +58,11 @@ def test_a_taken_port_does_not_stop_the_daemon_and_an_open_page_does_not_keep_it
     assert not served.url.endswith(f":{port}")
     assert "console.port is not free" in served.log
     assert served.url in served.flow("status").out
-    assert re.search(rf"{served.url}/sign-in#\S+", served.flow("console").out)
+    opened = served.folder / "opened"
+    served.monkeypatch.setenv("BROWSER", f"sh -c 'echo $0 > {opened}' %s")
+    assert f"{served.url}/sign-in#" in served.flow("console").out
+    link = until(lambda: opened.exists() and opened.read_text().strip())
+    assert served.api.post("/sign-in", json={"token": link.partition("#")[2]}).json()["operator"].startswith("Operator")
 
     with served.api.stream("GET", "/live") as stream:
         pulses = (line for line in stream.iter_lines() if line.startswith("data:"))

@@ -21,8 +21,7 @@ def walk(world, *typed):
 
 
 def test_inbox_walks_through_the_decisions_and_stats_counts_what_came_of_them(world, client):
-    config = (world.repo / "agent-flow.toml").read_text()
-    world.write({"agent-flow.toml": config.replace("argv =", "prices.run = 0.25\nargv =")})
+    world.configure(harness="prices.run = 0.25")
     question = {"write": {}, "reply": {"status": "needs_human", "question": "Formal or casual?"}}
     design = blocker("It belongs in a library.", file=None, line=None, category="ARCH_ERROR")
     world.script(

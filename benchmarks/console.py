@@ -1,0 +1,150 @@
+"""The console's pages with few tasks and with many, and a long diff in Chromium. Linux only."""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import median
+
+import httpx
+from playwright.sync_api import sync_playwright
+from sqlalchemy import select
+from workload import Workload
+
+from orchestrator.actions import operators, tasks
+from orchestrator.store import tables
+
+PAGES = ("/", "/tasks", "/tasks/2", "/api/inbox?limit=12")
+FROZEN_MS = 200
+"""Past this, people take a page for unresponsive."""
+_WATCH_STALLS = """
+window.stalls = [0];
+new PerformanceObserver((seen) => stalls.push(...seen.getEntries().map((entry) => entry.duration)))
+  .observe({ type: "longtask", buffered: true });
+"""
+_LONG_FILES = """
+if [ "$AGENT_FLOW_ROLE" = implementer ]; then
+  for file in $(seq {files}); do
+    seq {lines} | sed 's/.*/result_& = compute(items[&], name="row &", scale=1.5)  # row &/' > "part_$file.py"
+  done
+  echo '{{"status": "needs_human", "summary": "Long.", "question": "Read this?"}}'
+fi
+"""
+
+
+def work(workload: Workload) -> None:
+    assert workload.serve("--until-idle").wait() == 0, workload.log.read_text()[-2000:]
+
+
+def fill(workload: Workload, count: int) -> None:
+    """Two tasks are really run: one merged, one waiting. The rest are their rows, copied, all dated today."""
+    workload.add()
+    work(workload)
+    workload.add()
+    tasks.hold(workload.project, 2)
+    work(workload)
+    with workload.project.store.database.writing() as connection:
+        for table in (tables.subjects, tables.events, tables.steps, tables.runs, tables.waits):
+            key = "key" if table is tables.subjects else "subject"
+            rows = [row._asdict() for row in connection.execute(select(table))]
+            copies = []
+            for number in range(3, count + 1):
+                for row in (row for row in rows if row[key] == f"task-{2 if number % 5 == 0 else 1}"):
+                    copy = row | {key: f"task-{number}"}
+                    if table is tables.subjects:
+                        copy |= {"number": number, "state": re.sub(r"\d+", str(number), row["state"], count=1)}
+                    copies.append(copy)
+            connection.execute(table.insert(), copies)
+    assert workload.project.store.listing.counts() == {"done": count * 4 // 5 - 1, "in_review": count // 5 + 1}
+
+
+@contextmanager
+def serving(workload: Workload) -> Iterator[tuple["subprocess.Popen[bytes]", dict[str, str]]]:
+    daemon = workload.serve()
+    try:
+        while daemon.poll() is None and workload.project.daemon.find() is None:
+            time.sleep(0.1)
+        yield daemon, operators.entrance(workload.project, operators.console_url(workload.project))
+    finally:
+        daemon.terminate()
+        daemon.wait()
+
+
+def memory(pid: int) -> float:
+    return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
+def pages(scratch: Path, counts: list[int], requests: int) -> bool:
+    """The two daemons are asked in turn, so that a busy machine slows both alike."""
+    with ExitStack() as stack:
+        clients = []
+        for count in counts:
+            (folder := scratch / str(count)).mkdir()
+            fill(workload := Workload(folder), count)
+            daemon, entrance = stack.enter_context(serving(workload))
+            headers = {"Authorization": f"Bearer {entrance['token']}"}
+            clients.append(stack.enter_context(httpx.Client(base_url=entrance["url"], headers=headers)))
+        time.sleep(5)
+        before, ratios = memory(daemon.pid), {}
+        for path in PAGES:
+            turns = [[c.get(path).raise_for_status().elapsed.total_seconds() for c in clients] for _ in range(requests)]
+            few, many = (1000 * median(times) for times in zip(*turns, strict=True))
+            ratios[path] = many / few
+            print(
+                f"{path}: {few:.1f} ms with {counts[0]} tasks, {many:.1f} ms with {counts[1]}: {many / few:.2f} times"
+            )
+        print(f"The larger daemon: {before:.0f} MiB before the first request, {memory(daemon.pid):.0f} MiB after")
+        print(f"/figures, with {counts[1]}: {clients[1].get('/figures', timeout=60).elapsed.total_seconds():.2f} s")
+    return ratios["/"] <= 2
+
+
+def long_diff(scratch: Path, chromium: str, files: int, lines: int) -> bool:
+    (folder := scratch / f"diff-{files}").mkdir()
+    workload = Workload(folder)
+    (workload.stage / "agent").write_text("#!/bin/sh" + _LONG_FILES.format(files=files, lines=lines // files))
+    workload.add()
+    work(workload)
+    with serving(workload) as (_, entrance), sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium, env=dict(os.environ)).new_page()
+        page.goto(entrance["sign_in_url"])
+        page.wait_for_url(f"{entrance['url']}/")
+        page.add_init_script(_WATCH_STALLS)
+        began = time.monotonic()
+        page.goto(f"{entrance['url']}/tasks/1")
+        page.keyboard.press("r")
+        page.locator("#asking").wait_for()
+        opened, opening = time.monotonic() - began, page.evaluate("Math.max(...stalls)")
+        page.keyboard.press("Escape")
+        while page.evaluate("(block => (block?.scrollIntoView(), !!block))(document.querySelector('[data-part]'))"):
+            page.wait_for_timeout(50)
+        scrolling = page.evaluate("Math.max(...stalls)")
+        assert page.locator(".line.added").count() == lines
+    print(
+        f"{lines} lines in {files} files: answers a key after {opened:.2f} s; the longest stall is "
+        f"{opening:.0f} ms on opening and {scrolling:.0f} ms by the end (0 is under 50)"
+    )
+    return scrolling <= FROZEN_MS
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tasks", type=int, nargs=2, default=[100, 10_000])
+    parser.add_argument("--requests", type=int, default=100)
+    parser.add_argument("--lines", type=int, default=20_000)
+    options = parser.parse_args()
+    chromium = shutil.which("chromium") or sys.exit("This needs chromium.")
+    with tempfile.TemporaryDirectory() as scratch:
+        met = [pages(Path(scratch), options.tasks, options.requests)]
+        met += [long_diff(Path(scratch), chromium, files, options.lines) for files in (1, 400)]
+    sys.exit(not all(met))
+
+
+if __name__ == "__main__":
+    main()
