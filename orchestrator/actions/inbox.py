@@ -3,6 +3,7 @@
 import hashlib
 import os
 import time
+from functools import lru_cache
 from pathlib import Path
 
 import structlog
@@ -30,7 +31,7 @@ def take_in(project: Project) -> bool:
     """Returns whether a file has yet to settle."""
     unsettled = False
     for path in sorted(inbox(project).iterdir()):
-        if path.suffix.lower() not in (".md", ".markdown") or path.name.startswith(".") or path.is_symlink():
+        if path.suffix.lower() not in (".md", ".markdown", ".txt") or path.name.startswith(".") or path.is_symlink():
             continue
         try:
             if abs(time.time() - path.stat().st_ctime) < SETTLE_SECONDS:
@@ -49,13 +50,19 @@ def _take(project: Project, path: Path) -> None:
         key = hashlib.sha256(os.fsencode(path.name) + b"\0" + text.encode()).hexdigest()
         task = add(project, text, origin=f"inbox {key}", actor="inbox")
     except SetupError as error:
-        log.error("inbox file not taken", file=path.name, problem=error.message)
+        _complain(path, error.message)
         if error.code in _ABOUT_THE_FILE:
             moved = _move(path, "refused", str(time.time_ns()))
             write_atomically(moved.with_suffix(".why.txt"), error.message.encode(errors="replace") + b"\n")
     else:
         log.info("inbox file taken", file=path.name, task=task.id)
         _move(path, "taken", f"task-{task.id}")
+
+
+@lru_cache(maxsize=256)
+def _complain(path: Path, problem: str) -> None:
+    """Once, though a file that waits for the repository to be put right is tried at every look."""
+    log.error("inbox file not taken", file=path.name, problem=problem)
 
 
 def _move(path: Path, folder: str, prefix: str) -> Path:

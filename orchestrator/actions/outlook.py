@@ -13,7 +13,13 @@ from orchestrator.domain.runs import Pause, Usage
 from orchestrator.domain.tasks import Delay, Task, WaitingFor
 from orchestrator.domain.text import listing
 
-_CAUSES = {"limit": "usage limit", "auth": "cannot sign in", "reserve": "reserve", "operator": "paused"}
+_CAUSES = {
+    "limit": "usage limit",
+    "auth": "cannot sign in",
+    "outage": "provider errors",
+    "reserve": "reserve",
+    "operator": "paused",
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,11 @@ class Wait:
 
 def _wait(waiting_for: WaitingFor | None, reason: str, until: float | None = None) -> Wait:
     return Wait(Delay(waiting_for=waiting_for, reason=reason), until)
+
+
+def delay_of(pause: Pause) -> Delay:
+    reason = f"{pause.harness} ({_CAUSES[pause.kind]}); `agent-flow status` has more"
+    return Delay(waiting_for="operator" if pause.kind == "operator" else "provider", reason=reason)
 
 
 def unmet_dependencies(project: Project, task: Task) -> Delay | None:
@@ -128,7 +139,7 @@ class Outlook:
         if wait is None:
             return self._rationed(name) or agent
         fallback = self.config.harness(name).fallback
-        if fallback is None or self.pauses[name].kind not in ("limit", "auth"):
+        if fallback is None or self.pauses[name].kind in ("operator", "reserve"):
             return wait
         other = self._paused(fallback) or self._rationed(fallback)
         if other is None:
@@ -139,10 +150,7 @@ class Outlook:
         pause = self.pauses.get(harness)
         if pause is None or (pause.until is not None and pause.until <= self.now):
             return None
-        if pause.kind in ("operator", "reserve") and not self.unattended:
-            return None
-        waiting_for: WaitingFor = "operator" if pause.kind == "operator" else "provider"
-        return _wait(waiting_for, f"{harness} ({_CAUSES[pause.kind]}); `agent-flow status` has more", pause.until)
+        return Wait(delay_of(pause), pause.until) if self.unattended or pause.kind in ("limit", "auth") else None
 
     def _rationed(self, harness: str) -> Wait | None:
         table = self.config.harness(harness)

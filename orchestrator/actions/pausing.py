@@ -13,11 +13,18 @@ log = structlog.get_logger()
 
 
 def pause(project: Project, harness: str | None = None) -> None:
-    if harness is not None and harness not in (known := [*BUILT_IN, *project.config().harnesses]):
+    if harness is not None and (known := _harnesses(project)) and harness not in known:
         raise SetupError("no_harness", f"There is no harness {harness!r}. Choose from: {', '.join(known)}.")
     by = project.operator
     project.store.pauses.begin(Pause(harness=harness, kind="operator", reason=f"by {by}", since=time.time()), by)
     project.daemon.wake()
+
+
+def _harnesses(project: Project) -> list[str] | None:
+    try:
+        return list(dict.fromkeys([*BUILT_IN, *project.config().harnesses]))
+    except SetupError:  # The daemon goes on with its last good config, so it must be possible to stop it.
+        return None
 
 
 def unpause(project: Project, harness: str | None = None) -> list[Pause]:

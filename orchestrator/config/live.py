@@ -32,17 +32,22 @@ class LiveSettings:
         self.problem: str | None = None
         """Why the latest edit is not in use."""
         self._good: Settings | None = None
-        self._seen: object = None
+        self._seen: dict[Path, tuple[int, int, int]] = {}
+        self._in_use: set[Path] = set()
         self._lock = threading.Lock()
 
     def current(self) -> Settings:
         with self._lock:
             if self._good is None:
                 self._seen = self._fingerprint()
-                self._good = self._load()
-            elif self._fingerprint() != self._seen:
-                self._good = self._reloaded() or self._good
+                self._use(self._load())
+            elif self._fingerprint() != self._seen and (settings := self._reloaded()):
+                self._use(settings)
+            assert self._good
             return self._good
+
+    def _use(self, settings: Settings) -> None:
+        self._good, self._in_use = settings, self._seen.keys() & {self.root / FILE_NAME, machine_file()}
 
     def _reloaded(self) -> Settings | None:
         # An editor empties a file before it writes it, and an empty config is valid: it has no gates.
@@ -61,6 +66,9 @@ class LiveSettings:
         return settings
 
     def _load(self) -> Settings:
+        # A switch to an older branch may take the file away, and the budgets and gates must not go with it.
+        if gone := self._in_use - self._seen.keys():
+            raise SetupError("invalid_config", f"{min(gone)} is gone. To go on without it, start agent-flow again.")
         config = load_config(self.root)
         unconfigured = "gates" not in config.model_fields_set and not (self.root / FILE_NAME).exists()
         if unconfigured and (guess := guess_tests(self.root)):

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.tasks import Brief, Criterion
-from orchestrator.domain.text import one_line, unix_lines
+from orchestrator.domain.text import one_line, unix_lines, without_colour
 
 MAX_TEXT_BYTES = 256 * 1024
 MAX_CRITERIA = 200
@@ -49,7 +49,9 @@ def read_brief(text: str, labels: Sequence[str] = ()) -> Brief:
     data = text.encode(errors="replace")
     if len(data) > MAX_TEXT_BYTES:
         raise SetupError("task_too_large", f"A task's text may have {MAX_TEXT_BYTES // 1024} KiB at most.")
-    text = unix_lines(data.decode()).strip()
+    text = without_colour(unix_lines(data.decode())).strip()
+    if text.startswith("{\\rtf"):
+        raise SetupError("unreadable_task", "The task was saved as rich text (RTF). Save it as plain text.")
     front = _FRONT_MATTER.match(text)
     lines = list(_prose(text[front.end() :] if front else text))
     named = re.search(r"^title:\s*[\"']?(.+?)[\"']?$", front["fields"], re.MULTILINE) if front else None

@@ -57,10 +57,13 @@ class Quota(Model):
     resets_at: float
 
 
+PauseKind = Literal["operator", "limit", "auth", "outage", "reserve"]
+
+
 class Pause(Model):
     harness: str | None
     """None stops everything."""
-    kind: Literal["operator", "limit", "auth", "reserve"]
+    kind: PauseKind
     reason: str
     since: float
     until: float | None = None

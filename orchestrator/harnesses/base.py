@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from orchestrator.config.harness import HarnessConfig
+from orchestrator.config.harness import HarnessConfig, Prices
 from orchestrator.domain.runs import Activity, Failure, Quota, Usage
 from orchestrator.domain.text import one_line
 from orchestrator.sandbox.backend import Places
@@ -103,6 +103,8 @@ class Harness(ABC):
     signing_in: ClassVar[str] = ""
     """How to use a subscription instead."""
     reports_cost: ClassVar[bool] = False
+    dear_prices: ClassVar[Prices] = Prices()
+    """For a CLI that reports its cost only at the end: what a cap assumes until it has seen one."""
     final_events: ClassVar[Sequence[str]] = ()
     repository_config: ClassVar[Sequence[str]] = ()
     """Names in a checkout that the CLI would obey, and that no flag turns off."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from orchestrator.config.harness import Prices
 from orchestrator.domain.runs import Activity, Failure, FailureKind, Quota, Usage
 from orchestrator.harnesses import failures
 from orchestrator.harnesses.base import (
@@ -50,6 +51,7 @@ class Claude(Harness):
     origin = "https://api.anthropic.com"
     signing_in = "For a subscription, `claude setup-token` makes the second."
     reports_cost = True
+    dear_prices = Prices(input=6.25, cached=0.5, output=25)
     final_events = ("result",)
 
     def is_login(self, key: tuple[str, str]) -> bool:

@@ -27,15 +27,19 @@ _PER_MINUTE = _any_of(r"per[ _-]?(min|sec)", r"\b[tr]pm\b", r"retry (after|in) [
 _LIMIT = _any_of(
     r"(usage|spend(ing)?|session|plan|daily|weekly|monthly|\d+.(hour|day))[ _](limit|cap|allowance)",
     r"(hit|reached|used up|exhausted) (your|the) (?!rate|retry|max)[\w -]{0,24}(limit|allowance)",
-    r"(?<!disk )quota|billing|payment required",
+    r"(exceed|exhaust|reach|insufficient|out of|over)[\w' ]{0,24}?(?<!disk)[ _]quota\b",
+    r"(?<!disk )\bquota[ _]?(\w+ ){0,3}(exceeded|exhausted|reached|limit|will reset)|QuotaError",
+    r"billing[ _](details|error|issue|problem|hard|not|is|account|period|cycle)|(plan|plans) (and|&) billing",
+    r"payment required",
     r"credit balance|(out of|insufficient|no more|not enough)[ _](extra )?(credits?|funds|balance|usage)",
     r"per[ _-]?day",
 )
 _AUTH = _any_of(
     r"(invalid|incorrect|missing|no|expired|revoked|bad)[ _](x-)?(api[ _-]?key|credential|bearer|auth)",
     r"(api[ _-]?key|token|credentials?|login|session)\b[^.]{0,24}(not valid|invalid|expired|revoked|missing|not set)",
-    r"unauthori[sz]ed|unauthenticated|authenticat(ion|e)|permission_denied",
-    r"not (logged|signed) in|(log|sign) ?in again|/login|refresh (the |your )?(access )?token",
+    r"\b(unauthori[sz]ed|unauthenticated|permission_denied)\b",
+    r"authentication[ _]?(failed|failure|error|required)|(to|please|re-?) ?authenticate\b|error authenticating",
+    r"not (logged|signed) in|(log|sign) ?in again|(run|use) /login|refresh (the |your )?(access )?token",
     r"(missing|specify|set)\b[^.]{0,40}\w_(API_KEY|TOKEN)",
 )
 _TRANSIENT = _any_of(
@@ -43,10 +47,11 @@ _TRANSIENT = _any_of(
     r"(server|internal|gateway|upstream|network)[ _]error|unavailable|bad gateway|temporar",
     r"timed? ?out|deadline exceeded|try again|empty response",
     r"connect(ion)?\b[^.]{0,30}(failed|refused|reset|closed|error|lost|proxy)|(unable to|n't|not) connect",
-    r"fetch failed|socket hang up|E(CONN[A-Z]+|TIMEDOUT|NOTFOUND|AI_AGAIN|[A-Z]+UNREACH)",
+    r"fetch failed|socket hang up|\bE(CONN[A-Z]+|TIMEDOUT|NOTFOUND|AI_AGAIN|[A-Z]+UNREACH)",
     r"stream\b[^.]{0,20}(disconnect|ended|closed|cut|interrupted)",
 )
 _STATUS = re.compile(r"""(?:^|status(?:[ _]code)?|http|api error|error code|"code")["':\s(]*([45]\d\d)\b""", re.I)
+_PATH = re.compile(r"""(?<![^\s'"(])[\w.~-]*/[\w./-]*[/.][\w/.-]+|\b[\w-]+\.(py|[cm]?[jt]s|go|rs|json)\b""")
 _NOTICE = re.compile(r"\W*(you('ve| have)|your|claude|api error|error|usage limit|[\w-]+ limit|quota|credit)", re.I)
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _SPAN = r"(\d{1,6}(?:\.\d+)?)\s*(?:(d)(?:ays?)?|(h)(?:(?:ou)?rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?)(?![a-z])"
@@ -64,19 +69,21 @@ def classify(error: str, status: int | None = None, now: datetime | None = None)
     text = without_colour(error[-4000:]).replace("\u2019", "'").strip()
     if status is None and (found := _STATUS.search(text)):
         status = int(found[1])
-    kind: FailureKind = "crash"
-    if status == 413 or (_CONTEXT.search(text) and status != 429):
-        kind = "context"
-    elif status == 402 or (status != 401 and _LIMIT.search(text) and not _PER_MINUTE.search(text)):
-        kind = "limit"
-    elif status in (408, 409, 429) or (status or 0) >= 500:
-        kind = "transient"
-    elif status in (401, 403) or _AUTH.search(text):
-        kind = "auth"
-    elif _TRANSIENT.search(text) or _PER_MINUTE.search(text):
-        kind = "transient"
+    kind = _kind(_PATH.sub("", text), status)
     resets_at = reset_time(text, now or datetime.now(UTC).astimezone()) if kind == "limit" else None
     return Failure(kind=kind, message=one_line(text, 700), resets_at=resets_at)
+
+
+def _kind(text: str, status: int | None) -> FailureKind:
+    if status == 413 or (_CONTEXT.search(text) and status != 429):
+        return "context"
+    if status == 402 or (status != 401 and _LIMIT.search(text) and not _PER_MINUTE.search(text)):
+        return "limit"
+    if status in (408, 409, 429) or (status or 0) >= 500:
+        return "transient"
+    if status in (401, 403) or _AUTH.search(text):
+        return "auth"
+    return "transient" if _TRANSIENT.search(text) or _PER_MINUTE.search(text) else "crash"
 
 
 def from_exit(exit_code: int, stderr: str, status: int | None = None) -> Failure:
@@ -120,6 +127,7 @@ def _next_occurrence(clock: re.Match[str], now: datetime) -> datetime:
         hour = hour % 12 + 12 * (clock["half"].lower() == "pm")
     moment = now.astimezone(zone).replace(hour=hour, minute=int(clock["minute"] or 0), second=0, microsecond=0)
     if not clock["month"]:
-        return moment if moment > now else moment + timedelta(days=1)
+        # A provider's clock may lag, and a reset that has only just passed is not tomorrow's.
+        return moment if moment > now - timedelta(minutes=30) else moment + timedelta(days=1)
     moment = moment.replace(month=_MONTHS.index(clock["month"].lower()) + 1, day=int(clock["day"]))
     return moment if moment > now - timedelta(days=1) else moment.replace(year=moment.year + 1)

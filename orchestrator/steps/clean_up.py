@@ -2,9 +2,11 @@
 
 from orchestrator.actions.queueing import add_gardening
 from orchestrator.domain.events import CleanedUp
+from orchestrator.domain.text import listing
 from orchestrator.sandbox.runs import Run
 from orchestrator.steps.context import Context
 from orchestrator.steps.desk import Desk
+from orchestrator.steps.freezing import DOCUMENT
 from orchestrator.workspace.files import locked, remove
 
 
@@ -30,6 +32,11 @@ def clean_up(context: Context) -> CleanedUp:
 
 def _call_the_gardener(context: Context) -> None:
     task, project = context.task, context.project
-    if task.merged and task.stale_claims and task.role != "gardener" and project.config().gardener.enabled:
-        follow_up = add_gardening(project, task)
+    if not (task.merged and task.stale_claims and task.role != "gardener" and project.config().gardener.enabled):
+        return
+    in_docs = tuple(claim for claim in task.stale_claims if DOCUMENT.fullmatch(claim.file))
+    if others := sorted({claim.file for claim in task.stale_claims if claim not in in_docs}):
+        context.tell("clean-up", "notice", f"the gardener may not edit {listing(others)}, so that is left to you")
+    if in_docs:
+        follow_up = add_gardening(project, task.but(stale_claims=in_docs))
         context.tell("clean-up", "notice", f"task {follow_up.id} is queued, to correct the docs")

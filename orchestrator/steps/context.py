@@ -64,6 +64,8 @@ class Context:
     stop: threading.Event = field(default_factory=threading.Event)
     detach: bool = False
     """With `stop`: leave the program running."""
+    was_refused: bool = False
+    """Whether a provider has just turned its agent away."""
 
     def outlook(self) -> Outlook:
         return Outlook(self.project, unattended=self.unattended)

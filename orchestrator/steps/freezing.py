@@ -11,7 +11,7 @@ from orchestrator.steps.desk import Desk, Start
 from orchestrator.workspace import diffs
 
 _MARKER = re.compile(r"(<{7}|>{7}) [0-9a-f]{7}")
-_DOCUMENT = re.compile(r"(?i).*\.(md|markdown|rst|adoc)|(.*/)?README(\.txt)?|docs?/(?!.*requirements).*\.txt")
+DOCUMENT = re.compile(r"(?i).*\.(md|markdown|rst|adoc)|(.*/)?README(\.txt)?|docs?/(?!.*requirements).*\.txt")
 
 
 def freeze(context: Context, desk: Desk, start: Start) -> Change:
@@ -43,7 +43,7 @@ def freeze(context: Context, desk: Desk, start: Start) -> Change:
 
 def _is_documentation(edit: Edit) -> bool:
     plain_file = edit.content.startswith(("100644", "000000"))
-    return plain_file and all(_DOCUMENT.fullmatch(path) for path in (edit.path, edit.old_path or edit.path))
+    return plain_file and all(DOCUMENT.fullmatch(path) for path in (edit.path, edit.old_path or edit.path))
 
 
 def _classified(context: Context, edits: Sequence[Edit], base: str, head: str) -> Classification:

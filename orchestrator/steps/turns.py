@@ -1,15 +1,13 @@
 """One run of an agent: watched, and accounted for."""
 
-import time
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Literal
 
 from orchestrator.actions.confinement import Program
 from orchestrator.actions.pausing import provider_answered, provider_refused
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.events import AgentRan
-from orchestrator.domain.runs import Failure, Pause, Usage
+from orchestrator.domain.runs import Failure, Usage
 from orchestrator.domain.text import one_line
 from orchestrator.harnesses.base import Outcome, Reader
 from orchestrator.harnesses.failures import limit_notice
@@ -20,6 +18,7 @@ from orchestrator.sandbox.runs import Result, Run
 from orchestrator.steps.admission import Admission, admit
 from orchestrator.steps.context import Context
 from orchestrator.steps.launching import Agent, Launcher
+from orchestrator.steps.refusals import Trouble, refusal, reserve_pause
 from orchestrator.workspace.files import write_atomically
 
 _MOST_ACTIVITIES = 5000
@@ -54,8 +53,8 @@ class Turn:
         )
         outcome = conclude(reader, result, self.run.tail("stderr", 16384), context.confinement.overrun(result))
         outcome = self._vetted(outcome)
-        outcome = replace(outcome, usage=priced(outcome.usage, table.prices))
-        context.once(f"accounted-{self.attempt}", lambda: self._account(reader, result, outcome))
+        outcome = replace(outcome, usage=Usage() if _was_free(outcome) else priced(outcome.usage, table.prices))
+        trouble = context.once(f"accounted-{self.attempt}", lambda: self._account(reader, result, outcome))
 
         if result.cut_short and not self._over_budget:
             context.check_interruption(self.run, result)
@@ -63,7 +62,7 @@ class Turn:
         # A CLI that stops for a budget which we do not see as spent would otherwise be run for ever.
         if kind == "budget" and self.run.ours and not self._is_over_budget():
             return outcome
-        return None if result.cut_short or kind in ("limit", "auth", "budget") else outcome
+        return None if result.cut_short or kind == "budget" or trouble in ("began", "continued") else outcome
 
     def _program(self, prompt: str, session: str | None) -> Program:
         config = self.context.config.but(harnesses={self.harness: self.admission.table})
@@ -93,23 +92,28 @@ class Turn:
                 if activity.kind == "tool":
                     provider_answered(context.project, self.harness, self.admission.at)
         if live and reader.so_far is not before and not self._over_budget:
-            context.project.store.meter.count(
-                context.task.id, self._key, self.harness, priced(reader.so_far, self.admission.table.prices)
-            )
+            self._count(priced(reader.so_far, self.admission.table.prices))
             if self._is_over_budget():
                 self._over_budget = True
                 self.run.stop()
+
+    def _count(self, usage: Usage) -> None:
+        guess = priced(usage, HARNESSES[self.admission.table.kind or "command"].dear_prices).known_cost_usd
+        self.context.project.store.meter.count(self.context.task.id, self._key, self.harness, usage, guess)
 
     def _is_over_budget(self) -> bool:
         outlook = self.context.outlook()
         return bool(outlook.day_spent or outlook.overspent(self.context.task))
 
-    def _account(self, reader: Reader, result: Result, outcome: Outcome) -> None:
+    def _account(self, reader: Reader, result: Result, outcome: Outcome) -> Trouble:
         context, project = self.context, self.context.project
         if not self.run.reached_program:
-            return
+            return ""
         failure = outcome.reply if isinstance(outcome.reply, Failure) else None
-        project.store.meter.count(context.task.id, self._key, self.harness, outcome.usage)
+        if _was_free(outcome):
+            project.store.meter.forget(context.task.id, self._key)
+        else:
+            self._count(outcome.usage)
         ran = AgentRan(
             actor=self.agent.label,
             role=self.agent.role,
@@ -122,25 +126,23 @@ class Turn:
             failure=failure,
         )
         context.task = context.task.but(usage=project.advance(context.task.id, ran, once=self._key).usage)
-        if pause := self._pause(reader, failure):
+        earlier = [marker.read_text() for marker in context.folder.glob("accounted-*.done")]
+        trouble = refusal(context, self.harness, failure, earlier) if failure else ""
+        if failure and trouble in ("began", "continued"):
+            context.was_refused = True
+            context.tell(self.agent.label, "notice", f"{self.harness} is paused: {failure.message}")
+        elif pause := reserve_pause(context, self.harness, reader.quotas):
             context.tell(self.agent.label, "notice", f"{self.harness} is paused: {pause.reason}")
             provider_refused(project, pause)
-        elif not result.cut_short:
+        elif not (result.cut_short or (failure and failure.kind == "transient")):
             provider_answered(project, self.harness, self.admission.at)
+        return trouble
 
-    def _pause(self, reader: Reader, failure: Failure | None) -> Pause | None:
-        now, config = time.time(), self.context.project.config()
-        if failure and failure.kind in ("limit", "auth"):
-            known = failure.resets_at and failure.resets_at > now
-            until = failure.resets_at if known else now + config.limits.provider_retry
-            kind: Literal["limit", "auth"] = "limit" if failure.kind == "limit" else "auth"
-            return Pause(harness=self.harness, kind=kind, reason=failure.message, since=now, until=until)
-        reserve = config.harness(self.harness).reserve
-        if spent := [q for q in reader.quotas if reserve and q.used >= 1 - reserve and q.resets_at > now]:
-            last = max(spent, key=lambda quota: quota.resets_at)
-            reason = f"{last.used:.0%} of the plan is used, and {reserve:.0%} is kept for you."
-            return Pause(harness=self.harness, kind="reserve", reason=reason, since=now, until=last.resets_at)
-        return None
+
+def _was_free(outcome: Outcome) -> bool:
+    """A refusal that used nothing is no run, to a price or a cap on runs."""
+    refused = isinstance(outcome.reply, Failure) and outcome.reply.kind in ("limit", "auth")
+    return refused and not (outcome.usage.tokens or outcome.usage.known_cost_usd)
 
 
 def conclude(reader: Reader, result: Result, stderr: str, overrun: str | None) -> Outcome:

@@ -30,14 +30,19 @@ class Meter:
             connection.execute(runs.delete().where(rows_of(runs, task_id, key=key)))
             connection.execute(runs.insert().values(subject=subject(task_id), key=key, **values))
 
-    def count(self, task_id: int, key: str, harness: str, usage: Usage) -> None:
+    def forget(self, task_id: int, key: str) -> None:
+        with self.database.writing() as connection:
+            connection.execute(runs.delete().where(rows_of(runs, task_id, key=key)))
+
+    def count(self, task_id: int, key: str, harness: str, usage: Usage, guess: float = 0.0) -> None:
         """A run's usage so far. It belongs to the day on which it was last counted.
 
         Claude gives a cost only at the end, and none if it is stopped. Such a run would be invisible
-        to a cap, so its tokens are counted at what this harness's tokens have lately cost.
+        to a cap, so its tokens are counted at what this harness's tokens have lately cost, or else as `guess`.
         """
         with self.database.writing() as connection:
-            cost = usage.tokens * _dollars_per_token(connection, harness) if usage.cost_usd is None else usage.cost_usd
+            if (cost := usage.cost_usd) is None:
+                cost = usage.tokens * _dollars_per_token(connection, harness) or guess
             values = {"tokens": usage.tokens, "cost_usd": cost, "is_priced": usage.cost_usd is not None}
             connection.execute(
                 runs.update().where(rows_of(runs, task_id, key=key)).values(counted_at=time.time(), **values)

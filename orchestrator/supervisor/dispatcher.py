@@ -14,7 +14,8 @@ from anyio.abc import TaskGroup, TaskStatus
 from orchestrator.domain.errors import FlowError
 from orchestrator.steps.context import Context, Postponed
 from orchestrator.supervisor.jobs import run_step
-from orchestrator.supervisor.scheduler import Key, Scheduler
+from orchestrator.supervisor.scheduler import Scheduler
+from orchestrator.supervisor.waiting import Key
 
 log = structlog.get_logger()
 T = TypeVar("T")

@@ -43,6 +43,8 @@ def run_step(context: Context) -> Postponed | None:
         context.tell(who, "ends", text)
     if after.escalation and context.unattended:
         log.warning("task needs you", task=task.id, kind=after.escalation.kind, summary=after.escalation.summary)
+    if after.merge_problem and after.phase == "approval" and context.unattended:
+        log.warning("task needs you", task=task.id, kind="not_merged", summary=after.merge_problem)
     remove(context.scratch)
     return None
 

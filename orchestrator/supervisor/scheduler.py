@@ -12,12 +12,12 @@ from orchestrator.domain.steps import CleanUp, Merge, Step
 from orchestrator.domain.tasks import Delay, Task
 from orchestrator.harnesses.installed import with_detected_agents
 from orchestrator.steps.context import Context, Postponed
+from orchestrator.supervisor.waiting import Key, WaitingRoom
 from orchestrator.workspace.files import locked
 
 _STEPS_PER_TASK = 8
 """Or as many as it has reviewers, if that is more."""
 _RETRY_LOCK_SECONDS = 1.0
-Key = tuple[int, str]
 
 
 class Scheduler:
@@ -31,15 +31,14 @@ class Scheduler:
         self.has_timers = False
         """Whether a step waits only for its time, or for another process to let go of its task."""
         self._tasks: dict[int, tuple[int, Task]] = {}
-        self._postponed: dict[Key, Postponed] = {}
+        self._waiting = WaitingRoom()
         self._locks: dict[int, ExitStack] = {}
         self._config: tuple[Config, Config] | None = None
 
     def ended(self, context: Context, postponed: Postponed | None) -> None:
-        key = (context.task.id, context.step.key)
-        del self.running[key]
+        del self.running[context.task.id, context.step.key]
         if postponed:
-            self._postponed[key] = postponed
+            self._waiting.enter(context, postponed)
 
     def look(self) -> None:
         """Add to `running` the steps that should start."""
@@ -47,7 +46,7 @@ class Scheduler:
         self.next_look, self.has_timers = None, False
         tasks = self._load()
         pending = {(task.id, step.key) for task in tasks for step in task.pending}
-        self._postponed = {key: why for key, why in self._postponed.items() if key in pending}
+        self._waiting.tidy(pending, self.running, outlook)
         leaving = self.running.keys() - pending
         for key in leaving:
             self.running[key].stop.set()
@@ -82,9 +81,10 @@ class Scheduler:
         }
         return [task for _, task in self._tasks.values()]
 
-    def _rank(self, task: Task) -> tuple[bool, bool, int, int]:
+    def _rank(self, task: Task) -> tuple[float, bool, bool, int, int]:
         """First those whose agents may be running already, then those begun, then by priority and age."""
-        return not any(self._has_begun(task, step) for step in task.pending), not task.pending, -task.priority, task.id
+        running = any(self._has_begun(task, step) for step in task.pending)
+        return self._waiting.refused_at(task.id), not running, not task.pending, -task.priority, task.id
 
     def _has_begun(self, task: Task, step: Step) -> bool:
         return (self.project.folder(task.id) / "steps" / step.key).exists()
@@ -110,29 +110,30 @@ class Scheduler:
         self._record(task, next(iter(delays), None), outlook)
         for step in ready:
             if self._has_room(task, step, outlook) and self._claim(task, outlook):
-                self._postponed.pop((task.id, step.key), None)
+                self._waiting.steps.pop((task.id, step.key), None)
                 self.running[task.id, step.key] = Context(self.project, task, step, outlook.unattended)
 
     def _wait_to_begin(self, task: Task, outlook: Outlook) -> Wait | None:
-        choice = outlook.choose(self._with_agents(outlook.config).writer(task.role))
-        return choice if isinstance(choice, Wait) else outlook.backlog
+        agent = self._with_agents(outlook.config).writer(task.role)
+        if isinstance(choice := outlook.choose(agent), Wait):
+            return choice
+        return outlook.backlog or self._waiting.full(outlook) or self._waiting.for_agent(task.id, agent, outlook)
 
     def _wait_for(self, task: Task, step: Step, outlook: Outlook) -> Wait | None:
         if isinstance(step.work, Merge | CleanUp):
             return None
-        if (task.id, step.key) in self._postponed:
+        if (task.id, step.key) in self._waiting.steps:
             self._with_agents(outlook.config)
-        postponed = self._postponed.get((task.id, step.key))
+        postponed = self._waiting.steps.get((task.id, step.key))
         if postponed is None:
             # One that has begun may have an agent to collect, and that costs nothing.
             return None if self._has_begun(task, step) else outlook.machine
-        choice = outlook.choose(postponed.agent) if postponed.agent else outlook.machine
-        return choice if isinstance(choice, Wait) else None
+        return self._waiting.for_agent(task.id, postponed.agent, outlook) if postponed.agent else outlook.machine
 
     def _with_agents(self, config: Config) -> Config:
         if self._config is None or self._config[0] is not config:
             if self._config:
-                self._postponed.clear()  # The new config may give their roles to other harnesses.
+                self._waiting.steps.clear()  # The new config may give their roles to other harnesses.
             self._config = (config, with_detected_agents(config, self.project.root))
         return self._config[1]
 

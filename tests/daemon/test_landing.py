@@ -127,3 +127,14 @@ def test_there_is_no_follow_up_without_a_merge_or_with_the_gardener_off(backlog,
     backlog.do(command, 1)
 
     assert len(backlog.waits()) == 1
+
+
+def test_the_gardener_is_not_sent_to_a_file_that_it_may_not_edit(backlog):
+    claim = {"file": "greeting.py", "claim": "A comment says hi", "reality": "We say hello"}
+    backlog.script(reviewer=[{"reply": {"context_stale_flags": [claim]}}])
+    backlog.run()
+
+    backlog.do("approve", 1)
+
+    assert backlog.waits() == ["done"]
+    assert "may not edit greeting.py" in backlog.flow("logs", 1).out

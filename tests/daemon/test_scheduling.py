@@ -191,6 +191,21 @@ def test_an_edit_is_reloaded_and_a_broken_one_keeps_the_last_good_config(backlog
     until(lambda: backlog.do("status")["daemon"]["config_problem"] is None)
 
 
+def test_a_config_that_vanishes_keeps_its_gates_and_a_broken_one_does_not_prevent_a_pause(backlog):
+    backlog.configure(gate="true")
+    backlog.start_daemon()
+
+    (backlog.repo / "agent-flow.toml").unlink()
+    backlog.add()
+
+    backlog.until_waits("approval")
+    assert backlog.do("show", 1)["gates"][0]["outcome"] == "passed"
+    until(lambda: "agent-flow.toml is gone" in (backlog.do("status")["daemon"]["config_problem"] or ""))
+    backlog.write({"agent-flow.toml": "["})
+    backlog.do("pause", "scripted")
+    assert [pause["harness"] for pause in backlog.do("status")["pauses"]] == ["scripted"]
+
+
 def test_a_file_dropped_in_the_inbox_becomes_a_task_even_after_git_clean(backlog):
     backlog.start_daemon()
     backlog.git("clean", "-fdxq", "-e", "agent-flow.toml")
@@ -204,6 +219,7 @@ def test_a_file_dropped_in_the_inbox_becomes_a_task_even_after_git_clean(backlog
 def test_an_inbox_file_is_taken_once_and_a_bad_one_is_set_aside_with_the_reason(backlog):
     inbox = backlog.repo / ".agent-flow/inbox"
     backlog.write({f"{inbox}/a.md": "Task A", f"{inbox}/blank.md": " \n", f"{inbox}/.a.md.swp": "x"})
+    backlog.write({f"{inbox}/rich.txt": r"{\rtf1\ansi Task B}"})
     backlog.serve_until_idle()
     # As if the daemon had died before it could move the file.
     (inbox / "taken/task-1-a.md").rename(inbox / "a.md")
@@ -211,4 +227,5 @@ def test_an_inbox_file_is_taken_once_and_a_bad_one_is_set_aside_with_the_reason(
 
     assert backlog.waits() == ["approval"]
     assert sorted(path.name for path in inbox.iterdir()) == [".a.md.swp", "refused", "taken"]
-    assert "no text" in next(inbox.glob("refused/*.why.txt")).read_text()
+    assert "no text" in next(inbox.glob("refused/*blank.why.txt")).read_text()
+    assert "rich text" in next(inbox.glob("refused/*rich.why.txt")).read_text()

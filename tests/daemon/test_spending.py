@@ -1,5 +1,7 @@
 """Providers that refuse, and budgets that run out."""
 
+import json
+import re
 import time
 from datetime import datetime
 
@@ -10,9 +12,11 @@ from orchestrator.actions.project import Project
 from orchestrator.config.harness import Prices
 from orchestrator.config.hours import checked_hours, opens_at
 from orchestrator.config.settings import AgentConfig
+from orchestrator.core import rounds
 from orchestrator.domain.runs import Usage
 from orchestrator.harnesses.pricing import priced
-from tests.support.world import blocker, rejecting, until
+from orchestrator.steps import refusals
+from tests.support.world import AGENT, blocker, rejecting, until
 
 NOTICE = "You've hit your usage limit. Try again at 2099-01-02T03:04Z."
 LIMIT = {"raw": NOTICE}
@@ -66,6 +70,77 @@ def test_an_expired_login_with_twenty_tasks_queued_alerts_once_and_the_queue_res
     assert backlog.log.count('"harness paused"') == 1
     assert {task["round"] for task in backlog.do("status")["tasks"]} == {1}
     assert backlog.do("status")["pauses"] == []
+
+
+def failing_for(backlog, which, error):
+    """The implementer of each task that the shell pattern matches dies with this error, until a file `over` exists."""
+    program = backlog.stage / "agent"
+    text = (backlog.repo / "agent-flow.toml").read_text()
+    argv = re.search(r"argv = (.*)", text)[1]
+    refuse = f"test -e {backlog.stage}/over || {{ echo '{error}' >&2; exit 1; }}"
+    play = " ".join(json.loads(argv))
+    program.write_text(f"#!/bin/sh\ncase $AGENT_FLOW_TASK in {which}) {refuse};; esac\nexec {play}")
+    program.chmod(0o755)
+    backlog.write({"agent-flow.toml": text.replace(argv, json.dumps([str(program), str(AGENT)]))})
+    backlog.mount_python()
+
+
+def test_one_tasks_crash_that_reads_like_a_refusal_does_not_hold_up_the_queue(backlog):
+    backlog.configure('[limits]\nparallel = 1\nprovider_retry = "100ms"')
+    failing_for(backlog, "1", "AssertionError: 401 Unauthorized")
+    backlog.add(1, "--priority", 9)
+    backlog.add(4)
+
+    backlog.start_daemon()
+
+    backlog.until_waits("operator", *["approval"] * 4)
+    assert "401 Unauthorized" in backlog.do("show", 1)["escalation"]["summary"]
+    assert backlog.do("status")["pauses"] == []
+
+
+def test_an_outage_pauses_the_harness_and_escalates_a_task_only_after_many_trials(backlog, monkeypatch):
+    def serve_a_trial():
+        Project(backlog.repo).store.pauses.retry_at("scripted", time.time())
+        return backlog.serve_until_idle()
+
+    monkeypatch.setattr(rounds, "BACKOFF_SECONDS", (0.01,))
+    monkeypatch.setattr(refusals, "MOST_OUTAGE_TRIALS", 1)
+    backlog.configure("[limits]\nparallel = 1")
+    failing_for(backlog, "*", "HTTP 503: upstream is overloaded")
+    backlog.add()
+    log = backlog.serve_until_idle()
+    backlog.add(2)
+
+    log += serve_a_trial()
+
+    assert (backlog.waits(), [alert["kind"] for alert in alerts(log)]) == (["provider"] * 3, ["outage"])
+    serve_a_trial()
+    assert backlog.waits() == ["operator", "provider", "provider"]
+    (backlog.stage / "over").touch()
+    serve_a_trial()
+    assert (backlog.waits(), backlog.do("status")["pauses"]) == (["operator", "approval", "approval"], [])
+
+
+def test_while_the_reviewers_harness_is_paused_the_queue_is_not_all_implemented(backlog):
+    backlog.configure('[limits]\nparallel = 1\n[implementer]\nharness = "scripted"\n[reviewer]\nharness = "judge"')
+    backlog.harness("", "judge")
+    backlog.script(implementer=[backlog.own_file], reviewer=[LIMIT])
+    backlog.add(6)
+
+    backlog.serve_until_idle()
+
+    assert (backlog.order(), backlog.waits()) == ([1, 2, 3], ["provider"] * 6)
+
+
+def test_a_refusal_is_neither_charged_for_nor_counted_as_a_run(backlog):
+    backlog.harness("prices.run = 1\nmax_runs = 2")
+    backlog.script(implementer=[EXPIRED, {}])
+    backlog.add()
+
+    backlog.serve_until_idle()
+    backlog.serve_until_idle()
+
+    assert (backlog.waits(), backlog.do("show", 1)["cost_usd"]) == (["approval"], 2)
 
 
 def test_in_the_foreground_a_refused_key_says_so_and_resume_tries_it_again(backlog):

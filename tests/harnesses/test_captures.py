@@ -161,6 +161,11 @@ def test_a_progress_message_that_fits_the_schema_is_not_the_reply(after):
         ("413 Payload rejected", "context"),
         ("OSError: [Errno 122] Disk quota exceeded", "crash"),
         ("IndexError on line 429 of main.py", "crash"),
+        ("ENOENT: no such file or directory, open '/agent-flow/checkout/src/billing/quota.ts'", "crash"),
+        ("SyntaxError in src/unauthorized/daily_limit.py and app/login/page.tsx", "crash"),
+        ("ModuleNotFoundError: No module named 'billing'", "crash"),
+        ("KeyError: 'quota'", "crash"),
+        ("TypeError: authentication is not a function; GET /login", "crash"),
         ("404 model: no-such-model", "crash"),
     ],
 )
@@ -173,6 +178,7 @@ def test_unseen_wording_is_classified_too(message, kind):
     [
         ("resets 3pm (UTC)", "2030-05-01T15:00"),
         ("resets 9:30am (Europe/Paris)", "2030-05-02T07:30"),
+        ("resets 11:59am (UTC)", "2030-05-01T11:59"),
         ("Try again in 2 hours 5 minutes.", "2030-05-01T14:05"),
         ("It will reset after 1h30m.", "2030-05-01T13:30"),
         ("try again at May 3rd, 2030 8:15 PM.", "2030-05-03T20:15"),

@@ -162,6 +162,7 @@ def test_a_budget_stops_an_agent_in_the_middle_of_its_run(world, model, cli, mor
 
     assert task["escalation"]["kind"] == "budget"
     assert task["usage"]["input_tokens"] >= 2000
+    assert world.do("status")["today"]["known_cost_usd"] > 0, "a run that was stopped must still count against a cap"
     assert len(list(world.state.rglob("result.json"))) == 1
     assert world.git("show", "refs/agent-flow/task-1/rescue:greeting.txt") == "warm hello"
 
