@@ -84,15 +84,16 @@ def memory(pid: int) -> float:
 def pages(scratch: Path, counts: list[int], requests: int) -> bool:
     """The two daemons are asked in turn, so that a busy machine slows both alike."""
     with ExitStack() as stack:
-        clients = []
+        clients, pids = [], []
         for count in counts:
             (folder := scratch / str(count)).mkdir()
             fill(workload := Workload(folder), count)
             daemon, entrance = stack.enter_context(serving(workload))
             headers = {"Authorization": f"Bearer {entrance['token']}"}
             clients.append(stack.enter_context(httpx.Client(base_url=entrance["url"], headers=headers)))
+            pids.append(daemon.pid)
         time.sleep(5)
-        before, ratios = memory(daemon.pid), {}
+        before, ratios = list(map(memory, pids)), {}
         for path in PAGES:
             turns = [[c.get(path).raise_for_status().elapsed.total_seconds() for c in clients] for _ in range(requests)]
             few, many = (1000 * median(times) for times in zip(*turns, strict=True))
@@ -100,7 +101,8 @@ def pages(scratch: Path, counts: list[int], requests: int) -> bool:
             print(
                 f"{path}: {few:.1f} ms with {counts[0]} tasks, {many:.1f} ms with {counts[1]}: {many / few:.2f} times"
             )
-        print(f"The larger daemon: {before:.0f} MiB before the first request, {memory(daemon.pid):.0f} MiB after")
+        for count, pid, unopened in zip(counts, pids, before, strict=True):
+            print(f"With {count} tasks: {unopened:.0f} MiB before the first request, {memory(pid):.0f} MiB after")
         print(f"/figures, with {counts[1]}: {clients[1].get('/figures', timeout=60).elapsed.total_seconds():.2f} s")
     return ratios["/"] <= 2
 

@@ -96,20 +96,20 @@ def _choices(project: Project, task: Task) -> dict[str, _Choice]:
 
 
 def _rework(project: Project, task: Task) -> Task | None:
-    message = _ask("What should change? (Nothing goes back.)")
+    message = _ask("What should change? (Empty to go back.)")
     return tasks.rework(project, task.id, message) if message else None
 
 
 def _resolve(project: Project, task: Task, option: str) -> Task | None:
     needs_words = task.escalation is not None and task.escalation.kind == "needs_human"
-    message = _ask("Your answer? (Nothing goes back.)" if needs_words else "A note for the agents? (Optional.)")
+    message = _ask("Your answer? (Empty to go back.)" if needs_words else "A note for the agents? (Optional.)")
     return tasks.resolve(project, task.id, option, message, task.head) if message or not needs_words else None
 
 
 def _dismiss(project: Project, task: Task) -> Task | None:
     names = [finding.id for finding in task.findings if finding.is_open]
     name = names[0] if len(names) == 1 else _ask(f"Which of {', '.join(names)}?")
-    reason = name and _ask(f"Why is {name} wrong? (Nothing goes back.)")
+    reason = name and _ask(f"Why is {name} wrong? (Empty to go back.)")
     return tasks.dismiss(project, task.id, name, reason) if reason else None
 
 

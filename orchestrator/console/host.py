@@ -17,6 +17,13 @@ _SPARE_PORTS = 20
 _LAST_PORT = 65535
 
 
+def listen(port: int) -> socket.socket:
+    listener = socket.create_server((_LOOPBACK, port))
+    # Asyncio does this only for sockets of its own making. Without it, a reply can wait 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
+
+
 class Host:
     def __init__(self, project: Project, announce: Callable[[str], None]) -> None:
         self.project, self.announce = project, announce
@@ -30,7 +37,7 @@ class Host:
             return None
         for port in (*range(config.port, min(config.port + _SPARE_PORTS, _LAST_PORT) + 1), 0):
             with suppress(OSError):
-                self._listener = socket.create_server((_LOOPBACK, port))
+                self._listener = listen(port)
                 break
         if self._listener is None:
             log.error("going on without a console, since no port can be opened", address=_LOOPBACK)

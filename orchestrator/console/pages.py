@@ -15,6 +15,7 @@ from orchestrator.console.dossier import Dossier
 from orchestrator.console.templating import render
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.tasks import Status
+from orchestrator.workspace.git import GitError
 
 ROUTES = Routes()
 _INBOX_ROWS = 12
@@ -104,7 +105,7 @@ def lines(call: Call) -> Response:
     try:
         file = diffs.between(call.project.vault, wanted.old, wanted.new)[wanted.file]
         block = file.blocks[wanted.block]
-    except IndexError:
+    except (GitError, IndexError):
         raise SetupError("not_found", "The diff has no such part.") from None
     return render(call.request, "lines.html", lines=diffs.highlighted(file.path, block))
 

@@ -30,8 +30,6 @@ class _Server(uvicorn.Server):
 
 async def serve(project: Project, listener: socket.socket) -> None:
     """Once cancelled, it still answers the requests that it has begun."""
-    # Asyncio does this only for sockets of its own making. Without it, a reply can wait 40 ms for an ACK.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     closing = anyio.Event()
     config = uvicorn.Config(
         application(project, closing),

@@ -99,7 +99,7 @@ runs = Table(
     Column("cost_usd", Float, nullable=False),
     Column("is_priced", Boolean, nullable=False),
     Index("runs_by_start", "harness", "started_at"),
-    Index("runs_by_day", "counted_at"),
+    Index("runs_by_day", "counted_at", "tokens", "cost_usd", "is_priced"),
 )
 
 pauses = Table(

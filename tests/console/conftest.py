@@ -1,10 +1,9 @@
-import socket
-
 import httpx
 import pytest
 from anyio.from_thread import start_blocking_portal
 
 from orchestrator.actions.project import Project
+from orchestrator.console.host import listen
 from orchestrator.console.server import serve
 from tests.support.world import until
 
@@ -58,7 +57,7 @@ def served(world):
 def client(machine):
     """The console with no daemon behind it, for an operator called Robin."""
     headers = {"Authorization": "Bearer " + machine.do("operator", "add", "Robin")["token"]}
-    with socket.create_server(("127.0.0.1", 0)) as listener, start_blocking_portal() as portal:
+    with listen(0) as listener, start_blocking_portal() as portal:
         serving = portal.start_task_soon(serve, Project(machine.repo), listener)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         try:

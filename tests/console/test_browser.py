@@ -7,7 +7,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.world import blocker, rejecting, require
+from orchestrator.actions.project import Project
+from tests.support.world import blocker, rejecting, require, until
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script><b id=planted>"
 expect.set_options(timeout=60_000)
@@ -92,10 +93,11 @@ def test_rework_and_then_a_stale_approval_is_refused_and_the_switch_shows_what_i
     served.run()
     sign_in(page, served, "/tasks/1")
 
-    with page.expect_response(lambda r: r.url.endswith("/seen") and served.do("show", 1)["round"] == 2):
-        answer(page, "r", "Add a second file")
-    expect(page.locator("#decision")).to_contain_text("Approve")
+    answer(page, "r", "Add a second file")
     expect(page.locator("#diff")).to_contain_text("second.txt")
+    expect(page.locator("#decision")).to_contain_text("Approve")
+    project = Project(served.repo)
+    until(lambda: project.store.looks.last_before(1, project.operator, "").head == project.store.task(1).head)
     assert "Add a second file" in served.calls("implementer")[1].prompt
 
     page.keyboard.press("a")
@@ -211,3 +213,6 @@ def test_a_long_diff_comes_as_it_is_scrolled_to_but_its_findings_come_at_once(pa
     expect(page.locator(".line code").last).to_have_text(lines[-1])
     assert page.locator(".line").last.locator(".string").count() > 0
     assert page.locator("#planted").count() == 0
+
+    served.daemon.kill()
+    expect(page.locator("#offline")).to_be_visible()

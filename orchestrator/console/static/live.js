@@ -14,20 +14,24 @@ const asks = () => document.querySelector("[data-asks]") !== null;
 
 /** Once a commit has been put up for a decision, no other takes its place unnoticed. */
 let pinned = asks();
-let stream, busy, again, noted;
+let stream, busy, again, noted, decisions = 0;
 
 export function decided() {
   pinned = false;
+  decisions += 1;
 }
 
 export async function refresh() {
   if (busy) return void (again = true);
   busy = true;
   try {
+    const before = decisions;
     const headers = { "X-Diff": document.getElementById("diff")?.dataset.version ?? "" };
     const response = await fetch(location.href, { headers });
     if (response.status === 401) return location.reload();
-    if (response.ok) take(new DOMParser().parseFromString(await response.text(), "text/html"));
+    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+    // A page that was fetched before a decision would put the question that it answered back up.
+    if (response.ok && before === decisions) take(fresh);
     show("offline", !response.ok);
   } catch {
     show("offline", true);

@@ -78,7 +78,7 @@ def upgrade() -> None:
         sa.Column("is_priced", sa.Boolean, nullable=False),
     )
     op.create_index("runs_by_start", "runs", ["harness", "started_at"])
-    op.create_index("runs_by_day", "runs", ["counted_at"])
+    op.create_index("runs_by_day", "runs", ["counted_at", "tokens", "cost_usd", "is_priced"])
     op.create_table(
         "pauses",
         sa.Column("scope", sa.Text, primary_key=True),

@@ -340,7 +340,7 @@ CREATE INDEX subjects_by_status ON subjects (kind, status, updated_at);
 CREATE INDEX subjects_by_change ON subjects (updated_at);
 CREATE INDEX steps_by_state ON steps (state, not_before);
 CREATE INDEX runs_by_start ON runs (harness, started_at);
-CREATE INDEX runs_by_day ON runs (counted_at);
+CREATE INDEX runs_by_day ON runs (counted_at, tokens, cost_usd, is_priced);
 CREATE INDEX waits_by_end ON waits (ended_at, began_at);
 CREATE INDEX outbox_by_state ON outbox (state, due_at);
 COMMIT;

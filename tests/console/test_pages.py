@@ -1,0 +1,89 @@
+"""What the pages make of awkward tasks and diffs."""
+
+import html
+import re
+
+import pytest
+
+from orchestrator.actions.project import Project
+from orchestrator.console.convergence import Grid, Round
+from orchestrator.console.highlighting import highlight
+from orchestrator.domain.events import HostRefused
+from orchestrator.domain.runs import Refusal
+from tests.support.world import blocker
+
+
+def text_of(response):
+    return html.unescape(re.sub(r"<[^>]*>", "", response.raise_for_status().text))
+
+
+def test_every_kind_of_edit_is_told_and_every_finding_has_a_place(world, client):
+    world.commit({"run.sh": "true\n", "gone.txt": "bye\n"})
+    edits = r"""
+        mv other.txt moved.txt; rm gone.txt; chmod +x run.sh; ln -s greeting.txt link; printf '\0\1' > blob.bin
+        printf 'caf\351\r\nno end' > "$(printf 'caf\351.txt')"; head -c 5000 /dev/zero | tr '\0' x > wide.txt
+    """
+    findings = [blocker(f"Doubt {n}.", severity="warning", **at) for n, at in enumerate(
+        [{}, {"line": None}, {"file": None, "line": None}, {"file": "run.sh"}], 1
+    )]  # fmt: skip
+    world.script(implementer=[{"sh": edits}], reviewer=[{"findings": findings}])
+
+    world.run()
+    refusal = Refusal(target="blocked.example:443", who="implementer", remedy="Add it to sandbox.hosts.")
+    Project(world.repo).advance(1, HostRefused(refusal=refusal))
+
+    page = client.get("/tasks/1")
+
+    for told in (
+        "other.txt → moved.txt",
+        "new mode 100755",
+        "new file mode 120000",
+        "A binary file",
+        "caf\\xe9\N{SYMBOL FOR CARRIAGE RETURN}",
+        "No newline at end of file",
+        "goes on for 3,000 more characters",
+        "blocked.example:443, for implementer",
+        "Add it to sandbox.hosts.",
+    ):
+        assert told in text_of(page)
+    assert [text_of(page).count(f"Seen: Doubt {n}.") for n in range(1, 5)] == [1] * 4
+    assert set(re.findall(r'href="#([^"]+)"', page.text)) <= set(re.findall(r' id="([^"]+)"', page.text))
+    lost = client.get("/lines", params={"old": "0" * 40, "new": "1" * 40, "file": 0, "block": 0})
+    assert lost.status_code == 404
+
+
+def test_a_failed_gate_shows_its_output_and_next_goes_round_the_inbox(world, client):
+    world.configure("[limits]\nrepairs = 1", gate=r"printf '\033[31m%s <b>\033[0m\n' expected; false")
+    world.run(code=3)
+    world.script(implementer=[{"write": {}}])
+    for _ in range(2):
+        world.run(code=3)
+
+    pages = [client.get(f"/tasks/{number}") for number in (1, 2, 3)]
+
+    assert "expected <b>\n" in text_of(pages[0])
+    assert [re.search(r'class="next" href="../tasks/(\d)"', page.text)[1] for page in pages] == ["2", "3", "1"]
+
+
+@pytest.mark.parametrize(
+    ("blockers", "trend"),
+    [
+        ([2], None),
+        ([0, 0], None),
+        ([2, None, 0], "converged"),
+        ([3, 2, 1], "converging"),
+        ([1, 1], "not converging"),
+        ([1, 3, 2], "not converging"),
+    ],
+)
+def test_the_trend_is_that_of_the_blockers_left_by_each_review(blockers, trend):
+    assert Grid([Round(number, "", count) for number, count in enumerate(blockers)], []).trend == trend
+
+
+@pytest.mark.parametrize("path", ["a.py", "a.html", "a.md", "Makefile", "a.unknown"])
+def test_highlighting_never_changes_the_text(path):
+    lines = ['\ufeffx = """<a href="&amp;">', "", "\tstill inside", '""" # </span>', ""]
+
+    for start in (0, 1):
+        shown = [html.unescape(re.sub(r"<[^>]*>", "", line)) for line in highlight(path, lines[start:])]
+        assert shown == lines[start:]
