@@ -30,10 +30,11 @@ forges:
 generated: .venv/.dev
 	$(BIN)/python -m tests.support.generated
 
-bench: .venv/.dev
+bench: .venv/.dev forges
 	$(BIN)/python benchmarks/classify.py
 	$(BIN)/python benchmarks/console.py
 	$(BIN)/python benchmarks/crashes.py
+	$(BIN)/python benchmarks/polling.py
 	$(BIN)/python benchmarks/soak.py
 
 $(BIN)/pip:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from orchestrator.actions.checks import Check
 from orchestrator.actions.confinement import Confinement
+from orchestrator.actions.forge_checks import examine_forge, require_forge
 from orchestrator.actions.outlook import Outlook
 from orchestrator.actions.project import Project
 from orchestrator.actions.trial import try_the_base
@@ -30,6 +31,7 @@ def require_ready(project: Project, config: Config | None = None) -> None:
     for agent in config.agents:
         locate(config, agent, project.root).key()
     project.sandbox(config).verify()
+    require_forge(project, config)
 
 
 def unpriced(project: Project, config: Config) -> Iterator[str]:
@@ -51,6 +53,7 @@ def examine(project: Project, *, quick: bool = False) -> Iterator[Check]:
     if config.sandbox.backend == "none":
         sandbox = Check("sandbox", "warning", "off: agents and gates run with all your access")
     yield sandbox
+    yield from examine_forge(project, config)
     yield from _harnesses(project, config, can_launch=sandbox.status != "failed")
     yield from _reach(project, config, afresh=not quick)
     if not config.gates:

@@ -71,4 +71,8 @@ def _document(found: Initialized, guess: Guess | None) -> str:
 [paths]
 # A change to one of these stops for you before review. Gitignore syntax.
 protected = []
+
+# With this table, labelled issues become tasks and every task ends in a pull request.
+# [forge]
+# token_env = "AGENT_FLOW_TOKEN"
 """

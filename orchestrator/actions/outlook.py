@@ -39,6 +39,9 @@ def delay_of(pause: Pause) -> Delay:
 
 
 def unmet_dependencies(project: Project, task: Task) -> Delay | None:
+    if task.source and task.source.depends_on:
+        issues = listing(f"#{number}" for number in task.source.depends_on)
+        return Delay(waiting_for="dependency", reason=f"it depends on {issues}, still open")
     statuses = {number: found[0] for number in task.after if (found := project.store.status(number))}
     if cancelled := [str(number) for number, status in statuses.items() if status == "cancelled"]:
         remedy = f"`agent-flow schedule {task.id} --now` lets it start anyway"
@@ -96,7 +99,7 @@ class Outlook:
     def backlog(self) -> Wait | None:
         """What stops new tasks only."""
         most = self.config.limits.awaiting_approval
-        if self.unattended and most and self.project.store.count_waiting_for("approval") >= most:
+        if self.unattended and most and self.project.store.count_waiting_for("approval", "ci", "forge") >= most:
             return _wait(None, f"{most} tasks already wait for approval (limits.awaiting_approval)")
         return None
 

@@ -24,7 +24,7 @@ class Overview:
         today = self.today
         return {
             "tasks": [task_view(task) for task in self.tasks],
-            "daemon": self.daemon and self.daemon.model_dump(exclude={"base"}),
+            "daemon": self.daemon and self.daemon.model_dump(exclude={"base", "has_forge"}),
             "pauses": [pause.model_dump() for pause in self.pauses],
             "today": {"tokens": today.tokens, "cost_usd": today.cost_usd, "known_cost_usd": today.known_cost_usd},
             "undelivered": [asdict(trouble) for trouble in self.undelivered],

@@ -18,7 +18,9 @@ class Daemon(Model):
     since: float
     base: str | None = None
     """From the config that it is using."""
+    has_forge: bool = False
     config_problem: str | None = None
+    forge_problem: str | None = None
     console: str | None = None
     """Its address."""
 

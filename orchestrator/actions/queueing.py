@@ -1,13 +1,15 @@
 """Putting tasks in the queue, and ordering it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from orchestrator.actions.outlook import unmet_dependencies
 from orchestrator.actions.project import Project
 from orchestrator.core.machine import Stale
 from orchestrator.domain import events
 from orchestrator.domain.briefs import MAX_CRITERIA, read_brief
-from orchestrator.domain.errors import Refused, SetupError
+from orchestrator.domain.errors import ForgeUnavailable, Refused, SetupError
+from orchestrator.domain.hosting import Source
 from orchestrator.domain.tasks import Brief, Criterion, Task
 from orchestrator.domain.text import one_line, untrusted
 
@@ -21,14 +23,23 @@ def add(
     after: Sequence[int] = (),
     origin: str | None = None,
     actor: str | None = None,
+    source: Source | None = None,
 ) -> Task:
+    """With a forge, every task ends in a pull request, whether or not it comes from an issue."""
     brief = read_brief(text, labels)
-    branch = project.repository.base_branch(_configured_base(project))
-    project.repository.tip(branch)
+    base, has_forge = _configured(project)
+    branch = project.repository.base_branch(base)
+    if not has_forge:
+        project.repository.tip(branch)
     for earlier in after:
         project.store.task(earlier)
     event = events.Created(
-        actor=actor or project.operator, brief=brief, base_branch=branch, priority=priority, after=_distinct(after)
+        actor=actor or project.operator,
+        brief=brief,
+        base_branch=branch,
+        priority=priority,
+        after=_distinct(after),
+        source=source or (Source() if has_forge else None),
     )
     return _show_dependencies(project, _create(project, event, origin))
 
@@ -44,7 +55,9 @@ def add_gardening(project: Project, merged: Task) -> Task:
     criteria = tuple(Criterion(id=f"C{number}", text=text) for number, text in enumerate(wanted, 1))
     text = f"{title}\n\nReviewers found that commit {merged.merged} makes some of the documentation untrue."
     brief = Brief(title=one_line(title, 120), text=text, criteria=criteria)
-    event = events.Created(brief=brief, base_branch=merged.base_branch, role="gardener")
+    event = events.Created(
+        brief=brief, base_branch=merged.base_branch, role="gardener", source=merged.source and Source()
+    )
     return _create(project, event, f"gardening after task {merged.id}")
 
 
@@ -58,6 +71,7 @@ def schedule(project: Project, task_id: int, priority: int | None, after: Sequen
         actor=project.operator,
         priority=task.priority if priority is None else priority,
         after=task.after if after is None else _distinct(after),
+        now=after is not None and not after,
     )
     return _show_dependencies(project, project.advance(task_id, event))
 
@@ -69,18 +83,23 @@ def issue_document(task: Task) -> str:
 
 def _create(project: Project, event: events.Created, origin: str | None) -> Task:
     # Branches can outlive a store. A new task must not take one of their names.
-    task = project.store.create(event, above=project.repository.highest_task_branch(), origin=origin)
+    taken = [project.repository.highest_task_branch()]
+    if event.source:
+        with suppress(ForgeUnavailable, SetupError):  # A name that is taken is then found out before the push.
+            taken += project.remote().task_branches()
+    task = project.store.create(event, above=max(taken), origin=origin)
     project.keep(task.id, "issue.md", issue_document(task))
     project.daemon.wake()
     return task
 
 
-def _configured_base(project: Project) -> str | None:
+def _configured(project: Project) -> tuple[str | None, bool]:
+    """The base, and whether there is a forge."""
     try:
-        return project.config().base
+        return project.config().base, project.config().forge is not None
     except SetupError:
         if daemon := project.daemon.find():  # It is keeping the last good config.
-            return daemon.base
+            return daemon.base, daemon.has_forge
         raise
 
 

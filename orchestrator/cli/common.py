@@ -53,6 +53,10 @@ def see_through(project: Project, decided: Task, as_json: bool) -> Task:
     task = drive(project, decided.id, as_json, paid=False)
     if task.phase == "approval":
         raise Refused("merge_refused", f"{task.merge_problem}\nTask {task.id} is still waiting for approval.")
+    if task.phase in ("ci", "merging"):
+        why = task.delay.reason if task.delay else task.merge_problem
+        advice = f"It is approved, and the daemon or `agent-flow resume {task.id}` goes on from here."
+        raise Refused("merge_deferred", f"Not merged yet: {why}\n{advice}")
     if not task.is_closed:
         command, effect = (
             ("show", "has your options") if task.escalation else ("resume", "has the implementer see to it")

@@ -56,6 +56,8 @@ def print_overview(overview: Overview) -> None:
     _print(f"\n{serving} Today: cost {cost(today)}, {today.tokens:,} tokens.", "dim")
     if daemon and daemon.config_problem:
         print_section("The daemon is keeping its last good config", [daemon.config_problem])
+    if daemon and daemon.forge_problem:
+        print_section("Trouble with the forge; it is tried again", [daemon.forge_problem])
     print_pauses(overview.pauses)
     unsent = (f"{counted(t.undelivered, 'notification')} to {t.target}: {t.error}" for t in overview.undelivered)
     print_section("Not sent", unsent)
@@ -121,6 +123,8 @@ def _print_heading(task: Task) -> None:
         " | ".join([*facts, f"cost {cost(task.usage)}"] if task.round else facts),
         _COLOURS.get(task.status, ""),
     )
+    if link := task.pull.url if task.pull else task.source and task.source.url:
+        _print(link, "dim")
     if task.phase == "done":
         _print(f"Merged into {task.base_branch} as {task.merged[:12]}." if task.merged else f"Left on {task.branch}.")
 

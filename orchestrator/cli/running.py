@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,11 +14,13 @@ from orchestrator.domain.errors import SetupError
 
 if TYPE_CHECKING:
     from orchestrator.actions.project import Project
+    from orchestrator.domain.tasks import Task
 
 app = typer.Typer()
 _PANEL = "Run"
 Text = Annotated[str | None, typer.Argument(metavar="TASK", help="What should change.", show_default=False)]
 File = Annotated[Path | None, typer.Option("--file", "-f", help="Read the task from a file, or from stdin with -.")]
+Issue = Annotated[int | None, typer.Option(metavar="N", min=1, help="Take this issue from the forge.")]
 Labels = Annotated[list[str] | None, typer.Option("--label", help="A label. `security` brings in more reviewers.")]
 Priority = Annotated[int, typer.Option(help="Higher starts sooner.")]
 After = Annotated[list[int] | None, typer.Option(metavar="ID", help="Start only when this task is done.")]
@@ -26,14 +29,17 @@ _EXIT_CODES = {"escalated": 3, "cancelled": 1}
 
 @app.command(rich_help_panel=_PANEL)
 def run(
-    text: Text = None, file: File = None, labels: Labels = None, priority: Priority = 0, as_json: Json = False
+    text: Text = None,
+    file: File = None,
+    issue: Issue = None,
+    labels: Labels = None,
+    priority: Priority = 0,
+    as_json: Json = False,
 ) -> None:
     """Add a task and drive it until it needs you. Beside a daemon, hand it over and follow it."""
-    from orchestrator.actions import queueing
-
-    brief, project = _task_text(text, file), here()
+    wanted, project = _wanted(text, file, issue), here()
     _get_ready(project)
-    task = queueing.add(project, brief, labels or (), priority=priority)
+    task = _queue(project, wanted, labels or (), priority, ())
     if not as_json:
         say(f"Task {task.id}: {task.brief.title}")
     _drive_and_report(project, task.id, as_json)
@@ -43,15 +49,14 @@ def run(
 def add(
     text: Text = None,
     file: File = None,
+    issue: Issue = None,
     labels: Labels = None,
     priority: Priority = 0,
     after: After = None,
     as_json: Json = False,
 ) -> None:
     """Queue a task."""
-    from orchestrator.actions import queueing
-
-    report(queueing.add(here(), _task_text(text, file), labels or (), priority=priority, after=after or ()), as_json)
+    report(_queue(here(), _wanted(text, file, issue), labels or (), priority, after or ()), as_json)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -74,7 +79,7 @@ def schedule(
 def resume(task_id: TaskId, as_json: Json = False) -> None:
     """Drive a task on from where it stands."""
     project = here()
-    if project.store.task(task_id).phase in ("queued", "implementing", "checking", "reviewing"):
+    if project.store.task(task_id).phase in ("queued", "implementing", "checking", "reviewing", "ci", "triage"):
         _get_ready(project)
     _drive_and_report(project, task_id, as_json)
 
@@ -97,15 +102,24 @@ def _drive_and_report(project: Project, task_id: int, as_json: bool) -> None:
     report(task, as_json)
     if task.waiting_for == "provider" and not as_json:
         print_pauses(project.store.pauses.all().values())
-    raise typer.Exit(3 if task.delay else _EXIT_CODES.get(task.status, 0))
+    raise typer.Exit(3 if task.delay or task.phase == "ci" else _EXIT_CODES.get(task.status, 0))
 
 
-def _task_text(text: str | None, file: Path | None) -> str:
+def _queue(project: Project, wanted: str | int, labels: Sequence[str], priority: int, after: Sequence[int]) -> Task:
+    from orchestrator.actions import queueing
+    from orchestrator.liaison import intake
+
+    if isinstance(wanted, int):
+        return intake.add_issue(project, wanted, labels, priority=priority, after=after)
+    return queueing.add(project, wanted, labels, priority=priority, after=after)
+
+
+def _wanted(text: str | None, file: Path | None, issue: int | None) -> str | int:
+    """The task's text, or its issue's number."""
     from orchestrator.config.files import read_text
     from orchestrator.domain.briefs import MAX_TEXT_BYTES
 
-    if file is None and text is not None:
-        return text
-    if file is None or text is not None:
-        raise SetupError("usage", "Give the task either as text or with --file.")
-    return read_text(file, MAX_TEXT_BYTES, "unreadable_task")
+    given = [way for way in (text, file, issue) if way is not None]
+    if len(given) != 1:
+        raise SetupError("usage", "Give the task either as text, with --file or with --issue.")
+    return read_text(given[0], MAX_TEXT_BYTES, "unreadable_task") if isinstance(given[0], Path) else given[0]

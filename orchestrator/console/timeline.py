@@ -74,6 +74,18 @@ def _told(event: e.Event | None) -> str | None:
             return f"answered {option}: {message}" if message else f"answered {option}"
         case e.Dismissed(finding=finding, message=message):
             return f"dismissed {finding}: {message}"
+        case e.Published(pull=pull):
+            return f"pushed {pull.head[:10]} to pull request {pull.number}"
+        case e.CiEnded(failed=failed) if failed:
+            return f"CI failed: {listing(gate.name for gate in failed)}"
+        case e.CiEnded(overdue=overdue, has_checks=has_checks):
+            return overdue or ("CI passed" if has_checks else "there is no CI")
+        case e.PushedTo() | e.Overtaken():
+            return "somebody else pushed to the branch"
+        case e.FeedbackGiven(items=items):
+            return f"feedback from {listing(dict.fromkeys(item.author for item in items))}"
+        case e.Declined(reply=reply):
+            return f"was refused: {reply.text}"
         case e.Merged(commit=commit):
             return f"merged as {commit[:10]}" if commit else "accepted, and left on its branch"
     return None

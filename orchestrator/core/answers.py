@@ -3,7 +3,7 @@
 from orchestrator.core import panel as panels
 from orchestrator.core import rounds
 from orchestrator.core.escalations import ABOUT_THE_REVIEW
-from orchestrator.core.moves import close, issue, new_round, set_back, to_approval
+from orchestrator.core.moves import close, issue, new_round, put_forward, set_back
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.findings import Remark
@@ -21,12 +21,17 @@ def cancel(task: Task, event: events.Event) -> Task:
 def schedule(task: Task, event: events.Scheduled) -> Task:
     if event.after != task.after and task.phase != "queued":
         raise Refused("not_applicable", f"Task {task.id} has started, so what it comes after can no longer change.")
+    if event.now and task.source:
+        task = task.but(source=task.source.but(depends_on=()))
     return task.but(priority=event.priority, after=event.after)
 
 
 def rework(task: Task, event: events.Reworked) -> Task:
-    task = _noted(_fresh_allowances(task), event.actor, event.message)
-    setback = Setback(round=task.round, cause="rework", detail=f"rework: {one_line(event.message)}")
+    return send_back(_noted(task, event.actor, event.message), f"rework: {one_line(event.message)}")
+
+
+def send_back(task: Task, why: str) -> Task:
+    task, setback = _fresh_allowances(task), Setback(round=task.round, cause="rework", detail=why)
     task = set_back(task, setback) if task.phase != "escalated" else task.but(setbacks=(*task.setbacks, setback))
     return new_round(task.but(pending=(), escalation=None, verdict=None))
 
@@ -69,7 +74,7 @@ def _accept(task: Task, escalation: Escalation) -> Task:
     if escalation.kind == "protected_path":
         contents = ((file.path, file.content) for file in rounds.unwaived(task))
         return issue(task.but(waived=(*task.waived, *contents)), [Check()])
-    return to_approval(task.but(override=escalation.kind))
+    return put_forward(task.but(override=escalation.kind))
 
 
 def dismiss(task: Task, event: events.Dismissed) -> Task:
@@ -98,7 +103,7 @@ def dismiss(task: Task, event: events.Dismissed) -> Task:
     task = task.but(verdict=result, panel=panel, rejected_trees=rejected)
     if not is_the_question:
         return task
-    return to_approval(task) if result == "approve" else rounds.incomplete(task)
+    return put_forward(task) if result == "approve" else rounds.incomplete(task)
 
 
 def _fresh_allowances(task: Task) -> Task:

@@ -23,6 +23,9 @@ def cautions(task: Task) -> Iterator[Flag]:
     for finding in task.findings:
         if finding.state == "refuted":
             yield Flag(kind="refuted", detail=f"{finding.id} was refuted by a verifier", file=finding.file)
+        elif finding.state == "withdrawn" and any(item.finding == finding.id for item in task.feedback):
+            detail = f"a reviewer found nothing to do about {finding.id}, from {finding.found_by[0]}"
+            yield Flag(kind="feedback_withdrawn", detail=detail, file=finding.file)
         elif finding.state == "dismissed" and finding.reports[-1].round > finding.remarks[-1].round:
             yield Flag(kind="raised_again", detail=f"{finding.id}, dismissed, is back as: {finding.reports[-1].issue}")
     yield from (Flag(kind="reviewer", detail=text) for text in task.review_flags)

@@ -39,7 +39,7 @@ _MOST_LINES = 5
 
 def escalate(task: Task, kind: EscalationKind, *lines: str, redo: Sequence[Work] = ()) -> Task:
     # If the implementer failed, the head is the last round's, and the work since has had no check.
-    judged = task.passed_gates and Implement() not in redo
+    judged = task.passed_gates and not any(isinstance(work, Implement) for work in redo)
     options: tuple[Option, ...] = ("retry", "cancel")
     if kind == "protected_path" or (kind in _ACCEPTABLE and judged):
         options = ("retry", "accept", "cancel")

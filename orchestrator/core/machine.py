@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple, get_args
 
-from orchestrator.core import answers, merging, rounds
+from orchestrator.core import answers, feedback, merging, proposals, rounds
+from orchestrator.core.moves import Stale as Stale
 from orchestrator.domain import events as e
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.steps import Step
@@ -35,10 +36,14 @@ def _nothing(task: Task, event: e.StepEnded, step: Step) -> Task:
 
 
 _WORKING: tuple[Phase, ...] = ("implementing", "checking", "reviewing")
-_OPEN: tuple[Phase, ...] = ("queued", *_WORKING, "veto", "approval", "escalated")
-_REVIEWED: tuple[Phase, ...] = ("veto", "approval", "implementing", "escalated")
-_DELAYABLE: tuple[Phase, ...] = ("queued", *_WORKING, "veto")
+_ON_THE_FORGE: tuple[Phase, ...] = ("publishing", "ci", "triage")
+_PROPOSED: tuple[Phase, ...] = ("ci", "veto", "approval")
+_OPEN: tuple[Phase, ...] = ("queued", *_WORKING, *_ON_THE_FORGE, "veto", "approval", "escalated")
+_REVIEWED: tuple[Phase, ...] = ("veto", "approval", "publishing", "implementing", "escalated")
+_DELAYABLE: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "triage", "veto", "merging")
 _CLOSED: tuple[Phase, ...] = ("done", "cancelled")
+_ANSWERED: tuple[Phase, ...] = (*_WORKING, "publishing", "approval", "cancelled")
+_PAST_CI: tuple[Phase, ...] = ("veto", "approval", "merging")
 _SENT_BACK: tuple[Phase, ...] = ("implementing", "escalated")
 
 RULES = (
@@ -50,19 +55,33 @@ RULES = (
     Rule(("reviewing",),               e.Verified,     rounds.verified,    _REVIEWED),
     Rule(("reviewing",),               e.StepFailed,   rounds.failed,      _REVIEWED),
 
+    Rule(("publishing",),              e.Published,     proposals.published, ("ci",)),
+    Rule(("publishing",),              e.StepFailed,    rounds.failed,       ("escalated",)),
+    Rule(("ci",),                      e.CiEnded,       proposals.ci_ended,  (*_PAST_CI, *_SENT_BACK)),
+    Rule(("merging",),                 e.MergeDeferred, proposals.deferred,  ("ci",)),
+    Rule(("publishing", "merging"),    e.Overtaken,     proposals.overtaken, ("implementing",)),
+    Rule(_PROPOSED,                    e.PushedTo,      proposals.pushed_to, ("implementing",)),
+    Rule((*_PROPOSED, "escalated"),    e.FeedbackGiven, feedback.given,      ("triage",)),
+    Rule(("triage",),                  e.Triaged,       feedback.triaged,    ("implementing", "ci")),
+    Rule(("triage",),                  e.StepFailed,    feedback.failed,     ("implementing", "ci")),
+    Rule((*_OPEN, "merging"),          e.PullEnded,     proposals.ended,     _CLOSED),
+    Rule((*_OPEN, "merging"),          e.Declined,      proposals.declined),
+    Rule(_OPEN,                        e.SourceChanged, proposals.source_changed),
+
     Rule(("veto", "approval"),         e.Approved,     merging.approve,    ("merging",)),
     Rule(("veto",),                    e.VetoLapsed,   merging.lapse,      ("merging", "approval")),
     Rule(("veto",),                    e.Held,         merging.hold,       ("approval",)),
     Rule(("queued", *_WORKING),        e.Held,         merging.hold),
-    Rule(("escalated",),               e.Held,         merging.hold),
+    Rule(("escalated", *_ON_THE_FORGE), e.Held,        merging.hold),
     Rule(("merging",),                 e.Merged,       merging.merged,     ("done",)),
     Rule(("merging",),                 e.MergeBounced, merging.bounced,    _SENT_BACK),
     Rule(("veto", "merging"),          e.StepFailed,   merging.refused,    ("approval",)),
 
     Rule(("veto", "approval"),         e.Reworked,     answers.rework,     ("implementing",)),
-    Rule(("escalated",),               e.Reworked,     answers.rework,     ("implementing",)),
-    Rule(("escalated",),               e.Resolved,     answers.resolve,    (*_WORKING, "approval", "cancelled")),
-    Rule(("escalated",),               e.Dismissed,    answers.dismiss,    ("approval",)),
+    Rule(("escalated", "ci", "triage"), e.Reworked,    answers.rework,     ("implementing",)),
+    Rule(("escalated",),               e.Resolved,     answers.resolve,    _ANSWERED),
+    Rule(("escalated",),               e.Dismissed,    answers.dismiss,    ("approval", "publishing")),
+    Rule(_ON_THE_FORGE,                e.Dismissed,    answers.dismiss),
     Rule((*_WORKING, "approval"),      e.Dismissed,    answers.dismiss),
     Rule(("veto", "merging"),          e.Dismissed,    answers.dismiss),
     Rule(_OPEN,                        e.Cancelled,    answers.cancel,     ("cancelled",)),
@@ -84,10 +103,6 @@ COMMANDS: dict[type[e.Event], str] = {
     e.Scheduled: "schedule",
     e.Cancelled: "cancel",
 }
-
-
-class Stale(Exception):
-    """A result that nobody waits for any more."""
 
 
 def decide(task: Task, event: e.Event) -> tuple[Task, tuple[Step, ...]]:
@@ -117,7 +132,7 @@ def commands(task: Task) -> list[str]:
         "schedule": task.phase != "queued",
     }
     names = [name for event, name in COMMANDS.items() if (task.phase, event) in _TABLE and not pointless.get(name)]
-    return ["resume", *names] if task.has_work and not task.is_closed else names
+    return ["resume", *names] if (task.has_work or task.phase == "ci") and not task.is_closed else names
 
 
 def _refusal(task: Task, event: e.Event) -> Exception:

@@ -17,19 +17,19 @@ def approve(task: Task, event: events.Approved) -> Task:
             "stale_head",
             f"Task {task.id} is at {head[:12]}, not {event.head}. Read `agent-flow diff {task.id}` again.",
         )
-    return _merge(task.but(pending=()), event.actor)
+    return merge(task.but(pending=()), event.actor)
 
 
 def lapse(task: Task, event: events.VetoLapsed, step: Step) -> Task:
-    return _merge(task, POLICY) if event.still_automatic and not needs_a_person(task) else to_approval(task)
+    return merge(task, POLICY) if event.still_automatic and not needs_a_person(task) else to_approval(task)
 
 
 def hold(task: Task, event: events.Held) -> Task:
-    task = task.but(held=True)
+    task = task.but(held=True, approval=None)
     return to_approval(task) if task.phase == "veto" else task
 
 
-def _merge(task: Task, approver: str) -> Task:
+def merge(task: Task, approver: str) -> Task:
     approval = Approval(by=approver, head=task.frozen.head)
     return issue(task.but(approval=approval, merge_problem=None, epoch=task.epoch + 1), [Merge(approval=approval)])
 

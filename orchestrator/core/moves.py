@@ -2,7 +2,19 @@
 
 from collections.abc import Iterable
 
-from orchestrator.domain.steps import Check, CleanUp, Implement, Merge, Review, Step, Verify, Veto, Work
+from orchestrator.domain.steps import (
+    Check,
+    CleanUp,
+    Implement,
+    Merge,
+    Publish,
+    Review,
+    Step,
+    Triage,
+    Verify,
+    Veto,
+    Work,
+)
 from orchestrator.domain.tasks import Phase, Setback, Task
 
 _PHASE_OF: dict[type[Work], Phase] = {
@@ -10,9 +22,15 @@ _PHASE_OF: dict[type[Work], Phase] = {
     Check: "checking",
     Review: "reviewing",
     Verify: "reviewing",
+    Publish: "publishing",
+    Triage: "triage",
     Veto: "veto",
     Merge: "merging",
 }
+
+
+class Stale(Exception):
+    """A result that nobody waits for any more."""
 
 
 def issue(task: Task, work: Iterable[Work], *, tries: int = 0, not_before: float = 0.0) -> Task:
@@ -25,9 +43,9 @@ def issue(task: Task, work: Iterable[Work], *, tries: int = 0, not_before: float
     return task
 
 
-def new_round(task: Task) -> Task:
+def new_round(task: Task, *, only_take_in: bool = False) -> Task:
     task = task.but(round=task.round + 1, epoch=task.epoch + 1, approval=None, override=None)
-    return issue(task, [Implement()])
+    return issue(task, [Implement(only_take_in=only_take_in)])
 
 
 def set_back(task: Task, setback: Setback) -> Task:
@@ -39,6 +57,12 @@ def set_back(task: Task, setback: Setback) -> Task:
 def to_approval(task: Task) -> Task:
     assert task.passed_gates, "only a head that passed its gates may reach the approval gate"
     return task.but(phase="approval", pending=(), escalation=None, approval=None)
+
+
+def put_forward(task: Task) -> Task:
+    """On to the approval gate. On a forge, the way there leads through the pull request and its CI."""
+    task = to_approval(task)
+    return issue(task, [Publish()]) if task.source else task
 
 
 def close(task: Task, phase: Phase) -> Task:

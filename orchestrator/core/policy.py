@@ -1,7 +1,7 @@
 """The merge policy `auto`: which approved changes need no person."""
 
 from orchestrator.core.cautions import cautions
-from orchestrator.core.moves import issue, to_approval
+from orchestrator.core.moves import issue, put_forward, to_approval
 from orchestrator.domain.steps import Veto
 from orchestrator.domain.tasks import Task
 
@@ -12,6 +12,7 @@ POLICY = "merge policy"
 def needs_a_person(task: Task) -> str | None:
     """Why this change may not merge by itself."""
     reasons = {
+        "a maintainer has given feedback": bool(task.feedback),
         "you put it on hold": task.held,
         "the verdict is not approve": task.verdict != "approve",
         "its risk is not low": task.frozen.classification.risk_level != "low",
@@ -23,5 +24,9 @@ def needs_a_person(task: Task) -> str | None:
 
 
 def approved_by_panel(task: Task, now: float) -> Task:
+    return put_forward(task) if task.source else at_the_gate(task, now)
+
+
+def at_the_gate(task: Task, now: float) -> Task:
     task, window = to_approval(task), task.rules.veto_window
     return task if window is None or needs_a_person(task) else issue(task, [Veto()], not_before=now + window)

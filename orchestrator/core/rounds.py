@@ -8,7 +8,7 @@ from orchestrator.domain import events
 from orchestrator.domain.changes import ChangedFile
 from orchestrator.domain.findings import FindingState, Remark
 from orchestrator.domain.panels import Answer, Panel
-from orchestrator.domain.steps import Check, Review, Step, Verify
+from orchestrator.domain.steps import Check, Publish, Review, Step, Verify
 from orchestrator.domain.tasks import EscalationKind, Setback, Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
@@ -34,6 +34,7 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
         change=change,
         claims=report,
         rules=event.rules,
+        waived=(*task.waived, *event.already_pushed),
         catch_up=None,
         merge_problem=None,
         findings=ledger.dispute(task.findings, report.disputes or (), task.round),
@@ -82,10 +83,11 @@ def checked(task: Task, event: events.Checked, step: Step) -> Task:
 
 
 def repair(task: Task, setback: Setback) -> Task:
-    """A round lost to a gate or a conflict."""
+    """A round lost to a gate, red CI or a conflict."""
     task = set_back(task, setback).but(repairs=task.repairs + 1, approval=None)
     if task.repairs >= task.rules.repairs:
-        problem = f"Gates or conflicts cost {task.repairs} rounds (limits.repairs is {task.rules.repairs})."
+        causes = "Gates, CI or conflicts" if task.source else "Gates or conflicts"
+        problem = f"{causes} cost {task.repairs} rounds (limits.repairs is {task.rules.repairs})."
         return escalate(task, "max_rounds", problem)
     return new_round(task)
 
@@ -104,15 +106,21 @@ def verified(task: Task, event: events.Verified, step: Step) -> Task:
     return _proceed(task, event.at)
 
 
+def retried(task: Task, event: events.StepFailed, step: Step) -> Task | None:
+    if event.failure.kind == "transient" and step.tries < len(BACKOFF_SECONDS):
+        return issue(task, [step.work], tries=step.tries + 1, not_before=event.at + BACKOFF_SECONDS[step.tries])
+    return None
+
+
 def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
     failure = event.failure
-    if failure.kind == "transient" and step.tries < len(BACKOFF_SECONDS):
-        return issue(task, [step.work], tries=step.tries + 1, not_before=event.at + BACKOFF_SECONDS[step.tries])
+    if again := retried(task, event, step):
+        return again
     if isinstance(step.work, Review):
         return _heard(task, step, Answer(failure=failure), event.at)
     if isinstance(step.work, Verify):
         return _proceed(task, event.at)  # Nobody refuted the blocker, so it stands.
-    who = "The gates" if isinstance(step.work, Check) else f"The {task.role}"
+    who = {Check: "The gates", Publish: "Publishing"}.get(type(step.work), f"The {task.role}")
     return escalate(task, KIND_OF_FAILURE[failure.kind], trouble(who, failure), redo=[step.work])
 
 

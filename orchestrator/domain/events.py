@@ -3,6 +3,7 @@
 from typing import Literal
 
 from orchestrator.domain.changes import Change, GateResult
+from orchestrator.domain.hosting import Feedback, Proposal, Reply, Source
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Answer, Rules
 from orchestrator.domain.reports import ImplementerReport, VerifierReport
@@ -22,11 +23,14 @@ class Created(Event):
     role: Literal["implementer", "gardener"] = "implementer"
     priority: int = 0
     after: tuple[int, ...] = ()
+    source: Source | None = None
 
 
 class Scheduled(Event):
     priority: int
     after: tuple[int, ...]
+    now: bool = False
+    """It waits for no issue either."""
 
 
 class Delayed(Event):
@@ -60,6 +64,8 @@ class Implemented(StepEnded):
     report: ImplementerReport
     change: Change
     rules: Rules
+    already_pushed: tuple[tuple[str, str], ...] = ()
+    """Edits to CI files that a maintainer made on the forge, which need no waiver."""
 
 
 class Checked(StepEnded):
@@ -97,8 +103,62 @@ class MergeBounced(StepEnded):
     gates: tuple[GateResult, ...] = ()
 
 
+class MergeDeferred(StepEnded):
+    reason: str
+
+
+class Published(StepEnded):
+    repo: str
+    pull: Proposal
+
+
+class Overtaken(StepEnded):
+    """The forge's branch has commits that are not ours."""
+
+
+class Triaged(StepEnded):
+    reviewer: str
+    answer: Answer
+
+
 class CleanedUp(StepEnded):
     pass
+
+
+class CiEnded(Event):
+    head: str
+    has_checks: bool
+    failed: tuple[GateResult, ...] = ()
+    overdue: str | None = None
+    """What was still awaited when the time ran out."""
+
+
+class PushedTo(Event):
+    """Somebody has moved the forge's branch away from this head."""
+
+    head: str
+
+
+class FeedbackGiven(Event):
+    items: tuple[Feedback, ...]
+
+
+class PullEnded(Event):
+    """By hand: merged as this commit, or else closed."""
+
+    head: str
+    merged: str | None
+
+
+class SourceChanged(Event):
+    label: str | None = None
+    labelling: str | None = None
+    closed: tuple[int, ...] = ()
+    """Issues that it depended on."""
+
+
+class Declined(Event):
+    reply: Reply
 
 
 class Approved(Event):

@@ -10,6 +10,8 @@ from orchestrator.domain.panels import Seat
 
 class Implement(Model):
     kind: Literal["implement"] = "implement"
+    only_take_in: bool = False
+    """The round is for commits that somebody else pushed. No agent runs, unless they conflict with ours."""
 
 
 class Check(Model):
@@ -24,6 +26,17 @@ class Review(Model):
 class Verify(Model):
     kind: Literal["verify"] = "verify"
     finding: str
+
+
+class Publish(Model):
+    kind: Literal["publish"] = "publish"
+
+
+class Triage(Model):
+    kind: Literal["triage"] = "triage"
+    findings: tuple[str, ...]
+    may_stand: bool
+    """Whether the head goes back to the approval gate if nothing is left to do."""
 
 
 class Approval(Model):
@@ -46,7 +59,9 @@ class CleanUp(Model):
     kind: Literal["clean_up"] = "clean_up"
 
 
-Work = Annotated[Implement | Check | Review | Verify | Veto | Merge | CleanUp, Field(discriminator="kind")]
+Work = Annotated[
+    Implement | Check | Review | Verify | Publish | Triage | Veto | Merge | CleanUp, Field(discriminator="kind")
+]
 
 
 class Step(Model):
@@ -61,4 +76,4 @@ class Step(Model):
     @property
     def is_paid(self) -> bool:
         """Whether it is part of a round, and so may cost money and takes a slot."""
-        return isinstance(self.work, Implement | Check | Review | Verify)
+        return isinstance(self.work, Implement | Check | Review | Verify | Triage)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.findings import Ledger
+from orchestrator.domain.hosting import Feedback, Proposal, Reply, Source
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Panel, Rules, Verdict
 from orchestrator.domain.reports import ImplementerReport, StaleClaim
@@ -11,10 +12,11 @@ from orchestrator.domain.runs import Refusal, Usage
 from orchestrator.domain.steps import Approval, Step, Work
 
 Phase = Literal[
-    "queued", "implementing", "checking", "reviewing", "veto", "approval", "merging", "escalated", "done", "cancelled"
-]
+    "queued", "implementing", "checking", "reviewing", "publishing", "ci", "triage", "veto", "approval", "merging",
+    "escalated", "done", "cancelled",
+]  # fmt: skip
 Status = Literal["queued", "in_progress", "in_review", "escalated", "done", "cancelled"]
-WaitingFor = Literal["approval", "veto", "merge", "dependency", "provider", "budget", "operator"]
+WaitingFor = Literal["approval", "ci", "veto", "merge", "dependency", "provider", "forge", "budget", "operator"]
 Option = Literal["retry", "accept", "cancel"]
 EscalationKind = Literal[
     "max_rounds", "non_converging", "disputed_finding", "spec_error", "arch_error", "review_blocked",
@@ -27,6 +29,9 @@ _SHOWN_AS: dict[Phase, tuple[Status, WaitingFor | None]] = {
     "implementing": ("in_progress", None),
     "checking": ("in_progress", None),
     "reviewing": ("in_review", None),
+    "publishing": ("in_review", None),
+    "ci": ("in_review", "ci"),
+    "triage": ("in_review", None),
     "veto": ("in_review", "veto"),
     "approval": ("in_review", "approval"),
     "merging": ("in_review", "merge"),
@@ -71,7 +76,7 @@ class Setback(Model):
     """Why a round did not reach the approval gate, or did not stay there."""
 
     round: int
-    cause: Literal["gates", "review", "conflict", "rework", "protected_path"]
+    cause: Literal["gates", "ci", "review", "conflict", "rework", "protected_path"]
     detail: str
 
 
@@ -90,6 +95,12 @@ class Task(Model):
     priority: int = 0
     after: tuple[int, ...] = ()
     delay: Delay | None = None
+
+    source: Source | None = None
+    """None for a task that merges into the local repository."""
+    pull: Proposal | None = None
+    feedback: tuple[Feedback, ...] = ()
+    replies: tuple[Reply, ...] = ()
 
     phase: Phase = "queued"
     round: int = 0
@@ -165,6 +176,16 @@ class Task(Model):
         """The change under judgement, for code that only runs once there is one."""
         assert self.change is not None, f"task {self.id} has no change in phase {self.phase}"
         return self.change
+
+    @property
+    def hosted(self) -> Source:
+        assert self.source is not None, f"task {self.id} is not on a forge"
+        return self.source
+
+    @property
+    def proposal(self) -> Proposal:
+        assert self.pull is not None, f"task {self.id} has no pull request in phase {self.phase}"
+        return self.pull
 
     @property
     def passed_gates(self) -> bool:

@@ -4,6 +4,7 @@ A call raises ForgeUnavailable for trouble that passes, and ForgeRefused for the
 have happened though it raised the first, so look before writing: `posting` does.
 """
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -57,6 +58,11 @@ class Forge(ABC):
         # Gitea ignores a filter on a label that does not exist.
         found = {issue.number: issue for issue in map(_issue, self._list("/issues", state="open", labels=label))}
         return [issue for _, issue in sorted(found.items()) if issue.has_label(label) and not issue.is_pull]
+
+    def changed(self, since: float) -> list[Issue]:
+        """The issues and pull requests, open or not, to which anything has happened since this time on its clock."""
+        moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(since))
+        return [_issue(issue) for issue in self._list("/issues", state="all", since=moment)]
 
     @abstractmethod
     def labelling(self, number: int, label: str) -> Labelling | None: ...

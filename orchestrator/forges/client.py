@@ -5,7 +5,9 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from functools import cached_property
 from itertools import count
 from typing import Any
@@ -41,6 +43,8 @@ class Client:
         self._lock = threading.Lock()
         self._trouble: ForgeUnavailable | None = None
         self._failures = 0
+        self.clock = 0.0
+        """The forge's own time, when it last answered."""
 
     @property
     def token(self) -> str:
@@ -89,8 +93,12 @@ class Client:
             trouble.retry_at = max(trouble.retry_at, time.time() + wait)
             self._trouble, self._failures = trouble, self._failures + 1
             if trouble.kind == "auth":
-                self._token = None
+                self.forget_token()
         return trouble
+
+    def forget_token(self) -> None:
+        """It is looked for again, and `gh` may have a newer one."""
+        self._token = None
 
     def _url(self, path: str) -> str:
         return self.api + path if path.startswith("/") else path
@@ -124,7 +132,9 @@ class Client:
             raise self.back_off(ForgeUnavailable("transient", f"{self.api} did not answer: {reason}")) from None
         if trouble := self._trouble_in(response):
             raise self.back_off(trouble)
-        self._failures = 0
+        self._failures, self.clock = 0, time.time()
+        with suppress(ValueError):
+            self.clock = parsedate_to_datetime(response.headers.get("Date", "")).timestamp()
         if response.is_success or response.status_code == 304:
             return response
         status = response.status_code

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from orchestrator.config.forge import ForgeConfig, ForgeKind
-from orchestrator.domain.errors import SetupError
+from orchestrator.domain.errors import ForgeUnavailable, SetupError
 from orchestrator.forges.data import Address
 from orchestrator.workspace.repository import Repository
 
@@ -63,12 +63,18 @@ def _kind_of(url: str) -> ForgeKind:
         return "github"
     if "gitea" in host.split("."):
         return "gitea"
-    with suppress(httpx.HTTPError, httpx.InvalidURL):  # With no token: we do not know yet whose host this is.
+    advice = 'Set kind = "github" or "gitea" under [forge].'
+    try:  # With no token: we do not know yet whose host this is.
         if "X-GitHub-Enterprise-Version" in httpx.get(f"{url}/api/v3/meta").headers:
             return "github"
-        if re.search(r'"version"|signed in', httpx.get(f"{url}/api/v1/version").text[:200]):
+        answer = httpx.get(f"{url}/api/v1/version")
+        if re.search(r'"version"|signed in', answer.text[:200]):
             return "gitea"
-    raise SetupError("no_forge", f'Cannot tell what runs at {url}. Set kind = "github" or "gitea" under [forge].')
+        if answer.is_server_error:
+            answer.raise_for_status()
+    except (httpx.HTTPError, httpx.InvalidURL):
+        raise ForgeUnavailable("transient", f"{url} does not answer, so its kind is unknown. {advice}") from None
+    raise SetupError("no_forge", f"Cannot tell what runs at {url}. {advice}")
 
 
 def find_token(config: ForgeConfig, address: Address) -> str:

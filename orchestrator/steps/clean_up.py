@@ -1,8 +1,9 @@
-"""The last step of every task: stop what still runs, keep unmerged work, free the space, queue any follow-up."""
+"""The last step of every task: stop what still runs, keep unmerged work, free the space, tell the forge."""
 
 from orchestrator.actions.queueing import add_gardening
 from orchestrator.domain.events import CleanedUp
 from orchestrator.domain.text import listing
+from orchestrator.liaison.reporting import conclude
 from orchestrator.sandbox.runs import Run
 from orchestrator.steps.context import Context
 from orchestrator.steps.desk import Desk
@@ -27,6 +28,8 @@ def clean_up(context: Context) -> CleanedUp:
     for path in (desk.folder / "index", desk.folder, *steps.glob("*/scratch")):
         remove(path)
     _call_the_gardener(context)
+    if context.task.source:
+        conclude(context.project, context.task)
     return CleanedUp(step=context.step.key)
 
 

@@ -7,6 +7,7 @@ from orchestrator.core.rounds import sitting
 from orchestrator.domain.steps import Approval
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import printable, unix_lines, without_colour
+from orchestrator.forges.markup import safe_in_commit
 
 _WIDTH = 72
 _LONGEST_BODY = 4000
@@ -32,6 +33,9 @@ def commit_message(task: Task, approval: Approval) -> str:
         reviewers = dict.fromkeys(seat.reviewer for seat in sitting(task).seats)
         trailers.append(f"Agent-Flow-Reviewers: {', '.join(reviewers)}")
     body = "\n".join(map(_wrapped, summary.strip().split("\n")))
+    if task.source:
+        subject, body = safe_in_commit(subject), safe_in_commit(body)
+        subject += f" (#{task.pull.number})" if task.pull else ""
     return "\n\n".join(part for part in (subject, body, "\n".join(trailers)) if part) + "\n"
 
 

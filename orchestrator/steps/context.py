@@ -17,6 +17,7 @@ from orchestrator.actions.outlook import Outlook
 from orchestrator.actions.project import Project
 from orchestrator.actions.secrets import Secrets
 from orchestrator.config.settings import AgentConfig, Config
+from orchestrator.domain.errors import ForgeUnavailable
 from orchestrator.domain.events import HostRefused
 from orchestrator.domain.runs import Failure, FailureKind, Refusal
 from orchestrator.domain.steps import Merge, Step
@@ -49,10 +50,10 @@ class Detached(Exception):
 
 
 class Postponed(Exception):
-    """The step may not go on now. It is run again, from the top, when this agent may run."""
+    """The step may not go on now. It is run again, from the top, when this agent may run or the trouble is over."""
 
-    def __init__(self, agent: AgentConfig | None) -> None:
-        self.agent = agent
+    def __init__(self, agent: AgentConfig | None, trouble: ForgeUnavailable | None = None) -> None:
+        self.agent, self.trouble = agent, trouble
 
 
 @dataclass

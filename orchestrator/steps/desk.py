@@ -1,10 +1,12 @@
 """The implementer's checkout and HOME, which last from round to round."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 from orchestrator.actions.project import Project
 from orchestrator.domain.model import Model
 from orchestrator.domain.tasks import Task
+from orchestrator.steps.taking_in import Footing, base_tip, with_their_commits
 from orchestrator.workspace.branches import TaskRefs
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import remove, write_atomically
@@ -18,7 +20,7 @@ class Start(Model):
     base: str
     commit: str
     parents: tuple[str, ...]
-    """Of the round's snapshot: two, if the round merges in a newer base."""
+    """Of the round's snapshot: two, if the round merges in a newer base or somebody else's commits."""
     conflicts: tuple[str, ...] = ()
     unfinished: str | None = None
     """What the checkout held when it was cleared away, if no snapshot has that."""
@@ -75,16 +77,20 @@ class Desk:
     def _plan(self) -> Start:
         task, repository, vault = self.task, self.project.repository, self.project.vault
         if task.change is None:
-            tip = repository.tip(task.base_branch)
+            tip = base_tip(self.project, task)
             return Start(round=task.round, base=tip, commit=tip, parents=(tip,))
         by_hand = self.refs.added_by_hand()
         head = by_hand if by_hand and repository.is_ancestor(task.change.base, by_hand) else task.change.head
+        footing = (
+            with_their_commits(self.project, task, head) if task.source else Footing(task.change.base, head, (head,))
+        )
         if task.catch_up is None:
-            return Start(round=task.round, base=task.change.base, commit=head, parents=(head,))
-        onto = repository.tip(task.base_branch)
-        combined = combine(vault, task.change.base, head, onto)
+            return Start(round=task.round, **asdict(footing))
+        head, onto = footing.commit, base_tip(self.project, task)
+        combined = combine(vault, footing.base, head, onto)
+        conflicts = (*footing.conflicts, *combined.conflicts)
         commit = vault.commit(combined.tree, [head, onto], f"Merge {task.base_branch}")
-        return Start(round=task.round, base=onto, commit=commit, parents=(head, onto), conflicts=combined.conflicts)
+        return Start(round=task.round, base=onto, commit=commit, parents=(head, onto), conflicts=conflicts)
 
     def rescue(self) -> str | None:
         """Put any work that no snapshot holds under a ref, and return the ref."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from orchestrator.actions.views import dump
 from orchestrator.domain.changes import Change, ChangedFile, Classification, Edit
+from orchestrator.forges.markup import safe_in_commit
 from orchestrator.review.risk.classify import PathRules, classify
 from orchestrator.steps.context import Context
 from orchestrator.steps.desk import Desk, Start
@@ -21,9 +22,13 @@ def freeze(context: Context, desk: Desk, start: Start) -> Change:
     if len(start.parents) > 1 or snapshot.tree != project.vault.tree_of(start.commit):
         # Only the title: reviewers can read the log, and a first pass must not find the claims there.
         message = f"{task.brief.title}\n\nRound {task.round}.\n"
-        head = project.vault.commit(snapshot.tree, start.parents, message)
-    desk.refs.publish(head)
+        head = project.vault.commit(snapshot.tree, start.parents, safe_in_commit(message) if task.source else message)
+    return measure(context, desk, start, head).but(left_out=snapshot.left_out)
 
+
+def measure(context: Context, desk: Desk, start: Start, head: str) -> Change:
+    task, project = context.task, context.project
+    desk.refs.publish(head)
     edits = diffs.edits(project.vault, start.base, head)
     classification = _classified(context, edits, start.base, head)
     project.keep(task.id, "diff.patch", b"".join(edit.patch for edit in edits))
@@ -32,10 +37,9 @@ def freeze(context: Context, desk: Desk, start: Start) -> Change:
     return Change(
         base=start.base,
         head=head,
-        tree=snapshot.tree,
+        tree=project.vault.tree_of(head),
         classification=classification,
         delta=_delta(context, classification, start.base, head),
-        left_out=snapshot.left_out,
         not_docs=tuple(edit.path for edit in edits if task.role == "gardener" and not _is_documentation(edit)),
         unresolved=tuple(e.path for e in edits if e.path in suspect and any(_MARKER.match(t) for _, t in e.added)),
     )
@@ -54,6 +58,7 @@ def _classified(context: Context, edits: Sequence[Edit], base: str, head: str) -
         read=lambda side, path: vault.text(base if side == "base" else head, path),
         base_links=vault.links(base),
         labels=context.task.brief.labels,
+        protect_ci=context.task.source is not None,
     )
 
 

@@ -1,8 +1,10 @@
 """The implement step: prepare the checkout, run the implementer, freeze what it left."""
 
 from orchestrator.actions.views import dump
+from orchestrator.domain.changes import Change
 from orchestrator.domain.events import Implemented
 from orchestrator.domain.reports import ImplementerReport
+from orchestrator.domain.steps import Implement
 from orchestrator.review import schemas
 from orchestrator.review.ledger import ranked
 from orchestrator.review.replies import read_implementer
@@ -11,20 +13,24 @@ from orchestrator.sandbox.backend import Places
 from orchestrator.steps.context import Context, Interrupted, Postponed, StepFailure
 from orchestrator.steps.conversation import Conversation
 from orchestrator.steps.desk import Desk, Start
-from orchestrator.steps.freezing import freeze
+from orchestrator.steps.freezing import freeze, measure
 from orchestrator.steps.launching import Agent
 from orchestrator.steps.packet import artifact, common_files, write_packet
 from orchestrator.steps.prompts import render
 from orchestrator.steps.setting_up import set_up
+from orchestrator.steps.taking_in import already_pushed
 from orchestrator.workspace import diffs
 
 
-def implement(context: Context) -> Implemented:
+def implement(context: Context, work: Implement) -> Implemented:
     task, project = context.task, context.project
-    context.tell(context.task.role, "begins", f"working, on {context.config.writer(task.role).harness}")
     desk = Desk(project, task)
     desk.clear_stale_locks()
     start = Start.model_validate_json(context.once("start", lambda: desk.prepare().model_dump_json()))
+    if work.only_take_in and task.claims and not start.conflicts:
+        context.tell(task.role, "begins", f"taking in the commits that were pushed to {task.branch}")
+        return _done(context, task.claims.but(disputes=None), measure(context, desk, start, start.commit))
+    context.tell(task.role, "begins", f"working, on {context.config.writer(task.role).harness}")
     places = Places(desk.checkout.path, desk.home, context.scratch / "packet")
     set_up(context, desk, start, places)
     try:
@@ -34,8 +40,13 @@ def implement(context: Context) -> Implemented:
             context.tell(context.task.role, "notice", f"its unfinished work is kept, also at {ref}")
         raise
     project.keep(task.id, f"implementer-r{task.round}.json", dump(report.model_dump(mode="json", exclude_none=True)))
-    change = freeze(context, desk, start)
-    return Implemented(step=context.step.key, report=report, change=change, rules=context.config.rules)
+    return _done(context, report, freeze(context, desk, start))
+
+
+def _done(context: Context, report: ImplementerReport, change: Change) -> Implemented:
+    pushed = already_pushed(context.project, context.task, change)
+    rules = context.config.rules
+    return Implemented(step=context.step.key, report=report, change=change, rules=rules, already_pushed=pushed)
 
 
 def _ask(context: Context, desk: Desk, start: Start, places: Places) -> ImplementerReport:
@@ -68,7 +79,7 @@ def _ask(context: Context, desk: Desk, start: Start, places: Places) -> Implemen
         failed=failed,
         outputs=outputs,
         conflicts=start.conflicts,
-        caught_up=len(start.parents) > 1,
+        caught_up=len(start.parents) > 1 or bool(start.conflicts),
         left_out=left_out,
     )
     agent = Agent(task.role, task.role, config.writer(task.role), desk.checkout, places, schemas.plain("implementer"))

@@ -16,7 +16,7 @@ from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.git import inheriting
 from orchestrator.workspace.merges import BaseMoved, combine, land, recover
 
-_TRIES = 10
+TRIES = 10
 
 
 def veto(context: Context) -> VetoLapsed:
@@ -61,22 +61,28 @@ def _merge(context: Context, approval: Approval) -> Merged | MergeBounced:
     landing = repository.resolve(refs.landing)
     if landing and repository.is_ancestor(landing, repository.tip(task.base_branch)):
         return Merged(step=context.step.key, commit=landing)  # It landed just before a crash.
-    if refs.added_by_hand():
+    refuse_commits_by_hand(context, approval)
+    context.tell("merge", "begins", f"merging {approval.head[:12]} into {task.base_branch}")
+    for _ in range(TRIES):
+        try:
+            return _merge_onto(context, refs, approval, repository.tip(task.base_branch))
+        except BaseMoved:
+            continue
+    raise StepFailure.of("environment", f"{task.base_branch} moved {TRIES} times during the merge.")
+
+
+def refuse_commits_by_hand(context: Context, approval: Approval) -> None:
+    task = context.task
+    if TaskRefs(context.project.repository, task).added_by_hand():
         raise StepFailure.of(
             "environment",
             f"{task.branch} has commits that nobody reviewed. `agent-flow rework {task.id} -m …` takes them in; "
             f"`git branch -f {task.branch} {approval.head[:12]}` drops them.",
         )
-    context.tell("merge", "begins", f"merging {approval.head[:12]} into {task.base_branch}")
-    for _ in range(_TRIES):
-        try:
-            return _merge_onto(context, refs, approval, repository.tip(task.base_branch))
-        except BaseMoved:
-            continue
-    raise StepFailure.of("environment", f"{task.base_branch} moved {_TRIES} times during the merge.")
 
 
-def _merge_onto(context: Context, refs: TaskRefs, approval: Approval, onto: str) -> Merged | MergeBounced:
+def rehearse(context: Context, approval: Approval, onto: str) -> str | Merged | MergeBounced:
+    """The commit that would land on `onto`, once its tree has passed the gates; or why none will."""
     task, project, step = context.task, context.project, context.step.key
     change, vault, repository = task.frozen, project.vault, project.repository
     combined = combine(vault, change.base, approval.head, onto)
@@ -95,6 +101,13 @@ def _merge_onto(context: Context, refs: TaskRefs, approval: Approval, onto: str)
             return MergeBounced(step=step, onto=onto, gates=gates)
         if approval.by == POLICY and any(gate.outcome != "passed" for gate in gates):
             raise StepFailure.of("environment", "On the newer base a gate was flaky or skipped, so it needs you.")
+    return commit
+
+
+def _merge_onto(context: Context, refs: TaskRefs, approval: Approval, onto: str) -> Merged | MergeBounced:
+    task, project, step, repository = context.task, context.project, context.step.key, context.project.repository
+    if not isinstance(commit := rehearse(context, approval, onto), str):
+        return commit
     repository.set_ref(refs.landing, commit)
     marker = project.state / "landing.json"
     write_atomically(marker, json.dumps([task.base_branch, onto, commit]))

@@ -26,7 +26,7 @@ def review(context: Context, seat: Seat) -> Reviewed:
     config = _reviewer(context, seat)
     checkout, places = context.fresh_checkout("review", panel.head, panel.base)
     inside = context.sandbox.inside(places)
-    asked = _assignment(context, panel, seat, str(inside.checkout))
+    asked = assignment(context, panel, seat, str(inside.checkout))
     schema = schemas.for_review(task.round, [criterion.id for criterion in asked.criteria], seat.findings)
     agent = Agent("reviewer", seat.reviewer, config, checkout, places, schema, seat.key)
     scope = "the changes since the last review" if panel.since else panel.head[:12]
@@ -49,11 +49,11 @@ def review(context: Context, seat: Seat) -> Reviewed:
         contents=packet,
     )
     conversation = Conversation(context, agent)
-    answer = _answer(conversation, prompt, asked)
+    answer = answer_of(conversation, prompt, asked)
     if seat.two_pass and answer.failure is None:
         write_packet(places.packet, claims)
         prompt = render("second-pass", packet=inside.packet, claims=list(claims), first=labelled(answer), asked=asked)
-        answer = reconcile(answer, _answer(conversation, prompt, asked))
+        answer = reconcile(answer, answer_of(conversation, prompt, asked))
     return Reviewed(step=context.step.key, answer=answer)
 
 
@@ -64,7 +64,7 @@ def _reviewer(context: Context, seat: Seat) -> ReviewerConfig:
     raise StepFailure.of("environment", f"the config no longer has a reviewer {seat.reviewer}. Put it back, or rework.")
 
 
-def _assignment(context: Context, panel: Panel, seat: Seat, root: str) -> Assignment:
+def assignment(context: Context, panel: Panel, seat: Seat, root: str) -> Assignment:
     vault = context.project.vault
 
     @cache
@@ -115,7 +115,7 @@ def _packet(context: Context, panel: Panel, seat: Seat, asked: Assignment) -> Pa
     return packet
 
 
-def _answer(conversation: Conversation, prompt: str, asked: Assignment) -> Answer:
+def answer_of(conversation: Conversation, prompt: str, asked: Assignment) -> Answer:
     """What a well-formed reply found is kept, whatever happens when it is asked for more."""
     sound: Answer | None = None
     asked_about_slips = False

@@ -74,6 +74,18 @@ class Store:
             waits.note(connection, before, task, event, last.number + 1)
         return task
 
+    def recorded_once(self, task_id: int) -> set[str]:
+        query = select(events.c.once).where(rows_of(events, task_id), events.c.once.is_not(None))
+        with self.database.reading() as connection:
+            return set(connection.scalars(query))
+
+    def open_versions(self) -> dict[int, int]:
+        """The tasks that have not ended, each with a number that changes when the task does."""
+        is_open = subjects.c.status.in_(("queued", "in_progress", "in_review", "escalated"))
+        query = select(subjects.c.number, subjects.c.last_event).where(subjects.c.kind == "task", is_open)
+        with self.database.reading() as connection:
+            return {row.number: row.last_event for row in connection.execute(query)}
+
     def claim(self, task_id: int, step: str) -> int:
         """Begin a new attempt at a step, which voids any earlier one. Raises Stale if it is not wanted."""
         with self.database.writing() as connection:
@@ -93,6 +105,11 @@ class Store:
             query = select(subjects.c.state).where(subjects.c.kind == "task").order_by(subjects.c.number)
             return [Task.model_validate_json(state) for state in connection.scalars(query)]
 
+    def from_origin(self, prefix: str) -> list[Task]:
+        query = select(subjects.c.state).where(subjects.c.origin.startswith(prefix, autoescape=True))
+        with self.database.reading() as connection:
+            return [Task.model_validate_json(state) for state in connection.scalars(query.order_by(subjects.c.number))]
+
     def with_work(self) -> dict[int, int]:
         """The tasks that need a supervisor, each with a number that changes when the task does."""
         query = select(subjects.c.number, subjects.c.last_event).where(subjects.c.has_work.is_(True))
@@ -106,9 +123,9 @@ class Store:
             row = connection.execute(query).first()
         return (row.status, row.updated_at) if row else None
 
-    def count_waiting_for(self, what: WaitingFor) -> int:
+    def count_waiting_for(self, *what: WaitingFor) -> int:
         with self.database.reading() as connection:
-            return connection.scalar(select(func.count()).where(subjects.c.waiting_for == what)) or 0
+            return connection.scalar(select(func.count()).where(subjects.c.waiting_for.in_(what))) or 0
 
     def frozen_config(self, task: Task, current: Callable[[], Config]) -> Config:
         """The config of the task's epoch: whatever was current when its first step asked."""

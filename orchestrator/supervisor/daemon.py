@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -21,6 +21,7 @@ from orchestrator.notify.courier import Courier
 from orchestrator.steps.housekeeping import collect_garbage
 from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
 from orchestrator.supervisor.scheduler import Scheduler
+from orchestrator.supervisor.watching import Watcher
 
 log = structlog.get_logger()
 _LONGEST_SLEEP_SECONDS = 60
@@ -45,7 +46,7 @@ class Daemon:
         """Without `leaves_agents`, no daemon will follow this one, so every signal stops the agents too."""
         self.project, self.until_idle, self.console = project, until_idle, console
         self.leaves_agents = leaves_agents
-        self.courier = Courier(project)
+        self.courier, self.watcher = Courier(project), Watcher(project)
         self.dispatcher = Dispatcher(
             Scheduler(project),
             longest_sleep=_LONGEST_SLEEP_SECONDS,
@@ -61,7 +62,10 @@ class Daemon:
             for gap in doctor.unpriced(self.project, self.project.config()):
                 log.warning("the budget has a gap", gap=gap)
             retry_logins(self.project)
-            run_with_signals(partial(self._main, bell), self._on_signal)
+            with ExitStack() as stack:
+                if not self.until_idle:
+                    self.watcher.listen_for_webhooks(stack)
+                run_with_signals(partial(self._main, bell), self._on_signal)
         log.info("stopped")
 
     def _on_signal(self, number: signal.Signals) -> None:
@@ -76,6 +80,7 @@ class Daemon:
             group.start_soon(self._listen, bell)
             if not self.until_idle:
                 group.start_soon(self._watch)
+                group.start_soon(self.watcher.run)
             if self.console:
                 group.start_soon(self.console.serve)
             async with anyio.create_task_group() as last_words:
@@ -124,9 +129,14 @@ class Daemon:
     def _tend(self) -> float | None:
         project, outlook = self.project, Outlook(self.project)
         from_thread.run_sync(self.courier.wake)
+        if self.until_idle:  # In step with the dispatcher, which so knows when there is nothing left.
+            self.watcher.poller.look()
+        else:
+            from_thread.run_sync(self.watcher.wake)
         self._free_space(outlook)
         if card := project.daemon.find():
             now = card.but(base=outlook.config.base, config_problem=project.settings.problem)
+            now = now.but(has_forge=outlook.config.forge is not None, forge_problem=self.watcher.poller.problem)
             if now != card:
                 project.daemon.announce(now)
         try:

@@ -8,8 +8,9 @@ from orchestrator.actions.project import Project
 from orchestrator.domain.errors import FlowError, Refused
 from orchestrator.domain.steps import Step
 from orchestrator.domain.tasks import Task
+from orchestrator.liaison.poller import Poller
 from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
-from orchestrator.supervisor.scheduler import Scheduler
+from orchestrator.supervisor.scheduler import PATIENCE_SECONDS, Scheduler
 from orchestrator.workspace.files import is_locked
 
 _LOOK_AGAIN_SECONDS = 0.2
@@ -47,14 +48,14 @@ class Attendant:
         """False if there is no daemon, or it goes away first."""
         quiet = 0
         try:
-            while self.project.daemon.find():
+            while daemon := self.project.daemon.find():
                 self._relay()
                 task = self.project.store.task(self.task_id)
-                going = (self.paid and task.phase == "queued") or any(map(self._wanted, task.pending))
+                going = (self.paid and task.phase in ("queued", "ci")) or any(map(self._wanted, task.pending))
                 if not going and not is_locked(self.project.driver_lock(self.task_id)):
                     return True
                 quiet = quiet + 1 if task.delay or not going else 0
-                if quiet > _LOOKS_TO_BE_SURE:
+                if quiet > _LOOKS_TO_BE_SURE or (task.phase == "ci" and daemon.forge_problem):
                     return True
                 time.sleep(_LOOK_AGAIN_SECONDS)
         except KeyboardInterrupt:
@@ -68,9 +69,18 @@ class Attendant:
         if self.paid and not self._claim(scheduler):
             advice = f"`agent-flow logs {self.task_id} -f` follows it."
             raise Refused("already_running", f"Task {self.task_id} is running elsewhere. {advice}")
+        poller = (
+            Poller(self.project, self.task_id) if self.paid and self.project.store.task(self.task_id).source else None
+        )
+
+        def tend() -> None:
+            self._relay()
+            if poller:
+                poller.look()
+
         try:
             run_with_signals(
-                lambda: dispatcher.run(self._relay, lambda: not scheduler.has_timers),
+                lambda: dispatcher.run(tend, lambda: not scheduler.has_timers and not self._awaits_ci(poller)),
                 lambda number: dispatcher.stop(detach=False),
             )
         finally:
@@ -83,6 +93,12 @@ class Attendant:
             self._relay()
             advice = f"`agent-flow resume {self.task_id}` goes on from here."
             raise Stopped("interrupted", f"Stopped task {self.task_id}. Its work is kept, and {advice}")
+
+    def _awaits_ci(self, poller: Poller | None) -> bool:
+        if poller is None or self.project.store.task(self.task_id).phase != "ci":
+            return False
+        self.project.forge_config()
+        return poller.problem is None or 0 < poller.resume_at < time.time() + PATIENCE_SECONDS
 
     def _claim(self, scheduler: Scheduler) -> bool:
         """Other commands take the lock for an instant, to see whether anybody has it."""

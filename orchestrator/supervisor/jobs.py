@@ -6,7 +6,7 @@ import structlog
 
 from orchestrator.core.machine import Stale
 from orchestrator.domain import steps
-from orchestrator.domain.errors import SetupError
+from orchestrator.domain.errors import ForgeUnavailable, SetupError
 from orchestrator.domain.events import StepEnded, StepFailed
 from orchestrator.domain.runs import Failure
 from orchestrator.steps.check import check
@@ -14,7 +14,10 @@ from orchestrator.steps.clean_up import clean_up
 from orchestrator.steps.context import Context, Detached, Interrupted, Postponed, StepFailure
 from orchestrator.steps.implement import implement
 from orchestrator.steps.merge import merge, veto
+from orchestrator.steps.merge_pull import merge_pull
+from orchestrator.steps.publish import publish
 from orchestrator.steps.review import review
+from orchestrator.steps.triage import triage
 from orchestrator.steps.verify import verify
 from orchestrator.store.database import StoreError
 from orchestrator.supervisor.narration import narrate
@@ -37,7 +40,7 @@ def run_step(context: Context) -> Postponed | None:
         return None
     except Postponed as postponed:
         project.store.thaw_config(task)  # The operator may well edit it, to get the task going again.
-        return Postponed(postponed.agent)
+        return Postponed(postponed.agent, postponed.trouble)
     context.task = task.but(usage=after.usage)
     for who, text in narrate(step, event, task, after):
         context.tell(who, "ends", text)
@@ -56,6 +59,11 @@ def _attempt(context: Context) -> StepEnded:
         failure = error.failure
     except (Interrupted, Detached, Postponed, Stale, StoreError):
         raise
+    except ForgeUnavailable as error:
+        context.tell("forge", "notice", f"to be tried again: {error.message}")
+        if error.kind == "auth":
+            context.project.forge().client.forget_token()
+        raise Postponed(None, ForgeUnavailable(error.kind, error.message, error.retry_at)) from None
     except (SetupError, OSError) as error:
         if context.step.is_paid and "No space left" in str(error) and context.outlook().low_disk:
             raise Postponed(None) from None
@@ -69,17 +77,21 @@ def _attempt(context: Context) -> StepEnded:
 
 def _work(context: Context) -> StepEnded:
     match context.step.work:
-        case steps.Implement():
-            return implement(context)
+        case steps.Implement() as work:
+            return implement(context, work)
         case steps.Check():
             return check(context)
         case steps.Review(seat=seat):
             return review(context, seat)
         case steps.Verify(finding=finding):
             return verify(context, finding)
+        case steps.Publish():
+            return publish(context)
+        case steps.Triage() as work:
+            return triage(context, work)
         case steps.Veto():
             return veto(context)
         case steps.Merge(approval=approval):
-            return merge(context, approval)
+            return merge_pull(context, approval) if context.task.source else merge(context, approval)
         case steps.CleanUp():
             return clean_up(context)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from orchestrator.core.escalations import headline, trouble
 from orchestrator.domain import events
-from orchestrator.domain.steps import Review, Step, Verify
+from orchestrator.domain.steps import Review, Step, Triage, Verify
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 
-_WHO = {"check": "gates", "veto": "merge", "merge": "merge", "clean_up": "clean-up"}
+_WHO = {"check": "gates", "publish": "publish", "veto": "merge", "merge": "merge", "clean_up": "clean-up"}
 
 
 def narrate(step: Step, event: events.StepEnded, before: Task, after: Task) -> Iterator[tuple[str, str]]:
@@ -18,6 +18,8 @@ def narrate(step: Step, event: events.StepEnded, before: Task, after: Task) -> I
             who = f"reviewer {seat.key}"
         case Verify(finding=finding):
             who = f"verifier {finding}"
+        case Triage():
+            who = "reviewer of feedback"
         case work:
             who = _WHO.get(work.kind, before.role)
     if text := _ending(event, after):
@@ -39,9 +41,9 @@ def _ending(event: events.StepEnded, task: Task) -> str | None:
             return f"{count}, {size}, {change.classification.risk_level} risk: {one_line(report.summary, 120)}"
         case events.Checked(gates=gates):
             return listing((f"{gate.name} {gate.outcome}" for gate in gates), 20) or "none are configured"
-        case events.Reviewed(answer=answer) if answer.failure:
+        case events.Reviewed(answer=answer) | events.Triaged(answer=answer) if answer.failure:
             return trouble("it", answer.failure)
-        case events.Reviewed(answer=answer) if answer.report:
+        case events.Reviewed(answer=answer) | events.Triaged(answer=answer) if answer.report:
             return f"{answer.report.status}: {one_line(answer.report.summary, 120)}"
         case events.Verified(report=verdict):
             return f"{verdict.status}: {one_line(verdict.evidence, 120)}"
@@ -51,6 +53,12 @@ def _ending(event: events.StepEnded, task: Task) -> str | None:
             return "not merged" if task.phase == "approval" and task.merge_problem else trouble("it", failure)
         case events.Merged(commit=commit):
             return f"merged as {commit[:12]}" if commit else f"accepted, and left on {task.branch}"
+        case events.Published(pull=pull):
+            return f"{pull.url} waits for CI"
+        case events.Overtaken():
+            return f"somebody has pushed to {task.branch}; their commits are taken in and reviewed"
+        case events.MergeDeferred(reason=reason):
+            return reason
         case events.MergeBounced():
             return "sent back"
     return None

@@ -18,6 +18,8 @@ from orchestrator.workspace.files import locked
 _STEPS_PER_TASK = 8
 """Or as many as it has reviewers, if that is more."""
 _RETRY_LOCK_SECONDS = 1.0
+PATIENCE_SECONDS = 20
+"""A command waits out trouble with the forge only if the next try is this near."""
 
 
 class Scheduler:
@@ -120,6 +122,10 @@ class Scheduler:
         return outlook.backlog or self._waiting.full(outlook) or self._waiting.for_agent(task.id, agent, outlook)
 
     def _wait_for(self, task: Task, step: Step, outlook: Outlook) -> Wait | None:
+        if trouble := self._waiting.for_forge((task.id, step.key), outlook.now):
+            is_brief = trouble.kind != "auth" and trouble.retry_at < outlook.now + PATIENCE_SECONDS
+            self._look_by(trouble.retry_at, timer=is_brief)
+            return Wait(Delay(waiting_for="forge", reason=trouble.message))
         if isinstance(step.work, Merge | CleanUp):
             return None
         if (task.id, step.key) in self._waiting.steps:
@@ -156,7 +162,7 @@ class Scheduler:
         return claimed
 
     def _record(self, task: Task, delay: Delay | None, outlook: Outlook) -> None:
-        if delay != task.delay and self._claim(task, outlook):
+        if delay != task.delay and not task.is_closed and self._claim(task, outlook):
             self.project.advance(task.id, Delayed(delay=delay))
 
     def _noted(self, wait: Wait | None) -> Delay | None:

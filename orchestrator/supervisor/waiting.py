@@ -1,16 +1,18 @@
-"""The steps that gave up their threads to wait for an agent, and whose turn it is to try a paused one."""
+"""The steps that gave up their threads to wait for an agent or the forge, and whose turn it is to try a paused one."""
 
 import time
 from collections.abc import Collection
 
 from orchestrator.actions.outlook import Outlook, Wait, delay_of
 from orchestrator.config.settings import AgentConfig
+from orchestrator.domain.errors import ForgeUnavailable
 from orchestrator.domain.tasks import Delay
 from orchestrator.steps.context import Context, Postponed
 
 Key = tuple[int, str]
 _LEAST_ROOM = 3
 """So that a task or two whose own fault looks like a provider's cannot keep all others from a trial."""
+_LONGEST_BACKOFF_SECONDS = 300
 
 
 class WaitingRoom:
@@ -18,14 +20,23 @@ class WaitingRoom:
         self.steps: dict[Key, Postponed] = {}
         self._refused_at: dict[int, float] = {}
         self._trials: dict[str, int] = {}
+        self._troubles: dict[Key, tuple[int, ForgeUnavailable]] = {}
+        """Each with how often the step has met one."""
 
     def enter(self, context: Context, postponed: Postponed) -> None:
-        self.steps[context.task.id, context.step.key] = postponed
+        key = (context.task.id, context.step.key)
+        if trouble := postponed.trouble:
+            times = self._troubles[key][0] if key in self._troubles else 0
+            trouble.retry_at = max(trouble.retry_at, time.time() + min(2**times, _LONGEST_BACKOFF_SECONDS))
+            self._troubles[key] = (times + 1, trouble)
+            return
+        self.steps[key] = postponed
         if context.was_refused:
             self._refused_at[context.task.id] = time.time()
 
     def tidy(self, pending: Collection[Key], running: Collection[Key], outlook: Outlook) -> None:
         self.steps = {key: why for key, why in self.steps.items() if key in pending}
+        self._troubles = {key: why for key, why in self._troubles.items() if key in pending}
         busy = {task_id for task_id, _ in running}
         self._trials = {harness: task_id for harness, task_id in self._trials.items() if task_id in busy}
         if self._refused_at and not outlook.pauses:
@@ -43,6 +54,9 @@ class WaitingRoom:
         choices = (outlook.choose(why.agent) for why in self.steps.values() if why.agent)
         waiting_for = next((choice.delay.waiting_for for choice in choices if isinstance(choice, Wait)), "provider")
         return Wait(Delay(waiting_for=waiting_for, reason="the tasks that have begun are waiting for their agents"))
+
+    def for_forge(self, key: Key, now: float) -> ForgeUnavailable | None:
+        return self._troubles[key][1] if key in self._troubles and self._troubles[key][1].retry_at > now else None
 
     def for_agent(self, task_id: int, agent: AgentConfig, outlook: Outlook) -> Wait | None:
         """Ask it last: None for a paused harness means that this task has been given the trial."""

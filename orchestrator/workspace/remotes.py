@@ -62,6 +62,14 @@ class Remote:
             raise ForgeRefused(f'{self.url} has no branch "{branch}". Push it, or set `base` in agent-flow.toml.')
         return commit
 
+    def task_branches(self) -> list[int]:
+        """The numbers that tasks have had there, perhaps from another store."""
+        try:
+            listed = self._git("ls-remote", self.url, "refs/heads/agent/task-*")
+        except GitError as error:
+            raise self._error("list", error.reason) from None
+        return [int(number) for number in re.findall(r"/task-(\d{1,9})$", listed, re.MULTILINE)]
+
     def push(self, commit: str, branch: str) -> None:
         """If the branch has moved, this fails as passing trouble: the next try will see what is there."""
         flags = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")

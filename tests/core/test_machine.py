@@ -11,7 +11,8 @@ from orchestrator.domain.briefs import read_brief
 from orchestrator.domain.changes import Change, ChangedFile, Classification, GateResult
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.findings import Observation
-from orchestrator.domain.panels import Answer, Reviewer, Rules
+from orchestrator.domain.hosting import Feedback, Proposal, Source
+from orchestrator.domain.panels import Answer, Reviewer, Rules, Seat
 from orchestrator.domain.reports import (
     CriterionAnswer,
     Dispute,
@@ -38,7 +39,9 @@ class Chaos:
             verify=self.chance(0.3),
             veto_window=600 if self.chance(0.4) else None,
         )
-        self.task = Task(id=1, brief=read_brief("Do it"), base_branch="main")
+        self.task = Task(
+            id=1, brief=read_brief("Do it"), base_branch="main", source=Source() if seed % 3 == 2 else None
+        )
 
     def chance(self, odds=None):
         return self.random.random() < (self.trouble if odds is None else odds)
@@ -60,6 +63,16 @@ class Chaos:
                 return events.Verified(
                     step=key, report=VerifierReport(status=pick(["confirmed", "refuted"]), evidence="x")
                 )
+            case steps.Publish() | steps.Merge() if self.task.pull and self.chance():
+                return events.Overtaken(step=key)
+            case steps.Publish():
+                return events.Published(step=key, repo="o/r", pull=Proposal(number=2, url="", head=self.task.head))
+            case steps.Triage(findings=findings):
+                return events.Triaged(
+                    step=key, reviewer="a", answer=self.answer(Seat(reviewer="a", files=(), findings=findings))
+                )
+            case steps.Merge() if self.task.pull and self.chance():
+                return events.MergeDeferred(step=key, reason="x")
             case steps.Veto():
                 return events.VetoLapsed(step=key, still_automatic=not self.chance())
             case steps.Merge() if self.chance(0.3):
@@ -112,8 +125,31 @@ class Chaos:
         )
         return Answer(report=report, observations=observations, uncovered=("a",) if self.chance() else ())
 
+    def news_from_the_forge(self):
+        head, red = self.task.head, (GateResult(name="ci", outcome="failed"),)
+        said = Feedback(
+            keys=(),
+            author="m",
+            text=f"{self.random.random()}",
+            where="x",
+            insists=self.chance(),
+            changed_in="c" * self.chance(0.5),
+        )
+        news = {
+            events.CiEnded(head=head, has_checks=True): 20,
+            events.CiEnded(head=head, has_checks=True, failed=red): 4,
+            events.CiEnded(head=head, has_checks=False, overdue="x"): 1,
+            events.CiEnded(head="older", has_checks=True): 2,
+            events.PushedTo(head=head): 2,
+            events.FeedbackGiven(items=(said,)): 4,
+            events.PullEnded(head=head, merged="by hand" if self.chance(0.5) else None): 0.3,
+        }
+        return self.random.choices(list(news), list(news.values()))[0]
+
     def command(self):
         pick = self.random.choice
+        if self.task.pull and self.chance(0.8 if self.task.phase == "ci" else 0.3):
+            return self.news_from_the_forge()
         if self.task.phase == "veto" and self.chance(0.5):
             return events.Held(actor="operator")
         if self.chance(0.01):
@@ -152,7 +188,7 @@ def history(seed):
 
 @pytest.fixture(scope="module")
 def histories():
-    return [list(history(seed)) for seed in range(600)]
+    return [list(history(seed)) for seed in range(660)]
 
 
 def test_the_histories_take_every_transition_in_the_table(histories):
@@ -163,16 +199,21 @@ def test_the_histories_take_every_transition_in_the_table(histories):
         # These two may lead wherever a review does, but a failure or a refutation rules out an automatic merge.
         (events.StepFailed, "veto"),
         (events.Verified, "veto"),
+        (events.StepFailed, "ci"),  # Only if every item was dismissed meanwhile.
     }
 
 
 def test_no_sequence_of_events_reaches_done_without_an_approval_of_that_commit(histories):
     merges = 0
     for moves in histories:
-        approved, passed = None, set()
+        approved, passed, green = None, set(), None
         for before, event, after in moves:
             if isinstance(event, events.Checked) and event.gates[0].outcome == "passed":
                 passed.add(before.change.tree)
+            if isinstance(event, events.Published | events.CiEnded | events.MergeDeferred):
+                green = isinstance(event, events.CiEnded) and not (event.failed or event.overdue) and event.head
+            if isinstance(event, events.PullEnded) and event.merged:
+                break
             if isinstance(event, events.Approved):
                 approved = event.head
             elif isinstance(event, events.VetoLapsed) and after.phase == "merging":
@@ -184,8 +225,10 @@ def test_no_sequence_of_events_reaches_done_without_an_approval_of_that_commit(h
                 )
                 assert not any(finding.state in ("dismissed", "refuted") for finding in before.findings)
                 approved = before.head
-            elif isinstance(event, events.Implemented | events.Reworked | events.MergeBounced):
+            elif isinstance(event, events.Implemented | events.Reworked | events.MergeBounced | events.FeedbackGiven):
                 approved = None
+            if after.source and after.phase in ("veto", "approval", "merging", "done"):
+                assert green == after.pull.head == after.head
             if after.phase in ("merging", "done"):
                 assert approved == after.head == after.approval.head
                 assert after.change.tree in passed
@@ -201,7 +244,7 @@ def test_only_a_complete_clean_review_or_an_override_reaches_the_approval_gate(h
     for _, _, task in (move for moves in histories for move in moves):
         if task.phase == "approval":
             reached[bool(task.override)] += 1
-        if task.phase in ("veto", "approval") and not task.override:
+        if task.phase in ("publishing", "ci", "veto", "approval") and not task.override:
             answers = [task.panel.answers[seat.key] for seat in task.panel.seats]
             assert (task.verdict, task.panel.head, task.panel.has_gaps) == ("approve", task.head, False)
             assert all(a.report and not a.uncovered and a.report.criteria[0].met for a in answers)
@@ -224,7 +267,7 @@ def test_a_blocker_closes_only_when_somebody_says_so(histories):
 
 def test_an_open_task_always_has_work_or_a_question(histories):
     for _, _, task in (move for moves in histories for move in moves):
-        assert task.has_work != (task.phase in ("approval", "escalated")) or task.is_closed
+        assert task.has_work != (task.phase in ("ci", "approval", "escalated")) or task.is_closed
         assert (task.escalation is not None) == (task.phase == "escalated")
 
 

@@ -1,1 +1,1 @@
-from tests.forges.fixtures import gitea, gitea_server, github, live_github, site  # noqa: F401
+from tests.forges.fixtures import gitea, gitea_server, github, hosted, live_github, site  # noqa: F401

@@ -12,6 +12,7 @@ import pytest
 from tests.forges.gitea_server import ACCOUNTS, TOOLS, running_gitea
 from tests.forges.github_double import TOKENS, running_double
 from tests.forges.github_state import REPO
+from tests.forges.hosted import Hosted
 from tests.forges.sites import GiteaSite, GitHubSite
 from tests.support.world import require
 
@@ -60,3 +61,8 @@ def live_github():
 @pytest.fixture(params=["live_github"] if _LIVE else ["github", "gitea"])
 def site(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def hosted(world, site):
+    return Hosted(world, site)

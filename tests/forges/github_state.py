@@ -105,8 +105,10 @@ class State:
         return 201, {"id": next(self.ids), "name": name}
 
     @route("GET", "/issues")
-    def list_issues(self, who, state, labels=None):
-        wanted = (i for i in reversed(self.issues.values()) if state in ("all", i["state"]))
+    def list_issues(self, who, state, labels=None, since=""):
+        wanted = (
+            i for i in reversed(self.issues.values()) if state in ("all", i["state"]) and i["updated_at"] >= since
+        )
         return 200, [public(i) for i in wanted if labels is None or {"name": labels} in i["labels"]]
 
     @route("POST", "/issues")

@@ -54,6 +54,7 @@ def classify(
     read: Read,
     base_links: Mapping[str, str],
     labels: Sequence[str] = (),
+    protect_ci: bool = False,
 ) -> Classification:
     """Classify a change.
 
@@ -61,7 +62,7 @@ def classify(
     files, once for each. `base_links` maps each symlink of the base commit to its target.
     """
     read = cache(read)
-    protection = Protection(rules.protected, base_links, edits)
+    protection = Protection(rules.protected, base_links, edits, ci=protect_ci)
     review_required = Patterns(rules.review_required)
 
     def is_watched(path: str) -> bool:

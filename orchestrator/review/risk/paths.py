@@ -27,6 +27,11 @@ _CI = re.compile(
     r"|bitbucket-pipelines|cloudbuild|\.pre-commit-config)\.ya?ml)$",
     re.I,
 )
+_PIPELINE = re.compile(
+    r"(\.(github|gitea|forgejo)/workflows|\.(circleci|buildkite|woodpecker))/[^/]+\.ya?ml"
+    r"|jenkinsfile|(\.drone|\.woodpecker|\.cirrus|azure-pipelines)\.ya?ml",
+    re.I,
+)
 _TEST_FOLDER = re.compile(r"(^|/)([Tt]ests?|__tests__|e2e|testdata)/")
 _TEST_NAME = re.compile(
     r"^(test_.*|tests?)\.py$|_test\.(py|go|rs)$|\.(test|spec|cy)\.[cm]?[jt]sx?$|^tests\.rs$"
@@ -67,6 +72,11 @@ def is_document(path: str) -> bool:
 
 def is_ci(path: str) -> bool:
     return bool(_CI.search(path)) and not is_document(path)
+
+
+def starts_ci(path: str) -> bool:
+    """Whether a CI service would find it by itself."""
+    return bool(_PIPELINE.fullmatch(path))
 
 
 def is_lockfile(path: str) -> bool:

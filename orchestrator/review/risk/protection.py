@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from orchestrator.domain.changes import Edit, Flag
-from orchestrator.review.risk.paths import sides
+from orchestrator.review.risk.paths import is_ci, sides
 from orchestrator.review.risk.patterns import Patterns, fold
 
 _ALWAYS = ("/agent-flow.toml", "/.agent-flow-roles")
@@ -13,7 +13,10 @@ _MOST_HOPS = 40  # Where Linux gives up too.
 
 
 class Protection:
-    def __init__(self, patterns: Sequence[str], base_links: Mapping[str, str], edits: Sequence[Edit]) -> None:
+    def __init__(
+        self, patterns: Sequence[str], base_links: Mapping[str, str], edits: Sequence[Edit], *, ci: bool = False
+    ) -> None:
+        self._ci = ci
         # Kept apart, so that no `!` pattern can undo the built-in ones.
         self._always = Patterns(_ALWAYS)
         self._configured = Patterns(patterns)
@@ -55,7 +58,7 @@ class Protection:
         return None
 
     def _match(self, path: str) -> bool:
-        return self._always.match(path) or self._configured.match(path)
+        return self._always.match(path) or self._configured.match(path) or (self._ci and is_ci(path))
 
     def _covers(self, path: str) -> bool:
         """Whether the path is protected under any of its names, as a file or as a folder."""

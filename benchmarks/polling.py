@@ -1,0 +1,62 @@
+"""Counts the requests of a daemon whose pull requests all wait for approval, on the GitHub double, in real time."""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from workload import Workload
+
+sys.path.append(str(Path(__file__).parents[1]))
+
+from tests.forges.github_double import TOKENS, running_double
+from tests.forges.github_state import REPO
+from tests.forges.sites import GitHubSite
+
+_TARGET = 500
+_SETTLE_SECONDS = 150
+"""Until the last post has left the list of recent changes."""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pulls", type=int, default=50)
+    parser.add_argument("--minutes", type=float, default=8)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, running_double(Path(scratch, "double")) as double:
+        workload, site = Workload(Path(scratch)), GitHubSite(double.state.url, REPO, TOKENS)
+        site.seed(workload.repository)
+        config = workload.repository / "agent-flow.toml"
+        config.write_text(config.read_text().replace('"auto"', '"ask"') + "limits.awaiting_approval = 0\n[forge]\n")
+        os.environ["GITHUB_TOKEN"] = TOKENS["bot"]
+        for _ in range(options.pulls):
+            site.open_issue("Add a file")
+        daemon = workload.serve()
+        try:
+            while workload.project.store.count_waiting_for("approval") < options.pulls:
+                assert daemon.poll() is None, workload.log.read_text()[-2000:]
+                time.sleep(1)
+            time.sleep(_SETTLE_SECONDS)
+            busy = sum(who == "bot" for who, *_ in double.requests)
+            print(f"{busy / options.pulls:.0f} requests a task, from its label to the approval gate", flush=True)
+            double.requests.clear()
+            time.sleep(options.minutes * 60)
+            statuses = [status for *_, status in double.requests]
+            site.review(site.pulls()[0]["number"], "approve")
+            approved = time.monotonic()
+            while not workload.project.store.listing.counts().get("done") and time.monotonic() < approved + 120:
+                time.sleep(0.2)
+            assert workload.project.store.listing.counts().get("done") == 1, "the daemon was not listening"
+        finally:
+            daemon.terminate()
+            daemon.wait()
+    hourly, unchanged = (count * 60 / options.minutes for count in (len(statuses), statuses.count(304)))
+    print(f"{options.pulls} idle pull requests: {hourly:.0f} requests an hour, {unchanged:.0f} of them answered 304")
+    print(f"An approval was then merged in {time.monotonic() - approved:.0f} s")
+    sys.exit(hourly >= _TARGET)
+
+
+if __name__ == "__main__":
+    main()

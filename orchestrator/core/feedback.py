@@ -1,0 +1,80 @@
+"""Maintainers' feedback on a pull request: into the ledger, past one light review, and on to fresh rounds."""
+
+from orchestrator.core.answers import send_back
+from orchestrator.core.escalations import headline
+from orchestrator.core.moves import issue
+from orchestrator.core.rounds import retried, sitting
+from orchestrator.domain import events
+from orchestrator.domain.findings import Finding, Observation, Remark
+from orchestrator.domain.hosting import Feedback
+from orchestrator.domain.reports import PriorAnswer
+from orchestrator.domain.steps import Step, Triage
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import one_line
+from orchestrator.review import ledger
+from orchestrator.review.verdict import verdict
+
+
+def given(task: Task, event: events.FeedbackGiven) -> Task:
+    findings, items = task.findings, []
+    for item in event.items:
+        findings, [name] = ledger.enter(findings, [_observation(item, task.round)])
+        items.append(item.but(finding=name))
+    work = Triage(findings=tuple(item.finding for item in items), may_stand=task.phase != "escalated")
+    task = task.but(findings=findings, feedback=(*task.feedback, *items), approval=None)
+    return issue(task.but(pending=(), escalation=None, merge_problem=None, epoch=task.epoch + 1), [work])
+
+
+def _observation(item: Feedback, round: int) -> Observation:
+    return Observation(
+        severity="blocking",
+        category="IMPL_ERROR",
+        issue=item.text,
+        evidence=item.where,
+        file=item.file,
+        line=item.line,
+        reviewer=item.author,
+        round=round,
+    )
+
+
+def triaged(task: Task, event: events.Triaged, step: Step) -> Task:
+    assert isinstance(step.work, Triage)
+    items = {item.finding: item for item in task.feedback if item.finding in step.work.findings}
+    said = (event.answer.report.prior if event.answer.report else None) or ()
+    # Where it answers twice, the answer that keeps the finding open is the one that stays.
+    answers = {answer.id: answer for answer in sorted(said, key=lambda answer: answer.persists)}
+    findings = tuple(
+        _weighed(f, items[f.id], answers[f.id], event.reviewer, task.round)
+        if f.is_open and f.id in items and f.id in answers
+        else f
+        for f in task.findings
+    )
+    findings, implied = ledger.enter(findings, event.answer.observations)
+    return _onward(task.but(findings=findings), step.work, implied)
+
+
+def _weighed(finding: Finding, item: Feedback, answer: PriorAnswer, reviewer: str, round: int) -> Finding:
+    remark = Remark(round=round, by=reviewer, says=answer.state, text=answer.evidence or "")
+    if answer.state == "fixed" and item.changed_in:
+        return finding.noting(
+            remark.but(text=f"Already fixed in {item.changed_in[:12]}. {remark.text}".strip()), "fixed"
+        )
+    if answer.state == "withdrawn" and not item.insists:
+        return finding.noting(remark, "withdrawn")
+    if answer.state == "moved" and answer.file:
+        finding = finding.but(file=answer.file, line=answer.line)
+    return finding.noting(remark, finding.state) if answer.persists else finding
+
+
+def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
+    """With no second opinion, all that the maintainers said stands."""
+    assert isinstance(step.work, Triage)
+    return retried(task, event, step) or _onward(task, step.work, [])
+
+
+def _onward(task: Task, work: Triage, implied: list[str]) -> Task:
+    live = [finding for finding in task.findings if finding.blocks and finding.id in (*work.findings, *implied)]
+    if live or not work.may_stand:
+        return send_back(task, one_line("maintainers' feedback: " + "; ".join(map(headline, live)), 1000))
+    return task.but(phase="ci", verdict=task.verdict if task.override else verdict(sitting(task), task.findings))

@@ -1,0 +1,38 @@
+"""A task's forge, and whose word counts on it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from orchestrator.actions.project import Project
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.tasks import Task
+
+if TYPE_CHECKING:
+    from orchestrator.forges.base import Forge
+
+
+def forge_of(project: Project, task: Task) -> Forge:
+    """In another repository, the task's numbers would name strangers' issues and pull requests."""
+    forge, repo = project.forge(), task.hosted.repo
+    if repo and repo.lower() != forge.address.repo.lower():
+        problem = f"Task {task.id} belongs to {repo}, but the forge is now {forge.address.repo}."
+        raise SetupError("other_forge", f"{problem} Set forge.repo back, or cancel the task.")
+    return forge
+
+
+class Writers:
+    """The people with write access. Make one for each look, since access can be taken away."""
+
+    def __init__(self, forge: Forge) -> None:
+        self.forge = forge
+        self._known: dict[str, bool] = {}
+
+    def __contains__(self, account: str) -> bool:
+        if account not in self._known:
+            self._known[account] = self.forge.can_write(account)
+        return self._known[account]
+
+    def actor(self, account: str) -> str:
+        """Their name in the audit log."""
+        return f"{account} ({self.forge.address.kind})"

@@ -1,0 +1,70 @@
+"""Runs the daemon's poller beside the dispatcher, so that a slow forge keeps no local work waiting."""
+
+import time
+import traceback
+from contextlib import ExitStack
+
+import anyio
+import structlog
+from anyio import to_thread
+
+from orchestrator.actions.project import Project
+from orchestrator.domain.errors import FlowError
+from orchestrator.liaison.poller import Poller
+
+log = structlog.get_logger()
+_LONGEST_SLEEP_SECONDS = 60
+_SHORTEST_SLEEP_SECONDS = 0.1
+_BETWEEN_HURRIES_SECONDS = 2
+_AFTER_FAULT_SECONDS = 15
+
+
+class Watcher:
+    def __init__(self, project: Project) -> None:
+        self.project, self.poller = project, Poller(project)
+        self._woken = anyio.Event()
+        self._hurried, self._hurried_at = False, 0.0
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def listen_for_webhooks(self, stack: ExitStack) -> None:
+        config = self.project.config().forge
+        if config and config.webhook_port:
+            from orchestrator.supervisor.webhooks import receiving
+
+            stack.enter_context(receiving(config, self._hurry))
+
+    def _hurry(self) -> None:
+        """From any thread."""
+        self._hurried = True
+        self.project.daemon.wake()
+
+    async def run(self) -> None:
+        """Until it is cancelled. All that a look does can be repeated, so one that is under way is abandoned."""
+        while True:
+            self._woken = anyio.Event()
+            due = await to_thread.run_sync(self._look, abandon_on_cancel=True)
+            await anyio.sleep(_SHORTEST_SLEEP_SECONDS if due else _AFTER_FAULT_SECONDS)
+            with anyio.move_on_after((due or 0) - time.time()):
+                await self._woken.wait()
+
+    def _look(self) -> float | None:
+        """When to look again, or None after a fault."""
+        problem, now = self.poller.problem, time.time()
+        # Our own posts come back as deliveries, and a busy repository sends many more.
+        if hurried := self._hurried and now >= self._hurried_at + _BETWEEN_HURRIES_SECONDS:
+            self._hurried, self._hurried_at = False, now
+        try:
+            self.poller.look(hurried=hurried)
+        except (FlowError, OSError) as error:
+            log.error("cannot see to the forge for now; nothing is lost", error=str(error))
+            return None
+        except Exception:  # noqa: BLE001
+            # An answer of a shape that we do not know must not take the daemon down.
+            log.error("a look at the forge met a fault in agent-flow", traceback=traceback.format_exc())
+            return None
+        if self.poller.problem != problem:
+            self.project.daemon.wake()
+        due = min(self.poller.next_poll or float("inf"), now + _LONGEST_SLEEP_SECONDS)
+        return min(due, self._hurried_at + _BETWEEN_HURRIES_SECONDS) if self._hurried else due

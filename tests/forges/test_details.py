@@ -1,0 +1,234 @@
+"""Rules that do not differ between forges, on the quicker one."""
+
+import pytest
+
+from orchestrator.actions.project import Project
+from orchestrator.liaison.poller import Poller
+from tests.forges.hosted import stands
+from tests.support.world import blocker, rejecting, until
+
+
+@pytest.fixture
+def site(github):
+    return github
+
+
+def test_a_label_from_someone_without_write_access_starts_nothing(hosted, site):
+    issue = site.open_issue(by="outsider", labelled=False)
+    site.label(issue, by="outsider")
+
+    assert (hosted.serve(), hosted.serve()) == (None, None)
+    assert ["write access" in post for post in hosted.posts(issue)] == [True]
+
+
+def test_an_issue_is_run_by_hand_once_and_a_new_label_starts_it_anew(hosted, site):
+    site.push("agent/task-7", {"old.txt": "from another store\n"}, start=site.base)
+    issue = site.open_issue(labelled=False)
+    task = hosted.do("run", "--issue", issue)
+    assert (task["id"], stands(task), task["source"]) == (8, "approval", {"issue": issue, "pr": 2})
+    errors = [hosted.do("add", "--issue", n, code=code)["error"]["code"] for n, code in ((1, 1), (2, 1), (9, 2))]
+    assert errors == ["issue_taken", "not_an_open_issue", "no_such_issue"]
+
+    site.label(issue)
+    site.say(issue, "/agent-flow cancel")
+    hosted.serve()
+    assert (hosted.serve()["id"], site.pulls()[0]["state"]) == (8, "closed")
+    site.unlabel(issue)
+    site.label(issue)
+    assert hosted.serve()["id"] == 9
+
+
+def test_an_issue_starts_when_those_that_it_depends_on_are_closed(hosted, site):
+    hosted.script(implementer=[{}, {"write": {"second.txt": "2\n"}, "sh": "cat greeting.txt"}])
+    site.open_issue("Second", "Depends on #2 and #99.")
+    site.open_issue("First")
+    site.open_issue("Hen", "Depends on #4")
+    site.open_issue("Egg", "Blocked by: #3")
+    hosted.serve()
+    assert [stands(task) for task in hosted.tasks()] == ["dependency", "approval", "dependency", "dependency"]
+    assert ("closed: #2." in hosted.posts(1)[0], "depend on each other" in hosted.posts(4)[0]) == (True, True)
+
+    site.review(5, "approve")
+    hosted.serve()
+    assert [stands(task) for task in hosted.tasks()[:2]] == ["approval", "done"]
+    assert hosted.calls("implementer")[1].output == "hello, round 1\n"
+    assert hosted.do("schedule", 3, "--now")["waiting_for"] is None
+
+
+@pytest.mark.parametrize("sign", ["workflow", "base", "required"])
+def test_ci_that_has_not_started_is_waited_for_up_to_a_limit(hosted, site, sign):
+    match sign:
+        case "workflow":
+            site.push(site.base, {".github/workflows/ci.yml": "on: pull_request\n"})
+        case "base":
+            site.report(site.tip(site.base), "success")
+        case "required":
+            site.protect(checks=["tests"])
+    hosted.do("add", "Improve the greeting")
+    assert stands(hosted.serve()) == "ci"
+
+    hosted.configure(forge="ci_timeout = 0.01")
+    task = hosted.serve()
+    assert (task["escalation"]["kind"], task["escalation"]["options"]) == ("step_timeout", ["retry", "cancel"])
+    site.double.state.run_job(task["head"], "tests", "success")
+    site.report(task["head"], "success")
+    site.say(task["source"]["pr"], "/agent-flow resolve retry")
+    assert (stands(hosted.serve()), len(hosted.calls())) == ("approval", 2)
+
+
+def test_ci_that_stays_red_ends_in_a_question_and_its_log_reaches_the_implementer(hosted, site):
+    hosted.configure("[limits]\nrepairs = 2", forge="ci_grace = 600")
+    site.open_issue()
+    for _ in "12":
+        site.double.state.run_job(hosted.serve()["head"], "unit (3.11)", "failure", "\x1b[31mAssertionError: 1 != 2")
+
+    assert hosted.serve()["escalation"]["kind"] == "max_rounds"
+    assert "AssertionError: 1 != 2" in hosted.calls("implementer")[1].prompt
+
+
+def test_an_approval_that_github_moves_to_a_newer_commit_does_not_count(hosted, site):
+    task = hosted.propose()
+    site.review(hosted.pr, "approve")
+    site.push(site.base, {"newer.txt": "new\n"})
+    updated = site.push(task["branch"], merging=site.base)
+    assert site.forge.reviews(hosted.pr)[0].commit == updated
+
+    task = hosted.serve()
+    assert (stands(task), task["head"], hosted.on_base()) == ("approval", updated, "hi")
+
+
+def test_a_push_during_a_round_is_merged_in_and_a_conflict_goes_to_the_implementer(hosted, site):
+    hosted.script(
+        implementer=[{}, {"wait_for": "pushed"}, {"write": {}, "sh": "cat greeting.txt; echo both > greeting.txt"}]
+    )
+    task = hosted.propose()
+    hosted.do("rework", 1, "-m", "Again.")
+    child = hosted.spawn("resume", "1")
+    until(lambda: len(hosted.calls("implementer")) == 2)
+    theirs = site.push(task["branch"], {"greeting.txt": "theirs\n", ".ci/run": "x\n"})
+    (hosted.stage / "pushed").touch()
+
+    assert child.wait() == 0, child.stdout.read()
+    assert "<<<<<<<" in hosted.calls("implementer")[2].output
+    assert theirs in site.read(task["branch"], "rev-list", "HEAD")
+    assert site.read(task["branch"], "show", "HEAD:greeting.txt") == "both"
+
+
+def test_a_conflict_with_the_forges_base_is_repaired_and_needs_a_new_approval(hosted, site):
+    hosted.propose()
+    moved = site.push(site.base, {"greeting.txt": "hey\n"})
+    site.review(hosted.pr, "approve")
+
+    task = hosted.serve()
+    assert (stands(task), task["round"], task["base"], hosted.on_base()) == ("approval", 2, moved, "hey")
+
+
+def test_thanks_cost_no_round_but_stop_an_automatic_merge(hosted, site):
+    hosted.configure('[merge]\npolicy = "auto"\nveto_window = 0', forge="ci = true", gate="true")
+    hosted.script(
+        reviewer=[{}, {}, {"prior": "withdrawn"}], implementer=[{"write": {}, "sh": "echo > $AGENT_FLOW_TASK"}]
+    )
+    site.open_issue()
+    site.open_issue()
+    hosted.serve()
+    for task in hosted.tasks():
+        site.report(task["head"], "success")
+    site.say(task["source"]["pr"], "Thanks!")
+
+    hosted.serve()
+    assert [(stands(task), task["round"]) for task in hosted.tasks()] == [("done", 1), ("approval", 1)]
+
+
+@pytest.mark.parametrize("turn", [{"prior": "fixed"}, {"exit": 1}], ids=["false claim", "crash"])
+def test_feedback_outlasts_a_reviewer_that_fails_or_wrongly_calls_it_fixed(hosted, site, turn):
+    hosted.script(reviewer=[{}, turn, {}])
+    hosted.propose()
+    site.review(hosted.pr, "comment", inline=[("greeting.txt", 1, "Settled."), ("greeting.txt", 1, "Add a name.")])
+    site.double.state.pulls[hosted.pr]["_threads"][0]["resolved"] = True
+
+    assert hosted.serve()["round"] == 2
+    assert [f["issue"] for f in hosted.calls("implementer")[1].context["open_findings"]] == ["Add a name."]
+
+
+def test_an_incomplete_review_is_never_posted_as_a_review(hosted, site):
+    hosted.configure(reviewers=("a", "b"))
+    hosted.script(a=[{"findings": [blocker(severity="warning")]}], b=[{"exit": 1}])
+    issue = site.open_issue()
+    assert hosted.serve()["verdict"] == "incomplete"
+    site.say(issue, "/agent-flow resolve accept")
+
+    task = hosted.serve()
+    assert (stands(task), site.forge.reviews(task["source"]["pr"])) == ("approval", [])
+    assert "Verdict: incomplete, accepted over" in site.pulls()[0]["body"]
+
+
+def test_an_answer_that_is_older_than_the_question_is_declined(hosted, site):
+    hosted.configure("[limits]\nrounds = 1")
+    hosted.script(reviewer=[rejecting()])
+    issue = site.open_issue()
+    hosted.serve()
+    site.say(issue, "/agent-flow resolve accept")
+    hosted.do("resolve", 1, "retry")
+    hosted.do("pause")
+    project = Project(hosted.repo)
+    with hosted.monkeypatch.context() as patch:  # The comment goes unread for a whole round.
+        patch.setattr(Poller, "look", lambda *args, **options: None)
+        hosted.do("resume", 1, code=3)
+
+    assert stands(hosted.serve()) == "operator"
+    assert "before the present question" in project.store.task(1).replies[0].text
+
+
+def test_under_the_policy_never_the_pull_request_is_left_open(hosted, site):
+    hosted.configure('[merge]\npolicy = "never"')
+    hosted.propose()
+    site.review(hosted.pr, "approve")
+
+    assert (stands(hosted.serve()), hosted.pull()["state"], site.forge.issue(hosted.issue).is_open) == (
+        "done",
+        "open",
+        True,
+    )
+
+
+def test_a_retargeted_pull_request_is_not_merged(hosted, site):
+    hosted.propose()
+    site.push("release", start=site.base)
+    site.api("maintainer", "PATCH", f"/pulls/{hosted.pr}", {"base": "release"})
+
+    assert "now targets release" in hosted.do("approve", 1, code=1)["error"]["message"]
+
+
+def test_an_idle_poll_is_one_conditional_request(hosted, site):
+    hosted.propose()
+    for record in site.double.state.issues.values():
+        record["updated_at"] = "2020-01-01T00:00:00Z"
+    poller = Poller(Project(hosted.repo))
+    poller.look()
+    site.double.requests.clear()
+    for _ in range(5):
+        poller.look(hurried=True)
+
+    assert [status for *_, status in site.double.requests] == [304] * 5
+
+
+def test_doctor_says_what_is_wrong_with_the_token(hosted, site):
+    def forge_check():
+        return next(c for c in hosted.do("doctor", "--quick", code=1)["checks"] if c["name"] == "forge")["detail"]
+
+    hosted.monkeypatch.setenv("BOT_TOKEN", site.tokens["outsider"])
+    assert "cannot push" in forge_check()
+    hosted.monkeypatch.setenv("BOT_TOKEN", "expired")
+    assert "does not accept the token" in forge_check()
+    hosted.monkeypatch.delenv("BOT_TOKEN")
+    assert "Set BOT_TOKEN" in forge_check()
+    assert hosted.do("serve", "--until-idle", code=2)["error"]["code"] == "no_token"
+
+
+def test_the_forge_is_detected_from_the_remote_and_the_token_comes_from_gh(hosted, site):
+    hosted.world.configure("[forge]\nci_grace = 0")
+    (hosted.bin / "gh").write_text(f'#!/bin/sh\n[ "$1 $2" = "auth token" ] && echo {site.tokens["bot"]}\n')
+    (hosted.bin / "gh").chmod(0o755)
+
+    assert hosted.run()["source"] == {"issue": None, "pr": 1}
+    assert site.tokens["bot"] not in str([call.env for call in hosted.calls()])
