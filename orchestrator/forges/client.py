@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from typing import Any
 
@@ -23,6 +23,7 @@ _LONGEST_BACKOFF_SECONDS = 300
 _LIMIT_SECONDS = 60
 """What GitHub asks for when a limit names no end."""
 _REMEMBERED_PAGES = 512
+_certificates = cache(httpx.create_ssl_context)
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class Client:
 
     @cached_property
     def _http(self) -> httpx.Client:
-        return httpx.Client(headers={"User-Agent": "agent-flow", **self._headers}, timeout=_TIMEOUT_SECONDS)
+        headers = {"User-Agent": "agent-flow", **self._headers}
+        return httpx.Client(headers=headers, timeout=_TIMEOUT_SECONDS, verify=_certificates())
 
     def get(self, path: str, **query: str | int) -> Json:
         return self._parsed(self._page(path, query).content)

@@ -1,9 +1,11 @@
-"""A task's forge, and whose word counts on it."""
+"""A task's forge, whose word counts on it, and a line in the task's log for what happens there."""
 
 from __future__ import annotations
 
+import time
 from typing import TYPE_CHECKING
 
+from orchestrator.actions.journal import Entry
 from orchestrator.actions.project import Project
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.tasks import Task
@@ -19,6 +21,11 @@ def forge_of(project: Project, task: Task) -> Forge:
         problem = f"Task {task.id} belongs to {repo}, but the forge is now {forge.address.repo}."
         raise SetupError("other_forge", f"{problem} Set forge.repo back, or cancel the task.")
     return forge
+
+
+def tell(project: Project, task: Task, text: str) -> None:
+    entry = Entry(at=time.time(), round=task.round, who="forge", kind="notice", text=text, usage=task.usage)
+    project.journal(task.id).append(entry)
 
 
 class Writers:

@@ -13,7 +13,7 @@ from orchestrator.domain.events import CiEnded
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line, printable, unix_lines, without_colour
 from orchestrator.forges.data import OUR_CHECK, Check
-from orchestrator.liaison.access import forge_of
+from orchestrator.liaison.access import forge_of, tell
 from orchestrator.review.risk.paths import starts_ci
 
 _MOST_LOGS = 20
@@ -69,7 +69,14 @@ def follow(project: Project, task: Task) -> Task:
         if time.time() < task.proposal.waiting_since + max(limit, project.forge_config().grace):
             return task
         event = event.but(overdue=f"CI gave no result in {duration(limit)} (forge.ci_timeout): {reading.awaited}.")
-    return project.advance(task.id, event)
+    after = project.advance(task.id, event)
+    good_news = "CI passed" if reading.checks else "there is no CI"
+    tell(
+        project,
+        task,
+        f"CI failed: {listing(g.name for g in event.failed)}" if event.failed else event.overdue or good_news,
+    )
+    return after
 
 
 def _kept(project: Project, task: Task, number: int, check: Check) -> GateResult:

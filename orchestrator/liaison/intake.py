@@ -1,6 +1,7 @@
 """An issue becomes a task: by its label, or by hand."""
 
 import re
+import zlib
 from collections.abc import Sequence
 
 import structlog
@@ -48,6 +49,8 @@ def tasks_of(project: Project, number: int) -> list[Task]:
 
 def is_settled(project: Project, number: int) -> bool:
     """Whether work that depends on this issue may start."""
+    if any(task.merged for task in tasks_of(project, number)[-1:]):  # The forge takes a moment to close it.
+        return True
     try:
         return not project.forge().issue(number).is_open
     except ForgeRefused as error:
@@ -105,7 +108,8 @@ def consider(project: Project, issue: Issue, writers: Writers) -> None:
             return
     log.warning("issue not taken", issue=issue.number, problem=problem)
     advice = f"To start it, a maintainer can read it, remove the label `{safe_line(label)}` and put it on again."
-    posting.keep_comment(forge, issue.number, "not taken", f"agent-flow has not taken this issue. {problem} {advice}")
+    key = f"not taken {zlib.crc32(labelling.id.encode())}"
+    posting.keep_comment(forge, issue.number, key, f"agent-flow has not taken this issue. {problem} {advice}")
 
 
 def _add(

@@ -7,7 +7,7 @@ from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.tasks import Task
 from orchestrator.forges.data import Issue, Pull
 from orchestrator.liaison import ci, commands, feedback, intake
-from orchestrator.liaison.access import forge_of
+from orchestrator.liaison.access import forge_of, tell
 from orchestrator.liaison.conversation import Conversation
 
 AT_THE_GATE = ("veto", "approval")
@@ -24,6 +24,7 @@ def listen(project: Project, task: Task) -> Task:
     if pull and pull.state != "open":
         return end_with(project, task, pull)
     if source.issue and (reason := _withdrawal(project, task, issue)):
+        tell(project, task, reason)
         return tasks.cancel(project.acting_as(f"{forge.address.kind}: {reason}"), task.id)
     if closed := tuple(n for n in source.depends_on if task.phase == "queued" and intake.is_settled(project, n)):
         task = project.advance(task.id, events.SourceChanged(closed=closed))
@@ -45,8 +46,19 @@ def listen(project: Project, task: Task) -> Task:
 def end_with(project: Project, task: Task, pull: Pull) -> Task:
     """Somebody has merged or closed it by hand."""
     merged = (pull.merge_commit or pull.head) if pull.state == "merged" else None
+    tell(project, task, f"the pull request was {pull.state} by hand")
     actor = f"{project.forge().address.kind}: the pull request was {pull.state}"
     return project.advance(task.id, events.PullEnded(actor=actor, merged=merged, head=pull.head))
+
+
+def is_unopposed(project: Project, task: Task, conversation: Conversation) -> bool:
+    """For a merge that no person has approved: nobody has said stop since the last poll."""
+    number = task.hosted.issue
+    if number and _withdrawal(project, task, _issue(project, number)):
+        return False
+    return not any(
+        commands.parse(s.comment.body) and conversation.is_news(s.comment) for s in conversation.everything()
+    )
 
 
 def _has_moved(project: Project, task: Task) -> bool:
@@ -79,5 +91,6 @@ def _withdrawal(project: Project, task: Task, issue: Issue | None) -> str | None
         return None
     if source.labelling:
         return "the label was removed"  # And put on again, which the next task answers to.
-    project.advance(task.id, events.SourceChanged(label=label, labelling=labelling.id))
+    if task.phase != "merging":
+        project.advance(task.id, events.SourceChanged(label=label, labelling=labelling.id))
     return None

@@ -1,6 +1,7 @@
 """Decides what to look at on the forge, and when. While nothing happens, a poll is one conditional request."""
 
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -51,7 +52,6 @@ class Poller:
         self.project, self.only = project, only
         self.next_poll = 0.0
         self._trouble: str | None = None
-        self._refusals: dict[str, tuple[int, str]] = {}
         self._config: ForgeConfig | None = None
         self._start_afresh()
 
@@ -62,6 +62,9 @@ class Poller:
         self._considered: dict[int, str] = {}
         self._candidates: set[int] = set()
         self._since: float | None = None
+        self._refusals: dict[str, tuple[int, str]] = {}
+        self._stumbled: dict[str, int] = {}
+        """Both hold the poll from which something is tried again."""
         self._polls = 0
         self.resume_at = 0.0
 
@@ -73,7 +76,7 @@ class Poller:
         """Poll if it is time to, and in any case see to the tasks that have changed."""
         config = self.project.config().forge
         if config != self._config:
-            self._config, self._trouble, self._refusals, self.next_poll = config, None, {}, 0.0
+            self._config, self._trouble, self.next_poll = config, None, 0.0
             self._start_afresh()
         if config is None or time.time() < self.resume_at:
             return
@@ -103,7 +106,9 @@ class Poller:
             if issue := known.pop(number).task.hosted.issue:  # It may have been labelled anew.
                 self._considered.pop(issue, None)
                 self._candidates |= set() if self.only else {issue}
-            self._refusals.pop(f"task {number}", None)
+                for watch in known.values():
+                    watch.stirred |= issue in watch.task.hosted.depends_on
+            self._forget(f"task {number}")
         self._local &= versions.keys()
         for number, version in versions.items():
             if number in known and known[number].version != version:
@@ -116,7 +121,7 @@ class Poller:
 
     def _poll(self, config: ForgeConfig) -> None:
         forge = self.project.forge()
-        if self._since is None or self._polls % _POLLS_PER_SWEEP == 0:
+        if self._polls % _POLLS_PER_SWEEP == 0:
             self._sweep(config)
         since = self._since or forge.client.clock - _OVERLAP_SECONDS
         before, issues = forge.client.clock, forge.changed(since)
@@ -155,7 +160,7 @@ class Poller:
                 if not self._attempt(f"issue {number}", partial(intake.consider, self.project, issue, writers)):
                     continue
                 self._considered[number] = issue.updated
-            self._refusals.pop(f"issue {number}", None)
+            self._forget(f"issue {number}")
             self._candidates.discard(number)
 
     def _see_to_tasks(self) -> None:
@@ -183,7 +188,7 @@ class Poller:
             watch.reported = watch.version
 
     def _may_try(self, name: str) -> bool:
-        return name not in self._refusals or self._polls >= self._refusals[name][0]
+        return self._polls >= max(self._refusals.get(name, (0,))[0], self._stumbled.get(name, 0))
 
     def _attempt(self, name: str, work: Callable[[], None]) -> bool:
         """One issue that is locked or too odd for us must not keep the others waiting."""
@@ -191,9 +196,22 @@ class Poller:
             work()
         except StoreError:
             raise
+        except ForgeUnavailable:
+            # If it is only this one that the forge fails on, the others get their turn in the next poll.
+            self._stumbled[name] = self._polls + 2 * (name in self._stumbled)
+            raise
         except SetupError as error:
             log.warning("left for later", what=name, problem=error.message)
-            self._refusals[name] = (self._polls + _POLLS_AFTER_REFUSAL, f"{name}: {error.message}")
-            return False
+            problem = error.message
+        except Exception as error:  # noqa: BLE001
+            log.error("a look at the forge met a fault in agent-flow", what=name, traceback=traceback.format_exc())
+            problem = f"this is a fault in agent-flow: {error!r}"
+        else:
+            self._forget(name)
+            return True
+        self._refusals[name] = (self._polls + _POLLS_AFTER_REFUSAL, f"{name}: {problem}")
+        return False
+
+    def _forget(self, name: str) -> None:
         self._refusals.pop(name, None)
-        return True
+        self._stumbled.pop(name, None)

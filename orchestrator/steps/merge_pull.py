@@ -8,6 +8,7 @@ from orchestrator.forges.data import Pull
 from orchestrator.liaison import ci, feedback
 from orchestrator.liaison.access import forge_of
 from orchestrator.liaison.conversation import Conversation
+from orchestrator.liaison.listening import is_unopposed
 from orchestrator.steps.commit_message import commit_message
 from orchestrator.steps.context import Context, StepFailure
 from orchestrator.steps.merge import TRIES, refuse_commits_by_hand, rehearse
@@ -66,9 +67,9 @@ def _objection(context: Context, approval: Approval, pull: Pull) -> str | None:
     task, project = context.task, context.project
     if pull.base_branch != task.base_branch:
         return f"The pull request now targets {pull.base_branch}, but it was reviewed against {task.base_branch}."
-    if pull.draft and approval.by == POLICY:
-        return "Somebody has made the pull request a draft."
     conversation = Conversation(project, task)
+    if approval.by == POLICY and (pull.draft or not is_unopposed(project, task, conversation)):
+        return "Somebody stepped in on the forge before the veto window closed."
     for item in feedback.gather(project, task, conversation):
         if item.insists or approval.by == POLICY:
             return f"There is feedback from {item.author} that has not been taken in yet."

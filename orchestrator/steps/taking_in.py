@@ -28,7 +28,8 @@ def base_tip(project: Project, task: Task) -> str:
 def with_their_commits(project: Project, task: Task, ours: str) -> Footing:
     repository, base, theirs = project.repository, task.frozen.base, _their_tip(project, task)
     last = task.pull.head if task.pull else ours
-    if theirs is None or theirs == last or (ours != last and repository.is_ancestor(theirs, ours)):
+    was_rewound = ours == last != theirs
+    if theirs is None or (repository.is_ancestor(theirs, ours) and not was_rewound):
         return Footing(base, ours, (ours,))
     footing = Footing(base, theirs, (theirs,))
     if ours != last and not repository.is_ancestor(ours, theirs):

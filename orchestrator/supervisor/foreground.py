@@ -54,8 +54,9 @@ class Attendant:
                 going = (self.paid and task.phase in ("queued", "ci")) or any(map(self._wanted, task.pending))
                 if not going and not is_locked(self.project.driver_lock(self.task_id)):
                     return True
-                quiet = quiet + 1 if task.delay or not going else 0
-                if quiet > _LOOKS_TO_BE_SURE or (task.phase == "ci" and daemon.forge_problem):
+                cut_off = daemon.forge_problem and task.source and (task.phase == "ci" or task.is_closed)
+                quiet = quiet + 1 if task.delay or cut_off or not going else 0
+                if quiet > _LOOKS_TO_BE_SURE:
                     return True
                 time.sleep(_LOOK_AGAIN_SECONDS)
         except KeyboardInterrupt:

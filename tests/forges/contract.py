@@ -21,6 +21,14 @@ def graph():
 
 
 @cache
+def valid_query(text):
+    document = graphql.parse(text)
+    for error in graphql.validate(graph(), document):
+        raise error
+    return document
+
+
+@cache
 def _rest():
     return json.loads((TOOLS / "rest.json").read_bytes())
 

@@ -86,7 +86,8 @@ class Double:
     def _graph(self, who, request):
         asked = json.loads(request.body)
         root = github_graph.root(self.state, who)
-        result = graphql.graphql_sync(contract.graph(), asked["query"], root, variable_values=asked.get("variables"))
+        query = contract.valid_query(asked["query"])
+        result = graphql.execute_sync(contract.graph(), query, root, variable_values=asked.get("variables"))
         for error in result.errors or ():
             if not isinstance(error.original_error, No):
                 raise error

@@ -14,8 +14,10 @@ class Hosted:
     def __getattr__(self, name):
         return getattr(self.world, name)
 
-    def configure(self, toml="", forge="", url=None, **options):
-        table = f'kind = "{self.site.kind}"\nurl = "{url or self.site.url}"\ntoken_env = "BOT_TOKEN"\npoll = 0.2'
+    def configure(self, toml="", forge="", url=None, poll="1h", confined=False, **options):
+        """Most of these tests are not about the sandbox, and are quicker without it."""
+        options["sandbox"] = "" if confined else 'backend = "none"'
+        table = f'kind = "{self.site.kind}"\nurl = "{url or self.site.url}"\ntoken_env = "BOT_TOKEN"\npoll = "{poll}"'
         grace = "" if "ci_grace" in forge else "ci_grace = 0"
         self.world.configure(f'base = "{self.site.base}"\n{toml}\n[forge]\n{table}\n{grace}\n{forge}', **options)
 

@@ -179,6 +179,30 @@ def test_an_answer_that_is_older_than_the_question_is_declined(hosted, site):
     assert "before the present question" in project.store.task(1).replies[0].text
 
 
+@pytest.mark.parametrize("veto", ["command", "label"])
+def test_a_veto_that_no_poll_has_seen_yet_stops_an_automatic_merge(hosted, site, veto):
+    hosted.configure('[merge]\npolicy = "auto"\nveto_window = 0', forge="ci = true", gate="true")
+    issue = site.open_issue()
+    site.report(hosted.serve()["head"], "success")
+    Poller(Project(hosted.repo)).look()
+    site.say(issue, "/agent-flow cancel") if veto == "command" else site.unlabel(issue)
+    with hosted.monkeypatch.context() as patch:
+        patch.setattr(Poller, "look", lambda *args, **options: None)
+        assert "stepped in" in hosted.serve()["merge_problem"]
+
+    assert (stands(hosted.serve()), hosted.on_base()) == ("cancelled", "hi")
+
+
+def test_a_branch_that_was_amended_locally_is_pushed_on_top_of_the_forges(hosted, site):
+    task = hosted.propose()
+    amended = hosted.git("commit-tree", f"{task['head']}^{{tree}}", "-p", task["base"], "-m", "Amended")
+    hosted.git("branch", "-f", task["branch"], amended)
+    hosted.do("rework", 1, "-m", "Again.")
+
+    assert hosted.serve()["round"] == 2
+    assert {task["head"], amended} <= set(site.read(task["branch"], "rev-list", "HEAD").split())
+
+
 def test_under_the_policy_never_the_pull_request_is_left_open(hosted, site):
     hosted.configure('[merge]\npolicy = "never"')
     hosted.propose()

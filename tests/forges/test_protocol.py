@@ -54,6 +54,27 @@ def test_a_pull_request_is_found_reviewed_and_merged_only_at_its_head(site, mach
     assert site.read(site.base, "log", "-1", "--format=%B").startswith("Subject\n\nBody")
 
 
+def test_whatever_people_do_shows_in_the_list_of_changes(site, machine):
+    site.seed(machine.repo)
+    branches = [f"{site.base}-{name}" for name in ("reviewed", "pushed")]
+    for branch in branches:
+        site.push(branch, {"greeting.txt": "one\n"}, start=site.base)
+    reviewed, pushed = (site.open_pull(branch, by="bot") for branch in branches)
+    commented, unlabelled, closed, _ = (site.open_issue() for _ in range(4))
+    site.next_second()
+    site.forge.issue(closed)
+    since = site.forge.client.clock
+
+    site.review(reviewed, "approve")
+    site.push(branches[1], {"greeting.txt": "two\n"})
+    site.say(commented, "A word.")
+    site.unlabel(unlabelled)
+    site.edit(closed, state="closed")
+    until(
+        lambda: {i.number for i in site.forge.changed(since)} == {reviewed, pushed, commented, unlabelled, closed}, 20
+    )
+
+
 def test_ci_is_its_worst_check_and_our_own_status_is_none_of_it(site, machine):
     _, _, head = proposal(site, machine)
     site.forge.set_status(head, "pending", "Ours")

@@ -94,7 +94,7 @@ def test_while_the_api_refuses_local_work_goes_on_and_nothing_is_lost(world, git
 
 def test_on_gitea_from_the_label_to_the_closed_issue_through_a_kill(world, gitea):
     site, hosted = gitea, Hosted(world, gitea)
-    hosted.configure(forge="ci = true", gate="grep -q hello greeting.txt")
+    hosted.configure(forge="ci = true", poll="1s", confined=True, gate="grep -q hello greeting.txt")
     hosted.script(implementer=[{}, {"wait_for": "restarted"}, {}], reviewer=[{}, {}, {"prior": "still_present"}, {}])
     site.protect(approvals=1, checks=["tests", "agent-flow"])
     daemon = hosted.start_daemon()
@@ -127,9 +127,6 @@ def test_on_gitea_from_the_label_to_the_closed_issue_through_a_kill(world, gitea
 def test_a_signed_webhook_from_gitea_hurries_the_poll_and_no_other_is_accepted(world, gitea):
     hosted, port, secret = Hosted(world, gitea), free_port(), "a-made-up-secret"
     hosted.configure(forge=f'webhook_port = {port}\nwebhook_secret_env = "HOOK"')
-    hosted.write(
-        {"agent-flow.toml": (hosted.repo / "agent-flow.toml").read_text().replace("poll = 0.2", 'poll = "1h"')}
-    )
     hosted.monkeypatch.setenv("HOOK", secret)
     hosted.do("pause")
     url = f"http://127.0.0.1:{port}/"
