@@ -150,8 +150,10 @@ class Dossier:
 
     @cached_property
     def diff(self) -> Annotated | None:
-        """None if git no longer has the commits."""
-        vault, change = self.project.vault, self.task.frozen
+        """None if there is no change yet, or git no longer has its commits."""
+        vault, change = self.project.vault, self.task.change
+        if change is None:
+            return None
         look = self.last_look if self.only_new else None
         old = look.head if look else change.base
         try:

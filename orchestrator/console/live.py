@@ -1,6 +1,7 @@
 """Tells an open page when to fetch itself again. It looks at the store only while a page is open."""
 
 from collections.abc import AsyncIterator
+from datetime import date
 
 import anyio
 from anyio import to_thread
@@ -17,7 +18,8 @@ _LOOKS_PER_HEARTBEAT = 30
 
 def _pulse(project: Project, task_id: int | None) -> str:
     written = project.journal(task_id).size if task_id else 0
-    return f"{project.store.listing.pulse()}-{written}-{project.settings.problem is None}"
+    troubles = hash(repr(project.daemon.find()))
+    return f"{project.store.listing.pulse()}-{written}-{troubles}-{date.today()}"
 
 
 async def changes(request: Request) -> Response:
