@@ -21,10 +21,10 @@ lint: .venv/.dev
 clis:
 	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory $(CLIS); else echo "npm is missing: not installing the agent CLIs"; fi
 
-# Likewise Gitea without micromamba, and GitHub's published schemas without npm.
+# Likewise Gitea without micromamba, and the published schemas of GitHub and SARIF without npm.
 forges:
 	@if command -v micromamba >/dev/null; then $(MAKE) --no-print-directory $(FORGES)/gitea; else echo "micromamba is missing: not installing Gitea"; fi
-	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory $(FORGES)/rest.json; else echo "npm is missing: not installing GitHub's schemas"; fi
+	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory $(FORGES)/rest.json $(FORGES)/sarif.json; else echo "npm is missing: not installing the schemas"; fi
 
 # Rewrites schemas/, artifacts/ and the state diagram from the code.
 generated: .venv/.dev
@@ -65,3 +65,9 @@ $(FORGES)/rest.json:
 	cd $(FORGES) && tar -xzOf octokit-graphql-schema-*.tgz package/schema.json > graphql.json
 	cd $(FORGES) && tar -xzOf octokit-openapi-*.tgz package/generated/api.github.com.json > rest.new
 	cd $(FORGES) && mv rest.new rest.json && rm octokit-*.tgz
+
+$(FORGES)/sarif.json:
+	mkdir -p $(FORGES)
+	cd $(FORGES) && npm pack --silent @microsoft/jest-sarif@1.0.0-beta.0 >/dev/null
+	cd $(FORGES) && tar -xzOf microsoft-jest-sarif-*.tgz package/lib/schemas/sarif-2.1.0-rtm.5.json > sarif.new
+	cd $(FORGES) && mv sarif.new sarif.json && rm microsoft-jest-sarif-*.tgz

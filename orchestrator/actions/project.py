@@ -106,10 +106,10 @@ class Project:
     def sandbox(self, config: Config) -> Sandbox:
         if config.sandbox.backend == "none":
             return Unconfined()
-        return Bubblewrap(config.sandbox, self.root, self.repository.object_folders, self.state.parent)
+        return Bubblewrap(config.sandbox, self.repository.root, self.repository.object_folders, self.state.parent)
 
     def folder(self, task_id: int) -> Path:
-        return self.state / "tasks" / str(task_id)
+        return self.state / ("tasks" if task_id >= 0 else "reviews") / str(abs(task_id))
 
     def driver_lock(self, task_id: int) -> Path:
         """Held by whichever process is running the task's steps."""

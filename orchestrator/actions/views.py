@@ -8,6 +8,7 @@ from orchestrator.core.machine import commands
 from orchestrator.domain.findings import Finding, Ledger
 from orchestrator.domain.panels import Panel
 from orchestrator.domain.tasks import Task
+from orchestrator.review.chain import chain
 from orchestrator.review.ledger import ranked
 from orchestrator.review.verdict import verdict
 
@@ -69,6 +70,8 @@ def finding_view(finding: Finding) -> Json:
         "suggestion": finding.lead.suggestion,
         "found_by": list(finding.found_by),
         "unverified": finding.unverified,
+        "spec_accepted": finding.spec_accepted,
+        "test_coverage": next((r.test_coverage for r in (finding.lead, *finding.reports) if r.test_coverage), None),
         "reports": [report.model_dump(mode="json", exclude_none=True, exclude={"id"}) for report in finding.reports],
         "remarks": [remark.model_dump() for remark in finding.remarks],
     }
@@ -94,4 +97,43 @@ def review_view(panel: Panel, ledger: Ledger) -> Json:
             key: report.model_dump(mode="json", exclude_none=True, exclude={"findings", "criteria", "round"})
             for key, report in reports.items()
         },
+        "patch_chain": chain_view(panel),
+        "trace_log": trace_view(panel, ledger, has_prior=bool(panel.since or panel.before)),
+    }
+
+
+def chain_view(panel: Panel) -> Json | None:
+    if (found := chain(panel)) is None:
+        return None
+    return {
+        "signals": list(found.signals),
+        "detected": found.detected,
+        "recommendation": "refactor" if found.detected else None,
+        "assessments": {key: answer.assessment for key, answer in found.answers.items()},
+    }
+
+
+def trace_view(panel: Panel, ledger: Ledger, *, has_prior: bool) -> Json:
+    """What the reviewers were given, which code knows, and what they say that they followed."""
+    answers = sorted(panel.answers.items())
+    rules = {file.path: file.model_dump() for _, answer in answers for file in answer.briefing.rule_files}
+    rejected = [finding.id for finding in ledger if finding.state == "dismissed"]
+    prior, rejections = ("loaded" if is_there else "absent" for is_there in (has_prior, rejected))
+    context = f"context: prior={prior} rejections={rejections} rules={len(rules)}"
+    reports = [(key, answer.report) for key, answer in answers if answer.report]
+    traces = [(key, report.trace) for key, report in reports if report.trace]
+    return {
+        "context": context,
+        "domains_loaded": list(dict.fromkeys(name for _, answer in answers for name in answer.briefing.domains)),
+        "project_rules_loaded": list(rules.values()),
+        "rejections_loaded": rejected,
+        "scenarios_considered": [
+            context,
+            *(f"{key}: {text}" for key, report in reports for text in report.tried or ()),
+        ],
+        **{
+            kind: [f"{key}: {text}" for key, trace in traces for text in getattr(trace, kind) or ()]
+            for kind in ("symbols", "records", "contracts")
+        },
+        "worst_case": [f"{key}: {trace.worst_case}" for key, trace in traces if trace.worst_case],
     }

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from orchestrator.cli import deciding, looking, operating, replies, running, serving, setting_up
+from orchestrator.cli import applying, deciding, looking, operating, replies, reviewing, running, serving, setting_up
 from orchestrator.cli.output import configure_logging, print_json, say
 from orchestrator.domain.errors import FlowError, SetupError, disk_full
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (setting_up, running, looking, deciding, serving, operating, replies):
+for group in (setting_up, running, looking, deciding, reviewing, applying, serving, operating, replies):
     app.add_typer(group.app)
 
 

@@ -23,16 +23,16 @@ _MOST_ROWS = 40
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 
-def _print(text: str = "", style: str = "") -> None:
+def print_line(text: str = "", style: str = "") -> None:
     Console(soft_wrap=True).print(Text(printable(text), style))
 
 
 def print_section(title: str, lines: Iterable[str], most: int | None = None) -> None:
     rows = list(lines)
     if rows:
-        _print(f"\n{title}", "bold")
+        print_line(f"\n{title}", "bold")
         more = [f"and {len(rows) - most} more; --json has them all"] if most and len(rows) > most else []
-        _print(textwrap.indent("\n".join([*rows[:most], *more]), "  "))
+        print_line(textwrap.indent("\n".join([*rows[:most], *more]), "  "))
 
 
 def _state(task: Task) -> str:
@@ -50,10 +50,10 @@ def print_overview(overview: Overview) -> None:
     if overview.tasks:
         _print_table(overview.tasks)
     else:
-        _print('No tasks yet. Start one with `agent-flow run "..."`.')
+        print_line('No tasks yet. Start one with `agent-flow run "..."`.')
     console = f", console at {daemon.console}" if daemon and daemon.console else ""
     serving = f"The daemon is serving (pid {daemon.pid}{console})." if daemon else "No daemon is running."
-    _print(f"\n{serving} Today: cost {cost(today)}, {today.tokens:,} tokens.", "dim")
+    print_line(f"\n{serving} Today: cost {cost(today)}, {today.tokens:,} tokens.", "dim")
     if daemon and daemon.config_problem:
         print_section("The daemon is keeping its last good config", [daemon.config_problem])
     if daemon and daemon.forge_problem:
@@ -76,7 +76,7 @@ def _print_table(tasks: Sequence[Task]) -> None:
     rows.insert(0, ("ID", "STATUS", "ROUND", "COST", "TITLE"))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row, style in zip(rows, ["bold", *(_COLOURS.get(task.status, "") for task in tasks)], strict=True):
-        _print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip(), style)
+        print_line("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip(), style)
 
 
 def print_standing(task: Task) -> None:
@@ -88,7 +88,7 @@ def print_standing(task: Task) -> None:
 def print_task(task: Task, artifacts: Path) -> None:
     print_case(task)
     _print_next_steps(task)
-    _print(f"\nIts files are in {artifacts}", "dim")
+    print_line(f"\nIts files are in {artifacts}", "dim")
 
 
 def print_case(task: Task) -> None:
@@ -111,7 +111,7 @@ def print_case(task: Task) -> None:
 
 
 def _print_heading(task: Task) -> None:
-    _print(f"Task {task.id}: {task.brief.title}", "bold")
+    print_line(f"Task {task.id}: {task.brief.title}", "bold")
     facts = [_state(task)]
     if task.round:
         facts.append(f"round {task.round}")
@@ -119,14 +119,16 @@ def _print_heading(task: Task) -> None:
         facts.append(f"verdict {task.verdict}")
     if task.change:
         facts += [f"{task.change.classification.risk_level} risk", f"head {task.change.head[:12]}"]
-    _print(
+    print_line(
         " | ".join([*facts, f"cost {cost(task.usage)}"] if task.round else facts),
         _COLOURS.get(task.status, ""),
     )
     if link := task.pull.url if task.pull else task.source and task.source.url:
-        _print(link, "dim")
+        print_line(link, "dim")
     if task.phase == "done":
-        _print(f"Merged into {task.base_branch} as {task.merged[:12]}." if task.merged else f"Left on {task.branch}.")
+        print_line(
+            f"Merged into {task.base_branch} as {task.merged[:12]}." if task.merged else f"Left on {task.branch}."
+        )
 
 
 def _print_question(task: Task) -> None:
@@ -199,7 +201,8 @@ def _reviews(task: Task) -> Iterator[str]:
 
 
 def _finding(finding: Finding) -> Iterator[str]:
-    marks = [finding.state, finding.severity, *(["unverified"] if finding.unverified else [])]
+    marks = [finding.state, finding.severity, *["unverified"] * finding.unverified]
+    marks += ["spec-accepted"] * finding.spec_accepted
     place = f" {one_line(finding.place)}" if finding.place else ""
     yield f"{finding.id} [{', '.join(marks)}]{place}: {one_line(finding.issue, 600)} ({', '.join(finding.found_by)})"
     if finding.state in ("fixed", "withdrawn"):
@@ -209,6 +212,8 @@ def _finding(finding: Finding) -> Iterator[str]:
         yield f"     {report.reviewer}: {own_words}{one_line(report.evidence, 600)}"
         if report.suggestion:
             yield f"       suggests: {one_line(report.suggestion, 600)}"
+        if report.test_coverage:
+            yield f"       tests: {one_line(report.test_coverage, 600)}"
     yield from (f"     {r.by}, {r.says}: {one_line(r.text, 600)}" for r in finding.remarks if r.text)
 
 

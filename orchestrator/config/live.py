@@ -10,7 +10,7 @@ import structlog
 
 from orchestrator.config.guessing import guess_tests
 from orchestrator.config.loading import FILE_NAME, load_config, machine_file
-from orchestrator.config.roles import FOLDER, Roles, prompt_files
+from orchestrator.config.roles import FOLDER, PARTS, Roles, prompt_files
 from orchestrator.config.settings import Config, Gate
 from orchestrator.domain.errors import SetupError
 
@@ -88,5 +88,5 @@ class LiveSettings:
 
     def folders(self) -> list[Path]:
         """Where an edit would show, as far as those folders exist."""
-        wanted = (self.root, self.root / FOLDER, self.root / FOLDER / "lenses", machine_file().parent)
+        wanted = (self.root, *(self.root / FOLDER / part for part in PARTS), machine_file().parent)
         return [folder for folder in wanted if folder.is_dir()]

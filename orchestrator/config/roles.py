@@ -7,11 +7,12 @@ from orchestrator.config.resources import shipped
 from orchestrator.domain.errors import SetupError
 
 FOLDER = ".agent-flow-roles"
+PARTS = ("", "lenses", "domains")
 MAX_BYTES = 128 * 1024
 
 
 def prompt_files(folder: Path) -> dict[str, Path]:
-    files = (*folder.glob("[!.]*.md"), *folder.glob("lenses/[!.]*.md"))
+    files = (path for part in PARTS for path in (folder / part).glob("[!.]*.md"))
     return {path.relative_to(folder).as_posix().removesuffix(".md"): path for path in files}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.domain.changes import Flag
 from orchestrator.domain.tasks import Task
+from orchestrator.review.chain import chain
 
 
 def cautions(task: Task) -> Iterator[Flag]:
@@ -26,12 +27,19 @@ def cautions(task: Task) -> Iterator[Flag]:
         elif finding.state == "withdrawn" and any(item.finding == finding.id for item in task.feedback):
             detail = f"a reviewer found nothing to do about {finding.id}, from {finding.found_by[0]}"
             yield Flag(kind="feedback_withdrawn", detail=detail, file=finding.file)
+        elif finding.is_open and finding.spec_accepted:
+            yield Flag(
+                kind="spec_accepted", detail=f"{finding.id} is excused by a recorded decision", file=finding.file
+            )
         elif finding.state == "dismissed" and finding.reports[-1].round > finding.remarks[-1].round:
             yield Flag(kind="raised_again", detail=f"{finding.id}, dismissed, is back as: {finding.reports[-1].issue}")
     yield from (Flag(kind="reviewer", detail=text) for text in task.review_flags)
     if task.panel and task.panel.head == task.head:
         if task.panel.confirmation and task.verdict == "approve":
             yield Flag(kind="unconfirmed", detail="the last review was of the fix alone, and no full review followed")
+        if (found := chain(task.panel)) and found.detected:
+            root = next(answer.assessment for answer in found.answers.values() if answer.same_root)
+            yield Flag(kind="patch_chain", detail=f"one root cause keeps being patched, so refactor: {root}")
         for seat, answer in task.panel.answers.items():
             effects = (answer.report.downstream if answer.report else None) or ()
             yield from (Flag(kind="downstream", detail=f"{seat}: {text}") for text in effects)

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple, get_args
 
-from orchestrator.core import answers, feedback, merging, proposals, rounds
+from orchestrator.core import answers, feedback, merging, proposals, rounds, standalone
 from orchestrator.core.moves import Stale as Stale
 from orchestrator.domain import events as e
 from orchestrator.domain.errors import Refused
+from orchestrator.domain.standalone import Adjourned, Convened, Review
 from orchestrator.domain.steps import Step
 from orchestrator.domain.tasks import Phase, Task
 
@@ -93,7 +94,19 @@ RULES = (
     Rule(get_args(Phase),              e.AgentRan,     _count_usage),
     Rule(get_args(Phase),              e.HostRefused,  _note_refusal),
 )  # fmt: skip
-_TABLE = {(phase, rule.event): rule for rule in RULES for phase in rule.phases}
+REVIEW_RULES = (
+    Rule(("done", "reviewing"), Convened,      standalone.convene,  ("reviewing",)),
+    Rule(("reviewing",),        e.Reviewed,    standalone.reviewed, ("done",)),
+    Rule(("reviewing",),        e.Verified,    standalone.verified, ("done",)),
+    Rule(("reviewing",),        e.StepFailed,  standalone.failed,   ("done",)),
+    Rule(("reviewing",),        Adjourned,     standalone.adjourn,  ("done",)),
+    Rule(("reviewing",),        e.Delayed,     _note_delay),
+    Rule(("done", "reviewing"), e.AgentRan,    _count_usage),
+    Rule(("done", "reviewing"), e.HostRefused, _note_refusal),
+)  # fmt: skip
+_TABLE, _REVIEW_TABLE = (
+    {(phase, rule.event): rule for rule in rules for phase in rule.phases} for rules in (RULES, REVIEW_RULES)
+)
 COMMANDS: dict[type[e.Event], str] = {
     e.Approved: "approve",
     e.Reworked: "rework",
@@ -107,7 +120,7 @@ COMMANDS: dict[type[e.Event], str] = {
 
 def decide(task: Task, event: e.Event) -> tuple[Task, tuple[Step, ...]]:
     """The task after the event, and the steps that are new."""
-    rule = _TABLE.get((task.phase, type(event)))
+    rule = (_REVIEW_TABLE if isinstance(task, Review) else _TABLE).get((task.phase, type(event)))
     if rule is None:
         raise _refusal(task, event)
     if isinstance(event, e.StepEnded):

@@ -93,17 +93,21 @@ def repair(task: Task, setback: Setback) -> Task:
 
 
 def reviewed(task: Task, event: events.Reviewed, step: Step) -> Task:
-    return _heard(task, step, event.answer, event.at)
+    return _proceed(hear(task, step, event.answer), event.at)
 
 
 def verified(task: Task, event: events.Verified, step: Step) -> Task:
+    return _proceed(weigh(task, event, step), event.at)
+
+
+def weigh(task: Task, event: events.Verified, step: Step) -> Task:
     assert isinstance(step.work, Verify)
     name, report = step.work.finding, event.report
     if any(finding.id == name and finding.is_open for finding in task.findings):
         remark = Remark(round=task.round, by="verifier", says=report.status, text=report.evidence)
         state: FindingState = "refuted" if report.status == "refuted" else "open"
         task = task.but(findings=ledger.note(task.findings, name, remark, state))
-    return _proceed(task, event.at)
+    return task
 
 
 def retried(task: Task, event: events.StepFailed, step: Step) -> Task | None:
@@ -117,7 +121,7 @@ def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
     if again := retried(task, event, step):
         return again
     if isinstance(step.work, Review):
-        return _heard(task, step, Answer(failure=failure), event.at)
+        return _proceed(hear(task, step, Answer(failure=failure)), event.at)
     if isinstance(step.work, Verify):
         return _proceed(task, event.at)  # Nobody refuted the blocker, so it stands.
     who = {Check: "The gates", Publish: "Publishing"}.get(type(step.work), f"The {task.role}")
@@ -129,7 +133,7 @@ def sitting(task: Task) -> Panel:
     return task.panel
 
 
-def _heard(task: Task, step: Step, answer: Answer, now: float) -> Task:
+def hear(task: Task, step: Step, answer: Answer) -> Task:
     assert isinstance(step.work, Review)
     panel, findings = panels.hear(sitting(task), task.findings, step.work.seat, answer)
     if report := answer.report:
@@ -138,7 +142,7 @@ def _heard(task: Task, step: Step, answer: Answer, now: float) -> Task:
             stale_claims=tuple(dict.fromkeys((*task.stale_claims, *(report.context_stale_flags or ())))),
             review_flags=tuple(dict.fromkeys((*task.review_flags, *flags))),
         )
-    return _proceed(task.but(panel=panel, findings=findings), now)
+    return task.but(panel=panel, findings=findings)
 
 
 def _proceed(task: Task, now: float) -> Task:

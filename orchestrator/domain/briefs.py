@@ -67,6 +67,11 @@ def read_brief(text: str, labels: Sequence[str] = ()) -> Brief:
     return Brief(title=one_line(title, TITLE_LENGTH), text=text, criteria=tuple(criteria), labels=tuple(labels))
 
 
+def written_criteria(text: str) -> list[str]:
+    """Only those under a heading that says so."""
+    return list(_criteria(list(_prose(unix_lines(text)))))
+
+
 def _prose(text: str) -> Iterator[_Line]:
     """The lines that a reader of the rendered page would take for prose.
 

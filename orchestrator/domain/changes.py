@@ -31,6 +31,12 @@ class Edit:
     patch: bytes = b""
 
 
+@dataclass(frozen=True)
+class Commit:
+    subject: str
+    files: tuple[str, ...]
+
+
 class ChangedFile(Model):
     path: str
     status: Literal["added", "modified", "deleted", "renamed"] = "modified"

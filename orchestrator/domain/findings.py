@@ -68,6 +68,10 @@ class Finding(Model):
         return all(report.unverified for report in self.reports)
 
     @property
+    def spec_accepted(self) -> bool:
+        return all(report.accepted_by for report in self.reports)
+
+    @property
     def is_open(self) -> bool:
         return self.state in ("open", "disputed")
 

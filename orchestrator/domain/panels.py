@@ -50,6 +50,24 @@ class Seat(Model):
         return self.reviewer if self.parts == 1 else f"{self.reviewer}.{self.part}"
 
 
+Signal = Literal["fix_cluster", "hotspot", "prior_overlap"]
+
+
+class RuleFile(Model):
+    path: str
+    bytes: int
+    truncated: bool = False
+
+
+class Briefing(Model):
+    """What code chose to put before one seat, besides the change."""
+
+    domains: tuple[str, ...] = ()
+    rule_files: tuple[RuleFile, ...] = ()
+    signals: tuple[Signal, ...] = ()
+    large_files: tuple[str, ...] = ()
+
+
 class Answer(Model):
     """What came of one seat: a report, or the failure that there was instead."""
 
@@ -57,6 +75,7 @@ class Answer(Model):
     observations: tuple[Observation, ...] = ()
     uncovered: tuple[str, ...] = ()
     failure: Failure | None = None
+    briefing: Briefing = Briefing()
     filed: tuple[str, ...] | None = None
     """The ledger's ids for its observations, once they have been entered."""
 

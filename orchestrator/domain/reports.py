@@ -36,6 +36,10 @@ class ReportedFinding(Model):
     symbol: str | None = Field(None, description="The enclosing function or class.")
     defect: str | None = Field(None, description="A short kebab-case class, such as off-by-one.")
     rule_refs: tuple[RuleRef, ...] | None = None
+    test_coverage: str | None = Field(
+        None, description="Why no test catches it: no-test, mock-bypass or missing-assertion, then a few words."
+    )
+    accepted_by: RuleRef | None = Field(None, description="Only if a recorded design decision wants it this way.")
     id: str | None = Field(None, description="Only when this repeats an earlier finding: its id.")
     new_evidence: str | None = Field(
         None, description="Only when raising a dismissed finding again: what was not known then."
@@ -43,7 +47,7 @@ class ReportedFinding(Model):
 
     @property
     def stops_approval(self) -> bool:
-        return self.severity == "blocking" or self.category != "IMPL_ERROR"
+        return self.accepted_by is None and (self.severity == "blocking" or self.category != "IMPL_ERROR")
 
 
 class CriterionAnswer(Model):
@@ -53,6 +57,8 @@ class CriterionAnswer(Model):
     id: str | None = None
     criterion: str | None = None
     evidence: str | None = None
+    file: str | None = Field(None, description="Where it is implemented.")
+    line: Line | None = None
 
 
 class PriorAnswer(Model):
@@ -77,6 +83,22 @@ class StaleClaim(Model):
     reality: str
 
 
+class ChainAnswer(Model):
+    """Whether the recent fixes to these files keep patching one root cause."""
+
+    same_root: bool
+    assessment: Text = Field(description="The root cause and where to mend it once; or why the fixes are unrelated.")
+
+
+class Trace(Model):
+    """What a reviewer followed beyond the diff."""
+
+    symbols: tuple[str, ...] | None = Field(None, description="Each changed symbol, with the callers that you read.")
+    records: tuple[str, ...] | None = Field(None, description="Each record written, with its other fields' readers.")
+    contracts: tuple[str, ...] | None = Field(None, description="Each boundary whose other side you read.")
+    worst_case: str | None = Field(None, description="The one thing most likely to stop this from shipping.")
+
+
 class ReviewerReport(Model):
     """A reviewer's reply. Null means absent."""
 
@@ -94,6 +116,8 @@ class ReviewerReport(Model):
     net_lines_removable: int | None = None
     permission_violations: tuple[str, ...] | None = None
     downstream: tuple[str, ...] | None = Field(None, description="What other work this change affects.")
+    trace: Trace | None = None
+    patch_chain: ChainAnswer | None = None
 
 
 class Evidence(Model):

@@ -148,6 +148,11 @@ class Task(Model):
     """What it had used when the operator last granted it another budget."""
 
     @property
+    def number(self) -> int:
+        """As agents are told it: 0 for a review that belongs to no task."""
+        return max(self.id, 0)
+
+    @property
     def status(self) -> Status:
         return _SHOWN_AS[self.phase][0]
 

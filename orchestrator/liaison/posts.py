@@ -180,8 +180,12 @@ def reply(entry: Reply) -> str:
 
 def finding_note(finding: Finding, *, with_suggestion: bool) -> str:
     lead = finding.lead
+    # Gitea anchors a comment to one line, so the span that a suggestion replaces is said in words too.
+    span = (
+        f" · lines {lead.line}-{lead.end_line}" if with_suggestion and (lead.end_line or 0) > (lead.line or 0) else ""
+    )
     return _page(
-        f"**{finding.id}, {finding.severity}** · {safe_line(', '.join(finding.found_by))}",
+        f"**{finding.id}, {finding.severity}** · {safe_line(', '.join(finding.found_by))}{span}",
         safe(lead.issue, 2000),
         safe(lead.evidence, 2000),
         safe(lead.suggestion or "", 2000),

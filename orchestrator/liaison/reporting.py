@@ -1,6 +1,6 @@
 """Keeps the forge up to date with a task. Any of it can be repeated, and nothing is posted twice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 
 from orchestrator.actions.project import Project
@@ -10,6 +10,7 @@ from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.tasks import Task
 from orchestrator.forges import posting
+from orchestrator.forges.base import Forge
 from orchestrator.forges.data import OUR_CHECK, LineNote
 from orchestrator.forges.markup import marked, marker_of
 from orchestrator.liaison import intake, posts
@@ -80,22 +81,39 @@ def post_findings(project: Project, task: Task, number: int) -> None:
     findings = {f"task {task.id} {f.id}": f for f in task.findings if f.is_open and f.id not in theirs}
     if not findings:
         return
-    forge, mask = forge_of(project, task), project.secrets().mask
+    forge = forge_of(project, task)
     for thread in forge.threads(number):
         if posting.is_ours(forge, thread.comments[0]):
             findings.pop(marker_of(thread.comments[0].body) or "", None)
-    if not findings:
-        return
-    hunks = {edit.path: shown_lines(edit) for edit in diffs.edits(project.vault, panel.base, panel.head)}
-    notes = {key: note for key, f in findings.items() if (note := _note(task, f, hunks.get(f.file or "", [])))}
-    post = partial(posting.review_once, forge, number, panel.head, f"task {task.id} review {panel.head}")
+    if findings:
+        key = f"task {task.id} review {panel.head}"
+        post_review(project, forge, task, number, key, findings, partial(posts.review, task))
+
+
+def post_review(
+    project: Project,
+    forge: Forge,
+    task: Task,
+    number: int,
+    key: str,
+    findings: Mapping[str, Finding],
+    body: Callable[[list[Finding]], str],
+) -> bool:
+    """Each finding on its line, marked with its key. `body` gets those that have no line in the diff.
+
+    Returns False if a review with this key is there already.
+    """
+    change, mask = task.frozen, project.secrets().mask
+    hunks = {edit.path: shown_lines(edit) for edit in diffs.edits(project.vault, change.base, change.head)}
+    notes = {name: note for name, f in findings.items() if (note := _note(task, f, hunks.get(f.file or "", [])))}
+    post = partial(posting.review_once, forge, number, change.head, key)
     try:
-        body = posts.review(task, (finding for key, finding in findings.items() if key not in notes))
-        post(mask(body), [note.but(body=marked(key, mask(note.body))) for key, note in notes.items()])
+        unplaced = [finding for name, finding in findings.items() if name not in notes]
+        return post(mask(body(unplaced)), [n.but(body=marked(name, mask(n.body))) for name, n in notes.items()])
     except ForgeRefused as error:
         if error.status != 422:  # The forge's diff may differ from ours, and one stray line fails the whole review.
             raise
-        post(mask(posts.review(task, findings.values())))
+        return post(mask(body(list(findings.values()))))
 
 
 def _note(task: Task, finding: Finding, hunks: list[range]) -> LineNote | None:

@@ -3,16 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 from orchestrator.domain.findings import PERMISSION_VIOLATION, Finding, Ledger, Observation
 from orchestrator.domain.panels import Answer
-from orchestrator.domain.reports import PriorAnswer, ReportedFinding, ReviewerReport
+from orchestrator.domain.reports import CriterionAnswer, PriorAnswer, ReportedFinding, ReviewerReport
 from orchestrator.domain.tasks import Criterion
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review.criteria import identify
 from orchestrator.review.grounding import Versions, anchor_fault, ground
 from orchestrator.review.replies import contradictions, parse
 from orchestrator.review.tidying import Paths
+
+Anchored = TypeVar("Anchored", PriorAnswer, CriterionAnswer)
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Assignment:
     dependencies: tuple[str, ...]
     paths: Paths
     versions: Versions
+    at_base: Versions
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,13 @@ class Assessment:
 def assess(message: str, asked: Assignment) -> Assessment:
     """Raises Malformed if the message holds no report at all."""
     report = parse(ReviewerReport, message, asked.paths)
-    report = report.but(criteria=identify(report.criteria, asked.criteria), prior=_prior(report, asked))
+    criteria = tuple(_placed(answer, asked) for answer in identify(report.criteria, asked.criteria))
+    report = report.but(criteria=criteria, prior=_prior(report, asked))
     violations = [_violation(text) for text in report.permission_violations or ()]
     observations: list[Observation] = []
     slips: list[str] = []
     for index, finding in enumerate([*report.findings, *violations]):
-        observation, misses = ground(finding, asked.versions, asked.reviewer, asked.round)
+        observation, misses = ground(finding, asked.versions, asked.at_base, asked.reviewer, asked.round)
         observations.append(observation)
         slips += [f"In findings[{index}]: {miss}" for miss in misses]
     if _asks_only_for_nits(report, asked):
@@ -67,12 +72,13 @@ def _prior(report: ReviewerReport, asked: Assignment) -> tuple[PriorAnswer, ...]
         unanswered = all(answer.id != finding.id for answer in answers)
         if unanswered and any(_withdraws(text, finding) for text in report.withdrawn or ()):
             answers.append(PriorAnswer(id=finding.id, state="withdrawn"))
-    return tuple(
-        answer.but(file=None, line=None)
-        if answer.file is None or anchor_fault(answer.file, answer.line, None, asked.versions)
-        else answer
-        for answer in answers
-    )
+    return tuple(_placed(answer, asked) for answer in answers)
+
+
+def _placed(answer: Anchored, asked: Assignment) -> Anchored:
+    """Without a place that does not exist."""
+    is_false = answer.file is None or anchor_fault(answer.file, answer.line, None, asked.versions)
+    return answer.but(file=None, line=None) if is_false else answer
 
 
 def _withdraws(text: str, finding: Finding) -> bool:

@@ -10,7 +10,9 @@ Versions = Callable[[str], list[str]]
 """A path's text at the head and at the base, wherever it exists."""
 
 
-def ground(finding: ReportedFinding, versions: Versions, reviewer: str, round: int) -> tuple[Observation, list[str]]:
+def ground(
+    finding: ReportedFinding, versions: Versions, at_base: Versions, reviewer: str, round: int
+) -> tuple[Observation, list[str]]:
     """The finding without whatever is false in it, and a complaint for each such thing."""
     complaints: list[str] = []
     if finding.file is None:
@@ -22,6 +24,12 @@ def ground(finding: ReportedFinding, versions: Versions, reviewer: str, round: i
     if false := [ref for ref in finding.rule_refs or () if not _is_quoted(ref, versions)]:
         complaints += [f'"{one_line(ref.quote, 80)}" is not in {ref.source}, letter for letter.' for ref in false]
         finding = finding.but(rule_refs=tuple(ref for ref in finding.rule_refs or () if ref not in false))
+    # Only the base can excuse a finding. Otherwise a change could record its own defect as a decision.
+    if (decision := finding.accepted_by) and _is_quoted(decision, at_base):
+        finding = finding.but(severity="nit", category="IMPL_ERROR")
+    elif decision:
+        complaints.append(f'"{one_line(decision.quote, 80)}" is not in {decision.source} as the base has it.')
+        finding = finding.but(accepted_by=None)
     return Observation(**dict(finding), reviewer=reviewer, round=round, unverified=bool(complaints)), complaints
 
 

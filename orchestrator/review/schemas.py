@@ -47,7 +47,7 @@ def _nullable(node: Json) -> Json:
     return node | {"type": [node["type"], "null"]}
 
 
-def for_review(round: int, criteria: Sequence[str], findings: Sequence[str]) -> Json:
+def for_review(round: int, criteria: Sequence[str], findings: Sequence[str], *, chain: bool = False) -> Json:
     """The reviewer's schema for one run: it demands coverage and prior, and lists the valid ids."""
     schema = plain("reviewer")
     fields = schema["properties"]
@@ -55,6 +55,9 @@ def for_review(round: int, criteria: Sequence[str], findings: Sequence[str]) -> 
     for key in ("coverage", "prior"):
         schema["required"] = [*schema["required"], key]
         fields[key]["type"] = "array"
+    if chain:
+        schema["required"] = [*schema["required"], "patch_chain"]
+        fields["patch_chain"]["type"] = "object"
     for key, ids in (("criteria", criteria), ("prior", findings)):
         if ids:
             answer = fields[key]["items"]["properties"]

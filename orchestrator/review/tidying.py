@@ -59,9 +59,12 @@ def tidy(raw: Json, paths: Paths) -> Json:
         _mend_anchor(finding, paths)
         for reference in _objects(finding, "rule_refs"):
             _mend(reference, "source", paths.tidy)
+        if isinstance(finding.get("accepted_by"), dict):
+            _mend(finding["accepted_by"], "source", paths.tidy)
     for answer in _objects(reply, "criteria"):
         _mend(answer, "met", lambda text: _BOOLEANS.get(word(text), text))
         _mend_id(answer, "id", "C")
+        _mend_anchor(answer, paths)
     for answer in _objects(reply, "prior"):
         _mend(answer, "state", lambda text: _PRIOR_STATES.get(word(text), word(text)))
         _mend_id(answer, "id", "F")

@@ -1,5 +1,7 @@
 """The last step of every task: stop what still runs, keep unmerged work, free the space, tell the forge."""
 
+from pathlib import Path
+
 from orchestrator.actions.queueing import add_gardening
 from orchestrator.domain.events import CleanedUp
 from orchestrator.domain.text import listing
@@ -13,11 +15,7 @@ from orchestrator.workspace.files import locked, remove
 
 def clean_up(context: Context) -> CleanedUp:
     steps = context.folder.parent
-    runs = [Run(lock.parent) for lock in steps.glob("*/*/lock") if lock.parent.name != "scratch"]
-    for run in runs:
-        run.stop()
-    for run in runs:
-        run.wait()
+    stop_runs(steps)
     for lock in set(steps.glob("*/step.lock")) - {context.folder / "step.lock"}:
         with locked(lock):  # A git process of a dead supervisor's may still be at work.
             pass
@@ -31,6 +29,14 @@ def clean_up(context: Context) -> CleanedUp:
     if context.task.source:
         conclude(context.project, context.task)
     return CleanedUp(step=context.step.key)
+
+
+def stop_runs(steps: Path) -> None:
+    runs = [Run(lock.parent) for lock in steps.glob("*/*/lock") if lock.parent.name != "scratch"]
+    for run in runs:
+        run.stop()
+    for run in runs:
+        run.wait()
 
 
 def _call_the_gardener(context: Context) -> None:

@@ -1,12 +1,11 @@
 """Turns the implementer's checkout into a frozen, classified change."""
 
 import re
-from collections.abc import Sequence
 
+from orchestrator.actions.measuring import Measure
 from orchestrator.actions.views import dump
-from orchestrator.domain.changes import Change, ChangedFile, Classification, Edit
+from orchestrator.domain.changes import Change, Edit
 from orchestrator.forges.markup import safe_in_commit
-from orchestrator.review.risk.classify import PathRules, classify
 from orchestrator.steps.context import Context
 from orchestrator.steps.desk import Desk, Start
 from orchestrator.workspace import diffs
@@ -30,7 +29,8 @@ def measure(context: Context, desk: Desk, start: Start, head: str) -> Change:
     task, project = context.task, context.project
     desk.refs.publish(head)
     edits = diffs.edits(project.vault, start.base, head)
-    classification = _classified(context, edits, start.base, head)
+    ruler = Measure(project.vault, context.config, task.brief.labels, protect_ci=task.source is not None)
+    classification = ruler.classified(edits, start.base, head)
     project.keep(task.id, "diff.patch", b"".join(edit.patch for edit in edits))
     project.keep(task.id, "classification.json", dump(classification.model_dump(mode="json")))
     suspect = {*start.conflicts, *(task.change.unresolved if task.change else ())}
@@ -39,7 +39,7 @@ def measure(context: Context, desk: Desk, start: Start, head: str) -> Change:
         head=head,
         tree=project.vault.tree_of(head),
         classification=classification,
-        delta=_delta(context, classification, start.base, head),
+        delta=ruler.delta(classification, task.panel, start.base, head),
         not_docs=tuple(edit.path for edit in edits if task.role == "gardener" and not _is_documentation(edit)),
         unresolved=tuple(e.path for e in edits if e.path in suspect and any(_MARKER.match(t) for _, t in e.added)),
     )
@@ -48,30 +48,3 @@ def measure(context: Context, desk: Desk, start: Start, head: str) -> Change:
 def _is_documentation(edit: Edit) -> bool:
     plain_file = edit.content.startswith(("100644", "000000"))
     return plain_file and all(DOCUMENT.fullmatch(path) for path in (edit.path, edit.old_path or edit.path))
-
-
-def _classified(context: Context, edits: Sequence[Edit], base: str, head: str) -> Classification:
-    vault = context.project.vault
-    return classify(
-        edits,
-        PathRules(**dict(context.config.paths)),
-        read=lambda side, path: vault.text(base if side == "base" else head, path),
-        base_links=vault.links(base),
-        labels=context.task.brief.labels,
-        protect_ci=context.task.source is not None,
-    )
-
-
-def _delta(context: Context, whole: Classification, base: str, head: str) -> tuple[ChangedFile, ...] | None:
-    last = context.task.panel
-    if last is None or last.base != base:
-        return None
-    # What is exempt is settled against the base. Against its own last round, a change could exempt itself.
-    known = {file.path: file for file in whole.files}
-    delta = _classified(context, diffs.edits(context.project.vault, last.head, head), last.head, head).files
-    return tuple(
-        file.but(exempt=known[file.path].exempt, risky=file.risky or known[file.path].risky)
-        if file.path in known
-        else file
-        for file in delta
-    )

@@ -75,7 +75,7 @@ class Launcher:
         env = {
             "AGENT_FLOW_ROLE": agent.role,
             "AGENT_FLOW_NAME": agent.name,
-            "AGENT_FLOW_TASK": str(context.task.id),
+            "AGENT_FLOW_TASK": str(context.task.number),
             "AGENT_FLOW_ROUND": str(context.task.round),
             "AGENT_FLOW_ATTEMPT": str(attempt),
             "AGENT_FLOW_PACKET": str(inside.packet),

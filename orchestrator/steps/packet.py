@@ -1,7 +1,5 @@
 """The packet: the folder of facts that an agent gets. Roles share these files and nothing else."""
 
-import posixpath
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -10,10 +8,9 @@ from orchestrator.actions.views import Json, dump, finding_view
 from orchestrator.domain.changes import Classification
 from orchestrator.domain.findings import Finding
 from orchestrator.steps.context import Context
+from orchestrator.steps.guidance import guidance
 from orchestrator.workspace.files import write_atomically
-from orchestrator.workspace.vault import LINK, Vault
 
-_GUIDANCE = re.compile(r"(.*/)?(AGENTS|CLAUDE|GEMINI)\.md|(CONTRIBUTING|REVIEW|CODE_REVIEW)\.md|\.claude/rules/.*\.md")
 Packet = dict[str, str | bytes]
 
 
@@ -22,7 +19,7 @@ def common_files(
 ) -> Packet:
     task = context.task
     facts = {
-        "task": task.id,
+        "task": task.number,
         "round": task.round,
         "limit": context.config.limits.rounds,
         "base": base,
@@ -40,7 +37,7 @@ def common_files(
         "context.json": dump(facts),
         "classification.json": dump(classification.model_dump(mode="json")),
         **_previous_review(context),
-        **_guidance(context.project.vault, base),
+        **guidance(context.project.vault, base),
     }
 
 
@@ -61,19 +58,6 @@ def artifact(context: Context, name: str) -> Packet:
 def _previous_review(context: Context) -> Packet:
     earlier = (artifact(context, f"review-r{round}.json") for round in range(context.task.round - 1, 0, -1))
     return next(filter(None, earlier), {})
-
-
-def _guidance(vault: Vault, base: str) -> Packet:
-    """From the base, so that a change cannot rewrite the rules that it is judged by."""
-    entries = vault.entries(base)
-    blobs = {}
-    for path, entry in entries.items():
-        if _GUIDANCE.fullmatch(path) and ".." not in path.split("/"):
-            target = vault.text(base, path) if entry.mode == LINK else posixpath.basename(path)
-            found = entries.get(posixpath.normpath(posixpath.join(posixpath.dirname(path), target or "")))
-            if found and found.mode.startswith("100"):
-                blobs[f"guidance/{path}"] = found.blob
-    return dict(zip(blobs, vault.blobs(list(blobs.values())), strict=True))
 
 
 def write_packet(folder: Path, packet: Mapping[str, str | bytes]) -> None:

@@ -4,8 +4,10 @@ from functools import cache
 
 from orchestrator.config.settings import ReviewerConfig
 from orchestrator.core.rounds import sitting
+from orchestrator.domain.changes import Edit
 from orchestrator.domain.events import Reviewed
 from orchestrator.domain.panels import Answer, Panel, Seat
+from orchestrator.domain.standalone import Review
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import schemas
@@ -13,6 +15,7 @@ from orchestrator.review.assessment import Assignment, assess, unnamed
 from orchestrator.review.extraction import Malformed
 from orchestrator.review.passes import carried_over, labelled, reconcile
 from orchestrator.review.tidying import Paths
+from orchestrator.steps.briefing import background, said_already
 from orchestrator.steps.context import Context, StepFailure
 from orchestrator.steps.conversation import REPAIRS, Conversation
 from orchestrator.steps.launching import Agent
@@ -27,19 +30,26 @@ def review(context: Context, seat: Seat) -> Reviewed:
     checkout, places = context.fresh_checkout("review", panel.head, panel.base)
     inside = context.sandbox.inside(places)
     asked = assignment(context, panel, seat, str(inside.checkout))
-    schema = schemas.for_review(task.round, [criterion.id for criterion in asked.criteria], seat.findings)
+    edits = {edit.path: edit for edit in diffs.edits(context.project.vault, panel.since or panel.base, panel.head)}
+    share = [edits[path] for path in seat.files]
+    known = background(context, panel, share)
+    criteria = [criterion.id for criterion in asked.criteria]
+    schema = schemas.for_review(task.round, criteria, seat.findings, chain=bool(known.briefing.signals))
     agent = Agent("reviewer", seat.reviewer, config, checkout, places, schema, seat.key)
     scope = "the changes since the last review" if panel.since else panel.head[:12]
     context.tell(agent.label, "begins", f"reviewing {scope}, on {config.harness}")
 
     claims = artifact(context, f"implementer-r{task.round}.json")
-    packet = _packet(context, panel, seat, asked) | ({} if seat.two_pass else claims)
+    packet = _packet(context, panel, seat, asked, share) | ({} if seat.two_pass else claims)
     write_packet(places.packet, packet)
     prompt = render(
         "reviewer",
         role=context.project.roles.prompt("reviewer"),
         lens=context.project.roles.prompt(f"lenses/{config.lens}"),
         lean=context.config.review.lean,
+        checklists=[context.project.roles.prompt(f"domains/{name}") for name in known.briefing.domains],
+        known=known,
+        standalone=task if isinstance(task, Review) else None,
         task=task,
         panel=panel,
         seat=seat,
@@ -54,7 +64,7 @@ def review(context: Context, seat: Seat) -> Reviewed:
         write_packet(places.packet, claims)
         prompt = render("second-pass", packet=inside.packet, claims=list(claims), first=labelled(answer), asked=asked)
         answer = reconcile(answer, answer_of(conversation, prompt, asked))
-    return Reviewed(step=context.step.key, answer=answer)
+    return Reviewed(step=context.step.key, answer=answer.but(briefing=known.briefing))
 
 
 def _reviewer(context: Context, seat: Seat) -> ReviewerConfig:
@@ -80,6 +90,7 @@ def assignment(context: Context, panel: Panel, seat: Seat, root: str) -> Assignm
         dependencies=_dependencies(context.task, panel, seat),
         paths=Paths(vault.entries(panel.head).keys() | vault.entries(panel.base).keys(), [root]),
         versions=versions,
+        at_base=lambda path: list(filter(None, [vault.text(panel.base, path)])),
     )
 
 
@@ -90,7 +101,7 @@ def _dependencies(task: Task, panel: Panel, seat: Seat) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*(entry.name for entry in added if entry.file in seat.files), *owed]))
 
 
-def _packet(context: Context, panel: Panel, seat: Seat, asked: Assignment) -> Packet:
+def _packet(context: Context, panel: Panel, seat: Seat, asked: Assignment, share: list[Edit]) -> Packet:
     vault = context.project.vault
     # A reviewer is shown each finding as it stood before this round.
     findings = [f.but(reports=tuple(r for r in f.reports if r.round < panel.round)) for f in asked.findings]
@@ -110,9 +121,8 @@ def _packet(context: Context, panel: Panel, seat: Seat, asked: Assignment) -> Pa
     if panel.since:
         packet["delta.patch"] = diffs.patch(vault, panel.since, panel.head)
     if seat.parts > 1:
-        edits, share = diffs.edits(vault, panel.since or panel.base, panel.head), set(seat.files)
-        packet["part.patch"] = b"".join(edit.patch for edit in edits if edit.path in share)
-    return packet
+        packet["part.patch"] = b"".join(edit.patch for edit in share)
+    return packet | said_already(context)
 
 
 def answer_of(conversation: Conversation, prompt: str, asked: Assignment) -> Answer:

@@ -10,6 +10,7 @@ from orchestrator.config.settings import Config
 from orchestrator.core.machine import Stale, decide
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import Created, Event, StepEnded
+from orchestrator.domain.standalone import Review
 from orchestrator.domain.tasks import Task, WaitingFor
 from orchestrator.store import audit, waits
 from orchestrator.store.database import Database
@@ -19,6 +20,7 @@ from orchestrator.store.looks import Looks
 from orchestrator.store.meter import Meter
 from orchestrator.store.outbox import Outbox
 from orchestrator.store.pauses import Pauses
+from orchestrator.store.reviews import Reviews
 from orchestrator.store.tables import artifacts, configs, events, steps, subjects
 from orchestrator.store.tokens import Tokens
 
@@ -32,6 +34,7 @@ class Store:
         self.waits = waits.Waits(self.database)
         self.looks = Looks(self.database)
         self.outbox = Outbox(self.database)
+        self.reviews = Reviews(self.database)
         self.tokens = Tokens(self.database)
 
     def create(self, event: Created, *, above: int = 0, origin: str | None = None) -> Task:
@@ -110,9 +113,11 @@ class Store:
         with self.database.reading() as connection:
             return [Task.model_validate_json(state) for state in connection.scalars(query.order_by(subjects.c.number))]
 
-    def with_work(self) -> dict[int, int]:
+    def with_work(self, only: int | None = None) -> dict[int, int]:
         """The tasks that need a supervisor, each with a number that changes when the task does."""
-        query = select(subjects.c.number, subjects.c.last_event).where(subjects.c.has_work.is_(True))
+        # `kind` is left out of it, or SQLite would read all tasks by that index.
+        which = subjects.c.number > 0 if only is None else subjects.c.key == subject(only)
+        query = select(subjects.c.number, subjects.c.last_event).where(subjects.c.has_work.is_(True), which)
         with self.database.reading() as connection:
             return {row.number: row.last_event for row in connection.execute(query)}
 
@@ -171,7 +176,9 @@ def _load(connection: Connection, task_id: int) -> tuple[Task, audit.Link]:
     row = connection.execute(select(subjects).where(subjects.c.key == subject(task_id))).first()
     if row is None:
         raise SetupError("no_such_task", f"There is no task {task_id}. `agent-flow status` lists them.")
-    return Task.model_validate_json(row.state), audit.Link(row.last_event, row.last_hash)
+    return (Review if row.kind == "review" else Task).model_validate_json(row.state), audit.Link(
+        row.last_event, row.last_hash
+    )
 
 
 def _columns(task: Task, last: audit.Link) -> dict[str, object]:

@@ -78,8 +78,7 @@ class Scheduler:
         known, store = self._tasks, self.project.store
         self._tasks = {
             number: known[number] if number in known and known[number][0] == version else (version, store.task(number))
-            for number, version in store.with_work().items()
-            if self.only in (None, number)
+            for number, version in store.with_work(self.only).items()
         }
         return [task for _, task in self._tasks.values()]
 

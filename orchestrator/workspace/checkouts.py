@@ -14,7 +14,7 @@ from orchestrator.workspace.submodules import Submodules, links
 from orchestrator.workspace.vault import Vault
 
 MAX_FILE_BYTES = 50 * 1024 * 1024
-_ENV_FILE = re.compile(rb"\.env(\.(?!.*(example|sample|template|dist|defaults)$).+)?")
+_ENV_FILE = re.compile(r"\.env(\.(?!.*(example|sample|template|dist|defaults)$).+)?")
 _PRIVATE_KEY = re.compile(rb"^-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----")
 
 
@@ -80,14 +80,16 @@ class Checkout:
         """The tracked files as they are now."""
         gone, touched = self._differences()
         overlooked = self._overlooked()
-        return self._record(gone, (path for path in touched if path not in overlooked and not self._unstorable(path)))
+        return self._record(
+            gone, (path for path in touched if path not in overlooked and not _unstorable(self._at(path)))
+        )
 
     def snapshot(self, secrets: Sequence[str] = ()) -> Snapshot:
         """All that is here, less what git ignores and what must never be committed."""
         overlooked = self._overlooked()
         gone, touched = self._differences()
-        reasons = {path: self._unstorable(path) for path in touched}
-        reasons |= {path: self._unfit(path) for path in self._untracked() if not _is_ours(path)}
+        reasons = {path: _unstorable(self._at(path)) for path in touched}
+        reasons |= {path: unfit(self._at(path)) for path in self._untracked() if not is_ours(path)}
         for path in list(reasons):
             if path not in overlooked:
                 reasons[path] = reasons[path] or self._leaks(path, secrets)
@@ -109,7 +111,7 @@ class Checkout:
     def _leaks(self, path: bytes, secrets: Sequence[str]) -> str | None:
         if not secrets or not stat.S_ISREG(self._stat(path).st_mode):
             return None
-        content = (self.path / os.fsdecode(path)).read_bytes()
+        content = self._at(path).read_bytes()
         held = [secret for secret in map(os.fsencode, secrets) if secret in content]
         before = self._git.attempt("cat-file", "blob", f":0:{os.fsdecode(path)}").stdout if held else b""
         return "it holds a secret" if any(secret not in before for secret in held) else None
@@ -120,7 +122,7 @@ class Checkout:
     def _differences(self) -> tuple[list[bytes], list[bytes]]:
         # Not `git add`: it would run git inside any nested repository, with that repository's config.
         fields = self._git.records("diff-files", "-z", "--name-status", "--no-renames", "--ignore-submodules=dirty")
-        changes = [(s, path) for s, path in zip(fields[::2], fields[1::2], strict=True) if not _is_ours(path)]
+        changes = [(s, path) for s, path in zip(fields[::2], fields[1::2], strict=True) if not is_ours(path)]
         return [path for s, path in changes if s == b"D"], [path for s, path in changes if s != b"D"]
 
     def _record(self, gone: Iterable[bytes], present: Iterable[bytes]) -> str:
@@ -130,26 +132,10 @@ class Checkout:
         return self._git("write-tree")
 
     def _stat(self, path: bytes) -> os.stat_result:
-        return (self.path / os.fsdecode(path)).lstat()
+        return self._at(path).lstat()
 
-    def _unstorable(self, path: bytes) -> str | None:
-        status = self._stat(path)
-        if stat.S_ISLNK(status.st_mode) or stat.S_ISDIR(status.st_mode):
-            return None
-        if not stat.S_ISREG(status.st_mode) or not os.access(self.path / os.fsdecode(path), os.R_OK):
-            return "not a readable file"
-        return "over 50 MiB" if status.st_size > MAX_FILE_BYTES else None
-
-    def _unfit(self, path: bytes) -> str | None:
-        """Why a new file must not be committed."""
-        if path.endswith(b"/"):
-            return "a nested git repository"
-        if _ENV_FILE.fullmatch(path.rpartition(b"/")[2]):
-            return "an environment file"
-        if (reason := self._unstorable(path)) or not stat.S_ISREG(self._stat(path).st_mode):
-            return reason
-        with (self.path / os.fsdecode(path)).open("rb") as file:
-            return "a private key" if _PRIVATE_KEY.match(file.read(200).lstrip()) else None
+    def _at(self, path: bytes) -> Path:
+        return self.path / os.fsdecode(path)
 
     def find(self, names: Iterable[str]) -> Iterator[Path]:
         """Everything here with one of these names, at any depth."""
@@ -158,5 +144,27 @@ class Checkout:
             yield from (Path(parent, name) for name in (*folders, *files) if name in wanted)
 
 
-def _is_ours(path: bytes) -> bool:
+def is_ours(path: bytes) -> bool:
     return path.partition(b"/")[0].lower() == b".agent-flow"
+
+
+def _unstorable(file: Path) -> str | None:
+    status = file.lstat()
+    if stat.S_ISLNK(status.st_mode) or stat.S_ISDIR(status.st_mode):
+        return None
+    if not stat.S_ISREG(status.st_mode) or not os.access(file, os.R_OK):
+        return "not a readable file"
+    return "over 50 MiB" if status.st_size > MAX_FILE_BYTES else None
+
+
+def unfit(file: Path) -> str | None:
+    """Why something that git lists as new must not be committed."""
+    mode = file.lstat().st_mode
+    if stat.S_ISDIR(mode):
+        return "a nested git repository"
+    if _ENV_FILE.fullmatch(file.name):
+        return "an environment file"
+    if (reason := _unstorable(file)) or not stat.S_ISREG(mode):
+        return reason
+    with file.open("rb") as opened:
+        return "a private key" if _PRIVATE_KEY.match(opened.read(200).lstrip()) else None

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from orchestrator.domain.changes import Edit
+from orchestrator.domain.changes import Commit, Edit
 from orchestrator.workspace.git import name_of
 from orchestrator.workspace.vault import LINK, Vault
 
@@ -31,6 +31,17 @@ class _Raw:
 
 def patch(vault: Vault, base: str, head: str) -> bytes:
     return vault.git.output("diff-tree", "-r", "-M", "-p", base, head)
+
+
+def history(vault: Vault, commit: str, most: int = 200) -> list[Commit]:
+    """Newest first, without merges."""
+    flags = ("--no-merges", "--no-renames", "--name-only", "-z", "--format=%x00/%s", f"--max-count={most}")
+    # No path begins with a slash, so that tells a subject from a file.
+    entries = (entry.split(b"\0") for entry in vault.git.output("log", *flags, commit).split(b"\0/")[1:])
+    return [
+        Commit(name_of(subject), tuple(name_of(path.removeprefix(b"\n")) for path in paths if path))
+        for subject, *paths in entries
+    ]
 
 
 def edits(vault: Vault, base: str, head: str) -> list[Edit]:

@@ -1,0 +1,92 @@
+"""A review in one shape, whoever wrote it."""
+
+from dataclasses import dataclass
+
+from orchestrator.domain.reports import SEVERITIES, Severity
+
+SEVERITY_NAMES: dict[str, Severity] = {
+    "blocking": "blocking", "critical": "blocking", "warning": "warning", "nit": "nit", "info": "nit",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Point:
+    """What one reviewer said about one place."""
+
+    reviewer: str
+    severity: Severity
+    summary: str
+    body: str
+    path: str | None = None
+    start: int | None = None
+    end: int | None = None
+    commit: str | None = None
+    """The commit whose lines those are."""
+    replacement: str | None = None
+    hunk: str = ""
+    obstacle: str | None = None
+    """Why its replacement cannot be applied."""
+    is_assumed: bool = False
+    """The review did not give its severity."""
+
+    @property
+    def can_be_applied(self) -> bool:
+        return self.replacement is not None and self.obstacle is None and bool(self.path and self.start)
+
+    @property
+    def place(self) -> str:
+        span = f"{self.start}-{self.end}" if self.end != self.start else self.start
+        return ":".join(str(part) for part in (self.path, span) if part)
+
+
+@dataclass(frozen=True)
+class Item:
+    """One finding, in the words of each reviewer who made it."""
+
+    id: str
+    points: tuple[Point, ...]
+
+    @property
+    def gravest(self) -> Point:
+        return min(self.points, key=lambda point: (SEVERITIES.index(point.severity), point.is_assumed))
+
+    @property
+    def severity(self) -> Severity:
+        return self.gravest.severity
+
+    @property
+    def fix(self) -> Point | None:
+        """The suggestion that is offered: the gravest reviewer's, and then the fullest."""
+        usable = (point for point in self.points if point.can_be_applied)
+        return min(usable, key=lambda p: (SEVERITIES.index(p.severity), -len(p.replacement or "")), default=None)
+
+    @property
+    def place(self) -> str:
+        return (self.fix or self.gravest).place
+
+    @property
+    def reviewers(self) -> list[str]:
+        return list(dict.fromkeys(point.reviewer for point in self.points))
+
+
+@dataclass(frozen=True)
+class Sheet:
+    source: str
+    verdict: str | None
+    """None if the review gives none."""
+    reviewers: tuple[str, ...]
+    items: tuple[Item, ...]
+    commits: tuple[str, ...]
+    """What was reviewed. Reviewers that ran apart may have seen different commits."""
+    on_top_of: str | None = None
+    """For uncommitted work, what HEAD was."""
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def ranked(self) -> list[Item]:
+        return sorted(self.items, key=lambda item: (SEVERITIES.index(item.severity), -len(item.reviewers)))
+
+    @property
+    def conclusion(self) -> str:
+        blocks = any(item.severity == "blocking" for item in self.items)
+        return self.verdict or ("request_changes" if blocks else "comment" if self.items else "no findings")

@@ -1,0 +1,151 @@
+"""The `review` command."""
+
+from __future__ import annotations
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from orchestrator.cli.common import Json, here
+from orchestrator.cli.output import print_json, say
+from orchestrator.domain.errors import FlowError, SetupError
+
+if TYPE_CHECKING:
+    from orchestrator.standalone.request import Request
+
+app = typer.Typer()
+_COLOURS = {"approve": "bold green", "incomplete": "bold yellow"}
+
+
+class Scope(StrEnum):
+    AUTO = "auto"
+    WORKING_TREE = "working-tree"
+    BRANCH = "branch"
+    PR = "pr"
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    JSON = "json"
+    SARIF = "sarif"
+
+
+@app.command(rich_help_panel="Review")
+def review(
+    focus: Annotated[list[str] | None, typer.Argument(help="What to look at most.", show_default=False)] = None,
+    scope: Annotated[Scope, typer.Option(help="auto: the working tree if it is dirty, else the branch.")] = Scope.AUTO,
+    base: Annotated[str | None, typer.Option(metavar="REF", help="Review the branch against this.")] = None,
+    pr: Annotated[str | None, typer.Option(metavar="N", help="A pull request's number or address.")] = None,
+    task: Annotated[
+        int | None, typer.Option(metavar="ID", min=1, help="A task's change. The task is left as it is.")
+    ] = None,
+    lens: Annotated[list[str] | None, typer.Option(metavar="NAME", help="One reviewer for each lens named.")] = None,
+    reject: Annotated[
+        str | None, typer.Option(metavar="2,5", help="Suppress these findings of the last review.")
+    ] = None,
+    full: Annotated[bool, typer.Option("--full", help="Read it all again, not only what has changed.")] = False,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write every format here.")] = None,
+    post: Annotated[bool, typer.Option("--post", help="Post it on the pull request, once for each commit.")] = False,
+    ignore_check: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A CI check that does not count.")
+    ] = None,
+    format: Annotated[Format, typer.Option(help="What to print.")] = Format.TEXT,
+    as_json: Json = False,
+) -> None:
+    """Have the panel review your uncommitted work, a branch or a pull request."""
+    from orchestrator.standalone.outcome import failure_document
+    from orchestrator.standalone.request import Request
+
+    format = Format.JSON if as_json else format
+    try:
+        request = Request(
+            scope=scope.value,
+            base=base,
+            pr=pr,
+            task=task,
+            focus=" ".join(focus or ()).encode(errors="replace").decode().strip() or None,
+            lenses=tuple(dict.fromkeys(name.strip() for names in lens or () for name in names.split(","))),
+            reject=reject,
+            full=full,
+            post=post,
+            ignored_checks=tuple(ignore_check or ()),
+        )
+        result, code = _run(request, out, is_text=format == Format.TEXT)
+    except FlowError as error:
+        if format == Format.TEXT:
+            raise
+        result, code = failure_document(error), 130 if error.exit_code == 130 else 2
+    _print(result, format)
+    raise typer.Exit(code)
+
+
+def _run(request: Request, out: Path | None, *, is_text: bool) -> tuple[dict[str, Any], int]:
+    from orchestrator.actions.views import dump
+    from orchestrator.cli.progress import progress
+    from orchestrator.standalone.markdown import markdown
+    from orchestrator.standalone.outcome import document
+    from orchestrator.standalone.running import run_review
+    from orchestrator.standalone.sarif import sarif
+
+    project = here()
+    if out:
+        _check_writable(out)
+    with progress(not is_text) as show:
+        outcome = run_review(project, request, show, lambda warning: say(warning, error=True))
+    result = document(outcome)
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+        files = {"review.json": dump(result), "review.md": markdown(result), "review.sarif": dump(sarif(result))}
+        for name, text in files.items():
+            (out / name).write_text(text, encoding="utf-8")
+        (out / "diff.patch").write_bytes(project.store.artifact(outcome.review.id, "diff.patch") or b"")
+    return result, outcome.exit_code
+
+
+def _check_writable(out: Path) -> None:
+    """Before anything is paid for."""
+    nearest = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise SetupError("usage", f"--out cannot be written: {nearest} is not a folder that you may write to.")
+
+
+def _print(result: dict[str, Any], format: Format) -> None:
+    from orchestrator.standalone.markdown import markdown
+    from orchestrator.standalone.sarif import sarif
+
+    if format == Format.TEXT:
+        _print_text(result)
+    elif format == Format.MARKDOWN:
+        say(markdown(result).rstrip())
+    else:
+        print_json(sarif(result) if format == Format.SARIF else result)
+
+
+def _print_text(result: dict[str, Any]) -> None:
+    from orchestrator.cli.rendering import print_line, print_section
+    from orchestrator.domain.text import one_line
+    from orchestrator.standalone import wording
+
+    findings = wording.open_findings(result)
+    print_line()
+    for fact in wording.facts(result):
+        print_line(one_line(fact, 2000), "dim")
+    for finding in findings:
+        marks = ", ".join([finding["severity"], *wording.marks(finding)])
+        lines = (one_line(line, 2000) for line in (finding["issue"], *wording.details(finding)))
+        print_section(f"{finding['id']} [{marks}] {one_line(wording.place(finding))}", lines)
+    for title, rows in wording.sections(result).items():
+        print_section(title, (one_line(row, 1000) for row in rows), 40)
+    print_line(f"\nVerdict: {result['verdict'] or 'none'}", _COLOURS.get(result["verdict"], "bold red"))
+    if result["posted"]:
+        print_line(result["posted"])
+    if result["error"]:
+        say(f"error: {result['error']['message']}", error=True)
+    if findings:
+        print_line(
+            f"`agent-flow apply-review` walks through the findings; --reject {findings[0]['id']} suppresses one.", "dim"
+        )

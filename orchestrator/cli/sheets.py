@@ -1,0 +1,108 @@
+"""A review that is to be applied, laid out for a person or a script."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from orchestrator.applying.sheets import Item, Sheet
+from orchestrator.cli.rendering import print_line, print_section
+from orchestrator.domain.text import one_line
+
+Outcome = Literal["applied", "applied with force", "refused", "deferred", "discussed", "skipped", "not reached"]
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    outcome: Outcome
+    reason: str | None = None
+
+
+def consensus(sheet: Sheet, item: Item) -> str:
+    return f"{len(item.reviewers)}/{max(len(sheet.reviewers), len(item.reviewers))}"
+
+
+def print_sheet(sheet: Sheet, items: Sequence[Item], stale: str | None, *, with_bodies: bool) -> None:
+    print_line(f"From {one_line(sheet.source, 500)}", "dim")
+    print_line(
+        f"Verdict{'' if sheet.verdict else ' (inferred from the findings)'}: {one_line(sheet.conclusion, 1000)}", "bold"
+    )
+    commits = ", ".join(commit[:12] for commit in sheet.commits)
+    print_line(
+        *(f"Reviewed at {commits}. Stale: {stale}.", "yellow")
+        if stale
+        else (f"Reviewed at {commits}, which matches HEAD.",)
+    )
+    print_section("Warnings", map(one_line, sheet.warnings))
+    print_section("Findings", _table(sheet, items) if items else ["None."])
+    print_section("Notes", (one_line(note, 1000) for note in sheet.notes))
+    for item in items if with_bodies else ():
+        print_item(sheet, item)
+
+
+def _table(sheet: Sheet, items: Sequence[Item]) -> Iterator[str]:
+    rows: list[tuple[str, ...]] = [("ID", "SEVERITY", "WHERE", "AGREED", "FIX", "SUMMARY")]
+    for item in items:
+        agreed = f"{consensus(sheet, item)} {', '.join(item.reviewers)}"
+        cells = (item.id, item.severity, item.place, agreed, "yes" if item.fix else "no", item.gravest.summary)
+        rows.append(tuple(one_line(cell, 100) for cell in cells))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows)
+
+
+def print_item(sheet: Sheet, item: Item, position: str = "") -> None:
+    assumed = " (assumed: the summary has no row for it)" if item.gravest.is_assumed else ""
+    lines: list[str] = []
+    authors = defaultdict(list)
+    for point in item.points:
+        authors[point.body.strip()].append(point.reviewer)
+    for body, names in authors.items():
+        lines += [f"{', '.join(names)}:", *(f"  {line}" for line in body.split("\n"))]
+    if (fix := item.fix) and "suggestion\n" not in fix.body:
+        lines += [f"To replace {fix.place} with:", *(f"  | {line}" for line in (fix.replacement or "").splitlines())]
+    if obstacle := None if item.fix else next((point.obstacle for point in item.points if point.obstacle), None):
+        lines.append(f"It cannot be applied: {obstacle}.")
+    print_section(
+        f"{position}{item.id} {one_line(item.place)} [{item.severity}{assumed}] [{consensus(sheet, item)}]", lines
+    )
+
+
+def print_results(results: Sequence[Result]) -> None:
+    print_section(
+        "Summary", (f"{r.id} {r.outcome}" + (f": {one_line(r.reason, 400)}" if r.reason else "") for r in results)
+    )
+    if any(result.outcome.startswith("applied") for result in results):
+        print_line("\nThe edits are in your working tree. Nothing was staged or committed.")
+
+
+def document(sheet: Sheet, items: Sequence[Item], stale: str | None, results: Sequence[Result]) -> dict[str, Any]:
+    return {
+        "source": sheet.source,
+        "verdict": sheet.conclusion,
+        "verdict_inferred": sheet.verdict is None,
+        "reviewed": list(sheet.commits),
+        "matches_head": stale is None,
+        "stale": stale,
+        "reviewers": list(sheet.reviewers),
+        "findings": list(map(_finding, items)),
+        "notes": list(sheet.notes),
+        "warnings": list(sheet.warnings),
+        "results": list(map(asdict, results)),
+    }
+
+
+def _finding(item: Item) -> dict[str, Any]:
+    lead = item.fix or item.gravest
+    return {
+        "id": item.id,
+        "severity": item.severity,
+        "severity_assumed": item.gravest.is_assumed,
+        "file": lead.path,
+        "line": lead.start,
+        "end_line": lead.end,
+        "issue": item.gravest.summary,
+        "found_by": item.reviewers,
+        "replacement": item.fix and item.fix.replacement,
+        "reports": [{"reviewer": p.reviewer, "severity": p.severity, "body": p.body} for p in item.points],
+    }

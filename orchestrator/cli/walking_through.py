@@ -1,0 +1,148 @@
+"""The walk-through of a review: one finding at a time, and no write without a yes."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from orchestrator.actions.phrases import counted
+from orchestrator.actions.project import Project
+from orchestrator.applying import deferring
+from orchestrator.applying.editing import plan
+from orchestrator.applying.sheets import SEVERITY_NAMES, Item, Sheet
+from orchestrator.cli.output import say
+from orchestrator.cli.rendering import print_diff, print_line
+from orchestrator.cli.sheets import Result, print_item
+from orchestrator.domain.errors import Refused, SetupError
+from orchestrator.domain.reports import SEVERITIES
+from orchestrator.domain.text import printable
+
+_ROUTES = ("done", "walk", "blocking", "warnings", "reviewer")
+_ROUTE_ALIASES = {"walk through": "walk", "critical": "blocking", "critical only": "blocking", "w": "walk"}
+
+
+class _Stop(Exception):
+    pass
+
+
+def filtered(sheet: Sheet, severity: str | None, reviewer: str | None) -> list[Item]:
+    """By severity. With a reviewer named, a finding is in that reviewer's version only."""
+    least = SEVERITY_NAMES.get((severity or "nit").lower().removesuffix("s"))
+    if least is None:
+        raise SetupError("usage", f"--severity takes one of: {', '.join(SEVERITIES)}.")
+    if reviewer is not None and reviewer not in sheet.reviewers:
+        raise SetupError("usage", f"The review has no reviewer {reviewer!r}. It has: {', '.join(sheet.reviewers)}.")
+    grave = (item for item in sheet.ranked() if SEVERITIES.index(item.severity) <= SEVERITIES.index(least))
+    own = (replace(item, points=tuple(p for p in item.points if reviewer in (None, p.reviewer))) for item in grave)
+    return [item for item in own if item.points]
+
+
+@dataclass
+class Walk:
+    project: Project
+    sheet: Sheet
+    stale: str | None
+    results: list[Result] = field(default_factory=list)
+    _keeps_deferrals: bool | None = None
+
+    def apply_all(self, items: Sequence[Item]) -> None:
+        for item in items:
+            try:
+                edit = plan(self.project.vault, self.sheet, item)
+                if edit.mismatch is None:
+                    edit.write()
+                self.results.append(Result(item.id, "refused" if edit.mismatch else "applied", edit.mismatch))
+            except Refused as refusal:
+                self.results.append(Result(item.id, "refused", refusal.message))
+
+    def run(self, items: Sequence[Item], *, is_decided: bool) -> None:
+        todo: Sequence[Item] = ()
+        with suppress(_Stop):
+            if not items or (self.stale and not _agrees(f"\nThis review is stale: {self.stale}. Go on with it?")):
+                return
+            todo = items if is_decided else self._route(items)
+            for number, item in enumerate(todo, 1):
+                print_item(self.sheet, item, f"Finding {number} of {len(todo)}: ")
+                self.results.append(self._decide(item))
+        self.results += (Result(item.id, "not reached") for item in todo[len(self.results) :])
+
+    def _route(self, items: Sequence[Item]) -> Sequence[Item]:
+        """Whatever is not plainly a route means done."""
+        say(f"\n{counted(len(items), 'finding')}. Walk through all, blockers, warnings and up, or one reviewer's?")
+        typed = _typed(f"{' / '.join(_ROUTES)} [done]: ").lower()
+        route = _ROUTE_ALIASES.get(typed, typed.partition(" ")[0])
+        shown = replace(self.sheet, items=tuple(items))
+        if route == "reviewer":
+            return filtered(shown, None, _choice(self.sheet.reviewers))
+        return filtered(shown, None if route == "walk" else route, None) if route in _ROUTES[1:] else ()
+
+    def _decide(self, item: Item) -> Result:
+        options = ["apply"] * bool(item.fix) + ["defer", "skip", "discuss", "stop"]
+        while True:
+            try:
+                choice = _choice(options)
+                if result := self._apply(item) if choice == "apply" else self._pass_over(item, choice):
+                    return result
+            except Refused as refusal:
+                print_line(f"Refused: {refusal.message}.", "yellow")
+                if choice == "apply":
+                    after = self._pass_over(item, _choice(["skip", "discuss", "stop"]))
+                    return replace(after, outcome="refused", reason=refusal.message)
+
+    def _apply(self, item: Item) -> Result | None:
+        """None if the diff was shown and not wanted."""
+        edit = plan(self.project.vault, self.sheet, item)
+        while edit.mismatch:
+            print_line(f"{edit.mismatch}, so applying it may do harm.", "yellow")
+            if (choice := _choice(["force", "skip", "discuss", "stop"])) != "force":
+                return replace(self._pass_over(item, choice), reason=edit.mismatch)
+            if _typed("This may overwrite your own edits. Type `yes force` to go on: ") == "yes force":
+                break
+        print_diff(edit.diff)
+        if not _agrees(f"Write this to {edit.name}?"):
+            return None
+        edit.write()
+        return Result(item.id, "applied with force" if edit.mismatch else "applied", edit.mismatch)
+
+    def _pass_over(self, item: Item, choice: str) -> Result:
+        if choice == "stop":
+            raise _Stop
+        if choice == "defer":
+            return self._defer(item)
+        if choice == "discuss":
+            for body in dict.fromkeys(point.body for point in item.points):
+                say("\n" + "\n".join(f"> {line}" for line in body.split("\n")))
+            say("\nQuoted, to paste into a reply.")
+        return Result(item.id, "discussed" if choice == "discuss" else "skipped")
+
+    def _defer(self, item: Item) -> Result:
+        repository = self.project.repository
+        if self._keeps_deferrals is None:
+            self._keeps_deferrals = _agrees(f"Keep deferred findings in {deferring.DEFERRED}?")
+        if not self._keeps_deferrals:
+            return Result(item.id, "deferred", "not written down")
+        is_new = not deferring.exists(repository)
+        deferring.defer(repository, self.sheet, item)
+        if is_new and not deferring.is_ignored(repository) and _agrees(f"Add {deferring.DEFERRED} to .gitignore?"):
+            deferring.ignore(repository)
+        return Result(item.id, "deferred", f"in {deferring.DEFERRED}")
+
+
+def _typed(prompt: str) -> str:
+    try:
+        return input(printable(prompt)).strip()
+    except (EOFError, KeyboardInterrupt):
+        say()
+        raise _Stop from None
+
+
+def _agrees(question: str) -> bool:
+    return _typed(f"{question} [y/N] ").lower() in ("y", "yes")
+
+
+def _choice(options: Sequence[str]) -> str:
+    """A whole word, or a beginning that only one of them has."""
+    while True:
+        typed = _typed(f"{' / '.join(options)}: ").lower()
+        fitting = [o for o in options if o.lower() == typed] or [o for o in options if o.lower().startswith(typed)]
+        if typed and len(fitting) == 1:
+            return fitting[0]

@@ -1,0 +1,100 @@
+"""The rules of a review that belongs to no task. It has the same panel and ledger, and ends at the verdict."""
+
+from orchestrator.core import panel as panels
+from orchestrator.core import rounds
+from orchestrator.core.moves import issue
+from orchestrator.domain import events, steps
+from orchestrator.domain.findings import Finding, Ledger, Remark
+from orchestrator.domain.panels import Answer
+from orchestrator.domain.runs import Failure, Usage
+from orchestrator.domain.standalone import Adjourned, Convened, Review
+from orchestrator.domain.tasks import Task
+from orchestrator.review import ledger
+from orchestrator.review.verdict import verdict
+
+
+def convene(review: Review, event: Convened) -> Task:
+    why_full = _why_full(review, event)
+    findings = review.findings
+    for name in event.rejected:
+        remark = Remark(round=review.round, by=event.actor, says="dismissed", text="Rejected, with no reason given.")
+        findings = ledger.note(findings, name, remark, "dismissed")
+    findings = _still_relevant(review, event, findings)
+    panel = panels.convene(review.round + 1, event.change, event.rules, findings, None if why_full else review.panel)
+    begun = review.but(
+        **{name: getattr(event, name) for name in ("target", "brief", "change", "rules", "lenses", "focus")},
+        budget_from=event.budget_from,
+        round=panel.round,
+        epoch=review.epoch + 1,
+        panel=panel,
+        findings=findings,
+        why_full=why_full if review.panel else None,
+        verdict=None,
+        interruption=None,
+        delay=None,
+        pending=(),
+        refusals=(),
+        usage=Usage(),
+    )
+    if panel.since is None:
+        begun = begun.but(stale_claims=(), review_flags=())
+    return issue(begun, [steps.Review(seat=seat) for seat in panel.seats])
+
+
+def _why_full(review: Review, event: Convened) -> str | None:
+    reasons = {
+        "you asked for one": event.full,
+        "the last one was cut short": review.verdict is None or panels.unfinished(rounds.sitting(review)),
+        "the base has changed": event.change.delta is None,
+        "the focus or the lenses have changed": (review.focus, review.lenses) != (event.focus, event.lenses),
+        "the criteria have changed": review.brief.criteria != event.brief.criteria,
+    }
+    return next((reason for reason, applies in reasons.items() if applies), None)
+
+
+def _still_relevant(review: Review, event: Convened, findings: Ledger) -> Ledger:
+    """What was found in files that have since gone into the base is no part of this change."""
+    if review.change is None or review.change.base == event.change.base:
+        return findings
+    was, now = ({file.path for file in change.classification.files} for change in (review.change, event.change))
+
+    def has_left(finding: Finding) -> bool:
+        return finding.is_open and (finding.file not in now if finding.file in was else not was & now)
+
+    remark = Remark(round=review.round, by="supervisor", says="withdrawn", text="It is no part of this change.")
+    return tuple(finding.noting(remark, "withdrawn") if has_left(finding) else finding for finding in findings)
+
+
+def reviewed(review: Review, event: events.Reviewed, step: steps.Step) -> Task:
+    return _proceed(rounds.hear(review, step, event.answer))
+
+
+def verified(review: Review, event: events.Verified, step: steps.Step) -> Task:
+    return _proceed(rounds.weigh(review, event, step))
+
+
+def failed(review: Review, event: events.StepFailed, step: steps.Step) -> Task:
+    if again := rounds.retried(review, event, step):
+        return again
+    is_a_seat = isinstance(step.work, steps.Review)
+    return _proceed(rounds.hear(review, step, Answer(failure=event.failure)) if is_a_seat else review)
+
+
+def adjourn(review: Review, event: Adjourned) -> Task:
+    heard: Task = review.but(interruption=event.reason)
+    for step in review.pending:
+        if isinstance(step.work, steps.Review):
+            heard = rounds.hear(heard, step, Answer(failure=Failure(kind="environment", message=event.reason)))
+    return _concluded(heard)
+
+
+def _proceed(review: Task) -> Task:
+    if review.pending:
+        return review
+    panel, work = panels.next_work(rounds.sitting(review), review.findings, review.rules)
+    review = review.but(panel=panel)
+    return issue(review, work) if work else _concluded(review)
+
+
+def _concluded(review: Task) -> Task:
+    return review.but(phase="done", pending=(), verdict=verdict(rounds.sitting(review), review.findings))

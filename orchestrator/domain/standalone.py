@@ -1,0 +1,74 @@
+"""A review that belongs to no task: the panel, on anybody's change."""
+
+from typing import Literal
+
+from orchestrator.domain.changes import Change
+from orchestrator.domain.events import Event
+from orchestrator.domain.model import Model
+from orchestrator.domain.panels import Rules
+from orchestrator.domain.runs import Usage
+from orchestrator.domain.tasks import Brief, Task
+
+Scope = Literal["working-tree", "branch", "pr", "task"]
+
+
+class Target(Model):
+    """What is reviewed, frozen."""
+
+    scope: Scope
+    base: str
+    head: str
+    base_ref: str
+    branch: str | None = None
+    pr: int | None = None
+    url: str | None = None
+    task: int | None = None
+
+    @property
+    def name(self) -> str:
+        """Stays the same from one review of it to the next."""
+        branch = self.branch or "a detached HEAD"
+        return {
+            "working-tree": f"the working tree of {branch}",
+            "branch": f"{branch} against {self.base_ref}",
+            "pr": f"pull request {self.pr}",
+            "task": f"task {self.task}",
+        }[self.scope]
+
+
+class Review(Task):
+    """It is stored and run as a task that only ever has review steps, one round for each time it is asked for.
+
+    Its id is negative, so that one integer names any subject and reviews take no task's number.
+    """
+
+    target: Target
+    focus: str | None = None
+    lenses: tuple[str, ...] = ()
+    why_full: str | None = None
+    """Why the last review could not be built on."""
+    interruption: str | None = None
+
+    @property
+    def branch(self) -> str:
+        return "review"
+
+
+class Convened(Event):
+    """Another review begins. Whatever the last one still had to do is dropped."""
+
+    target: Target
+    brief: Brief
+    change: Change
+    rules: Rules
+    lenses: tuple[str, ...]
+    focus: str | None = None
+    full: bool = False
+    rejected: tuple[str, ...] = ()
+    budget_from: Usage = Usage()
+
+
+class Adjourned(Event):
+    """The reviewers that have yet to answer cannot, for now."""
+
+    reason: str

@@ -1,0 +1,72 @@
+"""Which checklists a change calls for. One too many costs a few lines of prompt, so doubt counts as a match."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from orchestrator.domain.changes import Edit
+
+
+class _Signs(NamedTuple):
+    path: str
+    content: str
+
+
+_DOMAINS = {
+    "ui": _Signs(
+        r"\.(vue|tsx|jsx|svelte|astro|html?)$|(^|/)use(?-i:[A-Z])\w*\.[jt]s$|(^|/)(stores|composables|hooks)/.*\.[jt]s$",
+        r"\b(display|position|z-index|grid[\w-]*|flex[\w-]*):\s*[\w-]+.*;|document\.(querySelector|createElement)",
+    ),
+    "mobile": _Signs(
+        r"\.(swift|m|mm|kt|kts|dart|entitlements)$|\.xcodeproj/|(^|/)(ios|android)/|(^|/)app/.*\.java$"
+        r"|(^|/)(Info\.plist|Podfile|AndroidManifest\.xml|build\.gradle|pubspec\.yaml|capacitor\.config\.\w+)$",
+        r"react-native|\bimport (UIKit|android\.)|<UIKit/|@capacitor/|\bcordova\b",
+    ),
+    "desktop": _Signs(
+        r"(^|/)(src-tauri/|preload\.[jt]s$|tauri\.conf\.json$|electron-builder\.|forge\.config\.)|\.(wxs|iss|xaml)$",
+        r"\b(BrowserWindow|ipcMain|ipcRenderer|AppKit|Cocoa|WinUI|QApplication|PyQt\d|PySide\d|Gtk|tkinter|notarytool)\b"
+        r"|tauri::command|System\.Windows",
+    ),
+    "api": _Signs(
+        r"(^|/)(routes?|controllers?|handlers?|api|rpc|endpoints?|middlewares?|webhooks?|jobs|consumers?)(/|\.\w+$)"
+        r"|(^|/)(views|urls)\.py$|openapi\.|swagger\.|\.(proto|graphqls?|gql)$|Controller\.\w+$",
+        r"\b(app|router)\.(get|post|put|patch|delete|route)\(|@(Rest)?Controller|http\.HandleFunc"
+        r"|\b(fastapi|flask|starlette|fastify|celery)\b|[\"']express[\"']",
+    ),
+    "library": _Signs(
+        r"(^|/)src/(index|lib)\.\w+$|^lib/|\.(d\.ts|pyi)$|(^|/)(pyproject\.toml|setup\.py|__init__\.py)$",
+        r'^\s*"(main|module|exports|types)"\s*:|^\[lib\]|\b__all__\b',
+    ),
+    "data": _Signs(
+        r"\.(sql|prisma)$|(^|/)(migrations?|migrate|alembic|schemas?|models|entities|cache)(/|\.\w+$)",
+        r"(?i:\b(create|alter|drop) (table|index|trigger|view)\b|\b(insert into|delete from)\b)|\bSELECT\b.*\bFROM\b"
+        r"|\b(sqlalchemy|sqlite3|psycopg\d?|typeorm|drizzle|redis|boto3|cache_?[kK]ey)\b|models\.Model",
+    ),
+    "cli": _Signs(
+        r"(^|/)(bin|cmd|cli)/|(^|/)(cli|__main__)\.\w+$|\.(sh|bash)$",
+        r"^#!/|\b(argparse|typer|yargs|commander|clap|cobra|subprocess|child_process|isatty|isTTY|SIGINT|SIGTERM)\b"
+        r"|\bimport click\b|\[project\.scripts\]|\[\[bin\]\]|sys\.argv|process\.argv",
+    ),
+    "crypto": _Signs(
+        r"(^|[/_.-])(o?auth[nz]?|authentication|authorization|crypto|login|passwords?|sessions?|jwt|tls)([/_.-]|$)",
+        r"(?i:\b(crypto(graphy)?|subtle|libsodium|openssl|bcrypt|argon2|scrypt|hashlib|hmac|jwt|nonce|ssl|tls)\b)"
+        r"|\bimport secrets\b|\bring::|verify\s*=\s*False",
+    ),
+}
+_PROSE = (".md", ".rst", ".txt", ".adoc")
+_LONGEST_LINE = 500
+
+
+def domains(edits: Iterable[Edit], read: Callable[[str], str | None]) -> tuple[str, ...]:
+    """`read` gives a file of the reviewed commit."""
+    code = [edit for edit in edits if not edit.path.endswith(_PROSE)]
+    paths = "\n".join(edit.path for edit in code)
+    lines = (line for edit in code for line in (*(text for _, text in edit.added), *edit.removed))
+    content = "\n".join(line[:_LONGEST_LINE] for line in lines)
+    if re.search(r"\.[jt]sx$", paths, re.MULTILINE) and '"react-native"' in (read("package.json") or ""):
+        content += "\nreact-native"
+    return tuple(
+        name
+        for name, signs in _DOMAINS.items()
+        if re.search(signs.path, paths, re.MULTILINE | re.IGNORECASE) or re.search(signs.content, content, re.MULTILINE)
+    )

@@ -1,0 +1,53 @@
+"""Which of a project's documents an agent is given, and how much of them."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from orchestrator.domain.panels import RuleFile
+
+MOST_FILES = 10
+MOST_BYTES = 30 * 1024
+_INSTRUCTIONS = re.compile(r"(.*/)?(AGENTS|CLAUDE|GEMINI)\.md")
+_RULES_BY_RANK = (
+    re.compile(r"\.claude/rules/.*\.md"),
+    re.compile(r"(?i)(code[-_]review|review|contributing)\.md"),
+    re.compile(r"(?i)docs/(review-rules|contributing)\.md|\.github/contributing\.md"),
+    re.compile(r"([^/]+/){0,2}rules/[^/]+\.md"),
+)
+_DECISIONS = re.compile(
+    r"(?i)(.*/)?((specs?|rfcs?|adrs?|decisions|designs?)/.*|(architecture|design|decisions|spec)[^/]*)\.(md|rst|adoc)"
+)
+_NOT_THE_PROJECTS = re.compile(r"(^|/)(node_modules|vendor|third_party|dist|build|target|fixtures?|testdata|\.\.)/")
+
+
+def instructions(paths: Iterable[str]) -> list[str]:
+    return [path for path in _own(paths) if _INSTRUCTIONS.fullmatch(path)]
+
+
+def rules(paths: Iterable[str]) -> list[str]:
+    """Those that fit under the cap on their number, the most explicit first."""
+    documents = [path for path in _own(paths) if path.lower().endswith(".md")]
+    ranked = (path for pattern in _RULES_BY_RANK for path in documents if pattern.fullmatch(path))
+    return [path for path in dict.fromkeys(ranked) if not _INSTRUCTIONS.fullmatch(path)][:MOST_FILES]
+
+
+def decisions(paths: Iterable[str]) -> list[str]:
+    """Where design decisions and specifications may be recorded."""
+    return [path for path in _own(paths) if _DECISIONS.fullmatch(path)]
+
+
+def fitted(texts: Mapping[str, bytes]) -> Iterator[tuple[RuleFile, bytes]]:
+    """One that passes the cap on their size loses whole sections from its end, or lines if it has none."""
+    room = MOST_BYTES
+    for path, text in texts.items():
+        kept = text
+        if len(text) > room:
+            section, line = text.rfind(b"\n## ", 0, room + 3), text.rfind(b"\n", 0, room)
+            kept = text[: (section if section > 0 else line) + 1]
+        if kept:
+            room -= len(kept)
+            yield RuleFile(path=path, bytes=len(kept), truncated=kept != text), kept
+
+
+def _own(paths: Iterable[str]) -> list[str]:
+    return sorted(path for path in paths if not _NOT_THE_PROJECTS.search(path))

@@ -1,0 +1,1 @@
+"""`review`: the panel on anybody's change."""

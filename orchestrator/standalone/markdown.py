@@ -1,0 +1,52 @@
+"""A review as Markdown that is safe to post."""
+
+from collections.abc import Collection, Iterator
+
+from orchestrator.actions.views import Json
+from orchestrator.forges.markup import safe_line
+from orchestrator.standalone import wording
+
+
+def markdown(document: Json, inline: Collection[str] = ()) -> str:
+    """The findings in `inline` are posted on their lines, so they get only their row."""
+    return "\n\n".join(_blocks(document, inline)) + "\n"
+
+
+def _blocks(document: Json, inline: Collection[str]) -> Iterator[str]:
+    yield f"## Verdict: {document['verdict'] or 'none'}"
+    if document["error"]:
+        yield safe_line(document["error"]["message"], 2000)
+    if document["target"] is None:
+        return
+    yield _bullets(list(wording.facts(document)))
+    findings = wording.open_findings(document)
+    yield "### Findings"
+    yield (
+        "\n".join(["| # | Severity | File | Summary | Found by |", "|---" * 5 + "|", *map(_row, findings)])
+        if findings
+        else "None."
+    )
+    for finding in (finding for finding in findings if finding["id"] not in inline):
+        marks = "".join(f" [{mark}]" for mark in wording.marks(finding))
+        yield f"#### {finding['id']} {safe_line(wording.place(finding))}{marks}"
+        yield safe_line(finding["issue"], 2000)
+        yield _bullets(list(wording.details(finding)))
+    for title, lines in wording.sections(document).items():
+        if lines:
+            yield f"### {title}"
+            yield _bullets(lines)
+
+
+def _row(finding: Json) -> str:
+    cells = (
+        finding["id"],
+        finding["severity"],
+        wording.place(finding),
+        finding["issue"],
+        ", ".join(finding["found_by"]),
+    )
+    return f"| {' | '.join(safe_line(cell, 300) for cell in cells)} |"
+
+
+def _bullets(lines: list[str]) -> str:
+    return "\n".join(f"- {safe_line(line, 2000)}" for line in lines)

@@ -1,0 +1,157 @@
+"""What came of a review, and the one document that every format is made from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orchestrator.actions.views import Json, chain_view, finding_view, trace_view
+from orchestrator.core.panel import unfinished
+from orchestrator.core.rounds import sitting
+from orchestrator.domain.errors import FlowError
+from orchestrator.domain.findings import Finding
+from orchestrator.domain.panels import Verdict
+from orchestrator.domain.standalone import Review
+from orchestrator.domain.text import listing
+from orchestrator.forges.data import Check, CheckState, ci_state
+from orchestrator.review.chain import at_the_place_of
+
+VERY_LARGE_LINES = 5000
+_EXIT_CODES = {"approve": 0, "incomplete": 3}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    review: Review
+    checks: tuple[Check, ...] = ()
+    posted: str | None = None
+    """What became of `--post`, in a sentence."""
+    error: FlowError | None = None
+    """Trouble with the forge after the reviewers had been paid. Their findings are still given."""
+
+    @property
+    def ci(self) -> CheckState | None:
+        return ci_state(self.checks)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        if self.error:
+            return None
+        is_held_up = self.review.verdict == "approve" and self.ci in ("failed", "pending")
+        return "request_changes" if is_held_up else self.review.verdict
+
+    @property
+    def is_complete(self) -> bool:
+        panel = sitting(self.review)
+        return not (unfinished(panel) or panel.has_gaps or self.review.verdict == "incomplete")
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES.get(self.verdict, 1) if self.verdict else 2
+
+
+def size_warning(review: Review) -> str | None:
+    lines = sum(file.added + file.removed for file in review.frozen.classification.files if file.exempt is None)
+    advice = "Every file is still reviewed, in groups, but smaller changes get better reviews for less."
+    return f"This change is very large: {lines:,} lines. {advice}" if lines > VERY_LARGE_LINES else None
+
+
+def failure_document(error: FlowError) -> Json:
+    problem = {"code": error.code, "message": error.message}
+    return {"verdict": None, "error": problem, "target": None, "coverage": None, "findings": []}
+
+
+def document(outcome: Outcome) -> Json:
+    review, panel = outcome.review, sitting(outcome.review)
+    return {
+        "verdict": outcome.verdict,
+        "error": outcome.error and failure_document(outcome.error)["error"],
+        "target": review.target.model_dump() | {"name": review.target.name, "tree": review.frozen.tree},
+        "round": review.round,
+        "mode": "delta" if panel.since else "full",
+        "since": panel.since,
+        "focus": review.focus,
+        "risk": review.frozen.classification.risk_level,
+        "coverage": _coverage(outcome),
+        "findings": [_finding(review, finding) for finding in review.findings],
+        "criteria": list(_crosswalk(review)),
+        "reviewers": list(_reviewers(review)),
+        "ci": outcome.ci,
+        "patch_chain": chain_view(panel),
+        "trace_log": trace_view(panel, review.findings, has_prior=review.round > 1),
+        "notes": list(_notes(outcome)),
+        "cost_usd": review.usage.cost_usd,
+        "posted": outcome.posted,
+    }
+
+
+def _coverage(outcome: Outcome) -> Json:
+    change, panel = outcome.review.frozen, sitting(outcome.review)
+    required = [file.path for file in change.classification.files if file.exempt is None]
+    missing = set(required) - {path for seat in panel.seats for path in seat.files} if panel.has_gaps else set()
+    for seat in unfinished(panel):
+        answer = panel.answers.get(seat.key)
+        missing.update(answer.uncovered if answer and answer.report and not answer.failure else seat.files)
+    return {
+        "complete": outcome.is_complete,
+        "files": [file.path for file in change.classification.files],
+        "covered": [path for path in required if path not in missing],
+        "missing": sorted(missing),
+        "skipped": [file.path for file in change.classification.files if file.exempt],
+        "left_out": list(change.left_out),
+        "groups": max((seat.parts for seat in panel.seats), default=1),
+    }
+
+
+def _finding(review: Review, finding: Finding) -> Json:
+    panel = sitting(review)
+    said = {remark.says for remark in finding.remarks if remark.round == review.round}
+    relations = ("moved", "still_present") if finding.is_open else (finding.state,)
+    prior = next((relation for relation in relations if relation in said), None)
+    if prior is None and finding.is_open and finding.round < review.round == finding.reports[-1].round:
+        prior = "still_present"
+    others = tuple(earlier for earlier in panel.before if earlier.id != finding.id)
+    large = {path for answer in panel.answers.values() for path in answer.briefing.large_files}
+    return finding_view(finding) | {
+        "prior": prior,
+        "same_place_as": [f.id for f in at_the_place_of(finding.lead, others)] if finding.round == review.round else [],
+        "partial_review": finding.file in large,
+    }
+
+
+def _crosswalk(review: Review) -> Iterator[Json]:
+    reports = [(key, answer.report) for key, answer in sorted(sitting(review).answers.items()) if answer.report]
+    for criterion in review.brief.criteria:
+        answers = [(key, answer) for key, report in reports for answer in report.criteria if answer.id == criterion.id]
+        key, worst = min(answers, key=lambda pair: (pair[1].met, pair[1].file is None), default=(None, None))
+        found = {name: worst and getattr(worst, name) for name in ("met", "file", "line", "evidence")}
+        yield criterion.model_dump() | found | {"reviewer": key}
+
+
+def _reviewers(review: Review) -> Iterator[Json]:
+    for key, answer in sorted(sitting(review).answers.items()):
+        report = answer.report
+        yield {
+            "name": key,
+            "status": report and report.status,
+            "summary": report and report.summary,
+            "failure": answer.failure and answer.failure.message,
+        }
+
+
+def _notes(outcome: Outcome) -> Iterator[str]:
+    review = outcome.review
+    if outcome.ci in ("failed", "pending"):
+        names = listing(check.name for check in outcome.checks if check.state == outcome.ci)
+        yield f"CI {'has failed' if outcome.ci == 'failed' else 'is still pending'} ({names}), which forbids approval."
+    if warning := size_warning(review):
+        yield warning
+    if review.why_full:
+        yield f"This is a full review, because {review.why_full}."
+    reports = [answer.report for answer in sitting(review).answers.values() if answer.report]
+    strays = (c for report in reports for c in report.criteria if c.id is None and not c.met)
+    yield from (f"Not met, in a reviewer's words: {c.criterion or c.evidence or 'no reason given'}" for c in strays)
+    yield from (
+        f"{flag.file}: {flag.detail}" if flag.file else flag.detail for flag in review.frozen.classification.flags
+    )
+    yield from review.review_flags
+    yield from (f"Downstream: {text}" for report in reports for text in report.downstream or ())
+    yield from (f'{stale.file} says "{stale.claim}"; now {stale.reality}' for stale in review.stale_claims)

@@ -1,0 +1,109 @@
+"""Finds what is to be reviewed, and freezes it as two commits."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.actions.project import Project
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.standalone import Target
+from orchestrator.forges.data import Pull
+from orchestrator.forges.pulls import named_pull
+from orchestrator.standalone.bench import Bench, default_base, trusted
+from orchestrator.standalone.request import Request
+from orchestrator.workspace import working_tree
+from orchestrator.workspace.repository import Repository
+
+
+@dataclass(frozen=True)
+class Frozen:
+    target: Target
+    bench: Bench
+    pull: Pull | None = None
+    left_out: tuple[str, ...] = ()
+
+
+def freeze(project: Project, request: Request, scratch: Path) -> Frozen:
+    match request.named_scope or ("working-tree" if working_tree.is_dirty(project.repository) else "branch"):
+        case "working-tree":
+            return _working_tree(project)
+        case "branch":
+            return _branch(project, request.base, scratch)
+        case "pr":
+            return _pull(project, request, scratch)
+        case _:
+            return _task(project, request.task or 0)
+
+
+def current_branch(repository: Repository) -> str | None:
+    ref = repository.git.maybe("symbolic-ref", "--quiet", "HEAD")
+    return ref and ref.removeprefix("refs/heads/")
+
+
+def _working_tree(project: Project) -> Frozen:
+    repository, vault = project.repository, project.vault
+    base = repository.resolve("HEAD") or vault.commit(vault.git("mktree"), [], "Nothing")
+    snapshot = working_tree.snapshot(repository)
+    head = vault.commit(snapshot.tree, [base], "Uncommitted work")
+    target = Target(scope="working-tree", base=base, head=head, base_ref="HEAD", branch=current_branch(repository))
+    return Frozen(target, Bench(project, project.root), left_out=snapshot.left_out)
+
+
+def _branch(project: Project, named: str | None, scratch: Path) -> Frozen:
+    repository = project.repository
+    head = repository.resolve("HEAD")
+    if head is None:
+        raise SetupError("empty_diff", "This repository has no commits, so there is nothing to review.")
+    name = named if named is not None else trusted(project, scratch / "default").config().base or default_base(project)
+    tip = name and (repository.resolve(name) or repository.resolve(f"origin/{name}"))
+    if not (name and tip):
+        problem = f'There is no commit "{name}".' if name else "There is no origin/HEAD, main, master or trunk."
+        raise _no_base(repository, problem)
+    base = _fork_point(repository, tip, head, name)
+    target = Target(scope="branch", base=base, head=head, base_ref=name, branch=current_branch(repository))
+    return Frozen(target, Bench.at(project, tip, scratch / "base", head))
+
+
+def _pull(project: Project, request: Request, scratch: Path) -> Frozen:
+    repository, home = project.repository, trusted(project, scratch / "default")
+    pull = named_pull(home.forge(), request.pr, current_branch(repository))
+    remote = home.remote()
+    remote.fetch(pull.ref)
+    if repository.resolve(pull.head) is None:
+        raise SetupError("pr_moved", f"Pull request {pull.number} is being pushed to. Try again in a moment.")
+    tip = remote.tip(pull.base_branch)
+    # Once it is merged, the branch holds its commits, and the change is measured from where the branch was.
+    was = repository.resolve(f"{pull.merge_commit}^") if pull.merge_commit else None
+    target = Target(
+        scope="pr",
+        base=_fork_point(repository, was or tip, pull.head, pull.base_branch),
+        head=pull.head,
+        base_ref=pull.base_branch,
+        branch=pull.branch,
+        pr=pull.number,
+        url=pull.url,
+    )
+    bench = Bench.at(project, tip, scratch / "base", pull.head)
+    bench.take_forge_from(home)
+    return Frozen(target, bench, pull)
+
+
+def _task(project: Project, number: int) -> Frozen:
+    task = project.store.task(number)
+    if task.change is None:
+        raise SetupError("empty_diff", f"Task {number} has no change yet.")
+    base, head = task.change.base, task.change.head
+    target = Target(scope="task", base=base, head=head, base_ref=task.base_branch, branch=task.branch, task=number)
+    return Frozen(target, Bench(project, project.root))
+
+
+def _fork_point(repository: Repository, tip: str, head: str, name: str) -> str:
+    if base := repository.git.maybe("merge-base", tip, head):
+        return base
+    raise _no_base(repository, f"The change shares no history with {name}.")
+
+
+def _no_base(repository: Repository, problem: str) -> SetupError:
+    if (repository.git_dir / "shallow").exists():
+        advice = "This clone is shallow: fetch the base with `git fetch --unshallow`, or use --scope working-tree."
+        return SetupError("shallow_clone_no_base", f"{problem} {advice}")
+    return SetupError("no_base", f"{problem} Name the base with --base.")

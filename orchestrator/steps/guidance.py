@@ -1,0 +1,29 @@
+"""The project's own instructions and rules. From the base, so a change cannot rewrite what it is judged by."""
+
+import posixpath
+from collections.abc import Iterable
+
+from orchestrator.domain.panels import RuleFile
+from orchestrator.review import rule_files
+from orchestrator.workspace.vault import LINK, Vault
+
+
+def guidance(vault: Vault, base: str) -> dict[str, bytes]:
+    texts = _read(vault, base, rule_files.instructions(vault.entries(base)))
+    texts |= {file.path: text for file, text in rules(vault, base)}
+    return {f"guidance/{path}": text for path, text in texts.items()}
+
+
+def rules(vault: Vault, base: str) -> list[tuple[RuleFile, bytes]]:
+    return list(rule_files.fitted(_read(vault, base, rule_files.rules(vault.entries(base)))))
+
+
+def _read(vault: Vault, base: str, paths: Iterable[str]) -> dict[str, bytes]:
+    """A link to another file of the repository stands for that file."""
+    entries, blobs = vault.entries(base), {}
+    for path in paths:
+        target = vault.text(base, path) if entries[path].mode == LINK else posixpath.basename(path)
+        found = entries.get(posixpath.normpath(posixpath.join(posixpath.dirname(path), target or "")))
+        if found and found.mode.startswith("100"):
+            blobs[path] = found.blob
+    return dict(zip(blobs, vault.blobs(list(blobs.values())), strict=True))

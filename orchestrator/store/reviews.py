@@ -1,0 +1,51 @@
+"""Reviews that belong to no task. Each target has one subject, which all its reviews go on with."""
+
+import time
+
+from sqlalchemy import Select, func, select
+
+from orchestrator.domain.standalone import Review, Target
+from orchestrator.domain.tasks import Brief
+from orchestrator.store.database import Database
+from orchestrator.store.keys import subject
+from orchestrator.store.tables import subjects
+
+_REVIEWS = select(subjects.c.state).where(subjects.c.kind == "review")
+
+
+class Reviews:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def begin(self, target: Target) -> Review:
+        with self.database.writing() as connection:
+            if known := connection.scalar(_REVIEWS.where(subjects.c.origin == _origin(target))):
+                return Review.model_validate_json(known)
+            number = (
+                connection.scalar(select(func.min(subjects.c.number)).where(subjects.c.kind == "review")) or 0
+            ) - 1
+            brief = Brief(title=target.name, text="", criteria=())
+            review = Review(id=number, brief=brief, base_branch="base", target=target, phase="done")
+            row = {"key": subject(number), "kind": "review", "number": number, "origin": _origin(target)}
+            empty = {"status": review.status, "has_work": False, "last_event": 0, "last_hash": ""}
+            connection.execute(
+                subjects.insert().values(state=review.model_dump_json(), updated_at=time.time(), **row, **empty)
+            )
+        return review
+
+    def get(self, number: int) -> Review:
+        return self._read(_REVIEWS.where(subjects.c.number == number))[0]
+
+    def of(self, target: Target) -> Review | None:
+        return next(iter(self._read(_REVIEWS.where(subjects.c.origin == _origin(target)))), None)
+
+    def latest(self, most: int = 50) -> list[Review]:
+        return self._read(_REVIEWS.order_by(subjects.c.updated_at.desc()).limit(most))
+
+    def _read(self, query: Select[str]) -> list[Review]:
+        with self.database.reading() as connection:
+            return [Review.model_validate_json(state) for state in connection.scalars(query)]
+
+
+def _origin(target: Target) -> str:
+    return f"review of {target.name}"

@@ -1,0 +1,10 @@
+import pytest
+
+
+@pytest.fixture
+def author(world):
+    """A world with a clean tree, on a branch with one commit."""
+    (world.repo / ".git/info/exclude").write_text("agent-flow.toml\n")
+    world.git("switch", "-qc", "feature")
+    world.commit({"greeting.txt": "hello\n"}, "Greet properly")
+    return world
