@@ -77,6 +77,12 @@ class Client:
         content = self._request(method, self._url(path), json=body).content
         return self._parsed(content) if content else None
 
+    def peek(self, url: str) -> Json:
+        """JSON from outside the API, or None. The site may well answer with a login page, and that is no trouble."""
+        with suppress(httpx.HTTPError, ValueError):
+            return self._http.get(url, headers=self._signed()).raise_for_status().json()
+        return None
+
     def tail(self, path: str, most: int) -> str:
         """The end of a log, which may be huge and kept on another host. httpx sends that one no token."""
         kept = b""

@@ -92,11 +92,10 @@ class Gitea(Forge):
     def _edited_since(self, number: int, updated: str, moment: str) -> bool:
         """The API keeps no history of edits. A public repository's site does; elsewhere any update may be one."""
         since = datetime.fromisoformat(moment)
-        try:
-            history = self.client.get(f"{self.address.url}/{self.address.repo}/issues/{number}/content-history/list")
-            entries = [_EDITED_AT.search(entry["name"]) for entry in (history["results"] or [])[:-1]]
-        except ForgeRefused:
+        history = self.client.peek(f"{self.address.url}/{self.address.repo}/issues/{number}/content-history/list")
+        if not isinstance(history, dict) or "results" not in history:
             return datetime.fromisoformat(updated) > since
+        entries = [_EDITED_AT.search(entry["name"]) for entry in (history["results"] or [])[:-1]]
         return any(entry is None or datetime.fromisoformat(entry[1]) >= since for entry in entries)
 
     def comments(self, number: int) -> list[Comment]:

@@ -1,12 +1,16 @@
 """Posts that happen once, however often they are tried: each is looked for before it is made."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from orchestrator.domain.text import unix_lines
-from orchestrator.forges.base import Forge
 from orchestrator.forges.data import Comment, LineNote
 from orchestrator.forges.markup import marked, marker_of
+
+if TYPE_CHECKING:  # Or every daemon would load an HTTP library, with a forge or without.
+    from orchestrator.forges.base import Forge
 
 Said = TypeVar("Said", bound=Comment)
 

@@ -16,12 +16,13 @@ from orchestrator.review.ledger import ranked
 
 _MOST_ROWS = 50
 _LONGEST_PATCH = 40_000
+# Brief phases borrow a neighbour's words, which saves an edit.
 _DOING = {
     "queued": "Queued",
     "implementing": "Implementing",
-    "checking": "Running the gates",
+    "checking": "Implementing",
     "reviewing": "In review",
-    "publishing": "Updating the pull request",
+    "publishing": "In review",
     "ci": "Waiting for CI",
     "triage": "Reading your feedback",
     "veto": "About to merge by itself",
@@ -146,7 +147,7 @@ def commit_status(task: Task) -> tuple[CheckState, str]:
     """For the commit that the pull request is at. It tells of our review, so a branch may require it."""
     if task.phase in ("ci", "veto", "approval", "merging") or (task.phase == "done" and task.approval):
         return "passed", f"Accepted over a {task.override} escalation" if task.override else "The reviewers approve"
-    return "failed" if task.phase in ("escalated", "cancelled") else "pending", _DOING[task.phase]
+    return ("failed", _DOING[task.phase]) if task.phase in ("escalated", "cancelled") else ("pending", "Being reworked")
 
 
 def question(task: Task, patch: str = "") -> str:

@@ -1,5 +1,6 @@
 """GitHub's published REST and GraphQL schemas, which `make forges` installs."""
 
+import gc
 import json
 import re
 from functools import cache
@@ -30,7 +31,9 @@ def valid_query(text):
 
 @cache
 def _rest():
-    return json.loads((TOOLS / "rest.json").read_bytes())
+    document = json.loads((TOOLS / "rest.json").read_bytes())
+    gc.freeze()  # Or every later collection would walk all of it.
+    return document
 
 
 def _resolved(node):

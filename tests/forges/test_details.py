@@ -3,6 +3,7 @@
 import pytest
 
 from orchestrator.actions.project import Project
+from orchestrator.liaison import ci
 from orchestrator.liaison.poller import Poller
 from tests.forges.hosted import stands
 from tests.support.world import blocker, rejecting, until
@@ -55,25 +56,28 @@ def test_an_issue_starts_when_those_that_it_depends_on_are_closed(hosted, site):
     assert hosted.do("schedule", 3, "--now")["waiting_for"] is None
 
 
-@pytest.mark.parametrize("sign", ["workflow", "base", "required"])
-def test_ci_that_has_not_started_is_waited_for_up_to_a_limit(hosted, site, sign):
-    match sign:
-        case "workflow":
-            site.push(site.base, {".github/workflows/ci.yml": "on: pull_request\n"})
-        case "base":
-            site.report(site.tip(site.base), "success")
-        case "required":
-            site.protect(checks=["tests"])
-    hosted.do("add", "Improve the greeting")
-    assert stands(hosted.serve()) == "ci"
+def test_ci_that_has_not_started_is_told_from_none_and_waited_for_up_to_a_limit(hosted, site):
+    def awaited(forge=""):
+        hosted.configure(forge=forge)
+        project = Project(hosted.repo)
+        return ci.read(project, project.store.task(1)).awaited
+
+    task = hosted.propose()
+    assert (awaited(), awaited("ci_grace = 600")) == ("", "checks may still show up")
+    site.report(task["base"], "success")
+    assert ("main has some" in awaited(), awaited("ci = false")) == (True, "")
+    site.push(task["branch"], {".github/workflows/ci.yml": "on: pull_request\n"})
+    hosted.configure()
+    assert (stands(hosted.serve()), "there is .github/workflows/ci.yml" in awaited()) == ("ci", True)
+    site.protect(checks=["tests"])
+    assert awaited("ci = false") == "the required tests has not started"
 
     hosted.configure(forge="ci_timeout = 0.01")
     task = hosted.serve()
     assert (task["escalation"]["kind"], task["escalation"]["options"]) == ("step_timeout", ["retry", "cancel"])
-    site.double.state.run_job(task["head"], "tests", "success")
     site.report(task["head"], "success")
-    site.say(task["source"]["pr"], "/agent-flow resolve retry")
-    assert (stands(hosted.serve()), len(hosted.calls())) == ("approval", 2)
+    site.say(hosted.pr, "/agent-flow resolve retry")
+    assert (stands(hosted.serve()), len(hosted.calls("implementer"))) == ("approval", 1)
 
 
 def test_ci_that_stays_red_ends_in_a_question_and_its_log_reaches_the_implementer(hosted, site):
@@ -139,15 +143,17 @@ def test_thanks_cost_no_round_but_stop_an_automatic_merge(hosted, site):
     assert [(stands(task), task["round"]) for task in hosted.tasks()] == [("done", 1), ("approval", 1)]
 
 
-@pytest.mark.parametrize("turn", [{"prior": "fixed"}, {"exit": 1}], ids=["false claim", "crash"])
-def test_feedback_outlasts_a_reviewer_that_fails_or_wrongly_calls_it_fixed(hosted, site, turn):
-    hosted.script(reviewer=[{}, turn, {}])
+def test_feedback_outlasts_a_reviewer_that_wrongly_calls_it_fixed_or_fails(hosted, site):
+    hosted.script(reviewer=[{}, {"prior": "fixed"}, {}, {"exit": 1}, {}])
     hosted.propose()
     site.review(hosted.pr, "comment", inline=[("greeting.txt", 1, "Settled."), ("greeting.txt", 1, "Add a name.")])
     site.double.state.pulls[hosted.pr]["_threads"][0]["resolved"] = True
+    hosted.serve()
+    site.say(hosted.pr, "And a comma.")
+    hosted.serve()
 
-    assert hosted.serve()["round"] == 2
-    assert [f["issue"] for f in hosted.calls("implementer")[1].context["open_findings"]] == ["Add a name."]
+    asked = [[f["issue"] for f in call.context["open_findings"]] for call in hosted.calls("implementer")]
+    assert asked == [[], ["Add a name."], ["And a comma."]]
 
 
 def test_an_incomplete_review_is_never_posted_as_a_review(hosted, site):
@@ -179,18 +185,32 @@ def test_an_answer_that_is_older_than_the_question_is_declined(hosted, site):
     assert "before the present question" in project.store.task(1).replies[0].text
 
 
-@pytest.mark.parametrize("veto", ["command", "label"])
-def test_a_veto_that_no_poll_has_seen_yet_stops_an_automatic_merge(hosted, site, veto):
+def test_a_veto_that_no_poll_has_seen_yet_stops_an_automatic_merge(hosted, site):
     hosted.configure('[merge]\npolicy = "auto"\nveto_window = 0', forge="ci = true", gate="true")
-    issue = site.open_issue()
-    site.report(hosted.serve()["head"], "success")
+    issues = [site.open_issue() for _ in "12"]
+    hosted.serve()
+    for task in hosted.tasks():
+        site.report(task["head"], "success")
     Poller(Project(hosted.repo)).look()
-    site.say(issue, "/agent-flow cancel") if veto == "command" else site.unlabel(issue)
+    site.say(issues[0], "/agent-flow cancel")
+    site.unlabel(issues[1])
     with hosted.monkeypatch.context() as patch:
         patch.setattr(Poller, "look", lambda *args, **options: None)
-        assert "stepped in" in hosted.serve()["merge_problem"]
+        hosted.serve()
 
-    assert (stands(hosted.serve()), hosted.on_base()) == ("cancelled", "hi")
+    assert (["stepped in" in task["merge_problem"] for task in hosted.tasks()], hosted.on_base()) == ([True] * 2, "hi")
+
+
+def test_a_retargeted_pull_request_is_not_merged_and_the_policy_never_leaves_one_open(hosted, site):
+    hosted.propose()
+    site.push("release", start=site.base)
+    site.api("maintainer", "PATCH", f"/pulls/{hosted.pr}", {"base": "release"})
+    assert "now targets release" in hosted.do("approve", 1, code=1)["error"]["message"]
+
+    site.api("maintainer", "PATCH", f"/pulls/{hosted.pr}", {"base": site.base})
+    hosted.configure('[merge]\npolicy = "never"')
+    assert stands(hosted.do("approve", 1)) == "done"
+    assert (hosted.pull()["state"], site.forge.issue(hosted.issue).is_open) == ("open", True)
 
 
 def test_a_branch_that_was_amended_locally_is_pushed_on_top_of_the_forges(hosted, site):
@@ -201,26 +221,6 @@ def test_a_branch_that_was_amended_locally_is_pushed_on_top_of_the_forges(hosted
 
     assert hosted.serve()["round"] == 2
     assert {task["head"], amended} <= set(site.read(task["branch"], "rev-list", "HEAD").split())
-
-
-def test_under_the_policy_never_the_pull_request_is_left_open(hosted, site):
-    hosted.configure('[merge]\npolicy = "never"')
-    hosted.propose()
-    site.review(hosted.pr, "approve")
-
-    assert (stands(hosted.serve()), hosted.pull()["state"], site.forge.issue(hosted.issue).is_open) == (
-        "done",
-        "open",
-        True,
-    )
-
-
-def test_a_retargeted_pull_request_is_not_merged(hosted, site):
-    hosted.propose()
-    site.push("release", start=site.base)
-    site.api("maintainer", "PATCH", f"/pulls/{hosted.pr}", {"base": "release"})
-
-    assert "now targets release" in hosted.do("approve", 1, code=1)["error"]["message"]
 
 
 def test_an_idle_poll_is_one_conditional_request(hosted, site):

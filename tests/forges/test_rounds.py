@@ -188,6 +188,8 @@ def test_protection_is_respected_and_a_moved_base_is_gated_before_the_merge(host
 
 def test_what_people_end_by_hand_ends_the_task(hosted, site):
     issues = [site.open_issue() for _ in range(4)]
+    for issue in issues:
+        hosted.do("add", "--issue", issue, *(["--after", 2] if issue in issues[2:] else []))
     hosted.serve()
     pulls = [task["source"]["pr"] for task in hosted.tasks()]
     site.merge(pulls[0])
@@ -199,7 +201,7 @@ def test_what_people_end_by_hand_ends_the_task(hosted, site):
     hosted.serve()
     assert [stands(task) for task in hosted.tasks()] == ["done", "cancelled", "cancelled", "cancelled"]
     assert hosted.tasks()[0]["merged"] == site.tip(site.base)
-    assert [pull["state"] for pull in site.pulls()] == ["closed"] * 4
+    assert [pull["state"] for pull in site.pulls()] == ["closed"] * 2
 
 
 def test_text_that_no_maintainer_vouched_for_reaches_no_prompt(hosted, site):

@@ -8,9 +8,12 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
+from orchestrator.actions.project import Project
+from orchestrator.liaison.poller import Poller
 from tests.forges.gitea_server import free_port
 from tests.forges.hosted import Hosted, stands
 from tests.forges.serving import serving
+from tests.forges.sites import LABEL
 from tests.support.world import blocker, until
 
 _NOT_PASSED_ON = ("content-length", "content-encoding", "transfer-encoding", "connection")
@@ -90,6 +93,25 @@ def test_while_the_api_refuses_local_work_goes_on_and_nothing_is_lost(world, git
         [("approval", 1)] * 2,
         4,
     )
+
+
+def test_an_issue_on_which_the_forge_always_fails_keeps_no_other_waiting(world, github):
+    hosted, (cursed, other) = Hosted(world, github), (github.open_issue(), github.open_issue())
+
+    def meddle(request, forward):
+        return (500, {}, b"") if f'"number":{cursed}'.encode() in request.body.replace(b" ", b"") else forward(request)
+
+    with proxy(github, meddle) as url:
+        hosted.configure(url=url)
+        poller = Poller(Project(hosted.repo))
+        until(lambda: poller.look() or poller.project.store.tasks())
+    assert [task["source"]["issue"] for task in hosted.tasks()] == [other]
+
+
+def test_a_gitea_whose_site_wants_a_login_still_tells_who_labelled(gitea):
+    number, login_page = gitea.open_issue(), (200, {}, b"<html>Sign in</html>")
+    with proxy(gitea, lambda request, forward: forward(request) if "/api/" in request.target else login_page) as url:
+        assert gitea.adapter_for("bot", url).labelling(number, LABEL).by == "maintainer"
 
 
 def test_on_gitea_from_the_label_to_the_closed_issue_through_a_kill(world, gitea):
