@@ -13,11 +13,16 @@ from orchestrator.domain.errors import Refused
 
 if TYPE_CHECKING:
     from orchestrator.actions.project import Project
+    from orchestrator.cli.controls import Controls
     from orchestrator.domain.tasks import Task
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 TaskId = Annotated[
     int, typer.Argument(metavar="ID", help="The task's number.", show_default=False, autocompletion=completion.tasks)
+]
+Url = Annotated[
+    str | None,
+    typer.Option("--remote", metavar="URL", help="Use the daemon there, with the token in AGENT_FLOW_REMOTE_TOKEN."),
 ]
 
 
@@ -25,6 +30,16 @@ def here() -> Project:
     from orchestrator.actions.project import Project
 
     return Project(Path.cwd())
+
+
+def reach(remote: str | None) -> Controls:
+    if remote is None:
+        from orchestrator.cli.controls import Local
+
+        return Local(here())
+    from orchestrator.cli.remote import Remote
+
+    return Remote(remote)
 
 
 def report(task: Task, as_json: bool) -> None:
@@ -47,10 +62,14 @@ def drive(project: Project, task_id: int, as_json: bool, *, paid: bool = True) -
 
 
 def see_through(project: Project, decided: Task, as_json: bool) -> Task:
+    from orchestrator.cli.controls import Local
+
+    return await_end(Local(project), decided.id, as_json) if decided.phase in ("merging", "cancelled") else decided
+
+
+def await_end(controls: Controls, task_id: int, as_json: bool) -> Task:
     """Wait for the merge or the clean-up that a decision has begun."""
-    if decided.phase not in ("merging", "cancelled"):
-        return decided
-    task = drive(project, decided.id, as_json, paid=False)
+    task = controls.finish(task_id, as_json)
     if task.phase == "approval":
         raise Refused("merge_refused", f"{task.merge_problem}\nTask {task.id} is still waiting for approval.")
     if task.phase in ("ci", "merging"):

@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli import completion
-from orchestrator.cli.common import Json, TaskId, here, report, see_through
+from orchestrator.cli.common import Json, TaskId, Url, await_end, here, reach, report
 from orchestrator.cli.output import print_json
+from orchestrator.domain.errors import SetupError
 
 app = typer.Typer()
 _PANEL = "Decide"
@@ -15,34 +16,46 @@ Head = Annotated[str | None, typer.Option(metavar="SHA", help="Refuse unless the
 
 
 @app.command(rich_help_panel=_PANEL)
-def inbox(as_json: Json = False) -> None:
+def inbox(remote: Url = None, as_json: Json = False) -> None:
     """Walk through the tasks that wait for you, oldest first."""
     from orchestrator.actions.overview import waiting_view
     from orchestrator.cli.walking import walk
 
-    project = here()
     if as_json:
-        waiting = project.store.waits.oldest()
+        waiting = reach(remote).waiting()
         print_json({"tasks": list(map(waiting_view, waiting)), "total": len(waiting)})
+    elif remote is None:
+        walk(here())
     else:
-        walk(project)
+        raise SetupError("usage", "With --remote, `inbox` needs --json.")
 
 
 @app.command(rich_help_panel=_PANEL)
-def approve(task_id: TaskId, head: Head = None, as_json: Json = False) -> None:
-    """Approve a task's commit and merge it."""
-    from orchestrator.actions import tasks
+def approve(
+    task_ids: Annotated[
+        list[int], typer.Argument(metavar="ID...", help="One task, or several.", autocompletion=completion.tasks)
+    ],
+    heads: Annotated[
+        list[str] | None,
+        typer.Option("--head", metavar="SHA", help="Refuse unless the task is at this commit. One for each task."),
+    ] = None,
+    remote: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Approve each task's commit and merge it."""
+    from orchestrator.cli.approving import approve_all
 
-    project = here()
-    report(see_through(project, tasks.approve(project, task_id, head), as_json), as_json)
+    if heads and len(heads) != len(task_ids):
+        raise SetupError("usage", "Give --head once for each task, in the same order, or not at all.")
+    approve_all(reach(remote), task_ids, heads, as_json)
 
 
 @app.command(rich_help_panel=_PANEL)
-def rework(task_id: TaskId, message: Message, as_json: Json = False) -> None:
+def rework(task_id: TaskId, message: Message, remote: Url = None, as_json: Json = False) -> None:
     """Send a task back, with fresh rounds."""
     from orchestrator.actions import tasks
 
-    report(tasks.rework(here(), task_id, message), as_json)
+    report(reach(remote).act(tasks.rework, task_id, message), as_json)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -53,13 +66,15 @@ def resolve(
     ],
     message: Message = "",
     head: Head = None,
+    remote: Url = None,
     as_json: Json = False,
 ) -> None:
     """Answer an escalation."""
     from orchestrator.actions import tasks
 
-    project = here()
-    report(see_through(project, tasks.resolve(project, task_id, option, message, head), as_json), as_json)
+    controls = reach(remote)
+    task = controls.act(tasks.resolve, task_id, option, message, head)
+    report(await_end(controls, task_id, as_json) if task.is_closed else task, as_json)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -69,26 +84,28 @@ def dismiss(
         str, typer.Argument(help="Its id, such as F1.", show_default=False, autocompletion=completion.findings)
     ],
     message: Message,
+    remote: Url = None,
     as_json: Json = False,
 ) -> None:
     """Overrule a finding for good."""
     from orchestrator.actions import tasks
 
-    report(tasks.dismiss(here(), task_id, finding, message), as_json)
+    report(reach(remote).act(tasks.dismiss, task_id, finding, message), as_json)
 
 
 @app.command(rich_help_panel=_PANEL)
-def hold(task_id: TaskId, as_json: Json = False) -> None:
+def hold(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
     """Keep a task from merging by itself. It will wait for your approval."""
     from orchestrator.actions import tasks
 
-    report(tasks.hold(here(), task_id), as_json)
+    report(reach(remote).act(tasks.hold, task_id), as_json)
 
 
 @app.command(rich_help_panel=_PANEL)
-def cancel(task_id: TaskId, as_json: Json = False) -> None:
+def cancel(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
     """Stop a task's agents and close it. Its work stays in git."""
     from orchestrator.actions import tasks
 
-    project = here()
-    report(see_through(project, tasks.cancel(project, task_id), as_json), as_json)
+    controls = reach(remote)
+    controls.act(tasks.cancel, task_id)
+    report(await_end(controls, task_id, as_json), as_json)

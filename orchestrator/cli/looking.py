@@ -3,11 +3,12 @@
 import sys
 import time
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import Json, TaskId, here
+from orchestrator.cli.common import Json, TaskId, Url, here, reach
 from orchestrator.cli.output import print_json, say
 from orchestrator.domain.errors import SetupError
 
@@ -20,32 +21,35 @@ app.add_typer(audit, name="audit", rich_help_panel=_PANEL)
 @app.command(rich_help_panel=_PANEL)
 def status(
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Stay live, until Ctrl-C.")] = False,
+    remote: Url = None,
     as_json: Json = False,
 ) -> None:
     """List the tasks, with any pauses and today's spending."""
-    from orchestrator.actions.overview import overview
     from orchestrator.cli.rendering import print_overview
     from orchestrator.cli.watching import keep_showing
 
     if watch and as_json:
         raise SetupError("usage", "--json prints one document, so it cannot go with --watch.")
+    if watch and remote is not None:
+        raise SetupError("usage", "--watch is not available with --remote. The console's pages stay live.")
     if watch:
         keep_showing(here())
     elif as_json:
-        print_json(overview(here()).as_json())
+        print_json(reach(remote).overview().as_json())
     else:
-        print_overview(overview(here()))
+        print_overview(reach(remote).overview())
 
 
 @app.command(rich_help_panel=_PANEL)
 def stats(
-    days: Annotated[int, typer.Option(help="How many days to cover, today included.")] = 30, as_json: Json = False
+    days: Annotated[int, typer.Option(help="How many days to cover, today included.")] = 30,
+    remote: Url = None,
+    as_json: Json = False,
 ) -> None:
     """Show what a merge costs, how long people take, and whose findings hold."""
-    from orchestrator.actions.figures import figures
     from orchestrator.cli.charting import print_figures
 
-    found = figures(here(), days)
+    found = reach(remote).figures(days)
     if as_json:
         print_json(found.model_dump(mode="json"))
     else:
@@ -53,29 +57,27 @@ def stats(
 
 
 @app.command(rich_help_panel=_PANEL)
-def show(task_id: TaskId, as_json: Json = False) -> None:
+def show(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
     """Show a task: criteria, gates, findings and what it waits for."""
     from orchestrator.actions.views import task_view
     from orchestrator.cli.rendering import print_task
 
-    project = here()
-    task = project.store.task(task_id)
-    project.restore_artifacts(task_id)
+    controls = reach(remote)
+    task, artifacts = controls.task(task_id), controls.artifacts(task_id)
     if as_json:
         print_json(task_view(task))
     else:
-        print_task(task, project.artifacts(task_id))
+        print_task(task, Path(artifacts))
 
 
 @app.command(rich_help_panel=_PANEL)
-def diff(task_id: TaskId, as_json: Json = False) -> None:
+def diff(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
     """Print a task's change, from its base to its head."""
-    from orchestrator.actions import tasks
     from orchestrator.cli.rendering import print_diff
 
-    project = here()
-    task = project.store.task(task_id)
-    patch = tasks.diff(project, task)
+    controls = reach(remote)
+    task = controls.task(task_id)
+    patch = controls.patch(task)
     if as_json:
         print_json(
             {
@@ -95,33 +97,32 @@ def diff(task_id: TaskId, as_json: Json = False) -> None:
 def logs(
     task_id: TaskId,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the task stops working.")] = False,
+    remote: Url = None,
     as_json: Json = False,
 ) -> None:
     """Print what a task's agents and gates have done."""
-    from orchestrator.workspace.files import is_locked
-
-    def going_on() -> bool:
-        return project.store.task(task_id).has_work or is_locked(project.driver_lock(task_id))
-
-    project = here()
-    project.store.task(task_id)
-    journal = project.journal(task_id)
-    entries = journal.follow(going_on) if follow else journal.unread()
-    raw = project.folder(task_id) / "steps"
+    controls = reach(remote)
+    entries = controls.logs(task_id, follow)
     if as_json:
-        print_json({"entries": [entry.model_dump(exclude={"usage"}) for entry in entries], "raw": str(raw)})
+        print_json(
+            {"entries": [entry.model_dump(exclude={"usage"}) for entry in entries], "raw": controls.raw_output(task_id)}
+        )
         return
+    entry = None
     for entry in entries:
         stamp = time.strftime("%b %d %H:%M:%S", time.localtime(entry.at))
         text = "\n    ".join(["output", *entry.text.rstrip().split("\n")]) if entry.kind == "output" else entry.text
         say(f"{stamp} round {entry.round} {entry.who}: {text}")
-    say(f"Prompts and raw output are under {raw}" if raw.exists() else "There are no logs.")
+    if raw := controls.raw_output(task_id):
+        say(f"Prompts and raw output are under {raw}")
+    elif entry is None:
+        say("There are no logs.")
 
 
 @audit.command()
-def verify(as_json: Json = False) -> None:
+def verify(remote: Url = None, as_json: Json = False) -> None:
     """Check that no event was altered or removed."""
-    result = here().store.audit()
+    result = reach(remote).audit()
     if as_json:
         print_json({"ok": not result.problems, **asdict(result)})
     else:
@@ -131,11 +132,12 @@ def verify(as_json: Json = False) -> None:
 
 @audit.command()
 def log(
-    task_id: Annotated[int | None, typer.Argument(metavar="ID", help="Only this task's.")] = None, as_json: Json = False
+    task_id: Annotated[int | None, typer.Argument(metavar="ID", help="Only this task's.")] = None,
+    remote: Url = None,
+    as_json: Json = False,
 ) -> None:
     """List the events, each with its time and actor."""
-    store = here().store
-    events = store.events(task_id and store.task(task_id).id)
+    events = reach(remote).events(task_id)
     if as_json:
         print_json({"events": events})
     else:

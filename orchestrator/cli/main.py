@@ -4,11 +4,12 @@ import errno
 import os
 import sys
 from importlib.metadata import version
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from orchestrator.cli import applying, deciding, looking, operating, replies, reviewing, running, serving, setting_up
+from orchestrator.cli.common import Url
 from orchestrator.cli.output import configure_logging, print_json, say
 from orchestrator.domain.errors import FlowError, SetupError, disk_full
 
@@ -26,11 +27,24 @@ def _options(
     context: typer.Context,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log each step and event to stderr.")] = False,
     show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    remote: Url = None,
 ) -> None:
     if show_version or context.invoked_subcommand is None:
         say(f"agent-flow {version('agent-flow')}" if show_version else context.get_help())
         raise typer.Exit
     configure_logging("debug" if verbose else "warning")
+    if remote is not None:
+        name = context.invoked_subcommand
+        context.default_map = {name: _pointing(getattr(context.command, "commands", {})[name], name, remote)}
+
+
+def _pointing(command: Any, name: str, remote: str) -> dict[str, object]:
+    """The defaults that hand `--remote` on to a command, or to each of a group's."""
+    if subcommands := getattr(command, "commands", None):
+        return {key: _pointing(subcommand, name, remote) for key, subcommand in subcommands.items()}
+    if not any(parameter.name == "remote" for parameter in command.params):
+        raise SetupError("usage", f"`{name}` is not available with --remote. Run it on the daemon's machine.")
+    return {"remote": remote}
 
 
 def main() -> NoReturn:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import Json, here
+from orchestrator.cli.common import Json, Url, here, reach
 from orchestrator.cli.output import configure_logging, print_json, say
 
 app = typer.Typer()
@@ -36,27 +36,23 @@ def serve(
 
 
 @app.command(rich_help_panel=_PANEL)
-def pause(harness: Harness = None, as_json: Json = False) -> None:
+def pause(harness: Harness = None, remote: Url = None, as_json: Json = False) -> None:
     """Have the daemon start nothing more. Agents that are running finish."""
-    from orchestrator.actions import pausing
-
-    project = here()
-    pausing.pause(project, harness)
+    controls = reach(remote)
+    controls.pause(harness)
     if as_json:
-        print_json({"pauses": [entry.model_dump() for entry in project.store.pauses.all().values()]})
+        print_json({"pauses": [entry.model_dump() for entry in controls.pauses()]})
     else:
         say(f"Paused {harness or 'the daemon'}. `agent-flow unpause` goes on.")
 
 
 @app.command(rich_help_panel=_PANEL)
-def unpause(harness: Harness = None, as_json: Json = False) -> None:
+def unpause(harness: Harness = None, remote: Url = None, as_json: Json = False) -> None:
     """End every pause, a provider's too."""
-    from orchestrator.actions import pausing
-
-    project = here()
-    lifted = pausing.unpause(project, harness)
+    controls = reach(remote)
+    lifted = controls.unpause(harness)
     if as_json:
-        print_json({"pauses": [entry.model_dump() for entry in project.store.pauses.all().values()]})
+        print_json({"pauses": [entry.model_dump() for entry in controls.pauses()]})
     else:
         say("\n".join(f"Unpaused {entry.harness or 'the daemon'}." for entry in lifted) or "There was no such pause.")
 

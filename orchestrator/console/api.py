@@ -1,8 +1,10 @@
 """The JSON API. Its documents are those of `--json`, and the pages act through it too."""
 
+from dataclasses import asdict
 from typing import Annotated
 
 from pydantic import Field
+from pydantic_core import to_jsonable_python
 from starlette.responses import PlainTextResponse, Response
 
 from orchestrator.actions import pausing, queueing, tasks
@@ -10,7 +12,7 @@ from orchestrator.actions.figures import figures
 from orchestrator.actions.overview import overview, waiting_view
 from orchestrator.actions.views import Json, task_view
 from orchestrator.console.calls import Call, Document, Fields, Routes
-from orchestrator.domain.errors import SetupError
+from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.tasks import Status
 from orchestrator.domain.text import one_line
 
@@ -32,6 +34,10 @@ class Slice(Fields):
 
 class From(Fields):
     position: Number = 0
+
+
+class At(Fields):
+    head: str | None = None
 
 
 class Period(Fields):
@@ -90,6 +96,32 @@ def stats(call: Call) -> Json:
     return figures(call.project, call.query(Period).days).model_dump(mode="json")
 
 
+@ROUTES.get("/api/events")
+def all_events(call: Call) -> Json:
+    return {"events": call.project.store.events()}
+
+
+@ROUTES.get("/api/audit")
+def audit(call: Call) -> Json:
+    result = call.project.store.audit()
+    return {"ok": not result.problems, **asdict(result)}
+
+
+@ROUTES.get("/api/state")
+def whole_state(call: Call) -> Response:
+    return Document(to_jsonable_python(overview(call.project)))
+
+
+@ROUTES.get("/api/inbox/state")
+def inbox_state(call: Call) -> Json:
+    return {"waiting": to_jsonable_python(call.project.store.waits.oldest())}
+
+
+@ROUTES.get("/api/tasks/{id}/state")
+def task_state(call: Call) -> Json:
+    return call.task.model_dump(mode="json")
+
+
 @ROUTES.get("/api/tasks")
 def listed(call: Call) -> Json:
     which = call.query(Which)
@@ -118,6 +150,8 @@ def diff(call: Call) -> Json:
 
 @ROUTES.get("/api/tasks/{id}/patch")
 def patch(call: Call) -> Response:
+    if call.query(At).head not in (None, call.task.head):
+        raise Refused("stale_head", f"Task {call.task.id} has moved on to another commit. Look at it again.")
     return PlainTextResponse(tasks.diff(call.project, call.task))
 
 
@@ -125,7 +159,7 @@ def patch(call: Call) -> Response:
 def logs(call: Call) -> Json:
     journal = call.project.journal(call.task.id)
     journal.position = call.query(From).position
-    entries = [entry.model_dump(exclude={"usage"}) for entry in journal.unread()]
+    entries = [entry.model_dump() for entry in journal.unread()]
     return {"entries": entries, "position": journal.position}
 
 
@@ -193,8 +227,8 @@ def pause(call: Call) -> Json:
 
 @ROUTES.post("/api/unpause")
 def unpause(call: Call) -> Json:
-    pausing.unpause(call.project, call.body(Harness).harness)
-    return _pauses(call)
+    ended = pausing.unpause(call.project, call.body(Harness).harness)
+    return _pauses(call) | {"ended": [pause.model_dump() for pause in ended]}
 
 
 def _pauses(call: Call) -> Json:

@@ -93,7 +93,7 @@ def test_tasks_are_paged_and_scheduled_and_harnesses_paused(client):
     assert client.post("/api/pause", json={"harness": "scripted"}).json()["pauses"][0]["reason"] == "by Robin"
     status = client.get("/api/status").json()
     assert (status["you"], status["counts"], len(status["pauses"])) == ("Robin", {"queued": 2, "cancelled": 1}, 1)
-    assert client.post("/api/unpause").json() == {"pauses": []}
+    assert client.post("/api/unpause").json()["pauses"] == []
 
 
 def test_bad_requests_name_their_cause_and_change_nothing(client):

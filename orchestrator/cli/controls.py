@@ -1,0 +1,104 @@
+"""What the operator's commands work through: the repository here, or with `--remote` a daemon elsewhere."""
+
+from collections.abc import Callable, Iterator
+from typing import Concatenate, ParamSpec, Protocol
+
+from orchestrator.actions import pausing, tasks
+from orchestrator.actions.figures import Figures, figures
+from orchestrator.actions.journal import Entry
+from orchestrator.actions.overview import Overview, overview
+from orchestrator.actions.project import Project
+from orchestrator.cli.common import drive
+from orchestrator.domain.runs import Pause
+from orchestrator.domain.tasks import Task
+from orchestrator.store.audit import Audit
+from orchestrator.store.waits import Waiting
+from orchestrator.workspace.files import is_locked
+
+P = ParamSpec("P")
+
+
+class Controls(Protocol):
+    def act(
+        self, action: Callable[Concatenate[Project, int, P], Task], task_id: int, /, *args: P.args, **kwargs: P.kwargs
+    ) -> Task:
+        """Do one of the actions on a task."""
+
+    def finish(self, task_id: int, as_json: bool) -> Task:
+        """Wait for the task's steps that start no agent."""
+
+    def task(self, task_id: int) -> Task: ...
+    def overview(self) -> Overview: ...
+    def waiting(self) -> list[Waiting]: ...
+    def figures(self, days: int) -> Figures: ...
+    def patch(self, task: Task) -> bytes: ...
+    def logs(self, task_id: int, follow: bool) -> Iterator[Entry]: ...
+    def events(self, task_id: int | None) -> list[dict[str, object]]: ...
+    def audit(self) -> Audit: ...
+    def pauses(self) -> list[Pause]: ...
+    def pause(self, harness: str | None) -> None: ...
+    def unpause(self, harness: str | None) -> list[Pause]: ...
+
+    def artifacts(self, task_id: int) -> str:
+        """Where they can be read."""
+
+    def raw_output(self, task_id: int) -> str | None:
+        """Where it can be read, if it can."""
+
+
+class Local:
+    def __init__(self, project: Project) -> None:
+        self.project, self.store = project, project.store
+
+    def act(
+        self, action: Callable[Concatenate[Project, int, P], Task], task_id: int, /, *args: P.args, **kwargs: P.kwargs
+    ) -> Task:
+        return action(self.project, task_id, *args, **kwargs)
+
+    def finish(self, task_id: int, as_json: bool) -> Task:
+        return drive(self.project, task_id, as_json, paid=False)
+
+    def task(self, task_id: int) -> Task:
+        return self.store.task(task_id)
+
+    def overview(self) -> Overview:
+        return overview(self.project)
+
+    def waiting(self) -> list[Waiting]:
+        return self.store.waits.oldest()
+
+    def figures(self, days: int) -> Figures:
+        return figures(self.project, days)
+
+    def patch(self, task: Task) -> bytes:
+        return tasks.diff(self.project, task)
+
+    def logs(self, task_id: int, follow: bool) -> Iterator[Entry]:
+        def going_on() -> bool:
+            return self.task(task_id).has_work or is_locked(self.project.driver_lock(task_id))
+
+        journal = self.project.journal(self.task(task_id).id)
+        return journal.follow(going_on) if follow else journal.unread()
+
+    def events(self, task_id: int | None) -> list[dict[str, object]]:
+        return self.store.events(task_id and self.task(task_id).id)
+
+    def audit(self) -> Audit:
+        return self.store.audit()
+
+    def pauses(self) -> list[Pause]:
+        return list(self.store.pauses.all().values())
+
+    def pause(self, harness: str | None) -> None:
+        pausing.pause(self.project, harness)
+
+    def unpause(self, harness: str | None) -> list[Pause]:
+        return pausing.unpause(self.project, harness)
+
+    def artifacts(self, task_id: int) -> str:
+        self.project.restore_artifacts(task_id)
+        return str(self.project.artifacts(task_id))
+
+    def raw_output(self, task_id: int) -> str | None:
+        folder = self.project.folder(task_id) / "steps"
+        return str(folder) if folder.exists() else None

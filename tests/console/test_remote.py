@@ -1,0 +1,77 @@
+"""`--remote`: the operator's commands, from a folder that is no repository."""
+
+import pytest
+
+from orchestrator.console.host import listen
+from tests.support.world import blocker, rejecting
+
+TOKEN = "AGENT_FLOW_REMOTE_TOKEN"
+LOOKS = ("status", "inbox", "show 1", "diff 1", "stats --days 2", "audit log", "audit log 1", "audit verify")
+
+
+def leave_for(world, token):
+    world.monkeypatch.setenv(TOKEN, token)
+    world.monkeypatch.chdir(world.home)
+
+
+def test_a_colleague_takes_a_task_to_its_merge_from_another_machine(served):
+    served.script(reviewer=[rejecting(blocker(), blocker("It is rude.")), {}])
+    served.configure("[limits]\nrounds = 1")
+    served.do("add", "Improve the greeting")
+    served.start()
+    leave_for(served, served.do("operator", "add", "Robin")["token"])
+    there = ("--remote", served.url)
+
+    assert "implementer" in served.flow(*there, "logs", 1, "-f").out
+    assert "max_rounds" in served.flow(*there, "status").out
+    assert served.do("dismiss", 1, "F1", "-m", "It is fine", *there)["findings"][0]["state"] == "dismissed"
+    assert served.do(*there, "approve", 1, code=1)["error"]["code"] == "not_applicable"
+    assert served.do(*there, "show", 7, code=2)["error"]["code"] == "no_such_task"
+    assert served.do(*there, "resolve", 1, "accept")["waiting_for"] == "approval"
+    assert served.flow(*there, "diff", 1).out.endswith("+hello, round 1\n")
+    assert served.do(*there, "approve", 1, "--head", "abcdef12", code=1)["error"]["code"] == "stale_head"
+    assert "Merged into main" in served.flow(*there, "approve", 1).out
+    assert (served.repo / "greeting.txt").read_text() == "hello, round 1\n"
+    actors = {event["kind"]: event["actor"] for event in served.do(*there, "audit", "log", 1)["events"]}
+    assert {actors[kind] for kind in ("Dismissed", "Resolved", "Approved")} == {"Robin"}
+
+
+def test_what_is_printed_from_afar_is_what_is_printed_at_home(world, client):
+    world.run()
+    url = str(client.base_url)
+
+    def looks(*there):
+        documents = [world.do(*there, *command.split()) for command in LOOKS]
+        documents[4].pop("waiting_seconds")
+        return documents, world.do(*there, "logs", 1)["entries"], world.flow(*there, "status").out
+
+    at_home = looks()
+    leave_for(world, client.headers["Authorization"].split()[1] + "\r\n")
+
+    assert looks("--remote", f"{url}/") == at_home
+    assert world.do("--remote", url, "pause")["pauses"][0]["reason"] == "by Robin"
+    assert world.flow("--remote", url, "unpause").out == "Unpaused the daemon.\n"
+    assert world.do("--remote", url, "rework", 1, "-m", "Änders")["round"] == 2
+
+
+@pytest.mark.parametrize("command", ["serve", "init", "resume 1", "operator list", "status --watch"])
+def test_a_command_that_needs_the_daemons_machine_says_so_and_does_nothing_here(machine, command):
+    done = machine.flow("--remote", "http://127.0.0.1:1", *command.split())
+
+    assert (done.code, "not available with --remote" in done.err) == (2, True)
+    assert not (machine.repo / ".git/agent-flow").exists()
+
+
+def test_a_wrong_address_or_token_is_named(machine, client, site):
+    def error(url):
+        return machine.do("status", "--remote", url, code=2)["error"]
+
+    assert TOKEN in error(client.base_url)["message"]
+    leave_for(machine, "af_wrong")
+    assert error(client.base_url)["code"] == "unauthorized"
+    assert {error(url)["code"] for url in ("", "localhost:8765", "http://[", "http://localhost:99999")} == {"usage"}
+    assert "read your token" in error("http://flow.invalid")["message"]
+    assert error(site().url)["code"] == "bad_remote"
+    with listen(0) as listener:
+        closed = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    assert error(closed)["code"] == "unreachable"
