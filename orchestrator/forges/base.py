@@ -125,6 +125,10 @@ class Forge(ABC):
     def output(self, check: Check) -> str:
         """As much of what a check printed as the forge gives out."""
 
+    def second_chance(self, failed: Sequence[Check]) -> bool:
+        """Have these checks run again, if none of them has been before. Returns whether a new result is to come."""
+        return False
+
     def set_status(self, commit: str, state: CheckState, summary: str) -> None:
         status = {"context": OUR_CHECK, "state": _STATUS[state], "description": summary}
         self.client.send("POST", f"{self._repo}/statuses/{commit}", status)

@@ -1,6 +1,6 @@
 """GitHub, and GitHub Enterprise."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from urllib.parse import quote, urlsplit
@@ -179,6 +179,23 @@ class GitHub(Forge):
         if _is_workflow(run):
             parts.append(self.client.tail(f"{self._repo}/actions/jobs/{check.run}/logs", LONGEST_LOG))
         return "\n".join(filter(None, parts))
+
+    def second_chance(self, failed: Sequence[Check]) -> bool:
+        """GitHub counts the attempts, so this can be asked any number of times."""
+        if any(check.run is None for check in failed):
+            return False
+        try:  # Another app's check is no job, and the token may lack the right.
+            jobs = [self.client.get(f"{self._repo}/actions/jobs/{check.run}") for check in failed]
+            runs = [self.client.get(f"{self._repo}/actions/runs/{n}") for n in sorted({job["run_id"] for job in jobs})]
+            # A workflow cannot be started again before it has ended.
+            ended = [run for run in runs if run["status"] == "completed"]
+            if any(entry.get("run_attempt", 1) > 1 for entry in (*jobs, *ended)):
+                return False
+            for run in ended:
+                self.client.send("POST", f"{self._repo}/actions/runs/{run['id']}/rerun-failed-jobs", {})
+        except ForgeRefused:
+            return False
+        return True
 
     def _nodes(self, query: str, number: int) -> Iterator[Json]:
         page = self._subject(query, number)["page"]

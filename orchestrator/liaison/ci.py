@@ -61,12 +61,15 @@ def _sign_of_ci(project: Project, task: Task) -> str | None:
 def follow(project: Project, task: Task) -> Task:
     """Record the end of the wait, if it has come."""
     reading, limit = read(project, task), project.forge_config().ci_timeout
+    has_time = time.time() < task.proposal.waiting_since + max(limit, project.forge_config().grace)
     event = CiEnded(head=task.proposal.head, has_checks=bool(reading.checks))
     if reading.state == "red":
         failed = [check for check in reading.checks if check.state == "failed"][:_MOST_LOGS]
+        if has_time and forge_of(project, task).second_chance(failed):
+            return task
         event = event.but(failed=tuple(_kept(project, task, *entry) for entry in enumerate(failed, 1)))
     elif reading.state == "pending":
-        if time.time() < task.proposal.waiting_since + max(limit, project.forge_config().grace):
+        if has_time:
             return task
         event = event.but(overdue=f"CI gave no result in {duration(limit)} (forge.ci_timeout): {reading.awaited}.")
     after = project.advance(task.id, event)

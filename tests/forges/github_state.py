@@ -42,15 +42,8 @@ class State:
         self.url, self.bare, self.ids = None, folder / "github.git", count(3_000_000_000)
         identity = {f"GIT_{role}_{part}": "github" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
         self.environment = {"PATH": _PATH, "GIT_CONFIG_NOSYSTEM": "1", **identity}
-        self.issues, self.pulls, self.statuses, self.runs, self.suites, self.logs, self.rules = (
-            {},
-            {},
-            {},
-            [],
-            [],
-            {},
-            [],
-        )
+        self.issues, self.pulls, self.statuses, self.workflows, self.logs = {}, {}, {}, {}, {}
+        self.runs, self.suites, self.rules = [], [], []
         self.bare.mkdir(parents=True)
         self.git("init", "-q", "--bare", "-b", "main")
 
@@ -280,9 +273,30 @@ class State:
     def job_log(self, who, wanted):
         return 302, f"{self.url}/logs/{wanted}"
 
+    @route("GET", "/actions/jobs/{job_id}")
+    def job(self, who, wanted):
+        run = next(run for run in self.runs if run["id"] == wanted)
+        return 200, {"id": wanted, "run_id": self.workflows[run["head_sha"]]["id"], "run_attempt": run["_attempt"]}
+
+    @route("GET", "/actions/runs/{run_id}")
+    def workflow(self, who, wanted):
+        return 200, next(workflow for workflow in self.workflows.values() if workflow["id"] == wanted)
+
+    @route("POST", "/actions/runs/{run_id}/rerun-failed-jobs")
+    def rerun(self, who, wanted):
+        workflow = self.workflow(who, wanted)[1]
+        assert workflow["status"] == "completed", "it is still running"
+        workflow.update(status="queued", run_attempt=workflow["run_attempt"] + 1)
+        return 201, {}
+
     def run_job(self, commit, name, conclusion, log="", annotations=()):
         """What GitHub Actions does, and no token can. Without a conclusion, the job is under way."""
         number, status = next(self.ids), "completed" if conclusion else "in_progress"
         common = {"head_sha": commit, "status": status, "conclusion": conclusion, "app": {"slug": "github-actions"}}
-        self.runs.append(common | {"id": number, "name": name, "_annotations": list(annotations)})
+        workflow = self.workflows.setdefault(commit, {"id": next(self.ids), "run_attempt": 1})
+        workflow["status"], attempt = status, workflow["run_attempt"]
+        self.runs = [
+            run for run in self.runs if (run["head_sha"], run["name"], run["_attempt"]) != (commit, name, attempt - 1)
+        ]
+        self.runs.append(common | {"id": number, "name": name, "_annotations": list(annotations), "_attempt": attempt})
         self.logs[number] = log

@@ -80,14 +80,17 @@ def test_ci_that_has_not_started_is_told_from_none_and_waited_for_up_to_a_limit(
     assert (stands(hosted.serve()), len(hosted.calls("implementer"))) == ("approval", 1)
 
 
-def test_ci_that_stays_red_ends_in_a_question_and_its_log_reaches_the_implementer(hosted, site):
+def test_a_failed_job_is_rerun_once_and_ci_that_stays_red_ends_in_a_question(hosted, site):
     hosted.configure("[limits]\nrepairs = 2", forge="ci_grace = 600")
     site.open_issue()
-    for _ in "12":
-        site.double.state.run_job(hosted.serve()["head"], "unit (3.11)", "failure", "\x1b[31mAssertionError: 1 != 2")
+    state, head = site.double.state, hosted.serve()["head"]
+    state.run_job(head, "unit (3.11)", "failure", "A flake.")
+    assert [(stands(task), task["round"]) for task in (hosted.serve(), hosted.serve())] == [("ci", 1)] * 2
 
-    assert hosted.serve()["escalation"]["kind"] == "max_rounds"
+    state.run_job(head, "unit (3.11)", "failure", "\x1b[31mAssertionError: 1 != 2")
+    site.report(hosted.serve()["head"], "failure")
     assert "AssertionError: 1 != 2" in hosted.calls("implementer")[1].prompt
+    assert (state.workflows[head]["run_attempt"], hosted.serve()["escalation"]["kind"]) == (2, "max_rounds")
 
 
 def test_an_approval_that_github_moves_to_a_newer_commit_does_not_count(hosted, site):
