@@ -147,6 +147,7 @@ class Forge(ABC):
                 state=states.get(status[key], "failed"),
                 summary=status["description"] or "",
                 url=status["target_url"] or "",
+                commit=commit,
             )
 
     def _pull(self, pull: Json) -> Pull:

@@ -129,6 +129,7 @@ class Check(Model):
     summary: str = ""
     url: str = ""
     run: int | None = None
+    commit: str = ""
 
 
 class Protection(Model):

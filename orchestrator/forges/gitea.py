@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from urllib.parse import quote
 
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
-from orchestrator.forges.base import Forge, comment_from, login
+from orchestrator.forges.base import LONGEST_LOG, Forge, comment_from, login
 from orchestrator.forges.client import Client, Json
 from orchestrator.forges.data import (
     Address,
@@ -26,6 +27,7 @@ from orchestrator.forges.data import (
 _DRAFT = re.compile(r"(?i)^(WIP:|\[WIP\])\s*")
 """A draft is a pull request whose title begins so."""
 _EDITED_AT = re.compile(r'datetime="([^"]+)"')
+_JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
 _STATES: dict[str, ReviewState] = {
     "APPROVED": "approved",
     "REQUEST_CHANGES": "changes_requested",
@@ -152,6 +154,13 @@ class Gitea(Forge):
         return list(self._statuses(commit, "status"))
 
     def output(self, check: Check) -> str:
+        """A status from Gitea Actions links to its job's page, which is all that ties the two together."""
+        if page := _JOB_PAGE.search(check.url):
+            with suppress(ForgeRefused):  # Only an owner of the repository may list its runs.
+                for run in self._list("/actions/runs", "workflow_runs", head_sha=check.commit):
+                    for job in self._list(f"/actions/runs/{run['id']}/jobs", "jobs"):
+                        if job["html_url"].endswith(page[0]):
+                            return self.client.tail(f"{self._repo}/actions/jobs/{job['id']}/logs", LONGEST_LOG)
         return check.summary
 
 

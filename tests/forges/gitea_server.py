@@ -36,8 +36,6 @@ LEVEL = Warn
 ENABLED = false
 [cron.update_checker]
 ENABLED = false
-[actions]
-ENABLED = false
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [webhook]

@@ -167,3 +167,18 @@ class GiteaSite(Site):
         statuses = {"enable_status_check": bool(checks), "status_check_contexts": list(checks)}
         rule = {"rule_name": self.base, "required_approvals": approvals, **statuses}
         self.api("maintainer", "POST", "/branch_protections", rule)
+
+    def run_job(self, passes, log):
+        """What a runner of Gitea Actions does with the next job that waits."""
+        service, headers = f"{self.url}/api/actions/runner.v1.RunnerService", {}
+
+        def call(method, **message):
+            return self.http.post(f"{service}/{method}", json=message, headers=headers).raise_for_status().json()
+
+        token = self.api("maintainer", "POST", "/actions/runners/registration-token")["token"]
+        runner = call("Register", name="runner", token=token, labels=["here"])["runner"]
+        headers |= {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
+        task = until(lambda: call("FetchTask").get("task"))["id"]
+        call("UpdateLog", taskId=task, rows=[{"time": "2026-01-01T00:00:00Z", "content": log}], noMore=True)
+        result = "RESULT_SUCCESS" if passes else "RESULT_FAILURE"
+        call("UpdateTask", state={"id": task, "result": result, "stoppedAt": "2026-01-01T00:00:01Z"})

@@ -161,6 +161,19 @@ def test_github_check_runs_count_and_a_failed_jobs_log_is_read(github):
     assert (output[:22], output[-7:], len(output) < 70_000) == ("a.py:3: undefined name", "the end", True)
 
 
+def test_the_log_of_a_failed_job_of_gitea_actions_is_read_where_the_token_may(gitea, machine):
+    jobs = "".join(f"  {name}:\n    runs-on: here\n    steps: [{{run: make}}]\n" for name in ("lint", "unit"))
+    head = machine.commit({".gitea/workflows/ci.yml": f"on: push\njobs:\n{jobs}"})
+    gitea.seed(machine.repo)
+    gitea.run_job(True, "All is well.")
+    assert ci_state(gitea.forge.checks(head)) == "pending"
+    gitea.run_job(False, "AssertionError: 1 != 2")
+
+    [failed] = until(lambda: [check for check in gitea.forge.checks(head) if check.state == "failed"])
+    assert gitea.forge.output(failed) == failed.summary
+    assert gitea.adapter_for("maintainer").output(failed).endswith("AssertionError: 1 != 2\n")
+
+
 def test_an_unchanged_list_costs_github_a_conditional_request(github):
     github.open_issue()
     lists = [github.forge.labelled(LABEL) for _ in "12"]
