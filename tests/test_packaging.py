@@ -45,6 +45,7 @@ def test_the_main_job_runs_from_an_install(world, source):
     assert flow("run", "Improve the greeting").get("waiting_for") == "approval"
     assert flow("approve", "1")["status"] == "done"
     assert flow("demo")["status"] == "done"
+    assert len(flow("eval", "--list")["cases"]) == 20
     data = next(venv.glob("lib/*/site-packages/orchestrator/_data"))
     assert all((data.parent / name).exists() for name in ("console/templates/task/diff.html", "console/static/live.js"))
     assert (data / "schemas/reviewer.json").exists()

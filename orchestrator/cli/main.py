@@ -8,7 +8,18 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from orchestrator.cli import applying, deciding, looking, operating, replies, reviewing, running, serving, setting_up
+from orchestrator.cli import (
+    applying,
+    deciding,
+    evaluating,
+    looking,
+    operating,
+    replies,
+    reviewing,
+    running,
+    serving,
+    setting_up,
+)
 from orchestrator.cli.common import Url
 from orchestrator.cli.output import configure_logging, print_json, say
 from orchestrator.domain.errors import FlowError, SetupError, disk_full
@@ -18,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (setting_up, running, looking, deciding, reviewing, applying, serving, operating, replies):
+for group in (setting_up, running, looking, deciding, reviewing, applying, evaluating, serving, operating, replies):
     app.add_typer(group.app)
 
 

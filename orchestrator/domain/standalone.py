@@ -9,7 +9,9 @@ from orchestrator.domain.panels import Rules
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.tasks import Brief, Task
 
-Scope = Literal["working-tree", "branch", "pr", "task"]
+Scope = Literal["working-tree", "branch", "pr", "task", "case"]
+CASE_PREFIX = "the change "
+"""Begins the name of an eval's case. No branch's name has a space."""
 
 
 class Target(Model):
@@ -33,6 +35,7 @@ class Target(Model):
             "branch": f"{branch} against {self.base_ref}",
             "pr": f"pull request {self.pr}",
             "task": f"task {self.task}",
+            "case": f"{CASE_PREFIX}{branch}",
         }[self.scope]
 
 

@@ -64,6 +64,8 @@ class Bubblewrap:
     objects: Sequence[Path]
     state: Path
     """The folder of all stores, this repository's and others'."""
+    hidden: Sequence[Path] = ()
+    """More folders to cover up, wherever a mount would show them."""
     confines: ClassVar[bool] = True
 
     def inside(self, places: Places) -> Places:
@@ -144,11 +146,11 @@ class Bubblewrap:
             *self._configured("read"),
             *self._configured("write"),
         ]
-        exposed = {mount.path for mount in wanted}
+        exposed, never = {mount.path for mount in wanted}, (self.state, *self.hidden)
         hidden = [
             Mount(path, "hide")
-            for path in self._private
-            if path.is_dir() and (path == self.state or path not in exposed) and exposed & {path, *path.parents}
+            for path in (*self._private, *self.hidden)
+            if path.is_dir() and (path in never or path not in exposed) and exposed & {path, *path.parents}
         ]
         return _without_redundancy([*wanted, *hidden])
 

@@ -42,6 +42,8 @@ def _described(frozen: Frozen) -> Iterator[str]:
         span = f"{target.base}..{target.head}"
         log = frozen.bench.vault.git.output("log", "--no-merges", "--reverse", "--max-count=100", "--format=%B", span)
         yield f"# The commits of {target.name}\n\n{log.decode(errors='replace')}"
+    elif target.scope == "case":
+        yield frozen.bench.vault.git("log", "--max-count=1", "--format=%B", target.head)
     else:
         yield "Uncommitted work, with no description."
 

@@ -32,32 +32,37 @@ def run_review(
     project: Project, request: Request, show: Callable[[Entry], None], warn: Callable[[str], None]
 ) -> Outcome:
     with tempfile.TemporaryDirectory(dir=project.state, prefix="bench-") as scratch:
-        frozen = freeze(project, request, Path(scratch))
-        bench, target = frozen.bench, frozen.target
-        last = bench.store.reviews.of(target)
-        if bench.vault.tree_of(target.base) == bench.vault.tree_of(target.head):
-            left_out = f" Left out: {listing(frozen.left_out)}." if frozen.left_out else ""
-            raise SetupError("empty_diff", f"There is nothing to review in {target.name}.{left_out}")
-        _check_rejections(request, last, target.name)
-        if request.post:
-            hosting.preflight(frozen)
-        bench.seat(request.lenses, has_claims=target.scope == "task")
-        doctor.require_ready(bench)
-        pausing.retry_logins(bench)
+        return review_frozen(freeze(project, request, Path(scratch)), request, show, warn)
 
-        number = (last or bench.store.reviews.begin(target)).id
-        scheduler = Scheduler(bench, number)
-        if not scheduler.claim(number):
-            raise SetupError("already_running", f"Another review of {target.name} is running.")
-        try:
-            review = _convene(frozen, request, bench.store.reviews.get(number))
-            if warning := size_warning(review):
-                warn(warning)
-            _drive(scheduler, number, show)
-            outcome = Outcome(_concluded(bench, number))
-        finally:
-            scheduler.release(keep=set())
-        return hosting.finish(frozen, request, outcome) if frozen.pull else outcome
+
+def review_frozen(
+    frozen: Frozen, request: Request, show: Callable[[Entry], None], warn: Callable[[str], None]
+) -> Outcome:
+    bench, target = frozen.bench, frozen.target
+    last = bench.store.reviews.of(target)
+    if bench.vault.tree_of(target.base) == bench.vault.tree_of(target.head):
+        left_out = f" Left out: {listing(frozen.left_out)}." if frozen.left_out else ""
+        raise SetupError("empty_diff", f"There is nothing to review in {target.name}.{left_out}")
+    _check_rejections(request, last, target.name)
+    if request.post:
+        hosting.preflight(frozen)
+    bench.seat(request.lenses, has_claims=target.scope == "task")
+    doctor.require_ready(bench)
+    pausing.retry_logins(bench)
+
+    number = (last or bench.store.reviews.begin(target)).id
+    scheduler = Scheduler(bench, number)
+    if not scheduler.claim(number):
+        raise SetupError("already_running", f"Another review of {target.name} is running.")
+    try:
+        review = _convene(frozen, request, bench.store.reviews.get(number))
+        if warning := size_warning(review):
+            warn(warning)
+        _drive(scheduler, number, show)
+        outcome = Outcome(_concluded(bench, number))
+    finally:
+        scheduler.release(keep=set())
+    return hosting.finish(frozen, request, outcome) if frozen.pull else outcome
 
 
 def _check_rejections(request: Request, last: Review | None, name: str) -> None:

@@ -4,7 +4,7 @@ import time
 
 from sqlalchemy import Select, func, select
 
-from orchestrator.domain.standalone import Review, Target
+from orchestrator.domain.standalone import CASE_PREFIX, Review, Target
 from orchestrator.domain.tasks import Brief
 from orchestrator.store.database import Database
 from orchestrator.store.keys import subject
@@ -40,7 +40,9 @@ class Reviews:
         return next(iter(self._read(_REVIEWS.where(subjects.c.origin == _origin(target)))), None)
 
     def latest(self, most: int = 50) -> list[Review]:
-        return self._read(_REVIEWS.order_by(subjects.c.updated_at.desc()).limit(most))
+        """An eval's are left out: they are not of this repository."""
+        own = _REVIEWS.where(~subjects.c.origin.startswith(f"review of {CASE_PREFIX}"))
+        return self._read(own.order_by(subjects.c.updated_at.desc()).limit(most))
 
     def _read(self, query: Select[str]) -> list[Review]:
         with self.database.reading() as connection:

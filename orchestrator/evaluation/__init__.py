@@ -1,0 +1,1 @@
+"""`eval`: the configured panel, on changes whose defects are known."""

@@ -1,0 +1,78 @@
+"""What an eval will do and what came of it, as the documents that every format is made from."""
+
+from collections.abc import Sequence
+
+from orchestrator.actions import doctor
+from orchestrator.actions.views import Json
+from orchestrator.config.settings import Config, ReviewerConfig
+from orchestrator.domain.errors import FlowError
+from orchestrator.evaluation.cases import Case
+from orchestrator.evaluation.running import Evaluation, Result
+from orchestrator.evaluation.scoring import Mark, spent, total
+
+_FINDING_KEYS = {"reviewer", "severity", "category", "file", "line", "end_line", "issue", "evidence"}
+
+
+def plan(evaluation: Evaluation, *, fresh: bool) -> Json:
+    config = evaluation.config
+    warnings = list(doctor.unpriced(evaluation.project, config))
+    if config.sandbox.backend == "none":
+        warnings.append("There is no sandbox, so a reviewer that goes looking can read the labels.")
+    return {
+        "cases": [_case(name, case) for name, case in evaluation.cases.items()],
+        "answered": [] if fresh else evaluation.answered(),
+        "reviewers": [_reviewer(config, entry) for entry in config.reviewers],
+        "verify": config.review.verify,
+        "budget": config.budget.model_dump(exclude_none=True),
+        "warnings": warnings,
+    }
+
+
+def report(evaluation: Evaluation, results: Sequence[Result], error: FlowError | None) -> Json:
+    config, done = evaluation.config, {result.name for result in results}
+    return {
+        "error": error and {"code": error.code, "message": error.message},
+        "reviewers": [
+            _reviewer(config, entry) | total([r.reviewers[entry.name] for r in results if entry.name in r.reviewers])
+            for entry in config.reviewers
+        ],
+        "panel": total([result.panel for result in results]),
+        "cases": [case_view(result) for result in results],
+        "not_run": [name for name in evaluation.cases if name not in done],
+    }
+
+
+def case_view(result: Result) -> Json:
+    findings = [
+        finding.model_dump(include=_FINDING_KEYS) | {"matches": matches} for finding, matches in result.panel.findings
+    ]
+    reviewers = {name: _mark(mark) for name, mark in result.reviewers.items()}
+    return _case(result.name, result.case) | {
+        "panel": _mark(result.panel),
+        "reviewers": reviewers,
+        "findings": findings,
+    }
+
+
+def _case(name: str, case: Case) -> Json:
+    return {"name": name, "labelled_by": case.labelled_by, "defects": [defect.what for defect in case.defects]}
+
+
+def _reviewer(config: Config, entry: ReviewerConfig) -> Json:
+    return {
+        "name": entry.name,
+        "lens": entry.lens,
+        "harness": entry.harness,
+        "model": entry.model or config.harness(entry.harness or "").model,
+        "always": entry.min_risk == "low" or not (entry.min_risk or entry.triggers),
+    }
+
+
+def _mark(mark: Mark) -> Json:
+    return {
+        "verdict": mark.verdict,
+        "defects": list(mark.defects),
+        "false_block": mark.is_false_block,
+        "malformed": mark.malformed,
+        "failures": list(mark.failures),
+    } | spent(mark.runs)

@@ -1,0 +1,124 @@
+"""Holds a finished review against a case's labels, and adds the marks up."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from orchestrator.actions.views import Json
+from orchestrator.core.panel import hear
+from orchestrator.domain.events import AgentRan
+from orchestrator.domain.findings import Ledger, Observation
+from orchestrator.domain.panels import Panel, Verdict
+from orchestrator.domain.runs import Usage
+from orchestrator.evaluation.cases import Case, Defect, Place
+from orchestrator.review.verdict import verdict
+
+SLACK_LINES = 2
+Fate = Literal["caught", "noted", "missed"]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """How one reviewer, or the whole panel, did on one case."""
+
+    is_clean: bool
+    verdict: Verdict
+    defects: tuple[Fate, ...]
+    findings: tuple[tuple[Observation, bool], ...]
+    """Each with whether it matches a known defect."""
+    failures: tuple[str, ...]
+    replies: int
+    malformed: int
+    runs: tuple[AgentRan, ...]
+
+    @property
+    def is_false_block(self) -> bool:
+        return self.is_clean and self.verdict in ("request_changes", "block")
+
+
+def matches(report: Observation, defect: Defect) -> bool:
+    said = " ".join(filter(None, (report.issue, report.evidence, report.suggestion, report.defect)))
+    if defect.words and not any(_has(said, word) for word in defect.words):
+        return False
+    return any(_is_at(report, place, has_words=bool(defect.words)) for place in defect.at)
+
+
+def _has(text: str, word: str) -> bool:
+    """`escap` is in "escaping", but `race` is not in "trace"."""
+    boundary = r"(?<![a-z])" if word[0].isascii() and word[0].isalpha() else ""
+    return re.search(boundary + re.escape(word), text, re.IGNORECASE) is not None
+
+
+def _is_at(report: Observation, place: Place, *, has_words: bool) -> bool:
+    if report.file != place.file:
+        return False
+    if place.first is None or place.last is None:
+        return True
+    if report.line is None:
+        return has_words
+    return report.line - SLACK_LINES <= place.last and place.first <= (report.end_line or report.line) + SLACK_LINES
+
+
+def mark(case: Case, panel: Panel, ledger: Ledger, runs: Sequence[AgentRan]) -> Mark:
+    reports = [(finding, report) for finding in ledger for report in finding.reports if not report.retracted]
+
+    def fate(defect: Defect) -> Fate:
+        blocks = [finding.blocks and report.stops_approval for finding, report in reports if matches(report, defect)]
+        return "caught" if any(blocks) else "noted" if blocks else "missed"
+
+    replies = sum(run.role == "reviewer" and run.failure is None for run in runs)
+    return Mark(
+        is_clean=case.clean,
+        verdict=verdict(panel, ledger),
+        defects=tuple(map(fate, case.defects)),
+        findings=tuple((report, any(matches(report, defect) for defect in case.defects)) for _, report in reports),
+        failures=tuple(
+            f"{key}: {answer.failure.message if answer.failure else 'it left files out.'}"
+            for key, answer in sorted(panel.answers.items())
+            if not answer.complete
+        ),
+        replies=replies,
+        # A seat ends at its first sound reply, so each of the others was sent back or refused.
+        malformed=replies - sum(answer.complete for answer in panel.answers.values()),
+        runs=tuple(runs),
+    )
+
+
+def mark_alone(case: Case, panel: Panel, reviewer: str, runs: Sequence[AgentRan]) -> Mark:
+    """As if it had been the whole panel, with no verifier."""
+    alone = panel.but(seats=tuple(seat for seat in panel.seats if seat.reviewer == reviewer), answers={})
+    ledger: Ledger = ()
+    for seat in alone.seats:
+        alone, ledger = hear(alone, ledger, seat, panel.answers[seat.key].but(filed=None))
+    return mark(case, alone, ledger, [run for run in runs if (run.role, run.name) == ("reviewer", reviewer)])
+
+
+def total(marks: Sequence[Mark]) -> Json:
+    """A failure never flatters: its defects count as missed, and its clean case does not count as passed."""
+    fates = [fate for one in marks for fate in one.defects]
+    clean = sum(one.is_clean and one.verdict != "incomplete" for one in marks)
+    false_blocks = sum(one.is_false_block for one in marks)
+    return {
+        "cases": len(marks),
+        "defects": len(fates),
+        "caught": fates.count("caught"),
+        "noted": fates.count("noted"),
+        "recall": round(fates.count("caught") / len(fates), 4) if fates else None,
+        "clean": clean,
+        "false_blocks": false_blocks,
+        "incomplete": sum(bool(one.failures) for one in marks),
+        "replies": sum(one.replies for one in marks),
+        "malformed": sum(one.malformed for one in marks),
+    } | spent(run for one in marks for run in one.runs)
+
+
+def spent(runs: Iterable[AgentRan]) -> Json:
+    every = list(runs)
+    usage = sum((run.usage for run in every), Usage())
+    return {
+        "cost_usd": usage.cost_usd,
+        "tokens": usage.tokens,
+        "seconds": round(sum(run.seconds for run in every), 2),
+        "ran_on": sorted({run.harness for run in every}),
+    }
