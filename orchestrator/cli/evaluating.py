@@ -31,6 +31,7 @@ def evaluate(
     from orchestrator.evaluation import report
     from orchestrator.evaluation.loading import SHIPPED, load_cases
     from orchestrator.evaluation.running import Evaluation, Result
+    from orchestrator.supervisor.foreground import Stopped
 
     project, source = here(), folder or SHIPPED
     evaluation = Evaluation(project, source, load_cases(source, _names(case), project.vault), _names(lens))
@@ -46,13 +47,16 @@ def evaluate(
         with evaluation.begun(fresh=fresh):
             for number, name in enumerate(evaluation.cases, 1):
                 if not as_json:
-                    say(f"\nCase {number} of {len(evaluation.cases)}: {name}")
+                    kept = " (kept)" if name in plan["answered"] else ""
+                    say(f"\nCase {number} of {len(evaluation.cases)}: {name}{kept}")
                 with progress(as_json) as show:
                     results.append(evaluation.judge(name, show, lambda warning: say(warning, error=True)))
+    except KeyboardInterrupt:  # Between two cases. A review handles its own.
+        error = Stopped("interrupted", "Stopped. The same command goes on from here.")
     except FlowError as stopped:
-        if not results:
-            raise
         error = stopped
+    if error and not results:
+        raise error
     result = report.report(evaluation, results, error)
     print_json(result) if as_json else scorecard.print_report(result)
     raise typer.Exit(error.exit_code if error else 3 if result["panel"]["incomplete"] else 0)

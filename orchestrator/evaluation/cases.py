@@ -10,11 +10,12 @@ from pydantic import AfterValidator, Field, model_validator
 from orchestrator.config.values import Table, matching
 
 Words = Annotated[str, matching(r"(?s)\s*[^\s\0][^\0]*", "write some text")]
+_GIT_REFUSES = re.compile(r"(?i)\.{0,2}|(\.git|git~1)[. ]*(:.*)?")
 _PLACE = re.compile(r"(?s)(.+?)(?::\s*([0-9]{1,9})(?:\s*[-\u2013]\s*([0-9]{1,9}))?)?")
 
 
 def _inside(path: str) -> str:
-    if re.search(r"[\\\x00-\x1f]", path) or {"", ".", "..", ".git"} & set(path.lower().split("/")):
+    if re.search(r"[\\\x00-\x1f]", path) or any(map(_GIT_REFUSES.fullmatch, path.split("/"))):
         raise ValueError('give a path from the root, with / between folders and outside .git, such as "src/app.py"')
     return path
 

@@ -80,6 +80,7 @@ def test_the_manuals_example_reads_the_same_when_saved_on_windows(tmp_path, enco
         ('"pages.py" =', "pages.py =", "Put its path in quotes"),
         ('"pages.py" =', '"../pages.py" =', "give a path from the root"),
         ('"pages.py" =', '".git/config" =', "outside .git"),
+        ('"pages.py" =', '"GIT~1/config" =', "outside .git"),
         ("[after]", '[after]\n"pages.py/x" = ""', "both a file and a folder"),
         ("return total // size", "return -(-total // size)", "changes nothing"),
     ],
