@@ -4,12 +4,15 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from shlex import quote
 
 from pydantic import ByteSize
 
 from orchestrator.actions.project import Project
 from orchestrator.actions.ran import KEPT_OUTPUT_BYTES, Ran
 from orchestrator.actions.secrets import Secrets
+from orchestrator.config.gates import Gate
+from orchestrator.config.sandbox import Service
 from orchestrator.config.settings import Config
 from orchestrator.domain.text import without_colour
 from orchestrator.harnesses.credentials import login_tokens
@@ -17,6 +20,7 @@ from orchestrator.sandbox.backend import Access, Places, Sandbox, environment
 from orchestrator.sandbox.indexes import Indexes, known_indexes
 from orchestrator.sandbox.network import Reach, proxy_variables
 from orchestrator.sandbox.runs import Private, Result, Run, Spec
+from orchestrator.sandbox.services import with_services
 from orchestrator.workspace.files import plant
 
 
@@ -29,12 +33,19 @@ class Program:
     final_events: Sequence[str] = ()
     holding: Sequence[int] = ()
     reach: Reach = field(default_factory=Reach)
+    timeout: float | None = None
+    """In place of both of the usual limits on time."""
 
     @classmethod
     def shell(cls, command: str, places: Places) -> "Program":
         """A gate or the setup: it may download packages, and gets no credential."""
         argv = ["/bin/sh", "-c", f"exec 2>&1; {command}"]
         return cls(argv, Access(places, writable=True), {"CI": "true"}, reach=Reach(packages=True))
+
+    @classmethod
+    def gate(cls, gate: Gate, command: str, places: Places, services: Sequence[Service] = ()) -> "Program":
+        program = cls.shell(f"cd {quote(f'./{gate.cwd}')} || exit 127; {command}" if gate.cwd else command, places)
+        return replace(program, argv=with_services(program.argv, services, are_needed=True), timeout=gate.timeout)
 
 
 @dataclass(frozen=True)
@@ -68,8 +79,8 @@ class Confinement:
         spec = Spec(
             argv=tuple(self.sandbox.wrap(program.argv, replace(program.access, readable=indexes.folders))),
             cwd=str(places.checkout),
-            timeout=config.limits.step_timeout,
-            stall_timeout=config.limits.stall_timeout,
+            timeout=program.timeout or config.limits.step_timeout,
+            stall_timeout=program.timeout or config.limits.stall_timeout,
             final_events=tuple(program.final_events),
             max_output=config.limits.step_output,
             network=network,
@@ -94,6 +105,9 @@ class Confinement:
             "processes": f"it had over {sandbox.processes} processes and threads (sandbox.processes).",
         }.get(result.ending)
 
-    def ran(self, run: Run, result: Result) -> Ran:
+    def ran(self, run: Run, result: Result, timeout: float | None = None) -> Ran:
         output = run.tail("stdout", KEPT_OUTPUT_BYTES) + run.tail("stderr", 4096) + result.error
-        return Ran(result.exit_code, without_colour(output), self.overrun(result), run.refusals())
+        overrun = self.overrun(result)
+        if timeout and result.ending in ("timeout", "stalled"):
+            overrun = f"it was still running after {timeout:g} s (the gate's timeout)."
+        return Ran(result.exit_code, without_colour(output), overrun, run.refusals())

@@ -53,6 +53,10 @@ def _document(found: Initialized, guess: Guess | None) -> str:
 # Every key is optional. `agent-flow doctor` checks this file.
 {line("base", found.base, "main")}
 
+# A read-only agent first writes criteria and a plan, or finds the task unclear, done or too large.
+# It costs one more run for each task; delete this table to go without.
+[planner]
+
 [implementer]
 {line("harness", found.implementer, "claude")}
 

@@ -8,6 +8,15 @@ from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
 from orchestrator.review.ledger import ranked
 
+_EFFECTS = {
+    ("plan_approval", "accept"): "Implement this plan.",
+    ("plan_approval", "retry"): "Plan again, with your answer.",
+    ("already_done", "accept"): "Close it as done.",
+    ("already_done", "retry"): "Implement it all the same, with your answer.",
+    ("split", "accept"): "Queue these parts as tasks.",
+    ("split", "retry"): "Plan again, with your answer.",
+}
+
 
 def cost(usage: Usage) -> str:
     if usage.cost_usd is not None:
@@ -51,10 +60,25 @@ def effect(task: Task, option: str) -> str:
     escalation = task.escalation
     if option == "cancel" or escalation is None:
         return "Give the task up. Its work stays in git."
+    if (escalation.kind, option) in _EFFECTS:
+        return _EFFECTS[escalation.kind, option]
+    if option == "fix":
+        return "Make mending the base this task's job."
     if escalation.kind == "protected_path":
         return "Allow exactly these edits." if option == "accept" else "Have the implementer revert them."
     if option == "accept":
         return "Take it to approval as it is."
     if escalation.kind == "budget":
         return "Go on, under a raised cap or with one more budget."
+    if escalation.kind == "needs_human" and escalation.redo:
+        return "Plan again, with your answer."
     return "Run what failed again." if escalation.redo else "Another round, with your answer."
+
+
+def ending(task: Task) -> str:
+    """How a task that is done came to be so."""
+    if task.merged:
+        return f"Merged into {task.base_branch} as {task.merged[:12]}."
+    if task.parts:
+        return f"Done in its parts: tasks {', '.join(map(str, task.parts))}."
+    return f"Accepted, and left on {task.branch}." if task.change else "It had been done already."

@@ -61,6 +61,35 @@ def add_gardening(project: Project, merged: Task) -> Task:
     return _create(project, event, f"gardening after task {merged.id}")
 
 
+def add_parts(project: Project, whole: Task) -> tuple[int, ...]:
+    """The tasks of an accepted split. Asked again, it finds the same ones."""
+    numbers: list[int] = []
+    parts = (whole.plan and whole.plan.parts) or ()
+    for index, part in enumerate(parts, 1):
+        criteria = tuple(Criterion(id=f"C{n}", text=one_line(text, 1000)) for n, text in enumerate(part.criteria, 1))
+        text = f"{part.title}\n\n{part.text}\n\nThis is part {index} of: {whole.brief.title}"
+        event = events.Created(
+            actor=project.operator,
+            brief=Brief(title=one_line(part.title, 120), text=text, criteria=criteria, labels=whole.brief.labels),
+            base_branch=whole.base_branch,
+            priority=whole.priority,
+            after=_distinct([*whole.after, *(numbers[earlier - 1] for earlier in part.after or ())]),
+            source=whole.source and Source(),
+            part_of=whole.id,
+        )
+        if index == len(parts) and (whole.brief.deliverables or whole.brief.judged != whole.brief.criteria):
+            event = event.but(brief=_with_duties_of(whole.brief, event.brief), after=(*whole.after, *numbers))
+        numbers.append(_create(project, event, f"part {index} of task {whole.id}, step {whole.steps_issued}").id)
+    return tuple(numbers)
+
+
+def _with_duties_of(whole: Brief, last: Brief) -> Brief:
+    """A planner cannot pass on what a person must check or what must be delivered, so the last part inherits it."""
+    manual = (criterion for criterion in whole.criteria if criterion.manual)
+    criteria = (c.but(id=f"C{n}") for n, c in enumerate((*last.criteria, *manual), 1))
+    return last.but(criteria=tuple(criteria), deliverables=whole.deliverables)
+
+
 def schedule(project: Project, task_id: int, priority: int | None, after: Sequence[int] | None) -> Task:
     task = project.store.task(task_id)
     for earlier in after or ():
@@ -77,7 +106,7 @@ def schedule(project: Project, task_id: int, priority: int | None, after: Sequen
 
 
 def issue_document(task: Task) -> str:
-    criteria = "\n".join(f"{criterion.id}: {criterion.text}" for criterion in task.brief.criteria)
+    criteria = "\n".join(f"{c.id}{' (a person will check this)' * c.manual}: {c.text}" for c in task.brief.criteria)
     return untrusted(f"{task.brief.text}\n\n---\nCriteria by id:\n{criteria}", "issue") + "\n"
 
 

@@ -1,15 +1,17 @@
 """The operator's actions on tasks. Each is one write to the store, so it needs no supervisor."""
 
 import re
+from collections.abc import Sequence
 from typing import get_args
 
 from orchestrator.actions.outlook import Outlook
 from orchestrator.actions.project import Project
+from orchestrator.actions.queueing import add_parts, issue_document
 from orchestrator.domain import events
-from orchestrator.domain.briefs import MAX_TEXT_BYTES
+from orchestrator.domain.briefs import MAX_TEXT_BYTES, read_brief
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.tasks import Option, Task
-from orchestrator.domain.text import one_line
+from orchestrator.domain.text import listing, one_line
 from orchestrator.workspace import diffs
 
 MAX_MESSAGE_BYTES = MAX_TEXT_BYTES // 8
@@ -38,13 +40,28 @@ def resolve(project: Project, task_id: int, option: str, message: str = "", head
         raise Refused("stale_head", f"Task {task.id} is no longer at {head[:12]}. Read its question again.")
     # If the operator has raised the cap, that is the answer. If not, a retry is worth one more budget.
     about_budget = chosen == "retry" and task.escalation is not None and task.escalation.kind == "budget"
+    is_a_split = chosen == "accept" and task.escalation is not None and task.escalation.kind == "split"
     event = events.Resolved(
         actor=project.operator,
         option=chosen,
         message=message and _message(message),
         budget_from=project.store.meter.of_task(task_id) if about_budget and Outlook(project).overspent(task) else None,
+        parts=add_parts(project, task) if is_a_split else (),
     )
     return project.advance(task_id, event)
+
+
+def edit(project: Project, task_id: int, text: str | None, manual: Sequence[str] = ()) -> Task:
+    """Replace its text, and with that its criteria; and mark some of them as for a person to check."""
+    brief = project.store.task(task_id).brief
+    brief = brief if text is None else read_brief(text, brief.labels)
+    names = {"C" + name.strip().upper().removeprefix("C") for name in manual}
+    if unknown := sorted(names - (known := {criterion.id for criterion in brief.criteria})):
+        raise SetupError("usage", f"There is no criterion {listing(unknown)}. There are {len(known)}, from C1.")
+    criteria = tuple(c.but(manual=c.manual or c.id in names) for c in brief.criteria)
+    task = project.advance(task_id, events.Edited(actor=project.operator, brief=brief.but(criteria=criteria)))
+    project.keep(task.id, "issue.md", issue_document(task))
+    return task
 
 
 def dismiss(project: Project, task_id: int, finding: str, message: str) -> Task:

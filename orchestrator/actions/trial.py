@@ -61,23 +61,24 @@ def _try(project: Project, config: Config, checkout: Checkout) -> Iterator[Check
         yield Check("git lfs", "warning", f"steps see only a pointer for {listing(pointers)}. Run `git lfs fetch`.")
     downloads(project).lend(places.home)
 
-    def run(name: str, command: str) -> Ran:
+    def run(name: str, program: Program) -> Ran:
         confinement, run = Confinement(project, config), Run(checkout.folder / name)
-        confinement.start(run, Program.shell(command, places))
+        confinement.start(run, program)
         try:
-            return confinement.ran(run, run.wait())
+            return confinement.ran(run, run.wait(), program.timeout)
         finally:
             run.stop()
             run.wait()
 
     if setup := config.workspace.setup:
-        ran = run("setup", setup)
+        ran = run("setup", Program.shell(setup, places))
         yield _report("setup", setup, branch, ran)
         if not ran.passed:
             return
         downloads(project).keep(places.home, provisions.setup_key(base))
     for number, gate in enumerate(config.gates):
-        yield _report(f"gate {gate.name}", gate.run, branch, run(f"gate{number}", gate.run), needed=not gate.guessed)
+        ran = run(f"gate{number}", Program.gate(gate, gate.run, places, config.workspace.services))
+        yield _report(f"gate {gate.name}", gate.run, branch, ran, needed=gate.required and not gate.guessed)
 
 
 def _report(name: str, command: str, branch: str, ran: Ran, *, needed: bool = True) -> Check:
@@ -88,6 +89,10 @@ def _report(name: str, command: str, branch: str, ran: Ran, *, needed: bool = Tr
     lines = [
         f"`{command}` fails on {branch}: {ran.overrun or f'exit code {ran.exit_code}.'}",
         *(f"  | {line[:300]}" for line in ran.output.strip().splitlines()[-_SHOWN_LINES:]),
-        *(refusals or hints or [f"If it fails on {branch} outside the sandbox too, each task will have to mend that."]),
+        *(
+            refusals
+            or hints
+            or [f"If it fails on {branch} outside the sandbox too, tasks will wait until that is mended."]
+        ),
     ]
     return Check(name, "failed" if needed else "warning", "\n".join(lines))

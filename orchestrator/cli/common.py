@@ -64,7 +64,8 @@ def drive(project: Project, task_id: int, as_json: bool, *, paid: bool = True) -
 def see_through(project: Project, decided: Task, as_json: bool) -> Task:
     from orchestrator.cli.controls import Local
 
-    return await_end(Local(project), decided.id, as_json) if decided.phase in ("merging", "cancelled") else decided
+    is_ending = decided.phase == "merging" or decided.is_closed
+    return await_end(Local(project), decided.id, as_json) if is_ending else decided
 
 
 def await_end(controls: Controls, task_id: int, as_json: bool) -> Task:

@@ -11,6 +11,7 @@ import typer
 from orchestrator.cli import (
     applying,
     deciding,
+    editing,
     evaluating,
     looking,
     operating,
@@ -29,7 +30,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (setting_up, running, looking, deciding, reviewing, applying, evaluating, serving, operating, replies):
+for group in (
+    setting_up,
+    running,
+    looking,
+    deciding,
+    editing,
+    reviewing,
+    applying,
+    evaluating,
+    serving,
+    operating,
+    replies,
+):
     app.add_typer(group.app)
 
 

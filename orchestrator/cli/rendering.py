@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from orchestrator.actions.overview import Overview
-from orchestrator.actions.phrases import cost, counted
+from orchestrator.actions.phrases import cost, counted, effect, ending
 from orchestrator.core.cautions import cautions
 from orchestrator.core.policy import needs_a_person
 from orchestrator.domain.findings import Finding
@@ -97,6 +97,8 @@ def print_case(task: Task) -> None:
     if task.claims:
         print_section("The implementer says", [task.claims.summary, *(f"- {d}" for d in task.claims.decisions or ())])
     print_section("Criteria", _criteria(task))
+    if task.plan and task.plan.status == "planned" and task.round:
+        print_section("The plan", [task.plan.summary, *(f"- {step}" for step in task.plan.steps or ())])
     if task.change:
         classification = task.change.classification
         files = (f"{f.status:8} {one_line(f.path)}  +{f.added} -{f.removed}" for f in classification.files)
@@ -126,9 +128,7 @@ def _print_heading(task: Task) -> None:
     if link := task.pull.url if task.pull else task.source and task.source.url:
         print_line(link, "dim")
     if task.phase == "done":
-        print_line(
-            f"Merged into {task.base_branch} as {task.merged[:12]}." if task.merged else f"Left on {task.branch}."
-        )
+        print_line(ending(task))
 
 
 def _print_question(task: Task) -> None:
@@ -145,7 +145,7 @@ def _print_question(task: Task) -> None:
 def _print_next_steps(task: Task) -> None:
     steps = list(_next_steps(task))
     width = max((len(command) for command, _ in steps), default=0)
-    print_section("Next", (f"agent-flow {command.ljust(width)}  # {effect}" for command, effect in steps))
+    print_section("Next", (f"agent-flow {command.ljust(width)}  # {does}" for command, does in steps))
 
 
 def _next_steps(task: Task) -> Iterator[tuple[str, str]]:
@@ -160,18 +160,9 @@ def _next_steps(task: Task) -> Iterator[tuple[str, str]]:
         yield f'rework {number} -m "..."', "send it back"
         yield f"cancel {number}", "give it up"
     elif escalation := task.escalation:
-        if escalation.kind == "budget":
-            yield f"resolve {number} retry", "go on, with a raised cap or else one more budget"
-        elif escalation.redo:
-            yield f"resolve {number} retry", "run what failed again, in the same round"
-        else:
-            yield f'resolve {number} retry -m "..."', "another round, with your answer"
-        if "accept" in escalation.options:
-            waives = escalation.kind == "protected_path"
-            yield (
-                f"resolve {number} accept",
-                "allow exactly these edits" if waives else "take it to approval as it is",
-            )
+        for option in escalation.options[:-1]:
+            words = ' -m "..."' if "your answer" in (does := effect(task, option)) else ""
+            yield f"resolve {number} {option}{words}", does[0].lower() + does[1:].rstrip(".")
         if blocker := next((finding for finding in task.findings if finding.blocks), None):
             yield f'dismiss {number} {blocker.id} -m "..."', "overrule a finding"
         yield f"resolve {number} cancel", "give it up"
@@ -186,7 +177,8 @@ def _criteria(task: Task) -> Iterator[str]:
     for criterion in task.brief.criteria:
         answers = [answer for report in reports for answer in report.criteria if answer.id == criterion.id]
         worst = min(answers, key=lambda answer: answer.met, default=None)
-        yield f"{criterion.id} {'' if worst is None else '[met] ' if worst.met else '[NOT MET] '}{criterion.text}"
+        mark = "[manual] " if criterion.manual else "" if worst is None else "[met] " if worst.met else "[NOT MET] "
+        yield f"{criterion.id} {mark}{criterion.text}"
         if worst and worst.evidence:
             yield f"     {one_line(worst.evidence, 400)}"
 

@@ -11,7 +11,7 @@ from orchestrator.domain.errors import SetupError
 
 app = typer.Typer()
 _PANEL = "Replies"
-Name = Annotated[str, typer.Argument(help="implementer, reviewer or verifier.", show_default=False)]
+Name = Annotated[str, typer.Argument(help="planner, implementer, reviewer or verifier.", show_default=False)]
 
 
 @app.command(rich_help_panel=_PANEL)

@@ -24,6 +24,7 @@ Issue = Annotated[int | None, typer.Option(metavar="N", min=1, help="Take this i
 Labels = Annotated[list[str] | None, typer.Option("--label", help="A label. `security` brings in more reviewers.")]
 Priority = Annotated[int, typer.Option(help="Higher starts sooner.")]
 After = Annotated[list[int] | None, typer.Option(metavar="ID", help="Start only when this task is done.")]
+FixesBase = Annotated[bool, typer.Option("--fixes-base", help="Its job is to mend a gate that fails on the base.")]
 _EXIT_CODES = {"escalated": 3, "cancelled": 1}
 
 
@@ -34,12 +35,13 @@ def run(
     issue: Issue = None,
     labels: Labels = None,
     priority: Priority = 0,
+    fixes_base: FixesBase = False,
     as_json: Json = False,
 ) -> None:
     """Add a task and drive it until it needs you. Beside a daemon, hand it over and follow it."""
     wanted, project = _wanted(text, file, issue), here()
     _get_ready(project)
-    task = _queue(project, wanted, labels or (), priority, ())
+    task = _queue(project, wanted, _labels(labels, fixes_base), priority, ())
     if not as_json:
         say(f"Task {task.id}: {task.brief.title}")
     _drive_and_report(project, task.id, as_json)
@@ -53,10 +55,11 @@ def add(
     labels: Labels = None,
     priority: Priority = 0,
     after: After = None,
+    fixes_base: FixesBase = False,
     as_json: Json = False,
 ) -> None:
     """Queue a task."""
-    report(_queue(here(), _wanted(text, file, issue), labels or (), priority, after or ()), as_json)
+    report(_queue(here(), _wanted(text, file, issue), _labels(labels, fixes_base), priority, after or ()), as_json)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -79,7 +82,8 @@ def schedule(
 def resume(task_id: TaskId, as_json: Json = False) -> None:
     """Drive a task on from where it stands."""
     project = here()
-    if project.store.task(task_id).phase in ("queued", "implementing", "checking", "reviewing", "ci", "triage"):
+    task = project.store.task(task_id)
+    if task.phase in ("queued", "ci") or task.red_base or any(step.is_paid for step in task.pending):
         _get_ready(project)
     _drive_and_report(project, task_id, as_json)
 
@@ -103,6 +107,12 @@ def _drive_and_report(project: Project, task_id: int, as_json: bool) -> None:
     if task.waiting_for == "provider" and not as_json:
         print_pauses(project.store.pauses.all().values())
     raise typer.Exit(3 if task.delay or task.phase == "ci" else _EXIT_CODES.get(task.status, 0))
+
+
+def _labels(given: list[str] | None, fixes_base: bool) -> list[str]:
+    from orchestrator.domain.tasks import FIXES_BASE
+
+    return [*(given or ()), *[FIXES_BASE] * fixes_base]
 
 
 def _queue(project: Project, wanted: str | int, labels: Sequence[str], priority: int, after: Sequence[int]) -> Task:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import structlog
 
+from orchestrator.config.gates import Gate
 from orchestrator.config.guessing import guess_tests
 from orchestrator.config.loading import FILE_NAME, load_config, machine_file
 from orchestrator.config.roles import FOLDER, PARTS, Roles, prompt_files
-from orchestrator.config.settings import Config, Gate
+from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 
 log = structlog.get_logger()

@@ -94,8 +94,8 @@ def _advice(detail: ErrorDetails) -> str:
             return _unknown_key(key)
         case "missing":
             return f'this key is required. Add {key[-1]} = "…".'
-        case "tuple_type" if key in (("gates",), ("reviewers",)):
-            return f"write each entry under its own [[{key[0]}]], with two brackets."
+        case "tuple_type" if key in (("gates",), ("reviewers",), ("workspace", "services")):
+            return f"write each entry under its own [[{_spelled(key)}]], with two brackets."
         case "tuple_type":
             return f'expected a list, such as {key[-1]} = ["…"].'
         case "model_type" | "dict_type":
@@ -179,15 +179,17 @@ def _panel_faults(config: Config, roles: Roles) -> Iterator[tuple[Key, str]]:
 
 
 def _pattern_faults(config: Config) -> Iterator[tuple[Key, str]]:
-    for name, patterns in config.paths:
+    lists: dict[Key, tuple[str, ...]] = {("paths", name): patterns for name, patterns in config.paths}
+    lists |= {("gates", number, "paths"): gate.paths for number, gate in enumerate(config.gates)}
+    for key, patterns in lists.items():
         for index, pattern in enumerate(patterns):
             try:
                 GitIgnoreSpec.from_lines([pattern])
             except ValueError:
                 yield (
-                    ("paths", name, index),
+                    (*key, index),
                     f"{pattern!r} is not a gitignore pattern. Use / between folders.",
                 )
             else:
                 if pattern.startswith("./"):
-                    yield ("paths", name, index), f'"./" matches nothing. Write "{pattern[1:]}".'
+                    yield (*key, index), f'"./" matches nothing. Write "{pattern[1:]}".'

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import ByteSize, Field
 
-from orchestrator.config.values import Command, Count, Host, HostPath, Table, Variable, matching
+from orchestrator.config.values import Command, Count, Host, HostPath, Name, Seconds, Table, Variable, matching
 
 _Pattern = Annotated[
     str,
@@ -15,8 +15,17 @@ _Pattern = Annotated[
 ]
 
 
+class Service(Table):
+    name: Name
+    run: Command
+    ready: Command = "true"
+    """Succeeds once it can be used."""
+    timeout: Seconds = 60
+
+
 class WorkspaceConfig(Table):
     setup: Command | None = None
+    services: tuple[Service, ...] = ()
     copies: tuple[_Pattern, ...] = Field(default=(), alias="copy")
     submodules: bool = True
 

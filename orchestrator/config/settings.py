@@ -6,10 +6,11 @@ from pydantic import ByteSize, Field, model_validator
 
 from orchestrator.config.console import ConsoleConfig, NotifyConfig
 from orchestrator.config.forge import ForgeConfig
+from orchestrator.config.gates import Gate
 from orchestrator.config.harness import BUILT_IN, HarnessConfig
 from orchestrator.config.review import ReviewConfig
 from orchestrator.config.sandbox import SandboxConfig, WorkspaceConfig
-from orchestrator.config.values import Command, Count, Dollars, Name, Seconds, Table, Wait
+from orchestrator.config.values import Count, Dollars, Name, Seconds, Table, Wait
 from orchestrator.domain.changes import Risk, Trigger
 from orchestrator.domain.panels import Reviewer, Rules
 
@@ -31,11 +32,9 @@ class GardenerConfig(AgentConfig):
     enabled: bool = True
 
 
-class Gate(Table):
-    name: Name
-    run: Command
-    guessed: bool = False
-    """Detected, not chosen. It is skipped if it fails on the base too."""
+class PlannerConfig(AgentConfig):
+    approve: bool = False
+    """Each plan waits for the operator."""
 
 
 class Limits(Table):
@@ -88,6 +87,7 @@ DEFAULT_PANEL = (
 class Config(Table):
     base: str | None = None
     harnesses: dict[str, HarnessConfig] = Field(default_factory=dict)
+    planner: PlannerConfig | None = None
     implementer: AgentConfig = AgentConfig()
     reviewer: AgentConfig = AgentConfig()
     """The harness and model of every reviewer that names none."""
@@ -132,6 +132,7 @@ class Config(Table):
         usual = self.reviewer.but(harness=self.reviewer.harness or reviewer)
         writer = self.implementer.but(harness=self.implementer.harness or implementer)
         return self.but(
+            planner=self.planner and self.planner.but(**filled(self.planner, writer)),
             implementer=writer,
             gardener=self.gardener.but(**filled(self.gardener, writer)),
             reviewer=usual,
@@ -145,8 +146,8 @@ class Config(Table):
     @property
     def agents(self) -> tuple[AgentConfig, ...]:
         """Every agent that a task may need."""
-        optional = [(self.verifier, self.review.verify), (self.gardener, self.gardener.enabled)]
-        usual = (self.implementer, *self.reviewers, *(agent for agent, wanted in optional if wanted))
+        optional = [(self.verifier, self.review.verify), (self.gardener, self.gardener.enabled), (self.planner, True)]
+        usual = (self.implementer, *self.reviewers, *(agent for agent, wanted in optional if agent and wanted))
         fallbacks = (self.harness(agent.harness or "").fallback for agent in usual)
         return (*usual, *(AgentConfig(harness=name) for name in fallbacks if name))
 

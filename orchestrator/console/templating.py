@@ -55,6 +55,7 @@ _environment.filters |= {
     "duration": phrases.duration,
     "gist": phrases.gist,
     "effect": phrases.effect,
+    "ending": phrases.ending,
 }
 _environment.tests["web_address"] = lambda value: isinstance(value, str) and bool(re.match("https?://", value))
 

@@ -54,6 +54,10 @@ def _told(event: e.Event | None) -> str | None:
     match event:
         case e.Created():
             return "added the task"
+        case e.Planned(report=plan, problem=problem):
+            return f"the planner says {plan.status.replace('_', ' ')}: {plan.summary}" if plan else problem
+        case e.Probed(is_green=is_green):
+            return f"the base is {'green again' if is_green else 'still red'}"
         case e.Implemented(change=change):
             return f"commit {change.head[:10]}, {counted(len(change.classification.files), 'file')}"
         case e.Checked(gates=gates):

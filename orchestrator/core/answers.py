@@ -1,13 +1,13 @@
 """What an operator's answers do."""
 
 from orchestrator.core import panel as panels
-from orchestrator.core import rounds
+from orchestrator.core import planning, red_base, rounds
 from orchestrator.core.escalations import ABOUT_THE_REVIEW
 from orchestrator.core.moves import close, issue, new_round, put_forward, set_back
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.findings import Remark
-from orchestrator.domain.steps import Check, Review
+from orchestrator.domain.steps import Check, Merge, Review
 from orchestrator.domain.tasks import Escalation, Note, Setback, Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
@@ -40,18 +40,27 @@ def resolve(task: Task, event: events.Resolved) -> Task:
     escalation = task.escalation
     assert escalation is not None
     if event.option not in escalation.options:
+        why = "there is no checked change to accept" if event.option == "accept" else "it is not about a red base"
         raise Refused(
             "not_applicable",
-            f"`{event.option}` does not answer this {escalation.kind} escalation: there is no checked change "
-            f"to accept. The options are: {', '.join(escalation.options)}.",
+            f"`{event.option}` does not answer this {escalation.kind} escalation: {why}. "
+            f"The options are: {', '.join(escalation.options)}.",
         )
     if event.option == "cancel":
         return cancel(task, event)
     question = escalation.summary.partition("\nSo far:")[0]
-    task = _noted(task, event.actor, event.message, question).but(escalation=None, epoch=task.epoch + 1)
+    task = _noted(task, event.actor, event.message, question).but(escalation=None, pending=(), epoch=task.epoch + 1)
     if event.budget_from:
         task = task.but(budget_from=event.budget_from)
-    return _retry(task, escalation) if event.option == "retry" else _accept(task, escalation)
+    if event.option == "fix" and escalation.red_base:
+        red = escalation.red_base
+        newer = red.commit if red.commit != task.frozen.base else None
+        return send_back(
+            task.marked_as_fix().but(catch_up=newer), f"mend {listing(red.gates)}, which fails on the base"
+        )
+    if any(isinstance(work, Merge) for work in escalation.redo):
+        return red_base.merge_again(task.but(merge_problem=None), escalation.redo, event.at)
+    return _retry(task, escalation) if event.option == "retry" else _accept(task, escalation, event.parts)
 
 
 def _retry(task: Task, escalation: Escalation) -> Task:
@@ -70,7 +79,13 @@ def _retry(task: Task, escalation: Escalation) -> Task:
     return new_round(task.but(rejected_trees=()))
 
 
-def _accept(task: Task, escalation: Escalation) -> Task:
+def _accept(task: Task, escalation: Escalation, parts: tuple[int, ...]) -> Task:
+    if escalation.kind == "plan_approval":
+        return planning.carry_out(task)
+    if escalation.kind == "already_done":
+        return close(task, "done")
+    if escalation.kind == "split":
+        return planning.split(task, parts)
     if escalation.kind == "protected_path":
         contents = ((file.path, file.content) for file in rounds.unwaived(task))
         return issue(task.but(waived=(*task.waived, *contents)), [Check()])

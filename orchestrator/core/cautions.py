@@ -11,6 +11,8 @@ def cautions(task: Task) -> Iterator[Flag]:
     if task.override:
         yield Flag(kind="override", detail=f"accepted over a {task.override} escalation; the verdict stands")
     if task.change:
+        manual = (criterion for criterion in task.brief.criteria if criterion.manual)
+        yield from (Flag(kind="manual", detail=f"[ ] {c.id}, for you to check: {c.text}") for c in manual)
         yield from task.change.classification.flags
         yield from (Flag(kind="left_out", detail=f"not committed: {entry}") for entry in task.change.left_out)
         yield from (
@@ -18,8 +20,10 @@ def cautions(task: Task) -> Iterator[Flag]:
             for file in task.change.classification.files
             if file.protected and (file.path, file.content) in task.waived
         )
+    if task.plan_problem:
+        yield Flag(kind="no_plan", detail=task.plan_problem)
     for gate in task.gates:
-        if gate.outcome in ("flaky", "skipped"):
+        if gate.outcome in ("flaky", "skipped", "advisory"):
             yield Flag(kind=f"{gate.outcome}_gate", detail=f"{gate.name}: {gate.detail}")
     for finding in task.findings:
         if finding.state == "refuted":

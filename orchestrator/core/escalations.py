@@ -11,6 +11,7 @@ from orchestrator.domain.text import one_line
 ABOUT_THE_REVIEW: tuple[EscalationKind, ...] = (
     "max_rounds", "non_converging", "disputed_finding", "spec_error", "arch_error", "review_blocked",
 )  # fmt: skip
+ABOUT_THE_PLAN: tuple[EscalationKind, ...] = ("plan_approval", "already_done", "split")
 _ACCEPTABLE: tuple[EscalationKind, ...] = (*ABOUT_THE_REVIEW, "malformed_report", "incomplete_review")
 KIND_OF_FAILURE: dict[FailureKind, EscalationKind] = {
     "auth": "environment",
@@ -41,7 +42,7 @@ def escalate(task: Task, kind: EscalationKind, *lines: str, redo: Sequence[Work]
     # If the implementer failed, the head is the last round's, and the work since has had no check.
     judged = task.passed_gates and not any(isinstance(work, Implement) for work in redo)
     options: tuple[Option, ...] = ("retry", "cancel")
-    if kind == "protected_path" or (kind in _ACCEPTABLE and judged):
+    if kind in ("protected_path", *ABOUT_THE_PLAN) or (kind in _ACCEPTABLE and judged):
         options = ("retry", "accept", "cancel")
     summary = "\n".join([*lines, *_history(task)])
     escalation = Escalation(kind=kind, summary=summary, options=options, redo=tuple(redo))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, get_args
 
-from orchestrator.core import answers, feedback, merging, proposals, rounds, standalone
+from orchestrator.core import answers, feedback, merging, planning, proposals, red_base, rounds, standalone
 from orchestrator.core.moves import Stale as Stale
 from orchestrator.domain import events as e
 from orchestrator.domain.errors import Refused
@@ -36,25 +36,32 @@ def _nothing(task: Task, event: e.StepEnded, step: Step) -> Task:
     return task
 
 
-_WORKING: tuple[Phase, ...] = ("implementing", "checking", "reviewing")
+_WORKING: tuple[Phase, ...] = ("planning", "implementing", "checking", "reviewing")
 _ON_THE_FORGE: tuple[Phase, ...] = ("publishing", "ci", "triage")
 _PROPOSED: tuple[Phase, ...] = ("ci", "veto", "approval")
 _OPEN: tuple[Phase, ...] = ("queued", *_WORKING, *_ON_THE_FORGE, "veto", "approval", "escalated")
 _REVIEWED: tuple[Phase, ...] = ("veto", "approval", "publishing", "implementing", "escalated")
 _DELAYABLE: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "triage", "veto", "merging")
 _CLOSED: tuple[Phase, ...] = ("done", "cancelled")
-_ANSWERED: tuple[Phase, ...] = (*_WORKING, "publishing", "approval", "cancelled")
+_ANSWERED: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "veto", "approval", "merging", *_CLOSED)
+_UNDER_WAY = tuple(phase for phase in _OPEN if phase not in ("queued", "planning", "escalated"))
 _PAST_CI: tuple[Phase, ...] = ("veto", "approval", "merging")
 _SENT_BACK: tuple[Phase, ...] = ("implementing", "escalated")
 
 RULES = (
-    Rule(("queued",),                  e.Started,      rounds.start,       ("implementing",)),
+    Rule(("queued",),                  e.Started,      planning.start,     ("planning", "implementing", "done")),
+    Rule(("planning",),                e.Planned,      planning.planned,   _SENT_BACK),
+    Rule(("planning",),                e.StepFailed,   rounds.failed,      ("escalated",)),
     Rule(("implementing",),            e.Implemented,  rounds.implemented, ("checking", "escalated")),
     Rule(("checking",),                e.Checked,      rounds.checked,     ("reviewing", *_SENT_BACK)),
     Rule(("implementing", "checking"), e.StepFailed,   rounds.failed,      ("escalated",)),
     Rule(("reviewing",),               e.Reviewed,     rounds.reviewed,    _REVIEWED),
     Rule(("reviewing",),               e.Verified,     rounds.verified,    _REVIEWED),
     Rule(("reviewing",),               e.StepFailed,   rounds.failed,      _REVIEWED),
+
+    Rule(("escalated",),               e.BaseMoved,    red_base.moved),
+    Rule(("escalated",),               e.Probed,       red_base.probed,    ("implementing", "publishing", *_PAST_CI)),
+    Rule(("escalated",),               e.StepFailed,   _nothing),
 
     Rule(("publishing",),              e.Published,     proposals.published, ("ci",)),
     Rule(("publishing",),              e.StepFailed,    rounds.failed,       ("escalated",)),
@@ -85,6 +92,9 @@ RULES = (
     Rule(_ON_THE_FORGE,                e.Dismissed,    answers.dismiss),
     Rule((*_WORKING, "approval"),      e.Dismissed,    answers.dismiss),
     Rule(("veto", "merging"),          e.Dismissed,    answers.dismiss),
+    Rule(("queued", "planning"),       e.Edited,       planning.edit),
+    Rule(("escalated",),               e.Edited,       planning.edit,      ("planning", "implementing")),
+    Rule(_UNDER_WAY,                   e.Edited,       planning.edit,      ("implementing",)),
     Rule(_OPEN,                        e.Cancelled,    answers.cancel,     ("cancelled",)),
 
     Rule(_OPEN,                        e.Scheduled,    answers.schedule),
@@ -112,6 +122,7 @@ COMMANDS: dict[type[e.Event], str] = {
     e.Reworked: "rework",
     e.Resolved: "resolve",
     e.Dismissed: "dismiss",
+    e.Edited: "edit",
     e.Held: "hold",
     e.Scheduled: "schedule",
     e.Cancelled: "cancel",

@@ -1,5 +1,6 @@
 """From an approval to a merge, or back."""
 
+from orchestrator.core import red_base
 from orchestrator.core.moves import close, issue, to_approval
 from orchestrator.core.policy import POLICY, needs_a_person
 from orchestrator.core.rounds import repair
@@ -45,6 +46,9 @@ def refused(task: Task, event: events.StepFailed, step: Step) -> Task:
 
 def bounced(task: Task, event: events.MergeBounced, step: Step) -> Task:
     """The change no longer fits the base, so it needs more work, a new review and a new approval."""
+    if red_base.is_to_blame(event.gates):
+        problem = f"{task.base_branch} is red. It goes on once that is mended."
+        return red_base.wait(task.but(merge_problem=problem), event.onto, event.gates, step.work)
     moved = f"{task.base_branch} has moved"
     if event.conflicts:
         detail = f"{moved}, and the change conflicts with it in {listing(map(one_line, event.conflicts))}"

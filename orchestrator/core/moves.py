@@ -7,6 +7,7 @@ from orchestrator.domain.steps import (
     CleanUp,
     Implement,
     Merge,
+    Plan,
     Publish,
     Review,
     Step,
@@ -18,6 +19,7 @@ from orchestrator.domain.steps import (
 from orchestrator.domain.tasks import Phase, Setback, Task
 
 _PHASE_OF: dict[type[Work], Phase] = {
+    Plan: "planning",
     Implement: "implementing",
     Check: "checking",
     Review: "reviewing",

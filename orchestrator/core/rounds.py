@@ -1,6 +1,7 @@
 """One round, top to bottom: implement, check, review."""
 
 from orchestrator.core import panel as panels
+from orchestrator.core import red_base
 from orchestrator.core.escalations import KIND_OF_FAILURE, arguments, escalate, headline, trouble
 from orchestrator.core.moves import issue, new_round, set_back
 from orchestrator.core.policy import approved_by_panel
@@ -8,7 +9,7 @@ from orchestrator.domain import events
 from orchestrator.domain.changes import ChangedFile
 from orchestrator.domain.findings import FindingState, Remark
 from orchestrator.domain.panels import Answer, Panel
-from orchestrator.domain.steps import Check, Publish, Review, Step, Verify
+from orchestrator.domain.steps import Check, Plan, Publish, Review, Step, Verify
 from orchestrator.domain.tasks import EscalationKind, Setback, Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
@@ -18,10 +19,6 @@ BACKOFF_SECONDS = (5, 30)
 """The waits before a step is run again after a passing fault."""
 FIX_ROUNDS = 2
 """How many fix rounds a blocker may survive."""
-
-
-def start(task: Task, event: events.Started) -> Task:
-    return new_round(task)
 
 
 def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
@@ -73,6 +70,8 @@ def checked(task: Task, event: events.Checked, step: Step) -> Task:
     change = task.frozen
     others = tuple(tree for tree in task.passed_trees if tree != change.tree)
     task = task.but(gates=event.gates, rules=event.rules, passed_trees=others, verdict=None)
+    if red_base.is_to_blame(event.gates):
+        return red_base.wait(task, change.base, event.gates, Check(afresh=True))
     if failed := [gate.name for gate in event.gates if gate.outcome == "failed"]:
         return repair(task, Setback(round=task.round, cause="gates", detail=f"failed {listing(failed)}"))
     panel = panels.convene(task.round, change, task.rules, task.findings, task.panel)
@@ -124,7 +123,7 @@ def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
         return _proceed(hear(task, step, Answer(failure=failure)), event.at)
     if isinstance(step.work, Verify):
         return _proceed(task, event.at)  # Nobody refuted the blocker, so it stands.
-    who = {Check: "The gates", Publish: "Publishing"}.get(type(step.work), f"The {task.role}")
+    who = {Plan: "The planner", Check: "The gates", Publish: "Publishing"}.get(type(step.work), f"The {task.role}")
     return escalate(task, KIND_OF_FAILURE[failure.kind], trouble(who, failure), redo=[step.work])
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from markdown_it import MarkdownIt
 
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.tasks import Brief, Criterion
+from orchestrator.domain.tasks import Brief, Criterion, Deliverable
 from orchestrator.domain.text import one_line, unix_lines, without_colour
 
 MAX_TEXT_BYTES = 256 * 1024
@@ -24,13 +24,16 @@ _SECTION = re.compile(
 _OTHER_SECTION = re.compile(
     r"(?:h[1-6]\.)?[\W_]*(?:(?:additional|other|technical|implementation|dev) )?"
     r"(?:notes?|context|background|description|summary|problem|overview|details|references?|links?|related|see also"
-    r"|hints?|tasks|to.?do|questions|screenshots?|environment|out.of.scope|not in scope|non.goals?|steps to reproduce)"
+    r"|hints?|tasks|to.?do|questions|screenshots?|environment|out.of.scope|not in scope|non.goals?|steps to reproduce"
+    r"|deliverables?)"
     r"[\W_]*",
     re.IGNORECASE,
 )
 _MARKER = r"[-*+\u2013\u2014]\s|[•◦▪‣·●]|\(?\d{1,3}[.)](?!\d)|\(?[a-z][.)]\s|AC-?\d+[:.)]"
 _BOX = r"\[[ xX✓]?\](?!\()|[☐☑☒✅✓✔]"
 _ITEM = re.compile(rf"(?:(?:{_MARKER})\s*(?:{_BOX})?|-?(?:{_BOX}))\s*(?P<text>.*)")
+_MANUAL = re.compile(r"(?i)^\W*[(\[]manual[)\]][*_]*:?\s*|^manual:\s*|\s*[*_]*[(\[]manual[)\]][*_.]*$")
+_DELIVERABLE = re.compile(r"`(?P<path>[\w @+-]*[./][\w ./@+-]*)`(?:[^`]{0,30}`(?P<command>[^`]+)`)?\.?")
 _LABEL = re.compile(r"(\*\*|__)[^*_]+\1:?|[^.!?]{1,60}:|h[1-6]\. .*")
 _FRONT_MATTER = re.compile(r"---\n(?P<fields>(?:(?:[\w-]+:|[ -] )[^\n]*\n)+)---\n")
 _COMMENT = re.compile(r"`[^`\n]*`|<!--.*?(?:-->|\Z)", re.DOTALL)
@@ -63,8 +66,44 @@ def read_brief(text: str, labels: Sequence[str] = ()) -> Brief:
         raise SetupError("empty_task", "The task has no text. Say what should change.")
     if len(wanted) > MAX_CRITERIA:
         raise SetupError("task_too_large", f"A task may have {MAX_CRITERIA} criteria at most. Split it.")
-    criteria = (Criterion(id=f"C{n}", text=item) for n, item in enumerate(wanted or [title], 1))
-    return Brief(title=one_line(title, TITLE_LENGTH), text=text, criteria=tuple(criteria), labels=tuple(labels))
+    return Brief(
+        title=one_line(title, TITLE_LENGTH),
+        text=text,
+        criteria=numbered(wanted or [title]),
+        labels=tuple(labels),
+        deliverables=tuple(_deliverables(lines)),
+    )
+
+
+def with_criteria(brief: Brief) -> str:
+    """Its text, for editing, with any criteria and marks that came from elsewhere written into it."""
+    text, written = brief.text, numbered(written_criteria(brief.text))
+    if not written:
+        items = "".join(f"- {c.text}{' (manual)' * c.manual}\n" for c in brief.criteria)
+        return f"{text}\n\n## Acceptance criteria\n\n{items}"
+    for criterion, as_written in zip(brief.criteria, written, strict=False):
+        if criterion.manual and not as_written.manual:
+            text = text.replace(criterion.text, f"{criterion.text} (manual)", 1)
+    return f"{text}\n"
+
+
+def numbered(texts: Sequence[str]) -> tuple[Criterion, ...]:
+    return tuple(
+        Criterion(id=f"C{number}", text=_MANUAL.sub("", text) or text, manual=bool(_MANUAL.search(text)))
+        for number, text in enumerate(texts, 1)
+    )
+
+
+def _deliverables(lines: list[_Line]) -> Iterator[Deliverable]:
+    """Only items that are a path in backticks, since people also list deliverables in prose."""
+    for index, line in enumerate(lines):
+        if re.fullmatch(r"(?i)[\W_]*deliverables?[\W_]*", line.text):
+            items = (_DELIVERABLE.fullmatch(item) for item in _items(_section(lines, index), or_prose=False))
+            for item in filter(None, items):
+                path = item["path"].removeprefix("./").rstrip("/")
+                if path.startswith("/") or {"..", ".git"} & set(path.split("/")):
+                    raise SetupError("unreadable_task", f"The deliverable {path} is not inside the repository.")
+                yield Deliverable(path=path, command=item["command"])
 
 
 def written_criteria(text: str) -> list[str]:

@@ -99,7 +99,10 @@ class Change(Model):
 
 class GateResult(Model):
     name: str
-    outcome: Literal["passed", "flaky", "failed", "skipped"]
+    outcome: Literal["passed", "flaky", "failed", "skipped", "advisory"]
+    """`advisory` is a failure that stops nothing."""
     detail: str = ""
     log: str | None = None
     """The name of the artifact that holds a failure's output."""
+    on_base: bool = False
+    """It fails without the change too."""

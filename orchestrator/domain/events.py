@@ -6,6 +6,7 @@ from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.hosting import Feedback, Proposal, Reply, Source
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Answer, Rules
+from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport, VerifierReport
 from orchestrator.domain.runs import Failure, Pause, Refusal, Role, Usage
 from orchestrator.domain.tasks import Brief, Delay, Option
@@ -24,6 +25,11 @@ class Created(Event):
     priority: int = 0
     after: tuple[int, ...] = ()
     source: Source | None = None
+    part_of: int | None = None
+
+
+class Edited(Event):
+    brief: Brief
 
 
 class Scheduled(Event):
@@ -38,7 +44,11 @@ class Delayed(Event):
 
 
 class Started(Event):
-    pass
+    with_planner: bool = False
+
+
+class BaseMoved(Event):
+    commit: str
 
 
 class AgentRan(Event):
@@ -58,6 +68,17 @@ class HostRefused(Event):
 
 class StepEnded(Event):
     step: str
+
+
+class Planned(StepEnded):
+    report: PlannerReport | None
+    problem: str | None = None
+    """Why there is no report."""
+    needs_approval: bool = False
+
+
+class Probed(StepEnded):
+    is_green: bool
 
 
 class Implemented(StepEnded):
@@ -174,6 +195,8 @@ class Resolved(Event):
     message: str = ""
     budget_from: Usage | None = None
     """Grants another budget, to be counted from this usage."""
+    parts: tuple[int, ...] = ()
+    """The tasks that an accepted split has made."""
 
 
 class Dismissed(Event):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from orchestrator.domain.model import Model
 
-Role = Literal["implementer", "reviewer", "verifier", "gardener"]
+Role = Literal["planner", "implementer", "reviewer", "verifier", "gardener"]
 FailureKind = Literal[
     "auth", "limit", "transient", "context", "timeout", "crash", "malformed", "environment", "budget"
 ]  # fmt: skip

@@ -8,14 +8,26 @@ from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Seat
 
 
+class Plan(Model):
+    kind: Literal["plan"] = "plan"
+
+
 class Implement(Model):
     kind: Literal["implement"] = "implement"
     only_take_in: bool = False
-    """The round is for commits that somebody else pushed. No agent runs, unless they conflict with ours."""
+    """The round is for somebody else's commits, or a newer base. No agent runs, unless they conflict with ours."""
 
 
 class Check(Model):
     kind: Literal["check"] = "check"
+    afresh: bool = False
+    """What is remembered of the base's gates is not trusted."""
+
+
+class Probe(Model):
+    """Tries the gates that were red on a newer commit of the base."""
+
+    kind: Literal["probe"] = "probe"
 
 
 class Review(Model):
@@ -60,7 +72,8 @@ class CleanUp(Model):
 
 
 Work = Annotated[
-    Implement | Check | Review | Verify | Publish | Triage | Veto | Merge | CleanUp, Field(discriminator="kind")
+    Plan | Implement | Check | Probe | Review | Verify | Publish | Triage | Veto | Merge | CleanUp,
+    Field(discriminator="kind"),
 ]
 
 
@@ -76,4 +89,4 @@ class Step(Model):
     @property
     def is_paid(self) -> bool:
         """Whether it is part of a round, and so may cost money and takes a slot."""
-        return isinstance(self.work, Implement | Check | Review | Verify | Triage)
+        return isinstance(self.work, Plan | Implement | Check | Probe | Review | Verify | Triage)

@@ -1,31 +1,36 @@
 """A task: all that the rule book knows about one piece of work."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.findings import Ledger
 from orchestrator.domain.hosting import Feedback, Proposal, Reply, Source
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Panel, Rules, Verdict
+from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport, StaleClaim
 from orchestrator.domain.runs import Refusal, Usage
 from orchestrator.domain.steps import Approval, Step, Work
 
 Phase = Literal[
-    "queued", "implementing", "checking", "reviewing", "publishing", "ci", "triage", "veto", "approval", "merging",
-    "escalated", "done", "cancelled",
+    "queued", "planning", "implementing", "checking", "reviewing", "publishing", "ci", "triage", "veto", "approval",
+    "merging", "escalated", "done", "cancelled",
 ]  # fmt: skip
 Status = Literal["queued", "in_progress", "in_review", "escalated", "done", "cancelled"]
 WaitingFor = Literal["approval", "ci", "veto", "merge", "dependency", "provider", "forge", "budget", "operator"]
-Option = Literal["retry", "accept", "cancel"]
+Option = Literal["retry", "accept", "fix", "cancel"]
 EscalationKind = Literal[
     "max_rounds", "non_converging", "disputed_finding", "spec_error", "arch_error", "review_blocked",
     "malformed_report", "incomplete_review", "protected_path", "no_changes", "needs_human",
-    "step_failed", "step_timeout", "environment", "budget",
+    "step_failed", "step_timeout", "environment", "budget", "plan_approval", "already_done", "split",
 ]  # fmt: skip
+
+FIXES_BASE = "fixes-base"
+"""The label of a task whose job is to mend a gate that fails on the base."""
 
 _SHOWN_AS: dict[Phase, tuple[Status, WaitingFor | None]] = {
     "queued": ("queued", None),
+    "planning": ("in_progress", None),
     "implementing": ("in_progress", None),
     "checking": ("in_progress", None),
     "reviewing": ("in_review", None),
@@ -44,6 +49,14 @@ _SHOWN_AS: dict[Phase, tuple[Status, WaitingFor | None]] = {
 class Criterion(Model):
     id: str
     text: str
+    manual: bool = False
+    """Only a person can check it."""
+
+
+class Deliverable(Model):
+    path: str
+    command: str | None = None
+    """Makes it again."""
 
 
 class Brief(Model):
@@ -53,6 +66,20 @@ class Brief(Model):
     text: str
     criteria: tuple[Criterion, ...]
     labels: tuple[str, ...] = ()
+    deliverables: tuple[Deliverable, ...] = ()
+
+    @property
+    def judged(self) -> tuple[Criterion, ...]:
+        """The criteria that reviewers answer."""
+        return tuple(criterion for criterion in self.criteria if not criterion.manual)
+
+
+class RedBase(Model):
+    """Gates that fail without the change too."""
+
+    commit: str
+    """The newest commit of the base that they have been, or are being, tried on."""
+    gates: tuple[str, ...]
 
 
 class Escalation(Model):
@@ -61,6 +88,8 @@ class Escalation(Model):
     options: tuple[Option, ...]
     redo: tuple[Work, ...] = ()
     """What `retry` runs again in the same round. With none, it starts a new round."""
+    red_base: RedBase | None = None
+    """If this is set, the task goes on by itself once the base is green."""
 
 
 class Note(Model):
@@ -76,7 +105,7 @@ class Setback(Model):
     """Why a round did not reach the approval gate, or did not stay there."""
 
     round: int
-    cause: Literal["gates", "ci", "review", "conflict", "rework", "protected_path"]
+    cause: Literal["gates", "ci", "review", "conflict", "rework", "protected_path", "edit"]
     detail: str
 
 
@@ -109,6 +138,13 @@ class Task(Model):
     """Names the frozen config. A new round or an operator's answer starts a new one."""
     pending: tuple[Step, ...] = ()
     steps_issued: int = 0
+
+    plan: PlannerReport | None = None
+    plan_problem: str | None = None
+    """Why it went on with no plan."""
+    part_of: int | None = None
+    parts: tuple[int, ...] = ()
+    """The tasks that it was split into. It is done when they are."""
 
     change: Change | None = None
     claims: ImplementerReport | None = None
@@ -166,7 +202,18 @@ class Task(Model):
 
     @property
     def has_work(self) -> bool:
-        return self.phase == "queued" or bool(self.pending)
+        return self.phase == "queued" or bool(self.pending or self.red_base)
+
+    @property
+    def red_base(self) -> RedBase | None:
+        return self.escalation.red_base if self.escalation else None
+
+    @property
+    def fixes_base(self) -> bool:
+        return FIXES_BASE in self.brief.labels
+
+    def marked_as_fix(self) -> Self:
+        return self.but(brief=self.brief.but(labels=tuple(dict.fromkeys((*self.brief.labels, FIXES_BASE)))))
 
     @property
     def branch(self) -> str:

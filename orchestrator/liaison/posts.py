@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 
-from orchestrator.actions.phrases import cost, effect
+from orchestrator.actions.phrases import cost, effect, ending
 from orchestrator.core.cautions import cautions
 from orchestrator.core.policy import needs_a_person
 from orchestrator.domain.findings import Finding
@@ -19,6 +19,7 @@ _LONGEST_PATCH = 40_000
 # Brief phases borrow a neighbour's words, which saves an edit.
 _DOING = {
     "queued": "Queued",
+    "planning": "Planning",
     "implementing": "Implementing",
     "checking": "Implementing",
     "reviewing": "In review",
@@ -85,7 +86,15 @@ def _criteria(task: Task) -> Iterator[str]:
     for criterion in task.brief.criteria:
         worst = min((a for a in answers if a.id == criterion.id), key=lambda a: (a.met, not a.evidence), default=None)
         claim = f"The implementer says: {claims[criterion.id]}" if criterion.id in claims else ""
-        met = "not judged" if worst is None else "yes" if worst.met else "**no**"
+        met = (
+            "for you to check"
+            if criterion.manual
+            else "not judged"
+            if worst is None
+            else "yes"
+            if worst.met
+            else "**no**"
+        )
         evidence = (worst and worst.evidence) or claim
         yield f"| {criterion.id} | {safe_line(criterion.text)} | {met} | {safe_line(evidence)} |"
 
@@ -118,7 +127,13 @@ def _delay(task: Task) -> str:
 
 def _next(task: Task) -> str:
     if task.phase == "done":
-        return f"Merged as {task.merged}." if task.merged else "Approved, and left for you to merge."
+        return (
+            f"Merged as {task.merged}."
+            if task.merged
+            else "Approved, and left for you to merge."
+            if task.change
+            else ending(task)
+        )
     if task.phase == "cancelled":
         return "To start again, put the label on the issue anew." if task.hosted.issue else ""
     if task.phase not in ("veto", "approval"):
@@ -155,7 +170,7 @@ def question(task: Task, patch: str = "") -> str:
     assert task.escalation is not None
     rows = []
     for option in task.escalation.options:
-        takes_words = option == "retry" and not task.escalation.redo
+        takes_words = "your answer" in effect(task, option)
         rows.append(f"| `/agent-flow resolve {option}{' YOUR ANSWER' * takes_words}` | {effect(task, option)} |")
     if blocker := next((finding for finding in task.findings if finding.blocks), None):
         rows.append(f"| `/agent-flow dismiss {blocker.id} WHY` | Overrule a finding for good. |")

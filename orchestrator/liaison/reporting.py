@@ -67,7 +67,7 @@ def conclude(project: Project, task: Task) -> None:
         if pull and pull.state == "open" and (task.pull or pull.head == task.head):
             forge.close(pull.number)
     # A forge closes the issue itself only for a merge into the default branch.
-    if task.merged and number and forge.issue(number).is_open:
+    if (task.merged or (task.phase == "done" and task.change is None)) and number and forge.issue(number).is_open:
         forge.close(number)
     report(project, task.id, {})
 

@@ -30,6 +30,8 @@ class Assignment:
     paths: Paths
     versions: Versions
     at_base: Versions
+    manual: tuple[Criterion, ...] = ()
+    """Criteria that it is not asked about. What it says of them counts neither way."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,9 @@ class Assessment:
 def assess(message: str, asked: Assignment) -> Assessment:
     """Raises Malformed if the message holds no report at all."""
     report = parse(ReviewerReport, message, asked.paths)
-    criteria = tuple(_placed(answer, asked) for answer in identify(report.criteria, asked.criteria))
+    manual = {criterion.id for criterion in asked.manual}
+    answers = identify(report.criteria, (*asked.criteria, *asked.manual))
+    criteria = tuple(_placed(answer, asked) for answer in answers if answer.id not in manual)
     report = report.but(criteria=criteria, prior=_prior(report, asked))
     violations = [_violation(text) for text in report.permission_violations or ()]
     observations: list[Observation] = []

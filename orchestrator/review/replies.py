@@ -8,8 +8,10 @@ import pydantic
 from jsonschema import Draft202012Validator, ValidationError
 
 from orchestrator.domain.model import Model
+from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport, ReviewerReport, VerifierReport
 from orchestrator.domain.text import listing, one_line
+from orchestrator.review import plans
 from orchestrator.review.extraction import Malformed, extract
 from orchestrator.review.schemas import MODELS, published
 from orchestrator.review.tidying import Paths, tidy
@@ -25,6 +27,11 @@ def read_reply(name: str, message: str) -> Model:
         if complaints := list(contradictions(report)):
             raise Malformed(*complaints)
         return report
+    if name == "planner":
+        plan = parse(PlannerReport, message)
+        if complaints := list(plans.contradictions(plan)):
+            raise Malformed(*complaints)
+        return plan
     return read_implementer(message) if name == "implementer" else parse(VerifierReport, message)
 
 

@@ -5,10 +5,12 @@ from functools import cache
 from typing import Any
 
 from orchestrator.domain.model import Model
+from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport, ReviewerReport, VerifierReport
 from orchestrator.review.extraction import Json
 
 MODELS: dict[str, type[Model]] = {
+    "planner": PlannerReport,
     "implementer": ImplementerReport,
     "reviewer": ReviewerReport,
     "verifier": VerifierReport,

@@ -47,8 +47,11 @@ def tidy(raw: Json, paths: Paths) -> Json:
     _mend(reply, "net_lines_removable", _number)
     for key in _LISTS_OF_TEXT:
         _mend(reply, key, lambda text: [] if word(text) in ("", "none") else [text])
-    if isinstance(reply.get("coverage"), list):
-        reply["coverage"] = [paths.tidy(path) if isinstance(path, str) else path for path in reply["coverage"]]
+    for key in ("coverage", "files"):
+        if isinstance(reply.get(key), list):
+            reply[key] = [paths.tidy(path) if isinstance(path, str) else path for path in reply[key]]
+    for sighting in _objects(reply, "evidence"):
+        _mend_anchor(sighting, paths)
     if isinstance(reply.get("decisions"), list):
         reply["decisions"] = [_sentence(decision) for decision in reply["decisions"]]
     for finding in _objects(reply, "findings"):

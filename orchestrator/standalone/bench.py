@@ -74,7 +74,7 @@ class Bench(Project):
             panel = [entry.but(harness=name) for entry, name in zip(panel, cycle(usable or [None]))]
         panel = [entry if has_claims else entry.but(two_pass=False) for entry in panel]
         config = with_detected_agents(config.but(reviewers=tuple(panel)), self.root)
-        self._seated = config.but(implementer=config.reviewers[0], gardener=GardenerConfig(enabled=False))
+        self._seated = config.but(planner=None, implementer=config.reviewers[0], gardener=GardenerConfig(enabled=False))
 
 
 def _with_lens(listed: Sequence[ReviewerConfig], lens: str) -> list[ReviewerConfig]:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from orchestrator.domain.briefs import MAX_CRITERIA, written_criteria
+from orchestrator.domain.briefs import MAX_CRITERIA, numbered, written_criteria
 from orchestrator.domain.changes import Classification
 from orchestrator.domain.errors import ForgeRefused
-from orchestrator.domain.tasks import Brief, Criterion
+from orchestrator.domain.tasks import Brief
 from orchestrator.domain.text import one_line
 from orchestrator.review import rule_files
 from orchestrator.standalone.targets import Frozen
@@ -23,11 +23,8 @@ def brief_of(frozen: Frozen, classification: Classification) -> Brief:
         return frozen.bench.store.task(target.task).brief
     texts = [text[:_LONGEST_TEXT] for text in _described(frozen)]
     wanted = [item for text in (*texts, *_specifications(frozen, classification)) for item in written_criteria(text)]
-    criteria = (
-        Criterion(id=f"C{n}", text=text) for n, text in enumerate(list(dict.fromkeys(wanted))[:MAX_CRITERIA], 1)
-    )
     title = one_line(frozen.pull.title if frozen.pull else target.name, 120)
-    return Brief(title=title, text="\n\n".join(texts), criteria=tuple(criteria))
+    return Brief(title=title, text="\n\n".join(texts), criteria=numbered(list(dict.fromkeys(wanted))[:MAX_CRITERIA]))
 
 
 def _described(frozen: Frozen) -> Iterator[str]:

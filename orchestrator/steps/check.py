@@ -1,23 +1,19 @@
-"""The check step: the gates, on a commit, in a checkout that no agent has been in."""
+"""The check step: the gates, on a commit. Also the probe, which tries them on a base that was red."""
 
-import re
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 
-from orchestrator.actions.provisioning import Provisions, downloads
-from orchestrator.actions.ran import Ran
-from orchestrator.config.settings import Gate
+from orchestrator.config.gates import Gate
 from orchestrator.domain.changes import GateResult
-from orchestrator.domain.events import Checked
+from orchestrator.domain.events import Checked, Probed
+from orchestrator.domain.steps import Check
 from orchestrator.domain.text import listing
+from orchestrator.steps import deliverables
+from orchestrator.steps.benches import WHO, Bench
 from orchestrator.steps.context import Context, StepFailure
-from orchestrator.steps.shell import digest, run_shell
-from orchestrator.workspace.furnishing import fill_large_files
-
-WHO = "gates"
+from orchestrator.workspace import diffs
 
 
-def check(context: Context) -> Checked:
+def check(context: Context, work: Check) -> Checked:
     change = context.task.frozen
     gates: tuple[GateResult, ...]
     if change.unresolved:
@@ -26,87 +22,66 @@ def check(context: Context) -> Checked:
     elif change.not_docs:
         detail = f"only documentation may change, so undo the edits to {listing(change.not_docs, 50)}"
         gates = (GateResult(name="docs-only", outcome="failed", detail=detail),)
+    elif missing := deliverables.missing(context):
+        detail = f"the task names these deliverables, and the commit lacks them: {listing(missing, 50)}"
+        gates = (GateResult(name="deliverables", outcome="failed", detail=detail),)
     else:
-        gates = run_gates(context, "head", change.head, change.base)
+        gates = run_gates(context, "head", change.head, change.base, afresh=work.afresh)
+        if all(gate.outcome != "failed" for gate in gates):
+            gates += tuple(deliverables.differences(context))
     return Checked(step=context.step.key, gates=gates, rules=context.config.rules)
 
 
-def run_gates(context: Context, name: str, commit: str, base: str) -> tuple[GateResult, ...]:
+def probe(context: Context) -> Probed:
+    red = context.task.red_base
+    assert red is not None
+    bench = Bench(context, "base", red.commit, red.commit)
+    gates = (gate for gate in context.config.gates if gate.name in red.gates and gate.required)
+    return Probed(step=context.step.key, is_green=not any(map(bench.is_red, gates)))
+
+
+def applying(context: Context, gates: Sequence[Gate], base: str, treeish: str) -> list[Gate]:
+    changed = diffs.paths(context.project.vault, base, treeish) if any(gate.paths for gate in gates) else []
+    return [gate for gate in gates if gate.applies_to(changed)]
+
+
+def run_gates(context: Context, name: str, commit: str, base: str, *, afresh: bool = False) -> tuple[GateResult, ...]:
     """Raises StepFailure where the machine is at fault and not the commit."""
-    if not context.config.gates:
+    gates = applying(context, context.config.gates, base, commit)
+    if not gates:
         return ()
     context.tell(WHO, "begins", f"checking {commit[:12]}")
-    # The config may have been edited since this step was first tried. Old results must not answer for new gates.
-    name = f"{name}-{digest(context.config.workspace.setup, *(gate.run for gate in context.config.gates))}"
-    return tuple(_results(_Bench(context, name, commit, base), _Bench(context, f"{name}-base", base, base)))
+    return tuple(
+        _results(gates, Bench(context, name, commit, base), Bench(context, f"{name}-base", base, base), afresh)
+    )
 
 
-class _Bench:
-    """One commit, checked out and set up when it is first needed."""
-
-    def __init__(self, context: Context, name: str, commit: str, base: str) -> None:
-        self.context, self.name, self.commit, self.base = context, name, commit, base
-
-    @cached_property
-    def setup(self) -> Ran | None:
-        self.checkout, self.places = self.context.fresh_checkout(self.name, self.commit, self.base)
-        self.context.once(f"furnished-{self.name}", self._furnish)
-        command = self.context.config.workspace.setup
-        if command is None:
-            return None
-        self.context.tell(WHO, "tool", f"setup: {command}")
-        return run_shell(self.context, WHO, f"{self.name}-setup", command, self.places)
-
-    def _furnish(self) -> None:
-        Provisions(self.context.project, self.context.config).furnish(self.checkout, self.commit)
-        downloads(self.context.project).lend(self.places.home)
-
-    def _put_back(self, tree: str) -> None:
-        self.checkout.reset(tree)
-        fill_large_files(self.checkout, self.commit)
-
-    def run(self, number: int, gate: Gate, *, again: bool = False) -> Ran:
-        if self.setup and not self.setup.passed:
-            return self.setup
-        name = f"{self.name}-gate{number}"
-        # A gate that edits files, as a formatter does, must not pass the second time on its own edits.
-        before = self.context.once(f"before-{name}", self.checkout.tracked_tree)
-        run = f"{name}-again" if again else name
-        return run_shell(self.context, WHO, run, gate.run, self.places, lambda: self._put_back(before))
-
-
-def _results(head: _Bench, base: _Bench) -> Iterator[GateResult]:
+def _results(gates: Sequence[Gate], head: Bench, base: Bench, afresh: bool) -> Iterator[GateResult]:
     context = head.context
     if head.setup and not head.setup.passed:
-        result = _failed(head, "setup", head.setup)
-        if base.setup and not base.setup.passed:
+        result = head.failure("setup", head.setup)
+        if not context.task.fixes_base and base.setup and not base.setup.passed:
             raise StepFailure.of("environment", f"workspace.setup fails, on the base too: {head.setup.detail}")
         yield result
         return
-    for number, gate in enumerate(context.config.gates, 1):
+    for gate in gates:
         context.tell(WHO, "tool", f"{gate.name}: {gate.run}")
-        ran = head.run(number, gate)
+        ran = head.run(gate)
         if ran.passed:
             yield GateResult(name=gate.name, outcome="passed")
-        elif gate.guessed and not base.run(number, gate).passed:
+        elif not gate.required:
+            yield head.failure(gate.name, ran).but(outcome="advisory")
+        elif gate.guessed and not context.task.fixes_base and base.is_red(gate):
             detail = f"`{gate.run}` was detected, but fails on the base too. Set a gate with `agent-flow init`."
             yield GateResult(name=gate.name, outcome="skipped", detail=detail)
-        elif ran.could_not_start and base.run(number, gate).could_not_start:
+        elif ran.could_not_start and not context.task.fixes_base and base.run(gate).could_not_start:
             raise StepFailure.of(
                 "environment",
                 f"the gate {gate.name} cannot start, on the base either: {ran.detail} "
                 "Correct its command, or add workspace.setup or sandbox.read to agent-flow.toml.",
             )
-        elif not ran.overrun and head.run(number, gate, again=True).passed:
-            yield _failed(head, gate.name, ran).but(outcome="flaky", detail="failed, then passed when run again")
+        elif not ran.overrun and head.run(gate, again=True).passed:
+            yield head.failure(gate.name, ran).but(outcome="flaky", detail="failed, then passed when run again")
         else:
-            yield _failed(head, gate.name, ran)
-
-
-def _failed(bench: _Bench, name: str, ran: Ran) -> GateResult:
-    context = bench.context
-    stage = "gate" if bench.name.startswith("head") else "merge-gate"
-    log = f"{stage}-r{context.task.round}-{re.sub(r'[ :+]', '_', name)}.log"
-    context.project.keep(context.task.id, log, ran.output)
-    context.tell(WHO, "output", ran.output[-4000:])
-    return GateResult(name=name, outcome="failed", detail=ran.detail, log=log)
+            on_base = not context.task.fixes_base and base.is_red(gate, afresh=afresh)
+            yield head.failure(gate.name, ran).but(on_base=on_base)

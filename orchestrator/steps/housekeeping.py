@@ -13,6 +13,7 @@ from orchestrator.steps.desk import Desk
 from orchestrator.workspace.files import locked, remove
 
 log = structlog.get_logger()
+_DAY_SECONDS = 86400
 
 
 @dataclass
@@ -37,6 +38,9 @@ def collect_garbage(project: Project, retention: Retention) -> Collected:
             continue
         except (OSError, SetupError) as error:
             log.warning("could not free a task's space", task=number, error=str(error))
+    for records in project.state.glob("base-gates/*"):
+        if now - records.stat().st_mtime > max(retention.logs, _DAY_SECONDS):
+            remove(records)
     downloads(project).expire(retention.logs if retention.checkouts else 0)
     return collected
 
@@ -44,7 +48,7 @@ def collect_garbage(project: Project, retention: Retention) -> Collected:
 def _collect(project: Project, number: int, collected: Collected) -> None:
     task = project.store.task(number)
     desk = Desk(project, task)
-    if task.has_work:
+    if task.has_work and (task.pending or not task.red_base):
         return
     if desk.checkout.path.exists():
         desk.clear_away()

@@ -1,5 +1,6 @@
 """The implement step: prepare the checkout, run the implementer, freeze what it left."""
 
+from orchestrator.actions.confinement import Program
 from orchestrator.actions.views import dump
 from orchestrator.domain.changes import Change
 from orchestrator.domain.events import Implemented
@@ -10,6 +11,8 @@ from orchestrator.review.ledger import ranked
 from orchestrator.review.replies import read_implementer
 from orchestrator.review.verdict import unmet
 from orchestrator.sandbox.backend import Places
+from orchestrator.steps.benches import WHO
+from orchestrator.steps.check import applying
 from orchestrator.steps.context import Context, Interrupted, Postponed, StepFailure
 from orchestrator.steps.conversation import Conversation
 from orchestrator.steps.desk import Desk, Start
@@ -18,6 +21,7 @@ from orchestrator.steps.launching import Agent
 from orchestrator.steps.packet import artifact, common_files, write_packet
 from orchestrator.steps.prompts import render
 from orchestrator.steps.setting_up import set_up
+from orchestrator.steps.shell import digest, run_shell
 from orchestrator.steps.taking_in import already_pushed
 from orchestrator.workspace import diffs
 
@@ -28,7 +32,9 @@ def implement(context: Context, work: Implement) -> Implemented:
     desk.clear_stale_locks()
     start = Start.model_validate_json(context.once("start", lambda: desk.prepare().model_dump_json()))
     if work.only_take_in and task.claims and not start.conflicts:
-        context.tell(task.role, "begins", f"taking in the commits that were pushed to {task.branch}")
+        context.tell(
+            task.role, "begins", f"taking in what is new on {task.base_branch if task.catch_up else task.branch}"
+        )
         return _done(context, task.claims.but(disputes=None), measure(context, desk, start, start.commit))
     context.tell(task.role, "begins", f"working, on {context.config.writer(task.role).harness}")
     places = Places(desk.checkout.path, desk.home, context.scratch / "packet")
@@ -40,7 +46,19 @@ def implement(context: Context, work: Implement) -> Implemented:
             context.tell(context.task.role, "notice", f"its unfinished work is kept, also at {ref}")
         raise
     project.keep(task.id, f"implementer-r{task.round}.json", dump(report.model_dump(mode="json", exclude_none=True)))
+    _format(context, desk, start, places)
     return _done(context, report, freeze(context, desk, start))
+
+
+def _format(context: Context, desk: Desk, start: Start, places: Places) -> None:
+    """A formatter that fails is no fault here. Its gate will say what is wrong."""
+    formatters = [gate for gate in context.config.gates if gate.formatter]
+    if not formatters:
+        return
+    tree = context.once("before-formatting", lambda: desk.checkout.snapshot(context.secrets.spellings).tree)
+    for gate in applying(context, formatters, start.base, tree):
+        context.tell(context.task.role, "tool", f"{gate.name}: {gate.formatter}")
+        run_shell(context, WHO, f"fix-{digest(gate)}", Program.gate(gate, gate.formatter or "", places))
 
 
 def _done(context: Context, report: ImplementerReport, change: Change) -> Implemented:

@@ -15,6 +15,7 @@ from orchestrator.harnesses.installed import Installed
 from orchestrator.sandbox.backend import Access, Places
 from orchestrator.sandbox.network import Reach, gateway_to
 from orchestrator.sandbox.runs import Run
+from orchestrator.sandbox.services import with_services
 from orchestrator.steps.context import Context, StepFailure
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import plant, remove
@@ -81,9 +82,9 @@ class Launcher:
             "AGENT_FLOW_PACKET": str(inside.packet),
             **launch.env,
         }
-        return Program(
-            [*program, *launch.args], access, env, launch.stdin, installed.harness.final_events, holding, reach
-        )
+        services = context.config.workspace.services if agent.role == "implementer" else ()
+        argv = with_services([*program, *launch.args], services, are_needed=False)
+        return Program(argv, access, env, launch.stdin, installed.harness.final_events, holding, reach)
 
     def _way_to_the_model(self) -> tuple[Reach, tuple[str, str] | None, str | None]:
         """What it may reach; and the credential and the address that it is given."""

@@ -100,7 +100,7 @@ def rehearse(context: Context, approval: Approval, onto: str) -> str | Merged | 
         if any(gate.outcome == "failed" for gate in gates):
             return MergeBounced(step=step, onto=onto, gates=gates)
         if approval.by == POLICY and any(gate.outcome != "passed" for gate in gates):
-            raise StepFailure.of("environment", "On the newer base a gate was flaky or skipped, so it needs you.")
+            raise StepFailure.of("environment", "On the newer base a gate did not simply pass, so it needs you.")
     return commit
 
 

@@ -1,5 +1,6 @@
 """The packet: the folder of facts that an agent gets. Roles share these files and nothing else."""
 
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from orchestrator.actions.queueing import issue_document
 from orchestrator.actions.views import Json, dump, finding_view
 from orchestrator.domain.changes import Classification
 from orchestrator.domain.findings import Finding
+from orchestrator.domain.tasks import Task
+from orchestrator.review.plans import drift
 from orchestrator.steps.context import Context
 from orchestrator.steps.guidance import guidance
 from orchestrator.workspace.files import write_atomically
@@ -24,7 +27,7 @@ def common_files(
         "limit": context.config.limits.rounds,
         "base": base,
         "head": head,
-        "criteria": [criterion.model_dump() for criterion in task.brief.criteria],
+        "criteria": [criterion.model_dump(include={"id", "text"}) for criterion in task.brief.judged],
         "files": list(files),
         "open_findings": [_shown(finding) for finding in findings],
         "dismissed_findings": [_shown(f) | {"reason": dismissal(f)} for f in task.findings if f.state == "dismissed"],
@@ -37,6 +40,8 @@ def common_files(
         "context.json": dump(facts),
         "classification.json": dump(classification.model_dump(mode="json")),
         **_previous_review(context),
+        **_plan(context.task),
+        **_neighbours(context),
         **guidance(context.project.vault, base),
     }
 
@@ -58,6 +63,47 @@ def artifact(context: Context, name: str) -> Packet:
 def _previous_review(context: Context) -> Packet:
     earlier = (artifact(context, f"review-r{round}.json") for round in range(context.task.round - 1, 0, -1))
     return next(filter(None, earlier), {})
+
+
+def _plan(task: Task) -> Packet:
+    if task.plan is None or task.plan.status != "planned":
+        return {}
+    plan = task.plan.model_dump(mode="json", include={"summary", "steps", "files"})
+    if task.change:
+        plan["drift"] = drift(task.plan, (file.path for file in task.change.classification.files))
+    return {"plan.json": dump(plan)}
+
+
+def _neighbours(context: Context) -> Packet:
+    task, store = context.task, context.project.store
+    waiting = [other for other in store.listing.waiting_for_others() if task.id in other.after and not other.parts]
+    earlier = [store.task(number) for number in task.after]
+    earlier += [store.task(number) for whole in earlier for number in whole.parts]
+    found = {
+        "depends_on": [_legacy(context, other) for other in earlier if other.change],
+        "dependants": [
+            {"task": other.id, "title": other.brief.title, "criteria": [c.text for c in other.brief.criteria]}
+            for other in waiting
+        ],
+    }
+    return {"related.json": dump(found)} if any(found.values()) else {}
+
+
+def _legacy(context: Context, task: Task) -> Json:
+    """What a finished task leaves to those that build on it. A later round need not have said it all again."""
+
+    def reports(stem: str) -> list[Json]:
+        kept = (context.project.store.artifact(task.id, f"{stem}-r{n}.json") for n in range(1, task.round + 1))
+        return [json.loads(content) for content in kept if content]
+
+    reviewers = (report for review in reports("review") for report in review["reviewers"].values())
+    return {
+        "task": task.id,
+        "title": task.brief.title,
+        "summary": task.claims and task.claims.summary,
+        "decisions": list(dict.fromkeys(text for r in reports("implementer") for text in r.get("decisions", ()))),
+        "downstream": list(dict.fromkeys(text for report in reviewers for text in report.get("downstream", ()))),
+    }
 
 
 def write_packet(folder: Path, packet: Mapping[str, str | bytes]) -> None:

@@ -84,7 +84,8 @@ def assignment(context: Context, panel: Panel, seat: Seat, root: str) -> Assignm
     return Assignment(
         reviewer=seat.reviewer,
         round=panel.round,
-        criteria=context.task.brief.criteria,
+        criteria=context.task.brief.judged,
+        manual=tuple(criterion for criterion in context.task.brief.criteria if criterion.manual),
         files=seat.files,
         findings=tuple(finding for finding in panel.before if finding.id in seat.findings),
         dependencies=_dependencies(context.task, panel, seat),
@@ -122,6 +123,8 @@ def _packet(context: Context, panel: Panel, seat: Seat, asked: Assignment, share
         packet["delta.patch"] = diffs.patch(vault, panel.since, panel.head)
     if seat.parts > 1:
         packet["part.patch"] = b"".join(edit.patch for edit in share)
+    for gate in context.task.gates:
+        packet |= artifact(context, gate.log) if gate.outcome == "advisory" and gate.log else {}
     return packet | said_already(context)
 
 

@@ -1,5 +1,6 @@
 """Makes the implementer's checkout ready. What that puts there is no part of the change."""
 
+from orchestrator.actions.confinement import Program
 from orchestrator.actions.provisioning import Provisions, downloads
 from orchestrator.sandbox.backend import Places
 from orchestrator.steps.context import Context, StepFailure
@@ -32,7 +33,7 @@ def _run(context: Context, provisions: Provisions, command: str, desk: Desk, sta
         return
     context.tell(who, "tool", f"setup: {command}")
     before = context.once("before-setup", lambda: desk.checkout.snapshot(context.secrets.spellings).tree)
-    ran = run_shell(context, who, f"setup-{key}", command, places)
+    ran = run_shell(context, who, f"setup-{key}", Program.shell(command, places))
     desk.checkout.reset(before)
     desk.checkout.overlook_untracked("made by workspace.setup")
     fill_large_files(desk.checkout, start.commit)
@@ -43,6 +44,6 @@ def _run(context: Context, provisions: Provisions, command: str, desk: Desk, sta
         return
     project.keep(context.task.id, "setup.log", ran.output)
     context.tell(who, "output", ran.output[-4000:])
-    if key == provisions.setup_key(start.base):
+    if key == provisions.setup_key(start.base) and not context.task.fixes_base:
         raise StepFailure.of("environment", f"workspace.setup failed: {ran.detail} Its output is in setup.log.")
     context.tell(who, "notice", "the setup fails with the change's own manifests, which this round can mend")

@@ -6,27 +6,26 @@ from itertools import count
 
 from orchestrator.actions.confinement import Program
 from orchestrator.actions.ran import Ran
-from orchestrator.sandbox.backend import Places
 from orchestrator.sandbox.runs import Run
 from orchestrator.steps.context import Context
 
 
-def digest(*commands: str | None) -> str:
+def digest(*commands: object) -> str:
     """For the name of a run, which must change when what it runs does."""
     return hashlib.sha256(repr(commands).encode()).hexdigest()[:8]
 
 
 def run_shell(
-    context: Context, who: str, name: str, command: str, places: Places, before: Callable[[], None] = lambda: None
+    context: Context, who: str, name: str, program: Program, before: Callable[[], None] = lambda: None
 ) -> Ran:
-    def program() -> Program:
+    def prepared() -> Program:
         before()
-        return Program.shell(command, places)
+        return program
 
     for attempt in count(1):
         run = Run(context.folder / f"{name}-{attempt}")
-        result = context.follow(run, who, program)
+        result = context.follow(run, who, prepared)
         if not result.cut_short:
             break
         context.check_interruption(run, result)
-    return context.confinement.ran(run, result)
+    return context.confinement.ran(run, result, program.timeout)

@@ -33,6 +33,11 @@ class Listing:
         query = _TASKS.where(subjects.c.number > above).order_by(subjects.c.number).limit(limit)
         return self._read(query.where(subjects.c.status == status) if status else query)
 
+    def waiting_for_others(self) -> list[Task]:
+        return self._read(
+            _TASKS.where(subjects.c.status == "queued", subjects.c.state.not_like('%"after":[],"delay"%'))
+        )
+
     def touched_since(self, moment: float) -> Iterator[tuple[Task, float]]:
         """Each with the time of its last event."""
         query = select(subjects.c.state, subjects.c.updated_at).where(_IS_TASK, subjects.c.updated_at >= moment)

@@ -44,8 +44,18 @@ def note(connection: Connection, before: Task, after: Task, event: Event, number
     connection.execute(
         waits.insert().values(subject=key, event=number, need=wanted, escalation=escalation, began_at=event.at)
     )
+    if after.red_base and _first_on_red_base(connection) != after.id:
+        return  # One alert speaks for all of them.
     if type(event) not in COMMANDS:  # Whoever gave the command has just seen what came of it.
         outbox.post(connection, Notice(key=f"{key}/{number}", kind=wanted, at=event.at, task=after.id))
+
+
+def _first_on_red_base(connection: Connection) -> int | None:
+    """No other escalated task has work."""
+    query = select(subjects.c.number).join_from(waits, subjects).where(_OPEN, subjects.c.has_work.is_(True))
+    query = query.where(subjects.c.status == "escalated").order_by(waits.c.began_at).limit(1)
+    number: int | None = connection.scalar(query)
+    return number
 
 
 class Waits:
@@ -58,6 +68,10 @@ class Waits:
         with self.database.reading() as connection:
             rows = connection.execute(query.limit(limit).offset(skip)).all()
         return [Waiting(Task.model_validate_json(row.state), row.need, row.began_at) for row in rows]
+
+    def first_on_red_base(self) -> int | None:
+        with self.database.reading() as connection:
+            return _first_on_red_base(connection)
 
     def count(self) -> int:
         with self.database.reading() as connection:

@@ -9,12 +9,13 @@ from orchestrator.domain import steps
 from orchestrator.domain.errors import ForgeUnavailable, SetupError
 from orchestrator.domain.events import StepEnded, StepFailed
 from orchestrator.domain.runs import Failure
-from orchestrator.steps.check import check
+from orchestrator.steps.check import check, probe
 from orchestrator.steps.clean_up import clean_up
 from orchestrator.steps.context import Context, Detached, Interrupted, Postponed, StepFailure
 from orchestrator.steps.implement import implement
 from orchestrator.steps.merge import merge, veto
 from orchestrator.steps.merge_pull import merge_pull
+from orchestrator.steps.plan import plan
 from orchestrator.steps.publish import publish
 from orchestrator.steps.review import review
 from orchestrator.steps.triage import triage
@@ -44,7 +45,8 @@ def run_step(context: Context) -> Postponed | None:
     context.task = task.but(usage=after.usage)
     for who, text in narrate(step, event, task, after):
         context.tell(who, "ends", text)
-    if after.escalation and context.unattended:
+    is_news = task.escalation is None and (after.red_base is None or project.store.waits.first_on_red_base() == task.id)
+    if after.escalation and is_news and context.unattended:
         log.warning("task needs you", task=task.id, kind=after.escalation.kind, summary=after.escalation.summary)
     if after.merge_problem and after.phase == "approval" and context.unattended:
         log.warning("task needs you", task=task.id, kind="not_merged", summary=after.merge_problem)
@@ -79,8 +81,12 @@ def _work(context: Context) -> StepEnded:
     match context.step.work:
         case steps.Implement() as work:
             return implement(context, work)
-        case steps.Check():
-            return check(context)
+        case steps.Plan():
+            return plan(context)
+        case steps.Check() as work:
+            return check(context, work)
+        case steps.Probe():
+            return probe(context)
         case steps.Review(seat=seat):
             return review(context, seat)
         case steps.Verify(finding=finding):

@@ -9,7 +9,15 @@ from orchestrator.domain.steps import Review, Step, Triage, Verify
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 
-_WHO = {"check": "gates", "publish": "publish", "veto": "merge", "merge": "merge", "clean_up": "clean-up"}
+_WHO = {
+    "plan": "planner",
+    "probe": "gates",
+    "check": "gates",
+    "publish": "publish",
+    "veto": "merge",
+    "merge": "merge",
+    "clean_up": "clean-up",
+}
 
 
 def narrate(step: Step, event: events.StepEnded, before: Task, after: Task) -> Iterator[tuple[str, str]]:
@@ -39,8 +47,12 @@ def _ending(event: events.StepEnded, task: Task) -> str | None:
             size = f"+{sum(file.added for file in files)} -{sum(file.removed for file in files)}"
             count = f"{len(files)} file{'s' * (len(files) != 1)}"
             return f"{count}, {size}, {change.classification.risk_level} risk: {one_line(report.summary, 120)}"
+        case events.Planned(report=plan, problem=problem):
+            return f"{plan.status.replace('_', ' ')}: {one_line(plan.summary, 120)}" if plan else problem
+        case events.Probed(is_green=is_green):
+            return f"{task.base_branch} has moved, and is {'green again' if is_green else 'still red'}"
         case events.Checked(gates=gates):
-            return listing((f"{gate.name} {gate.outcome}" for gate in gates), 20) or "none are configured"
+            return listing((f"{gate.name} {gate.outcome}" for gate in gates), 20) or "none to run"
         case events.Reviewed(answer=answer) | events.Triaged(answer=answer) if answer.failure:
             return trouble("it", answer.failure)
         case events.Reviewed(answer=answer) | events.Triaged(answer=answer) if answer.report:
@@ -60,5 +72,5 @@ def _ending(event: events.StepEnded, task: Task) -> str | None:
         case events.MergeDeferred(reason=reason):
             return reason
         case events.MergeBounced():
-            return "sent back"
+            return "not merged" if task.red_base else "sent back"
     return None

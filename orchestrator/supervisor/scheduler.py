@@ -7,17 +7,19 @@ from orchestrator.actions.outlook import Outlook, Wait, unmet_dependencies
 from orchestrator.actions.project import Project
 from orchestrator.config.settings import Config
 from orchestrator.core.machine import Stale
-from orchestrator.domain.events import Delayed, Started
-from orchestrator.domain.steps import CleanUp, Merge, Step
+from orchestrator.domain.events import BaseMoved, Delayed, Started
+from orchestrator.domain.steps import CleanUp, Merge, Probe, Step
 from orchestrator.domain.tasks import Delay, Task
 from orchestrator.harnesses.installed import with_detected_agents
 from orchestrator.steps.context import Context, Postponed
+from orchestrator.supervisor.bases import Bases
 from orchestrator.supervisor.waiting import Key, WaitingRoom
 from orchestrator.workspace.files import locked
 
 _STEPS_PER_TASK = 8
 """Or as many as it has reviewers, if that is more."""
 _RETRY_LOCK_SECONDS = 1.0
+_PROBE = Step(key="", work=Probe())
 PATIENCE_SECONDS = 20
 """A command waits out trouble with the forge only if the next try is this near."""
 
@@ -34,6 +36,7 @@ class Scheduler:
         """Whether a step waits only for its time, or for another process to let go of its task."""
         self._tasks: dict[int, tuple[int, Task]] = {}
         self._waiting = WaitingRoom()
+        self._bases = Bases(project)
         self._locks: dict[int, ExitStack] = {}
         self._config: tuple[Config, Config] | None = None
 
@@ -96,7 +99,11 @@ class Scheduler:
             if delay or not self._has_slot(task, outlook) or not self._claim(task, outlook):
                 self._record(task, delay, outlook)
                 return
-            task = self.project.advance(task.id, Started())
+            task = self.project.advance(task.id, Started(with_planner=outlook.config.planner is not None))
+        elif task.red_base and not task.pending and self.wanted(_PROBE):
+            tip = self._bases.tip(task, outlook.now)
+            if tip and tip != task.red_base.commit and self._claim(task, outlook):
+                task = self.project.advance(task.id, BaseMoved(commit=tip))
         ready: list[Step] = []
         delays: list[Delay] = []
         for step in task.pending:
@@ -115,6 +122,8 @@ class Scheduler:
                 self.running[task.id, step.key] = Context(self.project, task, step, outlook.unattended)
 
     def _wait_to_begin(self, task: Task, outlook: Outlook) -> Wait | None:
+        if task.parts:
+            return None
         agent = self._with_agents(outlook.config).writer(task.role)
         if isinstance(choice := outlook.choose(agent), Wait):
             return choice
@@ -161,7 +170,7 @@ class Scheduler:
         return claimed
 
     def _record(self, task: Task, delay: Delay | None, outlook: Outlook) -> None:
-        if delay != task.delay and not task.is_closed and self._claim(task, outlook):
+        if delay != task.delay and not (task.is_closed or task.escalation) and self._claim(task, outlook):
             self.project.advance(task.id, Delayed(delay=delay))
 
     def _noted(self, wait: Wait | None) -> Delay | None:

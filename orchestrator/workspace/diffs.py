@@ -33,6 +33,11 @@ def patch(vault: Vault, base: str, head: str) -> bytes:
     return vault.git.output("diff-tree", "-r", "-M", "-p", base, head)
 
 
+def paths(vault: Vault, base: str, treeish: str) -> list[str]:
+    """A file that was renamed counts under both its names."""
+    return list(map(name_of, vault.git.records("diff-tree", "-r", "-z", "--name-only", "--no-renames", base, treeish)))
+
+
 def history(vault: Vault, commit: str, most: int = 200) -> list[Commit]:
     """Newest first, without merges."""
     flags = ("--no-merges", "--no-renames", "--name-only", "-z", "--format=%x00/%s", f"--max-count={most}")

@@ -55,7 +55,7 @@ def test_every_kind_of_edit_is_told_and_every_finding_has_a_place(world, client)
 
 
 def test_a_failed_gate_shows_its_output_and_next_goes_round_the_inbox(world, client):
-    world.configure("[limits]\nrepairs = 1", gate=r"printf '\033[31m%s <b>\033[0m\n' expected; false")
+    world.configure("[limits]\nrepairs = 1", gate=r"printf '\033[31m%s <b>\033[0m\n' expected; ! grep -q hello *.txt")
     world.run(code=3)
     world.script(implementer=[{"write": {}}])
     for _ in range(2):

@@ -13,6 +13,7 @@ from orchestrator.domain.errors import Refused
 from orchestrator.domain.findings import Observation
 from orchestrator.domain.hosting import Feedback, Proposal, Source
 from orchestrator.domain.panels import Answer, Reviewer, Rules, Seat
+from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import (
     CriterionAnswer,
     Dispute,
@@ -52,10 +53,17 @@ class Chaos:
             kind = pick(["transient", "transient", "crash", "malformed", "timeout", "auth", "limit"])
             return events.StepFailed(step=key, failure=Failure(kind=kind, message="x"), at=0)
         match step.work:
+            case steps.Plan():
+                status = pick(["planned", "planned", "needs_human", "already_done", "split"])
+                report = None if self.chance() else PlannerReport(status=status, summary="x", criteria=("y",))
+                return events.Planned(step=key, report=report, needs_approval=self.chance())
+            case steps.Probe():
+                return events.Probed(step=key, is_green=self.chance(0.7))
             case steps.Implement():
                 return events.Implemented(step=key, report=self.claims(), change=self.change(), rules=self.rules)
             case steps.Check():
                 gate = GateResult(name="tests", outcome="failed" if self.chance(0.2) else "passed")
+                gate = gate.but(on_base=gate.outcome == "failed" and self.chance(0.2))
                 return events.Checked(step=key, gates=(gate,), rules=self.rules)
             case steps.Review(seat=seat):
                 return events.Reviewed(step=key, answer=self.answer(seat))
@@ -75,6 +83,9 @@ class Chaos:
                 return events.MergeDeferred(step=key, reason="x")
             case steps.Veto():
                 return events.VetoLapsed(step=key, still_automatic=not self.chance())
+            case steps.Merge() if self.chance(0.15):
+                red = GateResult(name="tests", outcome="failed", on_base=True)
+                return events.MergeBounced(step=key, onto="newer", gates=(red,))
             case steps.Merge() if self.chance(0.3):
                 return events.MergeBounced(step=key, onto="newer", conflicts=("a",))
             case steps.Merge():
@@ -152,16 +163,22 @@ class Chaos:
             return self.news_from_the_forge()
         if self.task.phase == "veto" and self.chance(0.5):
             return events.Held(actor="operator")
+        if self.task.red_base and self.chance(0.5):
+            return events.BaseMoved(commit=f"base-{self.random.random()}")
+        if self.chance(0.02):
+            return events.Edited(actor="operator", brief=read_brief(f"Do it {self.random.random()}"))
         if self.chance(0.01):
             return events.Cancelled(actor="operator")
         return pick(
             [
-                events.Started(),
+                events.Started(with_planner=True),
                 events.Held(actor="operator") if self.chance(0.3) else events.Started(),
                 events.Approved(actor="operator", head=self.task.head),
                 events.Approved(actor="operator", head=f"head-{self.random.randint(1, 4)}"),
                 events.Reworked(actor="operator", message="x"),
-                events.Resolved(actor="operator", option=pick(["retry", "accept"])),
+                events.Resolved(
+                    actor="operator", option=pick(["retry", "accept", "retry", "accept", "fix"]), parts=(2, 3)
+                ),
                 events.Dismissed(actor="operator", finding=f"F{self.random.randint(1, 4)}", message="x"),
             ]
         )
@@ -199,6 +216,8 @@ def test_the_histories_take_every_transition_in_the_table(histories):
         # These two may lead wherever a review does, but a failure or a refutation rules out an automatic merge.
         (events.StepFailed, "veto"),
         (events.Verified, "veto"),
+        (events.Probed, "veto"),  # These two need the policy's own merge to meet a red base.
+        (events.Resolved, "veto"),
         (events.StepFailed, "ci"),  # Only if every item was dismissed meanwhile.
     }
 
@@ -225,8 +244,16 @@ def test_no_sequence_of_events_reaches_done_without_an_approval_of_that_commit(h
                 )
                 assert not any(finding.state in ("dismissed", "refuted") for finding in before.findings)
                 approved = before.head
-            elif isinstance(event, events.Implemented | events.Reworked | events.MergeBounced | events.FeedbackGiven):
+            elif isinstance(event, events.Implemented | events.Reworked | events.Edited | events.FeedbackGiven) or (
+                isinstance(event, events.MergeBounced) and not after.red_base
+            ):
                 approved = None
+            if after.phase == "done" and after.change is None:
+                assert after.parts or (after.plan.status, before.phase in ("escalated", "done")) == (
+                    "already_done",
+                    True,
+                )
+                break
             if after.source and after.phase in ("veto", "approval", "merging", "done"):
                 assert green == after.pull.head == after.head
             if after.phase in ("merging", "done"):
@@ -267,7 +294,7 @@ def test_a_blocker_closes_only_when_somebody_says_so(histories):
 
 def test_an_open_task_always_has_work_or_a_question(histories):
     for _, _, task in (move for moves in histories for move in moves):
-        assert task.has_work != (task.phase in ("ci", "approval", "escalated")) or task.is_closed
+        assert task.has_work != (task.phase in ("ci", "approval", "escalated")) or task.is_closed or task.red_base
         assert (task.escalation is not None) == (task.phase == "escalated")
 
 

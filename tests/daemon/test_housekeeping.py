@@ -55,7 +55,7 @@ def test_gc_leaves_a_running_task_alone(backlog):
 
 
 def test_output_past_the_cap_ends_the_step(backlog):
-    backlog.configure('[limits]\nstep_output = "64KiB"\nrepairs = 1', gate="yes")
+    backlog.configure('[limits]\nstep_output = "64KiB"\nrepairs = 1', gate="test ! -e task-1.txt || yes")
 
     task = backlog.run(code=3)
 

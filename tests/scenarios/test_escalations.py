@@ -51,7 +51,7 @@ def test_a_reviewer_who_always_finds_something_new_ends_at_the_limit_with_the_hi
 
 
 def test_repairs_are_counted_apart_and_a_head_that_failed_its_gates_cannot_be_accepted(world):
-    world.configure("[limits]\nrounds = 1\nrepairs = 2", gate="false")
+    world.configure("[limits]\nrounds = 1\nrepairs = 2", gate="grep -qx hi greeting.txt")
 
     escalation = world.escalation()
 

@@ -30,7 +30,7 @@ def test_a_gate_that_passes_the_second_time_is_reported_as_flaky(world):
 
 
 def test_a_gate_cannot_pass_the_second_time_on_its_own_edits(world):
-    world.configure("[limits]\nrepairs = 1", gate="grep tidy greeting.txt || { echo tidy > greeting.txt; false; }")
+    world.configure("[limits]\nrepairs = 1", gate="grep -v hello greeting.txt || { echo tidy > greeting.txt; false; }")
 
     assert world.run(code=3)["gates"][0]["outcome"] == "failed"
 

@@ -44,7 +44,7 @@ def test_a_task_is_implemented_reviewed_approved_and_merged(world):
 
 
 def test_a_failed_gate_goes_back_with_its_output_and_no_review_is_paid_for(world):
-    world.configure(gate="grep 'round 2' greeting.txt || { echo expected-round-two; exit 1; }")
+    world.configure(gate="grep -v 'round 1' greeting.txt || { echo expected-round-two; exit 1; }")
 
     task = world.run()
 

@@ -115,9 +115,7 @@ def submodule(world):
 
     for setting in ("protocol.file.allow always", "user.name Operator", "user.email operator@localhost"):
         world.git("config", "--global", *setting.split())
-    suite = repository(
-        "suite", {"run.sh": "grep -f suite/data/word greeting.txt"}, repository("data", {"word": "hello"})
-    )
+    suite = repository("suite", {"run.sh": "grep -f suite/data/word greeting.txt"}, repository("data", {"word": "^h"}))
     world.git("submodule", "add", "-q", str(suite), "suite")
     world.git("submodule", "update", "-q", "--init", "--recursive")
     world.git("commit", "-qm", "Add the tests")

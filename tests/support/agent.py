@@ -1,7 +1,8 @@
 """A `command` harness that plays a script. Usage: agent.py FOLDER
 
 FOLDER/script.json maps an agent's name, or else its role, to a list of turns. Each call plays the
-next turn, and the last one repeats. Every call is appended to FOLDER/calls.jsonl.
+next turn, and the last one repeats. A key such as `planner 2` is for that task alone.
+ Every call is appended to FOLDER/calls.jsonl.
 """
 
 import json
@@ -17,14 +18,19 @@ packet = Path(os.environ["AGENT_FLOW_PACKET"])
 context = json.loads((packet / "context.json").read_bytes())
 log = folder / "calls.jsonl"
 script = json.loads((folder / "script.json").read_bytes())
-turns = script.get(name) or script.get(role) or [{}]
+turns = script.get(f"{name} {context['task']}") or script.get(name) or script.get(role) or [{}]
 earlier = [json.loads(line) for line in log.read_bytes().split(b"\n")[:-1]] if log.exists() else []
+if f"{name} {context['task']}" in script:
+    earlier = [call for call in earlier if call["context"]["task"] == context["task"]]
 turn = turns[min(sum(call["name"] == name for call in earlier), len(turns) - 1)]
 
 
 def default_reply():
     if role in ("implementer", "gardener"):
         return {"status": "ready_for_review", "summary": "Make the greeting friendlier."}
+    if role == "planner":
+        plan = {"criteria": ["It says hello"], "steps": ["Say hello."], "files": ["greeting.txt"]}
+        return {"status": "planned", "summary": "One line to change."} | plan
     if role == "verifier":
         return {"status": "confirmed", "evidence": "Traced it."}
     prior = {finding["id"]: turn.get("prior", "fixed") for finding in context["open_findings"]}

@@ -1,0 +1,56 @@
+"""The `edit` command."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.common import Json, TaskId, here, report
+from orchestrator.domain.errors import FlowError, SetupError
+
+app = typer.Typer()
+
+
+@app.command(rich_help_panel="Decide")
+def edit(
+    task_id: TaskId,
+    text: Annotated[str | None, typer.Argument(metavar="TASK", help="Its new text.", show_default=False)] = None,
+    file: Annotated[Path | None, typer.Option("--file", "-f", help="Read that from a file, or stdin with -.")] = None,
+    manual: Annotated[list[str] | None, typer.Option(metavar="C2", help="Only a person can check this one.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Change a task's text and criteria, which voids its verdict. With no arguments, opens your editor."""
+    from orchestrator.actions import tasks
+    from orchestrator.config.files import read_text
+    from orchestrator.domain.briefs import MAX_TEXT_BYTES, with_criteria
+
+    project = here()
+    if text is not None and file:
+        raise SetupError("usage", "Give the new text either as an argument or with --file.")
+    draft = _draft(with_criteria(project.store.task(task_id).brief)) if text is None and not (file or manual) else None
+    source = file or draft
+    try:
+        text = read_text(source, MAX_TEXT_BYTES, "unreadable_task") if source else text
+        task = tasks.edit(project, task_id, text, [name for names in manual or () for name in names.split(",")])
+    except FlowError as error:
+        if draft:
+            raise type(error)(error.code, f"{error.message} Your text is in {draft}.") from None
+        raise
+    if draft:
+        draft.unlink()
+    report(task, as_json)
+
+
+def _draft(text: str) -> Path:
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if sys.stdin.isatty() else None)
+    if editor is None:
+        raise SetupError("usage", "Give the new text, --file or --manual, or set EDITOR.")
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="task-", suffix=".md", delete=False) as file:
+        file.write(text)
+    if subprocess.run(["/bin/sh", "-c", f'{editor} "$1"', "editor", file.name]).returncode:
+        raise SetupError("usage", f"The editor failed, so nothing was changed. Its file is {file.name}.")
+    return Path(file.name)

@@ -1,0 +1,33 @@
+"""The keys of one gate."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+from pathspec import GitIgnoreSpec
+from pydantic import StrictBool
+
+from orchestrator.config.values import Command, Name, Seconds, Table, matching
+
+_Folder = Annotated[
+    str, matching(r"(?![/~])(?!(.*/)?\.\.(/|$))[^\0]+", 'give a folder of the repository, such as "web"')
+]
+
+
+class Gate(Table):
+    name: Name
+    run: Command
+    paths: tuple[str, ...] = ()
+    cwd: _Folder | None = None
+    timeout: Seconds | None = None
+    required: bool = True
+    fix: StrictBool | Command = False
+    """A formatter; or true, if `run` is one."""
+    guessed: bool = False
+    """Detected, not chosen. It is skipped if it fails on the base too."""
+
+    @property
+    def formatter(self) -> str | None:
+        return self.run if self.fix is True else self.fix or None
+
+    def applies_to(self, changed: Iterable[str]) -> bool:
+        return not self.paths or any(GitIgnoreSpec.from_lines(self.paths).match_files(changed))

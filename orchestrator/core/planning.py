@@ -1,0 +1,101 @@
+"""Before the first round: the plan, and what the operator makes of it. Also an edit, which starts much of it again."""
+
+from orchestrator.core.escalations import escalate
+from orchestrator.core.moves import close, issue, new_round
+from orchestrator.domain import events
+from orchestrator.domain.briefs import written_criteria
+from orchestrator.domain.errors import Refused
+from orchestrator.domain.plans import PlannerReport
+from orchestrator.domain.steps import Plan, Step
+from orchestrator.domain.tasks import Criterion, Setback, Task
+from orchestrator.domain.text import listing, one_line
+from orchestrator.review import ledger
+
+
+def start(task: Task, event: events.Started) -> Task:
+    if task.parts:
+        return close(task, "done")
+    is_planned_already = task.part_of is not None or task.role == "gardener"
+    return issue(task, [Plan()]) if event.with_planner and not is_planned_already else new_round(task)
+
+
+def planned(task: Task, event: events.Planned, step: Step) -> Task:
+    report = event.report
+    task = task.but(plan=report, plan_problem=event.problem)
+    if report is None:
+        return new_round(task)
+    said = one_line(report.summary, 1000)
+    if report.status == "needs_human":
+        return escalate(
+            task, "needs_human", f"The planner asks: {one_line(report.question or said, 1500)}", redo=[Plan()]
+        )
+    if report.status == "already_done":
+        seen = (
+            f"  {one_line(s.file)}{f':{s.line}' * bool(s.line)}: {one_line(s.shows, 300)}"
+            for s in report.evidence or ()
+        )
+        return escalate(task, "already_done", f"The planner finds this done already: {said}", *seen)
+    if report.status == "split":
+        return escalate(task, "split", f"The planner would split this: {said}", *_parts(report), redo=[Plan()])
+    if event.needs_approval:
+        return escalate(task, "plan_approval", f"The plan: {said}", *_details(task, report), redo=[Plan()])
+    return carry_out(task)
+
+
+def _parts(report: PlannerReport) -> list[str]:
+    lines = []
+    for number, part in enumerate(report.parts or (), 1):
+        after = f" (after {listing(map(str, part.after))})" if part.after else ""
+        lines.append(f"  {number}. {one_line(part.title)}{after}: {one_line(part.text, 600)}")
+        lines += (f"     - {one_line(text, 300)}" for text in part.criteria)
+    return lines
+
+
+def _details(task: Task, report: PlannerReport) -> list[str]:
+    return [
+        *(f"  {number}. {one_line(text, 300)}" for number, text in enumerate(report.steps or (), 1)),
+        f"  Files: {listing(map(one_line, report.files or ()), 30)}",
+        *(f"  {criterion.id}: {one_line(criterion.text, 300)}" for criterion in _criteria(task, report)),
+    ]
+
+
+def _criteria(task: Task, report: PlannerReport) -> tuple[Criterion, ...]:
+    """The author's own are never replaced, and only a person can mark one as manual."""
+    if not report.criteria or written_criteria(task.brief.text):
+        return task.brief.criteria
+    manual = [criterion for criterion in task.brief.criteria if criterion.manual]
+    wanted = [*manual, *(Criterion(id="", text=one_line(text, 1000)) for text in report.criteria)]
+    return tuple(criterion.but(id=f"C{number}") for number, criterion in enumerate(wanted, 1))
+
+
+def carry_out(task: Task) -> Task:
+    assert task.plan is not None
+    is_the_fix = task.plan.fixes_base
+    task = task.but(brief=task.brief.but(criteria=_criteria(task, task.plan)))
+    return new_round(task.marked_as_fix() if is_the_fix else task)
+
+
+def split(task: Task, parts: tuple[int, ...]) -> Task:
+    """It waits for its parts, so that whatever comes after it waits for them too."""
+    return task.but(phase="queued", parts=parts, after=(*task.after, *parts))
+
+
+def edit(task: Task, event: events.Edited) -> Task:
+    old, new = task.brief, event.brief
+    if new == old:
+        raise Refused("not_applicable", f"That is what task {task.id} says already.")
+    if task.parts:
+        raise Refused("not_applicable", f"Task {task.id} was split. Edit its parts: {listing(map(str, task.parts))}.")
+    is_the_same_work = old.text == new.text
+    task = task.but(brief=new, plan=task.plan if is_the_same_work else None)
+    if task.phase == "queued":
+        return task
+    has_something_to_judge = task.change is not None and task.phase != "implementing"
+    task = task.but(pending=(), escalation=None, merge_problem=None)
+    if task.round == 0:
+        return issue(task.but(epoch=task.epoch + 1), [Plan()])
+    # With no panel to build on, the next review reads everything against the new criteria.
+    task = task.but(verdict=None, panel=None, rejections=0, repairs=0, rejected_trees=())
+    setback = Setback(round=task.round, cause="edit", detail="the task was edited; read it again")
+    task = task.but(findings=ledger.fresh_start(task.findings), setbacks=(*task.setbacks, setback))
+    return new_round(task, only_take_in=is_the_same_work and has_something_to_judge)

@@ -1,0 +1,55 @@
+"""Holds a planner's reply to its rules, and a change against its plan."""
+
+from collections.abc import Iterable, Iterator
+
+from orchestrator.domain.briefs import MAX_CRITERIA
+from orchestrator.domain.plans import PlannerReport
+from orchestrator.review.grounding import Versions, anchor_fault
+
+MOST_PARTS = 10
+_NEEDS = {
+    "planned": ("steps", "files"),
+    "needs_human": ("question",),
+    "already_done": ("evidence",),
+    "split": ("parts",),
+}
+
+
+def contradictions(report: PlannerReport) -> Iterator[str]:
+    """The checks that need no task."""
+    missing = (key for key in _NEEDS[report.status] if not getattr(report, key))
+    yield from (f"The status is `{report.status}`, but `{key}` is empty." for key in missing)
+    for path in report.files or ():
+        if path.startswith("/") or ".." in path.split("/"):
+            yield f"`files` names {path}, which is not inside the repository."
+    parts = (report.parts or ()) if report.status == "split" else ()
+    if parts and not 2 <= len(parts) <= MOST_PARTS:
+        yield f"A split has from 2 to {MOST_PARTS} parts."
+    if any(len(criteria or ()) > MAX_CRITERIA for criteria in (report.criteria, *(part.criteria for part in parts))):
+        yield f"A task has {MAX_CRITERIA} criteria at most, and a good one has a handful."
+    for number, part in enumerate(parts, 1):
+        if not part.criteria:
+            yield f"Part {number} has no criteria."
+        if not all(1 <= earlier < number for earlier in part.after or ()):
+            yield f"Part {number} may come only after earlier parts, counted from 1."
+
+
+def faults(report: PlannerReport, versions: Versions, *, needs_criteria: bool) -> Iterator[str]:
+    yield from contradictions(report)
+    if report.status == "planned" and needs_criteria and not report.criteria:
+        yield "The task has no criteria of its own, so `criteria` must give some."
+    misses = (anchor_fault(seen.file, seen.line, None, versions) for seen in report.evidence or ())
+    yield from (f"In `evidence`: {miss}" for miss in misses if miss)
+
+
+def drift(plan: PlannerReport, changed: Iterable[str]) -> dict[str, list[str]]:
+    """A folder in the plan stands for all that is in it."""
+    planned, paths = [path.rstrip("/") for path in plan.files or ()], list(changed)
+
+    def holds(entry: str, path: str) -> bool:
+        return f"{path}/".startswith(f"{entry}/")
+
+    return {
+        "unplanned": [path for path in paths if not any(holds(entry, path) for entry in planned)],
+        "untouched": [entry for entry in planned if not any(holds(entry, path) for path in paths)],
+    }

@@ -1,0 +1,35 @@
+"""Starts a project's services inside a step's own sandbox, where they end with the step."""
+
+from collections.abc import Sequence
+from shlex import quote
+
+from orchestrator.config.sandbox import Service
+
+_SCRIPT = """\
+/bin/sh -c {run} >"$HOME"/{log} 2>&1 </dev/null &
+service=$! tries=0
+until /bin/sh -c {ready} >/dev/null 2>&1 </dev/null; do
+  # One that exits with 0 has put itself in the background.
+  if [ $((tries += 1)) -gt {tries} ] || {{ ! kill -0 $service 2>/dev/null && ! wait $service; }}; then
+    {{ tail -n 20 "$HOME"/{log}; echo {problem}; }} >&2
+    {giving_up}
+  fi
+  sleep 0.1
+done
+"""
+
+
+def with_services(argv: Sequence[str], services: Sequence[Service], *, are_needed: bool) -> list[str]:
+    """An implementer goes on without one that fails, since its own change may be what has to be mended."""
+    scripts = [
+        _SCRIPT.format(
+            run=quote(service.run),
+            ready=quote(service.ready),
+            log=quote(f"service-{service.name}.log"),
+            tries=round(service.timeout * 10),
+            problem=quote(f"The service {service.name} did not become ready (workspace.services)."),
+            giving_up="exit 127" if are_needed else "break",
+        )
+        for service in services
+    ]
+    return ["/bin/sh", "-c", "".join(scripts) + 'exec "$@"', "services", *argv] if scripts else list(argv)

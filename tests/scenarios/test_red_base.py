@@ -1,0 +1,118 @@
+"""Gates' options, and gates that fail without the change."""
+
+import json
+
+import pytest
+
+from orchestrator.actions.project import Project
+
+OWN_FILE = {"write": {}, "sh": "echo $AGENT_FLOW_ROUND > task-$AGENT_FLOW_TASK.txt"}
+
+
+def gates(world, *tables, more=""):
+    world.configure(more + "".join(f'\n[[gates]]\nname = "g{n}"\n{table}' for n, table in enumerate(tables, 1)))
+
+
+@pytest.fixture
+def red(world):
+    """A gate that fails on main, and notes each time that it runs on a commit with no task's file."""
+    world.commit({"broken": ""})
+    world.configure(gate=f"ls task-* || echo >> {world.stage}/on-base; test ! -e broken")
+    world.script(implementer=[OWN_FILE])
+    return world
+
+
+def mend(world):
+    world.git("rm", "-q", "broken")
+    world.git("commit", "-qm", "Mend it")
+
+
+def test_a_gate_has_paths_a_folder_a_time_limit_and_may_only_advise(world):
+    world.commit({"web/marker": ""})
+    gates(
+        world,
+        'run = "false"\npaths = ["web/"]',
+        'run = "test -e marker"\ncwd = "web"\npaths = ["*.txt"]',
+        'run = "sleep 60"\ntimeout = "200ms"\nrequired = false',
+    )
+
+    task = world.run()
+
+    assert [(gate["name"], gate["outcome"]) for gate in task["gates"]] == [("g2", "passed"), ("g3", "advisory")]
+    assert (task["round"], "the gate's timeout" in task["flags"][0]["detail"]) == (1, True)
+
+
+@pytest.mark.parametrize("table", ['run = "! grep hello greeting.txt"\nfix = "{}"', 'run = "{}"\nfix = true'])
+def test_a_formatters_changes_are_committed_at_no_agents_cost(world, table):
+    gates(world, table.format("sed -i s/hello/HELLO/ greeting.txt"))
+
+    task = world.run()
+
+    assert (len(world.calls()), world.git("show", f"{task['head']}:greeting.txt")) == (2, "HELLO, round 1")
+
+
+@pytest.mark.parametrize("table", ['cwd = "../x"', 'paths = ["./web"]', "fix = 3"])
+def test_a_bad_option_of_a_gate_is_named(machine, table):
+    gates(machine, f'run = "true"\n{table}')
+
+    assert f"gates[1].{table.split()[0]}" in machine.run(code=2)["error"]["message"]
+
+
+def test_a_service_that_never_gets_ready_is_the_machines_fault(world):
+    gates(
+        world, 'run = "true"', more='[[workspace.services]]\nname = "db"\nrun = "echo no disk; exit 1"\nready = "false"'
+    )
+
+    escalation = world.escalation()
+
+    assert (escalation["kind"], "no disk The service db did not" in escalation["summary"]) == ("environment", True)
+
+
+def test_tasks_on_a_red_base_alert_once_spend_nothing_and_go_on_when_it_is_green(red):
+    for _ in range(3):
+        red.do("add", "Add a file")
+
+    log = [json.loads(line) for line in red.flow("serve", "--until-idle").err.splitlines()]
+
+    assert [task["escalation"]["kind"] for task in red.do("status")["tasks"]] == ["environment"] * 3
+    assert sum(line["event"] == "task needs you" for line in log) == 1
+    assert (red.stage / "on-base").read_text() == "\n\n"
+    red.commit({"other.txt": "still broken\n"})
+    assert {task["status"] for task in red.do("serve", "--until-idle")["tasks"]} == {"escalated"}
+    mend(red)
+    assert [task["waiting_for"] for task in red.do("serve", "--until-idle")["tasks"]] == ["approval"] * 3
+    assert (len(red.calls("implementer")), {task.repairs for task in Project(red.repo).store.tasks()}) == (3, {0})
+
+
+@pytest.mark.parametrize("marked_by", ["flag", "planner", "answer"])
+def test_the_task_that_mends_the_base_is_not_caught_by_it(red, marked_by):
+    red.script(implementer=[OWN_FILE, {"write": {}, "sh": "rm broken"}], planner=[{"reply": {"fixes_base": True}}])
+    if marked_by == "planner":
+        red.write({"agent-flow.toml": f"[planner]\n{(red.repo / 'agent-flow.toml').read_text()}"})
+    red.flow("run", "Mend the tests", *["--fixes-base"] * (marked_by == "flag"))
+    if marked_by == "answer":
+        red.do("resolve", 1, "fix")
+
+    assert red.do("resume", 1)["verdict"] == "approve"
+    assert "The gate tests failed" in red.calls("implementer")[1].prompt
+
+
+def test_an_approval_outlasts_a_base_that_turns_red_before_the_merge(red):
+    mend(red)
+    red.run()
+    red.commit({"broken": ""})
+
+    assert "main is red" in red.do("approve", 1, code=1)["error"]["message"]
+    mend(red)
+
+    assert (red.do("resume", 1)["status"], len(red.calls())) == ("done", 2)
+
+
+def test_a_retry_does_not_trust_what_was_remembered_of_the_base(world):
+    world.configure("[limits]\nrepairs = 1", gate=f"test -e {world.stage}/up && grep -q hi greeting.txt")
+    assert world.escalation()["options"] == ["retry", "fix", "cancel"]
+    (world.stage / "up").touch()
+
+    world.do("resolve", 1, "retry")
+
+    assert world.do("resume", 1, code=3)["escalation"]["kind"] == "max_rounds"
