@@ -54,7 +54,6 @@ def main() -> None:
             daemon.wait()
     hourly, unchanged = (count * 60 / options.minutes for count in (len(statuses), statuses.count(304)))
     print(f"{options.pulls} idle pull requests: {hourly:.0f} requests an hour, {unchanged:.0f} of them answered 304")
-    print(f"An approval was then merged in {time.monotonic() - approved:.0f} s")
     sys.exit(hourly >= _TARGET)
 
 

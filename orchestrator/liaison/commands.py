@@ -21,7 +21,7 @@ from orchestrator.liaison.posts import question_key
 
 _COMMAND = re.compile(r"(?is)\s*/agent-flow(?:\s+(?P<verb>\S+)(?P<rest>.*)|\s*)")
 _USAGE = "The commands are `approve SHA`, `rework TEXT`, `resolve OPTION TEXT`, `dismiss F1 TEXT`, `hold`, `cancel`."
-_BEFORE_THE_GATE = ("ci", "triage")
+_BEFORE_THE_GATE = ("publishing", "ci", "triage")
 
 
 @dataclass(frozen=True)
