@@ -7,6 +7,7 @@ from typing import get_args
 from orchestrator.actions.outlook import Outlook
 from orchestrator.actions.project import Project
 from orchestrator.actions.queueing import add_parts, issue_document
+from orchestrator.actions.standing import dismiss_always
 from orchestrator.domain import events
 from orchestrator.domain.briefs import MAX_TEXT_BYTES, read_brief
 from orchestrator.domain.errors import Refused, SetupError
@@ -27,7 +28,7 @@ def approve(project: Project, task_id: int, head: str | None = None) -> Task:
 
 
 def rework(project: Project, task_id: int, message: str) -> Task:
-    return project.advance(task_id, events.Reworked(actor=project.operator, message=_message(message)))
+    return project.advance(task_id, events.Reworked(actor=project.operator, message=checked_message(message)))
 
 
 def resolve(project: Project, task_id: int, option: str, message: str = "", head: str | None = None) -> Task:
@@ -44,7 +45,7 @@ def resolve(project: Project, task_id: int, option: str, message: str = "", head
     event = events.Resolved(
         actor=project.operator,
         option=chosen,
-        message=message and _message(message),
+        message=message and checked_message(message),
         budget_from=project.store.meter.of_task(task_id) if about_budget and Outlook(project).overspent(task) else None,
         parts=add_parts(project, task) if is_a_split else (),
     )
@@ -64,9 +65,13 @@ def edit(project: Project, task_id: int, text: str | None, manual: Sequence[str]
     return task
 
 
-def dismiss(project: Project, task_id: int, finding: str, message: str) -> Task:
-    name = "F" + finding.strip().upper().removeprefix("F")
-    return project.advance(task_id, events.Dismissed(actor=project.operator, finding=name, message=_message(message)))
+def dismiss(project: Project, task_id: int, finding: str, message: str, always: bool = False) -> Task:
+    event = events.Dismissed(actor=project.operator, finding=finding_id(finding), message=checked_message(message))
+    return dismiss_always(project, project.store.task(task_id), event) if always else project.advance(task_id, event)
+
+
+def finding_id(typed: str) -> str:
+    return "F" + typed.strip().upper().removeprefix("F")
 
 
 def hold(project: Project, task_id: int) -> Task:
@@ -84,12 +89,16 @@ def diff(project: Project, task: Task) -> bytes:
 
 
 def _names(head: str, commit: str | None) -> bool:
+    return (commit or "").startswith(commit_id(head))
+
+
+def commit_id(head: str) -> str:
     if not re.fullmatch(r"[0-9a-fA-F]{4,64}", head):
         raise SetupError("usage", f"A head is a commit id of at least 4 hex digits, not {one_line(head, 80)!r}.")
-    return (commit or "").startswith(head.lower())
+    return head.lower()
 
 
-def _message(text: str) -> str:
+def checked_message(text: str) -> str:
     data = text.strip().encode(errors="replace")
     if not data:
         raise SetupError("usage", "The message is empty. The agents need to know why.")

@@ -72,10 +72,14 @@ def finding_view(finding: Finding) -> Json:
         "evidence": finding.lead.evidence,
         "suggestion": finding.lead.suggestion,
         "found_by": list(finding.found_by),
+        "rule": finding.rule,
         "unverified": finding.unverified,
         "spec_accepted": finding.spec_accepted,
         "test_coverage": next((r.test_coverage for r in (finding.lead, *finding.reports) if r.test_coverage), None),
-        "reports": [report.model_dump(mode="json", exclude_none=True, exclude={"id"}) for report in finding.reports],
+        "reports": [
+            report.model_dump(mode="json", exclude_none=True, exclude={"id", "overruled_by"})
+            for report in finding.reports
+        ],
         "remarks": [remark.model_dump() for remark in finding.remarks],
     }
 

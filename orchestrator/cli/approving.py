@@ -19,7 +19,7 @@ def approve_all(controls: Controls, task_ids: Sequence[int], heads: Sequence[str
     """In the order given. One that is refused does not keep the others back."""
     # Every commit is named before the first merge, which may take long enough for another task to move on.
     present = [controls.task(number).head or _NO_COMMIT for number in task_ids]
-    wanted = dict.fromkeys(zip(task_ids, heads or present, strict=True))
+    wanted = dict.fromkeys(zip(task_ids, map(tasks.commit_id, heads or present), strict=True))
     if len(task_ids) == 1:
         report(_approve(controls, *next(iter(wanted)), as_json), as_json)
         return

@@ -61,13 +61,6 @@ def drive(project: Project, task_id: int, as_json: bool, *, paid: bool = True) -
         return Attendant(project, task_id, show, paid=paid).attend()
 
 
-def see_through(project: Project, decided: Task, as_json: bool) -> Task:
-    from orchestrator.cli.controls import Local
-
-    is_ending = decided.phase == "merging" or decided.is_closed
-    return await_end(Local(project), decided.id, as_json) if is_ending else decided
-
-
 def await_end(controls: Controls, task_id: int, as_json: bool) -> Task:
     """Wait for the merge or the clean-up that a decision has begun."""
     task = controls.finish(task_id, as_json)

@@ -1,13 +1,14 @@
 """What the operator's commands work through: the repository here, or with `--remote` a daemon elsewhere."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Concatenate, ParamSpec, Protocol
 
-from orchestrator.actions import pausing, tasks
+from orchestrator.actions import pausing, queueing, standing, tasks
 from orchestrator.actions.figures import Figures, figures
 from orchestrator.actions.journal import Entry
 from orchestrator.actions.overview import Overview, overview
 from orchestrator.actions.project import Project
+from orchestrator.actions.views import Json
 from orchestrator.cli.common import drive
 from orchestrator.domain.runs import Pause
 from orchestrator.domain.tasks import Task
@@ -27,6 +28,9 @@ class Controls(Protocol):
     def finish(self, task_id: int, as_json: bool) -> Task:
         """Wait for the task's steps that start no agent."""
 
+    def add(self, text: str, labels: Sequence[str], priority: int, after: Sequence[int]) -> Task: ...
+    def has_daemon(self) -> bool: ...
+    def note_look(self, task: Task) -> None: ...
     def task(self, task_id: int) -> Task: ...
     def overview(self) -> Overview: ...
     def waiting(self) -> list[Waiting]: ...
@@ -38,6 +42,8 @@ class Controls(Protocol):
     def pauses(self) -> list[Pause]: ...
     def pause(self, harness: str | None) -> None: ...
     def unpause(self, harness: str | None) -> list[Pause]: ...
+    def rules(self) -> list[Json]: ...
+    def remove_rule(self, name: str) -> Json: ...
 
     def artifacts(self, task_id: int) -> str:
         """Where they can be read."""
@@ -57,6 +63,15 @@ class Local:
 
     def finish(self, task_id: int, as_json: bool) -> Task:
         return drive(self.project, task_id, as_json, paid=False)
+
+    def add(self, text: str, labels: Sequence[str], priority: int, after: Sequence[int]) -> Task:
+        return queueing.add(self.project, text, labels, priority=priority, after=after)
+
+    def has_daemon(self) -> bool:
+        return self.project.daemon.find() is not None
+
+    def note_look(self, task: Task) -> None:
+        self.store.looks.note(task.id, self.project.operator, task.frozen)
 
     def task(self, task_id: int) -> Task:
         return self.store.task(task_id)
@@ -94,6 +109,12 @@ class Local:
 
     def unpause(self, harness: str | None) -> list[Pause]:
         return pausing.unpause(self.project, harness)
+
+    def rules(self) -> list[Json]:
+        return list(map(standing.rule_view, self.store.standing.all()))
+
+    def remove_rule(self, name: str) -> Json:
+        return standing.rule_view(standing.remove(self.project, name))
 
     def artifacts(self, task_id: int) -> str:
         self.project.restore_artifacts(task_id)

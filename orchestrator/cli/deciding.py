@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli import completion
-from orchestrator.cli.common import Json, TaskId, Url, await_end, here, reach, report
-from orchestrator.cli.output import print_json
+from orchestrator.cli.common import Json, TaskId, Url, await_end, reach, report
+from orchestrator.cli.output import print_json, say
+from orchestrator.cli.standing import described
 from orchestrator.domain.errors import SetupError
 
 app = typer.Typer()
@@ -24,10 +25,8 @@ def inbox(remote: Url = None, as_json: Json = False) -> None:
     if as_json:
         waiting = reach(remote).waiting()
         print_json({"tasks": list(map(waiting_view, waiting)), "total": len(waiting)})
-    elif remote is None:
-        walk(here())
     else:
-        raise SetupError("usage", "With --remote, `inbox` needs --json.")
+        walk(reach(remote))
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -84,13 +83,27 @@ def dismiss(
         str, typer.Argument(help="Its id, such as F1.", show_default=False, autocompletion=completion.findings)
     ],
     message: Message,
+    always: Annotated[bool, typer.Option("--always", help="Make it a standing rule, for every change.")] = False,
     remote: Url = None,
     as_json: Json = False,
 ) -> None:
     """Overrule a finding for good."""
     from orchestrator.actions import tasks
+    from orchestrator.actions.views import task_view
 
-    report(reach(remote).act(tasks.dismiss, task_id, finding, message), as_json)
+    controls = reach(remote)
+    task = controls.act(tasks.dismiss, task_id, finding, message, always)
+    if not always:
+        report(task, as_json)
+        return
+    made_from = (task.id, tasks.finding_id(finding))
+    rule = next((rule for rule in controls.rules() if (rule["task"], rule["finding"]) == made_from), None)
+    if as_json:
+        print_json(task_view(task) | {"rule": rule})
+        return
+    if rule:
+        say(f"A standing rule, until `agent-flow rules remove {rule['id']}`:\n{described(rule)}\n")
+    report(task, as_json)
 
 
 @app.command(rich_help_panel=_PANEL)

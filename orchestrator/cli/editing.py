@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import Json, TaskId, here, report
+from orchestrator.cli.common import Json, TaskId, Url, reach, report
 from orchestrator.domain.errors import FlowError, SetupError
 
 app = typer.Typer()
@@ -21,6 +21,7 @@ def edit(
     text: Annotated[str | None, typer.Argument(metavar="TASK", help="Its new text.", show_default=False)] = None,
     file: Annotated[Path | None, typer.Option("--file", "-f", help="Read that from a file, or stdin with -.")] = None,
     manual: Annotated[list[str] | None, typer.Option(metavar="C2", help="Only a person can check this one.")] = None,
+    remote: Url = None,
     as_json: Json = False,
 ) -> None:
     """Change a task's text and criteria, which voids its verdict. With no arguments, opens your editor."""
@@ -28,14 +29,14 @@ def edit(
     from orchestrator.config.files import read_text
     from orchestrator.domain.briefs import MAX_TEXT_BYTES, with_criteria
 
-    project = here()
+    controls = reach(remote)
     if text is not None and file:
         raise SetupError("usage", "Give the new text either as an argument or with --file.")
-    draft = _draft(with_criteria(project.store.task(task_id).brief)) if text is None and not (file or manual) else None
+    draft = _draft(with_criteria(controls.task(task_id).brief)) if text is None and not (file or manual) else None
     source = file or draft
     try:
         text = read_text(source, MAX_TEXT_BYTES, "unreadable_task") if source else text
-        task = tasks.edit(project, task_id, text, [name for names in manual or () for name in names.split(",")])
+        task = controls.act(tasks.edit, task_id, text, [name for names in manual or () for name in names.split(",")])
     except FlowError as error:
         if draft:
             raise type(error)(error.code, f"{error.message} Your text is in {draft}.") from None

@@ -3,7 +3,6 @@
 import sys
 import time
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -67,7 +66,7 @@ def show(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
     if as_json:
         print_json(task_view(task))
     else:
-        print_task(task, Path(artifacts))
+        print_task(task, artifacts)
 
 
 @app.command(rich_help_panel=_PANEL)

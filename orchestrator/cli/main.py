@@ -13,6 +13,7 @@ from orchestrator.cli import (
     deciding,
     editing,
     evaluating,
+    hands,
     looking,
     operating,
     replies,
@@ -20,6 +21,7 @@ from orchestrator.cli import (
     running,
     serving,
     setting_up,
+    standing,
 )
 from orchestrator.cli.common import Url
 from orchestrator.cli.output import configure_logging, print_json, say
@@ -36,6 +38,8 @@ for group in (
     looking,
     deciding,
     editing,
+    hands,
+    standing,
     reviewing,
     applying,
     evaluating,
@@ -65,7 +69,7 @@ def _options(
 def _pointing(command: Any, name: str, remote: str) -> dict[str, object]:
     """The defaults that hand `--remote` on to a command, or to each of a group's."""
     if subcommands := getattr(command, "commands", None):
-        return {key: _pointing(subcommand, name, remote) for key, subcommand in subcommands.items()}
+        return {"remote": remote, **{key: _pointing(each, name, remote) for key, each in subcommands.items()}}
     if not any(parameter.name == "remote" for parameter in command.params):
         raise SetupError("usage", f"`{name}` is not available with --remote. Run it on the daemon's machine.")
     return {"remote": remote}

@@ -4,7 +4,7 @@ import inspect
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Concatenate, TypeVar
 
 import httpx
@@ -14,6 +14,7 @@ from orchestrator.actions.figures import Figures
 from orchestrator.actions.journal import Entry
 from orchestrator.actions.overview import Overview
 from orchestrator.actions.project import Project
+from orchestrator.actions.views import Json
 from orchestrator.cli.controls import P
 from orchestrator.cli.progress import progress
 from orchestrator.domain.errors import FlowError, Refused, SetupError
@@ -72,6 +73,16 @@ class Remote:
         """A closed task records no delay, though its clean-up may be waiting for the forge."""
         return bool(task.is_closed and task.source and (self._document("status")["daemon"] or {}).get("forge_problem"))
 
+    def add(self, text: str, labels: Sequence[str], priority: int, after: Sequence[int]) -> Task:
+        added = self._document("tasks", {"text": text, "labels": labels, "priority": priority, "after": after})
+        return self.task(self._read(int, added.get("id")))
+
+    def has_daemon(self) -> bool:
+        return True
+
+    def note_look(self, task: Task) -> None:
+        """Only the console's own pages can tell it that."""
+
     def task(self, task_id: int) -> Task:
         return self._read(Task, self._document(f"tasks/{task_id}/state"))
 
@@ -116,6 +127,12 @@ class Remote:
 
     def unpause(self, harness: str | None) -> list[Pause]:
         return self._read(list[Pause], self._document("unpause", {"harness": harness}).get("ended"))
+
+    def rules(self) -> list[Json]:
+        return self._read(list[Json], self._document("rules").get("rules"))
+
+    def remove_rule(self, name: str) -> Json:
+        return self._read(Json, self._document("rules/remove", {"rule": name}).get("removed"))
 
     def artifacts(self, task_id: int) -> str:
         return f"{self.url}/api/tasks/{task_id}/artifacts"

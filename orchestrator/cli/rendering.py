@@ -3,7 +3,6 @@
 import textwrap
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
@@ -85,7 +84,7 @@ def print_standing(task: Task) -> None:
     _print_next_steps(task)
 
 
-def print_task(task: Task, artifacts: Path) -> None:
+def print_task(task: Task, artifacts: str) -> None:
     print_case(task)
     _print_next_steps(task)
     print_line(f"\nIts files are in {artifacts}", "dim")
@@ -165,7 +164,11 @@ def _next_steps(task: Task) -> Iterator[tuple[str, str]]:
             yield f"resolve {number} {option}{words}", does[0].lower() + does[1:].rstrip(".")
         if blocker := next((finding for finding in task.findings if finding.blocks), None):
             yield f'dismiss {number} {blocker.id} -m "..."', "overrule a finding"
+        yield f"take {number}", "work on it yourself"
         yield f"resolve {number} cancel", "give it up"
+    elif task.phase == "taken":
+        yield f"take {number}", "print where its checkout is"
+        yield f"handback {number}", "send your commits through the gates and review"
     elif not task.is_closed:
         yield f"resume {number}", "run it now, or follow it"
         yield "serve", "run every task as soon as it can"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.common import Json, TaskId, drive, here, report
+from orchestrator.cli.common import Json, TaskId, Url, drive, here, reach, report
 from orchestrator.cli.output import say
 from orchestrator.domain.errors import SetupError
 
@@ -56,10 +56,17 @@ def add(
     priority: Priority = 0,
     after: After = None,
     fixes_base: FixesBase = False,
+    remote: Url = None,
     as_json: Json = False,
 ) -> None:
     """Queue a task."""
-    report(_queue(here(), _wanted(text, file, issue), _labels(labels, fixes_base), priority, after or ()), as_json)
+    wanted, labels = _wanted(text, file, issue), _labels(labels, fixes_base)
+    if isinstance(wanted, str):
+        report(reach(remote).add(wanted, labels, priority, after or ()), as_json)
+    elif remote is None:
+        report(_queue(here(), wanted, labels, priority, after or ()), as_json)
+    else:
+        raise SetupError("usage", "--issue is not available with --remote. Label the issue, and the daemon takes it.")
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -68,6 +75,7 @@ def schedule(
     priority: Annotated[int | None, typer.Option(help="Higher starts sooner.")] = None,
     after: After = None,
     now: Annotated[bool, typer.Option("--now", help="Wait for no other task.")] = False,
+    remote: Url = None,
     as_json: Json = False,
 ) -> None:
     """Change a task's priority, or what it comes after."""
@@ -75,7 +83,7 @@ def schedule(
 
     if (now and after) or not (now or after or priority is not None):
         raise SetupError("usage", "Give --priority, or one of --after and --now.")
-    report(queueing.schedule(here(), task_id, priority, () if now else after or None), as_json)
+    report(reach(remote).act(queueing.schedule, task_id, priority, () if now else after or None), as_json)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -106,7 +114,7 @@ def _drive_and_report(project: Project, task_id: int, as_json: bool) -> None:
     report(task, as_json)
     if task.waiting_for == "provider" and not as_json:
         print_pauses(project.store.pauses.all().values())
-    raise typer.Exit(3 if task.delay or task.phase == "ci" else _EXIT_CODES.get(task.status, 0))
+    raise typer.Exit(3 if task.delay or task.phase in ("ci", "taken") else _EXIT_CODES.get(task.status, 0))
 
 
 def _labels(given: list[str] | None, fixes_base: bool) -> list[str]:

@@ -9,8 +9,8 @@ from functools import partial
 
 from orchestrator.actions import tasks
 from orchestrator.actions.phrases import counted, duration, effect
-from orchestrator.actions.project import Project
-from orchestrator.cli.common import see_through
+from orchestrator.cli.common import await_end
+from orchestrator.cli.controls import Controls
 from orchestrator.cli.output import say
 from orchestrator.cli.rendering import print_case, print_diff, print_section
 from orchestrator.core.machine import commands
@@ -31,35 +31,36 @@ class _Skip(Exception):
     pass
 
 
-def walk(project: Project) -> None:
-    waits = project.store.waits
-    waiting = waits.oldest()
+def walk(controls: Controls) -> None:
+    waiting = controls.waiting()
     with suppress(EOFError):
         for place, entry in enumerate(waiting, 1):
             with suppress(_Skip):
-                _decide(project, entry.task.id, f"{place} of {len(waiting)}")
-    say(f"\n{counted(left, 'task')} left in the inbox." if (left := waits.count()) else "Nothing needs you.")
+                _decide(controls, entry.task.id, entry.since, f"{place} of {len(waiting)}")
+    say(f"\n{counted(left, 'task')} left in the inbox." if (left := len(controls.waiting())) else "Nothing needs you.")
 
 
-def _decide(project: Project, task_id: int, place: str) -> None:
+def _decide(controls: Controls, task_id: int, since: float, place: str) -> None:
     """An answer may lead to another question, as `accept` leads to the approval."""
-    while need(task := project.store.task(task_id)):
-        waited = duration(time.time() - (project.store.waits.since(task_id) or time.time()))
+    while need(task := controls.task(task_id)):
+        waited = duration(time.time() - since)
         say(f"\n--- {place}, waiting for {waited} ---")
         print_case(task)
         try:
-            task = see_through(project, _answer(project, task), as_json=False)
+            task = _answer(controls, task)
+            if task.phase == "merging" or task.is_closed:
+                task = await_end(controls, task_id, as_json=False)
         except FlowError as error:
             say(f"error: {error.message}", error=True)
             _ask("Press Enter to go on.")
         else:
-            idle = task.has_work and not project.daemon.find()
+            since, idle = time.time(), task.has_work and not controls.has_daemon()
             state = f"waiting for {task.waiting_for}" if task.waiting_for else task.status.replace("_", " ")
             say(f"Task {task.id} is {state}." + (f" `agent-flow resume {task.id}` runs it." if idle else ""))
 
 
-def _answer(project: Project, task: Task) -> Task:
-    choices = _choices(project, task)
+def _answer(controls: Controls, task: Task) -> Task:
+    choices = _choices(controls, task)
     while True:
         print_section("Answer", (f"{key}  {choice.word:8} {choice.meaning}" for key, choice in choices.items()))
         typed = _ask(f"Task {task.id} [{'/'.join(choices)}]:").lower()
@@ -70,57 +71,57 @@ def _answer(project: Project, task: Task) -> Task:
             return decided
 
 
-def _choices(project: Project, task: Task) -> dict[str, _Choice]:
+def _choices(controls: Controls, task: Task) -> dict[str, _Choice]:
     """The keys are the console's. An answer names the commit that was shown."""
     applies, options = commands(task), task.escalation.options if task.escalation else ()
     offered: dict[str, _Choice] = {}
     if "approve" in applies:
-        approve = partial(tasks.approve, project, task.id, task.head)
+        approve = partial(controls.act, tasks.approve, task.id, task.head)
         offered["a"] = _Choice("approve", f"Exactly {task.frozen.head[:12]}.", approve)
-        offered["r"] = _Choice("rework", "Send it back, with fresh rounds.", partial(_rework, project, task))
+        offered["r"] = _Choice("rework", "Send it back, with fresh rounds.", partial(_rework, controls, task))
     for option in options:
         if option != "cancel":
-            offered[option[0]] = _Choice(option, effect(task, option), partial(_resolve, project, task, option))
+            offered[option[0]] = _Choice(option, effect(task, option), partial(_resolve, controls, task, option))
     if "dismiss" in applies:
-        offered["d"] = _Choice("dismiss", "Overrule a finding for good.", partial(_dismiss, project, task))
+        offered["d"] = _Choice("dismiss", "Overrule a finding for good.", partial(_dismiss, controls, task))
     if task.phase == "veto":
         left = duration(max(task.pending[0].not_before - time.time(), 0))
-        offered["h"] = _Choice("hold", f"Or it merges by itself in {left}.", partial(tasks.hold, project, task.id))
+        offered["h"] = _Choice("hold", f"Or it merges by itself in {left}.", partial(controls.act, tasks.hold, task.id))
     if task.change:
-        offered["v"] = _Choice("view", "Read the diff.", partial(_view, project, task))
+        offered["v"] = _Choice("view", "Read the diff.", partial(_view, controls, task))
     return offered | {
-        "x": _Choice("cancel", effect(task, "cancel"), partial(_cancel, project, task)),
+        "x": _Choice("cancel", effect(task, "cancel"), partial(_cancel, controls, task)),
         "n": _Choice("next", "Leave it for now.", partial(_leave, _Skip)),
         "q": _Choice("quit", "Leave the rest too.", partial(_leave, EOFError)),
     }
 
 
-def _rework(project: Project, task: Task) -> Task | None:
+def _rework(controls: Controls, task: Task) -> Task | None:
     message = _ask("What should change? (Empty to go back.)")
-    return tasks.rework(project, task.id, message) if message else None
+    return controls.act(tasks.rework, task.id, message) if message else None
 
 
-def _resolve(project: Project, task: Task, option: str) -> Task | None:
+def _resolve(controls: Controls, task: Task, option: str) -> Task | None:
     needs_words = task.escalation is not None and task.escalation.kind == "needs_human"
     message = _ask("Your answer? (Empty to go back.)" if needs_words else "A note for the agents? (Optional.)")
-    return tasks.resolve(project, task.id, option, message, task.head) if message or not needs_words else None
+    return controls.act(tasks.resolve, task.id, option, message, task.head) if message or not needs_words else None
 
 
-def _dismiss(project: Project, task: Task) -> Task | None:
+def _dismiss(controls: Controls, task: Task) -> Task | None:
     names = [finding.id for finding in task.findings if finding.is_open]
     name = names[0] if len(names) == 1 else _ask(f"Which of {', '.join(names)}?")
     reason = name and _ask(f"Why is {name} wrong? (Empty to go back.)")
-    return tasks.dismiss(project, task.id, name, reason) if reason else None
+    return controls.act(tasks.dismiss, task.id, name, reason) if reason else None
 
 
-def _cancel(project: Project, task: Task) -> Task | None:
+def _cancel(controls: Controls, task: Task) -> Task | None:
     is_sure = _ask(f"Close task {task.id} for good? [y/N]").lower() in ("y", "yes")
-    return tasks.cancel(project, task.id) if is_sure else None
+    return controls.act(tasks.cancel, task.id) if is_sure else None
 
 
-def _view(project: Project, task: Task) -> None:
-    print_diff(tasks.diff(project, task).decode(errors="backslashreplace"))
-    project.store.looks.note(task.id, project.operator, task.frozen)
+def _view(controls: Controls, task: Task) -> None:
+    print_diff(controls.patch(task).decode(errors="backslashreplace"))
+    controls.note_look(task)
 
 
 def _leave(how: type[Exception]) -> None:

@@ -7,7 +7,7 @@ from pydantic import Field
 from pydantic_core import to_jsonable_python
 from starlette.responses import PlainTextResponse, Response
 
-from orchestrator.actions import pausing, queueing, tasks
+from orchestrator.actions import pausing, queueing, standing, tasks
 from orchestrator.actions.figures import figures
 from orchestrator.actions.overview import overview, waiting_view
 from orchestrator.actions.views import Json, task_view
@@ -67,6 +67,16 @@ class Resolution(Fields):
 
 class Dismissal(Message):
     finding: str
+    always: bool = False
+
+
+class Edit(Fields):
+    text: str | None = None
+    manual: tuple[str, ...] = ()
+
+
+class Removal(Fields):
+    rule: str
 
 
 class Place(Fields):
@@ -200,7 +210,15 @@ def resolve(call: Call) -> Json:
 @ROUTES.post("/api/tasks/{id}/dismiss")
 def dismiss(call: Call) -> Json:
     dismissal = call.body(Dismissal)
-    return task_view(tasks.dismiss(call.project, call.task.id, dismissal.finding, dismissal.message))
+    return task_view(tasks.dismiss(call.project, call.task.id, dismissal.finding, dismissal.message, dismissal.always))
+
+
+@ROUTES.post("/api/tasks/{id}/edit")
+def edit(call: Call) -> Json:
+    wanted = call.body(Edit)
+    if wanted.text is None and not wanted.manual:
+        raise SetupError("usage", "Give `text`, `manual` or both.")
+    return task_view(tasks.edit(call.project, call.task.id, wanted.text, wanted.manual))
 
 
 @ROUTES.post("/api/tasks/{id}/hold")
@@ -217,6 +235,16 @@ def cancel(call: Call) -> Json:
 def schedule(call: Call) -> Json:
     place = call.body(Place)
     return task_view(queueing.schedule(call.project, call.task.id, place.priority, place.after))
+
+
+@ROUTES.get("/api/rules")
+def rules(call: Call) -> Json:
+    return {"rules": list(map(standing.rule_view, call.project.store.standing.all()))}
+
+
+@ROUTES.post("/api/rules/remove")
+def remove_rule(call: Call) -> Json:
+    return {"removed": standing.rule_view(standing.remove(call.project, call.body(Removal).rule))}
 
 
 @ROUTES.post("/api/pause")

@@ -27,6 +27,7 @@ _STATUS = {
     "cross_site": 403,
     "not_found": 404,
     "no_such_task": 404,
+    "no_such_rule": 404,
     "wrong_method": 405,
     "request_too_large": 413,
     "task_too_large": 413,

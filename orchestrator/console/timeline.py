@@ -10,7 +10,7 @@ from orchestrator.actions.project import Project
 from orchestrator.domain import events as e
 from orchestrator.domain.text import listing, one_line
 
-_UNTOLD = ("Started", "CleanedUp", "Delayed", "SourceChanged")
+_UNTOLD = ("Started", "CleanedUp", "Delayed", "HandedOver", "SourceChanged")
 _ASKED = {"approval": "asked for approval", "veto": "opened the veto window"}
 _JUST_AFTER = 0.001
 """A wait begins with the event that caused it, whose time is rounded in the log."""
@@ -88,6 +88,10 @@ def _told(event: e.Event | None) -> str | None:
             return "somebody else pushed to the branch"
         case e.FeedbackGiven(items=items):
             return f"feedback from {listing(dict.fromkeys(item.author for item in items))}"
+        case e.Taken():
+            return "took it, to work on it by hand"
+        case e.HandedBack(commit=commit):
+            return f"handed back {commit[:10]}"
         case e.Held():
             return "put it on hold"
         case e.PullEnded(merged=merged):

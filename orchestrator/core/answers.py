@@ -27,11 +27,11 @@ def schedule(task: Task, event: events.Scheduled) -> Task:
 
 
 def rework(task: Task, event: events.Reworked) -> Task:
-    return send_back(_noted(task, event.actor, event.message), f"rework: {one_line(event.message)}")
+    return send_back(noted(task, event.actor, event.message), f"rework: {one_line(event.message)}")
 
 
 def send_back(task: Task, why: str) -> Task:
-    task, setback = _fresh_allowances(task), Setback(round=task.round, cause="rework", detail=why)
+    task, setback = fresh_allowances(task), Setback(round=task.round, cause="rework", detail=why)
     task = set_back(task, setback) if task.phase != "escalated" else task.but(setbacks=(*task.setbacks, setback))
     return new_round(task.but(pending=(), escalation=None, verdict=None))
 
@@ -49,7 +49,7 @@ def resolve(task: Task, event: events.Resolved) -> Task:
     if event.option == "cancel":
         return cancel(task, event)
     question = escalation.summary.partition("\nSo far:")[0]
-    task = _noted(task, event.actor, event.message, question).but(escalation=None, pending=(), epoch=task.epoch + 1)
+    task = noted(task, event.actor, event.message, question).but(escalation=None, pending=(), epoch=task.epoch + 1)
     if event.budget_from:
         task = task.but(budget_from=event.budget_from)
     if event.option == "fix" and escalation.red_base:
@@ -74,7 +74,7 @@ def _retry(task: Task, escalation: Escalation) -> Task:
         detail = f"revert every change to these protected paths: {paths}"
         return new_round(set_back(task, Setback(round=task.round, cause="protected_path", detail=detail)))
     if escalation.kind in ABOUT_THE_REVIEW:
-        task = _fresh_allowances(task)
+        task = fresh_allowances(task)
     # The answer may be that the code is right as it stands, so the same files can be judged anew.
     return new_round(task.but(rejected_trees=()))
 
@@ -100,7 +100,8 @@ def dismiss(task: Task, event: events.Dismissed) -> Task:
             f"Task {task.id} has no open finding {event.finding}. Open: {listing(dismissable, 50) or 'none'}.",
         )
     remark = Remark(round=task.round, by=event.actor, says="dismissed", text=event.message)
-    task = task.but(findings=ledger.note(task.findings, event.finding, remark, "dismissed"))
+    findings = ledger.note(task.findings, event.finding, remark, "dismissed")
+    task = task.but(findings=tuple(f.but(rule=event.rule) if f.id == event.finding else f for f in findings))
     if task.verdict is None:
         return task
     panel = rounds.sitting(task)
@@ -121,11 +122,11 @@ def dismiss(task: Task, event: events.Dismissed) -> Task:
     return put_forward(task) if result == "approve" else rounds.incomplete(task)
 
 
-def _fresh_allowances(task: Task) -> Task:
+def fresh_allowances(task: Task) -> Task:
     return task.but(rejections=0, repairs=0, rejected_trees=(), findings=ledger.fresh_start(task.findings))
 
 
-def _noted(task: Task, actor: str, message: str, question: str | None = None) -> Task:
+def noted(task: Task, actor: str, message: str, question: str | None = None) -> Task:
     if not message:
         return task
     return task.but(notes=(*task.notes, Note(round=task.round, by=actor, text=message, answers=question)))

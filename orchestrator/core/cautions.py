@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.domain.changes import Flag
 from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import one_line
 from orchestrator.review.chain import chain
 
 
@@ -35,8 +36,11 @@ def cautions(task: Task) -> Iterator[Flag]:
             yield Flag(
                 kind="spec_accepted", detail=f"{finding.id} is excused by a recorded decision", file=finding.file
             )
-        elif finding.state == "dismissed" and finding.reports[-1].round > finding.remarks[-1].round:
+        elif (
+            finding.state == "dismissed" and not finding.rule and finding.reports[-1].round > finding.remarks[-1].round
+        ):
             yield Flag(kind="raised_again", detail=f"{finding.id}, dismissed, is back as: {finding.reports[-1].issue}")
+    yield from suppressed(task)
     yield from (Flag(kind="reviewer", detail=text) for text in task.review_flags)
     if task.panel and task.panel.head == task.head:
         if task.panel.confirmation and task.verdict == "approve":
@@ -49,3 +53,11 @@ def cautions(task: Task) -> Iterator[Flag]:
             yield from (Flag(kind="downstream", detail=f"{seat}: {text}") for text in effects)
     for stale in task.stale_claims:
         yield Flag(kind="stale_docs", detail=f'says "{stale.claim}"; now {stale.reality}', file=stale.file)
+
+
+def suppressed(task: Task) -> Iterator[Flag]:
+    for finding in task.findings:
+        if finding.rule:
+            why = next(remark.text for remark in reversed(finding.remarks) if remark.says == "dismissed")
+            detail = f'{finding.id}, "{one_line(finding.issue)}", is dismissed. {one_line(why)}'
+            yield Flag(kind="standing_rule", detail=detail, file=finding.file)

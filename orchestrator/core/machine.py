@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, get_args
 
-from orchestrator.core import answers, feedback, merging, planning, proposals, red_base, rounds, standalone
+from orchestrator.core import answers, feedback, hands, merging, planning, proposals, red_base, rounds, standalone
 from orchestrator.core.moves import Stale as Stale
 from orchestrator.domain import events as e
 from orchestrator.domain.errors import Refused
@@ -39,12 +39,13 @@ def _nothing(task: Task, event: e.StepEnded, step: Step) -> Task:
 _WORKING: tuple[Phase, ...] = ("planning", "implementing", "checking", "reviewing")
 _ON_THE_FORGE: tuple[Phase, ...] = ("publishing", "ci", "triage")
 _PROPOSED: tuple[Phase, ...] = ("ci", "veto", "approval")
-_OPEN: tuple[Phase, ...] = ("queued", *_WORKING, *_ON_THE_FORGE, "veto", "approval", "escalated")
+_WITH_US: tuple[Phase, ...] = ("queued", *_WORKING, *_ON_THE_FORGE, "veto", "approval", "escalated")
+_OPEN: tuple[Phase, ...] = (*_WITH_US, "taken")
 _REVIEWED: tuple[Phase, ...] = ("veto", "approval", "publishing", "implementing", "escalated")
-_DELAYABLE: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "triage", "veto", "merging")
+_DELAYABLE: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "triage", "veto", "merging", "taken")
 _CLOSED: tuple[Phase, ...] = ("done", "cancelled")
-_ANSWERED: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "veto", "approval", "merging", *_CLOSED)
-_UNDER_WAY = tuple(phase for phase in _OPEN if phase not in ("queued", "planning", "escalated"))
+_ANSWERED: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "veto", "approval", "merging", "taken", *_CLOSED)
+_UNDER_WAY = tuple(phase for phase in _WITH_US if phase not in ("queued", "planning", "escalated"))
 _PAST_CI: tuple[Phase, ...] = ("veto", "approval", "merging")
 _SENT_BACK: tuple[Phase, ...] = ("implementing", "escalated")
 
@@ -92,10 +93,18 @@ RULES = (
     Rule(_ON_THE_FORGE,                e.Dismissed,    answers.dismiss),
     Rule((*_WORKING, "approval"),      e.Dismissed,    answers.dismiss),
     Rule(("veto", "merging"),          e.Dismissed,    answers.dismiss),
+    Rule(("taken",),                   e.Dismissed,    answers.dismiss),
     Rule(("queued", "planning"),       e.Edited,       planning.edit),
+    Rule(("taken",),                   e.Edited,       planning.edit),
     Rule(("escalated",),               e.Edited,       planning.edit,      ("planning", "implementing")),
     Rule(_UNDER_WAY,                   e.Edited,       planning.edit,      ("implementing",)),
     Rule(_OPEN,                        e.Cancelled,    answers.cancel,     ("cancelled",)),
+
+    Rule(_WITH_US,                     e.Taken,        hands.take,         ("taken",)),
+    Rule(("taken",),                   e.HandedOver,   hands.handed_over),
+    Rule(("taken",),                   e.StepFailed,   hands.failed,       ("escalated",)),
+    Rule(("taken",),                   e.HandedBack,   hands.hand_back,    ("implementing",)),
+    Rule(("taken",),                   e.Held,         merging.hold),
 
     Rule(_OPEN,                        e.Scheduled,    answers.schedule),
     Rule(_DELAYABLE,                   e.Delayed,      _note_delay),
@@ -124,6 +133,8 @@ COMMANDS: dict[type[e.Event], str] = {
     e.Dismissed: "dismiss",
     e.Edited: "edit",
     e.Held: "hold",
+    e.Taken: "take",
+    e.HandedBack: "handback",
     e.Scheduled: "schedule",
     e.Cancelled: "cancel",
 }
@@ -133,7 +144,7 @@ def decide(task: Task, event: e.Event) -> tuple[Task, tuple[Step, ...]]:
     """The task after the event, and the steps that are new."""
     rule = (_REVIEW_TABLE if isinstance(task, Review) else _TABLE).get((task.phase, type(event)))
     if rule is None:
-        raise _refusal(task, event)
+        raise refusal(task, event)
     if isinstance(event, e.StepEnded):
         step = next((step for step in task.pending if step.key == event.step), None)
         if step is None:
@@ -154,12 +165,13 @@ def commands(task: Task) -> list[str]:
         "dismiss": not any(finding.is_open for finding in task.findings),
         "hold": task.held or task.rules.veto_window is None,
         "schedule": task.phase != "queued",
+        "take": bool(task.parts) or task.waiting_for == "dependency",
     }
     names = [name for event, name in COMMANDS.items() if (task.phase, event) in _TABLE and not pointless.get(name)]
     return ["resume", *names] if (task.has_work or task.phase == "ci") and not task.is_closed else names
 
 
-def _refusal(task: Task, event: e.Event) -> Exception:
+def refusal(task: Task, event: e.Event) -> Exception:
     if type(event) not in COMMANDS:
         return Stale(f"{type(event).__name__} does not apply to task {task.id} in phase {task.phase}")
     state = f"{task.status}, waiting for {task.waiting_for}" if task.waiting_for else task.status

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from orchestrator.domain.steps import (
     Check,
     CleanUp,
+    HandOver,
     Implement,
     Merge,
     Plan,
@@ -28,6 +29,7 @@ _PHASE_OF: dict[type[Work], Phase] = {
     Triage: "triage",
     Veto: "veto",
     Merge: "merging",
+    HandOver: "taken",
 }
 
 

@@ -88,8 +88,8 @@ def edit(task: Task, event: events.Edited) -> Task:
         raise Refused("not_applicable", f"Task {task.id} was split. Edit its parts: {listing(map(str, task.parts))}.")
     is_the_same_work = old.text == new.text
     task = task.but(brief=new, plan=task.plan if is_the_same_work else None)
-    if task.phase == "queued":
-        return task
+    if task.phase in ("queued", "taken"):
+        return task.but(panel=None)
     has_something_to_judge = task.change is not None and task.phase != "implementing"
     task = task.but(pending=(), escalation=None, merge_problem=None)
     if task.round == 0:

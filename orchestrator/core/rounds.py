@@ -33,6 +33,7 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
         rules=event.rules,
         waived=(*task.waived, *event.already_pushed),
         catch_up=None,
+        hands=None,
         merge_problem=None,
         findings=ledger.dispute(task.findings, report.disputes or (), task.round),
         rejected_trees=task.rejected_trees if same_base else (),

@@ -9,7 +9,7 @@ from orchestrator.domain.panels import Answer, Rules
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport, VerifierReport
 from orchestrator.domain.runs import Failure, Pause, Refusal, Role, Usage
-from orchestrator.domain.tasks import Brief, Delay, Option
+from orchestrator.domain.tasks import Brief, Delay, Handover, Option
 
 
 class Event(Model):
@@ -142,6 +142,10 @@ class Triaged(StepEnded):
     answer: Answer
 
 
+class HandedOver(StepEnded):
+    work: Handover
+
+
 class CleanedUp(StepEnded):
     pass
 
@@ -202,6 +206,18 @@ class Resolved(Event):
 class Dismissed(Event):
     finding: str
     message: str
+    rule: str | None = None
+    """The standing rule that does it."""
+
+
+class Taken(Event):
+    pass
+
+
+class HandedBack(Event):
+    commit: str
+    message: str = ""
+    to_agent: bool = False
 
 
 class Cancelled(Event):

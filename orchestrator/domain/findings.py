@@ -10,6 +10,18 @@ PERMISSION_VIOLATION = "permission-violation"
 FindingState = Literal["open", "fixed", "withdrawn", "disputed", "dismissed", "refuted"]
 
 
+class Overruling(Model):
+    """The standing rule under which a finding is dismissed."""
+
+    id: str
+    by: str
+    reason: str
+
+    @property
+    def words(self) -> str:
+        return f"By standing rule {self.id}: {self.reason}"
+
+
 class Observation(ReportedFinding):
     """One reviewer's version of a finding."""
 
@@ -19,10 +31,22 @@ class Observation(ReportedFinding):
     """Its anchor or a quote was false, and has been removed."""
     retracted: bool = False
     """Withdrawn by its author, later in the same review."""
+    overruled_by: Overruling | None = None
 
 
 def gravest(reports: Sequence[Observation]) -> Observation:
     return min(reports, key=lambda r: (r.retracted, r.category == "IMPL_ERROR", SEVERITIES.index(r.severity)))
+
+
+def overruling(reports: Sequence[Observation]) -> Overruling | None:
+    """Reports are merged on a likeness of words, so a rule that covers one must not hide a graver one with it."""
+    standing = [report for report in reports if not report.retracted]
+    if not standing or any(report.stops_approval and not report.overruled_by for report in standing):
+        return None
+    worst = gravest(standing).severity
+    return next(
+        (r.overruled_by for r in standing if r.overruled_by and (r.severity == worst or r.stops_approval)), None
+    )
 
 
 class Remark(Model):
@@ -45,6 +69,8 @@ class Finding(Model):
     remarks: tuple[Remark, ...] = ()
     survived: int = 0
     """The fix rounds after which a reviewer still saw it."""
+    rule: str | None = None
+    """The standing rule that dismissed it, if it was no person."""
 
     @property
     def lead(self) -> Observation:
@@ -88,7 +114,8 @@ class Finding(Model):
         return ":".join(str(part) for part in (self.file, self.line) if part)
 
     def noting(self, remark: Remark, state: FindingState) -> "Finding":
-        return self.but(state=state, remarks=(*self.remarks, remark))
+        rule = self.rule if state == self.state else None
+        return self.but(state=state, rule=rule, remarks=(*self.remarks, remark))
 
 
 Ledger = tuple[Finding, ...]

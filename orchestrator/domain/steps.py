@@ -67,12 +67,16 @@ class Veto(Model):
     kind: Literal["veto"] = "veto"
 
 
+class HandOver(Model):
+    kind: Literal["hand_over"] = "hand_over"
+
+
 class CleanUp(Model):
     kind: Literal["clean_up"] = "clean_up"
 
 
 Work = Annotated[
-    Plan | Implement | Check | Probe | Review | Verify | Publish | Triage | Veto | Merge | CleanUp,
+    Plan | Implement | Check | Probe | Review | Verify | Publish | Triage | Veto | Merge | HandOver | CleanUp,
     Field(discriminator="kind"),
 ]
 

@@ -14,10 +14,12 @@ from orchestrator.domain.steps import Approval, Step, Work
 
 Phase = Literal[
     "queued", "planning", "implementing", "checking", "reviewing", "publishing", "ci", "triage", "veto", "approval",
-    "merging", "escalated", "done", "cancelled",
+    "merging", "escalated", "taken", "done", "cancelled",
 ]  # fmt: skip
 Status = Literal["queued", "in_progress", "in_review", "escalated", "done", "cancelled"]
-WaitingFor = Literal["approval", "ci", "veto", "merge", "dependency", "provider", "forge", "budget", "operator"]
+WaitingFor = Literal[
+    "approval", "ci", "veto", "merge", "dependency", "provider", "forge", "budget", "operator", "handback",
+]  # fmt: skip
 Option = Literal["retry", "accept", "fix", "cancel"]
 EscalationKind = Literal[
     "max_rounds", "non_converging", "disputed_finding", "spec_error", "arch_error", "review_blocked",
@@ -41,6 +43,7 @@ _SHOWN_AS: dict[Phase, tuple[Status, WaitingFor | None]] = {
     "approval": ("in_review", "approval"),
     "merging": ("in_review", "merge"),
     "escalated": ("escalated", "operator"),
+    "taken": ("in_progress", "handback"),
     "done": ("done", None),
     "cancelled": ("cancelled", None),
 }
@@ -116,6 +119,26 @@ class Delay(Model):
     reason: str
 
 
+class Handover(Model):
+    """All the work on a task, as one commit that passes between the agents and the operator."""
+
+    base: str
+    commit: str
+    conflicts: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+
+
+class Hands(Model):
+    """Kept from `take` until a round has frozen what was handed back."""
+
+    by: str = ""
+    was_finished: bool = False
+    """Whether the implementer had nothing left to do."""
+    work: Handover | None = None
+    back_in: int | None = None
+    """The round that began when it was handed back."""
+
+
 class Task(Model):
     id: int
     brief: Brief
@@ -155,6 +178,7 @@ class Task(Model):
     """Protected paths, each with the exact contents that the operator accepted."""
     catch_up: str | None = None
     """A newer base commit that the next round must merge in."""
+    hands: Hands | None = None
 
     panel: Panel | None = None
     findings: Ledger = ()
@@ -238,6 +262,16 @@ class Task(Model):
     def proposal(self) -> Proposal:
         assert self.pull is not None, f"task {self.id} has no pull request in phase {self.phase}"
         return self.pull
+
+    @property
+    def in_hand(self) -> Hands:
+        assert self.hands is not None, f"task {self.id} has not been taken"
+        return self.hands
+
+    @property
+    def handed_back(self) -> Handover | None:
+        """Where the next round must start."""
+        return self.hands.work if self.hands and self.hands.back_in else None
 
     @property
     def passed_gates(self) -> bool:

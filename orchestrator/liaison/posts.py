@@ -30,6 +30,7 @@ _DOING = {
     "approval": "Waiting for your approval",
     "merging": "Merging",
     "escalated": "Waiting for your answer",
+    "taken": "Being worked on by hand",
     "done": "Done",
     "cancelled": "Cancelled",
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from orchestrator.domain.findings import Finding, FindingState, Ledger, Observation, Remark, gravest
+from orchestrator.domain.findings import Finding, FindingState, Ledger, Observation, Remark, gravest, overruling
 from orchestrator.domain.reports import SEVERITIES, Dispute, PriorAnswer
 from orchestrator.review.similarity import group
 
@@ -15,10 +15,22 @@ def enter(ledger: Ledger, observations: Sequence[Observation]) -> tuple[Ledger, 
         reports = [observations[index] for index in members]
         earlier = next((match for report in reports if (match := _earlier(report, ledger))), None)
         name = earlier.id if earlier else f"F{len(findings) + 1}"
-        findings[name] = _joined(findings[name], reports) if earlier else _new(name, reports)
+        findings[name] = _under_rules(_joined(findings[name], reports) if earlier else _new(name, reports), reports)
         for index in members:
             ids[index] = name
     return tuple(findings.values()), ids
+
+
+def _under_rules(finding: Finding, reports: Sequence[Observation]) -> Finding:
+    """A rule's dismissal lasts only while a rule covers what is raised."""
+    found = overruling(reports)
+    if found is None:
+        is_back = finding.rule and not all(report.retracted for report in reports)
+        return finding.but(state="open", rule=None) if is_back else finding
+    if not finding.is_open or (finding.is_serious and not any(report.stops_approval for report in reports)):
+        return finding
+    remark = Remark(round=reports[0].round, by=found.by, says="dismissed", text=found.words)
+    return finding.noting(remark, "dismissed").but(rule=found.id)
 
 
 def same_defect(one: Observation, other: Observation) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from orchestrator.actions.views import Json, chain_view, finding_view, trace_view
+from orchestrator.core.cautions import suppressed
 from orchestrator.core.panel import unfinished
 from orchestrator.core.rounds import sitting
 from orchestrator.domain.errors import FlowError
@@ -152,6 +153,7 @@ def _notes(outcome: Outcome) -> Iterator[str]:
     yield from (
         f"{flag.file}: {flag.detail}" if flag.file else flag.detail for flag in review.frozen.classification.flags
     )
+    yield from (flag.detail for flag in suppressed(review))
     yield from review.review_flags
     yield from (f"Downstream: {text}" for report in reports for text in report.downstream or ())
     yield from (f'{stale.file} says "{stale.claim}"; now {stale.reality}' for stale in review.stale_claims)

@@ -62,7 +62,7 @@ def details(finding: Json) -> Iterator[str]:
 def sections(document: Json) -> dict[str, list[str]]:
     """All that follows the open findings."""
     trace, findings = document["trace_log"], document["findings"]
-    rejected = [finding["id"] for finding in findings if finding["state"] == "dismissed"]
+    rejected = [finding["id"] for finding in findings if finding["state"] == "dismissed" and not finding["rule"]]
     return {
         "Earlier findings": [
             *(f"{f['id']} {f['prior'].replace('_', ' ')}: {f['issue']}" for f in findings if f["prior"]),

@@ -14,13 +14,7 @@ from orchestrator.workspace.files import locked, remove
 
 
 def clean_up(context: Context) -> CleanedUp:
-    steps = context.folder.parent
-    stop_runs(steps)
-    for lock in set(steps.glob("*/step.lock")) - {context.folder / "step.lock"}:
-        with locked(lock):  # A git process of a dead supervisor's may still be at work.
-            pass
-    desk = Desk(context.project, context.task)
-    desk.clear_stale_locks()
+    steps, desk = context.folder.parent, stop_work(context)
     if ref := desk.rescue():
         context.tell("clean-up", "notice", f"unfinished work is kept at {ref}")
     for path in (desk.folder / "index", desk.folder, *steps.glob("*/scratch")):
@@ -29,6 +23,18 @@ def clean_up(context: Context) -> CleanedUp:
     if context.task.source:
         conclude(context.project, context.task)
     return CleanedUp(step=context.step.key)
+
+
+def stop_work(context: Context) -> Desk:
+    """End all that the task's other steps began, so that the desk can be read."""
+    steps = context.folder.parent
+    stop_runs(steps)
+    for lock in set(steps.glob("*/step.lock")) - {context.folder / "step.lock"}:
+        with locked(lock):  # A git process of a dead supervisor's may still be at work.
+            pass
+    desk = Desk(context.project, context.task)
+    desk.clear_stale_locks()
+    return desk
 
 
 def stop_runs(steps: Path) -> None:

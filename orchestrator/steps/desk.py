@@ -5,8 +5,8 @@ from pathlib import Path
 
 from orchestrator.actions.project import Project
 from orchestrator.domain.model import Model
-from orchestrator.domain.tasks import Task
-from orchestrator.steps.taking_in import Footing, base_tip, with_their_commits
+from orchestrator.domain.tasks import Handover, Task
+from orchestrator.steps.taking_in import Footing, base_tip, handed_back, with_their_commits
 from orchestrator.workspace.branches import TaskRefs
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import remove, write_atomically
@@ -38,8 +38,10 @@ class Desk:
         return self.folder / "home"
 
     def _last_start(self) -> Start | None:
-        file = self.folder / "start.json"
-        return Start.model_validate_json(file.read_bytes()) if file.exists() else None
+        """None too if the operator has had the task since, for then their commit replaces what is here."""
+        file, hands = self.folder / "start.json", self.task.hands
+        last = Start.model_validate_json(file.read_bytes()) if file.exists() else None
+        return None if last and hands and last.round < (hands.back_in or 0) else last
 
     def prepare(self) -> Start:
         """Work that an earlier step left unfinished stays in place."""
@@ -76,6 +78,8 @@ class Desk:
 
     def _plan(self) -> Start:
         task, repository, vault = self.task, self.project.repository, self.project.vault
+        if task.handed_back:
+            return Start(round=task.round, **asdict(handed_back(self.project, task, task.handed_back)))
         if task.change is None:
             tip = base_tip(self.project, task)
             return Start(round=task.round, base=tip, commit=tip, parents=(tip,))
@@ -91,6 +95,15 @@ class Desk:
         conflicts = (*footing.conflicts, *combined.conflicts)
         commit = vault.commit(combined.tree, [head, onto], f"Merge {task.base_branch}")
         return Start(round=task.round, base=onto, commit=commit, parents=(head, onto), conflicts=conflicts)
+
+    def as_it_stands(self) -> Handover:
+        """One commit with all the work so far, finished or not."""
+        last, left_out = self._last_start(), self.task.change.left_out if self.task.change else ()
+        if last and self.checkout.exists:
+            left_out = self.checkout.snapshot(self.project.secrets().spellings).left_out
+        unfinished = self.project.repository.resolve(self.refs.rescue) if self.rescue() else last and last.unfinished
+        start = last.but(commit=unfinished) if last and unfinished else self._plan()
+        return Handover(base=start.base, commit=start.commit, conflicts=start.conflicts, left_out=left_out)
 
     def rescue(self) -> str | None:
         """Put any work that no snapshot holds under a ref, and return the ref."""

@@ -22,7 +22,7 @@ from orchestrator.steps.packet import artifact, common_files, write_packet
 from orchestrator.steps.prompts import render
 from orchestrator.steps.setting_up import set_up
 from orchestrator.steps.shell import digest, run_shell
-from orchestrator.steps.taking_in import already_pushed
+from orchestrator.steps.taking_in import already_pushed, claims_by_hand
 from orchestrator.workspace import diffs
 
 
@@ -31,6 +31,10 @@ def implement(context: Context, work: Implement) -> Implemented:
     desk = Desk(project, task)
     desk.clear_stale_locks()
     start = Start.model_validate_json(context.once("start", lambda: desk.prepare().model_dump_json()))
+    if work.only_take_in and task.handed_back and not start.conflicts:
+        context.tell(task.role, "begins", f"taking in what {task.in_hand.by} handed back")
+        report = _kept(context, claims_by_hand(project, task, start.base, start.commit))
+        return _done(context, report, measure(context, desk, start, start.commit))
     if work.only_take_in and task.claims and not start.conflicts:
         context.tell(
             task.role, "begins", f"taking in what is new on {task.base_branch if task.catch_up else task.branch}"
@@ -45,9 +49,15 @@ def implement(context: Context, work: Implement) -> Implemented:
         if ref := desk.rescue():
             context.tell(context.task.role, "notice", f"its unfinished work is kept, also at {ref}")
         raise
-    project.keep(task.id, f"implementer-r{task.round}.json", dump(report.model_dump(mode="json", exclude_none=True)))
+    _kept(context, report)
     _format(context, desk, start, places)
     return _done(context, report, freeze(context, desk, start))
+
+
+def _kept(context: Context, report: ImplementerReport) -> ImplementerReport:
+    document = dump(report.model_dump(mode="json", exclude_none=True))
+    context.project.keep(context.task.id, f"implementer-r{context.task.round}.json", document)
+    return report
 
 
 def _format(context: Context, desk: Desk, start: Start, places: Places) -> None:

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from orchestrator.actions.queueing import issue_document
+from orchestrator.actions.standing import rule_view
 from orchestrator.actions.views import Json, dump, finding_view
 from orchestrator.domain.changes import Classification
 from orchestrator.domain.findings import Finding
+from orchestrator.domain.standing import StandingRule
 from orchestrator.domain.tasks import Task
 from orchestrator.review.plans import drift
 from orchestrator.steps.context import Context
@@ -30,7 +32,8 @@ def common_files(
         "criteria": [criterion.model_dump(include={"id", "text"}) for criterion in task.brief.judged],
         "files": list(files),
         "open_findings": [_shown(finding) for finding in findings],
-        "dismissed_findings": [_shown(f) | {"reason": dismissal(f)} for f in task.findings if f.state == "dismissed"],
+        "dismissed_findings": [_shown(f) | {"reason": dismissal(f)} for f in dismissed_here(task)],
+        "standing_rules": [_rule(rule) for rule in context.project.store.standing.all()],
         "notes": [note.model_dump(exclude={"by"}) for note in task.notes],
         **more,
     }
@@ -49,6 +52,15 @@ def common_files(
 def _shown(finding: Finding) -> Json:
     """Without the remarks, which hold the implementer's claims and other reviewers' answers."""
     return {key: value for key, value in finding_view(finding).items() if key != "remarks"}
+
+
+def _rule(rule: StandingRule) -> Json:
+    return {key: value for key, value in rule_view(rule).items() if key not in ("by", "at", "task", "finding")}
+
+
+def dismissed_here(task: Task) -> list[Finding]:
+    """Those that a rule dismissed are told as the rule, for as long as it stands."""
+    return [finding for finding in task.findings if finding.state == "dismissed" and not finding.rule]
 
 
 def dismissal(finding: Finding) -> str:

@@ -14,12 +14,13 @@ from orchestrator.review import schemas
 from orchestrator.review.assessment import Assignment, assess, unnamed
 from orchestrator.review.extraction import Malformed
 from orchestrator.review.passes import carried_over, labelled, reconcile
+from orchestrator.review.standing import marked
 from orchestrator.review.tidying import Paths
 from orchestrator.steps.briefing import background, said_already
 from orchestrator.steps.context import Context, StepFailure
 from orchestrator.steps.conversation import REPAIRS, Conversation
 from orchestrator.steps.launching import Agent
-from orchestrator.steps.packet import Packet, artifact, common_files, dismissal, write_packet
+from orchestrator.steps.packet import Packet, artifact, common_files, dismissal, dismissed_here, write_packet
 from orchestrator.steps.prompts import render
 from orchestrator.workspace import diffs
 
@@ -54,7 +55,8 @@ def review(context: Context, seat: Seat) -> Reviewed:
         panel=panel,
         seat=seat,
         asked=asked,
-        dismissed=[(finding, dismissal(finding)) for finding in task.findings if finding.state == "dismissed"],
+        dismissed=[(finding, dismissal(finding)) for finding in dismissed_here(task)],
+        standing=context.project.store.standing.all(),
         packet=inside.packet,
         contents=packet,
     )
@@ -64,7 +66,8 @@ def review(context: Context, seat: Seat) -> Reviewed:
         write_packet(places.packet, claims)
         prompt = render("second-pass", packet=inside.packet, claims=list(claims), first=labelled(answer), asked=asked)
         answer = reconcile(answer, answer_of(conversation, prompt, asked))
-    return Reviewed(step=context.step.key, answer=answer.but(briefing=known.briefing))
+    seen = marked(answer.observations, context.project.store.standing.all())  # As they are by now.
+    return Reviewed(step=context.step.key, answer=answer.but(briefing=known.briefing, observations=seen))
 
 
 def _reviewer(context: Context, seat: Seat) -> ReviewerConfig:

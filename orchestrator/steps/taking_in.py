@@ -1,4 +1,4 @@
-"""Where a round of a task on a forge starts: from the forge's base, and with the commits that others have pushed."""
+"""Where a round starts if people have had a hand in it: with the commits that they pushed or handed back."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -6,11 +6,15 @@ from dataclasses import dataclass, replace
 from orchestrator.actions.project import Project
 from orchestrator.domain.changes import Change
 from orchestrator.domain.errors import ForgeUnavailable
+from orchestrator.domain.reports import ImplementerReport
 from orchestrator.domain.steps import Implement
-from orchestrator.domain.tasks import Task
+from orchestrator.domain.tasks import Handover, Task
 from orchestrator.review.risk.paths import is_ci
 from orchestrator.workspace.merges import combine
 from orchestrator.workspace.remotes import fetched
+from orchestrator.workspace.repository import OUR_IDENTITY
+
+_MOST_SUBJECTS = 20
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,32 @@ def with_their_commits(project: Project, task: Task, ours: str) -> Footing:
         footing = Footing(base, commit, parents, combined.conflicts)
     # They may have merged in a newer base, or rebased. The change is what the forge would merge.
     return replace(footing, base=repository.git.maybe("merge-base", footing.commit, base_tip(project, task)) or base)
+
+
+def handed_back(project: Project, task: Task, work: Handover) -> Footing:
+    """They may have merged in a newer base, or rebased. The change is whatever the base does not have."""
+    repository, commit = project.repository, work.commit
+    given = repository.git("merge-base", work.base, commit)
+    newer = repository.git.maybe("merge-base", commit, base_tip(project, task))
+    base = newer if newer and repository.is_ancestor(given, newer) else given
+    still_marked = tuple(path for path in work.conflicts if "\n>>>>>>> " in (project.vault.text(commit, path) or ""))
+    if task.pull and (footing := with_their_commits(project, task, commit)).commit != commit:
+        return replace(footing, conflicts=(*still_marked, *footing.conflicts))
+    return Footing(base, commit, (commit,), still_marked)
+
+
+def claims_by_hand(project: Project, task: Task, base: str, head: str) -> ImplementerReport:
+    """What the implementer last said of finished work, and then the subjects of the operator's commits."""
+    earlier = [f"^{commit}" for commit in (base, task.head) if commit]
+    log = project.vault.git.records("log", "-z", "--no-merges", "--format=%ae %s", head, *earlier)
+    commits = (record.decode(errors="replace").partition(" ") for record in log)
+    subjects = [f"- {subject}" for email, _, subject in commits if email != OUR_IDENTITY[1]][:_MOST_SUBJECTS]
+    said = task.claims.summary if task.claims and task.claims.status == "ready_for_review" else ""
+    by_hand = "\n".join([f"By hand, from {task.in_hand.by}:", *reversed(subjects)]) if subjects else ""
+    summary = "\n\n".join(filter(None, (said, by_hand))) or f"Handed back by {task.in_hand.by}."
+    return ImplementerReport(
+        status="ready_for_review", summary=summary, decisions=task.claims and task.claims.decisions
+    )
 
 
 def _their_tip(project: Project, task: Task) -> str | None:

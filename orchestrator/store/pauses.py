@@ -6,11 +6,11 @@ from collections.abc import Callable
 from sqlalchemy import Connection, select
 
 from orchestrator.domain.attention import Notice
-from orchestrator.domain.events import Event, Paused, Unpaused
+from orchestrator.domain.events import Paused, Unpaused
 from orchestrator.domain.runs import Pause
 from orchestrator.store import audit, outbox
 from orchestrator.store.database import Database
-from orchestrator.store.tables import pauses, subjects
+from orchestrator.store.tables import pauses
 
 _SUBJECT = "daemon"
 
@@ -32,7 +32,7 @@ class Pauses:
             _write(connection, pause)
             if earlier and earlier.kind == pause.kind:
                 return False
-            number = _log(connection, Paused(actor=actor, pause=pause))
+            number = audit.append_to_only(connection, _SUBJECT, Paused(actor=actor, pause=pause))
             if pause.kind != "operator":
                 notice = Notice(key=f"{_SUBJECT}/{number}", kind="paused", at=time.time(), harness=pause.harness)
                 outbox.post(connection, notice)
@@ -50,7 +50,7 @@ class Pauses:
             lifted = list(filter(which, _read(connection).values()))
             for pause in lifted:
                 connection.execute(pauses.delete().where(pauses.c.scope == (pause.harness or "")))
-                _log(connection, Unpaused(actor=actor, harness=pause.harness))
+                audit.append_to_only(connection, _SUBJECT, Unpaused(actor=actor, harness=pause.harness))
         return lifted
 
 
@@ -62,15 +62,3 @@ def _read(connection: Connection) -> dict[str | None, Pause]:
 def _write(connection: Connection, pause: Pause) -> None:
     connection.execute(pauses.delete().where(pauses.c.scope == (pause.harness or "")))
     connection.execute(pauses.insert().values(scope=pause.harness or "", pause=pause.model_dump_json()))
-
-
-def _log(connection: Connection, event: Event) -> int:
-    ours = subjects.c.key == _SUBJECT
-    last = connection.execute(select(subjects.c.last_event, subjects.c.last_hash).where(ours)).first()
-    if last is None:
-        empty = {"number": 0, "status": "", "has_work": False, "state": "{}", "last_event": 0, "last_hash": ""}
-        connection.execute(subjects.insert().values(key=_SUBJECT, kind=_SUBJECT, updated_at=time.time(), **empty))
-    link = audit.append(connection, _SUBJECT, audit.Link(*last or ()), event)
-    values = {"last_event": link.number, "last_hash": link.hash, "updated_at": time.time()}
-    connection.execute(subjects.update().where(ours).values(values))
-    return link.number

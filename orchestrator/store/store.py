@@ -21,6 +21,7 @@ from orchestrator.store.meter import Meter
 from orchestrator.store.outbox import Outbox
 from orchestrator.store.pauses import Pauses
 from orchestrator.store.reviews import Reviews
+from orchestrator.store.standing import StandingRules
 from orchestrator.store.tables import artifacts, configs, events, steps, subjects
 from orchestrator.store.tokens import Tokens
 
@@ -35,6 +36,7 @@ class Store:
         self.looks = Looks(self.database)
         self.outbox = Outbox(self.database)
         self.reviews = Reviews(self.database)
+        self.standing = StandingRules(self.database)
         self.tokens = Tokens(self.database)
 
     def create(self, event: Created, *, above: int = 0, origin: str | None = None) -> Task:

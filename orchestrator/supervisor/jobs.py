@@ -12,6 +12,7 @@ from orchestrator.domain.runs import Failure
 from orchestrator.steps.check import check, probe
 from orchestrator.steps.clean_up import clean_up
 from orchestrator.steps.context import Context, Detached, Interrupted, Postponed, StepFailure
+from orchestrator.steps.hand_over import hand_over
 from orchestrator.steps.implement import implement
 from orchestrator.steps.merge import merge, veto
 from orchestrator.steps.merge_pull import merge_pull
@@ -99,5 +100,7 @@ def _work(context: Context) -> StepEnded:
             return veto(context)
         case steps.Merge(approval=approval):
             return merge_pull(context, approval) if context.task.source else merge(context, approval)
+        case steps.HandOver():
+            return hand_over(context)
         case steps.CleanUp():
             return clean_up(context)

@@ -71,6 +71,8 @@ def _ending(event: events.StepEnded, task: Task) -> str | None:
             return f"somebody has pushed to {task.branch}; their commits are taken in and reviewed"
         case events.MergeDeferred(reason=reason):
             return reason
+        case events.HandedOver(work=work):
+            return f"stopped, and {task.in_hand.by} has the work as {work.commit[:12]}"
         case events.MergeBounced():
             return "not merged" if task.red_base else "sent back"
     return None

@@ -8,7 +8,7 @@ from orchestrator.actions.project import Project
 from orchestrator.config.settings import Config
 from orchestrator.core.machine import Stale
 from orchestrator.domain.events import BaseMoved, Delayed, Started
-from orchestrator.domain.steps import CleanUp, Merge, Probe, Step
+from orchestrator.domain.steps import CleanUp, HandOver, Merge, Probe, Step
 from orchestrator.domain.tasks import Delay, Task
 from orchestrator.harnesses.installed import with_detected_agents
 from orchestrator.steps.context import Context, Postponed
@@ -134,7 +134,7 @@ class Scheduler:
             is_brief = trouble.kind != "auth" and trouble.retry_at < outlook.now + PATIENCE_SECONDS
             self._look_by(trouble.retry_at, timer=is_brief)
             return Wait(Delay(waiting_for="forge", reason=trouble.message))
-        if isinstance(step.work, Merge | CleanUp):
+        if isinstance(step.work, Merge | HandOver | CleanUp):
             return None
         if (task.id, step.key) in self._waiting.steps:
             self._with_agents(outlook.config)

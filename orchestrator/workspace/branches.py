@@ -26,6 +26,11 @@ class TaskRefs:
         """The checkout's files, from the last time that work on them was cut short."""
         return self._ours("rescue")
 
+    @property
+    def by_hand(self) -> str:
+        """What the operator was given by `take`, and then what they handed back."""
+        return self._ours("by-hand")
+
     def clear_stale_locks(self) -> None:
         """Only for a caller that knows that the last git process to write these refs is dead."""
         refs = self.repository.git_dir / "refs"

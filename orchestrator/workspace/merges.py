@@ -12,7 +12,7 @@ from orchestrator.workspace.repository import OLDEST_GIT, Repository
 from orchestrator.workspace.vault import Vault
 
 _LONGEST_LANDING_SECONDS = 30
-_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
 class BaseMoved(Exception):
@@ -99,7 +99,7 @@ def _refuse_during_rebase(repository: Repository, branch: str) -> None:
 def _fast_forward(folder: Path, old: str, new: str) -> None:
     git = Git(folder)
     git_dir = Path(git("rev-parse", "--absolute-git-dir"))
-    if any((git_dir / name).exists() for name in _UNDER_WAY):
+    if any((git_dir / name).exists() for name in UNDER_WAY):
         raise SetupError("merge_refused", f"A merge, rebase or cherry-pick is under way in {folder}. Finish it first.")
     if clashes := _uncommitted_in_the_way(git, old, new):
         raise SetupError(

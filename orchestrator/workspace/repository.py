@@ -14,6 +14,8 @@ from orchestrator.workspace.git import Git, GitError
 OLDEST_GIT = (2, 38)
 """The first with `merge-tree --write-tree`, which merges without touching any checkout."""
 OUR_IDENTITY = ("agent-flow", "agent-flow@localhost")
+HOME_FILE = "agent-flow/taken-from"
+"""In the git directory of a checkout that `take` made. Commands that are run there act on the repository it names."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,11 @@ class Repository:
         except GitError as error:
             advice = f"agent-flow works inside a git repository, and git says: {error.reason}"
             raise SetupError("not_a_repo", advice) from None
+        if (home := Path(git_dir, HOME_FILE)).is_file():
+            repository = Path(os.fsdecode(home.read_bytes()))
+            if not repository.is_dir():
+                raise SetupError("not_a_repo", f"This checkout's repository has left {repository}. Run this in it.")
+            return cls.around(repository)
         return cls(Path(root), Path(git_dir), object_format)
 
     @property

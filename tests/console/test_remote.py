@@ -1,5 +1,7 @@
 """`--remote`: the operator's commands, from a folder that is no repository."""
 
+import io
+
 import pytest
 
 from orchestrator.console.host import listen
@@ -17,14 +19,16 @@ def leave_for(world, token):
 def test_a_colleague_takes_a_task_to_its_merge_from_another_machine(served):
     served.script(reviewer=[rejecting(blocker(), blocker("It is rude.")), {}])
     served.configure("[limits]\nrounds = 1")
-    served.do("add", "Improve the greeting")
     served.start()
     leave_for(served, served.do("operator", "add", "Robin")["token"])
     there = ("--remote", served.url)
 
+    assert served.do(*there, "add", "Improve the greeting", "--priority", 2)["priority"] == 2
     assert "implementer" in served.flow(*there, "logs", 1, "-f").out
     assert "max_rounds" in served.flow(*there, "status").out
-    assert served.do("dismiss", 1, "F1", "-m", "It is fine", *there)["findings"][0]["state"] == "dismissed"
+    assert served.do("dismiss", 1, "F1", "--always", "-m", "It is fine", *there)["rule"]["by"] == "Robin"
+    assert "It is fine" in served.flow(*there, "rules").out
+    assert served.do(*there, "rules", "remove", "R1")["removed"]["id"] == "R1"
     assert served.do(*there, "approve", 1, code=1)["error"]["code"] == "not_applicable"
     assert served.do(*there, "show", 7, code=2)["error"]["code"] == "no_such_task"
     assert served.do(*there, "resolve", 1, "accept")["waiting_for"] == "approval"
@@ -51,10 +55,16 @@ def test_what_is_printed_from_afar_is_what_is_printed_at_home(world, client):
     assert looks("--remote", f"{url}/") == at_home
     assert world.do("--remote", url, "pause")["pauses"][0]["reason"] == "by Robin"
     assert world.flow("--remote", url, "unpause").out == "Unpaused the daemon.\n"
+    world.monkeypatch.setattr("sys.stdin", io.StringIO("v\nn\n"))
+    assert "+hello, round 1" in world.flow("inbox", "--remote", url).out
     assert world.do("--remote", url, "rework", 1, "-m", "Änders")["round"] == 2
+    assert world.do("--remote", url, "edit", 1, "Greet twice", "--manual", "C1")["title"] == "Greet twice"
+    assert world.do("--remote", url, "schedule", 1, "--priority", 5)["priority"] == 5
 
 
-@pytest.mark.parametrize("command", ["serve", "init", "resume 1", "operator list", "status --watch"])
+@pytest.mark.parametrize(
+    "command", ["serve", "init", "resume 1", "take 1", "add --issue 3", "operator list", "status --watch"]
+)
 def test_a_command_that_needs_the_daemons_machine_says_so_and_does_nothing_here(machine, command):
     done = machine.flow("--remote", "http://127.0.0.1:1", *command.split())
 

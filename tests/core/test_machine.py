@@ -23,7 +23,7 @@ from orchestrator.domain.reports import (
     VerifierReport,
 )
 from orchestrator.domain.runs import Failure
-from orchestrator.domain.tasks import Task
+from orchestrator.domain.tasks import Handover, Task
 
 
 class Chaos:
@@ -81,8 +81,10 @@ class Chaos:
                 )
             case steps.Merge() if self.task.pull and self.chance():
                 return events.MergeDeferred(step=key, reason="x")
+            case steps.HandOver():
+                return events.HandedOver(step=key, work=Handover(base="base", commit="given"))
             case steps.Veto():
-                return events.VetoLapsed(step=key, still_automatic=not self.chance())
+                return events.VetoLapsed(step=key, still_automatic=self.chance(0.7))
             case steps.Merge() if self.chance(0.15):
                 red = GateResult(name="tests", outcome="failed", on_base=True)
                 return events.MergeBounced(step=key, onto="newer", gates=(red,))
@@ -167,6 +169,10 @@ class Chaos:
             return events.BaseMoved(commit=f"base-{self.random.random()}")
         if self.chance(0.02):
             return events.Edited(actor="operator", brief=read_brief(f"Do it {self.random.random()}"))
+        if self.chance(0.02):
+            return events.Taken(actor="operator")
+        if self.task.phase == "taken" and self.chance(0.6):
+            return events.HandedBack(actor="operator", commit=pick(["given", "theirs"]), to_agent=self.chance())
         if self.chance(0.01):
             return events.Cancelled(actor="operator")
         return pick(
@@ -244,9 +250,9 @@ def test_no_sequence_of_events_reaches_done_without_an_approval_of_that_commit(h
                 )
                 assert not any(finding.state in ("dismissed", "refuted") for finding in before.findings)
                 approved = before.head
-            elif isinstance(event, events.Implemented | events.Reworked | events.Edited | events.FeedbackGiven) or (
-                isinstance(event, events.MergeBounced) and not after.red_base
-            ):
+            elif isinstance(
+                event, events.Implemented | events.Reworked | events.Edited | events.FeedbackGiven | events.Taken
+            ) or (isinstance(event, events.MergeBounced) and not after.red_base):
                 approved = None
             if after.phase == "done" and after.change is None:
                 assert after.parts or (after.plan.status, before.phase in ("escalated", "done")) == (
@@ -294,7 +300,8 @@ def test_a_blocker_closes_only_when_somebody_says_so(histories):
 
 def test_an_open_task_always_has_work_or_a_question(histories):
     for _, _, task in (move for moves in histories for move in moves):
-        assert task.has_work != (task.phase in ("ci", "approval", "escalated")) or task.is_closed or task.red_base
+        may_have_both = task.is_closed or task.red_base or (task.phase == "taken" and task.pending)
+        assert task.has_work != (task.phase in ("ci", "approval", "escalated", "taken")) or may_have_both
         assert (task.escalation is not None) == (task.phase == "escalated")
 
 

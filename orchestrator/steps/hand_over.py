@@ -1,0 +1,12 @@
+"""The hand-over step: stop the agents, and turn what they have done into one commit for the operator."""
+
+from orchestrator.domain.events import HandedOver
+from orchestrator.steps.clean_up import stop_work
+from orchestrator.steps.context import Context
+
+
+def hand_over(context: Context) -> HandedOver:
+    desk = stop_work(context)
+    work = desk.as_it_stands()
+    context.project.repository.set_ref(desk.refs.by_hand, work.commit)
+    return HandedOver(step=context.step.key, work=work)
