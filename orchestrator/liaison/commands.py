@@ -21,6 +21,8 @@ from orchestrator.liaison.posts import question_key
 
 _COMMAND = re.compile(r"(?is)\s*/agent-flow(?:\s+(?P<verb>\S+)(?P<rest>.*)|\s*)")
 _USAGE = "The commands are `approve SHA`, `rework TEXT`, `resolve OPTION TEXT`, `dismiss F1 TEXT`, `hold`, `cancel`."
+_ALWAYS = re.compile(r"\A(\S+\s+)??--always(?:\s+|\Z)")
+"""Before the finding or just after it. Anywhere else it is part of the reason."""
 _BEFORE_THE_GATE = ("publishing", "ci", "triage")
 
 
@@ -28,6 +30,7 @@ _BEFORE_THE_GATE = ("publishing", "ci", "triage")
 class Command:
     verb: str
     rest: str
+    always: bool = False
 
     @property
     def word(self) -> str:
@@ -52,8 +55,13 @@ def parse(body: str) -> Command | None:
         if token.type == "paragraph_open" and token.level == 0 and token.map:
             for number in range(*token.map):
                 if _COMMAND.fullmatch(lines[number]) and (found := _COMMAND.fullmatch("\n".join(lines[number:]))):
-                    return Command((found["verb"] or "").lower().rstrip(".:,"), (found["rest"] or "").strip())
+                    return _command((found["verb"] or "").lower().rstrip(".:,"), (found["rest"] or "").strip())
     return None
+
+
+def _command(verb: str, rest: str) -> Command:
+    plain, always = _ALWAYS.subn(r"\1", rest) if verb == "dismiss" else (rest, 0)
+    return Command(verb, plain.strip(), bool(always))
 
 
 def obey(project: Project, task: Task, conversation: Conversation) -> Task:
@@ -114,7 +122,7 @@ def _act(task: Task, command: Command, said: Said, conversation: Conversation, o
                 raise Refused("not_applicable", "It was written before the present question. Answer that one.")
             return tasks.resolve(operator, task.id, command.word, command.message(after_word=True))
         case "dismiss":
-            return tasks.dismiss(operator, task.id, command.word, command.message(after_word=True))
+            return tasks.dismiss(operator, task.id, command.word, command.message(after_word=True), command.always)
         case "hold":
             return tasks.hold(operator, task.id)
         case "cancel":

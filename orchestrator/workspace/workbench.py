@@ -34,7 +34,6 @@ class Workbench:
                 draft = self.path.with_name(f".{self.path.name}")
                 remove(draft)
                 self._fill(draft, branch, {base_branch: base, branch: commit})
-                _disarm(Git(draft))
                 draft.rename(self.path)
             self._point_home(self.path)
 
@@ -56,6 +55,11 @@ class Workbench:
         git = Git(folder)
         for key, value in _settings(repository).items():
             git("config", key, value)
+        if any(path.endswith("/HEAD") for path in self.vault.entries(branches[branch])):
+            # Git takes a folder with this file for a bare repository, and obeys the `config` beside it.
+            write_atomically(folder / ".git/info/sparse-checkout", "/*\n!/*/**/HEAD\n")
+            git("config", "core.sparseCheckout", "true")
+            git("config", "core.sparseCheckoutCone", "false")
         git("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
 
     def head(self, given: str) -> str:
@@ -82,11 +86,3 @@ def _settings(repository: Repository) -> dict[str, str]:
     """The operator's global config applies here too, and may name a folder of hooks inside the tree."""
     identity = dict(zip(("user.name", "user.email"), repository.identity or (), strict=False))
     return {"core.hooksPath": os.devnull, "core.fsmonitor": "false", **identity}
-
-
-def _disarm(git: Git) -> None:
-    """Git takes any folder with a HEAD file for a bare repository, and obeys the `config` beside it."""
-    paths = [os.fsdecode(path) for path in git.records("ls-files", "-z", ":(glob,icase)*/**/HEAD")]
-    for path in paths:
-        git("update-index", "--skip-worktree", "--", path)
-        remove(git.cwd / path)

@@ -111,7 +111,7 @@ def test_bad_requests_name_their_cause_and_change_nothing(client):
         ("/api/tasks/1/approve", b'{"head": "main"}', 400, "hex digits"),
         ("/api/tasks/1/approve", b'{"head": "abcdef"}', 409, "What applies now"),
         ("/api/tasks/1/rework", b'{"message": ""}', 400, "empty"),
-        ("/api/tasks/1/resolve", b'{"option": "maybe"}', 400, "retry, accept, cancel"),
+        ("/api/tasks/1/resolve", b'{"option": "maybe"}', 400, "retry, accept, fix, cancel"),
         ("/api/tasks/1/resolve", b'{"option": "cancel", "head": "abcdef"}', 409, "no longer at"),
         ("/api/tasks/2/cancel", b"", 404, "no task 2"),
         ("/api/tasks/one/cancel", b"", 404, "a number"),

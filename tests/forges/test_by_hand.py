@@ -1,6 +1,9 @@
 """A task with a pull request, in the operator's hands."""
 
+import pytest
 
+
+@pytest.mark.parametrize("site", ["github"], indirect=True)
 def test_what_is_handed_back_joins_what_was_pushed_meanwhile_and_rewrites_none_of_it(hosted, site):
     proposed = hosted.propose()
     checkout = hosted.do("take", proposed["id"])["checkout"]

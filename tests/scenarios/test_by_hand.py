@@ -87,6 +87,8 @@ def test_git_in_the_checkout_runs_nothing_that_the_agent_wrote(world):
 
     checkout = take(world)
     world.git("-C", checkout / "vendor", "status")
+    world.git("-C", checkout, "rebase", "-q", "--force-rebase", "main")
+    world.git("-C", checkout / "vendor", "status")
     head = commit(world, checkout, {"greeting.txt": "hello\n"})
     world.do("handback", 1)
 

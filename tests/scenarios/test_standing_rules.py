@@ -4,6 +4,7 @@ import pytest
 
 from orchestrator.domain.findings import Observation
 from orchestrator.domain.standing import StandingRule
+from orchestrator.liaison.commands import parse
 from orchestrator.review.ledger import enter
 from orchestrator.review.standing import marked
 from tests.support.world import blocker, rejecting
@@ -77,3 +78,13 @@ def test_a_rule_hides_nothing_graver_and_no_blocker_that_merely_sounds_alike():
 
     assert state_under(seen(severity="warning"), seen()) == "open"
     assert state_under(seen(), seen(), alike) == "open"
+
+
+@pytest.mark.parametrize(
+    ("words", "always", "reason"),
+    [("--always F1 so", True, "so"), ("F1 --always -m 'so'", True, "so"), ("F1 not --always", False, "not --always")],
+)
+def test_a_comment_can_make_a_rule(words, always, reason):
+    command = parse(f"/agent-flow dismiss {words}")
+
+    assert (command.word, command.always, command.message(after_word=True)) == ("F1", always, reason)
