@@ -12,7 +12,7 @@ from orchestrator.domain.text import unix_lines
 from orchestrator.forges.data import InlineComment, Thread
 
 _COLUMNS = {"state": "severity", "where": "file", "finding": "summary", "from": "found by", "": "#"}
-_PLACE = re.compile(r"(.*?)(?::L?([0-9]{1,9})(?:\s*[-\u2013]\s*L?[0-9]{1,9})?)?")
+_PLACE = re.compile(r"(.*?)(?::L?([0-9]{1,9})(?:\s*[-\u2013]\s*L?([0-9]{1,9}))?)?")
 _HIDDEN = re.compile(r"\A(\s*<!--.*?-->)+\s*", re.DOTALL)
 
 
@@ -22,8 +22,12 @@ class Row:
     severity: Severity | None
     path: str
     line: int | None
+    end_line: int | None
     summary: str
     found_by: str
+
+    def touches(self, lines: range) -> bool:
+        return self.line is not None and self.line < lines.stop and lines.start <= (self.end_line or self.line)
 
 
 def rows(body: str) -> Iterator[Row]:
@@ -31,14 +35,22 @@ def rows(body: str) -> Iterator[Row]:
     for header, *cells in _tables(body):
         names = [_COLUMNS.get(name, name) for name in (cell.strip("* ").lower() for cell in header)]
         if {"severity", "file", "summary"} <= set(names):
-            for row in (dict(zip(names, values, strict=False)) for values in cells):
-                words = re.findall(r"[a-z]+", row["severity"].lower())
-                severity = next((SEVERITY_NAMES[word] for word in words if word in SEVERITY_NAMES), None)
-                place = _PLACE.fullmatch(re.sub(r"^\[(.*)\]\(.*\)$", r"\1", row["file"].strip("* ")).strip("`* "))
-                path, line = (place[1], int(place[2]) if place[2] else None) if place else ("", None)
-                yield Row(
-                    row.get("#", ""), severity, path.removeprefix("./"), line, row["summary"], row.get("found by", "")
-                )
+            yield from (_row(dict(zip(names, values, strict=False))) for values in cells)
+
+
+def _row(cells: dict[str, str]) -> Row:
+    words = re.findall(r"[a-z]+", cells["severity"].lower())
+    place = _PLACE.fullmatch(re.sub(r"^\[(.*)\]\(.*\)$", r"\1", cells["file"].strip("* ")).strip("`* "))
+    path, first, last = place.groups() if place else ("", None, None)
+    return Row(
+        id=cells.get("#", ""),
+        severity=next((SEVERITY_NAMES[word] for word in words if word in SEVERITY_NAMES), None),
+        path=path.removeprefix("./"),
+        line=int(first) if first else None,
+        end_line=int(last) if last else None,
+        summary=cells["summary"],
+        found_by=cells.get("found by", ""),
+    )
 
 
 def _tables(body: str) -> list[list[list[str]]]:

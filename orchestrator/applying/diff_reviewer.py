@@ -101,19 +101,24 @@ def _points(leg: _Leg, threads: Sequence[Thread]) -> Iterator[Point]:
         return
     rows = [row for row in comments.rows(leg.review.body) if row.severity]
     unused = list(rows)
-    for thread, comment in ((t, c) for t in threads for c in t.comments if c.review == leg.review.id):
-        point = comments.point_of(thread, comment, leg.name, leg.commit)
-        last = point.end or thread.original_line or 0
-        first = point.start or thread.original_start_line or last
-        matching = [row for row in rows if row.path == point.path and first <= (row.line or -1) <= last]
+    own = ((thread, comment) for thread in threads for comment in thread.comments if comment.review == leg.review.id)
+    # The narrowest first, or a wide comment would take the row of one inside it.
+    for thread, comment in sorted(own, key=lambda pair: len(_span(pair[0]))):
+        point, span = comments.point_of(thread, comment, leg.name, leg.commit), _span(thread)
+        matching = [row for row in rows if row.path == point.path and row.touches(span)]
         row = min(matching, key=lambda r: (r not in unused, SEVERITIES.index(r.severity or "nit")), default=None)
         unused = [other for other in unused if other is not row]
+        if row:
+            point = replace(point, severity=row.severity or "nit", summary=row.summary, is_assumed=False)
         if not comment.minimized:
-            yield (
-                replace(point, severity=row.severity or "nit", summary=row.summary, is_assumed=False) if row else point
-            )
+            yield point
     for row in unused:
         yield Point(leg.name, row.severity or "nit", row.summary, row.summary, row.path or None, row.line, row.line)
+
+
+def _span(thread: Thread) -> range:
+    last = thread.original_line or thread.line or 0
+    return range((thread.original_start_line if thread.original_line else thread.start_line) or last, last + 1)
 
 
 def _grouped(points: Sequence[Point]) -> tuple[Item, ...]:
@@ -127,7 +132,7 @@ def _grouped(points: Sequence[Point]) -> tuple[Item, ...]:
         else:
             home.append(point)
     groups.sort(key=lambda group: min(SEVERITIES.index(point.severity) for point in group))
-    return tuple(Item(f"F{number}", tuple(group)) for number, group in enumerate(groups, 1))
+    return tuple(Item(f"F{number}", tuple(group), shares_only_lines=True) for number, group in enumerate(groups, 1))
 
 
 def _overlap(one: Point, other: Point) -> bool:

@@ -8,6 +8,7 @@ from orchestrator.applying.files import Document, cannot, save, within
 from orchestrator.applying.placing import Swap, place
 from orchestrator.applying.sheets import Item, Point, Sheet
 from orchestrator.domain.text import unix_lines
+from orchestrator.sandbox.runner.masking import MASK
 from orchestrator.workspace.vault import Vault
 
 
@@ -49,6 +50,10 @@ def plan(vault: Vault, sheet: Sheet, item: Item) -> Edit:
         raise cannot(f"the reviewed commit has no such lines as {point.place}")
     if not _agrees_with_hunk(reviewed[swap.start : swap.end], point.hunk):
         raise cannot(f"{point.place} in the reviewed commit is not what the comment's diff hunk shows")
+    if any(MASK.decode() in line for line in swap.new) and not any(MASK.decode() in line for line in reviewed):
+        raise cannot("a secret was masked in its replacement")
+    if any("\r" in line for line in reviewed[swap.start : swap.end]):
+        raise cannot(f"{point.path} has line ends that git does not count, so its line numbers are unsure")
     if swap.new == reviewed[swap.start : swap.end]:
         raise cannot("its replacement changes nothing")
     fixes = (fix for other in sheet.items if other.id != item.id for fix in other.points if fix.can_be_applied)

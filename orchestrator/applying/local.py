@@ -13,12 +13,6 @@ from orchestrator.domain.tasks import Task
 from orchestrator.workspace.anchors import Anchor, relocate
 
 
-def last_review(project: Project, branch: str | None) -> Review | None:
-    """This branch's, if it has had one."""
-    reviews = [review for review in project.store.reviews.latest() if review.verdict]
-    return next((review for review in reviews if review.target.branch == branch), None) or next(iter(reviews), None)
-
-
 def sheet_of(project: Project, task: Task) -> Sheet:
     panel = task.panel
     if panel is None or not panel.answers:

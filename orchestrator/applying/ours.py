@@ -9,7 +9,7 @@ from orchestrator.applying.sheets import SEVERITY_NAMES, Item, Point, Sheet
 from orchestrator.forges.data import Review, Thread
 from orchestrator.forges.markup import marker_of
 
-_REVIEW = re.compile(r"(task \d+ )?review ([0-9a-f]{40,64})")
+_REVIEW = re.compile(r"(task \d+ )?review ([0-9a-f]{40,64})(?: before CI)?")
 _HEADING = re.compile(r"\*\*(F\d+), (\w+)\*\* · (.*?)(?: · lines (\d+)-(\d+))?")
 _VERDICT = re.compile(r"## Verdict: (\w+)|The reviewers' verdict on \w+ is `(\w+)`")
 

@@ -37,16 +37,21 @@ def place(reviewed: list[str], current: list[str], swap: Swap, others: Sequence[
     def holds(start: int, lines: list[str]) -> bool:
         return current[start : start + len(lines)] == lines
 
-    intact = [start for start in starts if holds(start, old)]
-    if exact := [start for start in intact if explains_the_length(start, 0)]:
-        return Placement(exact[0], matches=True)
-    following = reviewed[swap.end : swap.end + 1]
-    for start in starts:
-        if holds(start, swap.new) and (explains_the_length(start, swap.growth) or holds(start, swap.new + following)):
-            return Placement(start, matches=False, is_applied=True)
-    if intact:
-        return Placement(intact[0], matches=True)
+    def is_applied(start: int) -> bool:
+        by_length = explains_the_length(start, swap.growth) and not explains_the_length(start, 0)
+        if not holds(start, swap.new + (reviewed[swap.end : swap.end + 1] if swap.growth < 0 else [])):
+            return False
+        if swap.growth > 0:  # It may well keep the old lines, so those prove nothing.
+            return by_length or reviewed[swap.start : swap.start + len(swap.new)] != swap.new
+        return by_length or not holds(start, old)
+
+    if applied := [start for start in starts if is_applied(start)]:
+        return Placement(applied[0], matches=False, is_applied=True)
+    if intact := [start for start in starts if holds(start, old)]:
+        return Placement(max(intact, key=lambda start: explains_the_length(start, 0)), matches=True)
     start, is_whole = _aligned(reviewed, current, swap)
+    if swap.new and any(is_applied(at) for at in range(max(start - max(swap.growth, 0), 0), start + 1)):
+        return Placement(start, matches=False, is_applied=True)
     return Placement(start, is_whole and start - swap.start in _sums(other.growth for other in above))
 
 

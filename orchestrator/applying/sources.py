@@ -21,24 +21,25 @@ _NOT_SET_UP = ("no_forge", "no_token", "no_pr")
 
 
 def find_sheet(project: Project, task: int | None, pr: str | None) -> Sheet:
-    """With neither named: the last local review, or else that of the branch's pull request."""
+    """With neither named: this branch's last local review, its pull request's, or else the last local one of any."""
     branch = current_branch(project.repository)
     if task is not None and pr is not None:
         raise SetupError("usage", "Give --task or --pr, not both.")
     if task is not None:
         return local.sheet_of(project, project.store.task(task))
-    if pr is None and (review := local.last_review(project, branch)):
-        return local.sheet_of(project, review)
+    reviews = [] if pr else [review for review in project.store.reviews.latest() if review.verdict]
+    if own := next((review for review in reviews if review.target.branch == branch), None):
+        return local.sheet_of(project, own)
     try:
         with tempfile.TemporaryDirectory(dir=project.state, prefix="bench-") as scratch:
             forge = trusted(project, Path(scratch)).forge()
         return _of_pull(forge, named_pull(forge, pr, branch))
     except SetupError as error:
+        if reviews and error.code in (*_NOT_SET_UP, "no_review"):
+            return local.sheet_of(project, reviews[0])
         if pr is not None or error.code not in _NOT_SET_UP:
             raise
-        raise SetupError(
-            "no_review", "There is no review yet. Run `agent-flow review`, or give --task or --pr."
-        ) from None
+    raise SetupError("no_review", "There is no review yet. Run `agent-flow review`, or give --task or --pr.")
 
 
 def _of_pull(forge: Forge, pull: Pull) -> Sheet:

@@ -13,7 +13,7 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
 
 if TYPE_CHECKING:
-    from orchestrator.applying.sheets import Item, Sheet
+    from orchestrator.applying.sheets import Item
 
 app = typer.Typer()
 
@@ -42,7 +42,7 @@ def apply_review(
     project = here()
     sheet = find_sheet(project, task, pr)
     stale, items = staleness(project, sheet), filtered(sheet, severity, reviewer)
-    chosen = None if apply is None else _chosen(sheet, apply)
+    chosen = None if apply is None else _chosen(items, apply)
     session = Walk(project, sheet, stale)
     if not as_json:
         sheets.print_sheet(
@@ -60,11 +60,11 @@ def apply_review(
     raise typer.Exit(int(chosen is not None and refused))
 
 
-def _chosen(sheet: Sheet, text: str) -> list[Item]:
+def _chosen(items: list[Item], text: str) -> list[Item]:
     from orchestrator.standalone.request import finding_ids
 
-    known, names = {item.id: item for item in sheet.items}, finding_ids(text, "--apply")
+    known, names = {item.id: item for item in items}, finding_ids(text, "--apply")
     if unknown := [name for name in names if name not in known]:
-        message = f"The review has no open finding {listing(unknown)}. It has: {listing(known, 50) or 'none'}."
+        message = f"There is no open finding {listing(unknown)} to apply. There are: {listing(known, 50) or 'none'}."
         raise SetupError("no_such_finding", message)
     return [known[name] for name in names]

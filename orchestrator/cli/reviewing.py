@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -84,26 +85,36 @@ def review(
 
 
 def _run(request: Request, out: Path | None, *, is_text: bool) -> tuple[dict[str, Any], int]:
-    from orchestrator.actions.views import dump
     from orchestrator.cli.progress import progress
-    from orchestrator.standalone.markdown import markdown
     from orchestrator.standalone.outcome import document
     from orchestrator.standalone.running import run_review
-    from orchestrator.standalone.sarif import sarif
 
     project = here()
     if out:
         _check_writable(out)
     with progress(not is_text) as show:
         outcome = run_review(project, request, show, lambda warning: say(warning, error=True))
-    result = document(outcome)
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
-        files = {"review.json": dump(result), "review.md": markdown(result), "review.sarif": dump(sarif(result))}
-        for name, text in files.items():
-            (out / name).write_text(text, encoding="utf-8")
-        (out / "diff.patch").write_bytes(project.store.artifact(outcome.review.id, "diff.patch") or b"")
-    return result, outcome.exit_code
+    try:
+        if out:
+            _write(out, document(outcome), project.store.artifact(outcome.review.id, "diff.patch") or b"")
+    except OSError as error:
+        outcome = replace(outcome, error=SetupError("system", f"--out could not be written: {error}"))
+    return document(outcome), outcome.exit_code
+
+
+def _write(out: Path, result: dict[str, Any], patch: bytes) -> None:
+    """Links are replaced and not followed, since the change under review may have put them there."""
+    from orchestrator.actions.views import dump
+    from orchestrator.standalone.markdown import markdown
+    from orchestrator.standalone.sarif import sarif
+
+    texts = {"review.json": dump(result), "review.md": markdown(result), "review.sarif": dump(sarif(result))}
+    if not out.exists():
+        texts[".gitignore"] = "*\n"
+    out.mkdir(parents=True, exist_ok=True)
+    for name, content in {**{name: text.encode() for name, text in texts.items()}, "diff.patch": patch}.items():
+        (out / name).unlink(missing_ok=True)
+        (out / name).write_bytes(content)
 
 
 def _check_writable(out: Path) -> None:

@@ -45,7 +45,14 @@ def _table(sheet: Sheet, items: Sequence[Item]) -> Iterator[str]:
     rows: list[tuple[str, ...]] = [("ID", "SEVERITY", "WHERE", "AGREED", "FIX", "SUMMARY")]
     for item in items:
         agreed = f"{consensus(sheet, item)} {', '.join(item.reviewers)}"
-        cells = (item.id, item.severity, item.place, agreed, "yes" if item.fix else "no", item.gravest.summary)
+        cells = (
+            item.id,
+            item.severity,
+            item.place,
+            agreed,
+            f"{item.fix.reviewer}'s" if item.fix else "none",
+            item.gravest.summary,
+        )
         rows.append(tuple(one_line(cell, 100) for cell in cells))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows)
@@ -59,7 +66,9 @@ def print_item(sheet: Sheet, item: Item, position: str = "") -> None:
         authors[point.body.strip()].append(point.reviewer)
     for body, names in authors.items():
         lines += [f"{', '.join(names)}:", *(f"  {line}" for line in body.split("\n"))]
-    if (fix := item.fix) and "suggestion\n" not in fix.body:
+    if (fix := item.fix) and not fix.replacement:
+        lines.append(f"Its suggestion is to delete {fix.place}.")
+    elif fix and "suggestion\n" not in fix.body:
         lines += [f"To replace {fix.place} with:", *(f"  | {line}" for line in (fix.replacement or "").splitlines())]
     if obstacle := None if item.fix else next((point.obstacle for point in item.points if point.obstacle), None):
         lines.append(f"It cannot be applied: {obstacle}.")

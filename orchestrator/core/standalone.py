@@ -29,6 +29,7 @@ def convene(review: Review, event: Convened) -> Task:
         panel=panel,
         findings=findings,
         why_full=why_full if review.panel else None,
+        is_unchanged=review.change is not None and review.change.tree == event.change.tree,
         verdict=None,
         interruption=None,
         delay=None,
@@ -45,6 +46,7 @@ def _why_full(review: Review, event: Convened) -> str | None:
     reasons = {
         "you asked for one": event.full,
         "the last one was cut short": review.verdict is None or panels.unfinished(rounds.sitting(review)),
+        "the last one blocked the change as a whole": review.verdict == "block",
         "the base has changed": event.change.delta is None,
         "the focus or the lenses have changed": (review.focus, review.lenses) != (event.focus, event.lenses),
         "the criteria have changed": review.brief.criteria != event.brief.criteria,
@@ -66,7 +68,12 @@ def _still_relevant(review: Review, event: Convened, findings: Ledger) -> Ledger
 
 
 def reviewed(review: Review, event: events.Reviewed, step: steps.Step) -> Task:
-    return _proceed(rounds.hear(review, step, event.answer))
+    answer, report = event.answer, event.answer.report
+    if review.is_unchanged and report and report.prior:
+        # A reviewer may withdraw a finding, but nothing has fixed it.
+        prior = (entry.but(state="still_present") if entry.state == "fixed" else entry for entry in report.prior)
+        answer = answer.but(report=report.but(prior=tuple(prior)))
+    return _proceed(rounds.hear(review, step, answer))
 
 
 def verified(review: Review, event: events.Verified, step: steps.Step) -> Task:

@@ -32,7 +32,7 @@ class ReportedFinding(Model):
     line: Line | None = None
     end_line: Line | None = None
     suggestion: str | None = None
-    replacement: str | None = Field(None, description="The exact new text of line to end_line.")
+    replacement: str | None = Field(None, description="The exact new text of line to end_line. Empty deletes them.")
     symbol: str | None = Field(None, description="The enclosing function or class.")
     defect: str | None = Field(None, description="A short kebab-case class, such as off-by-one.")
     rule_refs: tuple[RuleRef, ...] | None = None

@@ -50,6 +50,8 @@ class Review(Task):
     lenses: tuple[str, ...] = ()
     why_full: str | None = None
     """Why the last review could not be built on."""
+    is_unchanged: bool = False
+    """Its files are those of the last review."""
     interruption: str | None = None
 
     @property

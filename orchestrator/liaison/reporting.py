@@ -15,6 +15,7 @@ from orchestrator.forges.data import OUR_CHECK, LineNote
 from orchestrator.forges.markup import marked, marker_of
 from orchestrator.liaison import intake, posts
 from orchestrator.liaison.access import forge_of
+from orchestrator.sandbox.runner.masking import MASK
 from orchestrator.workspace import diffs
 from orchestrator.workspace.anchors import shown_lines
 from orchestrator.workspace.files import locked
@@ -123,7 +124,7 @@ def _note(task: Task, finding: Finding, hunks: list[range]) -> LineNote | None:
         return None
     # A replacement is for the lines of the commit that its reviewer read.
     exact = (lead.round, lead.file, lead.line) == (task.round, finding.file, first) and (lead.end_line or first) in hunk
-    body = posts.finding_note(finding, with_suggestion=exact)
+    body = posts.finding_note(finding, with_suggestion=exact and MASK.decode() not in (lead.replacement or ""))
     return LineNote(path=finding.file, start_line=first, line=(lead.end_line or first) if exact else first, body=body)
 
 

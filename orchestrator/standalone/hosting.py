@@ -14,7 +14,7 @@ from orchestrator.standalone.markdown import markdown
 from orchestrator.standalone.outcome import Outcome, document
 from orchestrator.standalone.request import Request
 from orchestrator.standalone.targets import Frozen, current_branch
-from orchestrator.workspace.working_tree import is_dirty
+from orchestrator.workspace.working_tree import changes
 
 _MOST_TRIES = 3
 _LONGEST_PAUSE_SECONDS = 30
@@ -30,7 +30,7 @@ def preflight(frozen: Frozen) -> None:
         f"pull request {pull.number} is {pull.state}": pull.state != "open",
         f"HEAD is not its head, {pull.head[:12]}": repository.resolve("HEAD") != pull.head,
         f"you are on {branch}, not its branch {pull.branch}": branch not in (None, pull.branch) and not is_from_a_fork,
-        "the working tree is not clean": is_dirty(repository),
+        "the working tree is not clean": bool(changes(repository)),
     }
     if problem := next((text for text, applies in problems.items() if applies), None):
         raise SetupError("preflight_failed", f"Cannot post: {problem}. Nothing was reviewed.")
@@ -58,6 +58,8 @@ def _post(frozen: Frozen, pull: Pull, outcome: Outcome) -> str:
     if not outcome.is_complete:
         return "Not posted: the review is incomplete."
     bench, review, key = frozen.bench, outcome.review, f"review {pull.head}"
+    if outcome.verdict != review.verdict:
+        key += " before CI"  # So that the real verdict can still be posted.
     now = bench.forge().pull(pull.number)
     if (now.state, now.head) != ("open", pull.head):
         return "Not posted: the pull request has moved on, or closed, during the review."

@@ -14,6 +14,7 @@ from orchestrator.domain.standalone import Review
 from orchestrator.domain.text import listing
 from orchestrator.forges.data import Check, CheckState, ci_state
 from orchestrator.review.chain import at_the_place_of
+from orchestrator.workspace.working_tree import HOLDS_A_CREDENTIAL
 
 VERY_LARGE_LINES = 5000
 _EXIT_CODES = {"approve": 0, "incomplete": 3}
@@ -22,6 +23,7 @@ _EXIT_CODES = {"approve": 0, "incomplete": 3}
 @dataclass(frozen=True)
 class Outcome:
     review: Review
+    notes: tuple[str, ...] = ()
     checks: tuple[Check, ...] = ()
     posted: str | None = None
     """What became of `--post`, in a sentence."""
@@ -36,13 +38,17 @@ class Outcome:
     def verdict(self) -> Verdict | None:
         if self.error:
             return None
-        is_held_up = self.review.verdict == "approve" and self.ci in ("failed", "pending")
-        return "request_changes" if is_held_up else self.review.verdict
+        if self.review.verdict != "approve":
+            return self.review.verdict
+        return (
+            "request_changes" if self.ci in ("failed", "pending") else "approve" if self.is_complete else "incomplete"
+        )
 
     @property
     def is_complete(self) -> bool:
         panel = sitting(self.review)
-        return not (unfinished(panel) or panel.has_gaps or self.review.verdict == "incomplete")
+        is_withheld = any(HOLDS_A_CREDENTIAL in entry for entry in self.review.frozen.left_out)
+        return not (is_withheld or unfinished(panel) or panel.has_gaps or self.review.verdict == "incomplete")
 
     @property
     def exit_code(self) -> int:
@@ -140,6 +146,7 @@ def _reviewers(review: Review) -> Iterator[Json]:
 
 def _notes(outcome: Outcome) -> Iterator[str]:
     review = outcome.review
+    yield from outcome.notes
     if outcome.ci in ("failed", "pending"):
         names = listing(check.name for check in outcome.checks if check.state == outcome.ci)
         yield f"CI {'has failed' if outcome.ci == 'failed' else 'is still pending'} ({names}), which forbids approval."

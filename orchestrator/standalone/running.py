@@ -59,7 +59,7 @@ def review_frozen(
         if warning := size_warning(review):
             warn(warning)
         _drive(scheduler, number, show)
-        outcome = Outcome(_concluded(bench, number))
+        outcome = Outcome(_concluded(bench, number), frozen.notes)
     finally:
         scheduler.release(keep=set())
     return hosting.finish(frozen, request, outcome) if frozen.pull else outcome

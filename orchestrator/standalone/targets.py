@@ -1,8 +1,12 @@
 """Finds what is to be reviewed, and freezes it as two commits."""
 
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.actions.confinement import Confinement
+from orchestrator.actions.phrases import counted
 from orchestrator.actions.project import Project
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.standalone import Target
@@ -11,7 +15,10 @@ from orchestrator.forges.pulls import named_pull
 from orchestrator.standalone.bench import Bench, default_base, trusted
 from orchestrator.standalone.request import Request
 from orchestrator.workspace import working_tree
+from orchestrator.workspace.checkouts import unfit
 from orchestrator.workspace.repository import Repository
+
+_OUR_OWN = re.compile(r"agent-flow\.toml|\.(agent-flow-roles|review)/.*|(.*/)?(review\.(json|md|sarif)|diff\.patch)")
 
 
 @dataclass(frozen=True)
@@ -20,10 +27,11 @@ class Frozen:
     bench: Bench
     pull: Pull | None = None
     left_out: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def freeze(project: Project, request: Request, scratch: Path) -> Frozen:
-    match request.named_scope or ("working-tree" if working_tree.is_dirty(project.repository) else "branch"):
+    match request.named_scope or ("working-tree" if _has_uncommitted_work(project.repository) else "branch"):
         case "working-tree":
             return _working_tree(project)
         case "branch":
@@ -34,6 +42,12 @@ def freeze(project: Project, request: Request, scratch: Path) -> Frozen:
             return _task(project, request.task or 0)
 
 
+def _has_uncommitted_work(repository: Repository) -> bool:
+    """What agent-flow itself leaves about, or would not review anyway, must not take the place of the branch."""
+    changed = ((os.fsdecode(path), s == working_tree.UNTRACKED) for path, s in working_tree.changes(repository).items())
+    return any(not (is_new and (_OUR_OWN.fullmatch(path) or unfit(repository.root / path))) for path, is_new in changed)
+
+
 def current_branch(repository: Repository) -> str | None:
     ref = repository.git.maybe("symbolic-ref", "--quiet", "HEAD")
     return ref and ref.removeprefix("refs/heads/")
@@ -42,10 +56,14 @@ def current_branch(repository: Repository) -> str | None:
 def _working_tree(project: Project) -> Frozen:
     repository, vault = project.repository, project.vault
     base = repository.resolve("HEAD") or vault.commit(vault.git("mktree"), [], "Nothing")
-    snapshot = working_tree.snapshot(repository)
+    known = Confinement(project, project.config()).secrets
+    snapshot = working_tree.snapshot(repository, [value for value in known.credentials if value in known.spellings])
     head = vault.commit(snapshot.tree, [base], "Uncommitted work")
     target = Target(scope="working-tree", base=base, head=head, base_ref="HEAD", branch=current_branch(repository))
-    return Frozen(target, Bench(project, project.root), left_out=snapshot.left_out)
+    usual = default_base(project)
+    ahead = int(repository.git("rev-list", "--count", f"{repository.resolve(usual)}..{base}")) if usual else 0
+    note = f"Only uncommitted work was reviewed. `--scope branch` covers the {counted(ahead, 'commit')} since {usual}."
+    return Frozen(target, Bench(project, project.root), left_out=snapshot.left_out, notes=(note,) * bool(ahead))
 
 
 def _branch(project: Project, named: str | None, scratch: Path) -> Frozen:

@@ -3,31 +3,58 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 
-from orchestrator.workspace.checkouts import Snapshot, is_ours, unfit
+from orchestrator.workspace.checkouts import MAX_FILE_BYTES, Snapshot, is_ours, unfit
 from orchestrator.workspace.git import name_of
 from orchestrator.workspace.repository import Repository
 
-
-def is_dirty(repository: Repository) -> bool:
-    flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
-    return any(not is_ours(record[3:]) for record in repository.git.records("status", *flags))
+HOLDS_A_CREDENTIAL = "it holds one of your credentials"
+UNTRACKED = b"??"
 
 
-def snapshot(repository: Repository) -> Snapshot:
-    """Through their own git settings, so that line endings and filters come out as in a commit of theirs."""
+def changes(repository: Repository, *, in_submodules: bool = False) -> dict[bytes, bytes]:
+    """Each path that differs from HEAD, with its two letters of status."""
+    submodules = f"--ignore-submodules={'none' if in_submodules else 'dirty'}"
+    records = repository.git.records("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", submodules)
+    return {record[3:]: record[:2] for record in records if not is_ours(record[3:])}
+
+
+def snapshot(repository: Repository, credentials: Collection[str]) -> Snapshot:
+    """Through their own git settings, so that line endings and filters come out as in a commit of theirs.
+
+    Every sandbox can read git's objects, so a credential must not be written there at all.
+    """
+    changed, root = changes(repository), repository.root
+    reasons = {
+        path: (unfit(root / os.fsdecode(path)) if status == UNTRACKED else None) or _leak(repository, path, credentials)
+        for path, status in changed.items()
+    }
     index = Path(repository.git("rev-parse", "--path-format=absolute", "--git-path", "index"))
     with tempfile.TemporaryDirectory() as scratch:
         if index.exists():
             shutil.copy2(index, f"{scratch}/index")
-        git = repository.git.using(GIT_INDEX_FILE=f"{scratch}/index")
+        git = repository.git.using(GIT_INDEX_FILE=f"{scratch}/index", GIT_LITERAL_PATHSPECS="1")
         whole = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
-        new = [path for path in git.records("ls-files", "-z", "--others", "--exclude-standard") if not is_ours(path)]
-        reasons = {path: unfit(repository.root / os.fsdecode(path)) for path in new}
-        if index.exists():
-            git(*whole, "add", "--update")
-        listing = b"".join(path + b"\0" for path, reason in reasons.items() if reason is None)
-        git(*whole, "update-index", "--add", "--replace", "-z", "--stdin", stdin=listing)
-        left_out = tuple(f"{name_of(path)} ({reason})" for path, reason in reasons.items() if reason)
-        return Snapshot(git(*whole, "write-tree"), left_out)
+        withheld = [path for path, reason in reasons.items() if reason and changed[path] != UNTRACKED]
+        if withheld:
+            git(*whole, "reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=b"\0".join(withheld))
+        unstaged = (path for path, status in changed.items() if not status.endswith(b" "))
+        listing = b"".join(path + b"\0" for path in unstaged if reasons[path] is None)
+        git(*whole, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=listing)
+        tree = git(*whole, "write-tree")
+    if (root / ".gitmodules").exists():
+        edited = changes(repository, in_submodules=True).keys() - changed.keys()
+        reasons |= dict.fromkeys(sorted(edited), "edits inside a submodule")
+    return Snapshot(tree, tuple(f"{name_of(path)} ({reason})" for path, reason in reasons.items() if reason))
+
+
+def _leak(repository: Repository, path: bytes, credentials: Collection[str]) -> str | None:
+    file = repository.root / os.fsdecode(path)
+    if not credentials or file.is_symlink() or not file.is_file() or file.stat().st_size > MAX_FILE_BYTES:
+        return None
+    content = file.read_bytes()
+    held = [secret for secret in map(os.fsencode, credentials) if secret in content]
+    committed = repository.git.attempt("cat-file", "blob", f"HEAD:{os.fsdecode(path)}").stdout if held else b""
+    return HOLDS_A_CREDENTIAL if any(secret not in committed for secret in held) else None

@@ -188,3 +188,21 @@ def test_a_comment_whose_hunk_disagrees_or_whose_line_is_gone_is_not_applied(leg
     legs.noticed(legs.site.push("poem", {"poem.txt": f"{POEM}seven\n"}))
     assert refusal() == "its anchor is outdated"
     assert (legs.repo / "poem.txt").read_text() == POEM
+
+
+def test_a_row_goes_to_the_narrowest_comment_and_a_lesser_legs_suggestion_is_no_fix(world, github):
+    hosted = checked_out(Hosted(world, github))
+    hosted.git("switch", "-qc", "elsewhere")
+    hosted.do("review")
+    hosted.git("switch", "-q", "poem")
+    table = [("🚨 critical", 3, "Grave"), ("info", 1, "Style"), ("⚠️ warning", "5-6", "Weak")]
+    leg(hosted, "codex", table, (1, 4, "Style"), (3, 3, "Grave"), (6, 6, "Weak"))
+    leg(hosted, "cursor", [("info", 6, "Typo")], (6, 6, suggesting("SIX")))
+
+    findings = hosted.do("apply-review")["findings"]
+
+    assert [(f["issue"], f["severity"], f["line"], f["replacement"]) for f in findings] == [
+        ("Grave", "blocking", 3, None),
+        ("Weak", "warning", 6, None),
+        ("Style", "nit", 1, None),
+    ]

@@ -144,6 +144,35 @@ def test_suggestions_applied_in_any_order_give_the_same_file_though_its_lines_re
     assert current == expected
 
 
+@pytest.mark.parametrize("new", [["b", "x"], ["x", "b"], ["x"]])
+@pytest.mark.parametrize("first", ["a", "edited by hand"])
+def test_a_suggestion_is_not_applied_twice(first, new):
+    below = Swap(3, 4, ["d", "y"])
+
+    assert place(list("abcd"), [first, *new, "c", "d"], Swap(1, 2, new), [below]).is_applied
+
+
+def test_a_replacement_is_refused_if_a_secret_was_masked_in_it_or_its_lines_are_unsure(author):
+    author.monkeypatch.setenv("CACHE_KEY_PREFIX", "made-up-production")
+    author.commit({"old.txt": "one\rtwo\r"})
+    reviewed(author, fix(1, "use made-up-production"), fix(1, "ONE", file="old.txt"))
+
+    masked, unsure = outcomes(author, "1,2", 1)
+
+    assert ("masked" in masked, "line ends" in unsure, author.git("status", "--porcelain")) == (True, True, "")
+
+
+def test_with_a_reviewer_named_it_is_that_reviewers_suggestion_that_is_applied(author):
+    author.configure(reviewers=("a", "b"))
+    author.commit({"poem.txt": POEM})
+    author.script(a=[rejecting(fix(1, "the longer one"))], b=[rejecting(fix(1, "short"))])
+    author.do("review", code=1)
+
+    outcomes(author, "F1", 0, "--reviewer", "b")
+
+    assert (author.repo / "poem.txt").read_text().startswith("short\n")
+
+
 def test_the_same_text_at_the_same_number_is_no_match_once_the_file_has_shifted():
     reviewed = ["def a():", "return", "def b():", "return"]
 

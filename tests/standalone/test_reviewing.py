@@ -63,7 +63,16 @@ def test_the_next_review_is_a_delta_that_marks_each_earlier_finding(author):
     assert states(result) == [("F1", "fixed", "fixed"), ("F2", "open", "moved"), ("F3", "open", "still_present")]
     assert (result["findings"][1]["line"], len(result["coverage"]["covered"])) == (2, 3)
     assert before["trace_log"]["context"] == "context: prior=absent rejections=absent rules=0"
-    assert author.do("review", "--full")["mode"] == "full"
+    assert author.do("review", "--full", code=1)["mode"] == "full"
+
+
+def test_asking_again_about_the_same_files_neither_fixes_a_finding_nor_skips_what_was_blocked(author):
+    author.script(reviewer=[{"reply": {"status": "block"}}, rejecting(), {"prior": "fixed"}, {"prior": "withdrawn"}])
+    author.do("review", code=1)
+
+    assert author.do("review", code=1)["mode"] == "full"
+    assert states(author.do("review", code=1)) == [("F1", "open", "still_present")]
+    assert states(author.do("review")) == [("F1", "withdrawn", "withdrawn")]
 
 
 def test_each_target_has_its_own_memory_and_findings_leave_with_their_files(author):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -40,6 +41,29 @@ def test_uncommitted_work_is_frozen_whole_and_the_index_and_files_are_not_touche
     assert author.git("show", f"{result['target']['head']}:greeting.txt") == "yo"
     assert (author.do("status")["tasks"], author.do("add", "A task")["id"]) == ([], 1)
     assert author.do("audit", "verify")["heads"].keys() == {"review-1", "task-1"}
+
+
+@pytest.mark.parametrize("name", ["new.sh", "greeting.txt"])
+def test_a_credential_in_uncommitted_work_reaches_neither_git_nor_a_reviewer(author, name):
+    author.monkeypatch.setenv("GITHUB_TOKEN", "made-up-forge-token")
+    author.write({name: "token=made-up-forge-token\n", "other.txt": "two\n"})
+
+    coverage = author.do("review", code=3)["coverage"]
+
+    assert (coverage["files"], coverage["left_out"]) == (["other.txt"], [f"{name} (it holds one of your credentials)"])
+    objects = subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"])
+    assert b"made-up" not in objects
+
+
+def test_our_own_files_do_not_take_the_place_of_the_branch(author):
+    (author.repo / ".git/info/exclude").write_text("")
+    author.write({".env": "A=1\n"})
+
+    scopes = [author.do("review", "--out", folder)["target"]["scope"] for folder in ("out", ".", "out")]
+
+    assert scopes == ["branch"] * 3
+    author.write({"other.txt": "two\n"})
+    assert "`--scope branch` covers the 1 commit since main" in author.do("review")["notes"][0]
 
 
 def test_the_operators_line_endings_are_not_taken_for_a_change(author):
