@@ -1,0 +1,190 @@
+"""Tests and checks that a change makes weaker."""
+
+import pytest
+
+from orchestrator.domain.changes import Edit
+from tests.support.edits import WORKFLOW, change, edited, kinds, npm, renamed
+
+TESTS = {
+    "tests/test_a.py": "def test_a():\n    run()\n    assert f(1) == 2\n",
+    "a.test.ts": "it('a', () => {\n  run();\n  expect(f(1)).toBe(2);\n});\n",
+    "a_test.go": "func TestA(t *testing.T) {\n\trun()\n\tassert.Equal(t, 2, f(1))\n}\n",
+    "src/a.rs": "#[test]\nfn a() {\n    run();\n    assert_eq!(f(1), 2);\n}\n",
+    "ATest.java": "@Test\nvoid a() {\n  run();\n  assertEquals(2, f(1));\n}\n",
+}
+PYTHON, JS, GO, RUST, JAVA = TESTS
+
+
+def rewritten(path, old, new):
+    assert old in TESTS[path]
+    return change({path: (TESTS[path], TESTS[path].replace(old, new))})
+
+
+class TestWeakenedTests:
+    @pytest.mark.parametrize("path", TESTS)
+    @pytest.mark.parametrize("left", [None, ""])
+    def test_a_deleted_test_is_flagged(self, path, left):
+        result = change({path: (TESTS[path], left)})
+        assert (kinds(result), result.risk_level) == ({"test_deleted", "assertion_removed"}, "medium")
+
+    @pytest.mark.parametrize("path", TESTS)
+    def test_a_test_moved_to_another_file_is_not_flagged(self, path):
+        assert change({path: (TESTS[path], None), f"more/{path}": (None, TESTS[path])}).flags == ()
+
+    def test_a_test_moved_out_of_the_tests_is_flagged(self):
+        assert "test_deleted" in kinds(change({PYTHON: (TESTS[PYTHON], ""), "a.py": (None, TESTS[PYTHON])}))
+
+    def test_a_test_file_renamed_out_of_the_runners_sight_is_flagged(self):
+        assert kinds(edited(renamed(PYTHON, "tests/old_a.py"))) == {"test_deleted"}
+        assert kinds(edited(renamed(PYTHON, "tests/test_b.py"))) == set()
+
+    @pytest.mark.parametrize(
+        ("path", "old", "new", "expected"),
+        [
+            (PYTHON, "def test_a", "def _test_a", {"test_deleted"}),
+            (JAVA, "@Test\n", "", {"test_deleted"}),
+            (PYTHON, "def", "@pytest.mark.skip\ndef", {"test_skipped"}),
+            (PYTHON, "run()", "self.skipTest('later')", {"test_skipped"}),
+            (JS, "it(", "it.skip(", {"test_skipped"}),
+            (JS, "it(", "it.only(", {"test_skipped"}),
+            (JS, "it(", "xit(", {"test_skipped"}),
+            (GO, "run()", "t.Skip()", {"test_skipped"}),
+            (GO, "func", "//go:build ignore\nfunc", {"test_skipped"}),
+            (RUST, "fn", "#[ignore]\nfn", {"test_skipped"}),
+            (JAVA, "@Test", "@Disabled\n@Test", {"test_skipped"}),
+            (PYTHON, "assert", "# assert", {"assertion_removed"}),
+            (JS, "expect", "// expect", {"assertion_removed"}),
+            (PYTHON, " == 2", "", {"assertion_removed"}),
+            (PYTHON, "f(1) == 2", "True", {"assertion_removed", "assertion_trivial"}),
+            (PYTHON, "== 2", "== 2 or True", {"assertion_removed", "assertion_trivial"}),
+            (PYTHON, "f(1) == 2", "(f(1) == 2, 'why')", {"assertion_removed", "assertion_trivial"}),
+            *[(path, "f(1)", "2", {"assertion_removed", "assertion_trivial"}) for path in TESTS],
+        ],
+    )
+    def test_a_test_that_proves_less_is_flagged(self, path, old, new, expected):
+        assert kinds(rewritten(path, old, new)) == expected
+
+    @pytest.mark.parametrize(
+        ("path", "old", "new"),
+        [
+            (PYTHON, "f(1) == 2", "(\n        f(\n            1,\n        )\n        == 2\n    )  # why"),
+            (PYTHON, "test_a", "test_a_better_name"),
+            (PYTHON, "run()", "run('pytest.mark.skip')"),
+            (PYTHON, "run()", "assert (1, 'b') in pairs"),
+            (JS, "expect(f(1)).toBe(2);", "expect(f(1))\n    .toBe(2)"),
+            (JS, "'a'", '"a"'),
+            (RUST, "f(1), 2", "\n        f(1),\n        2,\n    "),
+        ],
+    )
+    def test_reformatting_and_renaming_are_not_flagged(self, path, old, new):
+        assert rewritten(path, old, new).flags == ()
+
+    def test_an_assertion_outside_the_tests_may_go(self):
+        assert change({"a.py": ("assert ready", "")}).flags == ()
+
+    @pytest.mark.parametrize(
+        ("path", "old", "new"),
+        [
+            *[(path, "a", "b") for path in ("pytest.ini", "tox.ini", ".coveragerc", "tests/conftest.py")],
+            *[(path, "a", "b") for path in ("jest.config.js", "web/vitest.config.mts")],
+            ("pyproject.toml", "", '[tool.pytest.ini_options]\naddopts = "-k fast"'),
+            ("setup.cfg", "[coverage:report]\nfail_under = 90", "[coverage:report]\nfail_under = 9"),
+            ("package.json", npm(scripts={"test": "jest"}), npm(scripts={"test": "true"})),
+            (
+                "package.json",
+                *(npm(scripts={"test": "npm run unit", "unit": run}) for run in ("jest", "true")),
+            ),
+            ("Makefile", "test:\n\tpytest\n", "test:\n\t-pytest\n"),
+            ("Makefile", *(f"RUN ?= {run}\ntest:\n\t$(RUN)\n" for run in ("pytest", "true"))),
+            ("pom.xml", "", "<skipTests>true</skipTests>"),
+            ("Cargo.toml", "", "[lib]\ntest = false"),
+        ],
+    )
+    def test_changed_test_configuration_is_flagged(self, path, old, new):
+        assert kinds(change({path: (old, new)})) == {"test_config"}
+
+    @pytest.mark.parametrize(
+        ("path", "text"),
+        [
+            ("pyproject.toml", '[project]\nversion = "1"\n[tool.pytest.ini_options]\naddopts = "-q"'),
+            ("package.json", npm(scripts={"test": "jest", "start": "serve 1"})),
+            ("Makefile", "test:\n\tpytest\n\nserve:\n\tserve 1\n"),
+        ],
+    )
+    def test_other_settings_in_the_same_file_may_change(self, path, text):
+        assert change({path: (text, text.replace("1", "2"))}).flags == ()
+
+
+CI = """\
+on:
+  push:
+    paths:
+    - src/**
+    - lib/**
+  pull_request:
+jobs:
+  build:
+    steps:
+      - uses: actions/checkout@v4
+      - name: Tests
+        run: pytest
+      - run: |
+          ruff check
+          mypy
+"""
+
+
+class TestChecks:
+    @pytest.mark.parametrize(
+        ("old", "new"),
+        [
+            ("run: pytest", "run: pytest\n        continue-on-error: true"),
+            ("mypy", "mypy || true"),
+            ("ruff check", "set +e\n          ruff check"),
+            ("  build:", "  build:\n    if: ${{ false }}"),
+            ("name: Tests", "name: Tests\n        if: github.actor == 'nobody'"),
+            ("    - lib/**\n", ""),
+            ("- lib/**", "- lib/**\n    - '!src/core/**'"),
+            ("  pull_request:", "  pull_request:\n    paths: [docs/**]"),
+            ("  pull_request:", "  pull_request:\n    paths-ignore:\n      - src/**"),
+            ("  pull_request:", "  pull_request: {branches: [never]}"),
+            ("  pull_request:\n", ""),
+            ("      - name: Tests\n        run: pytest\n", ""),
+            ("mypy", "# mypy"),
+            ("run: pytest", "run: pytest -k fast"),
+        ],
+    )
+    def test_switching_a_check_off_is_flagged(self, old, new):
+        result = change({WORKFLOW: (CI, CI.replace(old, new))})
+        assert (kinds(result), result.review_required) == ({"check_disabled"}, (WORKFLOW,))
+
+    @pytest.mark.parametrize(
+        ("old", "new"),
+        [
+            ("@v4", "@v5"),
+            ("name: Tests", "name: Unit tests  "),
+            ("mypy\n", "mypy\n      - run: ./report\n        if: failure()\n"),
+            ("- lib/**", "- lib/**\n    - app/**"),
+            ("\n    - src/**\n    - lib/**", ' ["lib/**", "src/**"]'),
+            ("    paths:\n    - src/**\n    - lib/**\n", ""),
+            ("jobs:", "  merge_group:\n    branches: [main]\njobs:"),
+            ("run: pytest", "run: pytest\n        continue-on-error: false\n        # never || true"),
+        ],
+    )
+    def test_adding_or_widening_checks_is_medium_with_no_flag(self, old, new):
+        assert old in CI
+        result = change({WORKFLOW: (CI, CI.replace(old, new))})
+        assert (result.risk_level, result.flags) == ("medium", ())
+
+    def test_a_filter_on_an_event_from_a_short_list_is_flagged(self):
+        assert kinds(change({WORKFLOW: ("on: [push]", "on:\n  push:\n    paths: [a]")})) == {"check_disabled"}
+
+    @pytest.mark.parametrize("edit", [Edit(WORKFLOW, "deleted"), renamed(WORKFLOW, f"{WORKFLOW}.off")])
+    def test_removing_a_workflow_is_flagged(self, edit):
+        assert kinds(edited(edit)) == {"check_disabled"}
+
+    @pytest.mark.parametrize("new", ["./build || true\npytest", "./build"])
+    def test_other_files_are_watched_only_when_they_require_review(self, new):
+        files = {"scripts/all.sh": ("./build\npytest", new)}
+        assert kinds(change(files, review_required=["scripts/"])) == {"check_disabled"}
+        assert kinds(change(files)) == set()
