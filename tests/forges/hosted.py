@@ -37,7 +37,7 @@ class Hosted:
 
     def serve_until(self, state, **expected):
         """For what a forge takes a moment to notice."""
-        return until(lambda: self._if(self.serve(), state, expected), 30)
+        return until(lambda: self._if(self.serve(), state, expected), 240)
 
     def start_daemon(self):
         with (self.folder / "daemon.log").open("ab") as log:

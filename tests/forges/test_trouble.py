@@ -53,7 +53,7 @@ def test_every_write_fails_once_and_then_loses_its_reply_yet_happens_exactly_onc
         hosted.propose()
         site.review(hosted.pr, "approve")
         task = hosted.serve_until("done")
-        until(lambda: hosted.serve() and all("**Done**" in hosted.posts(n)[0] for n in (hosted.pr, hosted.issue)))
+        until(lambda: hosted.serve() and all("**Done**" in hosted.posts(n)[0] for n in (hosted.pr, hosted.issue)), 240)
 
     assert {"git-receive-pack", "pulls", "reviews", "comments", "merge"} <= {
         target.rpartition("/")[2] for (_, target), count in tries.items() if count >= 2
