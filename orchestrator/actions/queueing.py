@@ -7,11 +7,13 @@ from orchestrator.actions.outlook import unmet_dependencies
 from orchestrator.actions.project import Project
 from orchestrator.core.machine import Stale
 from orchestrator.domain import events
-from orchestrator.domain.briefs import MAX_CRITERIA, read_brief
+from orchestrator.domain.briefs import MAX_CRITERIA, read_brief, sections, written_criteria
 from orchestrator.domain.errors import ForgeUnavailable, Refused, SetupError
 from orchestrator.domain.hosting import Source
-from orchestrator.domain.tasks import Brief, Criterion, Task
+from orchestrator.domain.plans import Part
+from orchestrator.domain.tasks import Brief, Criterion, Note, Task
 from orchestrator.domain.text import one_line, untrusted
+from orchestrator.forges.markup import fenced
 
 
 def add(
@@ -61,33 +63,39 @@ def add_gardening(project: Project, merged: Task) -> Task:
     return _create(project, event, f"gardening after task {merged.id}")
 
 
-def add_parts(project: Project, whole: Task) -> tuple[int, ...]:
+def add_parts(project: Project, whole: Task, message: str) -> tuple[int, ...]:
     """The tasks of an accepted split. Asked again, it finds the same ones."""
     numbers: list[int] = []
     parts = (whole.plan and whole.plan.parts) or ()
+    notes = (*whole.notes, *[Note(round=0, by=project.operator, text=message)] * bool(message))
+    has_its_own = bool(written_criteria(whole.brief.text))
+    duties = [criterion for criterion in whole.brief.criteria if has_its_own or criterion.manual]
     for index, part in enumerate(parts, 1):
-        criteria = tuple(Criterion(id=f"C{n}", text=one_line(text, 1000)) for n, text in enumerate(part.criteria, 1))
-        text = f"{part.title}\n\n{part.text}\n\nThis is part {index} of: {whole.brief.title}"
+        # What the author asked for must be judged somewhere, and only the last part has it all to look at.
+        answers_for_all = index == len(parts) and bool(duties or whole.brief.deliverables)
+        earlier = numbers if answers_for_all else [numbers[number - 1] for number in part.after or ()]
         event = events.Created(
             actor=project.operator,
-            brief=Brief(title=one_line(part.title, 120), text=text, criteria=criteria, labels=whole.brief.labels),
+            brief=_brief_of(part, index, whole.brief, duties, answers_for_all),
             base_branch=whole.base_branch,
             priority=whole.priority,
-            after=_distinct([*whole.after, *(numbers[earlier - 1] for earlier in part.after or ())]),
+            after=_distinct([*whole.after, *earlier]),
             source=whole.source and Source(),
             part_of=whole.id,
+            notes=notes,
         )
-        if index == len(parts) and (whole.brief.deliverables or whole.brief.judged != whole.brief.criteria):
-            event = event.but(brief=_with_duties_of(whole.brief, event.brief), after=(*whole.after, *numbers))
         numbers.append(_create(project, event, f"part {index} of task {whole.id}, step {whole.steps_issued}").id)
     return tuple(numbers)
 
 
-def _with_duties_of(whole: Brief, last: Brief) -> Brief:
-    """A planner cannot pass on what a person must check or what must be delivered, so the last part inherits it."""
-    manual = (criterion for criterion in whole.criteria if criterion.manual)
-    criteria = (c.but(id=f"C{n}") for n, c in enumerate((*last.criteria, *manual), 1))
-    return last.but(criteria=tuple(criteria), deliverables=whole.deliverables)
+def _brief_of(part: Part, index: int, whole: Brief, duties: Sequence[Criterion], answers_for_all: bool) -> Brief:
+    """All of it is written into the text too, where an edit will find it."""
+    own = (Criterion(id="", text=one_line(text, 1000)) for text in part.criteria)
+    criteria = tuple(c.but(id=f"C{n}") for n, c in enumerate((*own, *(duties if answers_for_all else ())), 1))
+    deliverables = whole.deliverables if answers_for_all else ()
+    context = f"This is part {index} of the task below. The other parts are tasks of their own.\n\n{fenced(whole.text)}"
+    text = "\n\n".join((one_line(part.title), part.text, context, sections(criteria, deliverables)))
+    return whole.but(title=one_line(part.title, 120), text=text, criteria=criteria, deliverables=deliverables)
 
 
 def schedule(project: Project, task_id: int, priority: int | None, after: Sequence[int] | None) -> Task:

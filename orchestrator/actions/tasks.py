@@ -42,24 +42,27 @@ def resolve(project: Project, task_id: int, option: str, message: str = "", head
     # If the operator has raised the cap, that is the answer. If not, a retry is worth one more budget.
     about_budget = chosen == "retry" and task.escalation is not None and task.escalation.kind == "budget"
     is_a_split = chosen == "accept" and task.escalation is not None and task.escalation.kind == "split"
+    message = message and checked_message(message)
     event = events.Resolved(
         actor=project.operator,
         option=chosen,
-        message=message and checked_message(message),
+        message=message,
         budget_from=project.store.meter.of_task(task_id) if about_budget and Outlook(project).overspent(task) else None,
-        parts=add_parts(project, task) if is_a_split else (),
+        parts=add_parts(project, task, message) if is_a_split else (),
     )
     return project.advance(task_id, event)
 
 
 def edit(project: Project, task_id: int, text: str | None, manual: Sequence[str] = ()) -> Task:
     """Replace its text, and with that its criteria; and mark some of them as for a person to check."""
-    brief = project.store.task(task_id).brief
-    brief = brief if text is None else read_brief(text, brief.labels)
+    old = project.store.task(task_id).brief
+    brief = old if text is None else read_brief(text, old.labels)
+    # A mark that went missing by accident would let the task merge unchecked.
+    marked = {criterion.text for criterion in old.criteria if criterion.manual}
     names = {"C" + name.strip().upper().removeprefix("C") for name in manual}
     if unknown := sorted(names - (known := {criterion.id for criterion in brief.criteria})):
         raise SetupError("usage", f"There is no criterion {listing(unknown)}. There are {len(known)}, from C1.")
-    criteria = tuple(c.but(manual=c.manual or c.id in names) for c in brief.criteria)
+    criteria = tuple(c.but(manual=c.manual or c.id in names or c.text in marked) for c in brief.criteria)
     task = project.advance(task_id, events.Edited(actor=project.operator, brief=brief.but(criteria=criteria)))
     project.keep(task.id, "issue.md", issue_document(task))
     return task

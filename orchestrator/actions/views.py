@@ -37,6 +37,7 @@ def task_view(task: Task) -> Json:
         "source": {"issue": task.source and task.source.issue, "pr": task.pull and task.pull.number},
         "findings": [finding_view(finding) for finding in sorted(task.findings, key=lambda f: f.severity == "nit")],
         "manual_criteria": [criterion.text for criterion in task.brief.criteria if criterion.manual],
+        "deliverables": [deliverable.model_dump() for deliverable in task.brief.deliverables],
         "plan": task.plan and task.plan.model_dump(mode="json", exclude_none=True),
         "parts": list(task.parts),
         "base": change.base if change else None,

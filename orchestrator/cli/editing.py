@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.common import Json, TaskId, Url, reach, report
-from orchestrator.domain.errors import FlowError, SetupError
+from orchestrator.domain.errors import FlowError, Refused, SetupError
 
 app = typer.Typer()
 
@@ -54,4 +54,8 @@ def _draft(text: str) -> Path:
         file.write(text)
     if subprocess.run(["/bin/sh", "-c", f'{editor} "$1"', "editor", file.name]).returncode:
         raise SetupError("usage", f"The editor failed, so nothing was changed. Its file is {file.name}.")
-    return Path(file.name)
+    draft = Path(file.name)
+    if draft.read_bytes().split() == text.encode().split():
+        draft.unlink()
+        raise Refused("not_applicable", "The text is as it was, so nothing was changed.")
+    return draft

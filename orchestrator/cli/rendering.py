@@ -96,6 +96,9 @@ def print_case(task: Task) -> None:
     if task.claims:
         print_section("The implementer says", [task.claims.summary, *(f"- {d}" for d in task.claims.decisions or ())])
     print_section("Criteria", _criteria(task))
+    print_section(
+        "Deliverables", (f"{d.path}{f', made by: {d.command}' * bool(d.command)}" for d in task.brief.deliverables)
+    )
     if task.plan and task.plan.status == "planned" and task.round:
         print_section("The plan", [task.plan.summary, *(f"- {step}" for step in task.plan.steps or ())])
     if task.change:

@@ -37,6 +37,7 @@ def planned(task: Task, event: events.Planned, step: Step) -> Task:
         return escalate(task, "already_done", f"The planner finds this done already: {said}", *seen)
     if report.status == "split":
         return escalate(task, "split", f"The planner would split this: {said}", *_parts(report), redo=[Plan()])
+    task = task.but(brief=task.brief.but(criteria=_criteria(task, report)))
     if event.needs_approval:
         return escalate(task, "plan_approval", f"The plan: {said}", *_details(task, report), redo=[Plan()])
     return carry_out(task)
@@ -55,7 +56,7 @@ def _details(task: Task, report: PlannerReport) -> list[str]:
     return [
         *(f"  {number}. {one_line(text, 300)}" for number, text in enumerate(report.steps or (), 1)),
         f"  Files: {listing(map(one_line, report.files or ()), 30)}",
-        *(f"  {criterion.id}: {one_line(criterion.text, 300)}" for criterion in _criteria(task, report)),
+        *(f"  {criterion.id}: {one_line(criterion.text, 300)}" for criterion in task.brief.criteria),
     ]
 
 
@@ -64,15 +65,13 @@ def _criteria(task: Task, report: PlannerReport) -> tuple[Criterion, ...]:
     if not report.criteria or written_criteria(task.brief.text):
         return task.brief.criteria
     manual = [criterion for criterion in task.brief.criteria if criterion.manual]
-    wanted = [*manual, *(Criterion(id="", text=one_line(text, 1000)) for text in report.criteria)]
+    texts = (one_line(text, 1000) for text in report.criteria)
+    wanted = [*manual, *(Criterion(id="", text=text) for text in texts if all(c.text != text for c in manual))]
     return tuple(criterion.but(id=f"C{number}") for number, criterion in enumerate(wanted, 1))
 
 
 def carry_out(task: Task) -> Task:
-    assert task.plan is not None
-    is_the_fix = task.plan.fixes_base
-    task = task.but(brief=task.brief.but(criteria=_criteria(task, task.plan)))
-    return new_round(task.marked_as_fix() if is_the_fix else task)
+    return new_round(task.marked_as_fix() if task.plan and task.plan.fixes_base else task)
 
 
 def split(task: Task, parts: tuple[int, ...]) -> Task:
@@ -88,9 +87,9 @@ def edit(task: Task, event: events.Edited) -> Task:
         raise Refused("not_applicable", f"Task {task.id} was split. Edit its parts: {listing(map(str, task.parts))}.")
     is_the_same_work = old.text == new.text
     task = task.but(brief=new, plan=task.plan if is_the_same_work else None)
-    if task.phase in ("queued", "taken"):
-        return task.but(panel=None)
     has_something_to_judge = task.change is not None and task.phase != "implementing"
+    if task.phase in ("queued", "taken") or (is_the_same_work and not has_something_to_judge):
+        return task.but(panel=None, verdict=None)
     task = task.but(pending=(), escalation=None, merge_problem=None)
     if task.round == 0:
         return issue(task.but(epoch=task.epoch + 1), [Plan()])
@@ -98,4 +97,4 @@ def edit(task: Task, event: events.Edited) -> Task:
     task = task.but(verdict=None, panel=None, rejections=0, repairs=0, rejected_trees=())
     setback = Setback(round=task.round, cause="edit", detail="the task was edited; read it again")
     task = task.but(findings=ledger.fresh_start(task.findings), setbacks=(*task.setbacks, setback))
-    return new_round(task, only_take_in=is_the_same_work and has_something_to_judge)
+    return new_round(task, only_take_in=is_the_same_work)

@@ -72,7 +72,9 @@ def checked(task: Task, event: events.Checked, step: Step) -> Task:
     others = tuple(tree for tree in task.passed_trees if tree != change.tree)
     task = task.but(gates=event.gates, rules=event.rules, passed_trees=others, verdict=None)
     if red_base.is_to_blame(event.gates):
-        return red_base.wait(task, change.base, event.gates, Check(afresh=True))
+        return red_base.wait(
+            task, change.base, event.gates, Check(afresh=tuple(g.name for g in event.gates if g.on_base))
+        )
     if failed := [gate.name for gate in event.gates if gate.outcome == "failed"]:
         return repair(task, Setback(round=task.round, cause="gates", detail=f"failed {listing(failed)}"))
     panel = panels.convene(task.round, change, task.rules, task.findings, task.panel)

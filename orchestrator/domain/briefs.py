@@ -32,8 +32,14 @@ _OTHER_SECTION = re.compile(
 _MARKER = r"[-*+\u2013\u2014]\s|[•◦▪‣·●]|\(?\d{1,3}[.)](?!\d)|\(?[a-z][.)]\s|AC-?\d+[:.)]"
 _BOX = r"\[[ xX✓]?\](?!\()|[☐☑☒✅✓✔]"
 _ITEM = re.compile(rf"(?:(?:{_MARKER})\s*(?:{_BOX})?|-?(?:{_BOX}))\s*(?P<text>.*)")
-_MANUAL = re.compile(r"(?i)^\W*[(\[]manual[)\]][*_]*:?\s*|^manual:\s*|\s*[*_]*[(\[]manual[)\]][*_.]*$")
-_DELIVERABLE = re.compile(r"`(?P<path>[\w @+-]*[./][\w ./@+-]*)`(?:[^`]{0,30}`(?P<command>[^`]+)`)?\.?")
+_MARK = r"[(\[]manual(?:ly)?(?: (?:check|test|step)(?:ed)?)?[)\]]"
+_MANUAL = re.compile(rf"(?i)^[\W_]*{_MARK}[*_]*:?\s*|^manual(?: check| test)?:\s*|\s*[*_]*{_MARK}[*_.]*$")
+_PATHS = re.compile(r"(?:`[\w ./@+-]+`(?:,? and |, |,)?)+")
+_COMMAND = re.compile(
+    r"(?i)(?:^\s*[:\u2013\u2014-]+"
+    r"|\b(?:run|running|command|(?:(?:re)?generated?|made|built) (?:it )?(?:with|by|via)):?)"
+    r"\s*`([^`]+)`[.)\s]*$"
+)
 _LABEL = re.compile(r"(\*\*|__)[^*_]+\1:?|[^.!?]{1,60}:|h[1-6]\. .*")
 _FRONT_MATTER = re.compile(r"---\n(?P<fields>(?:(?:[\w-]+:|[ -] )[^\n]*\n)+)---\n")
 _COMMENT = re.compile(r"`[^`\n]*`|<!--.*?(?:-->|\Z)", re.DOTALL)
@@ -79,12 +85,20 @@ def with_criteria(brief: Brief) -> str:
     """Its text, for editing, with any criteria and marks that came from elsewhere written into it."""
     text, written = brief.text, numbered(written_criteria(brief.text))
     if not written:
-        items = "".join(f"- {c.text}{' (manual)' * c.manual}\n" for c in brief.criteria)
-        return f"{text}\n\n## Acceptance criteria\n\n{items}"
+        return f"{text}\n\n{sections(brief.criteria)}\n"
     for criterion, as_written in zip(brief.criteria, written, strict=False):
         if criterion.manual and not as_written.manual:
             text = text.replace(criterion.text, f"{criterion.text} (manual)", 1)
     return f"{text}\n"
+
+
+def sections(criteria: Sequence[Criterion], deliverables: Sequence[Deliverable] = ()) -> str:
+    """As `read_brief` reads them."""
+    lines = ["## Acceptance criteria", "", *(f"- {c.text}{' (manual)' * c.manual}" for c in criteria)]
+    if deliverables:
+        lines += ["", "## Deliverables", ""]
+        lines += (f"- `{d.path}`" + (f": `{d.command}`" if d.command else "") for d in deliverables)
+    return "\n".join(lines)
 
 
 def numbered(texts: Sequence[str]) -> tuple[Criterion, ...]:
@@ -95,15 +109,25 @@ def numbered(texts: Sequence[str]) -> tuple[Criterion, ...]:
 
 
 def _deliverables(lines: list[_Line]) -> Iterator[Deliverable]:
-    """Only items that are a path in backticks, since people also list deliverables in prose."""
+    """Only items that begin with a path in backticks, since people also list deliverables in prose."""
     for index, line in enumerate(lines):
         if re.fullmatch(r"(?i)[\W_]*deliverables?[\W_]*", line.text):
-            items = (_DELIVERABLE.fullmatch(item) for item in _items(_section(lines, index), or_prose=False))
-            for item in filter(None, items):
-                path = item["path"].removeprefix("./").rstrip("/")
-                if path.startswith("/") or {"..", ".git"} & set(path.split("/")):
-                    raise SetupError("unreadable_task", f"The deliverable {path} is not inside the repository.")
-                yield Deliverable(path=path, command=item["command"])
+            for item in _items(_section(lines, index), or_prose=False):
+                yield from _named_in(item)
+
+
+def _named_in(item: str) -> Iterator[Deliverable]:
+    paths = _PATHS.match(item)
+    if paths is None:
+        return
+    rest = item[paths.end() :]
+    command = _COMMAND.search(rest)
+    for name in re.findall(r"`([^`]+)`", paths[0]):
+        path = name.removeprefix("./").rstrip("/")
+        if path.startswith("/") or {"..", ".git"} & set(path.split("/")):
+            raise SetupError("unreadable_task", f"The deliverable {path} is not inside the repository.")
+        if re.search(r"[./]|file$|^[A-Z]+$", name) or command:  # Any other word is likelier a function than a file.
+            yield Deliverable(path=path, command=command[1] if command else None)
 
 
 def written_criteria(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from orchestrator.domain.panels import Answer, Rules
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport, VerifierReport
 from orchestrator.domain.runs import Failure, Pause, Refusal, Role, Usage
-from orchestrator.domain.tasks import Brief, Delay, Handover, Option
+from orchestrator.domain.tasks import Brief, Delay, Handover, Note, Option
 
 
 class Event(Model):
@@ -26,6 +26,7 @@ class Created(Event):
     after: tuple[int, ...] = ()
     source: Source | None = None
     part_of: int | None = None
+    notes: tuple[Note, ...] = ()
 
 
 class Edited(Event):

@@ -20,8 +20,8 @@ class Implement(Model):
 
 class Check(Model):
     kind: Literal["check"] = "check"
-    afresh: bool = False
-    """What is remembered of the base's gates is not trusted."""
+    afresh: tuple[str, ...] = ()
+    """The gates that are tried on the base again, whatever is remembered of them."""
 
 
 class Probe(Model):

@@ -7,14 +7,18 @@ from orchestrator.config.sandbox import Service
 
 _SCRIPT = """\
 /bin/sh -c {run} >"$HOME"/{log} 2>&1 </dev/null &
-service=$! tries=0
-until /bin/sh -c {ready} >/dev/null 2>&1 </dev/null; do
-  # One that exits with 0 has put itself in the background.
-  if [ $((tries += 1)) -gt {tries} ] || {{ ! kill -0 $service 2>/dev/null && ! wait $service; }}; then
+service=$!
+sleep {timeout} >/dev/null 2>&1 &
+timer=$!
+until /bin/sh -c {ready}; do sleep 0.1; done >/dev/null 2>&1 </dev/null &
+waiter=$!
+while sleep 0.05; kill -0 $waiter 2>/dev/null; do
+  # A service that exits with 0 has put itself in the background.
+  if ! kill -0 $timer 2>/dev/null || {{ ! kill -0 $service 2>/dev/null && ! wait $service; }}; then
     {{ tail -n 20 "$HOME"/{log}; echo {problem}; }} >&2
+    kill $waiter 2>/dev/null
     {giving_up}
   fi
-  sleep 0.1
 done
 """
 
@@ -26,7 +30,7 @@ def with_services(argv: Sequence[str], services: Sequence[Service], *, are_neede
             run=quote(service.run),
             ready=quote(service.ready),
             log=quote(f"service-{service.name}.log"),
-            tries=round(service.timeout * 10),
+            timeout=f"{service.timeout:f}",
             problem=quote(f"The service {service.name} did not become ready (workspace.services)."),
             giving_up="exit 127" if are_needed else "break",
         )

@@ -1,5 +1,6 @@
 """A commit in a checkout that no agent has been in, for gates to run on."""
 
+import posixpath
 import re
 from functools import cached_property
 
@@ -54,12 +55,19 @@ class Bench:
     def is_red(self, gate: Gate, *, afresh: bool = False) -> bool:
         """Whether the gate fails here twice. It is tried once for each commit, by whichever task asks first."""
         context = self.context
+        folder = posixpath.normpath(gate.cwd or ".")
+        if folder != "." and not any(
+            path.startswith(f"{folder}/") for path in context.project.vault.entries(self.commit)
+        ):
+            return False  # The change brings what the gate tests.
         record = context.project.state / "base-gates" / self.commit / digest(context.config.workspace, gate)
         with context.holding(record.with_suffix(".lock")):
             if afresh or not record.exists():
                 context.tell(WHO, "tool", f"{gate.name}: trying it on {self.commit[:12]}, without the change")
                 ran = self.run(gate)
-                is_green = ran.passed or (not ran.overrun and self.run(gate, again=True).passed)
+                is_green = ran.passed or (
+                    not (ran.overrun or ran.could_not_start) and self.run(gate, again=True).passed
+                )
                 write_atomically(record, "green" if is_green else "red")
             return record.read_text() == "red"
 

@@ -46,7 +46,9 @@ class Desk:
     def prepare(self) -> Start:
         """Work that an earlier step left unfinished stays in place."""
         last = self._last_start()
-        if last and (last.round == self.task.round or self.task.change is None):
+        # Until an agent has been here, nothing ties it to a base whose setup may since have been mended.
+        is_untouched = self.task.change is None and self.checkout.exists and not (self.folder / "occupied").exists()
+        if last and not is_untouched and (last.round == self.task.round or self.task.change is None):
             start = last.but(round=self.task.round, unfinished=None)
         else:
             start = self._plan()

@@ -66,6 +66,8 @@ def _format(context: Context, desk: Desk, start: Start, places: Places) -> None:
     if not formatters:
         return
     tree = context.once("before-formatting", lambda: desk.checkout.snapshot(context.secrets.spellings).tree)
+    if tree == context.project.vault.tree_of(start.base):
+        return  # Or a formatter's edits to other files would pass for the work.
     for gate in applying(context, formatters, start.base, tree):
         context.tell(context.task.role, "tool", f"{gate.name}: {gate.formatter}")
         run_shell(context, WHO, f"fix-{digest(gate)}", Program.gate(gate, gate.formatter or "", places))

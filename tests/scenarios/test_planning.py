@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from orchestrator.actions.project import Project
+from orchestrator.domain.briefs import read_brief
+
 PARTS = [
     {"title": "Add the word", "text": "A constant.", "criteria": ["There is a word"]},
     {"title": "Use the word", "text": "In the greeting.", "criteria": ["It is used"], "after": [1]},
@@ -75,7 +78,10 @@ def test_an_accepted_split_becomes_dependent_tasks_that_pass_on_decisions_and_no
     world.escalation("Greet\n\nAcceptance criteria:\n- It greets\n- It sounds right (manual)")
     world.do("add", "Announce it", "--after", 1)
 
-    assert world.do("resolve", 1, "accept")["parts"] == [3, 4]
+    assert world.do("resolve", 1, "accept", "-m", "Keep it short")["parts"] == [3, 4]
+    last = world.do("show", 4)["criteria"]
+    assert last == ["It is used", "It greets", "It sounds right"]
+    assert [c.text for c in read_brief(Project(world.repo).store.task(4).brief.text).criteria] == last
     for number in (3, 4):
         world.do("serve", "--until-idle")
         assert world.do("show", 2)["waiting_for"] == "dependency"
@@ -83,6 +89,7 @@ def test_an_accepted_split_becomes_dependent_tasks_that_pass_on_decisions_and_no
     world.do("serve", "--until-idle")
 
     assert task["manual_criteria"] == ["It sounds right"]
+    assert all(words in world.calls("implementer")[0].prompt for words in ("Keep it short", "- It greets"))
     assert "Done in its parts: tasks 3, 4." in world.flow("show", 1).out
     assert [call.context["task"] for call in world.calls("planner")] == [1, 2]
     related = {call.context["task"]: json.loads(call.packet["related.json"]) for call in world.calls("reviewer")}
@@ -135,6 +142,8 @@ def test_the_editor_shows_the_planners_criteria_and_a_refused_text_is_not_lost(w
     planning(world)
     world.run()
     world.monkeypatch.setenv("TMPDIR", str(world.stage))
+    world.monkeypatch.setenv("EDITOR", "true")
+    assert "nothing was changed" in world.do("edit", 1, code=1)["error"]["message"]
     world.monkeypatch.setenv("EDITOR", "sed -i s/hello/howdy/")
     assert world.do("edit", 1)["criteria"] == ["It says howdy"]
 
@@ -161,6 +170,32 @@ def test_a_manual_criterion_is_a_checklist_item_that_no_reviewer_can_fail_and_st
     assert [criterion["id"] for criterion in world.calls()[-1].context["criteria"]] == ["C1"]
     assert "[ ] C2, for you to check: It looks right" in world.flow("show", 1).out
     assert task["manual_criteria"] == ["It looks right", "It works on Safari"]
+    assert world.do("edit", 1, "Hail\n\nAcceptance criteria:\n- It works on Safari")["manual_criteria"]
+
+
+def test_a_planners_criterion_is_marked_by_the_id_shown_and_costs_no_second_plan(world):
+    planning(world, {"criteria": ["It greets", "It is pretty"]}, table="approve = true")
+    assert "C2: It is pretty" in world.escalation()["summary"]
+
+    task = world.do("edit", 1, "--manual", "C2")
+
+    assert (task["manual_criteria"], task["escalation"]["kind"]) == (["It is pretty"], "plan_approval")
+
+
+@pytest.mark.parametrize(
+    ("item", "expected"),
+    [
+        ("`Makefile`", [("Makefile", None)]),
+        ("`./docs/a.md` - the user guide", [("docs/a.md", None)]),
+        ("`a.json` (run `make a`)", [("a.json", "make a")]),
+        ("`a.json`, regenerated with `make a`.", [("a.json", "make a")]),
+        ("`a.md`, `b.md`", [("a.md", None), ("b.md", None)]),
+        ("`a.md`: documents `rm-cache`", [("a.md", None)]),
+        ("`parse_config` and its tests", []),
+    ],
+)
+def test_deliverables_as_people_write_them(item, expected):
+    assert [(d.path, d.command) for d in read_brief(f"Do\n\nDeliverables:\n- {item}").deliverables] == expected
 
 
 def test_a_missing_deliverable_blocks_and_one_that_its_command_does_not_make_is_reported(world):

@@ -58,14 +58,13 @@ def test_a_bad_option_of_a_gate_is_named(machine, table):
     assert f"gates[1].{table.split()[0]}" in machine.run(code=2)["error"]["message"]
 
 
-def test_a_service_that_never_gets_ready_is_the_machines_fault(world):
-    gates(
-        world, 'run = "true"', more='[[workspace.services]]\nname = "db"\nrun = "echo no disk; exit 1"\nready = "false"'
-    )
+@pytest.mark.parametrize("then", ['exit 1"\nready = "false"', 'sleep 300"\nready = "sleep 300"\ntimeout = "500ms"'])
+def test_a_service_that_never_gets_ready_is_the_machines_fault(world, then):
+    gates(world, 'run = "true"', more=f'[[workspace.services]]\nname = "db"\nrun = "{then}')
 
     escalation = world.escalation()
 
-    assert (escalation["kind"], "no disk The service db did not" in escalation["summary"]) == ("environment", True)
+    assert (escalation["kind"], "The service db did not" in escalation["summary"]) == ("environment", True)
 
 
 def test_tasks_on_a_red_base_alert_once_spend_nothing_and_go_on_when_it_is_green(red):
@@ -116,3 +115,49 @@ def test_a_retry_does_not_trust_what_was_remembered_of_the_base(world):
     world.do("resolve", 1, "retry")
 
     assert world.do("resume", 1, code=3)["escalation"]["kind"] == "max_rounds"
+
+
+def test_a_retry_that_finds_the_base_green_frees_the_other_tasks(world):
+    world.configure(gate=f"test -e {world.stage}/up")
+    for _ in "12":
+        world.escalation()
+    (world.stage / "up").touch()
+
+    world.do("resolve", 1, "retry")
+
+    assert [task["waiting_for"] for task in world.do("serve", "--until-idle")["tasks"]] == ["approval"] * 2
+
+
+@pytest.mark.parametrize("broken", ["setup", "gate"])
+def test_a_base_on_which_nothing_starts_strands_no_task(red, broken):
+    tables = {"setup": '[workspace]\nsetup = "test ! -e broken"', "gate": ""}
+    red.configure(tables[broken], gate="test ! -e broken || exit 127")
+    assert red.escalation()["kind"] == "environment"
+    mend(red)
+    if broken == "setup":
+        red.do("resolve", 1, "retry")
+
+    assert (red.do("resume", 1)["verdict"], len(red.calls())) == ("approve", 2)
+
+
+def test_a_fix_for_one_of_two_red_gates_is_not_held_by_the_other(red):
+    gates(red, 'run = "test ! -e broken"', 'run = "false"')
+    red.script(implementer=[{"write": {}, "sh": "rm broken"}])
+
+    task = red.do("run", "Mend the first", "--fixes-base")
+
+    assert (task["round"], [gate["outcome"] for gate in task["gates"]]) == (1, ["passed", "advisory"])
+
+
+def test_a_gate_in_a_folder_that_the_change_brings_is_not_blamed_on_the_base(world):
+    gates(world, 'run = "false"\ncwd = "web/"', more="[limits]\nrepairs = 1")
+    world.script(implementer=[{"write": {"web/a": ""}}])
+
+    assert world.escalation()["kind"] == "max_rounds"
+
+
+def test_a_formatter_does_not_stand_in_for_an_idle_implementer(world):
+    gates(world, 'run = "echo tidy > other.txt"\nfix = true')
+    world.script(implementer=[{"write": {}}])
+
+    assert world.escalation()["kind"] == "no_changes"
