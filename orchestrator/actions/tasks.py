@@ -31,14 +31,18 @@ def rework(project: Project, task_id: int, message: str) -> Task:
     return project.advance(task_id, events.Reworked(actor=project.operator, message=checked_message(message)))
 
 
-def resolve(project: Project, task_id: int, option: str, message: str = "", head: str | None = None) -> Task:
-    """With a `head`, only if the task is still at that commit."""
+def resolve(
+    project: Project, task_id: int, option: str, message: str = "", head: str | None = None, epoch: int | None = None
+) -> Task:
+    """With a `head` or an `epoch`, only if the task is still at that. Every answer begins a new epoch."""
     chosen = next((known for known in get_args(Option) if known == option.lower()), None)
     if chosen is None:
         raise SetupError("usage", f"The options are {', '.join(get_args(Option))}, not {option!r}.")
     task = project.store.task(task_id)
     if head is not None and not _names(head, task.head):
         raise Refused("stale_head", f"Task {task.id} is no longer at {head[:12]}. Read its question again.")
+    if epoch not in (None, task.epoch):
+        raise Refused("stale_head", f"Task {task.id} has moved on since that was asked. Read its question again.")
     # If the operator has raised the cap, that is the answer. If not, a retry is worth one more budget.
     about_budget = chosen == "retry" and task.escalation is not None and task.escalation.kind == "budget"
     is_a_split = chosen == "accept" and task.escalation is not None and task.escalation.kind == "split"

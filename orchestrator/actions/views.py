@@ -57,6 +57,7 @@ def task_view(task: Task) -> Json:
         "pr_url": task.pull and task.pull.url,
         "delay": task.delay.reason if task.delay else None,
         "merges_at": task.pending[0].not_before if task.phase == "veto" else None,
+        "epoch": task.epoch,
         "commands": commands(task),
     }
 

@@ -104,7 +104,9 @@ def _rework(controls: Controls, task: Task) -> Task | None:
 def _resolve(controls: Controls, task: Task, option: str) -> Task | None:
     needs_words = task.escalation is not None and task.escalation.kind == "needs_human"
     message = _ask("Your answer? (Empty to go back.)" if needs_words else "A note for the agents? (Optional.)")
-    return controls.act(tasks.resolve, task.id, option, message, task.head) if message or not needs_words else None
+    if needs_words and not message:
+        return None
+    return controls.act(tasks.resolve, task.id, option, message, task.head, task.epoch)
 
 
 def _dismiss(controls: Controls, task: Task) -> Task | None:

@@ -63,6 +63,7 @@ class Resolution(Fields):
     option: str
     message: str = ""
     head: str | None = None
+    epoch: int | None = None
 
 
 class Dismissal(Message):
@@ -204,7 +205,9 @@ def rework(call: Call) -> Json:
 @ROUTES.post("/api/tasks/{id}/resolve")
 def resolve(call: Call) -> Json:
     answer = call.body(Resolution)
-    return task_view(tasks.resolve(call.project, call.task.id, answer.option, answer.message, answer.head))
+    return task_view(
+        tasks.resolve(call.project, call.task.id, answer.option, answer.message, answer.head, answer.epoch)
+    )
 
 
 @ROUTES.post("/api/tasks/{id}/dismiss")
@@ -223,11 +226,13 @@ def edit(call: Call) -> Json:
 
 @ROUTES.post("/api/tasks/{id}/hold")
 def hold(call: Call) -> Json:
+    call.body(Fields)
     return task_view(tasks.hold(call.project, call.task.id))
 
 
 @ROUTES.post("/api/tasks/{id}/cancel")
 def cancel(call: Call) -> Json:
+    call.body(Fields)
     return task_view(tasks.cancel(call.project, call.task.id))
 
 

@@ -123,13 +123,18 @@ class Gitea(Forge):
             raise
 
     def reviews(self, number: int) -> list[Review]:
+        """Gitea also calls a request for changes dismissed when its author makes a second."""
+        submitted = self._submitted(number)
+        requests = [review for review in submitted if _STATES[review["state"]] == "changes_requested"]
+        insisting = {login(review["user"]) for review in requests if not review["dismissed"]}
+        standing = {review["id"] for review in requests if login(review["user"]) in insisting}
         return [
             Review(
                 **dict(comment_from(review)),
-                state="dismissed" if review["dismissed"] else _STATES[review["state"]],
+                state="dismissed" if review["dismissed"] and review["id"] not in standing else _STATES[review["state"]],
                 commit=review["commit_id"] or None,
             )
-            for review in self._submitted(number)
+            for review in submitted
         ]
 
     def _submitted(self, number: int) -> list[Json]:

@@ -14,6 +14,7 @@ _MARKER = re.compile(r"<!-- agent-flow: ([\w .:-]+) -->")
 _REFERENCES = (
     r"(?<=@)(?=\S)",
     r"(?<=[#!])(?=[\\*_`]*\d)|(?<=\bGH-)(?=\d)",
+    r"(?<=/)(?=(?:issues|pulls?)/\d)",
     r"(?<=\b[cfr])(?=(?:los|ix|esolv|eopen)\w*\W{1,9}(?:[^\s]*\]\()?(?:https?://|www\.))",
 )
 _MARKUP = (

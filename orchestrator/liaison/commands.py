@@ -12,10 +12,11 @@ from orchestrator.actions.project import Project
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.events import Declined
 from orchestrator.domain.hosting import Reply
+from orchestrator.domain.steps import Approval
 from orchestrator.domain.tasks import Task
 from orchestrator.forges import posting
-from orchestrator.forges.data import Review
-from orchestrator.liaison.conversation import Conversation, Said, key_of, order
+from orchestrator.forges.data import Comment, Review
+from orchestrator.liaison.conversation import Conversation, Said, follows, key_of, order
 from orchestrator.liaison.intake import as_shown
 from orchestrator.liaison.posts import question_key
 
@@ -23,6 +24,7 @@ _COMMAND = re.compile(r"(?is)\s*/agent-flow(?:\s+(?P<verb>\S+)(?P<rest>.*)|\s*)"
 _USAGE = "The commands are `approve SHA`, `rework TEXT`, `resolve OPTION TEXT`, `dismiss F1 TEXT`, `hold`, `cancel`."
 _ALWAYS = re.compile(r"\A(\S+\s+)??--always(?:\s+|\Z)")
 """Before the finding or just after it. Anywhere else it is part of the reason."""
+_STOPS = ("rework", "hold", "cancel")
 _BEFORE_THE_GATE = ("publishing", "ci", "triage")
 
 
@@ -80,13 +82,35 @@ def take_approval(project: Project, task: Task, conversation: Conversation) -> T
     pull = task.proposal
     approvals = [r for r in conversation.stances() if r.state == "approved" and r.commit == pull.head]
     for review in filter(conversation.is_news, approvals):
-        task = _as_its_author(project, task, conversation, Said(review, pull.number), partial(_approve, task, review))
+        task = _as_its_author(
+            project, task, conversation, Said(review, pull.number), partial(_approve, task, review, conversation)
+        )
         if task.phase == "merging":
             break
     return task
 
 
-def _approve(task: Task, review: Review, operator: Project) -> Task:
+def still_stands(approval: Approval, conversation: Conversation) -> bool:
+    """One that was given on the forge may since have been dismissed or deleted there."""
+    if not approval.by.endswith(conversation.writers.actor("")):
+        return True
+    spoken = (said.comment for said in conversation.everything() if _verb(said.comment) == "approve")
+    given = (*spoken, *(review for review in conversation.stances() if review.state == "approved"))
+    return any(conversation.writers.actor(comment.author) == approval.by for comment in given)
+
+
+def _verb(comment: Comment) -> str | None:
+    return command.verb if (command := parse(comment.body)) else None
+
+
+def _refuse_if_overtaken(approval: Comment, conversation: Conversation) -> None:
+    for later in (said.comment for said in conversation.everything()):
+        if (verb := _verb(later)) in _STOPS and follows(later, approval) and conversation.is_maintainers(later):
+            raise Refused("not_applicable", f"{later.author} has said `{verb}` since. To go ahead, approve again.")
+
+
+def _approve(task: Task, review: Review, conversation: Conversation, operator: Project) -> Task:
+    _refuse_if_overtaken(review, conversation)
     if review.id in task.proposal.earlier_reviews:
         problem = f"This approval came before {task.proposal.head[:12]} had been checked and recorded."
         raise Refused("stale_head", f"{problem} If that commit is what you want, approve again.")
@@ -114,6 +138,7 @@ def _act(task: Task, command: Command, said: Said, conversation: Conversation, o
             if not _names_head(command, task):
                 at = f"The task is at {task.head[:12]}." if task.head else "There is no commit yet."
                 raise Refused("stale_head", f"An approval names the current commit, by 7 digits or more. {at}")
+            _refuse_if_overtaken(said.comment, conversation)
             return tasks.approve(operator, task.id, command.word)
         case "rework":
             return tasks.rework(operator, task.id, command.message())

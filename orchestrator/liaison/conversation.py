@@ -29,6 +29,11 @@ def order(comment: Comment) -> tuple[datetime, int]:
     return datetime.fromisoformat(comment.created), comment.id
 
 
+def follows(later: Comment, earlier: Comment) -> bool:
+    """Within one second, only the ids of one sort tell."""
+    return order(later) > order(earlier) if type(later) is type(earlier) else order(later)[0] >= order(earlier)[0]
+
+
 class Conversation:
     """As of one look: each list is read once, and only if it is needed."""
 

@@ -1,5 +1,6 @@
 """Gathers what maintainers have asked for on a pull request, and finds its place in the current head."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -10,11 +11,13 @@ from orchestrator.domain.text import one_line, printable
 from orchestrator.forges import posting
 from orchestrator.forges.data import Comment, Review, Thread
 from orchestrator.liaison.commands import parse
-from orchestrator.liaison.conversation import Conversation, key_of, order
+from orchestrator.liaison.conversation import Conversation, follows, key_of, order
 from orchestrator.liaison.intake import as_shown
 from orchestrator.workspace.anchors import Anchor, changed_in, relocate
 
 _LONGEST_TEXT = 16_000
+_FOR_A_BOT = re.compile(r"/[A-Za-z-]+( \S+){0,2}")
+"""Anything longer may be a sentence that begins with a route."""
 
 
 def gather(project: Project, task: Task, conversation: Conversation) -> list[Feedback]:
@@ -28,12 +31,8 @@ def gather(project: Project, task: Task, conversation: Conversation) -> list[Fee
 def _words(comment: Comment) -> str:
     """None if it is a command, for us or for another bot."""
     text = printable(as_shown(comment.body)).strip()
-    return "" if parse(text) or (text.startswith("/") and text[1:].partition(" ")[0].isalpha()) else text
-
-
-def _follows(later: Comment, earlier: Comment) -> bool:
-    """Within one second, only the ids of one sort tell."""
-    return order(later) > order(earlier) if type(later) is type(earlier) else order(later)[0] >= order(earlier)[0]
+    demands = isinstance(comment, Review) and comment.state == "changes_requested"
+    return "" if parse(text) or (_FOR_A_BOT.fullmatch(text) and not demands) else text
 
 
 def _general(project: Project, task: Task, conversation: Conversation) -> Iterator[Feedback]:
@@ -41,7 +40,7 @@ def _general(project: Project, task: Task, conversation: Conversation) -> Iterat
     approvals = [review for review in reviews if review.state == "approved"]
     commands = [c for c in (*conversation.on_pull, *reviews) if (found := parse(c.body)) and found.verb == "approve"]
     for said in (*conversation.on_pull, *(r for r in reviews if r.state in ("changes_requested", "commented"))):
-        satisfied = any(ok.author == said.author and _follows(ok, said) for ok in (*approvals, *commands))
+        satisfied = any(ok.author == said.author and follows(ok, said) for ok in (*approvals, *commands))
         if satisfied or not (text := _words(said)) or not conversation.is_news(said):
             continue
         if isinstance(said, Review):

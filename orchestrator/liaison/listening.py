@@ -56,6 +56,8 @@ def is_unopposed(project: Project, task: Task, conversation: Conversation) -> bo
     number = task.hosted.issue
     if number and _withdrawal(project, task, _issue(project, number)):
         return False
+    if any(review.state == "changes_requested" for review in conversation.stances()):
+        return False
     return not any(
         commands.parse(s.comment.body) and conversation.is_news(s.comment) for s in conversation.everything()
     )

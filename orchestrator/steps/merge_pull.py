@@ -7,6 +7,7 @@ from orchestrator.domain.steps import Approval
 from orchestrator.forges.data import Pull
 from orchestrator.liaison import ci, feedback
 from orchestrator.liaison.access import forge_of
+from orchestrator.liaison.commands import still_stands
 from orchestrator.liaison.conversation import Conversation
 from orchestrator.liaison.listening import is_unopposed
 from orchestrator.steps.commit_message import commit_message
@@ -70,6 +71,8 @@ def _objection(context: Context, approval: Approval, pull: Pull) -> str | None:
     conversation = Conversation(project, task)
     if approval.by == POLICY and (pull.draft or not is_unopposed(project, task, conversation)):
         return "Somebody stepped in on the forge before the veto window closed."
+    if not still_stands(approval, conversation):
+        return f"The approval by {approval.by} has been dismissed or withdrawn."
     for item in feedback.gather(project, task, conversation):
         if item.insists or approval.by == POLICY:
             return f"There is feedback from {item.author} that has not been taken in yet."

@@ -10,6 +10,7 @@ from orchestrator.liaison import posts, reporting
 from orchestrator.liaison.access import forge_of
 from orchestrator.liaison.listening import end_with
 from orchestrator.steps.context import Context, StepFailure
+from orchestrator.steps.taking_in import was_rewound
 
 _TRIES_TO_OPEN = 20
 
@@ -20,6 +21,8 @@ def publish(context: Context) -> Published | Overtaken:
     context.tell("publish", "begins", f"pushing {head[:12]} to {task.branch}")
     pull = open_pull_of(context) if task.pull else None
     theirs = remote.fetch(f"refs/heads/{task.branch}")
+    if theirs and task.pull and was_rewound(project, task.pull.head, head, theirs):
+        return Overtaken(step=context.step.key)
     if theirs and not project.repository.is_ancestor(theirs, head):
         if task.pull or project.repository.is_ancestor(head, theirs):
             return Overtaken(step=context.step.key)

@@ -32,8 +32,7 @@ def base_tip(project: Project, task: Task) -> str:
 def with_their_commits(project: Project, task: Task, ours: str) -> Footing:
     repository, base, theirs = project.repository, task.frozen.base, _their_tip(project, task)
     last = task.pull.head if task.pull else ours
-    was_rewound = ours == last != theirs
-    if theirs is None or (repository.is_ancestor(theirs, ours) and not was_rewound):
+    if theirs is None or (repository.is_ancestor(theirs, ours) and not was_rewound(project, last, ours, theirs)):
         return Footing(base, ours, (ours,))
     footing = Footing(base, theirs, (theirs,))
     if ours != last and not repository.is_ancestor(ours, theirs):
@@ -44,6 +43,11 @@ def with_their_commits(project: Project, task: Task, ours: str) -> Footing:
         footing = Footing(base, commit, parents, combined.conflicts)
     # They may have merged in a newer base, or rebased. The change is what the forge would merge.
     return replace(footing, base=repository.git.maybe("merge-base", footing.commit, base_tip(project, task)) or base)
+
+
+def was_rewound(project: Project, last: str, ours: str, theirs: str) -> bool:
+    """Whether somebody has taken commits off the branch since it was at `last`, which ours would bring back."""
+    return project.repository.is_ancestor(last, ours) and not project.repository.is_ancestor(last, theirs)
 
 
 def handed_back(project: Project, task: Task, work: Handover) -> Footing:

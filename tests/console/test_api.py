@@ -137,3 +137,13 @@ def test_the_manual_lists_every_route():
     for route in api.ROUTES:
         path = route.path.replace("{id}", "ID").replace("{name:path}", "NAME")
         assert f"`{'POST' if 'POST' in route.methods else 'GET'} {path}`" in manual
+
+
+def test_an_answer_to_an_older_question_and_an_unknown_field_are_refused(world, client):
+    world.script(implementer=[{"write": {}}])
+    asked = world.run(code=3)["epoch"]
+    world.do("resolve", 1, "retry")
+    world.do("resume", 1, code=3)
+
+    assert client.post("/api/tasks/1/resolve", json={"option": "cancel", "epoch": asked}).status_code == 409
+    assert client.post("/api/tasks/1/cancel", json={"head": "deadbeef"}).status_code == 400

@@ -57,3 +57,7 @@ def test_a_marker_counts_only_at_the_start_and_a_long_post_is_cut():
     post = marked("review abc", "line\n" * LONGEST_POST)
 
     assert (marker_of(post), marker_of(f"> {post}"), len(post) < 65536) == ("review abc", None, True)
+
+
+def test_an_issues_address_is_no_reference():
+    assert "/issues/1" not in safe("See https://git.test/o/r/issues/1")

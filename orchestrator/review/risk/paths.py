@@ -21,7 +21,7 @@ _KEY_FILE = re.compile(
 )
 _DOCUMENT = re.compile(r"\.(mdx?|rst|adoc|png|jpe?g|gif|svg|webp|ico)$|^docs?/.*\.(txt|html|pdf)$", re.I)
 _CI = re.compile(
-    r"^(\.github/(workflows|actions)|\.(gitea|forgejo)/workflows|\.(circleci|buildkite|woodpecker|husky)"
+    r"^(\.(github|gitea|forgejo)/(workflows|actions)|\.(circleci|buildkite|woodpecker|husky)"
     r"|\.gitlab/ci|\.?ci)/"
     r"|(^|/)(jenkinsfile|(\.gitlab-ci|\.travis|\.drone|\.woodpecker|\.cirrus|\.?appveyor|azure-pipelines"
     r"|bitbucket-pipelines|cloudbuild|\.pre-commit-config)\.ya?ml)$",
