@@ -1,15 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# One worker more than there are cores, since tests often wait for a subprocess.
+PYTEST = $(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal
 CLIS := tests/clis/node_modules/.installed
 FORGES := tests/forges/.tools
 
-.PHONY: demo test lint clis forges generated bench
+.PHONY: demo test test-all lint clis forges generated bench
 
 demo: .venv/.runtime
 	$(BIN)/agent-flow demo
 
 test: .venv/.dev clis forges
-	$(BIN)/pytest -n auto
+	$(PYTEST) -m 'not thorough'
+
+test-all: .venv/.dev clis forges
+	$(PYTEST)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -75,6 +75,7 @@ def test_the_demo_goes_through_a_failed_gate_a_rejection_and_a_merge_and_artifac
     assert not (world.home / ".local").exists()
 
 
+@pytest.mark.thorough
 def test_without_bubblewrap_the_demo_runs_and_says_so(machine):
     (machine.bin / "bwrap").unlink(missing_ok=True)
 

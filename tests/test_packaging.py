@@ -19,7 +19,7 @@ def call(*argv, cwd=None):
     return done.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.thorough)])
 def test_the_main_job_runs_from_an_install(world, source):
     copy, venv = world.folder / "source", world.folder / "venv"
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*_cache", ".venv", ".git", "tests", "__pycache__"))

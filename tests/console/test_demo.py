@@ -3,10 +3,12 @@ import signal
 import subprocess
 
 import httpx
+import pytest
 
 from tests.support.world import until
 
 
+@pytest.mark.thorough
 def test_the_demo_leaves_a_filled_console_running_and_cleans_up_after_itself(world, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(world.stage))
     demo = world.spawn("demo", "--console", "--json", stderr=subprocess.PIPE, text=True)

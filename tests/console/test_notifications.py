@@ -106,3 +106,13 @@ def test_notify_tries_each_target_and_never_shows_an_address(world, hook):
         "sent",
     ]
     assert hook.bodies()[0]["event"] == "test"
+
+
+def test_a_red_base_is_told_once_however_many_tasks_wait_on_it(world, hook):
+    world.configure(hook.config, gate="false")
+    for text in ("Improve the greeting", "Improve the farewell"):
+        world.do("add", text)
+
+    serve(world)
+
+    assert len(hook.bodies()) == 1

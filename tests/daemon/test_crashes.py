@@ -14,6 +14,7 @@ from orchestrator.core import rounds
 from tests.support.world import ROOT, rejecting, until
 
 
+@pytest.mark.thorough
 def test_killed_before_and_after_every_transition_it_loses_and_repeats_nothing(backlog):
     backlog.configure('[merge]\npolicy = "auto"\nveto_window = 0', gate=f"echo >> {backlog.stage}/gates")
     backlog.script(reviewer=[rejecting(), {"raw": "oops"}, {}])

@@ -53,6 +53,7 @@ def test_a_task_or_finding_that_merely_quotes_a_notice_pauses_nothing(backlog):
     assert backlog.do("status")["pauses"] == []
 
 
+@pytest.mark.thorough
 def test_an_expired_login_with_twenty_tasks_queued_alerts_once_and_the_queue_resumes_by_itself(backlog):
     backlog.configure('[limits]\nprovider_retry = "1h"')
     backlog.script(implementer=[EXPIRED])

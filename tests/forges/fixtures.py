@@ -17,6 +17,7 @@ from tests.forges.sites import GiteaSite, GitHubSite
 from tests.support.world import require
 
 _LIVE = os.environ.get("AGENT_FLOW_TEST_GITHUB")
+SITES = ["live_github"] if _LIVE else ["github", "gitea"]
 _LIVE_TOKENS = {name: os.environ.get(f"AGENT_FLOW_TEST_{name.upper()}_TOKEN") for name in ACCOUNTS}
 
 
@@ -58,7 +59,7 @@ def live_github():
             site.api("maintainer", "DELETE", f"/git/{ref['ref']}")
 
 
-@pytest.fixture(params=["live_github"] if _LIVE else ["github", "gitea"])
+@pytest.fixture(params=SITES)
 def site(request):
     return request.getfixturevalue(request.param)
 

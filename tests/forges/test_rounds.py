@@ -1,6 +1,9 @@
 """From a label to a merge, the same on each forge."""
 
+import pytest
+
 from orchestrator.forges.data import OUR_CHECK
+from tests.forges.fixtures import SITES
 from tests.forges.hosted import stands
 from tests.support.world import blocker, rejecting
 
@@ -8,6 +11,12 @@ CRITERIA = "It is cold.\n\n## Acceptance criteria\n- It says hello\n<!-- and mai
 WORKFLOW = ".github/workflows/ci.yml"
 
 
+@pytest.fixture(params=[pytest.param(kind, marks=pytest.mark.thorough) if kind == "gitea" else kind for kind in SITES])
+def site(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.mark.parametrize("site", SITES, indirect=True)
 def test_a_label_becomes_one_pull_request_and_a_maintainers_approval_merges_it(hosted, site):
     warning = blocker("Use a name.", severity="warning", replacement="hello, you\n")
     hosted.script(

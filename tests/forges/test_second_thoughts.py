@@ -35,6 +35,7 @@ def test_a_hold_stops_an_approval_that_was_waiting_for_ci(on_github):
     assert (stands(on_github.serve()), on_github.on_base()) == ("approval", "hi")
 
 
+@pytest.mark.thorough
 def test_an_approval_that_is_dismissed_while_ci_runs_again_does_not_merge(world, gitea):
     hosted = Hosted(world, gitea)
     head = hosted.propose()["head"]

@@ -33,7 +33,7 @@ def proxy(site, meddle):
         yield url
 
 
-@pytest.mark.parametrize("kind", ["github", "gitea"])
+@pytest.mark.parametrize("kind", ["github", pytest.param("gitea", marks=pytest.mark.thorough)])
 def test_every_write_fails_once_and_then_loses_its_reply_yet_happens_exactly_once(world, request, kind):
     site, tries = request.getfixturevalue(kind), {}
     hosted = Hosted(world, site)
@@ -114,6 +114,7 @@ def test_a_gitea_whose_site_wants_a_login_still_tells_who_labelled(gitea):
         assert gitea.adapter_for("bot", url).labelling(number, LABEL).by == "maintainer"
 
 
+@pytest.mark.thorough
 def test_on_gitea_from_the_label_to_the_closed_issue_through_a_kill(world, gitea):
     site, hosted = gitea, Hosted(world, gitea)
     hosted.configure(forge="ci = true", poll="1s", confined=True, gate="grep -q hello greeting.txt")

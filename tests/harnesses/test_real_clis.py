@@ -94,6 +94,21 @@ def test_the_repository_cannot_configure_the_agent(world, model, cli):
     assert ".gemini" not in world.flow("diff", 1).out
 
 
+@pytest.mark.parametrize("cli", ["claude", "codex"])
+def test_a_cli_that_takes_a_schema_takes_the_planners(world, model, cli):
+    plan = {
+        "status": "planned",
+        "summary": "Small.",
+        "criteria": ["Warm"],
+        "steps": ["Edit"],
+        "files": ["greeting.txt"],
+    }
+    use(world, model, cli, more=f'[planner]\nharness = "{cli}"')
+    model.turns = {"reviewer": [final(cli, plan)]}
+
+    assert world.run()["criteria"] == ["Warm"]
+
+
 def test_codex_gets_the_strict_schema_of_this_run(world, model):
     use(world, model, "codex", reviewer=[text(APPROVAL | {"withdrawn": None, "tried": None})])
 

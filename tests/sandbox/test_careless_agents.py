@@ -12,7 +12,7 @@ from tests.support.site import fetch
 from tests.support.users import command_as
 
 
-@pytest.mark.parametrize("user", ["root", "ordinary"])
+@pytest.mark.parametrize("user", [pytest.param("root", marks=pytest.mark.thorough), "ordinary"])
 @pytest.mark.parametrize("cli", [*CLIS, "command"])
 def test_it_cannot_read_home_write_outside_print_the_key_or_reach_a_listener(world, model, site, cli, user):
     listener, decoy, outside = site(), world.home / "decoy", world.home / "outside"

@@ -47,7 +47,7 @@ def from_init_to_done(world, own_test):
     world.do("init")
     task = world.run()
 
-    assert world.calls()[0].output.endswith("passed\n")
+    assert world.calls("implementer")[0].output.endswith("passed\n")
     assert ([gate["outcome"] for gate in task["gates"]], task["round"], task["refusals"]) == (["passed"], 1, [])
     assert world.do("approve", 1)["status"] == "done"
     assert world.git("show", "--name-only", "--format=") == "greeting.txt"
@@ -113,4 +113,4 @@ def test_an_index_on_disk_is_mounted_with_the_folder_that_its_pages_link_to(worl
 
     world.run()
 
-    assert world.calls()[0].output == "onetwo"
+    assert world.calls("implementer")[0].output == "onetwo"

@@ -196,6 +196,7 @@ def test_with_no_base_it_stops_before_any_agent_runs(world, command, code):
     assert world.calls() == []
 
 
+@pytest.mark.thorough
 def test_tasks_started_together_do_not_collide(world):
     world.script(implementer=[{"write": {}, "sh": "echo x > task-$AGENT_FLOW_TASK.txt"}])
 

@@ -111,7 +111,8 @@ def test_rework_voids_the_review_and_its_note_binds_every_later_round(world):
 def test_a_refused_action_names_those_that_apply(world):
     world.do("add", "Improve the greeting")
 
-    assert "What applies now: resume, schedule, cancel." in world.do("approve", 1, code=1)["error"]["message"]
+    refusal = world.do("approve", 1, code=1)["error"]["message"]
+    assert "What applies now: resume, edit, take, schedule, cancel." in refusal
     assert world.do("cancel", 1)["status"] == "cancelled"
     assert "Nothing applies" in world.do("rework", 1, "-m", "x", code=1)["error"]["message"]
     assert world.do("resume", 1, code=1)["status"] == "cancelled"

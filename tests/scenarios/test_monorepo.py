@@ -5,6 +5,8 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from orchestrator.actions.project import Project
 from tests.support.world import PYTHON, require
 
@@ -38,6 +40,7 @@ def plan(*files, **more):
     return [{"reply": {"files": files, **more}}]
 
 
+@pytest.mark.thorough
 def test_the_backlog_takes_thirteen_agent_runs_and_two_questions(world):
     require("PostgreSQL and node", POSTGRES and NODE)
     (world.bin / "node").symlink_to(NODE)
