@@ -3,7 +3,7 @@
 import difflib
 import os
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, get_args
 
@@ -33,18 +33,20 @@ def machine_file() -> Path:
     return xdg_folder("XDG_CONFIG_HOME", ".config") / "config.toml"
 
 
-def load_config(root: Path, *, machine_only: bool = False) -> Config:
-    """The repository's file with the machine's laid over it."""
+def load_config(root: Path, *, machine_only: bool = False, tables: Collection[str] = ()) -> Config:
+    """The repository's file with the machine's laid over it. With `tables`, a fault in any other does not matter."""
     files = [machine_file()] if machine_only else [root / FILE_NAME, machine_file()]
     sources = {path: _parse(path) for path in files if os.path.lexists(path)}
     merged: dict[str, Any] = {}
     for data in sources.values():
-        merged = _overlay(merged, data)
+        merged = _overlay(merged, {key: value for key, value in data.items() if not tables or key in tables})
     try:
         config = Config.model_validate(merged)
     except ValidationError as error:
         faults = [(detail["loc"], _advice(detail)) for detail in error.errors()]
     else:
+        if tables:
+            return config
         faults = [*_harness_faults(config), *_panel_faults(config, Roles(root)), *_pattern_faults(config)]
         if not faults:
             return config

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ByteSize, Field, model_validator
 
 from orchestrator.config.console import ConsoleConfig, NotifyConfig
+from orchestrator.config.fleet import FleetConfig, StoreConfig
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.config.gates import Gate
 from orchestrator.config.harness import BUILT_IN, HarnessConfig
@@ -106,6 +107,9 @@ class Config(Table):
     console: ConsoleConfig = ConsoleConfig()
     notify: NotifyConfig = NotifyConfig()
     sandbox: SandboxConfig = SandboxConfig()
+    store: StoreConfig = Field(default=StoreConfig(), exclude=True)
+    """Its address may hold a password, so it is left out of a frozen config."""
+    fleet: FleetConfig = FleetConfig()
 
     @model_validator(mode="before")
     @classmethod

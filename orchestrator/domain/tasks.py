@@ -18,7 +18,7 @@ Phase = Literal[
 ]  # fmt: skip
 Status = Literal["queued", "in_progress", "in_review", "escalated", "done", "cancelled"]
 WaitingFor = Literal[
-    "approval", "ci", "veto", "merge", "dependency", "provider", "forge", "budget", "operator", "handback",
+    "approval", "ci", "veto", "merge", "dependency", "provider", "forge", "budget", "operator", "handback", "worker",
 ]  # fmt: skip
 Option = Literal["retry", "accept", "fix", "cancel"]
 EscalationKind = Literal[

@@ -67,11 +67,24 @@ class Desk:
         (self.folder / "index.lock").unlink(missing_ok=True)
         self.refs.clear_stale_locks()
 
-    def clear_away(self) -> None:
-        """Free the space. `prepare` brings the work back."""
+    def packed(self) -> Start | None:
+        """All that another desk needs to go on with the unfinished work. None if there is none."""
         start = self._last_start()
         if start and self.rescue():
-            start = start.but(unfinished=self.project.repository.resolve(self.refs.rescue))
+            return start.but(unfinished=self.project.repository.resolve(self.refs.rescue))
+        return start if start and start.unfinished else None
+
+    def replace_with(self, packed: Start | None) -> None:
+        """The work has gone on elsewhere. What only this checkout holds is left under the rescue ref."""
+        self.rescue()
+        for path in (self.folder / "index", self.folder):
+            remove(path)
+        if packed:
+            write_atomically(self.folder / "start.json", packed.model_dump_json())
+
+    def clear_away(self) -> None:
+        """Free the space. `prepare` brings the work back."""
+        if start := self.packed():
             write_atomically(self.folder / "start.json", start.model_dump_json())
         remove(self.folder / "index")  # First: without it, half-deleted files are not taken for edits.
         for path in self.folder.iterdir():

@@ -1,0 +1,34 @@
+"""The [store] and [fleet] tables, with which several machines share the work."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from orchestrator.config.values import Name, Seconds, Table, matching
+
+_Url = Annotated[str, matching(r"postgres(ql)?://\S*", 'give an address such as "postgresql://db.example/agent_flow"')]
+_GitRemote = Annotated[str, matching(r"[^\s\0-][^\0\n]*", 'give the name or address of a git remote, such as "origin"')]
+_LONGEST_BEAT_SECONDS = 5
+
+
+class StoreConfig(Table):
+    url: _Url | None = None
+
+
+class FleetConfig(Table):
+    remote: _GitRemote = "origin"
+    takeover: Annotated[Seconds, Field(ge=1)] = 300
+    name: Name | None = None
+    """This worker's."""
+    slots: Annotated[int, Field(ge=0, strict=True)] = 4
+    """How many tasks this worker takes at once."""
+
+    @property
+    def beat(self) -> float:
+        """The seconds between a worker's signs of life."""
+        return min(self.takeover / 5, _LONGEST_BEAT_SECONDS)
+
+    @property
+    def silence(self) -> float:
+        """After this long, a worker is given nothing new and loses the lead. That costs nothing, so it is short."""
+        return 3 * self.beat
