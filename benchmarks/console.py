@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -15,11 +14,10 @@ from statistics import median
 
 import httpx
 from playwright.sync_api import sync_playwright
-from sqlalchemy import select
+from processes import memory
 from workload import Workload
 
 from orchestrator.actions import operators, tasks
-from orchestrator.store import tables
 
 PAGES = ("/", "/tasks", "/tasks/2", "/api/inbox?limit=12")
 FROZEN_MS = 200
@@ -39,46 +37,21 @@ fi
 """
 
 
-def work(workload: Workload) -> None:
-    assert workload.serve("--until-idle").wait() == 0, workload.log.read_text()[-2000:]
-
-
 def fill(workload: Workload, count: int) -> None:
     """Two tasks are really run: one merged, one waiting. The rest are their rows, copied, all dated today."""
     workload.add()
-    work(workload)
+    workload.work()
     workload.add()
     tasks.hold(workload.project, 2)
-    work(workload)
-    with workload.project.store.database.writing() as connection:
-        for table in (tables.subjects, tables.events, tables.steps, tables.runs, tables.waits):
-            key = "key" if table is tables.subjects else "subject"
-            rows = [row._asdict() for row in connection.execute(select(table))]
-            copies = []
-            for number in range(3, count + 1):
-                for row in (row for row in rows if row[key] == f"task-{2 if number % 5 == 0 else 1}"):
-                    copy = row | {key: f"task-{number}"}
-                    if table is tables.subjects:
-                        copy |= {"number": number, "state": re.sub(r"\d+", str(number), row["state"], count=1)}
-                    copies.append(copy)
-            connection.execute(table.insert(), copies)
+    workload.work()
+    workload.copy_tasks({number: 2 if number % 5 == 0 else 1 for number in range(3, count + 1)})
     assert workload.project.store.listing.counts() == {"done": count * 4 // 5 - 1, "in_review": count // 5 + 1}
 
 
 @contextmanager
 def serving(workload: Workload) -> Iterator[tuple["subprocess.Popen[bytes]", dict[str, str]]]:
-    daemon = workload.serve()
-    try:
-        while daemon.poll() is None and workload.project.daemon.find() is None:
-            time.sleep(0.1)
+    with workload.serving() as daemon:
         yield daemon, operators.entrance(workload.project, operators.console_url(workload.project))
-    finally:
-        daemon.terminate()
-        daemon.wait()
-
-
-def memory(pid: int) -> float:
-    return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 def pages(scratch: Path, counts: list[int], requests: int) -> bool:
@@ -110,9 +83,9 @@ def pages(scratch: Path, counts: list[int], requests: int) -> bool:
 def long_diff(scratch: Path, chromium: str, files: int, lines: int) -> bool:
     (folder := scratch / f"diff-{files}").mkdir()
     workload = Workload(folder)
-    (workload.stage / "agent").write_text("#!/bin/sh" + _LONG_FILES.format(files=files, lines=lines // files))
+    workload.agent.write_text("#!/bin/sh" + _LONG_FILES.format(files=files, lines=lines // files))
     workload.add()
-    work(workload)
+    workload.work()
     with serving(workload) as (_, entrance), sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, env=dict(os.environ)).new_page()
         page.goto(entrance["sign_in_url"])

@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from workload import Workload
+from workload import Workload, git
 
 from orchestrator.sandbox.runner import linux
 
@@ -39,10 +39,11 @@ def measure(workload: Workload, tasks: int, kills: int, seed: int) -> dict[str, 
         daemon.kill()
         daemon.wait()
         mid_work += bool(workload.unfinished())
-    assert workload.serve("--until-idle").wait() == 0, workload.log.read_text()[-2000:]
+    workload.work()
 
     runs = Counter((workload.stage / "started").read_text().splitlines())
-    merges = Counter(re.findall(r"^Agent-Flow-Task: (\d+)$", workload.git("log", "--format=%B"), re.MULTILINE))
+    messages = git(workload.repository, "log", "--format=%B")
+    merges = Counter(re.findall(r"^Agent-Flow-Task: (\d+)$", messages, re.MULTILINE))
     landed = {int(path.stem.removeprefix("task-")) for path in workload.repository.glob("task-*.txt")}
     print(f"{kills} kills, {mid_work} of them with work in hand; {added} tasks; {runs.total()} agent runs")
     return {
@@ -62,7 +63,7 @@ def main() -> None:
     options = parser.parse_args()
     linux.adopt_orphans()
     with tempfile.TemporaryDirectory() as scratch:
-        workload = Workload(Path(scratch), agent_seconds=0.3)
+        workload = Workload(Path(scratch), first="sleep 0.3")
         damage = measure(workload, options.tasks, options.kills, options.seed)
         for task in workload.project.store.tasks():
             if task.status != "done":
