@@ -7,8 +7,6 @@ import contextlib
 import fcntl
 import json
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -17,11 +15,10 @@ from typing import Literal
 from orchestrator.domain.model import Model
 from orchestrator.sandbox.runner.loan import Login
 from orchestrator.sandbox.runner.routes import Network
+from orchestrator.sandbox.spawning import nursery
 from orchestrator.workspace.files import poke, write_atomically
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
-_ROOT = str(Path(__file__).parents[2])
-_RUNNER = f"import sys; sys.path.append({_ROOT!r}); from orchestrator.sandbox.runner.main import main; main()"
 
 
 class Spec(Model):
@@ -71,18 +68,14 @@ class Result(Model):
 class Run:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._runner: subprocess.Popen[bytes] | None = None
+        self.ours = False
+        """Started through this object, and not found."""
         self._read_to = 0
         self._partial = bytearray()
 
     @property
     def started(self) -> bool:
         return (self.folder / "lock").exists()
-
-    @property
-    def ours(self) -> bool:
-        """Started through this object, and not found."""
-        return self._runner is not None
 
     @property
     def reached_program(self) -> bool:
@@ -101,18 +94,9 @@ class Run:
             (self.folder / "runner.log").open("w") as log,
         ):
             fcntl.flock(lock, fcntl.LOCK_EX)
-            self._runner = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-c", _RUNNER, self.folder, str(stop.fileno())],
-                cwd="/",
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                pass_fds=(lock.fileno(), stop.fileno(), *holding),
-                start_new_session=True,
-            )
-        assert self._runner.stdin
-        with contextlib.suppress(BrokenPipeError), self._runner.stdin as pipe:
-            pipe.write(json.dumps(private.model_dump()).encode())
+            orders = {"folder": str(self.folder), "environ": dict(os.environ), "private": private.model_dump()}
+            nursery.spawn(json.dumps(orders).encode(), log.fileno(), stop.fileno(), (lock.fileno(), *holding))
+        self.ours = True
 
     def result(self) -> Result | None:
         """None while the runner lives."""
@@ -121,8 +105,6 @@ class Run:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
                 return None
-        if self._runner:
-            self._runner.wait()
         try:
             return Result.model_validate_json((self.folder / "result.json").read_bytes())
         except FileNotFoundError:
@@ -133,7 +115,7 @@ class Run:
 
     def wait(self) -> Result:
         while (result := self.result()) is None:
-            time.sleep(0.02)
+            time.sleep(0.01)
         return result
 
     def refusals(self) -> list[tuple[str, str]]:

@@ -39,13 +39,15 @@ def test_killed_before_and_after_every_transition_it_loses_and_repeats_nothing(b
     assert not list(backlog.state.rglob("greeting.txt"))
 
 
+def children(pid):
+    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+
+
 def runner_of(daemon):
-    """The daemon's one child that is a runner."""
-    lists = (path.read_text() for path in Path(f"/proc/{daemon.pid}/task").glob("*/children"))
-    (pid,) = (
-        pid for text in lists for pid in text.split() if b"sandbox.runner" in Path(f"/proc/{pid}/cmdline").read_bytes()
-    )
-    return int(pid)
+    """The one child of the daemon's nursery that has a program."""
+    (nursery,) = (pid for pid in children(daemon.pid) if b"sandbox.runner" in Path(f"/proc/{pid}/cmdline").read_bytes())
+    (runner,) = filter(children, children(nursery))
+    return runner
 
 
 @pytest.mark.parametrize("backend", ["bwrap", "none"])

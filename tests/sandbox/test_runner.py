@@ -1,6 +1,9 @@
 """The detached runner, with tiny real children."""
 
+import os
+import signal
 import sys
+from pathlib import Path
 
 from orchestrator.sandbox.runs import MAX_LINE_BYTES, Private, Run, Spec
 from orchestrator.workspace.files import plant, remove
@@ -71,6 +74,23 @@ def test_a_runner_that_died_is_lost_and_stopping_it_signals_nobody(tmp_path):
     Run(run.folder).stop()
 
     assert Run(run.folder).result().ending == "lost"
+
+
+def test_a_run_outlives_the_nursery_that_forked_it_and_the_next_gets_a_new_one(tmp_path):
+    for name in ("line", "go"):
+        os.mkfifo(tmp_path / name)
+    first = start(tmp_path, "import os; open('line', 'w').write(str(os.getppid())); open('go').read()")
+
+    runner = (tmp_path / "line").read_text()
+    nursery = int(Path(f"/proc/{runner}/stat").read_text().rpartition(")")[2].split()[1])
+    assert b"runner.nursery" in Path(f"/proc/{nursery}/cmdline").read_bytes()
+
+    os.kill(nursery, signal.SIGKILL)
+
+    (tmp_path / "second").mkdir()
+    assert start(tmp_path / "second", "pass").wait().exit_code == 0
+    (tmp_path / "go").write_text("")
+    assert first.wait().exit_code == 0
 
 
 def test_the_environment_is_given_whole_and_never_written_down(tmp_path):

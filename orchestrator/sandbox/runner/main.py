@@ -1,13 +1,12 @@
-"""The runner's entry point. Arguments: FOLDER STOP_FD.
+"""The runner's entry point.
 
-What must not be written to disk, such as the program's environment, comes as JSON on stdin. The runner
+What must not be written to disk, such as the program's environment, comes in its orders. The runner
 inherits the folder's lock and holds it until it exits.
 """
 
 import json
 import os
 import signal
-import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -100,11 +99,14 @@ def _signals() -> int:
     return readable
 
 
-def main() -> None:
-    folder, started = Path(sys.argv[1]), time.monotonic()
-    spec, private = json.loads((folder / "spec.json").read_bytes()), json.load(sys.stdin)
+def main(given: bytes, stop_fd: int) -> None:
+    orders, started = json.loads(given), time.monotonic()
+    folder, private = Path(orders["folder"]), orders["private"]
+    os.environ.clear()
+    os.environ.update(orders["environ"])
+    spec = json.loads((folder / "spec.json").read_bytes())
     if spec["version"] == VERSION:
-        result = Runner(folder, spec, private).run(int(sys.argv[2]))
+        result = Runner(folder, spec, private).run(stop_fd)
     else:
         result = {"ending": "unstarted", "error": f"this runner cannot read spec version {spec['version']}"}
     result |= {"version": VERSION, "seconds": round(time.monotonic() - started, 3)}

@@ -1,0 +1,70 @@
+"""The supervisor's side of the nursery, the process that forks its runners."""
+
+import atexit
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+_ROOT = str(Path(__file__).parents[2])
+_NURSERY = f"import sys; sys.path.append({_ROOT!r}); from orchestrator.sandbox.runner.nursery import main; main()"
+_TRIES = 3
+
+
+class Nursery:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._open: tuple[socket.socket, threading.Thread] | None = None
+        atexit.register(self._close)
+
+    def warm(self) -> None:
+        """Have it load while the caller prepares a run."""
+        with self._lock:
+            self._requests()
+
+    def spawn(self, orders: bytes, log: int, stop: int, locks: Sequence[int]) -> None:
+        """A runner answers before it does anything. If none has, as when the nursery was ending, we may ask again."""
+        for _ in range(_TRIES):
+            ours, theirs = socket.socketpair()
+            with ours, suppress(ConnectionError):
+                with theirs, self._lock:
+                    requests = self._requests()
+                    try:
+                        socket.send_fds(requests, [b"."], [theirs.fileno(), log, stop, *locks])
+                    except ConnectionError:
+                        self._close()
+                        raise
+                ours.sendall(orders + b"\n")
+                if ours.recv(1):
+                    return
+        raise OSError(f"no runner could be started with {sys.executable}")
+
+    def _requests(self) -> socket.socket:
+        if self._open is None or not self._open[1].is_alive():
+            self._close()
+            ours, theirs = socket.socketpair()
+            with theirs:
+                process = subprocess.Popen(
+                    [sys.executable, "-I", "-S", "-c", _NURSERY, str(theirs.fileno())],
+                    cwd="/",
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    pass_fds=(theirs.fileno(),),
+                    start_new_session=True,
+                )
+            self._open = ours, threading.Thread(target=process.wait, name="nursery", daemon=True)
+            self._open[1].start()
+        return self._open[0]
+
+    def _close(self) -> None:
+        if self._open:
+            (requests, reaper), self._open = self._open, None
+            requests.close()
+            reaper.join(1)
+
+
+nursery = Nursery()
