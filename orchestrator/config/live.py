@@ -32,6 +32,7 @@ class LiveSettings:
         """A further check that an edit must pass. It raises SetupError."""
         self.problem: str | None = None
         """Why the latest edit is not in use."""
+        self._files, self._prompts = (root / FILE_NAME, machine_file()), root / FOLDER
         self._good: Settings | None = None
         self._seen: dict[Path, tuple[int, int, int]] = {}
         self._in_use: set[Path] = set()
@@ -48,7 +49,7 @@ class LiveSettings:
             return self._good
 
     def _use(self, settings: Settings) -> None:
-        self._good, self._in_use = settings, self._seen.keys() & {self.root / FILE_NAME, machine_file()}
+        self._good, self._in_use = settings, self._seen.keys() & self._files
 
     def _reloaded(self) -> Settings | None:
         # An editor empties a file before it writes it, and an empty config is valid: it has no gates.
@@ -79,7 +80,7 @@ class LiveSettings:
 
     def _fingerprint(self) -> dict[Path, tuple[int, int, int]]:
         found = {}
-        for path in (self.root / FILE_NAME, machine_file(), *prompt_files(self.root / FOLDER).values()):
+        for path in (*self._files, *prompt_files(self._prompts).values()):
             try:
                 status = path.stat()
             except OSError:

@@ -12,7 +12,8 @@ MAX_BYTES = 128 * 1024
 
 
 def prompt_files(folder: Path) -> dict[str, Path]:
-    files = (path for part in PARTS for path in (folder / part).glob("[!.]*.md"))
+    """Every look at the config asks, and most repositories have no such folder."""
+    files = (path for part in PARTS for path in (folder / part).glob("[!.]*.md")) if folder.is_dir() else ()
     return {path.relative_to(folder).as_posix().removesuffix(".md"): path for path in files}
 
 

@@ -21,19 +21,19 @@ _NOT_THE_PROJECTS = re.compile(r"(^|/)(node_modules|vendor|third_party|dist|buil
 
 
 def instructions(paths: Iterable[str]) -> list[str]:
-    return [path for path in _own(paths) if _INSTRUCTIONS.fullmatch(path)]
+    return [path for path in _documents(paths) if _INSTRUCTIONS.fullmatch(path)]
 
 
 def rules(paths: Iterable[str]) -> list[str]:
     """Those that fit under the cap on their number, the most explicit first."""
-    documents = [path for path in _own(paths) if path.lower().endswith(".md")]
+    documents = [path for path in _documents(paths) if path.lower().endswith(".md")]
     ranked = (path for pattern in _RULES_BY_RANK for path in documents if pattern.fullmatch(path))
     return [path for path in dict.fromkeys(ranked) if not _INSTRUCTIONS.fullmatch(path)][:MOST_FILES]
 
 
 def decisions(paths: Iterable[str]) -> list[str]:
     """Where design decisions and specifications may be recorded."""
-    return [path for path in _own(paths) if _DECISIONS.fullmatch(path)]
+    return [path for path in _documents(paths) if _DECISIONS.fullmatch(path)]
 
 
 def fitted(texts: Mapping[str, bytes]) -> Iterator[tuple[RuleFile, bytes]]:
@@ -49,5 +49,6 @@ def fitted(texts: Mapping[str, bytes]) -> Iterator[tuple[RuleFile, bytes]]:
             yield RuleFile(path=path, bytes=len(kept), truncated=kept != text), kept
 
 
-def _own(paths: Iterable[str]) -> list[str]:
-    return sorted(path for path in paths if not _NOT_THE_PROJECTS.search(path))
+def _documents(paths: Iterable[str]) -> list[str]:
+    documents = (path for path in paths if path.lower().endswith((".md", ".rst", ".adoc")))
+    return sorted(path for path in documents if not _NOT_THE_PROJECTS.search(path))

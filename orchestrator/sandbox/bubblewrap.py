@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -30,6 +30,7 @@ _ACCOUNTS = {
     "passwd": f"root:x:0:0::/root:/bin/sh\nagent:x:1000:1000::{INSIDE.home}:/bin/bash\n",
     "group": "root:x:0:\nagent:x:1000:\n",
 }
+_TMP, _ETC_FOLDER = Path("/tmp"), Path("/etc")
 # The rest of /etc may hold secrets, which a sandbox started by root could read.
 _ETC = (
     "alternatives", "ca-certificates", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/ca-trust",
@@ -117,9 +118,8 @@ class Bubblewrap:
     @cached_property
     def _always(self) -> list[Mount]:
         certificates = (Path(os.environ[name]) for name in CERTIFICATE_VARIABLES if os.environ.get(name))
-        etc = (path for pattern in _ETC for path in Path("/etc").glob(pattern))
         tools = (path for path in toolchain.on_the_path() if self._is_toolchain(path))
-        plain = (*toolchain.SYSTEM, *etc, *certificates)
+        plain = (*toolchain.SYSTEM, *_shown_of_etc(_ETC_FOLDER.stat().st_mtime_ns), *certificates)
         return [
             *(Mount(path, "read") for path in plain if path.is_absolute() and path.exists()),
             *_reading(tools),
@@ -127,12 +127,12 @@ class Bubblewrap:
 
     def _is_toolchain(self, path: Path) -> bool:
         """PATH may name a whole home, or the repository's own scripts. Neither is mounted for that."""
-        if any(private.is_relative_to(path) for private in (*self._private, Path("/tmp"))):
+        if any(toolchain.is_within(private, path) for private in (*self._private, _TMP)):
             return False
         in_environment = path.name == "node_modules" or (path.parent / "pyvenv.cfg").exists()
-        return in_environment or (path.parent / "conda-meta").exists() or not path.is_relative_to(self.repository)
+        return in_environment or (path.parent / "conda-meta").exists() or not toolchain.is_within(path, self.repository)
 
-    @property
+    @cached_property
     def _private(self) -> tuple[Path, ...]:
         return self.repository, self.state, Path.home()
 
@@ -166,6 +166,12 @@ class Bubblewrap:
             yield Mount(path, how)
 
 
+@lru_cache(maxsize=1)
+def _shown_of_etc(as_of: int) -> list[Path]:
+    """Some may not exist. Only the patterns need a look, and they are all at the top."""
+    return [path for name in _ETC for path in (_ETC_FOLDER.glob(name) if "*" in name else [_ETC_FOLDER / name])]
+
+
 def _reading(paths: Iterable[Path]) -> Iterator[Mount]:
     for path in paths:
         yield Mount(path, "link" if path.is_symlink() and path.is_file() else "read")
@@ -173,16 +179,16 @@ def _reading(paths: Iterable[Path]) -> Iterator[Mount]:
 
 def _without_redundancy(mounts: Iterable[Mount]) -> list[Mount]:
     """Outer before inner, and nothing that an outer mount already shows. For one path, the last wins."""
-    kept: dict[Path, Mount] = {}
-    for mount in sorted({mount.path: mount for mount in mounts}.values(), key=lambda m: len(m.path.parts)):
-        outer = next((kept[parent] for parent in mount.path.parents if parent in kept), None)
+    kept: dict[tuple[str, ...], Mount] = {}
+    for parts, mount in sorted({mount.path.parts: mount for mount in mounts}.items(), key=lambda item: len(item[0])):
+        outer = next((kept[parts[:end]] for end in range(len(parts) - 1, 0, -1) if parts[:end] in kept), None)
         shown = outer is not None and outer.how != "hide"
         if (
             not shown
             or mount.how in ("write", "hide")
             or (outer and outer.how == "write" and not mount.path.is_symlink())
         ):
-            kept[mount.path] = mount
+            kept[parts] = mount
     return list(kept.values())
 
 

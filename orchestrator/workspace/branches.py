@@ -40,16 +40,15 @@ class TaskRefs:
     def added_by_hand(self) -> str | None:
         """The branch's tip, if somebody else has put commits on it."""
         tip = self.repository.resolve(f"refs/heads/{self.task.branch}")
-        ours = (self.task.head, self.repository.resolve(self._ours("head")))
-        if tip is None or any(commit and self.repository.is_ancestor(tip, commit) for commit in ours):
+        if tip is None or tip == self.task.head:
             return None
-        return tip
+        ours = (self.task.head, self.repository.resolve(self._ours("head")))
+        return None if any(commit and self.repository.is_ancestor(tip, commit) for commit in ours) else tip
 
     def publish(self, head: str) -> None:
         foreign = self.added_by_hand()
         if foreign and not self.repository.is_ancestor(foreign, head):
             self.repository.set_ref(self._ours(f"replaced-{foreign[:12]}"), foreign)
         # Moving a branch that is checked out would change the operator's HEAD under them.
-        if self.repository.checkout_of(self.task.branch) is None:
-            self.repository.set_ref(f"refs/heads/{self.task.branch}", head)
-        self.repository.set_ref(self._ours("head"), head)
+        branch = [] if self.repository.checkout_of(self.task.branch) else [f"refs/heads/{self.task.branch}"]
+        self.repository.set_refs([*branch, self._ours("head")], head)

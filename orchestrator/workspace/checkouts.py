@@ -6,9 +6,10 @@ import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from orchestrator.workspace.files import remove, write_atomically
+from orchestrator.workspace.files import create, remove, write_atomically
 from orchestrator.workspace.git import Git, name_of
 from orchestrator.workspace.submodules import Submodules, links
 from orchestrator.workspace.vault import Vault
@@ -31,7 +32,7 @@ class Checkout:
     vault: Vault
     folder: Path
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return self.folder / "files"
 
@@ -39,7 +40,7 @@ class Checkout:
     def exists(self) -> bool:
         return (self.folder / "index").exists()
 
-    @property
+    @cached_property
     def _git(self) -> Git:
         git = self.vault.git.using(GIT_WORK_TREE=str(self.path), GIT_INDEX_FILE=str(self.folder / "index"))
         return Git(self.path, git.env)
@@ -61,7 +62,7 @@ class Checkout:
             **{f"refs/heads/{name}": f"{commit}\n".encode() for name, commit in {**others, branch: head}.items()},
         }
         for name, content in files.items():
-            write_atomically(git_dir / name, content)
+            create(f"{git_dir}/{name}", content)
 
     @property
     def submodules(self) -> Submodules:

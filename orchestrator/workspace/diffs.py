@@ -30,7 +30,7 @@ class _Raw:
 
 
 def patch(vault: Vault, base: str, head: str) -> bytes:
-    return vault.git.output("diff-tree", "-r", "-M", "-p", base, head)
+    return _compare(vault, base, head)[1]
 
 
 def paths(vault: Vault, base: str, treeish: str) -> list[str]:
@@ -42,7 +42,7 @@ def history(vault: Vault, commit: str, most: int = 200) -> list[Commit]:
     """Newest first, without merges."""
     flags = ("--no-merges", "--no-renames", "--name-only", "-z", "--format=%x00/%s", f"--max-count={most}")
     # No path begins with a slash, so that tells a subject from a file.
-    entries = (entry.split(b"\0") for entry in vault.git.output("log", *flags, commit).split(b"\0/")[1:])
+    entries = (entry.split(b"\0") for entry in vault.ask("log", *flags, commit).split(b"\0/")[1:])
     return [
         Commit(name_of(subject), tuple(name_of(path.removeprefix(b"\n")) for path in paths if path))
         for subject, *paths in entries
@@ -51,8 +51,8 @@ def history(vault: Vault, commit: str, most: int = 200) -> list[Commit]:
 
 def edits(vault: Vault, base: str, head: str) -> list[Edit]:
     """What counts as generated is settled by the base, since the change could say anything."""
-    raws = _raw(vault, base, head)
-    sections = iter(_SECTION.split(patch(vault, base, head)))
+    listing, whole = _compare(vault, base, head)
+    raws, sections = _raw(listing), iter(_SECTION.split(whole))
     generated = vault.marked_generated(base, [raw.path for raw in raws]) | _with_banner(vault, base, raws)
     found = []
     for raw in raws:
@@ -77,8 +77,15 @@ def edits(vault: Vault, base: str, head: str) -> list[Edit]:
     return found
 
 
-def _raw(vault: Vault, base: str, head: str) -> list[_Raw]:
-    fields = iter(vault.git.records("diff-tree", "-r", "-M", "-z", "--raw", base, head))
+def _compare(vault: Vault, base: str, head: str) -> tuple[bytes, bytes]:
+    """Git's listing of the files, and the patch. An empty field parts them."""
+    output = b"" if base == head else vault.ask("diff-tree", "-r", "-M", "-z", "--raw", "-p", base, head)
+    listing, _, whole = output.partition(b"\0\0")
+    return listing, whole
+
+
+def _raw(listing: bytes) -> list[_Raw]:
+    fields = filter(None, listing.split(b"\0"))
     raws = []
     for header in fields:
         old_mode, mode, old_blob, blob, status = header[1:].decode().split()

@@ -4,7 +4,6 @@ import fcntl
 import os
 import shutil
 import stat
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,16 +25,31 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
 
 
+def create(path: str, content: str | bytes) -> None:
+    """A new file, in folders that are made if need be. It fails if anything is there, even a link."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    try:
+        descriptor = os.open(path, flags, 0o600)
+    except FileNotFoundError:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(path, flags, 0o600)
+    try:
+        rest = memoryview(content.encode() if isinstance(content, str) else content)
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+    finally:
+        os.close(descriptor)
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Readers see the old file or the new. A link at the path is replaced, not followed."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".new-")
+    temporary = f"{path.parent}/.new-{os.urandom(8).hex()}"
     try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-        Path(temporary).replace(path)
+        create(temporary, content)
+        os.replace(temporary, path)  # noqa: PTH105
     except OSError:
-        Path(temporary).unlink()
+        with suppress(OSError):
+            Path(temporary).unlink()
         raise
 
 
@@ -80,7 +94,7 @@ def read_beneath(root: Path, relative: str, most: int) -> bytes:
 def locked(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[int]:
     """Hold a lock that ends with this process. Without `wait`, raises BlockingIOError if it is taken."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
+    with path.open("ab", buffering=0) as file:
         fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         yield file.fileno()
 

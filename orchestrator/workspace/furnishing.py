@@ -41,8 +41,7 @@ def fill_large_files(checkout: Checkout, commit: str) -> list[str]:
     """Returns those that stay pointers, because the operator does not have their contents."""
     vault = checkout.vault
     entries = vault.entries(commit)
-    attributes = [entry.blob for path, entry in entries.items() if path.rpartition("/")[2] == ".gitattributes"]
-    if not any(b"filter=lfs" in text for text in vault.blobs(attributes)):
+    if not any(b"filter=lfs" in text for text in vault.blobs(vault.attribute_files(commit))):
         return []
     filled, missing = [], []
     for path in entries:

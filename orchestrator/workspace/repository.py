@@ -3,6 +3,7 @@
 import os
 import re
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -82,6 +83,10 @@ class Repository:
             commit,
             *([] if expected is None else [expected]),
         )
+
+    def set_refs(self, refs: Iterable[str], commit: str) -> None:
+        orders = "".join(f"update {ref} {commit}\n" for ref in refs)
+        self.git("update-ref", "--create-reflog", "-m", "agent-flow", "--stdin", stdin=os.fsencode(orders))
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.git.maybe("merge-base", "--is-ancestor", older, newer) is not None

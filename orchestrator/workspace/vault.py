@@ -6,14 +6,17 @@ theirs or of a checkout can change what is committed, shown to a reviewer or mer
 
 import os
 import tempfile
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.domain.text import decode
 from orchestrator.workspace.files import write_atomically
-from orchestrator.workspace.git import Git, name_of
+from orchestrator.workspace.git import Git, GitError, name_of
+from orchestrator.workspace.recent import Recent
 from orchestrator.workspace.repository import OUR_IDENTITY, Repository
 
 LINK, SUBMODULE = "120000", "160000"
@@ -24,10 +27,11 @@ _SOURCE = (
 )
 _ATTRIBUTES = "* -filter -ident -working-tree-encoding\n" + "".join(f"*.{e} diff\n" for e in _SOURCE.split())
 _NEVER_SOURCE = b"__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\nnode_modules/\n"
+_REMEMBERED_BYTES = 256 * 1024
+_REMEMBERED_LISTINGS = 12
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     mode: str
     blob: str
 
@@ -36,6 +40,12 @@ class Entry:
 class Vault:
     repository: Repository
     folder: Path
+    _answers: Recent[tuple[str, ...], bytes] = field(
+        default_factory=lambda: Recent(_REMEMBERED_BYTES, lambda answer: 500 + len(answer)), compare=False, repr=False
+    )
+    _listings: Recent[str, dict[str, Entry]] = field(
+        default_factory=lambda: Recent(_REMEMBERED_LISTINGS), compare=False, repr=False
+    )
 
     @cached_property
     def git(self) -> Git:
@@ -84,16 +94,48 @@ class Vault:
                 GIT_COMMITTER_NAME=name,
                 GIT_COMMITTER_EMAIL=email,
             )
-        return git("commit-tree", tree, *(word for p in parents for word in ("-p", p)), stdin=message.encode())
+        commit = git("commit-tree", tree, *(word for p in parents for word in ("-p", p)), stdin=message.encode())
+        self._answers.put(_tree_question(commit), tree.encode())
+        return commit
+
+    def ask(self, *args: str) -> bytes:
+        """For a question about objects alone. There are no refs here, so its answer cannot change."""
+        answer = self._answers.get(args)
+        return self._answers.put(args, self.git.output(*args)) if answer is None else answer
 
     def tree_of(self, commit: str) -> str:
-        return self.git("rev-parse", f"{commit}^{{tree}}")
+        return self.ask(*_tree_question(commit)).decode().strip()
 
-    def entries(self, commit: str) -> dict[str, Entry]:
-        return _entries(self, commit)
+    def entries(self, commit: str) -> Mapping[str, Entry]:
+        """In the order of their paths."""
+        entries = self._listings.get(commit)
+        return self._listings.put(commit, self._list(commit)) if entries is None else entries
+
+    def _list(self, commit: str) -> dict[str, Entry]:
+        """From the last listing if there is one, so that time and memory go by what differs."""
+        if latest := self._listings.latest():
+            with suppress(GitError):  # Its commit may have been pruned since.
+                if entries := self._amended(*latest, commit):
+                    return entries
+        records = (record.partition(b"\t") for record in self.git.records("ls-tree", "-r", "-z", commit))
+        return {name_of(path): Entry(*header.decode().split()[::2]) for header, _, path in records}
+
+    def _amended(self, known: str, listing: Mapping[str, Entry], commit: str) -> dict[str, Entry] | None:
+        trees = (f"{known}^{{tree}}", f"{commit}^{{tree}}")
+        fields = self.git.records("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", *trees)
+        if any("\\" in name_of(path) for path in fields[1::2]):
+            return None  # Two paths may have this name.
+        entries = dict(listing)
+        for header, path in zip(fields[::2], fields[1::2], strict=True):
+            _, mode, _, blob, status = header.decode().split()
+            if status == "D":
+                entries.pop(name_of(path), None)
+            else:
+                entries[name_of(path)] = Entry(mode, blob)
+        return {path: entries[path] for path in sorted(entries)}
 
     def blob(self, blob: str) -> bytes:
-        return self.git.output("cat-file", "blob", blob)
+        return self.ask("cat-file", "blob", blob)
 
     def text(self, commit: str, path: str) -> str | None:
         entry = self.entries(commit).get(path)
@@ -122,9 +164,15 @@ class Vault:
             found.append(stream[start : position - 1])
         return found
 
+    def attribute_files(self, commit: str) -> list[str]:
+        """The blobs of its .gitattributes files."""
+        entries = self.entries(commit)
+        likely = (path for path in entries if path.endswith(".gitattributes"))
+        return [entries[path].blob for path in likely if path.rpartition("/")[2] == ".gitattributes"]
+
     def marked_generated(self, commit: str, paths: Collection[bytes]) -> set[bytes]:
         """The paths that this commit's own .gitattributes call generated."""
-        if not any(path.rpartition("/")[2] == ".gitattributes" for path in self.entries(commit)):
+        if not self.attribute_files(commit):
             return set()
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
             git = self.git.using(GIT_INDEX_FILE=f"{scratch}/index")
@@ -134,11 +182,5 @@ class Vault:
         return {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in (b"set", b"true")}
 
 
-@lru_cache(maxsize=8)
-def _entries(vault: Vault, commit: str) -> dict[str, Entry]:
-    entries = {}
-    for record in vault.git.records("ls-tree", "-r", "-z", commit):
-        header, _, path = record.partition(b"\t")
-        mode, _, blob = header.decode().split()
-        entries[name_of(path)] = Entry(mode, blob)
-    return entries
+def _tree_question(commit: str) -> tuple[str, ...]:
+    return "rev-parse", f"{commit}^{{tree}}"
