@@ -3,7 +3,6 @@
 import errno
 import os
 import sys
-from importlib.metadata import version
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -23,6 +22,7 @@ from orchestrator.cli import (
     setting_up,
     standing,
 )
+from orchestrator.cli.collector import spare_the_libraries
 from orchestrator.cli.common import Url
 from orchestrator.cli.output import configure_logging, print_json, say
 from orchestrator.domain.errors import FlowError, SetupError, disk_full
@@ -58,6 +58,8 @@ def _options(
     remote: Url = None,
 ) -> None:
     if show_version or context.invoked_subcommand is None:
+        from importlib.metadata import version
+
         say(f"agent-flow {version('agent-flow')}" if show_version else context.get_help())
         raise typer.Exit
     configure_logging("debug" if verbose else "warning")
@@ -76,6 +78,7 @@ def _pointing(command: Any, name: str, remote: str) -> dict[str, object]:
 
 
 def main() -> NoReturn:
+    spare_the_libraries()
     try:
         code = app(prog_name="agent-flow", standalone_mode=False)
         sys.stdout.flush()

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Annotated
 
-from pathspec import GitIgnoreSpec
 from pydantic import StrictBool
 
 from orchestrator.config.values import Command, Name, Seconds, Table, matching
@@ -30,4 +29,6 @@ class Gate(Table):
         return self.run if self.fix is True else self.fix or None
 
     def applies_to(self, changed: Iterable[str]) -> bool:
+        from pathspec import GitIgnoreSpec
+
         return not self.paths or any(GitIgnoreSpec.from_lines(self.paths).match_files(changed))

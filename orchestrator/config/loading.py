@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, get_args
 
-from pathspec import GitIgnoreSpec
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
@@ -185,6 +184,8 @@ def _pattern_faults(config: Config) -> Iterator[tuple[Key, str]]:
     lists |= {("gates", number, "paths"): gate.paths for number, gate in enumerate(config.gates)}
     for key, patterns in lists.items():
         for index, pattern in enumerate(patterns):
+            from pathspec import GitIgnoreSpec
+
             try:
                 GitIgnoreSpec.from_lines([pattern])
             except ValueError:

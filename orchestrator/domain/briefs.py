@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from markdown_it import MarkdownIt
-
+from orchestrator.domain import markdown
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.tasks import Brief, Criterion, Deliverable
 from orchestrator.domain.text import one_line, unix_lines, without_colour
@@ -144,7 +143,7 @@ def _prose(text: str) -> Iterator[_Line]:
     text = _COMMENT.sub(lambda match: "" if match[0].endswith("-->") else match[0], text.replace("\xa0", " "))
     lines = text.expandtabs(4).split("\n")
     levels: dict[int, int] = {}
-    tokens = MarkdownIt().disable(["inline", "html_block"]).parse(text)
+    tokens = markdown.blocks(text, html=False)
     for index, token in enumerate(tokens):
         start, end = token.map or (0, 0)
         if token.type == "fence" or (token.type == "hr" and token.level == 0):

@@ -4,13 +4,14 @@ A call raises ForgeUnavailable for trouble that passes, and ForgeRefused for the
 have happened though it raised the first, so look before writing: `posting` does.
 """
 
+from __future__ import annotations
+
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from orchestrator.forges.client import Client, Json
 from orchestrator.forges.data import (
     OUR_CHECK,
     Address,
@@ -25,6 +26,9 @@ from orchestrator.forges.data import (
     Review,
     Thread,
 )
+
+if TYPE_CHECKING:  # Without a forge, the daemon never loads httpx.
+    from orchestrator.forges.client import Client, Json
 
 GHOST = "ghost"
 """Stands for an account that has been deleted."""

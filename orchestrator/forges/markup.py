@@ -2,8 +2,7 @@
 
 import re
 
-from markdown_it import MarkdownIt
-
+from orchestrator.domain import markdown
 from orchestrator.domain.text import printable, unix_lines, without_colour
 
 LONGEST_POST = 60_000
@@ -73,5 +72,5 @@ def marker_of(body: str) -> str | None:
 
 def _closed(text: str) -> str:
     """An open fence would swallow what follows, and turn the next block inside out."""
-    last = MarkdownIt().disable("inline").parse(f"{text}\n\nend")[-1]
+    last = markdown.blocks(f"{text}\n\nend")[-1]
     return f"{text}\n{last.markup}" if last.type == "fence" else text

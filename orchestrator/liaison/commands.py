@@ -5,10 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from markdown_it import MarkdownIt
-
 from orchestrator.actions import tasks
 from orchestrator.actions.project import Project
+from orchestrator.domain import markdown
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.events import Declined
 from orchestrator.domain.hosting import Reply
@@ -53,7 +52,7 @@ def parse(body: str) -> Command | None:
         return None
     text = as_shown(body)
     lines = text.split("\n")
-    for token in MarkdownIt().disable("inline").parse(text):
+    for token in markdown.blocks(text):
         if token.type == "paragraph_open" and token.level == 0 and token.map:
             for number in range(*token.map):
                 if _COMMAND.fullmatch(lines[number]) and (found := _COMMAND.fullmatch("\n".join(lines[number:]))):

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Iterator
 from itertools import islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import pydantic
-from jsonschema import Draft202012Validator, ValidationError
 
 from orchestrator.domain.model import Model
 from orchestrator.domain.plans import PlannerReport
@@ -15,6 +14,9 @@ from orchestrator.review import plans
 from orchestrator.review.extraction import Malformed, extract
 from orchestrator.review.schemas import MODELS, published
 from orchestrator.review.tidying import Paths, tidy
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
 
 _MOST_COMPLAINTS = 20
 Report = TypeVar("Report", bound=Model)
@@ -37,6 +39,8 @@ def read_reply(name: str, message: str) -> Model:
 
 def parse(model: type[Report], message: str, paths: Paths | None = None) -> Report:
     """Extract, repair, and validate against the published schema."""
+    from jsonschema import Draft202012Validator
+
     schema = published(next(name for name, known in MODELS.items() if known is model))
     reply = tidy(extract(message, schema["properties"]["status"]["enum"]), paths or Paths())
     errors = islice(Draft202012Validator(schema).iter_errors(reply), _MOST_COMPLAINTS)
@@ -48,7 +52,7 @@ def parse(model: type[Report], message: str, paths: Paths | None = None) -> Repo
         raise Malformed(*(f"In {'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors())) from None
 
 
-def _complaint(error: ValidationError) -> str:
+def _complaint(error: "ValidationError") -> str:
     where = error.json_path.removeprefix("$").removeprefix(".") or "the reply"
     return f"In {where}: {one_line(error.message, 300)}."
 

@@ -1,21 +1,31 @@
 """Renders the briefs: the part of a prompt that differs from run to run."""
 
+import threading
 from functools import cache
-
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from typing import TYPE_CHECKING
 
 from orchestrator.config.resources import shipped
 from orchestrator.domain.text import one_line, untrusted
 
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_compiling = threading.Lock()
+"""Or the steps that start together would each compile the same templates."""
+
 
 @cache
-def _templates() -> Environment:
+def _templates() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
     environment = Environment(
         loader=FileSystemLoader(shipped("roles") / "briefs"),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
+        optimized=False,  # It would double the time to compile, to save microseconds.
+        auto_reload=False,
     )
     environment.filters.update(untrusted=untrusted, one_line=one_line)
     environment.tests["guidance"] = lambda name: name.startswith("guidance/")
@@ -23,4 +33,5 @@ def _templates() -> Environment:
 
 
 def render(brief: str, **facts: object) -> str:
-    return _templates().get_template(f"{brief}.md.j2").render(facts)
+    with _compiling:
+        return _templates().get_template(f"{brief}.md.j2").render(facts)
