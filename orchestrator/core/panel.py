@@ -41,9 +41,9 @@ def _baseline(last: Panel) -> Baseline | None:
 
 def _stays_within(baseline: Baseline, change: Change, full: tuple[Seat, ...]) -> bool:
     covered = set(baseline.files)
-    return all(seat.reviewer in baseline.reviewers for seat in full) and all(
-        file.path in covered and not file.risky for file in change.delta or ()
-    )
+    # A file that has not changed since can still have lost its exemption.
+    vouched_for = all(seat.reviewer in baseline.reviewers and covered.issuperset(seat.files) for seat in full)
+    return vouched_for and all(file.path in covered and not file.risky for file in change.delta or ())
 
 
 def unfinished(panel: Panel) -> list[Seat]:

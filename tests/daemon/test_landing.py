@@ -75,7 +75,7 @@ def test_switching_the_policy_off_stops_a_merge_whose_window_is_open(backlog):
         ("true", {"reviewer": [{"reply": {"risk_review_flags": ["Odd."]}}]}, "it has flags"),
         ("true", {"reviewer": [rejecting(), {}], "verifier": [{"reply": {"status": "refuted"}}]}, "it has flags"),
     ],
-    ids=["no gates", "risk", "exempt file", "flaky gate", "reviewer's flag", "refuted finding"],
+    ids=["no gates", "risk", "only a lockfile", "flaky gate", "reviewer's flag", "refuted finding"],
 )
 def test_all_else_waits_for_a_person(backlog, gate, script, reason):
     backlog.configure(f"{auto()}\n[review]\nverify = true", gate=gate)

@@ -8,6 +8,8 @@ from orchestrator.domain.changes import Edit
 from orchestrator.review.risk.classify import PathRules, classify
 from tests.support.edits import PASSWORD, TOKEN, WORKFLOW, change, edit_of, edited, kinds, link, renamed
 
+EXEMPT = ("web/yarn.lock", Edit("a.py", "added", generated=True), Edit("b", "added", binary=True))
+
 
 class TestWholeChange:
     def test_a_small_change_with_a_new_test_is_low_and_reads_no_file(self):
@@ -28,13 +30,19 @@ class TestWholeChange:
         assert sorted(reads) == [("base", "pyproject.toml"), ("head", "pyproject.toml")]
 
     def test_exempt_files_are_flagged_without_raising_the_risk(self):
-        result = edited("web/yarn.lock", Edit("a.py", "added", generated=True), Edit("b", "added", binary=True))
-        assert [file.exempt for file in result.files] == ["lockfile", "generated", "binary"]
+        result = edited(*EXEMPT, "c.py")
+        assert [file.exempt for file in result.files] == ["lockfile", "generated", "binary", None]
         assert [flag.kind for flag in result.flags] == ["exempt"] * 3
         assert result.risk_level == "low"
 
+    @pytest.mark.parametrize("edits", [EXEMPT, *zip(EXEMPT)])
+    def test_a_change_is_never_exempt_as_a_whole(self, edits):
+        result = edited(*edits)
+        assert [file.exempt for file in result.files] == [None] * len(edits)
+        assert [flag.kind for flag in result.flags] == ["no_source"]
+
     def test_code_renamed_to_a_lockfile_is_not_exempt(self):
-        assert edited(renamed("limits.py", "uv.lock")).files[0].exempt is None
+        assert edited(renamed("limits.py", "uv.lock"), "c.py").files[0].exempt is None
 
     def test_a_huge_change_has_few_reasons_and_every_flag(self):
         result = edited(*(f"deploy/{n}.tf" for n in range(300)), protected=["deploy/"])

@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from tests.support.world import blocker, rejecting
+
 
 def changed(world):
     return {
@@ -110,6 +112,17 @@ def test_only_the_base_can_say_that_a_file_needs_no_review(world):
     assert "+visible" in reviewer.packet["diff.patch"]
     assert "+rm everything" in reviewer.packet["diff.patch"]
     assert {flag["file"] for flag in task["flags"] if flag["kind"] == "exempt"} == {"built/out.js", "old.go", "uv.lock"}
+
+
+def test_a_lockfile_must_be_covered_once_it_is_all_that_is_left_of_the_change(world):
+    rounds = [{"write": {"uv.lock": "x\n", "greeting.txt": "oops\n"}}, {"write": {"greeting.txt": "hi\n"}}]
+    world.script(implementer=rounds, reviewer=[rejecting(blocker(file=None)), {}])
+
+    task = world.run()
+
+    assert [call.context["files"] for call in world.calls("reviewer")] == [["greeting.txt"], [], ["uv.lock"]]
+    assert [flag["kind"] for flag in task["flags"]] == ["no_source"]
+    assert "no source file changed (lockfile)" in world.flow("show", 1).out
 
 
 def test_the_users_git_config_neither_hangs_nor_garbles_anything(world):

@@ -86,6 +86,12 @@ def classify(
     ]
     risky = {cause.file for cause in causes} | protected.keys()
     files = [_summary(edit, protected=edit.path in protected, risky=edit.path in risky) for edit in edits]
+    if files and all(file.exempt for file in files):
+        # Exempting the whole change would let reviewers approve it with nothing read.
+        sorts = ", ".join(sorted({str(file.exempt) for file in files}))
+        detail = f"no source file changed ({sorts}), so a review can say little: check it yourself"
+        flags.append(Flag(kind="no_source", detail=detail))
+        files = [file.but(exempt=None) for file in files]
     flags += [
         Flag(kind="exempt", file=file.path, detail=f"{file.exempt}: no reviewer has to cover it")
         for file in files
