@@ -18,7 +18,9 @@ class Notice(Model):
     """Only what happened. It is put into words when it is sent, if it still matters then."""
 
     key: str
-    kind: Need | Literal["paused", "digest", "test"]
+    kind: Need | Literal["paused", "forge", "digest", "test"]
     at: float
     task: int | None = None
     harness: str | None = None
+    problem: str | None = None
+    """What is wrong with the forge's token."""

@@ -13,6 +13,7 @@ import structlog
 from orchestrator.actions.project import Project
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.core.machine import Stale
+from orchestrator.domain.attention import Notice
 from orchestrator.domain.errors import ForgeUnavailable, Refused, SetupError
 from orchestrator.domain.tasks import Task
 from orchestrator.liaison import ci, intake
@@ -98,6 +99,14 @@ class Poller:
                 log.warning("trouble with the forge; nothing is lost", problem=error.message)
             self._trouble = error.message
             self.next_poll = self.resume_at = retry_at or time.time() + max(config.poll, _AFTER_REFUSAL_SECONDS)
+            needs_a_token = error.kind == "auth" if isinstance(error, ForgeUnavailable) else error.code == "no_token"
+            if needs_a_token and self.only is None:
+                self._ask_for_a_token(error.message)
+
+    def _ask_for_a_token(self, problem: str) -> None:
+        """Other trouble passes by itself. The key makes it one notice a day, however often the daemon restarts."""
+        key = f"forge/{datetime.now():%Y-%m-%d}"
+        self.project.store.outbox.post(Notice(key=key, kind="forge", at=time.time(), problem=problem))
 
     def _load(self) -> None:
         store, known = self.project.store, self._watches

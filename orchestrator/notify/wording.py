@@ -44,6 +44,11 @@ def compose(project: Project, notice: Notice) -> Message | None:
         retry = f"\nIt is tried again from {_when(pause.until)}." if pause.until else ""
         text = one_line(pause.reason, 400) + retry
         return message.but(title=f"{name}: {pause.harness} is paused", text=text, pause=pause.model_dump())
+    if notice.kind == "forge":
+        text = (
+            f"{one_line(notice.problem or '', 400)}\nUntil it works, no issue is taken and nothing is pushed or merged."
+        )
+        return message.but(title=f"{name}: the forge needs a new token", text=text)
     if notice.kind == "digest":
         return message.but(title=f"{name}: daily digest", text="\n".join(_digest(project)))
     return message

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import json
 import signal
 from contextlib import contextmanager
 
@@ -93,6 +94,25 @@ def test_while_the_api_refuses_local_work_goes_on_and_nothing_is_lost(world, git
         [("approval", 1)] * 2,
         4,
     )
+
+
+@pytest.mark.parametrize(("status", "notices"), [(401, 1), (503, 0)])
+def test_a_refused_token_is_notified_once_and_passing_trouble_is_not(world, github, status, notices):
+    hosted, sent = Hosted(world, github), []
+    world.monkeypatch.setenv("AGENT_FLOW_WEBHOOK_SECRET", "a-made-up-webhook-secret")
+
+    def hook(request):
+        sent.append(json.loads(request.body))
+        return 200, {}, b""
+
+    with serving(lambda request: (status, {}, b"{}")) as url, serving(hook) as target:
+        hosted.configure(f'notify.webhook = "{target}"', url=url)
+        hosted.serve()
+        hosted.serve()
+
+    assert [(body["event"], "does not accept the token" in body["text"]) for body in sent] == [
+        ("forge", True)
+    ] * notices
 
 
 def test_an_issue_on_which_the_forge_always_fails_keeps_no_other_waiting(world, github):
