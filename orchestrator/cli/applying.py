@@ -25,7 +25,10 @@ def apply_review(
     severity: Annotated[str | None, typer.Option(metavar="LEVEL", help="Only blocking, or warning and up.")] = None,
     reviewer: Annotated[str | None, typer.Option(metavar="NAME", help="Only what this reviewer found.")] = None,
     apply: Annotated[str | None, typer.Option(metavar="F1,F3", help="Apply these findings' suggestions.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="With --apply: ask nothing, and force nothing.")] = False,
+    yes: Annotated[
+        bool,
+        typer.Option("--yes", help="With --apply: ask nothing, even if the review is stale. It never forces a fix."),
+    ] = False,
     walk: Annotated[bool, typer.Option("--walk", help="Go straight to the walk-through.")] = False,
     as_json: Json = False,
 ) -> None:

@@ -50,6 +50,16 @@ def test_by_default_it_shows_the_review_and_writes_nothing(author):
     assert author.do("apply-review")["stale"] == "HEAD is 1 commit newer than the review"
 
 
+def test_yes_takes_a_stale_review_says_so_and_writes_only_over_lines_that_are_as_reviewed(author):
+    poem = reviewed(author, fix(2, "TWO"), fix(5, "FIVE"))
+    author.commit({"poem.txt": POEM.replace("five", "cinq")})
+
+    done = author.flow("apply-review", "--apply", "F1,F2", "--yes")
+
+    assert (done.code, "Stale: HEAD is 1 commit newer than the review" in done.out) == (1, True)
+    assert poem.read_text().split() == ["one", "TWO", "three", "four", "cinq", "six"]
+
+
 def test_several_applies_in_one_file_land_on_their_lines_in_one_go_or_in_several(author):
     poem = reviewed(author, fix(1, "1a\n1b\n1c\n"), fix(2, "", 3), fix(5, "FIVE"), fix(3, "clash", 4), fix(6, "six\n7"))
     head = author.git("rev-parse", "HEAD")
