@@ -1,4 +1,4 @@
-"""Everything at a glance: the tasks, the daemon, pauses, today's spending and unsent notifications."""
+"""Everything at a glance: the tasks, the daemon, pauses, today's spending, unsent notifications and the disk."""
 
 from dataclasses import asdict, dataclass
 
@@ -6,6 +6,7 @@ from orchestrator.actions.outlook import Outlook
 from orchestrator.actions.presence import Daemon
 from orchestrator.actions.project import Project
 from orchestrator.actions.views import Json, task_view
+from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Pause, Usage
 from orchestrator.domain.tasks import Task
 from orchestrator.store.outbox import Trouble
@@ -19,6 +20,7 @@ class Overview:
     pauses: list[Pause]
     today: Usage
     undelivered: list[Trouble]
+    low_disk: str | None
 
     def as_json(self) -> Json:
         today = self.today
@@ -28,6 +30,7 @@ class Overview:
             "pauses": [pause.model_dump() for pause in self.pauses],
             "today": {"tokens": today.tokens, "cost_usd": today.cost_usd, "known_cost_usd": today.known_cost_usd},
             "undelivered": [asdict(trouble) for trouble in self.undelivered],
+            "low_disk": self.low_disk,
         }
 
 
@@ -35,7 +38,21 @@ def overview(project: Project, tasks: list[Task] | None = None) -> Overview:
     """With these tasks, or else with all."""
     outlook, store = Outlook(project), project.store
     shown = store.tasks() if tasks is None else tasks
-    return Overview(shown, project.daemon.find(), list(outlook.pauses.values()), outlook.today, store.outbox.troubles())
+    return Overview(
+        tasks=shown,
+        daemon=project.daemon.find(),
+        pauses=list(outlook.pauses.values()),
+        today=outlook.today,
+        undelivered=store.outbox.troubles(),
+        low_disk=_low_disk(outlook),
+    )
+
+
+def _low_disk(outlook: Outlook) -> str | None:
+    try:
+        return outlook.low_disk.delay.reason if outlook.low_disk else None
+    except SetupError:  # A broken config must not keep anybody from looking.
+        return None
 
 
 def waiting_view(waiting: Waiting) -> Json:

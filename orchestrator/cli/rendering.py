@@ -57,6 +57,7 @@ def print_overview(overview: Overview) -> None:
         print_section("The daemon is keeping its last good config", [daemon.config_problem])
     if daemon and daemon.forge_problem:
         print_section("Trouble with the forge; it is tried again", [daemon.forge_problem])
+    print_section("Nothing starts until there is more space", [overview.low_disk] if overview.low_disk else [])
     print_pauses(overview.pauses)
     unsent = (f"{counted(t.undelivered, 'notification')} to {t.target}: {t.error}" for t in overview.undelivered)
     print_section("Not sent", unsent)
@@ -81,12 +82,12 @@ def _print_table(tasks: Sequence[Task]) -> None:
 def print_standing(task: Task) -> None:
     _print_heading(task)
     _print_question(task)
-    _print_next_steps(task)
+    _print_next_steps(_next_steps(task))
 
 
 def print_task(task: Task, artifacts: str) -> None:
     print_case(task)
-    _print_next_steps(task)
+    _print_next_steps(step for step in _next_steps(task) if not step[0].startswith("show "))
     print_line(f"\nIts files are in {artifacts}", "dim")
 
 
@@ -144,8 +145,8 @@ def _print_question(task: Task) -> None:
     print_section("In the way", [task.escalation.summary] if task.escalation else [])
 
 
-def _print_next_steps(task: Task) -> None:
-    steps = list(_next_steps(task))
+def _print_next_steps(offered: Iterable[tuple[str, str]]) -> None:
+    steps = list(offered)
     width = max((len(command) for command, _ in steps), default=0)
     print_section("Next", (f"agent-flow {command.ljust(width)}  # {does}" for command, does in steps))
 

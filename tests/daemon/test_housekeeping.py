@@ -69,12 +69,14 @@ def test_on_a_low_disk_idle_checkouts_go_and_nothing_starts_but_merges_do(backlo
     backlog.script(implementer=[{"sh": BUILD}])
     backlog.run()
     backlog.add()
+    assert backlog.do("status")["low_disk"] is None
     backlog.machine_config.write_text('[limits]\nmin_free_disk = "900PB"')
 
     log = backlog.serve_until_idle()
 
     assert any(line["event"] == "paused until there is more space" for line in log)
     assert "limits.min_free_disk" in backlog.do("show", 2)["delay"]
+    assert f"until there is more space\n  {backlog.do('status')['low_disk']}" in backlog.flow("status").out
     assert (len(backlog.calls()), list(backlog.state.rglob("built"))) == (2, [])
     assert backlog.do("approve", 1)["status"] == "done"
 
