@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.clis import BIN, CLIS, KEY, Model
 from tests.support.model_server import serve
+from tests.support.postgres import POSTGRES, Server
 from tests.support.site import Site
 from tests.support.world import World, require, system_programs
 
@@ -32,6 +33,21 @@ def machine(tmp_path, monkeypatch):
 def world(bubblewrap_works, machine):
     require("a working bubblewrap", bubblewrap_works)
     return machine
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    require("PostgreSQL", POSTGRES)
+    with contextlib.closing(Server()) as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres):
+    """The name of an empty one."""
+    name = postgres.new_database()
+    yield name
+    postgres.sql(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture

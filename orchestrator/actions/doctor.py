@@ -30,6 +30,11 @@ def require_ready(project: Project, config: Config | None = None) -> None:
     config = with_detected_agents(config or project.config(), project.root)
     for agent in config.agents:
         locate(config, agent, project.root).key()
+    require_ready_to_join(project, config)
+
+
+def require_ready_to_join(project: Project, config: Config) -> None:
+    """A worker needs no harness: it is sent the steps that it can run."""
     project.sandbox(config).verify()
     require_forge(project, config)
 
@@ -37,8 +42,9 @@ def require_ready(project: Project, config: Config | None = None) -> None:
 def unpriced(project: Project, config: Config) -> Iterator[str]:
     """The harnesses whose spending a budget in dollars cannot see."""
     if config.budget.task_usd is not None or config.budget.day_usd is not None:
-        config = with_detected_agents(config, project.root)
-        found = {agent.harness: locate(config, agent, project.root) for agent in config.agents}
+        here = detect(config, project.root)
+        agents = project.with_agents(config).agents if here else ()
+        found = {agent.harness: locate(config, agent, project.root) for agent in agents if agent.harness in here}
         for installed in found.values():
             if not installed.has_known_cost:
                 yield f"{installed.name} reports no cost, so it is not counted. Set harnesses.{installed.name}.prices."

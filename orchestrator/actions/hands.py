@@ -24,8 +24,10 @@ def check_out(project: Project, task: Task) -> Path:
     work, repository = task.in_hand.work, project.repository
     if task.pending or work is None:
         raise Refused("not_ready", f"Task {task.id} is still being handed over. Run `agent-flow take {task.id}` again.")
+    project.fetch(task)
     on_the_forge = task.source and repository.resolve(fetched(f"refs/heads/{task.base_branch}"))
-    newest = on_the_forge or repository.resolve(f"refs/heads/{task.base_branch}") or work.base
+    shared = on_the_forge or (project.fleet and project.fleet.hub.tip(task.base_branch))
+    newest = shared or repository.resolve(f"refs/heads/{task.base_branch}") or work.base
     bench = workbench(project, task)
     bench.create(task.branch, work.commit, task.base_branch, newest)
     return bench.path
@@ -46,6 +48,8 @@ def handback(project: Project, task_id: int, message: str = "", *, to_agent: boo
         raise Refused("wrong_commit", f"{bench.path} is not on {task.branch}, and lacks commits from it. Switch back.")
     _require_lineage(project, task, work, commit)
     project.repository.set_ref(TaskRefs(project.repository, task).by_hand, commit)
+    if project.fleet:
+        project.fleet.share(task.id, "by-hand", commit)
     return project.advance(task_id, event.but(commit=commit))
 
 

@@ -1,16 +1,19 @@
 """A task's running commentary, for the terminal now and for `logs` later."""
 
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 from pydantic import ValidationError
 
 from orchestrator.domain.model import Model
 from orchestrator.domain.runs import Usage
+from orchestrator.store.logs import Logs
 
 Kind = Literal["begins", "says", "tool", "notice", "output", "ends"]
 _TAIL_BYTES = 256 * 1024
+_LOOK_AGAIN_SECONDS = 0.3
 
 
 class Entry(Model):
@@ -23,7 +26,22 @@ class Entry(Model):
     """The task's, so far."""
 
 
-class Journal:
+class Journal(Protocol):
+    position: int
+    """How far it has been read."""
+
+    def append(self, entry: Entry) -> None: ...
+    @property
+    def size(self) -> int: ...
+    def last(self, count: int) -> list[Entry]: ...
+    def unread(self) -> Iterator[Entry]: ...
+    def follow(self, going_on: Callable[[], bool]) -> Iterator[Entry]: ...
+
+    def skip_to_end(self) -> None:
+        self.position = self.size
+
+
+class FileJournal(Journal):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.position = 0
@@ -36,9 +54,6 @@ class Journal:
     @property
     def size(self) -> int:
         return self.path.stat().st_size if self.path.exists() else 0
-
-    def skip_to_end(self) -> None:
-        self.position = self.size
 
     def last(self, count: int) -> list[Entry]:
         """It reads only the end of the file. A line that this cuts in two is passed over."""
@@ -69,4 +84,32 @@ class Journal:
                 yield from self.unread()
                 if not going_on():
                     break
+        yield from self.unread()
+
+
+class SharedJournal(Journal):
+    def __init__(self, logs: Logs, task_id: int) -> None:
+        self.logs, self.task_id = logs, task_id
+        self.position = 0
+
+    def append(self, entry: Entry) -> None:
+        self.logs.append(self.task_id, [entry.model_dump_json()])
+
+    @property
+    def size(self) -> int:
+        return self.logs.length(self.task_id)
+
+    def last(self, count: int) -> list[Entry]:
+        self.position = max(self.size - count, 0)
+        return list(self.unread())[-count:]
+
+    def unread(self) -> Iterator[Entry]:
+        for number, entry in self.logs.after(self.task_id, self.position):
+            self.position = number
+            yield Entry.model_validate_json(entry)
+
+    def follow(self, going_on: Callable[[], bool]) -> Iterator[Entry]:
+        while going_on():
+            yield from self.unread()
+            time.sleep(_LOOK_AGAIN_SECONDS)
         yield from self.unread()

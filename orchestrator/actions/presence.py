@@ -11,6 +11,9 @@ from orchestrator.domain.errors import Refused
 from orchestrator.domain.model import Model
 from orchestrator.workspace.files import locked, poke, write_atomically
 
+HURRY = "hurry"
+"""Rung in a fleet, to have the leader poll the forge now."""
+
 
 class Daemon(Model):
     pid: int
@@ -33,6 +36,10 @@ class Presence:
         poke(self._bell)
 
     def find(self) -> Daemon | None:
+        return self.here()
+
+    def here(self) -> Daemon | None:
+        """The one that serves from this clone."""
         try:
             os.close(os.open(self._bell, os.O_WRONLY | os.O_NONBLOCK))
         except OSError:  # Nobody is listening.
@@ -49,7 +56,7 @@ class Presence:
             try:
                 stack.enter_context(locked(self._lock, wait=False))
             except BlockingIOError:
-                other = self.find()
+                other = self.here()
                 who = f"pid {other.pid} on {other.host}, since {time.ctime(other.since)}" if other else "just starting"
                 raise Refused("daemon_running", f"A daemon already serves this repository: {who}.") from None
             self.announce(Daemon(pid=os.getpid(), host=socket.gethostname(), since=time.time(), console=open_console()))

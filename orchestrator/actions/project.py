@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import getpass
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING
 import structlog
 
 from orchestrator.actions.connection import Connection
-from orchestrator.actions.journal import Journal
+from orchestrator.actions.journal import FileJournal, Journal, SharedJournal
+from orchestrator.actions.membership import connect, membership, pair
 from orchestrator.actions.presence import Presence
 from orchestrator.actions.secrets import Secrets
 from orchestrator.actions.views import dump, review_view
@@ -23,15 +25,17 @@ from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import Dismissed, Event, Reviewed, StepFailed, Verified
 from orchestrator.domain.tasks import Task
+from orchestrator.harnesses.installed import with_detected_agents
 from orchestrator.sandbox.backend import Sandbox, Unconfined
 from orchestrator.sandbox.bubblewrap import Bubblewrap
 from orchestrator.store.store import Store
-from orchestrator.workspace.files import plant, write_atomically
+from orchestrator.workspace.files import is_locked, locked, plant, write_atomically
 from orchestrator.workspace.remotes import Remote
 from orchestrator.workspace.repository import Repository
 from orchestrator.workspace.vault import Vault
 
 if TYPE_CHECKING:
+    from orchestrator.actions.fleet import Fleet
     from orchestrator.forges.base import Forge
 
 log = structlog.get_logger()
@@ -48,7 +52,8 @@ class Project:
     def acting_as(self, operator: str, once: str | None = None) -> Project:
         """The same project, with this name on all that is done through it. With `once`, only one thing is, ever."""
         other = copy.copy(self)
-        other.store, other.vault, other.operator, other._once = self.store, self.vault, operator, once
+        other.fleet, other.store, other.vault = self.fleet, self.store, self.vault
+        other.operator, other._once = operator, once
         return other
 
     @cached_property
@@ -57,9 +62,27 @@ class Project:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder.resolve()
 
+    @property
+    def own_store(self) -> Path:
+        return self.state / "store.sqlite"
+
+    @cached_property
+    def fleet(self) -> Fleet | None:
+        """Its settings are read once, so a change of them needs a restart."""
+        wanted = membership(self.root, self.state)
+        if wanted is None:
+            return None
+        if self.own_store.exists() and not Store(self.own_store).is_empty():
+            advice = f"`agent-flow store move` takes them there. To leave them behind, rename {self.own_store}."
+            raise SetupError("store_not_moved", f"store.url is set, but this clone has tasks of its own. {advice}")
+        from orchestrator.actions.fleet import Fleet
+
+        database = connect(wanted.url)
+        return Fleet(wanted.config, database, pair(wanted, database, self.repository, self.state))
+
     @cached_property
     def store(self) -> Store:
-        return Store(self.state / "store.sqlite")
+        return Store(self.fleet.database if self.fleet else self.own_store)
 
     @cached_property
     def vault(self) -> Vault:
@@ -76,10 +99,18 @@ class Project:
 
     @cached_property
     def daemon(self) -> Presence:
-        return Presence(self.state)
+        if self.fleet is None:
+            return Presence(self.state)
+        from orchestrator.actions.fleet import FleetPresence
+
+        return FleetPresence(self.state, self.fleet)
 
     def config(self) -> Config:
         return self.settings.current().config
+
+    def with_agents(self, config: Config) -> Config:
+        """With a harness for every role, from those of this machine or of the fleet."""
+        return with_detected_agents(config, self.root, self.fleet.harnesses() if self.fleet else ())
 
     @property
     def roles(self) -> Roles:
@@ -115,8 +146,24 @@ class Project:
         """Held by whichever process is running the task's steps."""
         return self.folder(task_id) / "driver.lock"
 
+    def exclusively(self, lock: Path, seconds: int) -> AbstractContextManager[object]:
+        """A lock in the state folder. In a fleet it binds every host, for `seconds` at most."""
+        return self.fleet.database.holding(str(lock.relative_to(self.state)), seconds) if self.fleet else locked(lock)
+
     def journal(self, task_id: int) -> Journal:
-        return Journal(self.folder(task_id) / "journal.jsonl")
+        if self.fleet:
+            return SharedJournal(self.fleet.logs, task_id)
+        return FileJournal(self.folder(task_id) / "journal.jsonl")
+
+    def is_driven(self, task_id: int) -> bool:
+        """Whether any process is running one of its steps."""
+        placed = self.fleet.placements.all().values() if self.fleet else ()
+        return any(p.task_id == task_id and not p.parked for p in placed) or is_locked(self.driver_lock(task_id))
+
+    def fetch(self, task: Task) -> None:
+        """In a fleet, another host may have made its commits."""
+        if self.fleet:
+            self.fleet.check_out(task)
 
     def advance(self, task_id: int, event: Event, *, attempt: int | None = None, once: str | None = None) -> Task:
         task = self.store.advance(task_id, event, attempt=attempt, once=once or self._once)
@@ -142,9 +189,9 @@ class Project:
         return self.root / ".agent-flow" / "artifacts" / f"task-{task_id}"
 
     def restore_artifacts(self, task_id: int) -> None:
-        """The copies are ignored files, which `git clean -x` removes."""
+        """The copies are ignored files, which `git clean -x` removes. In a fleet, another host may have newer ones."""
         for name in self.store.artifact_names(task_id):
-            if not (self.artifacts(task_id) / name).exists():
+            if self.fleet or not (self.artifacts(task_id) / name).exists():
                 self._copy_out(task_id, name, self.store.artifact(task_id, name) or b"")
 
     def own_folder(self) -> Path:

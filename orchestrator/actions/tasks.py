@@ -22,13 +22,21 @@ def approve(project: Project, task_id: int, head: str | None = None) -> Task:
     """Approve the commit named, or else the one that the task is at."""
     if project.daemon.find() is None:
         project.config()
-    current = project.store.task(task_id).head
+    current = _with_no_stray_commits(project, task_id).head
     named = current if head is None or _names(head, current) else head
     return project.advance(task_id, events.Approved(actor=project.operator, head=named))
 
 
 def rework(project: Project, task_id: int, message: str) -> Task:
+    _with_no_stray_commits(project, task_id)
     return project.advance(task_id, events.Reworked(actor=project.operator, message=checked_message(message)))
+
+
+def _with_no_stray_commits(project: Project, task_id: int) -> Task:
+    task = project.store.task(task_id)
+    if project.fleet:
+        project.fleet.refuse_commits_by_hand(task)
+    return task
 
 
 def resolve(
@@ -92,6 +100,7 @@ def cancel(project: Project, task_id: int) -> Task:
 def diff(project: Project, task: Task) -> bytes:
     if task.change is None:
         raise Refused("no_change", f"Task {task.id} has no change yet: it is {task.status}.")
+    project.fetch(task)
     return diffs.patch(project.vault, task.change.base, task.change.head)
 
 

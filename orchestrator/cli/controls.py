@@ -1,20 +1,22 @@
 """What the operator's commands work through: the repository here, or with `--remote` a daemon elsewhere."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Concatenate, ParamSpec, Protocol
 
 from orchestrator.actions import pausing, queueing, standing, tasks
 from orchestrator.actions.figures import Figures, figures
 from orchestrator.actions.journal import Entry
+from orchestrator.actions.outputs import copy_outputs
 from orchestrator.actions.overview import Overview, overview
 from orchestrator.actions.project import Project
 from orchestrator.actions.views import Json
 from orchestrator.cli.common import drive
+from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.runs import Pause
 from orchestrator.domain.tasks import Task
 from orchestrator.store.audit import Audit
 from orchestrator.store.waits import Waiting
-from orchestrator.workspace.files import is_locked
 
 P = ParamSpec("P")
 
@@ -90,7 +92,7 @@ class Local:
 
     def logs(self, task_id: int, follow: bool) -> Iterator[Entry]:
         def going_on() -> bool:
-            return self.task(task_id).has_work or is_locked(self.project.driver_lock(task_id))
+            return self.task(task_id).has_work or self.project.is_driven(task_id)
 
         journal = self.project.journal(self.task(task_id).id)
         return journal.follow(going_on) if follow else journal.unread()
@@ -118,8 +120,12 @@ class Local:
 
     def artifacts(self, task_id: int) -> str:
         self.project.restore_artifacts(task_id)
+        with suppress(ForgeUnavailable, ForgeRefused):  # It can be shown without its branch.
+            self.project.fetch(self.task(task_id))
         return str(self.project.artifacts(task_id))
 
     def raw_output(self, task_id: int) -> str | None:
         folder = self.project.folder(task_id) / "steps"
+        if self.project.fleet:
+            folder = copy_outputs(self.project, self.project.fleet, task_id)
         return str(folder) if folder.exists() else None

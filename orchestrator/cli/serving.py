@@ -7,16 +7,20 @@ import typer
 
 from orchestrator.cli.common import Json, Url, here, reach
 from orchestrator.cli.output import configure_logging, print_json, say
+from orchestrator.domain.errors import SetupError
 
 app = typer.Typer()
+store = typer.Typer(help="Where the tasks are kept.")
 _PANEL = "Serve"
+app.add_typer(store, name="store", rich_help_panel=_PANEL)
+UntilIdle = Annotated[bool, typer.Option("--until-idle", help="Exit once nothing runs or can start.")]
 Harness = Annotated[str | None, typer.Argument(help="Only this harness.", show_default=False)]
 
 
 @app.command(rich_help_panel=_PANEL)
 def serve(
     context: typer.Context,
-    until_idle: Annotated[bool, typer.Option("--until-idle", help="Exit once nothing runs or can start.")] = False,
+    until_idle: UntilIdle = False,
     as_json: Json = False,
 ) -> None:
     """Work through the queue, host the console, and keep going."""
@@ -33,6 +37,36 @@ def serve(
     Daemon(project, until_idle=until_idle, console=None if until_idle else Host(project, announce)).serve()
     if as_json:
         print_json(overview(project).as_json())
+
+
+@app.command(rich_help_panel=_PANEL)
+def worker(context: typer.Context, until_idle: UntilIdle = False, as_json: Json = False) -> None:
+    """Join the fleet of store.url, and work on its tasks from this clone."""
+    from orchestrator.actions.overview import overview
+    from orchestrator.supervisor.daemon import Daemon
+
+    configure_logging("debug" if context.find_root().params["verbose"] else "info")
+    project = here()
+    project.config()
+    if project.fleet is None:
+        raise SetupError("no_fleet", "A worker needs store.url, a PostgreSQL database. On one machine, use `serve`.")
+    Daemon(project, until_idle=until_idle, is_worker=True).serve()
+    if as_json:
+        print_json(overview(project).as_json())
+
+
+@store.command()
+def move(as_json: Json = False) -> None:
+    """Move this clone's SQLite store, whole, into the empty PostgreSQL database of store.url."""
+    from orchestrator.actions.moving import move_store
+
+    moved = move_store(here())
+    if as_json:
+        print_json(asdict(moved))
+    else:
+        say(
+            f"Moved {moved.tasks} tasks and {moved.events} events to {moved.store}. The old store is at {moved.backup}."
+        )
 
 
 @app.command(rich_help_panel=_PANEL)

@@ -15,6 +15,7 @@ from orchestrator.console.timeline import Moment, timeline
 from orchestrator.core.policy import needs_a_person
 from orchestrator.domain.attention import Need, need
 from orchestrator.domain.changes import GateResult
+from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.reports import CriterionAnswer
 from orchestrator.domain.tasks import Criterion, Task
@@ -157,11 +158,12 @@ class Dossier:
         look = self.last_look if self.only_new else None
         old = look.head if look else change.base
         try:
+            self.project.fetch(self.task)
             files = diffs.between(vault, old, change.head)
             if look and look.base != change.base:  # Leave out the files that only the base has changed.
                 own = {file.path for file in change.classification.files}
                 own |= {file.path for file in diffs.between(vault, look.base, look.head)}
                 files = tuple(file for file in files if file.path in own)
-        except GitError:
+        except (GitError, ForgeUnavailable, ForgeRefused):
             return None
         return Annotated.of(old, change.head, files, self._standing)

@@ -18,7 +18,6 @@ from orchestrator.liaison.access import forge_of
 from orchestrator.sandbox.runner.masking import MASK
 from orchestrator.workspace import diffs
 from orchestrator.workspace.anchors import shown_lines
-from orchestrator.workspace.files import locked
 
 Posted = dict[tuple[int, str], object]
 """What each post is known to say, which saves asking."""
@@ -26,7 +25,7 @@ Posted = dict[tuple[int, str], object]
 
 def report(project: Project, task_id: int, posted: Posted) -> None:
     # Under a lock, and from the task as it is now, or an older state could overwrite a newer one.
-    with locked(project.folder(task_id) / "forge.lock"):
+    with project.exclusively(project.folder(task_id) / "forge.lock", seconds=60):
         task = project.store.task(task_id)
         forge, mask = forge_of(project, task), project.secrets().mask
         comments = cache(forge.comments)

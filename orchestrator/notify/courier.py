@@ -1,6 +1,7 @@
 """Empties the outbox. A notice is sent at least once, and tried again for about a day."""
 
 import time
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 import anyio
@@ -20,8 +21,9 @@ _LONGEST_SLEEP_SECONDS = 60
 
 
 class Courier:
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    def __init__(self, project: Project, on_duty: Callable[[], bool] = lambda: True) -> None:
+        """In a fleet, only the leader is `on_duty`."""
+        self.project, self.on_duty = project, on_duty
         self._woken = anyio.Event()
         self._finishing = self._stopped = False
         self._sending: anyio.CancelScope | None = None
@@ -50,7 +52,7 @@ class Courier:
             self._woken, last = anyio.Event(), self._finishing
             self._next_look = time.time() + _LONGEST_SLEEP_SECONDS
             try:
-                due = await to_thread.run_sync(self._due)
+                due = await to_thread.run_sync(self._due) if self.on_duty() else []
                 async with anyio.create_task_group() as group:
                     self._sending = group.cancel_scope
                     for target, delivery in () if self._stopped else due:

@@ -25,6 +25,7 @@ class Bench(Project):
     def __init__(self, project: Project, root: Path) -> None:
         super().__init__(project.repository.root)
         self.store, self.vault = project.store, project.vault
+        self.fleet = None  # A review is recorded in a fleet's store, but it runs where its commits are.
         self.root, self.settings = root, LiveSettings(root)
         self._seated: Config | None = None
         self._forge: ForgeConfig | None = None

@@ -13,7 +13,6 @@ from orchestrator.domain.model import Model
 from orchestrator.harnesses.credentials import subscription
 from orchestrator.steps.context import Context, Postponed, StepFailure
 from orchestrator.steps.launching import Agent
-from orchestrator.workspace.files import locked
 
 
 class Admission(Model):
@@ -39,7 +38,7 @@ def admit(context: Context, agent: Agent, key: str, locks: ExitStack) -> tuple[A
             held.append(locks.enter_context(context.holding(_turn_lock(context, plan.login.file))))
         context.check_stop()
         # Under a lock, or two runs could each take the last of an allowance.
-        with locked(project.state / "admission.lock"):
+        with project.exclusively(project.state / "admission.lock", seconds=15):
             if _choice(context, agent) == wanted:
                 project.store.meter.begin(context.task.id, key, name)
                 # If it is paused, this run is the one trial. The others wait to hear how it went.
@@ -61,6 +60,6 @@ def _choice(context: Context, agent: Agent) -> AgentConfig:
     if overspent := outlook.overspent(context.task):
         raise StepFailure.of("budget", overspent)
     choice = outlook.choose(agent.config)
-    if isinstance(choice, Wait):
+    if isinstance(choice, Wait) or context.only_harness not in (None, choice.harness):
         raise Postponed(agent.config)
     return choice

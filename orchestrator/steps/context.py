@@ -22,7 +22,6 @@ from orchestrator.domain.events import HostRefused
 from orchestrator.domain.runs import Failure, FailureKind, Refusal
 from orchestrator.domain.steps import Merge, Step
 from orchestrator.domain.tasks import Task
-from orchestrator.harnesses.installed import with_detected_agents
 from orchestrator.sandbox.backend import Places, Sandbox
 from orchestrator.sandbox.runs import Result, Run
 from orchestrator.workspace.checkouts import Checkout
@@ -67,6 +66,10 @@ class Context:
     """With `stop`: leave the program running."""
     was_refused: bool = False
     """Whether a provider has just turned its agent away."""
+    moves: int = 0
+    """In a fleet: how often the step has gone to another host, which began it again."""
+    only_harness: str | None = None
+    """In a fleet: the one that the step was sent here for. To use another, it must be sent again."""
 
     def outlook(self) -> Outlook:
         return Outlook(self.project, unattended=self.unattended)
@@ -74,6 +77,17 @@ class Context:
     def check_stop(self) -> None:
         if self.stop.is_set():
             raise Detached if self.detach else Interrupted
+
+    def make_sure(self) -> None:
+        """Before anything that cannot be taken back. Raises Stale if another host has taken the step over."""
+        if self.project.fleet:
+            with self.project.store.database.writing():
+                pass
+
+    @property
+    def label(self) -> str:
+        """The step's key, and a different one on each host that it has been to."""
+        return f"{self.step.key}/move-{self.moves}" if self.moves else self.step.key
 
     @contextmanager
     def holding(self, *locks: Path) -> Iterator[int]:
@@ -100,9 +114,13 @@ class Context:
     def config(self) -> Config:
         def current() -> Config:
             config = self.project.config()
-            return config if isinstance(self.step.work, Merge) else with_detected_agents(config, self.project.root)
+            return config if isinstance(self.step.work, Merge) else self.project.with_agents(config)
 
-        return self.project.store.frozen_config(self.task, current)
+        frozen = self.project.store.frozen_config(self.task, current)
+        if self.project.fleet is None:
+            return frozen
+        own = self.project.config()  # These name paths, and another host may have frozen them.
+        return frozen.but(harnesses=own.harnesses, sandbox=own.sandbox)
 
     @cached_property
     def confinement(self) -> Confinement:

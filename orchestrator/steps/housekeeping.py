@@ -41,6 +41,8 @@ def collect_garbage(project: Project, retention: Retention) -> Collected:
     for records in project.state.glob("base-gates/*"):
         if now - records.stat().st_mtime > max(retention.logs, _DAY_SECONDS):
             remove(records)
+    if project.fleet:
+        collected.logs = sorted({*collected.logs, *project.fleet.logs.expire(now - retention.logs)})
     downloads(project).expire(retention.logs if retention.checkouts else 0)
     return collected
 

@@ -27,7 +27,7 @@ def merge(context: Context, approval: Approval) -> Merged | MergeBounced:
     if context.config.merge.policy == "never":
         return _leave_on_branch(context, approval)
     with context.holding(context.project.state / "merge.lock") as lock, inheriting(lock):
-        _recover(context.project)
+        finish_landing(context.project)
         return _merge(context, approval)
 
 
@@ -42,7 +42,7 @@ def _leave_on_branch(context: Context, approval: Approval) -> Merged:
     return Merged(step=context.step.key, commit=None)
 
 
-def _recover(project: Project) -> None:
+def finish_landing(project: Project) -> None:
     """If the last merge of any task was cut in half, finish it."""
     marker = project.state / "landing.json"
     if marker.exists():
@@ -109,10 +109,14 @@ def _merge_onto(context: Context, refs: TaskRefs, approval: Approval, onto: str)
     if not isinstance(commit := rehearse(context, approval, onto), str):
         return commit
     repository.set_ref(refs.landing, commit)
+    land_recoverably(project, task.base_branch, onto, commit)
+    return Merged(step=step, commit=commit)
+
+
+def land_recoverably(project: Project, branch: str, old: str, new: str) -> None:
     marker = project.state / "landing.json"
-    write_atomically(marker, json.dumps([task.base_branch, onto, commit]))
+    write_atomically(marker, json.dumps([branch, old, new]))
     try:
-        land(repository, task.base_branch, onto, commit)
+        land(project.repository, branch, old, new)
     finally:
         marker.unlink()
-    return Merged(step=step, commit=commit)

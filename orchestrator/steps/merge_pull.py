@@ -88,6 +88,7 @@ def _merge(context: Context, approval: Approval, tree: str | None) -> Merged:
     task, project = context.task, context.project
     forge, number = project.forge(), task.proposal.number
     message = context.secrets.mask(commit_message(task, approval))
+    context.make_sure()
     try:
         forge.merge(number, approval.head, context.config.merge.method, message)
     except ForgeRefused:

@@ -30,6 +30,7 @@ def publish(context: Context) -> Published | Overtaken:
         raise StepFailure.of("environment", f"the forge has a branch {task.branch} that is not this task's. {advice}")
     if theirs != head:
         context.check_stop()
+        context.make_sure()
         remote.push(head, task.branch)
 
     draft = task.frozen.classification.risk_level == "critical"
@@ -63,6 +64,7 @@ def _open(context: Context, body: str, draft: bool) -> Pull:
     title, tries = context.secrets.mask(safe_in_commit(task.brief.title)), 0
     while True:
         context.check_stop()
+        context.make_sure()
         try:
             return forge.open_pull(task.branch, task.base_branch, title, body, draft=draft)
         except ForgeRefused as error:

@@ -26,7 +26,9 @@ class Footing:
 
 
 def base_tip(project: Project, task: Task) -> str:
-    return project.remote().tip(task.base_branch) if task.source else project.repository.tip(task.base_branch)
+    if task.source:
+        return project.remote().tip(task.base_branch)
+    return (project.fleet.hub if project.fleet else project.repository).tip(task.base_branch)
 
 
 def with_their_commits(project: Project, task: Task, ours: str) -> Footing:

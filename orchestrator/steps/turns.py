@@ -31,7 +31,7 @@ class Turn:
     def __init__(self, context: Context, agent: Agent, attempt: int, locks: ExitStack) -> None:
         self.context, self.agent, self.attempt = context, agent, attempt
         self.run = Run(context.folder / f"agent-{attempt}")
-        self._key = f"{context.step.key}/{attempt}"
+        self._key = f"{context.label}/{attempt}"
         self._shown = 0
         self._over_budget = False
         record = self.run.folder / "admission.json"

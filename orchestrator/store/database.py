@@ -1,63 +1,97 @@
-"""Opens the SQLite file, and brings its schema up to date."""
+"""Transactions, the same on SQLite and PostgreSQL: any number may read, and one writes at a time."""
 
-import shutil
-import sqlite3
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect, text
-from sqlalchemy.exc import DatabaseError, IntegrityError
+from sqlalchemy import Connection, Engine, inspect, text
+from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from orchestrator.domain.errors import SetupError, disk_full
-from orchestrator.store.tables import REVISION
-from orchestrator.workspace.files import locked
+from orchestrator.domain.errors import SetupError
+from orchestrator.store.tables import REVISION, metadata
 
-_NEXT_TO_NOTHING = 1024 * 1024
+Fence = Callable[[Connection], None]
+_FENCE: ContextVar[Fence | None] = ContextVar("fence", default=None)
 
 
 class StoreError(SetupError):
     """The store cannot be read or written, so nothing can be recorded."""
 
 
-class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)), connect_args={"timeout": 60}, max_overflow=-1
-        )
-        event.listen(self._engine, "connect", _configure)
-        # SQLite does not wait its turn while a new file is being switched to WAL.
-        with locked(path.with_suffix(".lock")), self.reading() as connection:
-            current = _revision(connection) == REVISION
-        if not current:
-            with self.writing() as connection:
-                self._migrate(connection)
+@contextmanager
+def fenced(fence: Fence | None) -> Iterator[None]:
+    """Inside, every write begins with this check, which raises if the writer has lost its right to."""
+    token = _FENCE.set(fence)
+    try:
+        yield
+    finally:
+        _FENCE.reset(token)
+
+
+class Database(ABC):
+    name: str
+    """For messages. It holds no password."""
+    _engine: Engine
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self._transaction("BEGIN") as connection:
+        with self._transaction() as connection:
+            self._begin_reading(connection)
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """Takes the write lock at once, so what it reads cannot change before it commits."""
-        with self._transaction("BEGIN IMMEDIATE") as connection:
+        with self._transaction() as connection:
+            self._begin_writing(connection)
+            if fence := _FENCE.get():
+                fence(connection)
             yield connection
 
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @abstractmethod
+    def _begin_reading(self, connection: Connection) -> None: ...
+
+    @abstractmethod
+    def _begin_writing(self, connection: Connection) -> None: ...
+
+    def _trouble(self, error: DBAPIError) -> StoreError:
+        reason = " ".join(str(error.orig).split()).rstrip(".")
+        return StoreError("store_failed", f"The store {self.name} cannot be used: {reason}.")
+
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def _transaction(self) -> Iterator[Connection]:
         try:
             with self._engine.begin() as connection:
-                connection.exec_driver_sql(begin)
                 yield connection
         except IntegrityError:
             raise
-        except DatabaseError as error:
-            # SQLite often reports a full disk as a mere I/O error.
-            if shutil.disk_usage(self.path.parent).free < _NEXT_TO_NOTHING:
-                raise StoreError("disk_full", disk_full(self.path.parent)) from None
-            raise StoreError("store_failed", f"The store {self.path} cannot be used: {error.orig}.") from None
+        except DBAPIError as error:
+            raise self._trouble(error) from None
+
+    def _is_current(self) -> bool:
+        with self.reading() as connection:
+            return _revision(connection) == REVISION
+
+    def _upgrade(self) -> None:
+        with self.writing() as connection:
+            revision = _revision(connection)
+            if revision is None:
+                self._create(connection)
+            elif revision != REVISION:
+                self._migrate(connection)
+
+    def _create(self, connection: Connection) -> None:
+        if taken := sorted(metadata.tables.keys() & inspect(connection).get_table_names()):
+            problem = f"The store {self.name} has a table {taken[0]} that is not agent-flow's. Give it an empty one."
+            raise StoreError("store_failed", problem)
+        metadata.create_all(connection, checkfirst=False)
+        connection.execute(text("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"))
+        connection.execute(text("INSERT INTO alembic_version VALUES (:revision)"), {"revision": REVISION})
 
     def _migrate(self, connection: Connection) -> None:
         # Importing Alembic takes half a second, so it waits until the schema is behind.
@@ -70,19 +104,8 @@ class Database:
         try:
             command.upgrade(config, "head")
         except CommandError:
-            problem = f"The store {self.path} was written by a newer agent-flow. Upgrade to open it."
+            problem = f"The store {self.name} was written by a newer agent-flow. Upgrade to open it."
             raise StoreError("store_too_new", problem) from None
-
-    def close(self) -> None:
-        self._engine.dispose()
-
-
-def _configure(connection: sqlite3.Connection, record: object) -> None:
-    connection.isolation_level = None
-    connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA foreign_keys = ON")
-    # In KiB. Each connection would otherwise grow to 2 MiB with the store, of pages that the system caches anyway.
-    connection.execute("PRAGMA cache_size = -256")
 
 
 def _revision(connection: Connection) -> str | None:

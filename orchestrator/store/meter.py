@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from orchestrator.domain.runs import Usage
 from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of, subject
-from orchestrator.store.tables import runs
+from orchestrator.store.tables import events, runs
 
 _RECENT_RUNS = 20
 
@@ -47,6 +47,17 @@ class Meter:
             connection.execute(
                 runs.update().where(rows_of(runs, task_id, key=key)).values(counted_at=time.time(), **values)
             )
+
+    def unaccounted(self, task_id: int, step: str) -> dict[str, tuple[str, Usage]]:
+        """The step's runs that have begun and have no event, each with its harness and what it was seen to use."""
+        recorded = select(events.c.once).where(rows_of(events, task_id), events.c.once.is_not(None))
+        of_step = runs.c.key.startswith(f"{step}/", autoescape=True)
+        query = select(runs).where(rows_of(runs, task_id), of_step, runs.c.key.not_in(recorded))
+        with self.database.reading() as connection:
+            return {
+                run.key: (run.harness, Usage(input_tokens=run.tokens, known_cost_usd=run.cost_usd, unpriced_runs=1))
+                for run in connection.execute(query)
+            }
 
     def of_task(self, task_id: int) -> Usage:
         return self._total(rows_of(runs, task_id))

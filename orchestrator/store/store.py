@@ -21,14 +21,15 @@ from orchestrator.store.meter import Meter
 from orchestrator.store.outbox import Outbox
 from orchestrator.store.pauses import Pauses
 from orchestrator.store.reviews import Reviews
+from orchestrator.store.sqlite import SQLite
 from orchestrator.store.standing import StandingRules
 from orchestrator.store.tables import artifacts, configs, events, steps, subjects
 from orchestrator.store.tokens import Tokens
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
-        self.database = Database(path)
+    def __init__(self, path: Path | Database) -> None:
+        self.database = SQLite(path) if isinstance(path, Path) else path
         self.meter = Meter(self.database)
         self.pauses = Pauses(self.database)
         self.listing = Listing(self.database)
@@ -78,6 +79,10 @@ class Store:
             _save(connection, task, audit.append(connection, subject(task_id), last, event, once))
             waits.note(connection, before, task, event, last.number + 1)
         return task
+
+    def is_empty(self) -> bool:
+        with self.database.reading() as connection:
+            return connection.scalar(select(subjects.c.key).limit(1)) is None
 
     def recorded_once(self, task_id: int) -> set[str]:
         query = select(events.c.once).where(rows_of(events, task_id), events.c.once.is_not(None))

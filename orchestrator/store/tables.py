@@ -15,7 +15,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 metadata = MetaData()
 
 
@@ -152,4 +152,59 @@ tokens = Table(
     Column("kind", Text, nullable=False),
     Column("created_at", Float, nullable=False),
     Column("expires_at", Float),
+)
+
+# The rest are empty on one machine.
+
+fleet = Table(
+    "fleet",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("leader", Text),
+    Column("led_at", Float, nullable=False),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("site", Text, primary_key=True),
+    Column("session", Text, nullable=False),
+    Column("card", Text, nullable=False),
+    Column("seen_at", Float, nullable=False),
+)
+
+placements = Table(
+    "placements",
+    metadata,
+    _subject(),
+    Column("key", Text, primary_key=True),
+    Column("site", Text, nullable=False),
+    Column("moves", Integer, nullable=False),
+    Column("harness", Text),
+    Column("parked", Text),
+    Column("seen_at", Float, nullable=False),
+)
+
+desks = Table(
+    "desks",
+    metadata,
+    _subject(),
+    Column("site", Text, nullable=False),
+    Column("packed", Text),
+)
+
+journal = Table(
+    "journal",
+    metadata,
+    _subject(),
+    Column("number", Integer, primary_key=True),
+    Column("entry", Text, nullable=False),
+)
+
+outputs = Table(
+    "outputs",
+    metadata,
+    _subject(),
+    Column("name", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
 )

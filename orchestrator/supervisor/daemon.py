@@ -1,4 +1,4 @@
-"""`serve`: every task, for as long as it takes."""
+"""`serve` and `worker`: every task, for as long as it takes."""
 
 import os
 import signal
@@ -41,29 +41,49 @@ class Console(Protocol):
 
 class Daemon:
     def __init__(
-        self, project: Project, *, until_idle: bool = False, console: Console | None = None, leaves_agents: bool = True
+        self,
+        project: Project,
+        *,
+        until_idle: bool = False,
+        console: Console | None = None,
+        leaves_agents: bool = True,
+        is_worker: bool = False,
     ) -> None:
-        """Without `leaves_agents`, no daemon will follow this one, so every signal stops the agents too."""
+        """Without `leaves_agents`, no daemon will follow this one, so every signal stops the agents too.
+
+        A worker's clone is nobody's working copy, and no webhook is sent to it.
+        """
         self.project, self.until_idle, self.console = project, until_idle, console
-        self.leaves_agents = leaves_agents
-        self.courier, self.watcher = Courier(project), Watcher(project)
-        self.dispatcher = Dispatcher(
-            Scheduler(project),
-            longest_sleep=_LONGEST_SLEEP_SECONDS,
-            after_fault=None if until_idle else _AFTER_FAULT_SECONDS,
-        )
+        self.leaves_agents, self.is_worker = leaves_agents, is_worker
+        self.dispatcher = self._dispatcher()
+        self.courier, self.watcher = Courier(project, self.dispatcher.leads), Watcher(project, self.dispatcher.leads)
         self._collected_at = 0.0
         self._disk_is_low = False
 
+    def _dispatcher(self) -> Dispatcher:
+        project, after_fault = self.project, None if self.until_idle else _AFTER_FAULT_SECONDS
+        if project.fleet is None:
+            return Dispatcher(Scheduler(project), longest_sleep=_LONGEST_SLEEP_SECONDS, after_fault=after_fault)
+        from orchestrator.supervisor.fleet.dispatcher import FleetDispatcher
+
+        return FleetDispatcher(
+            project,
+            project.fleet,
+            follows_base=self.is_worker,
+            on_hurry=lambda: self.watcher.hurry(),
+            is_patient=not self.until_idle,
+        )
+
     def serve(self) -> None:
         with self.project.daemon.occupy(self.console.open if self.console else lambda: None) as bell:
-            doctor.require_ready(self.project)
-            self.project.settings.vet = partial(doctor.require_ready, self.project)
+            ready = partial(doctor.require_ready_to_join if self.project.fleet else doctor.require_ready, self.project)
+            ready(self.project.config())
+            self.project.settings.vet = ready
             for gap in doctor.unpriced(self.project, self.project.config()):
                 log.warning("the budget has a gap", gap=gap)
             retry_logins(self.project)
             with ExitStack() as stack:
-                if not self.until_idle:
+                if not (self.until_idle or self.is_worker):
                     self.watcher.listen_for_webhooks(stack)
                 run_with_signals(partial(self._main, bell), self._on_signal)
         log.info("stopped")
@@ -130,11 +150,11 @@ class Daemon:
         project, outlook = self.project, Outlook(self.project)
         from_thread.run_sync(self.courier.wake)
         if self.until_idle:  # In step with the dispatcher, which so knows when there is nothing left.
-            self.watcher.poller.look()
+            self.watcher.look_now()
         else:
             from_thread.run_sync(self.watcher.wake)
         self._free_space(outlook)
-        if card := project.daemon.find():
+        if card := project.daemon.here():
             now = card.but(base=outlook.config.base, config_problem=project.settings.problem)
             now = now.but(has_forge=outlook.config.forge is not None, forge_problem=self.watcher.poller.problem)
             if now != card:

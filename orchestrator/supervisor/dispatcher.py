@@ -3,7 +3,7 @@
 import math
 import signal
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
 import anyio
@@ -13,7 +13,6 @@ from anyio.abc import TaskGroup, TaskStatus
 
 from orchestrator.domain.errors import FlowError
 from orchestrator.steps.context import Context, Postponed
-from orchestrator.supervisor.jobs import run_step
 from orchestrator.supervisor.scheduler import Scheduler
 from orchestrator.supervisor.waiting import Key
 
@@ -33,6 +32,10 @@ class Dispatcher:
         self._stopped = anyio.Event()
         self._threads = anyio.CapacityLimiter(math.inf)
 
+    def leads(self) -> bool:
+        """Whether it falls to this process to poll the forge and to send notifications."""
+        return True
+
     def wake(self) -> None:
         self._woken.set()
 
@@ -50,16 +53,22 @@ class Dispatcher:
                 while not self.stopping:
                     self._woken = anyio.Event()
                     due = await self._look(group, tend)
-                    if not self.scheduler.running and due is None and finished():
+                    if self._is_idle() and due is None and finished():
                         break
                     moments = filter(None, (due, self.scheduler.next_look, time.time() + self.longest_sleep))
                     with anyio.move_on_after(min(moments) - time.time()):
                         await self._woken.wait()
             finally:
-                for context in self.scheduler.running.values():
+                for context in self._at_work():
                     context.detach = self._detach
                     context.stop.set()
         self.scheduler.release(keep=set())
+
+    def _is_idle(self) -> bool:
+        return not self.scheduler.running
+
+    def _at_work(self) -> Iterable[Context]:
+        return self.scheduler.running.values()
 
     async def _look(self, group: TaskGroup, tend: Callable[[], float | None]) -> float | None:
         while self._ended:
@@ -81,7 +90,7 @@ class Dispatcher:
     async def _run(self, context: Context) -> None:
         postponed = None
         try:
-            postponed = await to_thread.run_sync(run_step, context, limiter=self._threads)
+            postponed = await to_thread.run_sync(self.scheduler.run, context, limiter=self._threads)
         except (FlowError, OSError) as error:
             await self._survive(error)
         self._ended.append((context, postponed))

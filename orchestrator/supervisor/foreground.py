@@ -11,7 +11,6 @@ from orchestrator.domain.tasks import Task
 from orchestrator.liaison.poller import Poller
 from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
 from orchestrator.supervisor.scheduler import PATIENCE_SECONDS, Scheduler
-from orchestrator.workspace.files import is_locked
 
 _LOOK_AGAIN_SECONDS = 0.2
 _LOOKS_TO_BE_SURE = 5
@@ -32,8 +31,10 @@ class Attendant:
         """Until the task is closed, needs a person, or has to wait for something else."""
         self.project.store.task(self.task_id)
         self.journal.skip_to_end()
-        if not self._follow():
+        while not self._follow():
             self._drive()
+            if not (self.project.fleet and self.project.daemon.find()):  # A worker that joins takes it from us.
+                break
         self._relay()
         return self.project.store.task(self.task_id)
 
@@ -52,7 +53,7 @@ class Attendant:
                 self._relay()
                 task = self.project.store.task(self.task_id)
                 going = (self.paid and task.phase in ("queued", "ci")) or any(map(self._wanted, task.pending))
-                if not going and not is_locked(self.project.driver_lock(self.task_id)):
+                if not going and not self.project.is_driven(self.task_id):
                     return True
                 cut_off = daemon.forge_problem and task.source and (task.phase == "ci" or task.is_closed)
                 quiet = quiet + 1 if task.delay or cut_off or not going else 0
@@ -64,8 +65,15 @@ class Attendant:
             raise Stopped("interrupted", f"The daemon goes on with task {self.task_id}; {stop}.") from None
         return False
 
+    def _scheduler(self) -> Scheduler:
+        if self.project.fleet is None:
+            return Scheduler(self.project, self.task_id, self._wanted)
+        from orchestrator.supervisor.fleet.guest import Guest
+
+        return Guest(self.project, self.project.fleet, self.task_id, self._wanted)
+
     def _drive(self) -> None:
-        scheduler = Scheduler(self.project, self.task_id, self._wanted)
+        scheduler = self._scheduler()
         dispatcher = Dispatcher(scheduler, longest_sleep=_LOOK_AGAIN_SECONDS)
         if self.paid and not self._claim(scheduler):
             advice = f"`agent-flow logs {self.task_id} -f` follows it."

@@ -1,6 +1,7 @@
 """The `run` job: do one step's slow work, and record how it ended."""
 
 import traceback
+from collections.abc import Callable
 
 import structlog
 
@@ -16,6 +17,7 @@ from orchestrator.steps.hand_over import hand_over
 from orchestrator.steps.implement import implement
 from orchestrator.steps.merge import merge, veto
 from orchestrator.steps.merge_pull import merge_pull
+from orchestrator.steps.merge_shared import merge_shared
 from orchestrator.steps.plan import plan
 from orchestrator.steps.publish import publish
 from orchestrator.steps.review import review
@@ -29,13 +31,13 @@ from orchestrator.workspace.git import inheriting
 log = structlog.get_logger()
 
 
-def run_step(context: Context) -> Postponed | None:
+def run_step(context: Context, work: Callable[[Context], StepEnded] | None = None) -> Postponed | None:
     project, task, step = context.project, context.task, context.step
     try:
         with context.holding(context.folder / "step.lock") as lock, inheriting(lock):
             attempt = project.store.claim(task.id, step.key)
             log.debug("step begins", task=task.id, step=step.key, attempt=attempt)
-            event = _attempt(context)
+            event = _attempt(context, work or do_work)
             after = project.advance(task.id, event, attempt=attempt)
     except (Interrupted, Detached, Stale) as reason:
         log.debug("step left off", task=task.id, step=step.key, reason=type(reason).__name__)
@@ -55,9 +57,9 @@ def run_step(context: Context) -> Postponed | None:
     return None
 
 
-def _attempt(context: Context) -> StepEnded:
+def _attempt(context: Context, work: Callable[[Context], StepEnded]) -> StepEnded:
     try:
-        return _work(context)
+        return work(context)
     except StepFailure as error:
         failure = error.failure
     except (Interrupted, Detached, Postponed, Stale, StoreError):
@@ -78,7 +80,7 @@ def _attempt(context: Context) -> StepEnded:
     return StepFailed(step=context.step.key, failure=failure)
 
 
-def _work(context: Context) -> StepEnded:
+def do_work(context: Context) -> StepEnded:
     match context.step.work:
         case steps.Implement() as work:
             return implement(context, work)
@@ -98,8 +100,11 @@ def _work(context: Context) -> StepEnded:
             return triage(context, work)
         case steps.Veto():
             return veto(context)
+        case steps.Merge(approval=approval) if context.task.source:
+            return merge_pull(context, approval)
         case steps.Merge(approval=approval):
-            return merge_pull(context, approval) if context.task.source else merge(context, approval)
+            fleet = context.project.fleet
+            return merge_shared(context, fleet.hub, approval) if fleet else merge(context, approval)
         case steps.HandOver():
             return hand_over(context)
         case steps.CleanUp():

@@ -10,9 +10,9 @@ from orchestrator.core.machine import Stale
 from orchestrator.domain.events import BaseMoved, Delayed, Started
 from orchestrator.domain.steps import CleanUp, HandOver, Merge, Probe, Step
 from orchestrator.domain.tasks import Delay, Task
-from orchestrator.harnesses.installed import with_detected_agents
 from orchestrator.steps.context import Context, Postponed
 from orchestrator.supervisor.bases import Bases
+from orchestrator.supervisor.jobs import run_step
 from orchestrator.supervisor.waiting import Key, WaitingRoom
 from orchestrator.workspace.files import locked
 
@@ -40,6 +40,10 @@ class Scheduler:
         self._locks: dict[int, ExitStack] = {}
         self._config: tuple[Config, Config] | None = None
 
+    def run(self, context: Context) -> Postponed | None:
+        """On a thread of its own."""
+        return run_step(context)
+
     def ended(self, context: Context, postponed: Postponed | None) -> None:
         del self.running[context.task.id, context.step.key]
         if postponed:
@@ -47,7 +51,7 @@ class Scheduler:
 
     def look(self) -> None:
         """Add to `running` the steps that should start."""
-        outlook = Outlook(self.project, unattended=self.only is None)
+        outlook = self._outlook()
         self.next_look, self.has_timers = None, False
         tasks = self._load()
         pending = {(task.id, step.key) for task in tasks for step in task.pending}
@@ -77,6 +81,9 @@ class Scheduler:
         for task_id in self._locks.keys() - keep:
             self._locks.pop(task_id).close()
 
+    def _outlook(self) -> Outlook:
+        return Outlook(self.project, unattended=self.only is None)
+
     def _load(self) -> list[Task]:
         known, store = self._tasks, self.project.store
         self._tasks = {
@@ -96,7 +103,7 @@ class Scheduler:
     def _consider(self, task: Task, outlook: Outlook) -> None:
         if task.phase == "queued":
             delay = unmet_dependencies(self.project, task) or self._noted(self._wait_to_begin(task, outlook))
-            if delay or not self._has_slot(task, outlook) or not self._claim(task, outlook):
+            if delay or not self._may_begin(task, outlook) or not self._claim(task, outlook):
                 self._record(task, delay, outlook)
                 return
             task = self.project.advance(task.id, Started(with_planner=outlook.config.planner is not None))
@@ -118,8 +125,11 @@ class Scheduler:
         self._record(task, next(iter(delays), None), outlook)
         for step in ready:
             if self._has_room(task, step, outlook) and self._claim(task, outlook):
-                self._waiting.steps.pop((task.id, step.key), None)
-                self.running[task.id, step.key] = Context(self.project, task, step, outlook.unattended)
+                self._start(task, step, outlook)
+
+    def _start(self, task: Task, step: Step, outlook: Outlook) -> None:
+        self._waiting.steps.pop((task.id, step.key), None)
+        self.running[task.id, step.key] = Context(self.project, task, step, outlook.unattended)
 
     def _wait_to_begin(self, task: Task, outlook: Outlook) -> Wait | None:
         if task.parts:
@@ -148,8 +158,11 @@ class Scheduler:
         if self._config is None or self._config[0] is not config:
             if self._config:
                 self._waiting.steps.clear()  # The new config may give their roles to other harnesses.
-            self._config = (config, with_detected_agents(config, self.project.root))
+            self._config = (config, self.project.with_agents(config))
         return self._config[1]
+
+    def _may_begin(self, task: Task, outlook: Outlook) -> bool:
+        return self._has_slot(task, outlook)
 
     def _has_slot(self, task: Task, outlook: Outlook) -> bool:
         busy = {context.task.id for context in self.running.values() if context.step.is_paid}

@@ -2,12 +2,14 @@
 
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import ExitStack
 
 import anyio
 import structlog
 from anyio import to_thread
 
+from orchestrator.actions.presence import HURRY
 from orchestrator.actions.project import Project
 from orchestrator.domain.errors import FlowError
 from orchestrator.liaison.poller import Poller
@@ -20,8 +22,9 @@ _AFTER_FAULT_SECONDS = 15
 
 
 class Watcher:
-    def __init__(self, project: Project) -> None:
-        self.project, self.poller = project, Poller(project)
+    def __init__(self, project: Project, on_duty: Callable[[], bool] = lambda: True) -> None:
+        """In a fleet, only the leader is `on_duty`."""
+        self.project, self.poller, self.on_duty = project, Poller(project), on_duty
         self._woken = anyio.Event()
         self._hurried, self._hurried_at = False, 0.0
 
@@ -33,12 +36,24 @@ class Watcher:
         if config and config.webhook_port:
             from orchestrator.supervisor.webhooks import receiving
 
-            stack.enter_context(receiving(config, self._hurry))
+            stack.enter_context(receiving(config, self._on_webhook))
 
-    def _hurry(self) -> None:
-        """From any thread."""
+    def hurry(self) -> None:
         self._hurried = True
-        self.project.daemon.wake()
+
+    def _on_webhook(self) -> None:
+        """From any thread."""
+        self.hurry()
+        if self.project.fleet:
+            self.project.fleet.ring(HURRY)
+        else:
+            self.project.daemon.wake()
+
+    def look_now(self, *, hurried: bool = False) -> None:
+        if self.on_duty():
+            self.poller.look(hurried=hurried)
+        else:  # What it knows of our posts would be out of date by its next turn.
+            self.poller = Poller(self.project)
 
     async def run(self) -> None:
         """Until it is cancelled. All that a look does can be repeated, so one that is under way is abandoned."""
@@ -56,7 +71,7 @@ class Watcher:
         if hurried := self._hurried and now >= self._hurried_at + _BETWEEN_HURRIES_SECONDS:
             self._hurried, self._hurried_at = False, now
         try:
-            self.poller.look(hurried=hurried)
+            self.look_now(hurried=hurried)
         except (FlowError, OSError) as error:
             log.error("cannot see to the forge for now; nothing is lost", error=str(error))
             return None

@@ -1,0 +1,48 @@
+"""The store of one machine: an SQLite file in WAL mode."""
+
+import shutil
+import sqlite3
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.exc import DBAPIError
+
+from orchestrator.domain.errors import disk_full
+from orchestrator.store.database import Database, StoreError
+from orchestrator.workspace.files import locked
+
+_NEXT_TO_NOTHING = 1024 * 1024
+
+
+class SQLite(Database):
+    def __init__(self, path: Path) -> None:
+        self.path, self.name = path, str(path)
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(path)), connect_args={"timeout": 60}, max_overflow=-1
+        )
+        event.listen(self._engine, "connect", _configure)
+        # SQLite does not wait its turn while a new file is being switched to WAL.
+        with locked(path.with_suffix(".lock")):
+            current = self._is_current()
+        if not current:
+            self._upgrade()
+
+    def _begin_reading(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
+    def _begin_writing(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def _trouble(self, error: DBAPIError) -> StoreError:
+        # SQLite often reports a full disk as a mere I/O error.
+        if shutil.disk_usage(self.path.parent).free < _NEXT_TO_NOTHING:
+            return StoreError("disk_full", disk_full(self.path.parent))
+        return super()._trouble(error)
+
+
+def _configure(connection: sqlite3.Connection, record: object) -> None:
+    connection.isolation_level = None
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA foreign_keys = ON")
+    # In KiB. Each connection would otherwise grow to 2 MiB with the store, of pages that the system caches anyway.
+    connection.execute("PRAGMA cache_size = -256")

@@ -1,0 +1,1 @@
+"""Several machines: one worker leads and places the steps, and Procrastinate delivers them."""

@@ -1,0 +1,24 @@
+"""Clears away what this host still has of work that has gone to another."""
+
+from contextlib import suppress
+
+from orchestrator.actions.fleet import Fleet
+from orchestrator.actions.project import Project
+from orchestrator.domain.errors import SetupError
+from orchestrator.steps.desk import Desk
+from orchestrator.supervisor.fleet.visits import abandon, give_up_the_desk
+from orchestrator.workspace.files import locked
+
+
+def sweep(project: Project, fleet: Fleet) -> None:
+    """Each lock keeps a step from arriving between the question and the deed."""
+    for scratch in project.state.glob("tasks/*/steps/*/scratch"):
+        folder = scratch.parent
+        with suppress(BlockingIOError), locked(folder / "step.lock", wait=False):
+            if (int(folder.parents[1].name), folder.name) not in fleet.placements.all(fleet.site):
+                abandon(folder)
+    for desk in project.state.glob("tasks/*/desk"):
+        number = int(desk.parent.name)
+        with suppress(BlockingIOError, SetupError), locked(project.driver_lock(number), wait=False):
+            if fleet.placements.desk(number)[0] != fleet.site:
+                give_up_the_desk(Desk(project, project.store.task(number)))
