@@ -28,8 +28,8 @@ def approve(project: Project, task_id: int, head: str | None = None) -> Task:
 
 
 def rework(project: Project, task_id: int, message: str) -> Task:
-    _with_no_stray_commits(project, task_id)
-    return project.advance(task_id, events.Reworked(actor=project.operator, message=checked_message(message)))
+    event = events.Reworked(actor=project.operator, message=checked_message(message))
+    return project.advance(_with_no_stray_commits(project, task_id).id, event)
 
 
 def _with_no_stray_commits(project: Project, task_id: int) -> Task:

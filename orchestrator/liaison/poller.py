@@ -181,6 +181,8 @@ class Poller:
 
     def _see_to(self, watch: _Watch) -> None:
         task = self.project.store.task(watch.task.id) if watch.stirred else watch.task
+        if self.project.fleet and (watch.stirred or watch.reported != watch.version):
+            self.project.fleet.gather(task)
         # What was said while it was at work has waited for this moment.
         has_arrived = task.phase in (*PROPOSED, "escalated") and watch.heard_in != (task.phase, task.steps_issued)
         with suppress(Stale, Refused):  # Somebody else got in first. The next look sees what they did.
