@@ -1,6 +1,6 @@
 """Stores written by released versions. Every later version must open them and finish their tasks.
 
-Never regenerate one. To keep a new format: python -m tests.support.storing tests/store/stored/NAME
+Never regenerate one. To keep a new format: python -m tests.support.storing tests/store/stored/0002
 """
 
 import shutil
@@ -8,22 +8,46 @@ import sqlite3
 import subprocess
 from contextlib import closing
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
-from tests.support.storing import OWN_FILE, WAITS
+from orchestrator.actions.project import Project
+from orchestrator.domain.tasks import Phase
+from tests.forges.fixtures import github  # noqa: F401
+from tests.support.storing import FORGE_PHASES, GREEN_GATE, OWN_FILE, SIDE_PHASES, WAITS, put_on_forge
 
 
-@pytest.mark.parametrize("kept", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name)
-def test_a_stored_database_with_tasks_in_every_state_opens_whole_and_finishes(machine, kept):
+def stored(suffix):
+    folders = sorted(Path(__file__).with_name("stored").glob(f"????{suffix}"))
+    assert folders
+    return pytest.mark.parametrize("kept", folders, ids=lambda path: path.name)
+
+
+def restore(machine, kept):
     subprocess.run(["git", "fast-import", "--quiet", "--force"], input=(kept / "repository").read_bytes(), check=True)
     machine.git("reset", "-q", "--hard", "main")
     machine.write({".git/agent-flow/id": "kept"})
-    shutil.copytree(kept / "state", machine.state)
+    machine.state.mkdir(parents=True)
+    if (kept / "state").exists():
+        shutil.copytree(kept / "state", machine.state, dirs_exist_ok=True)
     with closing(sqlite3.connect(machine.state / "store.sqlite")) as connection:
         connection.executescript((kept / "store.sql").read_text())
-    machine.configure_portably()
     machine.script(implementer=[OWN_FILE])
+
+
+def phases(machine):
+    return {task.brief.title: task.phase for task in Project(machine.repo).store.tasks()}
+
+
+def test_the_stored_databases_have_a_task_in_every_phase():
+    assert {*WAITS, *SIDE_PHASES.values(), *FORGE_PHASES.values()} >= set(get_args(Phase))
+
+
+@stored("")
+def test_a_stored_database_with_tasks_in_every_state_opens_whole_and_finishes(machine, kept):
+    restore(machine, kept)
+    machine.configure_portably()
 
     tasks = machine.do("status")["tasks"]
 
@@ -42,4 +66,51 @@ def test_a_stored_database_with_tasks_in_every_state_opens_whole_and_finishes(ma
     assert statuses == dict.fromkeys(WAITS, "done") | {"cancelled": "cancelled"}
     assert len(list(machine.repo.glob("task-*.txt"))) == len(WAITS) - 1
     assert number["reviewed, not collected"] not in [call.context["task"] for call in machine.calls()]
+    assert machine.do("audit", "verify")["ok"]
+
+
+@stored("-side")
+def test_stored_tasks_that_are_being_planned_worked_on_by_hand_or_on_a_red_base_finish(machine, kept):
+    restore(machine, kept)
+    machine.configure_portably(f"[planner]\n{GREEN_GATE}")
+    assert phases(machine) == SIDE_PHASES
+    number = {task["title"]: task["id"] for task in machine.do("status")["tasks"]}
+
+    machine.git("rm", "-q", "broken")
+    machine.git("commit", "-qm", "Mend it")
+    checkout = Path(machine.do("take", number["taken"])["checkout"])
+    (checkout / "by-hand.txt").write_text("mine\n")
+    machine.git("-C", checkout, "add", "-A")
+    machine.git("-C", checkout, "commit", "-qm", "Add my own")
+    machine.do("handback", number["taken"])
+    for _ in range(3):
+        for task in machine.do("serve", "--until-idle")["tasks"]:
+            if task["waiting_for"] == "approval":
+                machine.do("approve", task["id"])
+            elif task["escalation"] and task["escalation"]["kind"] == "plan_approval":
+                machine.do("resolve", task["id"], "accept")
+
+    assert phases(machine) == dict.fromkeys(SIDE_PHASES, "done")
+    assert (len(list(machine.repo.glob("task-*.txt"))), (machine.repo / "by-hand.txt").exists()) == (6, True)
+    assert not {number["red base"], number["taken"]} & {call.context["task"] for call in machine.calls("implementer")}
+    assert machine.do("audit", "verify")["ok"]
+
+
+@stored("-forge")
+def test_stored_tasks_on_their_way_through_a_pull_request_finish(machine, github, kept):  # noqa: F811
+    restore(machine, kept)
+    put_on_forge(machine, github)
+    assert phases(machine) == FORGE_PHASES
+    for task in machine.do("status")["tasks"]:
+        if task["source"]["pr"]:
+            github.git(machine.repo, "push", "-q", "origin", task["branch"])
+            assert github.open_pull(task["branch"], by="bot") == task["source"]["pr"]
+    machine.script(implementer=[OWN_FILE], reviewer=[{"prior": "fixed"}])
+
+    for task in machine.do("serve", "--until-idle")["tasks"]:
+        github.report(task["head"], "success")
+    machine.do("approve", *(task["id"] for task in machine.do("serve", "--until-idle")["tasks"]))
+
+    assert phases(machine) == dict.fromkeys(FORGE_PHASES, "done")
+    assert github.read("main", "grep", "-h", "", "--", "task-*.txt").split() == ["1", "1", "2", "1"]
     assert machine.do("audit", "verify")["ok"]
