@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from orchestrator.actions.checks import Check
 from orchestrator.actions.confinement import Confinement
+from orchestrator.actions.fleet_checks import examine_fleet
 from orchestrator.actions.forge_checks import examine_forge, require_forge
 from orchestrator.actions.outlook import Outlook
 from orchestrator.actions.project import Project
@@ -60,6 +62,7 @@ def examine(project: Project, *, quick: bool = False) -> Iterator[Check]:
         sandbox = Check("sandbox", "warning", "off: agents and gates run with all your access")
     yield sandbox
     yield from examine_forge(project, config)
+    yield from examine_fleet(project, config)
     yield from _harnesses(project, config, can_launch=sandbox.status != "failed")
     yield from _reach(project, config, afresh=not quick)
     if not config.gates:
@@ -113,10 +116,11 @@ def _reach(project: Project, config: Config, *, afresh: bool) -> Iterator[Check]
 
 
 def _harnesses(project: Project, config: Config, *, can_launch: bool) -> Iterator[Check]:
+    lacking: Literal["warning", "failed"] = "warning" if config.store.url else "failed"  # Another worker may have it.
     try:
         config = with_detected_agents(config, project.root)
     except SetupError as error:
-        yield Check("harnesses", "failed", error.message)
+        yield Check("harnesses", lacking, error.message)
         return
     panel = ", ".join(
         f"{entry.name} on {entry.harness}" + (" (for some changes)" if entry.min_risk or entry.triggers else "")
@@ -128,7 +132,7 @@ def _harnesses(project: Project, config: Config, *, can_launch: bool) -> Iterato
         try:
             installed = locate(config, agent, project.root)
         except SetupError as error:
-            yield Check(str(name), "failed", error.message)
+            yield Check(str(name), lacking, error.message)
             continue
         yield _tried(installed.name, partial(_launchable, project, config, installed, can_launch))
         if missing := [helper for helper, path in installed.harness.helpers().items() if path is None]:

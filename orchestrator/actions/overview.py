@@ -6,6 +6,7 @@ from orchestrator.actions.outlook import Outlook
 from orchestrator.actions.presence import Daemon
 from orchestrator.actions.project import Project
 from orchestrator.actions.views import Json, task_view
+from orchestrator.actions.workers import WorkerView, workers
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Pause, Usage
 from orchestrator.domain.tasks import Task
@@ -21,6 +22,7 @@ class Overview:
     today: Usage
     undelivered: list[Trouble]
     low_disk: str | None
+    workers: list[WorkerView]
 
     def as_json(self) -> Json:
         today = self.today
@@ -31,6 +33,7 @@ class Overview:
             "today": {"tokens": today.tokens, "cost_usd": today.cost_usd, "known_cost_usd": today.known_cost_usd},
             "undelivered": [asdict(trouble) for trouble in self.undelivered],
             "low_disk": self.low_disk,
+            "workers": [asdict(worker) for worker in self.workers],
         }
 
 
@@ -45,6 +48,7 @@ def overview(project: Project, tasks: list[Task] | None = None) -> Overview:
         today=outlook.today,
         undelivered=store.outbox.troubles(),
         low_disk=_low_disk(outlook),
+        workers=workers(project),
     )
 
 

@@ -52,7 +52,10 @@ def print_overview(overview: Overview) -> None:
         print_line('No tasks yet. Start one with `agent-flow run "..."`.')
     console = f", console at {daemon.console}" if daemon and daemon.console else ""
     serving = f"The daemon is serving (pid {daemon.pid}{console})." if daemon else "No daemon is running."
+    if daemon and overview.workers:
+        serving = f"The fleet is serving{console}."
     print_line(f"\n{serving} Today: cost {cost(today)}, {today.tokens:,} tokens.", "dim")
+    print_section("Workers", (f"{worker.name} (pid {worker.pid}): {worker.summary}" for worker in overview.workers))
     if daemon and daemon.config_problem:
         print_section("The daemon is keeping its last good config", [daemon.config_problem])
     if daemon and daemon.forge_problem:

@@ -19,7 +19,7 @@ def compose(project: Project, notice: Notice) -> Message | None:
     daemon, name = project.daemon.find(), one_line(project.root.name)
     console = project.config().console.public_url or (daemon and daemon.console)
     message = Message(
-        id=f"{project.repository.id}/{notice.key}",
+        id=f"{project.fleet.hub.fleet_id if project.fleet else project.repository.id}/{notice.key}",
         event=notice.kind,
         at=notice.at,
         repository=name,

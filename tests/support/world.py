@@ -28,12 +28,12 @@ def require(program, present):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not available")
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=60, pause=0.02):
     """Wait for something that another process does. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 
