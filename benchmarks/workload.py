@@ -128,5 +128,11 @@ class Workload:
     def unfinished(self) -> int:
         return len(self.store.with_work())
 
+    def wait(self) -> None:
+        """Until the daemon has nothing to do. It writes to its log as it works."""
+        while self.unfinished():
+            assert time.time() - self.log.stat().st_mtime < 300, self.log.read_text()[-2000:]
+            time.sleep(0.2)
+
     def not_done(self) -> list[int]:
         return [task.id for task in self.store.tasks() if task.status != "done"]
