@@ -27,7 +27,7 @@ class Bench:
 
     @cached_property
     def setup(self) -> Ran | None:
-        self.checkout, self.places = self.context.fresh_checkout(self.name, self.commit, self.base)
+        self.checkout, self.places = self.context.fresh_checkout(self.name, self.commit, self.base, writable=True)
         self.context.once(f"furnished-{self.name}", self._furnish)
         command = self.context.config.workspace.setup
         if command is None:

@@ -26,6 +26,7 @@ from orchestrator.sandbox.backend import Places, Sandbox
 from orchestrator.sandbox.runs import Result, Run
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import locked, remove, write_atomically
+from orchestrator.workspace.spares import Spares
 
 _MOST_REFUSALS = 100
 
@@ -70,6 +71,7 @@ class Context:
     """In a fleet: how often the step has gone to another host, which began it again."""
     only_harness: str | None = None
     """In a fleet: the one that the step was sent here for. To use another, it must be sent again."""
+    _checkouts: list[tuple[Checkout, Spares]] = field(default_factory=list, init=False)
 
     def outlook(self) -> Outlook:
         return Outlook(self.project, unattended=self.unattended)
@@ -101,7 +103,7 @@ class Context:
                 self.check_stop()
             yield descriptor
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         return self.project.folder(self.task.id) / "steps" / self.step.key
 
@@ -144,23 +146,39 @@ class Context:
     def once(self, name: str, work: Callable[[], str | None]) -> str:
         """Do something the first time through this step only, since an agent may be at work by the second."""
         marker = self.folder / f"{name}.done"
-        if not marker.exists():
-            write_atomically(marker, work() or "")
-        return marker.read_text()
+        if marker.exists():
+            return marker.read_text()
+        write_atomically(marker, outcome := work() or "")
+        return outcome
 
-    def fresh_checkout(self, name: str, commit: str, base: str) -> tuple[Checkout, Places]:
+    def fresh_checkout(self, name: str, commit: str, base: str, *, writable: bool = False) -> tuple[Checkout, Places]:
         """A commit's files, with a HOME and a packet folder, that nothing else has touched."""
         checkout = Checkout(self.project.vault, self.scratch / name)
         places = Places(checkout.path, checkout.folder / "home", checkout.folder / "packet")
+        # Two sets, so that no judge gets a tree in which anything could ever write.
+        spares = Spares(self._desk / ("spares-written" if writable else "spares-read"))
+        self._checkouts.append((checkout, spares))
 
         def create() -> None:
-            remove(checkout.folder)
-            checkout.reset(commit)
+            spares.check_out(checkout, commit)
             checkout.give_git(self.task.branch, commit, {self.task.base_branch: base})
             places.home.mkdir()
 
         self.once(f"checkout-{name}", create)
         return checkout, places
+
+    def clear_scratch(self) -> None:
+        """Once the step's end is recorded. Its checkouts wait for the next round, and go when the desk does."""
+        if self._checkouts and self._desk.exists() and self.sandbox.confines:
+            runs = (Run(lock.parent) for lock in self.folder.glob("*/lock"))
+            if all(run.result() for run in runs):
+                for checkout, spares in self._checkouts:
+                    spares.keep(checkout)
+        remove(self.scratch)
+
+    @property
+    def _desk(self) -> Path:
+        return self.project.folder(self.task.id) / "desk"
 
     def follow(
         self, run: Run, who: str, program: Callable[[], Program], on_line: Callable[[bytes, bool], None] | None = None

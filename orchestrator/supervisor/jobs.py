@@ -10,6 +10,7 @@ from orchestrator.domain import steps
 from orchestrator.domain.errors import ForgeUnavailable, SetupError
 from orchestrator.domain.events import StepEnded, StepFailed
 from orchestrator.domain.runs import Failure
+from orchestrator.sandbox.spawning import nursery
 from orchestrator.steps.check import check, probe
 from orchestrator.steps.clean_up import clean_up
 from orchestrator.steps.context import Context, Detached, Interrupted, Postponed, StepFailure
@@ -25,7 +26,6 @@ from orchestrator.steps.triage import triage
 from orchestrator.steps.verify import verify
 from orchestrator.store.database import StoreError
 from orchestrator.supervisor.narration import narrate
-from orchestrator.workspace.files import remove
 from orchestrator.workspace.git import inheriting
 
 log = structlog.get_logger()
@@ -53,12 +53,14 @@ def run_step(context: Context, work: Callable[[Context], StepEnded] | None = Non
         log.warning("task needs you", task=task.id, kind=after.escalation.kind, summary=after.escalation.summary)
     if after.merge_problem and after.phase == "approval" and context.unattended:
         log.warning("task needs you", task=task.id, kind="not_merged", summary=after.merge_problem)
-    remove(context.scratch)
+    context.clear_scratch()
     return None
 
 
 def _attempt(context: Context, work: Callable[[Context], StepEnded]) -> StepEnded:
     try:
+        if context.step.is_paid:
+            nursery.warm()
         return work(context)
     except StepFailure as error:
         failure = error.failure

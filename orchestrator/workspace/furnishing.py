@@ -41,7 +41,7 @@ def fill_large_files(checkout: Checkout, commit: str) -> list[str]:
     """Returns those that stay pointers, because the operator does not have their contents."""
     vault = checkout.vault
     entries = vault.entries(commit)
-    if not any(b"filter=lfs" in text for text in vault.blobs(vault.attribute_files(commit))):
+    if not any(b"filter=lfs" in text for text in vault.blobs(list(vault.attribute_files(commit).values()))):
         return []
     filled, missing = [], []
     for path in entries:

@@ -164,11 +164,11 @@ class Vault:
             found.append(stream[start : position - 1])
         return found
 
-    def attribute_files(self, commit: str) -> list[str]:
-        """The blobs of its .gitattributes files."""
+    def attribute_files(self, commit: str) -> dict[str, str]:
+        """The blob of each of its .gitattributes files."""
         entries = self.entries(commit)
         likely = (path for path in entries if path.endswith(".gitattributes"))
-        return [entries[path].blob for path in likely if path.rpartition("/")[2] == ".gitattributes"]
+        return {path: entries[path].blob for path in likely if path.rpartition("/")[2] == ".gitattributes"}
 
     def marked_generated(self, commit: str, paths: Collection[bytes]) -> set[bytes]:
         """The paths that this commit's own .gitattributes call generated."""

@@ -1,0 +1,87 @@
+"""Checkouts that have been used, kept so that a task's next one costs only what has changed."""
+
+import os
+import time
+from collections.abc import Container
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.workspace.checkouts import Checkout
+from orchestrator.workspace.files import remove, write_atomically
+from orchestrator.workspace.git import GitError
+
+_MOST = 3
+_TICK_SECONDS = 0.01
+_STAMP = "checked-out"
+
+
+@dataclass(frozen=True)
+class Spares:
+    folder: Path
+
+    def check_out(self, checkout: Checkout, commit: str) -> None:
+        """The result is the same as in an empty folder."""
+        remove(checkout.folder)
+        checkout.folder.parent.mkdir(parents=True, exist_ok=True)
+        for number in range(_MOST):
+            with suppress(FileNotFoundError):
+                (self.folder / str(number)).rename(checkout.folder)
+                # Attributes say how files are written, those that have not changed too.
+                attributes = checkout.vault.attribute_files
+                if attributes((checkout.folder / _STAMP).read_text()) != attributes(commit):
+                    remove(checkout.folder)
+                break
+        checkout.reset(commit)
+        time.sleep(_TICK_SECONDS)  # Or the last files written would be no older than the stamp.
+        write_atomically(checkout.folder / _STAMP, commit)
+
+    def keep(self, checkout: Checkout) -> None:
+        """Take it away, if there is room. Nothing may be running in it."""
+        stamp = checkout.folder / _STAMP
+        with suppress(OSError, RecursionError, GitError):
+            tracked = checkout.vault.entries(stamp.read_text())
+            if not _Scrub(tracked, stamp.stat().st_ctime_ns, _looks(str(checkout.folder))).spares(str(checkout.path)):
+                return
+            for path in checkout.folder.iterdir():
+                if path.name not in (_STAMP, "index", checkout.path.name):
+                    remove(path)
+            self.folder.mkdir(parents=True, exist_ok=True)
+            for number in range(_MOST):
+                with suppress(OSError):
+                    checkout.folder.rename(self.folder / str(number))
+                    return
+
+
+@dataclass(frozen=True)
+class _Scrub:
+    """Deletes all that a program made or touched. No program can set a file's ctime back.
+
+    A file keeps its ctime when its folder is moved. Git then sees that the inode is not the one in the index.
+    """
+
+    tracked: Container[str]
+    since: int
+    usual: tuple[int, list[str]]
+
+    def spares(self, folder: str, prefix: str = "") -> bool:
+        """Whether the folder is worth keeping. If not, deleting it is left to the caller."""
+        if _looks(folder) != self.usual:
+            return False
+        with os.scandir(folder) as listing:
+            entries = list(listing)
+        spoilt = [entry.path for entry in entries if not self._is_sound(entry, prefix + entry.name)]
+        if len(spoilt) == len(entries):
+            return False
+        for path in spoilt:
+            remove(Path(path))
+        return True
+
+    def _is_sound(self, entry: os.DirEntry[str], name: str) -> bool:
+        if entry.is_dir(follow_symlinks=False):
+            return self.spares(entry.path, f"{name}/")
+        return name in self.tracked and entry.stat(follow_symlinks=False).st_ctime_ns < self.since
+
+
+def _looks(folder: str) -> tuple[int, list[str]]:
+    return os.lstat(folder).st_mode, os.listxattr(folder, follow_symlinks=False)
