@@ -12,11 +12,18 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from orchestrator.domain.model import Model
 from orchestrator.sandbox.runner.routes import Target
+from orchestrator.sandbox.toolchain import search_path
 from orchestrator.workspace.files import locked, write_atomically
 
-_FRESH_SECONDS = 300
+_FRESH_SECONDS = 6 * 3600
 _SAMPLED_PAGES = 20
 _SETTINGS = ("PATH", "HOME", "XDG_", "PIP_", "PYENV_", "UV_", "NPM_", "YARN_", "CARGO_", "GO", "CONDA", "MAMBA")
+_FILES = (
+    "pip.conf", "pip/pip.conf", "xdg/pip/pip.conf", ".pip/pip.conf", "uv/uv.toml", "npmrc", ".npmrc", "etc/npmrc",
+    ".yarnrc", ".yarnrc.yml", ".cargo/config.toml", "config.toml", "go/env", "go.env", ".condarc", "conda/.condarc",
+    ".conda/.condarc", ".mambarc", "version",
+)  # fmt: skip
+"""Where the tools keep their settings, under a home, /etc or an install."""
 
 
 class Indexes(Model):
@@ -67,10 +74,24 @@ def _files_of(index: Path) -> set[Path]:
     return {shared} if index.parent in shared.parents else folders
 
 
+def _circumstances() -> str:
+    """It changes with the tools' variables and settings files, and when a tool is installed."""
+    variables = sorted(item for item in os.environ.items() if item[0].upper().startswith(_SETTINGS))
+    home, programs = Path.home(), search_path()
+    named = [value for name, value in variables if name != "PATH" and value.startswith("/")]
+    roots = dict.fromkeys(map(str, ("/etc", home, home / ".config", *named, *(folder.parent for folder in programs))))
+    files = [*filter(os.path.isfile, named), *(f"{root}/{name}" for root in roots for name in _FILES)]
+    stamps = []
+    for path in (*map(str, programs), *files):
+        with suppress(OSError):
+            status = os.stat(path)  # noqa: PTH116
+            stamps.append((path, status.st_ctime_ns, status.st_size))
+    return hashlib.sha256(ascii((variables, stamps)).encode()).hexdigest()
+
+
 def known_indexes(folder: Path, *, afresh: bool = False) -> Indexes:
-    """Asking takes a second, so the answer is kept in `folder` for a few minutes."""
-    settings = sorted(item for item in os.environ.items() if item[0].upper().startswith(_SETTINGS))
-    key, file = hashlib.sha256(ascii(settings).encode()).hexdigest(), folder / "indexes.txt"
+    """Asking takes a second, so the answer is kept in `folder`."""
+    key, file = _circumstances(), folder / "indexes.txt"
     with locked(file.with_suffix(".lock")):
         with suppress(OSError, ValueError):
             asked_with, _, answer = file.read_text().partition("\n")

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.sandbox.indexes import Indexes
-from orchestrator.sandbox.toolchain import which
+from orchestrator.sandbox.toolchain import interpreter, which
 
 _PASSWORD = re.compile(r"""(?<=://)[^/\s"']*@|(?<=/)t/[\w-]{16,}/""")
 """In a URL: the part before the host, or a conda token."""
@@ -78,13 +78,22 @@ def _pip() -> Indexes:
         for section, key, value in lines
         if section == wanted and key in (*_PIP_PLACES, "trusted-host", "no-index")
     }
-    index = settings.get("index-url") or _found(
-        r"--index-url <url>[^(]*\(default\s+(\S+)\)", _run(name, *module, "install", "--help", COLUMNS="500")
-    )
+    index = settings.get("index-url") or _pips_default(name, module)
     places = [index, *(word for key in _PIP_PLACES for word in settings.get(key, "").split())]
     pages = map(_pip_page, (index, *settings.get("extra-index-url", "").split()))
     config = "[global]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items())
     return Indexes.at(places, {".config/pip/pip.conf": config}, pages)
+
+
+def _pips_default(name: str, module: tuple[str, ...]) -> str:
+    """Its help says, but takes ten times as long as reading the constant, which a later pip may move."""
+    program = which(name)
+    python = interpreter(program) if program else None
+    if python and python.name.startswith("python"):
+        with suppress(LookupError):
+            code = "from pip._internal.models.index import PyPI; print(PyPI.simple_url)"
+            return _found(r"^https://\S+", _run(str(python), "-c", code))
+    return _found(r"--index-url <url>[^(]*\(default\s+(\S+)\)", _run(name, *module, "install", "--help", COLUMNS="500"))
 
 
 def _uv() -> Indexes:
