@@ -2,6 +2,9 @@
 
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from orchestrator.domain.text import printable
 
@@ -16,9 +19,22 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2), flush=True)
 
 
+@contextmanager
+def _hiding(library: str) -> Iterator[None]:
+    """From an import that can do without it, unless it is loaded already."""
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault(library, None)
+    try:
+        yield
+    finally:
+        if modules[library] is None:
+            del modules[library]
+
+
 def configure_logging(level: str) -> None:
     """To stderr: readable on a terminal, and JSON lines otherwise."""
-    import structlog
+    with _hiding("rich"):  # structlog would load much of it, and Pygments, for tracebacks that we never log.
+        import structlog
 
     renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
     if sys.stderr.isatty():

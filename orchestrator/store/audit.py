@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, select
 
 from orchestrator.domain.events import Event
+from orchestrator.store import rows
 from orchestrator.store.tables import events, subjects
 
 
@@ -40,7 +41,7 @@ def append(connection: Connection, subject: str, last: Link, event: Event, once:
         "once": once,
     }
     digest = _digest(last.hash, *row.values())
-    connection.execute(events.insert().values(**row, hash=digest))
+    rows.insert(connection, events, **row, hash=digest)
     return Link(last.number + 1, digest)
 
 

@@ -5,6 +5,7 @@ import time
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from orchestrator.domain.runs import Usage
+from orchestrator.store import rows
 from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of, subject
 from orchestrator.store.tables import events, runs
@@ -27,12 +28,12 @@ class Meter:
             "is_priced": True,
         }
         with self.database.writing() as connection:
-            connection.execute(runs.delete().where(rows_of(runs, task_id, key=key)))
-            connection.execute(runs.insert().values(subject=subject(task_id), key=key, **values))
+            rows.delete(connection, runs, subject=subject(task_id), key=key)
+            rows.insert(connection, runs, subject=subject(task_id), key=key, **values)
 
     def forget(self, task_id: int, key: str) -> None:
         with self.database.writing() as connection:
-            connection.execute(runs.delete().where(rows_of(runs, task_id, key=key)))
+            rows.delete(connection, runs, subject=subject(task_id), key=key)
 
     def count(self, task_id: int, key: str, harness: str, usage: Usage, guess: float = 0.0) -> None:
         """A run's usage so far. It belongs to the day on which it was last counted.
@@ -42,11 +43,10 @@ class Meter:
         """
         with self.database.writing() as connection:
             if (cost := usage.cost_usd) is None:
-                cost = usage.tokens * _dollars_per_token(connection, harness) or guess
+                cost = usage.tokens * _dollars_per_token(connection, harness) if usage.tokens else 0.0
+                cost = cost or guess
             values = {"tokens": usage.tokens, "cost_usd": cost, "is_priced": usage.cost_usd is not None}
-            connection.execute(
-                runs.update().where(rows_of(runs, task_id, key=key)).values(counted_at=time.time(), **values)
-            )
+            rows.update(connection, runs, values | {"counted_at": time.time()}, subject=subject(task_id), key=key)
 
     def unaccounted(self, task_id: int, step: str) -> dict[str, tuple[str, Usage]]:
         """The step's runs that have begun and have no event, each with its harness and what it was seen to use."""

@@ -5,15 +5,20 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, and_, func, select
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, select
 
 from orchestrator.domain.attention import Notice
+from orchestrator.store import rows
 from orchestrator.store.database import Database
 from orchestrator.store.tables import outbox
 
 State = Literal["posted", "pending", "failed", "closed"]
 _KEPT_SECONDS = 7 * 86400
 _IN_TROUBLE = and_(outbox.c.state.in_(("pending", "failed")), outbox.c.error.is_not(None))
+_LIVE = outbox.c.state.in_(("posted", "pending", "failed"))
+_TARGETS = select(outbox.c.target).where(_LIVE).distinct()
+_CLOSE_OTHERS = outbox.update().where(_LIVE, outbox.c.target.not_in(bindparam("targets"))).values(state="closed")
+_FORGET = outbox.delete().where(outbox.c.state == "closed", outbox.c.due_at < bindparam("before"))
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,9 @@ class Trouble:
 
 def post(connection: Connection, notice: Notice) -> None:
     """One key only ever makes one notice."""
-    if connection.scalar(select(outbox.c.key).where(outbox.c.key == notice.key)) is None:
+    if rows.find(connection, outbox.c.key, key=notice.key).scalar() is None:
         values = {"key": notice.key, "notice": notice.model_dump_json(), "due_at": notice.at}
-        connection.execute(outbox.insert().values(target="", state="posted", attempts=0, **values))
+        rows.insert(connection, outbox, target="", state="posted", attempts=0, **values)
 
 
 class Outbox:
@@ -48,17 +53,15 @@ class Outbox:
 
     def address(self, targets: Collection[str]) -> None:
         """Copy each new notice for these targets, and give up on all other targets."""
-        unaddressed = and_(outbox.c.state.in_(("posted", "pending", "failed")), outbox.c.target.not_in(targets))
         with self.database.reading() as connection:
-            if connection.scalar(select(outbox.c.key).where(unaddressed).limit(1)) is None:
+            if set(connection.scalars(_TARGETS)) <= set(targets):
                 return
         with self.database.writing() as connection:
-            posted = connection.execute(select(outbox).where(outbox.c.state == "posted")).all()
+            posted = rows.find(connection, outbox, state="posted").all()
             if copies := [row._asdict() | {"target": name, "state": "pending"} for row in posted for name in targets]:
                 connection.execute(outbox.insert(), copies)
-            connection.execute(outbox.update().where(unaddressed).values(state="closed"))
-            old = outbox.c.due_at < time.time() - _KEPT_SECONDS
-            connection.execute(outbox.delete().where(outbox.c.state == "closed", old))
+            connection.execute(_CLOSE_OTHERS, {"targets": list(targets)})
+            connection.execute(_FORGET, {"before": time.time() - _KEPT_SECONDS})
 
     def next_for(self, target: str) -> Delivery | None:
         query = select(outbox).where(outbox.c.state == "pending", outbox.c.target == target)

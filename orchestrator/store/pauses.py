@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from orchestrator.domain.attention import Notice
 from orchestrator.domain.events import Paused, Unpaused
 from orchestrator.domain.runs import Pause
-from orchestrator.store import audit, outbox
+from orchestrator.store import audit, outbox, rows
 from orchestrator.store.database import Database
 from orchestrator.store.tables import pauses
 
@@ -55,7 +55,7 @@ class Pauses:
 
 
 def _read(connection: Connection) -> dict[str | None, Pause]:
-    found = map(Pause.model_validate_json, connection.scalars(select(pauses.c.pause)))
+    found = map(Pause.model_validate_json, rows.find(connection, pauses.c.pause).scalars())
     return {pause.harness: pause for pause in found}
 
 

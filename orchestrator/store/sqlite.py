@@ -18,7 +18,7 @@ class SQLite(Database):
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, str(path)
         self._engine = create_engine(
-            URL.create("sqlite", database=str(path)), connect_args={"timeout": 60}, max_overflow=-1
+            URL.create("sqlite", database=str(path)), connect_args={"timeout": 60}, max_overflow=-1, pool_use_lifo=True
         )
         event.listen(self._engine, "connect", _configure)
         # SQLite does not wait its turn while a new file is being switched to WAL.
@@ -28,7 +28,7 @@ class SQLite(Database):
             self._upgrade()
 
     def _begin_reading(self, connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN")
+        connection.connection.cursor().execute("BEGIN")  # It cannot fail, so it need not go through SQLAlchemy.
 
     def _begin_writing(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")

@@ -1,9 +1,9 @@
 """The repository's standing rules. They are one subject, so its log says who made and removed each."""
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from orchestrator.domain.standing import RuleBook, RuleMade, RuleRemoved, StandingRule
-from orchestrator.store import audit
+from orchestrator.store import audit, rows
 from orchestrator.store.database import Database
 from orchestrator.store.tables import subjects
 
@@ -40,6 +40,4 @@ class StandingRules:
 
 
 def _read(connection: Connection) -> RuleBook:
-    return RuleBook.model_validate_json(
-        connection.scalar(select(subjects.c.state).where(subjects.c.key == _SUBJECT)) or "{}"
-    )
+    return RuleBook.model_validate_json(rows.find(connection, subjects.c.state, key=_SUBJECT).scalar() or "{}")

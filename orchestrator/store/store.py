@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from sqlalchemy import Connection, and_, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from orchestrator.config.settings import Config
 from orchestrator.core.machine import Stale, decide
@@ -12,7 +12,7 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import Created, Event, StepEnded
 from orchestrator.domain.standalone import Review
 from orchestrator.domain.tasks import Task, WaitingFor
-from orchestrator.store import audit, waits
+from orchestrator.store import audit, rows, waits
 from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of, subject
 from orchestrator.store.listing import Listing
@@ -25,6 +25,11 @@ from orchestrator.store.sqlite import SQLite
 from orchestrator.store.standing import StandingRules
 from orchestrator.store.tables import artifacts, configs, events, steps, subjects
 from orchestrator.store.tokens import Tokens
+
+_WITH_WORK = select(subjects.c.number, subjects.c.last_event).where(subjects.c.has_work.is_(True))
+# `kind` is left out of it, or SQLite would read all tasks by that index.
+_ALL_WITH_WORK = _WITH_WORK.where(subjects.c.number > 0)
+_ONE_WITH_WORK = _WITH_WORK.where(subjects.c.key == bindparam("subject"))
 
 
 class Store:
@@ -60,23 +65,22 @@ class Store:
         An event with a `once` key that is already in the log changes nothing.
         """
         with self.database.writing() as connection:
-            before, last = _load(connection, task_id)
+            (before, last), name = _load(connection, task_id), subject(task_id)
             event = event.but(at=time.time())
-            if once and connection.scalar(select(events.c.number).where(rows_of(events, task_id, once=once))):
+            if once and rows.find(connection, events.c.number, subject=name, once=once).scalar():
                 return before
             if isinstance(event, StepEnded):
-                fence = rows_of(steps, task_id, key=event.step, attempt=attempt, state="pending")
-                if not connection.execute(steps.update().where(fence).values(state="ended")).rowcount:
+                fence = {"subject": name, "key": event.step, "attempt": attempt, "state": "pending"}
+                if not rows.update(connection, steps, {"state": "ended"}, **fence):
                     raise Stale(f"attempt {attempt} at step {event.step} no longer counts")
             task, new_steps = decide(before, event)
-            dropped = and_(rows_of(steps, task_id, state="pending"), steps.c.key.not_in([s.key for s in task.pending]))
-            connection.execute(steps.update().where(dropped).values(state="dropped"))
+            pending = rows.find(connection, steps.c.key, subject=name, state="pending").scalars()
+            for key in set(pending) - {step.key for step in task.pending}:
+                rows.update(connection, steps, {"state": "dropped"}, subject=name, key=key)
             for step in new_steps:
                 values = {"key": step.key, "payload": step.model_dump_json(), "not_before": step.not_before}
-                connection.execute(
-                    steps.insert().values(subject=subject(task_id), state="pending", attempt=0, **values)
-                )
-            _save(connection, task, audit.append(connection, subject(task_id), last, event, once))
+                rows.insert(connection, steps, subject=name, state="pending", attempt=0, **values)
+            _save(connection, task, audit.append(connection, name, last, event, once))
             waits.note(connection, before, task, event, last.number + 1)
         return task
 
@@ -99,12 +103,12 @@ class Store:
     def claim(self, task_id: int, step: str) -> int:
         """Begin a new attempt at a step, which voids any earlier one. Raises Stale if it is not wanted."""
         with self.database.writing() as connection:
-            waiting = steps.update().where(rows_of(steps, task_id, key=step, state="pending"))
-            if not connection.execute(waiting.values(attempt=steps.c.attempt + 1)).rowcount:
+            which = {"subject": subject(task_id), "key": step, "state": "pending"}
+            last: int | None = rows.find(connection, steps.c.attempt, **which).scalar()
+            if last is None:
                 raise Stale(f"step {step} is not pending")
-            return int(
-                connection.execute(select(steps.c.attempt).where(rows_of(steps, task_id, key=step))).scalar_one()
-            )
+            rows.update(connection, steps, {"attempt": last + 1}, **which)
+            return last + 1
 
     def task(self, task_id: int) -> Task:
         with self.database.reading() as connection:
@@ -122,11 +126,9 @@ class Store:
 
     def with_work(self, only: int | None = None) -> dict[int, int]:
         """The tasks that need a supervisor, each with a number that changes when the task does."""
-        # `kind` is left out of it, or SQLite would read all tasks by that index.
-        which = subjects.c.number > 0 if only is None else subjects.c.key == subject(only)
-        query = select(subjects.c.number, subjects.c.last_event).where(subjects.c.has_work.is_(True), which)
+        query, values = (_ALL_WITH_WORK, {}) if only is None else (_ONE_WITH_WORK, {"subject": subject(only)})
         with self.database.reading() as connection:
-            return {row.number: row.last_event for row in connection.execute(query)}
+            return {number: version for number, version in connection.execute(query, values).all()}  # noqa: C416
 
     def status(self, task_id: int) -> tuple[str, float] | None:
         """Its status, and when anything last happened to it."""
@@ -141,16 +143,16 @@ class Store:
 
     def frozen_config(self, task: Task, current: Callable[[], Config]) -> Config:
         """The config of the task's epoch: whatever was current when its first step asked."""
-        query = select(configs.c.config).where(rows_of(configs, task.id, epoch=task.epoch))
+        which = {"subject": subject(task.id), "epoch": task.epoch}
         with self.database.reading() as connection:
-            stored = connection.scalar(query)
+            stored = rows.find(connection, configs.c.config, **which).scalar()
         if stored is None:
-            values = {"subject": subject(task.id), "epoch": task.epoch, "config": current().model_dump_json()}
+            ours = current().model_dump_json()
             with self.database.writing() as connection:
-                if connection.scalar(query) is None:
-                    connection.execute(configs.insert().values(values))
-                stored = connection.scalar(query)
-        return Config.model_validate_json(str(stored))
+                stored = rows.find(connection, configs.c.config, **which).scalar()
+                if stored is None:
+                    rows.insert(connection, configs, config=(stored := ours), **which)
+        return Config.model_validate_json(stored)
 
     def thaw_config(self, task: Task) -> None:
         with self.database.writing() as connection:
@@ -158,12 +160,12 @@ class Store:
 
     def put_artifact(self, task_id: int, name: str, content: bytes) -> None:
         with self.database.writing() as connection:
-            connection.execute(artifacts.delete().where(rows_of(artifacts, task_id, name=name)))
-            connection.execute(artifacts.insert().values(subject=subject(task_id), name=name, content=content))
+            rows.delete(connection, artifacts, subject=subject(task_id), name=name)
+            rows.insert(connection, artifacts, subject=subject(task_id), name=name, content=content)
 
     def artifact(self, task_id: int, name: str) -> bytes | None:
         with self.database.reading() as connection:
-            content = connection.scalar(select(artifacts.c.content).where(rows_of(artifacts, task_id, name=name)))
+            content = rows.find(connection, artifacts.c.content, subject=subject(task_id), name=name).scalar()
         return None if content is None else bytes(content)
 
     def artifact_names(self, task_id: int) -> list[str]:
@@ -180,7 +182,7 @@ class Store:
 
 
 def _load(connection: Connection, task_id: int) -> tuple[Task, audit.Link]:
-    row = connection.execute(select(subjects).where(subjects.c.key == subject(task_id))).first()
+    row = rows.find(connection, subjects, key=subject(task_id)).first()
     if row is None:
         raise SetupError("no_such_task", f"There is no task {task_id}. `agent-flow status` lists them.")
     return (Review if row.kind == "review" else Task).model_validate_json(row.state), audit.Link(
@@ -201,4 +203,4 @@ def _columns(task: Task, last: audit.Link) -> dict[str, object]:
 
 
 def _save(connection: Connection, task: Task, last: audit.Link) -> None:
-    connection.execute(subjects.update().where(subjects.c.key == subject(task.id)).values(_columns(task, last)))
+    rows.update(connection, subjects, _columns(task, last), key=subject(task.id))

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from orchestrator.core.machine import COMMANDS
 from orchestrator.domain.attention import Need, Notice, need
 from orchestrator.domain.events import Event
 from orchestrator.domain.tasks import Task
-from orchestrator.store import outbox
+from orchestrator.store import outbox, rows
 from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of, subject
 from orchestrator.store.tables import subjects, waits
 
 _OPEN = waits.c.ended_at.is_(None)
+_END = waits.update().where(waits.c.subject == bindparam("whose"), _OPEN)
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,12 @@ def note(connection: Connection, before: Task, after: Task, event: Event, number
     was, now = ((need(task), task.escalation and task.escalation.kind) for task in (before, after))
     if was == now:
         return
-    connection.execute(waits.update().where(rows_of(waits, after.id), _OPEN).values(ended_at=event.at))
+    connection.execute(_END, {"whose": subject(after.id), "ended_at": event.at})
     wanted, escalation = now
     if wanted is None:
         return
     key = subject(after.id)
-    connection.execute(
-        waits.insert().values(subject=key, event=number, need=wanted, escalation=escalation, began_at=event.at)
-    )
+    rows.insert(connection, waits, subject=key, event=number, need=wanted, escalation=escalation, began_at=event.at)
     if after.red_base and _first_on_red_base(connection) != after.id:
         return  # One alert speaks for all of them.
     if type(event) not in COMMANDS:  # Whoever gave the command has just seen what came of it.

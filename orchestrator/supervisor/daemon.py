@@ -19,6 +19,7 @@ from orchestrator.actions.pausing import retry_logins
 from orchestrator.actions.project import Project
 from orchestrator.notify.courier import Courier
 from orchestrator.steps.housekeeping import collect_garbage
+from orchestrator.supervisor import memory
 from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
 from orchestrator.supervisor.scheduler import Scheduler
 from orchestrator.supervisor.watching import Watcher
@@ -58,7 +59,7 @@ class Daemon:
         self.dispatcher = self._dispatcher()
         self.courier, self.watcher = Courier(project, self.dispatcher.leads), Watcher(project, self.dispatcher.leads)
         self._collected_at = 0.0
-        self._disk_is_low = False
+        self._disk_is_low = self._has_worked = False
 
     def _dispatcher(self) -> Dispatcher:
         project, after_fault = self.project, None if self.until_idle else _AFTER_FAULT_SECONDS
@@ -75,6 +76,7 @@ class Daemon:
         )
 
     def serve(self) -> None:
+        memory.share_one_heap()
         with self.project.daemon.occupy(self.console.open if self.console else lambda: None) as bell:
             ready = partial(doctor.require_ready_to_join if self.project.fleet else doctor.require_ready, self.project)
             ready(self.project.config())
@@ -154,6 +156,7 @@ class Daemon:
         else:
             from_thread.run_sync(self.watcher.wake)
         self._free_space(outlook)
+        self._free_memory()
         if card := project.daemon.here():
             now = card.but(base=outlook.config.base, config_problem=project.settings.problem)
             now = now.but(has_forge=outlook.config.forge is not None, forge_problem=self.watcher.poller.problem)
@@ -164,6 +167,13 @@ class Daemon:
         except OSError as error:
             log.warning("cannot read the inbox", error=str(error))
             return None
+
+    def _free_memory(self) -> None:
+        if self.dispatcher.scheduler.running:
+            self._has_worked = True
+        elif self._has_worked and not self.until_idle:
+            self._has_worked = False
+            memory.give_back()
 
     def _free_space(self, outlook: Outlook) -> None:
         low, retention = outlook.low_disk, outlook.config.retention
