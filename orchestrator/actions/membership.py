@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestrator.config.fleet import FleetConfig
-from orchestrator.config.loading import load_config
+from orchestrator.config.loading import FILE_NAME as CONFIG_FILE
+from orchestrator.config.loading import MAX_BYTES, load_config, machine_file
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.model import Model
 from orchestrator.workspace.files import write_atomically
@@ -35,6 +37,8 @@ def membership(root: Path, state: Path) -> Membership | None:
     try:
         config = load_config(root, tables=("store", "fleet"))
     except SetupError:
+        if last is None and _mentions_a_store(root):
+            raise
         return last
     if config.store.url:
         return Membership(url=config.store.url, config=config.fleet)
@@ -42,6 +46,16 @@ def membership(root: Path, state: Path) -> Membership | None:
         advice = f"Set it again; or, to begin an empty store on this machine, delete {file}."
         raise SetupError("invalid_config", f"This clone belongs to a fleet, but store.url is not set. {advice}")
     return None
+
+
+def _mentions_a_store(root: Path) -> bool:
+    files = (file for file in (root / CONFIG_FILE, machine_file()) if file.is_file())
+    return any(re.search(rb"(?m)^\W*store\b", _beginning(file).replace(b"\0", b"")) for file in files)
+
+
+def _beginning(file: Path) -> bytes:
+    with file.open("rb") as opened:
+        return opened.read(MAX_BYTES)
 
 
 def connect(url: str) -> Postgres:

@@ -16,13 +16,13 @@ AUTO = '[merge]\npolicy = "auto"\nveto_window = 0\n'
 
 
 class Host:
-    def __init__(self, crew, name, url, remote, enter=(), fleet=""):
+    def __init__(self, crew, name, url, remote, enter=(), fleet="", flags=()):
         self.name, self.enter, self.process = name, enter, None
         self.home = crew.folder / "hosts" / name
         self.repo, self.bin = self.home / "repo", self.home / "bin"
         shutil.copytree(crew.bin, self.bin, symlinks=True)
         self.env = {**os.environ, "HOME": str(self.home), "PATH": str(self.bin), "WHERE": name}
-        subprocess.run([*enter, self.bin / "git", "clone", "-q", remote, self.repo], check=True)
+        subprocess.run([*enter, self.bin / "git", "clone", "-q", *flags, remote, self.repo], check=True)
         self.config = config = self.home / ".config/agent-flow/config.toml"
         config.parent.mkdir(parents=True)
         own = f'name = "{name}"\ntakeover = {crew.takeover}\n{fleet}'

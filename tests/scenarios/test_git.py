@@ -154,6 +154,7 @@ def reclone(world, *flags):
 
 
 @pytest.mark.parametrize("flag", ["--depth=1", "--shared"])
+@pytest.mark.one_machine
 def test_shallow_and_borrowing_clones_work_and_the_base_is_origins_default(world, flag):
     world.commit({"other.txt": "two\n"})
     reclone(world, flag)
@@ -168,6 +169,7 @@ def test_shallow_and_borrowing_clones_work_and_the_base_is_origins_default(world
     assert world.git("show", "main:greeting.txt") == "hello, round 1"
 
 
+@pytest.mark.one_machine
 def test_with_no_origin_the_base_is_the_checked_out_branch_and_not_a_stale_main(world):
     world.git("switch", "-qc", "trunk")
     tip = world.commit({"other.txt": "two\n"})
@@ -179,6 +181,7 @@ def test_with_no_origin_the_base_is_the_checked_out_branch_and_not_a_stale_main(
     assert (task["base_branch"], task["base"]) == ("trunk", tip)
 
 
+@pytest.mark.one_machine
 def test_a_sha256_repository_works(world):
     (world.repo / ".git").rename(world.folder / "old.git")
     world.git("init", "-q", "-b", "main", "--object-format=sha256")

@@ -95,6 +95,7 @@ def test_a_conflict_goes_to_the_implementer_and_markers_left_in_fail_the_round(w
     ],
     ids=["edited", "staged", "untracked", "ignored", "ignored-file", "ignored-folder"],
 )
+@pytest.mark.one_machine
 def test_uncommitted_work_in_the_way_is_kept_and_the_task_goes_on_waiting(world, files, then):
     world.git("config", "merge.autoStash", "true")
     world.script(implementer=[{"write": {"greeting.txt": "hello\n", "new/file.txt": "theirs\n"}}])
@@ -113,6 +114,7 @@ def test_uncommitted_work_in_the_way_is_kept_and_the_task_goes_on_waiting(world,
     assert world.do("approve", 1)["status"] == "done"
 
 
+@pytest.mark.one_machine
 def test_an_uncommitted_deletion_is_not_undone(world):
     world.run()
     (world.repo / "greeting.txt").unlink()
@@ -154,6 +156,7 @@ def test_a_base_checked_out_in_another_worktree_is_updated_there(world):
     assert (world.folder / "second/greeting.txt").read_text() == "hello, round 1\n"
 
 
+@pytest.mark.one_machine
 def test_a_base_that_is_being_rebased_is_left_alone(world):
     world.commit({"other.txt": "two\n"})
     task = world.run()
@@ -175,6 +178,7 @@ def test_a_commit_dropped_from_the_base_does_not_come_back(world):
     assert dropped not in world.git("rev-list", "main")
 
 
+@pytest.mark.one_machine
 def test_commits_added_to_the_branch_by_hand_are_reviewed_before_they_land(world):
     task = world.run()
     world.git("switch", "-q", "agent/task-1")
@@ -203,6 +207,7 @@ def test_a_task_branch_that_the_operator_has_checked_out_is_not_moved_under_them
     assert world.git("show", "main:greeting.txt") == "hello, round 2"
 
 
+@pytest.mark.one_machine
 def test_under_never_the_branch_that_is_left_is_at_the_approved_commit(world):
     world.configure('[merge]\npolicy = "never"')
     world.run()

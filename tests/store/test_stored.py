@@ -3,37 +3,14 @@
 Never regenerate one. To keep a new format: python -m tests.support.storing tests/store/stored/0002
 """
 
-import shutil
-import sqlite3
-import subprocess
-from contextlib import closing
 from pathlib import Path
 from typing import get_args
-
-import pytest
 
 from orchestrator.actions.project import Project
 from orchestrator.domain.tasks import Phase
 from tests.forges.fixtures import github  # noqa: F401
+from tests.store.kept import restore, stored
 from tests.support.storing import FORGE_PHASES, GREEN_GATE, OWN_FILE, SIDE_PHASES, WAITS, put_on_forge
-
-
-def stored(suffix):
-    folders = sorted(Path(__file__).with_name("stored").glob(f"????{suffix}"))
-    assert folders
-    return pytest.mark.parametrize("kept", folders, ids=lambda path: path.name)
-
-
-def restore(machine, kept):
-    subprocess.run(["git", "fast-import", "--quiet", "--force"], input=(kept / "repository").read_bytes(), check=True)
-    machine.git("reset", "-q", "--hard", "main")
-    machine.write({".git/agent-flow/id": "kept"})
-    machine.state.mkdir(parents=True)
-    if (kept / "state").exists():
-        shutil.copytree(kept / "state", machine.state, dirs_exist_ok=True)
-    with closing(sqlite3.connect(machine.state / "store.sqlite")) as connection:
-        connection.executescript((kept / "store.sql").read_text())
-    machine.script(implementer=[OWN_FILE])
 
 
 def phases(machine):
