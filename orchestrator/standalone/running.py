@@ -83,7 +83,7 @@ def _convene(frozen: Frozen, request: Request, last: Review) -> Review:
     if last.pending and is_the_same and not (request.rejected or (request.full and last.panel and last.panel.since)):
         bench.store.thaw_config(last)
         return last  # It was cut short. What has been paid for is collected, and the rest goes on.
-    stop_runs(bench.folder(last.id) / "steps")
+    stop_runs(*bench.folder(last.id).glob("steps/*"))
     remove(bench.folder(last.id) / "steps")
     bench.repository.set_ref(f"refs/agent-flow/review{last.id}/head", change.head)
     bench.keep(last.id, "diff.patch", diffs.patch(bench.vault, change.base, change.head))

@@ -28,7 +28,7 @@ def clean_up(context: Context) -> CleanedUp:
 def stop_work(context: Context) -> Desk:
     """End all that the task's other steps began, so that the desk can be read."""
     steps = context.folder.parent
-    stop_runs(steps)
+    stop_runs(*steps.glob("*"))
     for lock in set(steps.glob("*/step.lock")) - {context.folder / "step.lock"}:
         with locked(lock):  # A git process of a dead supervisor's may still be at work.
             pass
@@ -37,8 +37,8 @@ def stop_work(context: Context) -> Desk:
     return desk
 
 
-def stop_runs(steps: Path) -> None:
-    runs = [Run(lock.parent) for lock in steps.glob("*/*/lock") if lock.parent.name != "scratch"]
+def stop_runs(*steps: Path) -> None:
+    runs = [Run(lock.parent) for step in steps for lock in step.glob("*/lock") if lock.parent.name != "scratch"]
     for run in runs:
         run.stop()
     for run in runs:

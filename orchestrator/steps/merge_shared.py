@@ -29,6 +29,7 @@ def merge_shared(context: Context, hub: Hub, approval: Approval) -> Merged | Mer
             ending = _attempt(context, hub, approval)
             if isinstance(ending, Merged) and ending.commit:
                 follow_base(context.project, task.base_branch, ending.commit)
+                context.tell("merge", "notice", f"it is on {hub}; `git pull` brings it to other clones")
             return ending
     raise StepFailure.of("environment", f"{task.base_branch} moved {TRIES} times during the merge.")
 

@@ -44,7 +44,7 @@ class Placement:
 
     def require(self, connection: Connection) -> None:
         """The fence of all that the step writes."""
-        if connection.scalar(select(placements.c.key).where(self.row)) is None:
+        if connection.scalar(select(placements.c.key).where(self.row, placements.c.parked.is_(None))) is None:
             raise Stale(f"step {self.step.key} has been taken over")
 
     @property

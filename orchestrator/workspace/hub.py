@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.text import one_line
 from orchestrator.workspace.files import locked
-from orchestrator.workspace.git import GitError
+from orchestrator.workspace.git import GitError, inheriting
 from orchestrator.workspace.repository import Repository
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap=")
@@ -42,12 +42,14 @@ class Hub:
 
     def fetch(self, ref: str, into: str) -> str | None:
         """The commit, if the remote has the ref and it is no pattern."""
-        with locked(self.repository.git_dir / "agent-flow" / "fetch.lock"):
+        with locked(self.repository.git_dir / "agent-flow" / "fetch.lock") as lock, inheriting(lock):
             try:
                 self._call(*_FETCH, "--prune", "--", self.remote, f"+{ref}:{into}")
             except ForgeUnavailable as error:
                 if "couldn't find remote ref" in error.message:
                     return None
+                for stale in self.repository.git_dir.glob(f"{into}.lock"):  # Of a fetch that a reboot cut short.
+                    stale.unlink()
                 raise
             return None if "*" in ref else self.repository.resolve(into)
 

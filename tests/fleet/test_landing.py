@@ -50,3 +50,12 @@ def test_a_shallow_clone_can_be_a_worker(crew):
 
     assert crew.do("approve", 1)["status"] == "done"
     assert (crew.on_hub("show", "main:task-1.txt").split(), crew.on_hub("show", "main:other.txt")) == (["again"], "two")
+
+
+def test_a_lock_that_a_reboot_left_on_a_fetched_ref_holds_nothing_up(crew):
+    crew.run()
+    (fetched,) = crew.repo.glob(".git/refs/agent-flow/*/heads/main")
+    fetched.with_suffix(".lock").touch()
+    crew.commit({"other.txt": "two\n"})
+
+    assert crew.do("approve", 1)["status"] == "done"

@@ -10,7 +10,7 @@ from orchestrator.core.machine import Stale
 from orchestrator.domain import events, steps
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable, SetupError
 from orchestrator.domain.runs import Failure, Role
-from orchestrator.sandbox.runs import Run
+from orchestrator.steps.clean_up import stop_runs
 from orchestrator.steps.context import Context, Interrupted, Postponed, StepFailure
 from orchestrator.steps.desk import Desk, Start
 from orchestrator.steps.merge_shared import follow_base
@@ -43,11 +43,7 @@ def visit(context: Context, fleet: Fleet, placement: Placement, *, follows_base:
 
 def abandon(folder: Path) -> None:
     """Stop what a step still runs here, and free its checkouts."""
-    runs = [Run(lock.parent) for lock in folder.glob("*/lock") if lock.parent.name != "scratch"]
-    for run in runs:
-        run.stop()
-    for run in runs:
-        run.wait()
+    stop_runs(folder)
     remove(folder / "scratch")
 
 
