@@ -79,6 +79,11 @@ def cost(workload: Workload, number: int) -> float:
     return seconds / number
 
 
+def cost_again(workload: Workload) -> float:
+    cost(workload, 1)
+    return cost(workload, TASKS)
+
+
 def newest(workload: Workload) -> int:
     return sum(workload.store.listing.counts().values())
 
@@ -93,6 +98,7 @@ def per_task(lab: Lab) -> Iterator[Figure]:
     yield Figure("TAKT", theirs, "CPU-s a task")
     yield Figure("CPU per task", ours, "s", theirs / 4, "a quarter of TAKT's")
     yield Figure("CPU per task", ours, "s", floor * 4, "4 times the floor")
+    yield Figure("With the package managers' settings known already", cost_again(lab.workload()), "CPU-s a task")
     yield Figure("With a gate and a merge too", cost(lab.workload(merges=True), TASKS), "CPU-s a task")
 
 
@@ -130,8 +136,8 @@ def idling(lab: Lab) -> Iterator[Figure]:
         with httpx.Client(base_url=entrance["url"], headers={"Authorization": f"Bearer {entrance['token']}"}) as client:
             for path in ("/", "/tasks", "/tasks/1", "/api/inbox"):
                 client.get(path, timeout=60).raise_for_status()
-        time.sleep(10)
-        share = share_of_a_core(daemon.pid, 30)
+        time.sleep(5)
+        share = share_of_a_core(daemon.pid, 60)
         held = sum(map(memory, (daemon.pid, *descendants(daemon.pid))))
     with lab.peer(0).watching() as pid:
         time.sleep(3)

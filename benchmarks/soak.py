@@ -1,19 +1,19 @@
 """One daemon works through many tasks. Its memory and open files should level off. Linux only."""
 
 import argparse
-import re
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from processes import memory, status
 from workload import Workload
 
+LEVEL_MIB, LEVEL_FILES = 2, 4
 
-def sample(pid: int) -> str:
-    status = Path(f"/proc/{pid}/status").read_text()
-    memory, threads = (int(re.findall(rf"{key}:\s+(\d+)", status)[0]) for key in ("VmRSS", "Threads"))
-    return f"{memory / 1024:.1f} MiB, {len(list(Path(f'/proc/{pid}/fd').iterdir()))} open files, {threads} threads"
+
+def sample(pid: int) -> tuple[float, int, str]:
+    return memory(pid), len(list(Path(f"/proc/{pid}/fd").iterdir())), status(pid, "Threads")
 
 
 def main() -> None:
@@ -23,26 +23,25 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         workload = Workload(Path(scratch))
-        daemon = workload.serve()
-        try:
+        samples = []
+        with workload.serving() as daemon:
             for total in range(options.batch, options.tasks + 1, options.batch):
-                began = time.monotonic()
-                for _ in range(options.batch):
-                    workload.add()
-                while workload.unfinished():
-                    assert daemon.poll() is None, workload.log.read_text()[-2000:]
-                    time.sleep(0.5)
+                workload.add(options.batch)
+                workload.wait()
                 time.sleep(1)
-                print(
-                    f"{total} tasks: {sample(daemon.pid)}; this batch took {time.monotonic() - began:.0f} s", flush=True
-                )
-        finally:
-            daemon.terminate()
-            daemon.wait()
+                samples.append(sample(daemon.pid))
+                print("{} tasks: {:.1f} MiB, {} open files, {} threads".format(total, *samples[-1]), flush=True)
         kept = sum(path.stat().st_size for path in workload.project.state.rglob("*") if path.is_file())
         left = workload.not_done()
         print(f"{len(left)} tasks not done; {kept / options.tasks / 1024:.0f} KiB of store and logs a task")
-    sys.exit(bool(left))
+    half = max(len(samples) // 2, 1)
+    more_memory, more_files = (max(s[n] for s in samples) - max(s[n] for s in samples[:half]) for n in (0, 1))
+    is_level = more_memory <= LEVEL_MIB and more_files <= LEVEL_FILES
+    print(
+        f"The second half raised the peaks by {more_memory:.1f} MiB and {more_files} open files "
+        f"(target: at most {LEVEL_MIB} and {LEVEL_FILES}) {'met' if is_level else 'MISSED'}"
+    )
+    sys.exit(bool(left) or not is_level)
 
 
 if __name__ == "__main__":
