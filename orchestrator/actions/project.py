@@ -23,7 +23,7 @@ from orchestrator.config.loading import xdg_folder
 from orchestrator.config.roles import Roles
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.events import Dismissed, Event, Reviewed, StepFailed, Verified
+from orchestrator.domain.events import AgentRan, Dismissed, Event, Reviewed, Started, StepFailed, Verified
 from orchestrator.domain.tasks import Task
 from orchestrator.harnesses.installed import with_detected_agents
 from orchestrator.sandbox.backend import Sandbox, Unconfined
@@ -171,7 +171,9 @@ class Project:
         judges = isinstance(event, Reviewed | Verified | StepFailed | Dismissed)
         if task.panel and all(seat.key in task.panel.answers for seat in task.panel.seats) and judges:
             self.keep_review(task)
-        self.daemon.wake()
+        # On one machine, whoever records these is at work on the task, and looks again when that is over.
+        if self.fleet or not isinstance(event, Started | AgentRan):
+            self.daemon.wake()
         return task
 
     def keep_review(self, task: Task) -> None:

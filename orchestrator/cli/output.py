@@ -33,7 +33,8 @@ def _hiding(library: str) -> Iterator[None]:
 
 def configure_logging(level: str) -> None:
     """To stderr: readable on a terminal, and JSON lines otherwise."""
-    with _hiding("rich"):  # structlog would load much of it, and Pygments, for tracebacks that we never log.
+    # structlog would load these, and Pygments, for features that we do not use.
+    with _hiding("rich"), _hiding("greenlet"):
         import structlog
 
     renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()

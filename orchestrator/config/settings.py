@@ -121,7 +121,7 @@ class Config(Table):
 
     def harness(self, name: str) -> HarnessConfig:
         """A harness's table, with its kind filled in."""
-        table = self.harnesses.get(name, HarnessConfig())
+        table = self.harnesses.get(name) or HarnessConfig()
         implied = "command" if table.argv else next((kind for kind in BUILT_IN if kind == name), None)
         return table.but(kind=table.kind or implied)
 
@@ -152,7 +152,7 @@ class Config(Table):
         """Every agent that a task may need."""
         optional = [(self.verifier, self.review.verify), (self.gardener, self.gardener.enabled), (self.planner, True)]
         usual = (self.implementer, *self.reviewers, *(agent for agent, wanted in optional if agent and wanted))
-        fallbacks = (self.harness(agent.harness or "").fallback for agent in usual)
+        fallbacks = (self.harnesses[agent.harness].fallback for agent in usual if agent.harness in self.harnesses)
         return (*usual, *(AgentConfig(harness=name) for name in fallbacks if name))
 
     @property

@@ -1,14 +1,14 @@
 """Colours lines of code. Whatever the lexer makes of them, their text comes out whole and escaped."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import PurePosixPath
 
 from markupsafe import Markup, escape
 from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_for_filename
+from pygments.lexers import find_lexer_class, get_all_lexers
 from pygments.token import Comment, Generic, Keyword, Name, Number, Operator, String
-from pygments.util import ClassNotFound
 
 _LONGEST_LINE = 400
 """Lexers are regular expressions, and some are very slow on a long line."""
@@ -23,10 +23,19 @@ _CLASSES = (
 
 @lru_cache(maxsize=128)
 def _lexer(name: str) -> Lexer | None:
-    try:
-        return get_lexer_for_filename(name, stripnl=False)
-    except ClassNotFound:
-        return None
+    """Pygments' own search loads every plugin, and Mako's, which comes with Alembic, takes 3 MiB."""
+    found = [
+        (lexer.priority + 0.5 * ("*" not in pattern), lexer.__name__, lexer)
+        for language, _, patterns, _ in get_all_lexers(plugins=False)
+        for pattern in patterns
+        if _fits(name, pattern) and (lexer := find_lexer_class(language))
+    ]
+    return max(found, key=lambda candidate: candidate[:2])[2](stripnl=False) if found else None
+
+
+def _fits(name: str, pattern: str) -> bool:
+    is_suffix = pattern.startswith("*.") and pattern[2:].isalnum()  # Nearly all are, and need no regular expression.
+    return name.endswith(pattern[1:]) if is_suffix else fnmatchcase(name, pattern)
 
 
 @lru_cache(maxsize=512)

@@ -39,6 +39,7 @@ _environment = Environment(
     finalize=_as_text,
     undefined=StrictUndefined,
     auto_reload=False,
+    optimized=False,
     trim_blocks=True,
     lstrip_blocks=True,
 )

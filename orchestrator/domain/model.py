@@ -12,6 +12,6 @@ class Model(BaseModel):
 
     def but(self, **changes: Any) -> Self:
         """A copy with some fields changed."""
-        if unknown := changes.keys() - type(self).model_fields.keys():
+        if unknown := changes.keys() - self.__pydantic_fields__.keys():
             raise TypeError(f"{type(self).__name__} has no field {', '.join(sorted(unknown))}")
         return self.model_copy(update=changes)

@@ -1,5 +1,6 @@
 """The JSON Schemas of replies: the published ones, and the tighter ones made for a single run."""
 
+import threading
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -15,6 +16,8 @@ MODELS: dict[str, type[Model]] = {
     "reviewer": ReviewerReport,
     "verifier": VerifierReport,
 }
+_generating = threading.Lock()
+"""Or the steps that start together would each generate the same schema."""
 
 
 def published(name: str) -> Json:
@@ -23,7 +26,8 @@ def published(name: str) -> Json:
 
 def plain(name: str) -> Json:
     """With no `$schema` and no references, which is the form that every CLI takes."""
-    generated = _generated(name)
+    with _generating:
+        generated = _generated(name)
     return _flattened(generated, generated.get("$defs", {}))
 
 

@@ -18,7 +18,11 @@ class SQLite(Database):
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, str(path)
         self._engine = create_engine(
-            URL.create("sqlite", database=str(path)), connect_args={"timeout": 60}, max_overflow=-1, pool_use_lifo=True
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": 60},
+            pool_size=3,
+            max_overflow=-1,
+            pool_use_lifo=True,
         )
         event.listen(self._engine, "connect", _configure)
         # SQLite does not wait its turn while a new file is being switched to WAL.

@@ -10,7 +10,6 @@ from typing import Protocol
 
 import anyio
 import structlog
-import watchfiles
 from anyio import from_thread
 
 from orchestrator.actions import doctor, inbox
@@ -59,7 +58,7 @@ class Daemon:
         self.dispatcher = self._dispatcher()
         self.courier, self.watcher = Courier(project, self.dispatcher.leads), Watcher(project, self.dispatcher.leads)
         self._collected_at = 0.0
-        self._disk_is_low = self._has_worked = False
+        self._disk_is_low = False
 
     def _dispatcher(self) -> Dispatcher:
         project, after_fault = self.project, None if self.until_idle else _AFTER_FAULT_SECONDS
@@ -102,6 +101,7 @@ class Daemon:
             group.start_soon(self._listen, bell)
             if not self.until_idle:
                 group.start_soon(self._watch)
+                group.start_soon(self._free_memory)
                 group.start_soon(self.watcher.run)
             if self.console:
                 group.start_soon(self.console.serve)
@@ -118,8 +118,15 @@ class Daemon:
                 os.read(bell, 65536)
             self.dispatcher.wake()
 
+    async def _free_memory(self) -> None:
+        while True:
+            await anyio.sleep(_LONGEST_SLEEP_SECONDS)
+            memory.give_back()
+
     async def _watch(self) -> None:
         """Folders come and go, so the watch starts again whenever the set of them changes."""
+        import watchfiles
+
         while True:
             folders, fresh = self._folders(), True
             try:
@@ -156,7 +163,6 @@ class Daemon:
         else:
             from_thread.run_sync(self.watcher.wake)
         self._free_space(outlook)
-        self._free_memory()
         if card := project.daemon.here():
             now = card.but(base=outlook.config.base, config_problem=project.settings.problem)
             now = now.but(has_forge=outlook.config.forge is not None, forge_problem=self.watcher.poller.problem)
@@ -167,13 +173,6 @@ class Daemon:
         except OSError as error:
             log.warning("cannot read the inbox", error=str(error))
             return None
-
-    def _free_memory(self) -> None:
-        if self.dispatcher.scheduler.running:
-            self._has_worked = True
-        elif self._has_worked and not self.until_idle:
-            self._has_worked = False
-            memory.give_back()
 
     def _free_space(self, outlook: Outlook) -> None:
         low, retention = outlook.low_disk, outlook.config.retention
