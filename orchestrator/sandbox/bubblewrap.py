@@ -2,9 +2,10 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -17,6 +18,7 @@ from orchestrator.sandbox.namespaces import remedy
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runs import Private, Run, Spec
 from orchestrator.workspace.files import write_atomically
+from orchestrator.workspace.recent import Recent
 
 # Fixed, so that they say nothing of the host, and outside /tmp, where Codex will not keep its state.
 INSIDE = Places(Path("/agent-flow/checkout"), Path("/agent-flow/home"), Path("/agent-flow/packet"))
@@ -30,7 +32,8 @@ _ACCOUNTS = {
     "passwd": f"root:x:0:0::/root:/bin/sh\nagent:x:1000:1000::{INSIDE.home}:/bin/bash\n",
     "group": "root:x:0:\nagent:x:1000:\n",
 }
-_TMP, _ETC_FOLDER = Path("/tmp"), Path("/etc")
+_TMP = Path("/tmp")
+_FRESH_SECONDS = 10
 # The rest of /etc may hold secrets, which a sandbox started by root could read.
 _ETC = (
     "alternatives", "ca-certificates", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/ca-trust",
@@ -56,6 +59,9 @@ class Mount:
                 return "--symlink", str(self.path.resolve()), path
             case "hide":
                 return "--tmpfs", path
+
+
+_found: Recent[tuple[object, ...], list[Mount]] = Recent(2)
 
 
 @dataclass(frozen=True)
@@ -115,11 +121,18 @@ class Bubblewrap:
                 write_atomically(folder / name, content)
         return folder
 
-    @cached_property
+    @property
     def _always(self) -> list[Mount]:
+        """Finding them reads every folder on PATH, so steps that start close together share the work."""
+        folders = [(folder, folder.stat().st_ctime_ns) for folder in toolchain.search_path()]
+        key = (self._private, int(time.monotonic() / _FRESH_SECONDS), *folders, *os.environ.items())
+        return _found.get(key) or _found.put(key, self._find_always())
+
+    def _find_always(self) -> list[Mount]:
         certificates = (Path(os.environ[name]) for name in CERTIFICATE_VARIABLES if os.environ.get(name))
+        etc = (path for pattern in _ETC for path in Path("/etc").glob(pattern))
         tools = (path for path in toolchain.on_the_path() if self._is_toolchain(path))
-        plain = (*toolchain.SYSTEM, *_shown_of_etc(_ETC_FOLDER.stat().st_mtime_ns), *certificates)
+        plain = (*toolchain.SYSTEM, *etc, *certificates)
         return [
             *(Mount(path, "read") for path in plain if path.is_absolute() and path.exists()),
             *_reading(tools),
@@ -164,12 +177,6 @@ class Bubblewrap:
             if not path.exists():
                 raise SetupError("invalid_config", f"sandbox.{how} names {path}, which does not exist.")
             yield Mount(path, how)
-
-
-@lru_cache(maxsize=1)
-def _shown_of_etc(as_of: int) -> list[Path]:
-    """Some may not exist. Only the patterns need a look, and they are all at the top."""
-    return [path for name in _ETC for path in (_ETC_FOLDER.glob(name) if "*" in name else [_ETC_FOLDER / name])]
 
 
 def _reading(paths: Iterable[Path]) -> Iterator[Mount]:

@@ -58,9 +58,7 @@ class Runner:
     def _start(self) -> Child:
         (program, *arguments), cell = self.spec["argv"], self.cell
         argv = [program, *(cell.arguments if cell else ()), *arguments]
-        child = spawn(
-            argv, self.spec["cwd"], self.private["env"], self.folder / "stdin", cell.inherited if cell else ()
-        )
+        child = spawn(argv, self.spec["cwd"], self.private["env"], self.folder / "stdin", cell)
         if cell:
             try:
                 self._furnish(cell)

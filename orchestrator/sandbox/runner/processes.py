@@ -13,7 +13,7 @@ Child = subprocess.Popen[bytes]
 _TERM_GRACE_SECONDS = 2.0
 
 
-def spawn(argv: Sequence[str], cwd: str, env: Mapping[str, str], stdin: Path, pass_fds: Sequence[int] = ()) -> Child:
+def spawn(argv: Sequence[str], cwd: str, env: Mapping[str, str], stdin: Path, cell: linux.Cell | None) -> Child:
     linux.adopt_orphans()
     with stdin.open("rb") as file:
         return subprocess.Popen(
@@ -23,9 +23,10 @@ def spawn(argv: Sequence[str], cwd: str, env: Mapping[str, str], stdin: Path, pa
             stdin=file,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            pass_fds=pass_fds,
+            pass_fds=cell.inherited if cell else (),
             start_new_session=True,
-            preexec_fn=linux.die_with_parent,
+            # bubblewrap sees to that itself, which spares us a whole fork.
+            preexec_fn=None if cell else linux.die_with_parent,
         )
 
 
