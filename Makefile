@@ -36,6 +36,7 @@ generated: .venv/.dev
 	$(BIN)/python -m tests.support.generated
 
 bench: .venv/.dev forges
+	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/classify.py
 	$(BIN)/python benchmarks/console.py
 	$(BIN)/python benchmarks/crashes.py

@@ -1,0 +1,19 @@
+"""What is loaded, which is most of what a start and an idle daemon cost."""
+
+import subprocess
+import sys
+
+
+def loaded_by(*args):
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "orchestrator", *args], capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr[-2000:]
+    return {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+
+
+def test_a_daemon_loads_no_library_that_only_a_forge_a_page_or_a_fleet_needs(world):
+    loaded = loaded_by("serve", "--until-idle")
+
+    assert "sqlalchemy" in loaded
+    assert not loaded & {"httpx", "starlette", "uvicorn", "pygments", "rich.console", "alembic", "psycopg", "apprise"}
