@@ -35,13 +35,9 @@ forges:
 generated: .venv/.dev
 	$(BIN)/python -m tests.support.generated
 
+# One that misses a target fails the run, after the others have had their turn.
 bench: .venv/.dev forges
-	$(BIN)/python benchmarks/overhead.py
-	$(BIN)/python benchmarks/classify.py
-	$(BIN)/python benchmarks/console.py
-	$(BIN)/python benchmarks/crashes.py
-	$(BIN)/python benchmarks/polling.py
-	$(BIN)/python benchmarks/soak.py
+	@for name in overhead classify console crashes polling soak; do $(BIN)/python benchmarks/$$name.py || missed=1; done; exit $$missed
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "agent-flow needs Python 3.11 or later; try make PYTHON=python3.12")'

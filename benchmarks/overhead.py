@@ -126,24 +126,30 @@ def starting(lab: Lab) -> Iterator[Figure]:
 
 
 def idling(lab: Lab) -> Iterator[Figure]:
-    """The daemon that is measured has done the 200 tasks itself, and shown them."""
     workload = lab.workload()
     workload.add(200)
-    with workload.serving() as daemon:
-        workload.wait()
-        assert workload.store.count_waiting_for("approval") == 200
-        entrance = operators.entrance(workload.project, operators.console_url(workload.project))
-        with httpx.Client(base_url=entrance["url"], headers={"Authorization": f"Bearer {entrance['token']}"}) as client:
-            for path in ("/", "/tasks", "/tasks/1", "/api/inbox"):
-                client.get(path, timeout=60).raise_for_status()
-        time.sleep(5)
-        share = share_of_a_core(daemon.pid, 60)
-        held = sum(map(memory, (daemon.pid, *descendants(daemon.pid))))
+    for which in ("that did them itself", "started afterwards"):
+        with workload.serving() as daemon:
+            workload.wait()
+            assert workload.store.count_waiting_for("approval") == 200
+            while any(descendants(daemon.pid)):  # Or all its runners' time would be counted when they are reaped.
+                time.sleep(1)
+            unopened = memory(daemon.pid)
+            browse(workload)
+            share = share_of_a_core(daemon.pid, 60)
+            yield Figure(f"200 tasks waiting and a daemon {which}, before any page", unopened, "MiB")
+            yield Figure("Idle after serving the console", memory(daemon.pid), "MiB", 80)
+            yield Figure("Idle after serving the console", 100 * share, "% of a core", 0.5)
     with lab.peer(0).watching() as pid:
         time.sleep(3)
         yield Figure("TAKT, idle with no tasks", memory(pid), "MiB")
-    yield Figure("Idle with the console and 200 tasks waiting", held, "MiB", 80)
-    yield Figure("Idle with the console and 200 tasks waiting", 100 * share, "% of a core", 0.5)
+
+
+def browse(workload: Workload) -> None:
+    entrance = operators.entrance(workload.project, operators.console_url(workload.project))
+    with httpx.Client(base_url=entrance["url"], headers={"Authorization": f"Bearer {entrance['token']}"}) as client:
+        for path in ("/", "/tasks", "/tasks/1", "/api/inbox"):
+            client.get(path, timeout=60).raise_for_status()
 
 
 def step_memory(lab: Lab) -> Iterator[Figure]:

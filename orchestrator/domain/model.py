@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 class Model(BaseModel):
     """Immutable, and stored as JSON. A field added later needs a default, so that old stores open."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, cache_strings="keys")
 
     def but(self, **changes: Any) -> Self:
         """A copy with some fields changed."""

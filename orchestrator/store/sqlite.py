@@ -49,4 +49,4 @@ def _configure(connection: sqlite3.Connection, record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA foreign_keys = ON")
     # In KiB. Each connection would otherwise grow to 2 MiB with the store, of pages that the system caches anyway.
-    connection.execute("PRAGMA cache_size = -256")
+    connection.execute("PRAGMA cache_size = -128")
