@@ -32,3 +32,8 @@ class FleetConfig(Table):
     def silence(self) -> float:
         """After this long, a worker is given nothing new and loses the lead. That costs nothing, so it is short."""
         return 3 * self.beat
+
+    @property
+    def grace(self) -> float:
+        """After an outage of the database every worker looks dead, so a host waits this long before it judges."""
+        return 6 * self.beat

@@ -7,12 +7,14 @@ that ref together, each with a lease. So the remote itself refuses an attempt th
 import uuid
 from contextlib import suppress
 
+from orchestrator.actions.fleet import Fleet
 from orchestrator.actions.project import Project
-from orchestrator.domain.errors import SetupError
+from orchestrator.domain.errors import ForgeUnavailable, SetupError
 from orchestrator.domain.events import MergeBounced, Merged
 from orchestrator.domain.steps import Approval
 from orchestrator.steps.context import Context, StepFailure
 from orchestrator.steps.merge import TRIES, finish_landing, land_recoverably, rehearse
+from orchestrator.store.database import StoreError
 from orchestrator.workspace.files import locked
 from orchestrator.workspace.git import inheriting
 from orchestrator.workspace.hub import Hub, LeaseLost
@@ -32,6 +34,22 @@ def merge_shared(context: Context, hub: Hub, approval: Approval) -> Merged | Mer
                 context.tell("merge", "notice", f"it is on {hub}; `git pull` brings it to other clones")
             return ending
     raise StepFailure.of("environment", f"{task.base_branch} moved {TRIES} times during the merge.")
+
+
+def void_ticket(context: Context, fleet: Fleet) -> None:
+    """First of all, on a host that takes a merge over. Until this is done the step may not end, even in a failure."""
+    task, hub = context.task, fleet.hub
+    landing = hub.ref(f"task-{task.id}/landing")
+    try:
+        fleet.gather(task)
+        last = hub.fetch(landing, landing)
+        if last and last != task.head and not context.project.repository.is_ancestor(last, hub.tip(task.base_branch)):
+            context.make_sure()
+            hub.push({landing: task.head}, leases={landing: last})
+    except StoreError:
+        raise
+    except (LeaseLost, SetupError, OSError) as error:
+        raise ForgeUnavailable("transient", f"Cannot yet shut out the merge's last attempt. {error}") from None
 
 
 def _attempt(context: Context, hub: Hub, approval: Approval) -> Merged | MergeBounced:

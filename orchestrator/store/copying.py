@@ -16,6 +16,7 @@ def require_empty(target: Connection, name: str) -> None:
 
 def copy_rows(source: Connection, target: Connection) -> audit.Audit:
     """Returns the audit of the copy, which says just what that of the source does."""
+    target.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")  # It waits while the source is read.
     for table in metadata.sorted_tables:
         for rows in source.execute(select(table)).mappings().partitions(_ROWS_AT_ONCE):
             target.execute(table.insert(), [dict(row) for row in rows])

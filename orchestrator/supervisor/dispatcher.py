@@ -58,11 +58,15 @@ class Dispatcher:
                     moments = filter(None, (due, self.scheduler.next_look, time.time() + self.longest_sleep))
                     with anyio.move_on_after(min(moments) - time.time()):
                         await self._woken.wait()
+                await self._wind_down()
             finally:
                 for context in self._at_work():
                     context.detach = self._detach
                     context.stop.set()
         self.scheduler.release(keep=set())
+
+    async def _wind_down(self) -> None:
+        """Before the steps are told to stop."""
 
     def _is_idle(self) -> bool:
         return not self.scheduler.running

@@ -62,9 +62,9 @@ class Hub:
         expected = (f"--force-with-lease={ref}:{commit or ''}" for ref, commit in leases.items())
         updates = (f"{'+' * (ref not in leases)}{commit or ''}:{ref}" for ref, commit in refs.items())
         if refs:
-            self._call(*_PUSH, *expected, "--", self.remote, *updates)
+            self._call(*_PUSH, *expected, "--", self.remote, *updates, has_leases=bool(leases))
 
-    def _call(self, *args: str) -> str:
+    def _call(self, *args: str, has_leases: bool = False) -> str:
         try:
             done = self.repository.git.using(**_IMPATIENCE).attempt(*args)
         except GitError as error:
@@ -73,7 +73,7 @@ class Hub:
         if done.returncode == 0:
             return output
         refusals = re.findall(r"(?m)^!\t.*\t(.*)$", output)
-        if refusals and _OVERTAKEN.search(output + errors):
+        if has_leases and refusals and _OVERTAKEN.search(output + errors):
             raise LeaseLost
         problem = _without_login(one_line(" ".join([*dict.fromkeys(refusals), errors]), 600))
         if refusals:

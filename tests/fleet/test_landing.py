@@ -59,3 +59,13 @@ def test_a_lock_that_a_reboot_left_on_a_fetched_ref_holds_nothing_up(crew):
     crew.commit({"other.txt": "two\n"})
 
     assert crew.do("approve", 1)["status"] == "done"
+
+
+def test_a_snapshot_that_the_remote_cannot_store_is_a_question_that_names_the_remote(crew):
+    crew.do("status")
+    (mark,) = crew.hub.glob("refs/agent-flow/*/mark")
+    crew.on_hub("update-ref", str(mark.with_name("task-1").relative_to(crew.hub)), "main")
+
+    escalation = crew.escalation()
+
+    assert (escalation["kind"], "refuses the push" in escalation["summary"]) == ("environment", True)

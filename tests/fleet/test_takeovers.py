@@ -107,12 +107,13 @@ def test_a_worker_that_is_restarted_rejoins_its_agent(crew, ending):
 def test_after_ctrl_c_another_host_goes_on_at_once_with_the_unfinished_work(crew):
     half = {"write": {"half.txt": "begun\n"}, "wait_for": "never"}
     crew.script(implementer=[half, OWN_FILE | {"sh": "cat half.txt"}])
+    crew.start(crew.host("leader", "slots = 0"))
     (first,) = crew.start("a")
     crew.until_called("implementer", crew.add())
-    first.send(signal.SIGINT)
-    assert (first.process.returncode, first.is_running_anything(), crew.workers()) == (0, False, {})
-
     crew.start("b")
+    first.send(signal.SIGINT)
+    assert (first.process.returncode, first.is_running_anything(), set(crew.workers())) == (0, False, {"leader", "b"})
+
     crew.until_waits("approval")
     assert [(call.env["WHERE"], call.output) for call in crew.calls("implementer")] == [("a", ""), ("b", "begun\n")]
     assert "+begun" in crew.flow("diff", 1).out
@@ -127,3 +128,59 @@ def test_a_checkout_that_the_work_has_left_is_not_used_when_it_comes_back(crew):
         assert crew.waits() == ["approval"]
         crew.do("rework", 1, "-m", "Once more")
     assert crew.flow("diff", 1).out.endswith("+a\n+b\n+a\n")
+
+
+@pytest.mark.thorough
+def test_a_takeover_that_fails_still_shuts_the_old_merge_out(hasty_crew):
+    crew = hasty_crew
+    crew.run()
+    before = crew.on_hub("rev-parse", "main")
+    hold_pushes_to_the_base(crew, frozen := crew.host("a"))
+    crew.start(frozen)
+    approving = crew.spawn("approve", "1")
+    until((crew.stage / "a.pushing").exists)
+    frozen.send(signal.SIGSTOP)
+    approving.kill()
+
+    git = crew.host("b").bin / "git"
+    real = git.resolve()
+    git.unlink()
+    git.write_text(f'#!/bin/sh\ncase "$*" in *commit-tree*) exit 1;; esac\nexec {real} "$@"\n')
+    git.chmod(0o755)
+    crew.start(crew.hosts["b"])
+    crew.until_waits("approval")
+    crew.release("a.go")
+    until((crew.stage / "a.code").exists)
+
+    assert crew.on_hub("rev-parse", "main") == before
+
+
+@pytest.mark.thorough
+def test_a_command_takes_over_a_dead_workers_step_only_once_it_has_lapsed(hasty_crew):
+    crew = hasty_crew
+    crew.script(implementer=[OWN_FILE | {"wait_for": "never"}, OWN_FILE])
+    (host,) = crew.start("a")
+    crew.until_called("implementer", crew.add())
+    host.send(signal.SIGTERM)
+    crew.sql("UPDATE placements SET seen_at = seen_at + 3600")
+    assert crew.do("resume", 1, code=3)["waiting_for"] == "worker"
+
+    crew.sql("UPDATE placements SET seen_at = 0")
+    assert crew.do("resume", 1)["waiting_for"] == "approval"
+    assert crew.where("implementer", 1) == ["a", None]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+def test_a_worker_can_be_stopped_while_the_database_is_away(crew, postgres, ending):
+    crew.script(implementer=[OWN_FILE | {"wait_for": "go"}])
+    (host,) = crew.start("a")
+    crew.until_called("implementer", crew.add())
+    postgres.stop()
+    try:
+        until(lambda: "cannot go on" in host.log)
+        host.send(ending)
+    finally:
+        postgres.start()
+
+    assert (host.process.returncode, host.is_running_anything()) == (0, ending == signal.SIGTERM)

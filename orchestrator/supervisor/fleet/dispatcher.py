@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 import anyio
 import structlog
@@ -16,6 +17,7 @@ from orchestrator.actions.presence import HURRY
 from orchestrator.actions.project import Project
 from orchestrator.core.machine import Stale
 from orchestrator.domain.errors import FlowError
+from orchestrator.steps.clean_up import stop_runs
 from orchestrator.steps.context import Context
 from orchestrator.steps.merge_shared import follow_base
 from orchestrator.store.database import StoreError, fenced
@@ -24,10 +26,11 @@ from orchestrator.store.roster import require_lead
 from orchestrator.supervisor.dispatcher import Dispatcher
 from orchestrator.supervisor.fleet.engine import Engine
 from orchestrator.supervisor.fleet.heartbeat import Heartbeat
+from orchestrator.supervisor.fleet.parking import Parking
 from orchestrator.supervisor.fleet.scheduler import FleetScheduler
 from orchestrator.supervisor.fleet.sweeping import sweep
 from orchestrator.supervisor.fleet.visits import visit
-from orchestrator.workspace.files import locked
+from orchestrator.workspace.files import is_locked, locked
 
 log = structlog.get_logger()
 _TIDY_EVERY_SECONDS = 60
@@ -66,22 +69,38 @@ class FleetDispatcher(Dispatcher):
         self._heart = heart = await to_thread.run_sync(Heartbeat, self.project, self.fleet)
         await to_thread.run_sync(heart.beat, ())
         log.info("joined the fleet", store=self.fleet.database.name, remote=str(self.fleet.hub))
-        try:
-            async with anyio.create_task_group() as group:
-                group.start_soon(self._beat, heart)
-                group.start_soon(self._listen)
-                group.start_soon(self._tidy)
-                group.start_soon(self.engine.serve, self._receive, self._rejoin)
-                await super().run(tend, finished)
-                group.cancel_scope.cancel()
-        finally:
-            with anyio.CancelScope(shield=True), suppress(StoreError):
-                await to_thread.run_sync(self._leave, heart)
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._beat, heart)
+            group.start_soon(self._listen)
+            group.start_soon(self._tidy)
+            group.start_soon(self.engine.serve, self._receive, self._rejoin)
+            await super().run(tend, finished)
+            group.cancel_scope.cancel()
+        with suppress(StoreError):
+            await to_thread.run_sync(self._leave, heart)
+
+    async def _wind_down(self) -> None:
+        """Or a step that we stop would be sent straight back to us."""
+        assert self._heart
+        with suppress(StoreError):
+            await to_thread.run_sync(partial(self._heart.leave, may_be_back=self._detach))
 
     def _leave(self, heart: Heartbeat) -> None:
-        may_be_back = self._detach and self.fleet.placements.all(self.fleet.site)
-        self.fleet.roster.leave(heart.session, self.fleet.config.silence if may_be_back else None)
+        """Give back the steps that have no program running on here, and those that were sent too late."""
+        placed = self.fleet.placements.all(self.fleet.site).values()
+        for placement in placed:
+            has_begun = self._folder(placement.key).exists()
+            if not placement.parked and not (has_begun and (self._detach or self._is_a_commands(placement))):
+                stop_runs(self._folder(placement.key))
+                self.fleet.placements.leave(placement, Parking().model_dump_json())
+        heart.leave(may_be_back=self._detach and bool(placed))
         self.fleet.ring()
+
+    def _is_a_commands(self, placement: Placement) -> bool:
+        return is_locked(self.project.driver_lock(placement.task_id))
+
+    def _folder(self, key: Key) -> Path:
+        return self.project.folder(key[0]) / "steps" / key[1]
 
     async def _beat(self, heart: Heartbeat) -> None:
         while True:
@@ -191,6 +210,8 @@ class FleetDispatcher(Dispatcher):
                     return
                 except (FlowError, OSError) as error:
                     await self._survive(error)
+            if not self._detach:  # The store is out of reach, so no thread is there to stop it.
+                await to_thread.run_sync(stop_runs, self._folder(key))
         finally:
             del self._jobs[key]
             job.done.set()

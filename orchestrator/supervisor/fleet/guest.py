@@ -10,6 +10,7 @@ from orchestrator.domain.steps import Step
 from orchestrator.domain.tasks import Delay, Task
 from orchestrator.steps.context import Context, Postponed
 from orchestrator.store.placements import Key, Placement
+from orchestrator.supervisor.fleet.scheduler import agent_of
 from orchestrator.supervisor.fleet.visits import visit
 from orchestrator.supervisor.scheduler import Scheduler
 
@@ -22,7 +23,7 @@ class Guest(Scheduler):
         self.fleet = fleet
         self._ours: dict[Key, Placement] = {}
         self._placed: dict[Key, Placement] = {}
-        self._renewed_at = 0.0
+        self._renewed_at, self._sure_at = 0.0, time.time() + fleet.config.grace
 
     def run(self, context: Context) -> Postponed | None:
         return visit(context, self.fleet, self._ours[context.task.id, context.step.key])
@@ -42,12 +43,20 @@ class Guest(Scheduler):
 
     def _wait_for(self, task: Task, step: Step, outlook: Outlook) -> Wait | None:
         last = self._placed.get((task.id, step.key))
-        if last and last.site != self.fleet.site and not last.parked and last.silent_for < self.fleet.config.takeover:
+        if last and last.site != self.fleet.site and not last.parked:
             reason = "another host has the step, and keeps it until it has been silent for fleet.takeover"
-            return Wait(Delay(waiting_for="worker", reason=reason))
+            wait = Wait(Delay(waiting_for="worker", reason=reason))
+            if last.silent_for < self.fleet.config.takeover:
+                return wait
+            if outlook.now < self._sure_at:
+                self._look_by(self._sure_at, timer=True)
+                return wait
         return super()._wait_for(task, step, outlook)
 
     def _start(self, task: Task, step: Step, outlook: Outlook) -> None:
-        key = (task.id, step.key)
-        self._ours[key] = self.fleet.placements.place(key, self.fleet.site, None, self.fleet.config.takeover)
+        key, fleet = (task.id, step.key), self.fleet
+        agent = agent_of(self._with_agents(outlook.config), task, step) if step.is_paid else None
+        self._ours[key] = fleet.placements.place(
+            key, fleet.site, agent.harness if agent else None, fleet.config.takeover
+        )
         super()._start(task, step, outlook)

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import threading
 import time
 from collections.abc import Collection
 
@@ -16,20 +17,31 @@ from orchestrator.harnesses.installed import detect
 from orchestrator.store.placements import Key
 
 _DETECT_EVERY_SECONDS = 60
-_GRACE_IN_BEATS = 6
 
 
 class Heartbeat:
     def __init__(self, project: Project, fleet: Fleet) -> None:
         self.project, self.fleet = project, fleet
-        self.leads = False
+        self.leads = self._has_left = False
+        self._lock = threading.Lock()
         self._detected: tuple[Config, float, tuple[str, ...]] | None = None
         self.session = fleet.roster.join(fleet.site, self._card())
         self._last = self._in_touch_since = time.monotonic()
 
     def beat(self, steps: Collection[Key]) -> None:
-        config = self.fleet.config
         self.fleet.placements.renew(self.fleet.site, steps)
+        with self._lock:
+            if not self._has_left:
+                self._sign()
+
+    def leave(self, *, may_be_back: bool) -> None:
+        """It is sent nothing more and does not lead. Its steps are still renewed."""
+        with self._lock:
+            self._has_left, self.leads = True, False
+            self.fleet.roster.leave(self.session, self.fleet.config.silence if may_be_back else None)
+
+    def _sign(self) -> None:
+        config = self.fleet.config
         try:
             self.leads = self.fleet.roster.beat(self.session, self._card(), config.silence)
         except Stale:
@@ -47,8 +59,7 @@ class Heartbeat:
 
     @property
     def can_judge(self) -> bool:
-        """After an outage of the database every worker looks dead, until it has had time to come back."""
-        return self.is_current and self._last - self._in_touch_since >= _GRACE_IN_BEATS * self.fleet.config.beat
+        return self.is_current and self._last - self._in_touch_since >= self.fleet.config.grace
 
     def _card(self) -> str:
         config, low = self.fleet.config, Outlook(self.project).low_disk

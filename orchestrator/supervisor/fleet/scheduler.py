@@ -109,7 +109,7 @@ class FleetScheduler(Scheduler):
     def _harness(self, task: Task, step: Step, outlook: Outlook) -> str | None:
         """The one that the step will want. If that is a wrong guess, the step comes back and says which."""
         postponed = self._waiting.steps.get((task.id, step.key))
-        agent = (postponed and postponed.agent) or _agent_of(self._with_agents(outlook.config), task, step)
+        agent = (postponed and postponed.agent) or agent_of(self._with_agents(outlook.config), task, step)
         if agent is None:
             return None
         choice = outlook.choose(agent)
@@ -151,7 +151,7 @@ class FleetScheduler(Scheduler):
         return {placement.task_id for placement in placed if placement.site == worker.site and placement.step.is_paid}
 
 
-def _agent_of(config: Config, task: Task, step: Step) -> AgentConfig | None:
+def agent_of(config: Config, task: Task, step: Step) -> AgentConfig | None:
     match step.work:
         case steps.Implement():
             return config.writer(task.role)

@@ -13,7 +13,7 @@ from orchestrator.domain.runs import Failure, Role
 from orchestrator.steps.clean_up import stop_runs
 from orchestrator.steps.context import Context, Interrupted, Postponed, StepFailure
 from orchestrator.steps.desk import Desk, Start
-from orchestrator.steps.merge_shared import follow_base
+from orchestrator.steps.merge_shared import follow_base, void_ticket
 from orchestrator.steps.taking_in import base_tip
 from orchestrator.store.database import StoreError, fenced
 from orchestrator.store.placements import Placement
@@ -21,7 +21,6 @@ from orchestrator.supervisor.fleet.parking import Parking
 from orchestrator.supervisor.jobs import do_work, run_step
 from orchestrator.workspace.branches import TaskRefs
 from orchestrator.workspace.files import remove, write_atomically
-from orchestrator.workspace.hub import LeaseLost
 
 _ROLES: dict[str, Role] = {"plan": "planner", "review": "reviewer", "triage": "reviewer", "verify": "verifier"}
 _LOST = Failure(kind="crash", message="its worker went silent, and another took the step over.")
@@ -58,6 +57,8 @@ def _forget_earlier_visit(context: Context) -> None:
 
 def _work(fleet: Fleet, follows_base: bool, context: Context) -> events.StepEnded:
     task, project, work = context.task, context.project, context.step.work
+    if context.moves and isinstance(work, steps.Merge) and task.source is None:
+        void_ticket(context, fleet)
     if follows_base and isinstance(work, steps.Plan | steps.Implement):
         follow_base(project, task.base_branch, base_tip(project, task))
     if context.moves:
@@ -152,5 +153,5 @@ def _prune(context: Context, fleet: Fleet) -> None:
         if ref.endswith("/landing")
         or (task.head and ref not in kept.values() and project.repository.is_ancestor(commit, task.head))
     ]
-    with suppress(LeaseLost, ForgeRefused):  # A remote that forbids deleting only keeps some refs more.
+    with suppress(ForgeRefused):  # A remote that forbids deleting only keeps some refs more.
         hub.push(dict.fromkeys(spare))
