@@ -18,6 +18,9 @@ from orchestrator.workspace.files import write_atomically
 SETTLE_SECONDS = 1.0
 """A file that changed more recently may still be being written."""
 _ABOUT_THE_FILE = ("unreadable_task", "empty_task", "task_too_large")
+_TEXT = (".md", ".markdown", ".txt")
+_DOCUMENTS = (".doc", ".docx", ".odt", ".pages", ".pdf", ".rtf")
+"""Meant as tasks, so they are refused and not left lying."""
 log = structlog.get_logger()
 
 
@@ -31,7 +34,8 @@ def take_in(project: Project) -> bool:
     """Returns whether a file has yet to settle."""
     unsettled = False
     for path in sorted(inbox(project).iterdir()):
-        if path.suffix.lower() not in (".md", ".markdown", ".txt") or path.name.startswith(".") or path.is_symlink():
+        # Word keeps a file that begins with ~$ beside each one that it has open.
+        if path.suffix.lower() not in _TEXT + _DOCUMENTS or path.name.startswith((".", "~$")) or path.is_symlink():
             continue
         try:
             if abs(time.time() - path.stat().st_ctime) < SETTLE_SECONDS:
@@ -45,6 +49,8 @@ def take_in(project: Project) -> bool:
 
 def _take(project: Project, path: Path) -> None:
     try:
+        if path.suffix.lower() in _DOCUMENTS:
+            raise SetupError("unreadable_task", f"A {path.suffix} file cannot be read. Save it as .md or .txt.")
         text = read_text(path, MAX_TEXT_BYTES, "unreadable_task")
         # If we die before the file is moved, the next look finds its task by this key.
         key = hashlib.sha256(os.fsencode(path.name) + b"\0" + text.encode()).hexdigest()

@@ -16,6 +16,7 @@ class Initialized:
     path: str
     base: str
     harnesses: list[str]
+    without_credential: list[str]
     implementer: str | None
     reviewer: str | None
     test: str | None
@@ -27,14 +28,15 @@ def initialize(project: Project, *, force: bool = False) -> Initialized:
     if os.path.lexists(path) and not force:
         raise Refused("config_exists", f"{path} exists. Edit it, or pass --force to replace it.")
     config = load_config(project.root, machine_only=True)
-    found = list(detect(config, project.root))
+    found = detect(config, project.root)
     if found:
         config = with_detected_agents(config, project.root)
     guess = guess_tests(project.root)
     result = Initialized(
         path=str(path),
         base=project.repository.base_branch(config.base),
-        harnesses=found,
+        harnesses=list(found),
+        without_credential=[name for name, has_key in found.items() if not has_key],
         implementer=config.implementer.harness,
         reviewer=config.reviewer.harness,
         test=guess.test if guess else None,

@@ -7,8 +7,10 @@ from pathlib import Path
 from orchestrator.applying.files import Document, cannot, save, within
 from orchestrator.applying.placing import Swap, place
 from orchestrator.applying.sheets import Item, Point, Sheet
+from orchestrator.config.files import size
 from orchestrator.domain.text import unix_lines
 from orchestrator.sandbox.runner.masking import MASK
+from orchestrator.workspace.checkouts import MAX_FILE_BYTES
 from orchestrator.workspace.vault import Vault
 
 
@@ -42,6 +44,8 @@ def plan(vault: Vault, sheet: Sheet, item: Item) -> Edit:
     if not path.is_file():
         raise cannot(f"{point.path} is not in the working tree; it may have been renamed")
     try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise cannot(f"{point.path} is too large: the limit is {size(MAX_FILE_BYTES)}")
         before = path.read_bytes()
     except OSError as error:
         raise cannot(f"{point.path} cannot be read: {error.strerror}") from None

@@ -55,7 +55,9 @@ def _draft(text: str) -> Path:
     if subprocess.run(["/bin/sh", "-c", f'{editor} "$1"', "editor", file.name]).returncode:
         raise SetupError("usage", f"The editor failed, so nothing was changed. Its file is {file.name}.")
     draft = Path(file.name)
-    if draft.read_bytes().split() == text.encode().split():
+    with draft.open("rb") as saved:
+        is_unchanged = saved.read(4 * len(text) + 1024).split() == text.encode().split()
+    if is_unchanged:
         draft.unlink()
         raise Refused("not_applicable", "The text is as it was, so nothing was changed.")
     return draft

@@ -34,6 +34,8 @@ def init(
     say(f"  reviewer     {found.reviewer or 'none found'}")
     say(f"  setup        {found.setup or 'none'}")
     say(f"  tests        {found.test or 'none found; add a gate'}")
+    if lacking := [name for name in found.without_credential if name in (found.implementer, found.reviewer)]:
+        say(f"No key or login was found for {' or '.join(lacking)}. Set one, and `init --force` chooses again.")
     say("Next: agent-flow doctor")
 
 

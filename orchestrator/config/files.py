@@ -1,11 +1,25 @@
 """Reads a file that a person named. A fault becomes a SetupError with the caller's code."""
 
+import re
 import sys
-from contextlib import nullcontext
+import tomllib
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import decode
+
+_TOML_SLIPS = {
+    "[\u2018\u2019\u201c\u201d]": "That line has curly quotes. Use straight double quotes.",
+    "[\xa0\u200b\u3000]": "That line has a no-break or invisible space, as in text from a web page. Type it again.",
+    r"\\": "That line has a backslash. Use / between folders, or put the text in single quotes.",
+    "^```": "Take away the Markdown fence around it.",
+}
+
+
+def size(limit: int) -> str:
+    return f"{limit >> 10} KiB" if limit < 1 << 20 else f"{limit >> 20} MiB"
 
 
 def read_bytes(path: Path, limit: int, code: str) -> bytes:
@@ -16,7 +30,7 @@ def read_bytes(path: Path, limit: int, code: str) -> bytes:
     except OSError as error:
         raise SetupError(code, f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > limit:
-        raise SetupError(code, f"{path} is too large: the limit is {limit // 1024} KiB.")
+        raise SetupError(code, f"{path} is too large: the limit is {size(limit)}.")
     return data
 
 
@@ -26,3 +40,31 @@ def read_text(path: Path, limit: int, code: str) -> str:
         return decode(read_bytes(path, limit, code))
     except ValueError as error:
         raise SetupError(code, f"Cannot read {path}: {error}.") from None
+
+
+def read_toml(path: Path, limit: int, code: str) -> dict[str, Any]:
+    text = read_text(path, limit, code)
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise SetupError(code, f"{path} is not valid TOML: it is nested too deeply.") from None
+    except ValueError as error:
+        # The line is described and never quoted, since it may hold a password.
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else ""
+        usual = 'Put text in straight double quotes, as in run = "pytest -q", and set each key once.'
+        advice = next((advice for slip, advice in _TOML_SLIPS.items() if re.search(slip, line)), usual)
+        raise SetupError(code, f"{path} is not valid TOML: {error}. {advice}") from None
+
+
+def meant_as(name: str) -> str:
+    """A file's name without the capitals that Windows and macOS overlook, and the `.txt` that Notepad adds unseen."""
+    return name.lower().removesuffix(".txt")
+
+
+def refuse_misnamed(path: Path, code: str) -> None:
+    """For a file that is absent. Passing over its look-alike would drop its settings without a word."""
+    with suppress(OSError):
+        for other in path.parent.iterdir():
+            if other != path and meant_as(other.name) == path.name:
+                raise SetupError(code, f"{other} is not read under that name. Rename it to {path.name}.")

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-import tomllib
+import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, get_args
@@ -10,7 +10,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from orchestrator.config.files import read_text
+from orchestrator.config.files import read_toml, refuse_misnamed
 from orchestrator.config.harness import BUILT_IN
 from orchestrator.config.roles import Roles
 from orchestrator.config.settings import AgentConfig, Config
@@ -20,6 +20,8 @@ from orchestrator.domain.errors import SetupError
 FILE_NAME = "agent-flow.toml"
 MAX_BYTES = 1024 * 1024
 Key = tuple[str | int, ...]
+# Before a letter, a backslash escapes nothing in a pattern. In double quotes, TOML has made a control character of it.
+_BACKSLASH = re.compile(r"\\[\w.]|[\x00-\x1f]")
 
 
 def xdg_folder(variable: str, default: str) -> Path:
@@ -35,7 +37,9 @@ def machine_file() -> Path:
 def load_config(root: Path, *, machine_only: bool = False, tables: Collection[str] = ()) -> Config:
     """The repository's file with the machine's laid over it. With `tables`, a fault in any other does not matter."""
     files = [machine_file()] if machine_only else [root / FILE_NAME, machine_file()]
-    sources = {path: _parse(path) for path in files if os.path.lexists(path)}
+    sources = {path: read_toml(path, MAX_BYTES, "invalid_config") for path in files if os.path.lexists(path)}
+    for path in set(files) - sources.keys():
+        refuse_misnamed(path, "invalid_config")
     merged: dict[str, Any] = {}
     for data in sources.values():
         merged = _overlay(merged, {key: value for key, value in data.items() if not tables or key in tables})
@@ -47,19 +51,11 @@ def load_config(root: Path, *, machine_only: bool = False, tables: Collection[st
         if tables:
             return config
         faults = [*_harness_faults(config), *_panel_faults(config, Roles(root)), *_pattern_faults(config)]
+        faults += _backslash_faults(config)
         if not faults:
             return config
     lines = (f"{_origin(key, sources)}: {_spelled(key)}: {advice}" for key, advice in faults)
     raise SetupError("invalid_config", "\n".join(lines))
-
-
-def _parse(path: Path) -> dict[str, Any]:
-    text = read_text(path, MAX_BYTES, "invalid_config")
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        advice = 'Put text in straight double quotes, as in run = "pytest -q", and set each key once.'
-        raise SetupError("invalid_config", f"{path} is not valid TOML: {error}. {advice}") from None
 
 
 def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
@@ -196,3 +192,14 @@ def _pattern_faults(config: Config) -> Iterator[tuple[Key, str]]:
             else:
                 if pattern.startswith("./"):
                     yield (*key, index), f'"./" matches nothing. Write "{pattern[1:]}".'
+
+
+def _backslash_faults(config: Config) -> Iterator[tuple[Key, str]]:
+    """A Windows path would match no file, and so protect nothing or skip a gate."""
+    lists: dict[Key, tuple[str, ...]] = {("paths", name): patterns for name, patterns in config.paths}
+    lists["workspace", "copy"] = config.workspace.copies
+    for number, gate in enumerate(config.gates):
+        lists |= {("gates", number, "paths"): gate.paths, ("gates", number, "cwd"): (gate.cwd or "",)}
+    for key, paths in lists.items():
+        if any(map(_BACKSLASH.search, paths)):
+            yield key, "a backslash does not separate folders here. Use / between them."

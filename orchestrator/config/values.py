@@ -43,7 +43,7 @@ Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, allow_inf_nan=
 Wait = Annotated[float, BeforeValidator(_seconds), Field(ge=0, allow_inf_nan=False)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1, strict=True)]
-Name = Annotated[str, matching(r"\w[\w .:+-]{0,63}", "use up to 64 letters, digits, spaces or - _ . : +")]
+Name = Annotated[str, matching(r"\w[\w\u0300-\u036f .:+-]{0,63}", "use up to 64 letters, digits, spaces or - _ . : +")]
 Variable = Annotated[str, matching(r"[A-Za-z_]\w*", "give the name of a variable, not its value")]
 Origin = Annotated[
     str,

@@ -11,6 +11,9 @@ from orchestrator.domain.text import one_line, unix_lines, without_colour
 
 MAX_TEXT_BYTES = 256 * 1024
 MAX_CRITERIA = 200
+MAX_DELIVERABLES = 200
+MAX_LABELS = 100
+LABEL_LENGTH = 100
 TITLE_LENGTH = 120
 
 _NAME = r"(?:acceptance[\s_-]+criteri(?:a|on)|definition[\s_-]+of[\s_-]+done)"
@@ -28,12 +31,17 @@ _OTHER_SECTION = re.compile(
     r"[\W_]*",
     re.IGNORECASE,
 )
-_MARKER = r"[-*+\u2013\u2014]\s|[•◦▪‣·●]|\(?\d{1,3}[.)](?!\d)|\(?[a-z][.)]\s|AC-?\d+[:.)]"
+_MARKER = r"[-*+\u2013\u2014]\s|[•◦▪‣·●○■➢\uf0a7\uf0b7]|\(?\d{1,3}[.)](?!\d)|\(?[a-z][.)]\s|AC-?\d+[:.)]"
 _BOX = r"\[[ xX✓]?\](?!\()|[☐☑☒✅✓✔]"
 _ITEM = re.compile(rf"(?:(?:{_MARKER})\s*(?:{_BOX})?|-?(?:{_BOX}))\s*(?P<text>.*)")
 _MARK = r"[(\[]manual(?:ly)?(?: (?:check|test|step)(?:ed)?)?[)\]]"
-_MANUAL = re.compile(rf"(?i)^[\W_]*{_MARK}[*_]*:?\s*|^manual(?: check| test)?:\s*|\s*[*_]*{_MARK}[*_.]*$")
-_PATHS = re.compile(r"(?:`[\w ./@+-]+`(?:,? and |, |,)?)+")
+# The last choice is tried at every position, so its repeats are bounded.
+_MANUAL = re.compile(rf"(?i)^[\W_]*{_MARK}[*_]*:?\s*|^manual(?: check| test)?:\s*|\s?[*_]{{0,6}}{_MARK}[*_.]*$")
+_DELIVERABLES = re.compile(r"(?i)[\W_]*deliverables?[\W_]*")
+_LETTERS = r"\w ./\\@+\x80-\U0010ffff-"
+# Brackets count only where there is a folder, as in `app/[id].tsx`, or `parse(a.b)` would be a file.
+_PATH = rf"(?:[A-Za-z]:)?[{_LETTERS}]+|(?=[\w.@-]+[/\\])[][()${_LETTERS}]+"
+_PATHS = re.compile(rf"(?:`(?:{_PATH})`(?:,? and |, |,)?)+")
 _COMMAND = re.compile(
     r"(?i)(?:^\s*[:\u2013\u2014-]+"
     r"|\b(?:run|running|command|(?:(?:re)?generated?|made|built) (?:it )?(?:with|by|via)):?)"
@@ -42,6 +50,8 @@ _COMMAND = re.compile(
 _LABEL = re.compile(r"(\*\*|__)[^*_]+\1:?|[^.!?]{1,60}:|h[1-6]\. .*")
 _FRONT_MATTER = re.compile(r"---\n(?P<fields>(?:(?:[\w-]+:|[ -] )[^\n]*\n)+)---\n")
 _COMMENT = re.compile(r"`[^`\n]*`|<!--.*?(?:-->|\Z)", re.DOTALL)
+# What word processors and web pages leave in pasted text: spaces, soft line breaks and marks with no width.
+_PASTED = str.maketrans("\xa0\v\f\x85\u2028\u2029", " \n\n\n\n\n", "\u200b\ufeff")
 _HTML_HEADING = re.compile(r"(?:<(?:h[1-6]|b|strong|summary|details)>)+([^<]*)(?:</\w+>)+", re.IGNORECASE)
 
 
@@ -57,6 +67,8 @@ def read_brief(text: str, labels: Sequence[str] = ()) -> Brief:
     data = text.encode(errors="replace")
     if len(data) > MAX_TEXT_BYTES:
         raise SetupError("task_too_large", f"A task's text may have {MAX_TEXT_BYTES // 1024} KiB at most.")
+    if len(labels) > MAX_LABELS or any(len(label) > LABEL_LENGTH for label in labels):
+        raise SetupError("task_too_large", f"A task may have {MAX_LABELS} labels, of {LABEL_LENGTH} characters each.")
     text = without_colour(unix_lines(data.decode())).strip()
     if text.startswith("{\\rtf"):
         raise SetupError("unreadable_task", "The task was saved as rich text (RTF). Save it as plain text.")
@@ -71,12 +83,15 @@ def read_brief(text: str, labels: Sequence[str] = ()) -> Brief:
         raise SetupError("empty_task", "The task has no text. Say what should change.")
     if len(wanted) > MAX_CRITERIA:
         raise SetupError("task_too_large", f"A task may have {MAX_CRITERIA} criteria at most. Split it.")
+    deliverables = tuple(_deliverables(lines))
+    if len(deliverables) > MAX_DELIVERABLES:
+        raise SetupError("task_too_large", f"A task may have {MAX_DELIVERABLES} deliverables at most. Split it.")
     return Brief(
         title=one_line(title, TITLE_LENGTH),
         text=text,
         criteria=numbered(wanted or [title]),
         labels=tuple(labels),
-        deliverables=tuple(_deliverables(lines)),
+        deliverables=deliverables,
     )
 
 
@@ -110,7 +125,7 @@ def numbered(texts: Sequence[str]) -> tuple[Criterion, ...]:
 def _deliverables(lines: list[_Line]) -> Iterator[Deliverable]:
     """Only items that begin with a path in backticks, since people also list deliverables in prose."""
     for index, line in enumerate(lines):
-        if re.fullmatch(r"(?i)[\W_]*deliverables?[\W_]*", line.text):
+        if _DELIVERABLES.fullmatch(line.text):
             for item in _items(_section(lines, index), or_prose=False):
                 yield from _named_in(item)
 
@@ -122,10 +137,10 @@ def _named_in(item: str) -> Iterator[Deliverable]:
     rest = item[paths.end() :]
     command = _COMMAND.search(rest)
     for name in re.findall(r"`([^`]+)`", paths[0]):
-        path = name.removeprefix("./").rstrip("/")
-        if path.startswith("/") or {"..", ".git"} & set(path.split("/")):
+        path = name.replace("\\", "/").removeprefix("./").rstrip("/")
+        if path.startswith("/") or path[1:2] == ":" or {"..", ".git"} & set(path.split("/")):
             raise SetupError("unreadable_task", f"The deliverable {path} is not inside the repository.")
-        if re.search(r"[./]|file$|^[A-Z]+$", name) or command:  # Any other word is likelier a function than a file.
+        if re.search(r"[./\\]|file$|^[A-Z]+$", name) or command:  # Any other word is likelier a function than a file.
             yield Deliverable(path=path, command=command[1] if command else None)
 
 
@@ -140,7 +155,7 @@ def _prose(text: str) -> Iterator[_Line]:
     Markdown decides what is a heading or fenced code. Lists are read from the lines themselves,
     since people also write them with bullets and boxes that Markdown does not know.
     """
-    text = _COMMENT.sub(lambda match: "" if match[0].endswith("-->") else match[0], text.replace("\xa0", " "))
+    text = _COMMENT.sub(lambda match: "" if match[0].endswith("-->") else match[0], text.translate(_PASTED))
     lines = text.expandtabs(4).split("\n")
     levels: dict[int, int] = {}
     tokens = markdown.blocks(text, html=False)
@@ -172,7 +187,7 @@ def _section(lines: list[_Line], start: int) -> Iterator[_Line]:
     for line in lines[start + 1 :]:
         label = not line.indent and _LABEL.fullmatch(line.text) and not _ITEM.fullmatch(line.text)
         ends = 0 < line.heading <= level or ((label or line.heading) and _OTHER_SECTION.fullmatch(line.text))
-        if ends or _SECTION.fullmatch(line.text):
+        if ends or _SECTION.fullmatch(line.text) or _DELIVERABLES.fullmatch(line.text):
             return
         yield _Line("", 0, 0) if line.heading or label else line
 

@@ -26,7 +26,7 @@ def decode(data: bytes) -> str:
         raise ValueError(f"byte {error.start} is not valid {encoding}; save the file as UTF-8") from None
     if "\0" in text:
         raise ValueError("it holds binary data, not text")
-    return unix_lines(text)
+    return unix_lines(text).removesuffix("\x1a")  # The end-of-file mark that Windows' `copy` adds.
 
 
 def _guess(data: bytes) -> str:

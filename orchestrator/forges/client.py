@@ -23,6 +23,8 @@ _LONGEST_BACKOFF_SECONDS = 300
 _LIMIT_SECONDS = 60
 """What GitHub asks for when a limit names no end."""
 _REMEMBERED_PAGES = 512
+MAX_RESPONSE_BYTES = 64 * 2**20
+"""Above a full page of comments of the greatest length that GitHub allows."""
 _certificates = cache(httpx.create_ssl_context)
 
 
@@ -79,8 +81,8 @@ class Client:
 
     def peek(self, url: str) -> Json:
         """JSON from outside the API, or None. The site may well answer with a login page, and that is no trouble."""
-        with suppress(httpx.HTTPError, ValueError):
-            return self._http.get(url, headers=self._signed()).raise_for_status().json()
+        with suppress(httpx.HTTPError, ForgeRefused, ValueError):
+            return self._exchange("GET", url, headers=self._signed()).raise_for_status().json()
         return None
 
     def tail(self, path: str, most: int) -> str:
@@ -134,7 +136,7 @@ class Client:
         headers = self._signed() | ({"If-None-Match": etag} if etag else {})
         try:
             # A redirect would turn a write into a read, which then seems to have worked.
-            response = self._http.request(method, url, json=json, headers=headers, follow_redirects=method == "GET")
+            response = self._exchange(method, url, json=json, headers=headers, follow_redirects=method == "GET")
         except httpx.HTTPError as error:
             reason = one_line(str(error) or type(error).__name__)
             raise self.back_off(ForgeUnavailable("transient", f"{self.api} did not answer: {reason}")) from None
@@ -147,6 +149,19 @@ class Client:
             return response
         status = response.status_code
         raise ForgeRefused(f"{method} {response.url.path} was refused ({status}): {_reason(response)}", status)
+
+    def _exchange(self, method: str, url: str, **options: Any) -> httpx.Response:
+        content = bytearray()
+        with self._http.stream(method, url, **options) as response:
+            for chunk in response.iter_bytes():
+                content += chunk
+                if len(content) > MAX_RESPONSE_BYTES:
+                    problem = f"is too large: the limit is {MAX_RESPONSE_BYTES >> 20} MiB"
+                    raise ForgeRefused(f"The answer to {method} {response.url.path} {problem}.", response.status_code)
+        response.headers.pop("Content-Encoding", None)  # It has been unpacked.
+        return httpx.Response(
+            response.status_code, headers=response.headers, content=bytes(content), request=response.request
+        )
 
     def _trouble_in(self, response: httpx.Response) -> ForgeUnavailable | None:
         status, headers = response.status_code, response.headers

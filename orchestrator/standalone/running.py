@@ -42,7 +42,8 @@ def review_frozen(
     last = bench.store.reviews.of(target)
     if bench.vault.tree_of(target.base) == bench.vault.tree_of(target.head):
         left_out = f" Left out: {listing(frozen.left_out)}." if frozen.left_out else ""
-        raise SetupError("empty_diff", f"There is nothing to review in {target.name}.{left_out}")
+        advice = "Edit some files, switch to a branch with commits of its own, or give --base or --pr."
+        raise SetupError("empty_diff", f"There is nothing to review in {target.name}.{left_out} {advice}")
     _check_rejections(request, last, target.name)
     if request.post:
         hosting.preflight(frozen)

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterable
 
 from orchestrator.domain.panels import RuleFile
+from orchestrator.domain.text import decode
 from orchestrator.review import rule_files
 from orchestrator.workspace.vault import LINK, Vault
 
@@ -26,4 +27,12 @@ def _read(vault: Vault, base: str, paths: Iterable[str]) -> dict[str, bytes]:
         found = entries.get(posixpath.normpath(posixpath.join(posixpath.dirname(path), target or "")))
         if found and found.mode.startswith("100"):
             blobs[path] = found.blob
-    return dict(zip(blobs, vault.blobs(list(blobs.values())), strict=True))
+    return dict(zip(blobs, map(_as_utf8, vault.blobs(list(blobs.values()))), strict=True))
+
+
+def _as_utf8(content: bytes) -> bytes:
+    """Agents' tools take UTF-16 for binary data."""
+    try:
+        return decode(content).encode()
+    except ValueError:
+        return content

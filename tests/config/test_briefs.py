@@ -3,6 +3,7 @@
 import pytest
 
 from orchestrator.domain.briefs import read_brief
+from orchestrator.domain.errors import SetupError
 
 TEXT = "# Café menu\n\nSome context.\n\n## Acceptance criteria\n- [ ] One — first\n- [x] Two\n\n## Notes\n- Not one\n"
 
@@ -66,7 +67,9 @@ def test_any_style_of_heading_and_list_gives_the_criteria(heading, items):
             ["[x](link) keeps `a -- b`", "-1 is refused"],
         ),
         ("T\n\n## Acceptance criteria\n- `<b>` and `<!-- x -->` are escaped", ["`<b>` and `<!-- x -->` are escaped"]),
+        ("T\nAcceptance criteria\n- a\nDeliverables\n- `b.txt`", ["a"]),
         ("T\n\n## Acceptance criteria\n- a\n---\n- b", ["a", "b"]),
+        ("T\u2028Acceptance criteria\u2028- a\v- b\n\u200b- c\n\uf0b7\td", ["a", "b", "c", "d"]),
     ],
 )
 def test_only_what_was_meant_as_a_criterion_is_one(text, expected):
@@ -107,14 +110,38 @@ def test_a_file_gives_the_same_task_however_it_was_saved(machine, encoding, newl
         (b" \n", "no text"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(128, 255)), "Cannot read task.md"),
         ("é".encode() + b"\xff", "not valid utf-8"),
-        (b"x" * 300_000, "256 KiB"),
-        (b"Acceptance criteria\n" + b"".join(b"- %d\n" % n for n in range(201)), "200 criteria"),
         (None, "No such file"),
     ],
-    ids=["blank", "binary", "damaged", "large", "many", "missing"],
+    ids=["blank", "binary", "damaged", "missing"],
 )
 def test_a_file_that_is_no_task_is_refused_with_the_cause(machine, content, reason):
     machine.write({"task.md": content} if content else {})
 
     assert reason in machine.do("add", "--file", "task.md", code=2)["error"]["message"]
     assert machine.do("status")["tasks"] == []
+
+
+def test_the_end_of_file_mark_of_windows_does_not_hide_a_manual_criterion(machine):
+    machine.write({"task.md": "T\r\nAcceptance criteria:\r\n- It looks right (manual)\r\n\x1a"})
+
+    assert machine.do("add", "--file", "task.md")["manual_criteria"] == ["It looks right"]
+
+
+@pytest.mark.parametrize(
+    ("written", "paths"),
+    [
+        (r".\docs\sizes.txt", ["docs/sizes.txt"]),
+        ("out\\", ["out"]),
+        ("cafe\u0301.txt", ["cafe\u0301.txt"]),
+        ("app/(shop)/[id].tsx", ["app/(shop)/[id].tsx"]),
+        ("parse(a.b)", []),
+    ],
+)
+def test_a_deliverables_path_is_read_as_any_system_writes_it(written, paths):
+    assert [d.path for d in read_brief(f"T\n\nDeliverables:\n- `{written}`").deliverables] == paths
+
+
+@pytest.mark.parametrize("written", [r"C:\work\a.txt", r"..\a.txt", r"\\server\a.txt"])
+def test_a_windows_path_outside_the_repository_is_no_deliverable(written):
+    with pytest.raises(SetupError, match="not inside the repository"):
+        read_brief(f"T\n\nDeliverables:\n- `{written}`")

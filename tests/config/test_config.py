@@ -7,6 +7,7 @@ import pytest
 from orchestrator.config.guessing import guess_tests
 from orchestrator.config.loading import load_config
 from orchestrator.config.resources import shipped
+from orchestrator.config.roles import Roles
 from orchestrator.config.settings import Config
 from orchestrator.harnesses.installed import with_detected_agents
 
@@ -38,7 +39,18 @@ from orchestrator.harnesses.installed import with_detected_agents
         ("[[reviewers]]\n[[reviewers]]", "reviewers[2].name", "used twice"),
         ("reviewers = []", "reviewers", "must see every change"),
         ('[sandbox]\nread = ["data"]', "sandbox.read[1]", "absolute path"),
-        ("base = “main”", "line 1", "straight double quotes"),
+        ("base = “main”", "line 1", "curly quotes"),
+        ("base = main", "line 1", "straight double quotes"),
+        ('\nbase =\xa0"main"', "line 2", "no-break"),
+        ('```toml\nbase = "main"\n```', "line 1", "Markdown fence"),
+        (r'harnesses.pi.binary = "C:\pasted-secret"', "line 1", "backslash"),
+        (r"paths.protected = ['deploy\prod']", "paths.protected", "Use /"),
+        (r'paths.critical = ["src\billing"]', "paths.critical", "Use /"),
+        (r"gates = [{name = 't', run = 'x', paths = ['web\src']}]", "gates[1].paths", "Use /"),
+        (r"gates = [{name = 't', run = 'x', cwd = 'web\app'}]", "gates[1].cwd", "Use /"),
+        (r"workspace.copy = ['config\.env']", "workspace.copy", "Use /"),
+        pytest.param("a = " + "[" * 5000, "not valid TOML", "nested too deeply", id="deep"),
+        pytest.param("a = " + "9" * 5000, "not valid TOML", "digits", id="long number"),
     ],
 )
 def test_an_error_names_the_file_the_key_and_the_fix(machine, toml, key, fix):
@@ -61,6 +73,43 @@ def test_the_machines_file_wins_key_by_key_and_is_blamed_for_its_own_faults(mach
     path = machine.machine_config
     path.write_text("[limits]\nrounds = -1")
     assert machine.do("doctor", code=2)["error"]["message"].startswith(f"{path}: limits.rounds")
+
+
+def test_an_escaped_pattern_and_a_name_with_a_combining_accent_are_taken(machine):
+    toml = "paths.protected = ['app/\\[id\\]']\ngates = [{name = 'cafe\u0301', run = 'true'}]"
+    machine.write({"agent-flow.toml": toml})
+
+    config = load_config(machine.repo)
+
+    assert (config.paths.protected, config.gates[0].name) == ((r"app/\[id\]",), "cafe\u0301")
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("agent-flow.toml.txt", "agent-flow.toml"),
+        ("Agent-Flow.toml", "agent-flow.toml"),
+        ("../home/.config/agent-flow/config.toml.txt", "config.toml"),
+        (".agent-flow-roles/Reviewer.md", "reviewer.md"),
+        (".agent-flow-roles/reviewer.extra.md.txt", "reviewer.extra.md"),
+        (".agent-flow-roles/reveiwer.extra.MD", "reviewer.extra.md"),
+        (".agent-flow-roles/lenses/tone.md.txt", "tone.md"),
+    ],
+)
+def test_a_misnamed_config_or_prompt_is_not_passed_over(machine, name, meant):
+    (machine.repo / "agent-flow.toml").unlink()
+    machine.machine_config.unlink()
+    machine.write({name: "# Mine"})
+
+    assert f"Rename it to {meant}." in machine.do("add", "A task", code=2)["error"]["message"]
+
+
+def test_a_prompt_is_read_however_it_was_saved_and_notes_beside_it_are_left_alone(machine):
+    files = {"reviewer.md": "Café\r\nrules\r\n".encode("utf-16"), "reviewer.extra.md": "“More”\r\n".encode("cp1252")}
+    files |= dict.fromkeys(("README.md", "reviewer.old.md", "reviewer.md.txt", "planner.md~", "lenses/Tone.md"), "x")
+    machine.write({f".agent-flow-roles/{name}": content for name, content in files.items()})
+
+    assert Roles(machine.repo).prompt("reviewer") == "Café\nrules\n\n“More”"
 
 
 @pytest.mark.parametrize("example", sorted(shipped("config").glob("*.toml")), ids=lambda path: path.name)
@@ -142,6 +191,14 @@ def test_init_writes_a_config_with_the_harnesses_and_the_test_command(machine, f
     config = load_config(machine.repo)
     assert (config.gates[0].run, config.workspace.setup) == (test, setup)
     assert (config.base, config.implementer.harness, config.reviewer.harness) == ("main", "codex", "pi")
+
+
+def test_init_says_when_the_harnesses_that_it_chose_have_no_credential(machine):
+    install(machine, "claude", "codex")
+    assert "No key or login was found for claude or codex" in machine.flow("init", "--force").out
+
+    machine.monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    assert "No key" not in machine.flow("init", "--force").out
 
 
 def test_init_works_where_nothing_is_detected(machine):

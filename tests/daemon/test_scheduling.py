@@ -219,13 +219,14 @@ def test_a_file_dropped_in_the_inbox_becomes_a_task_even_after_git_clean(backlog
 def test_an_inbox_file_is_taken_once_and_a_bad_one_is_set_aside_with_the_reason(backlog):
     inbox = backlog.repo / ".agent-flow/inbox"
     backlog.write({f"{inbox}/a.md": "Task A", f"{inbox}/blank.md": " \n", f"{inbox}/.a.md.swp": "x"})
-    backlog.write({f"{inbox}/rich.txt": r"{\rtf1\ansi Task B}"})
+    backlog.write({f"{inbox}/rich.txt": r"{\rtf1\ansi Task B}", f"{inbox}/word.docx": "PK", f"{inbox}/~$a.md": "Ann"})
     backlog.serve_until_idle()
     # As if the daemon had died before it could move the file.
     (inbox / "taken/task-1-a.md").rename(inbox / "a.md")
     backlog.serve_until_idle()
 
     assert backlog.waits() == ["approval"]
-    assert sorted(path.name for path in inbox.iterdir()) == [".a.md.swp", "refused", "taken"]
+    assert sorted(path.name for path in inbox.iterdir()) == [".a.md.swp", "refused", "taken", "~$a.md"]
+    assert "Save it as .md" in next(inbox.glob("refused/*word.why.txt")).read_text()
     assert "no text" in next(inbox.glob("refused/*blank.why.txt")).read_text()
     assert "rich text" in next(inbox.glob("refused/*rich.why.txt")).read_text()

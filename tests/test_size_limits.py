@@ -1,0 +1,169 @@
+"""Input past each limit in docs/commands.md is refused by name, and what is large is not read whole."""
+
+import os
+import socket
+import sys
+import threading
+import tracemalloc
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
+from types import SimpleNamespace
+
+import pytest
+
+from orchestrator.actions import inbox
+from orchestrator.actions.project import Project
+from orchestrator.config.forge import ForgeConfig
+from orchestrator.domain.briefs import read_brief
+from orchestrator.domain.errors import ForgeRefused
+from orchestrator.forges.client import Client
+from orchestrator.harnesses.command import Command
+from orchestrator.supervisor.webhooks import receiving
+from tests.forges.gitea_server import free_port
+from tests.support.world import blocker, rejecting
+
+MIB = 2**20
+HUGE = 256 * MIB
+
+
+def huge(path):
+    """It takes no room on the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    os.truncate(path, HUGE)
+    return path
+
+
+@contextmanager
+def holding_little():
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < HUGE / 4
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "limit"),
+    [
+        ("task.md", "add --file task.md", "256 KiB"),
+        ("task.md", "edit 1 --file task.md", "256 KiB"),
+        ("agent-flow.toml", "add More", "1 MiB"),
+        ("../home/.config/agent-flow/config.toml", "add More", "1 MiB"),
+        (".agent-flow-roles/reviewer.extra.md", "add More", "128 KiB"),
+        ("case.toml", "eval case.toml --list", "1 MiB"),
+        ("reply.json", "validate reviewer reply.json", "16 MiB"),
+    ],
+)
+def test_a_huge_file_is_refused_unread(machine, name, command, limit):
+    machine.do("add", "A task")
+    huge(machine.repo / name)
+
+    with holding_little():
+        error = machine.do(*command.split(), code=2)["error"]
+
+    assert f"{name.rpartition('/')[2]} is too large: the limit is {limit}." in error["message"]
+
+
+def test_a_huge_task_on_stdin_is_refused_unread(machine):
+    with huge(machine.folder / "task.md").open("rb") as file:
+        machine.monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=file))
+
+        assert "256 KiB" in machine.do("add", "--file", "-", code=2)["error"]["message"]
+        assert file.tell() < MIB
+
+
+def test_a_huge_task_from_the_editor_or_the_inbox_is_refused_unread(machine):
+    machine.do("add", "A task")
+    machine.monkeypatch.setenv("EDITOR", f"truncate -s {HUGE}")
+    machine.monkeypatch.setattr("tempfile.tempdir", str(machine.folder))
+    machine.monkeypatch.setattr(inbox, "SETTLE_SECONDS", 0)
+    folder = huge(machine.repo / ".agent-flow/inbox/task.md").parent
+
+    with holding_little():
+        assert "256 KiB" in machine.do("edit", 1, code=2)["error"]["message"]
+        inbox.take_in(Project(machine.repo))
+
+    assert "256 KiB" in next(folder.glob("refused/*.why.txt")).read_text()
+
+
+def test_a_suggestion_is_not_applied_to_a_huge_file(machine):
+    machine.configure(sandbox='backend = "none"')
+    machine.write({"greeting.txt": "hello\n"})
+    machine.script(reviewer=[rejecting(blocker(replacement="Hello"))])
+    machine.do("review", code=1)
+    huge(machine.repo / "greeting.txt")
+
+    with holding_little():
+        (result,) = machine.do("apply-review", "--apply", "F1", "--yes", code=1)["results"]
+
+    assert result["reason"] == "greeting.txt is too large: the limit is 50 MiB"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "limit"),
+    [
+        (["add", "x" * (256 * 1024 + 1)], "256 KiB"),
+        (["add", "Acceptance criteria\n" + "".join(f"- {n}\n" for n in range(201))], "200 criteria"),
+        (["add", "Deliverables\n" + "".join(f"- `{n}.txt`\n" for n in range(201))], "200 deliverables"),
+        (["add", "A task", *(f"--label={n}" for n in range(101))], "100 labels"),
+        (["add", "A task", "--label", "x" * 101], "100 characters"),
+        (["rework", 1, "-m", "x" * (32 * 1024 + 1)], "32 KiB"),
+        (["review", "x" * (32 * 1024 + 1)], "32 KiB"),
+        (["operator", "add", "x" * 101], "100 characters"),
+    ],
+    ids=["task", "criteria", "deliverables", "labels", "label", "message", "focus", "operator"],
+)
+def test_an_argument_just_past_its_limit_is_refused(machine, arguments, limit):
+    assert limit in machine.do(*arguments, code=2)["error"]["message"]
+
+
+@pytest.mark.parametrize("text", ["T" + "*" * 250_000 + "x", "Deliverables\n" * 10_000], ids=["stars", "headings"])
+def test_a_task_that_is_long_and_repetitive_is_read_in_one_pass(text):
+    """Work that grew with the square of these would take minutes."""
+    brief = read_brief(text)
+
+    assert (len(brief.criteria), brief.deliverables) == (1, ())
+
+
+def test_a_huge_reply_of_an_agent_is_refused_and_not_kept():
+    reader, line = Command().reader(None), b"{" * MIB + b"\n"
+
+    with holding_little():
+        for _ in range(HUGE // MIB):
+            reader.feed(line)
+
+    assert "16 MiB" in reader.finish(0, "").reply.message
+
+
+def test_a_huge_webhook_is_refused_before_its_body_is_sent(monkeypatch):
+    monkeypatch.setenv("SECRET", "made-up")
+    config = ForgeConfig(webhook_port=free_port(), webhook_secret_env="SECRET")
+
+    with receiving(config, pytest.fail):
+        connection = HTTPConnection("127.0.0.1", config.webhook_port)
+        connection.request("POST", "/", headers={"Content-Length": str(25 * MIB + 1)})
+        with connection.getresponse() as response:
+            assert response.status == 413
+
+
+def test_a_huge_answer_of_a_forge_is_broken_off():
+    sent = []
+
+    def flood():
+        with listener.accept()[0] as connection, suppress(ConnectionError):
+            connection.recv(MIB)
+            connection.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
+            for _ in range(HUGE // MIB):
+                connection.sendall(bytes(MIB))
+                sent.append(MIB)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = threading.Thread(target=flood, daemon=True)
+        server.start()
+        with pytest.raises(ForgeRefused, match="the limit is 64 MiB"):
+            Client(f"http://127.0.0.1:{listener.getsockname()[1]}", lambda: "made-up", {}).get("/issues")
+        server.join()
+
+    assert sum(sent) < HUGE / 2
