@@ -54,7 +54,8 @@ def test_help_imports_no_store_or_http_library():
     )
 
     assert "approve" in run.stdout
-    assert not [name for name in ("sqlalchemy", "alembic", "httpx", "pydantic") if name in run.stderr]
+    heavy = ("sqlalchemy", "sqlite3", "alembic", "httpx", "starlette", "uvicorn", "jinja2", "pydantic")
+    assert not [name for name in heavy if name in run.stderr]
 
 
 def test_the_demo_goes_through_a_failed_gate_a_rejection_and_a_merge_and_artifacts_shows_it(world):
