@@ -7,7 +7,9 @@ import contextlib
 import fcntl
 import json
 import os
+import socket
 import time
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
@@ -70,6 +72,7 @@ class Run:
         self.folder = folder
         self.ours = False
         """Started through this object, and not found."""
+        self._line: socket.socket | None = None
         self._read_to = 0
         self._partial = bytearray()
 
@@ -95,7 +98,9 @@ class Run:
         ):
             fcntl.flock(lock, fcntl.LOCK_EX)
             orders = {"folder": str(self.folder), "environ": dict(os.environ), "private": private.model_dump()}
-            nursery.spawn(json.dumps(orders).encode(), log.fileno(), stop.fileno(), (lock.fileno(), *holding))
+            line = nursery.spawn(json.dumps(orders).encode(), log.fileno(), stop.fileno(), (lock.fileno(), *holding))
+        self._line = line
+        weakref.finalize(self, line.close)
         self.ours = True
 
     def result(self) -> Result | None:
@@ -115,8 +120,22 @@ class Run:
 
     def wait(self) -> Result:
         while (result := self.result()) is None:
-            time.sleep(0.01)
+            self.linger(0.02)
         return result
+
+    def linger(self, seconds: float) -> None:
+        """Sleep, but not past the end of a runner that we started."""
+        if self._line is None:
+            time.sleep(seconds)
+            return
+        self._line.settimeout(seconds)
+        with contextlib.suppress(TimeoutError):
+            with contextlib.suppress(ConnectionError):
+                self._line.recv(1)
+            self._line.close()
+            self._line = None
+            with (self.folder / "lock").open("rb") as lock:  # It is exiting, and lets go of this last.
+                fcntl.flock(lock, fcntl.LOCK_SH)
 
     def refusals(self) -> list[tuple[str, str]]:
         """Each place that the proxy has refused so far, with the remedy."""

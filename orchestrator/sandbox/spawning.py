@@ -25,22 +25,28 @@ class Nursery:
         with self._lock:
             self._requests()
 
-    def spawn(self, orders: bytes, log: int, stop: int, locks: Sequence[int]) -> None:
-        """A runner answers before it does anything. If none has, as when the nursery was ending, we may ask again."""
+    def spawn(self, orders: bytes, log: int, stop: int, locks: Sequence[int]) -> socket.socket:
+        """Returns a line that closes when the runner ends.
+
+        A runner answers before it does anything. If none has, as when the nursery was ending, we may ask again.
+        """
         for _ in range(_TRIES):
             ours, theirs = socket.socketpair()
             with ours, suppress(ConnectionError):
-                with theirs, self._lock:
-                    requests = self._requests()
-                    try:
-                        socket.send_fds(requests, [b"."], [theirs.fileno(), log, stop, *locks])
-                    except ConnectionError:
-                        self._close()
-                        raise
+                with theirs:
+                    self._request([theirs.fileno(), log, stop, *locks])
                 ours.sendall(orders + b"\n")
                 if ours.recv(1):
-                    return
+                    return socket.socket(fileno=ours.detach())
         raise OSError(f"no runner could be started with {sys.executable}")
+
+    def _request(self, descriptors: Sequence[int]) -> None:
+        with self._lock:
+            try:
+                socket.send_fds(self._requests(), [b"."], descriptors)
+            except ConnectionError:
+                self._close()
+                raise
 
     def _requests(self) -> socket.socket:
         if self._open is None or not self._open[1].is_alive():

@@ -155,8 +155,7 @@ class Context:
         """A commit's files, with a HOME and a packet folder, that nothing else has touched."""
         checkout = Checkout(self.project.vault, self.scratch / name)
         places = Places(checkout.path, checkout.folder / "home", checkout.folder / "packet")
-        # Two sets, so that no judge gets a tree in which anything could ever write.
-        spares = Spares(self._desk / ("spares-written" if writable else "spares-read"))
+        spares = Spares(self._desk, writable)
         self._checkouts.append((checkout, spares))
 
         def create() -> None:
@@ -190,7 +189,7 @@ class Context:
         if not run.started:
             self.check_stop()
             self.confinement.start(run, program())
-        live, pause = run.ours or run.result() is None, 0.005
+        live, pause = run.ours or run.result() is None, 0.05
         while True:
             result = run.result()
             if on_line:
@@ -200,7 +199,8 @@ class Context:
                 self._report(Refusal(target=target, who=who, remedy=remedy))
             if result:
                 return result
-            if self.stop.wait(pause):
+            run.linger(pause)
+            if self.stop.is_set():
                 if self.detach:
                     raise Detached
                 run.stop()

@@ -18,7 +18,14 @@ _STAMP = "checked-out"
 
 @dataclass(frozen=True)
 class Spares:
-    folder: Path
+    """Two sets are kept apart, so that no judge gets a tree in which anything could ever write."""
+
+    parent: Path
+    writable: bool
+
+    @property
+    def folder(self) -> Path:
+        return self.parent / ("spares-written" if self.writable else "spares-read")
 
     def check_out(self, checkout: Checkout, commit: str) -> None:
         """The result is the same as in an empty folder."""
@@ -33,15 +40,14 @@ class Spares:
                     remove(checkout.folder)
                 break
         checkout.reset(commit)
-        time.sleep(_TICK_SECONDS)  # Or the last files written would be no older than the stamp.
+        if self.writable:
+            time.sleep(_TICK_SECONDS)  # Or the last files written would be no older than the stamp.
         write_atomically(checkout.folder / _STAMP, commit)
 
     def keep(self, checkout: Checkout) -> None:
         """Take it away, if there is room. Nothing may be running in it."""
-        stamp = checkout.folder / _STAMP
         with suppress(OSError, RecursionError, GitError):
-            tracked = checkout.vault.entries(stamp.read_text())
-            if not _Scrub(tracked, stamp.stat().st_ctime_ns, _looks(str(checkout.folder))).spares(str(checkout.path)):
+            if not (checkout.folder / _STAMP).exists() or (self.writable and not _scrub(checkout)):
                 return
             for path in checkout.folder.iterdir():
                 if path.name not in (_STAMP, "index", checkout.path.name):
@@ -51,6 +57,12 @@ class Spares:
                 with suppress(OSError):
                     checkout.folder.rename(self.folder / str(number))
                     return
+
+
+def _scrub(checkout: Checkout) -> bool:
+    stamp = checkout.folder / _STAMP
+    scrub = _Scrub(checkout.vault.entries(stamp.read_text()), stamp.stat().st_ctime_ns, _looks(str(checkout.folder)))
+    return scrub.spares(str(checkout.path))
 
 
 @dataclass(frozen=True)

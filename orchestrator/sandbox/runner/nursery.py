@@ -56,11 +56,10 @@ def _become_runner(descriptors: Sequence[int]) -> NoReturn:
         os.setsid()
         for standard in (1, 2):
             os.dup2(log, standard)
-        with socket.socket(fileno=line) as supervisor, supervisor.makefile("rb") as orders:
-            with contextlib.suppress(OSError):  # It may have been killed since it gave its orders.
-                supervisor.send(b".")
-            given = orders.readline()
-        runner.main(given, stop)
+        supervisor = socket.socket(fileno=line)
+        with contextlib.suppress(OSError):  # It may have been killed since it gave its orders.
+            supervisor.send(b".")
+        runner.main(supervisor.makefile("rb").readline(), stop)
     except BaseException:  # noqa: BLE001
         traceback.print_exc()
     finally:
