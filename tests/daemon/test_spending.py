@@ -104,7 +104,7 @@ def test_an_outage_pauses_the_harness_and_escalates_a_task_only_after_many_trial
         Project(backlog.repo).store.pauses.retry_at("scripted", time.time())
         return backlog.serve_until_idle()
 
-    monkeypatch.setattr(rounds, "BACKOFF_SECONDS", (0.01,))
+    monkeypatch.setattr(rounds, "BACKOFF_SECONDS", (0,))
     monkeypatch.setattr(refusals, "MOST_OUTAGE_TRIALS", 1)
     backlog.configure("[limits]\nparallel = 1")
     failing_for(backlog, "*", "HTTP 503: upstream is overloaded")
