@@ -6,15 +6,16 @@ from functools import cache
 
 _OBJECTS_AT_START = 100_000
 """About as many as the daemon makes while it loads."""
-_OBJECTS_LATER = 3000
 
 
 @cache
 def spare_the_libraries() -> None:
+    usual = gc.get_threshold()
+
     def after_the_first(phase: str, _: object) -> None:
         if phase == "stop":
             gc.freeze()
-            gc.set_threshold(_OBJECTS_LATER)
+            gc.set_threshold(*usual)
             gc.callbacks.remove(after_the_first)
 
     gc.set_threshold(_OBJECTS_AT_START)
