@@ -92,12 +92,12 @@ class Context:
         return f"{self.step.key}/move-{self.moves}" if self.moves else self.step.key
 
     @contextmanager
-    def holding(self, *locks: Path) -> Iterator[int]:
+    def holding(self, *locks: Path, shared: bool = False) -> Iterator[int]:
         """Wait for any one of these locks, unless told to stop."""
         with ExitStack() as stack:
             for lock in cycle(locks):
                 with suppress(BlockingIOError):
-                    descriptor = stack.enter_context(locked(lock, wait=False))
+                    descriptor = stack.enter_context(locked(lock, wait=False, shared=shared))
                     break
                 self.stop.wait(0.1 / len(locks))
                 self.check_stop()

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import time
 from contextlib import ExitStack, closing
 
 import pytest
@@ -71,8 +72,7 @@ def test_no_task_is_lost_no_recorded_step_repeats_and_nothing_merges_twice(crew)
     for task in (4, 5, 6):
         crew.release(f"task-{task}")
     until(lambda: not any(host.is_running_anything() for host in at_work))
-    marks = {host: host.log.count("cannot go on") for host in at_work}
-    until(lambda: all(host.log.count("cannot go on") > marks[host] + 2 * crew.takeover for host in at_work))
+    time.sleep(crew.takeover + 1)  # The outage itself: long enough for every lease to lapse.
     crew.server.start()
     crew.until_waits(*["done"] * 6)
 

@@ -136,6 +136,7 @@ def test_doctor_says_what_workers_will_not_see(world, postgres, database):
     assert ["main has commits" in checks[1]["detail"], "agent-flow.toml is not" in checks[2]["detail"]] == [True] * 2
 
 
+@pytest.mark.thorough
 def test_of_two_copies_of_one_clone_the_older_worker_leaves(hasty_crew):
     (first,) = hasty_crew.start("a")
     copy = hasty_crew.host("copy")

@@ -80,12 +80,11 @@ def test_a_move_that_cannot_be_whole_moves_nothing(machine, postgres, database, 
     assert machine.do("store", "move", code=1)["error"]["code"] == "base_not_pushed"
     machine.git("push", "-q", str(machine.hub), "main")
 
-    own = machine.state / "store.sqlite"
-    aside = own.rename(own.with_name("aside"))
-    machine.do("add", "Theirs")
-    aside.rename(own)
+    with machine.monkeypatch.context() as elsewhere:
+        elsewhere.setenv("XDG_STATE_HOME", str(machine.folder / "another host"))
+        machine.do("add", "Theirs")
     assert machine.do("store", "move", code=1)["error"]["code"] == "store_in_use"
-    assert own.exists()
+    assert (machine.state / "store.sqlite").exists()
     assert postgres.sql("SELECT count(*) FROM subjects", database) == [(1,)]
 
 
@@ -93,7 +92,8 @@ def test_a_move_that_was_cut_short_after_the_copy_is_finished_by_the_next(machin
     machine.do("add", "Mine")
     join()
     machine.do("store", "move")
-    (machine.state / "store-before-the-move.sqlite").rename(machine.state / "store.sqlite")
+    for part in list(machine.state.glob("store-before-the-move.sqlite*")):
+        part.rename(part.with_name(part.name.replace("-before-the-move", "")))
 
     assert machine.do("store", "move")["tasks"] == len(machine.do("status")["tasks"]) == 1
     assert machine.do("store", "move", code=1)["error"]["code"] == "nothing_to_move"

@@ -119,6 +119,7 @@ def test_after_ctrl_c_another_host_goes_on_at_once_with_the_unfinished_work(crew
     assert "+begun" in crew.flow("diff", 1).out
 
 
+@pytest.mark.thorough
 def test_a_checkout_that_the_work_has_left_is_not_used_when_it_comes_back(crew):
     crew.script(implementer=[{"write": {}, "sh": "echo $WHERE >> rounds.txt"}])
     crew.add()

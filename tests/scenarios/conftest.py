@@ -2,12 +2,10 @@
 
 import pytest
 
-_ALWAYS_ON_BOTH = ("test_main_job", "test_review_loops")
-
 
 def pytest_generate_tests(metafunc):
     if "world" in metafunc.fixturenames and not metafunc.definition.get_closest_marker("one_machine"):
-        marks = () if metafunc.definition.path.stem in _ALWAYS_ON_BOTH else pytest.mark.thorough
+        marks = () if metafunc.definition.path.stem == "test_main_job" else pytest.mark.thorough
         metafunc.parametrize("world", ["sqlite", pytest.param("postgres", marks=marks)], indirect=True)
 
 

@@ -18,7 +18,7 @@ from orchestrator.actions.project import Project
 from orchestrator.core.machine import Stale
 from orchestrator.domain.errors import FlowError
 from orchestrator.steps.clean_up import stop_runs
-from orchestrator.steps.context import Context
+from orchestrator.steps.context import Context, Detached, Interrupted
 from orchestrator.steps.merge_shared import follow_base
 from orchestrator.store.database import StoreError, fenced
 from orchestrator.store.placements import Key, Placement
@@ -30,7 +30,7 @@ from orchestrator.supervisor.fleet.parking import Parking
 from orchestrator.supervisor.fleet.scheduler import FleetScheduler
 from orchestrator.supervisor.fleet.sweeping import sweep
 from orchestrator.supervisor.fleet.visits import visit
-from orchestrator.workspace.files import is_locked, locked
+from orchestrator.workspace.files import is_locked
 
 log = structlog.get_logger()
 _TIDY_EVERY_SECONDS = 60
@@ -225,5 +225,7 @@ class FleetDispatcher(Dispatcher):
         return placement, Context(self.project, task, placement.step, unattended=True, only_harness=harness)
 
     def _visit(self, placement: Placement, context: Context) -> None:
-        with locked(self.project.driver_lock(placement.task_id), shared=True):  # Keeps `gc` away.
+        """The lock keeps `gc` away. A command in this clone may have it, and the step with it."""
+        lock = self.project.driver_lock(placement.task_id)
+        with suppress(Interrupted, Detached), context.holding(lock, shared=True):
             visit(context, self.fleet, placement, follows_base=self.follows_base)

@@ -4,12 +4,13 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Any
 
 import anyio
 import psycopg
 import structlog
 from procrastinate import App, PsycopgConnector, SyncPsycopgConnector
-from procrastinate.exceptions import ConnectorException
+from procrastinate.exceptions import AppNotOpen, ConnectorException
 from procrastinate.jobs import Status
 from procrastinate.schema import SchemaManager
 from sqlalchemy import Connection, inspect
@@ -22,6 +23,7 @@ _JOB = "run_step"
 _MOST_JOBS = 1000
 """The leader keeps to the real limits."""
 _PATIENCE_SECONDS = 5
+_DATABASE_TROUBLE = (ConnectorException, AppNotOpen, psycopg.Error)
 
 
 class Engine:
@@ -41,6 +43,7 @@ class Engine:
 
     async def serve(self, run: Callable[[Key], Awaitable[None]], on_start: Callable[[], Awaitable[None]]) -> None:
         """Until it is cancelled. Procrastinate's worker stops at any trouble with the database, so it is restarted."""
+        asyncio.get_running_loop().set_exception_handler(_on_unseen_error)
         while True:
             # A task of its own: it expects to be cancelled once, and anyio would do so at every await.
             worker = asyncio.create_task(self._work(run, on_start))
@@ -50,7 +53,7 @@ class Engine:
                 worker.cancel()
                 with anyio.CancelScope(shield=True):
                     await asyncio.wait([worker], timeout=_PATIENCE_SECONDS)
-            with suppress(ConnectorException, psycopg.Error):
+            with suppress(*_DATABASE_TROUBLE):
                 worker.result()
             log.debug("the job queue is opened again")
             await anyio.sleep(self.fleet.config.beat)
@@ -80,3 +83,11 @@ class Engine:
             )
         finally:
             await app.close_async()
+
+
+def _on_unseen_error(loop: asyncio.AbstractEventLoop, report: dict[str, Any]) -> None:
+    """Procrastinate leaves one behind when it cannot mark a job as done. Nothing depends on that mark."""
+    if isinstance(report.get("exception"), _DATABASE_TROUBLE):
+        log.debug("a job's end was not noted", error=repr(report["exception"]))
+    else:
+        loop.default_exception_handler(report)
