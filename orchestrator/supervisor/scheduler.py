@@ -172,6 +172,10 @@ class Scheduler:
         others = self.running.values()
         if isinstance(step.work, Merge):
             return not any(isinstance(other.step.work, Merge) for other in others)
+        if isinstance(step.work, CleanUp) and task.phase == "done":
+            # Deleting checkouts takes longer than merging, so they would pile up, each on a thread.
+            cleaning = sum(isinstance(other.step.work, CleanUp) for other in others)
+            return cleaning < max(outlook.config.limits.parallel // 2, 1)
         if not step.is_paid:
             return True
         own = sum(other.task.id == task.id for other in others)

@@ -2,6 +2,10 @@
 
 import pytest
 
+from orchestrator.actions import tasks
+from orchestrator.actions.project import Project
+from orchestrator.domain.events import Merged
+from orchestrator.supervisor.scheduler import Scheduler
 from tests.support.world import until
 
 ONE_AT_A_TIME = "[limits]\nparallel = 1"
@@ -230,3 +234,21 @@ def test_an_inbox_file_is_taken_once_and_a_bad_one_is_set_aside_with_the_reason(
     assert "Save it as .md" in next(inbox.glob("refused/*word.why.txt")).read_text()
     assert "no text" in next(inbox.glob("refused/*blank.why.txt")).read_text()
     assert "rich text" in next(inbox.glob("refused/*rich.why.txt")).read_text()
+
+
+def test_clean_ups_after_merges_take_turns_and_that_of_a_cancelled_task_does_not_wait(backlog):
+    backlog.add(4)
+    backlog.serve_until_idle()
+    project = Project(backlog.repo)
+    for number in (1, 2, 3):
+        merge = tasks.approve(project, number).pending[0].key
+        project.advance(number, Merged(step=merge, commit=None), attempt=project.store.claim(number, merge))
+    tasks.cancel(project, 4)
+
+    scheduler = Scheduler(project)
+    scheduler.look()
+
+    assert [number for number, _ in scheduler.running] == [1, 2, 4]
+    scheduler.release(keep=set())
+    backlog.serve_until_idle()
+    assert project.store.with_work() == {}
