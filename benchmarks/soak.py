@@ -10,10 +10,13 @@ from processes import memory, status
 from workload import Workload
 
 LEVEL_MIB, LEVEL_FILES = 2, 4
+_LINE = "{} tasks: heap {:.1f} MiB, {} open files, {} threads; {:.1f} MiB resident"
 
 
-def sample(pid: int) -> tuple[float, int, str]:
-    return memory(pid), len(list(Path(f"/proc/{pid}/fd").iterdir())), status(pid, "Threads")
+def sample(pid: int) -> tuple[float, int, str, float]:
+    """The heap is what is judged: the kernel may drop unused pages of code, and so hide growth in the total."""
+    heap = int(status(pid, "RssAnon").split()[0]) / 1024
+    return heap, len(list(Path(f"/proc/{pid}/fd").iterdir())), status(pid, "Threads"), memory(pid)
 
 
 def main() -> None:
@@ -22,7 +25,8 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=100)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        workload = Workload(Path(scratch))
+        # Tasks come round to the same files again. The daemon's listings would grow with a repository that did.
+        workload = Workload(Path(scratch), first=f"AGENT_FLOW_TASK=$((AGENT_FLOW_TASK % {options.batch}))")
         samples = []
         with workload.serving() as daemon:
             for total in range(options.batch, options.tasks + 1, options.batch):
@@ -30,7 +34,7 @@ def main() -> None:
                 workload.wait()
                 time.sleep(1)
                 samples.append(sample(daemon.pid))
-                print("{} tasks: {:.1f} MiB, {} open files, {} threads".format(total, *samples[-1]), flush=True)
+                print(_LINE.format(total, *samples[-1]), flush=True)
         kept = sum(path.stat().st_size for path in workload.project.state.rglob("*") if path.is_file())
         left = workload.not_done()
         print(f"{len(left)} tasks not done; {kept / options.tasks / 1024:.0f} KiB of store and logs a task")
