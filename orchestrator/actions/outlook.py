@@ -27,9 +27,11 @@ class Wait:
     delay: Delay
     until: float | None = None
     """When it is worth looking again, if nothing else happens."""
+    comes_and_goes: bool = False
+    """Whether each approval or agent run may lift it for a moment."""
 
 
-def _wait(waiting_for: WaitingFor | None, reason: str, until: float | None = None) -> Wait:
+def _wait(waiting_for: WaitingFor, reason: str, until: float | None = None) -> Wait:
     return Wait(Delay(waiting_for=waiting_for, reason=reason), until)
 
 
@@ -100,7 +102,8 @@ class Outlook:
         """What stops new tasks only."""
         most = self.config.limits.awaiting_approval
         if self.unattended and most and self.project.store.count_waiting_for("approval", "ci", "forge") >= most:
-            return _wait(None, f"{most} tasks already wait for approval (limits.awaiting_approval)")
+            reason = f"{most} tasks already wait for approval (limits.awaiting_approval)"
+            return Wait(Delay(waiting_for=None, reason=reason), comes_and_goes=True)
         return None
 
     @cached_property
@@ -166,7 +169,8 @@ class Outlook:
             )
         oldest = table.max_runs and self.project.store.meter.nth_latest_start(harness, table.max_runs)
         if oldest and oldest + table.window > self.now:
-            return _wait("budget", f"{harness} has had its {table.max_runs} runs (max_runs)", oldest + table.window)
+            reason = f"{harness} has had its {table.max_runs} runs (max_runs)"
+            return Wait(Delay(waiting_for="budget", reason=reason), oldest + table.window, comes_and_goes=True)
         return None
 
 

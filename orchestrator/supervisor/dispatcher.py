@@ -69,7 +69,7 @@ class Dispatcher:
         """Before the steps are told to stop."""
 
     def _is_idle(self) -> bool:
-        return not self.scheduler.running
+        return self.scheduler.is_idle
 
     def _at_work(self) -> Iterable[Context]:
         return self.scheduler.running.values()

@@ -18,6 +18,12 @@ from orchestrator.workspace.files import locked
 
 _STEPS_PER_TASK = 8
 """Or as many as it has reviewers, if that is more."""
+_UNPAID_AT_ONCE = 16
+"""They take no slot, but each has a thread and open files, and a restart may find a thousand due."""
+_FRONT_OF_QUEUE = 100
+"""Only so many queued tasks record a delay that comes and goes, since each change of it is an event for each."""
+_RECORDS_PER_LOOK = 100
+"""So that a pause of a long queue keeps no merge or signal waiting."""
 _RETRY_LOCK_SECONDS = 1.0
 _PROBE = Step(key="", work=Probe())
 PATIENCE_SECONDS = 20
@@ -35,10 +41,16 @@ class Scheduler:
         self.has_timers = False
         """Whether a step waits only for its time, or for another process to let go of its task."""
         self._tasks: dict[int, tuple[int, Task]] = {}
+        self._in_line = self._recorded = 0
         self._waiting = WaitingRoom()
         self._bases = Bases(project)
         self._locks: dict[int, ExitStack] = {}
         self._config: tuple[Config, Config] | None = None
+
+    @property
+    def is_idle(self) -> bool:
+        """Nothing runs, and no delay is left for the next look to record."""
+        return not self.running and self._recorded < _RECORDS_PER_LOOK
 
     def run(self, context: Context) -> Postponed | None:
         """On a thread of its own."""
@@ -53,6 +65,7 @@ class Scheduler:
         """Add to `running` the steps that should start."""
         outlook = self._outlook()
         self.next_look, self.has_timers = None, False
+        self._in_line = self._recorded = 0
         tasks = self._load()
         pending = {(task.id, step.key) for task in tasks for step in task.pending}
         self._waiting.tidy(pending, self.running, outlook)
@@ -63,8 +76,9 @@ class Scheduler:
             if all(number != task.id for number, _ in leaving):
                 with suppress(Stale):  # An operator got in first. Their wake brings another look.
                     self._consider(task, outlook)
-        if self.only is None:
-            self.release(keep={number for number, _ in self.running})
+            if task.id in self._locks:  # At once, or a long queue would take all the files that may be open.
+                self._let_go({task.id})
+        self._let_go(set(self._locks))
 
     def claim(self, task_id: int) -> bool:
         """Become the one process that runs this task's steps."""
@@ -80,6 +94,11 @@ class Scheduler:
     def release(self, keep: set[int]) -> None:
         for task_id in self._locks.keys() - keep:
             self._locks.pop(task_id).close()
+
+    def _let_go(self, task_ids: set[int]) -> None:
+        """Of those that have nothing running. A command keeps its task until it ends."""
+        if self.only is None:
+            self.release(keep=(self._locks.keys() - task_ids) | {number for number, _ in self.running})
 
     def _outlook(self) -> Outlook:
         return Outlook(self.project, unattended=self.only is None)
@@ -102,9 +121,7 @@ class Scheduler:
 
     def _consider(self, task: Task, outlook: Outlook) -> None:
         if task.phase == "queued":
-            delay = unmet_dependencies(self.project, task) or self._noted(self._wait_to_begin(task, outlook))
-            if delay or not self._may_begin(task, outlook) or not self._claim(task, outlook):
-                self._record(task, delay, outlook)
+            if not self._takes_its_turn(task, outlook):
                 return
             task = self.project.advance(task.id, Started(with_planner=outlook.config.planner is not None))
         elif task.red_base and not task.pending and self.wanted(_PROBE):
@@ -126,6 +143,20 @@ class Scheduler:
         for step in ready:
             if self._has_room(task, step, outlook) and self._claim(task, outlook):
                 self._start(task, step, outlook)
+
+    def _takes_its_turn(self, task: Task, outlook: Outlook) -> bool:
+        """Claim a queued task, or else record why it waits."""
+        if delay := unmet_dependencies(self.project, task):
+            self._record(task, delay, outlook)
+            return False
+        wait = self._wait_to_begin(task, outlook)
+        delay = self._noted(wait)
+        if not wait and self._may_begin(task, outlook) and self._claim(task, outlook):
+            return True
+        self._in_line += 1
+        only_waits_its_turn = wait and wait.comes_and_goes and self._in_line > _FRONT_OF_QUEUE
+        self._record(task, None if only_waits_its_turn else delay, outlook)
+        return False
 
     def _start(self, task: Task, step: Step, outlook: Outlook) -> None:
         self._waiting.steps.pop((task.id, step.key), None)
@@ -177,7 +208,7 @@ class Scheduler:
             cleaning = sum(isinstance(other.step.work, CleanUp) for other in others)
             return cleaning < max(outlook.config.limits.parallel // 2, 1)
         if not step.is_paid:
-            return True
+            return sum(not other.step.is_paid for other in others) < _UNPAID_AT_ONCE
         own = sum(other.task.id == task.id for other in others)
         return self._has_slot(task, outlook) and own < max(_STEPS_PER_TASK, len(task.rules.reviewers))
 
@@ -187,7 +218,12 @@ class Scheduler:
         return claimed
 
     def _record(self, task: Task, delay: Delay | None, outlook: Outlook) -> None:
-        if delay != task.delay and not (task.is_closed or task.escalation) and self._claim(task, outlook):
+        if delay == task.delay or task.is_closed or task.escalation:
+            return
+        if self._recorded >= _RECORDS_PER_LOOK:
+            self._look_by(outlook.now)
+        elif self._claim(task, outlook):
+            self._recorded += 1
             self.project.advance(task.id, Delayed(delay=delay))
 
     def _noted(self, wait: Wait | None) -> Delay | None:

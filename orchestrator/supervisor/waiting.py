@@ -53,7 +53,8 @@ class WaitingRoom:
             return None
         choices = (outlook.choose(why.agent) for why in self.steps.values() if why.agent)
         waiting_for = next((choice.delay.waiting_for for choice in choices if isinstance(choice, Wait)), "provider")
-        return Wait(Delay(waiting_for=waiting_for, reason="the tasks that have begun are waiting for their agents"))
+        reason = "the tasks that have begun are waiting for their agents"
+        return Wait(Delay(waiting_for=waiting_for, reason=reason), comes_and_goes=True)
 
     def for_forge(self, key: Key, now: float) -> ForgeUnavailable | None:
         return self._troubles[key][1] if key in self._troubles and self._troubles[key][1].retry_at > now else None

@@ -172,7 +172,7 @@ class FleetDispatcher(Dispatcher):
         self.scheduler.may_take_over = heart.can_judge
         with suppress(Stale), fenced(partial(require_lead, heart.session)):
             self.scheduler.look()
-            self._fleet_is_idle = not self.scheduler.running
+            self._fleet_is_idle = self.scheduler.is_idle
         if self._fleet_is_idle:
             self.fleet.ring(pulse)
 
