@@ -23,7 +23,8 @@ class Bench:
     def __init__(self, context: Context, name: str, commit: str, base: str) -> None:
         self.context, self.commit, self.base = context, commit, base
         # The config may have been edited since this step was first tried. Old results must not answer for new gates.
-        self.name = f"{name}-{digest(context.config.workspace, *context.config.gates)}"
+        self._surroundings = (context.config.workspace, context.config.sandbox)
+        self.name = f"{name}-{digest(*self._surroundings, *context.config.gates)}"
 
     @cached_property
     def setup(self) -> Ran | None:
@@ -47,8 +48,8 @@ class Bench:
         if self.setup and not self.setup.passed:
             return self.setup
         name = f"{self.name}-gate-{digest(gate.name)}"
-        # A gate that edits files, as a formatter does, must not pass the second time on its own edits.
-        before = self.context.once(f"before-{name}", self.checkout.tracked_tree)
+        # A gate that edits files, as a formatter does, must not pass a later gate or its own second try.
+        before = self.context.once(f"before-{self.name}", self.checkout.tracked_tree)
         program = Program.gate(gate, gate.run, self.places, self.context.config.workspace.services)
         return run_shell(self.context, WHO, f"{name}-again" if again else name, program, lambda: self._put_back(before))
 
@@ -60,7 +61,7 @@ class Bench:
             path.startswith(f"{folder}/") for path in context.project.vault.entries(self.commit)
         ):
             return False  # The change brings what the gate tests.
-        record = context.project.state / "base-gates" / self.commit / digest(context.config.workspace, gate)
+        record = context.project.state / "base-gates" / self.commit / digest(*self._surroundings, gate)
         with context.holding(record.with_suffix(".lock")):
             if afresh or not record.exists():
                 context.tell(WHO, "tool", f"{gate.name}: trying it on {self.commit[:12]}, without the change")

@@ -95,3 +95,11 @@ def test_detected_tests_that_fail_on_the_base_too_cost_no_round_and_are_flagged(
 
     assert (task["round"], [flag["kind"] for flag in task["flags"]]) == (1, ["skipped_gate"])
     assert "No gates have run" in world.calls("reviewer")[0].prompt
+
+
+def test_a_gate_cannot_pass_on_an_earlier_gates_edits_but_can_use_what_it_built(world):
+    first = '[[gates]]\nname = "lint"\nrun = "echo tidy > greeting.txt; echo made > built"'
+    world.configure(f"[limits]\nrepairs = 1\n{first}", gate="cat built greeting.txt; grep -v hello greeting.txt")
+
+    assert [gate["outcome"] for gate in world.run(code=3)["gates"]] == ["passed", "failed"]
+    assert (world.repo / ".agent-flow/artifacts/task-1/gate-r1-tests.log").read_text().startswith("made\nhello")

@@ -161,3 +161,15 @@ def test_a_formatter_does_not_stand_in_for_an_idle_implementer(world):
     world.script(implementer=[{"write": {}}])
 
     assert world.escalation()["kind"] == "no_changes"
+
+
+def test_what_was_remembered_of_the_base_does_not_outlast_an_edit_of_the_sandbox(world):
+    gate = 'test -n "$NEEDED" && ! grep bad greeting.txt'
+    world.monkeypatch.setenv("NEEDED", "1")
+    world.configure(gate=gate)
+    world.escalation()
+    world.do("cancel", 1)
+    world.configure(gate=gate, sandbox='env = ["NEEDED"]')
+    world.script(**{"implementer 2": [{"write": {"greeting.txt": "bad\n"}}, {}]})
+
+    assert world.run()["round"] == 2
