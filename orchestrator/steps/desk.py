@@ -87,9 +87,12 @@ class Desk:
         if start := self.packed():
             write_atomically(self.folder / "start.json", start.model_dump_json())
         remove(self.folder / "index")  # First: without it, half-deleted files are not taken for edits.
-        for path in self.folder.iterdir():
-            if path.name != "start.json":
-                remove(path)
+        for path in self.clutter():
+            remove(path)
+
+    def clutter(self) -> list[Path]:
+        """All that `clear_away` would remove, spare checkouts included."""
+        return [path for path in self.folder.glob("*") if path.name != "start.json"]
 
     def _plan(self) -> Start:
         task, repository, vault = self.task, self.project.repository, self.project.vault

@@ -52,7 +52,7 @@ def _collect(project: Project, number: int, collected: Collected) -> None:
     desk = Desk(project, task)
     if task.has_work and (task.pending or not task.red_base):
         return
-    if desk.checkout.path.exists():
+    if desk.clutter():
         desk.clear_away()
         collected.checkouts.append(number)
     for scratch in project.folder(number).glob("steps/*/scratch"):

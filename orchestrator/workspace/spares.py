@@ -31,18 +31,27 @@ class Spares:
         """The result is the same as in an empty folder."""
         remove(checkout.folder)
         checkout.folder.parent.mkdir(parents=True, exist_ok=True)
-        for number in range(_MOST):
-            with suppress(FileNotFoundError):
-                (self.folder / str(number)).rename(checkout.folder)
-                # Attributes say how files are written, those that have not changed too.
-                attributes = checkout.vault.attribute_files
-                if attributes((checkout.folder / _STAMP).read_text()) != attributes(commit):
-                    remove(checkout.folder)
-                break
-        checkout.reset(commit)
+        if not self._reuse(checkout, commit):
+            remove(checkout.folder)
+            checkout.reset(commit)
         if self.writable:
             time.sleep(_TICK_SECONDS)  # Or the last files written would be no older than the stamp.
         write_atomically(checkout.folder / _STAMP, commit)
+
+    def _reuse(self, checkout: Checkout, commit: str) -> bool:
+        """False if there is no spare, or it is damaged or does not suit."""
+        stamp, attributes = checkout.folder / _STAMP, checkout.vault.attribute_files
+        for number in range(_MOST):
+            with suppress(FileNotFoundError):
+                (self.folder / str(number)).rename(checkout.folder)
+                break
+        with suppress(OSError, ValueError, GitError):
+            # Attributes say how files are written, those that have not changed too.
+            if attributes(stamp.read_text()) == attributes(commit):
+                stamp.unlink()  # Or a checkout that is left half made would be kept.
+                checkout.reset(commit)
+                return True
+        return False
 
     def keep(self, checkout: Checkout) -> None:
         """Take it away, if there is room. Nothing may be running in it."""

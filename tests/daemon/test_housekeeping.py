@@ -29,6 +29,17 @@ def test_gc_keeps_what_is_recent_and_a_task_goes_on_after_losing_its_checkout(ba
     assert backlog.calls("implementer")[2].output == "hello, round 2\nmade-by-setup\n"
 
 
+def test_gc_frees_the_spare_checkouts_of_a_task_that_has_no_other(backlog):
+    backlog.script(general=[*[{"raw": "junk"}] * 3, {}])
+    backlog.escalation()
+    backlog.do("gc", "--all")
+    backlog.do("resolve", 1, "retry")
+    backlog.do("resume", 1)
+
+    assert backlog.do("gc", "--all")["checkouts"] == [1]
+    assert not list(backlog.state.rglob("greeting.txt"))
+
+
 def test_the_daemon_removes_old_logs_and_unmerged_work_stays_reachable(backlog):
     backlog.configure('[retention]\nlogs = "0s"')
     head = backlog.run()["head"]

@@ -46,3 +46,34 @@ def test_a_file_that_has_not_changed_is_written_again_only_if_its_attributes_hav
 
     first, *_, second = (line.split() for line in (world.stage / "seen").read_text().splitlines())
     assert (first[0] == second[0], second[1]) == (is_reused, content)
+
+
+@pytest.mark.one_machine
+@pytest.mark.parametrize("name", ["index", "checked-out"])
+def test_a_spare_that_a_power_cut_has_damaged_is_not_used(world, name):
+    world.run()
+    (world.state / "tasks/1/desk/spares-read/0" / name).write_bytes(b"")
+
+    world.do("rework", 1, "-m", "Again.")
+
+    assert world.do("resume", 1)["verdict"] == "approve"
+
+
+@pytest.mark.one_machine
+def test_a_checkout_that_was_left_half_made_is_not_kept(world):
+    world.script(reviewer=[{"sh": "ls"}])
+    world.run()
+    git, broken = (world.bin / "git").resolve(), world.stage / "broken"
+    fail = f'case "$PWD $*" in */scratch/*read-tree*) test -e {broken} && touch stray && exit 1;; esac'
+    (world.bin / "git").unlink()
+    (world.bin / "git").write_text(f'#!/bin/sh\n{fail}\nexec {git} "$@"\n')
+    (world.bin / "git").chmod(0o755)
+    broken.touch()
+    world.do("rework", 1, "-m", "Again.")
+    world.do("resume", 1, code=3)
+    broken.unlink()
+
+    world.do("resolve", 1, "retry")
+    world.do("resume", 1)
+
+    assert world.calls("reviewer")[-1].output.split() == ["greeting.txt", "other.txt"]
