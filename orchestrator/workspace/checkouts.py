@@ -55,7 +55,7 @@ class Checkout:
         git_dir = self.path / ".git"
         remove(git_dir)
         borrowed = os.fsencode(self.vault.repository.object_folders[0])
-        files = self.vault.skeleton(bare=False) | {
+        files = self.vault.skeleton() | {
             "HEAD": f"ref: refs/heads/{branch}\n".encode(),
             "index": (self.folder / "index").read_bytes(),
             "objects/info/alternates": borrowed + b"\n",
@@ -118,6 +118,7 @@ class Checkout:
         return "it holds a secret" if any(secret not in before for secret in held) else None
 
     def _untracked(self) -> list[bytes]:
+        self.vault.update_excludes()
         return self._git.records("ls-files", "-z", "--others", "--exclude-standard")
 
     def _differences(self) -> tuple[list[bytes], list[bytes]]:

@@ -124,7 +124,7 @@ class Repository:
         names = self.git("for-each-ref", "--format=%(refname)", "refs/heads/agent/", "refs/agent-flow/")
         return max(map(int, re.findall(r"/task-(\d{1,9})(?:/|$)", names, re.MULTILINE)), default=0)
 
-    @cached_property
+    @property
     def identity(self) -> tuple[str, str] | None:
         """The operator's name and address, if git has been told them."""
         ident = self.git.maybe("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")

@@ -27,6 +27,7 @@ _SOURCE = (
 )
 _ATTRIBUTES = "* -filter -ident -working-tree-encoding\n" + "".join(f"*.{e} diff\n" for e in _SOURCE.split())
 _NEVER_SOURCE = b"__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\nnode_modules/\n"
+_EXCLUDES = "info/exclude"
 _REMEMBERED_BYTES = 256 * 1024
 _REMEMBERED_LISTINGS = 12
 
@@ -49,10 +50,13 @@ class Vault:
 
     @cached_property
     def git(self) -> Git:
-        for name, content in self.skeleton(bare=True).items():
+        for name, content in self._settings(bare=True).items():
             write_atomically(self.folder / name, content)
-        if not (self.repository.git_dir / "shallow").exists():
-            (self.folder / "shallow").unlink(missing_ok=True)
+        self.update_excludes()
+        # A link, since a fetch may change it at any time. One that leads nowhere means a whole history.
+        link = self.folder / f".new-{os.urandom(8).hex()}"
+        link.symlink_to(self.repository.git_dir / "shallow")
+        link.replace(self.folder / "shallow")
         (self.folder / "refs").mkdir(exist_ok=True)
         kept = {name: os.environ[name] for name in ("PATH", "TZ", "LD_LIBRARY_PATH") if name in os.environ}
         return Git(self.folder, kept).using(
@@ -62,8 +66,17 @@ class Vault:
             GIT_ATTR_NOSYSTEM="1",
         )
 
-    def skeleton(self, *, bare: bool) -> dict[str, bytes]:
-        """The files of a fresh git directory that can read the operator's objects."""
+    def update_excludes(self) -> None:
+        """The operator may have edited theirs since a daemon started."""
+        write_atomically(self.folder / _EXCLUDES, _NEVER_SOURCE + self.repository.own_excludes())
+
+    def skeleton(self) -> dict[str, bytes]:
+        """The files of a fresh checkout's git directory that can read the operator's objects."""
+        copied = (self.git.cwd / name for name in (_EXCLUDES, "shallow"))
+        copies = {str(file.relative_to(self.folder)): file.read_bytes() for file in copied if file.exists()}
+        return self._settings(bare=False) | copies
+
+    def _settings(self, *, bare: bool) -> dict[str, bytes]:
         name, email = OUR_IDENTITY
         other_hash = self.repository.object_format != "sha1"
         config = (
@@ -71,18 +84,7 @@ class Vault:
             f"[user]\nname = {name}\nemail = {email}\n"
             + (f"[extensions]\nobjectFormat = {self.repository.object_format}\n" if other_hash else "")
         )
-        files = {
-            "HEAD": b"ref: refs/heads/unborn\n",
-            "config": config.encode(),
-            "info/attributes": _ATTRIBUTES.encode(),
-            "info/exclude": self._excludes,
-        }
-        shallow = self.repository.git_dir / "shallow"
-        return files | {"shallow": shallow.read_bytes()} if shallow.exists() else files
-
-    @cached_property
-    def _excludes(self) -> bytes:
-        return _NEVER_SOURCE + self.repository.own_excludes()
+        return {"HEAD": b"ref: refs/heads/unborn\n", "config": config.encode(), "info/attributes": _ATTRIBUTES.encode()}
 
     def commit(self, tree: str, parents: Sequence[str], message: str, by: tuple[str, str] | None = None) -> str:
         git = self.git

@@ -45,7 +45,7 @@ class Workbench:
 
     def _fill(self, folder: Path, branch: str, branches: Mapping[str, str]) -> None:
         repository = self.vault.repository
-        files = self.vault.skeleton(bare=False) | {
+        files = self.vault.skeleton() | {
             "HEAD": f"ref: refs/heads/{branch}\n".encode(),
             **{f"refs/heads/{name}": f"{commit}\n".encode() for name, commit in branches.items()},
         }
