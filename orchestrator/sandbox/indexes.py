@@ -16,6 +16,7 @@ from orchestrator.sandbox.toolchain import search_path
 from orchestrator.workspace.files import locked, write_atomically
 
 _FRESH_SECONDS = 6 * 3600
+_ASK_AGAIN_SECONDS = 300
 _SAMPLED_PAGES = 20
 _SETTINGS = ("PATH", "HOME", "XDG_", "PIP_", "PYENV_", "UV_", "NPM_", "YARN_", "CARGO_", "GO", "CONDA", "MAMBA")
 _FILES = (
@@ -99,6 +100,8 @@ def known_indexes(folder: Path, *, afresh: bool = False) -> Indexes:
                 return Indexes.model_validate_json(answer)
         from orchestrator.sandbox.package_managers import ask_all
 
-        indexes = ask_all()
+        indexes, is_whole = ask_all()
         write_atomically(file, f"{key}\n{indexes.model_dump_json()}")
+        if not is_whole:  # Not dropped at once, or a tool that always hangs would hold up every step.
+            os.utime(file, (time.time() - _FRESH_SECONDS + _ASK_AGAIN_SECONDS,) * 2)
         return indexes

@@ -28,25 +28,41 @@ _PIP_SECTIONS = ("global", "install", ":env:")
 _NPM_KEYS = re.compile(r"(@[\w.-]+:)?registry|cafile|strict-ssl|omit-lockfile-registry-resolved")
 
 
-def ask_all() -> Indexes:
+class _Unanswered(Exception):
+    """The tool was killed or took too long, which says nothing of its settings."""
+
+
+def ask_all() -> tuple[Indexes, bool]:
+    """Also whether every tool had its say."""
     with ThreadPoolExecutor() as pool:
-        return sum(pool.map(_ask, (_pip, _uv, _npm, _yarn, _cargo, _go, _conda)), Indexes())
+        answers = list(pool.map(_ask, (_pip, _uv, _npm, _yarn, _cargo, _go, _conda)))
+    return sum((answer for answer in answers if answer is not None), Indexes()), None not in answers
 
 
-def _ask(tool: Callable[[], Indexes]) -> Indexes:
+def _ask(tool: Callable[[], Indexes]) -> Indexes | None:
     """A tool that is missing or broken has no index. The proxy then says what it refused."""
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, SyntaxError, subprocess.TimeoutExpired):
+    try:
         return tool()
-    return Indexes()
+    except (_Unanswered, subprocess.TimeoutExpired):
+        return None
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, SyntaxError):
+        return Indexes()
 
 
-def _run(name: str, *args: str, errors: bool = False, **env: str) -> str:
+def _run(name: str, *args: str, errors: bool = False, check: bool = False, **env: str) -> str:
     program = which(name)
     if program is None:
         raise FileNotFoundError(name)
     env = {**os.environ, "COREPACK_ENABLE_NETWORK": "0", "GOTOOLCHAIN": "local", "RUSTUP_AUTO_INSTALL": "0", **env}
     with tempfile.TemporaryDirectory() as empty:
-        done = subprocess.run([program, *args], cwd=empty, env=env, input=b"", capture_output=True, timeout=60)
+        # In a session of its own, where Ctrl-C does not reach it.
+        done = subprocess.run(
+            [program, *args], cwd=empty, env=env, input=b"", capture_output=True, timeout=60, start_new_session=True
+        )
+    if done.returncode < 0:
+        raise _Unanswered
+    if check and done.returncode:
+        raise ValueError(f"{name} failed")
     return _PASSWORD.sub("", (done.stderr if errors else done.stdout).decode(errors="replace"))
 
 
@@ -71,7 +87,9 @@ def _pip() -> Indexes:
     module: tuple[str, ...] = ()
     if not which(name) and which("python3"):  # Such a Python has pip only in virtual environments, as ours may be.
         name, module = sys.executable, ("-m", "pip")
-    lines = re.findall(r"^(\S+)\.([\w-]+)=(.*)$", _run(name, *module, "config", "list"), re.MULTILINE)
+    # Checked, or settings that pip cannot read would put the public index in the place of a private one.
+    listed = _run(name, *module, "config", "list", check=True)
+    lines = re.findall(r"^(\S+)\.([\w-]+)=(.*)$", listed, re.MULTILINE)
     settings = {
         key: " ".join(ast.literal_eval(value).split())
         for wanted in _PIP_SECTIONS
@@ -135,8 +153,9 @@ def _yarn() -> Indexes:
 def _cargo() -> Indexes:
     """It names its default only when it fails to fetch from there, so it is given a proxy that cannot work."""
     with tempfile.TemporaryDirectory() as home:
-        nowhere = {"CARGO_HOME": home, "CARGO_HTTP_PROXY": "none://none", "CARGO_NET_RETRY": "0"}
-        complaint = _run("cargo", "search", "x", errors=True, **nowhere)
+        complaint = _run(
+            "cargo", "search", "x", errors=True, CARGO_HOME=home, CARGO_HTTP_PROXY="none://none", CARGO_NET_RETRY="0"
+        )
     settings = _toml(Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo") / "config.toml")
     tables = {
         f"{kind}.{json.dumps(name)}": {key: table[key] for key in ("index", "registry", "replace-with") if key in table}
