@@ -12,7 +12,7 @@ from orchestrator.domain.events import StepEnded, StepFailed
 from orchestrator.domain.runs import Failure
 from orchestrator.sandbox.spawning import nursery
 from orchestrator.steps.check import check, probe
-from orchestrator.steps.clean_up import clean_up
+from orchestrator.steps.clean_up import clean_up, stop_runs
 from orchestrator.steps.context import Context, Detached, Interrupted, Postponed, StepFailure
 from orchestrator.steps.hand_over import hand_over
 from orchestrator.steps.implement import implement
@@ -26,7 +26,7 @@ from orchestrator.steps.triage import triage
 from orchestrator.steps.verify import verify
 from orchestrator.store.database import StoreError
 from orchestrator.supervisor.narration import narrate
-from orchestrator.workspace.git import inheriting
+from orchestrator.workspace.git import GitError, inheriting
 
 log = structlog.get_logger()
 
@@ -72,13 +72,15 @@ def _attempt(context: Context, work: Callable[[Context], StepEnded]) -> StepEnde
             context.project.forge().client.forget_token()
         raise Postponed(None, ForgeUnavailable(error.kind, error.message, error.retry_at)) from None
     except (SetupError, OSError) as error:
-        if context.step.is_paid and "No space left" in str(error) and context.outlook().low_disk:
+        # Git does not always say why it could not write.
+        if context.step.is_paid and isinstance(error, OSError | GitError) and context.outlook().low_disk:
             raise Postponed(None) from None
         failure = Failure(kind="environment", message=str(error))
     except Exception as error:  # noqa: BLE001
         # A step is run again from the top, so a fault of ours would recur at every start, and stop every task.
         log.error("a step met a fault in agent-flow", task=context.task.id, traceback=traceback.format_exc())
         failure = Failure(kind="crash", message=f"this is a fault in agent-flow: {error!r}")
+    stop_runs(context.folder)  # Or a retry would put a second agent beside the first.
     return StepFailed(step=context.step.key, failure=failure)
 
 

@@ -8,6 +8,7 @@ import signal
 
 import pytest
 
+from orchestrator.sandbox.runs import Run
 from tests.support.world import until
 
 
@@ -143,3 +144,16 @@ def test_a_gate_that_is_edited_after_ctrl_c_is_run_and_not_answered_from_before(
     world.configure(slow % "false", gate="true")
 
     assert [gate["outcome"] for gate in world.do("resume", 1, code=3)["gates"]] == ["failed", "passed"]
+
+
+@pytest.mark.one_machine
+def test_a_step_that_fails_while_its_agent_runs_ends_that_agent(world, monkeypatch):
+    def fail(run):
+        until(world.calls)
+        raise OSError(24, "Too many open files")
+
+    world.script(implementer=[{"wait_for": "never"}])
+    monkeypatch.setattr(Run, "refusals", fail)
+
+    assert "Too many open files" in world.escalation()["summary"]
+    assert Run(next(world.state.glob("tasks/1/steps/*/agent-1"))).result().ending == "stopped"
