@@ -23,6 +23,8 @@ from orchestrator.sandbox.runs import Private, Result, Run, Spec
 from orchestrator.sandbox.services import with_services
 from orchestrator.workspace.files import plant
 
+_WAIT_FOR_ROOM_SECONDS = 600
+
 
 @dataclass(frozen=True)
 class Program:
@@ -35,6 +37,7 @@ class Program:
     reach: Reach = field(default_factory=Reach)
     timeout: float | None = None
     """In place of both of the usual limits on time."""
+    is_paid: bool = False
 
     @classmethod
     def shell(cls, command: str, places: Places) -> "Program":
@@ -83,6 +86,7 @@ class Confinement:
             stall_timeout=program.timeout or config.limits.stall_timeout,
             final_events=tuple(program.final_events),
             max_output=config.limits.step_output,
+            wait_for_room=_WAIT_FOR_ROOM_SECONDS if program.is_paid else 0,
             network=network,
             memory=config.sandbox.memory,
             processes=config.sandbox.processes,

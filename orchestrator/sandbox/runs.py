@@ -34,6 +34,8 @@ class Spec(Model):
     grace: float = 5.0
     """How long it may live on after that."""
     max_output: int = 256 * 1024 * 1024
+    wait_for_room: float = 0
+    """How long the runner holds the result while the disk is full."""
     network: Network | None = None
     """Only for bubblewrap, which `argv` then starts. So are the two limits."""
     memory: int | None = None

@@ -18,6 +18,7 @@ class Nursery:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._open: tuple[socket.socket, threading.Thread] | None = None
+        self._last_words = ""
         atexit.register(self._close)
 
     def warm(self) -> None:
@@ -38,7 +39,9 @@ class Nursery:
                 ours.sendall(orders + b"\n")
                 if ours.recv(1):
                     return socket.socket(fileno=ours.detach())
-        raise OSError(f"no runner could be started with {sys.executable}")
+        with self._lock:
+            self._close()
+        raise OSError(f"no runner could be started with {sys.executable}. {self._last_words}".strip())
 
     def _request(self, descriptors: Sequence[int]) -> None:
         with self._lock:
@@ -58,13 +61,16 @@ class Nursery:
                     cwd="/",
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
+                    stderr=subprocess.PIPE,
                     pass_fds=(theirs.fileno(),),
                     start_new_session=True,
                 )
-            self._open = ours, threading.Thread(target=process.wait, name="nursery", daemon=True)
+            self._open = ours, threading.Thread(target=self._reap, args=(process,), name="nursery", daemon=True)
             self._open[1].start()
         return self._open[0]
+
+    def _reap(self, process: "subprocess.Popen[bytes]") -> None:
+        self._last_words = process.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]
 
     def _close(self) -> None:
         if self._open:

@@ -84,7 +84,7 @@ class Launcher:
         }
         services = context.config.workspace.services if agent.role == "implementer" else ()
         argv = with_services([*program, *launch.args], services, are_needed=False)
-        return Program(argv, access, env, launch.stdin, installed.harness.final_events, holding, reach)
+        return Program(argv, access, env, launch.stdin, installed.harness.final_events, holding, reach, is_paid=True)
 
     def _way_to_the_model(self) -> tuple[Reach, tuple[str, str] | None, str | None]:
         """What it may reach; and the credential and the address that it is given."""

@@ -10,19 +10,31 @@ from pathlib import Path
 
 
 def remove(path: Path) -> None:
-    """Delete whatever is there. It follows no link, and read-only folders do not stop it."""
+    """Delete whatever is there. It follows no link, and neither read-only folders nor depth stop it."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
     try:
         shutil.rmtree(path)
-    except PermissionError:
-        path.chmod(stat.S_IRWXU)
-        for parent, folders, _ in os.walk(path):
-            for folder in (Path(parent, name) for name in folders):
-                if not folder.is_symlink():
-                    folder.chmod(stat.S_IRWXU)
-        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        _flatten_and_remove(path)
+
+
+def _flatten_and_remove(root: Path) -> None:
+    """Each folder is moved to the top before it is emptied, so no path grows long."""
+    root.chmod(stat.S_IRWXU)
+    folders = [root]
+    while folders:
+        folder = folders.pop()
+        for path in list(folder.iterdir()):
+            if path.is_symlink() or not path.is_dir():
+                path.unlink()
+            else:
+                path.chmod(stat.S_IRWXU)
+                folders.append(path.rename(root / os.urandom(8).hex()))
+        if folder != root:
+            folder.rmdir()
+    root.rmdir()
 
 
 def create(path: str, content: str | bytes) -> None:

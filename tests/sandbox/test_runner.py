@@ -2,11 +2,18 @@
 
 import os
 import signal
+import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
+from orchestrator.sandbox import runs, spawning
+from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runs import MAX_LINE_BYTES, Private, Run, Spec
 from orchestrator.workspace.files import plant, remove
+from tests.support.world import ROOT, until
 
 
 def start(folder, code, stdin="", **limits):
@@ -117,3 +124,80 @@ def test_files_are_planted_and_removed_without_following_an_agents_links(tmp_pat
 
     assert (outside / "config").read_text() == "the user's"
     assert not home.exists()
+
+
+def test_folders_nested_past_every_limit_are_removed(tmp_path):
+    descriptor = os.open(tmp_path, os.O_RDONLY)
+    for _ in range(1500):
+        os.mkdir("deeper", dir_fd=descriptor)
+        outer, descriptor = descriptor, os.open("deeper", os.O_RDONLY, dir_fd=descriptor)
+        os.close(outer)
+    os.symlink(tmp_path, "link", dir_fd=descriptor)
+    os.close(descriptor)
+    (tmp_path / "beside").touch()
+
+    remove(tmp_path / "deeper")
+
+    assert [path.name for path in tmp_path.iterdir()] == ["beside"]
+
+
+def reply_to_a_full_disk(disk):
+    """Runs where `disk` is a small file system."""
+    fill = "f = open('filler', 'wb', 0)\ntry:\n  while True: f.write(bytes(4096))\nexcept OSError: print('reply')"
+    run = start(disk, f"import os; open('pid', 'w').write(str(os.getpid()))\n{fill}", wait_for_room=60)
+    until((disk / "filler").exists)
+    until(lambda: not Path("/proc", (disk / "pid").read_text()).exists())
+    run.linger(0.3)
+    print(run.result())
+    (disk / "filler").unlink()
+    print(run.wait().exit_code, *run.new_lines(to_the_end=True))
+
+
+def test_a_reply_is_held_while_the_disk_is_full(world):
+    code = f"from tests.sandbox.test_runner import *; reply_to_a_full_disk(Path({str(world.stage)!r}))"
+    small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(2**20), "--tmpfs", world.stage]
+
+    output = subprocess.check_output([*small_disk, sys.executable, "-c", code], cwd=ROOT, text=True)
+
+    assert output == "None\n0 b'reply\\n'\n"
+
+
+@pytest.fixture
+def other_code(monkeypatch):
+    """Gives runs a nursery of their own, which first runs this statement."""
+
+    def replace(statement):
+        monkeypatch.setattr(spawning, "_NURSERY", spawning._NURSERY.replace("; main()", f"; {statement}; main()"))
+        monkeypatch.setattr(runs, "nursery", spawning.Nursery())
+
+    return replace
+
+
+def test_a_runner_that_cannot_load_says_why(tmp_path, other_code):
+    other_code("import half_installed")
+
+    with pytest.raises(OSError, match="No module named 'half_installed'"):
+        start(tmp_path, "pass")
+
+
+def test_a_runner_of_a_later_version_asks_for_a_restart(tmp_path, other_code):
+    other_code("sys.modules['orchestrator.sandbox.runner.main'].VERSION += 1")
+
+    assert start(tmp_path, "pass").wait().error == "agent-flow was replaced while it ran. Start it again."
+
+
+def test_a_runners_death_does_not_release_a_sandbox_that_it_was_furnishing(world, other_code):
+    pid, ran = world.stage / "pid", world.stage / "ran"
+    cell = "sys.modules['orchestrator.sandbox.runner.linux'].Cell"
+    other_code(f"import os; {cell}.release = lambda c: (open('{pid}', 'w', 1).write(f'{{c.pid}}\\n'), os._exit(0))")
+    sandbox = (world.bin / "bwrap", "--unshare-all", "--die-with-parent", "--dev-bind", "/", "/")
+    argv = tuple(map(str, (*sandbox, world.bin / "touch", ran)))
+    run = Run(world.stage / "run")
+
+    run.start(Spec(argv=argv, cwd="/", timeout=60, stall_timeout=60, network=Network()), Private())
+
+    assert run.wait().ending == "lost"
+    run.linger(0.3)
+    assert not ran.exists()
+    with suppress(ProcessLookupError):
+        os.kill(int(pid.read_text()), signal.SIGKILL)

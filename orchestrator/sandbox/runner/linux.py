@@ -46,7 +46,10 @@ class Cell:
 
     def __init__(self) -> None:
         self._info, info = os.pipe()
-        block, self._release = os.pipe()
+        readable, self._release = os.pipe()
+        # bubblewrap takes the end of the pipe for a release. With a writer of its own, our death is not one.
+        block = os.open(f"/proc/self/fd/{readable}", os.O_RDWR)
+        os.close(readable)
         self.inherited = (info, block)
         self.arguments = ("--info-fd", str(info), "--block-fd", str(block))
         self.pid = 0
@@ -61,6 +64,8 @@ class Cell:
         self.pid = json.loads(report)["child-pid"]
 
     def release(self) -> None:
+        with contextlib.suppress(BrokenPipeError):  # It has failed, and its output says why.
+            os.write(self._release, b".")
         os.close(self._release)
 
     def listen(self, ports: Sequence[int]) -> list[socket.socket]:

@@ -17,6 +17,7 @@ from orchestrator.sandbox.runner.loan import Loan, Login
 from orchestrator.sandbox.runner.processes import Child, end_tree, spawn
 from orchestrator.sandbox.runner.proxy import Proxy
 from orchestrator.sandbox.runner.routes import Network
+from orchestrator.sandbox.runner.saving import Spool, once_there_is_room, write_result
 from orchestrator.sandbox.runner.watch import Watch
 
 VERSION = 1
@@ -31,6 +32,7 @@ class Runner:
         self.limits = spec["memory"], spec["processes"]
         self.cell = Cell() if spec["network"] else None
         self.loan = Loan(Login(*spec["login"]), Path(spec["home"])) if spec["login"] else None
+        self.outputs: list[Spool] = []
 
     def run(self, stop_fd: int) -> Json:
         signal_fd = _signals()
@@ -43,6 +45,7 @@ class Runner:
                 return {"ending": "unstarted", "error": str(error)}
             try:
                 watch = Watch(self.folder, self.spec, child, self.private["secrets"])
+                self.outputs = [watch.stdout.file, watch.stderr.file]
                 watch.before_output = lambda: self._learn_tokens(watch)
                 every = _LIMITED_PATROL_SECONDS if self.cell and any(self.limits) else _PATROL_SECONDS
                 ending = watch.until_the_end(stop_fd, signal_fd, self._patrol, every)
@@ -62,7 +65,7 @@ class Runner:
         if cell:
             try:
                 self._furnish(cell)
-            except OSError as error:
+            except Exception as error:  # noqa: BLE001
                 end_tree(child)
                 raise OSError(child.communicate()[1].decode(errors="replace").strip() or error) from None
         return child
@@ -103,13 +106,16 @@ def main(given: bytes, stop_fd: int) -> None:
     os.environ.clear()
     os.environ.update(orders["environ"])
     spec = json.loads((folder / "spec.json").read_bytes())
-    if spec["version"] == VERSION:
-        result = Runner(folder, spec, private).run(stop_fd)
-    else:
-        result = {"ending": "unstarted", "error": f"this runner cannot read spec version {spec['version']}"}
-    result |= {"version": VERSION, "seconds": round(time.monotonic() - started, 3)}
-    with (folder / "result.new").open("w") as file:
-        json.dump(result, file)
-        file.flush()
-        os.fsync(file.fileno())
-    (folder / "result.new").replace(folder / "result.json")
+    if spec["version"] != VERSION:  # In the spec's own version, which the supervisor can read.
+        error = "agent-flow was replaced while it ran. Start it again."
+        write_result(folder, {"version": spec["version"], "ending": "unstarted", "error": error})
+        return
+    runner = Runner(folder, spec, private)
+    result = runner.run(stop_fd) | {"version": VERSION, "seconds": round(time.monotonic() - started, 3)}
+
+    def save() -> None:
+        for output in runner.outputs:
+            output.flush()
+        write_result(folder, result)
+
+    once_there_is_room(save, spec.get("wait_for_room", 0), stop_fd)

@@ -11,6 +11,7 @@ from typing import Any
 
 from orchestrator.sandbox.runner.masking import Masker
 from orchestrator.sandbox.runner.processes import Child
+from orchestrator.sandbox.runner.saving import Spool
 
 _DRAIN_SECONDS = 2.0
 _LONGEST_FINAL_EVENT = 4 * 1024 * 1024
@@ -20,7 +21,7 @@ class Stream:
     """One of the program's outputs, copied to a file up to a limit."""
 
     def __init__(self, path: Path, limit: int, final_events: list[str], secrets: Iterable[str]) -> None:
-        self.file = path.open("wb", buffering=0)
+        self.file = Spool(path)
         self.masker = Masker(secrets)
         self.room = limit
         self.final_events = final_events
@@ -29,7 +30,7 @@ class Stream:
 
     def take(self, chunk: bytes) -> None:
         chunk = self.masker.feed(chunk)
-        self.file.write(chunk[: max(self.room, 0)])
+        self.file.add(chunk[: max(self.room, 0)])
         self.room -= len(chunk)
         if not self.final_events:
             return
