@@ -1,6 +1,6 @@
 """Stores written by released versions. Every later version must open them and finish their tasks.
 
-Never regenerate one. To keep a new format: python -m tests.support.storing tests/store/stored/0002
+Never regenerate one. To keep a new format: python -m tests.support.storing tests/store/stored/NUMBER
 """
 
 from pathlib import Path
