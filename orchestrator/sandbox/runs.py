@@ -14,11 +14,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
+from orchestrator.domain.errors import SetupError
 from orchestrator.domain.model import Model
 from orchestrator.sandbox.runner.loan import Login
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.spawning import nursery
 from orchestrator.workspace.files import poke, write_atomically
+from orchestrator.workspace.git import name_of
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
 
@@ -69,6 +71,15 @@ class Result(Model):
         return self.ending in ("stopped", "lost")
 
 
+def _require_text(*words: str) -> None:
+    for word in words:
+        try:
+            word.encode()
+        except UnicodeEncodeError:
+            advice = "Use a UTF-8 locale, such as LANG=C.UTF-8, and rename it if its name is in another encoding."
+            raise SetupError("bad_path", f"The path {name_of(os.fsencode(word))} is not text here. {advice}") from None
+
+
 class Run:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -88,6 +99,7 @@ class Run:
 
     def start(self, spec: Spec, private: Private, stdin: str = "", holding: Sequence[int] = ()) -> None:
         """`holding` are more locks for the runner to keep until it exits."""
+        _require_text(*spec.argv, spec.cwd, spec.home)
         write_atomically(self.folder / "spec.json", spec.model_dump_json(indent=1))
         write_atomically(self.folder / "stdin", stdin)
         with contextlib.suppress(FileExistsError):

@@ -239,3 +239,10 @@ def test_work_that_cannot_be_committed_is_named_and_the_rest_is_kept(world):
         "made.lock (made by workspace.setup)",
         "other.txt (not a readable file)",
     }
+
+
+@pytest.mark.one_machine
+def test_a_repository_whose_path_is_not_text_in_this_locale_is_named(world):
+    world.repo = world.repo.rename(world.folder / "r\udce9po")
+
+    assert "r\\xe9po/.git/objects is not text" in world.do("run", "Improve the greeting", code=2)["error"]["message"]
