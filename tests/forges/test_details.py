@@ -259,3 +259,19 @@ def test_the_forge_is_detected_from_the_remote_and_the_token_comes_from_gh(hoste
 
     assert hosted.run()["source"] == {"issue": None, "pr": 1}
     assert site.tokens["bot"] not in str([call.env for call in hosted.calls()])
+
+
+def test_an_issue_with_too_many_dependencies_is_refused(hosted, site):
+    issue = site.open_issue(body="Depends on " + ", ".join(f"#{n}" for n in range(100, 151)), labelled=False)
+
+    assert "50 others at most" in hosted.do("add", "--issue", issue, code=2)["error"]["message"]
+
+
+def test_a_long_change_request_is_cut(hosted, site):
+    hosted.propose()
+    site.review(hosted.pr, "request_changes", "x" * 20_000)
+    project = Project(hosted.repo)
+
+    Poller(project).look()
+
+    assert [len(item.text) for item in project.store.task(1).feedback] == [16_000]

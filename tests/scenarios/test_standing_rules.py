@@ -88,3 +88,14 @@ def test_a_comment_can_make_a_rule(words, always, reason):
     command = parse(f"/agent-flow dismiss {words}")
 
     assert (command.word, command.always, command.message(after_word=True)) == ("F1", always, reason)
+
+
+def test_a_rule_past_the_limit_is_refused_and_dismisses_nothing(world, monkeypatch):
+    monkeypatch.setattr("orchestrator.actions.standing.MOST_RULES", 1)
+    world.script(reviewer=[rejecting(NAMELESS, blocker("It shouts.", defect="loud", file="other.txt"))])
+    world.configure("[limits]\nrounds = 1")
+    world.escalation()
+    world.do("dismiss", 1, "F1", "--always", "-m", WHY)
+
+    assert world.do("dismiss", 1, "F2", "--always", "-m", WHY, code=1)["error"]["code"] == "too_many_rules"
+    assert [finding["state"] for finding in world.do("show", 1)["findings"]] == ["dismissed", "open"]
