@@ -150,7 +150,9 @@ class Gitea(Forge):
                     places[said["path"], said["position"] or -said["original_position"], said["commit_id"]].append(
                         (review, said)
                     )
-        return [_thread(sorted(entries, key=lambda pair: pair[1]["id"])) for entries in places.values()]
+        # Gitea lists a review's comments in no fixed order.
+        threads = [sorted(entries, key=lambda pair: pair[1]["id"]) for entries in places.values()]
+        return [_thread(entries) for entries in sorted(threads, key=lambda entries: entries[0][1]["id"])]
 
     def _note(self, note: LineNote) -> Json:
         return {"path": note.path, "body": note.body, "new_position": note.line}
