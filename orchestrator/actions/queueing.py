@@ -83,6 +83,7 @@ def add_parts(project: Project, whole: Task, message: str) -> tuple[int, ...]:
             source=whole.source and Source(),
             part_of=whole.id,
             notes=notes,
+            held=whole.held,
         )
         numbers.append(_create(project, event, f"part {index} of task {whole.id}, step {whole.steps_issued}").id)
     return tuple(numbers)
@@ -104,10 +105,11 @@ def schedule(project: Project, task_id: int, priority: int | None, after: Sequen
         if path := _path_to(project, earlier, task_id):
             cycle = " after ".join(map(str, [task_id, *path]))
             raise Refused("dependency_cycle", f"That would be a cycle, and none of it could start: {cycle}.")
+    parts = [number for number in task.parts if project.store.task(number).phase != "cancelled"]
     event = events.Scheduled(
         actor=project.operator,
         priority=task.priority if priority is None else priority,
-        after=task.after if after is None else _distinct(after),
+        after=task.after if after is None else _distinct([*after, *parts]),
         now=after is not None and not after,
     )
     return _show_dependencies(project, project.advance(task_id, event))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import get_args
 
 from orchestrator.actions.outlook import Outlook
@@ -90,11 +91,20 @@ def finding_id(typed: str) -> str:
 
 
 def hold(project: Project, task_id: int) -> Task:
-    return project.advance(task_id, events.Held(actor=project.operator))
+    return _with_its_parts(project, task_id, events.Held(actor=project.operator))
 
 
 def cancel(project: Project, task_id: int) -> Task:
-    return project.advance(task_id, events.Cancelled(actor=project.operator))
+    return _with_its_parts(project, task_id, events.Cancelled(actor=project.operator))
+
+
+def _with_its_parts(project: Project, task_id: int, event: events.Event) -> Task:
+    """The parts come first, so that a command which is cut short can be given again."""
+    task = project.store.task(task_id)
+    for part in () if task.is_closed else task.parts:
+        with suppress(Refused):  # It has ended, or is past the point where this applies.
+            project.advance(part, event)
+    return project.advance(task_id, event)
 
 
 def diff(project: Project, task: Task) -> bytes:

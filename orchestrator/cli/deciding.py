@@ -120,5 +120,6 @@ def cancel(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
     from orchestrator.actions import tasks
 
     controls = reach(remote)
-    controls.act(tasks.cancel, task_id)
+    for part in controls.act(tasks.cancel, task_id).parts:
+        controls.finish(part, as_json)
     report(await_end(controls, task_id, as_json), as_json)

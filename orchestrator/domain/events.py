@@ -27,6 +27,7 @@ class Created(Event):
     source: Source | None = None
     part_of: int | None = None
     notes: tuple[Note, ...] = ()
+    held: bool = False
 
 
 class Edited(Event):

@@ -1,0 +1,40 @@
+"""A command for a task that was split."""
+
+import pytest
+
+PARTS = [{"title": title, "text": "Add a file.", "criteria": ["It is there"]} for title in ("One", "Two")]
+
+
+@pytest.fixture
+def planned(backlog):
+    backlog.configure('[merge]\npolicy = "auto"\nveto_window = 0\n[planner]', gate="true")
+    backlog.script(planner=[{"reply": {"status": "split", "parts": PARTS}}], implementer=[backlog.own_file])
+    backlog.escalation()
+    return backlog
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_hold_keeps_its_parts_from_merging(planned, order):
+    for command in [("hold", 1), ("resolve", 1, "accept")][::order]:
+        planned.do(*command)
+
+    planned.serve_until_idle()
+
+    assert planned.waits() == ["dependency", "approval", "approval"]
+
+
+def test_cancel_cancels_its_parts(planned):
+    planned.do("resolve", 1, "accept")
+
+    planned.do("cancel", 1)
+
+    assert planned.waits() == ["cancelled"] * 3
+
+
+def test_letting_it_go_on_without_a_cancelled_part_still_waits_for_the_others(planned):
+    planned.do("resolve", 1, "accept")
+    planned.do("cancel", 3)
+
+    assert planned.do("schedule", 1, "--now")["delay"] == "it comes after task 2"
+    planned.serve_until_idle()
+    assert planned.waits() == ["done", "done", "cancelled"]
