@@ -16,6 +16,7 @@ from orchestrator.actions.journal import FileJournal, Journal, SharedJournal
 from orchestrator.actions.membership import connect, membership, pair
 from orchestrator.actions.presence import Presence
 from orchestrator.actions.secrets import Secrets
+from orchestrator.actions.switching import OperatorsCheckout
 from orchestrator.actions.views import dump, review_view
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.config.live import LiveSettings
@@ -45,7 +46,7 @@ class Project:
     def __init__(self, folder: Path) -> None:
         self.repository = Repository.around(folder)
         self.root = self.repository.root
-        self.settings = LiveSettings(self.root)
+        self.settings = LiveSettings(self.root, OperatorsCheckout(self.repository))
         self._connection = Connection(self.repository)
         self._once: str | None = None
 

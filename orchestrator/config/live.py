@@ -1,10 +1,12 @@
 """The config and prompts as they are now, or as they last were when they were sound."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import structlog
 
@@ -17,6 +19,8 @@ from orchestrator.domain.errors import SetupError
 
 log = structlog.get_logger()
 _SETTLE_SECONDS = 0.1
+_ASK_AGAIN_SECONDS = 30
+NOT_OURS = "config_of_a_task"
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,17 @@ class Settings:
     roles: Roles
 
 
+class Checkout(Protocol):
+    def await_switch(self) -> None:
+        """Until git has finished changing its files."""
+
+    def vouch(self) -> None:
+        """Raises SetupError, with the code NOT_OURS, if the settings in it are not the operator's."""
+
+
 class LiveSettings:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, checkout: Checkout | None = None) -> None:
+        self.root, self._checkout = root, checkout
         self.vet: Callable[[Config], object] = lambda config: None
         """A further check that an edit must pass. It raises SetupError."""
         self.problem: str | None = None
@@ -36,6 +48,8 @@ class LiveSettings:
         self._good: Settings | None = None
         self._seen: dict[Path, tuple[int, int, int]] = {}
         self._in_use: set[Path] = set()
+        self._ask_again_at = math.inf
+        """Settings can become the operator's with no change to the files, as when their task is merged."""
         self._lock = threading.Lock()
 
     def current(self) -> Settings:
@@ -43,10 +57,13 @@ class LiveSettings:
             if self._good is None:
                 self._seen = self._fingerprint()
                 self._use(self._load())
-            elif self._fingerprint() != self._seen and (settings := self._reloaded()):
+            elif self._may_have_changed() and (settings := self._reloaded()):
                 self._use(settings)
             assert self._good
             return self._good
+
+    def _may_have_changed(self) -> bool:
+        return self._fingerprint() != self._seen or time.monotonic() >= self._ask_again_at
 
     def _use(self, settings: Settings) -> None:
         self._good, self._in_use = settings, self._seen.keys() & self._files
@@ -55,13 +72,19 @@ class LiveSettings:
         # An editor empties a file before it writes it, and an empty config is valid: it has no gates.
         while (seen := self._fingerprint()) != self._seen:
             self._seen = seen
+            if self._checkout:
+                self._checkout.await_switch()
             time.sleep(_SETTLE_SECONDS)
+        self._ask_again_at = math.inf
         try:
             settings = self._load()
             self.vet(settings.config)
         except SetupError as error:
+            if error.message != self.problem:
+                log.error("config not reloaded; keeping the last good one", problem=error.message)
+            if error.code == NOT_OURS:
+                self._ask_again_at = time.monotonic() + _ASK_AGAIN_SECONDS
             self.problem = error.message
-            log.error("config not reloaded; keeping the last good one", problem=error.message)
             return None
         self.problem = None
         log.info("config reloaded")
@@ -71,6 +94,8 @@ class LiveSettings:
         # A switch to an older branch may take the file away, and the budgets and gates must not go with it.
         if gone := self._in_use - self._seen.keys():
             raise SetupError("invalid_config", f"{min(gone)} is gone. To go on without it, start agent-flow again.")
+        if self._checkout:
+            self._checkout.vouch()
         config = load_config(self.root)
         unconfigured = "gates" not in config.model_fields_set and not (self.root / FILE_NAME).exists()
         if unconfigured and (guess := guess_tests(self.root)):
