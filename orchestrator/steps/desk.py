@@ -48,6 +48,7 @@ class Desk:
         last = self._last_start()
         # Until an agent has been here, nothing ties it to a base whose setup may since have been mended.
         is_untouched = self.task.change is None and self.checkout.exists and not (self.folder / "occupied").exists()
+        is_untouched = is_untouched and not self.rescue()  # It may hold work that was cleared away and brought back.
         if last and not is_untouched and (last.round == self.task.round or self.task.change is None):
             start = last.but(round=self.task.round, unfinished=None)
         else:

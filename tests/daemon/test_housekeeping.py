@@ -40,6 +40,24 @@ def test_gc_frees_the_spare_checkouts_of_a_task_that_has_no_other(backlog):
     assert not list(backlog.state.rglob("greeting.txt"))
 
 
+def test_work_that_gc_put_away_survives_a_moved_base_and_a_setup_that_fails_once(backlog):
+    offline = backlog.stage / "offline"
+    backlog.configure(f'[workspace]\nsetup = "test ! -e {offline}"')
+    backlog.script(implementer=[{"write": {"half.txt": "hours of work\n"}, "exit": 1}, {"sh": "ls"}])
+    backlog.escalation()
+    backlog.do("gc", "--all")
+    backlog.commit({"other.txt": "two\n"})
+    offline.touch()
+    backlog.do("resolve", 1, "retry")
+    backlog.do("resume", 1, code=3)
+    offline.unlink()
+
+    backlog.do("resolve", 1, "retry")
+    backlog.do("resume", 1)
+
+    assert "half.txt" in backlog.calls("implementer")[-1].output
+
+
 def test_the_daemon_removes_old_logs_and_unmerged_work_stays_reachable(backlog):
     backlog.configure('[retention]\nlogs = "0s"')
     head = backlog.run()["head"]
