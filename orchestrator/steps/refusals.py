@@ -18,7 +18,9 @@ MOST_OUTAGE_TRIALS = 36
 
 def refusal(context: Context, harness: str, failure: Failure, earlier: Sequence[str]) -> Trouble:
     """Pause the harness if that is called for. `earlier` is what this step's other runs came to."""
-    now, paused = time.time(), harness in context.project.store.pauses.all()
+    now, pauses = time.time(), context.project.store.pauses
+    # An `unpause` is no sign that the harness has worked in between.
+    paused = harness in pauses.all() or ("began" in earlier and pauses.was_lifted_by_hand(harness))
     kind: PauseKind
     if failure.kind == "limit" or failure.kind == "auth":
         kind = failure.kind

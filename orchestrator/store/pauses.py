@@ -1,18 +1,20 @@
 """Pauses, of one harness or of everything. Each beginning and end is an event of the daemon's."""
 
+import json
 import time
 from collections.abc import Callable
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from orchestrator.domain.attention import Notice
 from orchestrator.domain.events import Paused, Unpaused
 from orchestrator.domain.runs import Pause
 from orchestrator.store import audit, outbox, rows
 from orchestrator.store.database import Database
-from orchestrator.store.tables import pauses
+from orchestrator.store.tables import events, pauses
 
 _SUBJECT = "daemon"
+_RECENT_EVENTS = 100
 
 
 class Pauses:
@@ -22,6 +24,15 @@ class Pauses:
     def all(self) -> dict[str | None, Pause]:
         with self.database.reading() as connection:
             return _read(connection)
+
+    def was_lifted_by_hand(self, harness: str) -> bool:
+        """Its latest pause."""
+        which = (events.c.subject == _SUBJECT, events.c.kind == Unpaused.__name__)
+        query = select(events.c.actor, events.c.payload).where(*which).order_by(events.c.number.desc())
+        with self.database.reading() as connection:
+            latest = connection.execute(query.limit(_RECENT_EVENTS)).all()
+        actors = (row.actor for row in latest if json.loads(row.payload)["harness"] == harness)
+        return bool(next(actors, "supervisor") != "supervisor")
 
     def begin(self, pause: Pause, actor: str = "supervisor") -> bool:
         """Returns whether this is news. The same trouble again only moves the time of the next try."""

@@ -39,8 +39,9 @@ class WaitingRoom:
         self._troubles = {key: why for key, why in self._troubles.items() if key in pending}
         busy = {task_id for task_id, _ in running}
         self._trials = {harness: task_id for harness, task_id in self._trials.items() if task_id in busy}
-        if self._refused_at and not outlook.pauses:
-            self._refused_at.clear()
+        if self._refused_at:
+            paused = {key[0] for key, why in self.steps.items() if why.agent and why.agent.harness in outlook.pauses}
+            self._refused_at = {task_id: at for task_id, at in self._refused_at.items() if task_id in paused}
 
     def refused_at(self, task_id: int) -> float:
         """The task that was refused longest ago, or never, gets the next trial."""

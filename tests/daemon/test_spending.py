@@ -99,6 +99,31 @@ def test_one_tasks_crash_that_reads_like_a_refusal_does_not_hold_up_the_queue(ba
     assert backlog.do("status")["pauses"] == []
 
 
+def test_unpausing_while_the_login_is_still_expired_escalates_nothing(backlog):
+    backlog.script(implementer=[EXPIRED])
+    backlog.add()
+
+    for _ in range(3):
+        backlog.serve_until_idle()
+        backlog.do("unpause")
+
+    assert (backlog.waits(), len(backlog.calls())) == (["provider"], 3)
+
+
+def test_a_refused_task_goes_first_again_though_another_harness_is_still_paused(backlog):
+    backlog.configure("[limits]\nparallel = 1")
+    backlog.script(implementer=[LIMIT, backlog.own_file])
+    backlog.do("pause", "codex")
+    backlog.add(2)
+    backlog.start_daemon()
+    backlog.until_waits("provider", "provider")
+
+    backlog.do("unpause", "scripted")
+
+    backlog.until_waits("approval", "approval")
+    assert backlog.order() == [1, 1, 2]
+
+
 def test_an_outage_pauses_the_harness_and_escalates_a_task_only_after_many_trials(backlog, monkeypatch):
     def serve_a_trial():
         Project(backlog.repo).store.pauses.retry_at("scripted", time.time())
