@@ -18,7 +18,7 @@ from orchestrator.standalone.briefs import brief_of
 from orchestrator.standalone.outcome import Outcome, size_warning
 from orchestrator.standalone.request import Request
 from orchestrator.standalone.targets import Frozen, freeze
-from orchestrator.steps.clean_up import stop_runs
+from orchestrator.steps.strays import end_runs
 from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
 from orchestrator.supervisor.foreground import Stopped
 from orchestrator.supervisor.scheduler import Scheduler
@@ -84,7 +84,7 @@ def _convene(frozen: Frozen, request: Request, last: Review) -> Review:
     if last.pending and is_the_same and not (request.rejected or (request.full and last.panel and last.panel.since)):
         bench.store.thaw_config(last)
         return last  # It was cut short. What has been paid for is collected, and the rest goes on.
-    stop_runs(*bench.folder(last.id).glob("steps/*"))
+    end_runs(bench, last.id, *bench.folder(last.id).glob("steps/*"))
     remove(bench.folder(last.id) / "steps")
     bench.repository.set_ref(f"refs/agent-flow/review{last.id}/head", change.head)
     bench.keep(last.id, "diff.patch", diffs.patch(bench.vault, change.base, change.head))

@@ -10,9 +10,16 @@ from orchestrator.actions.outlook import Wait
 from orchestrator.config.harness import HarnessConfig
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.model import Model
+from orchestrator.domain.runs import Role
+from orchestrator.harnesses.base import Harness
 from orchestrator.harnesses.credentials import subscription
+from orchestrator.harnesses.kinds import HARNESSES
+from orchestrator.sandbox.runs import Run
 from orchestrator.steps.context import Context, Postponed, StepFailure
 from orchestrator.steps.launching import Agent
+from orchestrator.workspace.files import write_atomically
+
+_RECORD = "admission.json"
 
 
 class Admission(Model):
@@ -22,6 +29,25 @@ class Admission(Model):
     table: HarnessConfig
     model: str | None
     at: float
+    key: str = ""
+    """The run's, in the meter and the audit log."""
+    label: str = "implementer"
+    role: Role = "implementer"
+    name: str = "implementer"
+    round: int = 0
+    dollars: float | None = None
+    """What the budgets had left."""
+
+    @classmethod
+    def of(cls, run: Run) -> "Admission":
+        return cls.model_validate_json((run.folder / _RECORD).read_bytes())
+
+    def keep(self, run: Run) -> None:
+        write_atomically(run.folder / _RECORD, self.model_dump_json())
+
+    @property
+    def kind(self) -> Harness:
+        return HARNESSES[self.table.kind or "command"]
 
 
 def admit(context: Context, agent: Agent, key: str, locks: ExitStack) -> tuple[Admission, list[int]]:
@@ -47,7 +73,8 @@ def admit(context: Context, agent: Agent, key: str, locks: ExitStack) -> tuple[A
         locks.close()
     if name != agent.config.harness:
         context.tell(agent.label, "notice", f"{agent.config.harness} is paused, so {name} stands in")
-    return Admission(harness=name, table=table, model=wanted.model, at=time.time()), held
+    dollars = context.outlook().dollars_left(context.task)
+    return Admission(harness=name, table=table, model=wanted.model, at=time.time(), dollars=dollars), held
 
 
 def _turn_lock(context: Context, login: str) -> Path:

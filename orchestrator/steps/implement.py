@@ -22,14 +22,14 @@ from orchestrator.steps.packet import artifact, common_files, write_packet
 from orchestrator.steps.prompts import render
 from orchestrator.steps.setting_up import set_up
 from orchestrator.steps.shell import digest, run_shell
+from orchestrator.steps.strays import stop_work
 from orchestrator.steps.taking_in import already_pushed, claims_by_hand
 from orchestrator.workspace import diffs
 
 
 def implement(context: Context, work: Implement) -> Implemented:
     task, project = context.task, context.project
-    desk = Desk(project, task)
-    desk.clear_stale_locks()
+    desk = stop_work(context)
     start = Start.model_validate_json(context.once("start", lambda: desk.prepare().model_dump_json()))
     if work.only_take_in and task.handed_back and not start.conflicts:
         context.tell(task.role, "begins", f"taking in what {task.in_hand.by} handed back")

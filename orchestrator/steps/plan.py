@@ -16,6 +16,7 @@ from orchestrator.steps.conversation import Conversation
 from orchestrator.steps.launching import Agent
 from orchestrator.steps.packet import Packet, common_files, write_packet
 from orchestrator.steps.prompts import render
+from orchestrator.steps.strays import stop_work
 from orchestrator.steps.taking_in import base_tip
 
 _NOT_WORTH_A_QUESTION = ("malformed", "crash", "context", "timeout")
@@ -24,6 +25,7 @@ _MOST_COMMENTS = 50
 
 
 def plan(context: Context) -> Planned:
+    stop_work(context)
     config, key = context.config.planner, context.step.key
     if config is None:
         return Planned(step=key, report=None)

@@ -6,15 +6,14 @@ from dataclasses import replace
 from orchestrator.actions.confinement import Program
 from orchestrator.actions.pausing import provider_answered, provider_refused
 from orchestrator.config.settings import AgentConfig
-from orchestrator.domain.events import AgentRan
 from orchestrator.domain.runs import Failure, Usage
 from orchestrator.domain.text import one_line
 from orchestrator.harnesses.base import Outcome, Reader
 from orchestrator.harnesses.failures import limit_notice
 from orchestrator.harnesses.installed import locate
-from orchestrator.harnesses.kinds import HARNESSES
 from orchestrator.harnesses.pricing import priced
 from orchestrator.sandbox.runs import Result, Run
+from orchestrator.steps import accounts
 from orchestrator.steps.admission import Admission, admit
 from orchestrator.steps.context import Context
 from orchestrator.steps.launching import Agent, Launcher
@@ -22,6 +21,7 @@ from orchestrator.steps.refusals import Trouble, refusal, reserve_pause
 from orchestrator.workspace.files import write_atomically
 
 _MOST_ACTIVITIES = 5000
+_NEARLY_ALL = 0.9
 _VOID = "it changed the files that it was to judge, so its reply is void."
 
 
@@ -31,20 +31,19 @@ class Turn:
     def __init__(self, context: Context, agent: Agent, attempt: int, locks: ExitStack) -> None:
         self.context, self.agent, self.attempt = context, agent, attempt
         self.run = Run(context.folder / f"agent-{attempt}")
-        self._key = f"{context.label}/{attempt}"
         self._shown = 0
         self._over_budget = False
-        record = self.run.folder / "admission.json"
+        key = f"{context.label}/{attempt}"
+        facts = {"key": key, "label": agent.label, "role": agent.role, "name": agent.name, "round": context.task.round}
         if not self.run.started:
-            admission, self._slot = admit(context, agent, self._key, locks)
-            write_atomically(record, admission.model_dump_json())
-        self.admission = Admission.model_validate_json(record.read_bytes())
+            admission, self._slot = admit(context, agent, key, locks)
+            admission.but(**facts).keep(self.run)
+        self.admission = Admission.of(self.run).but(**facts)
         self.harness = self.admission.harness
 
     def play(self, prompt: str, session: str | None, earlier: Usage) -> Outcome | None:
         """None if it came to nothing through no fault of the agent's, and should be played again."""
-        context, table = self.context, self.admission.table
-        reader = HARNESSES[table.kind or "command"].reader(earlier)
+        context, reader = self.context, self.admission.kind.reader(earlier)
         result = context.follow(
             self.run,
             self.agent.label,
@@ -52,15 +51,14 @@ class Turn:
             lambda line, live: self._read(reader, line, live),
         )
         outcome = conclude(reader, result, self.run.tail("stderr", 16384), context.confinement.overrun(result))
-        outcome = self._vetted(outcome)
-        outcome = replace(outcome, usage=Usage() if _was_free(outcome) else priced(outcome.usage, table.prices))
+        outcome = accounts.with_price(self._vetted(outcome), self.admission)
         trouble = context.once(f"accounted-{self.attempt}", lambda: self._account(reader, result, outcome))
 
         if result.cut_short and not self._over_budget:
             context.check_interruption(self.run, result)
         kind = outcome.reply.kind if isinstance(outcome.reply, Failure) else None
         # A CLI that stops for a budget which we do not see as spent would otherwise be run for ever.
-        if kind == "budget" and self.run.ours and not self._is_over_budget():
+        if kind == "budget" and self.run.ours and not (self._is_over_budget() or self._used_its_share(outcome.usage)):
             return outcome
         return None if result.cut_short or kind == "budget" or trouble in ("began", "continued") else outcome
 
@@ -92,14 +90,15 @@ class Turn:
                 if activity.kind == "tool":
                     provider_answered(context.project, self.harness, self.admission.at)
         if live and reader.so_far is not before and not self._over_budget:
-            self._count(priced(reader.so_far, self.admission.table.prices))
+            so_far = priced(reader.so_far, self.admission.table.prices)
+            accounts.count(context.project, context.task.id, self.admission, so_far)
             if self._is_over_budget():
                 self._over_budget = True
                 self.run.stop()
 
-    def _count(self, usage: Usage) -> None:
-        guess = priced(usage, HARNESSES[self.admission.table.kind or "command"].dear_prices).known_cost_usd
-        self.context.project.store.meter.count(self.context.task.id, self._key, self.harness, usage, guess)
+    def _used_its_share(self, usage: Usage) -> bool:
+        """If there is money left all the same, midnight has passed or a cap was raised."""
+        return bool(self.admission.dollars and usage.known_cost_usd >= self.admission.dollars * _NEARLY_ALL)
 
     def _is_over_budget(self) -> bool:
         outlook = self.context.outlook()
@@ -110,22 +109,8 @@ class Turn:
         if not self.run.reached_program:
             return ""
         failure = outcome.reply if isinstance(outcome.reply, Failure) else None
-        if _was_free(outcome):
-            project.store.meter.forget(context.task.id, self._key)
-        else:
-            self._count(outcome.usage)
-        ran = AgentRan(
-            actor=self.agent.label,
-            role=self.agent.role,
-            name=self.agent.name,
-            harness=self.harness,
-            round=context.task.round,
-            attempt=self.attempt,
-            seconds=result.seconds,
-            usage=outcome.usage,
-            failure=failure,
-        )
-        context.task = context.task.but(usage=project.advance(context.task.id, ran, once=self._key).usage)
+        after = accounts.record(project, context.task.id, self.admission, outcome, result.seconds)
+        context.task = context.task.but(usage=after.usage)
         earlier = [marker.read_text() for marker in context.folder.glob("accounted-*.done")]
         trouble = refusal(context, self.harness, failure, earlier) if failure else ""
         if failure and trouble in ("began", "continued"):
@@ -137,12 +122,6 @@ class Turn:
         elif not (result.cut_short or (failure and failure.kind == "transient")):
             provider_answered(project, self.harness, self.admission.at)
         return trouble
-
-
-def _was_free(outcome: Outcome) -> bool:
-    """A refusal that used nothing is no run, to a price or a cap on runs."""
-    refused = isinstance(outcome.reply, Failure) and outcome.reply.kind in ("limit", "auth")
-    return refused and not (outcome.usage.tokens or outcome.usage.known_cost_usd)
 
 
 def conclude(reader: Reader, result: Result, stderr: str, overrun: str | None) -> Outcome:

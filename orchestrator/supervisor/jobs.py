@@ -12,7 +12,7 @@ from orchestrator.domain.events import StepEnded, StepFailed
 from orchestrator.domain.runs import Failure
 from orchestrator.sandbox.spawning import nursery
 from orchestrator.steps.check import check, probe
-from orchestrator.steps.clean_up import clean_up, stop_runs
+from orchestrator.steps.clean_up import clean_up
 from orchestrator.steps.context import Context, Detached, Interrupted, Postponed, StepFailure
 from orchestrator.steps.hand_over import hand_over
 from orchestrator.steps.implement import implement
@@ -22,6 +22,7 @@ from orchestrator.steps.merge_shared import merge_shared
 from orchestrator.steps.plan import plan
 from orchestrator.steps.publish import publish
 from orchestrator.steps.review import review
+from orchestrator.steps.strays import end_runs
 from orchestrator.steps.triage import triage
 from orchestrator.steps.verify import verify
 from orchestrator.store.database import StoreError
@@ -80,7 +81,7 @@ def _attempt(context: Context, work: Callable[[Context], StepEnded]) -> StepEnde
         # A step is run again from the top, so a fault of ours would recur at every start, and stop every task.
         log.error("a step met a fault in agent-flow", task=context.task.id, traceback=traceback.format_exc())
         failure = Failure(kind="crash", message=f"this is a fault in agent-flow: {error!r}")
-    stop_runs(context.folder)  # Or a retry would put a second agent beside the first.
+    end_runs(context.project, context.task.id, context.folder)  # Nobody would watch or count one that ran on.
     return StepFailed(step=context.step.key, failure=failure)
 
 

@@ -182,6 +182,18 @@ def test_a_budget_stops_an_agent_in_the_middle_of_its_run(world, model, cli, mor
     assert world.git("show", "refs/agent-flow/task-1/rescue:greeting.txt") == "warm hello"
 
 
+def test_claude_goes_on_after_stopping_at_a_cap_that_was_raised_meanwhile(world, model):
+    settings = world.machine_config.rename(world.stage / "config.toml")
+    world.machine_config.symlink_to(settings)
+    settings.write_text(settings.read_text() + "[budget]\ntask_usd = 0.012\n")
+    work = shell("claude", f"{EDIT}; sed -i s/0.012/5/ {settings}")
+    use(world, model, "claude", implementer=[*[work] * 4, final("claude", DONE)])
+
+    assert world.run()["verdict"] == "approve"
+    runs = [event["payload"] for event in world.do("audit", "log")["events"] if event["kind"] == "AgentRan"]
+    assert [run["failure"] and run["failure"]["kind"] for run in runs] == ["budget", None, None]
+
+
 @pytest.mark.parametrize("cli", ["codex", "gemini"])
 def test_configured_prices_give_a_cost_where_the_cli_reports_none(world, model, cli):
     use(world, model, cli, implementer=[shell(cli, EDIT), text(DONE)], more="prices = { input = 2, output = 10 }")

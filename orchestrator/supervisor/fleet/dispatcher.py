@@ -17,9 +17,9 @@ from orchestrator.actions.presence import HURRY
 from orchestrator.actions.project import Project
 from orchestrator.core.machine import Stale
 from orchestrator.domain.errors import FlowError
-from orchestrator.steps.clean_up import stop_runs
 from orchestrator.steps.context import Context, Detached, Interrupted
 from orchestrator.steps.merge_shared import follow_base
+from orchestrator.steps.strays import stop_runs
 from orchestrator.store.database import StoreError, fenced
 from orchestrator.store.placements import Key, Placement
 from orchestrator.store.roster import require_lead

@@ -10,10 +10,10 @@ from orchestrator.core.machine import Stale
 from orchestrator.domain import events, steps
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable, SetupError
 from orchestrator.domain.runs import Failure, Role
-from orchestrator.steps.clean_up import stop_runs
 from orchestrator.steps.context import Context, Interrupted, Postponed, StepFailure
 from orchestrator.steps.desk import Desk, Start
 from orchestrator.steps.merge_shared import follow_base, void_ticket
+from orchestrator.steps.strays import stop_runs
 from orchestrator.steps.taking_in import base_tip
 from orchestrator.store.database import StoreError, fenced
 from orchestrator.store.placements import Placement
