@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+from orchestrator.actions import tasks
+from orchestrator.actions.project import Project
 from tests.fleet.crew import OWN_FILE
 from tests.support.world import until
 
@@ -185,3 +187,20 @@ def test_a_worker_can_be_stopped_while_the_database_is_away(crew, postgres, endi
         postgres.start()
 
     assert (host.process.returncode, host.is_running_anything()) == (0, ending == signal.SIGTERM)
+
+
+def test_a_worker_that_comes_back_counts_the_run_of_a_task_that_was_cancelled_meanwhile(hasty_crew):
+    crew = hasty_crew
+    crew.script(implementer=[OWN_FILE | {"wait_for": "go"}])
+    (host,) = crew.start("a")
+    crew.until_called("implementer", crew.add())
+    host.send(signal.SIGTERM)
+    project = Project(crew.repo)
+    tasks.cancel(project, 1)
+    crew.start("b")
+    crew.until(lambda: not project.store.with_work())
+
+    crew.start(host)
+
+    assert [run["role"] for run in crew.until(lambda: crew.events(1, "AgentRan"))] == ["implementer"]
+    assert not host.is_running_anything()

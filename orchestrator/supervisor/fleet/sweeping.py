@@ -6,6 +6,7 @@ from orchestrator.actions.fleet import Fleet
 from orchestrator.actions.project import Project
 from orchestrator.domain.errors import SetupError
 from orchestrator.steps.desk import Desk
+from orchestrator.steps.strays import end_runs
 from orchestrator.supervisor.fleet.visits import abandon, give_up_the_desk
 from orchestrator.workspace.files import locked
 
@@ -15,10 +16,17 @@ def sweep(project: Project, fleet: Fleet) -> None:
     for scratch in project.state.glob("tasks/*/steps/*/scratch"):
         folder = scratch.parent
         with suppress(BlockingIOError), locked(folder / "step.lock", wait=False):
-            if (int(folder.parents[1].name), folder.name) not in fleet.placements.all(fleet.site):
+            number = int(folder.parents[1].name)
+            if (number, folder.name) not in fleet.placements.all(fleet.site):
+                if _was_dropped(project, number, folder.name):  # No other host will count what it has cost.
+                    end_runs(project, number, folder)
                 abandon(folder)
     for desk in project.state.glob("tasks/*/desk"):
         number = int(desk.parent.name)
         with suppress(BlockingIOError, SetupError), locked(project.driver_lock(number), wait=False):
             if fleet.placements.desk(number)[0] != fleet.site:
                 give_up_the_desk(Desk(project, project.store.task(number)))
+
+
+def _was_dropped(project: Project, task_id: int, step: str) -> bool:
+    return bool(project.store.status(task_id)) and all(s.key != step for s in project.store.task(task_id).pending)
