@@ -51,7 +51,7 @@ def triaged(task: Task, event: events.Triaged, step: Step) -> Task:
         for f in task.findings
     )
     findings, implied = ledger.enter(findings, event.answer.observations)
-    return _onward(task.but(findings=findings), step.work, implied)
+    return _onward(task.but(findings=findings), step.work, implied, event.at)
 
 
 def _weighed(finding: Finding, item: Feedback, answer: PriorAnswer, reviewer: str, round: int) -> Finding:
@@ -70,11 +70,12 @@ def _weighed(finding: Finding, item: Feedback, answer: PriorAnswer, reviewer: st
 def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
     """With no second opinion, all that the maintainers said stands."""
     assert isinstance(step.work, Triage)
-    return retried(task, event, step) or _onward(task, step.work, [])
+    return retried(task, event, step) or _onward(task, step.work, [], event.at)
 
 
-def _onward(task: Task, work: Triage, implied: list[str]) -> Task:
+def _onward(task: Task, work: Triage, implied: list[str], now: float) -> Task:
     live = [finding for finding in task.findings if finding.blocks and finding.id in (*work.findings, *implied)]
     if live or not work.may_stand:
         return send_back(task, one_line("maintainers' feedback: " + "; ".join(map(headline, live)), 1000))
+    task = task.but(pull=task.proposal.but(waiting_since=now))
     return task.but(phase="ci", verdict=task.verdict if task.override else verdict(sitting(task), task.findings))

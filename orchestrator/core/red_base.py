@@ -36,7 +36,8 @@ def wait(task: Task, commit: str, gates: Sequence[GateResult], redo: Work) -> Ta
 def moved(task: Task, event: events.BaseMoved) -> Task:
     if task.escalation is None or task.red_base is None or task.pending:
         raise Stale(f"task {task.id} is not waiting for its base to move")
-    escalation = task.escalation.but(red_base=task.red_base.but(commit=event.commit))
+    raised_in = task.epoch if task.escalation.epoch is None else task.escalation.epoch
+    escalation = task.escalation.but(red_base=task.red_base.but(commit=event.commit), epoch=raised_in)
     return issue(task.but(escalation=escalation, epoch=task.epoch + 1), [Probe()])
 
 

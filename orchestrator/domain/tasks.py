@@ -93,6 +93,8 @@ class Escalation(Model):
     """What `retry` runs again in the same round. With none, it starts a new round."""
     red_base: RedBase | None = None
     """If this is set, the task goes on by itself once the base is green."""
+    epoch: int | None = None
+    """In which it was raised, if the task has gone on to another with no answer."""
 
 
 class Note(Model):

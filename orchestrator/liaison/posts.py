@@ -42,7 +42,9 @@ def status_key(task: Task) -> str:
 
 def question_key(task: Task) -> str:
     """An answer starts a new epoch, so each question is a comment of its own, of which people are notified."""
-    return f"task {task.id} question {task.epoch} {task.escalation and task.escalation.kind}"
+    asked = task.escalation
+    epoch = task.epoch if asked is None or asked.epoch is None else asked.epoch
+    return f"task {task.id} question {epoch} {asked and asked.kind}"
 
 
 def _page(*parts: str) -> str:
@@ -188,6 +190,16 @@ def question(task: Task, patch: str = "") -> str:
         )
         if patch
         else "",
+    )
+
+
+def question_of_a_part(task: Task) -> str:
+    """On the issue that it was split from, where a command would be for the whole."""
+    assert task.escalation is not None
+    return _page(
+        f"**Task {task.id}, a part of this, needs your answer** · `{task.escalation.kind}`",
+        fenced(printable(task.escalation.summary)[:8000]),
+        f"A comment here does not reach it. Answer in the console, or run `agent-flow show {task.id}` for the options.",
     )
 
 

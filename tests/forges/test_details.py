@@ -275,3 +275,37 @@ def test_a_long_change_request_is_cut(hosted, site):
     Poller(project).look()
 
     assert [len(item.text) for item in project.store.task(1).feedback] == [16_000]
+
+
+def test_a_base_that_stays_red_is_asked_about_once(hosted, site):
+    hosted.configure(gate="grep -q mended other.txt")
+    issue = site.open_issue()
+    hosted.serve_until("operator")
+
+    for name in ("one.txt", "two.txt"):
+        site.push(site.base, {name: "new\n"})
+        hosted.serve()
+
+    assert len(hosted.posts(issue, "question")) == 1
+
+
+def test_a_reopened_issue_holds_what_depends_on_it(hosted, site):
+    hosted.propose()
+    hosted.do("approve", 1)
+    site.edit(hosted.issue, state="open")
+
+    site.open_issue("Second", f"Depends on #{hosted.issue}")
+
+    assert stands(hosted.serve()) == "dependency"
+
+
+def test_the_wait_for_ci_begins_anew_after_feedback(hosted, site):
+    head = hosted.propose()["head"]
+    before = Project(hosted.repo).store.task(1).pull.waiting_since
+    site.report(head, "pending")
+    hosted.script(reviewer=[{"prior": "withdrawn"}])
+
+    site.say(hosted.pr, "Thanks! I am running the long suite on it.")
+
+    assert stands(hosted.serve()) == "ci"
+    assert Project(hosted.repo).store.task(1).pull.waiting_since > before
