@@ -17,6 +17,7 @@ from orchestrator.domain.text import listing, one_line
 from orchestrator.workspace import diffs
 
 MAX_MESSAGE_BYTES = MAX_TEXT_BYTES // 8
+PART_IS_MERGING = "part_is_merging"
 
 
 def approve(project: Project, task_id: int, head: str | None = None) -> Task:
@@ -101,9 +102,13 @@ def cancel(project: Project, task_id: int) -> Task:
 def _with_its_parts(project: Project, task_id: int, event: events.Event) -> Task:
     """The parts come first, so that a command which is cut short can be given again."""
     task = project.store.task(task_id)
-    for part in () if task.is_closed else task.parts:
-        with suppress(Refused):  # It has ended, or is past the point where this applies.
+    parts = () if task.is_closed else task.parts
+    for part in parts:
+        with suppress(Refused):  # It has ended, or its merge has begun.
             project.advance(part, event)
+    if merging := [str(part) for part in parts if project.store.task(part).phase == "merging"]:
+        problem = f"Task {listing(merging)}, a part of task {task_id}, is being merged, which cannot be stopped."
+        raise Refused(PART_IS_MERGING, f"{problem} The other parts are seen to. Give the command again afterwards.")
     return project.advance(task_id, event)
 
 

@@ -82,6 +82,7 @@ RULES = (
     Rule(("veto",),                    e.Held,         merging.hold,       ("approval",)),
     Rule(("queued", *_WORKING),        e.Held,         merging.hold),
     Rule(("escalated", *_ON_THE_FORGE), e.Held,        merging.hold),
+    Rule(("approval",),                e.Held,         merging.hold),
     Rule(("merging",),                 e.Merged,       merging.merged,     ("done",)),
     Rule(("merging",),                 e.MergeBounced, merging.bounced,    _SENT_BACK),
     Rule(("veto", "merging"),          e.StepFailed,   merging.refused,    ("approval",)),
@@ -163,7 +164,7 @@ def commands(task: Task) -> list[str]:
     """The operator's commands that apply now."""
     pointless = {
         "dismiss": not any(finding.is_open for finding in task.findings),
-        "hold": task.held or task.rules.veto_window is None,
+        "hold": task.held or task.rules.veto_window is None or task.phase == "approval",
         "schedule": task.phase != "queued",
         "take": bool(task.parts) or task.waiting_for == "dependency",
     }

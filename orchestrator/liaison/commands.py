@@ -7,6 +7,7 @@ from functools import partial
 
 from orchestrator.actions import tasks
 from orchestrator.actions.project import Project
+from orchestrator.core.machine import Stale
 from orchestrator.domain import markdown
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.events import Declined
@@ -98,6 +99,11 @@ def still_stands(approval: Approval, conversation: Conversation) -> bool:
     return any(conversation.writers.actor(comment.author) == approval.by for comment in given)
 
 
+def is_told_to_stop(conversation: Conversation) -> bool:
+    """By a command that has yet to be obeyed."""
+    return any(_verb(s.comment) in _STOPS and conversation.is_news(s.comment) for s in conversation.everything())
+
+
 def _verb(comment: Comment) -> str | None:
     return command.verb if (command := parse(comment.body)) else None
 
@@ -127,6 +133,9 @@ def _as_its_author(
     except (Refused, SetupError) as error:
         if isinstance(error, SetupError) and error.code != "usage":
             raise
+        is_merging = error.code == tasks.PART_IS_MERGING or project.store.task(task.id).phase == "merging"
+        if is_merging and _verb(said.comment) in _STOPS:
+            raise Stale("it stays unanswered, so that the merge step finds it and gives way") from None
         reply = Reply(key=key, place=said.place, text=error.message)
         return operator.advance(task.id, Declined(actor=operator.operator, reply=reply))
 

@@ -51,11 +51,19 @@ def end_with(project: Project, task: Task, pull: Pull) -> Task:
     return project.advance(task.id, events.PullEnded(actor=actor, merged=merged, head=pull.head))
 
 
-def is_unopposed(project: Project, task: Task, conversation: Conversation) -> bool:
-    """For a merge that no person has approved: nobody has said stop since the last poll."""
+def reason_to_stop(project: Project, task: Task, conversation: Conversation) -> str | None:
+    """What no poll has acted on yet. For a part, that includes what happened to the issue that it was split from."""
     number = task.hosted.issue
-    if number and _withdrawal(project, task, _issue(project, number)):
-        return False
+    if number and (reason := _withdrawal(project, task, _issue(project, number))):
+        return reason
+    if commands.is_told_to_stop(conversation):
+        return "a maintainer has said to stop"
+    whole = project.store.task(task.part_of) if task.part_of else None
+    return reason_to_stop(project, whole, Conversation(project, whole)) if whole and whole.source else None
+
+
+def is_unopposed(conversation: Conversation) -> bool:
+    """For a merge that no person has approved: nobody has given any command, or asked for changes."""
     if any(review.state == "changes_requested" for review in conversation.stances()):
         return False
     return not any(

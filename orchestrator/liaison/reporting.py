@@ -46,6 +46,8 @@ def report(project: Project, task_id: int, posted: Posted) -> None:
             keep_comment(place, posts.status_key(task), posts.status(task, _deadlock(project, task)))
             if task.escalation:
                 keep_comment(place, posts.question_key(task), posts.question(task, _protected_edits(project, task)))
+        elif task.escalation and (whole := task.part_of and project.store.task(task.part_of).hosted.issue):
+            keep_comment(whole, posts.question_key(task), posts.question_of_a_part(task))
         if task.pull and task.hosted.issue:
             keep_comment(task.hosted.issue, posts.status_key(task), posts.pointer(task))
         for reply in task.replies:
@@ -67,9 +69,17 @@ def conclude(project: Project, task: Task) -> None:
         if pull and pull.state == "open" and (task.pull or pull.head == task.head):
             forge.close(pull.number)
     # A forge closes the issue itself only for a merge into the default branch.
-    if (task.merged or (task.phase == "done" and task.change is None)) and number and forge.issue(number).is_open:
+    if number and _is_on_the_base(project, task) and forge.issue(number).is_open:
         forge.close(number)
     report(project, task.id, {})
+
+
+def _is_on_the_base(project: Project, task: Task) -> bool:
+    """It was merged, or there already. Under the policy `never`, a task is done without that."""
+    if task.phase != "done" or task.change:
+        return bool(task.merged)
+    parts = [part for part in map(project.store.task, task.parts) if part.phase != "cancelled"]
+    return bool(parts or not task.parts) and all(part.merged for part in parts)
 
 
 def post_findings(project: Project, task: Task, number: int) -> None:

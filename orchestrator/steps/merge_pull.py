@@ -9,7 +9,7 @@ from orchestrator.liaison import ci, feedback
 from orchestrator.liaison.access import forge_of
 from orchestrator.liaison.commands import still_stands
 from orchestrator.liaison.conversation import Conversation
-from orchestrator.liaison.listening import is_unopposed
+from orchestrator.liaison.listening import is_unopposed, reason_to_stop
 from orchestrator.steps.commit_message import commit_message
 from orchestrator.steps.context import Context, StepFailure
 from orchestrator.steps.merge import TRIES, refuse_commits_by_hand, rehearse
@@ -69,8 +69,11 @@ def _objection(context: Context, approval: Approval, pull: Pull) -> str | None:
     if pull.base_branch != task.base_branch:
         return f"The pull request now targets {pull.base_branch}, but it was reviewed against {task.base_branch}."
     conversation = Conversation(project, task)
-    if approval.by == POLICY and (pull.draft or not is_unopposed(project, task, conversation)):
+    stop = reason_to_stop(project, task, conversation)
+    if approval.by == POLICY and (stop or pull.draft or not is_unopposed(conversation)):
         return "Somebody stepped in on the forge before the veto window closed."
+    if stop:
+        return f"On the forge, {stop}. The daemon or `agent-flow resume {task.part_of or task.id}` acts on that."
     if not still_stands(approval, conversation):
         return f"The approval by {approval.by} has been dismissed or withdrawn."
     for item in feedback.gather(project, task, conversation):

@@ -2,6 +2,9 @@
 
 import pytest
 
+from orchestrator.actions import tasks
+from orchestrator.actions.project import Project
+
 PARTS = [{"title": title, "text": "Add a file.", "criteria": ["It is there"]} for title in ("One", "Two")]
 
 
@@ -38,3 +41,13 @@ def test_letting_it_go_on_without_a_cancelled_part_still_waits_for_the_others(pl
     assert planned.do("schedule", 1, "--now")["delay"] == "it comes after task 2"
     planned.serve_until_idle()
     assert planned.waits() == ["done", "done", "cancelled"]
+
+
+def test_cancel_is_refused_while_a_part_is_being_merged_and_stops_the_others(planned):
+    planned.do("hold", 1)
+    planned.do("resolve", 1, "accept")
+    planned.serve_until_idle()
+    tasks.approve(Project(planned.repo), 2)
+
+    assert "Task 2, a part of task 1, is being merged" in planned.do("cancel", 1, code=1)["error"]["message"]
+    assert planned.waits() == ["dependency", "merge", "cancelled"]
