@@ -11,9 +11,9 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from orchestrator.actions import queueing
-from orchestrator.actions.project import Project
+from orchestrator.actions import queue
 from orchestrator.cli.output import configure_logging
+from orchestrator.project.project import Project
 from orchestrator.store import tables
 
 COMMAND = (sys.executable, "-m", "orchestrator")
@@ -82,7 +82,7 @@ class Workload:
 
     def add(self, count: int = 1) -> None:
         for _ in range(count):
-            queueing.add(self.project, "Add a file")
+            queue.add(self.project, "Add a file")
 
     def command(self, *args: str) -> None:
         subprocess.run([*COMMAND, *args], cwd=self.repository, env=self.env, stdout=subprocess.DEVNULL, check=True)

@@ -11,13 +11,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.actions import inbox
-from orchestrator.actions.project import Project
 from orchestrator.config.forge import ForgeConfig
-from orchestrator.domain.briefs import read_brief
 from orchestrator.domain.errors import ForgeRefused
+from orchestrator.domain.task_text import read_brief
 from orchestrator.forges.client import Client
 from orchestrator.harnesses.command import Command
+from orchestrator.project.project import Project
+from orchestrator.supervisor import drop_folder
 from orchestrator.supervisor.webhooks import receiving
 from tests.forges.gitea_server import free_port
 from tests.support.world import blocker, rejecting
@@ -78,12 +78,12 @@ def test_a_huge_task_from_the_editor_or_the_inbox_is_refused_unread(machine):
     machine.do("add", "A task")
     machine.monkeypatch.setenv("EDITOR", f"truncate -s {HUGE}")
     machine.monkeypatch.setattr("tempfile.tempdir", str(machine.folder))
-    machine.monkeypatch.setattr(inbox, "SETTLE_SECONDS", 0)
+    machine.monkeypatch.setattr(drop_folder, "SETTLE_SECONDS", 0)
     folder = huge(machine.repo / ".agent-flow/inbox/task.md").parent
 
     with holding_little():
         assert "256 KiB" in machine.do("edit", 1, code=2)["error"]["message"]
-        inbox.take_in(Project(machine.repo))
+        drop_folder.take_in(Project(machine.repo))
 
     assert "256 KiB" in next(folder.glob("refused/*.why.txt")).read_text()
 

@@ -8,19 +8,19 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from orchestrator.actions.checks import Check
-from orchestrator.actions.confinement import Confinement
-from orchestrator.actions.fleet_checks import examine_fleet
-from orchestrator.actions.forge_checks import examine_forge, require_forge
-from orchestrator.actions.outlook import Outlook
-from orchestrator.actions.project import Project
-from orchestrator.actions.trial import try_the_base
+from orchestrator.actions.doctor_check import Check
+from orchestrator.actions.doctor_forge import examine_forge, require_forge
+from orchestrator.actions.doctor_gates import try_the_base
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import listing, one_line
+from orchestrator.execution.launch import Confinement
+from orchestrator.fleet.doctor import examine_fleet
 from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.installed import Installed, detect, locate, with_detected_agents
+from orchestrator.project.limits import Outlook
+from orchestrator.project.project import Project
 from orchestrator.sandbox.backend import Access, Places, environment
 from orchestrator.sandbox.indexes import known_indexes
 from orchestrator.sandbox.runner.routes import Target

@@ -2,10 +2,10 @@
 
 import time
 
-from orchestrator.actions.project import Project
-from orchestrator.core.policy import POLICY
+from orchestrator.core.auto_merge import POLICY
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.text import listing, one_line
+from orchestrator.project.project import Project
 
 _NOT_PEOPLE = ("supervisor", "inbox", "implementer", "verifier", POLICY)
 _LONGEST_NAME = 100

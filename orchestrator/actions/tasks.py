@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import get_args
 
-from orchestrator.actions.outlook import Outlook
-from orchestrator.actions.project import Project
-from orchestrator.actions.queueing import add_parts, issue_document
-from orchestrator.actions.standing import dismiss_always
+from orchestrator.actions.queue import add_parts, issue_document
+from orchestrator.actions.rules import dismiss_always
 from orchestrator.domain import events
-from orchestrator.domain.briefs import MAX_TEXT_BYTES, read_brief
 from orchestrator.domain.errors import Refused, SetupError
+from orchestrator.domain.task_text import MAX_TEXT_BYTES, read_brief
 from orchestrator.domain.tasks import Option, Task
 from orchestrator.domain.text import listing, one_line
+from orchestrator.project.limits import Outlook
+from orchestrator.project.project import Project
 from orchestrator.workspace import diffs
 
 MAX_MESSAGE_BYTES = MAX_TEXT_BYTES // 8

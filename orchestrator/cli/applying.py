@@ -13,7 +13,7 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
 
 if TYPE_CHECKING:
-    from orchestrator.applying.sheets import Item
+    from orchestrator.apply_review.parsed_review import Item
 
 app = typer.Typer()
 
@@ -33,7 +33,7 @@ def apply_review(
     as_json: Json = False,
 ) -> None:
     """Show the last review, and apply its suggestions to your files. It writes nothing unless you say so."""
-    from orchestrator.applying.sources import find_sheet, staleness
+    from orchestrator.apply_review.sources import find_sheet, staleness
     from orchestrator.cli import sheets
     from orchestrator.cli.walking_through import Walk, filtered
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import typer
 
 from orchestrator.actions import tasks
-from orchestrator.actions.views import task_view
 from orchestrator.cli.common import await_end, report
 from orchestrator.cli.controls import Controls
 from orchestrator.cli.output import print_json, say
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.tasks import Task
+from orchestrator.views.documents import task_view
 
 _NO_COMMIT = "0" * 40
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from orchestrator.actions.figures import Figures
-from orchestrator.actions.phrases import counted, duration
+from orchestrator.actions.stats import Figures
 from orchestrator.cli.rendering import print_section
+from orchestrator.views.phrases import counted, duration
 
 _BAR_WIDTH = 30
 

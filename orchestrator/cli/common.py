@@ -12,9 +12,9 @@ from orchestrator.cli.output import print_json
 from orchestrator.domain.errors import Refused
 
 if TYPE_CHECKING:
-    from orchestrator.actions.project import Project
     from orchestrator.cli.controls import Controls
     from orchestrator.domain.tasks import Task
+    from orchestrator.project.project import Project
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 TaskId = Annotated[
@@ -27,7 +27,7 @@ Url = Annotated[
 
 
 def here() -> Project:
-    from orchestrator.actions.project import Project
+    from orchestrator.project.project import Project
 
     return Project(Path.cwd())
 
@@ -44,8 +44,8 @@ def reach(remote: str | None) -> Controls:
 
 def report(task: Task, as_json: bool) -> None:
     """Where the task stands, and what can be done next."""
-    from orchestrator.actions.views import task_view
     from orchestrator.cli.rendering import print_standing
+    from orchestrator.views.documents import task_view
 
     if as_json:
         print_json(task_view(task))

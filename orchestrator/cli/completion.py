@@ -21,7 +21,7 @@ Offers = list[tuple[str, str]]
 
 def tasks(context: typer.Context) -> Offers:
     """For a command that decides something, only those to which it applies."""
-    from orchestrator.core.machine import COMMANDS, commands
+    from orchestrator.core.state_machine import COMMANDS, commands
 
     name = context.info_name
     fitting = (task for task in _recent() if name not in (*COMMANDS.values(), "resume") or name in commands(task))
@@ -29,7 +29,7 @@ def tasks(context: typer.Context) -> Offers:
 
 
 def options(context: typer.Context) -> Offers:
-    from orchestrator.actions.phrases import effect
+    from orchestrator.views.phrases import effect
 
     return _offers((o, effect(task, o)) for task in _named(context) if task.escalation for o in task.escalation.options)
 
@@ -45,8 +45,8 @@ def _named(context: typer.Context) -> Iterator[Task]:
 
 
 def _recent() -> Iterator[Task]:
-    from orchestrator.actions.project import Project
     from orchestrator.domain.tasks import Status
+    from orchestrator.project.project import Project
 
     with suppress(FlowError, OSError):  # A tab is no place for an error.
         listing = Project(Path.cwd()).store.listing

@@ -4,19 +4,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Concatenate, ParamSpec, Protocol
 
-from orchestrator.actions import pausing, queueing, standing, tasks
-from orchestrator.actions.figures import Figures, figures
-from orchestrator.actions.journal import Entry
-from orchestrator.actions.outputs import copy_outputs
-from orchestrator.actions.overview import Overview, overview
-from orchestrator.actions.project import Project
-from orchestrator.actions.views import Json
+from orchestrator.actions import queue, rules, tasks
+from orchestrator.actions.stats import Figures, figures
+from orchestrator.actions.status import Overview, overview
 from orchestrator.cli.common import drive
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.runs import Pause
 from orchestrator.domain.tasks import Task
+from orchestrator.fleet.outputs import copy_outputs
+from orchestrator.project import pauses
+from orchestrator.project.project import Project
+from orchestrator.project.task_log import Entry
 from orchestrator.store.audit import Audit
-from orchestrator.store.waits import Waiting
+from orchestrator.store.inbox import Waiting
+from orchestrator.views.documents import Json
 
 P = ParamSpec("P")
 
@@ -67,7 +68,7 @@ class Local:
         return drive(self.project, task_id, as_json, paid=False)
 
     def add(self, text: str, labels: Sequence[str], priority: int, after: Sequence[int]) -> Task:
-        return queueing.add(self.project, text, labels, priority=priority, after=after)
+        return queue.add(self.project, text, labels, priority=priority, after=after)
 
     def has_daemon(self) -> bool:
         return self.project.daemon.find() is not None
@@ -107,16 +108,16 @@ class Local:
         return list(self.store.pauses.all().values())
 
     def pause(self, harness: str | None) -> None:
-        pausing.pause(self.project, harness)
+        pauses.pause(self.project, harness)
 
     def unpause(self, harness: str | None) -> list[Pause]:
-        return pausing.unpause(self.project, harness)
+        return pauses.unpause(self.project, harness)
 
     def rules(self) -> list[Json]:
-        return list(map(standing.rule_view, self.store.standing.all()))
+        return list(map(rules.rule_view, self.store.standing.all()))
 
     def remove_rule(self, name: str) -> Json:
-        return standing.rule_view(standing.remove(self.project, name))
+        return rules.rule_view(rules.remove(self.project, name))
 
     def artifacts(self, task_id: int) -> str:
         self.project.restore_artifacts(task_id)

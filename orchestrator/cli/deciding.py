@@ -19,7 +19,7 @@ Head = Annotated[str | None, typer.Option(metavar="SHA", help="Refuse unless the
 @app.command(rich_help_panel=_PANEL)
 def inbox(remote: Url = None, as_json: Json = False) -> None:
     """Walk through the tasks that wait for you, oldest first."""
-    from orchestrator.actions.overview import waiting_view
+    from orchestrator.actions.status import waiting_view
     from orchestrator.cli.walking import walk
 
     if as_json:
@@ -89,7 +89,7 @@ def dismiss(
 ) -> None:
     """Overrule a finding for good."""
     from orchestrator.actions import tasks
-    from orchestrator.actions.views import task_view
+    from orchestrator.views.documents import task_view
 
     controls = reach(remote)
     task = controls.act(tasks.dismiss, task_id, finding, message, always)

@@ -27,7 +27,7 @@ def edit(
     """Change a task's text and criteria, which voids its verdict. With no arguments, opens your editor."""
     from orchestrator.actions import tasks
     from orchestrator.config.files import read_text
-    from orchestrator.domain.briefs import MAX_TEXT_BYTES, with_criteria
+    from orchestrator.domain.task_text import MAX_TEXT_BYTES, with_criteria
 
     controls = reach(remote)
     if text is not None and file:

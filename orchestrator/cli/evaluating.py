@@ -30,7 +30,7 @@ def evaluate(
     from orchestrator.cli.progress import progress
     from orchestrator.evaluation import report
     from orchestrator.evaluation.loading import SHIPPED, load_cases
-    from orchestrator.evaluation.running import Evaluation, Result
+    from orchestrator.evaluation.run import Evaluation, Result
     from orchestrator.supervisor.foreground import Stopped
 
     project, source = here(), folder or SHIPPED

@@ -15,18 +15,18 @@ _PANEL = "Decide"
 @app.command(rich_help_panel=_PANEL)
 def take(task_id: TaskId, as_json: Json = False) -> None:
     """Stop a task's agents, and get a checkout of their work. It prints the folder."""
-    from orchestrator.actions import hands
-    from orchestrator.actions.views import task_view
+    from orchestrator.actions import takeover
     from orchestrator.domain.text import listing, one_line
     from orchestrator.supervisor.foreground import Attendant
+    from orchestrator.views.documents import task_view
 
     project = here()
-    hands.take(project, task_id)
+    takeover.take(project, task_id)
     task = Attendant(project, task_id, lambda entry: None, paid=False).attend()
     if task.phase != "taken":
         why = task.escalation.summary if task.escalation else f"It is {task.status} now."
         raise Refused("not_taken", f"Task {task.id} was not handed over. {why}")
-    folder, work = hands.check_out(project, task), task.in_hand.work
+    folder, work = takeover.check_out(project, task), task.in_hand.work
     assert work is not None
     if as_json:
         print_json(task_view(task) | {"checkout": str(folder), **work.model_dump(include={"conflicts", "left_out"})})
@@ -47,6 +47,6 @@ def handback(
     as_json: Json = False,
 ) -> None:
     """Send your commits on a task that you took through the gates and review."""
-    from orchestrator.actions import hands
+    from orchestrator.actions import takeover
 
-    report(hands.handback(here(), task_id, message, to_agent=to_agent), as_json)
+    report(takeover.handback(here(), task_id, message, to_agent=to_agent), as_json)

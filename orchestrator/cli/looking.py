@@ -58,8 +58,8 @@ def stats(
 @app.command(rich_help_panel=_PANEL)
 def show(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
     """Show a task: criteria, gates, findings and what it waits for."""
-    from orchestrator.actions.views import task_view
     from orchestrator.cli.rendering import print_task
+    from orchestrator.views.documents import task_view
 
     controls = reach(remote)
     task, artifacts = controls.task(task_id), controls.artifacts(task_id)

@@ -22,8 +22,8 @@ from orchestrator.cli import (
     setting_up,
     standing,
 )
-from orchestrator.cli.collector import spare_the_libraries
 from orchestrator.cli.common import Url
+from orchestrator.cli.gc_tuning import spare_the_libraries
 from orchestrator.cli.output import configure_logging, print_json, say
 from orchestrator.domain.errors import FlowError, SetupError, disk_full
 

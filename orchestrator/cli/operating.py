@@ -80,7 +80,7 @@ def listed(as_json: Json = False) -> None:
 def revoke(name: Name, as_json: Json = False) -> None:
     """End all of an operator's tokens, and sign their browsers out."""
     from orchestrator.actions import operators
-    from orchestrator.actions.phrases import counted
+    from orchestrator.views.phrases import counted
 
     count = operators.revoke(here(), name)
     if as_json:
@@ -94,7 +94,7 @@ def notify(as_json: Json = False) -> None:
     """Send a test notification to each target in the config."""
     import anyio
 
-    from orchestrator.notify.trial import try_targets
+    from orchestrator.notify.test_message import try_targets
 
     problems = anyio.run(try_targets, here())
     if as_json:

@@ -11,11 +11,11 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from orchestrator.actions.journal import Entry
-from orchestrator.actions.phrases import cost
 from orchestrator.cli.output import say
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import one_line
+from orchestrator.project.task_log import Entry
+from orchestrator.views.phrases import cost
 
 
 def _clock(seconds: float) -> str:

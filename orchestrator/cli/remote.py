@@ -10,19 +10,19 @@ from typing import Any, Concatenate, TypeVar
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
-from orchestrator.actions.figures import Figures
-from orchestrator.actions.journal import Entry
-from orchestrator.actions.overview import Overview
-from orchestrator.actions.project import Project
-from orchestrator.actions.views import Json
+from orchestrator.actions.stats import Figures
+from orchestrator.actions.status import Overview
 from orchestrator.cli.controls import P
 from orchestrator.cli.progress import progress
 from orchestrator.domain.errors import FlowError, Refused, SetupError
 from orchestrator.domain.runs import Pause
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
+from orchestrator.project.project import Project
+from orchestrator.project.task_log import Entry
 from orchestrator.store.audit import Audit
-from orchestrator.store.waits import Waiting
+from orchestrator.store.inbox import Waiting
+from orchestrator.views.documents import Json
 
 TOKEN_VARIABLE = "AGENT_FLOW_REMOTE_TOKEN"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from orchestrator.actions.overview import Overview
-from orchestrator.actions.phrases import cost, counted, effect, ending
-from orchestrator.core.cautions import cautions
-from orchestrator.core.policy import needs_a_person
+from orchestrator.actions.status import Overview
+from orchestrator.core.auto_merge import needs_a_person
+from orchestrator.core.warnings import cautions
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.runs import Pause
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line, printable
 from orchestrator.review.ledger import ranked
+from orchestrator.views.phrases import cost, counted, effect, ending
 
 _COLOURS = {"in_review": "cyan", "escalated": "yellow", "done": "green", "cancelled": "dim"}
 _MOST_ROWS = 40

@@ -87,7 +87,7 @@ def review(
 def _run(request: Request, out: Path | None, *, is_text: bool) -> tuple[dict[str, Any], int]:
     from orchestrator.cli.progress import progress
     from orchestrator.standalone.outcome import document
-    from orchestrator.standalone.running import run_review
+    from orchestrator.standalone.run import run_review
 
     project = here()
     if out:
@@ -104,9 +104,9 @@ def _run(request: Request, out: Path | None, *, is_text: bool) -> tuple[dict[str
 
 def _write(out: Path, result: dict[str, Any], patch: bytes) -> None:
     """Links are replaced and not followed, since the change under review may have put them there."""
-    from orchestrator.actions.views import dump
     from orchestrator.standalone.markdown import markdown
     from orchestrator.standalone.sarif import sarif
+    from orchestrator.views.documents import dump
 
     texts = {"review.json": dump(result), "review.md": markdown(result), "review.sarif": dump(sarif(result))}
     if not out.exists():

@@ -13,8 +13,8 @@ from orchestrator.cli.output import say
 from orchestrator.domain.errors import SetupError
 
 if TYPE_CHECKING:
-    from orchestrator.actions.project import Project
     from orchestrator.domain.tasks import Task
+    from orchestrator.project.project import Project
 
 app = typer.Typer()
 _PANEL = "Run"
@@ -79,11 +79,11 @@ def schedule(
     as_json: Json = False,
 ) -> None:
     """Change a task's priority, or what it comes after."""
-    from orchestrator.actions import queueing
+    from orchestrator.actions import queue
 
     if (now and after) or not (now or after or priority is not None):
         raise SetupError("usage", "Give --priority, or one of --after and --now.")
-    report(reach(remote).act(queueing.schedule, task_id, priority, () if now else after or None), as_json)
+    report(reach(remote).act(queue.schedule, task_id, priority, () if now else after or None), as_json)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -98,11 +98,12 @@ def resume(task_id: TaskId, as_json: Json = False) -> None:
 
 def _get_ready(project: Project) -> None:
     """A daemon has made its own checks, with its own keys."""
-    from orchestrator.actions import doctor, pausing
+    from orchestrator.actions import doctor
+    from orchestrator.project import pauses
 
     if project.daemon.find() is None:
         doctor.require_ready(project)
-        pausing.retry_logins(project)
+        pauses.retry_logins(project)
 
 
 def _drive_and_report(project: Project, task_id: int, as_json: bool) -> None:
@@ -124,18 +125,18 @@ def _labels(given: list[str] | None, fixes_base: bool) -> list[str]:
 
 
 def _queue(project: Project, wanted: str | int, labels: Sequence[str], priority: int, after: Sequence[int]) -> Task:
-    from orchestrator.actions import queueing
-    from orchestrator.liaison import intake
+    from orchestrator.actions import queue
+    from orchestrator.forge_sync import issues
 
     if isinstance(wanted, int):
-        return intake.add_issue(project, wanted, labels, priority=priority, after=after)
-    return queueing.add(project, wanted, labels, priority=priority, after=after)
+        return issues.add_issue(project, wanted, labels, priority=priority, after=after)
+    return queue.add(project, wanted, labels, priority=priority, after=after)
 
 
 def _wanted(text: str | None, file: Path | None, issue: int | None) -> str | int:
     """The task's text, or its issue's number."""
     from orchestrator.config.files import read_text
-    from orchestrator.domain.briefs import MAX_TEXT_BYTES
+    from orchestrator.domain.task_text import MAX_TEXT_BYTES
 
     given = [way for way in (text, file, issue) if way is not None]
     if len(given) != 1:

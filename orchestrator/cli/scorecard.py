@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from orchestrator.actions.phrases import counted
-from orchestrator.actions.views import Json
 from orchestrator.cli.output import say
 from orchestrator.cli.rendering import print_line, print_section
 from orchestrator.domain.text import listing, one_line
+from orchestrator.views.documents import Json
+from orchestrator.views.phrases import counted
 
 _HEADINGS = ("", "Cases", "Recall", "Noted", "False blocks", "Malformed", "Incomplete", "Cost", "Time")
 

@@ -24,8 +24,8 @@ def serve(
     as_json: Json = False,
 ) -> None:
     """Work through the queue, host the console, and keep going."""
-    from orchestrator.actions.overview import overview
-    from orchestrator.console.host import Host
+    from orchestrator.actions.status import overview
+    from orchestrator.console.listener import Host
     from orchestrator.supervisor.daemon import Daemon
 
     def announce(url: str) -> None:
@@ -42,7 +42,7 @@ def serve(
 @app.command(rich_help_panel=_PANEL)
 def worker(context: typer.Context, until_idle: UntilIdle = False, as_json: Json = False) -> None:
     """Join the fleet of store.url, and work on its tasks from this clone."""
-    from orchestrator.actions.overview import overview
+    from orchestrator.actions.status import overview
     from orchestrator.supervisor.daemon import Daemon
 
     configure_logging("debug" if context.find_root().params["verbose"] else "info")
@@ -58,7 +58,7 @@ def worker(context: typer.Context, until_idle: UntilIdle = False, as_json: Json 
 @store.command()
 def move(as_json: Json = False) -> None:
     """Move this clone's SQLite store, whole, into the empty PostgreSQL database of store.url."""
-    from orchestrator.actions.moving import move_store
+    from orchestrator.fleet.move_store import move_store
 
     moved = move_store(here())
     if as_json:
@@ -97,7 +97,7 @@ def gc(
 ) -> None:
     """Remove old checkouts and logs. Unmerged work stays in git."""
     from orchestrator.config.settings import Retention
-    from orchestrator.steps.housekeeping import collect_garbage
+    from orchestrator.supervisor.gc import collect_garbage
 
     project = here()
     collected = collect_garbage(project, Retention(checkouts=0, logs=0) if everything else project.config().retention)

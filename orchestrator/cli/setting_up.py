@@ -22,7 +22,7 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write agent-flow.toml from what is detected."""
-    from orchestrator.actions.initializing import initialize
+    from orchestrator.actions.init import initialize
 
     found = initialize(here(), force=force)
     if as_json:
@@ -65,10 +65,10 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Watch a whole run, with scripted agents and no account."""
-    from orchestrator.actions import queueing, tasks
-    from orchestrator.actions.views import task_view
+    from orchestrator.actions import queue, tasks
     from orchestrator.cli.rendering import print_standing
-    from orchestrator.demo.stage import TASK, staged
+    from orchestrator.demo.repository import TASK, staged
+    from orchestrator.views.documents import task_view
 
     def tell(text: str) -> None:
         say(text, error=as_json)
@@ -88,7 +88,7 @@ def demo(
             if sandboxed
             else "There is no working bubblewrap here, so the demo runs without a sandbox."
         )
-        task = queueing.add(project, TASK)
+        task = queue.add(project, TASK)
         tell(f'\n$ agent-flow run "{task.brief.title}"')
         task = drive(project, task.id, as_json)
         if task.phase != "approval":

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from orchestrator.applying.sheets import Item, Sheet
+from orchestrator.apply_review.parsed_review import Item, Sheet
 from orchestrator.cli.rendering import print_line, print_section
 from orchestrator.domain.text import one_line
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from orchestrator.actions import operators
 from orchestrator.cli.operating import open_in_browser
 from orchestrator.cli.output import configure_logging, print_json, say
-from orchestrator.console.host import Host
+from orchestrator.console.listener import Host
 from orchestrator.demo.backlog import filled
 from orchestrator.supervisor.daemon import Daemon
 

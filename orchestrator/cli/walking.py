@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from orchestrator.actions import tasks
-from orchestrator.actions.phrases import counted, duration, effect
 from orchestrator.cli.common import await_end
 from orchestrator.cli.controls import Controls
 from orchestrator.cli.output import say
 from orchestrator.cli.rendering import print_case, print_diff, print_section
-from orchestrator.core.machine import commands
-from orchestrator.domain.attention import need
+from orchestrator.core.state_machine import commands
 from orchestrator.domain.errors import FlowError
+from orchestrator.domain.notifications import need
 from orchestrator.domain.tasks import Task
+from orchestrator.views.phrases import counted, duration, effect
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from orchestrator.actions.phrases import counted
-from orchestrator.actions.project import Project
-from orchestrator.applying import deferring
-from orchestrator.applying.editing import plan
-from orchestrator.applying.sheets import SEVERITY_NAMES, Item, Sheet
+from orchestrator.apply_review import defer
+from orchestrator.apply_review.edits import plan
+from orchestrator.apply_review.parsed_review import SEVERITY_NAMES, Item, Sheet
 from orchestrator.cli.output import say
 from orchestrator.cli.rendering import print_diff, print_line
 from orchestrator.cli.sheets import Result, print_item
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.reports import SEVERITIES
 from orchestrator.domain.text import printable
+from orchestrator.project.project import Project
+from orchestrator.views.phrases import counted
 
 _ROUTES = ("done", "walk", "blocking", "warnings", "reviewer")
 _ROUTE_ALIASES = {"walk through": "walk", "critical": "blocking", "critical only": "blocking", "w": "walk"}
@@ -117,14 +117,14 @@ class Walk:
     def _defer(self, item: Item) -> Result:
         repository = self.project.repository
         if self._keeps_deferrals is None:
-            self._keeps_deferrals = _agrees(f"Keep deferred findings in {deferring.DEFERRED}?")
+            self._keeps_deferrals = _agrees(f"Keep deferred findings in {defer.DEFERRED}?")
         if not self._keeps_deferrals:
             return Result(item.id, "deferred", "not written down")
-        is_new = not deferring.exists(repository)
-        deferring.defer(repository, self.sheet, item)
-        if is_new and not deferring.is_ignored(repository) and _agrees(f"Add {deferring.DEFERRED} to .gitignore?"):
-            deferring.ignore(repository)
-        return Result(item.id, "deferred", f"in {deferring.DEFERRED}")
+        is_new = not defer.exists(repository)
+        defer.defer(repository, self.sheet, item)
+        if is_new and not defer.is_ignored(repository) and _agrees(f"Add {defer.DEFERRED} to .gitignore?"):
+            defer.ignore(repository)
+        return Result(item.id, "deferred", f"in {defer.DEFERRED}")
 
 
 def _typed(prompt: str) -> str:

@@ -6,10 +6,10 @@ from datetime import date
 
 from rich.console import Console
 
-from orchestrator.actions.overview import overview
-from orchestrator.actions.project import Project
+from orchestrator.actions.status import overview
 from orchestrator.cli.output import say
 from orchestrator.cli.rendering import print_overview
+from orchestrator.project.project import Project
 
 _LOOK_EVERY_SECONDS = 0.5
 _MOST_URGENT_FIRST = ("escalated", "in_review", "in_progress", "queued", "done", "cancelled")

@@ -7,14 +7,15 @@ from pydantic import Field
 from pydantic_core import to_jsonable_python
 from starlette.responses import PlainTextResponse, Response
 
-from orchestrator.actions import pausing, queueing, standing, tasks
-from orchestrator.actions.figures import figures
-from orchestrator.actions.overview import overview, waiting_view
-from orchestrator.actions.views import Json, task_view
-from orchestrator.console.calls import Call, Document, Fields, Routes
+from orchestrator.actions import queue, rules, tasks
+from orchestrator.actions.stats import figures
+from orchestrator.actions.status import overview, waiting_view
+from orchestrator.console.routing import Call, Document, Fields, Routes
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.tasks import Status
 from orchestrator.domain.text import one_line
+from orchestrator.project import pauses
+from orchestrator.views.documents import Json, task_view
 
 ROUTES = Routes()
 Number = Annotated[int, Field(ge=0, lt=2**31)]
@@ -144,7 +145,7 @@ def listed(call: Call) -> Json:
 @ROUTES.post("/api/tasks")
 def add(call: Call) -> Response:
     new = call.body(NewTask)
-    task = queueing.add(call.project, new.text, new.labels, priority=new.priority, after=new.after)
+    task = queue.add(call.project, new.text, new.labels, priority=new.priority, after=new.after)
     return Document(task_view(task), 201)
 
 
@@ -239,28 +240,28 @@ def cancel(call: Call) -> Json:
 @ROUTES.post("/api/tasks/{id}/schedule")
 def schedule(call: Call) -> Json:
     place = call.body(Place)
-    return task_view(queueing.schedule(call.project, call.task.id, place.priority, place.after))
+    return task_view(queue.schedule(call.project, call.task.id, place.priority, place.after))
 
 
 @ROUTES.get("/api/rules")
-def rules(call: Call) -> Json:
-    return {"rules": list(map(standing.rule_view, call.project.store.standing.all()))}
+def list_rules(call: Call) -> Json:
+    return {"rules": list(map(rules.rule_view, call.project.store.standing.all()))}
 
 
 @ROUTES.post("/api/rules/remove")
 def remove_rule(call: Call) -> Json:
-    return {"removed": standing.rule_view(standing.remove(call.project, call.body(Removal).rule))}
+    return {"removed": rules.rule_view(rules.remove(call.project, call.body(Removal).rule))}
 
 
 @ROUTES.post("/api/pause")
 def pause(call: Call) -> Json:
-    pausing.pause(call.project, call.body(Harness).harness)
+    pauses.pause(call.project, call.body(Harness).harness)
     return _pauses(call)
 
 
 @ROUTES.post("/api/unpause")
 def unpause(call: Call) -> Json:
-    ended = pausing.unpause(call.project, call.body(Harness).harness)
+    ended = pauses.unpause(call.project, call.body(Harness).harness)
     return _pauses(call) | {"ended": [pause.model_dump() for pause in ended]}
 
 

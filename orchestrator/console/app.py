@@ -11,11 +11,11 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from orchestrator.actions.project import Project
-from orchestrator.console import api, live, metrics, pages, signing_in
-from orchestrator.console.calls import Document, failure
-from orchestrator.console.guard import Guard
+from orchestrator.console import api, live, metrics, pages, sign_in
+from orchestrator.console.auth import Guard
+from orchestrator.console.routing import Document, failure
 from orchestrator.domain.errors import SetupError
+from orchestrator.project.project import Project
 
 _THREADS = 8
 """The console's own, so that slow pages cannot keep the scheduler from its threads."""
@@ -26,7 +26,7 @@ def application(project: Project, closing: anyio.Event) -> ASGIApp:
         routes=[
             *pages.ROUTES,
             *api.ROUTES,
-            *signing_in.ROUTES,
+            *sign_in.ROUTES,
             *metrics.ROUTES,
             Route("/live", live.changes),
             Route("/healthz", _health),

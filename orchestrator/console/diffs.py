@@ -13,7 +13,7 @@ from orchestrator.console.highlighting import highlight
 from orchestrator.domain.changes import Edit
 from orchestrator.domain.text import printable
 from orchestrator.workspace import diffs
-from orchestrator.workspace.vault import Vault
+from orchestrator.workspace.private_git import Vault
 
 BLOCK_LINES = 200
 _LONGEST_LINE = 2000

@@ -8,8 +8,8 @@ from anyio import to_thread
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from orchestrator.actions.project import Project
 from orchestrator.domain.errors import SetupError
+from orchestrator.project.project import Project
 
 _LOOK_EVERY_SECONDS = 0.5
 _LOOKS_PER_HEARTBEAT = 30

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, get_args
 
 from starlette.responses import Response
 
-from orchestrator.actions.overview import overview
-from orchestrator.actions.project import Project
-from orchestrator.console.calls import Call, Routes
+from orchestrator.actions.status import overview
+from orchestrator.console.routing import Call, Routes
 from orchestrator.domain.tasks import EscalationKind, Status
+from orchestrator.project.project import Project
 
 if TYPE_CHECKING:
     from prometheus_client import Metric

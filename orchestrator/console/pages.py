@@ -5,16 +5,16 @@ from typing import Annotated, get_args
 from pydantic import Field
 from starlette.responses import Response
 
-from orchestrator.actions.figures import figures
-from orchestrator.actions.overview import overview
-from orchestrator.actions.views import Json
+from orchestrator.actions.stats import figures
+from orchestrator.actions.status import overview
 from orchestrator.console import diffs
 from orchestrator.console.api import Approval, Number, Period
-from orchestrator.console.calls import Call, Fields, Routes
-from orchestrator.console.dossier import Dossier
+from orchestrator.console.routing import Call, Fields, Routes
+from orchestrator.console.task_page import Dossier
 from orchestrator.console.templating import render
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.tasks import Status
+from orchestrator.views.documents import Json
 from orchestrator.workspace.git import GitError
 
 ROUTES = Routes()

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import anyio
 import uvicorn
 
-from orchestrator.actions.project import Project
 from orchestrator.console.app import application
+from orchestrator.project.project import Project
 
 _GRACE_SECONDS = 3
 

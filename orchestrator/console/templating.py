@@ -11,8 +11,8 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from orchestrator.actions import phrases
 from orchestrator.domain.text import one_line, printable, without_colour
+from orchestrator.views import phrases
 
 
 def _as_text(value: object) -> object:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from orchestrator.actions.phrases import cost, counted, duration
-from orchestrator.actions.project import Project
 from orchestrator.domain import events as e
 from orchestrator.domain.text import listing, one_line
+from orchestrator.project.project import Project
+from orchestrator.views.phrases import cost, counted, duration
 
 _UNTOLD = ("Started", "CleanedUp", "Delayed", "HandedOver", "SourceChanged")
 _ASKED = {"approval": "asked for approval", "veto": "opened the veto window"}

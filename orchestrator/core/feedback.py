@@ -1,12 +1,12 @@
 """Maintainers' feedback on a pull request: into the ledger, past one light review, and on to fresh rounds."""
 
-from orchestrator.core.answers import send_back
 from orchestrator.core.escalations import headline
-from orchestrator.core.moves import issue
+from orchestrator.core.operator_answers import send_back
 from orchestrator.core.rounds import retried, sitting
+from orchestrator.core.transitions import issue
 from orchestrator.domain import events
 from orchestrator.domain.findings import Finding, Observation, Remark
-from orchestrator.domain.hosting import Feedback
+from orchestrator.domain.forge import Feedback
 from orchestrator.domain.reports import PriorAnswer
 from orchestrator.domain.steps import Step, Triage
 from orchestrator.domain.tasks import Task

@@ -1,9 +1,9 @@
 """From an approval to a merge, or back."""
 
 from orchestrator.core import red_base
-from orchestrator.core.moves import close, issue, to_approval
-from orchestrator.core.policy import POLICY, needs_a_person
+from orchestrator.core.auto_merge import POLICY, needs_a_person
 from orchestrator.core.rounds import repair
+from orchestrator.core.transitions import close, issue, to_approval
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.steps import Approval, Merge, Step

@@ -1,6 +1,6 @@
 """The panel: a machine of its own over a change and a ledger, which knows nothing of tasks."""
 
-from orchestrator.core import seating
+from orchestrator.core import assign_reviewers
 from orchestrator.domain.changes import Change
 from orchestrator.domain.findings import PERMISSION_VIOLATION, Finding, Ledger
 from orchestrator.domain.panels import Answer, Baseline, Panel, Rules, Seat
@@ -15,12 +15,12 @@ _NOT_WORTH_REPEATING = ("malformed", "budget", "environment", "context")
 def convene(round: int, change: Change, rules: Rules, ledger: Ledger, last: Panel | None) -> Panel:
     """A full review at first; after that, one of the delta."""
     classification = change.classification
-    full = seating.seats(rules, classification, classification.files, ledger)
+    full = assign_reviewers.seats(rules, classification, classification.files, ledger)
     panel = Panel(round=round, base=change.base, head=change.head, seats=full, before=ledger)
     if last is None or change.delta is None:
         return panel
     changed = {file.path for file in classification.files}
-    delta = seating.seats(rules, classification, [f for f in change.delta if f.path in changed], ledger)
+    delta = assign_reviewers.seats(rules, classification, [f for f in change.delta if f.path in changed], ledger)
     panel = panel.but(seats=delta, since=last.head)
     baseline = _baseline(last)
     if baseline and _stays_within(baseline, change, full):

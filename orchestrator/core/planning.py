@@ -1,12 +1,12 @@
 """Before the first round: the plan, and what the operator makes of it. Also an edit, which starts much of it again."""
 
 from orchestrator.core.escalations import escalate
-from orchestrator.core.moves import close, issue, new_round
+from orchestrator.core.transitions import close, issue, new_round
 from orchestrator.domain import events
-from orchestrator.domain.briefs import written_criteria
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.steps import Plan, Step
+from orchestrator.domain.task_text import written_criteria
 from orchestrator.domain.tasks import Criterion, Setback, Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from orchestrator.core.auto_merge import POLICY, approved_by_panel
 from orchestrator.core.escalations import escalate
-from orchestrator.core.moves import Stale, issue, new_round
-from orchestrator.core.policy import POLICY, approved_by_panel
+from orchestrator.core.transitions import Stale, issue, new_round
 from orchestrator.domain import events
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.steps import Merge, Probe, Step, Work

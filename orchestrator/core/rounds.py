@@ -2,9 +2,9 @@
 
 from orchestrator.core import panel as panels
 from orchestrator.core import red_base
+from orchestrator.core.auto_merge import approved_by_panel
 from orchestrator.core.escalations import KIND_OF_FAILURE, arguments, escalate, headline, trouble
-from orchestrator.core.moves import issue, new_round, set_back
-from orchestrator.core.policy import approved_by_panel
+from orchestrator.core.transitions import issue, new_round, set_back
 from orchestrator.domain import events
 from orchestrator.domain.changes import ChangedFile
 from orchestrator.domain.findings import FindingState, Remark

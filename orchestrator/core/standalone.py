@@ -2,7 +2,7 @@
 
 from orchestrator.core import panel as panels
 from orchestrator.core import rounds
-from orchestrator.core.moves import issue
+from orchestrator.core.transitions import issue
 from orchestrator.domain import events, steps
 from orchestrator.domain.findings import Finding, Ledger, Remark
 from orchestrator.domain.panels import Answer

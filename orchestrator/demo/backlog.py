@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from orchestrator.actions import pausing, queueing, tasks
-from orchestrator.actions.project import Project
-from orchestrator.demo import players
-from orchestrator.demo.stage import script_argv, staged
+from orchestrator.actions import queue, tasks
+from orchestrator.demo import console_agents
+from orchestrator.demo.repository import script_argv, staged
 from orchestrator.domain.errors import Refused
+from orchestrator.project import pauses
+from orchestrator.project.project import Project
 from orchestrator.supervisor.daemon import Daemon
 
 _SCRIPT = Path(__file__).with_name("backlog.toml")
@@ -19,9 +20,9 @@ _SCRIPT = Path(__file__).with_name("backlog.toml")
 def filled(folder: Path) -> Iterator[Project]:
     """Only the agents are scripted. Every task gets to where it stands through the real daemon."""
     script = tomllib.loads(_SCRIPT.read_text(encoding="utf-8"))
-    config = script["config"].replace("ARGV", script_argv(players.__file__, str(_SCRIPT)))
+    config = script["config"].replace("ARGV", script_argv(console_agents.__file__, str(_SCRIPT)))
     with staged(folder, "shop", script["files"] | {"agent-flow.toml": config}) as (project, _):
-        now = [(queueing.add(project, e["text"]).id, e) for e in script["tasks"] if e["reaches"] != "later"]
+        now = [(queue.add(project, e["text"]).id, e) for e in script["tasks"] if e["reaches"] != "later"]
         _work(project)
         for number, entry in now:
             task = project.store.task(number)
@@ -34,8 +35,8 @@ def filled(folder: Path) -> Iterator[Project]:
                 tasks.approve(project, number)
         _work(project)
         for entry in script["tasks"][len(now) :]:
-            queueing.add(project, entry["text"], after=entry.get("after", ()))
-        pausing.pause(project, "spare")
+            queue.add(project, entry["text"], after=entry.get("after", ()))
+        pauses.pause(project, "spare")
         yield project
 
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from orchestrator.domain.changes import Change, GateResult
-from orchestrator.domain.hosting import Feedback, Proposal, Reply, Source
+from orchestrator.domain.forge import Feedback, Proposal, Reply, Source
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Answer, Rules
 from orchestrator.domain.plans import PlannerReport

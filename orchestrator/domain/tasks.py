@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.findings import Ledger
-from orchestrator.domain.hosting import Feedback, Proposal, Reply, Source
+from orchestrator.domain.forge import Feedback, Proposal, Reply, Source
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Panel, Rules, Verdict
 from orchestrator.domain.plans import PlannerReport

@@ -12,7 +12,7 @@ from orchestrator.config.files import read_text
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
 from orchestrator.evaluation.cases import Case, Defect
-from orchestrator.workspace.vault import Vault
+from orchestrator.workspace.private_git import Vault
 
 SHIPPED = Path(__file__).with_name("cases")
 MAX_BYTES = 1024 * 1024

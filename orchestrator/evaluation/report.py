@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from orchestrator.actions import doctor
-from orchestrator.actions.views import Json
 from orchestrator.config.settings import Config, ReviewerConfig
 from orchestrator.domain.errors import FlowError
 from orchestrator.evaluation.cases import Case
-from orchestrator.evaluation.running import Evaluation, Result
+from orchestrator.evaluation.run import Evaluation, Result
 from orchestrator.evaluation.scoring import Mark, spent, total
+from orchestrator.views.documents import Json
 
 _FINDING_KEYS = {"reviewer", "severity", "category", "file", "line", "end_line", "issue", "evidence"}
 

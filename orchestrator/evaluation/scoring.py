@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from orchestrator.actions.views import Json
 from orchestrator.core.panel import hear
 from orchestrator.domain.events import AgentRan
 from orchestrator.domain.findings import Ledger, Observation
@@ -13,6 +12,7 @@ from orchestrator.domain.panels import Panel, Verdict
 from orchestrator.domain.runs import Usage
 from orchestrator.evaluation.cases import Case, Defect, Place
 from orchestrator.review.verdict import verdict
+from orchestrator.views.documents import Json
 
 SLACK_LINES = 2
 Fate = Literal["caught", "noted", "missed"]

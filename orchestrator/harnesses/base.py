@@ -13,7 +13,7 @@ from orchestrator.config.harness import HarnessConfig, Prices
 from orchestrator.domain.runs import Activity, Failure, Quota, Usage
 from orchestrator.domain.text import one_line
 from orchestrator.sandbox.backend import Places
-from orchestrator.sandbox.runner.loan import Login
+from orchestrator.sandbox.runner.login_lease import Login
 
 Json = dict[str, Any]
 

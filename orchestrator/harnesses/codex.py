@@ -21,7 +21,7 @@ from orchestrator.harnesses.base import (
     tool_call,
 )
 from orchestrator.review.schemas import strict
-from orchestrator.sandbox.runner.loan import Login
+from orchestrator.sandbox.runner.login_lease import Login
 
 _SAVED = ("CODEX_HOME", ".codex", "auth.json")
 _CHATGPT = ("https://chatgpt.com", "https://auth.openai.com")

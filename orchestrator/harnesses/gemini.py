@@ -22,7 +22,7 @@ from orchestrator.harnesses.base import (
     saved,
     tool_call,
 )
-from orchestrator.sandbox.runner.loan import Login
+from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.runs import MAX_LINE_BYTES
 
 _LOGIN = ".gemini/oauth_creds.json"

@@ -22,7 +22,7 @@ from orchestrator.harnesses.base import (
     tool_call,
 )
 from orchestrator.harnesses.pi_providers import PROVIDERS
-from orchestrator.sandbox.runner.loan import Login
+from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.toolchain import which
 
 _COMMON = (

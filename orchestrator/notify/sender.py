@@ -8,7 +8,7 @@ import re
 import sys
 import time
 
-from orchestrator.notify.parcel import Message, Parcel
+from orchestrator.notify.message import Message, Parcel
 
 _TIMEOUT_SECONDS = 20
 _MENTION = re.compile(r"@(?=\w)|<(?=[!@#]|\w+:)")

@@ -11,7 +11,7 @@ import anyio
 
 from orchestrator.config.console import NotifyConfig
 from orchestrator.domain.text import one_line
-from orchestrator.notify.parcel import Message, Parcel
+from orchestrator.notify.message import Message, Parcel
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _TIMEOUT_SECONDS = 60

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterator
 
-from orchestrator.actions.phrases import cost, gist
-from orchestrator.actions.project import Project
-from orchestrator.actions.views import task_view
-from orchestrator.domain.attention import Notice
+from orchestrator.domain.notifications import Notice
 from orchestrator.domain.text import one_line
-from orchestrator.notify.parcel import Message
+from orchestrator.notify.message import Message
+from orchestrator.project.project import Project
+from orchestrator.views.documents import task_view
+from orchestrator.views.phrases import cost, gist
 
 _WANTS = {"approval": "waits for your approval", "escalation": "needs your answer", "veto": "is about to merge"}
 _DIGEST_LINES = 10

@@ -10,10 +10,10 @@ from orchestrator.domain.panels import Answer
 from orchestrator.domain.reports import CriterionAnswer, PriorAnswer, ReportedFinding, ReviewerReport
 from orchestrator.domain.tasks import Criterion
 from orchestrator.domain.text import listing, one_line
+from orchestrator.review.citations import Versions, anchor_fault, ground
 from orchestrator.review.criteria import identify
-from orchestrator.review.grounding import Versions, anchor_fault, ground
+from orchestrator.review.normalize import Paths
 from orchestrator.review.replies import contradictions, parse
-from orchestrator.review.tidying import Paths
 
 Anchored = TypeVar("Anchored", PriorAnswer, CriterionAnswer)
 

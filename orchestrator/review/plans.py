@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from orchestrator.domain.briefs import MAX_CRITERIA
 from orchestrator.domain.plans import PlannerReport
-from orchestrator.review.grounding import Versions, anchor_fault
+from orchestrator.domain.task_text import MAX_CRITERIA
+from orchestrator.review.citations import Versions, anchor_fault
 
 MOST_PARTS = 10
 _NEEDS = {

@@ -12,8 +12,8 @@ from orchestrator.domain.reports import ImplementerReport, ReviewerReport, Verif
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import plans
 from orchestrator.review.extraction import Malformed, extract
+from orchestrator.review.normalize import Paths, tidy
 from orchestrator.review.schemas import MODELS, published
-from orchestrator.review.tidying import Paths, tidy
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

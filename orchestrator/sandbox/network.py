@@ -10,7 +10,7 @@ import certifi
 
 from orchestrator.sandbox.backend import CERTIFICATE_VARIABLES
 from orchestrator.sandbox.indexes import Indexes
-from orchestrator.sandbox.runner.loan import Login
+from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.runner.routes import PROXY_PORT, Gateway, Network, Rule
 
 _GATEWAY_PORT = PROXY_PORT + 1

@@ -16,9 +16,9 @@ from typing import Literal
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.model import Model
-from orchestrator.sandbox.runner.loan import Login
+from orchestrator.sandbox.forkserver_client import nursery
+from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.runner.routes import Network
-from orchestrator.sandbox.spawning import nursery
 from orchestrator.workspace.files import poke, write_atomically
 from orchestrator.workspace.git import name_of
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-from orchestrator.actions.views import Json
 from orchestrator.forges.markup import safe_line
 from orchestrator.standalone import wording
+from orchestrator.views.documents import Json
 
 
 def markdown(document: Json, inline: Collection[str] = ()) -> str:

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from orchestrator.actions.views import Json, chain_view, finding_view, trace_view
-from orchestrator.core.cautions import suppressed
 from orchestrator.core.panel import unfinished
 from orchestrator.core.rounds import sitting
+from orchestrator.core.warnings import suppressed
 from orchestrator.domain.errors import FlowError
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.panels import Verdict
 from orchestrator.domain.standalone import Review
 from orchestrator.domain.text import listing
 from orchestrator.forges.data import Check, CheckState, ci_state
-from orchestrator.review.chain import at_the_place_of
+from orchestrator.review.patch_chain import at_the_place_of
+from orchestrator.views.documents import Json, chain_view, finding_view, trace_view
 from orchestrator.workspace.working_tree import HOLDS_A_CREDENTIAL
 
 VERY_LARGE_LINES = 5000

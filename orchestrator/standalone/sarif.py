@@ -4,8 +4,8 @@ import hashlib
 from importlib.metadata import version
 from urllib.parse import quote
 
-from orchestrator.actions.views import Json
 from orchestrator.standalone import wording
+from orchestrator.views.documents import Json
 
 _LEVELS = {"blocking": "error", "warning": "warning", "nit": "note"}
 

@@ -5,15 +5,15 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.actions.confinement import Confinement
-from orchestrator.actions.phrases import counted
-from orchestrator.actions.project import Project
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.standalone import Target
+from orchestrator.execution.launch import Confinement
 from orchestrator.forges.data import Pull
 from orchestrator.forges.pulls import named_pull
-from orchestrator.standalone.bench import Bench, default_base, trusted
+from orchestrator.project.project import Project
+from orchestrator.standalone.base_project import Bench, default_base, trusted
 from orchestrator.standalone.request import Request
+from orchestrator.views.phrases import counted
 from orchestrator.workspace import working_tree
 from orchestrator.workspace.checkouts import unfit
 from orchestrator.workspace.repository import Repository

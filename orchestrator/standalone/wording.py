@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from orchestrator.actions.phrases import counted
-from orchestrator.actions.views import Json
 from orchestrator.domain.reports import SEVERITIES
 from orchestrator.domain.text import listing
+from orchestrator.views.documents import Json
+from orchestrator.views.phrases import counted
 
 
 def facts(document: Json) -> Iterator[str]:

@@ -1,12 +1,12 @@
 """The last step of every task: stop what still runs, keep unmerged work, free the space, tell the forge."""
 
-from orchestrator.actions.queueing import add_gardening
+from orchestrator.actions.queue import add_gardening
 from orchestrator.domain.events import CleanedUp
 from orchestrator.domain.text import listing
-from orchestrator.liaison.reporting import conclude
-from orchestrator.steps.context import Context
-from orchestrator.steps.freezing import DOCUMENT
-from orchestrator.steps.strays import stop_work
+from orchestrator.execution.context import Context
+from orchestrator.execution.orphans import stop_work
+from orchestrator.forge_sync.outbound import conclude
+from orchestrator.steps.snapshot import DOCUMENT
 from orchestrator.workspace.files import remove
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from orchestrator.config.gates import Gate
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.text import listing
-from orchestrator.steps.benches import WHO, Bench
-from orchestrator.steps.context import Context
+from orchestrator.execution.context import Context
+from orchestrator.execution.gate_checkout import WHO, Bench
 from orchestrator.workspace import diffs
 from orchestrator.workspace.files import make_room
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from orchestrator.domain.panels import RuleFile
 from orchestrator.domain.text import decode
 from orchestrator.review import rule_files
-from orchestrator.workspace.vault import LINK, Vault
+from orchestrator.workspace.private_git import LINK, Vault
 
 
 def guidance(vault: Vault, base: str) -> dict[str, bytes]:

@@ -1,8 +1,8 @@
 """The hand-over step: stop the agents, and turn what they have done into one commit for the operator."""
 
 from orchestrator.domain.events import HandedOver
-from orchestrator.steps.context import Context
-from orchestrator.steps.strays import stop_work
+from orchestrator.execution.context import Context
+from orchestrator.execution.orphans import stop_work
 
 
 def hand_over(context: Context) -> HandedOver:

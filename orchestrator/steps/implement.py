@@ -1,29 +1,29 @@
 """The implement step: prepare the checkout, run the implementer, freeze what it left."""
 
-from orchestrator.actions.confinement import Program
-from orchestrator.actions.views import dump
 from orchestrator.domain.changes import Change
 from orchestrator.domain.events import Implemented
 from orchestrator.domain.reports import ImplementerReport
 from orchestrator.domain.steps import Implement
+from orchestrator.execution.agent_launch import Agent
+from orchestrator.execution.context import Context, Interrupted, Postponed, StepFailure
+from orchestrator.execution.conversation import Conversation
+from orchestrator.execution.external_commits import already_pushed, claims_by_hand
+from orchestrator.execution.gate_checkout import WHO
+from orchestrator.execution.implementer_checkout import Desk, Start
+from orchestrator.execution.launch import Program
+from orchestrator.execution.orphans import stop_work
+from orchestrator.execution.prompts import render
+from orchestrator.execution.shell import digest, run_shell
 from orchestrator.review import schemas
 from orchestrator.review.ledger import ranked
 from orchestrator.review.replies import read_implementer
 from orchestrator.review.verdict import unmet
 from orchestrator.sandbox.backend import Places
-from orchestrator.steps.benches import WHO
-from orchestrator.steps.check import applying
-from orchestrator.steps.context import Context, Interrupted, Postponed, StepFailure
-from orchestrator.steps.conversation import Conversation
-from orchestrator.steps.desk import Desk, Start
-from orchestrator.steps.freezing import freeze, measure
-from orchestrator.steps.launching import Agent
+from orchestrator.steps.gates import applying
 from orchestrator.steps.packet import artifact, common_files, write_packet
-from orchestrator.steps.prompts import render
-from orchestrator.steps.setting_up import set_up
-from orchestrator.steps.shell import digest, run_shell
-from orchestrator.steps.strays import stop_work
-from orchestrator.steps.taking_in import already_pushed, claims_by_hand
+from orchestrator.steps.snapshot import freeze, measure
+from orchestrator.steps.workspace_setup import set_up
+from orchestrator.views.documents import dump
 from orchestrator.workspace import diffs
 
 

@@ -3,18 +3,18 @@
 import json
 from contextlib import suppress
 
-from orchestrator.actions.project import Project
-from orchestrator.core.policy import POLICY
+from orchestrator.core.auto_merge import POLICY
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import MergeBounced, Merged, VetoLapsed
 from orchestrator.domain.steps import Approval
-from orchestrator.steps.check import run_gates
+from orchestrator.execution.context import Context, StepFailure
+from orchestrator.project.project import Project
 from orchestrator.steps.commit_message import commit_message
-from orchestrator.steps.context import Context, StepFailure
-from orchestrator.workspace.branches import TaskRefs
+from orchestrator.steps.gates import run_gates
 from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.git import inheriting
 from orchestrator.workspace.merges import BaseMoved, combine, land, recover
+from orchestrator.workspace.task_refs import TaskRefs
 
 TRIES = 10
 

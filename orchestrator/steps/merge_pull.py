@@ -1,17 +1,17 @@
 """The merge step on a forge. The forge makes the commit, pinned to the approved head and under its own rules."""
 
-from orchestrator.core.policy import POLICY
+from orchestrator.core.auto_merge import POLICY
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.events import Merged, MergeDeferred, Overtaken, StepEnded
 from orchestrator.domain.steps import Approval
+from orchestrator.execution.context import Context, StepFailure
+from orchestrator.forge_sync import ci, feedback
+from orchestrator.forge_sync.comment_commands import still_stands
+from orchestrator.forge_sync.conversation import Conversation
+from orchestrator.forge_sync.inbound import is_unopposed, reason_to_stop
+from orchestrator.forge_sync.permissions import forge_of
 from orchestrator.forges.data import Pull
-from orchestrator.liaison import ci, feedback
-from orchestrator.liaison.access import forge_of
-from orchestrator.liaison.commands import still_stands
-from orchestrator.liaison.conversation import Conversation
-from orchestrator.liaison.listening import is_unopposed, reason_to_stop
 from orchestrator.steps.commit_message import commit_message
-from orchestrator.steps.context import Context, StepFailure
 from orchestrator.steps.merge import TRIES, refuse_commits_by_hand, rehearse
 from orchestrator.steps.publish import open_pull_of
 from orchestrator.workspace.git import inheriting

@@ -4,16 +4,16 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from orchestrator.actions.queueing import issue_document
-from orchestrator.actions.standing import rule_view
-from orchestrator.actions.views import Json, dump, finding_view
+from orchestrator.actions.queue import issue_document
+from orchestrator.actions.rules import rule_view
 from orchestrator.domain.changes import Classification
 from orchestrator.domain.findings import Finding
-from orchestrator.domain.standing import StandingRule
+from orchestrator.domain.suppressions import StandingRule
 from orchestrator.domain.tasks import Task
+from orchestrator.execution.context import Context
 from orchestrator.review.plans import drift
-from orchestrator.steps.context import Context
 from orchestrator.steps.guidance import guidance
+from orchestrator.views.documents import Json, dump, finding_view
 from orchestrator.workspace.files import write_atomically
 
 Packet = dict[str, str | bytes]

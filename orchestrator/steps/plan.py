@@ -1,23 +1,23 @@
 """The plan step: a read-only agent looks at the task and the base before anything is implemented."""
 
-from orchestrator.actions.views import dump
-from orchestrator.domain.briefs import written_criteria
 from orchestrator.domain.events import Planned
 from orchestrator.domain.plans import PlannerReport
+from orchestrator.domain.task_text import written_criteria
 from orchestrator.domain.text import one_line, untrusted
+from orchestrator.execution.agent_launch import Agent
+from orchestrator.execution.context import Context, StepFailure
+from orchestrator.execution.conversation import Conversation
+from orchestrator.execution.external_commits import base_tip
+from orchestrator.execution.orphans import stop_work
+from orchestrator.execution.prompts import render
+from orchestrator.forge_sync.permissions import Writers, forge_of
 from orchestrator.forges.markup import marker_of
-from orchestrator.liaison.access import Writers, forge_of
 from orchestrator.review import plans, schemas
 from orchestrator.review.extraction import Malformed
+from orchestrator.review.normalize import Paths
 from orchestrator.review.replies import parse
-from orchestrator.review.tidying import Paths
-from orchestrator.steps.context import Context, StepFailure
-from orchestrator.steps.conversation import Conversation
-from orchestrator.steps.launching import Agent
 from orchestrator.steps.packet import Packet, common_files, write_packet
-from orchestrator.steps.prompts import render
-from orchestrator.steps.strays import stop_work
-from orchestrator.steps.taking_in import base_tip
+from orchestrator.views.documents import dump
 
 _NOT_WORTH_A_QUESTION = ("malformed", "crash", "context", "timeout")
 _LONGEST_COMMENT = 16_000

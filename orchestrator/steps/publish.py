@@ -1,16 +1,16 @@
 """The publish step: push the reviewed commit, and see that one pull request shows it."""
 
-from orchestrator.core.machine import Stale
+from orchestrator.core.state_machine import Stale
 from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.events import Overtaken, Published
-from orchestrator.domain.hosting import Proposal
+from orchestrator.domain.forge import Proposal
+from orchestrator.execution.context import Context, StepFailure
+from orchestrator.execution.external_commits import was_rewound
+from orchestrator.forge_sync import outbound, templates
+from orchestrator.forge_sync.inbound import end_with
+from orchestrator.forge_sync.permissions import forge_of
 from orchestrator.forges.data import Pull
 from orchestrator.forges.markup import marked, safe_in_commit
-from orchestrator.liaison import posts, reporting
-from orchestrator.liaison.access import forge_of
-from orchestrator.liaison.listening import end_with
-from orchestrator.steps.context import Context, StepFailure
-from orchestrator.steps.taking_in import was_rewound
 
 _TRIES_TO_OPEN = 20
 
@@ -34,7 +34,7 @@ def publish(context: Context) -> Published | Overtaken:
         remote.push(head, task.branch)
 
     draft = task.frozen.classification.risk_level == "critical"
-    body = marked(f"task {task.id}", context.secrets.mask(posts.description(task)))
+    body = marked(f"task {task.id}", context.secrets.mask(templates.description(task)))
     earlier: tuple[int, ...] = ()
     if pull := pull or forge.find_pull(task.branch):
         forge.describe_pull(pull.number, body)
@@ -44,8 +44,8 @@ def publish(context: Context) -> Published | Overtaken:
         earlier = tuple(review.id for review in forge.reviews(pull.number))
     else:
         pull = _open(context, body, draft)
-    reporting.post_findings(project, task, pull.number)
-    reporting.set_status(project, task.but(phase="ci"), head)
+    outbound.post_findings(project, task, pull.number)
+    outbound.set_status(project, task.but(phase="ci"), head)
     proposal = Proposal(number=pull.number, url=pull.url, head=head, draft=draft, earlier_reviews=earlier)
     return Published(step=context.step.key, repo=forge.address.repo, pull=proposal)
 

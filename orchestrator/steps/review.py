@@ -10,18 +10,18 @@ from orchestrator.domain.panels import Answer, Panel, Seat
 from orchestrator.domain.standalone import Review
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
+from orchestrator.execution.agent_launch import Agent
+from orchestrator.execution.context import Context, StepFailure
+from orchestrator.execution.conversation import REPAIRS, Conversation
+from orchestrator.execution.prompts import render
 from orchestrator.review import schemas
 from orchestrator.review.assessment import Assignment, assess, unnamed
 from orchestrator.review.extraction import Malformed
-from orchestrator.review.passes import carried_over, labelled, reconcile
-from orchestrator.review.standing import marked
-from orchestrator.review.tidying import Paths
-from orchestrator.steps.briefing import background, said_already
-from orchestrator.steps.context import Context, StepFailure
-from orchestrator.steps.conversation import REPAIRS, Conversation
-from orchestrator.steps.launching import Agent
+from orchestrator.review.match_suppressions import marked
+from orchestrator.review.normalize import Paths
+from orchestrator.review.two_pass import carried_over, labelled, reconcile
 from orchestrator.steps.packet import Packet, artifact, common_files, dismissal, dismissed_here, write_packet
-from orchestrator.steps.prompts import render
+from orchestrator.steps.review_background import background, said_already
 from orchestrator.workspace import diffs
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from orchestrator.domain.events import Triaged
 from orchestrator.domain.panels import Panel, Seat
 from orchestrator.domain.steps import Triage
+from orchestrator.execution.agent_launch import Agent
+from orchestrator.execution.context import Context
+from orchestrator.execution.conversation import Conversation
+from orchestrator.execution.prompts import render
 from orchestrator.review import schemas
-from orchestrator.steps.context import Context
-from orchestrator.steps.conversation import Conversation
-from orchestrator.steps.launching import Agent
 from orchestrator.steps.packet import common_files, write_packet
-from orchestrator.steps.prompts import render
 from orchestrator.steps.review import answer_of, assignment
 from orchestrator.workspace import diffs
 

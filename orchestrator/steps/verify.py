@@ -3,13 +3,13 @@
 from orchestrator.core.rounds import sitting
 from orchestrator.domain.events import Verified
 from orchestrator.domain.reports import VerifierReport
+from orchestrator.execution.agent_launch import Agent
+from orchestrator.execution.context import Context
+from orchestrator.execution.conversation import Conversation
+from orchestrator.execution.prompts import render
 from orchestrator.review import schemas
 from orchestrator.review.replies import parse
-from orchestrator.steps.context import Context
-from orchestrator.steps.conversation import Conversation
-from orchestrator.steps.launching import Agent
 from orchestrator.steps.packet import common_files, write_packet
-from orchestrator.steps.prompts import render
 from orchestrator.workspace import diffs
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, select
 
-from orchestrator.domain.attention import Notice
+from orchestrator.domain.notifications import Notice
 from orchestrator.store import rows
 from orchestrator.store.database import Database
 from orchestrator.store.tables import outbox

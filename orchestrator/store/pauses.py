@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from sqlalchemy import Connection, select
 
-from orchestrator.domain.attention import Notice
 from orchestrator.domain.events import Paused, Unpaused
+from orchestrator.domain.notifications import Notice
 from orchestrator.domain.runs import Pause
 from orchestrator.store import audit, outbox, rows
 from orchestrator.store.database import Database

@@ -7,24 +7,24 @@ from pathlib import Path
 from sqlalchemy import Connection, bindparam, func, select
 
 from orchestrator.config.settings import Config
-from orchestrator.core.machine import Stale, decide
+from orchestrator.core.state_machine import Stale, decide
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import Created, Event, StepEnded
 from orchestrator.domain.standalone import Review
 from orchestrator.domain.tasks import Task, WaitingFor
-from orchestrator.store import audit, rows, waits
+from orchestrator.store import audit, inbox, rows
 from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of, subject
+from orchestrator.store.last_seen import Looks
 from orchestrator.store.listing import Listing
-from orchestrator.store.looks import Looks
-from orchestrator.store.meter import Meter
 from orchestrator.store.outbox import Outbox
 from orchestrator.store.pauses import Pauses
 from orchestrator.store.reviews import Reviews
 from orchestrator.store.sqlite import SQLite
-from orchestrator.store.standing import StandingRules
+from orchestrator.store.suppressions import StandingRules
 from orchestrator.store.tables import artifacts, configs, events, steps, subjects
 from orchestrator.store.tokens import Tokens
+from orchestrator.store.usage import Meter
 
 _WITH_WORK = select(subjects.c.number, subjects.c.last_event).where(subjects.c.has_work.is_(True))
 # `kind` is left out of it, or SQLite would read all tasks by that index.
@@ -38,7 +38,7 @@ class Store:
         self.meter = Meter(self.database)
         self.pauses = Pauses(self.database)
         self.listing = Listing(self.database)
-        self.waits = waits.Waits(self.database)
+        self.waits = inbox.Waits(self.database)
         self.looks = Looks(self.database)
         self.outbox = Outbox(self.database)
         self.reviews = Reviews(self.database)
@@ -81,7 +81,7 @@ class Store:
                 values = {"key": step.key, "payload": step.model_dump_json(), "not_before": step.not_before}
                 rows.insert(connection, steps, subject=name, state="pending", attempt=0, **values)
             _save(connection, task, audit.append(connection, name, last, event, once))
-            waits.note(connection, before, task, event, last.number + 1)
+            inbox.note(connection, before, task, event, last.number + 1)
         return task
 
     def is_empty(self) -> bool:

@@ -12,16 +12,16 @@ import anyio
 import structlog
 from anyio import from_thread
 
-from orchestrator.actions import doctor, inbox
-from orchestrator.actions.outlook import Outlook
-from orchestrator.actions.pausing import retry_logins
-from orchestrator.actions.project import Project
-from orchestrator.notify.courier import Courier
-from orchestrator.steps.housekeeping import collect_garbage
-from orchestrator.supervisor import memory
+from orchestrator.actions import doctor
+from orchestrator.notify.outbox_worker import Courier
+from orchestrator.project.limits import Outlook
+from orchestrator.project.pauses import retry_logins
+from orchestrator.project.project import Project
+from orchestrator.supervisor import drop_folder, memory
 from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
+from orchestrator.supervisor.gc import collect_garbage
+from orchestrator.supervisor.poll_loop import Watcher
 from orchestrator.supervisor.scheduler import Scheduler
-from orchestrator.supervisor.watching import Watcher
 
 log = structlog.get_logger()
 _LONGEST_SLEEP_SECONDS = 60
@@ -64,7 +64,7 @@ class Daemon:
         project, after_fault = self.project, None if self.until_idle else _AFTER_FAULT_SECONDS
         if project.fleet is None:
             return Dispatcher(Scheduler(project), longest_sleep=_LONGEST_SLEEP_SECONDS, after_fault=after_fault)
-        from orchestrator.supervisor.fleet.dispatcher import FleetDispatcher
+        from orchestrator.fleet.worker import FleetDispatcher
 
         return FleetDispatcher(
             project,
@@ -169,7 +169,7 @@ class Daemon:
             if now != card:
                 project.daemon.announce(now)
         try:
-            return time.time() + inbox.SETTLE_SECONDS if inbox.take_in(project) else None
+            return time.time() + drop_folder.SETTLE_SECONDS if drop_folder.take_in(project) else None
         except OSError as error:
             log.warning("cannot read the inbox", error=str(error))
             return None

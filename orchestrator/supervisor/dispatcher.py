@@ -12,9 +12,9 @@ from anyio import to_thread
 from anyio.abc import TaskGroup, TaskStatus
 
 from orchestrator.domain.errors import FlowError
-from orchestrator.steps.context import Context, Postponed
+from orchestrator.execution.context import Context, Postponed
+from orchestrator.supervisor.postponed import Key
 from orchestrator.supervisor.scheduler import Scheduler
-from orchestrator.supervisor.waiting import Key
 
 log = structlog.get_logger()
 T = TypeVar("T")

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable
 
-from orchestrator.actions.journal import Entry
-from orchestrator.actions.project import Project
 from orchestrator.domain.errors import FlowError, Refused
 from orchestrator.domain.steps import Step
 from orchestrator.domain.tasks import Task
-from orchestrator.liaison.poller import Poller
+from orchestrator.forge_sync.poller import Poller
+from orchestrator.project.project import Project
+from orchestrator.project.task_log import Entry
 from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
 from orchestrator.supervisor.scheduler import PATIENCE_SECONDS, Scheduler
 
@@ -68,7 +68,7 @@ class Attendant:
     def _scheduler(self) -> Scheduler:
         if self.project.fleet is None:
             return Scheduler(self.project, self.task_id, self._wanted)
-        from orchestrator.supervisor.fleet.guest import Guest
+        from orchestrator.fleet.foreground import Guest
 
         return Guest(self.project, self.project.fleet, self.task_id, self._wanted)
 

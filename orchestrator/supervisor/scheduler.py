@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-from orchestrator.actions.outlook import Outlook, Wait, unmet_dependencies
-from orchestrator.actions.project import Project
 from orchestrator.config.settings import Config
-from orchestrator.core.machine import Stale
+from orchestrator.core.state_machine import Stale
 from orchestrator.domain.events import BaseMoved, Delayed, Started
 from orchestrator.domain.steps import CleanUp, HandOver, Merge, Probe, Step
 from orchestrator.domain.tasks import Delay, Task
-from orchestrator.steps.context import Context, Postponed
-from orchestrator.supervisor.bases import Bases
-from orchestrator.supervisor.jobs import run_step
-from orchestrator.supervisor.waiting import Key, WaitingRoom
+from orchestrator.execution.context import Context, Postponed
+from orchestrator.project.limits import Outlook, Wait, unmet_dependencies
+from orchestrator.project.project import Project
+from orchestrator.supervisor.base_tips import Bases
+from orchestrator.supervisor.postponed import Key, WaitingRoom
+from orchestrator.supervisor.run_step import run_step
 from orchestrator.workspace.files import locked
 
 _STEPS_PER_TASK = 8

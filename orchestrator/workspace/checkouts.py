@@ -11,8 +11,8 @@ from pathlib import Path
 
 from orchestrator.workspace.files import create, remove, write_atomically
 from orchestrator.workspace.git import Git, name_of
+from orchestrator.workspace.private_git import Vault
 from orchestrator.workspace.submodules import Submodules, links
-from orchestrator.workspace.vault import Vault
 
 MAX_FILE_BYTES = 50 * 1024 * 1024
 _ENV_FILE = re.compile(r"\.env(\.(?!.*(example|sample|template|dist|defaults)$).+)?")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from orchestrator.domain.changes import Commit, Edit
 from orchestrator.workspace.git import name_of
-from orchestrator.workspace.vault import LINK, Vault
+from orchestrator.workspace.private_git import LINK, Vault
 
 _STATUS: dict[str, Literal["added", "modified", "deleted", "renamed"]] = {
     "A": "added",

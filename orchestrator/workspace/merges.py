@@ -8,8 +8,8 @@ from pathlib import Path
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing, one_line
 from orchestrator.workspace.git import Git, GitError, name_of
+from orchestrator.workspace.private_git import Vault
 from orchestrator.workspace.repository import OLDEST_GIT, Repository
-from orchestrator.workspace.vault import Vault
 
 _LONGEST_LANDING_SECONDS = 30
 UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from orchestrator.workspace.files import is_beneath, make_room, write_atomically
 from orchestrator.workspace.git import Git
-from orchestrator.workspace.vault import SUBMODULE, Vault
+from orchestrator.workspace.private_git import SUBMODULE, Vault
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from orchestrator.domain.briefs import read_brief
 from orchestrator.domain.errors import SetupError
+from orchestrator.domain.task_text import read_brief
 
 TEXT = "# Café menu\n\nSome context.\n\n## Acceptance criteria\n- [ ] One — first\n- [x] Two\n\n## Notes\n- Not one\n"
 

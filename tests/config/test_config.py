@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from orchestrator.config.guessing import guess_tests
+from orchestrator.config.detect_tests import guess_tests
 from orchestrator.config.loading import load_config
 from orchestrator.config.resources import shipped
 from orchestrator.config.roles import Roles

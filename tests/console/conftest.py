@@ -2,9 +2,9 @@ import httpx
 import pytest
 from anyio.from_thread import start_blocking_portal
 
-from orchestrator.actions.project import Project
-from orchestrator.console.host import listen
+from orchestrator.console.listener import listen
 from orchestrator.console.server import serve
+from orchestrator.project.project import Project
 from tests.support.world import until
 
 

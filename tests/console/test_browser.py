@@ -7,7 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from orchestrator.actions.project import Project
+from orchestrator.project.project import Project
 from tests.support.world import blocker, rejecting, require, until
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script><b id=planted>"

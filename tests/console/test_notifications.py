@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.notify import courier
+from orchestrator.notify import outbox_worker
 from tests.forges.serving import serving
 
 SECRET = "a-made-up-webhook-secret"
@@ -54,7 +54,7 @@ def test_a_question_is_sent_signed_with_a_link_and_a_failure_is_visible_until_a_
 
 
 def test_one_daemon_retries_by_itself_and_gives_up_visibly(world, hook, monkeypatch):
-    monkeypatch.setattr(courier, "RETRY_SECONDS", (0,))
+    monkeypatch.setattr(outbox_worker, "RETRY_SECONDS", (0,))
     world.configure(hook.config + 'notify.digest = "00:00"')
     hook.refusals += [500, 500, 500]
 

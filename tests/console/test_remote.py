@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from orchestrator.console.host import listen
+from orchestrator.console.listener import listen
 from tests.support.world import blocker, rejecting
 
 TOKEN = "AGENT_FLOW_REMOTE_TOKEN"

@@ -5,13 +5,12 @@ from collections import Counter
 
 import pytest
 
-from orchestrator.core.machine import RULES, Stale, decide
+from orchestrator.core.state_machine import RULES, Stale, decide
 from orchestrator.domain import events, steps
-from orchestrator.domain.briefs import read_brief
 from orchestrator.domain.changes import Change, ChangedFile, Classification, GateResult
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.findings import Observation
-from orchestrator.domain.hosting import Feedback, Proposal, Source
+from orchestrator.domain.forge import Feedback, Proposal, Source
 from orchestrator.domain.panels import Answer, Reviewer, Rules, Seat
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import (
@@ -23,6 +22,7 @@ from orchestrator.domain.reports import (
     VerifierReport,
 )
 from orchestrator.domain.runs import Failure
+from orchestrator.domain.task_text import read_brief
 from orchestrator.domain.tasks import Handover, Task
 
 

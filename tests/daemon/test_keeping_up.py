@@ -2,8 +2,8 @@
 
 import pytest
 
-from orchestrator.actions.project import Project
-from orchestrator.config import live
+from orchestrator.config import reload
+from orchestrator.project.project import Project
 from orchestrator.supervisor.daemon import Daemon
 
 
@@ -51,7 +51,7 @@ def test_a_look_at_a_tasks_branch_does_not_load_its_config(backlog, how):
     backlog.commit({"agent-flow.toml": (good := (backlog.repo / "agent-flow.toml").read_text())})
     backlog.script(implementer=[{"write": {"agent-flow.toml": f'merge.policy = "auto"\n{good}'}}])
     backlog.escalation()
-    backlog.monkeypatch.setattr(live, "_ASK_AGAIN_SECONDS", 0)
+    backlog.monkeypatch.setattr(reload, "_ASK_AGAIN_SECONDS", 0)
     daemons = Project(backlog.repo)
     daemons.config()
 

@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 
 from orchestrator.actions import tasks
-from orchestrator.actions.project import Project
 from orchestrator.domain.events import Created
+from orchestrator.project.project import Project
 from orchestrator.supervisor import scheduler
 from orchestrator.supervisor.scheduler import Scheduler
 

@@ -3,8 +3,8 @@
 import pytest
 
 from orchestrator.actions import tasks
-from orchestrator.actions.project import Project
 from orchestrator.domain.events import Merged
+from orchestrator.project.project import Project
 from orchestrator.supervisor.scheduler import Scheduler
 from tests.support.world import until
 

@@ -7,15 +7,15 @@ from datetime import datetime
 
 import pytest
 
-from orchestrator.actions.outlook import Outlook, Wait
-from orchestrator.actions.project import Project
 from orchestrator.config.harness import Prices
 from orchestrator.config.hours import checked_hours, opens_at
 from orchestrator.config.settings import AgentConfig
 from orchestrator.core import rounds
 from orchestrator.domain.runs import Usage
+from orchestrator.execution import provider_errors
 from orchestrator.harnesses.pricing import priced
-from orchestrator.steps import refusals
+from orchestrator.project.limits import Outlook, Wait
+from orchestrator.project.project import Project
 from tests.support.world import AGENT, blocker, rejecting, until
 
 NOTICE = "You've hit your usage limit. Try again at 2099-01-02T03:04Z."
@@ -130,7 +130,7 @@ def test_an_outage_pauses_the_harness_and_escalates_a_task_only_after_many_trial
         return backlog.serve_until_idle()
 
     monkeypatch.setattr(rounds, "BACKOFF_SECONDS", (0,))
-    monkeypatch.setattr(refusals, "MOST_OUTAGE_TRIALS", 1)
+    monkeypatch.setattr(provider_errors, "MOST_OUTAGE_TRIALS", 1)
     backlog.configure("[limits]\nparallel = 1")
     failing_for(backlog, "*", "HTTP 503: upstream is overloaded")
     backlog.add()

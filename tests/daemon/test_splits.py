@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.actions import tasks
-from orchestrator.actions.project import Project
+from orchestrator.project.project import Project
 
 PARTS = [{"title": title, "text": "Add a file.", "criteria": ["It is there"]} for title in ("One", "Two")]
 

@@ -11,8 +11,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from orchestrator.actions.project import Project
-from orchestrator.store import postgres as shared
+from orchestrator.fleet import postgres as shared
+from orchestrator.project.project import Project
 from orchestrator.store.database import StoreError
 from orchestrator.store.tables import metadata
 from tests.support.world import until

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from orchestrator.actions import tasks
-from orchestrator.actions.project import Project
+from orchestrator.project.project import Project
 from tests.fleet.crew import OWN_FILE
 from tests.support.world import until
 

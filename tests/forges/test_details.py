@@ -2,9 +2,9 @@
 
 import pytest
 
-from orchestrator.actions.project import Project
-from orchestrator.liaison import ci
-from orchestrator.liaison.poller import Poller
+from orchestrator.forge_sync import ci
+from orchestrator.forge_sync.poller import Poller
+from orchestrator.project.project import Project
 from tests.forges.hosted import stands
 from tests.support.world import blocker, rejecting, until
 

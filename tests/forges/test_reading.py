@@ -2,10 +2,10 @@
 
 import pytest
 
-from orchestrator.actions.project import Project
-from orchestrator.liaison.commands import parse
-from orchestrator.liaison.intake import as_shown, dependencies
-from orchestrator.workspace.anchors import Anchor, changed_in, relocate
+from orchestrator.forge_sync.comment_commands import parse
+from orchestrator.forge_sync.issues import as_shown, dependencies
+from orchestrator.project.project import Project
+from orchestrator.workspace.line_anchors import Anchor, changed_in, relocate
 
 
 @pytest.mark.parametrize(

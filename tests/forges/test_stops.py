@@ -3,8 +3,8 @@
 import pytest
 
 from orchestrator.actions import tasks
-from orchestrator.actions.project import Project
-from orchestrator.liaison.poller import Poller
+from orchestrator.forge_sync.poller import Poller
+from orchestrator.project.project import Project
 from tests.forges.hosted import stands
 
 AUTO = '[merge]\npolicy = "auto"\nveto_window = 0\n'

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from orchestrator.actions.project import Project
-from orchestrator.liaison.poller import Poller
+from orchestrator.forge_sync.poller import Poller
+from orchestrator.project.project import Project
 from tests.forges.gitea_server import free_port
 from tests.forges.hosted import Hosted, stands
 from tests.forges.serving import serving

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from orchestrator.domain.runs import Failure, Usage
+from orchestrator.execution.agent_run import conclude
 from orchestrator.harnesses.failures import classify, limit_notice
 from orchestrator.harnesses.kinds import HARNESSES
 from orchestrator.sandbox.runs import Result
-from orchestrator.steps.turns import conclude
 
 CAPTURES = Path(__file__).with_name("captures")
 VERDICT = {"verdict": "approve", "findings": []}

@@ -6,8 +6,8 @@ import pytest
 
 from orchestrator.config.roles import Roles
 from orchestrator.domain.changes import Commit, Edit
-from orchestrator.review import chain, rule_files
-from orchestrator.review.domains import domains
+from orchestrator.review import patch_chain, rule_files
+from orchestrator.review.checklists import domains
 from tests.support.world import blocker, rejecting
 
 SAME_ROOT = {"patch_chain": {"same_root": True, "assessment": "Validate it in the writer."}}
@@ -75,7 +75,9 @@ def test_the_file_that_passes_the_cap_is_cut_at_a_section():
 def test_the_signals_of_a_patch_chain(subjects, expected):
     history = [commit for s in subjects for commit in (Commit("fix: elsewhere", ("b",)), Commit(s, ("a",)))]
 
-    assert chain.signals(chain.touching(history, ["a"], of_a_pull=False), ["a"], of_a_pull=False) == expected
+    assert (
+        patch_chain.signals(patch_chain.touching(history, ["a"], of_a_pull=False), ["a"], of_a_pull=False) == expected
+    )
 
 
 @pytest.mark.parametrize("same_root", [True, False])

@@ -12,8 +12,8 @@ from orchestrator.domain.tasks import Criterion
 from orchestrator.review import schemas
 from orchestrator.review.criteria import identify
 from orchestrator.review.extraction import Malformed
+from orchestrator.review.normalize import Paths
 from orchestrator.review.replies import read_reply
-from orchestrator.review.tidying import Paths
 
 FINDING = {"severity": "blocking", "category": "IMPL_ERROR", "issue": "Wrong.", "evidence": "See {x}.", "line": 3}
 APPROVAL = {

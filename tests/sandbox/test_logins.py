@@ -8,7 +8,7 @@ import pytest
 
 from orchestrator.config.harness import HarnessConfig
 from orchestrator.harnesses.credentials import credential, subscription
-from orchestrator.sandbox.runner.loan import Loan
+from orchestrator.sandbox.runner.login_lease import Loan
 from tests.support.clis import BIN, DONE, EDIT, MODELS, final, shell
 from tests.support.world import until
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.sandbox import runs, spawning
+from orchestrator.sandbox import forkserver_client, runs
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runs import MAX_LINE_BYTES, Private, Run, Spec
 from orchestrator.workspace.files import plant, remove
@@ -167,8 +167,10 @@ def other_code(monkeypatch):
     """Gives runs a nursery of their own, which first runs this statement."""
 
     def replace(statement):
-        monkeypatch.setattr(spawning, "_NURSERY", spawning._NURSERY.replace("; main()", f"; {statement}; main()"))
-        monkeypatch.setattr(runs, "nursery", spawning.Nursery())
+        monkeypatch.setattr(
+            forkserver_client, "_NURSERY", forkserver_client._NURSERY.replace("; main()", f"; {statement}; main()")
+        )
+        monkeypatch.setattr(runs, "nursery", forkserver_client.Nursery())
 
     return replace
 

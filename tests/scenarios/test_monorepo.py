@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.actions.project import Project
+from orchestrator.project.project import Project
 from tests.support.world import PYTHON, require
 
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)

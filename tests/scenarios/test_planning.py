@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from orchestrator.actions.project import Project
-from orchestrator.domain.briefs import read_brief
+from orchestrator.domain.task_text import read_brief
+from orchestrator.project.project import Project
 
 PARTS = [
     {"title": "Add the word", "text": "A constant.", "criteria": ["There is a word"]},

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from orchestrator.actions.project import Project
+from orchestrator.project.project import Project
 
 OWN_FILE = {"write": {}, "sh": "echo $AGENT_FLOW_ROUND > task-$AGENT_FLOW_TASK.txt"}
 

@@ -3,10 +3,10 @@
 import pytest
 
 from orchestrator.domain.findings import Observation
-from orchestrator.domain.standing import StandingRule
-from orchestrator.liaison.commands import parse
+from orchestrator.domain.suppressions import StandingRule
+from orchestrator.forge_sync.comment_commands import parse
 from orchestrator.review.ledger import enter
-from orchestrator.review.standing import marked
+from orchestrator.review.match_suppressions import marked
 from tests.support.world import blocker, rejecting
 
 NAMELESS = blocker(defect="no-name", symbol="greeting")
@@ -91,7 +91,7 @@ def test_a_comment_can_make_a_rule(words, always, reason):
 
 
 def test_a_rule_past_the_limit_is_refused_and_dismisses_nothing(world, monkeypatch):
-    monkeypatch.setattr("orchestrator.actions.standing.MOST_RULES", 1)
+    monkeypatch.setattr("orchestrator.actions.rules.MOST_RULES", 1)
     world.script(reviewer=[rejecting(NAMELESS, blocker("It shouts.", defect="loud", file="other.txt"))])
     world.configure("[limits]\nrounds = 1")
     world.escalation()

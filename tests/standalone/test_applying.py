@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.applying.files import Document, within
-from orchestrator.applying.placing import Swap, place
+from orchestrator.apply_review.files import Document, within
+from orchestrator.apply_review.relocate import Swap, place
 from orchestrator.domain.errors import Refused
 from tests.support.world import blocker, rejecting
 

@@ -5,12 +5,12 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from orchestrator.actions import queueing
-from orchestrator.actions.project import Project
-from orchestrator.core.machine import Stale
+from orchestrator.actions import queue
+from orchestrator.core.state_machine import Stale
 from orchestrator.domain import events
-from orchestrator.domain.briefs import read_brief
 from orchestrator.domain.runs import Failure, Usage
+from orchestrator.domain.task_text import read_brief
+from orchestrator.project.project import Project
 from orchestrator.store import tables
 from orchestrator.store.database import StoreError
 from orchestrator.store.store import Store
@@ -107,7 +107,7 @@ def test_a_newer_or_damaged_store_is_refused_and_left_alone(store, tmp_path):
 
 async def test_one_process_can_drive_several_tasks_on_one_store(world):
     project = Project(world.repo)
-    numbers = [queueing.add(project, f"Task {n}").id for n in range(4)]
+    numbers = [queue.add(project, f"Task {n}").id for n in range(4)]
 
     async with anyio.create_task_group() as group:
         for number in numbers:

@@ -6,8 +6,8 @@ Never regenerate one. To keep a new format: python -m tests.support.storing test
 from pathlib import Path
 from typing import get_args
 
-from orchestrator.actions.project import Project
 from orchestrator.domain.tasks import Phase
+from orchestrator.project.project import Project
 from tests.forges.fixtures import github  # noqa: F401
 from tests.store.kept import restore, stored
 from tests.support.storing import FORGE_PHASES, GREEN_GATE, OWN_FILE, SIDE_PHASES, WAITS, put_on_forge

@@ -9,7 +9,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from orchestrator.core.machine import COMMANDS, RULES
+from orchestrator.core.state_machine import COMMANDS, RULES
 from orchestrator.review import schemas
 
 ROOT = Path(__file__).parents[2]

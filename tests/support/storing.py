@@ -17,12 +17,12 @@ from unittest import mock
 import pytest
 
 from orchestrator.actions import tasks
-from orchestrator.actions.project import Project
 from orchestrator.domain.events import Started
-from orchestrator.liaison.poller import Poller
-from orchestrator.steps.context import Context
+from orchestrator.execution.context import Context
+from orchestrator.forge_sync.poller import Poller
+from orchestrator.project.project import Project
 from orchestrator.steps.review import review
-from orchestrator.supervisor import jobs
+from orchestrator.supervisor import run_step
 from tests.forges.github_double import TOKENS, running_double
 from tests.forges.github_state import REPO
 from tests.forges.sites import GitHubSite
@@ -68,7 +68,7 @@ def begin_task(world, title, steps):
     project, number = Project(world.repo), world.do("add", title)["id"]
     task = project.advance(number, Started(with_planner=project.config().planner is not None))
     for _ in range(steps):
-        jobs.run_step(Context(project, task, task.pending[0]))
+        run_step.run_step(Context(project, task, task.pending[0]))
         task = project.store.task(number)
     return Context(project, task, task.pending[0])
 

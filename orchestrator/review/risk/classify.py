@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cache
 
 from orchestrator.domain.changes import RISKS, ChangedFile, Classification, Edit, Exemption, Flag, Risk
-from orchestrator.review.risk import checks, dependencies, paths, runners, secrets, weakening
-from orchestrator.review.risk.documents import Read
+from orchestrator.review.risk import dependencies, disabled_checks, paths, secrets, test_config, weakened_tests
+from orchestrator.review.risk.file_versions import Read
 from orchestrator.review.risk.patterns import Patterns
-from orchestrator.review.risk.protection import Protection
+from orchestrator.review.risk.protected_paths import Protection
 from orchestrator.review.risk.triggers import triggers
 
 _MOST_REASONS = 10
@@ -76,9 +76,9 @@ def classify(
         *(flag for edit in edits for flag in secrets.flags(edit)),
         *protection.outside_links(),
         *dependency_flags,
-        *weakening.flags(edits),
-        *(flag for edit in edits for flag in runners.flags(edit, read)),
-        *(flag for edit in watched for flag in checks.flags(edit, read)),
+        *weakened_tests.flags(edits),
+        *(flag for edit in edits for flag in test_config.flags(edit, read)),
+        *(flag for edit in watched for flag in disabled_checks.flags(edit, read)),
     ]
     causes = [
         *(_Cause(*_FLAG_KINDS[flag.kind], flag.file) for flag in flags if flag.file),

@@ -7,7 +7,7 @@ from typing import Literal
 
 from orchestrator.domain.changes import Dependency, Edit, Flag
 from orchestrator.review.risk import manifests, python_manifests
-from orchestrator.review.risk.documents import UNPARSABLE, Read, after, before
+from orchestrator.review.risk.file_versions import UNPARSABLE, Read, after, before
 from orchestrator.review.risk.manifests import Requirement
 
 _Ecosystem = Literal["python", "npm", "go", "cargo"]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from orchestrator.review.risk.documents import Table, from_json, from_toml, table
+from orchestrator.review.risk.file_versions import Table, from_json, from_toml, table
 
 _NPM_SECTIONS = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 _NPM_ALIAS = re.compile(r"npm:(@?[^@]+)")

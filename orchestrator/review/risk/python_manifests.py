@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 
-from orchestrator.review.risk.documents import Table, array, from_ini, from_toml, table
+from orchestrator.review.risk.file_versions import Table, array, from_ini, from_toml, table
 from orchestrator.review.risk.manifests import Requirement, source_of
 
 REQUIREMENTS_FILE = re.compile(r"(^|[/_.-])requirements([^/]*|/[^/]+)\.(txt|in)$")

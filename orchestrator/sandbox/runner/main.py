@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.sandbox.runner.linux import Cell
-from orchestrator.sandbox.runner.loan import Loan, Login
+from orchestrator.sandbox.runner.login_lease import Loan, Login
+from orchestrator.sandbox.runner.monitor import Watch
 from orchestrator.sandbox.runner.processes import Child, end_tree, spawn
 from orchestrator.sandbox.runner.proxy import Proxy
 from orchestrator.sandbox.runner.routes import Network
-from orchestrator.sandbox.runner.saving import Spool, once_there_is_room, write_result
-from orchestrator.sandbox.runner.watch import Watch
+from orchestrator.sandbox.runner.spool import Spool, once_there_is_room, write_result
 
 VERSION = 1
 _LIMITED_PATROL_SECONDS = 0.1

@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
+from orchestrator.sandbox.runner.http import Head
 from orchestrator.sandbox.runner.routes import SCOPES, Network, Rule, Target, is_address, scope_of
-from orchestrator.sandbox.runner.wire import Head
 
 if TYPE_CHECKING:
     import ssl

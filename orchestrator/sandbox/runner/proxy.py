@@ -12,10 +12,10 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from orchestrator.sandbox.runner.http import Closing, Head, answer, relay
 from orchestrator.sandbox.runner.masking import Masker
 from orchestrator.sandbox.runner.outbound import Forbidden, Outbound
 from orchestrator.sandbox.runner.routes import PROXY_PORT, Gateway, Network, Rule, Target
-from orchestrator.sandbox.runner.wire import Closing, Head, answer, relay
 
 _MOST_CONNECTIONS = 256
 _MOST_REFUSALS = 100

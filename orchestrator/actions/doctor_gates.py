@@ -1,0 +1,98 @@
+"""Tries the setup and the gates on the base commit, as a task would, and explains what fails."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from orchestrator.actions.doctor_check import Check
+from orchestrator.config.settings import Config
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.text import listing
+from orchestrator.execution.command_result import Ran
+from orchestrator.execution.launch import Confinement, Program
+from orchestrator.execution.provisioning import Provisions, downloads
+from orchestrator.project.project import Project
+from orchestrator.sandbox.backend import Places
+from orchestrator.sandbox.runs import Run
+from orchestrator.workspace.checkouts import Checkout
+from orchestrator.workspace.files import remove
+
+_SHOWN_LINES = 12
+_HINTS = {
+    r"Read-only file system": "Only its checkout, HOME and /tmp can be written. Name more under sandbox.write.",
+    r"not found$|No module named|Cannot find module": (
+        "Something is not installed in a fresh checkout. Install it in workspace.setup, or put it on PATH."
+    ),
+    r"No such file or directory|ENOENT": (
+        "A file is missing. Commit it, or name it under workspace.copy if it is ignored, "
+        "or under sandbox.read if it is outside the repository."
+    ),
+    r"[Cc]onnection refused|ECONNREFUSED|Couldn't connect": (
+        'It has a network of its own. For a service on this machine, put hosts = ["127.0.0.1:PORT"] under [sandbox].'
+    ),
+    r"name resolution|ENOTFOUND|EAI_AGAIN|Could not resolve host|Network is unreachable": (
+        "It did not use the proxy in HTTPS_PROXY, which is the only way out."
+    ),
+    r"KeyError: '[A-Z_]+'|unbound variable|parameter not set": "A variable may be missing. Name it under sandbox.env.",
+}
+
+
+def try_the_base(project: Project, config: Config) -> Iterator[Check]:
+    if not (config.gates or config.workspace.setup):
+        return
+    folder = Path(tempfile.mkdtemp(dir=project.state, prefix="trial-"))
+    try:
+        yield from _try(project, config, Checkout(project.vault, folder))
+    except SetupError as error:
+        yield Check("checkout", "failed", error.message)
+    finally:
+        remove(folder)
+
+
+def _try(project: Project, config: Config, checkout: Checkout) -> Iterator[Check]:
+    branch = project.repository.base_branch(config.base)
+    base, provisions = project.repository.tip(branch), Provisions(project, config)
+    places = Places(checkout.path, checkout.folder / "home", checkout.folder / "packet")
+    checkout.reset(base)
+    checkout.give_git(branch, base, {})
+    places.home.mkdir()
+    if pointers := provisions.furnish(checkout, base):
+        yield Check("git lfs", "warning", f"steps see only a pointer for {listing(pointers)}. Run `git lfs fetch`.")
+    downloads(project).lend(places.home)
+
+    def run(name: str, program: Program) -> Ran:
+        confinement, run = Confinement(project, config), Run(checkout.folder / name)
+        confinement.start(run, program)
+        try:
+            return confinement.ran(run, run.wait(), program.timeout)
+        finally:
+            run.stop()
+            run.wait()
+
+    if setup := config.workspace.setup:
+        ran = run("setup", Program.shell(setup, places))
+        yield _report("setup", setup, branch, ran)
+        if not ran.passed:
+            return
+        downloads(project).keep(places.home, provisions.setup_key(base))
+    for number, gate in enumerate(config.gates):
+        ran = run(f"gate{number}", Program.gate(gate, gate.run, places, config.workspace.services))
+        yield _report(f"gate {gate.name}", gate.run, branch, ran, needed=gate.required and not gate.guessed)
+
+
+def _report(name: str, command: str, branch: str, ran: Ran, *, needed: bool = True) -> Check:
+    refusals = [f"The sandbox refused {target}. {remedy}" for target, remedy in ran.refusals]
+    if ran.passed:
+        return Check(name, "warning" if refusals else "ok", "\n".join([f"`{command}` passes on {branch}", *refusals]))
+    hints = [hint for sign, hint in _HINTS.items() if re.search(sign, ran.output, re.MULTILINE)]
+    lines = [
+        f"`{command}` fails on {branch}: {ran.overrun or f'exit code {ran.exit_code}.'}",
+        *(f"  | {line[:300]}" for line in ran.output.strip().splitlines()[-_SHOWN_LINES:]),
+        *(
+            refusals
+            or hints
+            or [f"If it fails on {branch} outside the sandbox too, tasks will wait until that is mended."]
+        ),
+    ]
+    return Check(name, "failed" if needed else "warning", "\n".join(lines))

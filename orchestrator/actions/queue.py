@@ -1,0 +1,168 @@
+"""Putting tasks in the queue, and ordering it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from orchestrator.core.state_machine import Stale
+from orchestrator.domain import events
+from orchestrator.domain.errors import ForgeUnavailable, Refused, SetupError
+from orchestrator.domain.forge import Source
+from orchestrator.domain.plans import Part
+from orchestrator.domain.task_text import MAX_CRITERIA, read_brief, sections, written_criteria
+from orchestrator.domain.tasks import Brief, Criterion, Note, Task
+from orchestrator.domain.text import one_line, untrusted
+from orchestrator.forges.markup import fenced
+from orchestrator.project.limits import unmet_dependencies
+from orchestrator.project.project import Project
+
+
+def add(
+    project: Project,
+    text: str,
+    labels: Sequence[str] = (),
+    *,
+    priority: int = 0,
+    after: Sequence[int] = (),
+    origin: str | None = None,
+    actor: str | None = None,
+    source: Source | None = None,
+) -> Task:
+    """With a forge, every task ends in a pull request, whether or not it comes from an issue."""
+    brief = read_brief(text, labels)
+    base, has_forge = _configured(project)
+    branch = project.repository.base_branch(base)
+    if not has_forge:
+        project.repository.tip(branch)
+    for earlier in after:
+        project.store.task(earlier)
+    event = events.Created(
+        actor=actor or project.operator,
+        brief=brief,
+        base_branch=branch,
+        priority=priority,
+        after=_distinct(after),
+        source=source or (Source() if has_forge else None),
+    )
+    return _show_dependencies(project, _create(project, event, origin))
+
+
+def add_gardening(project: Project, merged: Task) -> Task:
+    """The one follow-up that corrects what a merged change made untrue in the docs."""
+    title = f"Update the docs after: {merged.brief.title}"
+    wanted = [
+        one_line(f'{s.file} no longer says "{s.claim}", since now: {s.reality}', 1000) for s in merged.stale_claims
+    ]
+    if len(wanted) > MAX_CRITERIA:
+        wanted[MAX_CRITERIA - 1 :] = ["; ".join(wanted[MAX_CRITERIA - 1 :])]
+    criteria = tuple(Criterion(id=f"C{number}", text=text) for number, text in enumerate(wanted, 1))
+    text = f"{title}\n\nReviewers found that commit {merged.merged} makes some of the documentation untrue."
+    brief = Brief(title=one_line(title, 120), text=text, criteria=criteria)
+    event = events.Created(
+        brief=brief, base_branch=merged.base_branch, role="gardener", source=merged.source and Source()
+    )
+    return _create(project, event, f"gardening after task {merged.id}")
+
+
+def add_parts(project: Project, whole: Task, message: str) -> tuple[int, ...]:
+    """The tasks of an accepted split. Asked again, it finds the same ones."""
+    numbers: list[int] = []
+    parts = (whole.plan and whole.plan.parts) or ()
+    notes = (*whole.notes, *[Note(round=0, by=project.operator, text=message)] * bool(message))
+    has_its_own = bool(written_criteria(whole.brief.text))
+    duties = [criterion for criterion in whole.brief.criteria if has_its_own or criterion.manual]
+    for index, part in enumerate(parts, 1):
+        # What the author asked for must be judged somewhere, and only the last part has it all to look at.
+        answers_for_all = index == len(parts) and bool(duties or whole.brief.deliverables)
+        earlier = numbers if answers_for_all else [numbers[number - 1] for number in part.after or ()]
+        event = events.Created(
+            actor=project.operator,
+            brief=_brief_of(part, index, whole.brief, duties, answers_for_all),
+            base_branch=whole.base_branch,
+            priority=whole.priority,
+            after=_distinct([*whole.after, *earlier]),
+            source=whole.source and Source(),
+            part_of=whole.id,
+            notes=notes,
+            held=whole.held,
+        )
+        numbers.append(_create(project, event, f"part {index} of task {whole.id}, step {whole.steps_issued}").id)
+    return tuple(numbers)
+
+
+def _brief_of(part: Part, index: int, whole: Brief, duties: Sequence[Criterion], answers_for_all: bool) -> Brief:
+    """All of it is written into the text too, where an edit will find it."""
+    own = (Criterion(id="", text=one_line(text, 1000)) for text in part.criteria)
+    criteria = tuple(c.but(id=f"C{n}") for n, c in enumerate((*own, *(duties if answers_for_all else ())), 1))
+    deliverables = whole.deliverables if answers_for_all else ()
+    context = f"This is part {index} of the task below. The other parts are tasks of their own.\n\n{fenced(whole.text)}"
+    text = "\n\n".join((one_line(part.title), part.text, context, sections(criteria, deliverables)))
+    return whole.but(title=one_line(part.title, 120), text=text, criteria=criteria, deliverables=deliverables)
+
+
+def schedule(project: Project, task_id: int, priority: int | None, after: Sequence[int] | None) -> Task:
+    task = project.store.task(task_id)
+    for earlier in after or ():
+        if path := _path_to(project, earlier, task_id):
+            cycle = " after ".join(map(str, [task_id, *path]))
+            raise Refused("dependency_cycle", f"That would be a cycle, and none of it could start: {cycle}.")
+    parts = [number for number in task.parts if project.store.task(number).phase != "cancelled"]
+    event = events.Scheduled(
+        actor=project.operator,
+        priority=task.priority if priority is None else priority,
+        after=task.after if after is None else _distinct([*after, *parts]),
+        now=after is not None and not after,
+    )
+    return _show_dependencies(project, project.advance(task_id, event))
+
+
+def issue_document(task: Task) -> str:
+    criteria = "\n".join(f"{c.id}{' (a person will check this)' * c.manual}: {c.text}" for c in task.brief.criteria)
+    return untrusted(f"{task.brief.text}\n\n---\nCriteria by id:\n{criteria}", "issue") + "\n"
+
+
+def _create(project: Project, event: events.Created, origin: str | None) -> Task:
+    # Branches can outlive a store. A new task must not take one of their names.
+    taken = [project.repository.highest_task_branch()]
+    if event.source:
+        with suppress(ForgeUnavailable, SetupError):  # A name that is taken is then found out before the push.
+            taken += project.remote().task_branches()
+    task = project.store.create(event, above=max(taken), origin=origin)
+    project.keep(task.id, "issue.md", issue_document(task))
+    project.daemon.wake()
+    return task
+
+
+def _configured(project: Project) -> tuple[str | None, bool]:
+    """The base, and whether there is a forge."""
+    try:
+        return project.config().base, project.config().forge is not None
+    except SetupError:
+        if daemon := project.daemon.find():  # It is keeping the last good config.
+            return daemon.base, daemon.has_forge
+        raise
+
+
+def _show_dependencies(project: Project, task: Task) -> Task:
+    """A supervisor would record this too, but there may be none."""
+    delay = unmet_dependencies(project, task)
+    if task.phase != "queued" or delay == task.delay or not (delay or task.waiting_for == "dependency"):
+        return task
+    try:
+        return project.advance(task.id, events.Delayed(delay=delay))
+    except Stale:
+        return project.store.task(task.id)
+
+
+def _distinct(numbers: Sequence[int]) -> tuple[int, ...]:
+    return tuple(sorted(set(numbers)))
+
+
+def _path_to(project: Project, start: int, goal: int) -> list[int] | None:
+    paths, seen = [[start]], {start}
+    for path in paths:
+        if path[-1] == goal:
+            return path
+        for earlier in set(project.store.task(path[-1]).after) - seen:
+            seen.add(earlier)
+            paths.append([*path, earlier])
+    return None

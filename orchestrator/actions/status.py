@@ -1,0 +1,63 @@
+"""Everything at a glance: the tasks, the daemon, pauses, today's spending, unsent notifications and the disk."""
+
+from dataclasses import asdict, dataclass
+
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.runs import Pause, Usage
+from orchestrator.domain.tasks import Task
+from orchestrator.fleet.worker_status import WorkerView, workers
+from orchestrator.project.daemon_status import Daemon
+from orchestrator.project.limits import Outlook
+from orchestrator.project.project import Project
+from orchestrator.store.inbox import Waiting
+from orchestrator.store.outbox import Trouble
+from orchestrator.views.documents import Json, task_view
+
+
+@dataclass(frozen=True)
+class Overview:
+    tasks: list[Task]
+    daemon: Daemon | None
+    pauses: list[Pause]
+    today: Usage
+    undelivered: list[Trouble]
+    low_disk: str | None
+    workers: list[WorkerView]
+
+    def as_json(self) -> Json:
+        today = self.today
+        return {
+            "tasks": [task_view(task) for task in self.tasks],
+            "daemon": self.daemon and self.daemon.model_dump(exclude={"base", "has_forge"}),
+            "pauses": [pause.model_dump() for pause in self.pauses],
+            "today": {"tokens": today.tokens, "cost_usd": today.cost_usd, "known_cost_usd": today.known_cost_usd},
+            "undelivered": [asdict(trouble) for trouble in self.undelivered],
+            "low_disk": self.low_disk,
+            "workers": [asdict(worker) for worker in self.workers],
+        }
+
+
+def overview(project: Project, tasks: list[Task] | None = None) -> Overview:
+    """With these tasks, or else with all."""
+    outlook, store = Outlook(project), project.store
+    shown = store.tasks() if tasks is None else tasks
+    return Overview(
+        tasks=shown,
+        daemon=project.daemon.find(),
+        pauses=list(outlook.pauses.values()),
+        today=outlook.today,
+        undelivered=store.outbox.troubles(),
+        low_disk=_low_disk(outlook),
+        workers=workers(project),
+    )
+
+
+def _low_disk(outlook: Outlook) -> str | None:
+    try:
+        return outlook.low_disk.delay.reason if outlook.low_disk else None
+    except SetupError:  # A broken config must not keep anybody from looking.
+        return None
+
+
+def waiting_view(waiting: Waiting) -> Json:
+    return task_view(waiting.task) | {"need": waiting.need, "waiting_since": waiting.since}

@@ -1,0 +1,64 @@
+"""The review that agent-flow last posted on a pull request, for a task or for `review --post`."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from orchestrator.apply_review import comments
+from orchestrator.apply_review.parsed_review import SEVERITY_NAMES, Item, Point, Sheet
+from orchestrator.forges.data import Review, Thread
+from orchestrator.forges.markup import marker_of
+
+_REVIEW = re.compile(r"(task \d+ )?review ([0-9a-f]{40,64})(?: before CI)?")
+_HEADING = re.compile(r"\*\*(F\d+), (\w+)\*\* · (.*?)(?: · lines (\d+)-(\d+))?")
+_VERDICT = re.compile(r"## Verdict: (\w+)|The reviewers' verdict on \w+ is `(\w+)`")
+
+
+def sheet_of(reviews: Sequence[Review], threads: Sequence[Thread], is_trusted: Callable[[str], bool]) -> Sheet | None:
+    marked = ((review, _REVIEW.fullmatch(marker_of(review.body) or "")) for review in reversed(reviews))
+    latest = next(((r, key) for r, key in marked if key and not r.minimized and is_trusted(r.author)), None)
+    if latest is None:
+        return None
+    review, (task, head) = latest[0], latest[1].groups()
+    items = {row.id: _unplaced(row) for row in comments.rows(review.body) if re.fullmatch(r"F\d+", row.id)}
+    for thread in threads:
+        first = thread.comments[0]
+        # A task posts each finding once, so those of its earlier reviews stand until their lines change.
+        stands = task and (marker_of(first.body) or "").startswith(task) and not thread.outdated
+        is_ours = first.author == review.author and (first.review == review.id or stands)
+        if is_ours and (item := _placed(thread, head if first.review == review.id else None)):
+            items[item.id] = item
+            if thread.resolved or first.minimized:
+                del items[item.id]
+    verdict = _VERDICT.search(review.body)
+    panel = [line.partition(":")[0] for line in comments.section(review.body, "Reviewers")] if not task else []
+    return Sheet(
+        source=f"agent-flow's review by {review.author}",
+        verdict=(verdict[1] or verdict[2]) if verdict else None,
+        reviewers=tuple(dict.fromkeys([*panel, *(name for item in items.values() for name in item.reviewers)])),
+        items=tuple(items.values()),
+        commits=(head,),
+    )
+
+
+def _unplaced(row: comments.Row) -> Item:
+    point = Point("", row.severity or "blocking", row.summary, row.summary, row.path or None, row.line, row.line)
+    return _by_each(row.id, point, row.found_by)
+
+
+def _placed(thread: Thread, commit: str | None) -> Item | None:
+    point = comments.point_of(thread, thread.comments[0], "", commit)
+    first, _, rest = point.body.partition("\n\n")
+    heading = _HEADING.fullmatch(first)
+    if heading is None or heading[2] not in SEVERITY_NAMES:
+        return None
+    point = replace(
+        point, severity=SEVERITY_NAMES[heading[2]], is_assumed=False, body=rest, summary=rest.partition("\n")[0]
+    )
+    if heading[4] and point.start:  # Gitea anchors a comment to one line, whatever it is about.
+        point = replace(point, start=int(heading[4]), end=int(heading[5]))
+    return _by_each(heading[1], point, heading[3])
+
+
+def _by_each(name: str, point: Point, reviewers: str) -> Item:
+    return Item(name, tuple(replace(point, reviewer=reviewer) for reviewer in reviewers.split(", ")))

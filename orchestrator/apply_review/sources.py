@@ -1,0 +1,95 @@
+"""Finds the review that is meant, and says whether it is of what is checked out."""
+
+import tempfile
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from orchestrator.apply_review import diff_reviewer, posted_review, stored_review
+from orchestrator.apply_review.parsed_review import Sheet
+from orchestrator.domain.errors import ForgeRefused, SetupError
+from orchestrator.forges.base import Forge
+from orchestrator.forges.data import Pull
+from orchestrator.forges.pulls import named_pull
+from orchestrator.project.project import Project
+from orchestrator.standalone.base_project import trusted
+from orchestrator.standalone.targets import current_branch
+from orchestrator.views.phrases import counted
+
+_NOT_SET_UP = ("no_forge", "no_token", "no_pr")
+
+
+def find_sheet(project: Project, task: int | None, pr: str | None) -> Sheet:
+    """With neither named: this branch's last local review, its pull request's, or else the last local one of any."""
+    branch = current_branch(project.repository)
+    if task is not None and pr is not None:
+        raise SetupError("usage", "Give --task or --pr, not both.")
+    if task is not None:
+        return stored_review.sheet_of(project, project.store.task(task))
+    reviews = [] if pr else [review for review in project.store.reviews.latest() if review.verdict]
+    if own := next((review for review in reviews if review.target.branch == branch), None):
+        return stored_review.sheet_of(project, own)
+    try:
+        with tempfile.TemporaryDirectory(dir=project.state, prefix="bench-") as scratch:
+            forge = trusted(project, Path(scratch)).forge()
+        return _of_pull(forge, named_pull(forge, pr, branch))
+    except SetupError as error:
+        if reviews and error.code in (*_NOT_SET_UP, "no_review"):
+            return stored_review.sheet_of(project, reviews[0])
+        if pr is not None or error.code not in _NOT_SET_UP:
+            raise
+    raise SetupError("no_review", "There is no review yet. Run `agent-flow review`, or give --task or --pr.")
+
+
+def _of_pull(forge: Forge, pull: Pull) -> Sheet:
+    @cache
+    def is_trusted(author: str) -> bool:
+        with suppress(ForgeRefused):  # A token that can only read may not ask.
+            return author.endswith("[bot]") or author == forge.me or forge.can_write(author)
+        return False
+
+    reviews, threads = forge.reviews(pull.number), forge.threads(pull.number)
+    labels = forge.issue(pull.number).labels
+    found = (
+        posted_review.sheet_of(reviews, threads, is_trusted),
+        diff_reviewer.sheet_of(forge.comments(pull.number), reviews, threads, labels, is_trusted),
+    )
+    sheets = [sheet for sheet in found if sheet and sheet.commits]
+    if not sheets:
+        why = "".join(f" {warning}" for sheet in found if sheet for warning in sheet.warnings)
+        raise SetupError("no_review", f"{pull.url} has no live review by agent-flow or AI Diff Reviewer.{why}")
+    sheet = _joined(*sheets) if len(sheets) > 1 else sheets[0]
+    return replace(sheet, source=f"{sheet.source}, on {pull.url}")
+
+
+def _joined(first: Sheet, second: Sheet) -> Sheet:
+    """The first keeps its ids, which are written on the pull request."""
+    highest = max((int(item.id[1:]) for item in first.items), default=0)
+    renumbered = (replace(item, id=f"F{number}") for number, item in enumerate(second.items, highest + 1))
+    return Sheet(
+        source=f"{first.source} and {second.source}",
+        verdict="; ".join(filter(None, (first.verdict, second.verdict))) or None,
+        reviewers=(*first.reviewers, *second.reviewers),
+        items=(*first.items, *renumbered),
+        commits=tuple(dict.fromkeys((*first.commits, *second.commits))),
+        notes=(*first.notes, *second.notes),
+        warnings=(*first.warnings, *second.warnings),
+    )
+
+
+def staleness(project: Project, sheet: Sheet) -> str | None:
+    """How the review differs from HEAD, if it does."""
+    repository = project.repository
+    head = repository.resolve("HEAD")
+    commit = next((commit for commit in sheet.commits if commit != head), None)
+    if commit is None or (sheet.on_top_of and head in (sheet.on_top_of, None)):
+        return None
+    if head is None or repository.resolve(commit) is None:
+        return f"the reviewed commit {commit[:12]} is not in this clone"
+    if sheet.on_top_of and project.vault.tree_of(head) == project.vault.tree_of(commit):
+        return None  # The work has been committed as it was reviewed.
+    if repository.is_ancestor(sheet.on_top_of or commit, head):
+        count = int(repository.git("rev-list", "--count", f"{sheet.on_top_of or commit}..{head}"))
+        return f"HEAD is {counted(count, 'commit')} newer than the review"
+    return f"HEAD, {head[:12]}, does not hold the reviewed commit {commit[:12]}"

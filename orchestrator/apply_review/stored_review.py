@@ -1,0 +1,69 @@
+"""The sheet of a review that is in the store: a standalone one, or a task's."""
+
+import json
+from dataclasses import replace
+
+from orchestrator.apply_review.parsed_review import Item, Point, Sheet
+from orchestrator.core.panel import unfinished
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.findings import Finding, Observation
+from orchestrator.domain.standalone import Review
+from orchestrator.domain.tasks import Task
+from orchestrator.project.project import Project
+from orchestrator.workspace.line_anchors import Anchor, relocate
+
+
+def sheet_of(project: Project, task: Task) -> Sheet:
+    panel = task.panel
+    if panel is None or not panel.answers:
+        raise SetupError("no_review", f"Task {task.id} has not been reviewed yet.")
+    target = task.target if isinstance(task, Review) else None
+    return Sheet(
+        source=f"the review of {target.name if target else f'task {task.id}'}",
+        verdict=task.verdict,
+        reviewers=tuple(dict.fromkeys(seat.reviewer for seat in panel.seats)),
+        items=tuple(_item(project, task, panel.head, finding) for finding in task.findings if finding.is_open),
+        commits=(panel.head,),
+        on_top_of=panel.base if target and target.scope == "working-tree" else None,
+        warnings=tuple(f"{seat.key} gave no complete review." for seat in unfinished(panel)),
+    )
+
+
+def _item(project: Project, task: Task, head: str, finding: Finding) -> Item:
+    reports = {report.reviewer: report for report in finding.reports if not report.retracted}
+    points = (_point(finding, report, _commit_of(project, task, report.round) or head) for report in reports.values())
+    return Item(finding.id, tuple(_followed(project, point, head) for point in points))
+
+
+def _commit_of(project: Project, task: Task, round: int) -> str | None:
+    record = project.store.artifact(task.id, f"review-r{round}.json")
+    return str(json.loads(record)["head"]) if record else None
+
+
+def _point(finding: Finding, report: Observation, commit: str) -> Point:
+    return Point(
+        reviewer=report.reviewer,
+        # A finding never becomes less severe, whatever its latest version says.
+        severity=finding.severity if report.reviewer == finding.lead.reviewer else report.severity,
+        summary=report.issue,
+        body="\n\n".join(filter(None, (report.issue, report.evidence, report.suggestion))),
+        path=report.file,
+        start=report.line,
+        end=report.end_line or report.line,
+        commit=commit,
+        replacement=report.replacement,
+    )
+
+
+def _followed(project: Project, point: Point, head: str) -> Point:
+    """A point from an earlier review, at its place in the latest if its lines are still the same."""
+    vault, old = project.vault, point.commit
+    if old in (None, head) or not (old and point.path and point.start and point.end and vault.repository.resolve(old)):
+        return point
+    moved = relocate(vault, Anchor(point.path, point.start), old, head)
+    if moved.line is None or not moved.intact:
+        return point
+    end = moved.line + point.end - point.start
+    before, after = ((vault.text(*where) or "").split("\n") for where in ((old, point.path), (head, moved.path)))
+    is_same = before[point.start - 1 : point.end] == after[moved.line - 1 : end]
+    return replace(point, path=moved.path, start=moved.line, end=end, commit=head) if is_same else point

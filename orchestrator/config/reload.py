@@ -1,0 +1,119 @@
+"""The config and prompts as they are now, or as they last were when they were sound."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import structlog
+
+from orchestrator.config.detect_tests import guess_tests
+from orchestrator.config.gates import Gate
+from orchestrator.config.loading import FILE_NAME, load_config, machine_file
+from orchestrator.config.roles import FOLDER, PARTS, Roles, prompt_files
+from orchestrator.config.settings import Config
+from orchestrator.domain.errors import SetupError
+
+log = structlog.get_logger()
+_SETTLE_SECONDS = 0.1
+_ASK_AGAIN_SECONDS = 30
+NOT_OURS = "config_of_a_task"
+
+
+@dataclass(frozen=True)
+class Settings:
+    config: Config
+    roles: Roles
+
+
+class Checkout(Protocol):
+    def await_switch(self) -> None:
+        """Until git has finished changing its files."""
+
+    def vouch(self) -> None:
+        """Raises SetupError, with the code NOT_OURS, if the settings in it are not the operator's."""
+
+
+class LiveSettings:
+    def __init__(self, root: Path, checkout: Checkout | None = None) -> None:
+        self.root, self._checkout = root, checkout
+        self.vet: Callable[[Config], object] = lambda config: None
+        """A further check that an edit must pass. It raises SetupError."""
+        self.problem: str | None = None
+        """Why the latest edit is not in use."""
+        self._files, self._prompts = (root / FILE_NAME, machine_file()), root / FOLDER
+        self._good: Settings | None = None
+        self._seen: dict[Path, tuple[int, int, int]] = {}
+        self._in_use: set[Path] = set()
+        self._ask_again_at = math.inf
+        """Settings can become the operator's with no change to the files, as when their task is merged."""
+        self._lock = threading.Lock()
+
+    def current(self) -> Settings:
+        with self._lock:
+            if self._good is None:
+                self._seen = self._fingerprint()
+                self._use(self._load())
+            elif self._may_have_changed() and (settings := self._reloaded()):
+                self._use(settings)
+            assert self._good
+            return self._good
+
+    def _may_have_changed(self) -> bool:
+        return self._fingerprint() != self._seen or time.monotonic() >= self._ask_again_at
+
+    def _use(self, settings: Settings) -> None:
+        self._good, self._in_use = settings, self._seen.keys() & self._files
+
+    def _reloaded(self) -> Settings | None:
+        # An editor empties a file before it writes it, and an empty config is valid: it has no gates.
+        while (seen := self._fingerprint()) != self._seen:
+            self._seen = seen
+            if self._checkout:
+                self._checkout.await_switch()
+            time.sleep(_SETTLE_SECONDS)
+        self._ask_again_at = math.inf
+        try:
+            settings = self._load()
+            self.vet(settings.config)
+        except SetupError as error:
+            if error.message != self.problem:
+                log.error("config not reloaded; keeping the last good one", problem=error.message)
+            if error.code == NOT_OURS:
+                self._ask_again_at = time.monotonic() + _ASK_AGAIN_SECONDS
+            self.problem = error.message
+            return None
+        self.problem = None
+        log.info("config reloaded")
+        return settings
+
+    def _load(self) -> Settings:
+        # A switch to an older branch may take the file away, and the budgets and gates must not go with it.
+        if gone := self._in_use - self._seen.keys():
+            raise SetupError("invalid_config", f"{min(gone)} is gone. To go on without it, start agent-flow again.")
+        if self._checkout:
+            self._checkout.vouch()
+        config = load_config(self.root)
+        unconfigured = "gates" not in config.model_fields_set and not (self.root / FILE_NAME).exists()
+        if unconfigured and (guess := guess_tests(self.root)):
+            command = f"{guess.setup} && {guess.test}" if guess.setup else guess.test
+            config = config.but(gates=(Gate(name="tests", run=command, guessed=True),))
+        return Settings(config, Roles(self.root))
+
+    def _fingerprint(self) -> dict[Path, tuple[int, int, int]]:
+        found = {}
+        for path in (*self._files, *prompt_files(self._prompts).values()):
+            try:
+                status = path.stat()
+            except OSError:
+                continue
+            found[path] = (status.st_mtime_ns, status.st_size, status.st_ino)
+        return found
+
+    def folders(self) -> list[Path]:
+        """Where an edit would show, as far as those folders exist."""
+        wanted = (self.root, *(self.root / FOLDER / part for part in PARTS), machine_file().parent)
+        return [folder for folder in wanted if folder.is_dir()]

@@ -1,0 +1,142 @@
+"""From a request to a plain function on a thread, and from its errors to a response."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from anyio import to_thread
+from pydantic import ConfigDict, ValidationError
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from orchestrator.console.templating import render
+from orchestrator.domain.errors import FlowError, Refused, SetupError
+from orchestrator.domain.model import Model
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import decode, one_line
+from orchestrator.project.project import Project
+from orchestrator.store.database import StoreError
+
+MAX_BODY_BYTES = 1024 * 1024
+_STATUS = {
+    "foreign_host": 400,
+    "unauthorized": 401,
+    "cross_site": 403,
+    "not_found": 404,
+    "no_such_task": 404,
+    "no_such_rule": 404,
+    "wrong_method": 405,
+    "request_too_large": 413,
+    "task_too_large": 413,
+    "fault": 500,
+}
+
+
+class Fields(Model):
+    """Of a body or a query. A misspelt one is refused, not ignored."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+F = TypeVar("F", bound=Fields)
+
+
+class Document(JSONResponse):
+    def render(self, content: object) -> bytes:
+        return json.dumps(content).encode()
+
+
+@dataclass
+class Call:
+    request: Request
+    content: bytes
+
+    @cached_property
+    def project(self) -> Project:
+        """Acting for whoever made the call."""
+        project: Project = self.request.app.state.project
+        operator = getattr(self.request.state, "operator", None)
+        return project.acting_as(operator) if operator else project
+
+    @cached_property
+    def task(self) -> Task:
+        number = self.request.path_params["id"]
+        if not (number.isascii() and number.isdecimal() and len(number) < 16):
+            raise SetupError("no_such_task", f"A task's id is a number, not {one_line(number, 40)!r}.")
+        return self.project.store.task(int(number))
+
+    def body(self, fields: type[F]) -> F:
+        try:
+            return fields.model_validate_json(decode(self.content).strip() or "{}", strict=True)
+        except ValidationError as error:
+            raise _complaint(error) from None
+        except ValueError as error:
+            raise SetupError("usage", f"The body cannot be read: {error}.") from None
+
+    def query(self, fields: type[F]) -> F:
+        try:
+            return fields.model_validate(dict(self.request.query_params))
+        except ValidationError as error:
+            raise _complaint(error) from None
+
+
+def _complaint(error: ValidationError) -> SetupError:
+    faults = (f"{'.'.join(map(str, fault['loc'])) or 'the body'}: {fault['msg']}" for fault in error.errors()[:5])
+    return SetupError("usage", one_line("; ".join(faults), 500) + ".")
+
+
+Handler = Callable[[Call], Response | Mapping[str, object]]
+
+
+class Routes(list[Route]):
+    def get(self, path: str) -> Callable[[Handler], Handler]:
+        return lambda handler: self._add("GET", path, handler)
+
+    def post(self, path: str) -> Callable[[Handler], Handler]:
+        return lambda handler: self._add("POST", path, handler)
+
+    def _add(self, method: str, path: str, handler: Handler) -> Handler:
+        async def endpoint(request: Request) -> Response:
+            try:
+                call = Call(request, await _content(request))
+                return await to_thread.run_sync(answer, call, limiter=request.app.state.threads)
+            except FlowError as error:
+                return failure(request, error)
+
+        def answer(call: Call) -> Response:
+            result = handler(call)
+            return result if isinstance(result, Response) else Document(result)
+
+        self.append(Route(path, endpoint, methods=[method]))
+        return handler
+
+
+async def _content(request: Request) -> bytes:
+    too_large = SetupError("request_too_large", f"A request may have {MAX_BODY_BYTES // 1024} KiB at most.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    content = bytearray()
+    try:
+        async for chunk in request.stream():
+            content += chunk
+            if len(content) > MAX_BODY_BYTES:
+                raise too_large
+    except ClientDisconnect:
+        raise SetupError("usage", "The request was cut short.") from None
+    return bytes(content)
+
+
+def failure(request: Request, error: FlowError) -> Response:
+    """A page for a browser that asked for one, and otherwise the error that `--json` would print."""
+    status = _STATUS.get(error.code) or (
+        503 if isinstance(error, StoreError) else 409 if isinstance(error, Refused) else 400
+    )
+    response: Response = Document({"error": {"code": error.code, "message": error.message}}, status)
+    if "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith("/api/"):
+        response = render(request, "sign_in.html" if status == 401 else "error.html", status, error=error)
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response

@@ -1,0 +1,169 @@
+"""All that a decision about one task takes, gathered for its page."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.console import diffs
+from orchestrator.console.annotated_diff import Annotated
+from orchestrator.console.convergence import Grid
+from orchestrator.console.timeline import Moment, timeline
+from orchestrator.core.auto_merge import needs_a_person
+from orchestrator.domain.changes import GateResult
+from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
+from orchestrator.domain.findings import Finding
+from orchestrator.domain.notifications import Need, need
+from orchestrator.domain.reports import CriterionAnswer
+from orchestrator.domain.tasks import Criterion, Task
+from orchestrator.project.project import Project
+from orchestrator.project.task_log import Entry
+from orchestrator.review.ledger import ranked
+from orchestrator.store.last_seen import Look
+from orchestrator.views.documents import Json, task_view
+from orchestrator.views.phrases import in_the_way
+from orchestrator.workspace.git import GitError
+
+_LOG_ENTRIES = 200
+_GATE_OUTPUT_BYTES = 4000
+
+
+@dataclass(frozen=True)
+class Crosswalk:
+    criterion: Criterion
+    answers: list[tuple[str, CriterionAnswer]]
+    """By reviewer, about this head."""
+    claim: str | None
+
+    @property
+    def met(self) -> bool | None:
+        return all(answer.met for _, answer in self.answers) if self.answers else None
+
+
+@dataclass
+class Dossier:
+    project: Project
+    task: Task
+    only_new: bool
+    """Show only what has changed since the operator last looked."""
+
+    @cached_property
+    def view(self) -> Json:
+        return task_view(self.task)
+
+    @property
+    def may_dismiss(self) -> bool:
+        return not self.task.is_closed
+
+    @property
+    def need(self) -> Need | None:
+        return need(self.task)
+
+    @cached_property
+    def waiting_since(self) -> float | None:
+        return self.project.store.waits.since(self.task.id)
+
+    @cached_property
+    def next_task(self) -> Task | None:
+        """In the inbox, which goes round."""
+        waits = self.project.store.waits
+        coming = waits.oldest(1, after=self.waiting_since or 0) or waits.oldest(1)
+        return next((entry.task for entry in coming if entry.task.id != self.task.id), None)
+
+    @property
+    def why_not_automatic(self) -> str | None:
+        task = self.task
+        return needs_a_person(task) if task.phase == "approval" and task.rules.veto_window is not None else None
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return ranked(self.task.findings)
+
+    @cached_property
+    def in_the_way(self) -> list[Finding]:
+        return in_the_way(self.task)
+
+    @cached_property
+    def in_the_diff(self) -> list[Finding]:
+        paths = {file.path for file in self.task.change.classification.files} if self.task.change else set()
+        if self.only_new:
+            paths = {sheet.file.path for sheet in self.diff.sheets} if self.diff else set()
+        return [finding for finding in self._standing if finding.file in paths]
+
+    @property
+    def _standing(self) -> list[Finding]:
+        """The line number of any other is from an earlier commit."""
+        return [finding for finding in self.findings if finding.state not in ("fixed", "withdrawn")]
+
+    @cached_property
+    def other_findings(self) -> list[Finding]:
+        shown = {finding.id for finding in (*self.in_the_way, *self.in_the_diff)}
+        return [finding for finding in self.findings if finding.id not in shown]
+
+    @cached_property
+    def homes(self) -> dict[str, str]:
+        """The one place on the page where each finding is told in full."""
+        places = {"other": self.other_findings, "line": self.in_the_diff, "asked": self.in_the_way}
+        return {finding.id: place for place, findings in places.items() for finding in findings}
+
+    @property
+    def question(self) -> list[str]:
+        """The summary's lines, less what the page shows better: the findings' arguments, and the history."""
+        summary = self.task.escalation.summary if self.task.escalation else ""
+        lines = summary.partition("\nSo far:")[0].split("\n")
+        return [line for line in lines if not (self.in_the_way and line.startswith(" "))]
+
+    @property
+    def criteria(self) -> list[Crosswalk]:
+        task = self.task
+        answers = task.panel.answers if task.panel and task.panel.head == task.head else {}
+        given = [(seat, c) for seat, answer in sorted(answers.items()) if answer.report for c in answer.report.criteria]
+        claims = {claim.id: claim.evidence for claim in (task.claims and task.claims.criteria) or ()}
+        return [
+            Crosswalk(criterion, [(seat, c) for seat, c in given if c.id == criterion.id], claims.get(criterion.id))
+            for criterion in task.brief.criteria
+        ]
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid.of(self.task)
+
+    def output_of(self, gate: GateResult) -> str:
+        content = gate.log and self.project.store.artifact(self.task.id, gate.log)
+        return content[-_GATE_OUTPUT_BYTES:].decode(errors="replace").replace("\r\n", "\n") if content else ""
+
+    @property
+    def log(self) -> list[Entry]:
+        return self.project.journal(self.task.id).last(_LOG_ENTRIES)
+
+    @property
+    def timeline(self) -> list[Moment]:
+        return timeline(self.project, self.task.id)
+
+    @cached_property
+    def last_look(self) -> Look | None:
+        head = self.task.head
+        return self.project.store.looks.last_before(self.task.id, self.project.operator, head) if head else None
+
+    @cached_property
+    def diff_version(self) -> str:
+        shown = (self.task.head, self.last_look, self.only_new, self.findings, self.homes, self.may_dismiss)
+        return hashlib.sha256(ascii(shown).encode()).hexdigest()[:16]
+
+    @cached_property
+    def diff(self) -> Annotated | None:
+        """None if there is no change yet, or git no longer has its commits."""
+        vault, change = self.project.vault, self.task.change
+        if change is None:
+            return None
+        look = self.last_look if self.only_new else None
+        old = look.head if look else change.base
+        try:
+            self.project.fetch(self.task)
+            files = diffs.between(vault, old, change.head)
+            if look and look.base != change.base:  # Leave out the files that only the base has changed.
+                own = {file.path for file in change.classification.files}
+                own |= {file.path for file in diffs.between(vault, look.base, look.head)}
+                files = tuple(file for file in files if file.path in own)
+        except (GitError, ForgeUnavailable, ForgeRefused):
+            return None
+        return Annotated.of(old, change.head, files, self._standing)

@@ -1,0 +1,132 @@
+"""What an operator's answers do."""
+
+from orchestrator.core import panel as panels
+from orchestrator.core import planning, red_base, rounds
+from orchestrator.core.escalations import ABOUT_THE_REVIEW
+from orchestrator.core.transitions import close, issue, new_round, put_forward, set_back
+from orchestrator.domain import events
+from orchestrator.domain.errors import Refused
+from orchestrator.domain.findings import Remark
+from orchestrator.domain.steps import Check, Merge, Review
+from orchestrator.domain.tasks import Escalation, Note, Setback, Task
+from orchestrator.domain.text import listing, one_line
+from orchestrator.review import ledger
+from orchestrator.review.verdict import verdict
+
+
+def cancel(task: Task, event: events.Event) -> Task:
+    return close(task.but(approval=None), "cancelled")
+
+
+def schedule(task: Task, event: events.Scheduled) -> Task:
+    if event.after != task.after and task.phase != "queued":
+        raise Refused("not_applicable", f"Task {task.id} has started, so what it comes after can no longer change.")
+    if event.now and task.source:
+        task = task.but(source=task.source.but(depends_on=()))
+    return task.but(priority=event.priority, after=event.after)
+
+
+def rework(task: Task, event: events.Reworked) -> Task:
+    return send_back(noted(task, event.actor, event.message), f"rework: {one_line(event.message)}")
+
+
+def send_back(task: Task, why: str) -> Task:
+    task, setback = fresh_allowances(task), Setback(round=task.round, cause="rework", detail=why)
+    task = set_back(task, setback) if task.phase != "escalated" else task.but(setbacks=(*task.setbacks, setback))
+    return new_round(task.but(pending=(), escalation=None, verdict=None))
+
+
+def resolve(task: Task, event: events.Resolved) -> Task:
+    escalation = task.escalation
+    assert escalation is not None
+    if event.option not in escalation.options:
+        why = "there is no checked change to accept" if event.option == "accept" else "it is not about a red base"
+        raise Refused(
+            "not_applicable",
+            f"`{event.option}` does not answer this {escalation.kind} escalation: {why}. "
+            f"The options are: {', '.join(escalation.options)}.",
+        )
+    if event.option == "cancel":
+        return cancel(task, event)
+    question = escalation.summary.partition("\nSo far:")[0]
+    task = noted(task, event.actor, event.message, question).but(escalation=None, pending=(), epoch=task.epoch + 1)
+    if event.budget_from:
+        task = task.but(budget_from=event.budget_from)
+    if event.option == "fix" and escalation.red_base:
+        red = escalation.red_base
+        newer = red.commit if red.commit != task.frozen.base else None
+        return send_back(
+            task.marked_as_fix().but(catch_up=newer), f"mend {listing(red.gates)}, which fails on the base"
+        )
+    if any(isinstance(work, Merge) for work in escalation.redo):
+        return red_base.merge_again(task.but(merge_problem=None), escalation.redo, event.at)
+    return _retry(task, escalation) if event.option == "retry" else _accept(task, escalation, event.parts)
+
+
+def _retry(task: Task, escalation: Escalation) -> Task:
+    if seats := [work.seat for work in escalation.redo if isinstance(work, Review)]:
+        panel, work = panels.reopen(rounds.sitting(task), seats)
+        return issue(task.but(panel=panel, verdict=None), work)
+    if escalation.redo:
+        return issue(task, escalation.redo)
+    if escalation.kind == "protected_path":
+        paths = listing((file.old_path or file.path for file in rounds.unwaived(task)), 50)
+        detail = f"revert every change to these protected paths: {paths}"
+        return new_round(set_back(task, Setback(round=task.round, cause="protected_path", detail=detail)))
+    if escalation.kind in ABOUT_THE_REVIEW:
+        task = fresh_allowances(task)
+    # The answer may be that the code is right as it stands, so the same files can be judged anew.
+    return new_round(task.but(rejected_trees=()))
+
+
+def _accept(task: Task, escalation: Escalation, parts: tuple[int, ...]) -> Task:
+    if escalation.kind == "plan_approval":
+        return planning.carry_out(task)
+    if escalation.kind == "already_done":
+        return close(task, "done")
+    if escalation.kind == "split":
+        return planning.split(task, parts)
+    if escalation.kind == "protected_path":
+        contents = ((file.path, file.content) for file in rounds.unwaived(task))
+        return issue(task.but(waived=(*task.waived, *contents)), [Check()])
+    return put_forward(task.but(override=escalation.kind))
+
+
+def dismiss(task: Task, event: events.Dismissed) -> Task:
+    dismissable = [finding.id for finding in task.findings if finding.is_open or finding.state == "refuted"]
+    if event.finding not in dismissable:
+        raise Refused(
+            "no_such_finding",
+            f"Task {task.id} has no open finding {event.finding}. Open: {listing(dismissable, 50) or 'none'}.",
+        )
+    remark = Remark(round=task.round, by=event.actor, says="dismissed", text=event.message)
+    findings = ledger.note(task.findings, event.finding, remark, "dismissed")
+    task = task.but(findings=tuple(f.but(rule=event.rule) if f.id == event.finding else f for f in findings))
+    if task.verdict is None:
+        return task
+    panel = rounds.sitting(task)
+    result = verdict(panel, task.findings)
+    is_the_question = task.escalation is not None and task.escalation.kind in ABOUT_THE_REVIEW
+    if result == "approve" and panel.has_gaps:
+        result, panel = "incomplete", panels.confirming(panel, task.findings) if is_the_question else panel
+    if result in ("request_changes", "block"):
+        return (
+            rounds.still_rejected(task.but(verdict=result), event.finding)
+            if is_the_question
+            else task.but(verdict=result)
+        )
+    rejected = tuple(tree for tree in task.rejected_trees if tree != task.frozen.tree)
+    task = task.but(verdict=result, panel=panel, rejected_trees=rejected)
+    if not is_the_question:
+        return task
+    return put_forward(task) if result == "approve" else rounds.incomplete(task)
+
+
+def fresh_allowances(task: Task) -> Task:
+    return task.but(rejections=0, repairs=0, rejected_trees=(), findings=ledger.fresh_start(task.findings))
+
+
+def noted(task: Task, actor: str, message: str, question: str | None = None) -> Task:
+    if not message:
+        return task
+    return task.but(notes=(*task.notes, Note(round=task.round, by=actor, text=message, answers=question)))

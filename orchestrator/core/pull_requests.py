@@ -1,0 +1,66 @@
+"""A task on a forge: from the push, through CI, to the approval gate; and what people do to it there."""
+
+from orchestrator.core import merging
+from orchestrator.core.auto_merge import at_the_gate
+from orchestrator.core.escalations import escalate
+from orchestrator.core.rounds import repair
+from orchestrator.core.transitions import Stale, close, new_round
+from orchestrator.domain import events
+from orchestrator.domain.steps import Publish, Step
+from orchestrator.domain.tasks import Setback, Task
+from orchestrator.domain.text import listing
+
+
+def published(task: Task, event: events.Published, step: Step) -> Task:
+    pull, last = event.pull.but(pushed_at=event.at, waiting_since=event.at), task.pull
+    if last:
+        pull = pull.but(has_ci=last.has_ci, previous_head=last.head)
+        if last.head == pull.head:
+            pull = pull.but(previous_head=last.previous_head, pushed_at=last.pushed_at)
+    return task.but(phase="ci", pull=pull, source=task.hosted.but(repo=event.repo))
+
+
+def ci_ended(task: Task, event: events.CiEnded) -> Task:
+    _require_head(task, event.head)
+    task = task.but(pull=task.proposal.but(has_ci=task.proposal.has_ci or event.has_checks))
+    if event.failed:
+        task = task.but(gates=(*task.gates, *event.failed), verdict=None, merge_problem=None)
+        detail = f"CI failed: {listing(gate.name for gate in event.failed)}"
+        return repair(task, Setback(round=task.round, cause="ci", detail=detail))
+    if event.overdue:
+        return escalate(task.but(approval=None, merge_problem=None), "step_timeout", event.overdue, redo=[Publish()])
+    return merging.merge(task, task.approval.by) if task.approval else at_the_gate(task, event.at)
+
+
+def deferred(task: Task, event: events.MergeDeferred, step: Step) -> Task:
+    """The approval holds while CI runs again on the same commit."""
+    return task.but(phase="ci", pull=task.proposal.but(waiting_since=event.at), merge_problem=event.reason)
+
+
+def pushed_to(task: Task, event: events.PushedTo) -> Task:
+    _require_head(task, event.head)
+    return overtaken(task.but(pending=()))
+
+
+def overtaken(task: Task, event: events.Overtaken | None = None, step: Step | None = None) -> Task:
+    """Somebody else's commits get a round of their own, which uses neither allowance."""
+    problem = f"Somebody has pushed to {task.branch}." if task.phase == "merging" else None
+    return new_round(task.but(verdict=None, rejected_trees=(), merge_problem=problem), only_take_in=True)
+
+
+def ended(task: Task, event: events.PullEnded) -> Task:
+    return close(task.but(approval=None, merged=event.merged), "done" if event.merged else "cancelled")
+
+
+def source_changed(task: Task, event: events.SourceChanged) -> Task:
+    source = task.hosted.but(depends_on=tuple(n for n in task.hosted.depends_on if n not in event.closed))
+    return task.but(source=source.but(label=event.label, labelling=event.labelling) if event.label else source)
+
+
+def declined(task: Task, event: events.Declined) -> Task:
+    return task.but(replies=(*task.replies, event.reply))
+
+
+def _require_head(task: Task, head: str) -> None:
+    if head != task.head:
+        raise Stale(f"task {task.id} is no longer at {head}")

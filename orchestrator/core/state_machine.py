@@ -1,0 +1,190 @@
+"""`decide`, and the table of every transition. An event that is not listed for a phase is refused."""
+
+from collections.abc import Callable
+from typing import NamedTuple, get_args
+
+from orchestrator.core import (
+    feedback,
+    merging,
+    operator_answers,
+    planning,
+    pull_requests,
+    red_base,
+    rounds,
+    standalone,
+    takeover,
+)
+from orchestrator.core.transitions import Stale as Stale
+from orchestrator.domain import events as e
+from orchestrator.domain.errors import Refused
+from orchestrator.domain.standalone import Adjourned, Convened, Review
+from orchestrator.domain.steps import Step
+from orchestrator.domain.tasks import Phase, Task
+
+
+class Rule(NamedTuple):
+    phases: tuple[Phase, ...]
+    event: type[e.Event]
+    apply: Callable[..., Task]
+    leads_to: tuple[Phase, ...] = ()
+    """Besides staying where it is."""
+
+
+def _count_usage(task: Task, event: e.AgentRan) -> Task:
+    return task.but(usage=task.usage + event.usage)
+
+
+def _note_refusal(task: Task, event: e.HostRefused) -> Task:
+    return task.but(refusals=(*task.refusals, event.refusal))
+
+
+def _note_delay(task: Task, event: e.Delayed) -> Task:
+    return task.but(delay=event.delay)
+
+
+def _nothing(task: Task, event: e.StepEnded, step: Step) -> Task:
+    return task
+
+
+_WORKING: tuple[Phase, ...] = ("planning", "implementing", "checking", "reviewing")
+_ON_THE_FORGE: tuple[Phase, ...] = ("publishing", "ci", "triage")
+_PROPOSED: tuple[Phase, ...] = ("ci", "veto", "approval")
+_WITH_US: tuple[Phase, ...] = ("queued", *_WORKING, *_ON_THE_FORGE, "veto", "approval", "escalated")
+_OPEN: tuple[Phase, ...] = (*_WITH_US, "taken")
+_REVIEWED: tuple[Phase, ...] = ("veto", "approval", "publishing", "implementing", "escalated")
+_DELAYABLE: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "triage", "veto", "merging", "taken")
+_CLOSED: tuple[Phase, ...] = ("done", "cancelled")
+_ANSWERED: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "veto", "approval", "merging", "taken", *_CLOSED)
+_UNDER_WAY = tuple(phase for phase in _WITH_US if phase not in ("queued", "planning", "escalated"))
+_PAST_CI: tuple[Phase, ...] = ("veto", "approval", "merging")
+_SENT_BACK: tuple[Phase, ...] = ("implementing", "escalated")
+
+RULES = (
+    Rule(("queued",),                  e.Started,      planning.start,     ("planning", "implementing", "done")),
+    Rule(("planning",),                e.Planned,      planning.planned,   _SENT_BACK),
+    Rule(("planning",),                e.StepFailed,   rounds.failed,      ("escalated",)),
+    Rule(("implementing",),            e.Implemented,  rounds.implemented, ("checking", "escalated")),
+    Rule(("checking",),                e.Checked,      rounds.checked,     ("reviewing", *_SENT_BACK)),
+    Rule(("implementing", "checking"), e.StepFailed,   rounds.failed,      ("escalated",)),
+    Rule(("reviewing",),               e.Reviewed,     rounds.reviewed,    _REVIEWED),
+    Rule(("reviewing",),               e.Verified,     rounds.verified,    _REVIEWED),
+    Rule(("reviewing",),               e.StepFailed,   rounds.failed,      _REVIEWED),
+
+    Rule(("escalated",),               e.BaseMoved,    red_base.moved),
+    Rule(("escalated",),               e.Probed,       red_base.probed,    ("implementing", "publishing", *_PAST_CI)),
+    Rule(("escalated",),               e.StepFailed,   _nothing),
+
+    Rule(("publishing",),              e.Published,     pull_requests.published, ("ci",)),
+    Rule(("publishing",),              e.StepFailed,    rounds.failed,       ("escalated",)),
+    Rule(("ci",),                      e.CiEnded,       pull_requests.ci_ended,  (*_PAST_CI, *_SENT_BACK)),
+    Rule(("merging",),                 e.MergeDeferred, pull_requests.deferred,  ("ci",)),
+    Rule(("publishing", "merging"),    e.Overtaken,     pull_requests.overtaken, ("implementing",)),
+    Rule(_PROPOSED,                    e.PushedTo,      pull_requests.pushed_to, ("implementing",)),
+    Rule((*_PROPOSED, "escalated"),    e.FeedbackGiven, feedback.given,      ("triage",)),
+    Rule(("triage",),                  e.Triaged,       feedback.triaged,    ("implementing", "ci")),
+    Rule(("triage",),                  e.StepFailed,    feedback.failed,     ("implementing", "ci")),
+    Rule((*_OPEN, "merging"),          e.PullEnded,     pull_requests.ended,     _CLOSED),
+    Rule((*_OPEN, "merging"),          e.Declined,      pull_requests.declined),
+    Rule(_OPEN,                        e.SourceChanged, pull_requests.source_changed),
+
+    Rule(("veto", "approval"),         e.Approved,     merging.approve,    ("merging",)),
+    Rule(("veto",),                    e.VetoLapsed,   merging.lapse,      ("merging", "approval")),
+    Rule(("veto",),                    e.Held,         merging.hold,       ("approval",)),
+    Rule(("queued", *_WORKING),        e.Held,         merging.hold),
+    Rule(("escalated", *_ON_THE_FORGE), e.Held,        merging.hold),
+    Rule(("approval",),                e.Held,         merging.hold),
+    Rule(("merging",),                 e.Merged,       merging.merged,     ("done",)),
+    Rule(("merging",),                 e.MergeBounced, merging.bounced,    _SENT_BACK),
+    Rule(("veto", "merging"),          e.StepFailed,   merging.refused,    ("approval",)),
+
+    Rule(("veto", "approval"),         e.Reworked,     operator_answers.rework,     ("implementing",)),
+    Rule(("escalated", "ci", "triage"), e.Reworked,    operator_answers.rework,     ("implementing",)),
+    Rule(("escalated",),               e.Resolved,     operator_answers.resolve,    _ANSWERED),
+    Rule(("escalated",),               e.Dismissed,    operator_answers.dismiss,    ("approval", "publishing")),
+    Rule(_ON_THE_FORGE,                e.Dismissed,    operator_answers.dismiss),
+    Rule((*_WORKING, "approval"),      e.Dismissed,    operator_answers.dismiss),
+    Rule(("veto", "merging"),          e.Dismissed,    operator_answers.dismiss),
+    Rule(("taken",),                   e.Dismissed,    operator_answers.dismiss),
+    Rule(("queued", "planning"),       e.Edited,       planning.edit),
+    Rule(("taken",),                   e.Edited,       planning.edit),
+    Rule(("escalated",),               e.Edited,       planning.edit,      ("planning", "implementing")),
+    Rule(_UNDER_WAY,                   e.Edited,       planning.edit,      ("implementing",)),
+    Rule(_OPEN,                        e.Cancelled,    operator_answers.cancel,     ("cancelled",)),
+
+    Rule(_WITH_US,                     e.Taken,        takeover.take,         ("taken",)),
+    Rule(("taken",),                   e.HandedOver,   takeover.handed_over),
+    Rule(("taken",),                   e.StepFailed,   takeover.failed,       ("escalated",)),
+    Rule(("taken",),                   e.HandedBack,   takeover.hand_back,    ("implementing",)),
+    Rule(("taken",),                   e.Held,         merging.hold),
+
+    Rule(_OPEN,                        e.Scheduled,    operator_answers.schedule),
+    Rule(_DELAYABLE,                   e.Delayed,      _note_delay),
+    Rule(_CLOSED,                      e.CleanedUp,    _nothing),
+    Rule(_CLOSED,                      e.StepFailed,   _nothing),
+    Rule(get_args(Phase),              e.AgentRan,     _count_usage),
+    Rule(get_args(Phase),              e.HostRefused,  _note_refusal),
+)  # fmt: skip
+REVIEW_RULES = (
+    Rule(("done", "reviewing"), Convened,      standalone.convene,  ("reviewing",)),
+    Rule(("reviewing",),        e.Reviewed,    standalone.reviewed, ("done",)),
+    Rule(("reviewing",),        e.Verified,    standalone.verified, ("done",)),
+    Rule(("reviewing",),        e.StepFailed,  standalone.failed,   ("done",)),
+    Rule(("reviewing",),        Adjourned,     standalone.adjourn,  ("done",)),
+    Rule(("reviewing",),        e.Delayed,     _note_delay),
+    Rule(("done", "reviewing"), e.AgentRan,    _count_usage),
+    Rule(("done", "reviewing"), e.HostRefused, _note_refusal),
+)  # fmt: skip
+_TABLE, _REVIEW_TABLE = (
+    {(phase, rule.event): rule for rule in rules for phase in rule.phases} for rules in (RULES, REVIEW_RULES)
+)
+COMMANDS: dict[type[e.Event], str] = {
+    e.Approved: "approve",
+    e.Reworked: "rework",
+    e.Resolved: "resolve",
+    e.Dismissed: "dismiss",
+    e.Edited: "edit",
+    e.Held: "hold",
+    e.Taken: "take",
+    e.HandedBack: "handback",
+    e.Scheduled: "schedule",
+    e.Cancelled: "cancel",
+}
+
+
+def decide(task: Task, event: e.Event) -> tuple[Task, tuple[Step, ...]]:
+    """The task after the event, and the steps that are new."""
+    rule = (_REVIEW_TABLE if isinstance(task, Review) else _TABLE).get((task.phase, type(event)))
+    if rule is None:
+        raise refusal(task, event)
+    if isinstance(event, e.StepEnded):
+        step = next((step for step in task.pending if step.key == event.step), None)
+        if step is None:
+            raise Stale(f"task {task.id} is not waiting for step {event.step}")
+        after = rule.apply(task.but(pending=tuple(s for s in task.pending if s is not step)), event, step)
+    else:
+        after = rule.apply(task, event)
+    assert after.phase in (task.phase, *rule.leads_to), f"{type(event).__name__}: {task.phase} to {after.phase}"
+    if after.phase != task.phase:
+        after = after.but(delay=None)
+    known = {step.key for step in task.pending}
+    return after, tuple(step for step in after.pending if step.key not in known)
+
+
+def commands(task: Task) -> list[str]:
+    """The operator's commands that apply now."""
+    pointless = {
+        "dismiss": not any(finding.is_open for finding in task.findings),
+        "hold": task.held or task.rules.veto_window is None or task.phase == "approval",
+        "schedule": task.phase != "queued",
+        "take": bool(task.parts) or task.waiting_for == "dependency",
+    }
+    names = [name for event, name in COMMANDS.items() if (task.phase, event) in _TABLE and not pointless.get(name)]
+    return ["resume", *names] if (task.has_work or task.phase == "ci") and not task.is_closed else names
+
+
+def refusal(task: Task, event: e.Event) -> Exception:
+    if type(event) not in COMMANDS:
+        return Stale(f"{type(event).__name__} does not apply to task {task.id} in phase {task.phase}")
+    state = f"{task.status}, waiting for {task.waiting_for}" if task.waiting_for else task.status
+    others = f"What applies now: {', '.join(commands(task))}." if commands(task) else "Nothing applies any more."
+    return Refused("not_applicable", f"Cannot {COMMANDS[type(event)]} task {task.id}: it is {state}. {others}")

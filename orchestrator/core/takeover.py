@@ -1,0 +1,41 @@
+"""A task in the operator's own hands: from `take`, which stops the agents, to `handback`, which starts a round."""
+
+from orchestrator.core.escalations import KIND_OF_FAILURE, escalate, trouble
+from orchestrator.core.operator_answers import fresh_allowances, noted
+from orchestrator.core.transitions import issue, new_round
+from orchestrator.domain import events
+from orchestrator.domain.errors import Refused
+from orchestrator.domain.steps import HandOver, Step
+from orchestrator.domain.tasks import Hands, Task
+
+
+def take(task: Task, event: events.Taken) -> Task:
+    if task.parts or task.waiting_for == "dependency":
+        advice = "Take one of its parts" if task.parts else f"`agent-flow schedule {task.id} --now` frees it"
+        raise Refused("not_applicable", f"Task {task.id} waits for other tasks. {advice}.")
+    is_finished = task.phase not in ("queued", "planning", "implementing", "triage", "escalated")
+    hands = (task.hands or Hands()).but(by=event.actor, was_finished=is_finished)
+    task = task.but(pending=(), escalation=None, verdict=None, approval=None, override=None, merge_problem=None)
+    return issue(task.but(hands=hands), [HandOver()])
+
+
+def handed_over(task: Task, event: events.HandedOver, step: Step) -> Task:
+    """Any newer base that was owed is in the commit now."""
+    return task.but(hands=task.in_hand.but(work=event.work, back_in=None), catch_up=None)
+
+
+def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
+    return escalate(
+        task, KIND_OF_FAILURE[event.failure.kind], trouble("Handing it over", event.failure), redo=[step.work]
+    )
+
+
+def hand_back(task: Task, event: events.HandedBack) -> Task:
+    hands = task.in_hand
+    if task.pending or hands.work is None:
+        raise Refused("not_applicable", f"Task {task.id} has no checkout yet. `agent-flow take {task.id}` makes it.")
+    is_untouched = event.commit == hands.work.commit
+    needs_the_agent = event.to_agent or (is_untouched and not hands.was_finished)
+    hands = hands.but(by=event.actor, work=hands.work.but(commit=event.commit), back_in=task.round + 1)
+    task = fresh_allowances(noted(task, event.actor, event.message)).but(hands=hands)
+    return new_round(task, only_take_in=not needs_the_agent)

@@ -1,0 +1,115 @@
+"""Puts each case before the panel in turn. An eval that is cut short goes on where it stopped."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.actions import doctor
+from orchestrator.config.roles import FOLDER, prompt_files
+from orchestrator.core.rounds import sitting
+from orchestrator.domain.errors import FlowError, SetupError
+from orchestrator.domain.events import AgentRan
+from orchestrator.domain.standalone import Review
+from orchestrator.evaluation.cases import Case
+from orchestrator.evaluation.scoring import Mark, mark, mark_alone
+from orchestrator.evaluation.scratch_repository import Stage
+from orchestrator.project.project import Project
+from orchestrator.project.task_log import Entry
+from orchestrator.standalone.base_project import Bench
+from orchestrator.standalone.request import Request
+from orchestrator.standalone.run import review_frozen
+from orchestrator.standalone.targets import Frozen
+from orchestrator.workspace.files import locked
+
+_SHAPES_THE_ANSWERS = {"harnesses", "reviewers", "verifier", "review", "paths"}
+
+
+class CutShort(FlowError):
+    """By a provider or the day's budget, which says nothing of the reviewers."""
+
+    exit_code = 3
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    case: Case
+    panel: Mark
+    reviewers: dict[str, Mark]
+    """Those that the change called for."""
+
+
+class Evaluation:
+    def __init__(self, project: Project, source: Path, cases: Mapping[str, Case], lenses: Sequence[str]) -> None:
+        self.project, self.cases, self.request = project, cases, Request(lenses=tuple(lenses))
+        bench = Bench(project, project.root)
+        bench.seat(lenses, has_claims=False)
+        self.config = bench.config().but(forge=None)
+        prompts = {name: path.read_bytes().hex() for name, path in prompt_files(project.root / FOLDER).items()}
+        panel = [self.config.model_dump(mode="json", include=_SHAPES_THE_ANSWERS), prompts]
+        self._stages = {
+            name: Stage(project, project.state / "eval" / _digest(panel, name, case), source)
+            for name, case in cases.items()
+        }
+
+    def answered(self) -> list[str]:
+        """The cases that an unfinished eval of the same panel has paid for."""
+        return [name for name, stage in self._stages.items() if _concluded(stage)]
+
+    @contextmanager
+    def begun(self, *, fresh: bool) -> Iterator[None]:
+        """What was answered is forgotten only if the block ends well."""
+        doctor.require_ready(self.project, self.config)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(self.project.state / "eval.lock", wait=False))
+            except BlockingIOError:
+                raise SetupError("already_running", "Another eval is running in this repository.") from None
+            if fresh:
+                self._forget()
+            yield
+            self._forget()
+
+    def _forget(self) -> None:
+        for stage in self._stages.values():
+            stage.clear()
+
+    def judge(self, name: str, show: Callable[[Entry], None], warn: Callable[[str], None]) -> Result:
+        case, stage = self.cases[name], self._stages[name]
+        review = _concluded(stage)
+        if review is None:
+            known = stage.target
+            last = known and stage.store.reviews.of(known)
+            target = known if known and last and last.pending else stage.build(case)
+            review = review_frozen(Frozen(target, stage), self.request, show, warn).review
+            stage.shrink()
+        if review.interruption is not None:
+            reason = review.interruption.rstrip(".") or "a reviewer may not run now"
+            raise CutShort("cut_short", f"Stopped at {name}: {reason}. The same command goes on from there.")
+        return _marked(name, case, review, self._runs(review))
+
+    def _runs(self, review: Review) -> list[AgentRan]:
+        events = self.project.store.events(review.id)
+        return [AgentRan.model_validate(event["payload"]) for event in events if event["kind"] == AgentRan.__name__]
+
+
+def _digest(panel: object, name: str, case: Case) -> str:
+    """Of all that reviewers are given. A label can be mended without paying again."""
+    change = case.model_dump(exclude={"labelled_by", "clean", "defects"})
+    return hashlib.sha256(json.dumps([panel, name, change], sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _concluded(stage: Stage) -> Review | None:
+    target = stage.target
+    review = stage.store.reviews.of(target) if target else None
+    return review if review and review.verdict and review.interruption is None else None
+
+
+def _marked(name: str, case: Case, review: Review, runs: Sequence[AgentRan]) -> Result:
+    panel = sitting(review)
+    seated = dict.fromkeys(seat.reviewer for seat in panel.seats)
+    alone = {reviewer: mark_alone(case, panel, reviewer, runs) for reviewer in seated}
+    return Result(name, case, mark(case, panel, review.findings, runs), alone)

@@ -1,0 +1,85 @@
+"""A case as a scratch repository, which holds its two commits and nothing else."""
+
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrator.config.settings import Config
+from orchestrator.domain.standalone import Target
+from orchestrator.evaluation.cases import Case
+from orchestrator.project.project import Project
+from orchestrator.sandbox.backend import Sandbox
+from orchestrator.sandbox.bubblewrap import Bubblewrap
+from orchestrator.standalone.base_project import Bench
+from orchestrator.workspace.files import remove, write_atomically
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.private_git import Vault
+from orchestrator.workspace.repository import Repository
+
+
+class Stage(Bench):
+    """The operator's config, prompts, store and budgets, over another repository."""
+
+    def __init__(self, project: Project, folder: Path, labels: Path) -> None:
+        super().__init__(project, project.root)
+        self.state, self.operator = project.state, project.operator
+        self._project, self._folder, self._labels = project, folder, labels
+        self.repository = Repository(folder / "repo", folder / "repo/.git", project.repository.object_format)
+        self.vault = Vault(self.repository, folder / "git")
+
+    def seat(self, lenses: Sequence[str], *, has_claims: bool) -> None:
+        super().seat(lenses, has_claims=has_claims)
+        self._seated = self.config().but(forge=None)
+
+    def sandbox(self, config: Config) -> Sandbox:
+        sandbox = self._project.sandbox(config)
+        if not isinstance(sandbox, Bubblewrap):
+            return sandbox
+        # The cases may lie in a folder that every step can read, such as a virtual environment on PATH.
+        spellings = (Path(os.path.normpath(self._labels.absolute())), self._labels.resolve())
+        hidden = [path if path.is_dir() else path.parent for path in spellings]
+        return replace(sandbox, objects=self.repository.object_folders, hidden=hidden)
+
+    @property
+    def target(self) -> Target | None:
+        """If it has been built."""
+        file = self._folder / "target.json"
+        return Target.model_validate_json(file.read_bytes()) if file.exists() else None
+
+    def build(self, case: Case) -> Target:
+        self.clear()
+        self.repository.root.mkdir(parents=True)
+        self.repository.git("init", "--quiet", "--template=", f"--object-format={self.repository.object_format}")
+        if case.base and case.head:
+            trees = [self._project.vault.tree_of(commit) for commit in (case.base, case.head)]
+            # Only these trees: the history may hold the fix.
+            wanted = "".join(f"{tree}\n" for tree in trees).encode()
+            pack = self._project.vault.git.output("pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted)
+            self.vault.git("index-pack", "--stdin", stdin=pack)
+        else:
+            git = self.vault.git.using(GIT_INDEX_FILE=str(self._folder / "index"))
+            trees = [_tree(git, files) for files in (case.before, case.files)]
+        base = self.vault.commit(trees[0], [], "Import the project")
+        head = self.vault.commit(trees[1], [base], case.message)
+        # Reviewers are told this name, so it is not the case's. Being new, it also gets an empty ledger.
+        target = Target(scope="case", base=base, head=head, base_ref="base", branch=uuid.uuid4().hex[:12])
+        write_atomically(self._folder / "target.json", target.model_dump_json())
+        return target
+
+    def shrink(self) -> None:
+        """Once it has been reviewed, only its name is needed."""
+        remove(self.repository.root)
+
+    def clear(self) -> None:
+        remove(self._folder)
+
+
+def _tree(git: Git, files: Mapping[str, str]) -> str:
+    git("read-tree", "--empty")
+    blobs = {path: git("hash-object", "-w", "--stdin", stdin=text.encode()) for path, text in files.items()}
+    modes = {path: "100755" if text.startswith("#!") else "100644" for path, text in files.items()}
+    entries = "".join(f"{modes[path]} {blob}\t{path}\0" for path, blob in blobs.items())
+    git("update-index", "-z", "--index-info", stdin=entries.encode())
+    return git("write-tree")

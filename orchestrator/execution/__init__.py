@@ -1,0 +1,1 @@
+"""Runs an agent or a command in a checkout."""

@@ -1,0 +1,42 @@
+"""What can be said of a change without a model: its risk, and what is new since the last review."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.config.settings import Config
+from orchestrator.domain.changes import ChangedFile, Classification, Edit
+from orchestrator.domain.panels import Panel
+from orchestrator.review.risk.classify import PathRules, classify
+from orchestrator.workspace import diffs
+from orchestrator.workspace.private_git import Vault
+
+
+@dataclass(frozen=True)
+class Measure:
+    vault: Vault
+    config: Config
+    labels: Sequence[str] = ()
+    protect_ci: bool = False
+
+    def classified(self, edits: Sequence[Edit], base: str, head: str) -> Classification:
+        return classify(
+            edits,
+            PathRules(**dict(self.config.paths)),
+            read=lambda side, path: self.vault.text(base if side == "base" else head, path),
+            base_links=self.vault.links(base),
+            labels=self.labels,
+            protect_ci=self.protect_ci,
+        )
+
+    def delta(self, whole: Classification, last: Panel | None, base: str, head: str) -> tuple[ChangedFile, ...] | None:
+        if last is None or last.base != base:
+            return None
+        # What is exempt is settled against the base. Against its own last round, a change could exempt itself.
+        known = {file.path: file for file in whole.files}
+        delta = self.classified(diffs.edits(self.vault, last.head, head), last.head, head).files
+        return tuple(
+            file.but(exempt=known[file.path].exempt, risky=file.risky or known[file.path].risky)
+            if file.path in known
+            else file
+            for file in delta
+        )

@@ -1,0 +1,117 @@
+"""Starts a program with all that the config and the machine say about its sandbox."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from shlex import quote
+
+from pydantic import ByteSize
+
+from orchestrator.config.gates import Gate
+from orchestrator.config.sandbox import Service
+from orchestrator.config.settings import Config
+from orchestrator.domain.text import without_colour
+from orchestrator.execution.command_result import KEPT_OUTPUT_BYTES, Ran
+from orchestrator.harnesses.credentials import login_tokens
+from orchestrator.project.project import Project
+from orchestrator.project.secrets import Secrets
+from orchestrator.sandbox.backend import Access, Places, Sandbox, environment
+from orchestrator.sandbox.indexes import Indexes, known_indexes
+from orchestrator.sandbox.network import Reach, proxy_variables
+from orchestrator.sandbox.runs import Private, Result, Run, Spec
+from orchestrator.sandbox.services import with_services
+from orchestrator.workspace.files import plant
+
+_WAIT_FOR_ROOM_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Program:
+    argv: Sequence[str]
+    access: Access
+    env: Mapping[str, str] = field(default_factory=dict)
+    stdin: str = ""
+    final_events: Sequence[str] = ()
+    holding: Sequence[int] = ()
+    reach: Reach = field(default_factory=Reach)
+    timeout: float | None = None
+    """In place of both of the usual limits on time."""
+    is_paid: bool = False
+
+    @classmethod
+    def shell(cls, command: str, places: Places) -> "Program":
+        """A gate or the setup: it may download packages, and gets no credential."""
+        argv = ["/bin/sh", "-c", f"exec 2>&1; {command}"]
+        return cls(argv, Access(places, writable=True), {"CI": "true"}, reach=Reach(packages=True))
+
+    @classmethod
+    def gate(cls, gate: Gate, command: str, places: Places, services: Sequence[Service] = ()) -> "Program":
+        program = cls.shell(f"cd {quote(f'./{gate.cwd}')} || exit 127; {command}" if gate.cwd else command, places)
+        return replace(program, argv=with_services(program.argv, services, are_needed=True), timeout=gate.timeout)
+
+
+@dataclass(frozen=True)
+class Confinement:
+    project: Project
+    config: Config
+
+    @cached_property
+    def sandbox(self) -> Sandbox:
+        return self.project.sandbox(self.config)
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return self.secrets_now()
+
+    def secrets_now(self) -> Secrets:
+        """A run may have renewed a login."""
+        return Secrets.known(self.config, *login_tokens(self.config))
+
+    @property
+    def withheld(self) -> list[str]:
+        """The variables of `sandbox.env` that hold a credential, and so stay outside."""
+        return [name for name in self.config.sandbox.env if self.secrets.is_credential(os.environ.get(name, ""))]
+
+    def start(self, run: Run, program: Program) -> None:
+        config, places, reach = self.config, program.access.places, program.reach
+        indexes = known_indexes(self.project.state.parent) if reach.packages else Indexes()
+        for name, content in indexes.home_files.items():
+            plant(places.home, name, content)
+        network = reach.network(config.sandbox.hosts, indexes) if self.sandbox.confines else None
+        spec = Spec(
+            argv=tuple(self.sandbox.wrap(program.argv, replace(program.access, readable=indexes.folders))),
+            cwd=str(places.checkout),
+            timeout=program.timeout or config.limits.step_timeout,
+            stall_timeout=program.timeout or config.limits.stall_timeout,
+            final_events=tuple(program.final_events),
+            max_output=config.limits.step_output,
+            wait_for_room=_WAIT_FOR_ROOM_SECONDS if program.is_paid else 0,
+            network=network,
+            memory=config.sandbox.memory,
+            processes=config.sandbox.processes,
+            home=str(places.home),
+            login=reach.login,
+        )
+        passed = [name for name in config.sandbox.env if name not in self.withheld]
+        extra = {**(proxy_variables(network) if network else {}), **program.env}
+        env = environment(self.sandbox.inside(places), passed, extra)
+        run.start(spec, Private(env=env, key=reach.key, secrets=self.secrets.spellings), program.stdin, program.holding)
+
+    def overrun(self, result: Result) -> str | None:
+        """Which of the runner's limits ended the program, if one did."""
+        limits, sandbox = self.config.limits, self.config.sandbox
+        return {
+            "timeout": f"it was still running after {limits.step_timeout:g} s (limits.step_timeout).",
+            "stalled": f"it printed nothing for {limits.stall_timeout:g} s (limits.stall_timeout).",
+            "flooded": f"it printed more than {limits.step_output.human_readable()} (limits.step_output).",
+            "memory": f"it used over {ByteSize(sandbox.memory or 0).human_readable()} of memory (sandbox.memory).",
+            "processes": f"it had over {sandbox.processes} processes and threads (sandbox.processes).",
+        }.get(result.ending)
+
+    def ran(self, run: Run, result: Result, timeout: float | None = None) -> Ran:
+        output = run.tail("stdout", KEPT_OUTPUT_BYTES) + run.tail("stderr", 4096) + result.error
+        overrun = self.overrun(result)
+        if timeout and result.ending in ("timeout", "stalled"):
+            overrun = f"it was still running after {timeout:g} s (the gate's timeout)."
+        return Ran(result.exit_code, without_colour(output), overrun, run.refusals())

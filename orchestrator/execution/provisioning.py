@@ -1,0 +1,52 @@
+"""Makes a checkout ready for a project's setup and gates."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+
+from orchestrator.config.settings import Config
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.text import listing
+from orchestrator.project.project import Project
+from orchestrator.review.risk.paths import is_lockfile
+from orchestrator.workspace import populate
+from orchestrator.workspace.checkouts import Checkout
+from orchestrator.workspace.download_cache import Downloads
+
+_MANIFEST = re.compile(
+    r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|Pipfile|[^/]*(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]+"
+    r"|environment[^/]*\.ya?ml|pixi\.toml|package\.json|pnpm-workspace\.yaml|Cargo\.toml|go\.(mod|work)|Gemfile"
+    r"|[^/]+\.(gemspec|csproj)|composer\.json|pom\.xml|(build|settings)\.gradle(\.kts)?|mix\.exs|pubspec\.yaml"
+    r"|\.(python-version|nvmrc|tool-versions|npmrc))"
+)
+
+
+def downloads(project: Project) -> Downloads:
+    return Downloads(project.state / "downloads")
+
+
+@dataclass(frozen=True)
+class Provisions:
+    project: Project
+    config: Config
+
+    def furnish(self, checkout: Checkout, commit: str) -> list[str]:
+        """Returns the Git LFS files that stay pointers."""
+        workspace = self.config.workspace
+        missing = populate.fill_submodules(checkout, commit) if workspace.submodules else []
+        if missing and self.config.gates:
+            raise SetupError(
+                "no_submodule",
+                f"the gates may need the submodule {listing(missing)}, and your checkout lacks its commit. Run "
+                "`git submodule update --init --recursive`, or set submodules = false under [workspace].",
+            )
+        populate.copy_ignored(checkout, commit, workspace.copies)
+        return populate.fill_large_files(checkout, commit)
+
+    def setup_key(self, commit: str) -> str:
+        """It changes when the setup has to run again: with its command, a manifest, or a script that it names."""
+        command = self.config.workspace.setup or ""
+        named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", command)}
+        entries = self.project.vault.entries(commit).items()
+        inputs = [(p, entry.blob) for p, entry in entries if p in named or _MANIFEST.fullmatch(p) or is_lockfile(p)]
+        return hashlib.sha256(ascii((command, inputs)).encode()).hexdigest()[:12]

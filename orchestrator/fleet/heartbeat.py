@@ -1,0 +1,76 @@
+"""A worker's signs of life, which also keep its steps and contend for the lead."""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Collection
+
+from orchestrator.config.settings import Config
+from orchestrator.core.state_machine import Stale
+from orchestrator.domain.errors import Refused
+from orchestrator.fleet.fleet import Card, Fleet
+from orchestrator.fleet.placements import Key
+from orchestrator.harnesses.installed import detect
+from orchestrator.project.daemon_status import Daemon
+from orchestrator.project.limits import Outlook
+from orchestrator.project.project import Project
+
+_DETECT_EVERY_SECONDS = 60
+
+
+class Heartbeat:
+    def __init__(self, project: Project, fleet: Fleet) -> None:
+        self.project, self.fleet = project, fleet
+        self.leads = self._has_left = False
+        self._lock = threading.Lock()
+        self._detected: tuple[Config, float, tuple[str, ...]] | None = None
+        self.session = fleet.roster.join(fleet.site, self._card())
+        self._last = self._in_touch_since = time.monotonic()
+
+    def beat(self, steps: Collection[Key]) -> None:
+        self.fleet.placements.renew(self.fleet.site, steps)
+        with self._lock:
+            if not self._has_left:
+                self._sign()
+
+    def leave(self, *, may_be_back: bool) -> None:
+        """It is sent nothing more and does not lead. Its steps are still renewed."""
+        with self._lock:
+            self._has_left, self.leads = True, False
+            self.fleet.roster.leave(self.session, self.fleet.config.silence if may_be_back else None)
+
+    def _sign(self) -> None:
+        config = self.fleet.config
+        try:
+            self.leads = self.fleet.roster.beat(self.session, self._card(), config.silence)
+        except Stale:
+            file = self.project.repository.git_dir / "agent-flow" / "id"
+            advice = f"If one clone is a copy of the other, delete {file} in it."
+            raise Refused("worker_replaced", f"Another worker has joined with this clone's id. {advice}") from None
+        now = time.monotonic()
+        if now - self._last > config.silence:
+            self._in_touch_since = now
+        self._last = now
+
+    @property
+    def is_current(self) -> bool:
+        return time.monotonic() - self._last < self.fleet.config.silence
+
+    @property
+    def can_judge(self) -> bool:
+        return self.is_current and self._last - self._in_touch_since >= self.fleet.config.grace
+
+    def _card(self) -> str:
+        config, low = self.fleet.config, Outlook(self.project).low_disk
+        daemon = self.project.daemon.here() or Daemon(pid=os.getpid(), host=socket.gethostname(), since=time.time())
+        name, problem = config.name or daemon.host, low and low.delay.reason
+        card = Card(name=name, harnesses=self._harnesses(), slots=config.slots, daemon=daemon, problem=problem)
+        return card.model_dump_json()
+
+    def _harnesses(self) -> tuple[str, ...]:
+        config, now, last = self.project.config(), time.monotonic(), self._detected
+        if last is None or last[0] is not config or now > last[1] + _DETECT_EVERY_SECONDS:
+            usable = tuple(name for name, has_key in detect(config, self.project.root).items() if has_key)
+            self._detected = last = (config, now, usable)
+        return last[2]

@@ -1,0 +1,93 @@
+"""Procrastinate, which carries each placed step to its worker. Every site has a queue of its own."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+import anyio
+import psycopg
+import structlog
+from procrastinate import App, PsycopgConnector, SyncPsycopgConnector
+from procrastinate.exceptions import AppNotOpen, ConnectorException
+from procrastinate.jobs import Status
+from procrastinate.schema import SchemaManager
+from sqlalchemy import Connection, inspect
+
+from orchestrator.fleet.fleet import Fleet
+from orchestrator.fleet.placements import Key
+
+log = structlog.get_logger()
+_JOB = "run_step"
+_MOST_JOBS = 1000
+"""The leader keeps to the real limits."""
+_PATIENCE_SECONDS = 5
+_DATABASE_TROUBLE = (ConnectorException, AppNotOpen, psycopg.Error)
+
+
+class Engine:
+    def __init__(self, fleet: Fleet) -> None:
+        self.fleet = fleet
+        self._sender = App(connector=SyncPsycopgConnector())
+        logging.getLogger("procrastinate").setLevel(logging.CRITICAL)
+        logging.getLogger("psycopg").setLevel(logging.CRITICAL)
+        with fleet.database.writing() as connection:
+            if not inspect(connection).has_table("procrastinate_jobs"):
+                connection.exec_driver_sql(SchemaManager.get_schema(), execution_options={"no_parameters": True})
+
+    def enqueue(self, site: str, key: Key, connection: Connection) -> None:
+        """In the caller's transaction, so there is never a placement without its job."""
+        own = connection.connection.driver_connection
+        self._sender.configure_task(_JOB, queue=site, connection=own).defer(task=key[0], step=key[1])
+
+    async def serve(self, run: Callable[[Key], Awaitable[None]], on_start: Callable[[], Awaitable[None]]) -> None:
+        """Until it is cancelled. Procrastinate's worker stops at any trouble with the database, so it is restarted."""
+        asyncio.get_running_loop().set_exception_handler(_on_unseen_error)
+        while True:
+            # A task of its own: it expects to be cancelled once, and anyio would do so at every await.
+            worker = asyncio.create_task(self._work(run, on_start))
+            try:
+                await asyncio.wait([worker])
+            finally:
+                worker.cancel()
+                with anyio.CancelScope(shield=True):
+                    await asyncio.wait([worker], timeout=_PATIENCE_SECONDS)
+            with suppress(*_DATABASE_TROUBLE):
+                worker.result()
+            log.debug("the job queue is opened again")
+            await anyio.sleep(self.fleet.config.beat)
+
+    async def _work(self, run: Callable[[Key], Awaitable[None]], on_start: Callable[[], Awaitable[None]]) -> None:
+        config = self.fleet.config
+        pool = {"conninfo": self.fleet.database.conninfo, "min_size": 1, "max_size": 2, "timeout": _PATIENCE_SECONDS}
+        app = App(connector=PsycopgConnector(**pool))  # type: ignore[arg-type]
+
+        @app.task(name=_JOB)
+        async def run_step(task: int, step: str) -> None:
+            await run((task, step))
+
+        try:
+            await app.open_async()
+            for job in await app.job_manager.get_stalled_jobs(seconds_since_heartbeat=config.takeover):
+                await app.job_manager.finish_job(job, Status.FAILED, delete_job=True)  # The leader sends a new one.
+            await on_start()
+            await app.run_worker_async(
+                queues=[self.fleet.site],
+                concurrency=_MOST_JOBS,
+                delete_jobs="always",
+                fetch_job_polling_interval=config.beat,
+                stalled_worker_timeout=max(config.takeover, 60),
+                shutdown_graceful_timeout=0,
+                install_signal_handlers=False,
+            )
+        finally:
+            await app.close_async()
+
+
+def _on_unseen_error(loop: asyncio.AbstractEventLoop, report: dict[str, Any]) -> None:
+    """Procrastinate leaves one behind when it cannot mark a job as done. Nothing depends on that mark."""
+    if isinstance(report.get("exception"), _DATABASE_TROUBLE):
+        log.debug("a job's end was not noted", error=repr(report["exception"]))
+    else:
+        loop.default_exception_handler(report)

@@ -1,0 +1,109 @@
+"""`store move`: from this clone's SQLite file to a fleet's PostgreSQL database."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from orchestrator.domain.errors import Refused, SetupError
+from orchestrator.domain.tasks import Task
+from orchestrator.fleet import logs, placements
+from orchestrator.fleet.copy_rows import copy_rows, require_empty
+from orchestrator.fleet.join import connect, membership, pair
+from orchestrator.fleet.outputs import read_outputs
+from orchestrator.fleet.shared_remote import Hub
+from orchestrator.project.daemon_status import Presence
+from orchestrator.project.project import Project
+from orchestrator.project.task_log import FileJournal
+from orchestrator.store.store import Store
+from orchestrator.workspace.files import locked
+
+_REFS_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class Moved:
+    store: str
+    tasks: int
+    events: int
+    backup: str
+
+
+def move_store(project: Project) -> Moved:
+    """One transaction fills the database, and only then is the file put aside. If cut short, it can be repeated."""
+    project.config()
+    wanted = membership(project.root, project.state)
+    if wanted is None:
+        raise SetupError("no_fleet", "Set store.url to an empty PostgreSQL database first.")
+    if not project.own_store.exists():
+        raise Refused("nothing_to_move", "This clone has no SQLite store.")
+    source, database = Store(project.own_store), connect(wanted.url)
+    with ExitStack() as stack:
+        stack.enter_context(Presence(project.state).occupy())
+        tasks = source.tasks()
+        _lock_all(project, tasks, stack)
+        audit = source.audit()
+        if Store(database).audit().heads != audit.heads:
+            with database.reading() as target:
+                require_empty(target, database.name)
+            _share_refs(pair(wanted, database, project.repository, project.state), tasks)
+            # The source's write lock keeps a command that is still open from recording anything meanwhile.
+            with source.database.writing() as rows, database.writing() as target:
+                require_empty(target, database.name)
+                audit = copy_rows(rows, target)
+                for task in tasks:
+                    _copy_files(project, task, target)
+        source.database.close()
+        backup = _put_aside(project.own_store)
+    return Moved(database.name, len(tasks), audit.events, str(backup))
+
+
+def _lock_all(project: Project, tasks: list[Task], stack: ExitStack) -> None:
+    for task in (task for task in tasks if task.pending):
+        try:
+            stack.enter_context(locked(project.driver_lock(task.id), wait=False))
+        except BlockingIOError:
+            raise Refused("already_running", f"A command is running task {task.id}. Let it end, or stop it.") from None
+
+
+def _share_refs(hub: Hub, tasks: list[Task]) -> None:
+    listed = hub.repository.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/agent-flow/task-*/*")
+    found = re.findall(r"(?m)^(\w+) refs/agent-flow/(task-\d+/(?!landing$).+)$", listed)
+    refs = [(hub.ref(f"{name}-{commit[:12]}"), commit) for commit, name in found]
+    _require_pushed_bases(hub, tasks)
+    for start in range(0, len(refs), _REFS_AT_ONCE):
+        hub.push(dict(refs[start : start + _REFS_AT_ONCE]))
+
+
+def _require_pushed_bases(hub: Hub, tasks: list[Task]) -> None:
+    """From now on the base is the remote's. A merge that only this clone has would be lost to later tasks."""
+    for branch in sorted({task.base_branch for task in tasks if task.source is None}):
+        own = hub.repository.resolve(f"refs/heads/{branch}")
+        if own and not hub.repository.is_ancestor(own, hub.tip(branch)):
+            raise Refused("base_not_pushed", f"{branch} has commits that {hub} lacks. Push them first.")
+
+
+def _copy_files(project: Project, task: Task, target: Connection) -> None:
+    """Logs go to the database. Checkouts and running agents stay, and are noted as this site's."""
+    folder, site = project.folder(task.id), project.repository.id
+    logs.append(target, task.id, [entry.model_dump_json() for entry in FileJournal(folder / "journal.jsonl").unread()])
+    for step in _folders(folder / "steps"):
+        logs.put_outputs(target, task.id, read_outputs(project, step, step.name))
+    begun = [step.key for step in task.pending if (folder / "steps" / step.key).exists()]
+    placements.settle(target, task.id, site, begun, has_desk=(folder / "desk").exists())
+
+
+def _folders(parent: Path) -> Iterator[Path]:
+    return (path for path in parent.glob("*") if path.is_dir())
+
+
+def _put_aside(file: Path) -> Path:
+    """With its write-ahead log, which is only there if some other process still has the file open."""
+    backup = file.with_name("store-before-the-move.sqlite")
+    for suffix in ("-wal", "-shm", ""):
+        if (part := Path(f"{file}{suffix}")).exists():
+            part.replace(f"{backup}{suffix}")
+    return backup

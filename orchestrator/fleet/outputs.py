@@ -1,0 +1,34 @@
+"""Prompts and raw output, on their way between a fleet's hosts."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orchestrator.project.project import Project
+from orchestrator.workspace.files import plant
+
+if TYPE_CHECKING:
+    from orchestrator.fleet.fleet import Fleet
+
+MOST_BYTES = 1024 * 1024
+"""Of a longer file only the end travels. The whole stays on the host that ran the step."""
+
+
+def read_outputs(project: Project, step: Path, name: str) -> dict[str, bytes]:
+    """The streams of each run in a step's folder, with paths that begin with `name`."""
+    found, secrets = {}, project.secrets()
+    for path in (path for stream in ("stdin", "stdout", "stderr") for path in step.glob(f"*/{stream}")):
+        if size := path.stat().st_size:
+            with path.open("rb") as file:
+                file.seek(max(size - MOST_BYTES, 0))
+                found[f"{name}/{path.relative_to(step)}"] = secrets.mask_bytes(file.read(MOST_BYTES))
+    return found
+
+
+def copy_outputs(project: Project, fleet: Fleet, task_id: int) -> Path:
+    folder = project.folder(task_id) / "outputs"
+    for name, content in fleet.logs.outputs(task_id):
+        if not Path(name).is_absolute() and ".." not in Path(name).parts:
+            plant(folder, name, content)
+    return folder

@@ -1,0 +1,81 @@
+"""All that maintainers have said to a task, on its issue and its pull request."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from orchestrator.domain.tasks import Task
+from orchestrator.forge_sync.permissions import Writers, forge_of
+from orchestrator.forges.data import Comment, InlineComment, Review, Thread
+from orchestrator.forges.markup import marker_of
+from orchestrator.project.project import Project
+
+
+@dataclass(frozen=True)
+class Said:
+    comment: Comment
+    place: int
+    """The number of the issue or the pull request."""
+
+
+def key_of(comment: Comment) -> str:
+    """A forge may number each sort apart."""
+    sort = "review" if isinstance(comment, Review) else "inline" if isinstance(comment, InlineComment) else "comment"
+    return f"{sort} {comment.id}"
+
+
+def order(comment: Comment) -> tuple[datetime, int]:
+    return datetime.fromisoformat(comment.created), comment.id
+
+
+def follows(later: Comment, earlier: Comment) -> bool:
+    """Within one second, only the ids of one sort tell."""
+    return order(later) > order(earlier) if type(later) is type(earlier) else order(later)[0] >= order(earlier)[0]
+
+
+class Conversation:
+    """As of one look: each list is read once, and only if it is needed."""
+
+    def __init__(self, project: Project, task: Task) -> None:
+        self.forge, self.source, self.pull = forge_of(project, task), task.hosted, task.pull
+        self.writers = Writers(self.forge)
+        self._heard = project.store.recorded_once(task.id) | {key for item in task.feedback for key in item.keys}
+
+    @cached_property
+    def on_issue(self) -> list[Comment]:
+        comments = self.forge.comments(self.source.issue) if self.source.issue else []
+        return [comment for comment in comments if comment.id > self.source.last_comment]
+
+    @cached_property
+    def on_pull(self) -> list[Comment]:
+        return self.forge.comments(self.pull.number) if self.pull else []
+
+    @cached_property
+    def reviews(self) -> list[Review]:
+        return self.forge.reviews(self.pull.number) if self.pull else []
+
+    @cached_property
+    def threads(self) -> list[Thread]:
+        """Every inline comment belongs to a review."""
+        return self.forge.threads(self.pull.number) if self.pull and self.reviews else []
+
+    def everything(self) -> Iterator[Said]:
+        if self.source.issue:
+            yield from (Said(comment, self.source.issue) for comment in self.on_issue)
+        if self.pull:
+            inline = (comment for thread in self.threads for comment in thread.comments)
+            yield from (Said(comment, self.pull.number) for comment in (*self.on_pull, *self.reviews, *inline))
+
+    def is_maintainers(self, comment: Comment) -> bool:
+        """Our posts are not, even where the token is a maintainer's own. Nor are an app's."""
+        by_a_program = marker_of(comment.body) is not None or comment.author.endswith("[bot]")
+        return not (by_a_program or comment.minimized) and comment.author in self.writers
+
+    def is_news(self, comment: Comment) -> bool:
+        return key_of(comment) not in self._heard and self.is_maintainers(comment)
+
+    def stances(self) -> list[Review]:
+        """Each maintainer's last review that was more than a comment."""
+        latest = {review.author: review for review in self.reviews if review.state != "commented"}
+        return [review for review in latest.values() if self.is_maintainers(review)]

@@ -1,0 +1,106 @@
+"""One look at a task's issue and pull request, and all that follows from it."""
+
+from orchestrator.actions import tasks
+from orchestrator.domain import events
+from orchestrator.domain.errors import ForgeRefused
+from orchestrator.domain.tasks import Task
+from orchestrator.forge_sync import ci, comment_commands, feedback, issues
+from orchestrator.forge_sync.conversation import Conversation
+from orchestrator.forge_sync.permissions import forge_of, tell
+from orchestrator.forges.data import Issue, Pull
+from orchestrator.project.project import Project
+
+AT_THE_GATE = ("veto", "approval")
+PROPOSED = ("ci", *AT_THE_GATE)
+"""The phases in which the pull request should be at the task's head."""
+
+
+def listen(project: Project, task: Task) -> Task:
+    """Endings come first and approvals last, so that nothing is merged past what was said with it."""
+    forge, source = forge_of(project, task), task.hosted
+    # The issue before the pull request: a merge closes both, and must not be taken for a closed issue.
+    issue = _issue(project, source.issue) if source.issue else None
+    pull = forge.pull(task.pull.number) if task.pull else None
+    if pull and pull.state != "open":
+        return end_with(project, task, pull)
+    if source.issue and (reason := _withdrawal(project, task, issue)):
+        tell(project, task, reason)
+        return tasks.cancel(project.acting_as(f"{forge.address.kind}: {reason}"), task.id)
+    if closed := tuple(n for n in source.depends_on if task.phase == "queued" and issues.is_settled(project, n)):
+        task = project.advance(task.id, events.SourceChanged(closed=closed))
+
+    conversation = Conversation(project, task)
+    if pull and task.phase in PROPOSED and pull.head != task.head and _has_moved(project, task):
+        task = project.advance(task.id, events.PushedTo(head=task.frozen.head))
+    if pull and task.phase in (*PROPOSED, "escalated"):
+        items = feedback.gather(project, task, conversation)
+        # An escalation is answered with a command, and talk around it is no answer.
+        if any(item.insists or task.phase != "escalated" for item in items):
+            task = project.advance(task.id, events.FeedbackGiven(items=tuple(items)))
+    if task.phase == "ci":
+        task = ci.follow(project, task)
+    task = comment_commands.obey(project, task, conversation)
+    return comment_commands.take_approval(project, task, conversation) if task.phase in AT_THE_GATE else task
+
+
+def end_with(project: Project, task: Task, pull: Pull) -> Task:
+    """Somebody has merged or closed it by hand."""
+    merged = (pull.merge_commit or pull.head) if pull.state == "merged" else None
+    tell(project, task, f"the pull request was {pull.state} by hand")
+    actor = f"{project.forge().address.kind}: the pull request was {pull.state}"
+    return project.advance(task.id, events.PullEnded(actor=actor, merged=merged, head=pull.head))
+
+
+def reason_to_stop(project: Project, task: Task, conversation: Conversation) -> str | None:
+    """What no poll has acted on yet. For a part, that includes what happened to the issue that it was split from."""
+    number = task.hosted.issue
+    if number and (reason := _withdrawal(project, task, _issue(project, number))):
+        return reason
+    if comment_commands.is_told_to_stop(conversation):
+        return "a maintainer has said to stop"
+    whole = project.store.task(task.part_of) if task.part_of else None
+    return reason_to_stop(project, whole, Conversation(project, whole)) if whole and whole.source else None
+
+
+def is_unopposed(conversation: Conversation) -> bool:
+    """For a merge that no person has approved: nobody has given any command, or asked for changes."""
+    if any(review.state == "changes_requested" for review in conversation.stances()):
+        return False
+    return not any(
+        comment_commands.parse(s.comment.body) and conversation.is_news(s.comment) for s in conversation.everything()
+    )
+
+
+def _has_moved(project: Project, task: Task) -> bool:
+    """Git knows at once. For a moment after our own push, the API still gives the old head."""
+    return project.remote().fetch(f"refs/heads/{task.branch}") not in (None, task.head)
+
+
+def _issue(project: Project, number: int) -> Issue | None:
+    """None if it has been deleted."""
+    try:
+        return project.forge().issue(number)
+    except ForgeRefused as error:
+        if error.status not in (404, 410):
+            raise
+    # A token that has lost its access gets the same answer, but then it fails here too.
+    project.forge().labelled(project.forge_config().label)
+    return None
+
+
+def _withdrawal(project: Project, task: Task, issue: Issue | None) -> str | None:
+    """Why the issue no longer asks for this task."""
+    source = task.hosted
+    label = source.label or project.forge_config().label
+    if issue is None or not issue.is_open:
+        return "the issue was closed"
+    if not issue.has_label(label):
+        return "the label was removed" if source.label else None
+    labelling = project.forge().labelling(issue.number, label)
+    if labelling is None or labelling.id == source.labelling:
+        return None
+    if source.labelling:
+        return "the label was removed"  # And put on again, which the next task answers to.
+    if task.phase != "merging":
+        project.advance(task.id, events.SourceChanged(label=label, labelling=labelling.id))
+    return None

@@ -1,0 +1,144 @@
+"""An issue becomes a task: by its label, or by hand."""
+
+import re
+import zlib
+from collections.abc import Sequence
+
+import structlog
+
+from orchestrator.actions import queue
+from orchestrator.domain.errors import ForgeRefused, Refused, SetupError
+from orchestrator.domain.forge import Source
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import unix_lines
+from orchestrator.forge_sync.permissions import Writers
+from orchestrator.forges import posting
+from orchestrator.forges.data import Issue, Labelling
+from orchestrator.forges.markup import safe_line
+from orchestrator.project.project import Project
+
+log = structlog.get_logger()
+_CODE = r"(?ms:^ {0,3}(?P<fence>```+|~~~+).*?(?:^ {0,3}(?P=fence)|\Z))|`[^`\n]*`"
+_CODE_OR_COMMENT = re.compile(rf"{_CODE}|(?ms:^ {{0,3}}<!--.*?(?:-->|\Z)|<!--(?:(?!<!--).)*?-->)")
+_DEPENDS = re.compile(r"(?i)\b(?:depends\s+on|blocked\s+by)((?:(?:[\s,:&*_-]|and\b|\[[ x]\]){1,20}#\d{1,9}\b)+)")
+_ABOUT_THE_TEXT = ("empty_task", "task_too_large")
+_MOST_DEPENDENCIES = 50
+
+
+def as_shown(markdown: str) -> str:
+    """Without HTML comments, which whoever vouches for the text does not get to see."""
+    return _CODE_OR_COMMENT.sub(
+        lambda found: "" if found[0].lstrip().startswith("<!--") else found[0], unix_lines(markdown)
+    )
+
+
+def text_of(issue: Issue | Labelling) -> str:
+    # As a heading, a title cannot open a list or a code block that swallows the criteria.
+    return f"# {issue.title}\n\n{as_shown(issue.body)}".strip()
+
+
+def dependencies(body: str) -> list[int]:
+    lists = _DEPENDS.findall(_CODE_OR_COMMENT.sub("…", body))
+    return sorted({int(number) for numbers in lists for number in re.findall(r"\d+", numbers)})
+
+
+def tasks_of(project: Project, number: int) -> list[Task]:
+    """Every task that an issue has had, oldest first."""
+    return project.store.from_origin(_origin(project, number))
+
+
+def is_settled(project: Project, number: int) -> bool:
+    """Whether work that depends on this issue may start."""
+    if any(task.merged and task.pending for task in tasks_of(project, number)[-1:]):  # Its clean-up will close it.
+        return True
+    try:
+        return not project.forge().issue(number).is_open
+    except ForgeRefused as error:
+        if error.status in (404, 410):
+            return True
+        raise
+
+
+def add_issue(
+    project: Project, number: int, labels: Sequence[str] = (), *, priority: int = 0, after: Sequence[int] = ()
+) -> Task:
+    """The operator vouches for the text as it is now, so it needs no label."""
+    forge, label = project.forge(), project.forge_config().label
+    try:
+        issue = forge.issue(number)
+    except ForgeRefused as error:
+        if error.status not in (404, 410):
+            raise
+        raise SetupError(
+            "no_such_issue", f"{forge.address.repo} has no issue {number} that the token can see."
+        ) from None
+    if issue.is_pull or not issue.is_open:
+        raise Refused("not_an_open_issue", f"#{number} is {'a pull request' if issue.is_pull else 'closed'}.")
+    earlier = tasks_of(project, number)
+    if earlier and not earlier[-1].is_closed:
+        known = earlier[-1].id
+        raise Refused("issue_taken", f"Issue {number} is task {known} already. `agent-flow resume {known}` drives it.")
+    labelling = forge.labelling(number, label) if issue.has_label(label) else None
+    issue = issue.but(labels=(*issue.labels, *labels))
+    return _add(project, issue, labelling, len(earlier), priority=priority, after=after)
+
+
+def consider(project: Project, issue: Issue, writers: Writers) -> None:
+    """Take a labelled issue, unless this putting-on of its label has had its task, or does not count."""
+    forge, label, earlier = project.forge(), project.forge_config().label, tasks_of(project, issue.number)
+    if earlier and not earlier[-1].is_closed:
+        return
+    labelling = forge.labelling(issue.number, label)
+    if labelling is None or any(task.hosted.labelling == labelling.id for task in earlier):
+        return
+    if labelling.by not in writers:
+        problem = "The label counts only from someone with write access."
+    elif any(editor not in writers for editor in labelling.editors):
+        problem = "Its text may have been changed after it was labelled, by someone without write access."
+    else:
+        try:
+            seen = issue.but(title=labelling.title, body=labelling.body)
+            task = _add(project.acting_as(writers.actor(labelling.by)), seen, labelling, len(earlier))
+        except SetupError as error:
+            if error.code not in _ABOUT_THE_TEXT:
+                raise
+            problem = error.message
+        else:
+            log.info("issue taken", issue=issue.number, task=task.id)
+            return
+    log.warning("issue not taken", issue=issue.number, problem=problem)
+    advice = f"To start it, a maintainer can read it, remove the label `{safe_line(label)}` and put it on again."
+    key = f"not taken {zlib.crc32(labelling.id.encode())}"
+    posting.keep_comment(forge, issue.number, key, f"agent-flow has not taken this issue. {problem} {advice}")
+
+
+def _add(
+    project: Project,
+    issue: Issue,
+    labelling: Labelling | None,
+    earlier: int,
+    *,
+    priority: int = 0,
+    after: Sequence[int] = (),
+) -> Task:
+    forge, others = project.forge(), [number for number in dependencies(issue.body) if number != issue.number]
+    if len(others) > _MOST_DEPENDENCIES:
+        raise SetupError("task_too_large", f"An issue may depend on {_MOST_DEPENDENCIES} others at most.")
+    source = Source(
+        repo=forge.address.repo,
+        issue=issue.number,
+        url=issue.url,
+        label=project.forge_config().label if labelling else None,
+        labelling=labelling.id if labelling else None,
+        last_comment=max((comment.id for comment in forge.comments(issue.number)), default=0),
+        depends_on=tuple(number for number in others if not is_settled(project, number)),
+    )
+    # If a daemon and a command take it at once, they arrive at the same origin, and so at one task.
+    origin = f"{_origin(project, issue.number)}{earlier + 1}"
+    return queue.add(
+        project, text_of(issue), issue.labels, priority=priority, after=after, origin=origin, source=source
+    )
+
+
+def _origin(project: Project, number: int) -> str:
+    return f"issue {project.forge().address.repo.lower()}#{number}/"

@@ -1,0 +1,157 @@
+"""Keeps the forge up to date with a task. Any of it can be repeated, and nothing is posted twice."""
+
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+
+from orchestrator.core.panel import unfinished
+from orchestrator.core.rounds import unwaived
+from orchestrator.domain.errors import ForgeRefused
+from orchestrator.domain.findings import Finding
+from orchestrator.domain.tasks import Task
+from orchestrator.forge_sync import issues, templates
+from orchestrator.forge_sync.permissions import forge_of
+from orchestrator.forges import posting
+from orchestrator.forges.base import Forge
+from orchestrator.forges.data import OUR_CHECK, LineNote
+from orchestrator.forges.markup import marked, marker_of
+from orchestrator.project.project import Project
+from orchestrator.sandbox.runner.masking import MASK
+from orchestrator.workspace import diffs
+from orchestrator.workspace.line_anchors import shown_lines
+
+Posted = dict[tuple[int, str], object]
+"""What each post is known to say, which saves asking."""
+
+
+def report(project: Project, task_id: int, posted: Posted) -> None:
+    # Under a lock, and from the task as it is now, or an older state could overwrite a newer one.
+    with project.exclusively(project.folder(task_id) / "forge.lock", seconds=60):
+        task = project.store.task(task_id)
+        forge, mask = forge_of(project, task), project.secrets().mask
+        comments = cache(forge.comments)
+
+        def keep(key: tuple[int, str], content: object, post: Callable[[], None]) -> None:
+            if posted.get(key) != content:
+                posted.pop(key, None)
+                post()
+                posted[key] = content
+
+        def keep_comment(place: int, key: str, body: str) -> None:
+            keep((place, key), body, lambda: posting.keep_comment(forge, place, key, mask(body), comments(place)))
+
+        if task.pull and not task.merged:
+            status = (task.pull.head, *templates.commit_status(task))
+            keep((0, "status"), status, partial(set_status, project, task, task.pull.head))
+        if place := task.pull.number if task.pull else task.hosted.issue:
+            keep_comment(place, templates.status_key(task), templates.status(task, _deadlock(project, task)))
+            if task.escalation:
+                keep_comment(
+                    place, templates.question_key(task), templates.question(task, _protected_edits(project, task))
+                )
+        elif task.escalation and (whole := task.part_of and project.store.task(task.part_of).hosted.issue):
+            keep_comment(whole, templates.question_key(task), templates.question_of_a_part(task))
+        if task.pull and task.hosted.issue:
+            keep_comment(task.hosted.issue, templates.status_key(task), templates.pointer(task))
+        for reply in task.replies:
+            keep_comment(reply.place, f"reply to {reply.key}", templates.reply(reply))
+
+
+def set_status(project: Project, task: Task, commit: str) -> None:
+    forge, (state, summary) = forge_of(project, task), templates.commit_status(task)
+    if not any((c.name, c.state, c.summary) == (OUR_CHECK, state, summary) for c in forge.checks(commit)):
+        forge.set_status(commit, state, summary)
+
+
+def conclude(project: Project, task: Task) -> None:
+    """The last words on a task that has ended."""
+    forge, number = forge_of(project, task), task.hosted.issue
+    if task.phase == "cancelled" and task.change:
+        # It may have been cancelled between the opening of its pull request and the record of that.
+        pull = forge.pull(task.pull.number) if task.pull else forge.find_pull(task.branch)
+        if pull and pull.state == "open" and (task.pull or pull.head == task.head):
+            forge.close(pull.number)
+    # A forge closes the issue itself only for a merge into the default branch.
+    if number and _is_on_the_base(project, task) and forge.issue(number).is_open:
+        forge.close(number)
+    report(project, task.id, {})
+
+
+def _is_on_the_base(project: Project, task: Task) -> bool:
+    """It was merged, or there already. Under the policy `never`, a task is done without that."""
+    if task.phase != "done" or task.change:
+        return bool(task.merged)
+    parts = [part for part in map(project.store.task, task.parts) if part.phase != "cancelled"]
+    return bool(parts or not task.parts) and all(part.merged for part in parts)
+
+
+def post_findings(project: Project, task: Task, number: int) -> None:
+    """The panel's open findings, each once, as a review that is only ever a comment."""
+    panel = task.panel
+    if panel is None or panel.head != task.head or task.verdict == "incomplete" or unfinished(panel) or panel.has_gaps:
+        return
+    theirs = {item.finding for item in task.feedback}
+    findings = {f"task {task.id} {f.id}": f for f in task.findings if f.is_open and f.id not in theirs}
+    if not findings:
+        return
+    forge = forge_of(project, task)
+    for thread in forge.threads(number):
+        if posting.is_ours(forge, thread.comments[0]):
+            findings.pop(marker_of(thread.comments[0].body) or "", None)
+    if findings:
+        key = f"task {task.id} review {panel.head}"
+        post_review(project, forge, task, number, key, findings, partial(templates.review, task))
+
+
+def post_review(
+    project: Project,
+    forge: Forge,
+    task: Task,
+    number: int,
+    key: str,
+    findings: Mapping[str, Finding],
+    body: Callable[[list[Finding]], str],
+) -> bool:
+    """Each finding on its line, marked with its key. `body` gets those that have no line in the diff.
+
+    Returns False if a review with this key is there already.
+    """
+    change, mask = task.frozen, project.secrets().mask
+    hunks = {edit.path: shown_lines(edit) for edit in diffs.edits(project.vault, change.base, change.head)}
+    notes = {name: note for name, f in findings.items() if (note := _note(task, f, hunks.get(f.file or "", [])))}
+    post = partial(posting.review_once, forge, number, change.head, key)
+    try:
+        unplaced = [finding for name, finding in findings.items() if name not in notes]
+        return post(mask(body(unplaced)), [n.but(body=marked(name, mask(n.body))) for name, n in notes.items()])
+    except ForgeRefused as error:
+        if error.status != 422:  # The forge's diff may differ from ours, and one stray line fails the whole review.
+            raise
+        return post(mask(body(list(findings.values()))))
+
+
+def _note(task: Task, finding: Finding, hunks: list[range]) -> LineNote | None:
+    lead, first = finding.lead, finding.line
+    hunk = next((hunk for hunk in hunks if first in hunk), None)
+    if finding.file is None or first is None or hunk is None:
+        return None
+    # A replacement is for the lines of the commit that its reviewer read.
+    exact = (lead.round, lead.file, lead.line) == (task.round, finding.file, first) and (lead.end_line or first) in hunk
+    body = templates.finding_note(finding, with_suggestion=exact and MASK.decode() not in (lead.replacement or ""))
+    return LineNote(path=finding.file, start_line=first, line=(lead.end_line or first) if exact else first, body=body)
+
+
+def _protected_edits(project: Project, task: Task) -> str:
+    if task.escalation is None or task.escalation.kind != "protected_path":
+        return ""
+    paths = {file.path for file in unwaived(task)}
+    edits = diffs.edits(project.vault, task.frozen.base, task.frozen.head)
+    return b"".join(edit.patch for edit in edits if edit.path in paths).decode(errors="replace")
+
+
+def _deadlock(project: Project, task: Task) -> str:
+    reached = list(task.hosted.depends_on) if task.phase == "queued" else []
+    for number in reached:
+        for other in issues.tasks_of(project, number)[-1:]:
+            reached += [n for n in other.hosted.depends_on if other.phase == "queued" and n not in reached]
+    if task.hosted.issue not in reached:
+        return ""
+    return "**These issues depend on each other, so none can start.** Edit one, and put its label on anew."

@@ -1,0 +1,45 @@
+"""A task's forge, whose word counts on it, and a line in the task's log for what happens there."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING
+
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.tasks import Task
+from orchestrator.project.project import Project
+from orchestrator.project.task_log import Entry
+
+if TYPE_CHECKING:
+    from orchestrator.forges.base import Forge
+
+
+def forge_of(project: Project, task: Task) -> Forge:
+    """In another repository, the task's numbers would name strangers' issues and pull requests."""
+    forge, repo = project.forge(), task.hosted.repo
+    if repo and repo.lower() != forge.address.repo.lower():
+        problem = f"Task {task.id} belongs to {repo}, but the forge is now {forge.address.repo}."
+        raise SetupError("other_forge", f"{problem} Set forge.repo back, or cancel the task.")
+    return forge
+
+
+def tell(project: Project, task: Task, text: str) -> None:
+    entry = Entry(at=time.time(), round=task.round, who="forge", kind="notice", text=text, usage=task.usage)
+    project.journal(task.id).append(entry)
+
+
+class Writers:
+    """The people with write access. Make one for each look, since access can be taken away."""
+
+    def __init__(self, forge: Forge) -> None:
+        self.forge = forge
+        self._known: dict[str, bool] = {}
+
+    def __contains__(self, account: str) -> bool:
+        if account not in self._known:
+            self._known[account] = self.forge.can_write(account)
+        return self._known[account]
+
+    def actor(self, account: str) -> str:
+        """Their name in the audit log."""
+        return f"{account} ({self.forge.address.kind})"

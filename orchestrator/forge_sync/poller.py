@@ -1,0 +1,228 @@
+"""Decides what to look at on the forge, and when. While nothing happens, a poll is one conditional request."""
+
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+
+import structlog
+
+from orchestrator.config.forge import ForgeConfig
+from orchestrator.core.state_machine import Stale
+from orchestrator.domain.errors import ForgeUnavailable, Refused, SetupError
+from orchestrator.domain.notifications import Notice
+from orchestrator.domain.tasks import Task
+from orchestrator.forge_sync import ci, issues
+from orchestrator.forge_sync.inbound import PROPOSED, listen
+from orchestrator.forge_sync.outbound import Posted, report
+from orchestrator.forge_sync.permissions import Writers
+from orchestrator.project.project import Project
+from orchestrator.store.database import StoreError
+
+log = structlog.get_logger()
+_OVERLAP_SECONDS = 60
+_SETTLE_SECONDS = 2
+"""Forges keep time to the second, so something may yet happen under a stamp that is younger than this."""
+_POLLS_PER_SWEEP = 8
+"""Each sweep reads one task in full, and the labelled issues, in case a change left no stamp."""
+_POLLS_AFTER_REFUSAL = 10
+_AFTER_REFUSAL_SECONDS = 30
+
+
+@dataclass
+class _Watch:
+    task: Task
+    version: int
+    stirred: bool = True
+    """There may be something to hear."""
+    heard_in: tuple[str, int] | None = None
+    heard_at: float = 0.0
+    checked_in_poll: int = 0
+    reported: int = 0
+    posted: Posted = field(default_factory=dict)
+
+
+class Poller:
+    """It keeps nothing that matters: a new one reads everything once, and goes on from there. Not thread-safe."""
+
+    def __init__(self, project: Project, only: int | None = None) -> None:
+        """With `only`, it sees to that task and takes no issues."""
+        self.project, self.only = project, only
+        self.next_poll = 0.0
+        self._trouble: str | None = None
+        self._config: ForgeConfig | None = None
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._watches: dict[int, _Watch] = {}
+        self._local: set[int] = set()
+        self._stamps: dict[int, str] = {}
+        self._considered: dict[int, str] = {}
+        self._candidates: set[int] = set()
+        self._since: float | None = None
+        self._refusals: dict[str, tuple[int, str]] = {}
+        self._stumbled: dict[str, int] = {}
+        """Both hold the poll from which something is tried again."""
+        self._polls = 0
+        self.resume_at = 0.0
+
+    @property
+    def problem(self) -> str | None:
+        return self._trouble or next((message for _, message in list(self._refusals.values())), None)
+
+    def look(self, *, hurried: bool = False) -> None:
+        """Poll if it is time to, and in any case see to the tasks that have changed."""
+        config = self.project.config().forge
+        if config != self._config:
+            self._config, self._trouble, self.next_poll = config, None, 0.0
+            self._start_afresh()
+        if config is None or time.time() < self.resume_at:
+            return
+        try:
+            self._load()
+            if hurried or time.time() >= self.next_poll:
+                self.next_poll = time.time() + config.poll
+                self._poll(config)
+                self._trouble, self.resume_at = None, 0.0
+            self._see_to_tasks()
+            if self._candidates:
+                self._take_issues(config)
+                self._see_to_tasks()
+        except StoreError:
+            raise
+        except (ForgeUnavailable, SetupError) as error:
+            retry_at = error.retry_at if isinstance(error, ForgeUnavailable) else 0.0
+            if error.message != self._trouble:
+                log.warning("trouble with the forge; nothing is lost", problem=error.message)
+            self._trouble = error.message
+            self.next_poll = self.resume_at = retry_at or time.time() + max(config.poll, _AFTER_REFUSAL_SECONDS)
+            needs_a_token = error.kind == "auth" if isinstance(error, ForgeUnavailable) else error.code == "no_token"
+            if needs_a_token and self.only is None:
+                self._ask_for_a_token(error.message)
+
+    def _ask_for_a_token(self, problem: str) -> None:
+        """Other trouble passes by itself. The key makes it one notice a day, however often the daemon restarts."""
+        key = f"forge/{datetime.now():%Y-%m-%d}"
+        self.project.store.outbox.post(Notice(key=key, kind="forge", at=time.time(), problem=problem))
+
+    def _load(self) -> None:
+        store, known = self.project.store, self._watches
+        versions = {n: v for n, v in store.open_versions().items() if self.only in (None, n)}
+        for number in known.keys() - versions.keys():
+            if issue := known.pop(number).task.hosted.issue:  # It may have been labelled anew.
+                self._considered.pop(issue, None)
+                self._candidates |= set() if self.only else {issue}
+                for watch in known.values():
+                    watch.stirred |= issue in watch.task.hosted.depends_on
+            self._forget(f"task {number}")
+        self._local &= versions.keys()
+        for number, version in versions.items():
+            if number in known and known[number].version != version:
+                known[number].task, known[number].version = store.task(number), version
+            elif number not in known and number not in self._local:
+                if (task := store.task(number)).source:
+                    known[number] = _Watch(task, version)
+                else:
+                    self._local.add(number)
+
+    def _poll(self, config: ForgeConfig) -> None:
+        forge = self.project.forge()
+        if self._polls % _POLLS_PER_SWEEP == 0:
+            self._sweep(config)
+        since = self._since or forge.client.clock - _OVERLAP_SECONDS
+        before, issues = forge.client.clock, forge.changed(since)
+        now, stirred = forge.client.clock, {i.number for i in issues if self._stamps.get(i.number) != i.updated}
+        self._stamps = {
+            i.number: i.updated
+            for i in issues
+            if datetime.fromisoformat(i.updated).timestamp() + _SETTLE_SECONDS <= now
+        }
+        # The address stays the same while nothing happens, or no request could be conditional.
+        self._since = max(since, before - _OVERLAP_SECONDS) if issues else since
+        self._polls += 1
+        for watch in self._watches.values():
+            source, pull = watch.task.hosted, watch.task.pull
+            watch.stirred |= not stirred.isdisjoint((source.issue, pull and pull.number, *source.depends_on))
+        if self.only is None:
+            self._candidates |= {i.number for i in issues if i.number in stirred and i.has_label(config.label)}
+
+    def _sweep(self, config: ForgeConfig) -> None:
+        labelled = self.project.forge().labelled(config.label)
+        if self.only is None:
+            self._considered = {i.number: i.updated for i in labelled if self._considered.get(i.number) == i.updated}
+            self._candidates |= {issue.number for issue in labelled} - self._considered.keys()
+        if self._watches:
+            min(self._watches.values(), key=lambda watch: watch.heard_at).stirred = True
+
+    def _take_issues(self, config: ForgeConfig) -> None:
+        self._candidates -= {watch.task.hosted.issue for watch in self._watches.values()}
+        due = {number for number in self._candidates if self._may_try(f"issue {number}")}
+        if not due:
+            return
+        forge = self.project.forge()
+        writers, labelled = Writers(forge), {issue.number: issue for issue in forge.labelled(config.label)}
+        for number in sorted(due):
+            if issue := labelled.get(number):
+                if not self._attempt(f"issue {number}", partial(issues.consider, self.project, issue, writers)):
+                    continue
+                self._considered[number] = issue.updated
+            self._forget(f"issue {number}")
+            self._candidates.discard(number)
+
+    def _see_to_tasks(self) -> None:
+        self._load()
+        for number, watch in sorted(self._watches.items()):
+            if self._may_try(f"task {number}"):
+                self._attempt(f"task {number}", partial(self._see_to, watch))
+        self._load()
+
+    def _see_to(self, watch: _Watch) -> None:
+        task = self.project.store.task(watch.task.id) if watch.stirred else watch.task
+        if self.project.fleet and (watch.stirred or watch.reported != watch.version):
+            self.project.fleet.gather(task)
+        # What was said while it was at work has waited for this moment.
+        has_arrived = task.phase in (*PROPOSED, "escalated") and watch.heard_in != (task.phase, task.steps_issued)
+        with suppress(Stale, Refused):  # Somebody else got in first. The next look sees what they did.
+            if task.phase == "ci" and not (watch.stirred or has_arrived) and watch.checked_in_poll != self._polls:
+                task = ci.follow(self.project, task)
+                has_arrived = task.phase in PROPOSED and task.phase != "ci"
+            watch.checked_in_poll = self._polls
+            if (watch.stirred or has_arrived) and task.phase != "merging" and not task.is_closed:
+                watch.heard_at = time.time()
+                task = listen(self.project, task)
+                watch.stirred, watch.heard_in = False, (task.phase, task.steps_issued)
+        if (watch.reported != watch.version or task != watch.task) and not task.is_closed:
+            report(self.project, task.id, watch.posted)
+            watch.reported = watch.version
+
+    def _may_try(self, name: str) -> bool:
+        return self._polls >= max(self._refusals.get(name, (0,))[0], self._stumbled.get(name, 0))
+
+    def _attempt(self, name: str, work: Callable[[], None]) -> bool:
+        """One issue that is locked or too odd for us must not keep the others waiting."""
+        try:
+            work()
+        except StoreError:
+            raise
+        except ForgeUnavailable:
+            # If it is only this one that the forge fails on, the others get their turn in the next poll.
+            self._stumbled[name] = self._polls + 2 * (name in self._stumbled)
+            raise
+        except SetupError as error:
+            log.warning("left for later", what=name, problem=error.message)
+            problem = error.message
+        except Exception as error:  # noqa: BLE001
+            log.error("a look at the forge met a fault in agent-flow", what=name, traceback=traceback.format_exc())
+            problem = f"this is a fault in agent-flow: {error!r}"
+        else:
+            self._forget(name)
+            return True
+        self._refusals[name] = (self._polls + _POLLS_AFTER_REFUSAL, f"{name}: {problem}")
+        return False
+
+    def _forget(self, name: str) -> None:
+        self._refusals.pop(name, None)
+        self._stumbled.pop(name, None)

@@ -1,0 +1,97 @@
+"""Empties the outbox. A notice is sent at least once, and tried again for about a day."""
+
+import time
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+import anyio
+import structlog
+from anyio import to_thread
+
+from orchestrator.domain.errors import FlowError
+from orchestrator.domain.notifications import Notice
+from orchestrator.notify.targets import Target, targets
+from orchestrator.notify.wording import compose
+from orchestrator.project.project import Project
+from orchestrator.store.outbox import Delivery
+
+log = structlog.get_logger()
+RETRY_SECONDS = (5, 30, 120, 600, *[3600] * 24)
+_LONGEST_SLEEP_SECONDS = 60
+
+
+class Courier:
+    def __init__(self, project: Project, on_duty: Callable[[], bool] = lambda: True) -> None:
+        """In a fleet, only the leader is `on_duty`."""
+        self.project, self.on_duty = project, on_duty
+        self._woken = anyio.Event()
+        self._finishing = self._stopped = False
+        self._sending: anyio.CancelScope | None = None
+        self._next_look = 0.0
+        self._digested: str | None = None
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def finish(self) -> None:
+        """Have `run` return once nothing is due."""
+        self._finishing = True
+        self.wake()
+
+    def stop(self) -> None:
+        """Have `run` return now. What was being sent stays in the outbox."""
+        self._stopped = True
+        self.wake()
+        if self._sending:
+            self._sending.cancel()
+
+    async def run(self) -> None:
+        """A new process may have been given what was missing, so it begins by trying everything."""
+        await to_thread.run_sync(self.project.store.outbox.retry_now)
+        while not self._stopped:
+            self._woken, last = anyio.Event(), self._finishing
+            self._next_look = time.time() + _LONGEST_SLEEP_SECONDS
+            try:
+                due = await to_thread.run_sync(self._due) if self.on_duty() else []
+                async with anyio.create_task_group() as group:
+                    self._sending = group.cancel_scope
+                    for target, delivery in () if self._stopped else due:
+                        group.start_soon(self._deliver, target, delivery)
+            except* (FlowError, OSError) as errors:
+                log.error("cannot empty the outbox for now", error=str(errors.exceptions[0]))
+                due = []
+            if last and not due:
+                return
+            with anyio.move_on_after(0 if due else self._next_look - time.time()):
+                await self._woken.wait()
+
+    def _due(self) -> list[tuple[Target, Delivery]]:
+        """One for each target, so that a slow one does not keep the others waiting for its whole backlog."""
+        config, outbox = self.project.config().notify, self.project.store.outbox
+        if config.digest:
+            self._post_digest(config.digest)
+        known = targets(config)
+        outbox.address([target.label for target in known])
+        coming = [(target, delivery) for target in known if (delivery := outbox.next_for(target.label))]
+        self._next_look = min([self._next_look, *(delivery.due_at for _, delivery in coming)])
+        return [(target, delivery) for target, delivery in coming if delivery.due_at <= time.time()]
+
+    def _post_digest(self, clock: str) -> None:
+        now, (hour, minute) = datetime.now(), map(int, clock.split(":"))
+        due = now.replace(hour=hour, minute=minute, second=0, microsecond=0)
+        key = f"digest/{now:%Y-%m-%d}"
+        if due <= now and key != self._digested:
+            self.project.store.outbox.post(Notice(key=key, kind="digest", at=now.timestamp()))
+            self._digested = key
+        self._next_look = min(self._next_look, (due + timedelta(days=due <= now)).timestamp())
+
+    async def _deliver(self, target: Target, delivery: Delivery) -> None:
+        outbox = self.project.store.outbox
+        message = await to_thread.run_sync(compose, self.project, delivery.notice)
+        problem = await target.send(message) if message else None
+        if problem is None:
+            await to_thread.run_sync(lambda: outbox.close(delivery, sent=message is not None))
+            return
+        wait = next(iter(RETRY_SECONDS[delivery.attempts :]), None)
+        log.warning("notification not sent", target=target.label, problem=problem, retry_in=wait)
+        await to_thread.run_sync(outbox.fail, delivery, problem, None if wait is None else time.time() + wait)

@@ -1,0 +1,19 @@
+"""A test message, sent past the outbox, so that whoever asked sees at once what came of it."""
+
+import time
+
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.notifications import Notice
+from orchestrator.notify.targets import targets
+from orchestrator.notify.wording import compose
+from orchestrator.project.project import Project
+
+
+async def try_targets(project: Project) -> dict[str, str | None]:
+    """What went wrong with each, if anything did."""
+    known = targets(project.config().notify)
+    if not known:
+        raise SetupError("no_targets", "There is nowhere to send it. Set notify.apprise or notify.webhook.")
+    message = compose(project, Notice(key=f"test/{time.time_ns()}", kind="test", at=time.time()))
+    assert message is not None
+    return {target.label: await target.send(message) for target in known}

@@ -1,0 +1,40 @@
+"""The operator may check out a task's branch to look at it. Its config and prompts are then an agent's."""
+
+import time
+from dataclasses import dataclass
+
+from orchestrator.config.loading import FILE_NAME
+from orchestrator.config.reload import NOT_OURS
+from orchestrator.config.roles import FOLDER
+from orchestrator.domain.errors import SetupError
+from orchestrator.workspace.repository import Repository
+
+_TASKS = "agent/task-"
+_LONGEST_SWITCH_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class OperatorsCheckout:
+    repository: Repository
+
+    def await_switch(self) -> None:
+        """Git writes the files first, under this lock, and moves HEAD last."""
+        root = self.repository.root
+        lock = root / (self.repository.git.maybe("rev-parse", "--git-path", "index.lock") or ".git/index.lock")
+        deadline = time.monotonic() + _LONGEST_SWITCH_SECONDS
+        while lock.exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+    def vouch(self) -> None:
+        if branch := self._task_branch():
+            others = (f"--exclude={_TASKS}*", "--branches", f"--exclude=*/{_TASKS}*", "--remotes")
+            if self.repository.git("rev-list", "-1", "HEAD", "--not", *others, "--", FILE_NAME, FOLDER):
+                problem = f"{branch} is checked out, and changes {FILE_NAME} or {FOLDER}/, which no task may set."
+                raise SetupError(NOT_OURS, f"{problem} Switch back to your own branch.")
+
+    def _task_branch(self) -> str | None:
+        """Also with a detached HEAD at its tip."""
+        query = ("for-each-ref", "--points-at=HEAD", "--format=%(HEAD)%(refname:lstrip=2)", "refs/heads/")
+        here = (self.repository.git.maybe(*query) or "").split("\n")
+        names = [line[1:] for line in [line for line in here if line.startswith("*")] or here]
+        return next((name for name in names if name.startswith(_TASKS)), None)

@@ -1,0 +1,180 @@
+"""What may start right now: pauses, dependencies, budgets, working hours and the disk."""
+
+import shutil
+import time
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from orchestrator.config.hours import opens_at
+from orchestrator.config.settings import AgentConfig, Config
+from orchestrator.domain.runs import Pause, Usage
+from orchestrator.domain.tasks import Delay, Task, WaitingFor
+from orchestrator.domain.text import listing
+from orchestrator.project.project import Project
+
+_CAUSES = {
+    "limit": "usage limit",
+    "auth": "cannot sign in",
+    "outage": "provider errors",
+    "reserve": "reserve",
+    "operator": "paused",
+}
+
+
+@dataclass(frozen=True)
+class Wait:
+    delay: Delay
+    until: float | None = None
+    """When it is worth looking again, if nothing else happens."""
+    comes_and_goes: bool = False
+    """Whether each approval or agent run may lift it for a moment."""
+
+
+def _wait(waiting_for: WaitingFor, reason: str, until: float | None = None) -> Wait:
+    return Wait(Delay(waiting_for=waiting_for, reason=reason), until)
+
+
+def delay_of(pause: Pause) -> Delay:
+    reason = f"{pause.harness} ({_CAUSES[pause.kind]}); `agent-flow status` has more"
+    return Delay(waiting_for="operator" if pause.kind == "operator" else "provider", reason=reason)
+
+
+def unmet_dependencies(project: Project, task: Task) -> Delay | None:
+    if task.source and task.source.depends_on:
+        issues = listing(f"#{number}" for number in task.source.depends_on)
+        return Delay(waiting_for="dependency", reason=f"it depends on {issues}, still open")
+    statuses = {number: found[0] for number in task.after if (found := project.store.status(number))}
+    if cancelled := [str(number) for number, status in statuses.items() if status == "cancelled"]:
+        remedy = f"`agent-flow schedule {task.id} --now` lets it start anyway"
+        return Delay(waiting_for="dependency", reason=f"it comes after task {listing(cancelled)}, cancelled; {remedy}")
+    unfinished = [str(number) for number, status in statuses.items() if status != "done"]
+    return Delay(waiting_for="dependency", reason=f"it comes after task {listing(unfinished)}") if unfinished else None
+
+
+class Outlook:
+    """The facts of one moment, each read at most once.
+
+    Pausing, working hours, run caps and reserves exist to restrain the daemon. They bind only
+    `unattended` work, and not a run that a person starts and watches.
+    """
+
+    def __init__(self, project: Project, *, unattended: bool = False, now: float | None = None) -> None:
+        self.project, self.unattended = project, unattended
+        self.now = now or time.time()
+        self._agents: dict[AgentConfig, AgentConfig | Wait] = {}
+
+    @cached_property
+    def config(self) -> Config:
+        """As it is now. Limits on spending are not frozen with a round."""
+        return self.project.config()
+
+    @cached_property
+    def pauses(self) -> dict[str | None, Pause]:
+        return self.project.store.pauses.all()
+
+    @cached_property
+    def _midnight(self) -> datetime:
+        return datetime.fromtimestamp(self.now).replace(hour=0, minute=0, second=0, microsecond=0)
+
+    @cached_property
+    def today(self) -> Usage:
+        return self.project.store.meter.since(self._midnight.timestamp())
+
+    @cached_property
+    def low_disk(self) -> Wait | None:
+        least = self.config.limits.min_free_disk
+        for folder in (self.project.state, self.project.repository.git_dir):
+            if shutil.disk_usage(folder).free < least:
+                reason = f"the disk of {folder} has under {least.human_readable()} free (limits.min_free_disk)"
+                return _wait("operator", reason, self.now + 30)
+        return None
+
+    @cached_property
+    def machine(self) -> Wait | None:
+        """What stops every step but a merge and a clean-up."""
+        if self.unattended and None in self.pauses:
+            return _wait("operator", "the daemon is paused; `agent-flow unpause` goes on")
+        return self.low_disk
+
+    @cached_property
+    def backlog(self) -> Wait | None:
+        """What stops new tasks only."""
+        most = self.config.limits.awaiting_approval
+        if self.unattended and most and self.project.store.count_waiting_for("approval", "ci", "forge") >= most:
+            reason = f"{most} tasks already wait for approval (limits.awaiting_approval)"
+            return Wait(Delay(waiting_for=None, reason=reason), comes_and_goes=True)
+        return None
+
+    @cached_property
+    def day_spent(self) -> Wait | None:
+        budget = self.config.budget
+        if budget.day_usd is None and budget.day_tokens is None:
+            return None
+        cap = _reached(self.today, budget.day_usd, budget.day_tokens, "day")
+        tomorrow = (self._midnight + timedelta(days=1)).timestamp()
+        return _wait("budget", f"today's spending has reached {cap}", tomorrow) if cap else None
+
+    def overspent(self, task: Task) -> str | None:
+        budget = self.config.budget
+        if budget.task_usd is None and budget.task_tokens is None:
+            return None
+        used = self._used_by(task)
+        cap = _reached(used, budget.task_usd, budget.task_tokens, "task")
+        return cap and f"the task has used ${used.known_cost_usd:.2f} and {used.tokens} tokens, and so reached {cap}."
+
+    def dollars_left(self, task: Task) -> float | None:
+        budget = self.config.budget
+        left = [] if budget.day_usd is None else [budget.day_usd - self.today.known_cost_usd]
+        left += [] if budget.task_usd is None else [budget.task_usd - self._used_by(task).known_cost_usd]
+        return min(left, default=None)
+
+    def _used_by(self, task: Task) -> Usage:
+        total, granted = self.project.store.meter.of_task(task.id), task.budget_from
+        return Usage.of(total.tokens - granted.tokens, 0, total.known_cost_usd - granted.known_cost_usd)
+
+    def choose(self, agent: AgentConfig) -> AgentConfig | Wait:
+        """The agent, or its fallback while its provider refuses, or why neither may run."""
+        if agent not in self._agents:
+            self._agents[agent] = self.machine or self.day_spent or self._choose(agent)
+        return self._agents[agent]
+
+    def _choose(self, agent: AgentConfig) -> AgentConfig | Wait:
+        name = agent.harness or ""
+        wait = self._paused(name)
+        if wait is None:
+            return self._rationed(name) or agent
+        fallback = self.config.harness(name).fallback
+        if fallback is None or self.pauses[name].kind in ("operator", "reserve"):
+            return wait
+        other = self._paused(fallback) or self._rationed(fallback)
+        if other is None:
+            return AgentConfig(harness=fallback)
+        return Wait(wait.delay, min(filter(None, (wait.until, other.until)), default=None))
+
+    def _paused(self, harness: str) -> Wait | None:
+        pause = self.pauses.get(harness)
+        if pause is None or (pause.until is not None and pause.until <= self.now):
+            return None
+        return Wait(delay_of(pause), pause.until) if self.unattended or pause.kind in ("limit", "auth") else None
+
+    def _rationed(self, harness: str) -> Wait | None:
+        table = self.config.harness(harness)
+        if not self.unattended:
+            return None
+        now = datetime.fromtimestamp(self.now)
+        if (opening := opens_at(table.hours, now)) > now:
+            return _wait(
+                "budget", f"{harness} is outside its working hours until {opening:%a %H:%M}", opening.timestamp()
+            )
+        oldest = table.max_runs and self.project.store.meter.nth_latest_start(harness, table.max_runs)
+        if oldest and oldest + table.window > self.now:
+            reason = f"{harness} has had its {table.max_runs} runs (max_runs)"
+            return Wait(Delay(waiting_for="budget", reason=reason), oldest + table.window, comes_and_goes=True)
+        return None
+
+
+def _reached(used: Usage, dollars: float | None, tokens: int | None, period: str) -> str | None:
+    if dollars is not None and round(used.known_cost_usd, 6) >= dollars:
+        return f"budget.{period}_usd (${dollars:.2f})"
+    return f"budget.{period}_tokens ({tokens})" if tokens is not None and used.tokens >= tokens else None

@@ -1,0 +1,115 @@
+"""A task's running commentary, for the terminal now and for `logs` later."""
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal, Protocol
+
+from pydantic import ValidationError
+
+from orchestrator.domain.model import Model
+from orchestrator.domain.runs import Usage
+from orchestrator.fleet.logs import Logs
+
+Kind = Literal["begins", "says", "tool", "notice", "output", "ends"]
+_TAIL_BYTES = 256 * 1024
+_LOOK_AGAIN_SECONDS = 0.3
+
+
+class Entry(Model):
+    at: float
+    round: int
+    who: str
+    kind: Kind
+    text: str
+    usage: Usage
+    """The task's, so far."""
+
+
+class Journal(Protocol):
+    position: int
+    """How far it has been read."""
+
+    def append(self, entry: Entry) -> None: ...
+    @property
+    def size(self) -> int: ...
+    def last(self, count: int) -> list[Entry]: ...
+    def unread(self) -> Iterator[Entry]: ...
+    def follow(self, going_on: Callable[[], bool]) -> Iterator[Entry]: ...
+
+    def skip_to_end(self) -> None:
+        self.position = self.size
+
+
+class FileJournal(Journal):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.position = 0
+
+    def append(self, entry: Entry) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.open("ab", buffering=0) as file:
+            file.write(entry.model_dump_json().encode() + b"\n")
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.exists() else 0
+
+    def last(self, count: int) -> list[Entry]:
+        """It reads only the end of the file. A line that this cuts in two is passed over."""
+        self.position = max(self.size - _TAIL_BYTES, 0)
+        return list(self.unread())[-count:]
+
+    def unread(self) -> Iterator[Entry]:
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            file.seek(self.position)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                self.position += len(line)
+                try:
+                    yield Entry.model_validate_json(line)
+                except ValidationError:  # A line that a crash or a full disk cut short.
+                    continue
+
+    def follow(self, going_on: Callable[[], bool]) -> Iterator[Entry]:
+        import watchfiles
+
+        yield from self.unread()
+        if going_on():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            for _ in watchfiles.watch(self.path.parent, recursive=False, rust_timeout=500, yield_on_timeout=True):
+                yield from self.unread()
+                if not going_on():
+                    break
+        yield from self.unread()
+
+
+class SharedJournal(Journal):
+    def __init__(self, logs: Logs, task_id: int) -> None:
+        self.logs, self.task_id = logs, task_id
+        self.position = 0
+
+    def append(self, entry: Entry) -> None:
+        self.logs.append(self.task_id, [entry.model_dump_json()])
+
+    @property
+    def size(self) -> int:
+        return self.logs.length(self.task_id)
+
+    def last(self, count: int) -> list[Entry]:
+        self.position = max(self.size - count, 0)
+        return list(self.unread())[-count:]
+
+    def unread(self) -> Iterator[Entry]:
+        for number, entry in self.logs.after(self.task_id, self.position):
+            self.position = number
+            yield Entry.model_validate_json(entry)
+
+    def follow(self, going_on: Callable[[], bool]) -> Iterator[Entry]:
+        while going_on():
+            yield from self.unread()
+            time.sleep(_LOOK_AGAIN_SECONDS)
+        yield from self.unread()

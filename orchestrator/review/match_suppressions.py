@@ -1,0 +1,32 @@
+"""Which findings a standing rule covers. It is strict: a miss costs a dismissal, but a false match a defect."""
+
+from collections.abc import Sequence
+
+from orchestrator.domain.findings import PERMISSION_VIOLATION, Observation
+from orchestrator.domain.reports import SEVERITIES
+from orchestrator.domain.suppressions import StandingRule
+from orchestrator.review.ledger import same_defect
+
+
+def marked(observations: Sequence[Observation], rules: Sequence[StandingRule]) -> tuple[Observation, ...]:
+    """Each with the first rule that covers it, if one does."""
+    return tuple(
+        seen.but(overruled_by=next((rule.overruling for rule in rules if _covers(rule, seen)), None))
+        for seen in observations
+    )
+
+
+def _covers(rule: StandingRule, seen: Observation) -> bool:
+    if seen.new_evidence or seen.defect == PERMISSION_VIOLATION or _weight(seen) > max(map(_weight, rule.reports)):
+        return False
+    return any(same_defect(seen, known) or _same_words(seen, known) for known in rule.reports)
+
+
+def _weight(report: Observation) -> int:
+    return -SEVERITIES.index("blocking" if report.category != "IMPL_ERROR" else report.severity)
+
+
+def _same_words(one: Observation, other: Observation) -> bool:
+    """In another change the evidence differs, so only the claim is compared."""
+    is_elsewhere = one.file is None or one.file != other.file or (one.symbol and other.symbol not in (None, one.symbol))
+    return not is_elsewhere and one.issue.casefold().split() == other.issue.casefold().split()

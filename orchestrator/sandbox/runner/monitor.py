@@ -1,0 +1,115 @@
+"""Copies the program's output to files, until it ends or must be ended."""
+
+import json
+import os
+import selectors
+import signal
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from orchestrator.sandbox.runner.masking import Masker
+from orchestrator.sandbox.runner.processes import Child
+from orchestrator.sandbox.runner.spool import Spool
+
+_DRAIN_SECONDS = 2.0
+_LONGEST_FINAL_EVENT = 4 * 1024 * 1024
+
+
+class Stream:
+    """One of the program's outputs, copied to a file up to a limit."""
+
+    def __init__(self, path: Path, limit: int, final_events: list[str], secrets: Iterable[str]) -> None:
+        self.file = Spool(path)
+        self.masker = Masker(secrets)
+        self.room = limit
+        self.final_events = final_events
+        self.line = bytearray()
+        self.said_all = False
+
+    def take(self, chunk: bytes) -> None:
+        chunk = self.masker.feed(chunk)
+        self.file.add(chunk[: max(self.room, 0)])
+        self.room -= len(chunk)
+        if not self.final_events:
+            return
+        *ended, rest = chunk.split(b"\n")
+        for part in ended:
+            self.said_all = self.said_all or self._is_final(self.line + part)
+            self.line.clear()
+        if len(self.line) < _LONGEST_FINAL_EVENT:
+            self.line += rest
+
+    def _is_final(self, line: bytearray) -> bool:
+        if not any(f'"{name}"'.encode() in line for name in self.final_events):
+            return False
+        try:
+            event = json.loads(line)
+        except (ValueError, RecursionError):
+            return False
+        return isinstance(event, dict) and event.get("type") in self.final_events
+
+
+class Watch:
+    """Copies a program's output until something ends it."""
+
+    def __init__(self, folder: Path, spec: dict[str, Any], child: Child, secrets: list[str]) -> None:
+        assert child.stdout
+        assert child.stderr
+        self.spec, self.child = spec, child
+        self.stdout = Stream(folder / "stdout", spec["max_output"], spec["final_events"], secrets)
+        self.stderr = Stream(folder / "stderr", spec["max_output"], [], secrets)
+        self.selector = selectors.DefaultSelector()
+        self.selector.register(child.stdout, selectors.EVENT_READ, self.stdout)
+        self.selector.register(child.stderr, selectors.EVENT_READ, self.stderr)
+        self.last_output = time.monotonic()
+        self.before_output: Callable[[], None] = lambda: None
+
+    def until_the_end(self, stop_fd: int, signal_fd: int, patrol: Callable[[], str | None], every: float) -> str:
+        """`patrol` is called that often, and may give a reason to end the program."""
+        self.selector.register(stop_fd, selectors.EVENT_READ)
+        self.selector.register(signal_fd, selectors.EVENT_READ)
+        deadlines = {"timeout": time.monotonic() + self.spec["timeout"]}
+        next_patrol = time.monotonic() + every
+        try:
+            while self.child.poll() is None:
+                deadlines["stalled"] = self.last_output + self.spec["stall_timeout"]
+                if self.stdout.said_all:
+                    deadlines.setdefault("lingered", time.monotonic() + self.spec["grace"])
+                ending = min(deadlines, key=lambda name: deadlines[name])
+                if deadlines[ending] <= time.monotonic():
+                    return ending
+                if self.stdout.room < 0:
+                    return "flooded"
+                if next_patrol <= time.monotonic():
+                    if reason := patrol():
+                        return reason
+                    next_patrol = time.monotonic() + every
+                for fd in self._pump(min(deadlines[ending], next_patrol) - time.monotonic()):
+                    if fd == stop_fd or set(os.read(fd, 256)) - {signal.SIGCHLD}:
+                        return "stopped"
+            return "exited"
+        finally:
+            self.selector.unregister(stop_fd)
+            self.selector.unregister(signal_fd)
+
+    def drain(self) -> None:
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while self.selector.get_map() and time.monotonic() < deadline:
+            self._pump(0.1)
+
+    def _pump(self, timeout: float) -> list[int]:
+        """Copy what is ready. Returns the other descriptors that want attention."""
+        others = []
+        for key, _ in self.selector.select(timeout):
+            if key.data is None:
+                others.append(key.fd)
+            elif chunk := os.read(key.fd, 1 << 16):
+                self.before_output()
+                key.data.take(chunk)
+                self.last_output = time.monotonic()
+            else:
+                key.data.take(b"")
+                self.selector.unregister(key.fd)
+        return others

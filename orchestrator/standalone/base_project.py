@@ -1,0 +1,99 @@
+"""The project as a review sees it: with a config that the change under review cannot have written."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from itertools import cycle
+from pathlib import Path
+
+from orchestrator.config.forge import ForgeConfig
+from orchestrator.config.reload import LiveSettings
+from orchestrator.config.settings import Config, GardenerConfig, ReviewerConfig
+from orchestrator.domain.errors import SetupError
+from orchestrator.harnesses.installed import detect, with_detected_agents
+from orchestrator.project.project import Project
+from orchestrator.workspace.checkouts import Checkout
+from orchestrator.workspace.files import remove
+
+_USUAL_BASES = ("main", "master", "trunk")
+
+
+class Bench(Project):
+    """It leaves nothing in the operator's checkout."""
+
+    def __init__(self, project: Project, root: Path) -> None:
+        super().__init__(project.repository.root)
+        self.store, self.vault = project.store, project.vault
+        self.fleet = None  # A review is recorded in a fleet's store, but it runs where its commits are.
+        self.root, self.settings = root, LiveSettings(root)
+        self._seated: Config | None = None
+        self._forge: ForgeConfig | None = None
+
+    @classmethod
+    def at(cls, project: Project, base: str | None, scratch: Path, head: str | None = None) -> Bench:
+        """With the config, prompts and agents' scripts of `base`, and whatever of the operator's git does not track."""
+        checkout = Checkout(project.vault, scratch)
+        remove(scratch)
+        checkout.path.mkdir(parents=True)
+        if base:
+            checkout.reset(base)
+        tracked = [*map(os.fsdecode, project.repository.git.records("ls-files", "-z"))]
+        theirs = {path.partition("/")[0] for path in (*tracked, *(project.vault.entries(head) if head else ()))}
+        for entry in project.repository.root.iterdir():
+            if entry.name not in theirs and not os.path.lexists(checkout.path / entry.name):
+                (checkout.path / entry.name).symlink_to(entry)
+        return cls(project, checkout.path)
+
+    def config(self) -> Config:
+        return self._seated or super().config()
+
+    def forge_config(self) -> ForgeConfig:
+        """A review needs no `[forge]` table where the git remote says enough."""
+        return self._forge or self.config().forge or ForgeConfig()
+
+    def take_forge_from(self, other: Bench) -> None:
+        self._forge, self._connection = other.forge_config(), other._connection
+
+    def keep(self, task_id: int, name: str, content: str | bytes) -> None:
+        data = content.encode() if isinstance(content, str) else content
+        self.store.put_artifact(task_id, name, self.secrets().mask_bytes(data))
+
+    def seat(self, lenses: Sequence[str], *, has_claims: bool) -> None:
+        """Choose the panel. Nobody implements here, so reviewers that name no harness share out all that there are."""
+        config = super().config()
+        if unknown := [lens for lens in lenses if lens not in self.roles.lenses()]:
+            raise SetupError(
+                "usage", f"There is no lens {unknown[0]!r}. Choose from: {', '.join(self.roles.lenses())}."
+            )
+        listed = config.reviewers if "reviewers" in config.model_fields_set else ()
+        wanted = lenses or ([] if listed else [entry.lens for entry in config.reviewers])
+        panel = [entry for lens in wanted for entry in _with_lens(listed, lens)] or list(listed)
+        if not (listed or config.reviewer.harness or config.reviewer.model):
+            spares = {table.fallback for table in config.harnesses.values()}
+            usable = [name for name, has_key in detect(config, self.root).items() if has_key and name not in spares]
+            panel = [entry.but(harness=name) for entry, name in zip(panel, cycle(usable or [None]))]
+        panel = [entry if has_claims else entry.but(two_pass=False) for entry in panel]
+        config = with_detected_agents(config.but(reviewers=tuple(panel)), self.root)
+        self._seated = config.but(planner=None, implementer=config.reviewers[0], gardener=GardenerConfig(enabled=False))
+
+
+def _with_lens(listed: Sequence[ReviewerConfig], lens: str) -> list[ReviewerConfig]:
+    """Asked for by name, a lens sits whatever the risk."""
+    found = [entry.but(min_risk=None, triggers=()) for entry in listed if entry.lens == lens]
+    harness, model = (listed[0].harness, listed[0].model) if listed else (None, None)
+    name = f"{lens}-lens" if any(entry.name == lens for entry in listed) else lens
+    return found or [ReviewerConfig(name=name, lens=lens, harness=harness, model=model)]
+
+
+def default_base(project: Project) -> str | None:
+    repository = project.repository
+    remote = repository.git.maybe("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD")
+    names = (remote, *_USUAL_BASES, *(f"origin/{name}" for name in _USUAL_BASES))
+    return next((name for name in names if name and repository.resolve(name)), None)
+
+
+def trusted(project: Project, scratch: Path) -> Bench:
+    """For finding the base and the forge, before the change's own base is known."""
+    name = default_base(project)
+    return Bench.at(project, project.repository.resolve(name) if name else None, scratch)

@@ -1,0 +1,85 @@
+"""A review's dealings with its pull request: CI, and posting."""
+
+import os
+import re
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from orchestrator.domain.errors import FlowError, ForgeUnavailable, SetupError
+from orchestrator.domain.findings import Finding
+from orchestrator.forge_sync.outbound import post_review
+from orchestrator.forges.data import Check, Pull
+from orchestrator.standalone.markdown import markdown
+from orchestrator.standalone.outcome import Outcome, document
+from orchestrator.standalone.request import Request
+from orchestrator.standalone.targets import Frozen, current_branch
+from orchestrator.workspace.working_tree import changes
+
+_MOST_TRIES = 3
+_LONGEST_PAUSE_SECONDS = 30
+
+
+def preflight(frozen: Frozen) -> None:
+    """What is posted must be about the very commit that the poster has before them."""
+    repository, pull = frozen.bench.repository, frozen.pull
+    assert pull is not None
+    branch = current_branch(repository)
+    is_from_a_fork = (pull.head_repo or "").lower() != frozen.bench.forge().address.repo.lower()
+    problems = {
+        f"pull request {pull.number} is {pull.state}": pull.state != "open",
+        f"HEAD is not its head, {pull.head[:12]}": repository.resolve("HEAD") != pull.head,
+        f"you are on {branch}, not its branch {pull.branch}": branch not in (None, pull.branch) and not is_from_a_fork,
+        "the working tree is not clean": bool(changes(repository)),
+    }
+    if problem := next((text for text, applies in problems.items() if applies), None):
+        raise SetupError("preflight_failed", f"Cannot post: {problem}. Nothing was reviewed.")
+
+
+def finish(frozen: Frozen, request: Request, outcome: Outcome) -> Outcome:
+    """CI is read after the reviewers have answered, which gives it that long to end."""
+    assert frozen.pull is not None
+    try:
+        checks = frozen.bench.forge().checks(frozen.pull.head)
+        outcome = replace(outcome, checks=tuple(check for check in checks if _counts(check, request)))
+        return replace(outcome, posted=_post(frozen, frozen.pull, outcome)) if request.post else outcome
+    except FlowError as error:
+        return replace(outcome, error=error)
+
+
+def _counts(check: Check, request: Request) -> bool:
+    """Run as a CI job, a review would otherwise always find itself pending."""
+    job = re.escape(os.environ.get("GITHUB_JOB", ""))
+    is_this_job = job and re.fullmatch(rf"{job}|.* / {job} \(\w+\)", check.name)
+    return not (is_this_job or check.name in request.ignored_checks)
+
+
+def _post(frozen: Frozen, pull: Pull, outcome: Outcome) -> str:
+    if not outcome.is_complete:
+        return "Not posted: the review is incomplete."
+    bench, review, key = frozen.bench, outcome.review, f"review {pull.head}"
+    if outcome.verdict != review.verdict:
+        key += " before CI"  # So that the real verdict can still be posted.
+    now = bench.forge().pull(pull.number)
+    if (now.state, now.head) != ("open", pull.head):
+        return "Not posted: the pull request has moved on, or closed, during the review."
+    findings = {f"review {finding.id}": finding for finding in review.findings if finding.is_open}
+
+    def body(unplaced: list[Finding]) -> str:
+        return markdown(document(outcome), [finding.id for finding in findings.values() if finding not in unplaced])
+
+    is_new = _patiently(lambda: post_review(bench, bench.forge(), review, pull.number, key, findings, body))
+    return f"Posted on {pull.url}" if is_new else f"Not posted: {pull.url} has our review of this commit already."
+
+
+def _patiently(post: Callable[[], bool]) -> bool:
+    """A post that seemed to fail may have arrived. The next try looks first, and then it is that try's own."""
+    tries = 0
+    while True:
+        try:
+            return post() or tries > 0
+        except ForgeUnavailable as trouble:
+            tries, pause = tries + 1, trouble.retry_at - time.time()
+            if trouble.kind == "auth" or pause > _LONGEST_PAUSE_SECONDS or tries == _MOST_TRIES:
+                raise
+            time.sleep(max(pause, 0))

@@ -1,0 +1,43 @@
+"""The repository's standing rules. They are one subject, so its log says who made and removed each."""
+
+from sqlalchemy import Connection
+
+from orchestrator.domain.suppressions import RuleBook, RuleMade, RuleRemoved, StandingRule
+from orchestrator.store import audit, rows
+from orchestrator.store.database import Database
+from orchestrator.store.tables import subjects
+
+_SUBJECT = "rules"
+
+
+class StandingRules:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def all(self) -> tuple[StandingRule, ...]:
+        with self.database.reading() as connection:
+            return _read(connection).rules
+
+    def make(self, draft: StandingRule) -> StandingRule:
+        """It is given its id here. A finding that has a rule already keeps that one."""
+        with self.database.writing() as connection:
+            book = _read(connection)
+            for rule in book.rules:
+                if (rule.task, rule.finding) == (draft.task, draft.finding):
+                    return rule
+            rule = draft.but(id=f"R{book.made + 1}")
+            book = RuleBook(rules=(*book.rules, rule), made=book.made + 1)
+            audit.append_to_only(connection, _SUBJECT, RuleMade(actor=rule.by, rule=rule), book.model_dump_json())
+        return rule
+
+    def remove(self, name: str, actor: str) -> StandingRule | None:
+        with self.database.writing() as connection:
+            book = _read(connection)
+            if found := next((rule for rule in book.rules if rule.id == name), None):
+                book = book.but(rules=tuple(rule for rule in book.rules if rule is not found))
+                audit.append_to_only(connection, _SUBJECT, RuleRemoved(actor=actor, id=name), book.model_dump_json())
+        return found
+
+
+def _read(connection: Connection) -> RuleBook:
+    return RuleBook.model_validate_json(rows.find(connection, subjects.c.state, key=_SUBJECT).scalar() or "{}")

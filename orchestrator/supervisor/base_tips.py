@@ -1,0 +1,31 @@
+"""Where the base is, for the tasks that wait for it to be mended."""
+
+from contextlib import suppress
+
+from orchestrator.domain.errors import FlowError
+from orchestrator.domain.tasks import Task
+from orchestrator.execution.external_commits import base_tip
+from orchestrator.project.project import Project
+from orchestrator.workspace.remotes import fetched
+
+
+class Bases:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._tips: dict[tuple[str, bool], tuple[float, str | None]] = {}
+        self._fetched_at: dict[str, float] = {}
+
+    def tip(self, task: Task, now: float) -> str | None:
+        """It is asked once in each look, and a forge no more often than it is polled. None if it cannot be had."""
+        key = (task.base_branch, task.source is not None)
+        if self._tips.get(key, (0, None))[0] != now:
+            self._tips[key] = (now, self._read(task, now))
+        return self._tips[key][1]
+
+    def _read(self, task: Task, now: float) -> str | None:
+        with suppress(FlowError):
+            if task.source and now < self._fetched_at.get(task.base_branch, 0) + self.project.forge_config().poll:
+                return self.project.repository.resolve(fetched(f"refs/heads/{task.base_branch}"))
+            self._fetched_at[task.base_branch] = now
+            return base_tip(self.project, task)
+        return None

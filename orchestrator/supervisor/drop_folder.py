@@ -1,0 +1,76 @@
+"""A Markdown file that is dropped into .agent-flow/inbox/ becomes a task, once."""
+
+import hashlib
+import os
+import time
+from functools import lru_cache
+from pathlib import Path
+
+import structlog
+
+from orchestrator.actions.queue import add
+from orchestrator.config.files import read_text
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.task_text import MAX_TEXT_BYTES
+from orchestrator.project.project import Project
+from orchestrator.workspace.files import write_atomically
+
+SETTLE_SECONDS = 1.0
+"""A file that changed more recently may still be being written."""
+_ABOUT_THE_FILE = ("unreadable_task", "empty_task", "task_too_large")
+_TEXT = (".md", ".markdown", ".txt")
+_DOCUMENTS = (".doc", ".docx", ".odt", ".pages", ".pdf", ".rtf")
+"""Meant as tasks, so they are refused and not left lying."""
+log = structlog.get_logger()
+
+
+def inbox(project: Project) -> Path:
+    folder = project.own_folder() / "inbox"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def take_in(project: Project) -> bool:
+    """Returns whether a file has yet to settle."""
+    unsettled = False
+    for path in sorted(inbox(project).iterdir()):
+        # Word keeps a file that begins with ~$ beside each one that it has open.
+        if path.suffix.lower() not in _TEXT + _DOCUMENTS or path.name.startswith((".", "~$")) or path.is_symlink():
+            continue
+        try:
+            if abs(time.time() - path.stat().st_ctime) < SETTLE_SECONDS:
+                unsettled = True
+            elif path.is_file() and path.stat().st_size:
+                _take(project, path)
+        except FileNotFoundError:
+            continue
+    return unsettled
+
+
+def _take(project: Project, path: Path) -> None:
+    try:
+        if path.suffix.lower() in _DOCUMENTS:
+            raise SetupError("unreadable_task", f"A {path.suffix} file cannot be read. Save it as .md or .txt.")
+        text = read_text(path, MAX_TEXT_BYTES, "unreadable_task")
+        # If we die before the file is moved, the next look finds its task by this key.
+        key = hashlib.sha256(os.fsencode(path.name) + b"\0" + text.encode()).hexdigest()
+        task = add(project, text, origin=f"inbox {key}", actor="inbox")
+    except SetupError as error:
+        _complain(path, error.message)
+        if error.code in _ABOUT_THE_FILE:
+            moved = _move(path, "refused", str(time.time_ns()))
+            write_atomically(moved.with_suffix(".why.txt"), error.message.encode(errors="replace") + b"\n")
+    else:
+        log.info("inbox file taken", file=path.name, task=task.id)
+        _move(path, "taken", f"task-{task.id}")
+
+
+@lru_cache(maxsize=256)
+def _complain(path: Path, problem: str) -> None:
+    """Once, though a file that waits for the repository to be put right is tried at every look."""
+    log.error("inbox file not taken", file=path.name, problem=problem)
+
+
+def _move(path: Path, folder: str, prefix: str) -> Path:
+    (path.parent / folder).mkdir(exist_ok=True)
+    return path.replace(path.parent / folder / f"{prefix}-{path.name[-50:]}")

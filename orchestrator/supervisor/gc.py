@@ -1,0 +1,64 @@
+"""Frees the space that idle and finished tasks take. Commits, events and reports are never removed."""
+
+import time
+from dataclasses import dataclass, field
+
+import structlog
+
+from orchestrator.config.settings import Retention
+from orchestrator.domain.errors import SetupError
+from orchestrator.execution.implementer_checkout import Desk
+from orchestrator.execution.provisioning import downloads
+from orchestrator.project.project import Project
+from orchestrator.workspace.files import locked, remove
+
+log = structlog.get_logger()
+_DAY_SECONDS = 86400
+
+
+@dataclass
+class Collected:
+    """The tasks that lost each."""
+
+    checkouts: list[int] = field(default_factory=list)
+    logs: list[int] = field(default_factory=list)
+
+
+def collect_garbage(project: Project, retention: Retention) -> Collected:
+    collected, now = Collected(), time.time()
+    for number in sorted(int(path.name) for path in project.state.glob("tasks/*") if path.name.isdecimal()):
+        found = project.store.status(number)
+        closed = found is not None and found[0] in ("done", "cancelled")
+        if found is None or now - found[1] < (retention.logs if closed else retention.checkouts):
+            continue
+        try:
+            with locked(project.driver_lock(number), wait=False):
+                _collect(project, number, collected)
+        except BlockingIOError:
+            continue
+        except (OSError, SetupError) as error:
+            log.warning("could not free a task's space", task=number, error=str(error))
+    for records in project.state.glob("base-gates/*"):
+        if now - records.stat().st_mtime > max(retention.logs, _DAY_SECONDS):
+            remove(records)
+    if project.fleet:
+        collected.logs = sorted({*collected.logs, *project.fleet.logs.expire(now - retention.logs)})
+    downloads(project).expire(retention.logs if retention.checkouts else 0)
+    return collected
+
+
+def _collect(project: Project, number: int, collected: Collected) -> None:
+    task = project.store.task(number)
+    desk = Desk(project, task)
+    if task.has_work and (task.pending or not task.red_base):
+        return
+    if desk.clutter():
+        desk.clear_away()
+        collected.checkouts.append(number)
+    for scratch in project.folder(number).glob("steps/*/scratch"):
+        remove(scratch)
+    if task.is_closed:
+        remove(project.folder(number))
+        if not project.artifacts(number).parents[1].is_symlink():
+            remove(project.artifacts(number))
+        collected.logs.append(number)

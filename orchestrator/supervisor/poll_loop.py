@@ -1,0 +1,85 @@
+"""Runs the daemon's poller beside the dispatcher, so that a slow forge keeps no local work waiting."""
+
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import anyio
+import structlog
+from anyio import to_thread
+
+from orchestrator.domain.errors import FlowError
+from orchestrator.forge_sync.poller import Poller
+from orchestrator.project.daemon_status import HURRY
+from orchestrator.project.project import Project
+
+log = structlog.get_logger()
+_LONGEST_SLEEP_SECONDS = 60
+_SHORTEST_SLEEP_SECONDS = 0.1
+_BETWEEN_HURRIES_SECONDS = 2
+_AFTER_FAULT_SECONDS = 15
+
+
+class Watcher:
+    def __init__(self, project: Project, on_duty: Callable[[], bool] = lambda: True) -> None:
+        """In a fleet, only the leader is `on_duty`."""
+        self.project, self.poller, self.on_duty = project, Poller(project), on_duty
+        self._woken = anyio.Event()
+        self._hurried, self._hurried_at = False, 0.0
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def listen_for_webhooks(self, stack: ExitStack) -> None:
+        config = self.project.config().forge
+        if config and config.webhook_port:
+            from orchestrator.supervisor.webhooks import receiving
+
+            stack.enter_context(receiving(config, self._on_webhook))
+
+    def hurry(self) -> None:
+        self._hurried = True
+
+    def _on_webhook(self) -> None:
+        """From any thread."""
+        self.hurry()
+        if self.project.fleet:
+            self.project.fleet.ring(HURRY)
+        else:
+            self.project.daemon.wake()
+
+    def look_now(self, *, hurried: bool = False) -> None:
+        if self.on_duty():
+            self.poller.look(hurried=hurried)
+        else:  # What it knows of our posts would be out of date by its next turn.
+            self.poller = Poller(self.project)
+
+    async def run(self) -> None:
+        """Until it is cancelled. All that a look does can be repeated, so one that is under way is abandoned."""
+        while True:
+            self._woken = anyio.Event()
+            due = await to_thread.run_sync(self._look, abandon_on_cancel=True)
+            await anyio.sleep(_SHORTEST_SLEEP_SECONDS if due else _AFTER_FAULT_SECONDS)
+            with anyio.move_on_after((due or 0) - time.time()):
+                await self._woken.wait()
+
+    def _look(self) -> float | None:
+        """When to look again, or None after a fault."""
+        problem, now = self.poller.problem, time.time()
+        # Our own posts come back as deliveries, and a busy repository sends many more.
+        if hurried := self._hurried and now >= self._hurried_at + _BETWEEN_HURRIES_SECONDS:
+            self._hurried, self._hurried_at = False, now
+        try:
+            self.look_now(hurried=hurried)
+        except (FlowError, OSError) as error:
+            log.error("cannot see to the forge for now; nothing is lost", error=str(error))
+            return None
+        except Exception:  # noqa: BLE001
+            # An answer of a shape that we do not know must not take the daemon down.
+            log.error("a look at the forge met a fault in agent-flow", traceback=traceback.format_exc())
+            return None
+        if self.poller.problem != problem:
+            self.project.daemon.wake()
+        due = min(self.poller.next_poll or float("inf"), now + _LONGEST_SLEEP_SECONDS)
+        return min(due, self._hurried_at + _BETWEEN_HURRIES_SECONDS) if self._hurried else due

@@ -1,0 +1,1 @@
+"""What front ends show and print, worked out once. Pure."""

@@ -1,0 +1,148 @@
+"""The JSON documents that front ends print and packets hold."""
+
+import json
+from typing import Any
+
+from orchestrator.core.state_machine import commands
+from orchestrator.core.warnings import cautions
+from orchestrator.domain.findings import Finding, Ledger
+from orchestrator.domain.panels import Panel
+from orchestrator.domain.tasks import Task
+from orchestrator.review.ledger import ranked
+from orchestrator.review.patch_chain import chain
+from orchestrator.review.verdict import verdict
+
+Json = dict[str, Any]
+
+
+def dump(document: object) -> str:
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+
+
+def task_view(task: Task) -> Json:
+    change = task.change
+    return {
+        "id": task.id,
+        "title": task.brief.title,
+        "criteria": [criterion.text for criterion in task.brief.criteria],
+        "status": task.status,
+        "waiting_for": task.waiting_for,
+        "round": task.round,
+        "branch": task.branch,
+        "head": task.head,
+        "risk": change.classification.risk_level if change else None,
+        "verdict": task.verdict,
+        "escalation": task.escalation and task.escalation.model_dump(mode="json", exclude={"redo", "red_base"}),
+        "cost_usd": task.usage.cost_usd,
+        "source": {"issue": task.source and task.source.issue, "pr": task.pull and task.pull.number},
+        "findings": [finding_view(finding) for finding in sorted(task.findings, key=lambda f: f.severity == "nit")],
+        "manual_criteria": [criterion.text for criterion in task.brief.criteria if criterion.manual],
+        "deliverables": [deliverable.model_dump() for deliverable in task.brief.deliverables],
+        "plan": task.plan and task.plan.model_dump(mode="json", exclude_none=True),
+        "parts": list(task.parts),
+        "base": change.base if change else None,
+        "base_branch": task.base_branch,
+        "summary": task.claims.summary if task.claims else None,
+        "gates": [gate.model_dump() for gate in task.gates],
+        "flags": [flag.model_dump() for flag in cautions(task)],
+        "refusals": [refusal.model_dump() for refusal in task.refusals],
+        "usage": task.usage.model_dump(),
+        "override": task.override,
+        "merge_problem": task.merge_problem,
+        "merged": task.merged,
+        "priority": task.priority,
+        "after": list(task.after),
+        "depends_on": list(task.source.depends_on) if task.source else [],
+        "issue_url": task.source and task.source.url,
+        "pr_url": task.pull and task.pull.url,
+        "delay": task.delay.reason if task.delay else None,
+        "merges_at": task.pending[0].not_before if task.phase == "veto" else None,
+        "epoch": task.epoch,
+        "commands": commands(task),
+    }
+
+
+def finding_view(finding: Finding) -> Json:
+    return {
+        "id": finding.id,
+        "state": finding.state,
+        "severity": finding.severity,
+        "category": finding.category,
+        "file": finding.file,
+        "line": finding.line,
+        "issue": finding.issue,
+        "evidence": finding.lead.evidence,
+        "suggestion": finding.lead.suggestion,
+        "found_by": list(finding.found_by),
+        "rule": finding.rule,
+        "unverified": finding.unverified,
+        "spec_accepted": finding.spec_accepted,
+        "test_coverage": next((r.test_coverage for r in (finding.lead, *finding.reports) if r.test_coverage), None),
+        "reports": [
+            report.model_dump(mode="json", exclude_none=True, exclude={"id", "overruled_by"})
+            for report in finding.reports
+        ],
+        "remarks": [remark.model_dump() for remark in finding.remarks],
+    }
+
+
+def review_view(panel: Panel, ledger: Ledger) -> Json:
+    """A round's review: the panel's answers as one, in the shape of a reviewer's reply."""
+    result = verdict(panel, ledger)
+    reports = {key: answer.report for key, answer in sorted(panel.answers.items()) if answer.report}
+    return {
+        "status": "approved" if result == "approve" else result,
+        "round": panel.round,
+        "head": panel.head,
+        "since": panel.since,
+        "summary": "\n".join(f"{key}: {report.summary}" for key, report in reports.items()),
+        "findings": [finding_view(finding) for finding in ranked(ledger)],
+        "criteria": [
+            {"reviewer": key, **answer.model_dump(exclude_none=True)}
+            for key, report in reports.items()
+            for answer in report.criteria
+        ],
+        "reviewers": {
+            key: report.model_dump(mode="json", exclude_none=True, exclude={"findings", "criteria", "round"})
+            for key, report in reports.items()
+        },
+        "patch_chain": chain_view(panel),
+        "trace_log": trace_view(panel, ledger, has_prior=bool(panel.since or panel.before)),
+    }
+
+
+def chain_view(panel: Panel) -> Json | None:
+    if (found := chain(panel)) is None:
+        return None
+    return {
+        "signals": list(found.signals),
+        "detected": found.detected,
+        "recommendation": "refactor" if found.detected else None,
+        "assessments": {key: answer.assessment for key, answer in found.answers.items()},
+    }
+
+
+def trace_view(panel: Panel, ledger: Ledger, *, has_prior: bool) -> Json:
+    """What the reviewers were given, which code knows, and what they say that they followed."""
+    answers = sorted(panel.answers.items())
+    rules = {file.path: file.model_dump() for _, answer in answers for file in answer.briefing.rule_files}
+    rejected = [finding.id for finding in ledger if finding.state == "dismissed"]
+    prior, rejections = ("loaded" if is_there else "absent" for is_there in (has_prior, rejected))
+    context = f"context: prior={prior} rejections={rejections} rules={len(rules)}"
+    reports = [(key, answer.report) for key, answer in answers if answer.report]
+    traces = [(key, report.trace) for key, report in reports if report.trace]
+    return {
+        "context": context,
+        "domains_loaded": list(dict.fromkeys(name for _, answer in answers for name in answer.briefing.domains)),
+        "project_rules_loaded": list(rules.values()),
+        "rejections_loaded": rejected,
+        "scenarios_considered": [
+            context,
+            *(f"{key}: {text}" for key, report in reports for text in report.tried or ()),
+        ],
+        **{
+            kind: [f"{key}: {text}" for key, trace in traces for text in getattr(trace, kind) or ()]
+            for kind in ("symbols", "records", "contracts")
+        },
+        "worst_case": [f"{key}: {trace.worst_case}" for key, trace in traces if trace.worst_case],
+    }

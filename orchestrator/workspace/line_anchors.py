@@ -1,0 +1,66 @@
+"""Finds a line of an older commit again in a newer one."""
+
+import re
+from dataclasses import dataclass
+
+from orchestrator.domain.changes import Edit
+from orchestrator.workspace.git import name_of
+from orchestrator.workspace.private_git import Vault
+
+_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+_MOST_COMMITS = 50
+
+
+@dataclass(frozen=True)
+class Anchor:
+    path: str
+    line: int | None = None
+    intact: bool = True
+    """If not, the line was changed or removed, and this is where it used to be."""
+
+
+def relocate(vault: Vault, anchor: Anchor, old: str, new: str) -> Anchor:
+    path = _renames(vault, old, new).get(anchor.path, anchor.path)
+    before, after = vault.entries(old).get(anchor.path), vault.entries(new).get(path)
+    if before == after:
+        return Anchor(path, anchor.line)
+    if anchor.line is None or before is None or after is None or not after.mode == before.mode != "160000":
+        return Anchor(path, None, intact=False)
+    shift = 0
+    for start, count, new_start, new_count in _hunks(vault.git.output("diff", "-U0", before.blob, after.blob)):
+        if start + max(count, 1) <= anchor.line:
+            shift += new_count - count
+        elif count and start <= anchor.line:
+            was, now = (vault.blob(entry.blob).split(b"\n") for entry in (before, after))
+            twins = [
+                number for number, line in enumerate(now, 1) if line.strip() == was[anchor.line - 1].strip() != b""
+            ]
+            near = max(new_start + min(anchor.line - start, max(new_count - 1, 0)), 1)
+            return Anchor(path, twins[0]) if len(twins) == 1 else Anchor(path, near, intact=False)
+    return Anchor(path, anchor.line + shift)
+
+
+def changed_in(vault: Vault, anchor: Anchor | None, old: str, new: str) -> str | None:
+    """The first commit after `old` that changed the line, or else its file, or else `new`. None if nothing differs."""
+    if vault.tree_of(old) == vault.tree_of(new):
+        return None
+    commits = vault.git("rev-list", "--reverse", f"--max-count={_MOST_COMMITS}", f"{old}..{new}").split()
+    for place in (anchor, Anchor(anchor.path)) if anchor else ():
+        for commit in commits:
+            if vault.repository.is_ancestor(old, commit) and not relocate(vault, place, old, commit).intact:
+                return commit
+    return new
+
+
+def shown_lines(edit: Edit) -> list[range]:
+    """The lines of the new file that each hunk of its diff shows."""
+    return [range(start, start + count) for _, _, start, count in _hunks(edit.patch)]
+
+
+def _hunks(patch: bytes) -> list[tuple[int, ...]]:
+    return [tuple(int(number or 1) for number in match) for match in _HUNK.findall(patch)]
+
+
+def _renames(vault: Vault, old: str, new: str) -> dict[str, str]:
+    fields = vault.git.records("diff-tree", "-r", "-M", "-z", "--name-status", "--diff-filter=R", old, new)
+    return dict(zip(map(name_of, fields[1::3]), map(name_of, fields[2::3]), strict=True))

@@ -1,0 +1,88 @@
+"""The operator's checkout of a task that they have taken.
+
+No agent has been in it, and it has a git directory of its own. A linked worktree would share the
+repository's hooks and settings, and those commonly run scripts from the tree, which an agent wrote.
+"""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.domain.errors import Refused
+from orchestrator.domain.text import listing, one_line
+from orchestrator.workspace.files import locked, remove, write_atomically
+from orchestrator.workspace.git import Git, name_of
+from orchestrator.workspace.merges import UNDER_WAY
+from orchestrator.workspace.private_git import Vault
+from orchestrator.workspace.repository import HOME_FILE, Repository
+
+
+@dataclass(frozen=True)
+class Workbench:
+    vault: Vault
+    path: Path
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / ".git").is_dir()
+
+    def create(self, branch: str, commit: str, base_branch: str, base: str) -> None:
+        """All at once or not at all, and never over one that is there."""
+        with locked(self.path.parent / "lock"):
+            if not self.path.exists():
+                draft = self.path.with_name(f".{self.path.name}")
+                remove(draft)
+                self._fill(draft, branch, {base_branch: base, branch: commit})
+                draft.rename(self.path)
+            self._point_home(self.path)
+
+    def _point_home(self, folder: Path) -> None:
+        """At each use, since the repository may have moved."""
+        repository = self.vault.repository
+        write_atomically(folder / ".git" / HOME_FILE, os.fsencode(repository.root))
+        write_atomically(folder / ".git/objects/info/alternates", os.fsencode(repository.object_folders[0]) + b"\n")
+
+    def _fill(self, folder: Path, branch: str, branches: Mapping[str, str]) -> None:
+        repository = self.vault.repository
+        files = self.vault.skeleton() | {
+            "HEAD": f"ref: refs/heads/{branch}\n".encode(),
+            **{f"refs/heads/{name}": f"{commit}\n".encode() for name, commit in branches.items()},
+        }
+        for name, content in files.items():
+            write_atomically(folder / ".git" / name, content)
+        self._point_home(folder)
+        git = Git(folder)
+        for key, value in _settings(repository).items():
+            git("config", key, value)
+        if any(path.endswith("/HEAD") for path in self.vault.entries(branches[branch])):
+            # Git takes a folder with this file for a bare repository, and obeys the `config` beside it.
+            write_atomically(folder / ".git/info/sparse-checkout", "/*\n!/*/**/HEAD\n")
+            git("config", "core.sparseCheckout", "true")
+            git("config", "core.sparseCheckoutCone", "false")
+        git("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
+
+    def head(self, given: str) -> str:
+        """Its commit, which is copied into the repository. Refuses if that would leave any work behind."""
+        self._point_home(self.path)
+        git = Git(self.path)
+        if any((self.path / ".git" / name).exists() for name in UNDER_WAY):
+            raise Refused("uncommitted_work", f"A merge or a rebase is under way in {self.path}. Finish it first.")
+        flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty")
+        if changed := [one_line(name_of(record[3:])) for record in git.records("status", *flags)]:
+            problem = f"Not committed in {self.path}: {listing(changed, 20)}."
+            raise Refused("uncommitted_work", f"{problem} Commit or remove that, and hand back again.")
+        commit = git("rev-parse", "HEAD")
+        pack = git.output("pack-objects", "--revs", "--local", "--stdout", "-q", stdin=f"{commit}\n^{given}\n".encode())
+        self.vault.git("unpack-objects", "-q", stdin=pack)
+        return commit
+
+    def has_more_on(self, branch: str) -> bool:
+        """Whether HEAD has left commits behind on this branch."""
+        return bool(Git(self.path).maybe("rev-list", "-1", f"HEAD..refs/heads/{branch}"))
+
+
+def _settings(repository: Repository) -> dict[str, str]:
+    """The operator's global config applies here too, and may name a folder of hooks inside the tree."""
+    identity = dict(zip(("user.name", "user.email"), repository.identity or (), strict=False))
+    return {"core.hooksPath": os.devnull, "core.fsmonitor": "false", **identity}
