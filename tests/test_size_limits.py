@@ -13,7 +13,7 @@ import pytest
 
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.domain.errors import ForgeRefused
-from orchestrator.domain.task_text import read_brief
+from orchestrator.domain.task_text import read_task
 from orchestrator.forges.client import Client
 from orchestrator.harnesses.command import Command
 from orchestrator.project.project import Project
@@ -122,7 +122,7 @@ def test_an_argument_just_past_its_limit_is_refused(machine, arguments, limit):
 @pytest.mark.parametrize("text", ["T" + "*" * 250_000 + "x", "Deliverables\n" * 10_000], ids=["stars", "headings"])
 def test_a_task_that_is_long_and_repetitive_is_read_in_one_pass(text):
     """Work that grew with the square of these would take minutes."""
-    brief = read_brief(text)
+    brief = read_task(text)
 
     assert (len(brief.criteria), brief.deliverables) == (1, ())
 

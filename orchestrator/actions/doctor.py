@@ -8,18 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from orchestrator.actions.doctor_check import Check
+from orchestrator.actions.doctor_check import DoctorCheck
 from orchestrator.actions.doctor_forge import examine_forge, require_forge
 from orchestrator.actions.doctor_gates import try_the_base
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import listing, one_line
-from orchestrator.execution.launch import Confinement
+from orchestrator.execution.launch import ProgramLauncher
 from orchestrator.fleet.doctor import examine_fleet
 from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.installed import Installed, detect, locate, with_detected_agents
-from orchestrator.project.limits import Outlook
+from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
 from orchestrator.sandbox.backend import Access, Places, environment
 from orchestrator.sandbox.indexes import known_indexes
@@ -52,44 +52,48 @@ def unpriced(project: Project, config: Config) -> Iterator[str]:
                 yield f"{installed.name} reports no cost, so it is not counted. Set harnesses.{installed.name}.prices."
 
 
-def examine(project: Project, *, quick: bool = False) -> Iterator[Check]:
+def examine(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck]:
     """Unless `quick`, the setup and the gates are run."""
     config = project.config()
     yield _git(project)
     yield (base := _tried("base", partial(_base, project, config)))
     sandbox = _tried("sandbox", partial(_sandbox, project, config))
     if config.sandbox.backend == "none":
-        sandbox = Check("sandbox", "warning", "off: agents and gates run with all your access")
+        sandbox = DoctorCheck("sandbox", "warning", "off: agents and gates run with all your access")
     yield sandbox
     yield from examine_forge(project, config)
     yield from examine_fleet(project, config)
     yield from _harnesses(project, config, can_launch=sandbox.status != "failed")
     yield from _reach(project, config, afresh=not quick)
     if not config.gates:
-        yield Check("gates", "warning", "none, so only reviewers judge a change. Add [[gates]] to agent-flow.toml.")
+        yield DoctorCheck(
+            "gates", "warning", "none, so only reviewers judge a change. Add [[gates]] to agent-flow.toml."
+        )
     if not quick and "failed" not in (sandbox.status, base.status):
         yield from try_the_base(project, config)
     elif config.gates:
-        yield Check("gates", "ok", "not tried: " + "; ".join(f"{gate.name}: {gate.run}" for gate in config.gates))
-    if low := Outlook(project).low_disk:
-        yield Check("disk", "failed", low.delay.reason)
+        yield DoctorCheck("gates", "ok", "not tried: " + "; ".join(f"{gate.name}: {gate.run}" for gate in config.gates))
+    if low := Limits(project).low_disk:
+        yield DoctorCheck("disk", "failed", low.delay.reason)
     with suppress(SetupError):  # A harness that is missing has been reported.
-        yield from (Check("budget", "warning", gap) for gap in unpriced(project, config))
+        yield from (DoctorCheck("budget", "warning", gap) for gap in unpriced(project, config))
 
 
-def _tried(name: str, check: Callable[[], str]) -> Check:
+def _tried(name: str, check: Callable[[], str]) -> DoctorCheck:
     try:
-        return Check(name, "ok", check())
+        return DoctorCheck(name, "ok", check())
     except SetupError as error:
-        return Check(name, "failed", error.message)
+        return DoctorCheck(name, "failed", error.message)
 
 
-def _git(project: Project) -> Check:
+def _git(project: Project) -> DoctorCheck:
     version = project.repository.git_version()
     shown = ".".join(map(str, version))
     if version < OLDEST_GIT:
-        return Check("git", "warning", f"{shown} cannot merge a task whose base has moved. Install 2.38 or later.")
-    return Check("git", "ok", shown)
+        return DoctorCheck(
+            "git", "warning", f"{shown} cannot merge a task whose base has moved. Install 2.38 or later."
+        )
+    return DoctorCheck("git", "ok", shown)
 
 
 def _base(project: Project, config: Config) -> str:
@@ -102,46 +106,50 @@ def _sandbox(project: Project, config: Config) -> str:
     return "bubblewrap works"
 
 
-def _reach(project: Project, config: Config, *, afresh: bool) -> Iterator[Check]:
+def _reach(project: Project, config: Config, *, afresh: bool) -> Iterator[DoctorCheck]:
     if config.sandbox.backend != "none":
         indexes = known_indexes(project.state.parent, afresh=afresh)
         hosts = dict.fromkeys([*(Target.of(url).host for url in indexes.urls), *config.sandbox.hosts])
-        yield Check("network", "ok", f"the implementer, setup and gates may reach {listing(hosts, 12) or 'no host'}")
+        yield DoctorCheck(
+            "network", "ok", f"the implementer, setup and gates may reach {listing(hosts, 12) or 'no host'}"
+        )
     elif config.sandbox.memory or config.sandbox.processes:
-        yield Check("limits", "warning", "sandbox.memory and sandbox.processes need bubblewrap.")
+        yield DoctorCheck("limits", "warning", "sandbox.memory and sandbox.processes need bubblewrap.")
     with suppress(SetupError):
         config = with_detected_agents(config, project.root)
-    for name in Confinement(project, config).withheld:
-        yield Check("sandbox.env", "warning", f"{name} is not passed in: it holds a harness's or a forge's credential.")
+    for name in ProgramLauncher(project, config).withheld:
+        yield DoctorCheck(
+            "sandbox.env", "warning", f"{name} is not passed in: it holds a harness's or a forge's credential."
+        )
 
 
-def _harnesses(project: Project, config: Config, *, can_launch: bool) -> Iterator[Check]:
+def _harnesses(project: Project, config: Config, *, can_launch: bool) -> Iterator[DoctorCheck]:
     lacking: Literal["warning", "failed"] = "warning" if config.store.url else "failed"  # Another worker may have it.
     try:
         config = with_detected_agents(config, project.root)
     except SetupError as error:
-        yield Check("harnesses", lacking, error.message)
+        yield DoctorCheck("harnesses", lacking, error.message)
         return
     panel = ", ".join(
         f"{entry.name} on {entry.harness}" + (" (for some changes)" if entry.min_risk or entry.triggers else "")
         for entry in config.reviewers
     )
-    yield Check("roles", "ok", f"implementer on {config.implementer.harness}; reviewers: {panel}")
+    yield DoctorCheck("roles", "ok", f"implementer on {config.implementer.harness}; reviewers: {panel}")
     used = {agent.harness: agent for agent in config.agents}
     for name, agent in used.items():
         try:
             installed = locate(config, agent, project.root)
         except SetupError as error:
-            yield Check(str(name), lacking, error.message)
+            yield DoctorCheck(str(name), lacking, error.message)
             continue
         yield _tried(installed.name, partial(_launchable, project, config, installed, can_launch))
         if missing := [helper for helper, path in installed.harness.helpers().items() if path is None]:
-            yield Check(installed.name, "warning", f"it cannot search files without {' and '.join(missing)}.")
+            yield DoctorCheck(installed.name, "warning", f"it cannot search files without {' and '.join(missing)}.")
         if installed.config.base_url:
             yield _gateway(installed.name, installed.config.base_url)
     for name, has_key in detect(config, project.root).items():
         if name not in used and not has_key:
-            yield Check(name, "warning", "installed, but not used: it has no key or login.")
+            yield DoctorCheck(name, "warning", "installed, but not used: it has no key or login.")
 
 
 def _launchable(project: Project, config: Config, installed: Installed, can_launch: bool) -> str:
@@ -173,11 +181,11 @@ def _version(project: Project, config: Config, installed: Installed) -> str:
     return one_line(done.stdout.decode(errors="replace"), 60)
 
 
-def _gateway(name: str, url: str) -> Check:
+def _gateway(name: str, url: str) -> DoctorCheck:
     import httpx
 
     try:
         httpx.get(url, timeout=5)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        return Check(f"{name} gateway", "warning", f"{url} does not answer: {error}")
-    return Check(f"{name} gateway", "ok", f"{url} answers")
+        return DoctorCheck(f"{name} gateway", "warning", f"{url} does not answer: {error}")
+    return DoctorCheck(f"{name} gateway", "ok", f"{url} answers")

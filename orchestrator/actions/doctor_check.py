@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Check:
+class DoctorCheck:
     name: str
     status: Literal["ok", "warning", "failed"]
     detail: str

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from orchestrator.actions.doctor_check import Check
+from orchestrator.actions.doctor_check import DoctorCheck
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import FlowError, ForgeUnavailable
 from orchestrator.domain.text import listing, one_line
-from orchestrator.forges.data import Protection
+from orchestrator.forges.data import BranchProtection
 from orchestrator.project.project import Project
 
 
@@ -19,7 +19,7 @@ def require_forge(project: Project, config: Config) -> None:
             project.remote(config.forge)
 
 
-def examine_forge(project: Project, config: Config) -> Iterator[Check]:
+def examine_forge(project: Project, config: Config) -> Iterator[DoctorCheck]:
     if config.forge is None:
         return
     try:
@@ -29,36 +29,42 @@ def examine_forge(project: Project, config: Config) -> Iterator[Check]:
         if rules.can_push:
             forge.can_write(forge.address.repo.partition("/")[0])  # Some set-ups cannot tell who may write.
     except FlowError as error:
-        yield Check("forge", "failed", error.message)
+        yield DoctorCheck("forge", "failed", error.message)
         return
     address = forge.address
     where = f"{address.repo} on {address.url} ({address.kind}), as {account}"
     if not rules.can_push:
-        yield Check("forge", "failed", f"{where}, who cannot push. Give that account write access.")
+        yield DoctorCheck("forge", "failed", f"{where}, who cannot push. Give that account write access.")
         return
-    yield Check("forge", "ok", f"{where}; {branch} is at {tip[:12]}; the label is {config.forge.label}")
+    yield DoctorCheck("forge", "ok", f"{where}; {branch} is at {tip[:12]}; the label is {config.forge.label}")
     if rules.is_admin:
         advice = "If this account is yours, you cannot approve its pull requests: comment `/agent-flow approve SHA`"
-        yield Check("token", "warning", f"{account} is an administrator. {advice}, or use a bot account.")
+        yield DoctorCheck("token", "warning", f"{account} is an administrator. {advice}, or use a bot account.")
     yield from _protection(config, rules, branch, account)
     secret = config.forge.webhook_secret_env
     if secret and not os.environ.get(secret, "").strip():
-        yield Check("webhooks", "failed", f"{secret} is not set.")
+        yield DoctorCheck("webhooks", "failed", f"{secret} is not set.")
 
 
-def _protection(config: Config, rules: Protection, branch: str, account: str) -> Iterator[Check]:
+def _protection(config: Config, rules: BranchProtection, branch: str, account: str) -> Iterator[DoctorCheck]:
     policy, method = config.merge.policy, config.merge.method
     if policy != "never" and not rules.can_merge:
         advice = 'Allow it, or set merge.policy = "never" and merge by hand.'
-        yield Check("protection", "failed", f"{account} may not merge straight into {branch}. {advice}")
+        yield DoctorCheck("protection", "failed", f"{account} may not merge straight into {branch}. {advice}")
     elif policy != "never" and method not in rules.methods:
         allowed = listing(rules.methods) or "neither squash nor merge"
-        yield Check("protection", "failed", f"merge.method is {method}, but the repository allows {allowed}.")
+        yield DoctorCheck("protection", "failed", f"merge.method is {method}, but the repository allows {allowed}.")
     elif policy == "auto" and rules.approvals:
-        yield Check("protection", "warning", f"{branch} requires approving reviews, so nothing can merge by itself.")
+        yield DoctorCheck(
+            "protection", "warning", f"{branch} requires approving reviews, so nothing can merge by itself."
+        )
     elif not rules.protected:
-        yield Check("protection", "warning", f"{branch} is not protected, so the token could push straight to it.")
+        yield DoctorCheck(
+            "protection", "warning", f"{branch} is not protected, so the token could push straight to it."
+        )
     else:
         approvals = "unknown to this token" if rules.approvals is None else rules.approvals
         checks = listing(map(one_line, rules.checks), 10) or "none"
-        yield Check("protection", "ok", f"{branch}: approving reviews required: {approvals}; checks required: {checks}")
+        yield DoctorCheck(
+            "protection", "ok", f"{branch}: approving reviews required: {approvals}; checks required: {checks}"
+        )

@@ -5,12 +5,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from orchestrator.actions.doctor_check import Check
+from orchestrator.actions.doctor_check import DoctorCheck
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
-from orchestrator.execution.command_result import Ran
-from orchestrator.execution.launch import Confinement, Program
+from orchestrator.execution.command_result import CommandResult
+from orchestrator.execution.launch import Program, ProgramLauncher
 from orchestrator.execution.provisioning import Provisions, downloads
 from orchestrator.project.project import Project
 from orchestrator.sandbox.backend import Places
@@ -38,19 +38,19 @@ _HINTS = {
 }
 
 
-def try_the_base(project: Project, config: Config) -> Iterator[Check]:
+def try_the_base(project: Project, config: Config) -> Iterator[DoctorCheck]:
     if not (config.gates or config.workspace.setup):
         return
     folder = Path(tempfile.mkdtemp(dir=project.state, prefix="trial-"))
     try:
-        yield from _try(project, config, Checkout(project.vault, folder))
+        yield from _try(project, config, Checkout(project.private_git, folder))
     except SetupError as error:
-        yield Check("checkout", "failed", error.message)
+        yield DoctorCheck("checkout", "failed", error.message)
     finally:
         remove(folder)
 
 
-def _try(project: Project, config: Config, checkout: Checkout) -> Iterator[Check]:
+def _try(project: Project, config: Config, checkout: Checkout) -> Iterator[DoctorCheck]:
     branch = project.repository.base_branch(config.base)
     base, provisions = project.repository.tip(branch), Provisions(project, config)
     places = Places(checkout.path, checkout.folder / "home", checkout.folder / "packet")
@@ -58,11 +58,13 @@ def _try(project: Project, config: Config, checkout: Checkout) -> Iterator[Check
     checkout.give_git(branch, base, {})
     places.home.mkdir()
     if pointers := provisions.furnish(checkout, base):
-        yield Check("git lfs", "warning", f"steps see only a pointer for {listing(pointers)}. Run `git lfs fetch`.")
+        yield DoctorCheck(
+            "git lfs", "warning", f"steps see only a pointer for {listing(pointers)}. Run `git lfs fetch`."
+        )
     downloads(project).lend(places.home)
 
-    def run(name: str, program: Program) -> Ran:
-        confinement, run = Confinement(project, config), Run(checkout.folder / name)
+    def run(name: str, program: Program) -> CommandResult:
+        confinement, run = ProgramLauncher(project, config), Run(checkout.folder / name)
         confinement.start(run, program)
         try:
             return confinement.ran(run, run.wait(), program.timeout)
@@ -81,10 +83,12 @@ def _try(project: Project, config: Config, checkout: Checkout) -> Iterator[Check
         yield _report(f"gate {gate.name}", gate.run, branch, ran, needed=gate.required and not gate.guessed)
 
 
-def _report(name: str, command: str, branch: str, ran: Ran, *, needed: bool = True) -> Check:
+def _report(name: str, command: str, branch: str, ran: CommandResult, *, needed: bool = True) -> DoctorCheck:
     refusals = [f"The sandbox refused {target}. {remedy}" for target, remedy in ran.refusals]
     if ran.passed:
-        return Check(name, "warning" if refusals else "ok", "\n".join([f"`{command}` passes on {branch}", *refusals]))
+        return DoctorCheck(
+            name, "warning" if refusals else "ok", "\n".join([f"`{command}` passes on {branch}", *refusals])
+        )
     hints = [hint for sign, hint in _HINTS.items() if re.search(sign, ran.output, re.MULTILINE)]
     lines = [
         f"`{command}` fails on {branch}: {ran.overrun or f'exit code {ran.exit_code}.'}",
@@ -95,4 +99,4 @@ def _report(name: str, command: str, branch: str, ran: Ran, *, needed: bool = Tr
             or [f"If it fails on {branch} outside the sandbox too, tasks will wait until that is mended."]
         ),
     ]
-    return Check(name, "failed" if needed else "warning", "\n".join(lines))
+    return DoctorCheck(name, "failed" if needed else "warning", "\n".join(lines))

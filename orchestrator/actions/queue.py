@@ -8,8 +8,8 @@ from orchestrator.domain import events
 from orchestrator.domain.errors import ForgeUnavailable, Refused, SetupError
 from orchestrator.domain.forge import Source
 from orchestrator.domain.plans import Part
-from orchestrator.domain.task_text import MAX_CRITERIA, read_brief, sections, written_criteria
-from orchestrator.domain.tasks import Brief, Criterion, Note, Task
+from orchestrator.domain.task_text import MAX_CRITERIA, read_task, sections, written_criteria
+from orchestrator.domain.tasks import Criterion, Note, Task, TaskSpec
 from orchestrator.domain.text import one_line, untrusted
 from orchestrator.forges.markup import fenced
 from orchestrator.project.limits import unmet_dependencies
@@ -28,7 +28,7 @@ def add(
     source: Source | None = None,
 ) -> Task:
     """With a forge, every task ends in a pull request, whether or not it comes from an issue."""
-    brief = read_brief(text, labels)
+    brief = read_task(text, labels)
     base, has_forge = _configured(project)
     branch = project.repository.base_branch(base)
     if not has_forge:
@@ -56,7 +56,7 @@ def add_gardening(project: Project, merged: Task) -> Task:
         wanted[MAX_CRITERIA - 1 :] = ["; ".join(wanted[MAX_CRITERIA - 1 :])]
     criteria = tuple(Criterion(id=f"C{number}", text=text) for number, text in enumerate(wanted, 1))
     text = f"{title}\n\nReviewers found that commit {merged.merged} makes some of the documentation untrue."
-    brief = Brief(title=one_line(title, 120), text=text, criteria=criteria)
+    brief = TaskSpec(title=one_line(title, 120), text=text, criteria=criteria)
     event = events.Created(
         brief=brief, base_branch=merged.base_branch, role="gardener", source=merged.source and Source()
     )
@@ -89,7 +89,7 @@ def add_parts(project: Project, whole: Task, message: str) -> tuple[int, ...]:
     return tuple(numbers)
 
 
-def _brief_of(part: Part, index: int, whole: Brief, duties: Sequence[Criterion], answers_for_all: bool) -> Brief:
+def _brief_of(part: Part, index: int, whole: TaskSpec, duties: Sequence[Criterion], answers_for_all: bool) -> TaskSpec:
     """All of it is written into the text too, where an edit will find it."""
     own = (Criterion(id="", text=one_line(text, 1000)) for text in part.criteria)
     criteria = tuple(c.but(id=f"C{n}") for n, c in enumerate((*own, *(duties if answers_for_all else ())), 1))

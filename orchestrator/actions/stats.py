@@ -36,7 +36,7 @@ class Day(Model):
     cost_usd: Spread
 
 
-class Record(Model):
+class ReviewerStats(Model):
     """What became of one reviewer's findings. One that two reviewers raised counts for both."""
 
     raised: int
@@ -47,7 +47,7 @@ class Record(Model):
     open: int
 
 
-class Figures(Model):
+class Stats(Model):
     days: int
     merged: int
     cost_usd: Spread
@@ -58,10 +58,10 @@ class Figures(Model):
     waiting_seconds: dict[str, Spread]
     """By need. A wait that has not ended counts up to now."""
     escalations: dict[str, int]
-    reviewers: dict[str, Record]
+    reviewers: dict[str, ReviewerStats]
 
 
-def figures(project: Project, days: int = 30) -> Figures:
+def compute_stats(project: Project, days: int = 30) -> Stats:
     """Over today and the days before it, in local time."""
     if not 1 <= days <= MOST_DAYS:
         raise SetupError("usage", f"The number of days must be from 1 to {MOST_DAYS}.")
@@ -77,11 +77,11 @@ def figures(project: Project, days: int = 30) -> Figures:
         for finding in task.findings:
             for reviewer in finding.found_by:
                 states[reviewer][finding.state] += 1
-    spans = project.store.waits.reaching_past(start)
+    spans = project.store.inbox.reaching_past(start)
     waited: dict[str, list[float]] = defaultdict(list)
     for span in spans:
         waited[span.need].append((span.ended_at or now) - span.began_at)
-    return Figures(
+    return Stats(
         days=days,
         merged=len(rounds),
         cost_usd=_known([cost for of_day in costs.values() for cost in of_day]),
@@ -98,8 +98,8 @@ def _known(costs: Sequence[float | None]) -> Spread:
     return Spread.of([cost for cost in costs if cost is not None])
 
 
-def _record(states: Counter[str]) -> Record:
-    return Record(
+def _record(states: Counter[str]) -> ReviewerStats:
+    return ReviewerStats(
         raised=states.total(),
         fixed=states["fixed"],
         dismissed=states["dismissed"],

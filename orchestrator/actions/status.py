@@ -6,8 +6,8 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Pause, Usage
 from orchestrator.domain.tasks import Task
 from orchestrator.fleet.worker_status import WorkerView, workers
-from orchestrator.project.daemon_status import Daemon
-from orchestrator.project.limits import Outlook
+from orchestrator.project.daemon_status import DaemonInfo
+from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
 from orchestrator.store.inbox import Waiting
 from orchestrator.store.outbox import Trouble
@@ -17,7 +17,7 @@ from orchestrator.views.documents import Json, task_view
 @dataclass(frozen=True)
 class Overview:
     tasks: list[Task]
-    daemon: Daemon | None
+    daemon: DaemonInfo | None
     pauses: list[Pause]
     today: Usage
     undelivered: list[Trouble]
@@ -39,22 +39,22 @@ class Overview:
 
 def overview(project: Project, tasks: list[Task] | None = None) -> Overview:
     """With these tasks, or else with all."""
-    outlook, store = Outlook(project), project.store
+    limits, store = Limits(project), project.store
     shown = store.tasks() if tasks is None else tasks
     return Overview(
         tasks=shown,
         daemon=project.daemon.find(),
-        pauses=list(outlook.pauses.values()),
-        today=outlook.today,
+        pauses=list(limits.pauses.values()),
+        today=limits.today,
         undelivered=store.outbox.troubles(),
-        low_disk=_low_disk(outlook),
+        low_disk=_low_disk(limits),
         workers=workers(project),
     )
 
 
-def _low_disk(outlook: Outlook) -> str | None:
+def _low_disk(limits: Limits) -> str | None:
     try:
-        return outlook.low_disk.delay.reason if outlook.low_disk else None
+        return limits.low_disk.delay.reason if limits.low_disk else None
     except SetupError:  # A broken config must not keep anybody from looking.
         return None
 

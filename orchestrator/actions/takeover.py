@@ -8,7 +8,7 @@ from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.tasks import Handover, Task
 from orchestrator.project.project import Project
-from orchestrator.workspace.manual_checkout import Workbench
+from orchestrator.workspace.manual_checkout import ManualCheckout
 from orchestrator.workspace.remotes import fetched
 from orchestrator.workspace.task_refs import TaskRefs
 
@@ -28,7 +28,7 @@ def check_out(project: Project, task: Task) -> Path:
     on_the_forge = task.source and repository.resolve(fetched(f"refs/heads/{task.base_branch}"))
     shared = on_the_forge or (project.fleet and project.fleet.hub.tip(task.base_branch))
     newest = shared or repository.resolve(f"refs/heads/{task.base_branch}") or work.base
-    bench = workbench(project, task)
+    bench = manual_checkout(project, task)
     bench.create(task.branch, work.commit, task.base_branch, newest)
     return bench.path
 
@@ -40,7 +40,7 @@ def handback(project: Project, task_id: int, message: str = "", *, to_agent: boo
     )
     if task.phase != "taken":
         raise refusal(task, event)
-    bench, work = workbench(project, task), task.in_hand.work
+    bench, work = manual_checkout(project, task), task.in_hand.work
     if work is None or not bench.exists:
         raise Refused("no_checkout", f"There is no checkout at {bench.path}. `agent-flow take {task.id}` makes it.")
     commit = bench.head(work.commit)
@@ -67,6 +67,6 @@ def _require_lineage(project: Project, task: Task, work: Handover, commit: str) 
         raise Refused("wrong_commit", f"{problem} Run `git merge {elsewhere[:12]}` in the checkout.")
 
 
-def workbench(project: Project, task: Task) -> Workbench:
+def manual_checkout(project: Project, task: Task) -> ManualCheckout:
     """A new one for each time that it is taken, where no clean-up reaches, so nothing in one is ever overwritten."""
-    return Workbench(project.vault, project.state / "taken" / f"task-{task.id}-round-{task.round}")
+    return ManualCheckout(project.private_git, project.state / "taken" / f"task-{task.id}-round-{task.round}")

@@ -9,10 +9,10 @@ from orchestrator.actions.queue import add_parts, issue_document
 from orchestrator.actions.rules import dismiss_always
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused, SetupError
-from orchestrator.domain.task_text import MAX_TEXT_BYTES, read_brief
+from orchestrator.domain.task_text import MAX_TEXT_BYTES, read_task
 from orchestrator.domain.tasks import Option, Task
 from orchestrator.domain.text import listing, one_line
-from orchestrator.project.limits import Outlook
+from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
 from orchestrator.workspace import diffs
 
@@ -61,7 +61,7 @@ def resolve(
         actor=project.operator,
         option=chosen,
         message=message,
-        budget_from=project.store.meter.of_task(task_id) if about_budget and Outlook(project).overspent(task) else None,
+        budget_from=project.store.usage.of_task(task_id) if about_budget and Limits(project).overspent(task) else None,
         parts=add_parts(project, task, message) if is_a_split else (),
     )
     return project.advance(task_id, event)
@@ -70,7 +70,7 @@ def resolve(
 def edit(project: Project, task_id: int, text: str | None, manual: Sequence[str] = ()) -> Task:
     """Replace its text, and with that its criteria; and mark some of them as for a person to check."""
     old = project.store.task(task_id).brief
-    brief = old if text is None else read_brief(text, old.labels)
+    brief = old if text is None else read_task(text, old.labels)
     # A mark that went missing by accident would let the task merge unchecked.
     marked = {criterion.text for criterion in old.criteria if criterion.manual}
     names = {"C" + name.strip().upper().removeprefix("C") for name in manual}
@@ -116,7 +116,7 @@ def diff(project: Project, task: Task) -> bytes:
     if task.change is None:
         raise Refused("no_change", f"Task {task.id} has no change yet: it is {task.status}.")
     project.fetch(task)
-    return diffs.patch(project.vault, task.change.base, task.change.head)
+    return diffs.patch(project.private_git, task.change.base, task.change.head)
 
 
 def _names(head: str, commit: str | None) -> bool:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from orchestrator.apply_review import comments
 from orchestrator.apply_review.parsed_review import Item, Point, Sheet
 from orchestrator.domain.reports import SEVERITIES
-from orchestrator.forges.data import Comment, Review, Thread
+from orchestrator.forges.data import Comment, PullReview, Thread
 
 _MARKER = "<!-- ai-pr-reviewer-marker -->"
 _PROVIDER = re.compile(r"<!-- ai-pr-reviewer-provider: *([\w.-]+) *-->")
@@ -25,13 +25,13 @@ Said = TypeVar("Said", bound=Comment)
 class _Leg:
     name: str
     commit: str | None
-    review: Review | None
+    review: PullReview | None
     warning: str | None
 
 
 def sheet_of(
     said: Sequence[Comment],
-    reviews: Sequence[Review],
+    reviews: Sequence[PullReview],
     threads: Sequence[Thread],
     labels: Sequence[str],
     is_trusted: Callable[[str], bool],
@@ -78,7 +78,7 @@ def _provider(said: Comment) -> str:
     return match[1] if (match := _PROVIDER.search(said.body)) else _ONLY_LEG
 
 
-def _leg(name: str, marker: Comment, reviews: Sequence[Review]) -> _Leg:
+def _leg(name: str, marker: Comment, reviews: Sequence[PullReview]) -> _Leg:
     heading = next((line for line in marker.body.splitlines() if line.startswith("#")), marker.body).lower()
     named = _FULL_SHA.search(marker.body) or _SHORT_SHA.search(marker.body)
     commit = named[1] if named else None

@@ -11,7 +11,7 @@ from orchestrator.config.files import size
 from orchestrator.domain.text import unix_lines
 from orchestrator.sandbox.runner.masking import MASK
 from orchestrator.workspace.checkouts import MAX_FILE_BYTES
-from orchestrator.workspace.private_git import Vault
+from orchestrator.workspace.private_git import PrivateGit
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ class Edit:
             raise cannot(f"{self.name} cannot be written: {error.strerror}") from None
 
 
-def plan(vault: Vault, sheet: Sheet, item: Item) -> Edit:
+def plan(private_git: PrivateGit, sheet: Sheet, item: Item) -> Edit:
     """Raises Refused where not even force would do."""
-    point, root = item.fix, vault.repository.root
+    point, root = item.fix, private_git.repository.root
     if point is None or point.path is None:
         obstacle = next((point.obstacle for point in item.points if point.obstacle), None)
         raise cannot(obstacle or "it has no exact replacement, so it is yours to fix")
@@ -49,7 +49,7 @@ def plan(vault: Vault, sheet: Sheet, item: Item) -> Edit:
         before = path.read_bytes()
     except OSError as error:
         raise cannot(f"{point.path} cannot be read: {error.strerror}") from None
-    reviewed, current, swap = _reviewed(vault, point), Document.of(before), _swap(point)
+    reviewed, current, swap = _reviewed(private_git, point), Document.of(before), _swap(point)
     if not 0 <= swap.start < swap.end <= len(reviewed):
         raise cannot(f"the reviewed commit has no such lines as {point.place}")
     if not _agrees_with_hunk(reviewed[swap.start : swap.end], point.hunk):
@@ -73,14 +73,14 @@ def plan(vault: Vault, sheet: Sheet, item: Item) -> Edit:
     return Edit(root, point.path, before, bytes(edited), "\n".join(diff), mismatch)
 
 
-def _reviewed(vault: Vault, point: Point) -> list[str]:
-    commit = point.commit and vault.repository.resolve(point.commit)
+def _reviewed(private_git: PrivateGit, point: Point) -> list[str]:
+    commit = point.commit and private_git.repository.resolve(point.commit)
     if not commit:
         raise cannot(f"the reviewed commit {(point.commit or '')[:12]} is not in this clone; try `git fetch`")
-    entry = vault.entries(commit).get(point.path or "")
+    entry = private_git.entries(commit).get(point.path or "")
     if entry is None or not entry.mode.startswith("100"):
         raise cannot(f"the reviewed commit has no file {point.path}")
-    return Document.of(vault.blob(entry.blob)).bare
+    return Document.of(private_git.blob(entry.blob)).bare
 
 
 def _swap(point: Point) -> Swap:

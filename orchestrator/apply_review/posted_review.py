@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from orchestrator.apply_review import comments
 from orchestrator.apply_review.parsed_review import SEVERITY_NAMES, Item, Point, Sheet
-from orchestrator.forges.data import Review, Thread
+from orchestrator.forges.data import PullReview, Thread
 from orchestrator.forges.markup import marker_of
 
 _REVIEW = re.compile(r"(task \d+ )?review ([0-9a-f]{40,64})(?: before CI)?")
@@ -14,7 +14,9 @@ _HEADING = re.compile(r"\*\*(F\d+), (\w+)\*\* · (.*?)(?: · lines (\d+)-(\d+))?
 _VERDICT = re.compile(r"## Verdict: (\w+)|The reviewers' verdict on \w+ is `(\w+)`")
 
 
-def sheet_of(reviews: Sequence[Review], threads: Sequence[Thread], is_trusted: Callable[[str], bool]) -> Sheet | None:
+def sheet_of(
+    reviews: Sequence[PullReview], threads: Sequence[Thread], is_trusted: Callable[[str], bool]
+) -> Sheet | None:
     marked = ((review, _REVIEW.fullmatch(marker_of(review.body) or "")) for review in reversed(reviews))
     latest = next(((r, key) for r, key in marked if key and not r.minimized and is_trusted(r.author)), None)
     if latest is None:

@@ -87,7 +87,7 @@ def staleness(project: Project, sheet: Sheet) -> str | None:
         return None
     if head is None or repository.resolve(commit) is None:
         return f"the reviewed commit {commit[:12]} is not in this clone"
-    if sheet.on_top_of and project.vault.tree_of(head) == project.vault.tree_of(commit):
+    if sheet.on_top_of and project.private_git.tree_of(head) == project.private_git.tree_of(commit):
         return None  # The work has been committed as it was reviewed.
     if repository.is_ancestor(sheet.on_top_of or commit, head):
         count = int(repository.git("rev-list", "--count", f"{sheet.on_top_of or commit}..{head}"))

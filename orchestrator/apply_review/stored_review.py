@@ -7,7 +7,7 @@ from orchestrator.apply_review.parsed_review import Item, Point, Sheet
 from orchestrator.core.panel import unfinished
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.findings import Finding, Observation
-from orchestrator.domain.standalone import Review
+from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.domain.tasks import Task
 from orchestrator.project.project import Project
 from orchestrator.workspace.line_anchors import Anchor, relocate
@@ -17,7 +17,7 @@ def sheet_of(project: Project, task: Task) -> Sheet:
     panel = task.panel
     if panel is None or not panel.answers:
         raise SetupError("no_review", f"Task {task.id} has not been reviewed yet.")
-    target = task.target if isinstance(task, Review) else None
+    target = task.target if isinstance(task, StandaloneReview) else None
     return Sheet(
         source=f"the review of {target.name if target else f'task {task.id}'}",
         verdict=task.verdict,
@@ -57,13 +57,15 @@ def _point(finding: Finding, report: Observation, commit: str) -> Point:
 
 def _followed(project: Project, point: Point, head: str) -> Point:
     """A point from an earlier review, at its place in the latest if its lines are still the same."""
-    vault, old = project.vault, point.commit
-    if old in (None, head) or not (old and point.path and point.start and point.end and vault.repository.resolve(old)):
+    private_git, old = project.private_git, point.commit
+    if old in (None, head) or not (
+        old and point.path and point.start and point.end and private_git.repository.resolve(old)
+    ):
         return point
-    moved = relocate(vault, Anchor(point.path, point.start), old, head)
+    moved = relocate(private_git, Anchor(point.path, point.start), old, head)
     if moved.line is None or not moved.intact:
         return point
     end = moved.line + point.end - point.start
-    before, after = ((vault.text(*where) or "").split("\n") for where in ((old, point.path), (head, moved.path)))
+    before, after = ((private_git.text(*where) or "").split("\n") for where in ((old, point.path), (head, moved.path)))
     is_same = before[point.start - 1 : point.end] == after[moved.line - 1 : end]
     return replace(point, path=moved.path, start=moved.line, end=end, commit=head) if is_same else point

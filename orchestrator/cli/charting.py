@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from orchestrator.actions.stats import Figures
+from orchestrator.actions.stats import Stats
 from orchestrator.cli.rendering import print_section
 from orchestrator.views.phrases import counted, duration
 
 _BAR_WIDTH = 30
 
 
-def print_figures(figures: Figures) -> None:
+def print_figures(figures: Stats) -> None:
     print_section(f"The last {counted(figures.days, 'day')}", _totals(figures))
     print_section("Rounds to a merge", _bars({counted(n, "round"): c for n, c in figures.merged_by_rounds.items()}))
     waits = [
@@ -22,7 +22,7 @@ def print_figures(figures: Figures) -> None:
     print_section("Findings", _table(("", "raised", "fixed", "dismissed", "withdrawn", "open"), records))
 
 
-def _totals(figures: Figures) -> Iterator[str]:
+def _totals(figures: Stats) -> Iterator[str]:
     cost, rounds = figures.cost_usd, figures.rounds
     yield f"{counted(figures.merged, 'task')} merged"
     if cost.count:

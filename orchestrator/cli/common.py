@@ -44,21 +44,21 @@ def reach(remote: str | None) -> Controls:
 
 def report(task: Task, as_json: bool) -> None:
     """Where the task stands, and what can be done next."""
-    from orchestrator.cli.rendering import print_standing
+    from orchestrator.cli.rendering import print_summary
     from orchestrator.views.documents import task_view
 
     if as_json:
         print_json(task_view(task))
     else:
-        print_standing(task)
+        print_summary(task)
 
 
 def drive(project: Project, task_id: int, as_json: bool, *, paid: bool = True) -> Task:
     from orchestrator.cli.progress import progress
-    from orchestrator.supervisor.foreground import Attendant
+    from orchestrator.supervisor.foreground import ForegroundRun
 
     with progress(as_json) as show:
-        return Attendant(project, task_id, show, paid=paid).attend()
+        return ForegroundRun(project, task_id, show, paid=paid).attend()
 
 
 def await_end(controls: Controls, task_id: int, as_json: bool) -> Task:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Concatenate, ParamSpec, Protocol
 
 from orchestrator.actions import queue, rules, tasks
-from orchestrator.actions.stats import Figures, figures
+from orchestrator.actions.stats import Stats, compute_stats
 from orchestrator.actions.status import Overview, overview
 from orchestrator.cli.common import drive
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
@@ -14,7 +14,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.fleet.outputs import copy_outputs
 from orchestrator.project import pauses
 from orchestrator.project.project import Project
-from orchestrator.project.task_log import Entry
+from orchestrator.project.task_log import LogEntry
 from orchestrator.store.audit import Audit
 from orchestrator.store.inbox import Waiting
 from orchestrator.views.documents import Json
@@ -37,9 +37,9 @@ class Controls(Protocol):
     def task(self, task_id: int) -> Task: ...
     def overview(self) -> Overview: ...
     def waiting(self) -> list[Waiting]: ...
-    def figures(self, days: int) -> Figures: ...
+    def compute_stats(self, days: int) -> Stats: ...
     def patch(self, task: Task) -> bytes: ...
-    def logs(self, task_id: int, follow: bool) -> Iterator[Entry]: ...
+    def logs(self, task_id: int, follow: bool) -> Iterator[LogEntry]: ...
     def events(self, task_id: int | None) -> list[dict[str, object]]: ...
     def audit(self) -> Audit: ...
     def pauses(self) -> list[Pause]: ...
@@ -74,7 +74,7 @@ class Local:
         return self.project.daemon.find() is not None
 
     def note_look(self, task: Task) -> None:
-        self.store.looks.note(task.id, self.project.operator, task.frozen)
+        self.store.last_seen.note(task.id, self.project.operator, task.frozen)
 
     def task(self, task_id: int) -> Task:
         return self.store.task(task_id)
@@ -83,19 +83,19 @@ class Local:
         return overview(self.project)
 
     def waiting(self) -> list[Waiting]:
-        return self.store.waits.oldest()
+        return self.store.inbox.oldest()
 
-    def figures(self, days: int) -> Figures:
-        return figures(self.project, days)
+    def compute_stats(self, days: int) -> Stats:
+        return compute_stats(self.project, days)
 
     def patch(self, task: Task) -> bytes:
         return tasks.diff(self.project, task)
 
-    def logs(self, task_id: int, follow: bool) -> Iterator[Entry]:
+    def logs(self, task_id: int, follow: bool) -> Iterator[LogEntry]:
         def going_on() -> bool:
             return self.task(task_id).has_work or self.project.is_driven(task_id)
 
-        journal = self.project.journal(self.task(task_id).id)
+        journal = self.project.task_log(self.task(task_id).id)
         return journal.follow(going_on) if follow else journal.unread()
 
     def events(self, task_id: int | None) -> list[dict[str, object]]:
@@ -114,7 +114,7 @@ class Local:
         return pauses.unpause(self.project, harness)
 
     def rules(self) -> list[Json]:
-        return list(map(rules.rule_view, self.store.standing.all()))
+        return list(map(rules.rule_view, self.store.suppressions.all()))
 
     def remove_rule(self, name: str) -> Json:
         return rules.rule_view(rules.remove(self.project, name))

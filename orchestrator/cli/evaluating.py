@@ -34,7 +34,7 @@ def evaluate(
     from orchestrator.supervisor.foreground import Stopped
 
     project, source = here(), folder or SHIPPED
-    evaluation = Evaluation(project, source, load_cases(source, _names(case), project.vault), _names(lens))
+    evaluation = Evaluation(project, source, load_cases(source, _names(case), project.private_git), _names(lens))
     plan = report.plan(evaluation, fresh=fresh)
     if only_list:
         print_json(plan) if as_json else scorecard.print_plan(plan, with_cases=True)

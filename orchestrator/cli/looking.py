@@ -48,7 +48,7 @@ def stats(
     """Show what a merge costs, how long people take, and whose findings hold."""
     from orchestrator.cli.charting import print_figures
 
-    found = reach(remote).figures(days)
+    found = reach(remote).compute_stats(days)
     if as_json:
         print_json(found.model_dump(mode="json"))
     else:

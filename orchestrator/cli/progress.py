@@ -14,7 +14,7 @@ from rich.text import Text
 from orchestrator.cli.output import say
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import one_line
-from orchestrator.project.task_log import Entry
+from orchestrator.project.task_log import LogEntry
 from orchestrator.views.phrases import cost
 
 
@@ -24,7 +24,7 @@ def _clock(seconds: float) -> str:
 
 
 @contextmanager
-def progress(as_json: bool) -> Iterator[Callable[[Entry], None]]:
+def progress(as_json: bool) -> Iterator[Callable[[LogEntry], None]]:
     if as_json:
         yield _log
     elif (console := Console()).is_terminal and not console.is_dumb_terminal:
@@ -35,7 +35,7 @@ def progress(as_json: bool) -> Iterator[Callable[[Entry], None]]:
         yield _Lines().show
 
 
-def _log(entry: Entry) -> None:
+def _log(entry: LogEntry) -> None:
     """Stdout is kept for the one document, so progress joins the log."""
     if entry.kind != "output":
         logger = structlog.wrap_logger(None, wrapper_class=structlog.make_filtering_bound_logger("info"))
@@ -48,7 +48,7 @@ class _Lines:
         self.started = time.time()
         self.lock = threading.Lock()
 
-    def show(self, entry: Entry) -> None:
+    def show(self, entry: LogEntry) -> None:
         if entry.kind != "output":
             stamp = f"[{_clock(entry.at - self.started)}, cost {cost(entry.usage)}]"
             # A reader that has gone away is no reason to fail a step that is being paid for.
@@ -63,10 +63,10 @@ class _Board:
         self.console = console
         self.started = time.time()
         self.usage = Usage()
-        self.at_work: dict[str, tuple[float, Entry]] = {}
+        self.at_work: dict[str, tuple[float, LogEntry]] = {}
         self.spinner = Spinner("dots", style="cyan")
 
-    def show(self, entry: Entry) -> None:
+    def show(self, entry: LogEntry) -> None:
         self.usage = entry.usage
         if entry.kind == "ends":
             since, _ = self.at_work.pop(entry.who, (entry.at, entry))
@@ -76,7 +76,7 @@ class _Board:
         elif entry.kind != "output":
             self.at_work[entry.who] = (self.at_work.get(entry.who, (entry.at, entry))[0], entry)
 
-    def _print(self, entry: Entry, took: str) -> None:
+    def _print(self, entry: LogEntry, took: str) -> None:
         style = "yellow" if entry.kind == "notice" else ""
         with suppress(OSError):
             self.console.print(Text.assemble(*_heading(entry), (one_line(entry.text, 800), style), (took, "dim")))
@@ -100,5 +100,5 @@ class _Board:
         return Group(*rows, Text(total, style="dim"))
 
 
-def _heading(entry: Entry) -> tuple[tuple[str, str], ...]:
+def _heading(entry: LogEntry) -> tuple[tuple[str, str], ...]:
     return (f"round {entry.round}  ", "dim"), (f"{entry.who}  ", "bold")

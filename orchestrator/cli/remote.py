@@ -10,7 +10,7 @@ from typing import Any, Concatenate, TypeVar
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
-from orchestrator.actions.stats import Figures
+from orchestrator.actions.stats import Stats
 from orchestrator.actions.status import Overview
 from orchestrator.cli.controls import P
 from orchestrator.cli.progress import progress
@@ -19,7 +19,7 @@ from orchestrator.domain.runs import Pause
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
 from orchestrator.project.project import Project
-from orchestrator.project.task_log import Entry
+from orchestrator.project.task_log import LogEntry
 from orchestrator.store.audit import Audit
 from orchestrator.store.inbox import Waiting
 from orchestrator.views.documents import Json
@@ -92,13 +92,13 @@ class Remote:
     def waiting(self) -> list[Waiting]:
         return self._read(list[Waiting], self._document("inbox/state").get("waiting"))
 
-    def figures(self, days: int) -> Figures:
-        return self._read(Figures, self._document(f"stats?days={days}"))
+    def compute_stats(self, days: int) -> Stats:
+        return self._read(Stats, self._document(f"stats?days={days}"))
 
     def patch(self, task: Task) -> bytes:
         return self._send(f"tasks/{task.id}/patch" + (f"?head={task.head}" if task.head else "")).content
 
-    def logs(self, task_id: int, follow: bool) -> Iterator[Entry]:
+    def logs(self, task_id: int, follow: bool) -> Iterator[LogEntry]:
         position = 0
         while True:
             going_on = follow and self.task(task_id).has_work
@@ -108,9 +108,9 @@ class Remote:
                 return
             time.sleep(_LOOK_AGAIN_SECONDS)
 
-    def _entries(self, task_id: int, position: int) -> tuple[list[Entry], int]:
+    def _entries(self, task_id: int, position: int) -> tuple[list[LogEntry], int]:
         document = self._document(f"tasks/{task_id}/logs?position={position}")
-        return self._read(tuple[list[Entry], int], (document.get("entries"), document.get("position")))
+        return self._read(tuple[list[LogEntry], int], (document.get("entries"), document.get("position")))
 
     def events(self, task_id: int | None) -> list[dict[str, object]]:
         document = self._document(f"tasks/{task_id}/events" if task_id else "events")

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from orchestrator.actions.status import Overview
 from orchestrator.core.auto_merge import needs_a_person
-from orchestrator.core.warnings import cautions
+from orchestrator.core.warnings import warnings_for
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.runs import Pause
 from orchestrator.domain.tasks import Task
@@ -82,7 +82,7 @@ def _print_table(tasks: Sequence[Task]) -> None:
         print_line("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip(), style)
 
 
-def print_standing(task: Task) -> None:
+def print_summary(task: Task) -> None:
     _print_heading(task)
     _print_question(task)
     _print_next_steps(_next_steps(task))
@@ -139,7 +139,9 @@ def _print_heading(task: Task) -> None:
 
 def _print_question(task: Task) -> None:
     if not task.is_closed:
-        flags = (one_line(f"{flag.file}: {flag.detail}" if flag.file else flag.detail, 400) for flag in cautions(task))
+        flags = (
+            one_line(f"{flag.file}: {flag.detail}" if flag.file else flag.detail, 400) for flag in warnings_for(task)
+        )
         print_section("Look at", flags, _MOST_ROWS)
         print_section("Not merged", [task.merge_problem] if task.merge_problem else [])
     if task.phase == "approval" and task.rules.veto_window is not None and (reason := needs_a_person(task)):

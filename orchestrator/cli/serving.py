@@ -25,7 +25,7 @@ def serve(
 ) -> None:
     """Work through the queue, host the console, and keep going."""
     from orchestrator.actions.status import overview
-    from orchestrator.console.listener import Host
+    from orchestrator.console.listener import ConsoleListener
     from orchestrator.supervisor.daemon import Daemon
 
     def announce(url: str) -> None:
@@ -34,7 +34,7 @@ def serve(
 
     configure_logging("debug" if context.find_root().params["verbose"] else "info")
     project = here()
-    Daemon(project, until_idle=until_idle, console=None if until_idle else Host(project, announce)).serve()
+    Daemon(project, until_idle=until_idle, console=None if until_idle else ConsoleListener(project, announce)).serve()
     if as_json:
         print_json(overview(project).as_json())
 

@@ -66,7 +66,7 @@ def demo(
 ) -> None:
     """Watch a whole run, with scripted agents and no account."""
     from orchestrator.actions import queue, tasks
-    from orchestrator.cli.rendering import print_standing
+    from orchestrator.cli.rendering import print_summary
     from orchestrator.demo.repository import TASK, staged
     from orchestrator.views.documents import task_view
 
@@ -99,7 +99,7 @@ def demo(
         if as_json:
             print_json(task_view(task) | {"scripted": True, "sandboxed": sandboxed})
         else:
-            print_standing(task)
+            print_summary(task)
             tell(f"\n$ git log -1\n{project.repository.git('log', '-1', '--no-color', '--no-show-signature')}")
             tell("\nNext, in a repository of yours: agent-flow init && agent-flow doctor")
         raise typer.Exit(int(task.phase != "done"))

@@ -6,7 +6,7 @@ from pathlib import Path
 from orchestrator.actions import operators
 from orchestrator.cli.operating import open_in_browser
 from orchestrator.cli.output import configure_logging, print_json, say
-from orchestrator.console.listener import Host
+from orchestrator.console.listener import ConsoleListener
 from orchestrator.demo.backlog import filled
 from orchestrator.supervisor.daemon import Daemon
 
@@ -25,4 +25,4 @@ def tour(folder: Path, as_json: bool) -> None:
     say("Working through a small backlog first, with real commits, tests and merges...", error=as_json)
     configure_logging("error")
     with filled(folder) as project:
-        Daemon(project, console=Host(project, announce), leaves_agents=False).serve()
+        Daemon(project, console=ConsoleListener(project, announce), leaves_agents=False).serve()

@@ -47,7 +47,7 @@ class Walk:
     def apply_all(self, items: Sequence[Item]) -> None:
         for item in items:
             try:
-                edit = plan(self.project.vault, self.sheet, item)
+                edit = plan(self.project.private_git, self.sheet, item)
                 if edit.mismatch is None:
                     edit.write()
                 self.results.append(Result(item.id, "refused" if edit.mismatch else "applied", edit.mismatch))
@@ -90,7 +90,7 @@ class Walk:
 
     def _apply(self, item: Item) -> Result | None:
         """None if the diff was shown and not wanted."""
-        edit = plan(self.project.vault, self.sheet, item)
+        edit = plan(self.project.private_git, self.sheet, item)
         while edit.mismatch:
             print_line(f"{edit.mismatch}, so applying it may do harm.", "yellow")
             if (choice := _choice(["force", "skip", "discuss", "stop"])) != "force":

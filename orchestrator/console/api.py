@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 from starlette.responses import PlainTextResponse, Response
 
 from orchestrator.actions import queue, rules, tasks
-from orchestrator.actions.stats import figures
+from orchestrator.actions.stats import compute_stats
 from orchestrator.actions.status import overview, waiting_view
 from orchestrator.console.routing import Call, Document, Fields, Routes
 from orchestrator.domain.errors import Refused, SetupError
@@ -94,18 +94,18 @@ class Harness(Fields):
 def status(call: Call) -> Json:
     store, document = call.project.store, overview(call.project, []).as_json()
     del document["tasks"]
-    return document | {"counts": store.listing.counts(), "inbox": store.waits.count(), "you": call.project.operator}
+    return document | {"counts": store.listing.counts(), "inbox": store.inbox.count(), "you": call.project.operator}
 
 
 @ROUTES.get("/api/inbox")
 def inbox(call: Call) -> Json:
-    waits, wanted = call.project.store.waits, call.query(Slice)
+    waits, wanted = call.project.store.inbox, call.query(Slice)
     return {"tasks": list(map(waiting_view, waits.oldest(wanted.limit, wanted.skip))), "total": waits.count()}
 
 
 @ROUTES.get("/api/stats")
 def stats(call: Call) -> Json:
-    return figures(call.project, call.query(Period).days).model_dump(mode="json")
+    return compute_stats(call.project, call.query(Period).days).model_dump(mode="json")
 
 
 @ROUTES.get("/api/events")
@@ -126,7 +126,7 @@ def whole_state(call: Call) -> Response:
 
 @ROUTES.get("/api/inbox/state")
 def inbox_state(call: Call) -> Json:
-    return {"waiting": to_jsonable_python(call.project.store.waits.oldest())}
+    return {"waiting": to_jsonable_python(call.project.store.inbox.oldest())}
 
 
 @ROUTES.get("/api/tasks/{id}/state")
@@ -169,7 +169,7 @@ def patch(call: Call) -> Response:
 
 @ROUTES.get("/api/tasks/{id}/logs")
 def logs(call: Call) -> Json:
-    journal = call.project.journal(call.task.id)
+    journal = call.project.task_log(call.task.id)
     journal.position = call.query(From).position
     entries = [entry.model_dump() for entry in journal.unread()]
     return {"entries": entries, "position": journal.position}
@@ -245,7 +245,7 @@ def schedule(call: Call) -> Json:
 
 @ROUTES.get("/api/rules")
 def list_rules(call: Call) -> Json:
-    return {"rules": list(map(rules.rule_view, call.project.store.standing.all()))}
+    return {"rules": list(map(rules.rule_view, call.project.store.suppressions.all()))}
 
 
 @ROUTES.post("/api/rules/remove")

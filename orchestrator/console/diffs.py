@@ -13,7 +13,7 @@ from orchestrator.console.highlighting import highlight
 from orchestrator.domain.changes import Edit
 from orchestrator.domain.text import printable
 from orchestrator.workspace import diffs
-from orchestrator.workspace.private_git import Vault
+from orchestrator.workspace.private_git import PrivateGit
 
 BLOCK_LINES = 200
 _LONGEST_LINE = 2000
@@ -41,8 +41,8 @@ class File:
 
 
 @lru_cache(maxsize=2)
-def between(vault: Vault, old: str, new: str) -> tuple[File, ...]:
-    return tuple(_file(number, edit) for number, edit in enumerate(diffs.edits(vault, old, new)))
+def between(private_git: PrivateGit, old: str, new: str) -> tuple[File, ...]:
+    return tuple(_file(number, edit) for number, edit in enumerate(diffs.edits(private_git, old, new)))
 
 
 def _file(number: int, edit: Edit) -> File:

@@ -24,7 +24,7 @@ def listen(port: int) -> socket.socket:
     return listener
 
 
-class Host:
+class ConsoleListener:
     def __init__(self, project: Project, announce: Callable[[str], None]) -> None:
         self.project, self.announce = project, announce
         self._listener: socket.socket | None = None

@@ -17,7 +17,7 @@ _LOOKS_PER_HEARTBEAT = 30
 
 
 def _pulse(project: Project, task_id: int | None) -> str:
-    written = project.journal(task_id).size if task_id else 0
+    written = project.task_log(task_id).size if task_id else 0
     troubles = hash(repr(project.daemon.find()))
     return f"{project.store.listing.pulse()}-{written}-{troubles}-{date.today()}"
 

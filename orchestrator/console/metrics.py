@@ -32,14 +32,14 @@ class _Readings:
 
     def collect(self) -> Iterator[Metric]:
         store, now = self.project.store, overview(self.project, [])
-        ever, oldest = store.meter.since(0), store.waits.oldest(1)
+        ever, oldest = store.usage.since(0), store.inbox.oldest(1)
         tasks = dict.fromkeys(get_args(Status), 0) | store.listing.counts()
-        escalations = dict.fromkeys(get_args(EscalationKind), 0) | store.waits.escalations()
+        escalations = dict.fromkeys(get_args(EscalationKind), 0) | store.inbox.escalations()
         pauses = {pause.harness or "all": 1 for pause in now.pauses}
         yield _metric("tasks", "Tasks.", tasks, "status")
-        yield _metric("inbox", "Tasks that wait for a person.", store.waits.count())
+        yield _metric("inbox", "Tasks that wait for a person.", store.inbox.count())
         yield _metric("inbox_oldest_seconds", "The longest such wait.", time.time() - oldest[0].since if oldest else 0)
-        yield _metric("waited_seconds_total", "The length of the waits that have ended.", store.waits.seconds(), "need")
+        yield _metric("waited_seconds_total", "The length of the waits that have ended.", store.inbox.seconds(), "need")
         yield _metric("escalations_total", "Escalations.", escalations, "kind")
         yield _metric("paused", "1 for each harness that is paused.", pauses, "harness")
         yield _metric("cost_usd_total", "The known cost of all agent runs.", ever.known_cost_usd)

@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 from pydantic import Field
 from starlette.responses import Response
 
-from orchestrator.actions.stats import figures
+from orchestrator.actions.stats import compute_stats
 from orchestrator.actions.status import overview
 from orchestrator.console import diffs
 from orchestrator.console.api import Approval, Number, Period
@@ -49,7 +49,7 @@ def _page(call: Call, template: str, stream: str | None = "live", **values: obje
         operator=project.operator,
         overview=overview(project, []),
         budget=project.config().budget,
-        inbox_size=project.store.waits.count(),
+        inbox_size=project.store.inbox.count(),
         **values,
     )
 
@@ -60,7 +60,7 @@ def home(call: Call) -> Response:
     return _page(
         call,
         "home.html",
-        inbox=store.waits.oldest(_INBOX_ROWS, (page - 1) * _INBOX_ROWS),
+        inbox=store.inbox.oldest(_INBOX_ROWS, (page - 1) * _INBOX_ROWS),
         page=page,
         rows=_INBOX_ROWS,
         counts=store.listing.counts(),
@@ -94,7 +94,7 @@ def task(call: Call) -> Response:
 @ROUTES.post("/tasks/{id}/seen")
 def seen(call: Call) -> Json:
     if call.task.head == call.body(Approval).head:
-        call.project.store.looks.note(call.task.id, call.project.operator, call.task.frozen)
+        call.project.store.last_seen.note(call.task.id, call.project.operator, call.task.frozen)
     return {}
 
 
@@ -103,7 +103,7 @@ def lines(call: Call) -> Response:
     """A part of a long diff, as it scrolls into view."""
     wanted = call.query(Stretch)
     try:
-        file = diffs.between(call.project.vault, wanted.old, wanted.new)[wanted.file]
+        file = diffs.between(call.project.private_git, wanted.old, wanted.new)[wanted.file]
         block = file.blocks[wanted.block]
     except (GitError, IndexError):
         raise SetupError("not_found", "The diff has no such part.") from None
@@ -112,4 +112,4 @@ def lines(call: Call) -> Response:
 
 @ROUTES.get("/figures")
 def charts(call: Call) -> Response:
-    return _page(call, "figures.html", stream=None, figures=figures(call.project, call.query(Period).days))
+    return _page(call, "figures.html", stream=None, figures=compute_stats(call.project, call.query(Period).days))

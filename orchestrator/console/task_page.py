@@ -16,9 +16,9 @@ from orchestrator.domain.notifications import Need, need
 from orchestrator.domain.reports import CriterionAnswer
 from orchestrator.domain.tasks import Criterion, Task
 from orchestrator.project.project import Project
-from orchestrator.project.task_log import Entry
+from orchestrator.project.task_log import LogEntry
 from orchestrator.review.ledger import ranked
-from orchestrator.store.last_seen import Look
+from orchestrator.store.last_seen import SeenCommit
 from orchestrator.views.documents import Json, task_view
 from orchestrator.views.phrases import in_the_way
 from orchestrator.workspace.git import GitError
@@ -60,12 +60,12 @@ class Dossier:
 
     @cached_property
     def waiting_since(self) -> float | None:
-        return self.project.store.waits.since(self.task.id)
+        return self.project.store.inbox.since(self.task.id)
 
     @cached_property
     def next_task(self) -> Task | None:
         """In the inbox, which goes round."""
-        waits = self.project.store.waits
+        waits = self.project.store.inbox
         coming = waits.oldest(1, after=self.waiting_since or 0) or waits.oldest(1)
         return next((entry.task for entry in coming if entry.task.id != self.task.id), None)
 
@@ -132,17 +132,17 @@ class Dossier:
         return content[-_GATE_OUTPUT_BYTES:].decode(errors="replace").replace("\r\n", "\n") if content else ""
 
     @property
-    def log(self) -> list[Entry]:
-        return self.project.journal(self.task.id).last(_LOG_ENTRIES)
+    def log(self) -> list[LogEntry]:
+        return self.project.task_log(self.task.id).last(_LOG_ENTRIES)
 
     @property
     def timeline(self) -> list[Moment]:
         return timeline(self.project, self.task.id)
 
     @cached_property
-    def last_look(self) -> Look | None:
+    def last_look(self) -> SeenCommit | None:
         head = self.task.head
-        return self.project.store.looks.last_before(self.task.id, self.project.operator, head) if head else None
+        return self.project.store.last_seen.last_before(self.task.id, self.project.operator, head) if head else None
 
     @cached_property
     def diff_version(self) -> str:
@@ -152,17 +152,17 @@ class Dossier:
     @cached_property
     def diff(self) -> Annotated | None:
         """None if there is no change yet, or git no longer has its commits."""
-        vault, change = self.project.vault, self.task.change
+        private_git, change = self.project.private_git, self.task.change
         if change is None:
             return None
         look = self.last_look if self.only_new else None
         old = look.head if look else change.base
         try:
             self.project.fetch(self.task)
-            files = diffs.between(vault, old, change.head)
+            files = diffs.between(private_git, old, change.head)
             if look and look.base != change.base:  # Leave out the files that only the base has changed.
                 own = {file.path for file in change.classification.files}
-                own |= {file.path for file in diffs.between(vault, look.base, look.head)}
+                own |= {file.path for file in diffs.between(private_git, look.base, look.head)}
                 files = tuple(file for file in files if file.path in own)
         except (GitError, ForgeUnavailable, ForgeRefused):
             return None

@@ -30,7 +30,7 @@ def timeline(project: Project, task_id: int) -> list[Moment]:
 
 
 def _waits(project: Project, task_id: int) -> Iterator[Moment]:
-    for span in project.store.waits.of_task(task_id):
+    for span in project.store.inbox.of_task(task_id):
         what = f"escalated as {span.escalation}" if span.escalation else _ASKED.get(span.need, span.need)
         waited = f", and waited {duration(span.ended_at - span.began_at)}" if span.ended_at else ""
         yield Moment(span.began_at + _JUST_AFTER, "", what.replace("_", " ") + waited)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from orchestrator.domain.changes import RISKS, ChangedFile, Classification
 from orchestrator.domain.findings import Ledger
-from orchestrator.domain.panels import Reviewer, Rules, Seat
+from orchestrator.domain.panels import Assignment, Reviewer, Rules
 
 
 def called_for(rules: Rules, classification: Classification) -> list[Reviewer]:
@@ -17,15 +17,15 @@ def called_for(rules: Rules, classification: Classification) -> list[Reviewer]:
     return [reviewer for reviewer in rules.reviewers if is_called(reviewer)]
 
 
-def seats(
+def assign(
     rules: Rules, classification: Classification, files: Sequence[ChangedFile], ledger: Ledger
-) -> tuple[Seat, ...]:
+) -> tuple[Assignment, ...]:
     """A seat for each reviewer and each group of these files."""
     groups = split([file for file in files if file.exempt is None], rules.group_lines)
     home = {path: index for index, paths in enumerate(groups) for path in paths}
     critical = classification.risk_level == "critical"
     return tuple(
-        Seat(
+        Assignment(
             reviewer=reviewer.name,
             files=paths,
             findings=tuple(f.id for f in ledger if f.is_open and home.get(f.file or "", 0) == index),

@@ -1,8 +1,8 @@
 """The merge policy `auto`: which approved changes need no person."""
 
-from orchestrator.core.transitions import issue, put_forward, to_approval
-from orchestrator.core.warnings import cautions
-from orchestrator.domain.steps import Veto
+from orchestrator.core.transitions import add_steps, submit, to_approval
+from orchestrator.core.warnings import warnings_for
+from orchestrator.domain.steps import VetoStep
 from orchestrator.domain.tasks import Task
 
 POLICY = "merge policy"
@@ -18,15 +18,15 @@ def needs_a_person(task: Task) -> str | None:
         "its risk is not low": task.frozen.classification.risk_level != "low",
         "there are no gates": not task.gates,
         "a finding was overruled": any(finding.state == "dismissed" for finding in task.findings),
-        "it has flags": any(cautions(task)),
+        "it has flags": any(warnings_for(task)),
     }
     return next((reason for reason, applies in reasons.items() if applies), None)
 
 
 def approved_by_panel(task: Task, now: float) -> Task:
-    return put_forward(task) if task.source else at_the_gate(task, now)
+    return submit(task) if task.source else at_the_gate(task, now)
 
 
 def at_the_gate(task: Task, now: float) -> Task:
     task, window = to_approval(task), task.rules.veto_window
-    return task if window is None or needs_a_person(task) else issue(task, [Veto()], not_before=now + window)
+    return task if window is None or needs_a_person(task) else add_steps(task, [VetoStep()], not_before=now + window)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.runs import Failure, FailureKind
-from orchestrator.domain.steps import Implement, Work
+from orchestrator.domain.steps import ImplementStep, Work
 from orchestrator.domain.tasks import Escalation, EscalationKind, Option, Task
 from orchestrator.domain.text import one_line
 
@@ -40,7 +40,7 @@ _MOST_LINES = 5
 
 def escalate(task: Task, kind: EscalationKind, *lines: str, redo: Sequence[Work] = ()) -> Task:
     # If the implementer failed, the head is the last round's, and the work since has had no check.
-    judged = task.passed_gates and not any(isinstance(work, Implement) for work in redo)
+    judged = task.passed_gates and not any(isinstance(work, ImplementStep) for work in redo)
     options: tuple[Option, ...] = ("retry", "cancel")
     if kind in ("protected_path", *ABOUT_THE_PLAN) or (kind in _ACCEPTABLE and judged):
         options = ("retry", "accept", "cancel")

@@ -2,13 +2,13 @@
 
 from orchestrator.core.escalations import headline
 from orchestrator.core.operator_answers import send_back
-from orchestrator.core.rounds import retried, sitting
-from orchestrator.core.transitions import issue
+from orchestrator.core.rounds import current_panel, retried
+from orchestrator.core.transitions import add_steps
 from orchestrator.domain import events
 from orchestrator.domain.findings import Finding, Observation, Remark
 from orchestrator.domain.forge import Feedback
 from orchestrator.domain.reports import PriorAnswer
-from orchestrator.domain.steps import Step, Triage
+from orchestrator.domain.steps import Step, TriageStep
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
 from orchestrator.review import ledger
@@ -20,9 +20,9 @@ def given(task: Task, event: events.FeedbackGiven) -> Task:
     for item in event.items:
         findings, [name] = ledger.enter(findings, [_observation(item, task.round)])
         items.append(item.but(finding=name))
-    work = Triage(findings=tuple(item.finding for item in items), may_stand=task.phase != "escalated")
+    work = TriageStep(findings=tuple(item.finding for item in items), may_stand=task.phase != "escalated")
     task = task.but(findings=findings, feedback=(*task.feedback, *items), approval=None)
-    return issue(task.but(pending=(), escalation=None, merge_problem=None, epoch=task.epoch + 1), [work])
+    return add_steps(task.but(pending=(), escalation=None, merge_problem=None, epoch=task.epoch + 1), [work])
 
 
 def _observation(item: Feedback, round: int) -> Observation:
@@ -39,7 +39,7 @@ def _observation(item: Feedback, round: int) -> Observation:
 
 
 def triaged(task: Task, event: events.Triaged, step: Step) -> Task:
-    assert isinstance(step.work, Triage)
+    assert isinstance(step.work, TriageStep)
     items = {item.finding: item for item in task.feedback if item.finding in step.work.findings}
     said = (event.answer.report.prior if event.answer.report else None) or ()
     # Where it answers twice, the answer that keeps the finding open is the one that stays.
@@ -69,13 +69,13 @@ def _weighed(finding: Finding, item: Feedback, answer: PriorAnswer, reviewer: st
 
 def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
     """With no second opinion, all that the maintainers said stands."""
-    assert isinstance(step.work, Triage)
+    assert isinstance(step.work, TriageStep)
     return retried(task, event, step) or _onward(task, step.work, [], event.at)
 
 
-def _onward(task: Task, work: Triage, implied: list[str], now: float) -> Task:
+def _onward(task: Task, work: TriageStep, implied: list[str], now: float) -> Task:
     live = [finding for finding in task.findings if finding.blocks and finding.id in (*work.findings, *implied)]
     if live or not work.may_stand:
         return send_back(task, one_line("maintainers' feedback: " + "; ".join(map(headline, live)), 1000))
     task = task.but(pull=task.proposal.but(waiting_since=now))
-    return task.but(phase="ci", verdict=task.verdict if task.override else verdict(sitting(task), task.findings))
+    return task.but(phase="ci", verdict=task.verdict if task.override else verdict(current_panel(task), task.findings))

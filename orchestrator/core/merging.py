@@ -3,11 +3,11 @@
 from orchestrator.core import red_base
 from orchestrator.core.auto_merge import POLICY, needs_a_person
 from orchestrator.core.rounds import repair
-from orchestrator.core.transitions import close, issue, to_approval
+from orchestrator.core.transitions import add_steps, close, to_approval
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
-from orchestrator.domain.steps import Approval, Merge, Step
-from orchestrator.domain.tasks import Setback, Task
+from orchestrator.domain.steps import Approval, MergeStep, Step
+from orchestrator.domain.tasks import FailedRound, Task
 from orchestrator.domain.text import listing, one_line
 
 
@@ -32,7 +32,9 @@ def hold(task: Task, event: events.Held) -> Task:
 
 def merge(task: Task, approver: str) -> Task:
     approval = Approval(by=approver, head=task.frozen.head)
-    return issue(task.but(approval=approval, merge_problem=None, epoch=task.epoch + 1), [Merge(approval=approval)])
+    return add_steps(
+        task.but(approval=approval, merge_problem=None, epoch=task.epoch + 1), [MergeStep(approval=approval)]
+    )
 
 
 def merged(task: Task, event: events.Merged, step: Step) -> Task:
@@ -58,4 +60,4 @@ def bounced(task: Task, event: events.MergeBounced, step: Step) -> Task:
     task = task.but(catch_up=event.onto, gates=event.gates, verdict=None, merge_problem=f"{detail}.")
     # What passed on the old base proves nothing now.
     task = task.but(passed_trees=())
-    return repair(task, Setback(round=task.round, cause="conflict", detail=detail))
+    return repair(task, FailedRound(round=task.round, cause="conflict", detail=detail))

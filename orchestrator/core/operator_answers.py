@@ -3,12 +3,12 @@
 from orchestrator.core import panel as panels
 from orchestrator.core import planning, red_base, rounds
 from orchestrator.core.escalations import ABOUT_THE_REVIEW
-from orchestrator.core.transitions import close, issue, new_round, put_forward, set_back
+from orchestrator.core.transitions import add_steps, close, new_round, record_failed_round, submit
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.findings import Remark
-from orchestrator.domain.steps import Check, Merge, Review
-from orchestrator.domain.tasks import Escalation, Note, Setback, Task
+from orchestrator.domain.steps import GatesStep, MergeStep, ReviewStep
+from orchestrator.domain.tasks import Escalation, FailedRound, Note, Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
 from orchestrator.review.verdict import verdict
@@ -31,8 +31,12 @@ def rework(task: Task, event: events.Reworked) -> Task:
 
 
 def send_back(task: Task, why: str) -> Task:
-    task, setback = fresh_allowances(task), Setback(round=task.round, cause="rework", detail=why)
-    task = set_back(task, setback) if task.phase != "escalated" else task.but(setbacks=(*task.setbacks, setback))
+    task, setback = fresh_allowances(task), FailedRound(round=task.round, cause="rework", detail=why)
+    task = (
+        record_failed_round(task, setback)
+        if task.phase != "escalated"
+        else task.but(setbacks=(*task.setbacks, setback))
+    )
     return new_round(task.but(pending=(), escalation=None, verdict=None))
 
 
@@ -58,21 +62,23 @@ def resolve(task: Task, event: events.Resolved) -> Task:
         return send_back(
             task.marked_as_fix().but(catch_up=newer), f"mend {listing(red.gates)}, which fails on the base"
         )
-    if any(isinstance(work, Merge) for work in escalation.redo):
+    if any(isinstance(work, MergeStep) for work in escalation.redo):
         return red_base.merge_again(task.but(merge_problem=None), escalation.redo, event.at)
     return _retry(task, escalation) if event.option == "retry" else _accept(task, escalation, event.parts)
 
 
 def _retry(task: Task, escalation: Escalation) -> Task:
-    if seats := [work.seat for work in escalation.redo if isinstance(work, Review)]:
-        panel, work = panels.reopen(rounds.sitting(task), seats)
-        return issue(task.but(panel=panel, verdict=None), work)
+    if seats := [work.seat for work in escalation.redo if isinstance(work, ReviewStep)]:
+        panel, work = panels.reopen(rounds.current_panel(task), seats)
+        return add_steps(task.but(panel=panel, verdict=None), work)
     if escalation.redo:
-        return issue(task, escalation.redo)
+        return add_steps(task, escalation.redo)
     if escalation.kind == "protected_path":
         paths = listing((file.old_path or file.path for file in rounds.unwaived(task)), 50)
         detail = f"revert every change to these protected paths: {paths}"
-        return new_round(set_back(task, Setback(round=task.round, cause="protected_path", detail=detail)))
+        return new_round(
+            record_failed_round(task, FailedRound(round=task.round, cause="protected_path", detail=detail))
+        )
     if escalation.kind in ABOUT_THE_REVIEW:
         task = fresh_allowances(task)
     # The answer may be that the code is right as it stands, so the same files can be judged anew.
@@ -88,8 +94,8 @@ def _accept(task: Task, escalation: Escalation, parts: tuple[int, ...]) -> Task:
         return planning.split(task, parts)
     if escalation.kind == "protected_path":
         contents = ((file.path, file.content) for file in rounds.unwaived(task))
-        return issue(task.but(waived=(*task.waived, *contents)), [Check()])
-    return put_forward(task.but(override=escalation.kind))
+        return add_steps(task.but(waived=(*task.waived, *contents)), [GatesStep()])
+    return submit(task.but(override=escalation.kind))
 
 
 def dismiss(task: Task, event: events.Dismissed) -> Task:
@@ -104,7 +110,7 @@ def dismiss(task: Task, event: events.Dismissed) -> Task:
     task = task.but(findings=tuple(f.but(rule=event.rule) if f.id == event.finding else f for f in findings))
     if task.verdict is None:
         return task
-    panel = rounds.sitting(task)
+    panel = rounds.current_panel(task)
     result = verdict(panel, task.findings)
     is_the_question = task.escalation is not None and task.escalation.kind in ABOUT_THE_REVIEW
     if result == "approve" and panel.has_gaps:
@@ -119,7 +125,7 @@ def dismiss(task: Task, event: events.Dismissed) -> Task:
     task = task.but(verdict=result, panel=panel, rejected_trees=rejected)
     if not is_the_question:
         return task
-    return put_forward(task) if result == "approve" else rounds.incomplete(task)
+    return submit(task) if result == "approve" else rounds.incomplete(task)
 
 
 def fresh_allowances(task: Task) -> Task:

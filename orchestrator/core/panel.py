@@ -3,8 +3,8 @@
 from orchestrator.core import assign_reviewers
 from orchestrator.domain.changes import Change
 from orchestrator.domain.findings import PERMISSION_VIOLATION, Finding, Ledger
-from orchestrator.domain.panels import Answer, Baseline, Panel, Rules, Seat
-from orchestrator.domain.steps import Review, Verify, Work
+from orchestrator.domain.panels import Answer, Assignment, Baseline, Panel, Rules
+from orchestrator.domain.steps import ReviewStep, VerifyStep, Work
 from orchestrator.review import ledger as findings
 from orchestrator.review.verdict import verdict
 
@@ -12,15 +12,15 @@ from orchestrator.review.verdict import verdict
 _NOT_WORTH_REPEATING = ("malformed", "budget", "environment", "context")
 
 
-def convene(round: int, change: Change, rules: Rules, ledger: Ledger, last: Panel | None) -> Panel:
+def start_review(round: int, change: Change, rules: Rules, ledger: Ledger, last: Panel | None) -> Panel:
     """A full review at first; after that, one of the delta."""
     classification = change.classification
-    full = assign_reviewers.seats(rules, classification, classification.files, ledger)
+    full = assign_reviewers.assign(rules, classification, classification.files, ledger)
     panel = Panel(round=round, base=change.base, head=change.head, seats=full, before=ledger)
     if last is None or change.delta is None:
         return panel
     changed = {file.path for file in classification.files}
-    delta = assign_reviewers.seats(rules, classification, [f for f in change.delta if f.path in changed], ledger)
+    delta = assign_reviewers.assign(rules, classification, [f for f in change.delta if f.path in changed], ledger)
     panel = panel.but(seats=delta, since=last.head)
     baseline = _baseline(last)
     if baseline and _stays_within(baseline, change, full):
@@ -39,19 +39,19 @@ def _baseline(last: Panel) -> Baseline | None:
     return Baseline(files=tuple(sorted(files)), reviewers=tuple(seat.reviewer for seat in last.seats))
 
 
-def _stays_within(baseline: Baseline, change: Change, full: tuple[Seat, ...]) -> bool:
+def _stays_within(baseline: Baseline, change: Change, full: tuple[Assignment, ...]) -> bool:
     covered = set(baseline.files)
     # A file that has not changed since can still have lost its exemption.
     vouched_for = all(seat.reviewer in baseline.reviewers and covered.issuperset(seat.files) for seat in full)
     return vouched_for and all(file.path in covered and not file.risky for file in change.delta or ())
 
 
-def unfinished(panel: Panel) -> list[Seat]:
+def unfinished(panel: Panel) -> list[Assignment]:
     """The seats that have not given a complete review."""
     return [s for s in panel.seats if s.key not in panel.answers or not panel.answers[s.key].complete]
 
 
-def hear(panel: Panel, ledger: Ledger, seat: Seat, answer: Answer) -> tuple[Panel, Ledger]:
+def record_review(panel: Panel, ledger: Ledger, seat: Assignment, answer: Answer) -> tuple[Panel, Ledger]:
     """Record an answer. Findings enter the ledger with the last one, so ids do not depend on speed."""
     panel = panel.but(answers=panel.answers | {seat.key: answer})
     if any(other.key not in panel.answers for other in panel.seats):
@@ -89,23 +89,23 @@ def _settle(panel: Panel, ledger: Ledger) -> Ledger:
     )
 
 
-def reopen(panel: Panel, seats: list[Seat]) -> tuple[Panel, list[Work]]:
+def reopen(panel: Panel, seats: list[Assignment]) -> tuple[Panel, list[Work]]:
     """Ask these seats again, and only these."""
     keys = {seat.key for seat in seats}
     answers = {key: answer for key, answer in panel.answers.items() if key not in keys}
-    return panel.but(answers=answers, retried=(*panel.retried, *sorted(keys))), [Review(seat=s) for s in seats]
+    return panel.but(answers=answers, retried=(*panel.retried, *sorted(keys))), [ReviewStep(seat=s) for s in seats]
 
 
 def next_work(panel: Panel, ledger: Ledger, rules: Rules) -> tuple[Panel, list[Work]]:
     """What to run now that nothing is running. With nothing, the verdict is final."""
     if rules.verify and panel.to_verify:
-        return panel.but(to_verify=()), [Verify(finding=name) for name in panel.to_verify]
+        return panel.but(to_verify=()), [VerifyStep(finding=name) for name in panel.to_verify]
     result = verdict(panel, ledger)
     if result == "incomplete":
         return reopen(panel, [seat for seat in unfinished(panel) if _deserves_another_try(panel, seat)])
     if result == "approve" and panel.confirmation:
         panel = confirming(panel, ledger)
-        return panel, [Review(seat=seat) for seat in panel.seats]
+        return panel, [ReviewStep(seat=seat) for seat in panel.seats]
     return panel, []
 
 
@@ -118,6 +118,6 @@ def confirming(panel: Panel, ledger: Ledger) -> Panel:
     return Panel(round=panel.round, base=panel.base, head=panel.head, seats=seats, before=before)
 
 
-def _deserves_another_try(panel: Panel, seat: Seat) -> bool:
+def _deserves_another_try(panel: Panel, seat: Assignment) -> bool:
     failure = panel.answers[seat.key].failure
     return seat.key not in panel.retried and not (failure and failure.kind in _NOT_WORTH_REPEATING)

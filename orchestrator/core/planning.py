@@ -1,13 +1,13 @@
 """Before the first round: the plan, and what the operator makes of it. Also an edit, which starts much of it again."""
 
 from orchestrator.core.escalations import escalate
-from orchestrator.core.transitions import close, issue, new_round
+from orchestrator.core.transitions import add_steps, close, new_round
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.plans import PlannerReport
-from orchestrator.domain.steps import Plan, Step
+from orchestrator.domain.steps import PlanStep, Step
 from orchestrator.domain.task_text import written_criteria
-from orchestrator.domain.tasks import Criterion, Setback, Task
+from orchestrator.domain.tasks import Criterion, FailedRound, Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
 
@@ -16,7 +16,7 @@ def start(task: Task, event: events.Started) -> Task:
     if task.parts:
         return close(task, "done")
     is_planned_already = task.part_of is not None or task.role == "gardener"
-    return issue(task, [Plan()]) if event.with_planner and not is_planned_already else new_round(task)
+    return add_steps(task, [PlanStep()]) if event.with_planner and not is_planned_already else new_round(task)
 
 
 def planned(task: Task, event: events.Planned, step: Step) -> Task:
@@ -27,7 +27,7 @@ def planned(task: Task, event: events.Planned, step: Step) -> Task:
     said = one_line(report.summary, 1000)
     if report.status == "needs_human":
         return escalate(
-            task, "needs_human", f"The planner asks: {one_line(report.question or said, 1500)}", redo=[Plan()]
+            task, "needs_human", f"The planner asks: {one_line(report.question or said, 1500)}", redo=[PlanStep()]
         )
     if report.status == "already_done":
         seen = (
@@ -36,10 +36,10 @@ def planned(task: Task, event: events.Planned, step: Step) -> Task:
         )
         return escalate(task, "already_done", f"The planner finds this done already: {said}", *seen)
     if report.status == "split":
-        return escalate(task, "split", f"The planner would split this: {said}", *_parts(report), redo=[Plan()])
+        return escalate(task, "split", f"The planner would split this: {said}", *_parts(report), redo=[PlanStep()])
     task = task.but(brief=task.brief.but(criteria=_criteria(task, report)))
     if event.needs_approval:
-        return escalate(task, "plan_approval", f"The plan: {said}", *_details(task, report), redo=[Plan()])
+        return escalate(task, "plan_approval", f"The plan: {said}", *_details(task, report), redo=[PlanStep()])
     return carry_out(task)
 
 
@@ -92,9 +92,9 @@ def edit(task: Task, event: events.Edited) -> Task:
         return task.but(panel=None, verdict=None)
     task = task.but(pending=(), escalation=None, merge_problem=None)
     if task.round == 0:
-        return issue(task.but(epoch=task.epoch + 1), [Plan()])
+        return add_steps(task.but(epoch=task.epoch + 1), [PlanStep()])
     # With no panel to build on, the next review reads everything against the new criteria.
     task = task.but(verdict=None, panel=None, rejections=0, repairs=0, rejected_trees=())
-    setback = Setback(round=task.round, cause="edit", detail="the task was edited; read it again")
+    setback = FailedRound(round=task.round, cause="edit", detail="the task was edited; read it again")
     task = task.but(findings=ledger.fresh_start(task.findings), setbacks=(*task.setbacks, setback))
     return new_round(task, only_take_in=is_the_same_work)

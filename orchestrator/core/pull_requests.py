@@ -6,8 +6,8 @@ from orchestrator.core.escalations import escalate
 from orchestrator.core.rounds import repair
 from orchestrator.core.transitions import Stale, close, new_round
 from orchestrator.domain import events
-from orchestrator.domain.steps import Publish, Step
-from orchestrator.domain.tasks import Setback, Task
+from orchestrator.domain.steps import PublishStep, Step
+from orchestrator.domain.tasks import FailedRound, Task
 from orchestrator.domain.text import listing
 
 
@@ -26,9 +26,11 @@ def ci_ended(task: Task, event: events.CiEnded) -> Task:
     if event.failed:
         task = task.but(gates=(*task.gates, *event.failed), verdict=None, merge_problem=None)
         detail = f"CI failed: {listing(gate.name for gate in event.failed)}"
-        return repair(task, Setback(round=task.round, cause="ci", detail=detail))
+        return repair(task, FailedRound(round=task.round, cause="ci", detail=detail))
     if event.overdue:
-        return escalate(task.but(approval=None, merge_problem=None), "step_timeout", event.overdue, redo=[Publish()])
+        return escalate(
+            task.but(approval=None, merge_problem=None), "step_timeout", event.overdue, redo=[PublishStep()]
+        )
     return merging.merge(task, task.approval.by) if task.approval else at_the_gate(task, event.at)
 
 

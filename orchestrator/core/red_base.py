@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from orchestrator.core.auto_merge import POLICY, approved_by_panel
 from orchestrator.core.escalations import escalate
-from orchestrator.core.transitions import Stale, issue, new_round
+from orchestrator.core.transitions import Stale, add_steps, new_round
 from orchestrator.domain import events
 from orchestrator.domain.changes import GateResult
-from orchestrator.domain.steps import Merge, Probe, Step, Work
+from orchestrator.domain.steps import MergeStep, ProbeStep, Step, Work
 from orchestrator.domain.tasks import RedBase, Task
 from orchestrator.domain.text import listing
 
@@ -38,7 +38,7 @@ def moved(task: Task, event: events.BaseMoved) -> Task:
         raise Stale(f"task {task.id} is not waiting for its base to move")
     raised_in = task.epoch if task.escalation.epoch is None else task.escalation.epoch
     escalation = task.escalation.but(red_base=task.red_base.but(commit=event.commit), epoch=raised_in)
-    return issue(task.but(escalation=escalation, epoch=task.epoch + 1), [Probe()])
+    return add_steps(task.but(escalation=escalation, epoch=task.epoch + 1), [ProbeStep()])
 
 
 def probed(task: Task, event: events.Probed, step: Step) -> Task:
@@ -46,11 +46,11 @@ def probed(task: Task, event: events.Probed, step: Step) -> Task:
         return task
     redo, commit = task.escalation.redo, task.red_base.commit
     task = task.but(escalation=None, merge_problem=None)
-    if any(isinstance(work, Merge) for work in redo):
+    if any(isinstance(work, MergeStep) for work in redo):
         return merge_again(task, redo, event.at)
     return new_round(task.but(catch_up=commit, gates=()), only_take_in=True)
 
 
 def merge_again(task: Task, redo: Sequence[Work], now: float) -> Task:
     """A person's approval holds, unless it was put on hold meanwhile. The policy's gets a new veto window."""
-    return issue(task, redo) if task.approval and task.approval.by != POLICY else approved_by_panel(task, now)
+    return add_steps(task, redo) if task.approval and task.approval.by != POLICY else approved_by_panel(task, now)

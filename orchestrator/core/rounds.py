@@ -4,13 +4,13 @@ from orchestrator.core import panel as panels
 from orchestrator.core import red_base
 from orchestrator.core.auto_merge import approved_by_panel
 from orchestrator.core.escalations import KIND_OF_FAILURE, arguments, escalate, headline, trouble
-from orchestrator.core.transitions import issue, new_round, set_back
+from orchestrator.core.transitions import add_steps, new_round, record_failed_round
 from orchestrator.domain import events
 from orchestrator.domain.changes import ChangedFile
 from orchestrator.domain.findings import FindingState, Remark
 from orchestrator.domain.panels import Answer, Panel
-from orchestrator.domain.steps import Check, Plan, Publish, Review, Step, Verify
-from orchestrator.domain.tasks import EscalationKind, Setback, Task
+from orchestrator.domain.steps import GatesStep, PlanStep, PublishStep, ReviewStep, Step, VerifyStep
+from orchestrator.domain.tasks import EscalationKind, FailedRound, Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
 from orchestrator.review.verdict import unmet, upheld, verdict
@@ -59,7 +59,7 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
         )
         blockers = (finding for finding in task.findings if finding.is_serious and finding.state != "dismissed")
         return escalate(task, "non_converging", problem, said, *arguments(blockers))
-    return issue(task, [Check()])
+    return add_steps(task, [GatesStep()])
 
 
 def unwaived(task: Task) -> list[ChangedFile]:
@@ -73,20 +73,20 @@ def checked(task: Task, event: events.Checked, step: Step) -> Task:
     task = task.but(gates=event.gates, rules=event.rules, passed_trees=others, verdict=None)
     if red_base.is_to_blame(event.gates):
         return red_base.wait(
-            task, change.base, event.gates, Check(afresh=tuple(g.name for g in event.gates if g.on_base))
+            task, change.base, event.gates, GatesStep(afresh=tuple(g.name for g in event.gates if g.on_base))
         )
     if failed := [gate.name for gate in event.gates if gate.outcome == "failed"]:
-        return repair(task, Setback(round=task.round, cause="gates", detail=f"failed {listing(failed)}"))
-    panel = panels.convene(task.round, change, task.rules, task.findings, task.panel)
+        return repair(task, FailedRound(round=task.round, cause="gates", detail=f"failed {listing(failed)}"))
+    panel = panels.start_review(task.round, change, task.rules, task.findings, task.panel)
     task = task.but(panel=panel, passed_trees=(*others, change.tree))
     if panel.since is None:  # A full review will say again whatever still holds.
         task = task.but(stale_claims=(), review_flags=())
-    return issue(task, [Review(seat=seat) for seat in panel.seats])
+    return add_steps(task, [ReviewStep(seat=seat) for seat in panel.seats])
 
 
-def repair(task: Task, setback: Setback) -> Task:
+def repair(task: Task, setback: FailedRound) -> Task:
     """A round lost to a gate, red CI or a conflict."""
-    task = set_back(task, setback).but(repairs=task.repairs + 1, approval=None)
+    task = record_failed_round(task, setback).but(repairs=task.repairs + 1, approval=None)
     if task.repairs >= task.rules.repairs:
         causes = "Gates, CI or conflicts" if task.source else "Gates or conflicts"
         problem = f"{causes} cost {task.repairs} rounds (limits.repairs is {task.rules.repairs})."
@@ -95,15 +95,15 @@ def repair(task: Task, setback: Setback) -> Task:
 
 
 def reviewed(task: Task, event: events.Reviewed, step: Step) -> Task:
-    return _proceed(hear(task, step, event.answer), event.at)
+    return _proceed(record_review(task, step, event.answer), event.at)
 
 
 def verified(task: Task, event: events.Verified, step: Step) -> Task:
-    return _proceed(weigh(task, event, step), event.at)
+    return _proceed(record_verification(task, event, step), event.at)
 
 
-def weigh(task: Task, event: events.Verified, step: Step) -> Task:
-    assert isinstance(step.work, Verify)
+def record_verification(task: Task, event: events.Verified, step: Step) -> Task:
+    assert isinstance(step.work, VerifyStep)
     name, report = step.work.finding, event.report
     if any(finding.id == name and finding.is_open for finding in task.findings):
         remark = Remark(round=task.round, by="verifier", says=report.status, text=report.evidence)
@@ -114,7 +114,7 @@ def weigh(task: Task, event: events.Verified, step: Step) -> Task:
 
 def retried(task: Task, event: events.StepFailed, step: Step) -> Task | None:
     if event.failure.kind == "transient" and step.tries < len(BACKOFF_SECONDS):
-        return issue(task, [step.work], tries=step.tries + 1, not_before=event.at + BACKOFF_SECONDS[step.tries])
+        return add_steps(task, [step.work], tries=step.tries + 1, not_before=event.at + BACKOFF_SECONDS[step.tries])
     return None
 
 
@@ -122,22 +122,24 @@ def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
     failure = event.failure
     if again := retried(task, event, step):
         return again
-    if isinstance(step.work, Review):
-        return _proceed(hear(task, step, Answer(failure=failure)), event.at)
-    if isinstance(step.work, Verify):
+    if isinstance(step.work, ReviewStep):
+        return _proceed(record_review(task, step, Answer(failure=failure)), event.at)
+    if isinstance(step.work, VerifyStep):
         return _proceed(task, event.at)  # Nobody refuted the blocker, so it stands.
-    who = {Plan: "The planner", Check: "The gates", Publish: "Publishing"}.get(type(step.work), f"The {task.role}")
+    who = {PlanStep: "The planner", GatesStep: "The gates", PublishStep: "Publishing"}.get(
+        type(step.work), f"The {task.role}"
+    )
     return escalate(task, KIND_OF_FAILURE[failure.kind], trouble(who, failure), redo=[step.work])
 
 
-def sitting(task: Task) -> Panel:
+def current_panel(task: Task) -> Panel:
     assert task.panel is not None, f"task {task.id} has no panel in phase {task.phase}"
     return task.panel
 
 
-def hear(task: Task, step: Step, answer: Answer) -> Task:
-    assert isinstance(step.work, Review)
-    panel, findings = panels.hear(sitting(task), task.findings, step.work.seat, answer)
+def record_review(task: Task, step: Step, answer: Answer) -> Task:
+    assert isinstance(step.work, ReviewStep)
+    panel, findings = panels.record_review(current_panel(task), task.findings, step.work.seat, answer)
     if report := answer.report:
         flags = (f"{step.work.seat.reviewer}: {text}" for text in report.risk_review_flags or ())
         task = task.but(
@@ -150,10 +152,10 @@ def hear(task: Task, step: Step, answer: Answer) -> Task:
 def _proceed(task: Task, now: float) -> Task:
     if task.pending:
         return task
-    panel, work = panels.next_work(sitting(task), task.findings, task.rules)
+    panel, work = panels.next_work(current_panel(task), task.findings, task.rules)
     task = task.but(panel=panel)
     if work:
-        return issue(task, work)
+        return add_steps(task, work)
     task = task.but(verdict=verdict(panel, task.findings))
     if task.verdict == "approve":
         return approved_by_panel(task, now)
@@ -161,7 +163,7 @@ def _proceed(task: Task, now: float) -> Task:
 
 
 def incomplete(task: Task) -> Task:
-    panel = sitting(task)
+    panel = current_panel(task)
     seats = panels.unfinished(panel)
     kind: EscalationKind = "incomplete_review"
     lines = []
@@ -175,12 +177,12 @@ def incomplete(task: Task) -> Task:
             lines.append(trouble(who, answer.failure))
             if answer.failure.kind in ("malformed", "budget", "environment"):
                 kind = KIND_OF_FAILURE[answer.failure.kind]
-    return escalate(task, kind, *lines, redo=[Review(seat=seat) for seat in seats])
+    return escalate(task, kind, *lines, redo=[ReviewStep(seat=seat) for seat in seats])
 
 
 def _objections(task: Task) -> list[str]:
     blockers = [finding for finding in ledger.ranked(task.findings) if finding.blocks]
-    missed = sorted({f"{answer.id or answer.criterion} is not met" for answer in unmet(sitting(task))})
+    missed = sorted({f"{answer.id or answer.criterion} is not met" for answer in unmet(current_panel(task))})
     return [*map(headline, blockers), *missed] or [headline(f) for f in task.findings if f.is_open] or ["blocked"]
 
 
@@ -192,10 +194,10 @@ def still_rejected(task: Task, dismissed: str) -> Task:
 
 
 def _rejected(task: Task) -> Task:
-    panel = sitting(task)
+    panel = current_panel(task)
     blockers = [finding for finding in ledger.ranked(task.findings) if finding.blocks]
     detail = "review: " + "; ".join(_objections(task))
-    task = set_back(task, Setback(round=task.round, cause="review", detail=one_line(detail, 1000)))
+    task = record_failed_round(task, FailedRound(round=task.round, cause="review", detail=one_line(detail, 1000)))
     task = task.but(rejections=task.rejections + 1)
 
     if unclear := [finding for finding in blockers if finding.category == "SPEC_ERROR"]:

@@ -2,25 +2,27 @@
 
 from orchestrator.core import panel as panels
 from orchestrator.core import rounds
-from orchestrator.core.transitions import issue
+from orchestrator.core.transitions import add_steps
 from orchestrator.domain import events, steps
 from orchestrator.domain.findings import Finding, Ledger, Remark
 from orchestrator.domain.panels import Answer
 from orchestrator.domain.runs import Failure, Usage
-from orchestrator.domain.standalone import Adjourned, Convened, Review
+from orchestrator.domain.standalone import Adjourned, Convened, StandaloneReview
 from orchestrator.domain.tasks import Task
 from orchestrator.review import ledger
 from orchestrator.review.verdict import verdict
 
 
-def convene(review: Review, event: Convened) -> Task:
+def start_review(review: StandaloneReview, event: Convened) -> Task:
     why_full = _why_full(review, event)
     findings = review.findings
     for name in event.rejected:
         remark = Remark(round=review.round, by=event.actor, says="dismissed", text="Rejected, with no reason given.")
         findings = ledger.note(findings, name, remark, "dismissed")
     findings = _still_relevant(review, event, findings)
-    panel = panels.convene(review.round + 1, event.change, event.rules, findings, None if why_full else review.panel)
+    panel = panels.start_review(
+        review.round + 1, event.change, event.rules, findings, None if why_full else review.panel
+    )
     begun = review.but(
         **{name: getattr(event, name) for name in ("target", "brief", "change", "rules", "lenses", "focus")},
         budget_from=event.budget_from,
@@ -39,13 +41,13 @@ def convene(review: Review, event: Convened) -> Task:
     )
     if panel.since is None:
         begun = begun.but(stale_claims=(), review_flags=())
-    return issue(begun, [steps.Review(seat=seat) for seat in panel.seats])
+    return add_steps(begun, [steps.ReviewStep(seat=seat) for seat in panel.seats])
 
 
-def _why_full(review: Review, event: Convened) -> str | None:
+def _why_full(review: StandaloneReview, event: Convened) -> str | None:
     reasons = {
         "you asked for one": event.full,
-        "the last one was cut short": review.verdict is None or panels.unfinished(rounds.sitting(review)),
+        "the last one was cut short": review.verdict is None or panels.unfinished(rounds.current_panel(review)),
         "the last one blocked the change as a whole": review.verdict == "block",
         "the base has changed": event.change.delta is None,
         "the focus or the lenses have changed": (review.focus, review.lenses) != (event.focus, event.lenses),
@@ -54,7 +56,7 @@ def _why_full(review: Review, event: Convened) -> str | None:
     return next((reason for reason, applies in reasons.items() if applies), None)
 
 
-def _still_relevant(review: Review, event: Convened, findings: Ledger) -> Ledger:
+def _still_relevant(review: StandaloneReview, event: Convened, findings: Ledger) -> Ledger:
     """What was found in files that have since gone into the base is no part of this change."""
     if review.change is None or review.change.base == event.change.base:
         return findings
@@ -67,41 +69,41 @@ def _still_relevant(review: Review, event: Convened, findings: Ledger) -> Ledger
     return tuple(finding.noting(remark, "withdrawn") if has_left(finding) else finding for finding in findings)
 
 
-def reviewed(review: Review, event: events.Reviewed, step: steps.Step) -> Task:
+def reviewed(review: StandaloneReview, event: events.Reviewed, step: steps.Step) -> Task:
     answer, report = event.answer, event.answer.report
     if review.is_unchanged and report and report.prior:
         # A reviewer may withdraw a finding, but nothing has fixed it.
         prior = (entry.but(state="still_present") if entry.state == "fixed" else entry for entry in report.prior)
         answer = answer.but(report=report.but(prior=tuple(prior)))
-    return _proceed(rounds.hear(review, step, answer))
+    return _proceed(rounds.record_review(review, step, answer))
 
 
-def verified(review: Review, event: events.Verified, step: steps.Step) -> Task:
-    return _proceed(rounds.weigh(review, event, step))
+def verified(review: StandaloneReview, event: events.Verified, step: steps.Step) -> Task:
+    return _proceed(rounds.record_verification(review, event, step))
 
 
-def failed(review: Review, event: events.StepFailed, step: steps.Step) -> Task:
+def failed(review: StandaloneReview, event: events.StepFailed, step: steps.Step) -> Task:
     if again := rounds.retried(review, event, step):
         return again
-    is_a_seat = isinstance(step.work, steps.Review)
-    return _proceed(rounds.hear(review, step, Answer(failure=event.failure)) if is_a_seat else review)
+    is_a_seat = isinstance(step.work, steps.ReviewStep)
+    return _proceed(rounds.record_review(review, step, Answer(failure=event.failure)) if is_a_seat else review)
 
 
-def adjourn(review: Review, event: Adjourned) -> Task:
+def interrupt(review: StandaloneReview, event: Adjourned) -> Task:
     heard: Task = review.but(interruption=event.reason)
     for step in review.pending:
-        if isinstance(step.work, steps.Review):
-            heard = rounds.hear(heard, step, Answer(failure=Failure(kind="environment", message=event.reason)))
+        if isinstance(step.work, steps.ReviewStep):
+            heard = rounds.record_review(heard, step, Answer(failure=Failure(kind="environment", message=event.reason)))
     return _concluded(heard)
 
 
 def _proceed(review: Task) -> Task:
     if review.pending:
         return review
-    panel, work = panels.next_work(rounds.sitting(review), review.findings, review.rules)
+    panel, work = panels.next_work(rounds.current_panel(review), review.findings, review.rules)
     review = review.but(panel=panel)
-    return issue(review, work) if work else _concluded(review)
+    return add_steps(review, work) if work else _concluded(review)
 
 
 def _concluded(review: Task) -> Task:
-    return review.but(phase="done", pending=(), verdict=verdict(rounds.sitting(review), review.findings))
+    return review.but(phase="done", pending=(), verdict=verdict(rounds.current_panel(review), review.findings))

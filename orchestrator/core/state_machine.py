@@ -17,12 +17,12 @@ from orchestrator.core import (
 from orchestrator.core.transitions import Stale as Stale
 from orchestrator.domain import events as e
 from orchestrator.domain.errors import Refused
-from orchestrator.domain.standalone import Adjourned, Convened, Review
+from orchestrator.domain.standalone import Adjourned, Convened, StandaloneReview
 from orchestrator.domain.steps import Step
 from orchestrator.domain.tasks import Phase, Task
 
 
-class Rule(NamedTuple):
+class Transition(NamedTuple):
     phases: tuple[Phase, ...]
     event: type[e.Event]
     apply: Callable[..., Task]
@@ -59,83 +59,84 @@ _UNDER_WAY = tuple(phase for phase in _WITH_US if phase not in ("queued", "plann
 _PAST_CI: tuple[Phase, ...] = ("veto", "approval", "merging")
 _SENT_BACK: tuple[Phase, ...] = ("implementing", "escalated")
 
-RULES = (
-    Rule(("queued",),                  e.Started,      planning.start,     ("planning", "implementing", "done")),
-    Rule(("planning",),                e.Planned,      planning.planned,   _SENT_BACK),
-    Rule(("planning",),                e.StepFailed,   rounds.failed,      ("escalated",)),
-    Rule(("implementing",),            e.Implemented,  rounds.implemented, ("checking", "escalated")),
-    Rule(("checking",),                e.Checked,      rounds.checked,     ("reviewing", *_SENT_BACK)),
-    Rule(("implementing", "checking"), e.StepFailed,   rounds.failed,      ("escalated",)),
-    Rule(("reviewing",),               e.Reviewed,     rounds.reviewed,    _REVIEWED),
-    Rule(("reviewing",),               e.Verified,     rounds.verified,    _REVIEWED),
-    Rule(("reviewing",),               e.StepFailed,   rounds.failed,      _REVIEWED),
+TASK_TRANSITIONS = (
+    Transition(("queued",),                  e.Started,      planning.start,     ("planning", "implementing", "done")),
+    Transition(("planning",),                e.Planned,      planning.planned,   _SENT_BACK),
+    Transition(("planning",),                e.StepFailed,   rounds.failed,      ("escalated",)),
+    Transition(("implementing",),            e.Implemented,  rounds.implemented, ("checking", "escalated")),
+    Transition(("checking",),                e.Checked,      rounds.checked,     ("reviewing", *_SENT_BACK)),
+    Transition(("implementing", "checking"), e.StepFailed,   rounds.failed,      ("escalated",)),
+    Transition(("reviewing",),               e.Reviewed,     rounds.reviewed,    _REVIEWED),
+    Transition(("reviewing",),               e.Verified,     rounds.verified,    _REVIEWED),
+    Transition(("reviewing",),               e.StepFailed,   rounds.failed,      _REVIEWED),
 
-    Rule(("escalated",),               e.BaseMoved,    red_base.moved),
-    Rule(("escalated",),               e.Probed,       red_base.probed,    ("implementing", "publishing", *_PAST_CI)),
-    Rule(("escalated",),               e.StepFailed,   _nothing),
+    Transition(("escalated",),               e.BaseMoved,    red_base.moved),
+    Transition(("escalated",),               e.Probed,       red_base.probed,    ("implementing", "publishing", *_PAST_CI)),
+    Transition(("escalated",),               e.StepFailed,   _nothing),
 
-    Rule(("publishing",),              e.Published,     pull_requests.published, ("ci",)),
-    Rule(("publishing",),              e.StepFailed,    rounds.failed,       ("escalated",)),
-    Rule(("ci",),                      e.CiEnded,       pull_requests.ci_ended,  (*_PAST_CI, *_SENT_BACK)),
-    Rule(("merging",),                 e.MergeDeferred, pull_requests.deferred,  ("ci",)),
-    Rule(("publishing", "merging"),    e.Overtaken,     pull_requests.overtaken, ("implementing",)),
-    Rule(_PROPOSED,                    e.PushedTo,      pull_requests.pushed_to, ("implementing",)),
-    Rule((*_PROPOSED, "escalated"),    e.FeedbackGiven, feedback.given,      ("triage",)),
-    Rule(("triage",),                  e.Triaged,       feedback.triaged,    ("implementing", "ci")),
-    Rule(("triage",),                  e.StepFailed,    feedback.failed,     ("implementing", "ci")),
-    Rule((*_OPEN, "merging"),          e.PullEnded,     pull_requests.ended,     _CLOSED),
-    Rule((*_OPEN, "merging"),          e.Declined,      pull_requests.declined),
-    Rule(_OPEN,                        e.SourceChanged, pull_requests.source_changed),
+    Transition(("publishing",),              e.Published,     pull_requests.published, ("ci",)),
+    Transition(("publishing",),              e.StepFailed,    rounds.failed,       ("escalated",)),
+    Transition(("ci",),                      e.CiEnded,       pull_requests.ci_ended,  (*_PAST_CI, *_SENT_BACK)),
+    Transition(("merging",),                 e.MergeDeferred, pull_requests.deferred,  ("ci",)),
+    Transition(("publishing", "merging"),    e.Overtaken,     pull_requests.overtaken, ("implementing",)),
+    Transition(_PROPOSED,                    e.PushedTo,      pull_requests.pushed_to, ("implementing",)),
+    Transition((*_PROPOSED, "escalated"),    e.FeedbackGiven, feedback.given,      ("triage",)),
+    Transition(("triage",),                  e.Triaged,       feedback.triaged,    ("implementing", "ci")),
+    Transition(("triage",),                  e.StepFailed,    feedback.failed,     ("implementing", "ci")),
+    Transition((*_OPEN, "merging"),          e.PullEnded,     pull_requests.ended,     _CLOSED),
+    Transition((*_OPEN, "merging"),          e.Declined,      pull_requests.declined),
+    Transition(_OPEN,                        e.SourceChanged, pull_requests.source_changed),
 
-    Rule(("veto", "approval"),         e.Approved,     merging.approve,    ("merging",)),
-    Rule(("veto",),                    e.VetoLapsed,   merging.lapse,      ("merging", "approval")),
-    Rule(("veto",),                    e.Held,         merging.hold,       ("approval",)),
-    Rule(("queued", *_WORKING),        e.Held,         merging.hold),
-    Rule(("escalated", *_ON_THE_FORGE), e.Held,        merging.hold),
-    Rule(("approval",),                e.Held,         merging.hold),
-    Rule(("merging",),                 e.Merged,       merging.merged,     ("done",)),
-    Rule(("merging",),                 e.MergeBounced, merging.bounced,    _SENT_BACK),
-    Rule(("veto", "merging"),          e.StepFailed,   merging.refused,    ("approval",)),
+    Transition(("veto", "approval"),         e.Approved,     merging.approve,    ("merging",)),
+    Transition(("veto",),                    e.VetoLapsed,   merging.lapse,      ("merging", "approval")),
+    Transition(("veto",),                    e.Held,         merging.hold,       ("approval",)),
+    Transition(("queued", *_WORKING),        e.Held,         merging.hold),
+    Transition(("escalated", *_ON_THE_FORGE), e.Held,        merging.hold),
+    Transition(("approval",),                e.Held,         merging.hold),
+    Transition(("merging",),                 e.Merged,       merging.merged,     ("done",)),
+    Transition(("merging",),                 e.MergeBounced, merging.bounced,    _SENT_BACK),
+    Transition(("veto", "merging"),          e.StepFailed,   merging.refused,    ("approval",)),
 
-    Rule(("veto", "approval"),         e.Reworked,     operator_answers.rework,     ("implementing",)),
-    Rule(("escalated", "ci", "triage"), e.Reworked,    operator_answers.rework,     ("implementing",)),
-    Rule(("escalated",),               e.Resolved,     operator_answers.resolve,    _ANSWERED),
-    Rule(("escalated",),               e.Dismissed,    operator_answers.dismiss,    ("approval", "publishing")),
-    Rule(_ON_THE_FORGE,                e.Dismissed,    operator_answers.dismiss),
-    Rule((*_WORKING, "approval"),      e.Dismissed,    operator_answers.dismiss),
-    Rule(("veto", "merging"),          e.Dismissed,    operator_answers.dismiss),
-    Rule(("taken",),                   e.Dismissed,    operator_answers.dismiss),
-    Rule(("queued", "planning"),       e.Edited,       planning.edit),
-    Rule(("taken",),                   e.Edited,       planning.edit),
-    Rule(("escalated",),               e.Edited,       planning.edit,      ("planning", "implementing")),
-    Rule(_UNDER_WAY,                   e.Edited,       planning.edit,      ("implementing",)),
-    Rule(_OPEN,                        e.Cancelled,    operator_answers.cancel,     ("cancelled",)),
+    Transition(("veto", "approval"),         e.Reworked,     operator_answers.rework,     ("implementing",)),
+    Transition(("escalated", "ci", "triage"), e.Reworked,    operator_answers.rework,     ("implementing",)),
+    Transition(("escalated",),               e.Resolved,     operator_answers.resolve,    _ANSWERED),
+    Transition(("escalated",),               e.Dismissed,    operator_answers.dismiss,    ("approval", "publishing")),
+    Transition(_ON_THE_FORGE,                e.Dismissed,    operator_answers.dismiss),
+    Transition((*_WORKING, "approval"),      e.Dismissed,    operator_answers.dismiss),
+    Transition(("veto", "merging"),          e.Dismissed,    operator_answers.dismiss),
+    Transition(("taken",),                   e.Dismissed,    operator_answers.dismiss),
+    Transition(("queued", "planning"),       e.Edited,       planning.edit),
+    Transition(("taken",),                   e.Edited,       planning.edit),
+    Transition(("escalated",),               e.Edited,       planning.edit,      ("planning", "implementing")),
+    Transition(_UNDER_WAY,                   e.Edited,       planning.edit,      ("implementing",)),
+    Transition(_OPEN,                        e.Cancelled,    operator_answers.cancel,     ("cancelled",)),
 
-    Rule(_WITH_US,                     e.Taken,        takeover.take,         ("taken",)),
-    Rule(("taken",),                   e.HandedOver,   takeover.handed_over),
-    Rule(("taken",),                   e.StepFailed,   takeover.failed,       ("escalated",)),
-    Rule(("taken",),                   e.HandedBack,   takeover.hand_back,    ("implementing",)),
-    Rule(("taken",),                   e.Held,         merging.hold),
+    Transition(_WITH_US,                     e.Taken,        takeover.take,         ("taken",)),
+    Transition(("taken",),                   e.HandedOver,   takeover.handed_over),
+    Transition(("taken",),                   e.StepFailed,   takeover.failed,       ("escalated",)),
+    Transition(("taken",),                   e.HandedBack,   takeover.hand_back,    ("implementing",)),
+    Transition(("taken",),                   e.Held,         merging.hold),
 
-    Rule(_OPEN,                        e.Scheduled,    operator_answers.schedule),
-    Rule(_DELAYABLE,                   e.Delayed,      _note_delay),
-    Rule(_CLOSED,                      e.CleanedUp,    _nothing),
-    Rule(_CLOSED,                      e.StepFailed,   _nothing),
-    Rule(get_args(Phase),              e.AgentRan,     _count_usage),
-    Rule(get_args(Phase),              e.HostRefused,  _note_refusal),
+    Transition(_OPEN,                        e.Scheduled,    operator_answers.schedule),
+    Transition(_DELAYABLE,                   e.Delayed,      _note_delay),
+    Transition(_CLOSED,                      e.CleanedUp,    _nothing),
+    Transition(_CLOSED,                      e.StepFailed,   _nothing),
+    Transition(get_args(Phase),              e.AgentRan,     _count_usage),
+    Transition(get_args(Phase),              e.HostRefused,  _note_refusal),
 )  # fmt: skip
-REVIEW_RULES = (
-    Rule(("done", "reviewing"), Convened,      standalone.convene,  ("reviewing",)),
-    Rule(("reviewing",),        e.Reviewed,    standalone.reviewed, ("done",)),
-    Rule(("reviewing",),        e.Verified,    standalone.verified, ("done",)),
-    Rule(("reviewing",),        e.StepFailed,  standalone.failed,   ("done",)),
-    Rule(("reviewing",),        Adjourned,     standalone.adjourn,  ("done",)),
-    Rule(("reviewing",),        e.Delayed,     _note_delay),
-    Rule(("done", "reviewing"), e.AgentRan,    _count_usage),
-    Rule(("done", "reviewing"), e.HostRefused, _note_refusal),
+REVIEW_TRANSITIONS = (
+    Transition(("done", "reviewing"), Convened,      standalone.start_review,  ("reviewing",)),
+    Transition(("reviewing",),        e.Reviewed,    standalone.reviewed, ("done",)),
+    Transition(("reviewing",),        e.Verified,    standalone.verified, ("done",)),
+    Transition(("reviewing",),        e.StepFailed,  standalone.failed,   ("done",)),
+    Transition(("reviewing",),        Adjourned,     standalone.interrupt,  ("done",)),
+    Transition(("reviewing",),        e.Delayed,     _note_delay),
+    Transition(("done", "reviewing"), e.AgentRan,    _count_usage),
+    Transition(("done", "reviewing"), e.HostRefused, _note_refusal),
 )  # fmt: skip
 _TABLE, _REVIEW_TABLE = (
-    {(phase, rule.event): rule for rule in rules for phase in rule.phases} for rules in (RULES, REVIEW_RULES)
+    {(phase, rule.event): rule for rule in rules for phase in rule.phases}
+    for rules in (TASK_TRANSITIONS, REVIEW_TRANSITIONS)
 )
 COMMANDS: dict[type[e.Event], str] = {
     e.Approved: "approve",
@@ -153,7 +154,7 @@ COMMANDS: dict[type[e.Event], str] = {
 
 def decide(task: Task, event: e.Event) -> tuple[Task, tuple[Step, ...]]:
     """The task after the event, and the steps that are new."""
-    rule = (_REVIEW_TABLE if isinstance(task, Review) else _TABLE).get((task.phase, type(event)))
+    rule = (_REVIEW_TABLE if isinstance(task, StandaloneReview) else _TABLE).get((task.phase, type(event)))
     if rule is None:
         raise refusal(task, event)
     if isinstance(event, e.StepEnded):

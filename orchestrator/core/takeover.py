@@ -2,11 +2,11 @@
 
 from orchestrator.core.escalations import KIND_OF_FAILURE, escalate, trouble
 from orchestrator.core.operator_answers import fresh_allowances, noted
-from orchestrator.core.transitions import issue, new_round
+from orchestrator.core.transitions import add_steps, new_round
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
-from orchestrator.domain.steps import HandOver, Step
-from orchestrator.domain.tasks import Hands, Task
+from orchestrator.domain.steps import HandOverStep, Step
+from orchestrator.domain.tasks import Takeover, Task
 
 
 def take(task: Task, event: events.Taken) -> Task:
@@ -14,9 +14,9 @@ def take(task: Task, event: events.Taken) -> Task:
         advice = "Take one of its parts" if task.parts else f"`agent-flow schedule {task.id} --now` frees it"
         raise Refused("not_applicable", f"Task {task.id} waits for other tasks. {advice}.")
     is_finished = task.phase not in ("queued", "planning", "implementing", "triage", "escalated")
-    hands = (task.hands or Hands()).but(by=event.actor, was_finished=is_finished)
+    hands = (task.hands or Takeover()).but(by=event.actor, was_finished=is_finished)
     task = task.but(pending=(), escalation=None, verdict=None, approval=None, override=None, merge_problem=None)
-    return issue(task.but(hands=hands), [HandOver()])
+    return add_steps(task.but(hands=hands), [HandOverStep()])
 
 
 def handed_over(task: Task, event: events.HandedOver, step: Step) -> Task:

@@ -3,33 +3,33 @@
 from collections.abc import Iterable
 
 from orchestrator.domain.steps import (
-    Check,
-    CleanUp,
-    HandOver,
-    Implement,
-    Merge,
-    Plan,
-    Publish,
-    Review,
+    CleanUpStep,
+    GatesStep,
+    HandOverStep,
+    ImplementStep,
+    MergeStep,
+    PlanStep,
+    PublishStep,
+    ReviewStep,
     Step,
-    Triage,
-    Verify,
-    Veto,
+    TriageStep,
+    VerifyStep,
+    VetoStep,
     Work,
 )
-from orchestrator.domain.tasks import Phase, Setback, Task
+from orchestrator.domain.tasks import FailedRound, Phase, Task
 
 _PHASE_OF: dict[type[Work], Phase] = {
-    Plan: "planning",
-    Implement: "implementing",
-    Check: "checking",
-    Review: "reviewing",
-    Verify: "reviewing",
-    Publish: "publishing",
-    Triage: "triage",
-    Veto: "veto",
-    Merge: "merging",
-    HandOver: "taken",
+    PlanStep: "planning",
+    ImplementStep: "implementing",
+    GatesStep: "checking",
+    ReviewStep: "reviewing",
+    VerifyStep: "reviewing",
+    PublishStep: "publishing",
+    TriageStep: "triage",
+    VetoStep: "veto",
+    MergeStep: "merging",
+    HandOverStep: "taken",
 }
 
 
@@ -37,7 +37,7 @@ class Stale(Exception):
     """A result that nobody waits for any more."""
 
 
-def issue(task: Task, work: Iterable[Work], *, tries: int = 0, not_before: float = 0.0) -> Task:
+def add_steps(task: Task, work: Iterable[Work], *, tries: int = 0, not_before: float = 0.0) -> Task:
     """Add steps, and enter the phase that they belong to."""
     for item in work:
         number = task.steps_issued + 1
@@ -49,10 +49,10 @@ def issue(task: Task, work: Iterable[Work], *, tries: int = 0, not_before: float
 
 def new_round(task: Task, *, only_take_in: bool = False) -> Task:
     task = task.but(round=task.round + 1, epoch=task.epoch + 1, approval=None, override=None)
-    return issue(task, [Implement(only_take_in=only_take_in)])
+    return add_steps(task, [ImplementStep(only_take_in=only_take_in)])
 
 
-def set_back(task: Task, setback: Setback) -> Task:
+def record_failed_round(task: Task, setback: FailedRound) -> Task:
     """Record why this tree will not do."""
     task = task.but(setbacks=(*task.setbacks, setback))
     return task.but(rejected_trees=(*task.rejected_trees, task.change.tree)) if task.change else task
@@ -63,11 +63,11 @@ def to_approval(task: Task) -> Task:
     return task.but(phase="approval", pending=(), escalation=None, approval=None)
 
 
-def put_forward(task: Task) -> Task:
+def submit(task: Task) -> Task:
     """On to the approval gate. On a forge, the way there leads through the pull request and its CI."""
     task = to_approval(task)
-    return issue(task, [Publish()]) if task.source else task
+    return add_steps(task, [PublishStep()]) if task.source else task
 
 
 def close(task: Task, phase: Phase) -> Task:
-    return issue(task.but(phase=phase, pending=(), escalation=None), [CleanUp()])
+    return add_steps(task.but(phase=phase, pending=(), escalation=None), [CleanUpStep()])

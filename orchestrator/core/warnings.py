@@ -8,7 +8,7 @@ from orchestrator.domain.text import one_line
 from orchestrator.review.patch_chain import chain
 
 
-def cautions(task: Task) -> Iterator[Flag]:
+def warnings_for(task: Task) -> Iterator[Flag]:
     if task.override:
         yield Flag(kind="override", detail=f"accepted over a {task.override} escalation; the verdict stands")
     if task.change:

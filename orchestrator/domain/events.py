@@ -3,13 +3,13 @@
 from typing import Literal
 
 from orchestrator.domain.changes import Change, GateResult
-from orchestrator.domain.forge import Feedback, Proposal, Reply, Source
+from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Answer, Rules
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport, VerifierReport
 from orchestrator.domain.runs import Failure, Pause, Refusal, Role, Usage
-from orchestrator.domain.tasks import Brief, Delay, Handover, Note, Option
+from orchestrator.domain.tasks import Delay, Handover, Note, Option, TaskSpec
 
 
 class Event(Model):
@@ -19,7 +19,7 @@ class Event(Model):
 
 
 class Created(Event):
-    brief: Brief
+    brief: TaskSpec
     base_branch: str
     role: Literal["implementer", "gardener"] = "implementer"
     priority: int = 0
@@ -31,7 +31,7 @@ class Created(Event):
 
 
 class Edited(Event):
-    brief: Brief
+    brief: TaskSpec
 
 
 class Scheduled(Event):
@@ -132,7 +132,7 @@ class MergeDeferred(StepEnded):
 
 class Published(StepEnded):
     repo: str
-    pull: Proposal
+    pull: PullRequestRef
 
 
 class Overtaken(StepEnded):

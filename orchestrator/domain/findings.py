@@ -10,7 +10,7 @@ PERMISSION_VIOLATION = "permission-violation"
 FindingState = Literal["open", "fixed", "withdrawn", "disputed", "dismissed", "refuted"]
 
 
-class Overruling(Model):
+class SuppressionRef(Model):
     """The standing rule under which a finding is dismissed."""
 
     id: str
@@ -31,19 +31,19 @@ class Observation(ReportedFinding):
     """Its anchor or a quote was false, and has been removed."""
     retracted: bool = False
     """Withdrawn by its author, later in the same review."""
-    overruled_by: Overruling | None = None
+    overruled_by: SuppressionRef | None = None
 
 
-def gravest(reports: Sequence[Observation]) -> Observation:
+def most_severe(reports: Sequence[Observation]) -> Observation:
     return min(reports, key=lambda r: (r.retracted, r.category == "IMPL_ERROR", SEVERITIES.index(r.severity)))
 
 
-def overruling(reports: Sequence[Observation]) -> Overruling | None:
+def suppression_of(reports: Sequence[Observation]) -> SuppressionRef | None:
     """Reports are merged on a likeness of words, so a rule that covers one must not hide a graver one with it."""
     standing = [report for report in reports if not report.retracted]
     if not standing or any(report.stops_approval and not report.overruled_by for report in standing):
         return None
-    worst = gravest(standing).severity
+    worst = most_severe(standing).severity
     return next(
         (r.overruled_by for r in standing if r.overruled_by and (r.severity == worst or r.stops_approval)), None
     )
@@ -75,7 +75,7 @@ class Finding(Model):
     @property
     def lead(self) -> Observation:
         """The version that speaks for it. A nit's words must not front a blocker."""
-        return gravest(self.reports)
+        return most_severe(self.reports)
 
     @property
     def issue(self) -> str:

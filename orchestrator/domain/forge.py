@@ -19,7 +19,7 @@ class Source(Model):
     """The issues that it still waits for."""
 
 
-class Proposal(Model):
+class PullRequestRef(Model):
     """The pull request, as we last left it."""
 
     number: int

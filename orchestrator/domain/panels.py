@@ -33,7 +33,7 @@ class Rules(Model):
     """Set under the merge policy `auto`."""
 
 
-class Seat(Model):
+class Assignment(Model):
     """One reviewer's share of a review."""
 
     reviewer: str
@@ -95,10 +95,10 @@ class Panel(Model):
     round: int
     base: str
     head: str
-    seats: tuple[Seat, ...]
+    seats: tuple[Assignment, ...]
     since: str | None = None
     """For a delta review, the commit reviewed before."""
-    confirmation: tuple[Seat, ...] = ()
+    confirmation: tuple[Assignment, ...] = ()
     """The full review that must follow if this delta review approves."""
     baseline: Baseline | None = None
     """The earlier full review that this delta review leans on."""

@@ -7,14 +7,14 @@ from orchestrator.domain.events import Event
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Rules
 from orchestrator.domain.runs import Usage
-from orchestrator.domain.tasks import Brief, Task
+from orchestrator.domain.tasks import Task, TaskSpec
 
 Scope = Literal["working-tree", "branch", "pr", "task", "case"]
 CASE_PREFIX = "the change "
 """Begins the name of an eval's case. No branch's name has a space."""
 
 
-class Target(Model):
+class ReviewTarget(Model):
     """What is reviewed, frozen."""
 
     scope: Scope
@@ -39,13 +39,13 @@ class Target(Model):
         }[self.scope]
 
 
-class Review(Task):
+class StandaloneReview(Task):
     """It is stored and run as a task that only ever has review steps, one round for each time it is asked for.
 
     Its id is negative, so that one integer names any subject and reviews take no task's number.
     """
 
-    target: Target
+    target: ReviewTarget
     focus: str | None = None
     lenses: tuple[str, ...] = ()
     why_full: str | None = None
@@ -62,8 +62,8 @@ class Review(Task):
 class Convened(Event):
     """Another review begins. Whatever the last one still had to do is dropped."""
 
-    target: Target
-    brief: Brief
+    target: ReviewTarget
+    brief: TaskSpec
     change: Change
     rules: Rules
     lenses: tuple[str, ...]

@@ -5,46 +5,46 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from orchestrator.domain.model import Model
-from orchestrator.domain.panels import Seat
+from orchestrator.domain.panels import Assignment
 
 
-class Plan(Model):
+class PlanStep(Model):
     kind: Literal["plan"] = "plan"
 
 
-class Implement(Model):
+class ImplementStep(Model):
     kind: Literal["implement"] = "implement"
     only_take_in: bool = False
     """The round is for somebody else's commits, or a newer base. No agent runs, unless they conflict with ours."""
 
 
-class Check(Model):
+class GatesStep(Model):
     kind: Literal["check"] = "check"
     afresh: tuple[str, ...] = ()
     """The gates that are tried on the base again, whatever is remembered of them."""
 
 
-class Probe(Model):
+class ProbeStep(Model):
     """Tries the gates that were red on a newer commit of the base."""
 
     kind: Literal["probe"] = "probe"
 
 
-class Review(Model):
+class ReviewStep(Model):
     kind: Literal["review"] = "review"
-    seat: Seat
+    seat: Assignment
 
 
-class Verify(Model):
+class VerifyStep(Model):
     kind: Literal["verify"] = "verify"
     finding: str
 
 
-class Publish(Model):
+class PublishStep(Model):
     kind: Literal["publish"] = "publish"
 
 
-class Triage(Model):
+class TriageStep(Model):
     kind: Literal["triage"] = "triage"
     findings: tuple[str, ...]
     may_stand: bool
@@ -56,27 +56,38 @@ class Approval(Model):
     head: str
 
 
-class Merge(Model):
+class MergeStep(Model):
     kind: Literal["merge"] = "merge"
     approval: Approval
 
 
-class Veto(Model):
+class VetoStep(Model):
     """Due when the veto window closes."""
 
     kind: Literal["veto"] = "veto"
 
 
-class HandOver(Model):
+class HandOverStep(Model):
     kind: Literal["hand_over"] = "hand_over"
 
 
-class CleanUp(Model):
+class CleanUpStep(Model):
     kind: Literal["clean_up"] = "clean_up"
 
 
 Work = Annotated[
-    Plan | Implement | Check | Probe | Review | Verify | Publish | Triage | Veto | Merge | HandOver | CleanUp,
+    PlanStep
+    | ImplementStep
+    | GatesStep
+    | ProbeStep
+    | ReviewStep
+    | VerifyStep
+    | PublishStep
+    | TriageStep
+    | VetoStep
+    | MergeStep
+    | HandOverStep
+    | CleanUpStep,
     Field(discriminator="kind"),
 ]
 
@@ -93,4 +104,6 @@ class Step(Model):
     @property
     def is_paid(self) -> bool:
         """Whether it is part of a round, and so may cost money and takes a slot."""
-        return isinstance(self.work, Plan | Implement | Check | Probe | Review | Verify | Triage)
+        return isinstance(
+            self.work, PlanStep | ImplementStep | GatesStep | ProbeStep | ReviewStep | VerifyStep | TriageStep
+        )

@@ -1,11 +1,11 @@
 """Standing rules: dismissals that hold for the whole repository."""
 
 from orchestrator.domain.events import Event
-from orchestrator.domain.findings import Observation, Overruling, gravest
+from orchestrator.domain.findings import Observation, SuppressionRef, most_severe
 from orchestrator.domain.model import Model
 
 
-class StandingRule(Overruling):
+class Suppression(SuppressionRef):
     at: float
     task: int
     finding: str
@@ -14,21 +14,21 @@ class StandingRule(Overruling):
 
     @property
     def lead(self) -> Observation:
-        return gravest(self.reports)
+        return most_severe(self.reports)
 
     @property
-    def overruling(self) -> Overruling:
-        return Overruling(id=self.id, by=self.by, reason=self.reason)
+    def overruling(self) -> SuppressionRef:
+        return SuppressionRef(id=self.id, by=self.by, reason=self.reason)
 
 
-class RuleBook(Model):
-    rules: tuple[StandingRule, ...] = ()
+class SuppressionList(Model):
+    rules: tuple[Suppression, ...] = ()
     made: int = 0
     """How many there have ever been, so that no id is used twice."""
 
 
 class RuleMade(Event):
-    rule: StandingRule
+    rule: Suppression
 
 
 class RuleRemoved(Event):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from orchestrator.domain import markdown
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.tasks import Brief, Criterion, Deliverable
+from orchestrator.domain.tasks import Criterion, Deliverable, TaskSpec
 from orchestrator.domain.text import one_line, unix_lines, without_colour
 
 MAX_TEXT_BYTES = 256 * 1024
@@ -63,7 +63,7 @@ class _Line:
     """Its level, or 0."""
 
 
-def read_brief(text: str, labels: Sequence[str] = ()) -> Brief:
+def read_task(text: str, labels: Sequence[str] = ()) -> TaskSpec:
     data = text.encode(errors="replace")
     if len(data) > MAX_TEXT_BYTES:
         raise SetupError("task_too_large", f"A task's text may have {MAX_TEXT_BYTES // 1024} KiB at most.")
@@ -86,7 +86,7 @@ def read_brief(text: str, labels: Sequence[str] = ()) -> Brief:
     deliverables = tuple(_deliverables(lines))
     if len(deliverables) > MAX_DELIVERABLES:
         raise SetupError("task_too_large", f"A task may have {MAX_DELIVERABLES} deliverables at most. Split it.")
-    return Brief(
+    return TaskSpec(
         title=one_line(title, TITLE_LENGTH),
         text=text,
         criteria=numbered(wanted or [title]),
@@ -95,7 +95,7 @@ def read_brief(text: str, labels: Sequence[str] = ()) -> Brief:
     )
 
 
-def with_criteria(brief: Brief) -> str:
+def with_criteria(brief: TaskSpec) -> str:
     """Its text, for editing, with any criteria and marks that came from elsewhere written into it."""
     text, written = brief.text, numbered(written_criteria(brief.text))
     if not written:

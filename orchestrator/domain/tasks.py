@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.findings import Ledger
-from orchestrator.domain.forge import Feedback, Proposal, Reply, Source
+from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Panel, Rules, Verdict
 from orchestrator.domain.plans import PlannerReport
@@ -62,7 +62,7 @@ class Deliverable(Model):
     """Makes it again."""
 
 
-class Brief(Model):
+class TaskSpec(Model):
     """What was asked for."""
 
     title: str
@@ -106,7 +106,7 @@ class Note(Model):
     answers: str | None = None
 
 
-class Setback(Model):
+class FailedRound(Model):
     """Why a round did not reach the approval gate, or did not stay there."""
 
     round: int
@@ -130,7 +130,7 @@ class Handover(Model):
     left_out: tuple[str, ...] = ()
 
 
-class Hands(Model):
+class Takeover(Model):
     """Kept from `take` until a round has frozen what was handed back."""
 
     by: str = ""
@@ -143,7 +143,7 @@ class Hands(Model):
 
 class Task(Model):
     id: int
-    brief: Brief
+    brief: TaskSpec
     base_branch: str
     role: Literal["implementer", "gardener"] = "implementer"
     priority: int = 0
@@ -152,7 +152,7 @@ class Task(Model):
 
     source: Source | None = None
     """None for a task that merges into the local repository."""
-    pull: Proposal | None = None
+    pull: PullRequestRef | None = None
     feedback: tuple[Feedback, ...] = ()
     replies: tuple[Reply, ...] = ()
 
@@ -180,7 +180,7 @@ class Task(Model):
     """Protected paths, each with the exact contents that the operator accepted."""
     catch_up: str | None = None
     """A newer base commit that the next round must merge in."""
-    hands: Hands | None = None
+    hands: Takeover | None = None
 
     panel: Panel | None = None
     findings: Ledger = ()
@@ -188,7 +188,7 @@ class Task(Model):
 
     rejections: int = 0
     repairs: int = 0
-    setbacks: tuple[Setback, ...] = ()
+    setbacks: tuple[FailedRound, ...] = ()
     notes: tuple[Note, ...] = ()
     escalation: Escalation | None = None
     override: str | None = None
@@ -261,12 +261,12 @@ class Task(Model):
         return self.source
 
     @property
-    def proposal(self) -> Proposal:
+    def proposal(self) -> PullRequestRef:
         assert self.pull is not None, f"task {self.id} has no pull request in phase {self.phase}"
         return self.pull
 
     @property
-    def in_hand(self) -> Hands:
+    def in_hand(self) -> Takeover:
         assert self.hands is not None, f"task {self.id} has not been taken"
         return self.hands
 

@@ -12,14 +12,14 @@ from orchestrator.config.files import read_text
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
 from orchestrator.evaluation.cases import Case, Defect
-from orchestrator.workspace.private_git import Vault
+from orchestrator.workspace.private_git import PrivateGit
 
 SHIPPED = Path(__file__).with_name("cases")
 MAX_BYTES = 1024 * 1024
 _MOST_FAULTS = 10
 
 
-def load_cases(source: Path, patterns: Sequence[str], vault: Vault) -> dict[str, Case]:
+def load_cases(source: Path, patterns: Sequence[str], private_git: PrivateGit) -> dict[str, Case]:
     """By name, which is the file's. `source` is a folder or one file, and `vault` has the commits that cases name."""
     if not source.exists():
         raise SetupError("no_cases", f"There is no folder or file {source}. To pick a case by name, use --case.")
@@ -31,7 +31,7 @@ def load_cases(source: Path, patterns: Sequence[str], vault: Vault) -> dict[str,
         if not any(_picks(pattern, name) for name in files):
             raise SetupError("no_such_case", f"No case matches {pattern!r}. There are: {listing(files, 50)}.")
     wanted = (name for name in files if not patterns or any(_picks(pattern, name) for pattern in patterns))
-    return {name: _load(files[name], vault) for name in wanted}
+    return {name: _load(files[name], private_git) for name in wanted}
 
 
 def _is_case(path: Path) -> bool:
@@ -42,7 +42,7 @@ def _picks(pattern: str, name: str) -> bool:
     return pattern == name or fnmatchcase(name, pattern.removesuffix(".toml"))
 
 
-def _load(path: Path, vault: Vault) -> Case:
+def _load(path: Path, private_git: PrivateGit) -> Case:
     try:
         case = Case.model_validate(tomllib.loads(read_text(path, MAX_BYTES, "invalid_case")))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -51,11 +51,11 @@ def _load(path: Path, vault: Vault) -> Case:
     except ValidationError as error:
         raise _invalid(path, *map(_fault, error.errors())) from None
     if case.base and case.head:
-        base, head = (_commit(path, name, vault) for name in (case.base, case.head))
-        if vault.tree_of(base) == vault.tree_of(head):
+        base, head = (_commit(path, name, private_git) for name in (case.base, case.head))
+        if private_git.tree_of(base) == private_git.tree_of(head):
             raise _invalid(path, "it changes nothing: base and head have the same files.")
         case = case.but(base=base, head=head)
-        faults = list(case.misplaced(lambda file: _either(vault.text(head, file), vault.text(base, file))))
+        faults = list(case.misplaced(lambda file: _either(private_git.text(head, file), private_git.text(base, file))))
     else:
         faults = list(case.misplaced((case.before | case.after).get))
     if faults:
@@ -67,8 +67,8 @@ def _either(text: str | None, deleted: str | None) -> str | None:
     return deleted if text is None else text
 
 
-def _commit(path: Path, name: str, vault: Vault) -> str:
-    if commit := vault.repository.resolve(name):
+def _commit(path: Path, name: str, private_git: PrivateGit) -> str:
+    if commit := private_git.repository.resolve(name):
         return commit
     raise _invalid(path, f"this repository has no commit {name!r}.")
 

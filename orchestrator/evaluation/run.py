@@ -9,16 +9,16 @@ from pathlib import Path
 
 from orchestrator.actions import doctor
 from orchestrator.config.roles import FOLDER, prompt_files
-from orchestrator.core.rounds import sitting
+from orchestrator.core.rounds import current_panel
 from orchestrator.domain.errors import FlowError, SetupError
 from orchestrator.domain.events import AgentRan
-from orchestrator.domain.standalone import Review
+from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.evaluation.cases import Case
 from orchestrator.evaluation.scoring import Mark, mark, mark_alone
-from orchestrator.evaluation.scratch_repository import Stage
+from orchestrator.evaluation.scratch_repository import ScratchProject
 from orchestrator.project.project import Project
-from orchestrator.project.task_log import Entry
-from orchestrator.standalone.base_project import Bench
+from orchestrator.project.task_log import LogEntry
+from orchestrator.standalone.base_project import BaseProject
 from orchestrator.standalone.request import Request
 from orchestrator.standalone.run import review_frozen
 from orchestrator.standalone.targets import Frozen
@@ -45,13 +45,13 @@ class Result:
 class Evaluation:
     def __init__(self, project: Project, source: Path, cases: Mapping[str, Case], lenses: Sequence[str]) -> None:
         self.project, self.cases, self.request = project, cases, Request(lenses=tuple(lenses))
-        bench = Bench(project, project.root)
+        bench = BaseProject(project, project.root)
         bench.seat(lenses, has_claims=False)
         self.config = bench.config().but(forge=None)
         prompts = {name: path.read_bytes().hex() for name, path in prompt_files(project.root / FOLDER).items()}
         panel = [self.config.model_dump(mode="json", include=_SHAPES_THE_ANSWERS), prompts]
         self._stages = {
-            name: Stage(project, project.state / "eval" / _digest(panel, name, case), source)
+            name: ScratchProject(project, project.state / "eval" / _digest(panel, name, case), source)
             for name, case in cases.items()
         }
 
@@ -77,7 +77,7 @@ class Evaluation:
         for stage in self._stages.values():
             stage.clear()
 
-    def judge(self, name: str, show: Callable[[Entry], None], warn: Callable[[str], None]) -> Result:
+    def judge(self, name: str, show: Callable[[LogEntry], None], warn: Callable[[str], None]) -> Result:
         case, stage = self.cases[name], self._stages[name]
         review = _concluded(stage)
         if review is None:
@@ -91,7 +91,7 @@ class Evaluation:
             raise CutShort("cut_short", f"Stopped at {name}: {reason}. The same command goes on from there.")
         return _marked(name, case, review, self._runs(review))
 
-    def _runs(self, review: Review) -> list[AgentRan]:
+    def _runs(self, review: StandaloneReview) -> list[AgentRan]:
         events = self.project.store.events(review.id)
         return [AgentRan.model_validate(event["payload"]) for event in events if event["kind"] == AgentRan.__name__]
 
@@ -102,14 +102,14 @@ def _digest(panel: object, name: str, case: Case) -> str:
     return hashlib.sha256(json.dumps([panel, name, change], sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _concluded(stage: Stage) -> Review | None:
+def _concluded(stage: ScratchProject) -> StandaloneReview | None:
     target = stage.target
     review = stage.store.reviews.of(target) if target else None
     return review if review and review.verdict and review.interruption is None else None
 
 
-def _marked(name: str, case: Case, review: Review, runs: Sequence[AgentRan]) -> Result:
-    panel = sitting(review)
+def _marked(name: str, case: Case, review: StandaloneReview, runs: Sequence[AgentRan]) -> Result:
+    panel = current_panel(review)
     seated = dict.fromkeys(seat.reviewer for seat in panel.seats)
     alone = {reviewer: mark_alone(case, panel, reviewer, runs) for reviewer in seated}
     return Result(name, case, mark(case, panel, review.findings, runs), alone)

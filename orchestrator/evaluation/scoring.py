@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from orchestrator.core.panel import hear
+from orchestrator.core.panel import record_review
 from orchestrator.domain.events import AgentRan
 from orchestrator.domain.findings import Ledger, Observation
 from orchestrator.domain.panels import Panel, Verdict
@@ -90,7 +90,7 @@ def mark_alone(case: Case, panel: Panel, reviewer: str, runs: Sequence[AgentRan]
     alone = panel.but(seats=tuple(seat for seat in panel.seats if seat.reviewer == reviewer), answers={})
     ledger: Ledger = ()
     for seat in alone.seats:
-        alone, ledger = hear(alone, ledger, seat, panel.answers[seat.key].but(filed=None))
+        alone, ledger = record_review(alone, ledger, seat, panel.answers[seat.key].but(filed=None))
     return mark(case, alone, ledger, [run for run in runs if (run.role, run.name) == ("reviewer", reviewer)])
 
 

@@ -7,19 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.config.settings import Config
-from orchestrator.domain.standalone import Target
+from orchestrator.domain.standalone import ReviewTarget
 from orchestrator.evaluation.cases import Case
 from orchestrator.project.project import Project
 from orchestrator.sandbox.backend import Sandbox
 from orchestrator.sandbox.bubblewrap import Bubblewrap
-from orchestrator.standalone.base_project import Bench
+from orchestrator.standalone.base_project import BaseProject
 from orchestrator.workspace.files import remove, write_atomically
 from orchestrator.workspace.git import Git
-from orchestrator.workspace.private_git import Vault
+from orchestrator.workspace.private_git import PrivateGit
 from orchestrator.workspace.repository import Repository
 
 
-class Stage(Bench):
+class ScratchProject(BaseProject):
     """The operator's config, prompts, store and budgets, over another repository."""
 
     def __init__(self, project: Project, folder: Path, labels: Path) -> None:
@@ -27,7 +27,7 @@ class Stage(Bench):
         self.state, self.operator = project.state, project.operator
         self._project, self._folder, self._labels = project, folder, labels
         self.repository = Repository(folder / "repo", folder / "repo/.git", project.repository.object_format)
-        self.vault = Vault(self.repository, folder / "git")
+        self.private_git = PrivateGit(self.repository, folder / "git")
 
     def seat(self, lenses: Sequence[str], *, has_claims: bool) -> None:
         super().seat(lenses, has_claims=has_claims)
@@ -43,28 +43,28 @@ class Stage(Bench):
         return replace(sandbox, objects=self.repository.object_folders, hidden=hidden)
 
     @property
-    def target(self) -> Target | None:
+    def target(self) -> ReviewTarget | None:
         """If it has been built."""
         file = self._folder / "target.json"
-        return Target.model_validate_json(file.read_bytes()) if file.exists() else None
+        return ReviewTarget.model_validate_json(file.read_bytes()) if file.exists() else None
 
-    def build(self, case: Case) -> Target:
+    def build(self, case: Case) -> ReviewTarget:
         self.clear()
         self.repository.root.mkdir(parents=True)
         self.repository.git("init", "--quiet", "--template=", f"--object-format={self.repository.object_format}")
         if case.base and case.head:
-            trees = [self._project.vault.tree_of(commit) for commit in (case.base, case.head)]
+            trees = [self._project.private_git.tree_of(commit) for commit in (case.base, case.head)]
             # Only these trees: the history may hold the fix.
             wanted = "".join(f"{tree}\n" for tree in trees).encode()
-            pack = self._project.vault.git.output("pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted)
-            self.vault.git("index-pack", "--stdin", stdin=pack)
+            pack = self._project.private_git.git.output("pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted)
+            self.private_git.git("index-pack", "--stdin", stdin=pack)
         else:
-            git = self.vault.git.using(GIT_INDEX_FILE=str(self._folder / "index"))
+            git = self.private_git.git.using(GIT_INDEX_FILE=str(self._folder / "index"))
             trees = [_tree(git, files) for files in (case.before, case.files)]
-        base = self.vault.commit(trees[0], [], "Import the project")
-        head = self.vault.commit(trees[1], [base], case.message)
+        base = self.private_git.commit(trees[0], [], "Import the project")
+        head = self.private_git.commit(trees[1], [base], case.message)
         # Reviewers are told this name, so it is not the case's. Being new, it also gets an empty ledger.
-        target = Target(scope="case", base=base, head=head, base_ref="base", branch=uuid.uuid4().hex[:12])
+        target = ReviewTarget(scope="case", base=base, head=head, base_ref="base", branch=uuid.uuid4().hex[:12])
         write_atomically(self._folder / "target.json", target.model_dump_json())
         return target
 

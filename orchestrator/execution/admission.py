@@ -66,14 +66,14 @@ def admit(context: Context, agent: Agent, key: str, locks: ExitStack) -> tuple[A
         # Under a lock, or two runs could each take the last of an allowance.
         with project.exclusively(project.state / "admission.lock", seconds=15):
             if _choice(context, agent) == wanted:
-                project.store.meter.begin(context.task.id, key, name)
+                project.store.usage.begin(context.task.id, key, name)
                 # If it is paused, this run is the one trial. The others wait to hear how it went.
                 project.store.pauses.retry_at(name, time.time() + config.limits.provider_retry)
                 break
         locks.close()
     if name != agent.config.harness:
         context.tell(agent.label, "notice", f"{agent.config.harness} is paused, so {name} stands in")
-    dollars = context.outlook().dollars_left(context.task)
+    dollars = context.limits().dollars_left(context.task)
     return Admission(harness=name, table=table, model=wanted.model, at=time.time(), dollars=dollars), held
 
 
@@ -83,10 +83,10 @@ def _turn_lock(context: Context, login: str) -> Path:
 
 
 def _choice(context: Context, agent: Agent) -> AgentConfig:
-    outlook = context.outlook()
-    if overspent := outlook.overspent(context.task):
+    limits = context.limits()
+    if overspent := limits.overspent(context.task):
         raise StepFailure.of("budget", overspent)
-    choice = outlook.choose(agent.config)
+    choice = limits.choose(agent.config)
     if isinstance(choice, Wait) or context.only_harness not in (None, choice.harness):
         raise Postponed(agent.config)
     return choice

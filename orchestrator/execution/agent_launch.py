@@ -64,7 +64,7 @@ class Launcher:
             url=url,
             login=reach.login,
             session=session,
-            budget_usd=context.outlook().dollars_left(context.task),
+            budget_usd=context.limits().dollars_left(context.task),
         )
         launch = installed.harness.launch(request)
         for name, content in launch.home_files.items():

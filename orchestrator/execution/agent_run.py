@@ -17,7 +17,7 @@ from orchestrator.harnesses.failures import limit_notice
 from orchestrator.harnesses.installed import locate
 from orchestrator.harnesses.pricing import priced
 from orchestrator.project.pauses import provider_answered, provider_refused
-from orchestrator.sandbox.runs import Result, Run
+from orchestrator.sandbox.runs import Run, RunResult
 from orchestrator.workspace.files import write_atomically
 
 _MOST_ACTIVITIES = 5000
@@ -25,7 +25,7 @@ _NEARLY_ALL = 0.9
 _VOID = "it changed the files that it was to judge, so its reply is void."
 
 
-class Turn:
+class AgentRun:
     """Creating one admits it, or raises, unless it has been started before."""
 
     def __init__(self, context: Context, agent: Agent, attempt: int, locks: ExitStack) -> None:
@@ -101,10 +101,10 @@ class Turn:
         return bool(self.admission.dollars and usage.known_cost_usd >= self.admission.dollars * _NEARLY_ALL)
 
     def _is_over_budget(self) -> bool:
-        outlook = self.context.outlook()
-        return bool(outlook.day_spent or outlook.overspent(self.context.task))
+        limits = self.context.limits()
+        return bool(limits.day_spent or limits.overspent(self.context.task))
 
-    def _account(self, reader: Reader, result: Result, outcome: Outcome) -> Trouble:
+    def _account(self, reader: Reader, result: RunResult, outcome: Outcome) -> Trouble:
         context, project = self.context, self.context.project
         if not self.run.reached_program:
             return ""
@@ -124,7 +124,7 @@ class Turn:
         return trouble
 
 
-def conclude(reader: Reader, result: Result, stderr: str, overrun: str | None) -> Outcome:
+def conclude(reader: Reader, result: RunResult, stderr: str, overrun: str | None) -> Outcome:
     """What the stream says, unless the way that the process ended says more."""
     outcome = reader.finish(0 if result.ending == "lingered" else result.exit_code or 0, stderr)
     failure: Failure | None = None

@@ -8,12 +8,12 @@ from orchestrator.domain.changes import ChangedFile, Classification, Edit
 from orchestrator.domain.panels import Panel
 from orchestrator.review.risk.classify import PathRules, classify
 from orchestrator.workspace import diffs
-from orchestrator.workspace.private_git import Vault
+from orchestrator.workspace.private_git import PrivateGit
 
 
 @dataclass(frozen=True)
-class Measure:
-    vault: Vault
+class Classifier:
+    private_git: PrivateGit
     config: Config
     labels: Sequence[str] = ()
     protect_ci: bool = False
@@ -22,8 +22,8 @@ class Measure:
         return classify(
             edits,
             PathRules(**dict(self.config.paths)),
-            read=lambda side, path: self.vault.text(base if side == "base" else head, path),
-            base_links=self.vault.links(base),
+            read=lambda side, path: self.private_git.text(base if side == "base" else head, path),
+            base_links=self.private_git.links(base),
             labels=self.labels,
             protect_ci=self.protect_ci,
         )
@@ -33,7 +33,7 @@ class Measure:
             return None
         # What is exempt is settled against the base. Against its own last round, a change could exempt itself.
         known = {file.path: file for file in whole.files}
-        delta = self.classified(diffs.edits(self.vault, last.head, head), last.head, head).files
+        delta = self.classified(diffs.edits(self.private_git, last.head, head), last.head, head).files
         return tuple(
             file.but(exempt=known[file.path].exempt, risky=file.risky or known[file.path].risky)
             if file.path in known

@@ -11,7 +11,7 @@ _NEVER_STARTED = re.compile(r"(bwrap: .*|\S*python[\d.]*: No module named \S+)\s
 
 
 @dataclass(frozen=True)
-class Ran:
+class CommandResult:
     exit_code: int | None
     output: str
     overrun: str | None

@@ -15,16 +15,16 @@ from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain.errors import ForgeUnavailable
 from orchestrator.domain.events import HostRefused
 from orchestrator.domain.runs import Failure, FailureKind, Refusal
-from orchestrator.domain.steps import Merge, Step
+from orchestrator.domain.steps import MergeStep, Step
 from orchestrator.domain.tasks import Task
-from orchestrator.execution.launch import Confinement, Program
-from orchestrator.project.limits import Outlook
+from orchestrator.execution.launch import Program, ProgramLauncher
+from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
 from orchestrator.project.secrets import Secrets
-from orchestrator.project.task_log import Entry, Kind
+from orchestrator.project.task_log import Kind, LogEntry
 from orchestrator.sandbox.backend import Places, Sandbox
-from orchestrator.sandbox.runs import Result, Run
-from orchestrator.workspace.checkout_cache import Spares
+from orchestrator.sandbox.runs import Run, RunResult
+from orchestrator.workspace.checkout_cache import CheckoutCache
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import locked, remove, write_atomically
 
@@ -71,16 +71,16 @@ class Context:
     """In a fleet: how often the step has gone to another host, which began it again."""
     only_harness: str | None = None
     """In a fleet: the one that the step was sent here for. To use another, it must be sent again."""
-    _checkouts: list[tuple[Checkout, Spares]] = field(default_factory=list, init=False)
+    _checkouts: list[tuple[Checkout, CheckoutCache]] = field(default_factory=list, init=False)
 
-    def outlook(self) -> Outlook:
-        return Outlook(self.project, unattended=self.unattended)
+    def limits(self) -> Limits:
+        return Limits(self.project, unattended=self.unattended)
 
     def check_stop(self) -> None:
         if self.stop.is_set():
             raise Detached if self.detach else Interrupted
 
-    def make_sure(self) -> None:
+    def check_lease(self) -> None:
         """Before anything that cannot be taken back. Raises Stale if another host has taken the step over."""
         if self.project.fleet:
             with self.project.store.database.writing():
@@ -116,7 +116,7 @@ class Context:
     def config(self) -> Config:
         def current() -> Config:
             config = self.project.config()
-            return config if isinstance(self.step.work, Merge) else self.project.with_agents(config)
+            return config if isinstance(self.step.work, MergeStep) else self.project.with_agents(config)
 
         frozen = self.project.store.frozen_config(self.task, current)
         if self.project.fleet is None:
@@ -125,8 +125,8 @@ class Context:
         return frozen.but(harnesses=own.harnesses, sandbox=own.sandbox)
 
     @cached_property
-    def confinement(self) -> Confinement:
-        return Confinement(self.project, self.config)
+    def confinement(self) -> ProgramLauncher:
+        return ProgramLauncher(self.project, self.config)
 
     @property
     def sandbox(self) -> Sandbox:
@@ -138,8 +138,8 @@ class Context:
 
     def tell(self, who: str, kind: Kind, text: str) -> None:
         text = self.secrets.mask(text)
-        entry = Entry(at=time.time(), round=self.task.round, who=who, kind=kind, text=text, usage=self.task.usage)
-        self.project.journal(self.task.id).append(entry)
+        entry = LogEntry(at=time.time(), round=self.task.round, who=who, kind=kind, text=text, usage=self.task.usage)
+        self.project.task_log(self.task.id).append(entry)
         if self.unattended and kind in ("begins", "notice", "ends"):
             structlog.get_logger().info(text, task=self.task.id, round=self.task.round, who=who)
 
@@ -153,9 +153,9 @@ class Context:
 
     def fresh_checkout(self, name: str, commit: str, base: str, *, writable: bool = False) -> tuple[Checkout, Places]:
         """A commit's files, with a HOME and a packet folder, that nothing else has touched."""
-        checkout = Checkout(self.project.vault, self.scratch / name)
+        checkout = Checkout(self.project.private_git, self.scratch / name)
         places = Places(checkout.path, checkout.folder / "home", checkout.folder / "packet")
-        spares = Spares(self._desk, writable)
+        spares = CheckoutCache(self._desk, writable)
         self._checkouts.append((checkout, spares))
 
         def create() -> None:
@@ -181,7 +181,7 @@ class Context:
 
     def follow(
         self, run: Run, who: str, program: Callable[[], Program], on_line: Callable[[bytes, bool], None] | None = None
-    ) -> Result:
+    ) -> RunResult:
         """See a run to its end: start it, rejoin it, or collect what it left.
 
         `on_line` gets each line of stdout, and whether the run is live and not just being read back.
@@ -207,7 +207,7 @@ class Context:
                 run.wait()
             pause = min(pause * 1.3, 0.2)
 
-    def check_interruption(self, run: Run, result: Result) -> None:
+    def check_interruption(self, run: Run, result: RunResult) -> None:
         """After a run that was cut short. Returning means that it was long ago, and can be run again."""
         self.check_stop()
         if run.ours:

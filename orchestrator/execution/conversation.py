@@ -7,7 +7,7 @@ from typing import TypeVar
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import one_line
 from orchestrator.execution.agent_launch import Agent
-from orchestrator.execution.agent_run import Turn
+from orchestrator.execution.agent_run import AgentRun
 from orchestrator.execution.context import Context, StepFailure
 from orchestrator.execution.prompts import render
 from orchestrator.review.extraction import Malformed
@@ -43,7 +43,7 @@ class Conversation:
         while True:
             self._attempt += 1
             with ExitStack() as locks:
-                turn = Turn(self.context, self.agent, self._attempt, locks)
+                turn = AgentRun(self.context, self.agent, self._attempt, locks)
                 session, used = self._sessions.get(turn.harness, (None, Usage()))
                 outcome = turn.play(prompt if session else self._transcript + prompt, session, used)
             # After a turn that went wrong, the session's contents and running totals are unknown.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from orchestrator.domain.changes import Change
 from orchestrator.domain.errors import ForgeUnavailable
 from orchestrator.domain.reports import ImplementerReport
-from orchestrator.domain.steps import Implement
+from orchestrator.domain.steps import ImplementStep
 from orchestrator.domain.tasks import Handover, Task
 from orchestrator.project.project import Project
 from orchestrator.review.risk.paths import is_ci
@@ -38,10 +38,10 @@ def with_their_commits(project: Project, task: Task, ours: str) -> Footing:
         return Footing(base, ours, (ours,))
     footing = Footing(base, theirs, (theirs,))
     if ours != last and not repository.is_ancestor(ours, theirs):
-        combined = combine(project.vault, last, ours, theirs)
+        combined = combine(project.private_git, last, ours, theirs)
         # If they rewrote the branch, a parent of ours would bring back the commits that they dropped.
         parents = (ours, theirs) if repository.is_ancestor(last, theirs) else (theirs,)
-        commit = project.vault.commit(combined.tree, parents, f"Merge the commits pushed to {task.branch}")
+        commit = project.private_git.commit(combined.tree, parents, f"Merge the commits pushed to {task.branch}")
         footing = Footing(base, commit, parents, combined.conflicts)
     # They may have merged in a newer base, or rebased. The change is what the forge would merge.
     return replace(footing, base=repository.git.maybe("merge-base", footing.commit, base_tip(project, task)) or base)
@@ -58,7 +58,9 @@ def handed_back(project: Project, task: Task, work: Handover) -> Footing:
     given = repository.git("merge-base", work.base, commit)
     newer = repository.git.maybe("merge-base", commit, base_tip(project, task))
     base = newer if newer and repository.is_ancestor(given, newer) else given
-    still_marked = tuple(path for path in work.conflicts if "\n>>>>>>> " in (project.vault.text(commit, path) or ""))
+    still_marked = tuple(
+        path for path in work.conflicts if "\n>>>>>>> " in (project.private_git.text(commit, path) or "")
+    )
     if task.pull and (footing := with_their_commits(project, task, commit)).commit != commit:
         return replace(footing, conflicts=(*still_marked, *footing.conflicts))
     return Footing(base, commit, (commit,), still_marked)
@@ -67,7 +69,7 @@ def handed_back(project: Project, task: Task, work: Handover) -> Footing:
 def claims_by_hand(project: Project, task: Task, base: str, head: str) -> ImplementerReport:
     """What the implementer last said of finished work, and then the subjects of the operator's commits."""
     earlier = [f"^{commit}" for commit in (base, task.head) if commit]
-    log = project.vault.git.records("log", "-z", "--no-merges", "--format=%ae %s", head, *earlier)
+    log = project.private_git.git.records("log", "-z", "--no-merges", "--format=%ae %s", head, *earlier)
     commits = (record.decode(errors="replace").partition(" ") for record in log)
     subjects = [f"- {subject}" for email, _, subject in commits if email != OUR_IDENTITY[1]][:_MOST_SUBJECTS]
     said = task.claims.summary if task.claims and task.claims.status == "ready_for_review" else ""
@@ -79,7 +81,7 @@ def claims_by_hand(project: Project, task: Task, base: str, head: str) -> Implem
 
 
 def _their_tip(project: Project, task: Task) -> str | None:
-    if any(isinstance(step.work, Implement) and step.work.only_take_in for step in task.pending):
+    if any(isinstance(step.work, ImplementStep) and step.work.only_take_in for step in task.pending):
         return project.remote().fetch(f"refs/heads/{task.branch}")
     with suppress(ForgeUnavailable):  # The work can go on. The next push will find what there is.
         return project.remote().fetch(f"refs/heads/{task.branch}") if task.pull else None
@@ -91,7 +93,7 @@ def already_pushed(project: Project, task: Task, change: Change) -> tuple[tuple[
     theirs = project.repository.resolve(fetched(f"refs/heads/{task.branch}")) if task.pull else None
     if theirs is None:
         return ()
-    there, here, before = (project.vault.entries(commit) for commit in (theirs, change.head, task.proposal.head))
+    there, here, before = (project.private_git.entries(commit) for commit in (theirs, change.head, task.proposal.head))
     return tuple(
         (file.path, file.content)
         for file in change.classification.files

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from orchestrator.config.gates import Gate
 from orchestrator.domain.changes import GateResult
-from orchestrator.execution.command_result import Ran
+from orchestrator.execution.command_result import CommandResult
 from orchestrator.execution.context import Context
 from orchestrator.execution.launch import Program
 from orchestrator.execution.provisioning import Provisions, downloads
@@ -17,7 +17,7 @@ from orchestrator.workspace.populate import fill_large_files
 WHO = "gates"
 
 
-class Bench:
+class GateCheckout:
     """It is checked out and set up when it is first needed."""
 
     def __init__(self, context: Context, name: str, commit: str, base: str) -> None:
@@ -27,7 +27,7 @@ class Bench:
         self.name = f"{name}-{digest(*self._surroundings, *context.config.gates)}"
 
     @cached_property
-    def setup(self) -> Ran | None:
+    def setup(self) -> CommandResult | None:
         self.checkout, self.places = self.context.fresh_checkout(self.name, self.commit, self.base, writable=True)
         self.context.once(f"furnished-{self.name}", self._furnish)
         command = self.context.config.workspace.setup
@@ -44,7 +44,7 @@ class Bench:
         self.checkout.reset(tree)
         fill_large_files(self.checkout, self.commit)
 
-    def run(self, gate: Gate, *, again: bool = False) -> Ran:
+    def run(self, gate: Gate, *, again: bool = False) -> CommandResult:
         if self.setup and not self.setup.passed:
             return self.setup
         name = f"{self.name}-gate-{digest(gate.name)}"
@@ -58,7 +58,7 @@ class Bench:
         context = self.context
         folder = posixpath.normpath(gate.cwd or ".")
         if folder != "." and not any(
-            path.startswith(f"{folder}/") for path in context.project.vault.entries(self.commit)
+            path.startswith(f"{folder}/") for path in context.project.private_git.entries(self.commit)
         ):
             return False  # The change brings what the gate tests.
         record = context.project.state / "base-gates" / self.commit / digest(*self._surroundings, gate)
@@ -72,7 +72,7 @@ class Bench:
                 write_atomically(record, "green" if is_green else "red")
             return record.read_text() == "red"
 
-    def failure(self, name: str, ran: Ran) -> GateResult:
+    def failure(self, name: str, ran: CommandResult) -> GateResult:
         context = self.context
         stage = "merge-gate" if self.name.startswith("onto") else "gate"
         log = f"{stage}-r{context.task.round}-{re.sub(r'[ :+/]', '_', name)}.log"

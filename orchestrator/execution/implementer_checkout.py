@@ -26,11 +26,11 @@ class Start(Model):
     """What the checkout held when it was cleared away, if no snapshot has that."""
 
 
-class Desk:
+class ImplementerCheckout:
     def __init__(self, project: Project, task: Task) -> None:
         self.project, self.task = project, task
         self.folder = project.folder(task.id) / "desk"
-        self.checkout = Checkout(project.vault, self.folder)
+        self.checkout = Checkout(project.private_git, self.folder)
         self.refs = TaskRefs(project.repository, task)
 
     @property
@@ -96,7 +96,7 @@ class Desk:
         return [path for path in self.folder.glob("*") if path.name != "start.json"]
 
     def _plan(self) -> Start:
-        task, repository, vault = self.task, self.project.repository, self.project.vault
+        task, repository, private_git = self.task, self.project.repository, self.project.private_git
         if task.handed_back:
             return Start(round=task.round, **asdict(handed_back(self.project, task, task.handed_back)))
         if task.change is None:
@@ -110,9 +110,9 @@ class Desk:
         if task.catch_up is None:
             return Start(round=task.round, **asdict(footing))
         head, onto = footing.commit, base_tip(self.project, task)
-        combined = combine(vault, footing.base, head, onto)
+        combined = combine(private_git, footing.base, head, onto)
         conflicts = (*footing.conflicts, *combined.conflicts)
-        commit = vault.commit(combined.tree, [head, onto], f"Merge {task.base_branch}")
+        commit = private_git.commit(combined.tree, [head, onto], f"Merge {task.base_branch}")
         return Start(round=task.round, base=onto, commit=commit, parents=(head, onto), conflicts=conflicts)
 
     def as_it_stands(self) -> Handover:
@@ -126,12 +126,12 @@ class Desk:
 
     def rescue(self) -> str | None:
         """Put any work that no snapshot holds under a ref, and return the ref."""
-        start, vault = self._last_start(), self.project.vault
+        start, private_git = self._last_start(), self.project.private_git
         if start is None or not self.checkout.exists:
             return None
         tree = self.checkout.snapshot(self.project.secrets().spellings).tree
-        if tree in (vault.tree_of(start.commit), self.task.change and self.task.change.tree):
+        if tree in (private_git.tree_of(start.commit), self.task.change and self.task.change.tree):
             return None
         message = f"{self.task.brief.title}\n\nUnfinished work of round {start.round}.\n"
-        self.project.repository.set_ref(self.refs.rescue, vault.commit(tree, start.parents, message))
+        self.project.repository.set_ref(self.refs.rescue, private_git.commit(tree, start.parents, message))
         return self.refs.rescue

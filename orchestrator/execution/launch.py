@@ -12,14 +12,14 @@ from orchestrator.config.gates import Gate
 from orchestrator.config.sandbox import Service
 from orchestrator.config.settings import Config
 from orchestrator.domain.text import without_colour
-from orchestrator.execution.command_result import KEPT_OUTPUT_BYTES, Ran
+from orchestrator.execution.command_result import KEPT_OUTPUT_BYTES, CommandResult
 from orchestrator.harnesses.credentials import login_tokens
 from orchestrator.project.project import Project
 from orchestrator.project.secrets import Secrets
 from orchestrator.sandbox.backend import Access, Places, Sandbox, environment
 from orchestrator.sandbox.indexes import Indexes, known_indexes
 from orchestrator.sandbox.network import Reach, proxy_variables
-from orchestrator.sandbox.runs import Private, Result, Run, Spec
+from orchestrator.sandbox.runs import Run, RunResult, RunSecrets, RunSpec
 from orchestrator.sandbox.services import with_services
 from orchestrator.workspace.files import plant
 
@@ -52,7 +52,7 @@ class Program:
 
 
 @dataclass(frozen=True)
-class Confinement:
+class ProgramLauncher:
     project: Project
     config: Config
 
@@ -79,7 +79,7 @@ class Confinement:
         for name, content in indexes.home_files.items():
             plant(places.home, name, content)
         network = reach.network(config.sandbox.hosts, indexes) if self.sandbox.confines else None
-        spec = Spec(
+        spec = RunSpec(
             argv=tuple(self.sandbox.wrap(program.argv, replace(program.access, readable=indexes.folders))),
             cwd=str(places.checkout),
             timeout=program.timeout or config.limits.step_timeout,
@@ -96,9 +96,11 @@ class Confinement:
         passed = [name for name in config.sandbox.env if name not in self.withheld]
         extra = {**(proxy_variables(network) if network else {}), **program.env}
         env = environment(self.sandbox.inside(places), passed, extra)
-        run.start(spec, Private(env=env, key=reach.key, secrets=self.secrets.spellings), program.stdin, program.holding)
+        run.start(
+            spec, RunSecrets(env=env, key=reach.key, secrets=self.secrets.spellings), program.stdin, program.holding
+        )
 
-    def overrun(self, result: Result) -> str | None:
+    def overrun(self, result: RunResult) -> str | None:
         """Which of the runner's limits ended the program, if one did."""
         limits, sandbox = self.config.limits, self.config.sandbox
         return {
@@ -109,9 +111,9 @@ class Confinement:
             "processes": f"it had over {sandbox.processes} processes and threads (sandbox.processes).",
         }.get(result.ending)
 
-    def ran(self, run: Run, result: Result, timeout: float | None = None) -> Ran:
+    def ran(self, run: Run, result: RunResult, timeout: float | None = None) -> CommandResult:
         output = run.tail("stdout", KEPT_OUTPUT_BYTES) + run.tail("stderr", 4096) + result.error
         overrun = self.overrun(result)
         if timeout and result.ending in ("timeout", "stalled"):
             overrun = f"it was still running after {timeout:g} s (the gate's timeout)."
-        return Ran(result.exit_code, without_colour(output), overrun, run.refusals())
+        return CommandResult(result.exit_code, without_colour(output), overrun, run.refusals())

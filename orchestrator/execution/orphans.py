@@ -8,20 +8,20 @@ from orchestrator.execution import usage
 from orchestrator.execution.admission import Admission
 from orchestrator.execution.agent_run import conclude
 from orchestrator.execution.context import Context
-from orchestrator.execution.implementer_checkout import Desk
+from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.project.project import Project
 from orchestrator.sandbox.runs import Run
 from orchestrator.workspace.files import locked, remove, write_atomically
 
 
-def stop_work(context: Context) -> Desk:
+def stop_work(context: Context) -> ImplementerCheckout:
     """End all that the task's other steps began, so that the desk is this one's alone."""
     others = [folder for folder in context.folder.parent.glob("*") if folder != context.folder]
     end_runs(context.project, context.task.id, *others)
     for folder in others:
         with locked(folder / "step.lock"):  # A git process of a dead supervisor's may still be at work.
             remove(folder / "scratch")
-    desk = Desk(context.project, context.task)
+    desk = ImplementerCheckout(context.project, context.task)
     desk.clear_stale_locks()
     return desk
 

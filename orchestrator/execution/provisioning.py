@@ -11,7 +11,7 @@ from orchestrator.project.project import Project
 from orchestrator.review.risk.paths import is_lockfile
 from orchestrator.workspace import populate
 from orchestrator.workspace.checkouts import Checkout
-from orchestrator.workspace.download_cache import Downloads
+from orchestrator.workspace.download_cache import DownloadCache
 
 _MANIFEST = re.compile(
     r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|Pipfile|[^/]*(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]+"
@@ -21,8 +21,8 @@ _MANIFEST = re.compile(
 )
 
 
-def downloads(project: Project) -> Downloads:
-    return Downloads(project.state / "downloads")
+def downloads(project: Project) -> DownloadCache:
+    return DownloadCache(project.state / "downloads")
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,6 @@ class Provisions:
         """It changes when the setup has to run again: with its command, a manifest, or a script that it names."""
         command = self.config.workspace.setup or ""
         named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", command)}
-        entries = self.project.vault.entries(commit).items()
+        entries = self.project.private_git.entries(commit).items()
         inputs = [(p, entry.blob) for p, entry in entries if p in named or _MANIFEST.fullmatch(p) or is_lockfile(p)]
         return hashlib.sha256(ascii((command, inputs)).encode()).hexdigest()[:12]

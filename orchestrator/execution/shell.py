@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from itertools import count
 
-from orchestrator.execution.command_result import Ran
+from orchestrator.execution.command_result import CommandResult
 from orchestrator.execution.context import Context
 from orchestrator.execution.launch import Program
 from orchestrator.sandbox.runs import Run
@@ -17,7 +17,7 @@ def digest(*commands: object) -> str:
 
 def run_shell(
     context: Context, who: str, name: str, program: Program, before: Callable[[], None] = lambda: None
-) -> Ran:
+) -> CommandResult:
     def prepared() -> Program:
         before()
         return program

@@ -17,13 +17,13 @@ def with_price(outcome: Outcome, admission: Admission) -> Outcome:
 
 def count(project: Project, task_id: int, admission: Admission, usage: Usage) -> None:
     guess = priced(usage, admission.kind.dear_prices).known_cost_usd
-    project.store.meter.count(task_id, admission.key, admission.harness, usage, guess)
+    project.store.usage.count(task_id, admission.key, admission.harness, usage, guess)
 
 
 def record(project: Project, task_id: int, admission: Admission, outcome: Outcome, seconds: float) -> Task:
     """Doing it again changes nothing."""
     if _was_free(outcome):
-        project.store.meter.forget(task_id, admission.key)
+        project.store.usage.forget(task_id, admission.key)
     else:
         count(project, task_id, admission, outcome.usage)
     ran = AgentRan(

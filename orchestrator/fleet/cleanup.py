@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from orchestrator.domain.errors import SetupError
-from orchestrator.execution.implementer_checkout import Desk
+from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.execution.orphans import end_runs
 from orchestrator.fleet.fleet import Fleet
 from orchestrator.fleet.remote_step import abandon, give_up_the_desk
@@ -11,7 +11,7 @@ from orchestrator.project.project import Project
 from orchestrator.workspace.files import locked
 
 
-def sweep(project: Project, fleet: Fleet) -> None:
+def clean_up_moved_work(project: Project, fleet: Fleet) -> None:
     """Each lock keeps a step from arriving between the question and the deed."""
     for scratch in project.state.glob("tasks/*/steps/*/scratch"):
         folder = scratch.parent
@@ -25,7 +25,7 @@ def sweep(project: Project, fleet: Fleet) -> None:
         number = int(desk.parent.name)
         with suppress(BlockingIOError, SetupError), locked(project.driver_lock(number), wait=False):
             if fleet.placements.desk(number)[0] != fleet.site:
-                give_up_the_desk(Desk(project, project.store.task(number)))
+                give_up_the_desk(ImplementerCheckout(project, project.store.task(number)))
 
 
 def _was_dropped(project: Project, task_id: int, step: str) -> bool:

@@ -13,9 +13,9 @@ from orchestrator.domain.model import Model
 from orchestrator.domain.tasks import Task
 from orchestrator.fleet.logs import Logs
 from orchestrator.fleet.placements import Placements
-from orchestrator.fleet.shared_remote import Hub
-from orchestrator.fleet.workers import Roster
-from orchestrator.project.daemon_status import Daemon, Presence
+from orchestrator.fleet.shared_remote import SharedRemote
+from orchestrator.fleet.workers import WorkerTable
+from orchestrator.project.daemon_status import DaemonInfo, DaemonStatus
 from orchestrator.store.database import StoreError
 from orchestrator.workspace.task_refs import TaskRefs
 
@@ -23,13 +23,13 @@ if TYPE_CHECKING:
     from orchestrator.fleet.postgres import Postgres
 
 
-class Card(Model):
+class WorkerInfo(Model):
     """What a worker says of itself."""
 
     name: str
     harnesses: tuple[str, ...]
     slots: int
-    daemon: Daemon
+    daemon: DaemonInfo
     problem: str | None = None
     """Why it takes no paid step."""
 
@@ -37,20 +37,20 @@ class Card(Model):
 @dataclass(frozen=True)
 class Worker:
     site: str
-    card: Card
+    card: WorkerInfo
     silent_for: float
     is_present: bool
     leads: bool
 
 
 class Fleet:
-    def __init__(self, config: FleetConfig, database: Postgres, hub: Hub) -> None:
+    def __init__(self, config: FleetConfig, database: Postgres, hub: SharedRemote) -> None:
         self.config, self.database, self.hub, self.site = config, database, hub, hub.repository.id
-        self.roster, self.placements, self.logs = Roster(database), Placements(database), Logs(database)
+        self.roster, self.placements, self.logs = WorkerTable(database), Placements(database), Logs(database)
 
     def workers(self) -> list[Worker]:
         return [
-            Worker(m.site, Card.model_validate_json(m.card), m.silent_for, is_present, m.leads and is_present)
+            Worker(m.site, WorkerInfo.model_validate_json(m.card), m.silent_for, is_present, m.leads and is_present)
             for m in self.roster.members()
             for is_present in [m.silent_for < self.config.silence]
         ]
@@ -98,7 +98,7 @@ class Fleet:
             )
 
 
-class FleetPresence(Presence):
+class FleetDaemonStatus(DaemonStatus):
     """To a command, the workers together are the daemon."""
 
     def __init__(self, state: Path, fleet: Fleet) -> None:
@@ -108,7 +108,7 @@ class FleetPresence(Presence):
     def wake(self) -> None:
         self.fleet.ring()
 
-    def find(self) -> Daemon | None:
+    def find(self) -> DaemonInfo | None:
         own = self.here()
         present = [
             worker for worker in self.fleet.workers() if worker.is_present and (own or worker.site != self.fleet.site)

@@ -8,14 +8,14 @@ from orchestrator.domain.tasks import Delay, Task
 from orchestrator.execution.context import Context, Postponed
 from orchestrator.fleet.fleet import Fleet
 from orchestrator.fleet.placements import Key, Placement
-from orchestrator.fleet.remote_step import visit
+from orchestrator.fleet.remote_step import run_placed_step
 from orchestrator.fleet.scheduler import agent_of
-from orchestrator.project.limits import Outlook, Wait
+from orchestrator.project.limits import Limits, Wait
 from orchestrator.project.project import Project
 from orchestrator.supervisor.scheduler import Scheduler
 
 
-class Guest(Scheduler):
+class ForegroundScheduler(Scheduler):
     """Its steps are placed and renewed like a worker's, so a worker that joins meanwhile leaves them alone."""
 
     def __init__(self, project: Project, fleet: Fleet, only: int, wanted: Callable[[Step], bool]) -> None:
@@ -26,7 +26,7 @@ class Guest(Scheduler):
         self._renewed_at, self._sure_at = 0.0, time.time() + fleet.config.grace
 
     def run(self, context: Context) -> Postponed | None:
-        return visit(context, self.fleet, self._ours[context.task.id, context.step.key])
+        return run_placed_step(context, self.fleet, self._ours[context.task.id, context.step.key])
 
     def look(self) -> None:
         self._placed = self.fleet.placements.all()
@@ -41,22 +41,22 @@ class Guest(Scheduler):
         else:
             super().look()
 
-    def _wait_for(self, task: Task, step: Step, outlook: Outlook) -> Wait | None:
+    def _wait_for(self, task: Task, step: Step, limits: Limits) -> Wait | None:
         last = self._placed.get((task.id, step.key))
         if last and last.site != self.fleet.site and not last.parked:
             reason = "another host has the step, and keeps it until it has been silent for fleet.takeover"
             wait = Wait(Delay(waiting_for="worker", reason=reason))
             if last.silent_for < self.fleet.config.takeover:
                 return wait
-            if outlook.now < self._sure_at:
+            if limits.now < self._sure_at:
                 self._look_by(self._sure_at, timer=True)
                 return wait
-        return super()._wait_for(task, step, outlook)
+        return super()._wait_for(task, step, limits)
 
-    def _start(self, task: Task, step: Step, outlook: Outlook) -> None:
+    def _start(self, task: Task, step: Step, limits: Limits) -> None:
         key, fleet = (task.id, step.key), self.fleet
-        agent = agent_of(self._with_agents(outlook.config), task, step) if step.is_paid else None
+        agent = agent_of(self._with_agents(limits.config), task, step) if step.is_paid else None
         self._ours[key] = fleet.placements.place(
             key, fleet.site, agent.harness if agent else None, fleet.config.takeover
         )
-        super()._start(task, step, outlook)
+        super()._start(task, step, limits)

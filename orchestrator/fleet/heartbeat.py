@@ -9,11 +9,11 @@ from collections.abc import Collection
 from orchestrator.config.settings import Config
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.errors import Refused
-from orchestrator.fleet.fleet import Card, Fleet
+from orchestrator.fleet.fleet import Fleet, WorkerInfo
 from orchestrator.fleet.placements import Key
 from orchestrator.harnesses.installed import detect
-from orchestrator.project.daemon_status import Daemon
-from orchestrator.project.limits import Outlook
+from orchestrator.project.daemon_status import DaemonInfo
+from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
 
 _DETECT_EVERY_SECONDS = 60
@@ -62,10 +62,10 @@ class Heartbeat:
         return self.is_current and self._last - self._in_touch_since >= self.fleet.config.grace
 
     def _card(self) -> str:
-        config, low = self.fleet.config, Outlook(self.project).low_disk
-        daemon = self.project.daemon.here() or Daemon(pid=os.getpid(), host=socket.gethostname(), since=time.time())
+        config, low = self.fleet.config, Limits(self.project).low_disk
+        daemon = self.project.daemon.here() or DaemonInfo(pid=os.getpid(), host=socket.gethostname(), since=time.time())
         name, problem = config.name or daemon.host, low and low.delay.reason
-        card = Card(name=name, harnesses=self._harnesses(), slots=config.slots, daemon=daemon, problem=problem)
+        card = WorkerInfo(name=name, harnesses=self._harnesses(), slots=config.slots, daemon=daemon, problem=problem)
         return card.model_dump_json()
 
     def _harnesses(self) -> tuple[str, ...]:

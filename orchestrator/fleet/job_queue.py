@@ -26,7 +26,7 @@ _PATIENCE_SECONDS = 5
 _DATABASE_TROUBLE = (ConnectorException, AppNotOpen, psycopg.Error)
 
 
-class Engine:
+class JobQueue:
     def __init__(self, fleet: Fleet) -> None:
         self.fleet = fleet
         self._sender = App(connector=SyncPsycopgConnector())

@@ -18,7 +18,7 @@ from orchestrator.workspace.repository import Repository
 
 if TYPE_CHECKING:
     from orchestrator.fleet.postgres import Postgres
-    from orchestrator.fleet.shared_remote import Hub
+    from orchestrator.fleet.shared_remote import SharedRemote
 
 FILE_NAME = "fleet.json"
 
@@ -67,21 +67,21 @@ def connect(url: str) -> Postgres:
     return Postgres(url)
 
 
-def pair(wanted: Membership, database: Postgres, repository: Repository, state: Path) -> Hub:
+def pair(wanted: Membership, database: Postgres, repository: Repository, state: Path) -> SharedRemote:
     """The first clone marks the remote with the store's id. That keeps another repository's tasks out of it."""
-    from orchestrator.fleet.shared_remote import Hub
-    from orchestrator.fleet.workers import Roster
+    from orchestrator.fleet.shared_remote import SharedRemote
+    from orchestrator.fleet.workers import WorkerTable
 
-    roster, remote, file = Roster(database), wanted.config.remote, state / FILE_NAME
+    roster, remote, file = WorkerTable(database), wanted.config.remote, state / FILE_NAME
     fleet_id = roster.fleet_id()
     if fleet_id is None:
-        first = Hub(repository, remote, uuid.uuid4().hex[:12])
+        first = SharedRemote(repository, remote, uuid.uuid4().hex[:12])
         branches = first.read("refs/heads/*")
         if not branches:
             raise SetupError("no_base", f"The remote {first} has no branch. Push the base to it.")
         first.push({first.ref("mark"): first.tip(min(branches, key=len).removeprefix("refs/heads/"))})
         fleet_id = roster.found(first.fleet_id)
-    hub, record = Hub(repository, remote, fleet_id), wanted.but(fleet_id=fleet_id)
+    hub, record = SharedRemote(repository, remote, fleet_id), wanted.but(fleet_id=fleet_id)
     last = Membership.model_validate_json(file.read_bytes()) if file.exists() else None
     if last != record:
         is_known = last is not None and (last.fleet_id, last.config.remote) == (fleet_id, remote)

@@ -12,7 +12,7 @@ from orchestrator.domain.events import MergeBounced, Merged
 from orchestrator.domain.steps import Approval
 from orchestrator.execution.context import Context, StepFailure
 from orchestrator.fleet.fleet import Fleet
-from orchestrator.fleet.shared_remote import Hub, LeaseLost
+from orchestrator.fleet.shared_remote import LeaseLost, SharedRemote
 from orchestrator.project.project import Project
 from orchestrator.steps.merge import TRIES, finish_landing, land_recoverably, rehearse
 from orchestrator.store.database import StoreError
@@ -21,7 +21,7 @@ from orchestrator.workspace.git import inheriting
 from orchestrator.workspace.merges import BaseMoved
 
 
-def merge_shared(context: Context, hub: Hub, approval: Approval) -> Merged | MergeBounced:
+def merge_shared(context: Context, hub: SharedRemote, approval: Approval) -> Merged | MergeBounced:
     task = context.task
     if context.config.merge.policy == "never":
         return _leave_on_branch(context, hub, approval)
@@ -44,7 +44,7 @@ def void_ticket(context: Context, fleet: Fleet) -> None:
         fleet.gather(task)
         last = hub.fetch(landing, landing)
         if last and last != task.head and not context.project.repository.is_ancestor(last, hub.tip(task.base_branch)):
-            context.make_sure()
+            context.check_lease()
             hub.push({landing: task.head}, leases={landing: last})
     except StoreError:
         raise
@@ -52,25 +52,25 @@ def void_ticket(context: Context, fleet: Fleet) -> None:
         raise ForgeUnavailable("transient", f"Cannot yet shut out the merge's last attempt. {error}") from None
 
 
-def _attempt(context: Context, hub: Hub, approval: Approval) -> Merged | MergeBounced:
+def _attempt(context: Context, hub: SharedRemote, approval: Approval) -> Merged | MergeBounced:
     task, project = context.task, context.project
     landing, base = hub.ref(f"task-{task.id}/landing"), f"refs/heads/{task.base_branch}"
     last, onto = hub.fetch(landing, landing), hub.tip(task.base_branch)
     if last and project.repository.is_ancestor(last, onto):
         return Merged(step=context.step.key, commit=last)  # An earlier attempt landed, and could not say so.
-    ticket = project.vault.commit(task.frozen.tree, [approval.head], f"Attempt {uuid.uuid4()}")
-    context.make_sure()
+    ticket = project.private_git.commit(task.frozen.tree, [approval.head], f"Attempt {uuid.uuid4()}")
+    context.check_lease()
     hub.push({landing: ticket}, leases={landing: last})
     if not isinstance(commit := rehearse(context, approval, onto), str):
         return commit
-    context.make_sure()
+    context.check_lease()
     hub.push({base: commit, landing: commit}, leases={base: onto, landing: ticket})
     return Merged(step=context.step.key, commit=commit)
 
 
-def _leave_on_branch(context: Context, hub: Hub, approval: Approval) -> Merged:
+def _leave_on_branch(context: Context, hub: SharedRemote, approval: Approval) -> Merged:
     branch = f"refs/heads/{context.task.branch}"
-    context.make_sure()
+    context.check_lease()
     try:
         hub.push({branch: approval.head}, leases={branch: None})
     except LeaseLost:

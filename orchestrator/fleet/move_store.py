@@ -14,10 +14,10 @@ from orchestrator.fleet import logs, placements
 from orchestrator.fleet.copy_rows import copy_rows, require_empty
 from orchestrator.fleet.join import connect, membership, pair
 from orchestrator.fleet.outputs import read_outputs
-from orchestrator.fleet.shared_remote import Hub
-from orchestrator.project.daemon_status import Presence
+from orchestrator.fleet.shared_remote import SharedRemote
+from orchestrator.project.daemon_status import DaemonStatus
 from orchestrator.project.project import Project
-from orchestrator.project.task_log import FileJournal
+from orchestrator.project.task_log import FileTaskLog
 from orchestrator.store.store import Store
 from orchestrator.workspace.files import locked
 
@@ -42,7 +42,7 @@ def move_store(project: Project) -> Moved:
         raise Refused("nothing_to_move", "This clone has no SQLite store.")
     source, database = Store(project.own_store), connect(wanted.url)
     with ExitStack() as stack:
-        stack.enter_context(Presence(project.state).occupy())
+        stack.enter_context(DaemonStatus(project.state).occupy())
         tasks = source.tasks()
         _lock_all(project, tasks, stack)
         audit = source.audit()
@@ -69,7 +69,7 @@ def _lock_all(project: Project, tasks: list[Task], stack: ExitStack) -> None:
             raise Refused("already_running", f"A command is running task {task.id}. Let it end, or stop it.") from None
 
 
-def _share_refs(hub: Hub, tasks: list[Task]) -> None:
+def _share_refs(hub: SharedRemote, tasks: list[Task]) -> None:
     listed = hub.repository.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/agent-flow/task-*/*")
     found = re.findall(r"(?m)^(\w+) refs/agent-flow/(task-\d+/(?!landing$).+)$", listed)
     refs = [(hub.ref(f"{name}-{commit[:12]}"), commit) for commit, name in found]
@@ -78,7 +78,7 @@ def _share_refs(hub: Hub, tasks: list[Task]) -> None:
         hub.push(dict(refs[start : start + _REFS_AT_ONCE]))
 
 
-def _require_pushed_bases(hub: Hub, tasks: list[Task]) -> None:
+def _require_pushed_bases(hub: SharedRemote, tasks: list[Task]) -> None:
     """From now on the base is the remote's. A merge that only this clone has would be lost to later tasks."""
     for branch in sorted({task.base_branch for task in tasks if task.source is None}):
         own = hub.repository.resolve(f"refs/heads/{branch}")
@@ -89,7 +89,7 @@ def _require_pushed_bases(hub: Hub, tasks: list[Task]) -> None:
 def _copy_files(project: Project, task: Task, target: Connection) -> None:
     """Logs go to the database. Checkouts and running agents stay, and are noted as this site's."""
     folder, site = project.folder(task.id), project.repository.id
-    logs.append(target, task.id, [entry.model_dump_json() for entry in FileJournal(folder / "journal.jsonl").unread()])
+    logs.append(target, task.id, [entry.model_dump_json() for entry in FileTaskLog(folder / "journal.jsonl").unread()])
     for step in _folders(folder / "steps"):
         logs.put_outputs(target, task.id, read_outputs(project, step, step.name))
     begun = [step.key for step in task.pending if (folder / "steps" / step.key).exists()]

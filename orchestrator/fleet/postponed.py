@@ -8,7 +8,7 @@ from orchestrator.domain.model import Model
 from orchestrator.execution.context import Context, Postponed
 
 
-class Parking(Model):
+class Postponement(Model):
     is_postponed: bool = False
     """Otherwise it was stopped."""
     harness: str | None = None

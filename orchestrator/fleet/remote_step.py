@@ -10,13 +10,13 @@ from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable, SetupErro
 from orchestrator.domain.runs import Failure, Role
 from orchestrator.execution.context import Context, Interrupted, Postponed, StepFailure
 from orchestrator.execution.external_commits import base_tip
-from orchestrator.execution.implementer_checkout import Desk, Start
+from orchestrator.execution.implementer_checkout import ImplementerCheckout, Start
 from orchestrator.execution.orphans import stop_runs
 from orchestrator.fleet.fleet import Fleet
 from orchestrator.fleet.merge import follow_base, void_ticket
 from orchestrator.fleet.outputs import read_outputs
 from orchestrator.fleet.placements import Placement
-from orchestrator.fleet.postponed import Parking
+from orchestrator.fleet.postponed import Postponement
 from orchestrator.store.database import StoreError, fenced
 from orchestrator.supervisor.run_step import do_work, run_step
 from orchestrator.workspace.files import remove, write_atomically
@@ -26,14 +26,16 @@ _ROLES: dict[str, Role] = {"plan": "planner", "review": "reviewer", "triage": "r
 _LOST = Failure(kind="crash", message="its worker went silent, and another took the step over.")
 
 
-def visit(context: Context, fleet: Fleet, placement: Placement, *, follows_base: bool = False) -> Postponed | None:
+def run_placed_step(
+    context: Context, fleet: Fleet, placement: Placement, *, follows_base: bool = False
+) -> Postponed | None:
     """With `follows_base`, this clone is a worker's own, whose config and prompts keep up with the base."""
     context.moves, postponed = placement.moves, None
     _forget_earlier_visit(context)
     with suppress(Stale), fenced(placement.require):
         postponed = run_step(context, partial(_work, fleet, follows_base))
     is_detached = context.detach and context.stop.is_set()
-    fleet.placements.leave(placement, None if is_detached else Parking.of(context, postponed).model_dump_json())
+    fleet.placements.leave(placement, None if is_detached else Postponement.of(context, postponed).model_dump_json())
     if placement.key not in fleet.placements.all(fleet.site):
         abandon(context.folder)
     fleet.ring()
@@ -57,14 +59,14 @@ def _forget_earlier_visit(context: Context) -> None:
 
 def _work(fleet: Fleet, follows_base: bool, context: Context) -> events.StepEnded:
     task, project, work = context.task, context.project, context.step.work
-    if context.moves and isinstance(work, steps.Merge) and task.source is None:
+    if context.moves and isinstance(work, steps.MergeStep) and task.source is None:
         void_ticket(context, fleet)
-    if follows_base and isinstance(work, steps.Plan | steps.Implement):
+    if follows_base and isinstance(work, steps.PlanStep | steps.ImplementStep):
         follow_base(project, task.base_branch, base_tip(project, task))
     if context.moves:
         _account_for_lost_runs(context)
     fleet.gather(task)
-    at_the_desk = isinstance(work, steps.Implement | steps.HandOver | steps.CleanUp)
+    at_the_desk = isinstance(work, steps.ImplementStep | steps.HandOverStep | steps.CleanUpStep)
     if at_the_desk:
         _take_the_desk(context, fleet)
     try:
@@ -86,7 +88,7 @@ def _account_for_lost_runs(context: Context) -> None:
     """What they went on to cost is not known, and so neither is the task's cost."""
     task, project = context.task, context.project
     role = _ROLES.get(context.step.work.kind, task.role)
-    for key, (harness, usage) in project.store.meter.unaccounted(task.id, context.step.key).items():
+    for key, (harness, usage) in project.store.usage.unaccounted(task.id, context.step.key).items():
         run, _, attempt = key.rpartition("/")
         if run != context.label:
             facts = {"role": role, "name": role, "harness": harness, "round": task.round, "attempt": int(attempt)}
@@ -101,17 +103,17 @@ def _take_the_desk(context: Context, fleet: Fleet) -> None:
         start = Start.model_validate_json(packed) if packed else None
         if start:
             fleet.gather(context.task, start.commit, start.unfinished)
-        give_up_the_desk(Desk(context.project, context.task), start)
+        give_up_the_desk(ImplementerCheckout(context.project, context.task), start)
         fleet.placements.keep_desk(context.task.id, fleet.site, packed)
 
 
-def give_up_the_desk(desk: Desk, packed: Start | None = None) -> None:
+def give_up_the_desk(desk: ImplementerCheckout, packed: Start | None = None) -> None:
     desk.clear_stale_locks()
     desk.replace_with(packed)
 
 
 def _share_the_desk(context: Context, fleet: Fleet) -> None:
-    if packed := Desk(context.project, context.task).packed():
+    if packed := ImplementerCheckout(context.project, context.task).packed():
         for label, commit in (("start", packed.commit), ("unfinished", packed.unfinished or packed.commit)):
             _share(context, fleet, label, commit)
     fleet.placements.keep_desk(context.task.id, fleet.site, packed.model_dump_json() if packed else None)
@@ -135,7 +137,7 @@ def _share_commits(context: Context, fleet: Fleet, event: events.StepEnded) -> N
 
 
 def _share(context: Context, fleet: Fleet, label: str, commit: str) -> None:
-    context.make_sure()
+    context.check_lease()
     fleet.share(context.task.id, f"{label}-{context.label.replace('/', '-')}", commit)
 
 

@@ -14,13 +14,13 @@ from orchestrator.domain.tasks import Delay, Task
 from orchestrator.execution.context import Context
 from orchestrator.fleet.fleet import Fleet, Worker
 from orchestrator.fleet.placements import Key, Placement
-from orchestrator.fleet.postponed import Parking
-from orchestrator.project.limits import Outlook, Wait
+from orchestrator.fleet.postponed import Postponement
+from orchestrator.project.limits import Limits, Wait
 from orchestrator.project.project import Project
 from orchestrator.supervisor.scheduler import Scheduler
 
 _FOR_EVER = 1e12
-_FIRST_STEP = Step(key="", work=steps.Implement())
+_FIRST_STEP = Step(key="", work=steps.ImplementStep())
 _FREE_PARKINGS = 3
 _LONGEST_BACKOFF_SECONDS = 60
 
@@ -62,16 +62,16 @@ class FleetScheduler(Scheduler):
 
     def _came_back(self, key: Key) -> None:
         context, parked = self.running[key], self._placed[key].parked if key in self._placed else None
-        parking = Parking.model_validate_json(parked or "{}")
+        parking = Postponement.model_validate_json(parked or "{}")
         context.was_refused = parking.was_refused
         self.ended(context, parking.postponed)
         if parking.is_postponed and not parking.was_refused:
             self._parkings[key] = (self._parkings.get(key, (0,))[0] + 1, time.time())
 
-    def _outlook(self) -> Outlook:
-        outlook = super()._outlook()
-        outlook.low_disk = None  # Each worker answers for its own.
-        return outlook
+    def _limits(self) -> Limits:
+        limits = super()._limits()
+        limits.low_disk = None  # Each worker answers for its own.
+        return limits
 
     def _with_agents(self, config: Config) -> Config:
         try:
@@ -82,42 +82,42 @@ class FleetScheduler(Scheduler):
     def _has_begun(self, task: Task, step: Step) -> bool:
         return (task.id, step.key) in self._placed
 
-    def _wait_to_begin(self, task: Task, outlook: Outlook) -> Wait | None:
-        return (None if task.parts else self._lack(task, _FIRST_STEP, outlook)) or super()._wait_to_begin(task, outlook)
+    def _wait_to_begin(self, task: Task, limits: Limits) -> Wait | None:
+        return (None if task.parts else self._lack(task, _FIRST_STEP, limits)) or super()._wait_to_begin(task, limits)
 
-    def _wait_for(self, task: Task, step: Step, outlook: Outlook) -> Wait | None:
-        return self._lack(task, step, outlook) or super()._wait_for(task, step, outlook)
+    def _wait_for(self, task: Task, step: Step, limits: Limits) -> Wait | None:
+        return self._lack(task, step, limits) or super()._wait_for(task, step, limits)
 
-    def _may_begin(self, task: Task, outlook: Outlook) -> bool:
-        return super()._may_begin(task, outlook) and bool(task.parts or self._free(task, _FIRST_STEP, outlook))
+    def _may_begin(self, task: Task, limits: Limits) -> bool:
+        return super()._may_begin(task, limits) and bool(task.parts or self._free(task, _FIRST_STEP, limits))
 
-    def _has_room(self, task: Task, step: Step, outlook: Outlook) -> bool:
+    def _has_room(self, task: Task, step: Step, limits: Limits) -> bool:
         # If a worker's config differs from ours, it may refuse what we allow, and would be asked for ever.
         times, last = self._parkings.get((task.id, step.key), (0, 0.0))
-        if times > _FREE_PARKINGS and (due := last + min(2 ** min(times, 8), _LONGEST_BACKOFF_SECONDS)) > outlook.now:
+        if times > _FREE_PARKINGS and (due := last + min(2 ** min(times, 8), _LONGEST_BACKOFF_SECONDS)) > limits.now:
             self._look_by(due)
             return False
-        return super()._has_room(task, step, outlook) and bool(self._free(task, step, outlook))
+        return super()._has_room(task, step, limits) and bool(self._free(task, step, limits))
 
-    def _start(self, task: Task, step: Step, outlook: Outlook) -> None:
+    def _start(self, task: Task, step: Step, limits: Limits) -> None:
         key, desk = (task.id, step.key), self.fleet.placements.desk(task.id)[0]
-        worker = min(self._free(task, step, outlook), key=lambda w: (w.site != desk, len(self._busy(w)) / w.card.slots))
-        harness, deliver = self._harness(task, step, outlook), partial(self.enqueue, worker.site, key)
+        worker = min(self._free(task, step, limits), key=lambda w: (w.site != desk, len(self._busy(w)) / w.card.slots))
+        harness, deliver = self._harness(task, step, limits), partial(self.enqueue, worker.site, key)
         self._placed[key] = self.fleet.placements.place(key, worker.site, harness, self._takeover, deliver)
-        super()._start(task, step, outlook)
+        super()._start(task, step, limits)
 
-    def _harness(self, task: Task, step: Step, outlook: Outlook) -> str | None:
+    def _harness(self, task: Task, step: Step, limits: Limits) -> str | None:
         """The one that the step will want. If that is a wrong guess, the step comes back and says which."""
         postponed = self._waiting.steps.get((task.id, step.key))
-        agent = (postponed and postponed.agent) or agent_of(self._with_agents(outlook.config), task, step)
+        agent = (postponed and postponed.agent) or agent_of(self._with_agents(limits.config), task, step)
         if agent is None:
             return None
-        choice = outlook.choose(agent)
+        choice = limits.choose(agent)
         return (agent if isinstance(choice, Wait) else choice).harness or ""
 
-    def _able(self, task: Task, step: Step, outlook: Outlook) -> list[Worker]:
+    def _able(self, task: Task, step: Step, limits: Limits) -> list[Worker]:
         """The workers that could run it, silent or not."""
-        harness = self._harness(task, step, outlook)
+        harness = self._harness(task, step, limits)
         return [
             worker
             for worker in self._workers
@@ -126,16 +126,16 @@ class FleetScheduler(Scheduler):
             and not (step.is_paid and worker.card.problem)
         ]
 
-    def _lack(self, task: Task, step: Step, outlook: Outlook) -> Wait | None:
-        if any(worker.is_present for worker in self._able(task, step, outlook)):
+    def _lack(self, task: Task, step: Step, limits: Limits) -> Wait | None:
+        if any(worker.is_present for worker in self._able(task, step, limits)):
             return None
-        harness = self._harness(task, step, outlook)
+        harness = self._harness(task, step, limits)
         reason = "no worker is free to take it" if harness is None else f"no worker can run {harness or 'any agent'}"
         return Wait(Delay(waiting_for="worker", reason=f"{reason}; `agent-flow status` lists them"))
 
-    def _free(self, task: Task, step: Step, outlook: Outlook) -> list[Worker]:
-        harness, able = self._harness(task, step, outlook), self._able(task, step, outlook)
-        most = harness and outlook.config.harness(harness).parallel
+    def _free(self, task: Task, step: Step, limits: Limits) -> list[Worker]:
+        harness, able = self._harness(task, step, limits), self._able(task, step, limits)
+        most = harness and limits.config.harness(harness).parallel
         if most and sum(self._placed[key].harness == harness for key in self.running) >= most:
             return []
         if last := self._placed.get((task.id, step.key)):  # Only its host has what it has done so far.
@@ -153,14 +153,14 @@ class FleetScheduler(Scheduler):
 
 def agent_of(config: Config, task: Task, step: Step) -> AgentConfig | None:
     match step.work:
-        case steps.Implement():
+        case steps.ImplementStep():
             return config.writer(task.role)
-        case steps.Plan():
+        case steps.PlanStep():
             return config.planner
-        case steps.Review(seat=seat):
+        case steps.ReviewStep(seat=seat):
             return next((entry for entry in config.reviewers if entry.name == seat.reviewer), None)
-        case steps.Verify():
+        case steps.VerifyStep():
             return config.verifier
-        case steps.Triage():
+        case steps.TriageStep():
             return config.reviewers[0]
     return None

@@ -21,7 +21,7 @@ class LeaseLost(Exception):
 
 
 @dataclass(frozen=True)
-class Hub:
+class SharedRemote:
     repository: Repository
     remote: str
     fleet_id: str

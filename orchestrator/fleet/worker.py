@@ -16,14 +16,14 @@ from orchestrator.core.state_machine import Stale
 from orchestrator.domain.errors import FlowError
 from orchestrator.execution.context import Context, Detached, Interrupted
 from orchestrator.execution.orphans import stop_runs
-from orchestrator.fleet.cleanup import sweep
+from orchestrator.fleet.cleanup import clean_up_moved_work
 from orchestrator.fleet.fleet import Fleet
 from orchestrator.fleet.heartbeat import Heartbeat
-from orchestrator.fleet.job_queue import Engine
+from orchestrator.fleet.job_queue import JobQueue
 from orchestrator.fleet.merge import follow_base
 from orchestrator.fleet.placements import Key, Placement
-from orchestrator.fleet.postponed import Parking
-from orchestrator.fleet.remote_step import visit
+from orchestrator.fleet.postponed import Postponement
+from orchestrator.fleet.remote_step import run_placed_step
 from orchestrator.fleet.scheduler import FleetScheduler
 from orchestrator.fleet.workers import require_lead
 from orchestrator.project.daemon_status import HURRY
@@ -49,7 +49,7 @@ class FleetDispatcher(Dispatcher):
         self, project: Project, fleet: Fleet, *, follows_base: bool, on_hurry: Callable[[], None], is_patient: bool
     ) -> None:
         self.project, self.fleet, self.follows_base, self.on_hurry = project, fleet, follows_base, on_hurry
-        self.engine = Engine(fleet)
+        self.engine = JobQueue(fleet)
         scheduler = FleetScheduler(project, fleet, self.engine.enqueue)
         super().__init__(
             scheduler, longest_sleep=fleet.config.beat, after_fault=fleet.config.beat if is_patient else None
@@ -65,7 +65,7 @@ class FleetDispatcher(Dispatcher):
         return self._heart is not None and self._heart.leads and self._heart.is_current
 
     async def run(self, tend: Callable[[], float | None], finished: Callable[[], bool]) -> None:
-        await to_thread.run_sync(sweep, self.project, self.fleet)
+        await to_thread.run_sync(clean_up_moved_work, self.project, self.fleet)
         self._heart = heart = await to_thread.run_sync(Heartbeat, self.project, self.fleet)
         await to_thread.run_sync(heart.beat, ())
         log.info("joined the fleet", store=self.fleet.database.name, remote=str(self.fleet.hub))
@@ -92,7 +92,7 @@ class FleetDispatcher(Dispatcher):
             has_begun = self._folder(placement.key).exists()
             if not placement.parked and not (has_begun and (self._detach or self._is_a_commands(placement))):
                 stop_runs(self._folder(placement.key))
-                self.fleet.placements.leave(placement, Parking().model_dump_json())
+                self.fleet.placements.leave(placement, Postponement().model_dump_json())
         heart.leave(may_be_back=self._detach and bool(placed))
         self.fleet.ring()
 
@@ -131,7 +131,7 @@ class FleetDispatcher(Dispatcher):
                 log.warning("cannot keep up with the fleet for now", error=str(error))
 
     def _tidy_once(self) -> None:
-        sweep(self.project, self.fleet)
+        clean_up_moved_work(self.project, self.fleet)
         if self.follows_base:
             branch = self.project.repository.base_branch(self.project.config().base)
             follow_base(self.project, branch, self.fleet.hub.tip(branch))
@@ -228,4 +228,4 @@ class FleetDispatcher(Dispatcher):
         """The lock keeps `gc` away. A command in this clone may have it, and the step with it."""
         lock = self.project.driver_lock(placement.task_id)
         with suppress(Interrupted, Detached), context.holding(lock, shared=True):
-            visit(context, self.fleet, placement, follows_base=self.follows_base)
+            run_placed_step(context, self.fleet, placement, follows_base=self.follows_base)

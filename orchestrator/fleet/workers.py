@@ -24,7 +24,7 @@ class Member:
     leads: bool
 
 
-class Roster:
+class WorkerTable:
     def __init__(self, database: Database) -> None:
         self.database = database
 

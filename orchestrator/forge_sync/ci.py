@@ -11,7 +11,7 @@ from orchestrator.domain.events import CiEnded
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line, printable, unix_lines, without_colour
 from orchestrator.forge_sync.permissions import forge_of, tell
-from orchestrator.forges.data import OUR_CHECK, Check
+from orchestrator.forges.data import OUR_CHECK, CiCheck
 from orchestrator.project.project import Project
 from orchestrator.review.risk.paths import starts_ci
 from orchestrator.views.phrases import duration
@@ -23,7 +23,7 @@ _MOST_LOGS = 20
 class Reading:
     state: Literal["green", "red", "pending"]
     """Green also where there is no CI."""
-    checks: tuple[Check, ...]
+    checks: tuple[CiCheck, ...]
     awaited: str = ""
 
 
@@ -52,7 +52,7 @@ def _sign_of_ci(project: Project, task: Task) -> str | None:
         return "forge.ci is true" if stated else None
     if task.proposal.has_ci:
         return "an earlier commit of this pull request had some"
-    if path := next(filter(starts_ci, project.vault.entries(task.proposal.head)), None):
+    if path := next(filter(starts_ci, project.private_git.entries(task.proposal.head)), None):
         return f"there is {one_line(path)}"
     on_base = forge_of(project, task).checks(task.frozen.base)
     return f"{task.base_branch} has some" if any(check.name != OUR_CHECK for check in on_base) else None
@@ -82,7 +82,7 @@ def follow(project: Project, task: Task) -> Task:
     return after
 
 
-def _kept(project: Project, task: Task, number: int, check: Check) -> GateResult:
+def _kept(project: Project, task: Task, number: int, check: CiCheck) -> GateResult:
     """A check's name reaches prompts outside any wrapper, so it is reduced to a plain word or two."""
     name = re.sub(r"[^\w.-]+", "_", check.name, flags=re.ASCII).strip("_")[:60]
     log = f"ci-r{task.round}-{number}-{name}.log"

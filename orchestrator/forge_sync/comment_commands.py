@@ -13,11 +13,11 @@ from orchestrator.domain.events import Declined
 from orchestrator.domain.forge import Reply
 from orchestrator.domain.steps import Approval
 from orchestrator.domain.tasks import Task
-from orchestrator.forge_sync.conversation import Conversation, Said, follows, key_of, order
+from orchestrator.forge_sync.conversation import ForgeConversation, Said, follows, key_of, order
 from orchestrator.forge_sync.issues import as_shown
 from orchestrator.forge_sync.templates import question_key
 from orchestrator.forges import posting
-from orchestrator.forges.data import Comment, Review
+from orchestrator.forges.data import Comment, PullReview
 from orchestrator.project.project import Project
 
 _COMMAND = re.compile(r"(?is)\s*/agent-flow(?:\s+(?P<verb>\S+)(?P<rest>.*)|\s*)")
@@ -66,7 +66,7 @@ def _command(verb: str, rest: str) -> Command:
     return Command(verb, plain.strip(), bool(always))
 
 
-def obey(project: Project, task: Task, conversation: Conversation) -> Task:
+def obey(project: Project, task: Task, conversation: ForgeConversation) -> Task:
     for said in sorted(conversation.everything(), key=lambda said: order(said.comment)):
         command = parse(said.comment.body)
         if command is None or task.is_closed or not conversation.is_news(said.comment):
@@ -77,7 +77,7 @@ def obey(project: Project, task: Task, conversation: Conversation) -> Task:
     return task
 
 
-def take_approval(project: Project, task: Task, conversation: Conversation) -> Task:
+def take_approval(project: Project, task: Task, conversation: ForgeConversation) -> Task:
     """For a task at the gate, whose pull request is still at the head that we recorded."""
     pull = task.proposal
     approvals = [r for r in conversation.stances() if r.state == "approved" and r.commit == pull.head]
@@ -90,7 +90,7 @@ def take_approval(project: Project, task: Task, conversation: Conversation) -> T
     return task
 
 
-def still_stands(approval: Approval, conversation: Conversation) -> bool:
+def still_stands(approval: Approval, conversation: ForgeConversation) -> bool:
     """One that was given on the forge may since have been dismissed or deleted there."""
     if not approval.by.endswith(conversation.writers.actor("")):
         return True
@@ -99,7 +99,7 @@ def still_stands(approval: Approval, conversation: Conversation) -> bool:
     return any(conversation.writers.actor(comment.author) == approval.by for comment in given)
 
 
-def is_told_to_stop(conversation: Conversation) -> bool:
+def is_told_to_stop(conversation: ForgeConversation) -> bool:
     """By a command that has yet to be obeyed."""
     return any(_verb(s.comment) in _STOPS and conversation.is_news(s.comment) for s in conversation.everything())
 
@@ -108,13 +108,13 @@ def _verb(comment: Comment) -> str | None:
     return command.verb if (command := parse(comment.body)) else None
 
 
-def _refuse_if_overtaken(approval: Comment, conversation: Conversation) -> None:
+def _refuse_if_overtaken(approval: Comment, conversation: ForgeConversation) -> None:
     for later in (said.comment for said in conversation.everything()):
         if (verb := _verb(later)) in _STOPS and follows(later, approval) and conversation.is_maintainers(later):
             raise Refused("not_applicable", f"{later.author} has said `{verb}` since. To go ahead, approve again.")
 
 
-def _approve(task: Task, review: Review, conversation: Conversation, operator: Project) -> Task:
+def _approve(task: Task, review: PullReview, conversation: ForgeConversation, operator: Project) -> Task:
     _refuse_if_overtaken(review, conversation)
     if review.id in task.proposal.earlier_reviews:
         problem = f"This approval came before {task.proposal.head[:12]} had been checked and recorded."
@@ -123,7 +123,7 @@ def _approve(task: Task, review: Review, conversation: Conversation, operator: P
 
 
 def _as_its_author(
-    project: Project, task: Task, conversation: Conversation, said: Said, action: Callable[[Project], Task]
+    project: Project, task: Task, conversation: ForgeConversation, said: Said, action: Callable[[Project], Task]
 ) -> Task:
     """A refusal is recorded like a success, or the words would take effect as soon as they happened to apply."""
     key = key_of(said.comment)
@@ -140,7 +140,7 @@ def _as_its_author(
         return operator.advance(task.id, Declined(actor=operator.operator, reply=reply))
 
 
-def _act(task: Task, command: Command, said: Said, conversation: Conversation, operator: Project) -> Task:
+def _act(task: Task, command: Command, said: Said, conversation: ForgeConversation, operator: Project) -> Task:
     match command.verb:
         case "approve":
             if not _names_head(command, task):
@@ -167,7 +167,7 @@ def _names_head(command: Command, task: Task) -> bool:
     return len(command.word) >= 7 and (task.head or "").startswith(command.word.lower())
 
 
-def _follows_the_question(task: Task, said: Said, conversation: Conversation) -> bool:
+def _follows_the_question(task: Task, said: Said, conversation: ForgeConversation) -> bool:
     """An `accept` that was meant for an earlier question must not waive what its author never saw."""
     question = posting.ours(conversation.forge, (*conversation.on_issue, *conversation.on_pull), question_key(task))
     return question is not None and order(question) < order(said.comment)

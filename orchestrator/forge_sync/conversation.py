@@ -7,7 +7,7 @@ from functools import cached_property
 
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync.permissions import Writers, forge_of
-from orchestrator.forges.data import Comment, InlineComment, Review, Thread
+from orchestrator.forges.data import Comment, InlineComment, PullReview, Thread
 from orchestrator.forges.markup import marker_of
 from orchestrator.project.project import Project
 
@@ -21,7 +21,9 @@ class Said:
 
 def key_of(comment: Comment) -> str:
     """A forge may number each sort apart."""
-    sort = "review" if isinstance(comment, Review) else "inline" if isinstance(comment, InlineComment) else "comment"
+    sort = (
+        "review" if isinstance(comment, PullReview) else "inline" if isinstance(comment, InlineComment) else "comment"
+    )
     return f"{sort} {comment.id}"
 
 
@@ -34,7 +36,7 @@ def follows(later: Comment, earlier: Comment) -> bool:
     return order(later) > order(earlier) if type(later) is type(earlier) else order(later)[0] >= order(earlier)[0]
 
 
-class Conversation:
+class ForgeConversation:
     """As of one look: each list is read once, and only if it is needed."""
 
     def __init__(self, project: Project, task: Task) -> None:
@@ -52,7 +54,7 @@ class Conversation:
         return self.forge.comments(self.pull.number) if self.pull else []
 
     @cached_property
-    def reviews(self) -> list[Review]:
+    def reviews(self) -> list[PullReview]:
         return self.forge.reviews(self.pull.number) if self.pull else []
 
     @cached_property
@@ -75,7 +77,7 @@ class Conversation:
     def is_news(self, comment: Comment) -> bool:
         return key_of(comment) not in self._heard and self.is_maintainers(comment)
 
-    def stances(self) -> list[Review]:
+    def stances(self) -> list[PullReview]:
         """Each maintainer's last review that was more than a comment."""
         latest = {review.author: review for review in self.reviews if review.state != "commented"}
         return [review for review in latest.values() if self.is_maintainers(review)]

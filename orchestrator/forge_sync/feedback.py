@@ -8,10 +8,10 @@ from orchestrator.domain.forge import Feedback
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line, printable
 from orchestrator.forge_sync.comment_commands import parse
-from orchestrator.forge_sync.conversation import Conversation, follows, key_of, order
+from orchestrator.forge_sync.conversation import ForgeConversation, follows, key_of, order
 from orchestrator.forge_sync.issues import as_shown
 from orchestrator.forges import posting
-from orchestrator.forges.data import Comment, Review, Thread
+from orchestrator.forges.data import Comment, PullReview, Thread
 from orchestrator.project.project import Project
 from orchestrator.workspace.line_anchors import Anchor, changed_in, relocate
 
@@ -20,7 +20,7 @@ _FOR_A_BOT = re.compile(r"/[A-Za-z-]+( \S+){0,2}")
 """Anything longer may be a sentence that begins with a route."""
 
 
-def gather(project: Project, task: Task, conversation: Conversation) -> list[Feedback]:
+def gather(project: Project, task: Task, conversation: ForgeConversation) -> list[Feedback]:
     """Only what has not been taken in before. No word of anybody without write access is in it."""
     items = [*_general(project, task, conversation)]
     items += (item for thread in conversation.threads if (item := _inline(project, task, conversation, thread)))
@@ -31,11 +31,11 @@ def gather(project: Project, task: Task, conversation: Conversation) -> list[Fee
 def _words(comment: Comment) -> str:
     """None if it is a command, for us or for another bot."""
     text = printable(as_shown(comment.body)).strip()
-    demands = isinstance(comment, Review) and comment.state == "changes_requested"
+    demands = isinstance(comment, PullReview) and comment.state == "changes_requested"
     return "" if parse(text) or (_FOR_A_BOT.fullmatch(text) and not demands) else text
 
 
-def _general(project: Project, task: Task, conversation: Conversation) -> Iterator[Feedback]:
+def _general(project: Project, task: Task, conversation: ForgeConversation) -> Iterator[Feedback]:
     pull, reviews = task.proposal, conversation.reviews
     approvals = [review for review in reviews if review.state == "approved"]
     commands = [c for c in (*conversation.on_pull, *reviews) if (found := parse(c.body)) and found.verb == "approve"]
@@ -43,7 +43,7 @@ def _general(project: Project, task: Task, conversation: Conversation) -> Iterat
         satisfied = any(ok.author == said.author and follows(ok, said) for ok in (*approvals, *commands))
         if satisfied or not (text := _words(said)) or not conversation.is_news(said):
             continue
-        if isinstance(said, Review):
+        if isinstance(said, PullReview):
             seen, insists = said.commit, said.state == "changes_requested"
         else:
             is_older = datetime.fromisoformat(said.created).timestamp() + 1 < pull.pushed_at
@@ -55,11 +55,11 @@ def _general(project: Project, task: Task, conversation: Conversation) -> Iterat
             text=text[:_LONGEST_TEXT],
             where=f"{said.author} {'requested changes' if insists else 'commented'} on the pull request: {said.url}",
             insists=insists,
-            changed_in=changed_in(project.vault, None, known, task.frozen.head) if known else None,
+            changed_in=changed_in(project.private_git, None, known, task.frozen.head) if known else None,
         )
 
 
-def _inline(project: Project, task: Task, conversation: Conversation, thread: Thread) -> Feedback | None:
+def _inline(project: Project, task: Task, conversation: ForgeConversation, thread: Thread) -> Feedback | None:
     news = [] if thread.resolved else [c for c in thread.comments if _words(c) and conversation.is_news(c)]
     if not news:
         return None
@@ -70,11 +70,11 @@ def _inline(project: Project, task: Task, conversation: Conversation, thread: Th
     anchor = Anchor(thread.path, None if thread.on_old_side else thread.original_line)
     now, fix = Anchor(thread.path), None
     if old := first.original_commit and project.repository.resolve(first.original_commit):
-        now = relocate(project.vault, anchor, old, head)
+        now = relocate(project.private_git, anchor, old, head)
         # Whoever writes in a thread after a commit has seen what that commit made of it.
         answers_later = last is not first and order(last)[0].timestamp() + 1 >= task.proposal.pushed_at
         seen = task.proposal.head if answers_later else old
-        fix = changed_in(project.vault, anchor if seen == old else None, seen, head)
+        fix = changed_in(project.private_git, anchor if seen == old else None, seen, head)
     outdated = "" if now.intact else " The line that it was made on has changed since."
     return Feedback(
         keys=tuple(map(key_of, news)),

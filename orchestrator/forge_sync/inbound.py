@@ -5,7 +5,7 @@ from orchestrator.domain import events
 from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync import ci, comment_commands, feedback, issues
-from orchestrator.forge_sync.conversation import Conversation
+from orchestrator.forge_sync.conversation import ForgeConversation
 from orchestrator.forge_sync.permissions import forge_of, tell
 from orchestrator.forges.data import Issue, Pull
 from orchestrator.project.project import Project
@@ -29,7 +29,7 @@ def listen(project: Project, task: Task) -> Task:
     if closed := tuple(n for n in source.depends_on if task.phase == "queued" and issues.is_settled(project, n)):
         task = project.advance(task.id, events.SourceChanged(closed=closed))
 
-    conversation = Conversation(project, task)
+    conversation = ForgeConversation(project, task)
     if pull and task.phase in PROPOSED and pull.head != task.head and _has_moved(project, task):
         task = project.advance(task.id, events.PushedTo(head=task.frozen.head))
     if pull and task.phase in (*PROPOSED, "escalated"):
@@ -51,7 +51,7 @@ def end_with(project: Project, task: Task, pull: Pull) -> Task:
     return project.advance(task.id, events.PullEnded(actor=actor, merged=merged, head=pull.head))
 
 
-def reason_to_stop(project: Project, task: Task, conversation: Conversation) -> str | None:
+def reason_to_stop(project: Project, task: Task, conversation: ForgeConversation) -> str | None:
     """What no poll has acted on yet. For a part, that includes what happened to the issue that it was split from."""
     number = task.hosted.issue
     if number and (reason := _withdrawal(project, task, _issue(project, number))):
@@ -59,10 +59,10 @@ def reason_to_stop(project: Project, task: Task, conversation: Conversation) -> 
     if comment_commands.is_told_to_stop(conversation):
         return "a maintainer has said to stop"
     whole = project.store.task(task.part_of) if task.part_of else None
-    return reason_to_stop(project, whole, Conversation(project, whole)) if whole and whole.source else None
+    return reason_to_stop(project, whole, ForgeConversation(project, whole)) if whole and whole.source else None
 
 
-def is_unopposed(conversation: Conversation) -> bool:
+def is_unopposed(conversation: ForgeConversation) -> bool:
     """For a merge that no person has approved: nobody has given any command, or asked for changes."""
     if any(review.state == "changes_requested" for review in conversation.stances()):
         return False

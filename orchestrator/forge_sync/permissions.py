@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.tasks import Task
 from orchestrator.project.project import Project
-from orchestrator.project.task_log import Entry
+from orchestrator.project.task_log import LogEntry
 
 if TYPE_CHECKING:
     from orchestrator.forges.base import Forge
@@ -24,8 +24,8 @@ def forge_of(project: Project, task: Task) -> Forge:
 
 
 def tell(project: Project, task: Task, text: str) -> None:
-    entry = Entry(at=time.time(), round=task.round, who="forge", kind="notice", text=text, usage=task.usage)
-    project.journal(task.id).append(entry)
+    entry = LogEntry(at=time.time(), round=task.round, who="forge", kind="notice", text=text, usage=task.usage)
+    project.task_log(task.id).append(entry)
 
 
 class Writers:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from orchestrator.core.auto_merge import needs_a_person
-from orchestrator.core.warnings import cautions
+from orchestrator.core.warnings import warnings_for
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.forge import Reply
 from orchestrator.domain.tasks import Task
@@ -71,7 +71,7 @@ def description(task: Task) -> str:
         f"- Risk: {classification.risk_level}{reasons}",
         f"- Cost: {cost(task.usage)}",
     )
-    flags = (f"{flag.file}: {flag.detail}" if flag.file else flag.detail for flag in cautions(task))
+    flags = (f"{flag.file}: {flag.detail}" if flag.file else flag.detail for flag in warnings_for(task))
     return _page(
         f"Closes #{task.hosted.issue}" if task.hosted.issue else "",
         safe(task.claims.summary) if task.claims else "",

@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING, ClassVar
 from orchestrator.forges.data import (
     OUR_CHECK,
     Address,
-    Check,
+    BranchProtection,
     CheckState,
+    CiCheck,
     Comment,
     Issue,
     Labelling,
     LineNote,
-    Protection,
     Pull,
-    Review,
+    PullReview,
     Thread,
 )
 
@@ -52,7 +52,7 @@ class Forge(ABC):
     def can_write(self, account: str) -> bool: ...
 
     @abstractmethod
-    def protection(self, branch: str) -> Protection: ...
+    def protection(self, branch: str) -> BranchProtection: ...
 
     def issue(self, number: int) -> Issue:
         return _issue(self.client.get(f"{self._repo}/issues/{number}"))
@@ -110,7 +110,7 @@ class Forge(ABC):
         """Only if the head is still this commit, and the base's protection allows it."""
 
     @abstractmethod
-    def reviews(self, number: int) -> list[Review]:
+    def reviews(self, number: int) -> list[PullReview]:
         """Oldest first."""
 
     @abstractmethod
@@ -122,14 +122,14 @@ class Forge(ABC):
         self.client.send("POST", f"{self._repo}/pulls/{number}/reviews", review)
 
     @abstractmethod
-    def checks(self, commit: str) -> list[Check]:
+    def checks(self, commit: str) -> list[CiCheck]:
         """The latest of each name, ours among them."""
 
     @abstractmethod
-    def output(self, check: Check) -> str:
+    def output(self, check: CiCheck) -> str:
         """As much of what a check printed as the forge gives out."""
 
-    def second_chance(self, failed: Sequence[Check]) -> bool:
+    def second_chance(self, failed: Sequence[CiCheck]) -> bool:
         """Have these checks run again, if none of them has been before. Returns whether a new result is to come."""
         return False
 
@@ -143,10 +143,10 @@ class Forge(ABC):
     def _list(self, path: str, within: str = "", **query: str) -> Iterator[Json]:
         return self.client.pages(self._repo + path, self.page_size, within, **query)
 
-    def _statuses(self, commit: str, key: str) -> Iterator[Check]:
+    def _statuses(self, commit: str, key: str) -> Iterator[CiCheck]:
         states: dict[str, CheckState] = {"success": "passed", "skipped": "passed", "pending": "pending"}
         for status in self._list(f"/commits/{commit}/status", "statuses"):
-            yield Check(
+            yield CiCheck(
                 name=status["context"],
                 state=states.get(status[key], "failed"),
                 summary=status["description"] or "",

@@ -81,7 +81,7 @@ class Comment(Model):
     minimized: bool = False
 
 
-class Review(Comment):
+class PullReview(Comment):
     """One that has been submitted."""
 
     state: ReviewState
@@ -121,7 +121,7 @@ class LineNote(Model):
     body: str
 
 
-class Check(Model):
+class CiCheck(Model):
     """A check run or a commit status."""
 
     name: str
@@ -132,7 +132,7 @@ class Check(Model):
     commit: str = ""
 
 
-class Protection(Model):
+class BranchProtection(Model):
     """What the token's account may do, and what a branch demands."""
 
     can_push: bool
@@ -147,7 +147,7 @@ class Protection(Model):
     methods: tuple[str, ...]
 
 
-def ci_state(checks: Iterable[Check]) -> CheckState | None:
+def ci_state(checks: Iterable[CiCheck]) -> CheckState | None:
     """None where nothing has reported."""
     states = {check.state for check in checks if check.name != OUR_CHECK}
     worst_first: tuple[CheckState, ...] = ("failed", "pending", "passed")

@@ -12,14 +12,14 @@ from orchestrator.forges.base import LONGEST_LOG, Forge, comment_from, login
 from orchestrator.forges.client import Client, Json
 from orchestrator.forges.data import (
     Address,
-    Check,
+    BranchProtection,
+    CiCheck,
     Comment,
     InlineComment,
     Labelling,
     LineNote,
-    Protection,
     Pull,
-    Review,
+    PullReview,
     ReviewState,
     Thread,
 )
@@ -65,10 +65,10 @@ class Gitea(Forge):
             )
         return [login(user) for user in self.client.get(f"{self._repo}/assignees")]
 
-    def protection(self, branch: str) -> Protection:
+    def protection(self, branch: str) -> BranchProtection:
         repository, found = self.client.get(self._repo), self.client.get(f"{self._repo}/branches/{quote(branch)}")
         methods = {"squash": "allow_squash_merge", "merge": "allow_merge_commits"}
-        return Protection(
+        return BranchProtection(
             can_push=repository["permissions"]["push"],
             can_merge=found["user_can_merge"],
             is_admin=repository["permissions"]["admin"],
@@ -122,14 +122,14 @@ class Gitea(Forge):
                 raise ForgeUnavailable("transient", "Gitea is still checking whether it can merge") from None
             raise
 
-    def reviews(self, number: int) -> list[Review]:
+    def reviews(self, number: int) -> list[PullReview]:
         """Gitea also calls a request for changes dismissed when its author makes a second."""
         submitted = self._submitted(number)
         requests = [review for review in submitted if _STATES[review["state"]] == "changes_requested"]
         insisting = {login(review["user"]) for review in requests if not review["dismissed"]}
         standing = {review["id"] for review in requests if login(review["user"]) in insisting}
         return [
-            Review(
+            PullReview(
                 **dict(comment_from(review)),
                 state="dismissed" if review["dismissed"] and review["id"] not in standing else _STATES[review["state"]],
                 commit=review["commit_id"] or None,
@@ -157,10 +157,10 @@ class Gitea(Forge):
     def _note(self, note: LineNote) -> Json:
         return {"path": note.path, "body": note.body, "new_position": note.line}
 
-    def checks(self, commit: str) -> list[Check]:
+    def checks(self, commit: str) -> list[CiCheck]:
         return list(self._statuses(commit, "status"))
 
-    def output(self, check: Check) -> str:
+    def output(self, check: CiCheck) -> str:
         """A status from Gitea Actions links to its job's page, which is all that ties the two together."""
         if page := _JOB_PAGE.search(check.url):
             with suppress(ForgeRefused):  # Only an owner of the repository may list its runs.

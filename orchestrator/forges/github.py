@@ -12,15 +12,15 @@ from orchestrator.forges.base import GHOST, LONGEST_LOG, Forge
 from orchestrator.forges.client import Client, Json
 from orchestrator.forges.data import (
     Address,
-    Check,
+    BranchProtection,
     CheckState,
+    CiCheck,
     Comment,
     InlineComment,
     Labelling,
     LineNote,
-    Protection,
     Pull,
-    Review,
+    PullReview,
     Thread,
 )
 
@@ -59,7 +59,7 @@ class GitHub(Forge):
             raise
         return found["permission"] in ("admin", "write")
 
-    def protection(self, branch: str) -> Protection:
+    def protection(self, branch: str) -> BranchProtection:
         repository, name = self.client.get(self._repo), quote(branch, safe="")
         rights, found = repository.get("permissions", {}), self.client.get(f"{self._repo}/branches/{name}")
         checks = list(found["protection"].get("required_status_checks", {}).get("contexts", ()))
@@ -77,7 +77,7 @@ class GitHub(Forge):
                     classic.get("required_pull_request_reviews", {}).get("required_approving_review_count", 0)
                 )
         methods = {"squash": "allow_squash_merge", "merge": "allow_merge_commit"}
-        return Protection(
+        return BranchProtection(
             can_push=rights.get("push", False),
             can_merge=can_merge,
             is_admin=rights.get("admin", False),
@@ -121,9 +121,9 @@ class GitHub(Forge):
                 raise ForgeUnavailable("transient", "the base moved during the merge") from None
             raise
 
-    def reviews(self, number: int) -> list[Review]:
+    def reviews(self, number: int) -> list[PullReview]:
         return [
-            Review(**dict(_comment(node)), state=node["state"].lower(), commit=(node["commit"] or {}).get("oid"))
+            PullReview(**dict(_comment(node)), state=node["state"].lower(), commit=(node["commit"] or {}).get("oid"))
             for node in self._nodes(queries.REVIEWS, number)
             if node["state"] != "PENDING"
         ]
@@ -160,7 +160,7 @@ class GitHub(Forge):
         )
         return {"path": note.path, "body": note.body, "line": note.line, "side": "RIGHT", **span}
 
-    def checks(self, commit: str) -> list[Check]:
+    def checks(self, commit: str) -> list[CiCheck]:
         # Suites first: one that ends between the two requests must not hide the runs that it added.
         suites = list(self._list(f"/commits/{commit}/check-suites", "check_suites"))
         runs = sorted(self._list(f"/commits/{commit}/check-runs", "check_runs"), key=lambda run: run["id"])
@@ -169,7 +169,7 @@ class GitHub(Forge):
         current = (run for run in runs if run["conclusion"] != "cancelled" or latest[run["name"]] == run["id"])
         return [*map(_run, current), *_unfinished_workflows(suites), *self._statuses(commit, "state")]
 
-    def output(self, check: Check) -> str:
+    def output(self, check: CiCheck) -> str:
         if check.run is None:
             return check.summary
         run = self.client.get(f"{self._repo}/check-runs/{check.run}")
@@ -180,7 +180,7 @@ class GitHub(Forge):
             parts.append(self.client.tail(f"{self._repo}/actions/jobs/{check.run}/logs", LONGEST_LOG))
         return "\n".join(filter(None, parts))
 
-    def second_chance(self, failed: Sequence[Check]) -> bool:
+    def second_chance(self, failed: Sequence[CiCheck]) -> bool:
         """GitHub counts the attempts, so this can be asked any number of times."""
         if any(check.run is None for check in failed):
             return False
@@ -248,8 +248,8 @@ def _inline(node: Json) -> InlineComment:
     )
 
 
-def _run(run: Json) -> Check:
-    return Check(
+def _run(run: Json) -> CiCheck:
+    return CiCheck(
         name=run["name"],
         state=_CONCLUSIONS.get(run["conclusion"], "failed"),
         summary=run["output"]["title"] or run["conclusion"] or run["status"],
@@ -258,13 +258,15 @@ def _run(run: Json) -> Check:
     )
 
 
-def _unfinished_workflows(suites: list[Json]) -> Iterator[Check]:
+def _unfinished_workflows(suites: list[Json]) -> Iterator[CiCheck]:
     """A job that waits for another has no run yet. Other apps get a suite even if they never report."""
     for suite in filter(_is_workflow, suites):
         if suite["conclusion"] in ("startup_failure", "failure") and not suite["latest_check_runs_count"]:
-            yield Check(name="GitHub Actions", state="failed", summary="a workflow could not start; is its file valid?")
+            yield CiCheck(
+                name="GitHub Actions", state="failed", summary="a workflow could not start; is its file valid?"
+            )
         elif _CONCLUSIONS.get(suite["conclusion"]) == "pending":
-            yield Check(name="GitHub Actions", state="pending", summary="a workflow has not finished")
+            yield CiCheck(name="GitHub Actions", state="pending", summary="a workflow has not finished")
 
 
 def _is_workflow(run_or_suite: Json) -> bool:

@@ -20,7 +20,7 @@ RETRY_SECONDS = (5, 30, 120, 600, *[3600] * 24)
 _LONGEST_SLEEP_SECONDS = 60
 
 
-class Courier:
+class OutboxWorker:
     def __init__(self, project: Project, on_duty: Callable[[], bool] = lambda: True) -> None:
         """In a fleet, only the leader is `on_duty`."""
         self.project, self.on_duty = project, on_duty

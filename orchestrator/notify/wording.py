@@ -29,7 +29,7 @@ def compose(project: Project, notice: Notice) -> Message | None:
     )
     if notice.task is not None:
         task = project.store.task(notice.task)
-        if project.store.waits.since(task.id) != notice.at:
+        if project.store.inbox.since(task.id) != notice.at:
             return None
         due = f"\nIt merges at {_when(task.pending[0].not_before)}, unless you hold it." if task.phase == "veto" else ""
         return message.but(
@@ -57,10 +57,10 @@ def compose(project: Project, notice: Notice) -> Message | None:
 def _digest(project: Project) -> Iterator[str]:
     store, yesterday = project.store, time.time() - 86400
     done = sum(task.phase == "done" for task, _ in store.listing.touched_since(yesterday))
-    counts, waiting = store.listing.counts(), store.waits.count()
-    yield f"Last 24 hours: {done} done, cost {cost(store.meter.since(yesterday))}."
+    counts, waiting = store.listing.counts(), store.inbox.count()
+    yield f"Last 24 hours: {done} done, cost {cost(store.usage.since(yesterday))}."
     yield f"Now: {waiting} for you, {counts.get('in_progress', 0)} in progress, {counts.get('queued', 0)} queued."
-    for entry in store.waits.oldest(_DIGEST_LINES):
+    for entry in store.inbox.oldest(_DIGEST_LINES):
         yield f"- Task {entry.task.id} {_WANTS[entry.need]}: {entry.task.brief.title}"
     if waiting > _DIGEST_LINES:
         yield f"- and {waiting - _DIGEST_LINES} more"

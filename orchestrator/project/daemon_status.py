@@ -15,7 +15,7 @@ HURRY = "hurry"
 """Rung in a fleet, to have the leader poll the forge now."""
 
 
-class Daemon(Model):
+class DaemonInfo(Model):
     pid: int
     host: str
     since: float
@@ -28,23 +28,23 @@ class Daemon(Model):
     """Its address."""
 
 
-class Presence:
+class DaemonStatus:
     def __init__(self, state: Path) -> None:
         self._lock, self._bell, self._card = (state / f"daemon.{name}" for name in ("lock", "wake", "json"))
 
     def wake(self) -> None:
         poke(self._bell)
 
-    def find(self) -> Daemon | None:
+    def find(self) -> DaemonInfo | None:
         return self.here()
 
-    def here(self) -> Daemon | None:
+    def here(self) -> DaemonInfo | None:
         """The one that serves from this clone."""
         try:
             os.close(os.open(self._bell, os.O_WRONLY | os.O_NONBLOCK))
         except OSError:  # Nobody is listening.
             return None
-        return Daemon.model_validate_json(self._card.read_bytes())
+        return DaemonInfo.model_validate_json(self._card.read_bytes())
 
     @contextmanager
     def occupy(self, open_console: Callable[[], str | None] = lambda: None) -> Iterator[int]:
@@ -59,12 +59,14 @@ class Presence:
                 other = self.here()
                 who = f"pid {other.pid} on {other.host}, since {time.ctime(other.since)}" if other else "just starting"
                 raise Refused("daemon_running", f"A daemon already serves this repository: {who}.") from None
-            self.announce(Daemon(pid=os.getpid(), host=socket.gethostname(), since=time.time(), console=open_console()))
+            self.announce(
+                DaemonInfo(pid=os.getpid(), host=socket.gethostname(), since=time.time(), console=open_console())
+            )
             with suppress(FileExistsError):
                 os.mkfifo(self._bell)
             descriptor = os.open(self._bell, os.O_RDWR | os.O_NONBLOCK)
             stack.callback(os.close, descriptor)
             yield descriptor
 
-    def announce(self, daemon: Daemon) -> None:
+    def announce(self, daemon: DaemonInfo) -> None:
         write_atomically(self._card, daemon.model_dump_json())

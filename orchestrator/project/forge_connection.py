@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from orchestrator.forges.base import Forge
 
 
-class Connection:
+class ForgeConnection:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self._open: tuple[ForgeConfig, Forge] | None = None

@@ -52,7 +52,7 @@ def unmet_dependencies(project: Project, task: Task) -> Delay | None:
     return Delay(waiting_for="dependency", reason=f"it comes after task {listing(unfinished)}") if unfinished else None
 
 
-class Outlook:
+class Limits:
     """The facts of one moment, each read at most once.
 
     Pausing, working hours, run caps and reserves exist to restrain the daemon. They bind only
@@ -79,7 +79,7 @@ class Outlook:
 
     @cached_property
     def today(self) -> Usage:
-        return self.project.store.meter.since(self._midnight.timestamp())
+        return self.project.store.usage.since(self._midnight.timestamp())
 
     @cached_property
     def low_disk(self) -> Wait | None:
@@ -130,7 +130,7 @@ class Outlook:
         return min(left, default=None)
 
     def _used_by(self, task: Task) -> Usage:
-        total, granted = self.project.store.meter.of_task(task.id), task.budget_from
+        total, granted = self.project.store.usage.of_task(task.id), task.budget_from
         return Usage.of(total.tokens - granted.tokens, 0, total.known_cost_usd - granted.known_cost_usd)
 
     def choose(self, agent: AgentConfig) -> AgentConfig | Wait:
@@ -167,7 +167,7 @@ class Outlook:
             return _wait(
                 "budget", f"{harness} is outside its working hours until {opening:%a %H:%M}", opening.timestamp()
             )
-        oldest = table.max_runs and self.project.store.meter.nth_latest_start(harness, table.max_runs)
+        oldest = table.max_runs and self.project.store.usage.nth_latest_start(harness, table.max_runs)
         if oldest and oldest + table.window > self.now:
             reason = f"{harness} has had its {table.max_runs} runs (max_runs)"
             return Wait(Delay(waiting_for="budget", reason=reason), oldest + table.window, comes_and_goes=True)

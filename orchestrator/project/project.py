@@ -22,16 +22,16 @@ from orchestrator.domain.tasks import Task
 from orchestrator.fleet.join import connect, membership, pair
 from orchestrator.harnesses.installed import with_detected_agents
 from orchestrator.project.config_trust import OperatorsCheckout
-from orchestrator.project.daemon_status import Presence
-from orchestrator.project.forge_connection import Connection
+from orchestrator.project.daemon_status import DaemonStatus
+from orchestrator.project.forge_connection import ForgeConnection
 from orchestrator.project.secrets import Secrets
-from orchestrator.project.task_log import FileJournal, Journal, SharedJournal
+from orchestrator.project.task_log import FileTaskLog, SharedTaskLog, TaskLog
 from orchestrator.sandbox.backend import Sandbox, Unconfined
 from orchestrator.sandbox.bubblewrap import Bubblewrap
 from orchestrator.store.store import Store
 from orchestrator.views.documents import dump, review_view
 from orchestrator.workspace.files import is_locked, locked, plant, write_atomically
-from orchestrator.workspace.private_git import Vault
+from orchestrator.workspace.private_git import PrivateGit
 from orchestrator.workspace.remotes import Remote
 from orchestrator.workspace.repository import Repository
 
@@ -47,13 +47,13 @@ class Project:
         self.repository = Repository.around(folder)
         self.root = self.repository.root
         self.settings = LiveSettings(self.root, OperatorsCheckout(self.repository))
-        self._connection = Connection(self.repository)
+        self._connection = ForgeConnection(self.repository)
         self._once: str | None = None
 
     def acting_as(self, operator: str, once: str | None = None) -> Project:
         """The same project, with this name on all that is done through it. With `once`, only one thing is, ever."""
         other = copy.copy(self)
-        other.fleet, other.store, other.vault = self.fleet, self.store, self.vault
+        other.fleet, other.store, other.private_git = self.fleet, self.store, self.private_git
         other.operator, other._once = operator, once
         return other
 
@@ -86,8 +86,8 @@ class Project:
         return Store(self.fleet.database if self.fleet else self.own_store)
 
     @cached_property
-    def vault(self) -> Vault:
-        return Vault(self.repository, self.state / "git")
+    def private_git(self) -> PrivateGit:
+        return PrivateGit(self.repository, self.state / "git")
 
     @cached_property
     def operator(self) -> str:
@@ -99,12 +99,12 @@ class Project:
             return "operator"
 
     @cached_property
-    def daemon(self) -> Presence:
+    def daemon(self) -> DaemonStatus:
         if self.fleet is None:
-            return Presence(self.state)
-        from orchestrator.fleet.fleet import FleetPresence
+            return DaemonStatus(self.state)
+        from orchestrator.fleet.fleet import FleetDaemonStatus
 
-        return FleetPresence(self.state, self.fleet)
+        return FleetDaemonStatus(self.state, self.fleet)
 
     def config(self) -> Config:
         return self.settings.current().config
@@ -151,10 +151,10 @@ class Project:
         """A lock in the state folder. In a fleet it binds every host, for `seconds` at most."""
         return self.fleet.database.holding(str(lock.relative_to(self.state)), seconds) if self.fleet else locked(lock)
 
-    def journal(self, task_id: int) -> Journal:
+    def task_log(self, task_id: int) -> TaskLog:
         if self.fleet:
-            return SharedJournal(self.fleet.logs, task_id)
-        return FileJournal(self.folder(task_id) / "journal.jsonl")
+            return SharedTaskLog(self.fleet.logs, task_id)
+        return FileTaskLog(self.folder(task_id) / "journal.jsonl")
 
     def is_driven(self, task_id: int) -> bool:
         """Whether any process is running one of its steps."""

@@ -16,7 +16,7 @@ _TAIL_BYTES = 256 * 1024
 _LOOK_AGAIN_SECONDS = 0.3
 
 
-class Entry(Model):
+class LogEntry(Model):
     at: float
     round: int
     who: str
@@ -26,27 +26,27 @@ class Entry(Model):
     """The task's, so far."""
 
 
-class Journal(Protocol):
+class TaskLog(Protocol):
     position: int
     """How far it has been read."""
 
-    def append(self, entry: Entry) -> None: ...
+    def append(self, entry: LogEntry) -> None: ...
     @property
     def size(self) -> int: ...
-    def last(self, count: int) -> list[Entry]: ...
-    def unread(self) -> Iterator[Entry]: ...
-    def follow(self, going_on: Callable[[], bool]) -> Iterator[Entry]: ...
+    def last(self, count: int) -> list[LogEntry]: ...
+    def unread(self) -> Iterator[LogEntry]: ...
+    def follow(self, going_on: Callable[[], bool]) -> Iterator[LogEntry]: ...
 
     def skip_to_end(self) -> None:
         self.position = self.size
 
 
-class FileJournal(Journal):
+class FileTaskLog(TaskLog):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.position = 0
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: LogEntry) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("ab", buffering=0) as file:
             file.write(entry.model_dump_json().encode() + b"\n")
@@ -55,12 +55,12 @@ class FileJournal(Journal):
     def size(self) -> int:
         return self.path.stat().st_size if self.path.exists() else 0
 
-    def last(self, count: int) -> list[Entry]:
+    def last(self, count: int) -> list[LogEntry]:
         """It reads only the end of the file. A line that this cuts in two is passed over."""
         self.position = max(self.size - _TAIL_BYTES, 0)
         return list(self.unread())[-count:]
 
-    def unread(self) -> Iterator[Entry]:
+    def unread(self) -> Iterator[LogEntry]:
         if not self.path.exists():
             return
         with self.path.open("rb") as file:
@@ -70,11 +70,11 @@ class FileJournal(Journal):
                     return
                 self.position += len(line)
                 try:
-                    yield Entry.model_validate_json(line)
+                    yield LogEntry.model_validate_json(line)
                 except ValidationError:  # A line that a crash or a full disk cut short.
                     continue
 
-    def follow(self, going_on: Callable[[], bool]) -> Iterator[Entry]:
+    def follow(self, going_on: Callable[[], bool]) -> Iterator[LogEntry]:
         import watchfiles
 
         yield from self.unread()
@@ -87,28 +87,28 @@ class FileJournal(Journal):
         yield from self.unread()
 
 
-class SharedJournal(Journal):
+class SharedTaskLog(TaskLog):
     def __init__(self, logs: Logs, task_id: int) -> None:
         self.logs, self.task_id = logs, task_id
         self.position = 0
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: LogEntry) -> None:
         self.logs.append(self.task_id, [entry.model_dump_json()])
 
     @property
     def size(self) -> int:
         return self.logs.length(self.task_id)
 
-    def last(self, count: int) -> list[Entry]:
+    def last(self, count: int) -> list[LogEntry]:
         self.position = max(self.size - count, 0)
         return list(self.unread())[-count:]
 
-    def unread(self) -> Iterator[Entry]:
+    def unread(self) -> Iterator[LogEntry]:
         for number, entry in self.logs.after(self.task_id, self.position):
             self.position = number
-            yield Entry.model_validate_json(entry)
+            yield LogEntry.model_validate_json(entry)
 
-    def follow(self, going_on: Callable[[], bool]) -> Iterator[Entry]:
+    def follow(self, going_on: Callable[[], bool]) -> Iterator[LogEntry]:
         while going_on():
             yield from self.unread()
             time.sleep(_LOOK_AGAIN_SECONDS)

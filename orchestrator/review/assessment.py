@@ -19,7 +19,7 @@ Anchored = TypeVar("Anchored", PriorAnswer, CriterionAnswer)
 
 
 @dataclass(frozen=True)
-class Assignment:
+class ReviewRequest:
     reviewer: str
     round: int
     criteria: tuple[Criterion, ...]
@@ -45,7 +45,7 @@ class Assessment:
     """These are worth asking about once; the answer stands without them."""
 
 
-def assess(message: str, asked: Assignment) -> Assessment:
+def assess(message: str, asked: ReviewRequest) -> Assessment:
     """Raises Malformed if the message holds no report at all."""
     report = parse(ReviewerReport, message, asked.paths)
     manual = {criterion.id for criterion in asked.manual}
@@ -68,7 +68,7 @@ def assess(message: str, asked: Assignment) -> Assessment:
     return Assessment(answer, (*contradictions(report), *_faults(report, asked)), tuple(gaps), tuple(slips))
 
 
-def _prior(report: ReviewerReport, asked: Assignment) -> tuple[PriorAnswer, ...]:
+def _prior(report: ReviewerReport, asked: ReviewRequest) -> tuple[PriorAnswer, ...]:
     """Its answers about the findings that it was asked about, with `withdrawn` folded in."""
     known = {finding.id for finding in asked.findings}
     answers = [answer for answer in report.prior or () if answer.id in known]
@@ -79,7 +79,7 @@ def _prior(report: ReviewerReport, asked: Assignment) -> tuple[PriorAnswer, ...]
     return tuple(_placed(answer, asked) for answer in answers)
 
 
-def _placed(answer: Anchored, asked: Assignment) -> Anchored:
+def _placed(answer: Anchored, asked: ReviewRequest) -> Anchored:
     """Without a place that does not exist."""
     is_false = answer.file is None or anchor_fault(answer.file, answer.line, None, asked.versions)
     return answer.but(file=None, line=None) if is_false else answer
@@ -99,12 +99,12 @@ def _violation(text: str) -> ReportedFinding:
     )
 
 
-def _persisting(report: ReviewerReport, asked: Assignment) -> list[Finding]:
+def _persisting(report: ReviewerReport, asked: ReviewRequest) -> list[Finding]:
     ids = {answer.id for answer in report.prior or () if answer.persists}
     return [finding for finding in asked.findings if finding.id in ids]
 
 
-def _asks_only_for_nits(report: ReviewerReport, asked: Assignment) -> bool:
+def _asks_only_for_nits(report: ReviewerReport, asked: ReviewRequest) -> bool:
     reasons: list[ReportedFinding | Finding] = [*report.findings, *_persisting(report, asked)]
     return (
         report.status == "request_changes"
@@ -115,7 +115,7 @@ def _asks_only_for_nits(report: ReviewerReport, asked: Assignment) -> bool:
     )
 
 
-def _faults(report: ReviewerReport, asked: Assignment) -> Iterator[str]:
+def _faults(report: ReviewerReport, asked: ReviewRequest) -> Iterator[str]:
     if report.round != asked.round:
         yield f"`round` is {report.round}, but this is round {asked.round}."
     answered = {answer.id for answer in report.criteria}

@@ -57,7 +57,7 @@ _PROSE = (".md", ".rst", ".txt", ".adoc")
 _LONGEST_LINE = 500
 
 
-def domains(edits: Iterable[Edit], read: Callable[[str], str | None]) -> tuple[str, ...]:
+def checklists_for(edits: Iterable[Edit], read: Callable[[str], str | None]) -> tuple[str, ...]:
     """`read` gives a file of the reviewed commit."""
     code = [edit for edit in edits if not edit.path.endswith(_PROSE)]
     paths = "\n".join(edit.path for edit in code)

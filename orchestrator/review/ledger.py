@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from orchestrator.domain.findings import Finding, FindingState, Ledger, Observation, Remark, gravest, overruling
+from orchestrator.domain.findings import Finding, FindingState, Ledger, Observation, Remark, most_severe, suppression_of
 from orchestrator.domain.reports import SEVERITIES, Dispute, PriorAnswer
 from orchestrator.review.similarity import group
 
@@ -23,7 +23,7 @@ def enter(ledger: Ledger, observations: Sequence[Observation]) -> tuple[Ledger, 
 
 def _under_rules(finding: Finding, reports: Sequence[Observation]) -> Finding:
     """A rule's dismissal lasts only while a rule covers what is raised."""
-    found = overruling(reports)
+    found = suppression_of(reports)
     if found is None:
         is_back = finding.rule and not all(report.retracted for report in reports)
         return finding.but(state="open", rule=None) if is_back else finding
@@ -88,7 +88,7 @@ def _new(name: str, reports: Sequence[Observation]) -> Finding:
         id=name,
         state="open" if standing else "withdrawn",
         severity=min((report.severity for report in standing or reports), key=SEVERITIES.index),
-        category=gravest(reports).category,
+        category=most_severe(reports).category,
         file=anchored.file,
         line=anchored.line,
         reports=tuple(reports),

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from orchestrator.domain.findings import PERMISSION_VIOLATION, Observation
 from orchestrator.domain.reports import SEVERITIES
-from orchestrator.domain.suppressions import StandingRule
+from orchestrator.domain.suppressions import Suppression
 from orchestrator.review.ledger import same_defect
 
 
-def marked(observations: Sequence[Observation], rules: Sequence[StandingRule]) -> tuple[Observation, ...]:
+def marked(observations: Sequence[Observation], rules: Sequence[Suppression]) -> tuple[Observation, ...]:
     """Each with the first rule that covers it, if one does."""
     return tuple(
         seen.but(overruled_by=next((rule.overruling for rule in rules if _covers(rule, seen)), None))
@@ -16,7 +16,7 @@ def marked(observations: Sequence[Observation], rules: Sequence[StandingRule]) -
     )
 
 
-def _covers(rule: StandingRule, seen: Observation) -> bool:
+def _covers(rule: Suppression, seen: Observation) -> bool:
     if seen.new_evidence or seen.defect == PERMISSION_VIOLATION or _weight(seen) > max(map(_weight, rule.reports)):
         return False
     return any(same_defect(seen, known) or _same_words(seen, known) for known in rule.reports)

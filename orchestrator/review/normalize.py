@@ -26,7 +26,7 @@ class Paths:
     roots: Sequence[str] = ()
     """Where the agent saw the checkout."""
 
-    def tidy(self, path: str) -> str:
+    def normalize(self, path: str) -> str:
         if path in self.files:
             return path
         path = path.strip().strip("`").removeprefix("file://").replace("\\", "/")
@@ -40,7 +40,7 @@ class Paths:
         return next(known, path if absolute else "/".join(parts))
 
 
-def tidy(raw: Json, paths: Paths) -> Json:
+def normalize(raw: Json, paths: Paths) -> Json:
     reply: Json = _without_nulls(raw)
     _mend(reply, "status", status_word)
     _mend(reply, "round", _number)
@@ -49,7 +49,7 @@ def tidy(raw: Json, paths: Paths) -> Json:
         _mend(reply, key, lambda text: [] if word(text) in ("", "none") else [text])
     for key in ("coverage", "files"):
         if isinstance(reply.get(key), list):
-            reply[key] = [paths.tidy(path) if isinstance(path, str) else path for path in reply[key]]
+            reply[key] = [paths.normalize(path) if isinstance(path, str) else path for path in reply[key]]
     for sighting in _objects(reply, "evidence"):
         _mend_anchor(sighting, paths)
     if isinstance(reply.get("decisions"), list):

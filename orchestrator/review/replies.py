@@ -12,7 +12,7 @@ from orchestrator.domain.reports import ImplementerReport, ReviewerReport, Verif
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import plans
 from orchestrator.review.extraction import Malformed, extract
-from orchestrator.review.normalize import Paths, tidy
+from orchestrator.review.normalize import Paths, normalize
 from orchestrator.review.schemas import MODELS, published
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def parse(model: type[Report], message: str, paths: Paths | None = None) -> Repo
     from jsonschema import Draft202012Validator
 
     schema = published(next(name for name, known in MODELS.items() if known is model))
-    reply = tidy(extract(message, schema["properties"]["status"]["enum"]), paths or Paths())
+    reply = normalize(extract(message, schema["properties"]["status"]["enum"]), paths or Paths())
     errors = islice(Draft202012Validator(schema).iter_errors(reply), _MOST_COMPLAINTS)
     if complaints := [_complaint(error) for error in errors]:
         raise Malformed(*complaints)

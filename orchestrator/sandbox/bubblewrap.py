@@ -16,7 +16,7 @@ from orchestrator.sandbox import toolchain
 from orchestrator.sandbox.backend import CERTIFICATE_VARIABLES, Access, Places
 from orchestrator.sandbox.namespaces import remedy
 from orchestrator.sandbox.runner.routes import Network
-from orchestrator.sandbox.runs import Private, Run, Spec
+from orchestrator.sandbox.runs import Run, RunSecrets, RunSpec
 from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.recent import Recent
 
@@ -98,7 +98,7 @@ class Bubblewrap:
             empty, run = Path(scratch, "empty"), Run(Path(scratch, "run"))
             empty.mkdir()
             argv = self.wrap(["/bin/sh", "-c", ":"], Access(Places(empty, empty, empty), writable=False))
-            run.start(Spec(argv=tuple(argv), cwd="/", timeout=60, stall_timeout=60, network=Network()), Private())
+            run.start(RunSpec(argv=tuple(argv), cwd="/", timeout=60, stall_timeout=60, network=Network()), RunSecrets())
             result = run.wait()
             reason = result.error or run.tail("stderr", 2000).strip()
         if result.exit_code != 0:

@@ -14,7 +14,7 @@ _NURSERY = f"import sys; sys.path.append({_ROOT!r}); from orchestrator.sandbox.r
 _TRIES = 3
 
 
-class Nursery:
+class Forkserver:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._open: tuple[socket.socket, threading.Thread] | None = None
@@ -79,4 +79,4 @@ class Nursery:
             reaper.join(1)
 
 
-nursery = Nursery()
+forkserver = Forkserver()

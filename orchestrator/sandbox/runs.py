@@ -16,7 +16,7 @@ from typing import Literal
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.model import Model
-from orchestrator.sandbox.forkserver_client import nursery
+from orchestrator.sandbox.forkserver_client import forkserver
 from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.workspace.files import poke, write_atomically
@@ -25,7 +25,7 @@ from orchestrator.workspace.git import name_of
 MAX_LINE_BYTES = 16 * 1024 * 1024
 
 
-class Spec(Model):
+class RunSpec(Model):
     version: Literal[1] = 1
     argv: tuple[str, ...]
     cwd: str
@@ -46,7 +46,7 @@ class Spec(Model):
     login: Login | None = None
 
 
-class Private(Model):
+class RunSecrets(Model):
     """The rest of a spec, which is never written to disk."""
 
     env: Mapping[str, str] = {}
@@ -56,7 +56,7 @@ class Private(Model):
     """To be masked in the output."""
 
 
-class Result(Model):
+class RunResult(Model):
     version: Literal[1] = 1
     ending: Literal[
         "exited", "lingered", "timeout", "stalled", "flooded", "memory", "processes", "stopped", "unstarted", "lost"
@@ -97,7 +97,7 @@ class Run:
     def reached_program(self) -> bool:
         return (self.folder / "stdout").exists()
 
-    def start(self, spec: Spec, private: Private, stdin: str = "", holding: Sequence[int] = ()) -> None:
+    def start(self, spec: RunSpec, private: RunSecrets, stdin: str = "", holding: Sequence[int] = ()) -> None:
         """`holding` are more locks for the runner to keep until it exits."""
         _require_text(*spec.argv, spec.cwd, spec.home)
         write_atomically(self.folder / "spec.json", spec.model_dump_json(indent=1))
@@ -112,12 +112,12 @@ class Run:
         ):
             fcntl.flock(lock, fcntl.LOCK_EX)
             orders = {"folder": str(self.folder), "environ": dict(os.environ), "private": private.model_dump()}
-            line = nursery.spawn(json.dumps(orders).encode(), log.fileno(), stop.fileno(), (lock.fileno(), *holding))
+            line = forkserver.spawn(json.dumps(orders).encode(), log.fileno(), stop.fileno(), (lock.fileno(), *holding))
         self._line = line
         weakref.finalize(self, line.close)
         self.ours = True
 
-    def result(self) -> Result | None:
+    def result(self) -> RunResult | None:
         """None while the runner lives."""
         with (self.folder / "lock").open() as lock:
             try:
@@ -125,14 +125,14 @@ class Run:
             except BlockingIOError:
                 return None
         try:
-            return Result.model_validate_json((self.folder / "result.json").read_bytes())
+            return RunResult.model_validate_json((self.folder / "result.json").read_bytes())
         except FileNotFoundError:
-            return Result(ending="lost", error=self.tail("runner.log", 500))
+            return RunResult(ending="lost", error=self.tail("runner.log", 500))
 
     def stop(self) -> None:
         poke(self.folder / "stop")
 
-    def wait(self) -> Result:
+    def wait(self) -> RunResult:
         while (result := self.result()) is None:
             self.linger(0.02)
         return result

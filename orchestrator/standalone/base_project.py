@@ -19,27 +19,27 @@ from orchestrator.workspace.files import remove
 _USUAL_BASES = ("main", "master", "trunk")
 
 
-class Bench(Project):
+class BaseProject(Project):
     """It leaves nothing in the operator's checkout."""
 
     def __init__(self, project: Project, root: Path) -> None:
         super().__init__(project.repository.root)
-        self.store, self.vault = project.store, project.vault
+        self.store, self.private_git = project.store, project.private_git
         self.fleet = None  # A review is recorded in a fleet's store, but it runs where its commits are.
         self.root, self.settings = root, LiveSettings(root)
         self._seated: Config | None = None
         self._forge: ForgeConfig | None = None
 
     @classmethod
-    def at(cls, project: Project, base: str | None, scratch: Path, head: str | None = None) -> Bench:
+    def at(cls, project: Project, base: str | None, scratch: Path, head: str | None = None) -> BaseProject:
         """With the config, prompts and agents' scripts of `base`, and whatever of the operator's git does not track."""
-        checkout = Checkout(project.vault, scratch)
+        checkout = Checkout(project.private_git, scratch)
         remove(scratch)
         checkout.path.mkdir(parents=True)
         if base:
             checkout.reset(base)
         tracked = [*map(os.fsdecode, project.repository.git.records("ls-files", "-z"))]
-        theirs = {path.partition("/")[0] for path in (*tracked, *(project.vault.entries(head) if head else ()))}
+        theirs = {path.partition("/")[0] for path in (*tracked, *(project.private_git.entries(head) if head else ()))}
         for entry in project.repository.root.iterdir():
             if entry.name not in theirs and not os.path.lexists(checkout.path / entry.name):
                 (checkout.path / entry.name).symlink_to(entry)
@@ -52,7 +52,7 @@ class Bench(Project):
         """A review needs no `[forge]` table where the git remote says enough."""
         return self._forge or self.config().forge or ForgeConfig()
 
-    def take_forge_from(self, other: Bench) -> None:
+    def take_forge_from(self, other: BaseProject) -> None:
         self._forge, self._connection = other.forge_config(), other._connection
 
     def keep(self, task_id: int, name: str, content: str | bytes) -> None:
@@ -93,7 +93,7 @@ def default_base(project: Project) -> str | None:
     return next((name for name in names if name and repository.resolve(name)), None)
 
 
-def trusted(project: Project, scratch: Path) -> Bench:
+def trusted(project: Project, scratch: Path) -> BaseProject:
     """For finding the base and the forge, before the change's own base is known."""
     name = default_base(project)
-    return Bench.at(project, project.repository.resolve(name) if name else None, scratch)
+    return BaseProject.at(project, project.repository.resolve(name) if name else None, scratch)

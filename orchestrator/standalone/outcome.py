@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from orchestrator.core.panel import unfinished
-from orchestrator.core.rounds import sitting
+from orchestrator.core.rounds import current_panel
 from orchestrator.core.warnings import suppressed
 from orchestrator.domain.errors import FlowError
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.panels import Verdict
-from orchestrator.domain.standalone import Review
+from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.domain.text import listing
-from orchestrator.forges.data import Check, CheckState, ci_state
+from orchestrator.forges.data import CheckState, CiCheck, ci_state
 from orchestrator.review.patch_chain import at_the_place_of
 from orchestrator.views.documents import Json, chain_view, finding_view, trace_view
 from orchestrator.workspace.working_tree import HOLDS_A_CREDENTIAL
@@ -22,9 +22,9 @@ _EXIT_CODES = {"approve": 0, "incomplete": 3}
 
 @dataclass(frozen=True)
 class Outcome:
-    review: Review
+    review: StandaloneReview
     notes: tuple[str, ...] = ()
-    checks: tuple[Check, ...] = ()
+    checks: tuple[CiCheck, ...] = ()
     posted: str | None = None
     """What became of `--post`, in a sentence."""
     error: FlowError | None = None
@@ -46,7 +46,7 @@ class Outcome:
 
     @property
     def is_complete(self) -> bool:
-        panel = sitting(self.review)
+        panel = current_panel(self.review)
         is_withheld = any(HOLDS_A_CREDENTIAL in entry for entry in self.review.frozen.left_out)
         return not (is_withheld or unfinished(panel) or panel.has_gaps or self.review.verdict == "incomplete")
 
@@ -55,7 +55,7 @@ class Outcome:
         return _EXIT_CODES.get(self.verdict, 1) if self.verdict else 2
 
 
-def size_warning(review: Review) -> str | None:
+def size_warning(review: StandaloneReview) -> str | None:
     lines = sum(file.added + file.removed for file in review.frozen.classification.files if file.exempt is None)
     advice = "Every file is still reviewed, in groups, but smaller changes get better reviews for less."
     return f"This change is very large: {lines:,} lines. {advice}" if lines > VERY_LARGE_LINES else None
@@ -67,7 +67,7 @@ def failure_document(error: FlowError) -> Json:
 
 
 def document(outcome: Outcome) -> Json:
-    review, panel = outcome.review, sitting(outcome.review)
+    review, panel = outcome.review, current_panel(outcome.review)
     return {
         "verdict": outcome.verdict,
         "error": outcome.error and failure_document(outcome.error)["error"],
@@ -91,7 +91,7 @@ def document(outcome: Outcome) -> Json:
 
 
 def _coverage(outcome: Outcome) -> Json:
-    change, panel = outcome.review.frozen, sitting(outcome.review)
+    change, panel = outcome.review.frozen, current_panel(outcome.review)
     required = [file.path for file in change.classification.files if file.exempt is None]
     missing = set(required) - {path for seat in panel.seats for path in seat.files} if panel.has_gaps else set()
     for seat in unfinished(panel):
@@ -108,8 +108,8 @@ def _coverage(outcome: Outcome) -> Json:
     }
 
 
-def _finding(review: Review, finding: Finding) -> Json:
-    panel = sitting(review)
+def _finding(review: StandaloneReview, finding: Finding) -> Json:
+    panel = current_panel(review)
     said = {remark.says for remark in finding.remarks if remark.round == review.round}
     relations = ("moved", "still_present") if finding.is_open else (finding.state,)
     prior = next((relation for relation in relations if relation in said), None)
@@ -124,8 +124,8 @@ def _finding(review: Review, finding: Finding) -> Json:
     }
 
 
-def _crosswalk(review: Review) -> Iterator[Json]:
-    reports = [(key, answer.report) for key, answer in sorted(sitting(review).answers.items()) if answer.report]
+def _crosswalk(review: StandaloneReview) -> Iterator[Json]:
+    reports = [(key, answer.report) for key, answer in sorted(current_panel(review).answers.items()) if answer.report]
     for criterion in review.brief.criteria:
         answers = [(key, answer) for key, report in reports for answer in report.criteria if answer.id == criterion.id]
         key, worst = min(answers, key=lambda pair: (pair[1].met, pair[1].file is None), default=(None, None))
@@ -133,8 +133,8 @@ def _crosswalk(review: Review) -> Iterator[Json]:
         yield criterion.model_dump() | found | {"reviewer": key}
 
 
-def _reviewers(review: Review) -> Iterator[Json]:
-    for key, answer in sorted(sitting(review).answers.items()):
+def _reviewers(review: StandaloneReview) -> Iterator[Json]:
+    for key, answer in sorted(current_panel(review).answers.items()):
         report = answer.report
         yield {
             "name": key,
@@ -154,7 +154,7 @@ def _notes(outcome: Outcome) -> Iterator[str]:
         yield warning
     if review.why_full:
         yield f"This is a full review, because {review.why_full}."
-    reports = [answer.report for answer in sitting(review).answers.values() if answer.report]
+    reports = [answer.report for answer in current_panel(review).answers.values() if answer.report]
     strays = (c for report in reports for c in report.criteria if c.id is None and not c.met)
     yield from (f"Not met, in a reviewer's words: {c.criterion or c.evidence or 'no reason given'}" for c in strays)
     yield from (

@@ -9,7 +9,7 @@ from dataclasses import replace
 from orchestrator.domain.errors import FlowError, ForgeUnavailable, SetupError
 from orchestrator.domain.findings import Finding
 from orchestrator.forge_sync.outbound import post_review
-from orchestrator.forges.data import Check, Pull
+from orchestrator.forges.data import CiCheck, Pull
 from orchestrator.standalone.markdown import markdown
 from orchestrator.standalone.outcome import Outcome, document
 from orchestrator.standalone.request import Request
@@ -47,7 +47,7 @@ def finish(frozen: Frozen, request: Request, outcome: Outcome) -> Outcome:
         return replace(outcome, error=error)
 
 
-def _counts(check: Check, request: Request) -> bool:
+def _counts(check: CiCheck, request: Request) -> bool:
     """Run as a CI job, a review would otherwise always find itself pending."""
     job = re.escape(os.environ.get("GITHUB_JOB", ""))
     is_this_job = job and re.fullmatch(rf"{job}|.* / {job} \(\w+\)", check.name)

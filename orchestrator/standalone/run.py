@@ -7,19 +7,19 @@ from pathlib import Path
 from orchestrator.actions import doctor
 from orchestrator.domain.changes import Change
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.standalone import Adjourned, Convened, Review
+from orchestrator.domain.standalone import Adjourned, Convened, StandaloneReview
 from orchestrator.domain.text import listing
-from orchestrator.execution.classify import Measure
+from orchestrator.execution.classify import Classifier
 from orchestrator.execution.orphans import end_runs
 from orchestrator.forges.pulls import discussion
 from orchestrator.project import pauses
 from orchestrator.project.project import Project
-from orchestrator.project.task_log import Entry
+from orchestrator.project.task_log import LogEntry
 from orchestrator.standalone import pull_request
 from orchestrator.standalone.outcome import Outcome, size_warning
 from orchestrator.standalone.request import Request
 from orchestrator.standalone.targets import Frozen, freeze
-from orchestrator.standalone.task_spec import brief_of
+from orchestrator.standalone.task_spec import spec_of
 from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
 from orchestrator.supervisor.foreground import Stopped
 from orchestrator.supervisor.scheduler import Scheduler
@@ -30,18 +30,18 @@ _LOOK_AGAIN_SECONDS = 0.2
 
 
 def run_review(
-    project: Project, request: Request, show: Callable[[Entry], None], warn: Callable[[str], None]
+    project: Project, request: Request, show: Callable[[LogEntry], None], warn: Callable[[str], None]
 ) -> Outcome:
     with tempfile.TemporaryDirectory(dir=project.state, prefix="bench-") as scratch:
         return review_frozen(freeze(project, request, Path(scratch)), request, show, warn)
 
 
 def review_frozen(
-    frozen: Frozen, request: Request, show: Callable[[Entry], None], warn: Callable[[str], None]
+    frozen: Frozen, request: Request, show: Callable[[LogEntry], None], warn: Callable[[str], None]
 ) -> Outcome:
     bench, target = frozen.bench, frozen.target
     last = bench.store.reviews.of(target)
-    if bench.vault.tree_of(target.base) == bench.vault.tree_of(target.head):
+    if bench.private_git.tree_of(target.base) == bench.private_git.tree_of(target.head):
         left_out = f" Left out: {listing(frozen.left_out)}." if frozen.left_out else ""
         advice = "Edit some files, switch to a branch with commits of its own, or give --base or --pr."
         raise SetupError("empty_diff", f"There is nothing to review in {target.name}.{left_out} {advice}")
@@ -67,7 +67,7 @@ def review_frozen(
     return pull_request.finish(frozen, request, outcome) if frozen.pull else outcome
 
 
-def _check_rejections(request: Request, last: Review | None, name: str) -> None:
+def _check_rejections(request: Request, last: StandaloneReview | None, name: str) -> None:
     if not request.rejected:
         return
     if last is None or last.panel is None:
@@ -78,7 +78,7 @@ def _check_rejections(request: Request, last: Review | None, name: str) -> None:
         raise SetupError("no_such_finding", message)
 
 
-def _convene(frozen: Frozen, request: Request, last: Review) -> Review:
+def _convene(frozen: Frozen, request: Request, last: StandaloneReview) -> StandaloneReview:
     bench, change = frozen.bench, _change(frozen, last)
     lenses = tuple(f"{entry.name}: {entry.lens}" for entry in bench.config().reviewers)
     is_the_same = (last.head, last.focus, last.lenses) == (change.head, request.focus, lenses)
@@ -88,7 +88,7 @@ def _convene(frozen: Frozen, request: Request, last: Review) -> Review:
     end_runs(bench, last.id, *bench.folder(last.id).glob("steps/*"))
     remove(bench.folder(last.id) / "steps")
     bench.repository.set_ref(f"refs/agent-flow/review{last.id}/head", change.head)
-    bench.keep(last.id, "diff.patch", diffs.patch(bench.vault, change.base, change.head))
+    bench.keep(last.id, "diff.patch", diffs.patch(bench.private_git, change.base, change.head))
     if frozen.pull:
         bench.keep(last.id, "discussion.md", discussion(bench.forge(), frozen.pull.number))
     if frozen.target.task and (claims := bench.store.task(frozen.target.task).claims):
@@ -96,34 +96,34 @@ def _convene(frozen: Frozen, request: Request, last: Review) -> Review:
     event = Convened(
         actor=bench.operator,
         target=frozen.target.but(head=change.head),
-        brief=brief_of(frozen, change.classification),
+        brief=spec_of(frozen, change.classification),
         change=change,
         rules=bench.config().rules,
         lenses=lenses,
         focus=request.focus,
         full=request.full,
         rejected=request.rejected,
-        budget_from=bench.store.meter.of_task(last.id),
+        budget_from=bench.store.usage.of_task(last.id),
     )
     bench.advance(last.id, event)
     return bench.store.reviews.get(last.id)
 
 
-def _change(frozen: Frozen, last: Review) -> Change:
+def _change(frozen: Frozen, last: StandaloneReview) -> Change:
     bench, base, head = frozen.bench, frozen.target.base, frozen.target.head
-    tree = bench.vault.tree_of(head)
+    tree = bench.private_git.tree_of(head)
     # The last review's commit may have been pruned, and then there is nothing to build on.
     earlier = last.change if last.head and bench.repository.resolve(last.head) else None
     if earlier and frozen.target.scope == "working-tree" and (earlier.base, earlier.tree) == (base, tree):
         head = earlier.head
-    measure = Measure(bench.vault, bench.config(), last.brief.labels)
-    whole = measure.classified(diffs.edits(bench.vault, base, head), base, head)
+    measure = Classifier(bench.private_git, bench.config(), last.brief.labels)
+    whole = measure.classified(diffs.edits(bench.private_git, base, head), base, head)
     delta = measure.delta(whole, last.panel if earlier else None, base, head)
     return Change(base=base, head=head, tree=tree, classification=whole, delta=delta, left_out=frozen.left_out)
 
 
-def _drive(scheduler: Scheduler, number: int, show: Callable[[Entry], None]) -> None:
-    journal = scheduler.project.journal(number)
+def _drive(scheduler: Scheduler, number: int, show: Callable[[LogEntry], None]) -> None:
+    journal = scheduler.project.task_log(number)
     journal.skip_to_end()
 
     def relay() -> None:
@@ -139,7 +139,7 @@ def _drive(scheduler: Scheduler, number: int, show: Callable[[Entry], None]) -> 
         raise Stopped("interrupted", "Stopped. The same command goes on from here, and keeps the answers so far.")
 
 
-def _concluded(bench: Project, number: int) -> Review:
+def _concluded(bench: Project, number: int) -> StandaloneReview:
     """A review does not wait for a provider or a budget, as a task would."""
     review = bench.store.reviews.get(number)
     if review.pending:

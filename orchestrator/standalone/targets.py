@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.standalone import Target
-from orchestrator.execution.launch import Confinement
+from orchestrator.domain.standalone import ReviewTarget
+from orchestrator.execution.launch import ProgramLauncher
 from orchestrator.forges.data import Pull
 from orchestrator.forges.pulls import named_pull
 from orchestrator.project.project import Project
-from orchestrator.standalone.base_project import Bench, default_base, trusted
+from orchestrator.standalone.base_project import BaseProject, default_base, trusted
 from orchestrator.standalone.request import Request
 from orchestrator.views.phrases import counted
 from orchestrator.workspace import working_tree
@@ -23,8 +23,8 @@ _OUR_OWN = re.compile(r"agent-flow\.toml|\.(agent-flow-roles|review)/.*|(.*/)?(r
 
 @dataclass(frozen=True)
 class Frozen:
-    target: Target
-    bench: Bench
+    target: ReviewTarget
+    bench: BaseProject
     pull: Pull | None = None
     left_out: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -54,16 +54,18 @@ def current_branch(repository: Repository) -> str | None:
 
 
 def _working_tree(project: Project) -> Frozen:
-    repository, vault = project.repository, project.vault
-    base = repository.resolve("HEAD") or vault.commit(vault.git("mktree"), [], "Nothing")
-    known = Confinement(project, project.config()).secrets
+    repository, private_git = project.repository, project.private_git
+    base = repository.resolve("HEAD") or private_git.commit(private_git.git("mktree"), [], "Nothing")
+    known = ProgramLauncher(project, project.config()).secrets
     snapshot = working_tree.snapshot(repository, [value for value in known.credentials if value in known.spellings])
-    head = vault.commit(snapshot.tree, [base], "Uncommitted work")
-    target = Target(scope="working-tree", base=base, head=head, base_ref="HEAD", branch=current_branch(repository))
+    head = private_git.commit(snapshot.tree, [base], "Uncommitted work")
+    target = ReviewTarget(
+        scope="working-tree", base=base, head=head, base_ref="HEAD", branch=current_branch(repository)
+    )
     usual = default_base(project)
     ahead = int(repository.git("rev-list", "--count", f"{repository.resolve(usual)}..{base}")) if usual else 0
     note = f"Only uncommitted work was reviewed. `--scope branch` covers the {counted(ahead, 'commit')} since {usual}."
-    return Frozen(target, Bench(project, project.root), left_out=snapshot.left_out, notes=(note,) * bool(ahead))
+    return Frozen(target, BaseProject(project, project.root), left_out=snapshot.left_out, notes=(note,) * bool(ahead))
 
 
 def _branch(project: Project, named: str | None, scratch: Path) -> Frozen:
@@ -77,8 +79,8 @@ def _branch(project: Project, named: str | None, scratch: Path) -> Frozen:
         problem = f'There is no commit "{name}".' if name else "There is no origin/HEAD, main, master or trunk."
         raise _no_base(repository, problem)
     base = _fork_point(repository, tip, head, name)
-    target = Target(scope="branch", base=base, head=head, base_ref=name, branch=current_branch(repository))
-    return Frozen(target, Bench.at(project, tip, scratch / "base", head))
+    target = ReviewTarget(scope="branch", base=base, head=head, base_ref=name, branch=current_branch(repository))
+    return Frozen(target, BaseProject.at(project, tip, scratch / "base", head))
 
 
 def _pull(project: Project, request: Request, scratch: Path) -> Frozen:
@@ -91,7 +93,7 @@ def _pull(project: Project, request: Request, scratch: Path) -> Frozen:
     tip = remote.tip(pull.base_branch)
     # Once it is merged, the branch holds its commits, and the change is measured from where the branch was.
     was = repository.resolve(f"{pull.merge_commit}^") if pull.merge_commit else None
-    target = Target(
+    target = ReviewTarget(
         scope="pr",
         base=_fork_point(repository, was or tip, pull.head, pull.base_branch),
         head=pull.head,
@@ -100,7 +102,7 @@ def _pull(project: Project, request: Request, scratch: Path) -> Frozen:
         pr=pull.number,
         url=pull.url,
     )
-    bench = Bench.at(project, tip, scratch / "base", pull.head)
+    bench = BaseProject.at(project, tip, scratch / "base", pull.head)
     bench.take_forge_from(home)
     return Frozen(target, bench, pull)
 
@@ -110,8 +112,10 @@ def _task(project: Project, number: int) -> Frozen:
     if task.change is None:
         raise SetupError("empty_diff", f"Task {number} has no change yet.")
     base, head = task.change.base, task.change.head
-    target = Target(scope="task", base=base, head=head, base_ref=task.base_branch, branch=task.branch, task=number)
-    return Frozen(target, Bench(project, project.root))
+    target = ReviewTarget(
+        scope="task", base=base, head=head, base_ref=task.base_branch, branch=task.branch, task=number
+    )
+    return Frozen(target, BaseProject(project, project.root))
 
 
 def _fork_point(repository: Repository, tip: str, head: str, name: str) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from orchestrator.domain.changes import Classification
 from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.task_text import MAX_CRITERIA, numbered, written_criteria
-from orchestrator.domain.tasks import Brief
+from orchestrator.domain.tasks import TaskSpec
 from orchestrator.domain.text import one_line
 from orchestrator.review import rule_files
 from orchestrator.standalone.targets import Frozen
@@ -17,14 +17,14 @@ _MOST_SOURCES = 5
 _CLOSES = re.compile(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +#([0-9]{1,9})\b")
 
 
-def brief_of(frozen: Frozen, classification: Classification) -> Brief:
+def spec_of(frozen: Frozen, classification: Classification) -> TaskSpec:
     target = frozen.target
     if target.task:
         return frozen.bench.store.task(target.task).brief
     texts = [text[:_LONGEST_TEXT] for text in _described(frozen)]
     wanted = [item for text in (*texts, *_specifications(frozen, classification)) for item in written_criteria(text)]
     title = one_line(frozen.pull.title if frozen.pull else target.name, 120)
-    return Brief(title=title, text="\n\n".join(texts), criteria=numbered(list(dict.fromkeys(wanted))[:MAX_CRITERIA]))
+    return TaskSpec(title=title, text="\n\n".join(texts), criteria=numbered(list(dict.fromkeys(wanted))[:MAX_CRITERIA]))
 
 
 def _described(frozen: Frozen) -> Iterator[str]:
@@ -37,10 +37,12 @@ def _described(frozen: Frozen) -> Iterator[str]:
                 yield f"# The issue that it closes: {issue.title}\n\n{issue.body}"
     elif target.scope == "branch":
         span = f"{target.base}..{target.head}"
-        log = frozen.bench.vault.git.output("log", "--no-merges", "--reverse", "--max-count=100", "--format=%B", span)
+        log = frozen.bench.private_git.git.output(
+            "log", "--no-merges", "--reverse", "--max-count=100", "--format=%B", span
+        )
         yield f"# The commits of {target.name}\n\n{log.decode(errors='replace')}"
     elif target.scope == "case":
-        yield frozen.bench.vault.git("log", "--max-count=1", "--format=%B", target.head)
+        yield frozen.bench.private_git.git("log", "--max-count=1", "--format=%B", target.head)
     else:
         yield "Uncommitted work, with no description."
 
@@ -51,6 +53,7 @@ def _specifications(frozen: Frozen, classification: Classification) -> list[str]
     if all(path.endswith((".md", ".rst", ".adoc")) for path in changed):
         return []
     texts = (
-        frozen.bench.vault.text(frozen.target.head, path) for path in rule_files.decisions(changed)[:_MOST_SOURCES]
+        frozen.bench.private_git.text(frozen.target.head, path)
+        for path in rule_files.decisions(changed)[:_MOST_SOURCES]
     )
     return [text[:_LONGEST_TEXT] for text in texts if text]

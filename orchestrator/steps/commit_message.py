@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from orchestrator.core.rounds import sitting
+from orchestrator.core.rounds import current_panel
 from orchestrator.domain.steps import Approval
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import printable, unix_lines, without_colour
@@ -30,7 +30,7 @@ def commit_message(task: Task, approval: Approval) -> str:
     if task.override:
         trailers.append(f"Agent-Flow-Override: {task.override}")
     else:
-        reviewers = dict.fromkeys(seat.reviewer for seat in sitting(task).seats)
+        reviewers = dict.fromkeys(seat.reviewer for seat in current_panel(task).seats)
         trailers.append(f"Agent-Flow-Reviewers: {', '.join(reviewers)}")
     body = "\n".join(map(_wrapped, summary.strip().split("\n")))
     if task.source:

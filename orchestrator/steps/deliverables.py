@@ -7,14 +7,14 @@ from orchestrator.config.gates import Gate
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.text import listing
 from orchestrator.execution.context import Context
-from orchestrator.execution.gate_checkout import WHO, Bench
+from orchestrator.execution.gate_checkout import WHO, GateCheckout
 from orchestrator.workspace import diffs
 from orchestrator.workspace.files import make_room
 
 
 def missing(context: Context) -> list[str]:
     wanted = [deliverable.path for deliverable in context.task.brief.deliverables]
-    files = context.project.vault.entries(context.task.frozen.head) if wanted else {}
+    files = context.project.private_git.entries(context.task.frozen.head) if wanted else {}
     return [path for path in wanted if not any(_is_within(file, path) for file in files)]
 
 
@@ -28,8 +28,8 @@ def differences(context: Context) -> Iterator[GateResult]:
 
 
 def _difference(context: Context, name: str, command: str, paths: list[str]) -> GateResult | None:
-    change, vault = context.task.frozen, context.project.vault
-    bench, files = Bench(context, name, change.head, change.base), vault.entries(change.head)
+    change, private_git = context.task.frozen, context.project.private_git
+    bench, files = GateCheckout(context, name, change.head, change.base), private_git.entries(change.head)
     if bench.setup and not bench.setup.passed:
         return bench.failure(name, bench.setup)
 
@@ -43,7 +43,7 @@ def _difference(context: Context, name: str, command: str, paths: list[str]) -> 
     ran = bench.run(Gate(name=name, run=command))
     if not ran.passed:
         return bench.failure(name, ran).but(detail=f"{listing(paths)} could not be made again: {ran.detail}")
-    edits = diffs.edits(vault, change.head, bench.checkout.snapshot(context.secrets.spellings).tree)
+    edits = diffs.edits(private_git, change.head, bench.checkout.snapshot(context.secrets.spellings).tree)
     edits = [edit for edit in edits if any(_is_within(edit.path, path) for path in paths)]
     if not edits:
         context.tell(WHO, "notice", f"{listing(paths)}: made again, and the same")

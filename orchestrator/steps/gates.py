@@ -7,10 +7,10 @@ from orchestrator.config.gates import Gate
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.events import BaseMoved, Checked, Probed
-from orchestrator.domain.steps import Check
+from orchestrator.domain.steps import GatesStep
 from orchestrator.domain.text import listing
 from orchestrator.execution.context import Context
-from orchestrator.execution.gate_checkout import WHO, Bench
+from orchestrator.execution.gate_checkout import WHO, GateCheckout
 from orchestrator.steps import deliverables
 from orchestrator.workspace import diffs
 
@@ -18,7 +18,7 @@ _SETUP = Gate(name="setup", run="true")
 """Fails exactly where the setup does."""
 
 
-def check(context: Context, work: Check) -> Checked:
+def check(context: Context, work: GatesStep) -> Checked:
     change = context.task.frozen
     gates: tuple[GateResult, ...]
     if change.unresolved:
@@ -41,7 +41,7 @@ def check(context: Context, work: Check) -> Checked:
 def probe(context: Context) -> Probed:
     red = context.task.red_base
     assert red is not None
-    bench = Bench(context, "base", red.commit, red.commit)
+    bench = GateCheckout(context, "base", red.commit, red.commit)
     return Probed(step=context.step.key, is_green=not any(map(bench.is_red, _named(context, red.gates))))
 
 
@@ -52,7 +52,7 @@ def _named(context: Context, names: Sequence[str]) -> list[Gate]:
 def _try_the_base_again(context: Context, names: Sequence[str]) -> None:
     """If only the machine was at fault, that frees the other tasks which wait on this commit too."""
     project, commit = context.project, context.task.frozen.base
-    bench = Bench(context, "head-base", commit, commit)
+    bench = GateCheckout(context, "head-base", commit, commit)
     still_red = [gate.name for gate in _named(context, names) if bench.is_red(gate, afresh=True)]
     if len(still_red) < len(names):
         for other in map(project.store.task, project.store.with_work()):
@@ -62,7 +62,7 @@ def _try_the_base_again(context: Context, names: Sequence[str]) -> None:
 
 
 def applying(context: Context, gates: Sequence[Gate], base: str, treeish: str) -> list[Gate]:
-    changed = diffs.paths(context.project.vault, base, treeish) if any(gate.paths for gate in gates) else []
+    changed = diffs.paths(context.project.private_git, base, treeish) if any(gate.paths for gate in gates) else []
     return [gate for gate in gates if gate.applies_to(changed)]
 
 
@@ -71,7 +71,7 @@ def run_gates(context: Context, name: str, commit: str, base: str) -> tuple[Gate
     if not gates:
         return ()
     context.tell(WHO, "begins", f"checking {commit[:12]}")
-    head, below = Bench(context, name, commit, base), Bench(context, f"{name}-base", base, base)
+    head, below = GateCheckout(context, name, commit, base), GateCheckout(context, f"{name}-base", base, base)
     if head.setup and not head.setup.passed:
         results = {_SETUP: head.failure("setup", head.setup).but(on_base=below.is_red(_SETUP))}
     else:
@@ -79,7 +79,7 @@ def run_gates(context: Context, name: str, commit: str, base: str) -> tuple[Gate
     return tuple(_for_the_fix(results, below) if context.task.fixes_base else results.values())
 
 
-def _result(gate: Gate, head: Bench, base: Bench) -> GateResult:
+def _result(gate: Gate, head: GateCheckout, base: GateCheckout) -> GateResult:
     head.context.tell(WHO, "tool", f"{gate.name}: {gate.run}")
     ran = head.run(gate)
     if ran.passed:
@@ -96,7 +96,7 @@ def _result(gate: Gate, head: Bench, base: Bench) -> GateResult:
     return result.but(detail=f"{result.detail} {advice}") if ran.could_not_start and result.on_base else result
 
 
-def _for_the_fix(results: Mapping[Gate, GateResult], base: Bench) -> Iterator[GateResult]:
+def _for_the_fix(results: Mapping[Gate, GateResult], base: GateCheckout) -> Iterator[GateResult]:
     """It must turn one red gate green. Others that are red may be another task's, which would wait for it in turn."""
     passing = (gate for gate, result in results.items() if result.outcome == "passed")
     has_mended = any(result.on_base for result in results.values()) and any(map(base.is_red, passing))

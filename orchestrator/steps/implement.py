@@ -3,13 +3,13 @@
 from orchestrator.domain.changes import Change
 from orchestrator.domain.events import Implemented
 from orchestrator.domain.reports import ImplementerReport
-from orchestrator.domain.steps import Implement
+from orchestrator.domain.steps import ImplementStep
 from orchestrator.execution.agent_launch import Agent
 from orchestrator.execution.context import Context, Interrupted, Postponed, StepFailure
 from orchestrator.execution.conversation import Conversation
 from orchestrator.execution.external_commits import already_pushed, claims_by_hand
 from orchestrator.execution.gate_checkout import WHO
-from orchestrator.execution.implementer_checkout import Desk, Start
+from orchestrator.execution.implementer_checkout import ImplementerCheckout, Start
 from orchestrator.execution.launch import Program
 from orchestrator.execution.orphans import stop_work
 from orchestrator.execution.prompts import render
@@ -27,7 +27,7 @@ from orchestrator.views.documents import dump
 from orchestrator.workspace import diffs
 
 
-def implement(context: Context, work: Implement) -> Implemented:
+def implement(context: Context, work: ImplementStep) -> Implemented:
     task, project = context.task, context.project
     desk = stop_work(context)
     start = Start.model_validate_json(context.once("start", lambda: desk.prepare().model_dump_json()))
@@ -60,13 +60,13 @@ def _kept(context: Context, report: ImplementerReport) -> ImplementerReport:
     return report
 
 
-def _format(context: Context, desk: Desk, start: Start, places: Places) -> None:
+def _format(context: Context, desk: ImplementerCheckout, start: Start, places: Places) -> None:
     """A formatter that fails is no fault here. Its gate will say what is wrong."""
     formatters = [gate for gate in context.config.gates if gate.formatter]
     if not formatters:
         return
     tree = context.once("before-formatting", lambda: desk.checkout.snapshot(context.secrets.spellings).tree)
-    if tree == context.project.vault.tree_of(start.base):
+    if tree == context.project.private_git.tree_of(start.base):
         return  # Or a formatter's edits to other files would pass for the work.
     for gate in applying(context, formatters, start.base, tree):
         context.tell(context.task.role, "tool", f"{gate.name}: {gate.formatter}")
@@ -79,7 +79,7 @@ def _done(context: Context, report: ImplementerReport, change: Change) -> Implem
     return Implemented(step=context.step.key, report=report, change=change, rules=rules, already_pushed=pushed)
 
 
-def _ask(context: Context, desk: Desk, start: Start, places: Places) -> ImplementerReport:
+def _ask(context: Context, desk: ImplementerCheckout, start: Start, places: Places) -> ImplementerReport:
     task, project, config = context.task, context.project, context.config
     project.keep_review(task)
     findings = [finding for finding in ranked(task.findings) if finding.is_open]
@@ -88,7 +88,7 @@ def _ask(context: Context, desk: Desk, start: Start, places: Places) -> Implemen
     left_out = task.change.left_out if task.change else ()
 
     packet = common_files(context, start.base, start.commit, files, findings, left_out=left_out)
-    packet["diff.patch"] = diffs.patch(project.vault, start.base, start.commit)
+    packet["diff.patch"] = diffs.patch(project.private_git, start.base, start.commit)
     packet |= artifact(context, f"implementer-r{task.round - 1}.json")
     outputs = {}
     for gate in failed:

@@ -84,17 +84,17 @@ def refuse_commits_by_hand(context: Context, approval: Approval) -> None:
 def rehearse(context: Context, approval: Approval, onto: str) -> str | Merged | MergeBounced:
     """The commit that would land on `onto`, once its tree has passed the gates; or why none will."""
     task, project, step = context.task, context.project, context.step.key
-    change, vault, repository = task.frozen, project.vault, project.repository
-    combined = combine(vault, change.base, approval.head, onto)
+    change, private_git, repository = task.frozen, project.private_git, project.repository
+    combined = combine(private_git, change.base, approval.head, onto)
     if combined.conflicts:
         return MergeBounced(step=step, onto=onto, conflicts=combined.conflicts)
-    if combined.tree == vault.tree_of(onto):
+    if combined.tree == private_git.tree_of(onto):
         return Merged(step=step, commit=onto)  # The base has it already.
 
     # If the base was rewritten, a second parent would bring the dropped commits back into its history.
     keeps_history = context.config.merge.method == "merge" and repository.is_ancestor(change.base, onto)
     parents = [onto, approval.head] if keeps_history else [onto]
-    commit = vault.commit(combined.tree, parents, commit_message(task, approval), repository.identity)
+    commit = private_git.commit(combined.tree, parents, commit_message(task, approval), repository.identity)
     if combined.tree != change.tree:
         gates = run_gates(context, f"onto-{onto[:12]}", commit, onto)
         if any(gate.outcome == "failed" for gate in gates):

@@ -7,7 +7,7 @@ from orchestrator.domain.steps import Approval
 from orchestrator.execution.context import Context, StepFailure
 from orchestrator.forge_sync import ci, feedback
 from orchestrator.forge_sync.comment_commands import still_stands
-from orchestrator.forge_sync.conversation import Conversation
+from orchestrator.forge_sync.conversation import ForgeConversation
 from orchestrator.forge_sync.inbound import is_unopposed, reason_to_stop
 from orchestrator.forge_sync.permissions import forge_of
 from orchestrator.forges.data import Pull
@@ -40,7 +40,7 @@ def merge_pull(context: Context, approval: Approval) -> StepEnded:
                     if isinstance(result, Merged):  # The base has it already.
                         forge.close(pull.number)
                     return result
-                rehearsed, tree = onto, project.vault.tree_of(result)
+                rehearsed, tree = onto, project.private_git.tree_of(result)
                 continue
             return _merge(context, approval, tree)
     raise StepFailure.of("environment", f"{task.base_branch} moved {TRIES} times during the merge.")
@@ -68,7 +68,7 @@ def _objection(context: Context, approval: Approval, pull: Pull) -> str | None:
     task, project = context.task, context.project
     if pull.base_branch != task.base_branch:
         return f"The pull request now targets {pull.base_branch}, but it was reviewed against {task.base_branch}."
-    conversation = Conversation(project, task)
+    conversation = ForgeConversation(project, task)
     stop = reason_to_stop(project, task, conversation)
     if approval.by == POLICY and (stop or pull.draft or not is_unopposed(conversation)):
         return "Somebody stepped in on the forge before the veto window closed."
@@ -91,7 +91,7 @@ def _merge(context: Context, approval: Approval, tree: str | None) -> Merged:
     task, project = context.task, context.project
     forge, number = project.forge(), task.proposal.number
     message = context.secrets.mask(commit_message(task, approval))
-    context.make_sure()
+    context.check_lease()
     try:
         forge.merge(number, approval.head, context.config.merge.method, message)
     except ForgeRefused:
@@ -102,6 +102,6 @@ def _merge(context: Context, approval: Approval, tree: str | None) -> Merged:
         raise ForgeUnavailable("transient", "the forge has yet to report the merge")
     # No forge can pin the base, so a push in the last instant gets under the merge.
     project.remote().tip(task.base_branch)
-    if project.repository.resolve(commit) and project.vault.tree_of(commit) != tree:
+    if project.repository.resolve(commit) and project.private_git.tree_of(commit) != tree:
         context.tell("merge", "notice", f"{task.base_branch} moved during the merge: no gate has run on {commit[:12]}")
     return Merged(step=context.step.key, commit=commit)

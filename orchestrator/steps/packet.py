@@ -8,7 +8,7 @@ from orchestrator.actions.queue import issue_document
 from orchestrator.actions.rules import rule_view
 from orchestrator.domain.changes import Classification
 from orchestrator.domain.findings import Finding
-from orchestrator.domain.suppressions import StandingRule
+from orchestrator.domain.suppressions import Suppression
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.context import Context
 from orchestrator.review.plans import drift
@@ -33,7 +33,7 @@ def common_files(
         "files": list(files),
         "open_findings": [_shown(finding) for finding in findings],
         "dismissed_findings": [_shown(f) | {"reason": dismissal(f)} for f in dismissed_here(task)],
-        "standing_rules": [_rule(rule) for rule in context.project.store.standing.all()],
+        "standing_rules": [_rule(rule) for rule in context.project.store.suppressions.all()],
         "notes": [note.model_dump(exclude={"by"}) for note in task.notes],
         **more,
     }
@@ -45,7 +45,7 @@ def common_files(
         **_previous_review(context),
         **_plan(context.task),
         **_neighbours(context),
-        **guidance(context.project.vault, base),
+        **guidance(context.project.private_git, base),
     }
 
 
@@ -54,7 +54,7 @@ def _shown(finding: Finding) -> Json:
     return {key: value for key, value in finding_view(finding).items() if key != "remarks"}
 
 
-def _rule(rule: StandingRule) -> Json:
+def _rule(rule: Suppression) -> Json:
     return {key: value for key, value in rule_view(rule).items() if key not in ("by", "at", "task", "finding")}
 
 

@@ -29,7 +29,7 @@ def plan(context: Context) -> Planned:
     config, key = context.config.planner, context.step.key
     if config is None:
         return Planned(step=key, report=None)
-    task, vault = context.task, context.project.vault
+    task, private_git = context.task, context.project.private_git
     base = context.once("base", lambda: base_tip(context.project, task))
     checkout, places = context.fresh_checkout("plan", base, base)
     inside = context.sandbox.inside(places)
@@ -40,10 +40,10 @@ def plan(context: Context) -> Planned:
     needs_criteria = not written_criteria(task.brief.text)
 
     def read(reply: str, repairs: int) -> PlannerReport:
-        report = parse(PlannerReport, reply, Paths(vault.entries(base), [str(inside.checkout)]))
+        report = parse(PlannerReport, reply, Paths(private_git.entries(base), [str(inside.checkout)]))
 
         def versions(path: str) -> list[str]:
-            return [text for text in [vault.text(base, path)] if text is not None]
+            return [text for text in [private_git.text(base, path)] if text is not None]
 
         if complaints := list(plans.faults(report, versions, needs_criteria=needs_criteria)):
             raise Malformed(*complaints)

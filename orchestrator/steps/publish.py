@@ -3,7 +3,7 @@
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.events import Overtaken, Published
-from orchestrator.domain.forge import Proposal
+from orchestrator.domain.forge import PullRequestRef
 from orchestrator.execution.context import Context, StepFailure
 from orchestrator.execution.external_commits import was_rewound
 from orchestrator.forge_sync import outbound, templates
@@ -30,7 +30,7 @@ def publish(context: Context) -> Published | Overtaken:
         raise StepFailure.of("environment", f"the forge has a branch {task.branch} that is not this task's. {advice}")
     if theirs != head:
         context.check_stop()
-        context.make_sure()
+        context.check_lease()
         remote.push(head, task.branch)
 
     draft = task.frozen.classification.risk_level == "critical"
@@ -46,7 +46,7 @@ def publish(context: Context) -> Published | Overtaken:
         pull = _open(context, body, draft)
     outbound.post_findings(project, task, pull.number)
     outbound.set_status(project, task.but(phase="ci"), head)
-    proposal = Proposal(number=pull.number, url=pull.url, head=head, draft=draft, earlier_reviews=earlier)
+    proposal = PullRequestRef(number=pull.number, url=pull.url, head=head, draft=draft, earlier_reviews=earlier)
     return Published(step=context.step.key, repo=forge.address.repo, pull=proposal)
 
 
@@ -64,7 +64,7 @@ def _open(context: Context, body: str, draft: bool) -> Pull:
     title, tries = context.secrets.mask(safe_in_commit(task.brief.title)), 0
     while True:
         context.check_stop()
-        context.make_sure()
+        context.check_lease()
         try:
             return forge.open_pull(task.branch, task.base_branch, title, body, draft=draft)
         except ForgeRefused as error:

@@ -3,11 +3,11 @@
 from functools import cache
 
 from orchestrator.config.settings import ReviewerConfig
-from orchestrator.core.rounds import sitting
+from orchestrator.core.rounds import current_panel
 from orchestrator.domain.changes import Edit
 from orchestrator.domain.events import Reviewed
-from orchestrator.domain.panels import Answer, Panel, Seat
-from orchestrator.domain.standalone import Review
+from orchestrator.domain.panels import Answer, Assignment, Panel
+from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.execution.agent_launch import Agent
@@ -15,7 +15,7 @@ from orchestrator.execution.context import Context, StepFailure
 from orchestrator.execution.conversation import REPAIRS, Conversation
 from orchestrator.execution.prompts import render
 from orchestrator.review import schemas
-from orchestrator.review.assessment import Assignment, assess, unnamed
+from orchestrator.review.assessment import ReviewRequest, assess, unnamed
 from orchestrator.review.extraction import Malformed
 from orchestrator.review.match_suppressions import marked
 from orchestrator.review.normalize import Paths
@@ -25,13 +25,15 @@ from orchestrator.steps.review_background import background, said_already
 from orchestrator.workspace import diffs
 
 
-def review(context: Context, seat: Seat) -> Reviewed:
-    task, panel = context.task, sitting(context.task)
+def review(context: Context, seat: Assignment) -> Reviewed:
+    task, panel = context.task, current_panel(context.task)
     config = _reviewer(context, seat)
     checkout, places = context.fresh_checkout("review", panel.head, panel.base)
     inside = context.sandbox.inside(places)
-    asked = assignment(context, panel, seat, str(inside.checkout))
-    edits = {edit.path: edit for edit in diffs.edits(context.project.vault, panel.since or panel.base, panel.head)}
+    asked = review_request(context, panel, seat, str(inside.checkout))
+    edits = {
+        edit.path: edit for edit in diffs.edits(context.project.private_git, panel.since or panel.base, panel.head)
+    }
     share = [edits[path] for path in seat.files]
     known = background(context, panel, share)
     criteria = [criterion.id for criterion in asked.criteria]
@@ -50,13 +52,13 @@ def review(context: Context, seat: Seat) -> Reviewed:
         lean=context.config.review.lean,
         checklists=[context.project.roles.prompt(f"domains/{name}") for name in known.briefing.domains],
         known=known,
-        standalone=task if isinstance(task, Review) else None,
+        standalone=task if isinstance(task, StandaloneReview) else None,
         task=task,
         panel=panel,
         seat=seat,
         asked=asked,
         dismissed=[(finding, dismissal(finding)) for finding in dismissed_here(task)],
-        standing=context.project.store.standing.all(),
+        standing=context.project.store.suppressions.all(),
         packet=inside.packet,
         contents=packet,
     )
@@ -66,25 +68,25 @@ def review(context: Context, seat: Seat) -> Reviewed:
         write_packet(places.packet, claims)
         prompt = render("second-pass", packet=inside.packet, claims=list(claims), first=labelled(answer), asked=asked)
         answer = reconcile(answer, answer_of(conversation, prompt, asked))
-    seen = marked(answer.observations, context.project.store.standing.all())  # As they are by now.
+    seen = marked(answer.observations, context.project.store.suppressions.all())  # As they are by now.
     return Reviewed(step=context.step.key, answer=answer.but(briefing=known.briefing, observations=seen))
 
 
-def _reviewer(context: Context, seat: Seat) -> ReviewerConfig:
+def _reviewer(context: Context, seat: Assignment) -> ReviewerConfig:
     for entry in context.config.reviewers:
         if entry.name == seat.reviewer:
             return entry
     raise StepFailure.of("environment", f"the config no longer has a reviewer {seat.reviewer}. Put it back, or rework.")
 
 
-def assignment(context: Context, panel: Panel, seat: Seat, root: str) -> Assignment:
-    vault = context.project.vault
+def review_request(context: Context, panel: Panel, seat: Assignment, root: str) -> ReviewRequest:
+    private_git = context.project.private_git
 
     @cache
     def versions(path: str) -> list[str]:
-        return [text for commit in (panel.head, panel.base) if (text := vault.text(commit, path)) is not None]
+        return [text for commit in (panel.head, panel.base) if (text := private_git.text(commit, path)) is not None]
 
-    return Assignment(
+    return ReviewRequest(
         reviewer=seat.reviewer,
         round=panel.round,
         criteria=context.task.brief.judged,
@@ -92,21 +94,21 @@ def assignment(context: Context, panel: Panel, seat: Seat, root: str) -> Assignm
         files=seat.files,
         findings=tuple(finding for finding in panel.before if finding.id in seat.findings),
         dependencies=_dependencies(context.task, panel, seat),
-        paths=Paths(vault.entries(panel.head).keys() | vault.entries(panel.base).keys(), [root]),
+        paths=Paths(private_git.entries(panel.head).keys() | private_git.entries(panel.base).keys(), [root]),
         versions=versions,
-        at_base=lambda path: list(filter(None, [vault.text(panel.base, path)])),
+        at_base=lambda path: list(filter(None, [private_git.text(panel.base, path)])),
     )
 
 
-def _dependencies(task: Task, panel: Panel, seat: Seat) -> tuple[str, ...]:
+def _dependencies(task: Task, panel: Panel, seat: Assignment) -> tuple[str, ...]:
     """Those that its files add and, in a delta review, those that no reviewer has named yet."""
     added = task.frozen.classification.dependencies_added
     owed = unnamed((entry.name for entry in added), task.review_flags) if panel.since and seat.part == 1 else []
     return tuple(dict.fromkeys([*(entry.name for entry in added if entry.file in seat.files), *owed]))
 
 
-def _packet(context: Context, panel: Panel, seat: Seat, asked: Assignment, share: list[Edit]) -> Packet:
-    vault = context.project.vault
+def _packet(context: Context, panel: Panel, seat: Assignment, asked: ReviewRequest, share: list[Edit]) -> Packet:
+    private_git = context.project.private_git
     # A reviewer is shown each finding as it stood before this round.
     findings = [f.but(reports=tuple(r for r in f.reports if r.round < panel.round)) for f in asked.findings]
     gates = [gate.model_dump(include={"name", "outcome"}) for gate in context.task.gates]
@@ -121,9 +123,9 @@ def _packet(context: Context, panel: Panel, seat: Seat, asked: Assignment, share
         parts=seat.parts,
         gates=gates,
     )
-    packet["diff.patch"] = diffs.patch(vault, panel.base, panel.head)
+    packet["diff.patch"] = diffs.patch(private_git, panel.base, panel.head)
     if panel.since:
-        packet["delta.patch"] = diffs.patch(vault, panel.since, panel.head)
+        packet["delta.patch"] = diffs.patch(private_git, panel.since, panel.head)
     if seat.parts > 1:
         packet["part.patch"] = b"".join(edit.patch for edit in share)
     for gate in context.task.gates:
@@ -131,7 +133,7 @@ def _packet(context: Context, panel: Panel, seat: Seat, asked: Assignment, share
     return packet | said_already(context)
 
 
-def answer_of(conversation: Conversation, prompt: str, asked: Assignment) -> Answer:
+def answer_of(conversation: Conversation, prompt: str, asked: ReviewRequest) -> Answer:
     """What a well-formed reply found is kept, whatever happens when it is asked for more."""
     sound: Answer | None = None
     asked_about_slips = False

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from orchestrator.domain.changes import Commit, Edit
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.panels import Briefing, Panel
-from orchestrator.domain.standalone import Review
+from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.execution.context import Context
 from orchestrator.forge_sync.permissions import Writers, forge_of
 from orchestrator.forges.pulls import discussion
 from orchestrator.review import patch_chain, rule_files
-from orchestrator.review.checklists import domains
+from orchestrator.review.checklists import checklists_for
 from orchestrator.steps import guidance
 from orchestrator.steps.packet import Packet, artifact
 from orchestrator.workspace import diffs
@@ -29,19 +29,19 @@ class Background:
 
 def background(context: Context, panel: Panel, edits: list[Edit]) -> Background:
     """`edits` are the reviewer's share of the change."""
-    task, vault = context.task, context.project.vault
-    scope = task.target.scope if isinstance(task, Review) else None
+    task, private_git = context.task, context.project.private_git
+    scope = task.target.scope if isinstance(task, StandaloneReview) else None
     files, of_a_pull = [file.path for file in task.frozen.classification.files], scope == "pr"
     # Our own snapshots are no part of the project's history.
-    history = diffs.history(vault, panel.head if scope in ("branch", "pr") else panel.base)
+    history = diffs.history(private_git, panel.head if scope in ("branch", "pr") else panel.base)
     recent = patch_chain.touching(history, files, of_a_pull=of_a_pull)
     briefing = Briefing(
-        domains=domains(edits, lambda path: vault.text(panel.head, path)),
-        rule_files=tuple(file for file, _ in guidance.rules(vault, panel.base)),
+        domains=checklists_for(edits, lambda path: private_git.text(panel.head, path)),
+        rule_files=tuple(file for file, _ in guidance.rules(private_git, panel.base)),
         signals=patch_chain.signals(recent, files, of_a_pull=of_a_pull),
         large_files=tuple(edit.path for edit in edits if len(edit.added) + len(edit.removed) > LARGE_FILE_LINES),
     )
-    return Background(briefing, recent, rule_files.decisions(vault.entries(panel.base))[:_MOST_DECISIONS])
+    return Background(briefing, recent, rule_files.decisions(private_git.entries(panel.base))[:_MOST_DECISIONS])
 
 
 def said_already(context: Context) -> Packet:

@@ -3,9 +3,9 @@
 import re
 
 from orchestrator.domain.changes import Change, Edit
-from orchestrator.execution.classify import Measure
+from orchestrator.execution.classify import Classifier
 from orchestrator.execution.context import Context
-from orchestrator.execution.implementer_checkout import Desk, Start
+from orchestrator.execution.implementer_checkout import ImplementerCheckout, Start
 from orchestrator.forges.markup import safe_in_commit
 from orchestrator.views.documents import dump
 from orchestrator.workspace import diffs
@@ -14,22 +14,24 @@ _MARKER = re.compile(r"(<{7}|>{7}) [0-9a-f]{7}")
 DOCUMENT = re.compile(r"(?i).*\.(md|markdown|rst|adoc)|(.*/)?README(\.txt)?|docs?/(?!.*requirements).*\.txt")
 
 
-def freeze(context: Context, desk: Desk, start: Start) -> Change:
+def freeze(context: Context, desk: ImplementerCheckout, start: Start) -> Change:
     task, project = context.task, context.project
     snapshot = desk.checkout.snapshot(context.confinement.secrets_now().spellings)
     head = start.commit
-    if len(start.parents) > 1 or snapshot.tree != project.vault.tree_of(start.commit):
+    if len(start.parents) > 1 or snapshot.tree != project.private_git.tree_of(start.commit):
         # Only the title: reviewers can read the log, and a first pass must not find the claims there.
         message = f"{task.brief.title}\n\nRound {task.round}.\n"
-        head = project.vault.commit(snapshot.tree, start.parents, safe_in_commit(message) if task.source else message)
+        head = project.private_git.commit(
+            snapshot.tree, start.parents, safe_in_commit(message) if task.source else message
+        )
     return measure(context, desk, start, head).but(left_out=snapshot.left_out)
 
 
-def measure(context: Context, desk: Desk, start: Start, head: str) -> Change:
+def measure(context: Context, desk: ImplementerCheckout, start: Start, head: str) -> Change:
     task, project = context.task, context.project
     desk.refs.publish(head)
-    edits = diffs.edits(project.vault, start.base, head)
-    ruler = Measure(project.vault, context.config, task.brief.labels, protect_ci=task.source is not None)
+    edits = diffs.edits(project.private_git, start.base, head)
+    ruler = Classifier(project.private_git, context.config, task.brief.labels, protect_ci=task.source is not None)
     classification = ruler.classified(edits, start.base, head)
     project.keep(task.id, "diff.patch", b"".join(edit.patch for edit in edits))
     project.keep(task.id, "classification.json", dump(classification.model_dump(mode="json")))
@@ -37,7 +39,7 @@ def measure(context: Context, desk: Desk, start: Start, head: str) -> Change:
     return Change(
         base=start.base,
         head=head,
-        tree=project.vault.tree_of(head),
+        tree=project.private_git.tree_of(head),
         classification=classification,
         delta=ruler.delta(classification, task.panel, start.base, head),
         not_docs=tuple(edit.path for edit in edits if task.role == "gardener" and not _is_documentation(edit)),

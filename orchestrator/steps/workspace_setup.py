@@ -1,7 +1,7 @@
 """Makes the implementer's checkout ready. What that puts there is no part of the change."""
 
 from orchestrator.execution.context import Context, StepFailure
-from orchestrator.execution.implementer_checkout import Desk, Start
+from orchestrator.execution.implementer_checkout import ImplementerCheckout, Start
 from orchestrator.execution.launch import Program
 from orchestrator.execution.provisioning import Provisions, downloads
 from orchestrator.execution.shell import run_shell
@@ -10,7 +10,7 @@ from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.populate import fill_large_files
 
 
-def set_up(context: Context, desk: Desk, start: Start, places: Places) -> None:
+def set_up(context: Context, desk: ImplementerCheckout, start: Start, places: Places) -> None:
     provisions = Provisions(context.project, context.config)
 
     def furnish() -> None:
@@ -26,7 +26,9 @@ def set_up(context: Context, desk: Desk, start: Start, places: Places) -> None:
     write_atomically(desk.folder / "occupied", "")
 
 
-def _run(context: Context, provisions: Provisions, command: str, desk: Desk, start: Start, places: Places) -> None:
+def _run(
+    context: Context, provisions: Provisions, command: str, desk: ImplementerCheckout, start: Start, places: Places
+) -> None:
     project, who, done = context.project, context.task.role, desk.folder / "setup.done"
     key = provisions.setup_key(start.commit)
     if done.exists() and done.read_text() == key:
@@ -38,7 +40,7 @@ def _run(context: Context, provisions: Provisions, command: str, desk: Desk, sta
     desk.checkout.overlook_untracked("made by workspace.setup")
     fill_large_files(desk.checkout, start.commit)
     if ran.passed:
-        if not (desk.folder / "occupied").exists() and before == project.vault.tree_of(start.base):
+        if not (desk.folder / "occupied").exists() and before == project.private_git.tree_of(start.base):
             downloads(project).keep(places.home, key)
         write_atomically(done, key)
         return

@@ -57,7 +57,7 @@ def _first_on_red_base(connection: Connection) -> int | None:
     return number
 
 
-class Waits:
+class Inbox:
     def __init__(self, database: Database) -> None:
         self.database = database
 

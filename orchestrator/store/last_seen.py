@@ -12,13 +12,13 @@ from orchestrator.store.tables import looks
 
 
 @dataclass(frozen=True)
-class Look:
+class SeenCommit:
     base: str
     head: str
     at: float
 
 
-class Looks:
+class LastSeen:
     def __init__(self, database: Database) -> None:
         self.database = database
 
@@ -30,9 +30,9 @@ class Looks:
                 looks.insert().values(subject=subject(task_id), base=change.base, at=time.time(), **values)
             )
 
-    def last_before(self, task_id: int, operator: str, head: str) -> Look | None:
+    def last_before(self, task_id: int, operator: str, head: str) -> SeenCommit | None:
         """Their latest look at any other commit than this."""
         query = select(looks.c.base, looks.c.head, looks.c.at).where(rows_of(looks, task_id, operator=operator))
         with self.database.reading() as connection:
             row = connection.execute(query.where(looks.c.head != head).order_by(looks.c.at.desc())).first()
-        return Look(*row) if row else None
+        return SeenCommit(*row) if row else None

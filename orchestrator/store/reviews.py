@@ -4,8 +4,8 @@ import time
 
 from sqlalchemy import Select, func, select
 
-from orchestrator.domain.standalone import CASE_PREFIX, Review, Target
-from orchestrator.domain.tasks import Brief
+from orchestrator.domain.standalone import CASE_PREFIX, ReviewTarget, StandaloneReview
+from orchestrator.domain.tasks import TaskSpec
 from orchestrator.store.database import Database
 from orchestrator.store.keys import subject
 from orchestrator.store.tables import subjects
@@ -17,15 +17,15 @@ class Reviews:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def begin(self, target: Target) -> Review:
+    def begin(self, target: ReviewTarget) -> StandaloneReview:
         with self.database.writing() as connection:
             if known := connection.scalar(_REVIEWS.where(subjects.c.origin == _origin(target))):
-                return Review.model_validate_json(known)
+                return StandaloneReview.model_validate_json(known)
             number = (
                 connection.scalar(select(func.min(subjects.c.number)).where(subjects.c.kind == "review")) or 0
             ) - 1
-            brief = Brief(title=target.name, text="", criteria=())
-            review = Review(id=number, brief=brief, base_branch="base", target=target, phase="done")
+            brief = TaskSpec(title=target.name, text="", criteria=())
+            review = StandaloneReview(id=number, brief=brief, base_branch="base", target=target, phase="done")
             row = {"key": subject(number), "kind": "review", "number": number, "origin": _origin(target)}
             empty = {"status": review.status, "has_work": False, "last_event": 0, "last_hash": ""}
             connection.execute(
@@ -33,21 +33,21 @@ class Reviews:
             )
         return review
 
-    def get(self, number: int) -> Review:
+    def get(self, number: int) -> StandaloneReview:
         return self._read(_REVIEWS.where(subjects.c.number == number))[0]
 
-    def of(self, target: Target) -> Review | None:
+    def of(self, target: ReviewTarget) -> StandaloneReview | None:
         return next(iter(self._read(_REVIEWS.where(subjects.c.origin == _origin(target)))), None)
 
-    def latest(self, most: int = 50) -> list[Review]:
+    def latest(self, most: int = 50) -> list[StandaloneReview]:
         """An eval's are left out: they are not of this repository."""
         own = _REVIEWS.where(~subjects.c.origin.startswith(f"review of {CASE_PREFIX}"))
         return self._read(own.order_by(subjects.c.updated_at.desc()).limit(most))
 
-    def _read(self, query: Select[str]) -> list[Review]:
+    def _read(self, query: Select[str]) -> list[StandaloneReview]:
         with self.database.reading() as connection:
-            return [Review.model_validate_json(state) for state in connection.scalars(query)]
+            return [StandaloneReview.model_validate_json(state) for state in connection.scalars(query)]
 
 
-def _origin(target: Target) -> str:
+def _origin(target: ReviewTarget) -> str:
     return f"review of {target.name}"

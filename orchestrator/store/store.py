@@ -10,21 +10,21 @@ from orchestrator.config.settings import Config
 from orchestrator.core.state_machine import Stale, decide
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import Created, Event, StepEnded
-from orchestrator.domain.standalone import Review
+from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.domain.tasks import Task, WaitingFor
 from orchestrator.store import audit, inbox, rows
 from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of, subject
-from orchestrator.store.last_seen import Looks
+from orchestrator.store.last_seen import LastSeen
 from orchestrator.store.listing import Listing
 from orchestrator.store.outbox import Outbox
 from orchestrator.store.pauses import Pauses
 from orchestrator.store.reviews import Reviews
 from orchestrator.store.sqlite import SQLite
-from orchestrator.store.suppressions import StandingRules
+from orchestrator.store.suppressions import Suppressions
 from orchestrator.store.tables import artifacts, configs, events, steps, subjects
 from orchestrator.store.tokens import Tokens
-from orchestrator.store.usage import Meter
+from orchestrator.store.usage import UsageTable
 
 _WITH_WORK = select(subjects.c.number, subjects.c.last_event).where(subjects.c.has_work.is_(True))
 # `kind` is left out of it, or SQLite would read all tasks by that index.
@@ -35,14 +35,14 @@ _ONE_WITH_WORK = _WITH_WORK.where(subjects.c.key == bindparam("subject"))
 class Store:
     def __init__(self, path: Path | Database) -> None:
         self.database = SQLite(path) if isinstance(path, Path) else path
-        self.meter = Meter(self.database)
+        self.usage = UsageTable(self.database)
         self.pauses = Pauses(self.database)
         self.listing = Listing(self.database)
-        self.waits = inbox.Waits(self.database)
-        self.looks = Looks(self.database)
+        self.inbox = inbox.Inbox(self.database)
+        self.last_seen = LastSeen(self.database)
         self.outbox = Outbox(self.database)
         self.reviews = Reviews(self.database)
-        self.standing = StandingRules(self.database)
+        self.suppressions = Suppressions(self.database)
         self.tokens = Tokens(self.database)
 
     def create(self, event: Created, *, above: int = 0, origin: str | None = None) -> Task:
@@ -185,7 +185,7 @@ def _load(connection: Connection, task_id: int) -> tuple[Task, audit.Link]:
     row = rows.find(connection, subjects, key=subject(task_id)).first()
     if row is None:
         raise SetupError("no_such_task", f"There is no task {task_id}. `agent-flow status` lists them.")
-    return (Review if row.kind == "review" else Task).model_validate_json(row.state), audit.Link(
+    return (StandaloneReview if row.kind == "review" else Task).model_validate_json(row.state), audit.Link(
         row.last_event, row.last_hash
     )
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from orchestrator.domain.suppressions import RuleBook, RuleMade, RuleRemoved, StandingRule
+from orchestrator.domain.suppressions import RuleMade, RuleRemoved, Suppression, SuppressionList
 from orchestrator.store import audit, rows
 from orchestrator.store.database import Database
 from orchestrator.store.tables import subjects
@@ -10,15 +10,15 @@ from orchestrator.store.tables import subjects
 _SUBJECT = "rules"
 
 
-class StandingRules:
+class Suppressions:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def all(self) -> tuple[StandingRule, ...]:
+    def all(self) -> tuple[Suppression, ...]:
         with self.database.reading() as connection:
             return _read(connection).rules
 
-    def make(self, draft: StandingRule) -> StandingRule:
+    def make(self, draft: Suppression) -> Suppression:
         """It is given its id here. A finding that has a rule already keeps that one."""
         with self.database.writing() as connection:
             book = _read(connection)
@@ -26,11 +26,11 @@ class StandingRules:
                 if (rule.task, rule.finding) == (draft.task, draft.finding):
                     return rule
             rule = draft.but(id=f"R{book.made + 1}")
-            book = RuleBook(rules=(*book.rules, rule), made=book.made + 1)
+            book = SuppressionList(rules=(*book.rules, rule), made=book.made + 1)
             audit.append_to_only(connection, _SUBJECT, RuleMade(actor=rule.by, rule=rule), book.model_dump_json())
         return rule
 
-    def remove(self, name: str, actor: str) -> StandingRule | None:
+    def remove(self, name: str, actor: str) -> Suppression | None:
         with self.database.writing() as connection:
             book = _read(connection)
             if found := next((rule for rule in book.rules if rule.id == name), None):
@@ -39,5 +39,5 @@ class StandingRules:
         return found
 
 
-def _read(connection: Connection) -> RuleBook:
-    return RuleBook.model_validate_json(rows.find(connection, subjects.c.state, key=_SUBJECT).scalar() or "{}")
+def _read(connection: Connection) -> SuppressionList:
+    return SuppressionList.model_validate_json(rows.find(connection, subjects.c.state, key=_SUBJECT).scalar() or "{}")

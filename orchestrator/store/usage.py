@@ -13,7 +13,7 @@ from orchestrator.store.tables import events, runs
 _RECENT_RUNS = 20
 
 
-class Meter:
+class UsageTable:
     def __init__(self, database: Database) -> None:
         self.database = database
 

@@ -9,7 +9,7 @@ from orchestrator.project.project import Project
 from orchestrator.workspace.remotes import fetched
 
 
-class Bases:
+class BaseTips:
     def __init__(self, project: Project) -> None:
         self.project = project
         self._tips: dict[tuple[str, bool], tuple[float, str | None]] = {}

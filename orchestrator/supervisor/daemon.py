@@ -13,14 +13,14 @@ import structlog
 from anyio import from_thread
 
 from orchestrator.actions import doctor
-from orchestrator.notify.outbox_worker import Courier
-from orchestrator.project.limits import Outlook
+from orchestrator.notify.outbox_worker import OutboxWorker
+from orchestrator.project.limits import Limits
 from orchestrator.project.pauses import retry_logins
 from orchestrator.project.project import Project
 from orchestrator.supervisor import drop_folder, memory
 from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
 from orchestrator.supervisor.gc import collect_garbage
-from orchestrator.supervisor.poll_loop import Watcher
+from orchestrator.supervisor.poll_loop import PollLoop
 from orchestrator.supervisor.scheduler import Scheduler
 
 log = structlog.get_logger()
@@ -56,7 +56,10 @@ class Daemon:
         self.project, self.until_idle, self.console = project, until_idle, console
         self.leaves_agents, self.is_worker = leaves_agents, is_worker
         self.dispatcher = self._dispatcher()
-        self.courier, self.watcher = Courier(project, self.dispatcher.leads), Watcher(project, self.dispatcher.leads)
+        self.outbox_worker, self.watcher = (
+            OutboxWorker(project, self.dispatcher.leads),
+            PollLoop(project, self.dispatcher.leads),
+        )
         self._collected_at = 0.0
         self._disk_is_low = False
 
@@ -93,7 +96,7 @@ class Daemon:
         detach = self.leaves_agents and number != signal.SIGINT
         log.info("draining; agents run on and will be rejoined" if detach else "stopping the agents")
         self.dispatcher.stop(detach=detach)
-        self.courier.stop()
+        self.outbox_worker.stop()
 
     async def _main(self, bell: int) -> None:
         log.info("serving", repository=str(self.project.root), pid=os.getpid())
@@ -106,9 +109,9 @@ class Daemon:
             if self.console:
                 group.start_soon(self.console.serve)
             async with anyio.create_task_group() as last_words:
-                last_words.start_soon(self.courier.run)
+                last_words.start_soon(self.outbox_worker.run)
                 await self.dispatcher.run(self._tend, lambda: self.until_idle)
-                self.courier.finish()
+                self.outbox_worker.finish()
             group.cancel_scope.cancel()
 
     async def _listen(self, bell: int) -> None:
@@ -156,16 +159,16 @@ class Daemon:
         return found
 
     def _tend(self) -> float | None:
-        project, outlook = self.project, Outlook(self.project)
-        from_thread.run_sync(self.courier.wake)
+        project, limits = self.project, Limits(self.project)
+        from_thread.run_sync(self.outbox_worker.wake)
         if self.until_idle:  # In step with the dispatcher, which so knows when there is nothing left.
             self.watcher.look_now()
         else:
             from_thread.run_sync(self.watcher.wake)
-        self._free_space(outlook)
+        self._free_space(limits)
         if card := project.daemon.here():
-            now = card.but(base=outlook.config.base, config_problem=project.settings.problem)
-            now = now.but(has_forge=outlook.config.forge is not None, forge_problem=self.watcher.poller.problem)
+            now = card.but(base=limits.config.base, config_problem=project.settings.problem)
+            now = now.but(has_forge=limits.config.forge is not None, forge_problem=self.watcher.poller.problem)
             if now != card:
                 project.daemon.announce(now)
         try:
@@ -174,11 +177,11 @@ class Daemon:
             log.warning("cannot read the inbox", error=str(error))
             return None
 
-    def _free_space(self, outlook: Outlook) -> None:
-        low, retention = outlook.low_disk, outlook.config.retention
+    def _free_space(self, limits: Limits) -> None:
+        low, retention = limits.low_disk, limits.config.retention
         if low and not self._disk_is_low:
             log.warning("paused until there is more space", reason=low.delay.reason)
         self._disk_is_low = low is not None
-        if outlook.now - self._collected_at > (_COLLECT_WHEN_LOW_SECONDS if low else _COLLECT_EVERY_SECONDS):
-            self._collected_at = outlook.now
+        if limits.now - self._collected_at > (_COLLECT_WHEN_LOW_SECONDS if low else _COLLECT_EVERY_SECONDS):
+            self._collected_at = limits.now
             collect_garbage(self.project, retention.but(checkouts=0) if low else retention)

@@ -8,7 +8,7 @@ from orchestrator.domain.steps import Step
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync.poller import Poller
 from orchestrator.project.project import Project
-from orchestrator.project.task_log import Entry
+from orchestrator.project.task_log import LogEntry
 from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
 from orchestrator.supervisor.scheduler import PATIENCE_SECONDS, Scheduler
 
@@ -21,11 +21,11 @@ class Stopped(FlowError):
     exit_code = 130
 
 
-class Attendant:
-    def __init__(self, project: Project, task_id: int, show: Callable[[Entry], None], *, paid: bool) -> None:
+class ForegroundRun:
+    def __init__(self, project: Project, task_id: int, show: Callable[[LogEntry], None], *, paid: bool) -> None:
         """Without `paid`, only a merge or a clean-up is waited for, and no agent is started."""
         self.project, self.task_id, self.show, self.paid = project, task_id, show, paid
-        self.journal = project.journal(task_id)
+        self.journal = project.task_log(task_id)
 
     def attend(self) -> Task:
         """Until the task is closed, needs a person, or has to wait for something else."""
@@ -68,9 +68,9 @@ class Attendant:
     def _scheduler(self) -> Scheduler:
         if self.project.fleet is None:
             return Scheduler(self.project, self.task_id, self._wanted)
-        from orchestrator.fleet.foreground import Guest
+        from orchestrator.fleet.foreground import ForegroundScheduler
 
-        return Guest(self.project, self.project.fleet, self.task_id, self._wanted)
+        return ForegroundScheduler(self.project, self.project.fleet, self.task_id, self._wanted)
 
     def _drive(self) -> None:
         scheduler = self._scheduler()

@@ -7,7 +7,7 @@ import structlog
 
 from orchestrator.config.settings import Retention
 from orchestrator.domain.errors import SetupError
-from orchestrator.execution.implementer_checkout import Desk
+from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.execution.provisioning import downloads
 from orchestrator.project.project import Project
 from orchestrator.workspace.files import locked, remove
@@ -49,7 +49,7 @@ def collect_garbage(project: Project, retention: Retention) -> Collected:
 
 def _collect(project: Project, number: int, collected: Collected) -> None:
     task = project.store.task(number)
-    desk = Desk(project, task)
+    desk = ImplementerCheckout(project, task)
     if task.has_work and (task.pending or not task.red_base):
         return
     if desk.clutter():

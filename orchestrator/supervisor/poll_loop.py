@@ -21,7 +21,7 @@ _BETWEEN_HURRIES_SECONDS = 2
 _AFTER_FAULT_SECONDS = 15
 
 
-class Watcher:
+class PollLoop:
     def __init__(self, project: Project, on_duty: Callable[[], bool] = lambda: True) -> None:
         """In a fleet, only the leader is `on_duty`."""
         self.project, self.poller, self.on_duty = project, Poller(project), on_duty

@@ -7,7 +7,7 @@ from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.errors import ForgeUnavailable
 from orchestrator.domain.tasks import Delay
 from orchestrator.execution.context import Context, Postponed
-from orchestrator.project.limits import Outlook, Wait, delay_of
+from orchestrator.project.limits import Limits, Wait, delay_of
 
 Key = tuple[int, str]
 _LEAST_ROOM = 3
@@ -15,7 +15,7 @@ _LEAST_ROOM = 3
 _LONGEST_BACKOFF_SECONDS = 300
 
 
-class WaitingRoom:
+class PostponedSteps:
     def __init__(self) -> None:
         self.steps: dict[Key, Postponed] = {}
         self._refused_at: dict[int, float] = {}
@@ -34,25 +34,25 @@ class WaitingRoom:
         if context.was_refused:
             self._refused_at[context.task.id] = time.time()
 
-    def tidy(self, pending: Collection[Key], running: Collection[Key], outlook: Outlook) -> None:
+    def tidy(self, pending: Collection[Key], running: Collection[Key], limits: Limits) -> None:
         self.steps = {key: why for key, why in self.steps.items() if key in pending}
         self._troubles = {key: why for key, why in self._troubles.items() if key in pending}
         busy = {task_id for task_id, _ in running}
         self._trials = {harness: task_id for harness, task_id in self._trials.items() if task_id in busy}
         if self._refused_at:
-            paused = {key[0] for key, why in self.steps.items() if why.agent and why.agent.harness in outlook.pauses}
+            paused = {key[0] for key, why in self.steps.items() if why.agent and why.agent.harness in limits.pauses}
             self._refused_at = {task_id: at for task_id, at in self._refused_at.items() if task_id in paused}
 
     def refused_at(self, task_id: int) -> float:
         """The task that was refused longest ago, or never, gets the next trial."""
         return self._refused_at.get(task_id, 0.0)
 
-    def full(self, outlook: Outlook) -> Wait | None:
+    def full(self, limits: Limits) -> Wait | None:
         """Or the whole queue would be implemented, and paid for, while no reviewer can run."""
-        most = max(outlook.config.limits.parallel, _LEAST_ROOM)
+        most = max(limits.config.limits.parallel, _LEAST_ROOM)
         if len({task_id for task_id, _ in self.steps}) < most:
             return None
-        choices = (outlook.choose(why.agent) for why in self.steps.values() if why.agent)
+        choices = (limits.choose(why.agent) for why in self.steps.values() if why.agent)
         waiting_for = next((choice.delay.waiting_for for choice in choices if isinstance(choice, Wait)), "provider")
         reason = "the tasks that have begun are waiting for their agents"
         return Wait(Delay(waiting_for=waiting_for, reason=reason), comes_and_goes=True)
@@ -60,12 +60,12 @@ class WaitingRoom:
     def for_forge(self, key: Key, now: float) -> ForgeUnavailable | None:
         return self._troubles[key][1] if key in self._troubles and self._troubles[key][1].retry_at > now else None
 
-    def for_agent(self, task_id: int, agent: AgentConfig, outlook: Outlook) -> Wait | None:
+    def for_agent(self, task_id: int, agent: AgentConfig, limits: Limits) -> Wait | None:
         """Ask it last: None for a paused harness means that this task has been given the trial."""
-        choice = outlook.choose(agent)
+        choice = limits.choose(agent)
         if isinstance(choice, Wait):
             return choice
-        pause = outlook.pauses.get(choice.harness or "")
+        pause = limits.pauses.get(choice.harness or "")
         if pause and self._trials.setdefault(choice.harness or "", task_id) != task_id:
             return Wait(delay_of(pause))
         return None

@@ -13,7 +13,7 @@ from orchestrator.domain.runs import Failure
 from orchestrator.execution.context import Context, Detached, Interrupted, Postponed, StepFailure
 from orchestrator.execution.orphans import end_runs
 from orchestrator.fleet.merge import merge_shared
-from orchestrator.sandbox.forkserver_client import nursery
+from orchestrator.sandbox.forkserver_client import forkserver
 from orchestrator.steps.clean_up import clean_up
 from orchestrator.steps.gates import check, probe
 from orchestrator.steps.hand_over import hand_over
@@ -49,7 +49,7 @@ def run_step(context: Context, work: Callable[[Context], StepEnded] | None = Non
     context.task = task.but(usage=after.usage)
     for who, text in narrate(step, event, task, after):
         context.tell(who, "ends", text)
-    is_news = task.escalation is None and (after.red_base is None or project.store.waits.first_on_red_base() == task.id)
+    is_news = task.escalation is None and (after.red_base is None or project.store.inbox.first_on_red_base() == task.id)
     if after.escalation and is_news and context.unattended:
         log.warning("task needs you", task=task.id, kind=after.escalation.kind, summary=after.escalation.summary)
     if after.merge_problem and after.phase == "approval" and context.unattended:
@@ -61,7 +61,7 @@ def run_step(context: Context, work: Callable[[Context], StepEnded] | None = Non
 def _attempt(context: Context, work: Callable[[Context], StepEnded]) -> StepEnded:
     try:
         if context.step.is_paid:
-            nursery.warm()
+            forkserver.warm()
         return work(context)
     except StepFailure as error:
         failure = error.failure
@@ -74,7 +74,7 @@ def _attempt(context: Context, work: Callable[[Context], StepEnded]) -> StepEnde
         raise Postponed(None, ForgeUnavailable(error.kind, error.message, error.retry_at)) from None
     except (SetupError, OSError) as error:
         # Git does not always say why it could not write.
-        if context.step.is_paid and isinstance(error, OSError | GitError) and context.outlook().low_disk:
+        if context.step.is_paid and isinstance(error, OSError | GitError) and context.limits().low_disk:
             raise Postponed(None) from None
         failure = Failure(kind="environment", message=str(error))
     except Exception as error:  # noqa: BLE001
@@ -87,30 +87,30 @@ def _attempt(context: Context, work: Callable[[Context], StepEnded]) -> StepEnde
 
 def do_work(context: Context) -> StepEnded:
     match context.step.work:
-        case steps.Implement() as work:
+        case steps.ImplementStep() as work:
             return implement(context, work)
-        case steps.Plan():
+        case steps.PlanStep():
             return plan(context)
-        case steps.Check() as work:
+        case steps.GatesStep() as work:
             return check(context, work)
-        case steps.Probe():
+        case steps.ProbeStep():
             return probe(context)
-        case steps.Review(seat=seat):
+        case steps.ReviewStep(seat=seat):
             return review(context, seat)
-        case steps.Verify(finding=finding):
+        case steps.VerifyStep(finding=finding):
             return verify(context, finding)
-        case steps.Publish():
+        case steps.PublishStep():
             return publish(context)
-        case steps.Triage() as work:
+        case steps.TriageStep() as work:
             return triage(context, work)
-        case steps.Veto():
+        case steps.VetoStep():
             return veto(context)
-        case steps.Merge(approval=approval) if context.task.source:
+        case steps.MergeStep(approval=approval) if context.task.source:
             return merge_pull(context, approval)
-        case steps.Merge(approval=approval):
+        case steps.MergeStep(approval=approval):
             fleet = context.project.fleet
             return merge_shared(context, fleet.hub, approval) if fleet else merge(context, approval)
-        case steps.HandOver():
+        case steps.HandOverStep():
             return hand_over(context)
-        case steps.CleanUp():
+        case steps.CleanUpStep():
             return clean_up(context)

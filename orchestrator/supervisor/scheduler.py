@@ -6,13 +6,13 @@ from contextlib import ExitStack, suppress
 from orchestrator.config.settings import Config
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.events import BaseMoved, Delayed, Started
-from orchestrator.domain.steps import CleanUp, HandOver, Merge, Probe, Step
+from orchestrator.domain.steps import CleanUpStep, HandOverStep, MergeStep, ProbeStep, Step
 from orchestrator.domain.tasks import Delay, Task
 from orchestrator.execution.context import Context, Postponed
-from orchestrator.project.limits import Outlook, Wait, unmet_dependencies
+from orchestrator.project.limits import Limits, Wait, unmet_dependencies
 from orchestrator.project.project import Project
-from orchestrator.supervisor.base_tips import Bases
-from orchestrator.supervisor.postponed import Key, WaitingRoom
+from orchestrator.supervisor.base_tips import BaseTips
+from orchestrator.supervisor.postponed import Key, PostponedSteps
 from orchestrator.supervisor.run_step import run_step
 from orchestrator.workspace.files import locked
 
@@ -25,7 +25,7 @@ _FRONT_OF_QUEUE = 100
 _RECORDS_PER_LOOK = 100
 """So that a pause of a long queue keeps no merge or signal waiting."""
 _RETRY_LOCK_SECONDS = 1.0
-_PROBE = Step(key="", work=Probe())
+_PROBE = Step(key="", work=ProbeStep())
 PATIENCE_SECONDS = 20
 """A command waits out trouble with the forge only if the next try is this near."""
 
@@ -42,8 +42,8 @@ class Scheduler:
         """Whether a step waits only for its time, or for another process to let go of its task."""
         self._tasks: dict[int, tuple[int, Task]] = {}
         self._in_line = self._recorded = 0
-        self._waiting = WaitingRoom()
-        self._bases = Bases(project)
+        self._waiting = PostponedSteps()
+        self._bases = BaseTips(project)
         self._locks: dict[int, ExitStack] = {}
         self._config: tuple[Config, Config] | None = None
 
@@ -63,19 +63,19 @@ class Scheduler:
 
     def look(self) -> None:
         """Add to `running` the steps that should start."""
-        outlook = self._outlook()
+        limits = self._limits()
         self.next_look, self.has_timers = None, False
         self._in_line = self._recorded = 0
         tasks = self._load()
         pending = {(task.id, step.key) for task in tasks for step in task.pending}
-        self._waiting.tidy(pending, self.running, outlook)
+        self._waiting.tidy(pending, self.running, limits)
         leaving = self.running.keys() - pending
         for key in leaving:
             self.running[key].stop.set()
         for task in sorted(tasks, key=self._rank):
             if all(number != task.id for number, _ in leaving):
                 with suppress(Stale):  # An operator got in first. Their wake brings another look.
-                    self._consider(task, outlook)
+                    self._consider(task, limits)
             if task.id in self._locks:  # At once, or a long queue would take all the files that may be open.
                 self._let_go({task.id})
         self._let_go(set(self._locks))
@@ -100,8 +100,8 @@ class Scheduler:
         if self.only is None:
             self.release(keep=(self._locks.keys() - task_ids) | {number for number, _ in self.running})
 
-    def _outlook(self) -> Outlook:
-        return Outlook(self.project, unattended=self.only is None)
+    def _limits(self) -> Limits:
+        return Limits(self.project, unattended=self.only is None)
 
     def _load(self) -> list[Task]:
         known, store = self._tasks, self.project.store
@@ -119,71 +119,71 @@ class Scheduler:
     def _has_begun(self, task: Task, step: Step) -> bool:
         return (self.project.folder(task.id) / "steps" / step.key).exists()
 
-    def _consider(self, task: Task, outlook: Outlook) -> None:
+    def _consider(self, task: Task, limits: Limits) -> None:
         if task.phase == "queued":
-            if not self._takes_its_turn(task, outlook):
+            if not self._takes_its_turn(task, limits):
                 return
-            task = self.project.advance(task.id, Started(with_planner=outlook.config.planner is not None))
+            task = self.project.advance(task.id, Started(with_planner=limits.config.planner is not None))
         elif task.red_base and not task.pending and self.wanted(_PROBE):
-            tip = self._bases.tip(task, outlook.now)
-            if tip and tip != task.red_base.commit and self._claim(task, outlook):
+            tip = self._bases.tip(task, limits.now)
+            if tip and tip != task.red_base.commit and self._claim(task, limits):
                 task = self.project.advance(task.id, BaseMoved(commit=tip))
         ready: list[Step] = []
         delays: list[Delay] = []
         for step in task.pending:
             if (task.id, step.key) in self.running or not self.wanted(step):
                 continue
-            if step.not_before > outlook.now:
+            if step.not_before > limits.now:
                 self._look_by(step.not_before, timer=True)
-            elif delay := self._noted(self._wait_for(task, step, outlook)):
+            elif delay := self._noted(self._wait_for(task, step, limits)):
                 delays.append(delay)
             else:
                 ready.append(step)
-        self._record(task, next(iter(delays), None), outlook)
+        self._record(task, next(iter(delays), None), limits)
         for step in ready:
-            if self._has_room(task, step, outlook) and self._claim(task, outlook):
-                self._start(task, step, outlook)
+            if self._has_room(task, step, limits) and self._claim(task, limits):
+                self._start(task, step, limits)
 
-    def _takes_its_turn(self, task: Task, outlook: Outlook) -> bool:
+    def _takes_its_turn(self, task: Task, limits: Limits) -> bool:
         """Claim a queued task, or else record why it waits."""
         if delay := unmet_dependencies(self.project, task):
-            self._record(task, delay, outlook)
+            self._record(task, delay, limits)
             return False
-        wait = self._wait_to_begin(task, outlook)
+        wait = self._wait_to_begin(task, limits)
         delay = self._noted(wait)
-        if not wait and self._may_begin(task, outlook) and self._claim(task, outlook):
+        if not wait and self._may_begin(task, limits) and self._claim(task, limits):
             return True
         self._in_line += 1
         only_waits_its_turn = wait and wait.comes_and_goes and self._in_line > _FRONT_OF_QUEUE
-        self._record(task, None if only_waits_its_turn else delay, outlook)
+        self._record(task, None if only_waits_its_turn else delay, limits)
         return False
 
-    def _start(self, task: Task, step: Step, outlook: Outlook) -> None:
+    def _start(self, task: Task, step: Step, limits: Limits) -> None:
         self._waiting.steps.pop((task.id, step.key), None)
-        self.running[task.id, step.key] = Context(self.project, task, step, outlook.unattended)
+        self.running[task.id, step.key] = Context(self.project, task, step, limits.unattended)
 
-    def _wait_to_begin(self, task: Task, outlook: Outlook) -> Wait | None:
+    def _wait_to_begin(self, task: Task, limits: Limits) -> Wait | None:
         if task.parts:
             return None
-        agent = self._with_agents(outlook.config).writer(task.role)
-        if isinstance(choice := outlook.choose(agent), Wait):
+        agent = self._with_agents(limits.config).writer(task.role)
+        if isinstance(choice := limits.choose(agent), Wait):
             return choice
-        return outlook.backlog or self._waiting.full(outlook) or self._waiting.for_agent(task.id, agent, outlook)
+        return limits.backlog or self._waiting.full(limits) or self._waiting.for_agent(task.id, agent, limits)
 
-    def _wait_for(self, task: Task, step: Step, outlook: Outlook) -> Wait | None:
-        if trouble := self._waiting.for_forge((task.id, step.key), outlook.now):
-            is_brief = trouble.kind != "auth" and trouble.retry_at < outlook.now + PATIENCE_SECONDS
+    def _wait_for(self, task: Task, step: Step, limits: Limits) -> Wait | None:
+        if trouble := self._waiting.for_forge((task.id, step.key), limits.now):
+            is_brief = trouble.kind != "auth" and trouble.retry_at < limits.now + PATIENCE_SECONDS
             self._look_by(trouble.retry_at, timer=is_brief)
             return Wait(Delay(waiting_for="forge", reason=trouble.message))
-        if isinstance(step.work, Merge | HandOver | CleanUp):
+        if isinstance(step.work, MergeStep | HandOverStep | CleanUpStep):
             return None
         if (task.id, step.key) in self._waiting.steps:
-            self._with_agents(outlook.config)
+            self._with_agents(limits.config)
         postponed = self._waiting.steps.get((task.id, step.key))
         if postponed is None:
             # One that has begun may have an agent to collect, and that costs nothing.
-            return None if self._has_begun(task, step) else outlook.machine
-        return self._waiting.for_agent(task.id, postponed.agent, outlook) if postponed.agent else outlook.machine
+            return None if self._has_begun(task, step) else limits.machine
+        return self._waiting.for_agent(task.id, postponed.agent, limits) if postponed.agent else limits.machine
 
     def _with_agents(self, config: Config) -> Config:
         if self._config is None or self._config[0] is not config:
@@ -192,37 +192,37 @@ class Scheduler:
             self._config = (config, self.project.with_agents(config))
         return self._config[1]
 
-    def _may_begin(self, task: Task, outlook: Outlook) -> bool:
-        return self._has_slot(task, outlook)
+    def _may_begin(self, task: Task, limits: Limits) -> bool:
+        return self._has_slot(task, limits)
 
-    def _has_slot(self, task: Task, outlook: Outlook) -> bool:
+    def _has_slot(self, task: Task, limits: Limits) -> bool:
         busy = {context.task.id for context in self.running.values() if context.step.is_paid}
-        return task.id in busy or len(busy) < outlook.config.limits.parallel
+        return task.id in busy or len(busy) < limits.config.limits.parallel
 
-    def _has_room(self, task: Task, step: Step, outlook: Outlook) -> bool:
+    def _has_room(self, task: Task, step: Step, limits: Limits) -> bool:
         others = self.running.values()
-        if isinstance(step.work, Merge):
-            return not any(isinstance(other.step.work, Merge) for other in others)
-        if isinstance(step.work, CleanUp) and task.phase == "done":
+        if isinstance(step.work, MergeStep):
+            return not any(isinstance(other.step.work, MergeStep) for other in others)
+        if isinstance(step.work, CleanUpStep) and task.phase == "done":
             # Deleting checkouts takes longer than merging, so they would pile up, each on a thread.
-            cleaning = sum(isinstance(other.step.work, CleanUp) for other in others)
-            return cleaning < max(outlook.config.limits.parallel // 2, 1)
+            cleaning = sum(isinstance(other.step.work, CleanUpStep) for other in others)
+            return cleaning < max(limits.config.limits.parallel // 2, 1)
         if not step.is_paid:
             return sum(not other.step.is_paid for other in others) < _UNPAID_AT_ONCE
         own = sum(other.task.id == task.id for other in others)
-        return self._has_slot(task, outlook) and own < max(_STEPS_PER_TASK, len(task.rules.reviewers))
+        return self._has_slot(task, limits) and own < max(_STEPS_PER_TASK, len(task.rules.reviewers))
 
-    def _claim(self, task: Task, outlook: Outlook) -> bool:
+    def _claim(self, task: Task, limits: Limits) -> bool:
         if not (claimed := self.claim(task.id)):
-            self._look_by(outlook.now + _RETRY_LOCK_SECONDS, timer=True)
+            self._look_by(limits.now + _RETRY_LOCK_SECONDS, timer=True)
         return claimed
 
-    def _record(self, task: Task, delay: Delay | None, outlook: Outlook) -> None:
+    def _record(self, task: Task, delay: Delay | None, limits: Limits) -> None:
         if delay == task.delay or task.is_closed or task.escalation:
             return
         if self._recorded >= _RECORDS_PER_LOOK:
-            self._look_by(outlook.now)
-        elif self._claim(task, outlook):
+            self._look_by(limits.now)
+        elif self._claim(task, limits):
             self._recorded += 1
             self.project.advance(task.id, Delayed(delay=delay))
 

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from orchestrator.core.state_machine import commands
-from orchestrator.core.warnings import cautions
+from orchestrator.core.warnings import warnings_for
 from orchestrator.domain.findings import Finding, Ledger
 from orchestrator.domain.panels import Panel
 from orchestrator.domain.tasks import Task
@@ -44,7 +44,7 @@ def task_view(task: Task) -> Json:
         "base_branch": task.base_branch,
         "summary": task.claims.summary if task.claims else None,
         "gates": [gate.model_dump() for gate in task.gates],
-        "flags": [flag.model_dump() for flag in cautions(task)],
+        "flags": [flag.model_dump() for flag in warnings_for(task)],
         "refusals": [refusal.model_dump() for refusal in task.refusals],
         "usage": task.usage.model_dump(),
         "override": task.override,

@@ -1,7 +1,7 @@
 """Words that the console, the terminal and notifications share."""
 
 from orchestrator.core.escalations import ABOUT_THE_REVIEW
-from orchestrator.core.warnings import cautions
+from orchestrator.core.warnings import warnings_for
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.tasks import Task
@@ -50,7 +50,7 @@ def gist(task: Task) -> str:
         return one_line(" ".join([task.escalation.summary.partition("\n")[0], *blockers[:1]]), 400)
     if task.merge_problem:
         return one_line(f"Not merged: {task.merge_problem}", 400)
-    flags = len(list(cautions(task)))
+    flags = len(list(warnings_for(task)))
     verdict = "The reviewers approve" if task.verdict == "approve" else "Accepted without the reviewers' approval"
     return f"{verdict}, in round {task.round}." + (f" {counted(flags, 'thing')} to look at." if flags else "")
 

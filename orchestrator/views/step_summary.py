@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from orchestrator.core.escalations import headline, trouble
 from orchestrator.domain import events
-from orchestrator.domain.steps import Review, Step, Triage, Verify
+from orchestrator.domain.steps import ReviewStep, Step, TriageStep, VerifyStep
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 
@@ -22,11 +22,11 @@ _WHO = {
 
 def narrate(step: Step, event: events.StepEnded, before: Task, after: Task) -> Iterator[tuple[str, str]]:
     match step.work:
-        case Review(seat=seat):
+        case ReviewStep(seat=seat):
             who = f"reviewer {seat.key}"
-        case Verify(finding=finding):
+        case VerifyStep(finding=finding):
             who = f"verifier {finding}"
-        case Triage():
+        case TriageStep():
             who = "reviewer of feedback"
         case work:
             who = _WHO.get(work.kind, before.role)

@@ -17,7 +17,7 @@ _STAMP = "checked-out"
 
 
 @dataclass(frozen=True)
-class Spares:
+class CheckoutCache:
     """Two sets are kept apart, so that no judge gets a tree in which anything could ever write."""
 
     parent: Path
@@ -40,7 +40,7 @@ class Spares:
 
     def _reuse(self, checkout: Checkout, commit: str) -> bool:
         """False if there is no spare, or it is damaged or does not suit."""
-        stamp, attributes = checkout.folder / _STAMP, checkout.vault.attribute_files
+        stamp, attributes = checkout.folder / _STAMP, checkout.private_git.attribute_files
         for number in range(_MOST):
             with suppress(FileNotFoundError):
                 (self.folder / str(number)).rename(checkout.folder)
@@ -70,7 +70,9 @@ class Spares:
 
 def _scrub(checkout: Checkout) -> bool:
     stamp = checkout.folder / _STAMP
-    scrub = _Scrub(checkout.vault.entries(stamp.read_text()), stamp.stat().st_ctime_ns, _looks(str(checkout.folder)))
+    scrub = _Scrub(
+        checkout.private_git.entries(stamp.read_text()), stamp.stat().st_ctime_ns, _looks(str(checkout.folder))
+    )
     return scrub.spares(str(checkout.path))
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from orchestrator.workspace.files import create, remove, write_atomically
 from orchestrator.workspace.git import Git, name_of
-from orchestrator.workspace.private_git import Vault
+from orchestrator.workspace.private_git import PrivateGit
 from orchestrator.workspace.submodules import Submodules, links
 
 MAX_FILE_BYTES = 50 * 1024 * 1024
@@ -29,7 +29,7 @@ class Snapshot:
 class Checkout:
     """The files are in `path`. Our index lies beside them, where no sandbox reaches."""
 
-    vault: Vault
+    private_git: PrivateGit
     folder: Path
 
     @cached_property
@@ -42,7 +42,7 @@ class Checkout:
 
     @cached_property
     def _git(self) -> Git:
-        git = self.vault.git.using(GIT_WORK_TREE=str(self.path), GIT_INDEX_FILE=str(self.folder / "index"))
+        git = self.private_git.git.using(GIT_WORK_TREE=str(self.path), GIT_INDEX_FILE=str(self.folder / "index"))
         return Git(self.path, git.env)
 
     def reset(self, treeish: str) -> None:
@@ -54,8 +54,8 @@ class Checkout:
         """A git directory for whoever works here. The supervisor never reads it."""
         git_dir = self.path / ".git"
         remove(git_dir)
-        borrowed = os.fsencode(self.vault.repository.object_folders[0])
-        files = self.vault.skeleton() | {
+        borrowed = os.fsencode(self.private_git.repository.object_folders[0])
+        files = self.private_git.skeleton() | {
             "HEAD": f"ref: refs/heads/{branch}\n".encode(),
             "index": (self.folder / "index").read_bytes(),
             "objects/info/alternates": borrowed + b"\n",
@@ -66,7 +66,7 @@ class Checkout:
 
     @property
     def submodules(self) -> Submodules:
-        return Submodules(self.vault, self.path, self.folder / "submodules")
+        return Submodules(self.private_git, self.path, self.folder / "submodules")
 
     def overlook(self, paths: Iterable[str], reason: str) -> None:
         """Keep these files out of every snapshot. The reason is given for one that is edited after all."""
@@ -118,7 +118,7 @@ class Checkout:
         return "it holds a secret" if any(secret not in before for secret in held) else None
 
     def _untracked(self) -> list[bytes]:
-        self.vault.update_excludes()
+        self.private_git.update_excludes()
         return self._git.records("ls-files", "-z", "--others", "--exclude-standard")
 
     def _differences(self) -> tuple[list[bytes], list[bytes]]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from orchestrator.domain.changes import Commit, Edit
 from orchestrator.workspace.git import name_of
-from orchestrator.workspace.private_git import LINK, Vault
+from orchestrator.workspace.private_git import LINK, PrivateGit
 
 _STATUS: dict[str, Literal["added", "modified", "deleted", "renamed"]] = {
     "A": "added",
@@ -29,31 +29,33 @@ class _Raw:
     path: bytes
 
 
-def patch(vault: Vault, base: str, head: str) -> bytes:
-    return _compare(vault, base, head)[1]
+def patch(private_git: PrivateGit, base: str, head: str) -> bytes:
+    return _compare(private_git, base, head)[1]
 
 
-def paths(vault: Vault, base: str, treeish: str) -> list[str]:
+def paths(private_git: PrivateGit, base: str, treeish: str) -> list[str]:
     """A file that was renamed counts under both its names."""
-    return list(map(name_of, vault.git.records("diff-tree", "-r", "-z", "--name-only", "--no-renames", base, treeish)))
+    return list(
+        map(name_of, private_git.git.records("diff-tree", "-r", "-z", "--name-only", "--no-renames", base, treeish))
+    )
 
 
-def history(vault: Vault, commit: str, most: int = 200) -> list[Commit]:
+def history(private_git: PrivateGit, commit: str, most: int = 200) -> list[Commit]:
     """Newest first, without merges."""
     flags = ("--no-merges", "--no-renames", "--name-only", "-z", "--format=%x00/%s", f"--max-count={most}")
     # No path begins with a slash, so that tells a subject from a file.
-    entries = (entry.split(b"\0") for entry in vault.ask("log", *flags, commit).split(b"\0/")[1:])
+    entries = (entry.split(b"\0") for entry in private_git.ask("log", *flags, commit).split(b"\0/")[1:])
     return [
         Commit(name_of(subject), tuple(name_of(path.removeprefix(b"\n")) for path in paths if path))
         for subject, *paths in entries
     ]
 
 
-def edits(vault: Vault, base: str, head: str) -> list[Edit]:
+def edits(private_git: PrivateGit, base: str, head: str) -> list[Edit]:
     """What counts as generated is settled by the base, since the change could say anything."""
-    listing, whole = _compare(vault, base, head)
+    listing, whole = _compare(private_git, base, head)
     raws, sections = _raw(listing), iter(_SECTION.split(whole))
-    generated = vault.marked_generated(base, [raw.path for raw in raws]) | _with_banner(vault, base, raws)
+    generated = private_git.marked_generated(base, [raw.path for raw in raws]) | _with_banner(private_git, base, raws)
     found = []
     for raw in raws:
         # Git writes a change of type, such as file to symlink, as a deletion and an addition.
@@ -70,16 +72,16 @@ def edits(vault: Vault, base: str, head: str) -> list[Edit]:
                 binary=b"\nBinary files " in text and raw.mode != LINK,
                 # Moving a file to where generated ones live must not take it out of review.
                 generated=raw.path in generated and raw.status != "R",
-                link=name_of(vault.blob(raw.blob)) if raw.mode == LINK else None,
+                link=name_of(private_git.blob(raw.blob)) if raw.mode == LINK else None,
                 patch=text,
             )
         )
     return found
 
 
-def _compare(vault: Vault, base: str, head: str) -> tuple[bytes, bytes]:
+def _compare(private_git: PrivateGit, base: str, head: str) -> tuple[bytes, bytes]:
     """Git's listing of the files, and the patch. An empty field parts them."""
-    output = b"" if base == head else vault.ask("diff-tree", "-r", "-M", "-z", "--raw", "-p", base, head)
+    output = b"" if base == head else private_git.ask("diff-tree", "-r", "-M", "-z", "--raw", "-p", base, head)
     listing, _, whole = output.partition(b"\0\0")
     return listing, whole
 
@@ -95,11 +97,11 @@ def _raw(listing: bytes) -> list[_Raw]:
     return raws
 
 
-def _with_banner(vault: Vault, commit: str, raws: list[_Raw]) -> set[bytes]:
+def _with_banner(private_git: PrivateGit, commit: str, raws: list[_Raw]) -> set[bytes]:
     """The changed files that already said, in this commit, that a tool writes them."""
-    entries = vault.entries(commit)
+    entries = private_git.entries(commit)
     known = {raw.path: e.blob for raw in raws if (e := entries.get(name_of(raw.path))) and e.mode.startswith("100")}
-    contents = vault.blobs(list(known.values()))
+    contents = private_git.blobs(list(known.values()))
     return {path for path, content in zip(known, contents, strict=True) if _GENERATED.search(content[:500])}
 
 

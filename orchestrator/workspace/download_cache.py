@@ -21,7 +21,7 @@ _CACHES = (
 
 
 @dataclass(frozen=True)
-class Downloads:
+class DownloadCache:
     folder: Path
 
     @property

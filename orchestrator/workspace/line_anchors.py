@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.domain.changes import Edit
 from orchestrator.workspace.git import name_of
-from orchestrator.workspace.private_git import Vault
+from orchestrator.workspace.private_git import PrivateGit
 
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _MOST_COMMITS = 50
@@ -19,19 +19,19 @@ class Anchor:
     """If not, the line was changed or removed, and this is where it used to be."""
 
 
-def relocate(vault: Vault, anchor: Anchor, old: str, new: str) -> Anchor:
-    path = _renames(vault, old, new).get(anchor.path, anchor.path)
-    before, after = vault.entries(old).get(anchor.path), vault.entries(new).get(path)
+def relocate(private_git: PrivateGit, anchor: Anchor, old: str, new: str) -> Anchor:
+    path = _renames(private_git, old, new).get(anchor.path, anchor.path)
+    before, after = private_git.entries(old).get(anchor.path), private_git.entries(new).get(path)
     if before == after:
         return Anchor(path, anchor.line)
     if anchor.line is None or before is None or after is None or not after.mode == before.mode != "160000":
         return Anchor(path, None, intact=False)
     shift = 0
-    for start, count, new_start, new_count in _hunks(vault.git.output("diff", "-U0", before.blob, after.blob)):
+    for start, count, new_start, new_count in _hunks(private_git.git.output("diff", "-U0", before.blob, after.blob)):
         if start + max(count, 1) <= anchor.line:
             shift += new_count - count
         elif count and start <= anchor.line:
-            was, now = (vault.blob(entry.blob).split(b"\n") for entry in (before, after))
+            was, now = (private_git.blob(entry.blob).split(b"\n") for entry in (before, after))
             twins = [
                 number for number, line in enumerate(now, 1) if line.strip() == was[anchor.line - 1].strip() != b""
             ]
@@ -40,14 +40,14 @@ def relocate(vault: Vault, anchor: Anchor, old: str, new: str) -> Anchor:
     return Anchor(path, anchor.line + shift)
 
 
-def changed_in(vault: Vault, anchor: Anchor | None, old: str, new: str) -> str | None:
+def changed_in(private_git: PrivateGit, anchor: Anchor | None, old: str, new: str) -> str | None:
     """The first commit after `old` that changed the line, or else its file, or else `new`. None if nothing differs."""
-    if vault.tree_of(old) == vault.tree_of(new):
+    if private_git.tree_of(old) == private_git.tree_of(new):
         return None
-    commits = vault.git("rev-list", "--reverse", f"--max-count={_MOST_COMMITS}", f"{old}..{new}").split()
+    commits = private_git.git("rev-list", "--reverse", f"--max-count={_MOST_COMMITS}", f"{old}..{new}").split()
     for place in (anchor, Anchor(anchor.path)) if anchor else ():
         for commit in commits:
-            if vault.repository.is_ancestor(old, commit) and not relocate(vault, place, old, commit).intact:
+            if private_git.repository.is_ancestor(old, commit) and not relocate(private_git, place, old, commit).intact:
                 return commit
     return new
 
@@ -61,6 +61,6 @@ def _hunks(patch: bytes) -> list[tuple[int, ...]]:
     return [tuple(int(number or 1) for number in match) for match in _HUNK.findall(patch)]
 
 
-def _renames(vault: Vault, old: str, new: str) -> dict[str, str]:
-    fields = vault.git.records("diff-tree", "-r", "-M", "-z", "--name-status", "--diff-filter=R", old, new)
+def _renames(private_git: PrivateGit, old: str, new: str) -> dict[str, str]:
+    fields = private_git.git.records("diff-tree", "-r", "-M", "-z", "--name-status", "--diff-filter=R", old, new)
     return dict(zip(map(name_of, fields[1::3]), map(name_of, fields[2::3]), strict=True))

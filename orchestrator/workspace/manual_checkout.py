@@ -14,13 +14,13 @@ from orchestrator.domain.text import listing, one_line
 from orchestrator.workspace.files import locked, remove, write_atomically
 from orchestrator.workspace.git import Git, name_of
 from orchestrator.workspace.merges import UNDER_WAY
-from orchestrator.workspace.private_git import Vault
+from orchestrator.workspace.private_git import PrivateGit
 from orchestrator.workspace.repository import HOME_FILE, Repository
 
 
 @dataclass(frozen=True)
-class Workbench:
-    vault: Vault
+class ManualCheckout:
+    private_git: PrivateGit
     path: Path
 
     @property
@@ -39,13 +39,13 @@ class Workbench:
 
     def _point_home(self, folder: Path) -> None:
         """At each use, since the repository may have moved."""
-        repository = self.vault.repository
+        repository = self.private_git.repository
         write_atomically(folder / ".git" / HOME_FILE, os.fsencode(repository.root))
         write_atomically(folder / ".git/objects/info/alternates", os.fsencode(repository.object_folders[0]) + b"\n")
 
     def _fill(self, folder: Path, branch: str, branches: Mapping[str, str]) -> None:
-        repository = self.vault.repository
-        files = self.vault.skeleton() | {
+        repository = self.private_git.repository
+        files = self.private_git.skeleton() | {
             "HEAD": f"ref: refs/heads/{branch}\n".encode(),
             **{f"refs/heads/{name}": f"{commit}\n".encode() for name, commit in branches.items()},
         }
@@ -55,7 +55,7 @@ class Workbench:
         git = Git(folder)
         for key, value in _settings(repository).items():
             git("config", key, value)
-        if any(path.endswith("/HEAD") for path in self.vault.entries(branches[branch])):
+        if any(path.endswith("/HEAD") for path in self.private_git.entries(branches[branch])):
             # Git takes a folder with this file for a bare repository, and obeys the `config` beside it.
             write_atomically(folder / ".git/info/sparse-checkout", "/*\n!/*/**/HEAD\n")
             git("config", "core.sparseCheckout", "true")
@@ -74,7 +74,7 @@ class Workbench:
             raise Refused("uncommitted_work", f"{problem} Commit or remove that, and hand back again.")
         commit = git("rev-parse", "HEAD")
         pack = git.output("pack-objects", "--revs", "--local", "--stdout", "-q", stdin=f"{commit}\n^{given}\n".encode())
-        self.vault.git("unpack-objects", "-q", stdin=pack)
+        self.private_git.git("unpack-objects", "-q", stdin=pack)
         return commit
 
     def has_more_on(self, branch: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing, one_line
 from orchestrator.workspace.git import Git, GitError, name_of
-from orchestrator.workspace.private_git import Vault
+from orchestrator.workspace.private_git import PrivateGit
 from orchestrator.workspace.repository import OLDEST_GIT, Repository
 
 _LONGEST_LANDING_SECONDS = 30
@@ -26,16 +26,16 @@ class Combined:
     conflicts: tuple[str, ...] = ()
 
 
-def combine(vault: Vault, base: str, head: str, onto: str) -> Combined:
+def combine(private_git: PrivateGit, base: str, head: str, onto: str) -> Combined:
     """Apply what lies between base and head to onto, touching no checkout."""
     if onto == base:
-        return Combined(vault.tree_of(head))
-    if vault.repository.git_version() < OLDEST_GIT:
+        return Combined(private_git.tree_of(head))
+    if private_git.repository.git_version() < OLDEST_GIT:
         raise SetupError("old_git", "The base has moved, and merging with it needs git 2.38 or later.")
     # Stand-ins pin the merge base. If the branch was rewritten, git's own choice would bring back
     # commits that the operator had dropped, which no reviewer saw.
-    sides = [vault.commit(vault.tree_of(commit), [base], "stand-in") for commit in (head, onto)]
-    done = vault.git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
+    sides = [private_git.commit(private_git.tree_of(commit), [base], "stand-in") for commit in (head, onto)]
+    done = private_git.git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
     if done.returncode > 1 or not done.stdout:
         raise GitError("merge-tree", done.stderr.decode(errors="replace").strip())
     tree, *paths = (name_of(field) for field in done.stdout.split(b"\0") if field)

@@ -21,14 +21,14 @@ _LONGEST_POINTER = 200
 
 def fill_submodules(checkout: Checkout, commit: str) -> list[str]:
     """Returns those whose commit the operator does not have."""
-    entries = checkout.vault.entries(commit)
+    entries = checkout.private_git.entries(commit)
     links = {path: entry.blob for path, entry in entries.items() if entry.mode == SUBMODULE}
     return list(_fill(checkout, links)) if ".gitmodules" in entries else []
 
 
 def _fill(checkout: Checkout, links: Mapping[str, str]) -> Iterator[str]:
     for path, commit in links.items():
-        theirs = checkout.vault.repository.root / path
+        theirs = checkout.private_git.repository.root / path
         source = Repository.around(theirs) if (theirs / ".git").exists() else None
         if source is None or source.resolve(commit) is None:
             yield path
@@ -39,9 +39,9 @@ def _fill(checkout: Checkout, links: Mapping[str, str]) -> Iterator[str]:
 
 def fill_large_files(checkout: Checkout, commit: str) -> list[str]:
     """Returns those that stay pointers, because the operator does not have their contents."""
-    vault = checkout.vault
-    entries = vault.entries(commit)
-    if not any(b"filter=lfs" in text for text in vault.blobs(list(vault.attribute_files(commit).values()))):
+    private_git = checkout.private_git
+    entries = private_git.entries(commit)
+    if not any(b"filter=lfs" in text for text in private_git.blobs(list(private_git.attribute_files(commit).values()))):
         return []
     filled, missing = [], []
     for path in entries:
@@ -50,7 +50,7 @@ def fill_large_files(checkout: Checkout, commit: str) -> list[str]:
             continue
         if pointer := _POINTER.fullmatch(file.read_bytes()):
             name = pointer[1].decode()
-            contents = vault.repository.git_dir / "lfs/objects" / name[:2] / name[2:4] / name
+            contents = private_git.repository.git_dir / "lfs/objects" / name[:2] / name[2:4] / name
             if contents.is_file():
                 shutil.copyfile(contents, file)
                 filled.append(path)
@@ -61,8 +61,8 @@ def fill_large_files(checkout: Checkout, commit: str) -> list[str]:
 
 
 def copy_ignored(checkout: Checkout, commit: str, patterns: Sequence[str]) -> None:
-    root = checkout.vault.repository.root
-    tracked = checkout.vault.entries(commit)
+    root = checkout.private_git.repository.root
+    tracked = checkout.private_git.entries(commit)
     paths = [path for pattern in patterns for path in _matches(root, pattern) if path not in tracked]
     # A file under a tracked file or link would replace that, and the commit would not be what is tested.
     paths = [path for path in paths if not any(str(parent) in tracked for parent in Path(path).parents)]

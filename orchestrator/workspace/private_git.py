@@ -32,19 +32,19 @@ _REMEMBERED_BYTES = 256 * 1024
 _REMEMBERED_LISTINGS = 12
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     blob: str
 
 
 @dataclass(frozen=True)
-class Vault:
+class PrivateGit:
     repository: Repository
     folder: Path
     _answers: Recent[tuple[str, ...], bytes] = field(
         default_factory=lambda: Recent(_REMEMBERED_BYTES, lambda answer: 500 + len(answer)), compare=False, repr=False
     )
-    _listings: Recent[str, dict[str, Entry]] = field(
+    _listings: Recent[str, dict[str, TreeEntry]] = field(
         default_factory=lambda: Recent(_REMEMBERED_LISTINGS), compare=False, repr=False
     )
 
@@ -108,21 +108,21 @@ class Vault:
     def tree_of(self, commit: str) -> str:
         return self.ask(*_tree_question(commit)).decode().strip()
 
-    def entries(self, commit: str) -> Mapping[str, Entry]:
+    def entries(self, commit: str) -> Mapping[str, TreeEntry]:
         """In the order of their paths."""
         entries = self._listings.get(commit)
         return self._listings.put(commit, self._list(commit)) if entries is None else entries
 
-    def _list(self, commit: str) -> dict[str, Entry]:
+    def _list(self, commit: str) -> dict[str, TreeEntry]:
         """From the last listing if there is one, so that time and memory go by what differs."""
         if latest := self._listings.latest():
             with suppress(GitError):  # Its commit may have been pruned since.
                 if entries := self._amended(*latest, commit):
                     return entries
         records = (record.partition(b"\t") for record in self.git.records("ls-tree", "-r", "-z", commit))
-        return {name_of(path): Entry(*header.decode().split()[::2]) for header, _, path in records}
+        return {name_of(path): TreeEntry(*header.decode().split()[::2]) for header, _, path in records}
 
-    def _amended(self, known: str, listing: Mapping[str, Entry], commit: str) -> dict[str, Entry] | None:
+    def _amended(self, known: str, listing: Mapping[str, TreeEntry], commit: str) -> dict[str, TreeEntry] | None:
         trees = (f"{known}^{{tree}}", f"{commit}^{{tree}}")
         fields = self.git.records("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", *trees)
         if any("\\" in name_of(path) for path in fields[1::2]):
@@ -133,7 +133,7 @@ class Vault:
             if status == "D":
                 entries.pop(name_of(path), None)
             else:
-                entries[name_of(path)] = Entry(mode, blob)
+                entries[name_of(path)] = TreeEntry(mode, blob)
         return {path: entries[path] for path in sorted(entries)}
 
     def blob(self, blob: str) -> bytes:

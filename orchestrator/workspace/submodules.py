@@ -9,12 +9,12 @@ from pathlib import Path
 
 from orchestrator.workspace.files import is_beneath, make_room, write_atomically
 from orchestrator.workspace.git import Git
-from orchestrator.workspace.private_git import SUBMODULE, Vault
+from orchestrator.workspace.private_git import SUBMODULE, PrivateGit
 
 
 @dataclass(frozen=True)
 class Submodules:
-    vault: Vault
+    private_git: PrivateGit
     files: Path
     folder: Path
 
@@ -50,7 +50,7 @@ class Submodules:
 
     def _git(self, path: str) -> Git:
         index = self.folder / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
-        git = self.vault.git.using(GIT_WORK_TREE=str(self.files / path), GIT_INDEX_FILE=str(index))
+        git = self.private_git.git.using(GIT_WORK_TREE=str(self.files / path), GIT_INDEX_FILE=str(index))
         return Git(self.files / path, git.env)
 
 

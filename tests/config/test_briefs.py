@@ -3,13 +3,13 @@
 import pytest
 
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.task_text import read_brief
+from orchestrator.domain.task_text import read_task
 
 TEXT = "# Café menu\n\nSome context.\n\n## Acceptance criteria\n- [ ] One — first\n- [x] Two\n\n## Notes\n- Not one\n"
 
 
 def criteria(text):
-    return [criterion.text for criterion in read_brief(text).criteria]
+    return [criterion.text for criterion in read_task(text).criteria]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_only_what_was_meant_as_a_criterion_is_one(text, expected):
     ],
 )
 def test_the_title_is_the_first_line(text, title):
-    assert read_brief(text).title == title
+    assert read_task(text).title == title
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
@@ -138,10 +138,10 @@ def test_the_end_of_file_mark_of_windows_does_not_hide_a_manual_criterion(machin
     ],
 )
 def test_a_deliverables_path_is_read_as_any_system_writes_it(written, paths):
-    assert [d.path for d in read_brief(f"T\n\nDeliverables:\n- `{written}`").deliverables] == paths
+    assert [d.path for d in read_task(f"T\n\nDeliverables:\n- `{written}`").deliverables] == paths
 
 
 @pytest.mark.parametrize("written", [r"C:\work\a.txt", r"..\a.txt", r"\\server\a.txt"])
 def test_a_windows_path_outside_the_repository_is_no_deliverable(written):
     with pytest.raises(SetupError, match="not inside the repository"):
-        read_brief(f"T\n\nDeliverables:\n- `{written}`")
+        read_task(f"T\n\nDeliverables:\n- `{written}`")

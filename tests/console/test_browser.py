@@ -97,7 +97,7 @@ def test_rework_and_then_a_stale_approval_is_refused_and_the_switch_shows_what_i
     expect(page.locator("#diff")).to_contain_text("second.txt")
     expect(page.locator("#decision")).to_contain_text("Approve")
     project = Project(served.repo)
-    until(lambda: project.store.looks.last_before(1, project.operator, "").head == project.store.task(1).head)
+    until(lambda: project.store.last_seen.last_before(1, project.operator, "").head == project.store.task(1).head)
     assert "Add a second file" in served.calls("implementer")[1].prompt
 
     page.keyboard.press("a")

@@ -5,13 +5,13 @@ from collections import Counter
 
 import pytest
 
-from orchestrator.core.state_machine import RULES, Stale, decide
+from orchestrator.core.state_machine import TASK_TRANSITIONS, Stale, decide
 from orchestrator.domain import events, steps
 from orchestrator.domain.changes import Change, ChangedFile, Classification, GateResult
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.findings import Observation
-from orchestrator.domain.forge import Feedback, Proposal, Source
-from orchestrator.domain.panels import Answer, Reviewer, Rules, Seat
+from orchestrator.domain.forge import Feedback, PullRequestRef, Source
+from orchestrator.domain.panels import Answer, Assignment, Reviewer, Rules
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import (
     CriterionAnswer,
@@ -22,7 +22,7 @@ from orchestrator.domain.reports import (
     VerifierReport,
 )
 from orchestrator.domain.runs import Failure
-from orchestrator.domain.task_text import read_brief
+from orchestrator.domain.task_text import read_task
 from orchestrator.domain.tasks import Handover, Task
 
 
@@ -40,9 +40,7 @@ class Chaos:
             verify=self.chance(0.3),
             veto_window=600 if self.chance(0.4) else None,
         )
-        self.task = Task(
-            id=1, brief=read_brief("Do it"), base_branch="main", source=Source() if seed % 3 == 2 else None
-        )
+        self.task = Task(id=1, brief=read_task("Do it"), base_branch="main", source=Source() if seed % 3 == 2 else None)
 
     def chance(self, odds=None):
         return self.random.random() < (self.trouble if odds is None else odds)
@@ -53,44 +51,46 @@ class Chaos:
             kind = pick(["transient", "transient", "crash", "malformed", "timeout", "auth", "limit"])
             return events.StepFailed(step=key, failure=Failure(kind=kind, message="x"), at=0)
         match step.work:
-            case steps.Plan():
+            case steps.PlanStep():
                 status = pick(["planned", "planned", "needs_human", "already_done", "split"])
                 report = None if self.chance() else PlannerReport(status=status, summary="x", criteria=("y",))
                 return events.Planned(step=key, report=report, needs_approval=self.chance())
-            case steps.Probe():
+            case steps.ProbeStep():
                 return events.Probed(step=key, is_green=self.chance(0.7))
-            case steps.Implement():
+            case steps.ImplementStep():
                 return events.Implemented(step=key, report=self.claims(), change=self.change(), rules=self.rules)
-            case steps.Check():
+            case steps.GatesStep():
                 gate = GateResult(name="tests", outcome="failed" if self.chance(0.2) else "passed")
                 gate = gate.but(on_base=gate.outcome == "failed" and self.chance(0.2))
                 return events.Checked(step=key, gates=(gate,), rules=self.rules)
-            case steps.Review(seat=seat):
+            case steps.ReviewStep(seat=seat):
                 return events.Reviewed(step=key, answer=self.answer(seat))
-            case steps.Verify():
+            case steps.VerifyStep():
                 return events.Verified(
                     step=key, report=VerifierReport(status=pick(["confirmed", "refuted"]), evidence="x")
                 )
-            case steps.Publish() | steps.Merge() if self.task.pull and self.chance():
+            case steps.PublishStep() | steps.MergeStep() if self.task.pull and self.chance():
                 return events.Overtaken(step=key)
-            case steps.Publish():
-                return events.Published(step=key, repo="o/r", pull=Proposal(number=2, url="", head=self.task.head))
-            case steps.Triage(findings=findings):
-                return events.Triaged(
-                    step=key, reviewer="a", answer=self.answer(Seat(reviewer="a", files=(), findings=findings))
+            case steps.PublishStep():
+                return events.Published(
+                    step=key, repo="o/r", pull=PullRequestRef(number=2, url="", head=self.task.head)
                 )
-            case steps.Merge() if self.task.pull and self.chance():
+            case steps.TriageStep(findings=findings):
+                return events.Triaged(
+                    step=key, reviewer="a", answer=self.answer(Assignment(reviewer="a", files=(), findings=findings))
+                )
+            case steps.MergeStep() if self.task.pull and self.chance():
                 return events.MergeDeferred(step=key, reason="x")
-            case steps.HandOver():
+            case steps.HandOverStep():
                 return events.HandedOver(step=key, work=Handover(base="base", commit="given"))
-            case steps.Veto():
+            case steps.VetoStep():
                 return events.VetoLapsed(step=key, still_automatic=self.chance(0.7))
-            case steps.Merge() if self.chance(0.15):
+            case steps.MergeStep() if self.chance(0.15):
                 red = GateResult(name="tests", outcome="failed", on_base=True)
                 return events.MergeBounced(step=key, onto="newer", gates=(red,))
-            case steps.Merge() if self.chance(0.3):
+            case steps.MergeStep() if self.chance(0.3):
                 return events.MergeBounced(step=key, onto="newer", conflicts=("a",))
-            case steps.Merge():
+            case steps.MergeStep():
                 return events.Merged(step=key, commit="merged")
         return events.CleanedUp(step=key)
 
@@ -168,7 +168,7 @@ class Chaos:
         if self.task.red_base and self.chance(0.5):
             return events.BaseMoved(commit=f"base-{self.random.random()}")
         if self.chance(0.02):
-            return events.Edited(actor="operator", brief=read_brief(f"Do it {self.random.random()}"))
+            return events.Edited(actor="operator", brief=read_task(f"Do it {self.random.random()}"))
         if self.chance(0.02):
             return events.Taken(actor="operator")
         if self.task.phase == "taken" and self.chance(0.6):
@@ -217,7 +217,7 @@ def histories():
 def test_the_histories_take_every_transition_in_the_table(histories):
     seen = {(type(event), after.phase) for moves in histories for _, event, after in moves}
 
-    assert {(rule.event, phase) for rule in RULES for phase in rule.leads_to} - seen <= {
+    assert {(rule.event, phase) for rule in TASK_TRANSITIONS for phase in rule.leads_to} - seen <= {
         (events.Resolved, "cancelled"),
         # These two may lead wherever a review does, but a failure or a refutation rules out an automatic merge.
         (events.StepFailed, "veto"),
@@ -319,7 +319,7 @@ def test_left_alone_the_loop_ends_within_its_bounds_whatever_the_agents_do():
         reviews = Counter()
         while any(step.is_paid for step in chaos.task.pending):
             step = chaos.random.choice(chaos.task.pending)
-            if isinstance(step.work, steps.Review) and not step.tries:
+            if isinstance(step.work, steps.ReviewStep) and not step.tries:
                 reviews[chaos.task.round, step.work.seat.key] += 1
             chaos.task, _ = decide(chaos.task, chaos.result(step))
             assert chaos.task.round <= most_rounds

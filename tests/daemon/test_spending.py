@@ -14,7 +14,7 @@ from orchestrator.core import rounds
 from orchestrator.domain.runs import Usage
 from orchestrator.execution import provider_errors
 from orchestrator.harnesses.pricing import priced
-from orchestrator.project.limits import Outlook, Wait
+from orchestrator.project.limits import Limits, Wait
 from orchestrator.project.project import Project
 from tests.support.world import AGENT, blocker, rejecting, until
 
@@ -38,7 +38,7 @@ def test_a_usage_limit_pauses_the_harness_for_all_tasks_until_its_reset_and_uses
     assert (backlog.waits(), len(backlog.calls()), len(alerts(log))) == (["provider"] * 3, 2, 1)
     reset = backlog.do("status")["pauses"][0]["until"]
     assert time.strftime("%Y-%m-%d %H:%M", time.gmtime(reset)) == "2099-01-02 03:04"
-    assert Outlook(Project(backlog.repo), now=reset).choose(SCRIPTED) == SCRIPTED
+    assert Limits(Project(backlog.repo), now=reset).choose(SCRIPTED) == SCRIPTED
     backlog.do("unpause", "scripted")
     backlog.serve_until_idle()
     assert [(task["round"], task["verdict"]) for task in backlog.do("status")["tasks"]] == [(1, "approve")] * 3
@@ -221,9 +221,9 @@ def test_the_days_budget_stops_every_task_until_midnight(backlog):
         pytest.skip("midnight passed")
     assert backlog.waits() == ["approval", "budget", "budget"]
     assert backlog.do("status")["today"]["cost_usd"] == 3
-    midnight = Outlook(Project(backlog.repo)).choose(SCRIPTED).until
+    midnight = Limits(Project(backlog.repo)).choose(SCRIPTED).until
     assert datetime.fromtimestamp(midnight).hour == 0
-    assert Outlook(Project(backlog.repo), now=midnight).choose(SCRIPTED) == SCRIPTED
+    assert Limits(Project(backlog.repo), now=midnight).choose(SCRIPTED) == SCRIPTED
 
 
 def test_a_budget_that_cannot_see_a_harness_says_so(backlog):
@@ -260,7 +260,7 @@ def test_a_cap_on_runs_holds_over_a_rolling_window_for_the_daemon_only(backlog):
     assert len(backlog.calls()) == 3
     assert set(backlog.waits()) <= {"budget", "approval"}
     project = Project(backlog.repo)
-    assert Outlook(project, unattended=True, now=time.time() + 5 * 3600).choose(SCRIPTED) == SCRIPTED
+    assert Limits(project, unattended=True, now=time.time() + 5 * 3600).choose(SCRIPTED) == SCRIPTED
     assert backlog.do("resume", 4)["verdict"] == "approve"
 
 
@@ -275,9 +275,9 @@ def test_outside_working_hours_the_daemon_starts_no_agent(backlog):
         [],
         f"scripted is outside its working hours until {day} 09:00",
     )
-    wait = Outlook(Project(backlog.repo), unattended=True).choose(SCRIPTED)
+    wait = Limits(Project(backlog.repo), unattended=True).choose(SCRIPTED)
     assert isinstance(wait, Wait)
-    assert Outlook(Project(backlog.repo), unattended=True, now=wait.until).choose(SCRIPTED) == SCRIPTED
+    assert Limits(Project(backlog.repo), unattended=True, now=wait.until).choose(SCRIPTED) == SCRIPTED
 
 
 @pytest.mark.parametrize(

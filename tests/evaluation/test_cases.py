@@ -21,11 +21,11 @@ def reported(**fields):
 
 def load(folder, content):
     (folder / "case.toml").write_bytes(content.encode() if isinstance(content, str) else content)
-    return load_cases(folder, (), vault=None)["case"]
+    return load_cases(folder, (), private_git=None)["case"]
 
 
 def test_our_cases_are_model_labelled_and_a_finding_in_the_right_place_must_still_say_the_right_thing():
-    cases = load_cases(SHIPPED, (), vault=None).values()
+    cases = load_cases(SHIPPED, (), private_git=None).values()
 
     assert (len(cases), sum(case.clean for case in cases)) == (20, 6)
     assert {case.labelled_by for case in cases} == {"model"}

@@ -58,9 +58,9 @@ def test_a_line_is_found_again_after_edits_moves_and_a_rename(machine):
     machine.git("mv", "a.txt", "b.txt")
     edited = machine.commit({"b.txt": "".join(["new\n", *lines[:4], "five\n", *lines[5:9], *lines[10:], lines[9]])})
     head = machine.commit({"other.txt": "two\n"})
-    vault = Project(machine.repo).vault
+    private_git = Project(machine.repo).private_git
 
-    found = [relocate(vault, Anchor("a.txt", line), old, head) for line in (1, 5, 10, 20)]
+    found = [relocate(private_git, Anchor("a.txt", line), old, head) for line in (1, 5, 10, 20)]
     assert found == [Anchor("b.txt", 2), Anchor("b.txt", 6, intact=False), Anchor("b.txt", 31), Anchor("b.txt", 20)]
-    assert [changed_in(vault, Anchor("a.txt", line), old, head) for line in (5, 1)] == [edited, shifted]
-    assert (changed_in(vault, None, old, head), changed_in(vault, None, head, head)) == (head, None)
+    assert [changed_in(private_git, Anchor("a.txt", line), old, head) for line in (5, 1)] == [edited, shifted]
+    assert (changed_in(private_git, None, old, head), changed_in(private_git, None, head, head)) == (head, None)

@@ -10,7 +10,7 @@ from orchestrator.domain.runs import Failure, Usage
 from orchestrator.execution.agent_run import conclude
 from orchestrator.harnesses.failures import classify, limit_notice
 from orchestrator.harnesses.kinds import HARNESSES
-from orchestrator.sandbox.runs import Result
+from orchestrator.sandbox.runs import RunResult
 
 CAPTURES = Path(__file__).with_name("captures")
 VERDICT = {"verdict": "approve", "findings": []}
@@ -75,7 +75,9 @@ def replay(name, earlier=None):
     activities = [activity for line in content("stdout").splitlines() for activity in reader.feed(line)]
     code = json.loads(content("json"))["exit"]
     result = (
-        Result(ending="exited", exit_code=code) if isinstance(code, int) else Result(ending="timeout", exit_code=-15)
+        RunResult(ending="exited", exit_code=code)
+        if isinstance(code, int)
+        else RunResult(ending="timeout", exit_code=-15)
     )
     overrun = "too long" if result.ending == "timeout" else None
     return conclude(reader, result, content("stderr").decode(), overrun), activities

@@ -7,7 +7,7 @@ import pytest
 from orchestrator.config.roles import Roles
 from orchestrator.domain.changes import Commit, Edit
 from orchestrator.review import patch_chain, rule_files
-from orchestrator.review.checklists import domains
+from orchestrator.review.checklists import checklists_for
 from tests.support.world import blocker, rejecting
 
 SAME_ROOT = {"patch_chain": {"same_root": True, "assessment": "Validate it in the writer."}}
@@ -34,14 +34,14 @@ def review_of_round(world, number=1):
     ],
 )
 def test_checklists_are_chosen_by_path_and_content(tmp_path, path, line, expected):
-    assert list(domains([Edit(path, "modified", added=((1, line),))], {}.get)) == expected
+    assert list(checklists_for([Edit(path, "modified", added=((1, line),))], {}.get)) == expected
     assert all(Roles(tmp_path).prompt(f"domains/{name}").startswith("###") for name in expected)
 
 
 def test_a_component_is_mobile_too_where_the_project_uses_react_native():
     manifest = {"package.json": '{"dependencies": {"react-native": "1"}}'}
 
-    assert domains([Edit("App.tsx", "added")], manifest.get) == ("ui", "mobile")
+    assert checklists_for([Edit("App.tsx", "added")], manifest.get) == ("ui", "mobile")
 
 
 def test_ten_rule_files_are_taken_the_most_explicit_first():

@@ -11,17 +11,17 @@ import pytest
 
 from orchestrator.sandbox import forkserver_client, runs
 from orchestrator.sandbox.runner.routes import Network
-from orchestrator.sandbox.runs import MAX_LINE_BYTES, Private, Run, Spec
+from orchestrator.sandbox.runs import MAX_LINE_BYTES, Run, RunSecrets, RunSpec
 from orchestrator.workspace.files import plant, remove
 from tests.support.world import ROOT, until
 
 
 def start(folder, code, stdin="", **limits):
     run = Run(folder / "run")
-    spec = Spec(
+    spec = RunSpec(
         argv=(sys.executable, "-ISuc", code), cwd=str(folder), **{"timeout": 120, "stall_timeout": 120} | limits
     )
-    run.start(spec, Private(env={"SECRET": "only-in-memory"}), stdin)
+    run.start(spec, RunSecrets(env={"SECRET": "only-in-memory"}), stdin)
     return run
 
 
@@ -170,7 +170,7 @@ def other_code(monkeypatch):
         monkeypatch.setattr(
             forkserver_client, "_NURSERY", forkserver_client._NURSERY.replace("; main()", f"; {statement}; main()")
         )
-        monkeypatch.setattr(runs, "nursery", forkserver_client.Nursery())
+        monkeypatch.setattr(runs, "forkserver", forkserver_client.Forkserver())
 
     return replace
 
@@ -196,7 +196,7 @@ def test_a_runners_death_does_not_release_a_sandbox_that_it_was_furnishing(world
     argv = tuple(map(str, (*sandbox, world.bin / "touch", ran)))
     run = Run(world.stage / "run")
 
-    run.start(Spec(argv=argv, cwd="/", timeout=60, stall_timeout=60, network=Network()), Private())
+    run.start(RunSpec(argv=argv, cwd="/", timeout=60, stall_timeout=60, network=Network()), RunSecrets())
 
     assert run.wait().ending == "lost"
     run.linger(0.3)

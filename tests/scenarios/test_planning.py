@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from orchestrator.domain.task_text import read_brief
+from orchestrator.domain.task_text import read_task
 from orchestrator.project.project import Project
 
 PARTS = [
@@ -81,7 +81,7 @@ def test_an_accepted_split_becomes_dependent_tasks_that_pass_on_decisions_and_no
     assert world.do("resolve", 1, "accept", "-m", "Keep it short")["parts"] == [3, 4]
     last = world.do("show", 4)["criteria"]
     assert last == ["It is used", "It greets", "It sounds right"]
-    assert [c.text for c in read_brief(Project(world.repo).store.task(4).brief.text).criteria] == last
+    assert [c.text for c in read_task(Project(world.repo).store.task(4).brief.text).criteria] == last
     for number in (3, 4):
         world.do("serve", "--until-idle")
         assert world.do("show", 2)["waiting_for"] == "dependency"
@@ -195,7 +195,7 @@ def test_a_planners_criterion_is_marked_by_the_id_shown_and_costs_no_second_plan
     ],
 )
 def test_deliverables_as_people_write_them(item, expected):
-    assert [(d.path, d.command) for d in read_brief(f"Do\n\nDeliverables:\n- {item}").deliverables] == expected
+    assert [(d.path, d.command) for d in read_task(f"Do\n\nDeliverables:\n- {item}").deliverables] == expected
 
 
 def test_a_missing_deliverable_blocks_and_one_that_its_command_does_not_make_is_reported(world):

@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.domain.findings import Observation
-from orchestrator.domain.suppressions import StandingRule
+from orchestrator.domain.suppressions import Suppression
 from orchestrator.forge_sync.comment_commands import parse
 from orchestrator.review.ledger import enter
 from orchestrator.review.match_suppressions import marked
@@ -51,7 +51,7 @@ def seen(**fields):
 
 
 def state_under(known, *reports):
-    rule = StandingRule(id="R1", by="Robin", reason=WHY, at=0, task=1, finding="F1", reports=(known,))
+    rule = Suppression(id="R1", by="Robin", reason=WHY, at=0, task=1, finding="F1", reports=(known,))
     [finding], _ = enter((), marked(reports, [rule]))
     return finding.state
 

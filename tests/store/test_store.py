@@ -9,7 +9,7 @@ from orchestrator.actions import queue
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain import events
 from orchestrator.domain.runs import Failure, Usage
-from orchestrator.domain.task_text import read_brief
+from orchestrator.domain.task_text import read_task
 from orchestrator.project.project import Project
 from orchestrator.store import tables
 from orchestrator.store.database import StoreError
@@ -25,7 +25,7 @@ RAN = events.AgentRan(
 @pytest.fixture
 def store(tmp_path):
     store = Store(tmp_path / "store.sqlite")
-    store.create(events.Created(brief=read_brief("Do it"), base_branch="main"))
+    store.create(events.Created(brief=read_task("Do it"), base_branch="main"))
     store.advance(1, events.Started())
     yield store
     store.database.close()
@@ -123,9 +123,9 @@ def test_a_run_with_no_cost_yet_counts_at_its_harnesss_recent_rate_and_is_still_
         ("b", "h", Usage.of(500)),
         ("c", "other", Usage.of(500)),
     ):
-        store.meter.begin(1, key, harness)
-        store.meter.count(1, key, harness, usage)
+        store.usage.begin(1, key, harness)
+        store.usage.count(1, key, harness, usage)
 
-    total = store.meter.of_task(1)
+    total = store.usage.of_task(1)
 
     assert (total.tokens, total.known_cost_usd, total.cost_usd) == (2000, 3.0, None)

@@ -9,7 +9,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from orchestrator.core.state_machine import COMMANDS, RULES
+from orchestrator.core.state_machine import COMMANDS, TASK_TRANSITIONS
 from orchestrator.review import schemas
 
 ROOT = Path(__file__).parents[2]
@@ -26,7 +26,7 @@ def documents():
 
 def diagram():
     arrows = defaultdict(list)
-    for rule in RULES:
+    for rule in TASK_TRANSITIONS:
         for start, end in ((a, b) for a in rule.phases for b in rule.leads_to if a != b):
             arrows[start, end].append(COMMANDS.get(rule.event, rule.event.__name__))
     return "stateDiagram-v2\n" + "".join(f"  {a} --> {b}: {', '.join(names)}\n" for (a, b), names in arrows.items())
