@@ -2,6 +2,7 @@
 
 import time
 
+from orchestrator import clock
 from orchestrator.core.auto_merge import POLICY
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.text import listing, one_line
@@ -14,8 +15,8 @@ _PATIENCE_SECONDS = 2
 
 
 def console_url(project: Project) -> str:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while (daemon := project.daemon.find()) is None and time.monotonic() < deadline:
+    deadline = clock.monotonic() + _PATIENCE_SECONDS
+    while (daemon := project.daemon.find()) is None and clock.monotonic() < deadline:
         time.sleep(0.05)
     if daemon is None:
         raise SetupError("no_daemon", "No daemon is running, and it hosts the console. Start `agent-flow serve`.")

@@ -1,8 +1,8 @@
 """Making and removing standing rules."""
 
-import time
 from contextlib import suppress
 
+from orchestrator import clock
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.findings import PERMISSION_VIOLATION, Finding, suppression_of
@@ -29,7 +29,7 @@ def dismiss_always(project: Project, task: Task, event: events.Dismissed) -> Tas
         id="",
         by=event.actor,
         reason=event.message,
-        at=time.time(),
+        at=clock.now(),
         task=task.id,
         finding=dismissed.id,
         reports=marked(dismissed.reports, ()),

@@ -1,12 +1,12 @@
 """How the loop has been doing: what a merge costs, how long people take, and whose findings hold."""
 
 import math
-import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from statistics import fmean, median
 
+from orchestrator import clock
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.model import Model
 from orchestrator.project.project import Project
@@ -65,7 +65,7 @@ def compute_stats(project: Project, days: int = 30) -> Stats:
     """Over today and the days before it, in local time."""
     if not 1 <= days <= MOST_DAYS:
         raise SetupError("usage", f"The number of days must be from 1 to {MOST_DAYS}.")
-    now, dates = time.time(), [date.today() - timedelta(days=back) for back in reversed(range(days))]
+    now, dates = clock.now(), [clock.local_now().date() - timedelta(days=back) for back in reversed(range(days))]
     start = datetime.combine(dates[0], datetime.min.time()).timestamp()
     costs: dict[date, list[float | None]] = defaultdict(list)
     rounds: list[int] = []

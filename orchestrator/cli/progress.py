@@ -1,7 +1,6 @@
 """What a running task is doing: a live panel on a terminal, plain lines anywhere else."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -11,6 +10,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from orchestrator import clock
 from orchestrator.cli.output import say
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import one_line
@@ -45,7 +45,7 @@ def _log(entry: LogEntry) -> None:
 
 class _Lines:
     def __init__(self) -> None:
-        self.started = time.time()
+        self.started = clock.now()
         self.lock = threading.Lock()
 
     def show(self, entry: LogEntry) -> None:
@@ -61,7 +61,7 @@ class _Board:
 
     def __init__(self, console: Console) -> None:
         self.console = console
-        self.started = time.time()
+        self.started = clock.now()
         self.usage = Usage()
         self.at_work: dict[str, tuple[float, LogEntry]] = {}
         self.spinner = Spinner("dots", style="cyan")
@@ -82,7 +82,7 @@ class _Board:
             self.console.print(Text.assemble(*_heading(entry), (one_line(entry.text, 800), style), (took, "dim")))
 
     def __rich__(self) -> RenderableType:
-        now = time.time()
+        now = clock.now()
         frame = self.spinner.render(now)
         rows = [
             Text.assemble(

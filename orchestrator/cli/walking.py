@@ -1,12 +1,12 @@
 """`inbox`: one waiting task after another, each with the answers that apply to it."""
 
 import sys
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from orchestrator import clock
 from orchestrator.actions import tasks
 from orchestrator.cli.common import await_end
 from orchestrator.cli.controls import Controls
@@ -43,7 +43,7 @@ def walk(controls: Controls) -> None:
 def _decide(controls: Controls, task_id: int, since: float, place: str) -> None:
     """An answer may lead to another question, as `accept` leads to the approval."""
     while need(task := controls.task(task_id)):
-        waited = duration(time.time() - since)
+        waited = duration(clock.now() - since)
         say(f"\n--- {place}, waiting for {waited} ---")
         print_case(task)
         try:
@@ -54,7 +54,7 @@ def _decide(controls: Controls, task_id: int, since: float, place: str) -> None:
             say(f"error: {error.message}", error=True)
             _ask("Press Enter to go on.")
         else:
-            since, idle = time.time(), task.has_work and not controls.has_daemon()
+            since, idle = clock.now(), task.has_work and not controls.has_daemon()
             state = f"waiting for {task.waiting_for}" if task.waiting_for else task.status.replace("_", " ")
             say(f"Task {task.id} is {state}." + (f" `agent-flow resume {task.id}` runs it." if idle else ""))
 
@@ -85,7 +85,7 @@ def _choices(controls: Controls, task: Task) -> dict[str, _Choice]:
     if "dismiss" in applies:
         offered["d"] = _Choice("dismiss", "Overrule a finding for good.", partial(_dismiss, controls, task))
     if task.phase == "veto":
-        left = duration(max(task.pending[0].not_before - time.time(), 0))
+        left = duration(max(task.pending[0].not_before - clock.now(), 0))
         offered["h"] = _Choice("hold", f"Or it merges by itself in {left}.", partial(controls.act, tasks.hold, task.id))
     if task.change:
         offered["v"] = _Choice("view", "Read the diff.", partial(_view, controls, task))

@@ -2,10 +2,10 @@
 
 import time
 from contextlib import nullcontext
-from datetime import date
 
 from rich.console import Console
 
+from orchestrator import clock
 from orchestrator.actions.status import overview
 from orchestrator.cli.output import say
 from orchestrator.cli.rendering import print_overview
@@ -23,7 +23,7 @@ def keep_showing(project: Project) -> None:
     is_screen = console.is_terminal and not console.is_dumb_terminal
     with console.screen() if is_screen else nullcontext():
         while True:
-            now = (project.store.listing.pulse(), project.daemon.find(), console.size, date.today())
+            now = (project.store.listing.pulse(), project.daemon.find(), console.size, clock.local_now().date())
             if now != shown:
                 shown = now
                 _show(project, console if is_screen else None)

@@ -10,6 +10,7 @@ from typing import Protocol
 
 import structlog
 
+from orchestrator import clock
 from orchestrator.config.detect_tests import guess_tests
 from orchestrator.config.gates import Gate
 from orchestrator.config.loading import FILE_NAME, load_config, machine_file
@@ -63,7 +64,7 @@ class LiveSettings:
             return self._good
 
     def _may_have_changed(self) -> bool:
-        return self._fingerprint() != self._seen or time.monotonic() >= self._ask_again_at
+        return self._fingerprint() != self._seen or clock.monotonic() >= self._ask_again_at
 
     def _use(self, settings: Settings) -> None:
         self._good, self._in_use = settings, self._seen.keys() & self._files
@@ -83,7 +84,7 @@ class LiveSettings:
             if error.message != self.problem:
                 log.error("config not reloaded; keeping the last good one", problem=error.message)
             if error.code == NOT_OURS:
-                self._ask_again_at = time.monotonic() + _ASK_AGAIN_SECONDS
+                self._ask_again_at = clock.monotonic() + _ASK_AGAIN_SECONDS
             self.problem = error.message
             return None
         self.problem = None

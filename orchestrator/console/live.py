@@ -1,13 +1,13 @@
 """Tells an open page when to fetch itself again. It looks at the store only while a page is open."""
 
 from collections.abc import AsyncIterator
-from datetime import date
 
 import anyio
 from anyio import to_thread
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
+from orchestrator import clock
 from orchestrator.domain.errors import SetupError
 from orchestrator.project.project import Project
 
@@ -19,7 +19,7 @@ _LOOKS_PER_HEARTBEAT = 30
 def _pulse(project: Project, task_id: int | None) -> str:
     written = project.task_log(task_id).size if task_id else 0
     troubles = hash(repr(project.daemon.find()))
-    return f"{project.store.listing.pulse()}-{written}-{troubles}-{date.today()}"
+    return f"{project.store.listing.pulse()}-{written}-{troubles}-{clock.local_now().date()}"
 
 
 async def changes(request: Request) -> Response:
@@ -42,7 +42,7 @@ async def changes(request: Request) -> Response:
                     yield f"data: {(last := now)}\n\n"
             except SetupError:  # The browser connects again, and is then told why.
                 return
-            with anyio.move_on_after(_LOOK_EVERY_SECONDS):
+            with clock.move_on_after(_LOOK_EVERY_SECONDS):
                 await closing.wait()
 
     return StreamingResponse(stream(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})

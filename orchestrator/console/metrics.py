@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, get_args
 
 from starlette.responses import Response
 
+from orchestrator import clock
 from orchestrator.actions.status import overview
 from orchestrator.console.routing import Call, Routes
 from orchestrator.domain.tasks import EscalationKind, Status
@@ -38,7 +38,7 @@ class _Readings:
         pauses = {pause.harness or "all": 1 for pause in now.pauses}
         yield _metric("tasks", "Tasks.", tasks, "status")
         yield _metric("inbox", "Tasks that wait for a person.", store.inbox.count())
-        yield _metric("inbox_oldest_seconds", "The longest such wait.", time.time() - oldest[0].since if oldest else 0)
+        yield _metric("inbox_oldest_seconds", "The longest such wait.", clock.now() - oldest[0].since if oldest else 0)
         yield _metric("waited_seconds_total", "The length of the waits that have ended.", store.inbox.seconds(), "need")
         yield _metric("escalations_total", "Escalations.", escalations, "kind")
         yield _metric("paused", "1 for each harness that is paused.", pauses, "harness")

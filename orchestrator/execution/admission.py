@@ -2,10 +2,10 @@
 
 import hashlib
 import os
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from orchestrator import clock
 from orchestrator.config.harness import HarnessConfig
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.model import Model
@@ -68,13 +68,13 @@ def admit(context: Context, agent: Agent, key: str, locks: ExitStack) -> tuple[A
             if _choice(context, agent) == wanted:
                 project.store.usage.begin(context.task.id, key, name)
                 # If it is paused, this run is the one trial. The others wait to hear how it went.
-                project.store.pauses.retry_at(name, time.time() + config.limits.provider_retry)
+                project.store.pauses.retry_at(name, clock.now() + config.limits.provider_retry)
                 break
         locks.close()
     if name != agent.config.harness:
         context.tell(agent.label, "notice", f"{agent.config.harness} is paused, so {name} stands in")
     dollars = context.limits().dollars_left(context.task)
-    return Admission(harness=name, table=table, model=wanted.model, at=time.time(), dollars=dollars), held
+    return Admission(harness=name, table=table, model=wanted.model, at=clock.now(), dollars=dollars), held
 
 
 def _turn_lock(context: Context, login: str) -> Path:

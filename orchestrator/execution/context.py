@@ -1,7 +1,6 @@
 """What every step is given, and how it runs a program so that a restart can pick it up again."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import structlog
 
+from orchestrator import clock
 from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain.errors import ForgeUnavailable
 from orchestrator.domain.events import HostRefused
@@ -138,7 +138,7 @@ class Context:
 
     def tell(self, who: str, kind: Kind, text: str) -> None:
         text = self.secrets.mask(text)
-        entry = LogEntry(at=time.time(), round=self.task.round, who=who, kind=kind, text=text, usage=self.task.usage)
+        entry = LogEntry(at=clock.now(), round=self.task.round, who=who, kind=kind, text=text, usage=self.task.usage)
         self.project.task_log(self.task.id).append(entry)
         if self.unattended and kind in ("begins", "notice", "ends"):
             structlog.get_logger().info(text, task=self.task.id, round=self.task.round, who=who)

@@ -1,9 +1,9 @@
 """What a failed run means: trouble for its whole harness, or for its own task only."""
 
-import time
 from collections.abc import Sequence
 from typing import Literal
 
+from orchestrator import clock
 from orchestrator.core import rounds
 from orchestrator.domain.runs import Failure, Pause, PauseKind, Quota
 from orchestrator.execution.context import Context
@@ -18,7 +18,7 @@ MOST_OUTAGE_TRIALS = 36
 
 def refusal(context: Context, harness: str, failure: Failure, earlier: Sequence[str]) -> Trouble:
     """Pause the harness if that is called for. `earlier` is what this step's other runs came to."""
-    now, pauses = time.time(), context.project.store.pauses
+    now, pauses = clock.now(), context.project.store.pauses
     # An `unpause` is no sign that the harness has worked in between.
     paused = harness in pauses.all() or ("began" in earlier and pauses.was_lifted_by_hand(harness))
     kind: PauseKind
@@ -41,7 +41,7 @@ def refusal(context: Context, harness: str, failure: Failure, earlier: Sequence[
 
 
 def reserve_pause(context: Context, harness: str, quotas: Sequence[Quota]) -> Pause | None:
-    now, reserve = time.time(), context.project.config().harness(harness).reserve
+    now, reserve = clock.now(), context.project.config().harness(harness).reserve
     spent = [quota for quota in quotas if reserve and quota.used >= 1 - reserve and quota.resets_at > now]
     if not spent:
         return None

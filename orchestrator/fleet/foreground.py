@@ -1,8 +1,8 @@
 """A command that drives one task of a fleet by itself, since no worker is running."""
 
-import time
 from collections.abc import Callable
 
+from orchestrator import clock
 from orchestrator.domain.steps import Step
 from orchestrator.domain.tasks import Delay, Task
 from orchestrator.execution.context import Context, Postponed
@@ -23,7 +23,7 @@ class ForegroundScheduler(Scheduler):
         self.fleet = fleet
         self._ours: dict[Key, Placement] = {}
         self._placed: dict[Key, Placement] = {}
-        self._renewed_at, self._sure_at = 0.0, time.time() + fleet.config.grace
+        self._renewed_at, self._sure_at = 0.0, clock.now() + fleet.config.grace
 
     def run(self, context: Context) -> Postponed | None:
         return run_placed_step(context, self.fleet, self._ours[context.task.id, context.step.key])
@@ -33,8 +33,8 @@ class ForegroundScheduler(Scheduler):
         for key, context in self.running.items():
             if not self._ours[key].still_holds(self._placed):
                 context.stop.set()
-        if time.monotonic() > self._renewed_at + self.fleet.config.beat:
-            self._renewed_at = time.monotonic()
+        if clock.monotonic() > self._renewed_at + self.fleet.config.beat:
+            self._renewed_at = clock.monotonic()
             self.fleet.placements.renew(self.fleet.site, self.running)
         if self.project.daemon.find():  # The rest is the workers'.
             self.next_look, self.has_timers = None, False

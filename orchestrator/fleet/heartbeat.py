@@ -3,9 +3,9 @@
 import os
 import socket
 import threading
-import time
 from collections.abc import Collection
 
+from orchestrator import clock
 from orchestrator.config.settings import Config
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.errors import Refused
@@ -26,7 +26,7 @@ class Heartbeat:
         self._lock = threading.Lock()
         self._detected: tuple[Config, float, tuple[str, ...]] | None = None
         self.session = fleet.roster.join(fleet.site, self._card())
-        self._last = self._in_touch_since = time.monotonic()
+        self._last = self._in_touch_since = clock.monotonic()
 
     def beat(self, steps: Collection[Key]) -> None:
         self.fleet.placements.renew(self.fleet.site, steps)
@@ -48,14 +48,14 @@ class Heartbeat:
             file = self.project.repository.git_dir / "agent-flow" / "id"
             advice = f"If one clone is a copy of the other, delete {file} in it."
             raise Refused("worker_replaced", f"Another worker has joined with this clone's id. {advice}") from None
-        now = time.monotonic()
+        now = clock.monotonic()
         if now - self._last > config.silence:
             self._in_touch_since = now
         self._last = now
 
     @property
     def is_current(self) -> bool:
-        return time.monotonic() - self._last < self.fleet.config.silence
+        return clock.monotonic() - self._last < self.fleet.config.silence
 
     @property
     def can_judge(self) -> bool:
@@ -63,13 +63,13 @@ class Heartbeat:
 
     def _card(self) -> str:
         config, low = self.fleet.config, Limits(self.project).low_disk
-        daemon = self.project.daemon.here() or DaemonInfo(pid=os.getpid(), host=socket.gethostname(), since=time.time())
+        daemon = self.project.daemon.here() or DaemonInfo(pid=os.getpid(), host=socket.gethostname(), since=clock.now())
         name, problem = config.name or daemon.host, low and low.delay.reason
         card = WorkerInfo(name=name, harnesses=self._harnesses(), slots=config.slots, daemon=daemon, problem=problem)
         return card.model_dump_json()
 
     def _harnesses(self) -> tuple[str, ...]:
-        config, now, last = self.project.config(), time.monotonic(), self._detected
+        config, now, last = self.project.config(), clock.monotonic(), self._detected
         if last is None or last[0] is not config or now > last[1] + _DETECT_EVERY_SECONDS:
             usable = tuple(name for name, has_key in detect(config, self.project.root).items() if has_key)
             self._detected = last = (config, now, usable)

@@ -15,6 +15,7 @@ from procrastinate.jobs import Status
 from procrastinate.schema import SchemaManager
 from sqlalchemy import Connection, inspect
 
+from orchestrator import clock
 from orchestrator.fleet.fleet import Fleet
 from orchestrator.fleet.placements import Key
 
@@ -56,7 +57,7 @@ class JobQueue:
             with suppress(*_DATABASE_TROUBLE):
                 worker.result()
             log.debug("the job queue is opened again")
-            await anyio.sleep(self.fleet.config.beat)
+            await clock.sleep(self.fleet.config.beat)
 
     async def _work(self, run: Callable[[Key], Awaitable[None]], on_start: Callable[[], Awaitable[None]]) -> None:
         config = self.fleet.config

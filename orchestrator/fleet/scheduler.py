@@ -1,11 +1,11 @@
 """The leader's scheduler. The rules of one machine say what may start, and this says where."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 
 from sqlalchemy import Connection
 
+from orchestrator import clock
 from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain import steps
 from orchestrator.domain.errors import SetupError
@@ -66,7 +66,7 @@ class FleetScheduler(Scheduler):
         context.was_refused = parking.was_refused
         self.ended(context, parking.postponed)
         if parking.is_postponed and not parking.was_refused:
-            self._parkings[key] = (self._parkings.get(key, (0,))[0] + 1, time.time())
+            self._parkings[key] = (self._parkings.get(key, (0,))[0] + 1, clock.now())
 
     def _limits(self) -> Limits:
         limits = super()._limits()

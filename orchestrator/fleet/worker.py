@@ -1,6 +1,5 @@
 """A worker: runs the steps that are sent to its site and, while it leads, decides for all."""
 
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ import structlog
 from anyio import to_thread
 from anyio.abc import TaskGroup
 
+from orchestrator import clock
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.errors import FlowError
 from orchestrator.execution.context import Context, Detached, Interrupted
@@ -104,7 +104,7 @@ class FleetDispatcher(Dispatcher):
 
     async def _beat(self, heart: Heartbeat) -> None:
         while True:
-            await anyio.sleep(self.fleet.config.beat)
+            await clock.sleep(self.fleet.config.beat)
             led = heart.leads
             with suppress(StoreError):  # The main loop meets it too, and says so.
                 await to_thread.run_sync(heart.beat, list(self._jobs), limiter=self._threads)
@@ -120,11 +120,11 @@ class FleetDispatcher(Dispatcher):
                     self._idle_at = news
                 if news in ("", HURRY) or not self.leads():
                     self.wake()
-            await anyio.sleep(self.fleet.config.beat)
+            await clock.sleep(self.fleet.config.beat)
 
     async def _tidy(self) -> None:
         while True:
-            await anyio.sleep(_TIDY_EVERY_SECONDS)
+            await clock.sleep(_TIDY_EVERY_SECONDS)
             try:
                 await to_thread.run_sync(self._tidy_once, abandon_on_cancel=True)
             except (FlowError, OSError) as error:
@@ -151,7 +151,7 @@ class FleetDispatcher(Dispatcher):
             await to_thread.run_sync(self._decide)
         except (FlowError, OSError) as error:
             await self._survive(error)
-            due = time.time()
+            due = clock.now()
         return due
 
     def _stop_what_is_lost(self, at_work: list[tuple[Placement, Context]]) -> None:
@@ -194,7 +194,7 @@ class FleetDispatcher(Dispatcher):
         while key in self._jobs:
             await self._jobs[key].done.wait()
         while self._steps is None:
-            await anyio.sleep(0.01)
+            await clock.sleep(0.01)
         if not self.stopping:
             self._jobs[key] = job = _Job()
             self._steps.start_soon(self._see_through, key, job)

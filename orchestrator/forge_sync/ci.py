@@ -1,11 +1,11 @@
 """What the forge's CI says of a task's head."""
 
 import re
-import time
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from orchestrator import clock
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.events import CiEnded
 from orchestrator.domain.tasks import Task
@@ -35,7 +35,7 @@ def read(project: Project, task: Task) -> Reading:
     if running := [one_line(check.name, 80) for check in checks if check.state == "pending"]:
         return Reading("pending", checks, f"{listing(running)} has not finished")
     # A quick check can be green before a slow one has so much as shown up.
-    if time.time() < pull.waiting_since + config.grace:
+    if clock.now() < pull.waiting_since + config.grace:
         return Reading("pending", checks, "checks may still show up")
     names = [OUR_CHECK, *(check.name for check in checks)]
     required = forge.protection(task.base_branch).checks
@@ -61,7 +61,7 @@ def _sign_of_ci(project: Project, task: Task) -> str | None:
 def follow(project: Project, task: Task) -> Task:
     """Record the end of the wait, if it has come."""
     reading, limit = read(project, task), project.forge_config().ci_timeout
-    has_time = time.time() < task.proposal.waiting_since + max(limit, project.forge_config().grace)
+    has_time = clock.now() < task.proposal.waiting_since + max(limit, project.forge_config().grace)
     event = CiEnded(head=task.proposal.head, has_checks=bool(reading.checks))
     if reading.state == "red":
         failed = [check for check in reading.checks if check.state == "failed"][:_MOST_LOGS]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from typing import TYPE_CHECKING
 
+from orchestrator import clock
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.tasks import Task
 from orchestrator.project.project import Project
@@ -24,7 +24,7 @@ def forge_of(project: Project, task: Task) -> Forge:
 
 
 def tell(project: Project, task: Task, text: str) -> None:
-    entry = LogEntry(at=time.time(), round=task.round, who="forge", kind="notice", text=text, usage=task.usage)
+    entry = LogEntry(at=clock.now(), round=task.round, who="forge", kind="notice", text=text, usage=task.usage)
     project.task_log(task.id).append(entry)
 
 

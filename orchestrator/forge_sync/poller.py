@@ -1,6 +1,5 @@
 """Decides what to look at on the forge, and when. While nothing happens, a poll is one conditional request."""
 
-import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,6 +9,7 @@ from functools import partial
 
 import structlog
 
+from orchestrator import clock
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.errors import ForgeUnavailable, Refused, SetupError
@@ -79,12 +79,12 @@ class Poller:
         if config != self._config:
             self._config, self._trouble, self.next_poll = config, None, 0.0
             self._start_afresh()
-        if config is None or time.time() < self.resume_at:
+        if config is None or clock.now() < self.resume_at:
             return
         try:
             self._load()
-            if hurried or time.time() >= self.next_poll:
-                self.next_poll = time.time() + config.poll
+            if hurried or clock.now() >= self.next_poll:
+                self.next_poll = clock.now() + config.poll
                 self._poll(config)
                 self._trouble, self.resume_at = None, 0.0
             self._see_to_tasks()
@@ -98,15 +98,15 @@ class Poller:
             if error.message != self._trouble:
                 log.warning("trouble with the forge; nothing is lost", problem=error.message)
             self._trouble = error.message
-            self.next_poll = self.resume_at = retry_at or time.time() + max(config.poll, _AFTER_REFUSAL_SECONDS)
+            self.next_poll = self.resume_at = retry_at or clock.now() + max(config.poll, _AFTER_REFUSAL_SECONDS)
             needs_a_token = error.kind == "auth" if isinstance(error, ForgeUnavailable) else error.code == "no_token"
             if needs_a_token and self.only is None:
                 self._ask_for_a_token(error.message)
 
     def _ask_for_a_token(self, problem: str) -> None:
         """Other trouble passes by itself. The key makes it one notice a day, however often the daemon restarts."""
-        key = f"forge/{datetime.now():%Y-%m-%d}"
-        self.project.store.outbox.post(Notice(key=key, kind="forge", at=time.time(), problem=problem))
+        key = f"forge/{clock.local_now():%Y-%m-%d}"
+        self.project.store.outbox.post(Notice(key=key, kind="forge", at=clock.now(), problem=problem))
 
     def _load(self) -> None:
         store, known = self.project.store, self._watches
@@ -191,7 +191,7 @@ class Poller:
                 has_arrived = task.phase in PROPOSED and task.phase != "ci"
             watch.checked_in_poll = self._polls
             if (watch.stirred or has_arrived) and task.phase != "merging" and not task.is_closed:
-                watch.heard_at = time.time()
+                watch.heard_at = clock.now()
                 task = listen(self.project, task)
                 watch.stirred, watch.heard_in = False, (task.phase, task.steps_issued)
         if (watch.reported != watch.version or task != watch.task) and not task.is_closed:

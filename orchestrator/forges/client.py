@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -14,6 +13,7 @@ from typing import Any
 
 import httpx
 
+from orchestrator import clock
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.text import one_line
 
@@ -100,7 +100,7 @@ class Client:
         """Until the trouble should be over, every request fails with it and nothing is sent."""
         with self._lock:
             wait = min(2.0 ** min(self._failures, 10), _LONGEST_BACKOFF_SECONDS)
-            trouble.retry_at = max(trouble.retry_at, time.time() + wait)
+            trouble.retry_at = max(trouble.retry_at, clock.now() + wait)
             self._trouble, self._failures = trouble, self._failures + 1
             if trouble.kind == "auth":
                 self.forget_token()
@@ -131,7 +131,7 @@ class Client:
         return known
 
     def _request(self, method: str, url: str, *, json: Json = None, etag: str | None = None) -> httpx.Response:
-        if (trouble := self._trouble) and trouble.retry_at > time.time():
+        if (trouble := self._trouble) and trouble.retry_at > clock.now():
             raise ForgeUnavailable(trouble.kind, trouble.message, trouble.retry_at)
         headers = self._signed() | ({"If-None-Match": etag} if etag else {})
         try:
@@ -142,7 +142,7 @@ class Client:
             raise self.back_off(ForgeUnavailable("transient", f"{self.api} did not answer: {reason}")) from None
         if trouble := self._trouble_in(response):
             raise self.back_off(trouble)
-        self._failures, self.clock = 0, time.time()
+        self._failures, self.clock = 0, clock.now()
         with suppress(ValueError):
             self.clock = parsedate_to_datetime(response.headers.get("Date", "")).timestamp()
         if response.is_success or response.status_code == 304:
@@ -177,7 +177,7 @@ class Client:
 
     def limit(self, headers: Mapping[str, str]) -> ForgeUnavailable:
         wait, reset = headers.get("Retry-After", ""), headers.get("X-RateLimit-Reset", "")
-        ends = time.time() + (int(wait) if wait.isdecimal() else _LIMIT_SECONDS)
+        ends = clock.now() + (int(wait) if wait.isdecimal() else _LIMIT_SECONDS)
         if not wait and reset.isdecimal() and headers.get("X-RateLimit-Remaining") == "0":
             ends = int(reset)
         return ForgeUnavailable("limit", f"the rate limit of {self.api} is reached", ends)

@@ -8,6 +8,7 @@ import re
 from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from orchestrator import clock
 from orchestrator.domain.runs import Failure, FailureKind
 from orchestrator.domain.text import one_line, without_colour
 
@@ -70,7 +71,7 @@ def classify(error: str, status: int | None = None, now: datetime | None = None)
     if status is None and (found := _STATUS.search(text)):
         status = int(found[1])
     kind = _kind(_PATH.sub("", text), status)
-    resets_at = reset_time(text, now or datetime.now(UTC).astimezone()) if kind == "limit" else None
+    resets_at = reset_time(text, now or clock.local_now().astimezone()) if kind == "limit" else None
     return Failure(kind=kind, message=one_line(text, 700), resets_at=resets_at)
 
 

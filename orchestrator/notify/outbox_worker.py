@@ -1,13 +1,13 @@
 """Empties the outbox. A notice is sent at least once, and tried again for about a day."""
 
-import time
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import anyio
 import structlog
 from anyio import to_thread
 
+from orchestrator import clock
 from orchestrator.domain.errors import FlowError
 from orchestrator.domain.notifications import Notice
 from orchestrator.notify.targets import Target, targets
@@ -50,7 +50,7 @@ class OutboxWorker:
         await to_thread.run_sync(self.project.store.outbox.retry_now)
         while not self._stopped:
             self._woken, last = anyio.Event(), self._finishing
-            self._next_look = time.time() + _LONGEST_SLEEP_SECONDS
+            self._next_look = clock.now() + _LONGEST_SLEEP_SECONDS
             try:
                 due = await to_thread.run_sync(self._due) if self.on_duty() else []
                 async with anyio.create_task_group() as group:
@@ -62,7 +62,7 @@ class OutboxWorker:
                 due = []
             if last and not due:
                 return
-            with anyio.move_on_after(0 if due else self._next_look - time.time()):
+            with clock.move_on_after(0 if due else self._next_look - clock.now()):
                 await self._woken.wait()
 
     def _due(self) -> list[tuple[Target, Delivery]]:
@@ -74,10 +74,10 @@ class OutboxWorker:
         outbox.address([target.label for target in known])
         coming = [(target, delivery) for target in known if (delivery := outbox.next_for(target.label))]
         self._next_look = min([self._next_look, *(delivery.due_at for _, delivery in coming)])
-        return [(target, delivery) for target, delivery in coming if delivery.due_at <= time.time()]
+        return [(target, delivery) for target, delivery in coming if delivery.due_at <= clock.now()]
 
-    def _post_digest(self, clock: str) -> None:
-        now, (hour, minute) = datetime.now(), map(int, clock.split(":"))
+    def _post_digest(self, time_of_day: str) -> None:
+        now, (hour, minute) = clock.local_now(), map(int, time_of_day.split(":"))
         due = now.replace(hour=hour, minute=minute, second=0, microsecond=0)
         key = f"digest/{now:%Y-%m-%d}"
         if due <= now and key != self._digested:
@@ -94,4 +94,4 @@ class OutboxWorker:
             return
         wait = next(iter(RETRY_SECONDS[delivery.attempts :]), None)
         log.warning("notification not sent", target=target.label, problem=problem, retry_in=wait)
-        await to_thread.run_sync(outbox.fail, delivery, problem, None if wait is None else time.time() + wait)
+        await to_thread.run_sync(outbox.fail, delivery, problem, None if wait is None else clock.now() + wait)

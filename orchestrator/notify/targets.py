@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import anyio
 
+from orchestrator import clock
 from orchestrator.config.console import NotifyConfig
 from orchestrator.domain.text import one_line
 from orchestrator.notify.message import Message, Parcel
@@ -31,7 +32,7 @@ class Target:
             return f"{unset[0]} is not set in the environment."
         url = _VARIABLE.sub(lambda match: os.environ[match[1]].strip(), self.address)
         parcel = Parcel(url=url, secret=self.secret_env and os.environ[self.secret_env], message=message)
-        with anyio.move_on_after(_TIMEOUT_SECONDS):
+        with clock.move_on_after(_TIMEOUT_SECONDS):
             # -P keeps the repository's own files off the import path.
             done = await anyio.run_process(
                 [sys.executable, "-P", "-m", "orchestrator.notify.sender"],

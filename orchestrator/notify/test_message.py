@@ -2,6 +2,7 @@
 
 import time
 
+from orchestrator import clock
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.notifications import Notice
 from orchestrator.notify.targets import targets
@@ -14,6 +15,6 @@ async def try_targets(project: Project) -> dict[str, str | None]:
     known = targets(project.config().notify)
     if not known:
         raise SetupError("no_targets", "There is nowhere to send it. Set notify.apprise or notify.webhook.")
-    message = compose(project, Notice(key=f"test/{time.time_ns()}", kind="test", at=time.time()))
+    message = compose(project, Notice(key=f"test/{time.time_ns()}", kind="test", at=clock.now()))
     assert message is not None
     return {target.label: await target.send(message) for target in known}

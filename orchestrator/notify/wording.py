@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 
+from orchestrator import clock
 from orchestrator.domain.notifications import Notice
 from orchestrator.domain.text import one_line
 from orchestrator.notify.message import Message
@@ -55,7 +56,7 @@ def compose(project: Project, notice: Notice) -> Message | None:
 
 
 def _digest(project: Project) -> Iterator[str]:
-    store, yesterday = project.store, time.time() - 86400
+    store, yesterday = project.store, clock.now() - 86400
     done = sum(task.phase == "done" for task, _ in store.listing.touched_since(yesterday))
     counts, waiting = store.listing.counts(), store.inbox.count()
     yield f"Last 24 hours: {done} done, cost {cost(store.usage.since(yesterday))}."

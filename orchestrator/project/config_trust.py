@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from orchestrator import clock
 from orchestrator.config.loading import FILE_NAME
 from orchestrator.config.reload import NOT_OURS
 from orchestrator.config.roles import FOLDER
@@ -21,8 +22,8 @@ class OperatorsCheckout:
         """Git writes the files first, under this lock, and moves HEAD last."""
         root = self.repository.root
         lock = root / (self.repository.git.maybe("rev-parse", "--git-path", "index.lock") or ".git/index.lock")
-        deadline = time.monotonic() + _LONGEST_SWITCH_SECONDS
-        while lock.exists() and time.monotonic() < deadline:
+        deadline = clock.monotonic() + _LONGEST_SWITCH_SECONDS
+        while lock.exists() and clock.monotonic() < deadline:
             time.sleep(0.05)
 
     def vouch(self) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from orchestrator import clock
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.model import Model
 from orchestrator.workspace.files import locked, poke, write_atomically
@@ -60,7 +61,7 @@ class DaemonStatus:
                 who = f"pid {other.pid} on {other.host}, since {time.ctime(other.since)}" if other else "just starting"
                 raise Refused("daemon_running", f"A daemon already serves this repository: {who}.") from None
             self.announce(
-                DaemonInfo(pid=os.getpid(), host=socket.gethostname(), since=time.time(), console=open_console())
+                DaemonInfo(pid=os.getpid(), host=socket.gethostname(), since=clock.now(), console=open_console())
             )
             with suppress(FileExistsError):
                 os.mkfifo(self._bell)

@@ -1,11 +1,11 @@
 """What may start right now: pauses, dependencies, budgets, working hours and the disk."""
 
 import shutil
-import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 
+from orchestrator import clock
 from orchestrator.config.hours import opens_at
 from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain.runs import Pause, Usage
@@ -61,7 +61,7 @@ class Limits:
 
     def __init__(self, project: Project, *, unattended: bool = False, now: float | None = None) -> None:
         self.project, self.unattended = project, unattended
-        self.now = now or time.time()
+        self.now = now or clock.now()
         self._agents: dict[AgentConfig, AgentConfig | Wait] = {}
 
     @cached_property

@@ -1,9 +1,8 @@
 """Pausing and unpausing, by the operator and by a provider's refusal."""
 
-import time
-
 import structlog
 
+from orchestrator import clock
 from orchestrator.config.harness import BUILT_IN
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Pause
@@ -16,7 +15,7 @@ def pause(project: Project, harness: str | None = None) -> None:
     if harness is not None and (known := _harnesses(project)) and harness not in known:
         raise SetupError("no_harness", f"There is no harness {harness!r}. Choose from: {', '.join(known)}.")
     by = project.operator
-    project.store.pauses.begin(Pause(harness=harness, kind="operator", reason=f"by {by}", since=time.time()), by)
+    project.store.pauses.begin(Pause(harness=harness, kind="operator", reason=f"by {by}", since=clock.now()), by)
     project.daemon.wake()
 
 
@@ -51,4 +50,4 @@ def retry_logins(project: Project) -> None:
     """A new process may have been given a new key, so there is no need to wait."""
     for pause in project.store.pauses.all().values():
         if pause.harness and pause.kind == "auth":
-            project.store.pauses.retry_at(pause.harness, time.time())
+            project.store.pauses.retry_at(pause.harness, clock.now())

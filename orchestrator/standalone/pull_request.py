@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from orchestrator import clock
 from orchestrator.domain.errors import FlowError, ForgeUnavailable, SetupError
 from orchestrator.domain.findings import Finding
 from orchestrator.forge_sync.outbound import post_review
@@ -79,7 +80,7 @@ def _patiently(post: Callable[[], bool]) -> bool:
         try:
             return post() or tries > 0
         except ForgeUnavailable as trouble:
-            tries, pause = tries + 1, trouble.retry_at - time.time()
+            tries, pause = tries + 1, trouble.retry_at - clock.now()
             if trouble.kind == "auth" or pause > _LONGEST_PAUSE_SECONDS or tries == _MOST_TRIES:
                 raise
             time.sleep(max(pause, 0))

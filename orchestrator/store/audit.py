@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection, select
 
+from orchestrator import clock
 from orchestrator.domain.events import Event
 from orchestrator.store import rows
 from orchestrator.store.tables import events, subjects
@@ -34,7 +34,7 @@ def append(connection: Connection, subject: str, last: Link, event: Event, once:
     row = {
         "subject": subject,
         "number": last.number + 1,
-        "at": datetime.fromtimestamp(event.at or time.time(), UTC).isoformat(timespec="milliseconds"),
+        "at": datetime.fromtimestamp(event.at or clock.now(), UTC).isoformat(timespec="milliseconds"),
         "kind": type(event).__name__,
         "actor": event.actor,
         "payload": event.model_dump_json(exclude={"actor", "at"}),
@@ -50,7 +50,7 @@ def append_to_only(connection: Connection, kind: str, event: Event, state: str =
     ours = subjects.c.key == kind
     last = connection.execute(select(subjects.c.last_event, subjects.c.last_hash).where(ours)).first()
     link = Link(*last or ())
-    values = {"state": state, "updated_at": time.time(), "last_event": link.number, "last_hash": link.hash}
+    values = {"state": state, "updated_at": clock.now(), "last_event": link.number, "last_hash": link.hash}
     if last is None:
         connection.execute(subjects.insert().values(key=kind, kind=kind, number=0, status="", has_work=False, **values))
     link = append(connection, kind, link, event)

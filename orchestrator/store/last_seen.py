@@ -1,10 +1,10 @@
 """Which of a task's commits each operator has been shown."""
 
-import time
 from dataclasses import dataclass
 
 from sqlalchemy import select
 
+from orchestrator import clock
 from orchestrator.domain.changes import Change
 from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of, subject
@@ -27,7 +27,7 @@ class LastSeen:
         with self.database.writing() as connection:
             connection.execute(looks.delete().where(rows_of(looks, task_id, **values)))
             connection.execute(
-                looks.insert().values(subject=subject(task_id), base=change.base, at=time.time(), **values)
+                looks.insert().values(subject=subject(task_id), base=change.base, at=clock.now(), **values)
             )
 
     def last_before(self, task_id: int, operator: str, head: str) -> SeenCommit | None:

@@ -1,12 +1,12 @@
 """Notices on their way out. One is posted with no target, and then copied for each that is configured."""
 
-import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, select
 
+from orchestrator import clock
 from orchestrator.domain.notifications import Notice
 from orchestrator.store import rows
 from orchestrator.store.database import Database
@@ -61,7 +61,7 @@ class Outbox:
             if copies := [row._asdict() | {"target": name, "state": "pending"} for row in posted for name in targets]:
                 connection.execute(outbox.insert(), copies)
             connection.execute(_CLOSE_OTHERS, {"targets": list(targets)})
-            connection.execute(_FORGET, {"before": time.time() - _KEPT_SECONDS})
+            connection.execute(_FORGET, {"before": clock.now() - _KEPT_SECONDS})
 
     def next_for(self, target: str) -> Delivery | None:
         query = select(outbox).where(outbox.c.state == "pending", outbox.c.target == target)
@@ -78,12 +78,12 @@ class Outbox:
 
     def fail(self, delivery: Delivery, error: str, retry_at: float | None) -> None:
         state: State = "failed" if retry_at is None else "pending"
-        values = {"attempts": delivery.attempts + 1, "error": error, "due_at": retry_at or time.time()}
+        values = {"attempts": delivery.attempts + 1, "error": error, "due_at": retry_at or clock.now()}
         with self.database.writing() as connection:
             connection.execute(outbox.update().where(_row(delivery)).values(state=state, **values))
 
     def retry_now(self) -> None:
-        now = time.time()
+        now = clock.now()
         with self.database.writing() as connection:
             later = and_(outbox.c.state == "pending", outbox.c.due_at > now)
             connection.execute(outbox.update().where(later).values(due_at=now))

@@ -1,11 +1,11 @@
 """Pauses, of one harness or of everything. Each beginning and end is an event of the daemon's."""
 
 import json
-import time
 from collections.abc import Callable
 
 from sqlalchemy import Connection, select
 
+from orchestrator import clock
 from orchestrator.domain.events import Paused, Unpaused
 from orchestrator.domain.notifications import Notice
 from orchestrator.domain.runs import Pause
@@ -45,7 +45,7 @@ class Pauses:
                 return False
             number = audit.append_to_only(connection, _SUBJECT, Paused(actor=actor, pause=pause))
             if pause.kind != "operator":
-                notice = Notice(key=f"{_SUBJECT}/{number}", kind="paused", at=time.time(), harness=pause.harness)
+                notice = Notice(key=f"{_SUBJECT}/{number}", kind="paused", at=clock.now(), harness=pause.harness)
                 outbox.post(connection, notice)
             return True
 

@@ -1,9 +1,8 @@
 """Reviews that belong to no task. Each target has one subject, which all its reviews go on with."""
 
-import time
-
 from sqlalchemy import Select, func, select
 
+from orchestrator import clock
 from orchestrator.domain.standalone import CASE_PREFIX, ReviewTarget, StandaloneReview
 from orchestrator.domain.tasks import TaskSpec
 from orchestrator.store.database import Database
@@ -29,7 +28,7 @@ class Reviews:
             row = {"key": subject(number), "kind": "review", "number": number, "origin": _origin(target)}
             empty = {"status": review.status, "has_work": False, "last_event": 0, "last_hash": ""}
             connection.execute(
-                subjects.insert().values(state=review.model_dump_json(), updated_at=time.time(), **row, **empty)
+                subjects.insert().values(state=review.model_dump_json(), updated_at=clock.now(), **row, **empty)
             )
         return review
 

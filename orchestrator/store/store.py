@@ -1,11 +1,11 @@
 """The store. `advance` is the only way in which a task changes."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 from sqlalchemy import Connection, bindparam, func, select
 
+from orchestrator import clock
 from orchestrator.config.settings import Config
 from orchestrator.core.state_machine import Stale, decide
 from orchestrator.domain.errors import SetupError
@@ -66,7 +66,7 @@ class Store:
         """
         with self.database.writing() as connection:
             (before, last), name = _load(connection, task_id), subject(task_id)
-            event = event.but(at=time.time())
+            event = event.but(at=clock.now())
             if once and rows.find(connection, events.c.number, subject=name, once=once).scalar():
                 return before
             if isinstance(event, StepEnded):
@@ -198,7 +198,7 @@ def _columns(task: Task, last: audit.Link) -> dict[str, object]:
         "state": task.model_dump_json(),
         "last_event": last.number,
         "last_hash": last.hash,
-        "updated_at": time.time(),
+        "updated_at": clock.now(),
     }
 
 

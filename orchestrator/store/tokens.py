@@ -2,12 +2,12 @@
 
 import hashlib
 import secrets
-import time
 from dataclasses import dataclass
 from typing import Literal
 
 from sqlalchemy import ColumnElement, and_, select
 
+from orchestrator import clock
 from orchestrator.store.database import Database
 from orchestrator.store.tables import tokens
 
@@ -30,7 +30,7 @@ class Tokens:
         self.database = database
 
     def issue(self, operator: str, kind: Kind) -> str:
-        token, now = f"af_{secrets.token_urlsafe(32)}", time.time()
+        token, now = f"af_{secrets.token_urlsafe(32)}", clock.now()
         expiry = now + LIFETIMES[kind] if kind in LIFETIMES else None
         with self.database.writing() as connection:
             connection.execute(tokens.delete().where(tokens.c.expires_at <= now))
@@ -74,7 +74,7 @@ def _hash(token: str) -> str:
 
 
 def _alive() -> ColumnElement[bool]:
-    return tokens.c.expires_at.is_(None) | (tokens.c.expires_at > time.time())
+    return tokens.c.expires_at.is_(None) | (tokens.c.expires_at > clock.now())
 
 
 def _is(token: str) -> ColumnElement[bool]:

@@ -1,9 +1,8 @@
 """What agent runs have used, those still running included. Budgets are read from here."""
 
-import time
-
 from sqlalchemy import ColumnElement, Connection, func, select
 
+from orchestrator import clock
 from orchestrator.domain.runs import Usage
 from orchestrator.store import rows
 from orchestrator.store.database import Database
@@ -18,7 +17,7 @@ class UsageTable:
         self.database = database
 
     def begin(self, task_id: int, key: str, harness: str) -> None:
-        now = time.time()
+        now = clock.now()
         values = {
             "harness": harness,
             "started_at": now,
@@ -46,7 +45,7 @@ class UsageTable:
                 cost = usage.tokens * _dollars_per_token(connection, harness) if usage.tokens else 0.0
                 cost = cost or guess
             values = {"tokens": usage.tokens, "cost_usd": cost, "is_priced": usage.cost_usd is not None}
-            rows.update(connection, runs, values | {"counted_at": time.time()}, subject=subject(task_id), key=key)
+            rows.update(connection, runs, values | {"counted_at": clock.now()}, subject=subject(task_id), key=key)
 
     def unaccounted(self, task_id: int, step: str) -> dict[str, tuple[str, Usage]]:
         """The step's runs that have begun and have no event, each with its harness and what it was seen to use."""

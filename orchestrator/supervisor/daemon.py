@@ -2,7 +2,6 @@
 
 import os
 import signal
-import time
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ import anyio
 import structlog
 from anyio import from_thread
 
+from orchestrator import clock
 from orchestrator.actions import doctor
 from orchestrator.notify.outbox_worker import OutboxWorker
 from orchestrator.project.limits import Limits
@@ -123,7 +123,7 @@ class Daemon:
 
     async def _free_memory(self) -> None:
         while True:
-            await anyio.sleep(_LONGEST_SLEEP_SECONDS)
+            await clock.sleep(_LONGEST_SLEEP_SECONDS)
             memory.give_back()
 
     async def _watch(self) -> None:
@@ -142,10 +142,10 @@ class Daemon:
                     if self._folders() != folders:
                         break
             except FileNotFoundError:
-                await anyio.sleep(1)
+                await clock.sleep(1)
             except (OSError, RuntimeError) as error:
                 log.warning("cannot watch for edits; they will be noticed within a minute", error=str(error))
-                await anyio.sleep(_LONGEST_SLEEP_SECONDS)
+                await clock.sleep(_LONGEST_SLEEP_SECONDS)
             self.dispatcher.wake()
 
     def _folders(self) -> dict[Path, tuple[int, int]]:
@@ -172,7 +172,7 @@ class Daemon:
             if now != card:
                 project.daemon.announce(now)
         try:
-            return time.time() + drop_folder.SETTLE_SECONDS if drop_folder.take_in(project) else None
+            return clock.now() + drop_folder.SETTLE_SECONDS if drop_folder.take_in(project) else None
         except OSError as error:
             log.warning("cannot read the inbox", error=str(error))
             return None

@@ -2,7 +2,6 @@
 
 import math
 import signal
-import time
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
@@ -11,6 +10,7 @@ import structlog
 from anyio import to_thread
 from anyio.abc import TaskGroup, TaskStatus
 
+from orchestrator import clock
 from orchestrator.domain.errors import FlowError
 from orchestrator.execution.context import Context, Postponed
 from orchestrator.supervisor.postponed import Key
@@ -55,8 +55,8 @@ class Dispatcher:
                     due = await self._look(group, tend)
                     if self._is_idle() and due is None and finished():
                         break
-                    moments = filter(None, (due, self.scheduler.next_look, time.time() + self.longest_sleep))
-                    with anyio.move_on_after(min(moments) - time.time()):
+                    moments = filter(None, (due, self.scheduler.next_look, clock.now() + self.longest_sleep))
+                    with clock.move_on_after(min(moments) - clock.now()):
                         await self._woken.wait()
                 await self._wind_down()
             finally:
@@ -84,7 +84,7 @@ class Dispatcher:
             await to_thread.run_sync(self.scheduler.look)
         except (FlowError, OSError) as error:
             await self._survive(error)
-            due = time.time()
+            due = clock.now()
         for key, context in self.scheduler.running.items():
             if key not in self._launched and not self.stopping:
                 self._launched.add(key)
@@ -104,7 +104,7 @@ class Dispatcher:
         if self.after_fault is None:
             raise error
         log.error("cannot go on for now; nothing is lost", error=str(error), retry_in=self.after_fault)
-        with anyio.move_on_after(self.after_fault):
+        with clock.move_on_after(self.after_fault):
             await self._stopped.wait()
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from orchestrator import clock
 from orchestrator.domain.errors import FlowError, Refused
 from orchestrator.domain.steps import Step
 from orchestrator.domain.tasks import Task
@@ -107,7 +108,7 @@ class ForegroundRun:
         if poller is None or self.project.store.task(self.task_id).phase != "ci":
             return False
         self.project.forge_config()
-        return poller.problem is None or 0 < poller.resume_at < time.time() + PATIENCE_SECONDS
+        return poller.problem is None or 0 < poller.resume_at < clock.now() + PATIENCE_SECONDS
 
     def _claim(self, scheduler: Scheduler) -> bool:
         """Other commands take the lock for an instant, to see whether anybody has it."""

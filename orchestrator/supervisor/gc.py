@@ -1,10 +1,10 @@
 """Frees the space that idle and finished tasks take. Commits, events and reports are never removed."""
 
-import time
 from dataclasses import dataclass, field
 
 import structlog
 
+from orchestrator import clock
 from orchestrator.config.settings import Retention
 from orchestrator.domain.errors import SetupError
 from orchestrator.execution.implementer_checkout import ImplementerCheckout
@@ -25,7 +25,7 @@ class Collected:
 
 
 def collect_garbage(project: Project, retention: Retention) -> Collected:
-    collected, now = Collected(), time.time()
+    collected, now = Collected(), clock.now()
     for number in sorted(int(path.name) for path in project.state.glob("tasks/*") if path.name.isdecimal()):
         found = project.store.status(number)
         closed = found is not None and found[0] in ("done", "cancelled")

@@ -1,6 +1,5 @@
 """Runs the daemon's poller beside the dispatcher, so that a slow forge keeps no local work waiting."""
 
-import time
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -9,6 +8,7 @@ import anyio
 import structlog
 from anyio import to_thread
 
+from orchestrator import clock
 from orchestrator.domain.errors import FlowError
 from orchestrator.forge_sync.poller import Poller
 from orchestrator.project.daemon_status import HURRY
@@ -60,13 +60,13 @@ class PollLoop:
         while True:
             self._woken = anyio.Event()
             due = await to_thread.run_sync(self._look, abandon_on_cancel=True)
-            await anyio.sleep(_SHORTEST_SLEEP_SECONDS if due else _AFTER_FAULT_SECONDS)
-            with anyio.move_on_after((due or 0) - time.time()):
+            await clock.sleep(_SHORTEST_SLEEP_SECONDS if due else _AFTER_FAULT_SECONDS)
+            with clock.move_on_after((due or 0) - clock.now()):
                 await self._woken.wait()
 
     def _look(self) -> float | None:
         """When to look again, or None after a fault."""
-        problem, now = self.poller.problem, time.time()
+        problem, now = self.poller.problem, clock.now()
         # Our own posts come back as deliveries, and a busy repository sends many more.
         if hurried := self._hurried and now >= self._hurried_at + _BETWEEN_HURRIES_SECONDS:
             self._hurried, self._hurried_at = False, now

@@ -1,8 +1,8 @@
 """The steps that gave up their threads to wait for an agent or the forge, and whose turn it is to try a paused one."""
 
-import time
 from collections.abc import Collection
 
+from orchestrator import clock
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.errors import ForgeUnavailable
 from orchestrator.domain.tasks import Delay
@@ -27,12 +27,12 @@ class PostponedSteps:
         key = (context.task.id, context.step.key)
         if trouble := postponed.trouble:
             times = self._troubles[key][0] if key in self._troubles else 0
-            trouble.retry_at = max(trouble.retry_at, time.time() + min(2**times, _LONGEST_BACKOFF_SECONDS))
+            trouble.retry_at = max(trouble.retry_at, clock.now() + min(2**times, _LONGEST_BACKOFF_SECONDS))
             self._troubles[key] = (times + 1, trouble)
             return
         self.steps[key] = postponed
         if context.was_refused:
-            self._refused_at[context.task.id] = time.time()
+            self._refused_at[context.task.id] = clock.now()
 
     def tidy(self, pending: Collection[Key], running: Collection[Key], limits: Limits) -> None:
         self.steps = {key: why for key, why in self.steps.items() if key in pending}

@@ -156,7 +156,7 @@ def test_no_part_of_a_reply_is_an_approval():
     ],
 )
 def test_paths_are_repaired_only_where_the_file_is_certain(given_path, path):
-    assert Paths({"src/a.py", "b/real.py", "real.py"}, ["/work/tree"]).tidy(given_path) == path
+    assert Paths({"src/a.py", "b/real.py", "real.py"}, ["/work/tree"]).normalize(given_path) == path
 
 
 def test_a_line_may_be_a_string_a_range_or_part_of_the_path():
