@@ -12,8 +12,8 @@ from pathlib import Path
 from sqlalchemy import select
 
 from orchestrator.actions import queue
+from orchestrator.bootstrap import open_project
 from orchestrator.cli.output import configure_logging
-from orchestrator.project.project import Project
 from orchestrator.store import tables
 
 COMMAND = (sys.executable, "-m", "orchestrator")
@@ -77,7 +77,7 @@ class Workload:
         (self.repository / "agent-flow.toml").write_text(_CONFIG.format(stage=self.stage) + _MERGING * merges)
         make_repository(self.repository, files)
         configure_logging("warning")
-        self.project = Project(self.repository)
+        self.project = open_project(self.repository)
         self.store = self.project.store  # Now, while HOME is this workload's.
 
     def add(self, count: int = 1) -> None:

@@ -11,12 +11,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from orchestrator.bootstrap import open_project
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.task_text import read_task
 from orchestrator.forges.client import Client
 from orchestrator.harnesses.command import Command
-from orchestrator.project.project import Project
 from orchestrator.supervisor import drop_folder
 from orchestrator.supervisor.webhooks import receiving
 from tests.forges.gitea_server import free_port
@@ -83,7 +83,7 @@ def test_a_huge_task_from_the_editor_or_the_inbox_is_refused_unread(machine):
 
     with holding_little():
         assert "256 KiB" in machine.do("edit", 1, code=2)["error"]["message"]
-        drop_folder.take_in(Project(machine.repo))
+        drop_folder.take_in(open_project(machine.repo))
 
     assert "256 KiB" in next(folder.glob("refused/*.why.txt")).read_text()
 
@@ -122,9 +122,9 @@ def test_an_argument_just_past_its_limit_is_refused(machine, arguments, limit):
 @pytest.mark.parametrize("text", ["T" + "*" * 250_000 + "x", "Deliverables\n" * 10_000], ids=["stars", "headings"])
 def test_a_task_that_is_long_and_repetitive_is_read_in_one_pass(text):
     """Work that grew with the square of these would take minutes."""
-    brief = read_task(text)
+    spec = read_task(text)
 
-    assert (len(brief.criteria), brief.deliverables) == (1, ())
+    assert (len(spec.criteria), spec.deliverables) == (1, ())
 
 
 def test_a_huge_reply_of_an_agent_is_refused_and_not_kept():

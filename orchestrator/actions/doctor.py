@@ -8,18 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from orchestrator.actions.doctor_check import DoctorCheck
 from orchestrator.actions.doctor_forge import examine_forge, require_forge
 from orchestrator.actions.doctor_gates import try_the_base
 from orchestrator.config.settings import Config
-from orchestrator.domain.errors import SetupError
+from orchestrator.domain.errors import FlowError, SetupError
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import listing, one_line
 from orchestrator.execution.launch import ProgramLauncher
-from orchestrator.fleet.doctor import examine_fleet
 from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.installed import Installed, detect, locate, with_detected_agents
-from orchestrator.project.limits import Limits
+from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
 from orchestrator.sandbox.backend import Access, Places, environment
 from orchestrator.sandbox.indexes import known_indexes
@@ -62,7 +60,10 @@ def examine(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck]:
         sandbox = DoctorCheck("sandbox", "warning", "off: agents and gates run with all your access")
     yield sandbox
     yield from examine_forge(project, config)
-    yield from examine_fleet(project, config)
+    try:
+        yield from project.host.doctor_checks(config, project.root)
+    except FlowError as error:
+        yield DoctorCheck("fleet", "failed", error.message)
     yield from _harnesses(project, config, can_launch=sandbox.status != "failed")
     yield from _reach(project, config, afresh=not quick)
     if not config.gates:
@@ -73,7 +74,7 @@ def examine(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck]:
         yield from try_the_base(project, config)
     elif config.gates:
         yield DoctorCheck("gates", "ok", "not tried: " + "; ".join(f"{gate.name}: {gate.run}" for gate in config.gates))
-    if low := Limits(project).low_disk:
+    if low := project.limits().low_disk:
         yield DoctorCheck("disk", "failed", low.delay.reason)
     with suppress(SetupError):  # A harness that is missing has been reported.
         yield from (DoctorCheck("budget", "warning", gap) for gap in unpriced(project, config))

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from orchestrator.actions.doctor_check import DoctorCheck
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import FlowError, ForgeUnavailable
 from orchestrator.domain.text import listing, one_line
 from orchestrator.forges.data import BranchProtection
+from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
 
 

@@ -5,13 +5,13 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from orchestrator.actions.doctor_check import DoctorCheck
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
 from orchestrator.execution.command_result import CommandResult
 from orchestrator.execution.launch import Program, ProgramLauncher
 from orchestrator.execution.provisioning import Provisions, downloads
+from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
 from orchestrator.sandbox.backend import Places
 from orchestrator.sandbox.runs import Run

@@ -8,8 +8,9 @@ from orchestrator.domain import events
 from orchestrator.domain.errors import ForgeUnavailable, Refused, SetupError
 from orchestrator.domain.forge import Source
 from orchestrator.domain.plans import Part
+from orchestrator.domain.specs import Criterion, TaskSpec
 from orchestrator.domain.task_text import MAX_CRITERIA, read_task, sections, written_criteria
-from orchestrator.domain.tasks import Criterion, Note, Task, TaskSpec
+from orchestrator.domain.tasks import Note, Task
 from orchestrator.domain.text import one_line, untrusted
 from orchestrator.forges.markup import fenced
 from orchestrator.project.limits import unmet_dependencies
@@ -28,7 +29,7 @@ def add(
     source: Source | None = None,
 ) -> Task:
     """With a forge, every task ends in a pull request, whether or not it comes from an issue."""
-    brief = read_task(text, labels)
+    spec = read_task(text, labels)
     base, has_forge = _configured(project)
     branch = project.repository.base_branch(base)
     if not has_forge:
@@ -37,18 +38,19 @@ def add(
         project.store.task(earlier)
     event = events.Created(
         actor=actor or project.operator,
-        brief=brief,
+        spec=spec,
         base_branch=branch,
         priority=priority,
         after=_distinct(after),
-        source=source or (Source() if has_forge else None),
+        source=source,
+        destination="pull_request" if has_forge or source else "branch",
     )
     return _show_dependencies(project, _create(project, event, origin))
 
 
 def add_gardening(project: Project, merged: Task) -> Task:
     """The one follow-up that corrects what a merged change made untrue in the docs."""
-    title = f"Update the docs after: {merged.brief.title}"
+    title = f"Update the docs after: {merged.spec.title}"
     wanted = [
         one_line(f'{s.file} no longer says "{s.claim}", since now: {s.reality}', 1000) for s in merged.stale_claims
     ]
@@ -56,10 +58,8 @@ def add_gardening(project: Project, merged: Task) -> Task:
         wanted[MAX_CRITERIA - 1 :] = ["; ".join(wanted[MAX_CRITERIA - 1 :])]
     criteria = tuple(Criterion(id=f"C{number}", text=text) for number, text in enumerate(wanted, 1))
     text = f"{title}\n\nReviewers found that commit {merged.merged} makes some of the documentation untrue."
-    brief = TaskSpec(title=one_line(title, 120), text=text, criteria=criteria)
-    event = events.Created(
-        brief=brief, base_branch=merged.base_branch, role="gardener", source=merged.source and Source()
-    )
+    spec = TaskSpec(title=one_line(title, 120), text=text, criteria=criteria)
+    event = events.Created(spec=spec, base_branch=merged.base_branch, role="gardener", destination=merged.destination)
     return _create(project, event, f"gardening after task {merged.id}")
 
 
@@ -68,19 +68,19 @@ def add_parts(project: Project, whole: Task, message: str) -> tuple[int, ...]:
     numbers: list[int] = []
     parts = (whole.plan and whole.plan.parts) or ()
     notes = (*whole.notes, *[Note(round=0, by=project.operator, text=message)] * bool(message))
-    has_its_own = bool(written_criteria(whole.brief.text))
-    duties = [criterion for criterion in whole.brief.criteria if has_its_own or criterion.manual]
+    has_its_own = bool(written_criteria(whole.spec.text))
+    duties = [criterion for criterion in whole.spec.criteria if has_its_own or criterion.manual]
     for index, part in enumerate(parts, 1):
         # What the author asked for must be judged somewhere, and only the last part has it all to look at.
-        answers_for_all = index == len(parts) and bool(duties or whole.brief.deliverables)
+        answers_for_all = index == len(parts) and bool(duties or whole.spec.deliverables)
         earlier = numbers if answers_for_all else [numbers[number - 1] for number in part.after or ()]
         event = events.Created(
             actor=project.operator,
-            brief=_brief_of(part, index, whole.brief, duties, answers_for_all),
+            spec=_brief_of(part, index, whole.spec, duties, answers_for_all),
             base_branch=whole.base_branch,
             priority=whole.priority,
             after=_distinct([*whole.after, *earlier]),
-            source=whole.source and Source(),
+            destination=whole.destination,
             part_of=whole.id,
             notes=notes,
             held=whole.held,
@@ -116,18 +116,18 @@ def schedule(project: Project, task_id: int, priority: int | None, after: Sequen
 
 
 def issue_document(task: Task) -> str:
-    criteria = "\n".join(f"{c.id}{' (a person will check this)' * c.manual}: {c.text}" for c in task.brief.criteria)
-    return untrusted(f"{task.brief.text}\n\n---\nCriteria by id:\n{criteria}", "issue") + "\n"
+    criteria = "\n".join(f"{c.id}{' (a person will check this)' * c.manual}: {c.text}" for c in task.spec.criteria)
+    return untrusted(f"{task.spec.text}\n\n---\nCriteria by id:\n{criteria}", "issue") + "\n"
 
 
 def _create(project: Project, event: events.Created, origin: str | None) -> Task:
     # Branches can outlive a store. A new task must not take one of their names.
     taken = [project.repository.highest_task_branch()]
-    if event.source:
+    if event.destination == "pull_request":
         with suppress(ForgeUnavailable, SetupError):  # A name that is taken is then found out before the push.
             taken += project.remote().task_branches()
     task = project.store.create(event, above=max(taken), origin=origin)
-    project.keep(task.id, "issue.md", issue_document(task))
+    project.artifacts.save(task.id, "issue.md", issue_document(task))
     project.daemon.wake()
     return task
 
@@ -144,7 +144,7 @@ def _configured(project: Project) -> tuple[str | None, bool]:
 
 def _show_dependencies(project: Project, task: Task) -> Task:
     """A supervisor would record this too, but there may be none."""
-    delay = unmet_dependencies(project, task)
+    delay = unmet_dependencies(project.store, task)
     if task.phase != "queued" or delay == task.delay or not (delay or task.waiting_for == "dependency"):
         return task
     try:

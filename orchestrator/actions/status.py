@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Pause, Usage
 from orchestrator.domain.tasks import Task
-from orchestrator.fleet.worker_status import WorkerView, workers
 from orchestrator.project.daemon_status import DaemonInfo
+from orchestrator.project.host import WorkerView
 from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
 from orchestrator.store.inbox import Waiting
@@ -39,7 +39,7 @@ class Overview:
 
 def overview(project: Project, tasks: list[Task] | None = None) -> Overview:
     """With these tasks, or else with all."""
-    limits, store = Limits(project), project.store
+    limits, store = project.limits(), project.store
     shown = store.tasks() if tasks is None else tasks
     return Overview(
         tasks=shown,
@@ -48,7 +48,7 @@ def overview(project: Project, tasks: list[Task] | None = None) -> Overview:
         today=limits.today,
         undelivered=store.outbox.troubles(),
         low_disk=_low_disk(limits),
-        workers=workers(project),
+        workers=project.host.workers(),
     )
 
 

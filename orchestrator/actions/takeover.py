@@ -21,12 +21,12 @@ def take(project: Project, task_id: int) -> Task:
 
 def check_out(project: Project, task: Task) -> Path:
     """For a task whose agents have been stopped."""
-    work, repository = task.in_hand.work, project.repository
+    work, repository = task.current_takeover.work, project.repository
     if task.pending or work is None:
         raise Refused("not_ready", f"Task {task.id} is still being handed over. Run `agent-flow take {task.id}` again.")
-    project.fetch(task)
-    on_the_forge = task.source and repository.resolve(fetched(f"refs/heads/{task.base_branch}"))
-    shared = on_the_forge or (project.fleet and project.fleet.hub.tip(task.base_branch))
+    project.host.fetch_branch(task)
+    on_the_forge = task.on_forge and repository.resolve(fetched(f"refs/heads/{task.base_branch}"))
+    shared = on_the_forge or (project.host.is_shared and project.host.base_tip(task.base_branch))
     newest = shared or repository.resolve(f"refs/heads/{task.base_branch}") or work.base
     bench = manual_checkout(project, task)
     bench.create(task.branch, work.commit, task.base_branch, newest)
@@ -40,7 +40,7 @@ def handback(project: Project, task_id: int, message: str = "", *, to_agent: boo
     )
     if task.phase != "taken":
         raise refusal(task, event)
-    bench, work = manual_checkout(project, task), task.in_hand.work
+    bench, work = manual_checkout(project, task), task.current_takeover.work
     if work is None or not bench.exists:
         raise Refused("no_checkout", f"There is no checkout at {bench.path}. `agent-flow take {task.id}` makes it.")
     commit = bench.head(work.commit)
@@ -48,8 +48,7 @@ def handback(project: Project, task_id: int, message: str = "", *, to_agent: boo
         raise Refused("wrong_commit", f"{bench.path} is not on {task.branch}, and lacks commits from it. Switch back.")
     _require_lineage(project, task, work, commit)
     project.repository.set_ref(TaskRefs(project.repository, task).by_hand, commit)
-    if project.fleet:
-        project.fleet.share(task.id, "by-hand", commit)
+    project.host.share_commit(task.id, "by-hand", commit)
     return project.advance(task_id, event.but(commit=commit))
 
 

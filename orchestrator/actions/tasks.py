@@ -12,7 +12,6 @@ from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.task_text import MAX_TEXT_BYTES, read_task
 from orchestrator.domain.tasks import Option, Task
 from orchestrator.domain.text import listing, one_line
-from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
 from orchestrator.workspace import diffs
 
@@ -36,8 +35,7 @@ def rework(project: Project, task_id: int, message: str) -> Task:
 
 def _with_no_stray_commits(project: Project, task_id: int) -> Task:
     task = project.store.task(task_id)
-    if project.fleet:
-        project.fleet.refuse_commits_by_hand(task)
+    project.host.refuse_unshared_commits(task)
     return task
 
 
@@ -61,7 +59,9 @@ def resolve(
         actor=project.operator,
         option=chosen,
         message=message,
-        budget_from=project.store.usage.of_task(task_id) if about_budget and Limits(project).overspent(task) else None,
+        budget_from=project.store.usage.of_subject(task_id)
+        if about_budget and project.limits().overspent(task)
+        else None,
         parts=add_parts(project, task, message) if is_a_split else (),
     )
     return project.advance(task_id, event)
@@ -69,16 +69,16 @@ def resolve(
 
 def edit(project: Project, task_id: int, text: str | None, manual: Sequence[str] = ()) -> Task:
     """Replace its text, and with that its criteria; and mark some of them as for a person to check."""
-    old = project.store.task(task_id).brief
-    brief = old if text is None else read_task(text, old.labels)
+    old = project.store.task(task_id).spec
+    spec = old if text is None else read_task(text, old.labels)
     # A mark that went missing by accident would let the task merge unchecked.
     marked = {criterion.text for criterion in old.criteria if criterion.manual}
     names = {"C" + name.strip().upper().removeprefix("C") for name in manual}
-    if unknown := sorted(names - (known := {criterion.id for criterion in brief.criteria})):
+    if unknown := sorted(names - (known := {criterion.id for criterion in spec.criteria})):
         raise SetupError("usage", f"There is no criterion {listing(unknown)}. There are {len(known)}, from C1.")
-    criteria = tuple(c.but(manual=c.manual or c.id in names or c.text in marked) for c in brief.criteria)
-    task = project.advance(task_id, events.Edited(actor=project.operator, brief=brief.but(criteria=criteria)))
-    project.keep(task.id, "issue.md", issue_document(task))
+    criteria = tuple(c.but(manual=c.manual or c.id in names or c.text in marked) for c in spec.criteria)
+    task = project.advance(task_id, events.Edited(actor=project.operator, spec=spec.but(criteria=criteria)))
+    project.artifacts.save(task.id, "issue.md", issue_document(task))
     return task
 
 
@@ -115,7 +115,7 @@ def _with_its_parts(project: Project, task_id: int, event: events.Event) -> Task
 def diff(project: Project, task: Task) -> bytes:
     if task.change is None:
         raise Refused("no_change", f"Task {task.id} has no change yet: it is {task.status}.")
-    project.fetch(task)
+    project.host.fetch_branch(task)
     return diffs.patch(project.private_git, task.change.base, task.change.head)
 
 

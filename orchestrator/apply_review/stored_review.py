@@ -8,12 +8,12 @@ from orchestrator.core.panel import unfinished
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.findings import Finding, Observation
 from orchestrator.domain.standalone import StandaloneReview
-from orchestrator.domain.tasks import Task
+from orchestrator.domain.subjects import Subject
 from orchestrator.project.project import Project
 from orchestrator.workspace.line_anchors import Anchor, relocate
 
 
-def sheet_of(project: Project, task: Task) -> Sheet:
+def sheet_of(project: Project, task: Subject) -> Sheet:
     panel = task.panel
     if panel is None or not panel.answers:
         raise SetupError("no_review", f"Task {task.id} has not been reviewed yet.")
@@ -21,21 +21,21 @@ def sheet_of(project: Project, task: Task) -> Sheet:
     return Sheet(
         source=f"the review of {target.name if target else f'task {task.id}'}",
         verdict=task.verdict,
-        reviewers=tuple(dict.fromkeys(seat.reviewer for seat in panel.seats)),
+        reviewers=tuple(dict.fromkeys(assignment.reviewer for assignment in panel.assignments)),
         items=tuple(_item(project, task, panel.head, finding) for finding in task.findings if finding.is_open),
         commits=(panel.head,),
         on_top_of=panel.base if target and target.scope == "working-tree" else None,
-        warnings=tuple(f"{seat.key} gave no complete review." for seat in unfinished(panel)),
+        warnings=tuple(f"{assignment.key} gave no complete review." for assignment in unfinished(panel)),
     )
 
 
-def _item(project: Project, task: Task, head: str, finding: Finding) -> Item:
+def _item(project: Project, task: Subject, head: str, finding: Finding) -> Item:
     reports = {report.reviewer: report for report in finding.reports if not report.retracted}
     points = (_point(finding, report, _commit_of(project, task, report.round) or head) for report in reports.values())
     return Item(finding.id, tuple(_followed(project, point, head) for point in points))
 
 
-def _commit_of(project: Project, task: Task, round: int) -> str | None:
+def _commit_of(project: Project, task: Subject, round: int) -> str | None:
     record = project.store.artifact(task.id, f"review-r{round}.json")
     return str(json.loads(record)["head"]) if record else None
 

@@ -27,9 +27,9 @@ Url = Annotated[
 
 
 def here() -> Project:
-    from orchestrator.project.project import Project
+    from orchestrator.bootstrap import open_project
 
-    return Project(Path.cwd())
+    return open_project(Path.cwd())
 
 
 def reach(remote: str | None) -> Controls:

@@ -25,7 +25,7 @@ def tasks(context: typer.Context) -> Offers:
 
     name = context.info_name
     fitting = (task for task in _recent() if name not in (*COMMANDS.values(), "resume") or name in commands(task))
-    return _offers((str(task.id), task.brief.title) for task in sorted(fitting, key=lambda task: task.id))
+    return _offers((str(task.id), task.spec.title) for task in sorted(fitting, key=lambda task: task.id))
 
 
 def options(context: typer.Context) -> Offers:
@@ -45,11 +45,11 @@ def _named(context: typer.Context) -> Iterator[Task]:
 
 
 def _recent() -> Iterator[Task]:
-    from orchestrator.domain.tasks import Status
-    from orchestrator.project.project import Project
+    from orchestrator.bootstrap import open_project
+    from orchestrator.domain.waiting import Status
 
     with suppress(FlowError, OSError):  # A tab is no place for an error.
-        listing = Project(Path.cwd()).store.listing
+        listing = open_project(Path.cwd()).store.listing
         for status in get_args(Status):
             yield from listing.latest(status, _PER_STATUS)
 

@@ -4,15 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Concatenate, ParamSpec, Protocol
 
-from orchestrator.actions import queue, rules, tasks
+from orchestrator.actions import pause, queue, rules, tasks
 from orchestrator.actions.stats import Stats, compute_stats
 from orchestrator.actions.status import Overview, overview
 from orchestrator.cli.common import drive
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.runs import Pause
 from orchestrator.domain.tasks import Task
-from orchestrator.fleet.outputs import copy_outputs
-from orchestrator.project import pauses
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
 from orchestrator.store.audit import Audit
@@ -93,9 +91,9 @@ class Local:
 
     def logs(self, task_id: int, follow: bool) -> Iterator[LogEntry]:
         def going_on() -> bool:
-            return self.task(task_id).has_work or self.project.is_driven(task_id)
+            return self.task(task_id).has_work or self.project.host.is_running(task_id)
 
-        journal = self.project.task_log(self.task(task_id).id)
+        journal = self.project.host.task_log(self.task(task_id).id)
         return journal.follow(going_on) if follow else journal.unread()
 
     def events(self, task_id: int | None) -> list[dict[str, object]]:
@@ -108,10 +106,10 @@ class Local:
         return list(self.store.pauses.all().values())
 
     def pause(self, harness: str | None) -> None:
-        pauses.pause(self.project, harness)
+        pause.pause(self.project, harness)
 
     def unpause(self, harness: str | None) -> list[Pause]:
-        return pauses.unpause(self.project, harness)
+        return pause.unpause(self.project, harness)
 
     def rules(self) -> list[Json]:
         return list(map(rules.rule_view, self.store.suppressions.all()))
@@ -120,13 +118,11 @@ class Local:
         return rules.rule_view(rules.remove(self.project, name))
 
     def artifacts(self, task_id: int) -> str:
-        self.project.restore_artifacts(task_id)
+        self.project.artifacts.restore(task_id, overwrite=self.project.host.is_shared)
         with suppress(ForgeUnavailable, ForgeRefused):  # It can be shown without its branch.
-            self.project.fetch(self.task(task_id))
-        return str(self.project.artifacts(task_id))
+            self.project.host.fetch_branch(self.task(task_id))
+        return str(self.project.artifacts.folder(task_id))
 
     def raw_output(self, task_id: int) -> str | None:
-        folder = self.project.folder(task_id) / "steps"
-        if self.project.fleet:
-            folder = copy_outputs(self.project, self.project.fleet, task_id)
+        folder = self.project.host.raw_output(task_id)
         return str(folder) if folder.exists() else None

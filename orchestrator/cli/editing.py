@@ -32,7 +32,7 @@ def edit(
     controls = reach(remote)
     if text is not None and file:
         raise SetupError("usage", "Give the new text either as an argument or with --file.")
-    draft = _draft(with_criteria(controls.task(task_id).brief)) if text is None and not (file or manual) else None
+    draft = _draft(with_criteria(controls.task(task_id).spec)) if text is None and not (file or manual) else None
     source = file or draft
     try:
         text = read_text(source, MAX_TEXT_BYTES, "unreadable_task") if source else text

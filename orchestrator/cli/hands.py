@@ -26,7 +26,7 @@ def take(task_id: TaskId, as_json: Json = False) -> None:
     if task.phase != "taken":
         why = task.escalation.summary if task.escalation else f"It is {task.status} now."
         raise Refused("not_taken", f"Task {task.id} was not handed over. {why}")
-    folder, work = takeover.check_out(project, task), task.in_hand.work
+    folder, work = takeover.check_out(project, task), task.current_takeover.work
     assert work is not None
     if as_json:
         print_json(task_view(task) | {"checkout": str(folder), **work.model_dump(include={"conflicts", "left_out"})})

@@ -71,7 +71,9 @@ class Remote:
 
     def _is_cut_off(self, task: Task) -> bool:
         """A closed task records no delay, though its clean-up may be waiting for the forge."""
-        return bool(task.is_closed and task.source and (self._document("status")["daemon"] or {}).get("forge_problem"))
+        return bool(
+            task.is_closed and task.on_forge and (self._document("status")["daemon"] or {}).get("forge_problem")
+        )
 
     def add(self, text: str, labels: Sequence[str], priority: int, after: Sequence[int]) -> Task:
         added = self._document("tasks", {"text": text, "labels": labels, "priority": priority, "after": after})

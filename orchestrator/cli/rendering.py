@@ -75,7 +75,7 @@ def print_pauses(pauses: Iterable[Pause]) -> None:
 
 
 def _print_table(tasks: Sequence[Task]) -> None:
-    rows = [(str(t.id), _state(t), str(t.round), cost(t.usage), one_line(t.brief.title, 70)) for t in tasks]
+    rows = [(str(t.id), _state(t), str(t.round), cost(t.usage), one_line(t.spec.title, 70)) for t in tasks]
     rows.insert(0, ("ID", "STATUS", "ROUND", "COST", "TITLE"))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row, style in zip(rows, ["bold", *(_COLOURS.get(task.status, "") for task in tasks)], strict=True):
@@ -101,7 +101,7 @@ def print_case(task: Task) -> None:
         print_section("The implementer says", [task.claims.summary, *(f"- {d}" for d in task.claims.decisions or ())])
     print_section("Criteria", _criteria(task))
     print_section(
-        "Deliverables", (f"{d.path}{f', made by: {d.command}' * bool(d.command)}" for d in task.brief.deliverables)
+        "Deliverables", (f"{d.path}{f', made by: {d.command}' * bool(d.command)}" for d in task.spec.deliverables)
     )
     if task.plan and task.plan.status == "planned" and task.round:
         print_section("The plan", [task.plan.summary, *(f"- {step}" for step in task.plan.steps or ())])
@@ -119,7 +119,7 @@ def print_case(task: Task) -> None:
 
 
 def _print_heading(task: Task) -> None:
-    print_line(f"Task {task.id}: {task.brief.title}", "bold")
+    print_line(f"Task {task.id}: {task.spec.title}", "bold")
     facts = [_state(task)]
     if task.round:
         facts.append(f"round {task.round}")
@@ -131,7 +131,7 @@ def _print_heading(task: Task) -> None:
         " | ".join([*facts, f"cost {cost(task.usage)}"] if task.round else facts),
         _COLOURS.get(task.status, ""),
     )
-    if link := task.pull.url if task.pull else task.source and task.source.url:
+    if link := task.pull.url if task.pull else task.source.url:
         print_line(link, "dim")
     if task.phase == "done":
         print_line(ending(task))
@@ -186,7 +186,7 @@ def _next_steps(task: Task) -> Iterator[tuple[str, str]]:
 def _criteria(task: Task) -> Iterator[str]:
     panel = task.panel if task.panel and task.panel.head == task.head else None
     reports = [answer.report for answer in panel.answers.values() if answer.report] if panel else []
-    for criterion in task.brief.criteria:
+    for criterion in task.spec.criteria:
         answers = [answer for report in reports for answer in report.criteria if answer.id == criterion.id]
         worst = min(answers, key=lambda answer: answer.met, default=None)
         mark = "[manual] " if criterion.manual else "" if worst is None else "[met] " if worst.met else "[NOT MET] "
@@ -196,12 +196,12 @@ def _criteria(task: Task) -> Iterator[str]:
 
 
 def _reviews(task: Task) -> Iterator[str]:
-    for seat, answer in sorted(task.panel.answers.items()) if task.panel else ():
+    for assignment, answer in sorted(task.panel.answers.items()) if task.panel else ():
         if answer.report:
-            yield f"{seat}, round {answer.report.round}: {answer.report.status}. {one_line(answer.report.summary, 800)}"
+            yield f"{assignment}, round {answer.report.round}: {answer.report.status}. {one_line(answer.report.summary, 800)}"
             yield from (f"  tried: {one_line(attempt)}" for attempt in answer.report.tried or ())
         elif answer.failure:
-            yield f"{seat}: no review. {one_line(answer.failure.message, 400)}"
+            yield f"{assignment}: no review. {one_line(answer.failure.message, 400)}"
 
 
 def _finding(finding: Finding) -> Iterator[str]:

@@ -43,7 +43,7 @@ def run(
     _get_ready(project)
     task = _queue(project, wanted, _labels(labels, fixes_base), priority, ())
     if not as_json:
-        say(f"Task {task.id}: {task.brief.title}")
+        say(f"Task {task.id}: {task.spec.title}")
     _drive_and_report(project, task.id, as_json)
 
 
@@ -99,11 +99,10 @@ def resume(task_id: TaskId, as_json: Json = False) -> None:
 def _get_ready(project: Project) -> None:
     """A daemon has made its own checks, with its own keys."""
     from orchestrator.actions import doctor
-    from orchestrator.project import pauses
 
     if project.daemon.find() is None:
         doctor.require_ready(project)
-        pauses.retry_logins(project)
+        project.provider_pauses.retry_logins()
 
 
 def _drive_and_report(project: Project, task_id: int, as_json: bool) -> None:

@@ -48,7 +48,7 @@ def worker(context: typer.Context, until_idle: UntilIdle = False, as_json: Json 
     configure_logging("debug" if context.find_root().params["verbose"] else "info")
     project = here()
     project.config()
-    if project.fleet is None:
+    if not project.host.is_shared:
         raise SetupError("no_fleet", "A worker needs store.url, a PostgreSQL database. On one machine, use `serve`.")
     Daemon(project, until_idle=until_idle, is_worker=True).serve()
     if as_json:

@@ -89,7 +89,7 @@ def demo(
             else "There is no working bubblewrap here, so the demo runs without a sandbox."
         )
         task = queue.add(project, TASK)
-        tell(f'\n$ agent-flow run "{task.brief.title}"')
+        tell(f'\n$ agent-flow run "{task.spec.title}"')
         task = drive(project, task.id, as_json)
         if task.phase != "approval":
             raise Refused("demo_failed", task.escalation.summary if task.escalation else f"The task is {task.status}.")

@@ -7,14 +7,14 @@ from pydantic import Field
 from pydantic_core import to_jsonable_python
 from starlette.responses import PlainTextResponse, Response
 
+from orchestrator.actions import pause as pausing
 from orchestrator.actions import queue, rules, tasks
 from orchestrator.actions.stats import compute_stats
 from orchestrator.actions.status import overview, waiting_view
 from orchestrator.console.routing import Call, Document, Fields, Routes
 from orchestrator.domain.errors import Refused, SetupError
-from orchestrator.domain.tasks import Status
 from orchestrator.domain.text import one_line
-from orchestrator.project import pauses
+from orchestrator.domain.waiting import Status
 from orchestrator.views.documents import Json, task_view
 
 ROUTES = Routes()
@@ -169,7 +169,7 @@ def patch(call: Call) -> Response:
 
 @ROUTES.get("/api/tasks/{id}/logs")
 def logs(call: Call) -> Json:
-    journal = call.project.task_log(call.task.id)
+    journal = call.project.host.task_log(call.task.id)
     journal.position = call.query(From).position
     entries = [entry.model_dump() for entry in journal.unread()]
     return {"entries": entries, "position": journal.position}
@@ -255,13 +255,13 @@ def remove_rule(call: Call) -> Json:
 
 @ROUTES.post("/api/pause")
 def pause(call: Call) -> Json:
-    pauses.pause(call.project, call.body(Harness).harness)
+    pausing.pause(call.project, call.body(Harness).harness)
     return _pauses(call)
 
 
 @ROUTES.post("/api/unpause")
 def unpause(call: Call) -> Json:
-    ended = pauses.unpause(call.project, call.body(Harness).harness)
+    ended = pausing.unpause(call.project, call.body(Harness).harness)
     return _pauses(call) | {"ended": [pause.model_dump() for pause in ended]}
 
 

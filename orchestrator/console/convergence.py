@@ -26,8 +26,8 @@ class Grid:
     @classmethod
     def of(cls, task: Task) -> "Grid":
         rows = [(finding, _history(finding, task.round)) for finding in task.findings]
-        causes: dict[int, str] = {setback.round: setback.cause for setback in task.setbacks}
-        reviewed = {setback.round for setback in task.setbacks if setback.cause == "review"}
+        causes: dict[int, str] = {failed_round.round: failed_round.cause for failed_round in task.failed_rounds}
+        reviewed = {failed_round.round for failed_round in task.failed_rounds if failed_round.cause == "review"}
         reviewed |= {report.round for finding in task.findings for report in finding.reports}
         reviewed |= {r.round for finding in task.findings for r in finding.remarks if r.says == "fixed"}
         reviewed |= {task.panel.round} if task.panel and task.verdict else set()

@@ -17,7 +17,7 @@ _LOOKS_PER_HEARTBEAT = 30
 
 
 def _pulse(project: Project, task_id: int | None) -> str:
-    written = project.task_log(task_id).size if task_id else 0
+    written = project.host.task_log(task_id).size if task_id else 0
     troubles = hash(repr(project.daemon.find()))
     return f"{project.store.listing.pulse()}-{written}-{troubles}-{clock.local_now().date()}"
 

@@ -13,7 +13,7 @@ from orchestrator.console.routing import Call, Fields, Routes
 from orchestrator.console.task_page import Dossier
 from orchestrator.console.templating import render
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.tasks import Status
+from orchestrator.domain.waiting import Status
 from orchestrator.views.documents import Json
 from orchestrator.workspace.git import GitError
 

@@ -14,7 +14,8 @@ from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.notifications import Need, need
 from orchestrator.domain.reports import CriterionAnswer
-from orchestrator.domain.tasks import Criterion, Task
+from orchestrator.domain.specs import Criterion
+from orchestrator.domain.tasks import Task
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
 from orchestrator.review.ledger import ranked
@@ -116,11 +117,20 @@ class Dossier:
     def criteria(self) -> list[Crosswalk]:
         task = self.task
         answers = task.panel.answers if task.panel and task.panel.head == task.head else {}
-        given = [(seat, c) for seat, answer in sorted(answers.items()) if answer.report for c in answer.report.criteria]
+        given = [
+            (assignment, c)
+            for assignment, answer in sorted(answers.items())
+            if answer.report
+            for c in answer.report.criteria
+        ]
         claims = {claim.id: claim.evidence for claim in (task.claims and task.claims.criteria) or ()}
         return [
-            Crosswalk(criterion, [(seat, c) for seat, c in given if c.id == criterion.id], claims.get(criterion.id))
-            for criterion in task.brief.criteria
+            Crosswalk(
+                criterion,
+                [(assignment, c) for assignment, c in given if c.id == criterion.id],
+                claims.get(criterion.id),
+            )
+            for criterion in task.spec.criteria
         ]
 
     @cached_property
@@ -133,7 +143,7 @@ class Dossier:
 
     @property
     def log(self) -> list[LogEntry]:
-        return self.project.task_log(self.task.id).last(_LOG_ENTRIES)
+        return self.project.host.task_log(self.task.id).last(_LOG_ENTRIES)
 
     @property
     def timeline(self) -> list[Moment]:
@@ -158,7 +168,7 @@ class Dossier:
         look = self.last_look if self.only_new else None
         old = look.head if look else change.base
         try:
-            self.project.fetch(self.task)
+            self.project.host.fetch_branch(self.task)
             files = diffs.between(private_git, old, change.head)
             if look and look.base != change.base:  # Leave out the files that only the base has changed.
                 own = {file.path for file in change.classification.files}

@@ -24,7 +24,7 @@ def needs_a_person(task: Task) -> str | None:
 
 
 def approved_by_panel(task: Task, now: float) -> Task:
-    return submit(task) if task.source else at_the_gate(task, now)
+    return submit(task) if task.on_forge else at_the_gate(task, now)
 
 
 def at_the_gate(task: Task, now: float) -> Task:

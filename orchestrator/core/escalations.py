@@ -50,7 +50,9 @@ def escalate(task: Task, kind: EscalationKind, *lines: str, redo: Sequence[Work]
 
 
 def _history(task: Task) -> list[str]:
-    lines = [f"  round {setback.round}: {one_line(setback.detail, 160)}" for setback in task.setbacks]
+    lines = [
+        f"  round {failed_round.round}: {one_line(failed_round.detail, 160)}" for failed_round in task.failed_rounds
+    ]
     earlier = [f"  ({len(lines) - _MOST_LINES} earlier rounds)"] if len(lines) > _MOST_LINES else []
     return ["So far:", *earlier, *lines[-_MOST_LINES:]] if lines else []
 

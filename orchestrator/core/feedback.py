@@ -77,5 +77,5 @@ def _onward(task: Task, work: TriageStep, implied: list[str], now: float) -> Tas
     live = [finding for finding in task.findings if finding.blocks and finding.id in (*work.findings, *implied)]
     if live or not work.may_stand:
         return send_back(task, one_line("maintainers' feedback: " + "; ".join(map(headline, live)), 1000))
-    task = task.but(pull=task.proposal.but(waiting_since=now))
+    task = task.but(pull=task.pull_request.but(waiting_since=now))
     return task.but(phase="ci", verdict=task.verdict if task.override else verdict(current_panel(task), task.findings))

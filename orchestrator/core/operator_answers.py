@@ -21,7 +21,7 @@ def cancel(task: Task, event: events.Event) -> Task:
 def schedule(task: Task, event: events.Scheduled) -> Task:
     if event.after != task.after and task.phase != "queued":
         raise Refused("not_applicable", f"Task {task.id} has started, so what it comes after can no longer change.")
-    if event.now and task.source:
+    if event.now:
         task = task.but(source=task.source.but(depends_on=()))
     return task.but(priority=event.priority, after=event.after)
 
@@ -31,11 +31,11 @@ def rework(task: Task, event: events.Reworked) -> Task:
 
 
 def send_back(task: Task, why: str) -> Task:
-    task, setback = fresh_allowances(task), FailedRound(round=task.round, cause="rework", detail=why)
+    task, failed_round = fresh_allowances(task), FailedRound(round=task.round, cause="rework", detail=why)
     task = (
-        record_failed_round(task, setback)
+        record_failed_round(task, failed_round)
         if task.phase != "escalated"
-        else task.but(setbacks=(*task.setbacks, setback))
+        else task.but(failed_rounds=(*task.failed_rounds, failed_round))
     )
     return new_round(task.but(pending=(), escalation=None, verdict=None))
 
@@ -68,8 +68,8 @@ def resolve(task: Task, event: events.Resolved) -> Task:
 
 
 def _retry(task: Task, escalation: Escalation) -> Task:
-    if seats := [work.seat for work in escalation.redo if isinstance(work, ReviewStep)]:
-        panel, work = panels.reopen(rounds.current_panel(task), seats)
+    if assignments := [work.assignment for work in escalation.redo if isinstance(work, ReviewStep)]:
+        panel, work = panels.reopen(rounds.current_panel(task), assignments)
         return add_steps(task.but(panel=panel, verdict=None), work)
     if escalation.redo:
         return add_steps(task, escalation.redo)

@@ -16,16 +16,16 @@ def start_review(round: int, change: Change, rules: Rules, ledger: Ledger, last:
     """A full review at first; after that, one of the delta."""
     classification = change.classification
     full = assign_reviewers.assign(rules, classification, classification.files, ledger)
-    panel = Panel(round=round, base=change.base, head=change.head, seats=full, before=ledger)
+    panel = Panel(round=round, base=change.base, head=change.head, assignments=full, before=ledger)
     if last is None or change.delta is None:
         return panel
     changed = {file.path for file in classification.files}
     delta = assign_reviewers.assign(rules, classification, [f for f in change.delta if f.path in changed], ledger)
-    panel = panel.but(seats=delta, since=last.head)
+    panel = panel.but(assignments=delta, since=last.head)
     baseline = _baseline(last)
     if baseline and _stays_within(baseline, change, full):
         return panel.but(baseline=baseline)
-    newcomers = {seat.reviewer for seat in full} - {seat.reviewer for seat in last.seats}
+    newcomers = {assignment.reviewer for assignment in full} - {assignment.reviewer for assignment in last.assignments}
     return panel.but(confirmation=full, has_gaps=last.has_gaps or bool(unfinished(last) or newcomers))
 
 
@@ -35,29 +35,31 @@ def _baseline(last: Panel) -> Baseline | None:
         return None
     if last.since:
         return last.baseline
-    files = {path for seat in last.seats for path in seat.files}
-    return Baseline(files=tuple(sorted(files)), reviewers=tuple(seat.reviewer for seat in last.seats))
+    files = {path for assignment in last.assignments for path in assignment.files}
+    return Baseline(files=tuple(sorted(files)), reviewers=tuple(assignment.reviewer for assignment in last.assignments))
 
 
 def _stays_within(baseline: Baseline, change: Change, full: tuple[Assignment, ...]) -> bool:
     covered = set(baseline.files)
     # A file that has not changed since can still have lost its exemption.
-    vouched_for = all(seat.reviewer in baseline.reviewers and covered.issuperset(seat.files) for seat in full)
+    vouched_for = all(
+        assignment.reviewer in baseline.reviewers and covered.issuperset(assignment.files) for assignment in full
+    )
     return vouched_for and all(file.path in covered and not file.risky for file in change.delta or ())
 
 
 def unfinished(panel: Panel) -> list[Assignment]:
     """The seats that have not given a complete review."""
-    return [s for s in panel.seats if s.key not in panel.answers or not panel.answers[s.key].complete]
+    return [s for s in panel.assignments if s.key not in panel.answers or not panel.answers[s.key].complete]
 
 
-def record_review(panel: Panel, ledger: Ledger, seat: Assignment, answer: Answer) -> tuple[Panel, Ledger]:
+def record_review(panel: Panel, ledger: Ledger, assignment: Assignment, answer: Answer) -> tuple[Panel, Ledger]:
     """Record an answer. Findings enter the ledger with the last one, so ids do not depend on speed."""
-    panel = panel.but(answers=panel.answers | {seat.key: answer})
-    if any(other.key not in panel.answers for other in panel.seats):
+    panel = panel.but(answers=panel.answers | {assignment.key: answer})
+    if any(other.key not in panel.answers for other in panel.assignments):
         return panel, ledger
 
-    fresh = [s.key for s in panel.seats if panel.answers[s.key].filed is None]
+    fresh = [s.key for s in panel.assignments if panel.answers[s.key].filed is None]
     known = {finding.id for finding in ledger if finding.blocks}
     ledger, ids = findings.enter(ledger, [o for key in fresh for o in panel.answers[key].observations])
     answers, remaining = dict(panel.answers), iter(ids)
@@ -89,11 +91,13 @@ def _settle(panel: Panel, ledger: Ledger) -> Ledger:
     )
 
 
-def reopen(panel: Panel, seats: list[Assignment]) -> tuple[Panel, list[Work]]:
+def reopen(panel: Panel, assignments: list[Assignment]) -> tuple[Panel, list[Work]]:
     """Ask these seats again, and only these."""
-    keys = {seat.key for seat in seats}
+    keys = {assignment.key for assignment in assignments}
     answers = {key: answer for key, answer in panel.answers.items() if key not in keys}
-    return panel.but(answers=answers, retried=(*panel.retried, *sorted(keys))), [ReviewStep(seat=s) for s in seats]
+    return panel.but(answers=answers, retried=(*panel.retried, *sorted(keys))), [
+        ReviewStep(assignment=s) for s in assignments
+    ]
 
 
 def next_work(panel: Panel, ledger: Ledger, rules: Rules) -> tuple[Panel, list[Work]]:
@@ -102,10 +106,12 @@ def next_work(panel: Panel, ledger: Ledger, rules: Rules) -> tuple[Panel, list[W
         return panel.but(to_verify=()), [VerifyStep(finding=name) for name in panel.to_verify]
     result = verdict(panel, ledger)
     if result == "incomplete":
-        return reopen(panel, [seat for seat in unfinished(panel) if _deserves_another_try(panel, seat)])
+        return reopen(
+            panel, [assignment for assignment in unfinished(panel) if _deserves_another_try(panel, assignment)]
+        )
     if result == "approve" and panel.confirmation:
         panel = confirming(panel, ledger)
-        return panel, [ReviewStep(seat=seat) for seat in panel.seats]
+        return panel, [ReviewStep(assignment=assignment) for assignment in panel.assignments]
     return panel, []
 
 
@@ -114,10 +120,10 @@ def confirming(panel: Panel, ledger: Ledger) -> Panel:
     earlier = {finding.id for finding in panel.before}
     before = tuple(finding for finding in ledger if finding.id in earlier)
     still_open = {finding.id for finding in before if finding.is_open}
-    seats = tuple(s.but(findings=tuple(f for f in s.findings if f in still_open)) for s in panel.confirmation)
-    return Panel(round=panel.round, base=panel.base, head=panel.head, seats=seats, before=before)
+    assignments = tuple(s.but(findings=tuple(f for f in s.findings if f in still_open)) for s in panel.confirmation)
+    return Panel(round=panel.round, base=panel.base, head=panel.head, assignments=assignments, before=before)
 
 
-def _deserves_another_try(panel: Panel, seat: Assignment) -> bool:
-    failure = panel.answers[seat.key].failure
-    return seat.key not in panel.retried and not (failure and failure.kind in _NOT_WORTH_REPEATING)
+def _deserves_another_try(panel: Panel, assignment: Assignment) -> bool:
+    failure = panel.answers[assignment.key].failure
+    return assignment.key not in panel.retried and not (failure and failure.kind in _NOT_WORTH_REPEATING)

@@ -5,9 +5,10 @@ from orchestrator.core.transitions import add_steps, close, new_round
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.plans import PlannerReport
+from orchestrator.domain.specs import Criterion
 from orchestrator.domain.steps import PlanStep, Step
 from orchestrator.domain.task_text import written_criteria
-from orchestrator.domain.tasks import Criterion, FailedRound, Task
+from orchestrator.domain.tasks import FailedRound, Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
 
@@ -37,7 +38,7 @@ def planned(task: Task, event: events.Planned, step: Step) -> Task:
         return escalate(task, "already_done", f"The planner finds this done already: {said}", *seen)
     if report.status == "split":
         return escalate(task, "split", f"The planner would split this: {said}", *_parts(report), redo=[PlanStep()])
-    task = task.but(brief=task.brief.but(criteria=_criteria(task, report)))
+    task = task.but(spec=task.spec.but(criteria=_criteria(task, report)))
     if event.needs_approval:
         return escalate(task, "plan_approval", f"The plan: {said}", *_details(task, report), redo=[PlanStep()])
     return carry_out(task)
@@ -56,15 +57,15 @@ def _details(task: Task, report: PlannerReport) -> list[str]:
     return [
         *(f"  {number}. {one_line(text, 300)}" for number, text in enumerate(report.steps or (), 1)),
         f"  Files: {listing(map(one_line, report.files or ()), 30)}",
-        *(f"  {criterion.id}: {one_line(criterion.text, 300)}" for criterion in task.brief.criteria),
+        *(f"  {criterion.id}: {one_line(criterion.text, 300)}" for criterion in task.spec.criteria),
     ]
 
 
 def _criteria(task: Task, report: PlannerReport) -> tuple[Criterion, ...]:
     """The author's own are never replaced, and only a person can mark one as manual."""
-    if not report.criteria or written_criteria(task.brief.text):
-        return task.brief.criteria
-    manual = [criterion for criterion in task.brief.criteria if criterion.manual]
+    if not report.criteria or written_criteria(task.spec.text):
+        return task.spec.criteria
+    manual = [criterion for criterion in task.spec.criteria if criterion.manual]
     texts = (one_line(text, 1000) for text in report.criteria)
     wanted = [*manual, *(Criterion(id="", text=text) for text in texts if all(c.text != text for c in manual))]
     return tuple(criterion.but(id=f"C{number}") for number, criterion in enumerate(wanted, 1))
@@ -80,13 +81,13 @@ def split(task: Task, parts: tuple[int, ...]) -> Task:
 
 
 def edit(task: Task, event: events.Edited) -> Task:
-    old, new = task.brief, event.brief
+    old, new = task.spec, event.spec
     if new == old:
         raise Refused("not_applicable", f"That is what task {task.id} says already.")
     if task.parts:
         raise Refused("not_applicable", f"Task {task.id} was split. Edit its parts: {listing(map(str, task.parts))}.")
     is_the_same_work = old.text == new.text
-    task = task.but(brief=new, plan=task.plan if is_the_same_work else None)
+    task = task.but(spec=new, plan=task.plan if is_the_same_work else None)
     has_something_to_judge = task.change is not None and task.phase != "implementing"
     if task.phase in ("queued", "taken") or (is_the_same_work and not has_something_to_judge):
         return task.but(panel=None, verdict=None)
@@ -95,6 +96,6 @@ def edit(task: Task, event: events.Edited) -> Task:
         return add_steps(task.but(epoch=task.epoch + 1), [PlanStep()])
     # With no panel to build on, the next review reads everything against the new criteria.
     task = task.but(verdict=None, panel=None, rejections=0, repairs=0, rejected_trees=())
-    setback = FailedRound(round=task.round, cause="edit", detail="the task was edited; read it again")
-    task = task.but(findings=ledger.fresh_start(task.findings), setbacks=(*task.setbacks, setback))
+    failed_round = FailedRound(round=task.round, cause="edit", detail="the task was edited; read it again")
+    task = task.but(findings=ledger.fresh_start(task.findings), failed_rounds=(*task.failed_rounds, failed_round))
     return new_round(task, only_take_in=is_the_same_work)

@@ -17,12 +17,12 @@ def published(task: Task, event: events.Published, step: Step) -> Task:
         pull = pull.but(has_ci=last.has_ci, previous_head=last.head)
         if last.head == pull.head:
             pull = pull.but(previous_head=last.previous_head, pushed_at=last.pushed_at)
-    return task.but(phase="ci", pull=pull, source=task.hosted.but(repo=event.repo))
+    return task.but(phase="ci", pull=pull, source=task.source.but(repo=event.repo))
 
 
 def ci_ended(task: Task, event: events.CiEnded) -> Task:
     _require_head(task, event.head)
-    task = task.but(pull=task.proposal.but(has_ci=task.proposal.has_ci or event.has_checks))
+    task = task.but(pull=task.pull_request.but(has_ci=task.pull_request.has_ci or event.has_checks))
     if event.failed:
         task = task.but(gates=(*task.gates, *event.failed), verdict=None, merge_problem=None)
         detail = f"CI failed: {listing(gate.name for gate in event.failed)}"
@@ -36,7 +36,7 @@ def ci_ended(task: Task, event: events.CiEnded) -> Task:
 
 def deferred(task: Task, event: events.MergeDeferred, step: Step) -> Task:
     """The approval holds while CI runs again on the same commit."""
-    return task.but(phase="ci", pull=task.proposal.but(waiting_since=event.at), merge_problem=event.reason)
+    return task.but(phase="ci", pull=task.pull_request.but(waiting_since=event.at), merge_problem=event.reason)
 
 
 def pushed_to(task: Task, event: events.PushedTo) -> Task:
@@ -55,7 +55,7 @@ def ended(task: Task, event: events.PullEnded) -> Task:
 
 
 def source_changed(task: Task, event: events.SourceChanged) -> Task:
-    source = task.hosted.but(depends_on=tuple(n for n in task.hosted.depends_on if n not in event.closed))
+    source = task.source.but(depends_on=tuple(n for n in task.source.depends_on if n not in event.closed))
     return task.but(source=source.but(label=event.label, labelling=event.labelling) if event.label else source)
 
 

@@ -10,6 +10,7 @@ from orchestrator.domain.changes import ChangedFile
 from orchestrator.domain.findings import FindingState, Remark
 from orchestrator.domain.panels import Answer, Panel
 from orchestrator.domain.steps import GatesStep, PlanStep, PublishStep, ReviewStep, Step, VerifyStep
+from orchestrator.domain.subjects import S, Subject, subject_key
 from orchestrator.domain.tasks import EscalationKind, FailedRound, Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
@@ -33,7 +34,7 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
         rules=event.rules,
         waived=(*task.waived, *event.already_pushed),
         catch_up=None,
-        hands=None,
+        takeover=None,
         merge_problem=None,
         findings=ledger.dispute(task.findings, report.disputes or (), task.round),
         rejected_trees=task.rejected_trees if same_base else (),
@@ -81,14 +82,14 @@ def checked(task: Task, event: events.Checked, step: Step) -> Task:
     task = task.but(panel=panel, passed_trees=(*others, change.tree))
     if panel.since is None:  # A full review will say again whatever still holds.
         task = task.but(stale_claims=(), review_flags=())
-    return add_steps(task, [ReviewStep(seat=seat) for seat in panel.seats])
+    return add_steps(task, [ReviewStep(assignment=assignment) for assignment in panel.assignments])
 
 
-def repair(task: Task, setback: FailedRound) -> Task:
+def repair(task: Task, failed_round: FailedRound) -> Task:
     """A round lost to a gate, red CI or a conflict."""
-    task = record_failed_round(task, setback).but(repairs=task.repairs + 1, approval=None)
+    task = record_failed_round(task, failed_round).but(repairs=task.repairs + 1, approval=None)
     if task.repairs >= task.rules.repairs:
-        causes = "Gates, CI or conflicts" if task.source else "Gates or conflicts"
+        causes = "Gates, CI or conflicts" if task.on_forge else "Gates or conflicts"
         problem = f"{causes} cost {task.repairs} rounds (limits.repairs is {task.rules.repairs})."
         return escalate(task, "max_rounds", problem)
     return new_round(task)
@@ -102,7 +103,7 @@ def verified(task: Task, event: events.Verified, step: Step) -> Task:
     return _proceed(record_verification(task, event, step), event.at)
 
 
-def record_verification(task: Task, event: events.Verified, step: Step) -> Task:
+def record_verification(task: S, event: events.Verified, step: Step) -> S:
     assert isinstance(step.work, VerifyStep)
     name, report = step.work.finding, event.report
     if any(finding.id == name and finding.is_open for finding in task.findings):
@@ -112,7 +113,7 @@ def record_verification(task: Task, event: events.Verified, step: Step) -> Task:
     return task
 
 
-def retried(task: Task, event: events.StepFailed, step: Step) -> Task | None:
+def retried(task: S, event: events.StepFailed, step: Step) -> S | None:
     if event.failure.kind == "transient" and step.tries < len(BACKOFF_SECONDS):
         return add_steps(task, [step.work], tries=step.tries + 1, not_before=event.at + BACKOFF_SECONDS[step.tries])
     return None
@@ -132,16 +133,16 @@ def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
     return escalate(task, KIND_OF_FAILURE[failure.kind], trouble(who, failure), redo=[step.work])
 
 
-def current_panel(task: Task) -> Panel:
-    assert task.panel is not None, f"task {task.id} has no panel in phase {task.phase}"
+def current_panel(task: Subject) -> Panel:
+    assert task.panel is not None, f"{subject_key(task.id)} has no panel"
     return task.panel
 
 
-def record_review(task: Task, step: Step, answer: Answer) -> Task:
+def record_review(task: S, step: Step, answer: Answer) -> S:
     assert isinstance(step.work, ReviewStep)
-    panel, findings = panels.record_review(current_panel(task), task.findings, step.work.seat, answer)
+    panel, findings = panels.record_review(current_panel(task), task.findings, step.work.assignment, answer)
     if report := answer.report:
-        flags = (f"{step.work.seat.reviewer}: {text}" for text in report.risk_review_flags or ())
+        flags = (f"{step.work.assignment.reviewer}: {text}" for text in report.risk_review_flags or ())
         task = task.but(
             stale_claims=tuple(dict.fromkeys((*task.stale_claims, *(report.context_stale_flags or ())))),
             review_flags=tuple(dict.fromkeys((*task.review_flags, *flags))),
@@ -164,11 +165,11 @@ def _proceed(task: Task, now: float) -> Task:
 
 def incomplete(task: Task) -> Task:
     panel = current_panel(task)
-    seats = panels.unfinished(panel)
+    assignments = panels.unfinished(panel)
     kind: EscalationKind = "incomplete_review"
     lines = []
-    for seat in seats:
-        answer, who = panel.answers.get(seat.key), f"Reviewer {seat.key}"
+    for assignment in assignments:
+        answer, who = panel.answers.get(assignment.key), f"Reviewer {assignment.key}"
         if answer is None:
             lines.append(f"{who} has yet to review the whole change.")
         elif answer.failure is None:
@@ -177,7 +178,7 @@ def incomplete(task: Task) -> Task:
             lines.append(trouble(who, answer.failure))
             if answer.failure.kind in ("malformed", "budget", "environment"):
                 kind = KIND_OF_FAILURE[answer.failure.kind]
-    return escalate(task, kind, *lines, redo=[ReviewStep(seat=seat) for seat in seats])
+    return escalate(task, kind, *lines, redo=[ReviewStep(assignment=assignment) for assignment in assignments])
 
 
 def _objections(task: Task) -> list[str]:

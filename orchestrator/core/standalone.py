@@ -8,12 +8,11 @@ from orchestrator.domain.findings import Finding, Ledger, Remark
 from orchestrator.domain.panels import Answer
 from orchestrator.domain.runs import Failure, Usage
 from orchestrator.domain.standalone import Adjourned, Convened, StandaloneReview
-from orchestrator.domain.tasks import Task
 from orchestrator.review import ledger
 from orchestrator.review.verdict import verdict
 
 
-def start_review(review: StandaloneReview, event: Convened) -> Task:
+def start_review(review: StandaloneReview, event: Convened) -> StandaloneReview:
     why_full = _why_full(review, event)
     findings = review.findings
     for name in event.rejected:
@@ -24,7 +23,7 @@ def start_review(review: StandaloneReview, event: Convened) -> Task:
         review.round + 1, event.change, event.rules, findings, None if why_full else review.panel
     )
     begun = review.but(
-        **{name: getattr(event, name) for name in ("target", "brief", "change", "rules", "lenses", "focus")},
+        **{name: getattr(event, name) for name in ("target", "spec", "change", "rules", "lenses", "focus")},
         budget_from=event.budget_from,
         round=panel.round,
         epoch=review.epoch + 1,
@@ -32,6 +31,7 @@ def start_review(review: StandaloneReview, event: Convened) -> Task:
         findings=findings,
         why_full=why_full if review.panel else None,
         is_unchanged=review.change is not None and review.change.tree == event.change.tree,
+        phase="reviewing",
         verdict=None,
         interruption=None,
         delay=None,
@@ -41,7 +41,7 @@ def start_review(review: StandaloneReview, event: Convened) -> Task:
     )
     if panel.since is None:
         begun = begun.but(stale_claims=(), review_flags=())
-    return add_steps(begun, [steps.ReviewStep(seat=seat) for seat in panel.seats])
+    return add_steps(begun, [steps.ReviewStep(assignment=assignment) for assignment in panel.assignments])
 
 
 def _why_full(review: StandaloneReview, event: Convened) -> str | None:
@@ -51,7 +51,7 @@ def _why_full(review: StandaloneReview, event: Convened) -> str | None:
         "the last one blocked the change as a whole": review.verdict == "block",
         "the base has changed": event.change.delta is None,
         "the focus or the lenses have changed": (review.focus, review.lenses) != (event.focus, event.lenses),
-        "the criteria have changed": review.brief.criteria != event.brief.criteria,
+        "the criteria have changed": review.spec.criteria != event.spec.criteria,
     }
     return next((reason for reason, applies in reasons.items() if applies), None)
 
@@ -69,7 +69,7 @@ def _still_relevant(review: StandaloneReview, event: Convened, findings: Ledger)
     return tuple(finding.noting(remark, "withdrawn") if has_left(finding) else finding for finding in findings)
 
 
-def reviewed(review: StandaloneReview, event: events.Reviewed, step: steps.Step) -> Task:
+def reviewed(review: StandaloneReview, event: events.Reviewed, step: steps.Step) -> StandaloneReview:
     answer, report = event.answer, event.answer.report
     if review.is_unchanged and report and report.prior:
         # A reviewer may withdraw a finding, but nothing has fixed it.
@@ -78,26 +78,26 @@ def reviewed(review: StandaloneReview, event: events.Reviewed, step: steps.Step)
     return _proceed(rounds.record_review(review, step, answer))
 
 
-def verified(review: StandaloneReview, event: events.Verified, step: steps.Step) -> Task:
+def verified(review: StandaloneReview, event: events.Verified, step: steps.Step) -> StandaloneReview:
     return _proceed(rounds.record_verification(review, event, step))
 
 
-def failed(review: StandaloneReview, event: events.StepFailed, step: steps.Step) -> Task:
+def failed(review: StandaloneReview, event: events.StepFailed, step: steps.Step) -> StandaloneReview:
     if again := rounds.retried(review, event, step):
         return again
     is_a_seat = isinstance(step.work, steps.ReviewStep)
     return _proceed(rounds.record_review(review, step, Answer(failure=event.failure)) if is_a_seat else review)
 
 
-def interrupt(review: StandaloneReview, event: Adjourned) -> Task:
-    heard: Task = review.but(interruption=event.reason)
+def interrupt(review: StandaloneReview, event: Adjourned) -> StandaloneReview:
+    heard = review.but(interruption=event.reason)
     for step in review.pending:
         if isinstance(step.work, steps.ReviewStep):
             heard = rounds.record_review(heard, step, Answer(failure=Failure(kind="environment", message=event.reason)))
     return _concluded(heard)
 
 
-def _proceed(review: Task) -> Task:
+def _proceed(review: StandaloneReview) -> StandaloneReview:
     if review.pending:
         return review
     panel, work = panels.next_work(rounds.current_panel(review), review.findings, review.rules)
@@ -105,5 +105,5 @@ def _proceed(review: Task) -> Task:
     return add_steps(review, work) if work else _concluded(review)
 
 
-def _concluded(review: Task) -> Task:
+def _concluded(review: StandaloneReview) -> StandaloneReview:
     return review.but(phase="done", pending=(), verdict=verdict(rounds.current_panel(review), review.findings))

@@ -1,7 +1,7 @@
 """`decide`, and the table of every transition. An event that is not listed for a phase is refused."""
 
 from collections.abc import Callable
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, TypeVar, cast, get_args
 
 from orchestrator.core import (
     feedback,
@@ -19,26 +19,27 @@ from orchestrator.domain import events as e
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.standalone import Adjourned, Convened, StandaloneReview
 from orchestrator.domain.steps import Step
+from orchestrator.domain.subjects import S, subject_key
 from orchestrator.domain.tasks import Phase, Task
 
 
 class Transition(NamedTuple):
     phases: tuple[Phase, ...]
     event: type[e.Event]
-    apply: Callable[..., Task]
+    apply: Callable[..., Any]
     leads_to: tuple[Phase, ...] = ()
     """Besides staying where it is."""
 
 
-def _count_usage(task: Task, event: e.AgentRan) -> Task:
+def _count_usage(task: S, event: e.AgentRan) -> S:
     return task.but(usage=task.usage + event.usage)
 
 
-def _note_refusal(task: Task, event: e.HostRefused) -> Task:
+def _note_refusal(task: S, event: e.HostRefused) -> S:
     return task.but(refusals=(*task.refusals, event.refusal))
 
 
-def _note_delay(task: Task, event: e.Delayed) -> Task:
+def _note_delay(task: S, event: e.Delayed) -> S:
     return task.but(delay=event.delay)
 
 
@@ -58,6 +59,7 @@ _ANSWERED: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "veto", "appr
 _UNDER_WAY = tuple(phase for phase in _WITH_US if phase not in ("queued", "planning", "escalated"))
 _PAST_CI: tuple[Phase, ...] = ("veto", "approval", "merging")
 _SENT_BACK: tuple[Phase, ...] = ("implementing", "escalated")
+_AFTER_PROBE: tuple[Phase, ...] = ("implementing", "publishing", *_PAST_CI)
 
 TASK_TRANSITIONS = (
     Transition(("queued",),                  e.Started,      planning.start,     ("planning", "implementing", "done")),
@@ -71,7 +73,7 @@ TASK_TRANSITIONS = (
     Transition(("reviewing",),               e.StepFailed,   rounds.failed,      _REVIEWED),
 
     Transition(("escalated",),               e.BaseMoved,    red_base.moved),
-    Transition(("escalated",),               e.Probed,       red_base.probed,    ("implementing", "publishing", *_PAST_CI)),
+    Transition(("escalated",),               e.Probed,       red_base.probed,    _AFTER_PROBE),
     Transition(("escalated",),               e.StepFailed,   _nothing),
 
     Transition(("publishing",),              e.Published,     pull_requests.published, ("ci",)),
@@ -152,7 +154,10 @@ COMMANDS: dict[type[e.Event], str] = {
 }
 
 
-def decide(task: Task, event: e.Event) -> tuple[Task, tuple[Step, ...]]:
+_S = TypeVar("_S", bound=Task | StandaloneReview)
+
+
+def decide(task: _S, event: e.Event) -> tuple[_S, tuple[Step, ...]]:
     """The task after the event, and the steps that are new."""
     rule = (_REVIEW_TABLE if isinstance(task, StandaloneReview) else _TABLE).get((task.phase, type(event)))
     if rule is None:
@@ -160,13 +165,13 @@ def decide(task: Task, event: e.Event) -> tuple[Task, tuple[Step, ...]]:
     if isinstance(event, e.StepEnded):
         step = next((step for step in task.pending if step.key == event.step), None)
         if step is None:
-            raise Stale(f"task {task.id} is not waiting for step {event.step}")
-        after = rule.apply(task.but(pending=tuple(s for s in task.pending if s is not step)), event, step)
+            raise Stale(f"{subject_key(task.id)} is not waiting for step {event.step}")
+        after: _S = rule.apply(task.but(pending=tuple(s for s in task.pending if s is not step)), event, step)
     else:
         after = rule.apply(task, event)
     assert after.phase in (task.phase, *rule.leads_to), f"{type(event).__name__}: {task.phase} to {after.phase}"
     if after.phase != task.phase:
-        after = after.but(delay=None)
+        after = cast(_S, after.but(delay=None))
     known = {step.key for step in task.pending}
     return after, tuple(step for step in after.pending if step.key not in known)
 
@@ -183,9 +188,9 @@ def commands(task: Task) -> list[str]:
     return ["resume", *names] if (task.has_work or task.phase == "ci") and not task.is_closed else names
 
 
-def refusal(task: Task, event: e.Event) -> Exception:
-    if type(event) not in COMMANDS:
-        return Stale(f"{type(event).__name__} does not apply to task {task.id} in phase {task.phase}")
+def refusal(task: Task | StandaloneReview, event: e.Event) -> Exception:
+    if type(event) not in COMMANDS or not isinstance(task, Task):
+        return Stale(f"{type(event).__name__} does not apply to {subject_key(task.id)} in phase {task.phase}")
     state = f"{task.status}, waiting for {task.waiting_for}" if task.waiting_for else task.status
     others = f"What applies now: {', '.join(commands(task))}." if commands(task) else "Nothing applies any more."
     return Refused("not_applicable", f"Cannot {COMMANDS[type(event)]} task {task.id}: it is {state}. {others}")

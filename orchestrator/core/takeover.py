@@ -14,14 +14,14 @@ def take(task: Task, event: events.Taken) -> Task:
         advice = "Take one of its parts" if task.parts else f"`agent-flow schedule {task.id} --now` frees it"
         raise Refused("not_applicable", f"Task {task.id} waits for other tasks. {advice}.")
     is_finished = task.phase not in ("queued", "planning", "implementing", "triage", "escalated")
-    hands = (task.hands or Takeover()).but(by=event.actor, was_finished=is_finished)
+    takeover = (task.takeover or Takeover()).but(by=event.actor, was_finished=is_finished)
     task = task.but(pending=(), escalation=None, verdict=None, approval=None, override=None, merge_problem=None)
-    return add_steps(task.but(hands=hands), [HandOverStep()])
+    return add_steps(task.but(takeover=takeover), [HandOverStep()])
 
 
 def handed_over(task: Task, event: events.HandedOver, step: Step) -> Task:
     """Any newer base that was owed is in the commit now."""
-    return task.but(hands=task.in_hand.but(work=event.work, back_in=None), catch_up=None)
+    return task.but(takeover=task.current_takeover.but(work=event.work, back_in=None), catch_up=None)
 
 
 def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
@@ -31,11 +31,11 @@ def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
 
 
 def hand_back(task: Task, event: events.HandedBack) -> Task:
-    hands = task.in_hand
-    if task.pending or hands.work is None:
+    takeover = task.current_takeover
+    if task.pending or takeover.work is None:
         raise Refused("not_applicable", f"Task {task.id} has no checkout yet. `agent-flow take {task.id}` makes it.")
-    is_untouched = event.commit == hands.work.commit
-    needs_the_agent = event.to_agent or (is_untouched and not hands.was_finished)
-    hands = hands.but(by=event.actor, work=hands.work.but(commit=event.commit), back_in=task.round + 1)
-    task = fresh_allowances(noted(task, event.actor, event.message)).but(hands=hands)
+    is_untouched = event.commit == takeover.work.commit
+    needs_the_agent = event.to_agent or (is_untouched and not takeover.was_finished)
+    takeover = takeover.but(by=event.actor, work=takeover.work.but(commit=event.commit), back_in=task.round + 1)
+    task = fresh_allowances(noted(task, event.actor, event.message)).but(takeover=takeover)
     return new_round(task, only_take_in=not needs_the_agent)

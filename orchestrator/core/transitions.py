@@ -17,6 +17,7 @@ from orchestrator.domain.steps import (
     VetoStep,
     Work,
 )
+from orchestrator.domain.subjects import S
 from orchestrator.domain.tasks import FailedRound, Phase, Task
 
 _PHASE_OF: dict[type[Work], Phase] = {
@@ -37,13 +38,14 @@ class Stale(Exception):
     """A result that nobody waits for any more."""
 
 
-def add_steps(task: Task, work: Iterable[Work], *, tries: int = 0, not_before: float = 0.0) -> Task:
-    """Add steps, and enter the phase that they belong to."""
+def add_steps(task: S, work: Iterable[Work], *, tries: int = 0, not_before: float = 0.0) -> S:
+    """Add steps. A task also enters the phase that they belong to."""
     for item in work:
         number = task.steps_issued + 1
         step = Step(key=f"{number:03}-r{task.round}-{item.kind}", work=item, tries=tries, not_before=not_before)
-        phase = _PHASE_OF.get(type(item), task.phase)
-        task = task.but(phase=phase, pending=(*task.pending, step), steps_issued=number)
+        task = task.but(pending=(*task.pending, step), steps_issued=number)
+        if isinstance(task, Task) and type(item) in _PHASE_OF:
+            task = task.but(phase=_PHASE_OF[type(item)])
     return task
 
 
@@ -52,9 +54,9 @@ def new_round(task: Task, *, only_take_in: bool = False) -> Task:
     return add_steps(task, [ImplementStep(only_take_in=only_take_in)])
 
 
-def record_failed_round(task: Task, setback: FailedRound) -> Task:
+def record_failed_round(task: Task, failed_round: FailedRound) -> Task:
     """Record why this tree will not do."""
-    task = task.but(setbacks=(*task.setbacks, setback))
+    task = task.but(failed_rounds=(*task.failed_rounds, failed_round))
     return task.but(rejected_trees=(*task.rejected_trees, task.change.tree)) if task.change else task
 
 
@@ -66,7 +68,7 @@ def to_approval(task: Task) -> Task:
 def submit(task: Task) -> Task:
     """On to the approval gate. On a forge, the way there leads through the pull request and its CI."""
     task = to_approval(task)
-    return add_steps(task, [PublishStep()]) if task.source else task
+    return add_steps(task, [PublishStep()]) if task.on_forge else task
 
 
 def close(task: Task, phase: Phase) -> Task:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from orchestrator.domain.changes import Flag
+from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
 from orchestrator.review.patch_chain import chain
@@ -12,7 +13,7 @@ def warnings_for(task: Task) -> Iterator[Flag]:
     if task.override:
         yield Flag(kind="override", detail=f"accepted over a {task.override} escalation; the verdict stands")
     if task.change:
-        manual = (criterion for criterion in task.brief.criteria if criterion.manual)
+        manual = (criterion for criterion in task.spec.criteria if criterion.manual)
         yield from (Flag(kind="manual", detail=f"[ ] {c.id}, for you to check: {c.text}") for c in manual)
         yield from task.change.classification.flags
         yield from (Flag(kind="left_out", detail=f"not committed: {entry}") for entry in task.change.left_out)
@@ -48,14 +49,14 @@ def warnings_for(task: Task) -> Iterator[Flag]:
         if (found := chain(task.panel)) and found.detected:
             root = next(answer.assessment for answer in found.answers.values() if answer.same_root)
             yield Flag(kind="patch_chain", detail=f"one root cause keeps being patched, so refactor: {root}")
-        for seat, answer in task.panel.answers.items():
+        for assignment, answer in task.panel.answers.items():
             effects = (answer.report.downstream if answer.report else None) or ()
-            yield from (Flag(kind="downstream", detail=f"{seat}: {text}") for text in effects)
+            yield from (Flag(kind="downstream", detail=f"{assignment}: {text}") for text in effects)
     for stale in task.stale_claims:
         yield Flag(kind="stale_docs", detail=f'says "{stale.claim}"; now {stale.reality}', file=stale.file)
 
 
-def suppressed(task: Task) -> Iterator[Flag]:
+def suppressed(task: Subject) -> Iterator[Flag]:
     for finding in task.findings:
         if finding.rule:
             why = next(remark.text for remark in reversed(finding.remarks) if remark.says == "dismissed")

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from orchestrator.actions import queue, tasks
+from orchestrator.actions.pause import pause
 from orchestrator.demo import console_agents
 from orchestrator.demo.repository import script_argv, staged
 from orchestrator.domain.errors import Refused
-from orchestrator.project import pauses
 from orchestrator.project.project import Project
 from orchestrator.supervisor.daemon import Daemon
 
@@ -36,7 +36,7 @@ def filled(folder: Path) -> Iterator[Project]:
         _work(project)
         for entry in script["tasks"][len(now) :]:
             queue.add(project, entry["text"], after=entry.get("after", ()))
-        pauses.pause(project, "spare")
+        pause(project, "spare")
         yield project
 
 

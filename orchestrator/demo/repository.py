@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from orchestrator.bootstrap import open_project
 from orchestrator.config.loading import machine_file
 from orchestrator.demo import agents
 from orchestrator.domain.errors import SetupError
@@ -59,7 +60,7 @@ def staged(folder: Path, name: str = "sizes", files: Mapping[str, str] | None = 
     saved = dict(os.environ)
     os.environ.update(changes)
     try:
-        project = Project(_repository(folder / name, files))
+        project = open_project(_repository(folder / name, files))
         yield project, _choose_sandbox(project)
     finally:
         os.environ.clear()

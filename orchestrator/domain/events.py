@@ -1,6 +1,8 @@
 """All that can happen to a task, or to the daemon. The store logs each under its class's name."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import AliasChoices, Field
 
 from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
@@ -9,7 +11,12 @@ from orchestrator.domain.panels import Answer, Rules
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport, VerifierReport
 from orchestrator.domain.runs import Failure, Pause, Refusal, Role, Usage
-from orchestrator.domain.tasks import Delay, Handover, Note, Option, TaskSpec
+from orchestrator.domain.specs import TaskSpec
+from orchestrator.domain.tasks import Destination, Handover, Note, Option
+from orchestrator.domain.waiting import Delay
+
+LoggedSpec = Annotated[TaskSpec, Field(validation_alias=AliasChoices("spec", "brief"), serialization_alias="brief")]
+"""The log calls it `brief`. Its keys are public and its entries are hashed, so they cannot be renamed."""
 
 
 class Event(Model):
@@ -19,19 +26,20 @@ class Event(Model):
 
 
 class Created(Event):
-    brief: TaskSpec
+    spec: LoggedSpec
     base_branch: str
     role: Literal["implementer", "gardener"] = "implementer"
     priority: int = 0
     after: tuple[int, ...] = ()
     source: Source | None = None
+    destination: Destination = "branch"
     part_of: int | None = None
     notes: tuple[Note, ...] = ()
     held: bool = False
 
 
 class Edited(Event):
-    brief: TaskSpec
+    spec: LoggedSpec
 
 
 class Scheduled(Event):

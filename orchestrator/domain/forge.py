@@ -4,7 +4,7 @@ from orchestrator.domain.model import Model
 
 
 class Source(Model):
-    """Marks a task that ends in a pull request."""
+    """Where a task came from: an issue, or else an operator."""
 
     repo: str | None = None
     """The repository that its numbers belong to, once it has any."""

@@ -95,7 +95,7 @@ class Panel(Model):
     round: int
     base: str
     head: str
-    seats: tuple[Assignment, ...]
+    assignments: tuple[Assignment, ...]
     since: str | None = None
     """For a delta review, the commit reviewed before."""
     confirmation: tuple[Assignment, ...] = ()

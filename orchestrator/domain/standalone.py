@@ -3,11 +3,12 @@
 from typing import Literal
 
 from orchestrator.domain.changes import Change
-from orchestrator.domain.events import Event
+from orchestrator.domain.events import Event, LoggedSpec
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Rules
 from orchestrator.domain.runs import Usage
-from orchestrator.domain.tasks import Task, TaskSpec
+from orchestrator.domain.subjects import ReviewId, Subject
+from orchestrator.domain.waiting import Status, WaitingFor
 
 Scope = Literal["working-tree", "branch", "pr", "task", "case"]
 CASE_PREFIX = "the change "
@@ -39,12 +40,10 @@ class ReviewTarget(Model):
         }[self.scope]
 
 
-class StandaloneReview(Task):
-    """It is stored and run as a task that only ever has review steps, one round for each time it is asked for.
+class StandaloneReview(Subject):
+    """All the reviews of one target. Each time that one is asked for is a round."""
 
-    Its id is negative, so that one integer names any subject and reviews take no task's number.
-    """
-
+    id: ReviewId
     target: ReviewTarget
     focus: str | None = None
     lenses: tuple[str, ...] = ()
@@ -53,6 +52,15 @@ class StandaloneReview(Task):
     is_unchanged: bool = False
     """Its files are those of the last review."""
     interruption: str | None = None
+    phase: Literal["reviewing", "done"] = "done"
+
+    @property
+    def status(self) -> Status:
+        return "in_review" if self.phase == "reviewing" else "done"
+
+    @property
+    def waiting_for(self) -> WaitingFor | None:
+        return self.delay.waiting_for if self.delay else None
 
     @property
     def branch(self) -> str:
@@ -63,7 +71,7 @@ class Convened(Event):
     """Another review begins. Whatever the last one still had to do is dropped."""
 
     target: ReviewTarget
-    brief: TaskSpec
+    spec: LoggedSpec
     change: Change
     rules: Rules
     lenses: tuple[str, ...]

@@ -32,7 +32,7 @@ class ProbeStep(Model):
 
 class ReviewStep(Model):
     kind: Literal["review"] = "review"
-    seat: Assignment
+    assignment: Assignment
 
 
 class VerifyStep(Model):
@@ -54,6 +54,11 @@ class TriageStep(Model):
 class Approval(Model):
     by: str
     head: str
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether the merge policy gave it, and no person."""
+        return self.by == "merge policy"
 
 
 class MergeStep(Model):

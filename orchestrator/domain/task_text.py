@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from orchestrator.domain import markdown
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.tasks import Criterion, Deliverable, TaskSpec
+from orchestrator.domain.specs import Criterion, Deliverable, TaskSpec
 from orchestrator.domain.text import one_line, unix_lines, without_colour
 
 MAX_TEXT_BYTES = 256 * 1024
@@ -95,12 +95,12 @@ def read_task(text: str, labels: Sequence[str] = ()) -> TaskSpec:
     )
 
 
-def with_criteria(brief: TaskSpec) -> str:
+def with_criteria(spec: TaskSpec) -> str:
     """Its text, for editing, with any criteria and marks that came from elsewhere written into it."""
-    text, written = brief.text, numbered(written_criteria(brief.text))
+    text, written = spec.text, numbered(written_criteria(spec.text))
     if not written:
-        return f"{text}\n\n{sections(brief.criteria)}\n"
-    for criterion, as_written in zip(brief.criteria, written, strict=False):
+        return f"{text}\n\n{sections(spec.criteria)}\n"
+    for criterion, as_written in zip(spec.criteria, written, strict=False):
         if criterion.manual and not as_written.manual:
             text = text.replace(criterion.text, f"{criterion.text} (manual)", 1)
     return f"{text}\n"

@@ -46,7 +46,7 @@ class Evaluation:
     def __init__(self, project: Project, source: Path, cases: Mapping[str, Case], lenses: Sequence[str]) -> None:
         self.project, self.cases, self.request = project, cases, Request(lenses=tuple(lenses))
         bench = BaseProject(project, project.root)
-        bench.seat(lenses, has_claims=False)
+        bench.choose_panel(lenses, has_claims=False)
         self.config = bench.config().but(forge=None)
         prompts = {name: path.read_bytes().hex() for name, path in prompt_files(project.root / FOLDER).items()}
         panel = [self.config.model_dump(mode="json", include=_SHAPES_THE_ANSWERS), prompts]
@@ -110,6 +110,6 @@ def _concluded(stage: ScratchProject) -> StandaloneReview | None:
 
 def _marked(name: str, case: Case, review: StandaloneReview, runs: Sequence[AgentRan]) -> Result:
     panel = current_panel(review)
-    seated = dict.fromkeys(seat.reviewer for seat in panel.seats)
+    seated = dict.fromkeys(assignment.reviewer for assignment in panel.assignments)
     alone = {reviewer: mark_alone(case, panel, reviewer, runs) for reviewer in seated}
     return Result(name, case, mark(case, panel, review.findings, runs), alone)

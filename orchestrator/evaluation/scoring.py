@@ -87,10 +87,12 @@ def mark(case: Case, panel: Panel, ledger: Ledger, runs: Sequence[AgentRan]) -> 
 
 def mark_alone(case: Case, panel: Panel, reviewer: str, runs: Sequence[AgentRan]) -> Mark:
     """As if it had been the whole panel, with no verifier."""
-    alone = panel.but(seats=tuple(seat for seat in panel.seats if seat.reviewer == reviewer), answers={})
+    alone = panel.but(
+        assignments=tuple(assignment for assignment in panel.assignments if assignment.reviewer == reviewer), answers={}
+    )
     ledger: Ledger = ()
-    for seat in alone.seats:
-        alone, ledger = record_review(alone, ledger, seat, panel.answers[seat.key].but(filed=None))
+    for assignment in alone.assignments:
+        alone, ledger = record_review(alone, ledger, assignment, panel.answers[assignment.key].but(filed=None))
     return mark(case, alone, ledger, [run for run in runs if (run.role, run.name) == ("reviewer", reviewer)])
 
 

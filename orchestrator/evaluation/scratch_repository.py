@@ -29,9 +29,9 @@ class ScratchProject(BaseProject):
         self.repository = Repository(folder / "repo", folder / "repo/.git", project.repository.object_format)
         self.private_git = PrivateGit(self.repository, folder / "git")
 
-    def seat(self, lenses: Sequence[str], *, has_claims: bool) -> None:
-        super().seat(lenses, has_claims=has_claims)
-        self._seated = self.config().but(forge=None)
+    def choose_panel(self, lenses: Sequence[str], *, has_claims: bool) -> None:
+        super().choose_panel(lenses, has_claims=has_claims)
+        self._with_panel = self.config().but(forge=None)
 
     def sandbox(self, config: Config) -> Sandbox:
         sandbox = self._project.sandbox(config)

@@ -64,7 +64,7 @@ def admit(context: Context, agent: Agent, key: str, locks: ExitStack) -> tuple[A
             held.append(locks.enter_context(context.holding(_turn_lock(context, plan.login.file))))
         context.check_stop()
         # Under a lock, or two runs could each take the last of an allowance.
-        with project.exclusively(project.state / "admission.lock", seconds=15):
+        with project.host.lock("admission.lock", seconds=15):
             if _choice(context, agent) == wanted:
                 project.store.usage.begin(context.task.id, key, name)
                 # If it is paused, this run is the one trial. The others wait to hear how it went.

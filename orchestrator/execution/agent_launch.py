@@ -31,7 +31,7 @@ class Agent:
     checkout: Checkout
     places: Places
     schema: Json
-    seat: str = ""
+    assignment: str = ""
     """Tells it from others of its role."""
 
     @property
@@ -40,7 +40,7 @@ class Agent:
 
     @property
     def label(self) -> str:
-        return f"{self.role} {self.seat}".strip()
+        return f"{self.role} {self.assignment}".strip()
 
 
 @dataclass(frozen=True)

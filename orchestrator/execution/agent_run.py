@@ -16,7 +16,6 @@ from orchestrator.harnesses.base import Outcome, Reader
 from orchestrator.harnesses.failures import limit_notice
 from orchestrator.harnesses.installed import locate
 from orchestrator.harnesses.pricing import priced
-from orchestrator.project.pauses import provider_answered, provider_refused
 from orchestrator.sandbox.runs import Run, RunResult
 from orchestrator.workspace.files import write_atomically
 
@@ -88,7 +87,7 @@ class AgentRun:
                 checkout = f"{context.sandbox.inside(self.agent.places).checkout}/"
                 context.tell(self.agent.label, activity.kind, activity.text.replace(checkout, ""))
                 if activity.kind == "tool":
-                    provider_answered(context.project, self.harness, self.admission.at)
+                    context.project.provider_pauses.answered(self.harness, self.admission.at)
         if live and reader.so_far is not before and not self._over_budget:
             so_far = priced(reader.so_far, self.admission.table.prices)
             usage.count(context.project, context.task.id, self.admission, so_far)
@@ -118,9 +117,9 @@ class AgentRun:
             context.tell(self.agent.label, "notice", f"{self.harness} is paused: {failure.message}")
         elif pause := reserve_pause(context, self.harness, reader.quotas):
             context.tell(self.agent.label, "notice", f"{self.harness} is paused: {pause.reason}")
-            provider_refused(project, pause)
+            project.provider_pauses.refused(pause)
         elif not (result.cut_short or (failure and failure.kind == "transient")):
-            provider_answered(project, self.harness, self.admission.at)
+            project.provider_pauses.answered(self.harness, self.admission.at)
         return trouble
 
 

@@ -74,7 +74,7 @@ class Context:
     _checkouts: list[tuple[Checkout, CheckoutCache]] = field(default_factory=list, init=False)
 
     def limits(self) -> Limits:
-        return Limits(self.project, unattended=self.unattended)
+        return self.project.limits(unattended=self.unattended)
 
     def check_stop(self) -> None:
         if self.stop.is_set():
@@ -82,9 +82,7 @@ class Context:
 
     def check_lease(self) -> None:
         """Before anything that cannot be taken back. Raises Stale if another host has taken the step over."""
-        if self.project.fleet:
-            with self.project.store.database.writing():
-                pass
+        self.project.host.check_lease()
 
     @property
     def label(self) -> str:
@@ -119,10 +117,7 @@ class Context:
             return config if isinstance(self.step.work, MergeStep) else self.project.with_agents(config)
 
         frozen = self.project.store.frozen_config(self.task, current)
-        if self.project.fleet is None:
-            return frozen
-        own = self.project.config()  # These name paths, and another host may have frozen them.
-        return frozen.but(harnesses=own.harnesses, sandbox=own.sandbox)
+        return self.project.host.localize(frozen, self.project.config)
 
     @cached_property
     def confinement(self) -> ProgramLauncher:
@@ -139,7 +134,7 @@ class Context:
     def tell(self, who: str, kind: Kind, text: str) -> None:
         text = self.secrets.mask(text)
         entry = LogEntry(at=clock.now(), round=self.task.round, who=who, kind=kind, text=text, usage=self.task.usage)
-        self.project.task_log(self.task.id).append(entry)
+        self.project.host.task_log(self.task.id).append(entry)
         if self.unattended and kind in ("begins", "notice", "ends"):
             structlog.get_logger().info(text, task=self.task.id, round=self.task.round, who=who)
 

@@ -26,9 +26,9 @@ class Footing:
 
 
 def base_tip(project: Project, task: Task) -> str:
-    if task.source:
+    if task.on_forge:
         return project.remote().tip(task.base_branch)
-    return (project.fleet.hub if project.fleet else project.repository).tip(task.base_branch)
+    return project.host.base_tip(task.base_branch)
 
 
 def with_their_commits(project: Project, task: Task, ours: str) -> Footing:
@@ -73,8 +73,8 @@ def claims_by_hand(project: Project, task: Task, base: str, head: str) -> Implem
     commits = (record.decode(errors="replace").partition(" ") for record in log)
     subjects = [f"- {subject}" for email, _, subject in commits if email != OUR_IDENTITY[1]][:_MOST_SUBJECTS]
     said = task.claims.summary if task.claims and task.claims.status == "ready_for_review" else ""
-    by_hand = "\n".join([f"By hand, from {task.in_hand.by}:", *reversed(subjects)]) if subjects else ""
-    summary = "\n\n".join(filter(None, (said, by_hand))) or f"Handed back by {task.in_hand.by}."
+    by_hand = "\n".join([f"By hand, from {task.current_takeover.by}:", *reversed(subjects)]) if subjects else ""
+    summary = "\n\n".join(filter(None, (said, by_hand))) or f"Handed back by {task.current_takeover.by}."
     return ImplementerReport(
         status="ready_for_review", summary=summary, decisions=task.claims and task.claims.decisions
     )
@@ -93,7 +93,9 @@ def already_pushed(project: Project, task: Task, change: Change) -> tuple[tuple[
     theirs = project.repository.resolve(fetched(f"refs/heads/{task.branch}")) if task.pull else None
     if theirs is None:
         return ()
-    there, here, before = (project.private_git.entries(commit) for commit in (theirs, change.head, task.proposal.head))
+    there, here, before = (
+        project.private_git.entries(commit) for commit in (theirs, change.head, task.pull_request.head)
+    )
     return tuple(
         (file.path, file.content)
         for file in change.classification.files

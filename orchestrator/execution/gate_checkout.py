@@ -76,6 +76,6 @@ class GateCheckout:
         context = self.context
         stage = "merge-gate" if self.name.startswith("onto") else "gate"
         log = f"{stage}-r{context.task.round}-{re.sub(r'[ :+/]', '_', name)}.log"
-        context.project.keep(context.task.id, log, ran.output)
+        context.project.artifacts.save(context.task.id, log, ran.output)
         context.tell(WHO, "output", ran.output[-4000:])
         return GateResult(name=name, outcome="failed", detail=ran.detail, log=log)

@@ -39,9 +39,9 @@ class ImplementerCheckout:
 
     def _last_start(self) -> Start | None:
         """None too if the operator has had the task since, for then their commit replaces what is here."""
-        file, hands = self.folder / "start.json", self.task.hands
+        file, takeover = self.folder / "start.json", self.task.takeover
         last = Start.model_validate_json(file.read_bytes()) if file.exists() else None
-        return None if last and hands and last.round < (hands.back_in or 0) else last
+        return None if last and takeover and last.round < (takeover.back_in or 0) else last
 
     def prepare(self) -> Start:
         """Work that an earlier step left unfinished stays in place."""
@@ -105,7 +105,7 @@ class ImplementerCheckout:
         by_hand = self.refs.added_by_hand()
         head = by_hand if by_hand and repository.is_ancestor(task.change.base, by_hand) else task.change.head
         footing = (
-            with_their_commits(self.project, task, head) if task.source else Footing(task.change.base, head, (head,))
+            with_their_commits(self.project, task, head) if task.on_forge else Footing(task.change.base, head, (head,))
         )
         if task.catch_up is None:
             return Start(round=task.round, **asdict(footing))
@@ -132,6 +132,6 @@ class ImplementerCheckout:
         tree = self.checkout.snapshot(self.project.secrets().spellings).tree
         if tree in (private_git.tree_of(start.commit), self.task.change and self.task.change.tree):
             return None
-        message = f"{self.task.brief.title}\n\nUnfinished work of round {start.round}.\n"
+        message = f"{self.task.spec.title}\n\nUnfinished work of round {start.round}.\n"
         self.project.repository.set_ref(self.refs.rescue, private_git.commit(tree, start.parents, message))
         return self.refs.rescue

@@ -2,6 +2,7 @@
 
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from orchestrator.domain.runs import Usage
 from orchestrator.execution import usage
@@ -34,7 +35,7 @@ def stop_runs(*steps: Path) -> None:
         run.wait()
 
 
-def end_runs(project: Project, task_id: int, *steps: Path) -> None:
+def end_runs(project: Project, task_id: Any, *steps: Path) -> None:
     """Stop them, and count what their agents have cost."""
     stop_runs(*steps)
     for step in steps:

@@ -7,7 +7,6 @@ from orchestrator import clock
 from orchestrator.core import rounds
 from orchestrator.domain.runs import Failure, Pause, PauseKind, Quota
 from orchestrator.execution.context import Context
-from orchestrator.project.pauses import provider_refused
 
 Trouble = Literal["began", "continued", "own", ""]
 """Whether a run began its harness's pause, or prolonged it, or has only its own step to blame."""
@@ -36,7 +35,9 @@ def refusal(context: Context, harness: str, failure: Failure, earlier: Sequence[
     if not (paused or reset) and earlier.count("began") >= MOST_PAUSES:
         return "own"
     until = reset or now + context.project.config().limits.provider_retry
-    provider_refused(context.project, Pause(harness=harness, kind=kind, reason=failure.message, since=now, until=until))
+    context.project.provider_pauses.refused(
+        Pause(harness=harness, kind=kind, reason=failure.message, since=now, until=until)
+    )
     return "continued" if paused or reset else "began"
 
 

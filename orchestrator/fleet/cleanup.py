@@ -5,13 +5,13 @@ from contextlib import suppress
 from orchestrator.domain.errors import SetupError
 from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.execution.orphans import end_runs
-from orchestrator.fleet.fleet import Fleet
+from orchestrator.fleet.host import FleetHost
 from orchestrator.fleet.remote_step import abandon, give_up_the_desk
 from orchestrator.project.project import Project
 from orchestrator.workspace.files import locked
 
 
-def clean_up_moved_work(project: Project, fleet: Fleet) -> None:
+def clean_up_moved_work(project: Project, fleet: FleetHost) -> None:
     """Each lock keeps a step from arriving between the question and the deed."""
     for scratch in project.state.glob("tasks/*/steps/*/scratch"):
         folder = scratch.parent

@@ -1,35 +1,26 @@
 """`doctor`'s questions about a fleet."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
-from orchestrator.actions.doctor_check import DoctorCheck
 from orchestrator.config.loading import FILE_NAME
 from orchestrator.config.settings import Config
-from orchestrator.domain.errors import FlowError
-from orchestrator.project.project import Project
+from orchestrator.fleet.shared_remote import SharedRemote
+from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.views.phrases import counted
 
 
-def examine_fleet(project: Project, config: Config) -> Iterator[DoctorCheck]:
-    try:
-        if (fleet := project.fleet) is None:
-            return
-        present = sum(worker.is_present for worker in fleet.workers())
-        branch = project.repository.base_branch(config.base)
-        tip = fleet.hub.tip(branch)
-    except FlowError as error:
-        yield DoctorCheck("fleet", "failed", error.message)
-        return
-    yield DoctorCheck("fleet", "ok", f"store {fleet.database.name}, remote {fleet.hub}, {counted(present, 'worker')}")
-    own = project.repository.resolve(f"refs/heads/{branch}")
-    if own and not project.repository.is_ancestor(own, tip):
-        yield DoctorCheck(
-            "fleet", "warning", f"{branch} has commits that {fleet.hub} lacks. Tasks start from the remote's."
-        )
-    file = project.root / FILE_NAME
-    if file.is_file() and project.repository.git("hash-object", FILE_NAME) != project.repository.git.maybe(
-        "rev-parse", f"{tip}:{FILE_NAME}"
-    ):
-        yield DoctorCheck(
-            "fleet", "warning", f"{FILE_NAME} is not as on {fleet.hub}, which is where workers get theirs."
-        )
+def examine_fleet(
+    store: str, remote: SharedRemote, workers: int, config: Config, checkout: Path
+) -> Iterator[DoctorCheck]:
+    repository = remote.repository
+    branch = repository.base_branch(config.base)
+    tip = remote.tip(branch)
+    yield DoctorCheck("fleet", "ok", f"store {store}, remote {remote}, {counted(workers, 'worker')}")
+    own = repository.resolve(f"refs/heads/{branch}")
+    if own and not repository.is_ancestor(own, tip):
+        problem = f"{branch} has commits that {remote} lacks. Tasks start from the remote's."
+        yield DoctorCheck("fleet", "warning", problem)
+    shared = repository.git.maybe("rev-parse", f"{tip}:{FILE_NAME}")
+    if (checkout / FILE_NAME).is_file() and repository.git("hash-object", FILE_NAME) != shared:
+        yield DoctorCheck("fleet", "warning", f"{FILE_NAME} is not as on {remote}, which is where workers get theirs.")

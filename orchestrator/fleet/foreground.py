@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from orchestrator import clock
 from orchestrator.domain.steps import Step
-from orchestrator.domain.tasks import Delay, Task
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.waiting import Delay
 from orchestrator.execution.context import Context, Postponed
-from orchestrator.fleet.fleet import Fleet
+from orchestrator.fleet.host import FleetHost
 from orchestrator.fleet.placements import Key, Placement
 from orchestrator.fleet.remote_step import run_placed_step
 from orchestrator.fleet.scheduler import agent_of
@@ -18,7 +19,7 @@ from orchestrator.supervisor.scheduler import Scheduler
 class ForegroundScheduler(Scheduler):
     """Its steps are placed and renewed like a worker's, so a worker that joins meanwhile leaves them alone."""
 
-    def __init__(self, project: Project, fleet: Fleet, only: int, wanted: Callable[[Step], bool]) -> None:
+    def __init__(self, project: Project, fleet: FleetHost, only: int, wanted: Callable[[Step], bool]) -> None:
         super().__init__(project, only, wanted)
         self.fleet = fleet
         self._ours: dict[Key, Placement] = {}

@@ -9,23 +9,22 @@ from orchestrator import clock
 from orchestrator.config.settings import Config
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.errors import Refused
-from orchestrator.fleet.fleet import Fleet, WorkerInfo
+from orchestrator.fleet.host import FleetHost, WorkerInfo
 from orchestrator.fleet.placements import Key
 from orchestrator.harnesses.installed import detect
 from orchestrator.project.daemon_status import DaemonInfo
-from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
 
 _DETECT_EVERY_SECONDS = 60
 
 
 class Heartbeat:
-    def __init__(self, project: Project, fleet: Fleet) -> None:
+    def __init__(self, project: Project, fleet: FleetHost) -> None:
         self.project, self.fleet = project, fleet
         self.leads = self._has_left = False
         self._lock = threading.Lock()
         self._detected: tuple[Config, float, tuple[str, ...]] | None = None
-        self.session = fleet.roster.join(fleet.site, self._card())
+        self.session = fleet.worker_table.join(fleet.site, self._card())
         self._last = self._in_touch_since = clock.monotonic()
 
     def beat(self, steps: Collection[Key]) -> None:
@@ -38,12 +37,12 @@ class Heartbeat:
         """It is sent nothing more and does not lead. Its steps are still renewed."""
         with self._lock:
             self._has_left, self.leads = True, False
-            self.fleet.roster.leave(self.session, self.fleet.config.silence if may_be_back else None)
+            self.fleet.worker_table.leave(self.session, self.fleet.config.silence if may_be_back else None)
 
     def _sign(self) -> None:
         config = self.fleet.config
         try:
-            self.leads = self.fleet.roster.beat(self.session, self._card(), config.silence)
+            self.leads = self.fleet.worker_table.beat(self.session, self._card(), config.silence)
         except Stale:
             file = self.project.repository.git_dir / "agent-flow" / "id"
             advice = f"If one clone is a copy of the other, delete {file} in it."
@@ -62,7 +61,7 @@ class Heartbeat:
         return self.is_current and self._last - self._in_touch_since >= self.fleet.config.grace
 
     def _card(self) -> str:
-        config, low = self.fleet.config, Limits(self.project).low_disk
+        config, low = self.fleet.config, self.project.limits().low_disk
         daemon = self.project.daemon.here() or DaemonInfo(pid=os.getpid(), host=socket.gethostname(), since=clock.now())
         name, problem = config.name or daemon.host, low and low.delay.reason
         card = WorkerInfo(name=name, harnesses=self._harnesses(), slots=config.slots, daemon=daemon, problem=problem)

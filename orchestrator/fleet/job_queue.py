@@ -16,7 +16,7 @@ from procrastinate.schema import SchemaManager
 from sqlalchemy import Connection, inspect
 
 from orchestrator import clock
-from orchestrator.fleet.fleet import Fleet
+from orchestrator.fleet.host import FleetHost
 from orchestrator.fleet.placements import Key
 
 log = structlog.get_logger()
@@ -28,7 +28,7 @@ _DATABASE_TROUBLE = (ConnectorException, AppNotOpen, psycopg.Error)
 
 
 class JobQueue:
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, fleet: FleetHost) -> None:
         self.fleet = fleet
         self._sender = App(connector=SyncPsycopgConnector())
         logging.getLogger("procrastinate").setLevel(logging.CRITICAL)

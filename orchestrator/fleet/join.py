@@ -72,21 +72,21 @@ def pair(wanted: Membership, database: Postgres, repository: Repository, state: 
     from orchestrator.fleet.shared_remote import SharedRemote
     from orchestrator.fleet.workers import WorkerTable
 
-    roster, remote, file = WorkerTable(database), wanted.config.remote, state / FILE_NAME
-    fleet_id = roster.fleet_id()
+    worker_table, address, file = WorkerTable(database), wanted.config.remote, state / FILE_NAME
+    fleet_id = worker_table.fleet_id()
     if fleet_id is None:
-        first = SharedRemote(repository, remote, uuid.uuid4().hex[:12])
+        first = SharedRemote(repository, address, uuid.uuid4().hex[:12])
         branches = first.read("refs/heads/*")
         if not branches:
             raise SetupError("no_base", f"The remote {first} has no branch. Push the base to it.")
         first.push({first.ref("mark"): first.tip(min(branches, key=len).removeprefix("refs/heads/"))})
-        fleet_id = roster.found(first.fleet_id)
-    hub, record = SharedRemote(repository, remote, fleet_id), wanted.but(fleet_id=fleet_id)
+        fleet_id = worker_table.found(first.fleet_id)
+    remote, record = SharedRemote(repository, address, fleet_id), wanted.but(fleet_id=fleet_id)
     last = Membership.model_validate_json(file.read_bytes()) if file.exists() else None
     if last != record:
-        is_known = last is not None and (last.fleet_id, last.config.remote) == (fleet_id, remote)
-        if not is_known and not hub.read(hub.ref("mark")):
-            problem = f"The store {database.name} is another repository's: the remote {hub} lacks {hub.ref('mark')}."
+        is_known = last is not None and (last.fleet_id, last.config.remote) == (fleet_id, address)
+        if not is_known and not remote.read(mark := remote.ref("mark")):
+            problem = f"The store {database.name} is another repository's: the remote {remote} lacks {mark}."
             raise SetupError("wrong_fleet", f"{problem} Check store.url and fleet.remote.")
         write_atomically(file, record.model_dump_json())
-    return hub
+    return remote

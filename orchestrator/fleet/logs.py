@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sqlalchemy import Connection, func, select
 
+from orchestrator.domain.subjects import subject_key
 from orchestrator.store.database import Database
-from orchestrator.store.keys import rows_of, subject
+from orchestrator.store.keys import rows_of
 from orchestrator.store.tables import journal, outputs, subjects
 
 
@@ -56,14 +57,16 @@ class Logs:
 
 def append(connection: Connection, task_id: int, entries: Sequence[str]) -> None:
     numbered = enumerate(entries, _length(connection, task_id) + 1)
-    if rows := [{"subject": subject(task_id), "number": number, "entry": entry} for number, entry in numbered]:
+    if rows := [{"subject": subject_key(task_id), "number": number, "entry": entry} for number, entry in numbered]:
         connection.execute(journal.insert(), rows)
 
 
 def put_outputs(connection: Connection, task_id: int, files: Mapping[str, bytes]) -> None:
     connection.execute(outputs.delete().where(rows_of(outputs, task_id), outputs.c.name.in_(files)))
     for name, content in files.items():
-        connection.execute(outputs.insert().values(subject=subject(task_id), name=name, content=zlib.compress(content)))
+        connection.execute(
+            outputs.insert().values(subject=subject_key(task_id), name=name, content=zlib.compress(content))
+        )
 
 
 def _length(connection: Connection, task_id: int) -> int:

@@ -15,6 +15,7 @@ from orchestrator.fleet.copy_rows import copy_rows, require_empty
 from orchestrator.fleet.join import connect, membership, pair
 from orchestrator.fleet.outputs import read_outputs
 from orchestrator.fleet.shared_remote import SharedRemote
+from orchestrator.project import paths
 from orchestrator.project.daemon_status import DaemonStatus
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import FileTaskLog
@@ -38,9 +39,9 @@ def move_store(project: Project) -> Moved:
     wanted = membership(project.root, project.state)
     if wanted is None:
         raise SetupError("no_fleet", "Set store.url to an empty PostgreSQL database first.")
-    if not project.own_store.exists():
+    if not paths.own_store(project.state).exists():
         raise Refused("nothing_to_move", "This clone has no SQLite store.")
-    source, database = Store(project.own_store), connect(wanted.url)
+    source, database = Store(paths.own_store(project.state)), connect(wanted.url)
     with ExitStack() as stack:
         stack.enter_context(DaemonStatus(project.state).occupy())
         tasks = source.tasks()
@@ -57,7 +58,7 @@ def move_store(project: Project) -> Moved:
                 for task in tasks:
                     _copy_files(project, task, target)
         source.database.close()
-        backup = _put_aside(project.own_store)
+        backup = _put_aside(paths.own_store(project.state))
     return Moved(database.name, len(tasks), audit.events, str(backup))
 
 
@@ -69,21 +70,21 @@ def _lock_all(project: Project, tasks: list[Task], stack: ExitStack) -> None:
             raise Refused("already_running", f"A command is running task {task.id}. Let it end, or stop it.") from None
 
 
-def _share_refs(hub: SharedRemote, tasks: list[Task]) -> None:
-    listed = hub.repository.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/agent-flow/task-*/*")
+def _share_refs(remote: SharedRemote, tasks: list[Task]) -> None:
+    listed = remote.repository.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/agent-flow/task-*/*")
     found = re.findall(r"(?m)^(\w+) refs/agent-flow/(task-\d+/(?!landing$).+)$", listed)
-    refs = [(hub.ref(f"{name}-{commit[:12]}"), commit) for commit, name in found]
-    _require_pushed_bases(hub, tasks)
+    refs = [(remote.ref(f"{name}-{commit[:12]}"), commit) for commit, name in found]
+    _require_pushed_bases(remote, tasks)
     for start in range(0, len(refs), _REFS_AT_ONCE):
-        hub.push(dict(refs[start : start + _REFS_AT_ONCE]))
+        remote.push(dict(refs[start : start + _REFS_AT_ONCE]))
 
 
-def _require_pushed_bases(hub: SharedRemote, tasks: list[Task]) -> None:
+def _require_pushed_bases(remote: SharedRemote, tasks: list[Task]) -> None:
     """From now on the base is the remote's. A merge that only this clone has would be lost to later tasks."""
-    for branch in sorted({task.base_branch for task in tasks if task.source is None}):
-        own = hub.repository.resolve(f"refs/heads/{branch}")
-        if own and not hub.repository.is_ancestor(own, hub.tip(branch)):
-            raise Refused("base_not_pushed", f"{branch} has commits that {hub} lacks. Push them first.")
+    for branch in sorted({task.base_branch for task in tasks if not task.on_forge}):
+        own = remote.repository.resolve(f"refs/heads/{branch}")
+        if own and not remote.repository.is_ancestor(own, remote.tip(branch)):
+            raise Refused("base_not_pushed", f"{branch} has commits that {remote} lacks. Push them first.")
 
 
 def _copy_files(project: Project, task: Task, target: Connection) -> None:
@@ -91,7 +92,7 @@ def _copy_files(project: Project, task: Task, target: Connection) -> None:
     folder, site = project.folder(task.id), project.repository.id
     logs.append(target, task.id, [entry.model_dump_json() for entry in FileTaskLog(folder / "journal.jsonl").unread()])
     for step in _folders(folder / "steps"):
-        logs.put_outputs(target, task.id, read_outputs(project, step, step.name))
+        logs.put_outputs(target, task.id, read_outputs(project.secrets(), step, step.name))
     begun = [step.key for step in task.pending if (folder / "steps" / step.key).exists()]
     placements.settle(target, task.id, site, begun, has_desk=(folder / "desk").exists())
 

@@ -1,23 +1,18 @@
 """Prompts and raw output, on their way between a fleet's hosts."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from orchestrator.project.project import Project
+from orchestrator.fleet.logs import Logs
+from orchestrator.project.secrets import Secrets
 from orchestrator.workspace.files import plant
-
-if TYPE_CHECKING:
-    from orchestrator.fleet.fleet import Fleet
 
 MOST_BYTES = 1024 * 1024
 """Of a longer file only the end travels. The whole stays on the host that ran the step."""
 
 
-def read_outputs(project: Project, step: Path, name: str) -> dict[str, bytes]:
+def read_outputs(secrets: Secrets, step: Path, name: str) -> dict[str, bytes]:
     """The streams of each run in a step's folder, with paths that begin with `name`."""
-    found, secrets = {}, project.secrets()
+    found = {}
     for path in (path for stream in ("stdin", "stdout", "stderr") for path in step.glob(f"*/{stream}")):
         if size := path.stat().st_size:
             with path.open("rb") as file:
@@ -26,9 +21,8 @@ def read_outputs(project: Project, step: Path, name: str) -> dict[str, bytes]:
     return found
 
 
-def copy_outputs(project: Project, fleet: Fleet, task_id: int) -> Path:
-    folder = project.folder(task_id) / "outputs"
-    for name, content in fleet.logs.outputs(task_id):
+def copy_outputs(logs: Logs, task_id: int, folder: Path) -> Path:
+    for name, content in logs.outputs(task_id):
         if not Path(name).is_absolute() and ".." not in Path(name).parts:
             plant(folder, name, content)
     return folder

@@ -10,9 +10,10 @@ from sqlalchemy import ColumnElement, Connection, and_, select, tuple_
 
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.steps import Step
+from orchestrator.domain.subjects import subject_key
 from orchestrator.fleet.workers import NOW
 from orchestrator.store.database import Database
-from orchestrator.store.keys import rows_of, subject
+from orchestrator.store.keys import rows_of
 from orchestrator.store.tables import desks, placements, steps, subjects
 
 Key = tuple[int, str]
@@ -82,13 +83,15 @@ class Placements:
                 moves = last.moves + (last.site != site)
                 connection.execute(placements.delete().where(ours))
             values = {"key": name, "site": site, "moves": moves, "harness": harness, "seen_at": NOW}
-            connection.execute(placements.insert().values(subject=subject(task_id), **values))
+            connection.execute(placements.insert().values(subject=subject_key(task_id), **values))
             then(connection)
             return _read(connection, ours)[0]
 
     def renew(self, site: str, keys: Collection[Key]) -> None:
         if keys:
-            named = tuple_(placements.c.subject, placements.c.key).in_([(subject(task), name) for task, name in keys])
+            named = tuple_(placements.c.subject, placements.c.key).in_(
+                [(subject_key(task), name) for task, name in keys]
+            )
             with self.database.writing() as connection:
                 connection.execute(placements.update().where(placements.c.site == site, named).values(seen_at=NOW))
 
@@ -113,17 +116,17 @@ class Placements:
     def keep_desk(self, task_id: int, site: str, packed: str | None) -> None:
         with self.database.writing() as connection:
             connection.execute(desks.delete().where(rows_of(desks, task_id)))
-            connection.execute(desks.insert().values(subject=subject(task_id), site=site, packed=packed))
+            connection.execute(desks.insert().values(subject=subject_key(task_id), site=site, packed=packed))
 
 
 def settle(connection: Connection, task_id: int, site: str, begun: Collection[str], *, has_desk: bool) -> None:
     """For a task that joins the fleet with work under way at this site."""
     for key in begun:
         connection.execute(
-            placements.insert().values(subject=subject(task_id), key=key, site=site, moves=0, seen_at=NOW)
+            placements.insert().values(subject=subject_key(task_id), key=key, site=site, moves=0, seen_at=NOW)
         )
     if has_desk:
-        connection.execute(desks.insert().values(subject=subject(task_id), site=site))
+        connection.execute(desks.insert().values(subject=subject_key(task_id), site=site))
 
 
 def _read(connection: Connection, *conditions: ColumnElement[bool]) -> list[Placement]:

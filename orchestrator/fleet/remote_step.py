@@ -12,7 +12,7 @@ from orchestrator.execution.context import Context, Interrupted, Postponed, Step
 from orchestrator.execution.external_commits import base_tip
 from orchestrator.execution.implementer_checkout import ImplementerCheckout, Start
 from orchestrator.execution.orphans import stop_runs
-from orchestrator.fleet.fleet import Fleet
+from orchestrator.fleet.host import FleetHost
 from orchestrator.fleet.merge import follow_base, void_ticket
 from orchestrator.fleet.outputs import read_outputs
 from orchestrator.fleet.placements import Placement
@@ -27,7 +27,7 @@ _LOST = Failure(kind="crash", message="its worker went silent, and another took 
 
 
 def run_placed_step(
-    context: Context, fleet: Fleet, placement: Placement, *, follows_base: bool = False
+    context: Context, fleet: FleetHost, placement: Placement, *, follows_base: bool = False
 ) -> Postponed | None:
     """With `follows_base`, this clone is a worker's own, whose config and prompts keep up with the base."""
     context.moves, postponed = placement.moves, None
@@ -57,15 +57,15 @@ def _forget_earlier_visit(context: Context) -> None:
         write_atomically(marker, str(context.moves))
 
 
-def _work(fleet: Fleet, follows_base: bool, context: Context) -> events.StepEnded:
+def _work(fleet: FleetHost, follows_base: bool, context: Context) -> events.StepEnded:
     task, project, work = context.task, context.project, context.step.work
-    if context.moves and isinstance(work, steps.MergeStep) and task.source is None:
+    if context.moves and isinstance(work, steps.MergeStep) and not task.on_forge:
         void_ticket(context, fleet)
     if follows_base and isinstance(work, steps.PlanStep | steps.ImplementStep):
         follow_base(project, task.base_branch, base_tip(project, task))
     if context.moves:
         _account_for_lost_runs(context)
-    fleet.gather(task)
+    fleet.fetch_commits(task)
     at_the_desk = isinstance(work, steps.ImplementStep | steps.HandOverStep | steps.CleanUpStep)
     if at_the_desk:
         _take_the_desk(context, fleet)
@@ -97,12 +97,12 @@ def _account_for_lost_runs(context: Context) -> None:
             context.tell(role, "notice", _LOST.message)
 
 
-def _take_the_desk(context: Context, fleet: Fleet) -> None:
+def _take_the_desk(context: Context, fleet: FleetHost) -> None:
     site, packed = fleet.placements.desk(context.task.id)
     if site != fleet.site:
         start = Start.model_validate_json(packed) if packed else None
         if start:
-            fleet.gather(context.task, start.commit, start.unfinished)
+            fleet.fetch_commits(context.task, start.commit, start.unfinished)
         give_up_the_desk(ImplementerCheckout(context.project, context.task), start)
         fleet.placements.keep_desk(context.task.id, fleet.site, packed)
 
@@ -112,18 +112,18 @@ def give_up_the_desk(desk: ImplementerCheckout, packed: Start | None = None) -> 
     desk.replace_with(packed)
 
 
-def _share_the_desk(context: Context, fleet: Fleet) -> None:
+def _share_the_desk(context: Context, fleet: FleetHost) -> None:
     if packed := ImplementerCheckout(context.project, context.task).packed():
         for label, commit in (("start", packed.commit), ("unfinished", packed.unfinished or packed.commit)):
             _share(context, fleet, label, commit)
     fleet.placements.keep_desk(context.task.id, fleet.site, packed.model_dump_json() if packed else None)
 
 
-def _share_outputs(context: Context, fleet: Fleet) -> None:
-    fleet.logs.put_outputs(context.task.id, read_outputs(context.project, context.folder, context.label))
+def _share_outputs(context: Context, fleet: FleetHost) -> None:
+    fleet.logs.put_outputs(context.task.id, read_outputs(context.project.secrets(), context.folder, context.label))
 
 
-def _share_commits(context: Context, fleet: Fleet, event: events.StepEnded) -> None:
+def _share_commits(context: Context, fleet: FleetHost, event: events.StepEnded) -> None:
     """Before the event is recorded, so the store never names a commit that only one host has."""
     match event:
         case events.Implemented(change=change):
@@ -136,15 +136,15 @@ def _share_commits(context: Context, fleet: Fleet, event: events.StepEnded) -> N
             _prune(context, fleet)
 
 
-def _share(context: Context, fleet: Fleet, label: str, commit: str) -> None:
+def _share(context: Context, fleet: FleetHost, label: str, commit: str) -> None:
     context.check_lease()
-    fleet.share(context.task.id, f"{label}-{context.label.replace('/', '-')}", commit)
+    fleet.share_commit(context.task.id, f"{label}-{context.label.replace('/', '-')}", commit)
 
 
-def _prune(context: Context, fleet: Fleet) -> None:
+def _prune(context: Context, fleet: FleetHost) -> None:
     """A task that has ended keeps a ref for its head, and for any work that the head does not hold."""
-    task, hub, project = context.task, fleet.hub, context.project
-    shared = hub.read(hub.ref(f"task-{task.id}/*"))
+    task, remote, project = context.task, fleet.remote, context.project
+    shared = remote.read(remote.ref(f"task-{task.id}/*"))
     rescued = None if task.merged else project.repository.resolve(TaskRefs(project.repository, task).rescue)
     if rescued and rescued not in shared.values():
         _share(context, fleet, "unfinished", rescued)
@@ -156,4 +156,4 @@ def _prune(context: Context, fleet: Fleet) -> None:
         or (task.head and ref not in kept.values() and project.repository.is_ancestor(commit, task.head))
     ]
     with suppress(ForgeRefused):  # A remote that forbids deleting only keeps some refs more.
-        hub.push(dict.fromkeys(spare))
+        remote.push(dict.fromkeys(spare))

@@ -10,9 +10,10 @@ from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain import steps
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.steps import Step
-from orchestrator.domain.tasks import Delay, Task
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.waiting import Delay
 from orchestrator.execution.context import Context
-from orchestrator.fleet.fleet import Fleet, Worker
+from orchestrator.fleet.host import FleetHost, Worker
 from orchestrator.fleet.placements import Key, Placement
 from orchestrator.fleet.postponed import Postponement
 from orchestrator.project.limits import Limits, Wait
@@ -28,7 +29,7 @@ _LONGEST_BACKOFF_SECONDS = 60
 class FleetScheduler(Scheduler):
     """It keeps nothing that matters: `running` is read from the placements, so a new leader goes on from there."""
 
-    def __init__(self, project: Project, fleet: Fleet, enqueue: Callable[[str, Key, Connection], None]) -> None:
+    def __init__(self, project: Project, fleet: FleetHost, enqueue: Callable[[str, Key, Connection], None]) -> None:
         super().__init__(project)
         self.fleet, self.enqueue = fleet, enqueue
         self.may_take_over = True
@@ -43,7 +44,7 @@ class FleetScheduler(Scheduler):
         return self.fleet.config.takeover if self.may_take_over else _FOR_EVER
 
     def look(self) -> None:
-        self._workers, self._placed = self.fleet.workers(), self.fleet.placements.all()
+        self._workers, self._placed = self.fleet.members(), self.fleet.placements.all()
         if (harnesses := self.fleet.harnesses()) != self._harnesses:
             self._harnesses, self._config = harnesses, None
         live = {key for key, p in self._placed.items() if p.parked is None and p.silent_for < self._takeover}
@@ -101,7 +102,7 @@ class FleetScheduler(Scheduler):
 
     def _start(self, task: Task, step: Step, limits: Limits) -> None:
         key, desk = (task.id, step.key), self.fleet.placements.desk(task.id)[0]
-        worker = min(self._free(task, step, limits), key=lambda w: (w.site != desk, len(self._busy(w)) / w.card.slots))
+        worker = min(self._free(task, step, limits), key=lambda w: (w.site != desk, len(self._busy(w)) / w.info.slots))
         harness, deliver = self._harness(task, step, limits), partial(self.enqueue, worker.site, key)
         self._placed[key] = self.fleet.placements.place(key, worker.site, harness, self._takeover, deliver)
         super()._start(task, step, limits)
@@ -121,9 +122,9 @@ class FleetScheduler(Scheduler):
         return [
             worker
             for worker in self._workers
-            if worker.card.slots
-            and harness in (None, *worker.card.harnesses)
-            and not (step.is_paid and worker.card.problem)
+            if worker.info.slots
+            and harness in (None, *worker.info.harnesses)
+            and not (step.is_paid and worker.info.problem)
         ]
 
     def _lack(self, task: Task, step: Step, limits: Limits) -> Wait | None:
@@ -143,7 +144,7 @@ class FleetScheduler(Scheduler):
         return [
             worker
             for worker in able
-            if worker.is_present and (not step.is_paid or len(self._busy(worker) - {task.id}) < worker.card.slots)
+            if worker.is_present and (not step.is_paid or len(self._busy(worker) - {task.id}) < worker.info.slots)
         ]
 
     def _busy(self, worker: Worker) -> set[int]:
@@ -157,8 +158,8 @@ def agent_of(config: Config, task: Task, step: Step) -> AgentConfig | None:
             return config.writer(task.role)
         case steps.PlanStep():
             return config.planner
-        case steps.ReviewStep(seat=seat):
-            return next((entry for entry in config.reviewers if entry.name == seat.reviewer), None)
+        case steps.ReviewStep(assignment=assignment):
+            return next((entry for entry in config.reviewers if entry.name == assignment.reviewer), None)
         case steps.VerifyStep():
             return config.verifier
         case steps.TriageStep():

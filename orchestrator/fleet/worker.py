@@ -17,8 +17,8 @@ from orchestrator.domain.errors import FlowError
 from orchestrator.execution.context import Context, Detached, Interrupted
 from orchestrator.execution.orphans import stop_runs
 from orchestrator.fleet.cleanup import clean_up_moved_work
-from orchestrator.fleet.fleet import Fleet
 from orchestrator.fleet.heartbeat import Heartbeat
+from orchestrator.fleet.host import HURRY, FleetHost
 from orchestrator.fleet.job_queue import JobQueue
 from orchestrator.fleet.merge import follow_base
 from orchestrator.fleet.placements import Key, Placement
@@ -26,7 +26,6 @@ from orchestrator.fleet.postponed import Postponement
 from orchestrator.fleet.remote_step import run_placed_step
 from orchestrator.fleet.scheduler import FleetScheduler
 from orchestrator.fleet.workers import require_lead
-from orchestrator.project.daemon_status import HURRY
 from orchestrator.project.project import Project
 from orchestrator.store.database import StoreError, fenced
 from orchestrator.supervisor.dispatcher import Dispatcher
@@ -46,7 +45,7 @@ class FleetDispatcher(Dispatcher):
     scheduler: FleetScheduler
 
     def __init__(
-        self, project: Project, fleet: Fleet, *, follows_base: bool, on_hurry: Callable[[], None], is_patient: bool
+        self, project: Project, fleet: FleetHost, *, follows_base: bool, on_hurry: Callable[[], None], is_patient: bool
     ) -> None:
         self.project, self.fleet, self.follows_base, self.on_hurry = project, fleet, follows_base, on_hurry
         self.engine = JobQueue(fleet)
@@ -68,7 +67,7 @@ class FleetDispatcher(Dispatcher):
         await to_thread.run_sync(clean_up_moved_work, self.project, self.fleet)
         self._heart = heart = await to_thread.run_sync(Heartbeat, self.project, self.fleet)
         await to_thread.run_sync(heart.beat, ())
-        log.info("joined the fleet", store=self.fleet.database.name, remote=str(self.fleet.hub))
+        log.info("joined the fleet", store=self.fleet.database.name, remote=str(self.fleet.remote))
         async with anyio.create_task_group() as group:
             group.start_soon(self._beat, heart)
             group.start_soon(self._listen)
@@ -134,7 +133,7 @@ class FleetDispatcher(Dispatcher):
         clean_up_moved_work(self.project, self.fleet)
         if self.follows_base:
             branch = self.project.repository.base_branch(self.project.config().base)
-            follow_base(self.project, branch, self.fleet.hub.tip(branch))
+            follow_base(self.project, branch, self.fleet.remote.tip(branch))
 
     def _is_idle(self) -> bool:
         return self._fleet_is_idle and not self._jobs

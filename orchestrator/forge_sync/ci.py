@@ -28,7 +28,7 @@ class Reading:
 
 
 def read(project: Project, task: Task) -> Reading:
-    forge, config, pull = forge_of(project, task), project.forge_config(), task.proposal
+    forge, config, pull = forge_of(project, task), project.forge_config(), task.pull_request
     checks = tuple(check for check in forge.checks(pull.head) if check.name != OUR_CHECK)
     if any(check.state == "failed" for check in checks):
         return Reading("red", checks)
@@ -50,9 +50,9 @@ def read(project: Project, task: Task) -> Reading:
 def _sign_of_ci(project: Project, task: Task) -> str | None:
     if (stated := project.forge_config().ci) is not None:
         return "forge.ci is true" if stated else None
-    if task.proposal.has_ci:
+    if task.pull_request.has_ci:
         return "an earlier commit of this pull request had some"
-    if path := next(filter(starts_ci, project.private_git.entries(task.proposal.head)), None):
+    if path := next(filter(starts_ci, project.private_git.entries(task.pull_request.head)), None):
         return f"there is {one_line(path)}"
     on_base = forge_of(project, task).checks(task.frozen.base)
     return f"{task.base_branch} has some" if any(check.name != OUR_CHECK for check in on_base) else None
@@ -61,8 +61,8 @@ def _sign_of_ci(project: Project, task: Task) -> str | None:
 def follow(project: Project, task: Task) -> Task:
     """Record the end of the wait, if it has come."""
     reading, limit = read(project, task), project.forge_config().ci_timeout
-    has_time = clock.now() < task.proposal.waiting_since + max(limit, project.forge_config().grace)
-    event = CiEnded(head=task.proposal.head, has_checks=bool(reading.checks))
+    has_time = clock.now() < task.pull_request.waiting_since + max(limit, project.forge_config().grace)
+    event = CiEnded(head=task.pull_request.head, has_checks=bool(reading.checks))
     if reading.state == "red":
         failed = [check for check in reading.checks if check.state == "failed"][:_MOST_LOGS]
         if has_time and forge_of(project, task).second_chance(failed):
@@ -87,6 +87,6 @@ def _kept(project: Project, task: Task, number: int, check: CiCheck) -> GateResu
     name = re.sub(r"[^\w.-]+", "_", check.name, flags=re.ASCII).strip("_")[:60]
     log = f"ci-r{task.round}-{number}-{name}.log"
     output = forge_of(project, task).output(check)
-    project.keep(task.id, log, printable(without_colour(unix_lines(output))))
+    project.artifacts.save(task.id, log, printable(without_colour(unix_lines(output))))
     detail = project.secrets().mask(one_line(f"{check.summary} {check.url}", 500))
     return GateResult(name=f"ci:{name}", outcome="failed", detail=detail, log=log)

@@ -79,7 +79,7 @@ def obey(project: Project, task: Task, conversation: ForgeConversation) -> Task:
 
 def take_approval(project: Project, task: Task, conversation: ForgeConversation) -> Task:
     """For a task at the gate, whose pull request is still at the head that we recorded."""
-    pull = task.proposal
+    pull = task.pull_request
     approvals = [r for r in conversation.stances() if r.state == "approved" and r.commit == pull.head]
     for review in filter(conversation.is_news, approvals):
         task = _as_its_author(
@@ -116,10 +116,10 @@ def _refuse_if_overtaken(approval: Comment, conversation: ForgeConversation) -> 
 
 def _approve(task: Task, review: PullReview, conversation: ForgeConversation, operator: Project) -> Task:
     _refuse_if_overtaken(review, conversation)
-    if review.id in task.proposal.earlier_reviews:
-        problem = f"This approval came before {task.proposal.head[:12]} had been checked and recorded."
+    if review.id in task.pull_request.earlier_reviews:
+        problem = f"This approval came before {task.pull_request.head[:12]} had been checked and recorded."
         raise Refused("stale_head", f"{problem} If that commit is what you want, approve again.")
-    return tasks.approve(operator, task.id, task.proposal.head)
+    return tasks.approve(operator, task.id, task.pull_request.head)
 
 
 def _as_its_author(

@@ -40,7 +40,7 @@ class ForgeConversation:
     """As of one look: each list is read once, and only if it is needed."""
 
     def __init__(self, project: Project, task: Task) -> None:
-        self.forge, self.source, self.pull = forge_of(project, task), task.hosted, task.pull
+        self.forge, self.source, self.pull = forge_of(project, task), task.source, task.pull
         self.writers = Writers(self.forge)
         self._heard = project.store.recorded_once(task.id) | {key for item in task.feedback for key in item.keys}
 

@@ -36,7 +36,7 @@ def _words(comment: Comment) -> str:
 
 
 def _general(project: Project, task: Task, conversation: ForgeConversation) -> Iterator[Feedback]:
-    pull, reviews = task.proposal, conversation.reviews
+    pull, reviews = task.pull_request, conversation.reviews
     approvals = [review for review in reviews if review.state == "approved"]
     commands = [c for c in (*conversation.on_pull, *reviews) if (found := parse(c.body)) and found.verb == "approve"]
     for said in (*conversation.on_pull, *(r for r in reviews if r.state in ("changes_requested", "commented"))):
@@ -72,8 +72,8 @@ def _inline(project: Project, task: Task, conversation: ForgeConversation, threa
     if old := first.original_commit and project.repository.resolve(first.original_commit):
         now = relocate(project.private_git, anchor, old, head)
         # Whoever writes in a thread after a commit has seen what that commit made of it.
-        answers_later = last is not first and order(last)[0].timestamp() + 1 >= task.proposal.pushed_at
-        seen = task.proposal.head if answers_later else old
+        answers_later = last is not first and order(last)[0].timestamp() + 1 >= task.pull_request.pushed_at
+        seen = task.pull_request.head if answers_later else old
         fix = changed_in(project.private_git, anchor if seen == old else None, seen, head)
     outdated = "" if now.intact else " The line that it was made on has changed since."
     return Feedback(

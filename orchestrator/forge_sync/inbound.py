@@ -17,7 +17,7 @@ PROPOSED = ("ci", *AT_THE_GATE)
 
 def listen(project: Project, task: Task) -> Task:
     """Endings come first and approvals last, so that nothing is merged past what was said with it."""
-    forge, source = forge_of(project, task), task.hosted
+    forge, source = forge_of(project, task), task.source
     # The issue before the pull request: a merge closes both, and must not be taken for a closed issue.
     issue = _issue(project, source.issue) if source.issue else None
     pull = forge.pull(task.pull.number) if task.pull else None
@@ -53,13 +53,13 @@ def end_with(project: Project, task: Task, pull: Pull) -> Task:
 
 def reason_to_stop(project: Project, task: Task, conversation: ForgeConversation) -> str | None:
     """What no poll has acted on yet. For a part, that includes what happened to the issue that it was split from."""
-    number = task.hosted.issue
+    number = task.source.issue
     if number and (reason := _withdrawal(project, task, _issue(project, number))):
         return reason
     if comment_commands.is_told_to_stop(conversation):
         return "a maintainer has said to stop"
     whole = project.store.task(task.part_of) if task.part_of else None
-    return reason_to_stop(project, whole, ForgeConversation(project, whole)) if whole and whole.source else None
+    return reason_to_stop(project, whole, ForgeConversation(project, whole)) if whole and whole.on_forge else None
 
 
 def is_unopposed(conversation: ForgeConversation) -> bool:
@@ -90,7 +90,7 @@ def _issue(project: Project, number: int) -> Issue | None:
 
 def _withdrawal(project: Project, task: Task, issue: Issue | None) -> str | None:
     """Why the issue no longer asks for this task."""
-    source = task.hosted
+    source = task.source
     label = source.label or project.forge_config().label
     if issue is None or not issue.is_open:
         return "the issue was closed"

@@ -89,7 +89,7 @@ def consider(project: Project, issue: Issue, writers: Writers) -> None:
     if earlier and not earlier[-1].is_closed:
         return
     labelling = forge.labelling(issue.number, label)
-    if labelling is None or any(task.hosted.labelling == labelling.id for task in earlier):
+    if labelling is None or any(task.source.labelling == labelling.id for task in earlier):
         return
     if labelling.by not in writers:
         problem = "The label counts only from someone with write access."

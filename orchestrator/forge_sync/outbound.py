@@ -7,6 +7,7 @@ from orchestrator.core.panel import unfinished
 from orchestrator.core.rounds import unwaived
 from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.findings import Finding
+from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync import issues, templates
 from orchestrator.forge_sync.permissions import forge_of
@@ -25,7 +26,7 @@ Posted = dict[tuple[int, str], object]
 
 def report(project: Project, task_id: int, posted: Posted) -> None:
     # Under a lock, and from the task as it is now, or an older state could overwrite a newer one.
-    with project.exclusively(project.folder(task_id) / "forge.lock", seconds=60):
+    with project.host.lock(f"tasks/{task_id}/forge.lock", seconds=60):
         task = project.store.task(task_id)
         forge, mask = forge_of(project, task), project.secrets().mask
         comments = cache(forge.comments)
@@ -42,29 +43,30 @@ def report(project: Project, task_id: int, posted: Posted) -> None:
         if task.pull and not task.merged:
             status = (task.pull.head, *templates.commit_status(task))
             keep((0, "status"), status, partial(set_status, project, task, task.pull.head))
-        if place := task.pull.number if task.pull else task.hosted.issue:
+        if place := task.pull.number if task.pull else task.source.issue:
             keep_comment(place, templates.status_key(task), templates.status(task, _deadlock(project, task)))
             if task.escalation:
                 keep_comment(
                     place, templates.question_key(task), templates.question(task, _protected_edits(project, task))
                 )
-        elif task.escalation and (whole := task.part_of and project.store.task(task.part_of).hosted.issue):
+        elif task.escalation and (whole := task.part_of and project.store.task(task.part_of).source.issue):
             keep_comment(whole, templates.question_key(task), templates.question_of_a_part(task))
-        if task.pull and task.hosted.issue:
-            keep_comment(task.hosted.issue, templates.status_key(task), templates.pointer(task))
+        if task.pull and task.source.issue:
+            keep_comment(task.source.issue, templates.status_key(task), templates.pointer(task))
         for reply in task.replies:
             keep_comment(reply.place, f"reply to {reply.key}", templates.reply(reply))
 
 
-def set_status(project: Project, task: Task, commit: str) -> None:
-    forge, (state, summary) = forge_of(project, task), templates.commit_status(task)
+def set_status(project: Project, task: Task, commit: str, *, is_publishing: bool = False) -> None:
+    """While the task `is_publishing`, the commit has passed its review though the task does not say so yet."""
+    forge, (state, summary) = forge_of(project, task), templates.commit_status(task, is_reviewed=is_publishing)
     if not any((c.name, c.state, c.summary) == (OUR_CHECK, state, summary) for c in forge.checks(commit)):
         forge.set_status(commit, state, summary)
 
 
 def conclude(project: Project, task: Task) -> None:
     """The last words on a task that has ended."""
-    forge, number = forge_of(project, task), task.hosted.issue
+    forge, number = forge_of(project, task), task.source.issue
     if task.phase == "cancelled" and task.change:
         # It may have been cancelled between the opening of its pull request and the record of that.
         pull = forge.pull(task.pull.number) if task.pull else forge.find_pull(task.branch)
@@ -105,7 +107,7 @@ def post_findings(project: Project, task: Task, number: int) -> None:
 def post_review(
     project: Project,
     forge: Forge,
-    task: Task,
+    task: Subject,
     number: int,
     key: str,
     findings: Mapping[str, Finding],
@@ -128,7 +130,7 @@ def post_review(
         return post(mask(body(list(findings.values()))))
 
 
-def _note(task: Task, finding: Finding, hunks: list[range]) -> LineNote | None:
+def _note(task: Subject, finding: Finding, hunks: list[range]) -> LineNote | None:
     lead, first = finding.lead, finding.line
     hunk = next((hunk for hunk in hunks if first in hunk), None)
     if finding.file is None or first is None or hunk is None:
@@ -148,10 +150,10 @@ def _protected_edits(project: Project, task: Task) -> str:
 
 
 def _deadlock(project: Project, task: Task) -> str:
-    reached = list(task.hosted.depends_on) if task.phase == "queued" else []
+    reached = list(task.source.depends_on) if task.phase == "queued" else []
     for number in reached:
         for other in issues.tasks_of(project, number)[-1:]:
-            reached += [n for n in other.hosted.depends_on if other.phase == "queued" and n not in reached]
-    if task.hosted.issue not in reached:
+            reached += [n for n in other.source.depends_on if other.phase == "queued" and n not in reached]
+    if task.source.issue not in reached:
         return ""
     return "**These issues depend on each other, so none can start.** Edit one, and put its label on anew."

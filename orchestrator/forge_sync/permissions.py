@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def forge_of(project: Project, task: Task) -> Forge:
     """In another repository, the task's numbers would name strangers' issues and pull requests."""
-    forge, repo = project.forge(), task.hosted.repo
+    forge, repo = project.forge(), task.source.repo
     if repo and repo.lower() != forge.address.repo.lower():
         problem = f"Task {task.id} belongs to {repo}, but the forge is now {forge.address.repo}."
         raise SetupError("other_forge", f"{problem} Set forge.repo back, or cancel the task.")
@@ -25,7 +25,7 @@ def forge_of(project: Project, task: Task) -> Forge:
 
 def tell(project: Project, task: Task, text: str) -> None:
     entry = LogEntry(at=clock.now(), round=task.round, who="forge", kind="notice", text=text, usage=task.usage)
-    project.task_log(task.id).append(entry)
+    project.host.task_log(task.id).append(entry)
 
 
 class Writers:

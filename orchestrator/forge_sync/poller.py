@@ -112,18 +112,18 @@ class Poller:
         store, known = self.project.store, self._watches
         versions = {n: v for n, v in store.open_versions().items() if self.only in (None, n)}
         for number in known.keys() - versions.keys():
-            if issue := known.pop(number).task.hosted.issue:  # It may have been labelled anew.
+            if issue := known.pop(number).task.source.issue:  # It may have been labelled anew.
                 self._considered.pop(issue, None)
                 self._candidates |= set() if self.only else {issue}
                 for watch in known.values():
-                    watch.stirred |= issue in watch.task.hosted.depends_on
+                    watch.stirred |= issue in watch.task.source.depends_on
             self._forget(f"task {number}")
         self._local &= versions.keys()
         for number, version in versions.items():
             if number in known and known[number].version != version:
                 known[number].task, known[number].version = store.task(number), version
             elif number not in known and number not in self._local:
-                if (task := store.task(number)).source:
+                if (task := store.task(number)).on_forge:
                     known[number] = _Watch(task, version)
                 else:
                     self._local.add(number)
@@ -144,7 +144,7 @@ class Poller:
         self._since = max(since, before - _OVERLAP_SECONDS) if issues else since
         self._polls += 1
         for watch in self._watches.values():
-            source, pull = watch.task.hosted, watch.task.pull
+            source, pull = watch.task.source, watch.task.pull
             watch.stirred |= not stirred.isdisjoint((source.issue, pull and pull.number, *source.depends_on))
         if self.only is None:
             self._candidates |= {i.number for i in issues if i.number in stirred and i.has_label(config.label)}
@@ -158,7 +158,7 @@ class Poller:
             min(self._watches.values(), key=lambda watch: watch.heard_at).stirred = True
 
     def _take_issues(self, config: ForgeConfig) -> None:
-        self._candidates -= {watch.task.hosted.issue for watch in self._watches.values()}
+        self._candidates -= {watch.task.source.issue for watch in self._watches.values()}
         due = {number for number in self._candidates if self._may_try(f"issue {number}")}
         if not due:
             return
@@ -181,8 +181,8 @@ class Poller:
 
     def _see_to(self, watch: _Watch) -> None:
         task = self.project.store.task(watch.task.id) if watch.stirred else watch.task
-        if self.project.fleet and (watch.stirred or watch.reported != watch.version):
-            self.project.fleet.gather(task)
+        if watch.stirred or watch.reported != watch.version:
+            self.project.host.fetch_commits(task)
         # What was said while it was at work has waited for this moment.
         has_arrived = task.phase in (*PROPOSED, "escalated") and watch.heard_in != (task.phase, task.steps_issued)
         with suppress(Stale, Refused):  # Somebody else got in first. The next look sees what they did.

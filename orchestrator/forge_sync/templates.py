@@ -73,11 +73,11 @@ def description(task: Task) -> str:
     )
     flags = (f"{flag.file}: {flag.detail}" if flag.file else flag.detail for flag in warnings_for(task))
     return _page(
-        f"Closes #{task.hosted.issue}" if task.hosted.issue else "",
+        f"Closes #{task.source.issue}" if task.source.issue else "",
         safe(task.claims.summary) if task.claims else "",
         _section("Checks", facts),
         _section("Look at", (f"- {safe_line(flag)}" for flag in flags)),
-        _section("Criteria", _criteria(task), "| | Criterion | Met | Evidence |", most=len(task.brief.criteria)),
+        _section("Criteria", _criteria(task), "| | Criterion | Met | Evidence |", most=len(task.spec.criteria)),
         _section("Decisions", (f"- {safe_line(text)}" for text in (task.claims and task.claims.decisions) or ())),
     )
 
@@ -86,7 +86,7 @@ def _criteria(task: Task) -> Iterator[str]:
     panel = task.panel if task.panel and task.panel.head == task.head else None
     answers = [c for a in (panel.answers.values() if panel else ()) if a.report for c in a.report.criteria]
     claims = {claim.id: claim.evidence for claim in (task.claims and task.claims.criteria) or () if claim.evidence}
-    for criterion in task.brief.criteria:
+    for criterion in task.spec.criteria:
         worst = min((a for a in answers if a.id == criterion.id), key=lambda a: (a.met, not a.evidence), default=None)
         claim = f"The implementer says: {claims[criterion.id]}" if criterion.id in claims else ""
         met = (
@@ -104,7 +104,10 @@ def _criteria(task: Task) -> Iterator[str]:
 
 def status(task: Task, notice: str = "") -> str:
     facts = [f"agent-flow task {task.id}", *([f"round {task.round}", f"cost {cost(task.usage)}"] if task.round else [])]
-    history = (f"- Round {setback.round}: {safe_line(setback.detail, 300)}" for setback in reversed(task.setbacks))
+    history = (
+        f"- Round {failed_round.round}: {safe_line(failed_round.detail, 300)}"
+        for failed_round in reversed(task.failed_rounds)
+    )
     return _page(
         f"**{_DOING[task.phase]}** · {' · '.join(facts)}",
         _delay(task),
@@ -118,13 +121,13 @@ def status(task: Task, notice: str = "") -> str:
 
 def pointer(task: Task) -> str:
     """What is left of the status comment on the issue once there is a pull request."""
-    where = f"agent-flow task {task.id} · #{task.proposal.number}"
+    where = f"agent-flow task {task.id} · #{task.pull_request.number}"
     return _page(f"**{_DOING[task.phase]}** · {where}", _next(task)) if task.is_closed else f"**Proposed** · {where}"
 
 
 def _delay(task: Task) -> str:
-    if task.phase == "queued" and task.hosted.depends_on:
-        return f"It starts once these are closed: {', '.join(f'#{n}' for n in task.hosted.depends_on)}."
+    if task.phase == "queued" and task.source.depends_on:
+        return f"It starts once these are closed: {', '.join(f'#{n}' for n in task.source.depends_on)}."
     return f"Delayed: {safe_line(task.delay.reason)}" if task.delay else ""
 
 
@@ -138,7 +141,7 @@ def _next(task: Task) -> str:
             else ending(task)
         )
     if task.phase == "cancelled":
-        return "To start again, put the label on the issue anew." if task.hosted.issue else ""
+        return "To start again, put the label on the issue anew." if task.source.issue else ""
     if task.phase not in ("veto", "approval"):
         return ""
     head, lines = task.frozen.head, []
@@ -161,9 +164,9 @@ def _row(finding: Finding) -> str:
     )
 
 
-def commit_status(task: Task) -> tuple[CheckState, str]:
+def commit_status(task: Task, *, is_reviewed: bool = False) -> tuple[CheckState, str]:
     """For the commit that the pull request is at. It tells of our review, so a branch may require it."""
-    if task.phase in ("ci", "veto", "approval", "merging") or (task.phase == "done" and task.approval):
+    if is_reviewed or task.phase in ("ci", "veto", "approval", "merging") or (task.phase == "done" and task.approval):
         return "passed", f"Accepted over a {task.override} escalation" if task.override else "The reviewers approve"
     return ("failed", _DOING[task.phase]) if task.phase in ("escalated", "cancelled") else ("pending", "Being reworked")
 

@@ -20,7 +20,7 @@ def compose(project: Project, notice: Notice) -> Message | None:
     daemon, name = project.daemon.find(), one_line(project.root.name)
     console = project.config().console.public_url or (daemon and daemon.console)
     message = Message(
-        id=f"{project.fleet.hub.fleet_id if project.fleet else project.repository.id}/{notice.key}",
+        id=f"{project.host.id}/{notice.key}",
         event=notice.kind,
         at=notice.at,
         repository=name,
@@ -35,7 +35,7 @@ def compose(project: Project, notice: Notice) -> Message | None:
         due = f"\nIt merges at {_when(task.pending[0].not_before)}, unless you hold it." if task.phase == "veto" else ""
         return message.but(
             title=f"{name}: task {task.id} {_WANTS[notice.kind]}",
-            text=f"{task.brief.title}\n{gist(task)}{due}",
+            text=f"{task.spec.title}\n{gist(task)}{due}",
             url=console and f"{console}/tasks/{task.id}",
             task=task_view(task),
         )
@@ -62,7 +62,7 @@ def _digest(project: Project) -> Iterator[str]:
     yield f"Last 24 hours: {done} done, cost {cost(store.usage.since(yesterday))}."
     yield f"Now: {waiting} for you, {counts.get('in_progress', 0)} in progress, {counts.get('queued', 0)} queued."
     for entry in store.inbox.oldest(_DIGEST_LINES):
-        yield f"- Task {entry.task.id} {_WANTS[entry.need]}: {entry.task.brief.title}"
+        yield f"- Task {entry.task.id} {_WANTS[entry.need]}: {entry.task.spec.title}"
     if waiting > _DIGEST_LINES:
         yield f"- and {waiting - _DIGEST_LINES} more"
     for pause in store.pauses.all().values():

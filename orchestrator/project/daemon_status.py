@@ -12,9 +12,6 @@ from orchestrator.domain.errors import Refused
 from orchestrator.domain.model import Model
 from orchestrator.workspace.files import locked, poke, write_atomically
 
-HURRY = "hurry"
-"""Rung in a fleet, to have the leader poll the forge now."""
-
 
 class DaemonInfo(Model):
     pid: int
@@ -35,6 +32,10 @@ class DaemonStatus:
 
     def wake(self) -> None:
         poke(self._bell)
+
+    def hurry(self) -> None:
+        """After a webhook: wake whichever process polls the forge."""
+        self.wake()
 
     def find(self) -> DaemonInfo | None:
         return self.here()

@@ -1,17 +1,21 @@
 """What may start right now: pauses, dependencies, budgets, working hours and the disk."""
 
 import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from pathlib import Path
 
 from orchestrator import clock
 from orchestrator.config.hours import opens_at
 from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain.runs import Pause, Usage
-from orchestrator.domain.tasks import Delay, Task, WaitingFor
+from orchestrator.domain.subjects import Subject
+from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing
-from orchestrator.project.project import Project
+from orchestrator.domain.waiting import Delay, WaitingFor
+from orchestrator.store.store import Store
 
 _CAUSES = {
     "limit": "usage limit",
@@ -40,11 +44,11 @@ def delay_of(pause: Pause) -> Delay:
     return Delay(waiting_for="operator" if pause.kind == "operator" else "provider", reason=reason)
 
 
-def unmet_dependencies(project: Project, task: Task) -> Delay | None:
-    if task.source and task.source.depends_on:
+def unmet_dependencies(store: Store, task: Task) -> Delay | None:
+    if task.source.depends_on:
         issues = listing(f"#{number}" for number in task.source.depends_on)
         return Delay(waiting_for="dependency", reason=f"it depends on {issues}, still open")
-    statuses = {number: found[0] for number in task.after if (found := project.store.status(number))}
+    statuses = {number: found[0] for number in task.after if (found := store.status(number))}
     if cancelled := [str(number) for number, status in statuses.items() if status == "cancelled"]:
         remedy = f"`agent-flow schedule {task.id} --now` lets it start anyway"
         return Delay(waiting_for="dependency", reason=f"it comes after task {listing(cancelled)}, cancelled; {remedy}")
@@ -59,19 +63,27 @@ class Limits:
     `unattended` work, and not a run that a person starts and watches.
     """
 
-    def __init__(self, project: Project, *, unattended: bool = False, now: float | None = None) -> None:
-        self.project, self.unattended = project, unattended
+    def __init__(
+        self,
+        config: Callable[[], Config],
+        store: Store,
+        disks: Sequence[Path],
+        *,
+        unattended: bool = False,
+        now: float | None = None,
+    ) -> None:
+        self._config, self._store, self._disks, self.unattended = config, store, disks, unattended
         self.now = now or clock.now()
         self._agents: dict[AgentConfig, AgentConfig | Wait] = {}
 
     @cached_property
     def config(self) -> Config:
         """As it is now. Limits on spending are not frozen with a round."""
-        return self.project.config()
+        return self._config()
 
     @cached_property
     def pauses(self) -> dict[str | None, Pause]:
-        return self.project.store.pauses.all()
+        return self._store.pauses.all()
 
     @cached_property
     def _midnight(self) -> datetime:
@@ -79,12 +91,12 @@ class Limits:
 
     @cached_property
     def today(self) -> Usage:
-        return self.project.store.usage.since(self._midnight.timestamp())
+        return self._store.usage.since(self._midnight.timestamp())
 
     @cached_property
     def low_disk(self) -> Wait | None:
         least = self.config.limits.min_free_disk
-        for folder in (self.project.state, self.project.repository.git_dir):
+        for folder in self._disks:
             if shutil.disk_usage(folder).free < least:
                 reason = f"the disk of {folder} has under {least.human_readable()} free (limits.min_free_disk)"
                 return _wait("operator", reason, self.now + 30)
@@ -101,7 +113,7 @@ class Limits:
     def backlog(self) -> Wait | None:
         """What stops new tasks only."""
         most = self.config.limits.awaiting_approval
-        if self.unattended and most and self.project.store.count_waiting_for("approval", "ci", "forge") >= most:
+        if self.unattended and most and self._store.count_waiting_for("approval", "ci", "forge") >= most:
             reason = f"{most} tasks already wait for approval (limits.awaiting_approval)"
             return Wait(Delay(waiting_for=None, reason=reason), comes_and_goes=True)
         return None
@@ -115,7 +127,7 @@ class Limits:
         tomorrow = (self._midnight + timedelta(days=1)).timestamp()
         return _wait("budget", f"today's spending has reached {cap}", tomorrow) if cap else None
 
-    def overspent(self, task: Task) -> str | None:
+    def overspent(self, task: Subject) -> str | None:
         budget = self.config.budget
         if budget.task_usd is None and budget.task_tokens is None:
             return None
@@ -123,14 +135,14 @@ class Limits:
         cap = _reached(used, budget.task_usd, budget.task_tokens, "task")
         return cap and f"the task has used ${used.known_cost_usd:.2f} and {used.tokens} tokens, and so reached {cap}."
 
-    def dollars_left(self, task: Task) -> float | None:
+    def dollars_left(self, task: Subject) -> float | None:
         budget = self.config.budget
         left = [] if budget.day_usd is None else [budget.day_usd - self.today.known_cost_usd]
         left += [] if budget.task_usd is None else [budget.task_usd - self._used_by(task).known_cost_usd]
         return min(left, default=None)
 
-    def _used_by(self, task: Task) -> Usage:
-        total, granted = self.project.store.usage.of_task(task.id), task.budget_from
+    def _used_by(self, task: Subject) -> Usage:
+        total, granted = self._store.usage.of_subject(task.id), task.budget_from
         return Usage.of(total.tokens - granted.tokens, 0, total.known_cost_usd - granted.known_cost_usd)
 
     def choose(self, agent: AgentConfig) -> AgentConfig | Wait:
@@ -167,7 +179,7 @@ class Limits:
             return _wait(
                 "budget", f"{harness} is outside its working hours until {opening:%a %H:%M}", opening.timestamp()
             )
-        oldest = table.max_runs and self.project.store.usage.nth_latest_start(harness, table.max_runs)
+        oldest = table.max_runs and self._store.usage.nth_latest_start(harness, table.max_runs)
         if oldest and oldest + table.window > self.now:
             reason = f"{harness} has had its {table.max_runs} runs (max_runs)"
             return Wait(Delay(waiting_for="budget", reason=reason), oldest + table.window, comes_and_goes=True)

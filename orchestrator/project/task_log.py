@@ -1,6 +1,5 @@
 """A task's running commentary, for the terminal now and for `logs` later."""
 
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, Protocol
@@ -9,11 +8,9 @@ from pydantic import ValidationError
 
 from orchestrator.domain.model import Model
 from orchestrator.domain.runs import Usage
-from orchestrator.fleet.logs import Logs
 
 Kind = Literal["begins", "says", "tool", "notice", "output", "ends"]
 _TAIL_BYTES = 256 * 1024
-_LOOK_AGAIN_SECONDS = 0.3
 
 
 class LogEntry(Model):
@@ -84,32 +81,4 @@ class FileTaskLog(TaskLog):
                 yield from self.unread()
                 if not going_on():
                     break
-        yield from self.unread()
-
-
-class SharedTaskLog(TaskLog):
-    def __init__(self, logs: Logs, task_id: int) -> None:
-        self.logs, self.task_id = logs, task_id
-        self.position = 0
-
-    def append(self, entry: LogEntry) -> None:
-        self.logs.append(self.task_id, [entry.model_dump_json()])
-
-    @property
-    def size(self) -> int:
-        return self.logs.length(self.task_id)
-
-    def last(self, count: int) -> list[LogEntry]:
-        self.position = max(self.size - count, 0)
-        return list(self.unread())[-count:]
-
-    def unread(self) -> Iterator[LogEntry]:
-        for number, entry in self.logs.after(self.task_id, self.position):
-            self.position = number
-            yield LogEntry.model_validate_json(entry)
-
-    def follow(self, going_on: Callable[[], bool]) -> Iterator[LogEntry]:
-        while going_on():
-            yield from self.unread()
-            time.sleep(_LOOK_AGAIN_SECONDS)
         yield from self.unread()

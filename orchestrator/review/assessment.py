@@ -8,7 +8,7 @@ from typing import TypeVar
 from orchestrator.domain.findings import PERMISSION_VIOLATION, Finding, Ledger, Observation
 from orchestrator.domain.panels import Answer
 from orchestrator.domain.reports import CriterionAnswer, PriorAnswer, ReportedFinding, ReviewerReport
-from orchestrator.domain.tasks import Criterion
+from orchestrator.domain.specs import Criterion
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review.citations import Versions, anchor_fault, ground
 from orchestrator.review.criteria import identify

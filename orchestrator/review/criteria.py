@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from orchestrator.domain.reports import CriterionAnswer
-from orchestrator.domain.tasks import Criterion
+from orchestrator.domain.specs import Criterion
 from orchestrator.review.similarity import stems
 
 _LEAST_OVERLAP = 1 / 3

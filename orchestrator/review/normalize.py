@@ -61,9 +61,9 @@ def normalize(raw: Json, paths: Paths) -> Json:
         _mend_id(finding, "id", "F")
         _mend_anchor(finding, paths)
         for reference in _objects(finding, "rule_refs"):
-            _mend(reference, "source", paths.tidy)
+            _mend(reference, "source", paths.normalize)
         if isinstance(finding.get("accepted_by"), dict):
-            _mend(finding["accepted_by"], "source", paths.tidy)
+            _mend(finding["accepted_by"], "source", paths.normalize)
     for answer in _objects(reply, "criteria"):
         _mend(answer, "met", lambda text: _BOOLEANS.get(word(text), text))
         _mend_id(answer, "id", "C")
@@ -118,7 +118,7 @@ def _mend_anchor(holder: Json, paths: Paths) -> None:
     if isinstance(file, str) and file not in paths.files and (match := _PATH_AND_LINE.fullmatch(file)):
         holder["file"] = match[1]
         holder.setdefault("line", match[2])
-    _mend(holder, "file", paths.tidy)
+    _mend(holder, "file", paths.normalize)
     if isinstance(line := holder.get("line"), str) and (match := _RANGE.fullmatch(line.strip())):
         holder["line"] = int(match[1])
         if match[2]:

@@ -12,7 +12,9 @@ def verdict(panel: Panel, ledger: Ledger) -> Verdict:
     if upheld(panel, ledger) or unmet(panel) or any(_insists(answer, ledger) for answer in answers):
         return "request_changes"
     # An earlier blocker that nobody has looked at may well be fixed, so it is no reason for another round.
-    if not all(seat.key in panel.answers and panel.answers[seat.key].complete for seat in panel.seats):
+    if not all(
+        assignment.key in panel.answers and panel.answers[assignment.key].complete for assignment in panel.assignments
+    ):
         return "incomplete"
     return "request_changes" if any(finding.blocks for finding in ledger) else "approve"
 

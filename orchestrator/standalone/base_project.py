@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from orchestrator.config.reload import LiveSettings
 from orchestrator.config.settings import Config, GardenerConfig, ReviewerConfig
 from orchestrator.domain.errors import SetupError
 from orchestrator.harnesses.installed import detect, with_detected_agents
+from orchestrator.project.host import SingleHost
 from orchestrator.project.project import Project
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import remove
@@ -23,11 +25,11 @@ class BaseProject(Project):
     """It leaves nothing in the operator's checkout."""
 
     def __init__(self, project: Project, root: Path) -> None:
-        super().__init__(project.repository.root)
-        self.store, self.private_git = project.store, project.private_git
-        self.fleet = None  # A review is recorded in a fleet's store, but it runs where its commits are.
+        # A review is recorded in a fleet's store, but it runs where its commits are.
+        super().__init__(project.repository.root, partial(SingleHost, store=project.store))
+        self.private_git = project.private_git
         self.root, self.settings = root, LiveSettings(root)
-        self._seated: Config | None = None
+        self._with_panel: Config | None = None
         self._forge: ForgeConfig | None = None
 
     @classmethod
@@ -46,7 +48,7 @@ class BaseProject(Project):
         return cls(project, checkout.path)
 
     def config(self) -> Config:
-        return self._seated or super().config()
+        return self._with_panel or super().config()
 
     def forge_config(self) -> ForgeConfig:
         """A review needs no `[forge]` table where the git remote says enough."""
@@ -55,11 +57,7 @@ class BaseProject(Project):
     def take_forge_from(self, other: BaseProject) -> None:
         self._forge, self._connection = other.forge_config(), other._connection
 
-    def keep(self, task_id: int, name: str, content: str | bytes) -> None:
-        data = content.encode() if isinstance(content, str) else content
-        self.store.put_artifact(task_id, name, self.secrets().mask_bytes(data))
-
-    def seat(self, lenses: Sequence[str], *, has_claims: bool) -> None:
+    def choose_panel(self, lenses: Sequence[str], *, has_claims: bool) -> None:
         """Choose the panel. Nobody implements here, so reviewers that name no harness share out all that there are."""
         config = super().config()
         if unknown := [lens for lens in lenses if lens not in self.roles.lenses()]:
@@ -75,11 +73,13 @@ class BaseProject(Project):
             panel = [entry.but(harness=name) for entry, name in zip(panel, cycle(usable or [None]))]
         panel = [entry if has_claims else entry.but(two_pass=False) for entry in panel]
         config = with_detected_agents(config.but(reviewers=tuple(panel)), self.root)
-        self._seated = config.but(planner=None, implementer=config.reviewers[0], gardener=GardenerConfig(enabled=False))
+        self._with_panel = config.but(
+            planner=None, implementer=config.reviewers[0], gardener=GardenerConfig(enabled=False)
+        )
 
 
 def _with_lens(listed: Sequence[ReviewerConfig], lens: str) -> list[ReviewerConfig]:
-    """Asked for by name, a lens sits whatever the risk."""
+    """Asked for by name, a lens reviews whatever the risk."""
     found = [entry.but(min_risk=None, triggers=()) for entry in listed if entry.lens == lens]
     harness, model = (listed[0].harness, listed[0].model) if listed else (None, None)
     name = f"{lens}-lens" if any(entry.name == lens for entry in listed) else lens

@@ -93,10 +93,14 @@ def document(outcome: Outcome) -> Json:
 def _coverage(outcome: Outcome) -> Json:
     change, panel = outcome.review.frozen, current_panel(outcome.review)
     required = [file.path for file in change.classification.files if file.exempt is None]
-    missing = set(required) - {path for seat in panel.seats for path in seat.files} if panel.has_gaps else set()
-    for seat in unfinished(panel):
-        answer = panel.answers.get(seat.key)
-        missing.update(answer.uncovered if answer and answer.report and not answer.failure else seat.files)
+    missing = (
+        set(required) - {path for assignment in panel.assignments for path in assignment.files}
+        if panel.has_gaps
+        else set()
+    )
+    for assignment in unfinished(panel):
+        answer = panel.answers.get(assignment.key)
+        missing.update(answer.uncovered if answer and answer.report and not answer.failure else assignment.files)
     return {
         "complete": outcome.is_complete,
         "files": [file.path for file in change.classification.files],
@@ -104,7 +108,7 @@ def _coverage(outcome: Outcome) -> Json:
         "missing": sorted(missing),
         "skipped": [file.path for file in change.classification.files if file.exempt],
         "left_out": list(change.left_out),
-        "groups": max((seat.parts for seat in panel.seats), default=1),
+        "groups": max((assignment.parts for assignment in panel.assignments), default=1),
     }
 
 
@@ -126,7 +130,7 @@ def _finding(review: StandaloneReview, finding: Finding) -> Json:
 
 def _crosswalk(review: StandaloneReview) -> Iterator[Json]:
     reports = [(key, answer.report) for key, answer in sorted(current_panel(review).answers.items()) if answer.report]
-    for criterion in review.brief.criteria:
+    for criterion in review.spec.criteria:
         answers = [(key, answer) for key, report in reports for answer in report.criteria if answer.id == criterion.id]
         key, worst = min(answers, key=lambda pair: (pair[1].met, pair[1].file is None), default=(None, None))
         found = {name: worst and getattr(worst, name) for name in ("met", "file", "line", "evidence")}

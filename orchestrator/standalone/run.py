@@ -8,11 +8,11 @@ from orchestrator.actions import doctor
 from orchestrator.domain.changes import Change
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.standalone import Adjourned, Convened, StandaloneReview
+from orchestrator.domain.subjects import ReviewId, subject_key
 from orchestrator.domain.text import listing
 from orchestrator.execution.classify import Classifier
 from orchestrator.execution.orphans import end_runs
 from orchestrator.forges.pulls import discussion
-from orchestrator.project import pauses
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
 from orchestrator.standalone import pull_request
@@ -48,9 +48,9 @@ def review_frozen(
     _check_rejections(request, last, target.name)
     if request.post:
         pull_request.preflight(frozen)
-    bench.seat(request.lenses, has_claims=target.scope == "task")
+    bench.choose_panel(request.lenses, has_claims=target.scope == "task")
     doctor.require_ready(bench)
-    pauses.retry_logins(bench)
+    bench.provider_pauses.retry_logins()
 
     number = (last or bench.store.reviews.begin(target)).id
     scheduler = Scheduler(bench, number)
@@ -87,25 +87,27 @@ def _convene(frozen: Frozen, request: Request, last: StandaloneReview) -> Standa
         return last  # It was cut short. What has been paid for is collected, and the rest goes on.
     end_runs(bench, last.id, *bench.folder(last.id).glob("steps/*"))
     remove(bench.folder(last.id) / "steps")
-    bench.repository.set_ref(f"refs/agent-flow/review{last.id}/head", change.head)
-    bench.keep(last.id, "diff.patch", diffs.patch(bench.private_git, change.base, change.head))
+    bench.repository.set_ref(f"refs/agent-flow/{subject_key(last.id)}/head", change.head)
+    bench.artifacts.save(last.id, "diff.patch", diffs.patch(bench.private_git, change.base, change.head))
     if frozen.pull:
-        bench.keep(last.id, "discussion.md", discussion(bench.forge(), frozen.pull.number))
+        bench.artifacts.save(last.id, "discussion.md", discussion(bench.forge(), frozen.pull.number))
     if frozen.target.task and (claims := bench.store.task(frozen.target.task).claims):
-        bench.keep(last.id, f"implementer-r{last.round + 1}.json", claims.model_dump_json(indent=2, exclude_none=True))
+        bench.artifacts.save(
+            last.id, f"implementer-r{last.round + 1}.json", claims.model_dump_json(indent=2, exclude_none=True)
+        )
     event = Convened(
         actor=bench.operator,
         target=frozen.target.but(head=change.head),
-        brief=spec_of(frozen, change.classification),
+        spec=spec_of(frozen, change.classification),
         change=change,
         rules=bench.config().rules,
         lenses=lenses,
         focus=request.focus,
         full=request.full,
         rejected=request.rejected,
-        budget_from=bench.store.usage.of_task(last.id),
+        budget_from=bench.store.usage.of_subject(last.id),
     )
-    bench.advance(last.id, event)
+    bench.recorder.advance(last.id, event)
     return bench.store.reviews.get(last.id)
 
 
@@ -116,14 +118,14 @@ def _change(frozen: Frozen, last: StandaloneReview) -> Change:
     earlier = last.change if last.head and bench.repository.resolve(last.head) else None
     if earlier and frozen.target.scope == "working-tree" and (earlier.base, earlier.tree) == (base, tree):
         head = earlier.head
-    measure = Classifier(bench.private_git, bench.config(), last.brief.labels)
+    measure = Classifier(bench.private_git, bench.config(), last.spec.labels)
     whole = measure.classified(diffs.edits(bench.private_git, base, head), base, head)
     delta = measure.delta(whole, last.panel if earlier else None, base, head)
     return Change(base=base, head=head, tree=tree, classification=whole, delta=delta, left_out=frozen.left_out)
 
 
-def _drive(scheduler: Scheduler, number: int, show: Callable[[LogEntry], None]) -> None:
-    journal = scheduler.project.task_log(number)
+def _drive(scheduler: Scheduler, number: ReviewId, show: Callable[[LogEntry], None]) -> None:
+    journal = scheduler.project.host.task_log(number)
     journal.skip_to_end()
 
     def relay() -> None:
@@ -139,15 +141,17 @@ def _drive(scheduler: Scheduler, number: int, show: Callable[[LogEntry], None]) 
         raise Stopped("interrupted", "Stopped. The same command goes on from here, and keeps the answers so far.")
 
 
-def _concluded(bench: Project, number: int) -> StandaloneReview:
+def _concluded(bench: Project, number: ReviewId) -> StandaloneReview:
     """A review does not wait for a provider or a budget, as a task would."""
     review = bench.store.reviews.get(number)
     if review.pending:
         paused = bench.store.pauses.all().values() if review.waiting_for == "provider" else ()
         reasons = [f"{pause.harness}: {pause.reason}" for pause in paused if pause.kind in ("limit", "auth")]
-        bench.advance(number, Adjourned(reason=" ".join(reasons) or (review.delay.reason if review.delay else "")))
+        bench.recorder.advance(
+            number, Adjourned(reason=" ".join(reasons) or (review.delay.reason if review.delay else ""))
+        )
         for scratch in bench.folder(number).glob("steps/*/scratch"):
             remove(scratch)
     review = bench.store.reviews.get(number)
-    bench.keep_review(review)
+    bench.artifacts.save_review(review)
     return review

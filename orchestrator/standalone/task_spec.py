@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from orchestrator.domain.changes import Classification
 from orchestrator.domain.errors import ForgeRefused
+from orchestrator.domain.specs import TaskSpec
 from orchestrator.domain.task_text import MAX_CRITERIA, numbered, written_criteria
-from orchestrator.domain.tasks import TaskSpec
 from orchestrator.domain.text import one_line
 from orchestrator.review import rule_files
 from orchestrator.standalone.targets import Frozen
@@ -20,7 +20,7 @@ _CLOSES = re.compile(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +#([0-9
 def spec_of(frozen: Frozen, classification: Classification) -> TaskSpec:
     target = frozen.target
     if target.task:
-        return frozen.bench.store.task(target.task).brief
+        return frozen.bench.store.task(target.task).spec
     texts = [text[:_LONGEST_TEXT] for text in _described(frozen)]
     wanted = [item for text in (*texts, *_specifications(frozen, classification)) for item in written_criteria(text)]
     title = one_line(frozen.pull.title if frozen.pull else target.name, 120)

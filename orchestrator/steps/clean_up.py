@@ -17,7 +17,7 @@ def clean_up(context: Context) -> CleanedUp:
     for path in (desk.folder / "index", desk.folder):
         remove(path)
     _call_the_gardener(context)
-    if context.task.source:
+    if context.task.on_forge:
         conclude(context.project, context.task)
     return CleanedUp(step=context.step.key)
 

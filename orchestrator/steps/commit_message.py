@@ -14,26 +14,26 @@ _LONGEST_BODY = 4000
 
 
 def commit_message(task: Task, approval: Approval) -> str:
-    subject = task.brief.title.removesuffix(".")
+    subject = task.spec.title.removesuffix(".")
     summary = printable(without_colour(unix_lines(task.claims.summary if task.claims else ""))).strip()
     if summary.removesuffix(".") == subject:
         summary = ""
     if len(subject) > _WIDTH:
         subject, summary = (
             textwrap.shorten(subject, _WIDTH, placeholder="…"),
-            f"{task.brief.title}\n\n{summary}",
+            f"{task.spec.title}\n\n{summary}",
         )
-        subject = subject if subject != "…" else task.brief.title[: _WIDTH - 1] + "…"
+        subject = subject if subject != "…" else task.spec.title[: _WIDTH - 1] + "…"
     if len(summary) > _LONGEST_BODY:
         summary = summary[:_LONGEST_BODY] + "…"
     trailers = [f"Agent-Flow-Task: {task.id}", f"Approved-by: {approval.by}"]
     if task.override:
         trailers.append(f"Agent-Flow-Override: {task.override}")
     else:
-        reviewers = dict.fromkeys(seat.reviewer for seat in current_panel(task).seats)
+        reviewers = dict.fromkeys(assignment.reviewer for assignment in current_panel(task).assignments)
         trailers.append(f"Agent-Flow-Reviewers: {', '.join(reviewers)}")
     body = "\n".join(map(_wrapped, summary.strip().split("\n")))
-    if task.source:
+    if task.on_forge:
         subject, body = safe_in_commit(subject), safe_in_commit(body)
         subject += f" (#{task.pull.number})" if task.pull else ""
     return "\n\n".join(part for part in (subject, body, "\n".join(trailers)) if part) + "\n"

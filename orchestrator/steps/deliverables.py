@@ -13,14 +13,14 @@ from orchestrator.workspace.files import make_room
 
 
 def missing(context: Context) -> list[str]:
-    wanted = [deliverable.path for deliverable in context.task.brief.deliverables]
+    wanted = [deliverable.path for deliverable in context.task.spec.deliverables]
     files = context.project.private_git.entries(context.task.frozen.head) if wanted else {}
     return [path for path in wanted if not any(_is_within(file, path) for file in files)]
 
 
 def differences(context: Context) -> Iterator[GateResult]:
     """Each command runs in a copy of its own. A difference is for people to judge: a date may be all that it is."""
-    deliverables = context.task.brief.deliverables
+    deliverables = context.task.spec.deliverables
     for number, command in enumerate(dict.fromkeys(filter(None, (d.command for d in deliverables))), 1):
         paths = [deliverable.path for deliverable in deliverables if deliverable.command == command]
         if result := _difference(context, f"deliverable-{number}", command, paths):

@@ -32,7 +32,7 @@ def implement(context: Context, work: ImplementStep) -> Implemented:
     desk = stop_work(context)
     start = Start.model_validate_json(context.once("start", lambda: desk.prepare().model_dump_json()))
     if work.only_take_in and task.handed_back and not start.conflicts:
-        context.tell(task.role, "begins", f"taking in what {task.in_hand.by} handed back")
+        context.tell(task.role, "begins", f"taking in what {task.current_takeover.by} handed back")
         report = _kept(context, claims_by_hand(project, task, start.base, start.commit))
         return _done(context, report, measure(context, desk, start, start.commit))
     if work.only_take_in and task.claims and not start.conflicts:
@@ -56,7 +56,7 @@ def implement(context: Context, work: ImplementStep) -> Implemented:
 
 def _kept(context: Context, report: ImplementerReport) -> ImplementerReport:
     document = dump(report.model_dump(mode="json", exclude_none=True))
-    context.project.keep(context.task.id, f"implementer-r{context.task.round}.json", document)
+    context.project.artifacts.save(context.task.id, f"implementer-r{context.task.round}.json", document)
     return report
 
 
@@ -81,7 +81,7 @@ def _done(context: Context, report: ImplementerReport, change: Change) -> Implem
 
 def _ask(context: Context, desk: ImplementerCheckout, start: Start, places: Places) -> ImplementerReport:
     task, project, config = context.task, context.project, context.config
-    project.keep_review(task)
+    project.artifacts.save_review(task)
     findings = [finding for finding in ranked(task.findings) if finding.is_open]
     files = [file.path for file in task.change.classification.files] if task.change else []
     failed = [gate for gate in task.gates if gate.outcome == "failed"]

@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 
-from orchestrator.core.auto_merge import POLICY
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import MergeBounced, Merged, VetoLapsed
 from orchestrator.domain.steps import Approval
@@ -99,7 +98,7 @@ def rehearse(context: Context, approval: Approval, onto: str) -> str | Merged | 
         gates = run_gates(context, f"onto-{onto[:12]}", commit, onto)
         if any(gate.outcome == "failed" for gate in gates):
             return MergeBounced(step=step, onto=onto, gates=gates)
-        if approval.by == POLICY and any(gate.outcome != "passed" for gate in gates):
+        if approval.is_automatic and any(gate.outcome != "passed" for gate in gates):
             raise StepFailure.of("environment", "On the newer base a gate did not simply pass, so it needs you.")
     return commit
 

@@ -1,6 +1,5 @@
 """The merge step on a forge. The forge makes the commit, pinned to the approved head and under its own rules."""
 
-from orchestrator.core.auto_merge import POLICY
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.events import Merged, MergeDeferred, Overtaken, StepEnded
 from orchestrator.domain.steps import Approval
@@ -20,7 +19,7 @@ from orchestrator.workspace.git import inheriting
 def merge_pull(context: Context, approval: Approval) -> StepEnded:
     task, project, step = context.task, context.project, context.step.key
     forge, remote = forge_of(project, task), project.remote()
-    pull = forge.pull(task.proposal.number)
+    pull = forge.pull(task.pull_request.number)
     if pull.state == "merged" and pull.head == approval.head:  # Just before a crash, or the reply was lost.
         return Merged(step=step, commit=pull.merge_commit or pull.head)
     context.tell("merge", "begins", f"merging #{pull.number} at {approval.head[:12]} into {task.base_branch}")
@@ -70,14 +69,14 @@ def _objection(context: Context, approval: Approval, pull: Pull) -> str | None:
         return f"The pull request now targets {pull.base_branch}, but it was reviewed against {task.base_branch}."
     conversation = ForgeConversation(project, task)
     stop = reason_to_stop(project, task, conversation)
-    if approval.by == POLICY and (stop or pull.draft or not is_unopposed(conversation)):
+    if approval.is_automatic and (stop or pull.draft or not is_unopposed(conversation)):
         return "Somebody stepped in on the forge before the veto window closed."
     if stop:
         return f"On the forge, {stop}. The daemon or `agent-flow resume {task.part_of or task.id}` acts on that."
     if not still_stands(approval, conversation):
         return f"The approval by {approval.by} has been dismissed or withdrawn."
     for item in feedback.gather(project, task, conversation):
-        if item.insists or approval.by == POLICY:
+        if item.insists or approval.is_automatic:
             return f"There is feedback from {item.author} that has not been taken in yet."
     if context.config.merge.policy == "never":
         return None
@@ -89,7 +88,7 @@ def _objection(context: Context, approval: Approval, pull: Pull) -> str | None:
 
 def _merge(context: Context, approval: Approval, tree: str | None) -> Merged:
     task, project = context.task, context.project
-    forge, number = project.forge(), task.proposal.number
+    forge, number = project.forge(), task.pull_request.number
     message = context.secrets.mask(commit_message(task, approval))
     context.check_lease()
     try:

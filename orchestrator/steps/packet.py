@@ -29,12 +29,12 @@ def common_files(
         "limit": context.config.limits.rounds,
         "base": base,
         "head": head,
-        "criteria": [criterion.model_dump(include={"id", "text"}) for criterion in task.brief.judged],
+        "criteria": [criterion.model_dump(include={"id", "text"}) for criterion in task.spec.judged],
         "files": list(files),
         "open_findings": [_shown(finding) for finding in findings],
         "dismissed_findings": [_shown(f) | {"reason": dismissal(f)} for f in dismissed_here(task)],
         "standing_rules": [_rule(rule) for rule in context.project.store.suppressions.all()],
-        "notes": [note.model_dump(exclude={"by"}) for note in task.notes],
+        "notes": [note.model_dump(exclude={"by"}) for note in getattr(task, "notes", ())],
         **more,
     }
     classification = task.change.classification if task.change else Classification()
@@ -78,7 +78,7 @@ def _previous_review(context: Context) -> Packet:
 
 
 def _plan(task: Task) -> Packet:
-    if task.plan is None or task.plan.status != "planned":
+    if not isinstance(task, Task) or task.plan is None or task.plan.status != "planned":
         return {}
     plan = task.plan.model_dump(mode="json", include={"summary", "steps", "files"})
     if task.change:
@@ -88,13 +88,15 @@ def _plan(task: Task) -> Packet:
 
 def _neighbours(context: Context) -> Packet:
     task, store = context.task, context.project.store
+    if not isinstance(task, Task):
+        return {}
     waiting = [other for other in store.listing.waiting_for_others() if task.id in other.after and not other.parts]
     earlier = [store.task(number) for number in task.after]
     earlier += [store.task(number) for whole in earlier for number in whole.parts]
     found = {
         "depends_on": [_legacy(context, other) for other in earlier if other.change],
         "dependants": [
-            {"task": other.id, "title": other.brief.title, "criteria": [c.text for c in other.brief.criteria]}
+            {"task": other.id, "title": other.spec.title, "criteria": [c.text for c in other.spec.criteria]}
             for other in waiting
         ],
     }
@@ -111,7 +113,7 @@ def _legacy(context: Context, task: Task) -> Json:
     reviewers = (report for review in reports("review") for report in review["reviewers"].values())
     return {
         "task": task.id,
-        "title": task.brief.title,
+        "title": task.spec.title,
         "summary": task.claims and task.claims.summary,
         "decisions": list(dict.fromkeys(text for r in reports("implementer") for text in r.get("decisions", ()))),
         "downstream": list(dict.fromkeys(text for report in reviewers for text in report.get("downstream", ()))),

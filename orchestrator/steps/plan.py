@@ -37,7 +37,7 @@ def plan(context: Context) -> Planned:
     context.tell(agent.label, "begins", f"reading the task and the code, on {config.harness}")
     packet = common_files(context, base, base, [], []) | _maintainers_comments(context)
     write_packet(places.packet, packet)
-    needs_criteria = not written_criteria(task.brief.text)
+    needs_criteria = not written_criteria(task.spec.text)
 
     def read(reply: str, repairs: int) -> PlannerReport:
         report = parse(PlannerReport, reply, Paths(private_git.entries(base), [str(inside.checkout)]))
@@ -57,13 +57,13 @@ def plan(context: Context) -> Planned:
         if config.approve or error.failure.kind not in _NOT_WORTH_A_QUESTION:
             raise
         return Planned(step=key, report=None, problem=f"the planner failed: {one_line(error.failure.message, 300)}")
-    context.project.keep(task.id, "plan.json", dump(report.model_dump(mode="json", exclude_none=True)))
+    context.project.artifacts.save(task.id, "plan.json", dump(report.model_dump(mode="json", exclude_none=True)))
     return Planned(step=key, report=report, needs_approval=config.approve)
 
 
 def _maintainers_comments(context: Context) -> Packet:
     task = context.task
-    if task.source is None or task.source.issue is None:
+    if task.source.issue is None:
         return {}
     forge = forge_of(context.project, task)
     writers = Writers(forge)

@@ -45,14 +45,14 @@ def publish(context: Context) -> Published | Overtaken:
     else:
         pull = _open(context, body, draft)
     outbound.post_findings(project, task, pull.number)
-    outbound.set_status(project, task.but(phase="ci"), head)
-    proposal = PullRequestRef(number=pull.number, url=pull.url, head=head, draft=draft, earlier_reviews=earlier)
-    return Published(step=context.step.key, repo=forge.address.repo, pull=proposal)
+    outbound.set_status(project, task, head, is_publishing=True)
+    pull_request = PullRequestRef(number=pull.number, url=pull.url, head=head, draft=draft, earlier_reviews=earlier)
+    return Published(step=context.step.key, repo=forge.address.repo, pull=pull_request)
 
 
 def open_pull_of(context: Context) -> Pull:
     """If somebody has merged or closed it, that ends the task, and this step with it."""
-    pull = forge_of(context.project, context.task).pull(context.task.proposal.number)
+    pull = forge_of(context.project, context.task).pull(context.task.pull_request.number)
     if pull.state != "open":
         end_with(context.project, context.task, pull)
         raise Stale(f"pull request {pull.number} is {pull.state}")
@@ -61,7 +61,7 @@ def open_pull_of(context: Context) -> Pull:
 
 def _open(context: Context, body: str, draft: bool) -> Pull:
     task, forge = context.task, context.project.forge()
-    title, tries = context.secrets.mask(safe_in_commit(task.brief.title)), 0
+    title, tries = context.secrets.mask(safe_in_commit(task.spec.title)), 0
     while True:
         context.check_stop()
         context.check_lease()

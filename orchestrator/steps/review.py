@@ -25,25 +25,25 @@ from orchestrator.steps.review_background import background, said_already
 from orchestrator.workspace import diffs
 
 
-def review(context: Context, seat: Assignment) -> Reviewed:
+def review(context: Context, assignment: Assignment) -> Reviewed:
     task, panel = context.task, current_panel(context.task)
-    config = _reviewer(context, seat)
+    config = _reviewer(context, assignment)
     checkout, places = context.fresh_checkout("review", panel.head, panel.base)
     inside = context.sandbox.inside(places)
-    asked = review_request(context, panel, seat, str(inside.checkout))
+    asked = review_request(context, panel, assignment, str(inside.checkout))
     edits = {
         edit.path: edit for edit in diffs.edits(context.project.private_git, panel.since or panel.base, panel.head)
     }
-    share = [edits[path] for path in seat.files]
+    share = [edits[path] for path in assignment.files]
     known = background(context, panel, share)
     criteria = [criterion.id for criterion in asked.criteria]
-    schema = schemas.for_review(task.round, criteria, seat.findings, chain=bool(known.briefing.signals))
-    agent = Agent("reviewer", seat.reviewer, config, checkout, places, schema, seat.key)
+    schema = schemas.for_review(task.round, criteria, assignment.findings, chain=bool(known.briefing.signals))
+    agent = Agent("reviewer", assignment.reviewer, config, checkout, places, schema, assignment.key)
     scope = "the changes since the last review" if panel.since else panel.head[:12]
     context.tell(agent.label, "begins", f"reviewing {scope}, on {config.harness}")
 
     claims = artifact(context, f"implementer-r{task.round}.json")
-    packet = _packet(context, panel, seat, asked, share) | ({} if seat.two_pass else claims)
+    packet = _packet(context, panel, assignment, asked, share) | ({} if assignment.two_pass else claims)
     write_packet(places.packet, packet)
     prompt = render(
         "reviewer",
@@ -55,7 +55,7 @@ def review(context: Context, seat: Assignment) -> Reviewed:
         standalone=task if isinstance(task, StandaloneReview) else None,
         task=task,
         panel=panel,
-        seat=seat,
+        assignment=assignment,
         asked=asked,
         dismissed=[(finding, dismissal(finding)) for finding in dismissed_here(task)],
         standing=context.project.store.suppressions.all(),
@@ -64,7 +64,7 @@ def review(context: Context, seat: Assignment) -> Reviewed:
     )
     conversation = Conversation(context, agent)
     answer = answer_of(conversation, prompt, asked)
-    if seat.two_pass and answer.failure is None:
+    if assignment.two_pass and answer.failure is None:
         write_packet(places.packet, claims)
         prompt = render("second-pass", packet=inside.packet, claims=list(claims), first=labelled(answer), asked=asked)
         answer = reconcile(answer, answer_of(conversation, prompt, asked))
@@ -72,14 +72,16 @@ def review(context: Context, seat: Assignment) -> Reviewed:
     return Reviewed(step=context.step.key, answer=answer.but(briefing=known.briefing, observations=seen))
 
 
-def _reviewer(context: Context, seat: Assignment) -> ReviewerConfig:
+def _reviewer(context: Context, assignment: Assignment) -> ReviewerConfig:
     for entry in context.config.reviewers:
-        if entry.name == seat.reviewer:
+        if entry.name == assignment.reviewer:
             return entry
-    raise StepFailure.of("environment", f"the config no longer has a reviewer {seat.reviewer}. Put it back, or rework.")
+    raise StepFailure.of(
+        "environment", f"the config no longer has a reviewer {assignment.reviewer}. Put it back, or rework."
+    )
 
 
-def review_request(context: Context, panel: Panel, seat: Assignment, root: str) -> ReviewRequest:
+def review_request(context: Context, panel: Panel, assignment: Assignment, root: str) -> ReviewRequest:
     private_git = context.project.private_git
 
     @cache
@@ -87,27 +89,27 @@ def review_request(context: Context, panel: Panel, seat: Assignment, root: str) 
         return [text for commit in (panel.head, panel.base) if (text := private_git.text(commit, path)) is not None]
 
     return ReviewRequest(
-        reviewer=seat.reviewer,
+        reviewer=assignment.reviewer,
         round=panel.round,
-        criteria=context.task.brief.judged,
-        manual=tuple(criterion for criterion in context.task.brief.criteria if criterion.manual),
-        files=seat.files,
-        findings=tuple(finding for finding in panel.before if finding.id in seat.findings),
-        dependencies=_dependencies(context.task, panel, seat),
+        criteria=context.task.spec.judged,
+        manual=tuple(criterion for criterion in context.task.spec.criteria if criterion.manual),
+        files=assignment.files,
+        findings=tuple(finding for finding in panel.before if finding.id in assignment.findings),
+        dependencies=_dependencies(context.task, panel, assignment),
         paths=Paths(private_git.entries(panel.head).keys() | private_git.entries(panel.base).keys(), [root]),
         versions=versions,
         at_base=lambda path: list(filter(None, [private_git.text(panel.base, path)])),
     )
 
 
-def _dependencies(task: Task, panel: Panel, seat: Assignment) -> tuple[str, ...]:
+def _dependencies(task: Task, panel: Panel, assignment: Assignment) -> tuple[str, ...]:
     """Those that its files add and, in a delta review, those that no reviewer has named yet."""
     added = task.frozen.classification.dependencies_added
-    owed = unnamed((entry.name for entry in added), task.review_flags) if panel.since and seat.part == 1 else []
-    return tuple(dict.fromkeys([*(entry.name for entry in added if entry.file in seat.files), *owed]))
+    owed = unnamed((entry.name for entry in added), task.review_flags) if panel.since and assignment.part == 1 else []
+    return tuple(dict.fromkeys([*(entry.name for entry in added if entry.file in assignment.files), *owed]))
 
 
-def _packet(context: Context, panel: Panel, seat: Assignment, asked: ReviewRequest, share: list[Edit]) -> Packet:
+def _packet(context: Context, panel: Panel, assignment: Assignment, asked: ReviewRequest, share: list[Edit]) -> Packet:
     private_git = context.project.private_git
     # A reviewer is shown each finding as it stood before this round.
     findings = [f.but(reports=tuple(r for r in f.reports if r.round < panel.round)) for f in asked.findings]
@@ -116,17 +118,17 @@ def _packet(context: Context, panel: Panel, seat: Assignment, asked: ReviewReque
         context,
         panel.base,
         panel.head,
-        seat.files,
+        assignment.files,
         findings,
         since=panel.since,
-        part=seat.part,
-        parts=seat.parts,
+        part=assignment.part,
+        parts=assignment.parts,
         gates=gates,
     )
     packet["diff.patch"] = diffs.patch(private_git, panel.base, panel.head)
     if panel.since:
         packet["delta.patch"] = diffs.patch(private_git, panel.since, panel.head)
-    if seat.parts > 1:
+    if assignment.parts > 1:
         packet["part.patch"] = b"".join(edit.patch for edit in share)
     for gate in context.task.gates:
         packet |= artifact(context, gate.log) if gate.outcome == "advisory" and gate.log else {}

@@ -47,7 +47,7 @@ def background(context: Context, panel: Panel, edits: list[Edit]) -> Background:
 def said_already(context: Context) -> Packet:
     """A task may merge by itself, so only those who could merge it get a word with its reviewers."""
     task = context.task
-    if task.pull is None:
+    if isinstance(task, StandaloneReview) or task.pull is None:
         return {name: text for name, text in artifact(context, "discussion.md").items() if text}
     with suppress(ForgeUnavailable, ForgeRefused):  # It only saves a repetition, and is not worth a wait.
         forge = forge_of(context.project, task)

@@ -20,9 +20,9 @@ def freeze(context: Context, desk: ImplementerCheckout, start: Start) -> Change:
     head = start.commit
     if len(start.parents) > 1 or snapshot.tree != project.private_git.tree_of(start.commit):
         # Only the title: reviewers can read the log, and a first pass must not find the claims there.
-        message = f"{task.brief.title}\n\nRound {task.round}.\n"
+        message = f"{task.spec.title}\n\nRound {task.round}.\n"
         head = project.private_git.commit(
-            snapshot.tree, start.parents, safe_in_commit(message) if task.source else message
+            snapshot.tree, start.parents, safe_in_commit(message) if task.on_forge else message
         )
     return measure(context, desk, start, head).but(left_out=snapshot.left_out)
 
@@ -31,10 +31,10 @@ def measure(context: Context, desk: ImplementerCheckout, start: Start, head: str
     task, project = context.task, context.project
     desk.refs.publish(head)
     edits = diffs.edits(project.private_git, start.base, head)
-    ruler = Classifier(project.private_git, context.config, task.brief.labels, protect_ci=task.source is not None)
+    ruler = Classifier(project.private_git, context.config, task.spec.labels, protect_ci=task.on_forge)
     classification = ruler.classified(edits, start.base, head)
-    project.keep(task.id, "diff.patch", b"".join(edit.patch for edit in edits))
-    project.keep(task.id, "classification.json", dump(classification.model_dump(mode="json")))
+    project.artifacts.save(task.id, "diff.patch", b"".join(edit.patch for edit in edits))
+    project.artifacts.save(task.id, "classification.json", dump(classification.model_dump(mode="json")))
     suspect = {*start.conflicts, *(task.change.unresolved if task.change else ())}
     return Change(
         base=start.base,

@@ -18,11 +18,11 @@ from orchestrator.workspace import diffs
 def triage(context: Context, work: TriageStep) -> Triaged:
     task, change = context.task, context.task.frozen
     config = min(context.config.reviewers, key=lambda entry: bool(entry.min_risk or entry.triggers))
-    seat = Assignment(reviewer=config.name, files=(), findings=work.findings)
-    panel = Panel(round=task.round, base=change.base, head=change.head, seats=(seat,), before=task.findings)
+    assignment = Assignment(reviewer=config.name, files=(), findings=work.findings)
+    panel = Panel(round=task.round, base=change.base, head=change.head, assignments=(assignment,), before=task.findings)
     checkout, places = context.fresh_checkout("triage", change.head, change.base)
     inside = context.sandbox.inside(places)
-    asked = replace(review_request(context, panel, seat, str(inside.checkout)), criteria=())
+    asked = replace(review_request(context, panel, assignment, str(inside.checkout)), criteria=())
     schema = schemas.for_review(task.round, [], work.findings)
     agent = Agent("reviewer", config.name, config, checkout, places, schema, "of feedback")
     context.tell(agent.label, "begins", f"reading the maintainers' feedback, on {config.harness}")

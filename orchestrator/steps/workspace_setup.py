@@ -44,7 +44,7 @@ def _run(
             downloads(project).keep(places.home, key)
         write_atomically(done, key)
         return
-    project.keep(context.task.id, "setup.log", ran.output)
+    project.artifacts.save(context.task.id, "setup.log", ran.output)
     context.tell(who, "output", ran.output[-4000:])
     if key == provisions.setup_key(start.base) and not context.task.fixes_base:
         raise StepFailure.of("environment", f"workspace.setup failed: {ran.detail} Its output is in setup.log.")

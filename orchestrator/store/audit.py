@@ -37,7 +37,7 @@ def append(connection: Connection, subject: str, last: Link, event: Event, once:
         "at": datetime.fromtimestamp(event.at or clock.now(), UTC).isoformat(timespec="milliseconds"),
         "kind": type(event).__name__,
         "actor": event.actor,
-        "payload": event.model_dump_json(exclude={"actor", "at"}),
+        "payload": event.model_dump_json(exclude={"actor", "at"}, by_alias=True),
         "once": once,
     }
     digest = _digest(last.hash, *row.values())

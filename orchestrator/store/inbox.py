@@ -7,10 +7,11 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 from orchestrator.core.state_machine import COMMANDS
 from orchestrator.domain.events import Event
 from orchestrator.domain.notifications import Need, Notice, need
+from orchestrator.domain.subjects import subject_key
 from orchestrator.domain.tasks import Task
 from orchestrator.store import outbox, rows
 from orchestrator.store.database import Database
-from orchestrator.store.keys import rows_of, subject
+from orchestrator.store.keys import rows_of
 from orchestrator.store.tables import subjects, waits
 
 _OPEN = waits.c.ended_at.is_(None)
@@ -37,11 +38,11 @@ def note(connection: Connection, before: Task, after: Task, event: Event, number
     was, now = ((need(task), task.escalation and task.escalation.kind) for task in (before, after))
     if was == now:
         return
-    connection.execute(_END, {"whose": subject(after.id), "ended_at": event.at})
+    connection.execute(_END, {"whose": subject_key(after.id), "ended_at": event.at})
     wanted, escalation = now
     if wanted is None:
         return
-    key = subject(after.id)
+    key = subject_key(after.id)
     rows.insert(connection, waits, subject=key, event=number, need=wanted, escalation=escalation, began_at=event.at)
     if after.red_base and _first_on_red_base(connection) != after.id:
         return  # One alert speaks for all of them.

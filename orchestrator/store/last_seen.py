@@ -6,8 +6,9 @@ from sqlalchemy import select
 
 from orchestrator import clock
 from orchestrator.domain.changes import Change
+from orchestrator.domain.subjects import subject_key
 from orchestrator.store.database import Database
-from orchestrator.store.keys import rows_of, subject
+from orchestrator.store.keys import rows_of
 from orchestrator.store.tables import looks
 
 
@@ -27,7 +28,7 @@ class LastSeen:
         with self.database.writing() as connection:
             connection.execute(looks.delete().where(rows_of(looks, task_id, **values)))
             connection.execute(
-                looks.insert().values(subject=subject(task_id), base=change.base, at=clock.now(), **values)
+                looks.insert().values(subject=subject_key(task_id), base=change.base, at=clock.now(), **values)
             )
 
     def last_before(self, task_id: int, operator: str, head: str) -> SeenCommit | None:

@@ -34,9 +34,7 @@ class Listing:
         return self._read(query.where(subjects.c.status == status) if status else query)
 
     def waiting_for_others(self) -> list[Task]:
-        return self._read(
-            _TASKS.where(subjects.c.status == "queued", subjects.c.state.not_like('%"after":[],"delay"%'))
-        )
+        return self._read(_TASKS.where(subjects.c.status == "queued", subjects.c.state.not_like('%"after":[],%')))
 
     def touched_since(self, moment: float) -> Iterator[tuple[Task, float]]:
         """Each with the time of its last event."""

@@ -3,10 +3,10 @@
 from sqlalchemy import Select, func, select
 
 from orchestrator import clock
+from orchestrator.domain.specs import TaskSpec
 from orchestrator.domain.standalone import CASE_PREFIX, ReviewTarget, StandaloneReview
-from orchestrator.domain.tasks import TaskSpec
+from orchestrator.domain.subjects import ReviewId, subject_key
 from orchestrator.store.database import Database
-from orchestrator.store.keys import subject
 from orchestrator.store.tables import subjects
 
 _REVIEWS = select(subjects.c.state).where(subjects.c.kind == "review")
@@ -20,20 +20,21 @@ class Reviews:
         with self.database.writing() as connection:
             if known := connection.scalar(_REVIEWS.where(subjects.c.origin == _origin(target))):
                 return StandaloneReview.model_validate_json(known)
-            number = (
-                connection.scalar(select(func.min(subjects.c.number)).where(subjects.c.kind == "review")) or 0
-            ) - 1
-            brief = TaskSpec(title=target.name, text="", criteria=())
-            review = StandaloneReview(id=number, brief=brief, base_branch="base", target=target, phase="done")
-            row = {"key": subject(number), "kind": "review", "number": number, "origin": _origin(target)}
+            highest = connection.scalar(select(func.max(subjects.c.number)).where(subjects.c.kind == "review"))
+            number = (highest or 0) + 1
+            spec = TaskSpec(title=target.name, text="", criteria=())
+            review = StandaloneReview(
+                id=ReviewId(number=number), spec=spec, base_branch="base", target=target, phase="done"
+            )
+            row = {"key": subject_key(review.id), "kind": "review", "number": number, "origin": _origin(target)}
             empty = {"status": review.status, "has_work": False, "last_event": 0, "last_hash": ""}
             connection.execute(
                 subjects.insert().values(state=review.model_dump_json(), updated_at=clock.now(), **row, **empty)
             )
         return review
 
-    def get(self, number: int) -> StandaloneReview:
-        return self._read(_REVIEWS.where(subjects.c.number == number))[0]
+    def get(self, review_id: ReviewId) -> StandaloneReview:
+        return self._read(_REVIEWS.where(subjects.c.number == review_id.number))[0]
 
     def of(self, target: ReviewTarget) -> StandaloneReview | None:
         return next(iter(self._read(_REVIEWS.where(subjects.c.origin == _origin(target)))), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import overload
 
 from sqlalchemy import Connection, bindparam, func, select
 
@@ -11,10 +12,12 @@ from orchestrator.core.state_machine import Stale, decide
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import Created, Event, StepEnded
 from orchestrator.domain.standalone import StandaloneReview
-from orchestrator.domain.tasks import Task, WaitingFor
+from orchestrator.domain.subjects import ReviewId, Subject, SubjectId, subject_key
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.waiting import WaitingFor
 from orchestrator.store import audit, inbox, rows
 from orchestrator.store.database import Database
-from orchestrator.store.keys import rows_of, subject
+from orchestrator.store.keys import rows_of
 from orchestrator.store.last_seen import LastSeen
 from orchestrator.store.listing import Listing
 from orchestrator.store.outbox import Outbox
@@ -28,7 +31,7 @@ from orchestrator.store.usage import UsageTable
 
 _WITH_WORK = select(subjects.c.number, subjects.c.last_event).where(subjects.c.has_work.is_(True))
 # `kind` is left out of it, or SQLite would read all tasks by that index.
-_ALL_WITH_WORK = _WITH_WORK.where(subjects.c.number > 0)
+_ALL_WITH_WORK = _WITH_WORK.where(subjects.c.key.startswith("task-"))
 _ONE_WITH_WORK = _WITH_WORK.where(subjects.c.key == bindparam("subject"))
 
 
@@ -49,23 +52,33 @@ class Store:
         """A new task, numbered past all others and past `above`. One `origin` only ever makes one task."""
         with self.database.writing() as connection:
             if origin and (known := connection.scalar(select(subjects.c.number).where(subjects.c.origin == origin))):
-                return _load(connection, known)[0]
+                return _load_task(connection, known)
             highest = connection.scalar(select(func.max(subjects.c.number)).where(subjects.c.kind == "task"))
-            task = Task(id=max(highest or 0, above) + 1, **{k: v for k, v in event if k in Task.model_fields})
-            key = subject(task.id)
+            task = Task(
+                id=max(highest or 0, above) + 1, **{k: v for k, v in event if k in Task.model_fields and v is not None}
+            )
+            key = subject_key(task.id)
             names = {"key": key, "kind": "task", "number": task.id, "origin": origin}
             connection.execute(subjects.insert().values(names | _columns(task, audit.Link())))
             _save(connection, task, audit.append(connection, key, audit.Link(), event))
         return task
 
-    def advance(self, task_id: int, event: Event, *, attempt: int | None = None, once: str | None = None) -> Task:
+    @overload
+    def advance(self, subject_id: int, event: Event, *, attempt: int | None = ..., once: str | None = ...) -> Task: ...
+    @overload
+    def advance(
+        self, subject_id: SubjectId, event: Event, *, attempt: int | None = ..., once: str | None = ...
+    ) -> Subject: ...
+    def advance(
+        self, subject_id: SubjectId, event: Event, *, attempt: int | None = None, once: str | None = None
+    ) -> Subject:
         """Record the event, decide, and insert the new steps, in one transaction.
 
         A step's result counts only from its latest `attempt`; otherwise this raises Stale.
         An event with a `once` key that is already in the log changes nothing.
         """
         with self.database.writing() as connection:
-            (before, last), name = _load(connection, task_id), subject(task_id)
+            (before, last), name = _load(connection, subject_id), subject_key(subject_id)
             event = event.but(at=clock.now())
             if once and rows.find(connection, events.c.number, subject=name, once=once).scalar():
                 return before
@@ -81,7 +94,8 @@ class Store:
                 values = {"key": step.key, "payload": step.model_dump_json(), "not_before": step.not_before}
                 rows.insert(connection, steps, subject=name, state="pending", attempt=0, **values)
             _save(connection, task, audit.append(connection, name, last, event, once))
-            inbox.note(connection, before, task, event, last.number + 1)
+            if isinstance(before, Task) and isinstance(task, Task):
+                inbox.note(connection, before, task, event, last.number + 1)
         return task
 
     def is_empty(self) -> bool:
@@ -100,10 +114,10 @@ class Store:
         with self.database.reading() as connection:
             return {row.number: row.last_event for row in connection.execute(query)}
 
-    def claim(self, task_id: int, step: str) -> int:
+    def claim(self, subject_id: SubjectId, step: str) -> int:
         """Begin a new attempt at a step, which voids any earlier one. Raises Stale if it is not wanted."""
         with self.database.writing() as connection:
-            which = {"subject": subject(task_id), "key": step, "state": "pending"}
+            which = {"subject": subject_key(subject_id), "key": step, "state": "pending"}
             last: int | None = rows.find(connection, steps.c.attempt, **which).scalar()
             if last is None:
                 raise Stale(f"step {step} is not pending")
@@ -112,7 +126,11 @@ class Store:
 
     def task(self, task_id: int) -> Task:
         with self.database.reading() as connection:
-            return _load(connection, task_id)[0]
+            return _load_task(connection, task_id)
+
+    def subject(self, subject_id: SubjectId) -> Subject:
+        with self.database.reading() as connection:
+            return _load(connection, subject_id)[0]
 
     def tasks(self) -> list[Task]:
         with self.database.reading() as connection:
@@ -124,15 +142,20 @@ class Store:
         with self.database.reading() as connection:
             return [Task.model_validate_json(state) for state in connection.scalars(query.order_by(subjects.c.number))]
 
-    def with_work(self, only: int | None = None) -> dict[int, int]:
+    def with_work(self) -> dict[int, int]:
         """The tasks that need a supervisor, each with a number that changes when the task does."""
-        query, values = (_ALL_WITH_WORK, {}) if only is None else (_ONE_WITH_WORK, {"subject": subject(only)})
         with self.database.reading() as connection:
-            return {number: version for number, version in connection.execute(query, values).all()}  # noqa: C416
+            return {number: version for number, version in connection.execute(_ALL_WITH_WORK).all()}  # noqa: C416
+
+    def work_version(self, subject_id: SubjectId) -> int | None:
+        """The same number for one subject, or None if it needs no supervisor."""
+        with self.database.reading() as connection:
+            row = connection.execute(_ONE_WITH_WORK, {"subject": subject_key(subject_id)}).first()
+        return row.last_event if row else None
 
     def status(self, task_id: int) -> tuple[str, float] | None:
         """Its status, and when anything last happened to it."""
-        query = select(subjects.c.status, subjects.c.updated_at).where(subjects.c.key == subject(task_id))
+        query = select(subjects.c.status, subjects.c.updated_at).where(subjects.c.key == subject_key(task_id))
         with self.database.reading() as connection:
             row = connection.execute(query).first()
         return (row.status, row.updated_at) if row else None
@@ -141,9 +164,9 @@ class Store:
         with self.database.reading() as connection:
             return connection.scalar(select(func.count()).where(subjects.c.waiting_for.in_(what))) or 0
 
-    def frozen_config(self, task: Task, current: Callable[[], Config]) -> Config:
+    def frozen_config(self, task: Subject, current: Callable[[], Config]) -> Config:
         """The config of the task's epoch: whatever was current when its first step asked."""
-        which = {"subject": subject(task.id), "epoch": task.epoch}
+        which = {"subject": subject_key(task.id), "epoch": task.epoch}
         with self.database.reading() as connection:
             stored = rows.find(connection, configs.c.config, **which).scalar()
         if stored is None:
@@ -154,43 +177,48 @@ class Store:
                     rows.insert(connection, configs, config=(stored := ours), **which)
         return Config.model_validate_json(stored)
 
-    def thaw_config(self, task: Task) -> None:
+    def thaw_config(self, task: Subject) -> None:
         with self.database.writing() as connection:
             connection.execute(configs.delete().where(rows_of(configs, task.id, epoch=task.epoch)))
 
-    def put_artifact(self, task_id: int, name: str, content: bytes) -> None:
+    def put_artifact(self, subject_id: SubjectId, name: str, content: bytes) -> None:
         with self.database.writing() as connection:
-            rows.delete(connection, artifacts, subject=subject(task_id), name=name)
-            rows.insert(connection, artifacts, subject=subject(task_id), name=name, content=content)
+            rows.delete(connection, artifacts, subject=subject_key(subject_id), name=name)
+            rows.insert(connection, artifacts, subject=subject_key(subject_id), name=name, content=content)
 
-    def artifact(self, task_id: int, name: str) -> bytes | None:
+    def artifact(self, subject_id: SubjectId, name: str) -> bytes | None:
         with self.database.reading() as connection:
-            content = rows.find(connection, artifacts.c.content, subject=subject(task_id), name=name).scalar()
+            content = rows.find(connection, artifacts.c.content, subject=subject_key(subject_id), name=name).scalar()
         return None if content is None else bytes(content)
 
-    def artifact_names(self, task_id: int) -> list[str]:
+    def artifact_names(self, subject_id: SubjectId) -> list[str]:
         with self.database.reading() as connection:
-            return sorted(connection.scalars(select(artifacts.c.name).where(rows_of(artifacts, task_id))))
+            return sorted(connection.scalars(select(artifacts.c.name).where(rows_of(artifacts, subject_id))))
 
-    def events(self, task_id: int | None = None) -> list[dict[str, object]]:
+    def events(self, subject_id: SubjectId | None = None) -> list[dict[str, object]]:
         with self.database.reading() as connection:
-            return audit.entries(connection, None if task_id is None else subject(task_id))
+            return audit.entries(connection, None if subject_id is None else subject_key(subject_id))
 
     def audit(self) -> audit.Audit:
         with self.database.reading() as connection:
             return audit.verify(connection)
 
 
-def _load(connection: Connection, task_id: int) -> tuple[Task, audit.Link]:
-    row = rows.find(connection, subjects, key=subject(task_id)).first()
+def _load(connection: Connection, subject_id: SubjectId) -> tuple[Task | StandaloneReview, audit.Link]:
+    row = rows.find(connection, subjects, key=subject_key(subject_id)).first()
     if row is None:
-        raise SetupError("no_such_task", f"There is no task {task_id}. `agent-flow status` lists them.")
-    return (StandaloneReview if row.kind == "review" else Task).model_validate_json(row.state), audit.Link(
-        row.last_event, row.last_hash
-    )
+        raise SetupError("no_such_task", f"There is no task {subject_id}. `agent-flow status` lists them.")
+    model = StandaloneReview if isinstance(subject_id, ReviewId) else Task
+    return model.model_validate_json(row.state), audit.Link(row.last_event, row.last_hash)
 
 
-def _columns(task: Task, last: audit.Link) -> dict[str, object]:
+def _load_task(connection: Connection, task_id: int) -> Task:
+    task = _load(connection, task_id)[0]
+    assert isinstance(task, Task)
+    return task
+
+
+def _columns(task: Subject, last: audit.Link) -> dict[str, object]:
     return {
         "status": task.status,
         "waiting_for": task.waiting_for,
@@ -202,5 +230,5 @@ def _columns(task: Task, last: audit.Link) -> dict[str, object]:
     }
 
 
-def _save(connection: Connection, task: Task, last: audit.Link) -> None:
-    rows.update(connection, subjects, _columns(task, last), key=subject(task.id))
+def _save(connection: Connection, task: Subject, last: audit.Link) -> None:
+    rows.update(connection, subjects, _columns(task, last), key=subject_key(task.id))

@@ -4,9 +4,10 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from orchestrator import clock
 from orchestrator.domain.runs import Usage
+from orchestrator.domain.subjects import SubjectId, subject_key
 from orchestrator.store import rows
 from orchestrator.store.database import Database
-from orchestrator.store.keys import rows_of, subject
+from orchestrator.store.keys import rows_of
 from orchestrator.store.tables import events, runs
 
 _RECENT_RUNS = 20
@@ -16,7 +17,7 @@ class UsageTable:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def begin(self, task_id: int, key: str, harness: str) -> None:
+    def begin(self, subject_id: SubjectId, key: str, harness: str) -> None:
         now = clock.now()
         values = {
             "harness": harness,
@@ -27,14 +28,14 @@ class UsageTable:
             "is_priced": True,
         }
         with self.database.writing() as connection:
-            rows.delete(connection, runs, subject=subject(task_id), key=key)
-            rows.insert(connection, runs, subject=subject(task_id), key=key, **values)
+            rows.delete(connection, runs, subject=subject_key(subject_id), key=key)
+            rows.insert(connection, runs, subject=subject_key(subject_id), key=key, **values)
 
-    def forget(self, task_id: int, key: str) -> None:
+    def forget(self, subject_id: SubjectId, key: str) -> None:
         with self.database.writing() as connection:
-            rows.delete(connection, runs, subject=subject(task_id), key=key)
+            rows.delete(connection, runs, subject=subject_key(subject_id), key=key)
 
-    def count(self, task_id: int, key: str, harness: str, usage: Usage, guess: float = 0.0) -> None:
+    def count(self, subject_id: SubjectId, key: str, harness: str, usage: Usage, guess: float = 0.0) -> None:
         """A run's usage so far. It belongs to the day on which it was last counted.
 
         Claude gives a cost only at the end, and none if it is stopped. Such a run would be invisible
@@ -45,21 +46,23 @@ class UsageTable:
                 cost = usage.tokens * _dollars_per_token(connection, harness) if usage.tokens else 0.0
                 cost = cost or guess
             values = {"tokens": usage.tokens, "cost_usd": cost, "is_priced": usage.cost_usd is not None}
-            rows.update(connection, runs, values | {"counted_at": clock.now()}, subject=subject(task_id), key=key)
+            rows.update(
+                connection, runs, values | {"counted_at": clock.now()}, subject=subject_key(subject_id), key=key
+            )
 
-    def unaccounted(self, task_id: int, step: str) -> dict[str, tuple[str, Usage]]:
+    def unaccounted(self, subject_id: SubjectId, step: str) -> dict[str, tuple[str, Usage]]:
         """The step's runs that have begun and have no event, each with its harness and what it was seen to use."""
-        recorded = select(events.c.once).where(rows_of(events, task_id), events.c.once.is_not(None))
+        recorded = select(events.c.once).where(rows_of(events, subject_id), events.c.once.is_not(None))
         of_step = runs.c.key.startswith(f"{step}/", autoescape=True)
-        query = select(runs).where(rows_of(runs, task_id), of_step, runs.c.key.not_in(recorded))
+        query = select(runs).where(rows_of(runs, subject_id), of_step, runs.c.key.not_in(recorded))
         with self.database.reading() as connection:
             return {
                 run.key: (run.harness, Usage(input_tokens=run.tokens, known_cost_usd=run.cost_usd, unpriced_runs=1))
                 for run in connection.execute(query)
             }
 
-    def of_task(self, task_id: int) -> Usage:
-        return self._total(rows_of(runs, task_id))
+    def of_subject(self, subject_id: SubjectId) -> Usage:
+        return self._total(rows_of(runs, subject_id))
 
     def since(self, moment: float) -> Usage:
         return self._total(runs.c.counted_at >= moment)

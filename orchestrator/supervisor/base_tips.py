@@ -17,14 +17,14 @@ class BaseTips:
 
     def tip(self, task: Task, now: float) -> str | None:
         """It is asked once in each look, and a forge no more often than it is polled. None if it cannot be had."""
-        key = (task.base_branch, task.source is not None)
+        key = (task.base_branch, task.on_forge)
         if self._tips.get(key, (0, None))[0] != now:
             self._tips[key] = (now, self._read(task, now))
         return self._tips[key][1]
 
     def _read(self, task: Task, now: float) -> str | None:
         with suppress(FlowError):
-            if task.source and now < self._fetched_at.get(task.base_branch, 0) + self.project.forge_config().poll:
+            if task.on_forge and now < self._fetched_at.get(task.base_branch, 0) + self.project.forge_config().poll:
                 return self.project.repository.resolve(fetched(f"refs/heads/{task.base_branch}"))
             self._fetched_at[task.base_branch] = now
             return base_tip(self.project, task)

@@ -5,7 +5,7 @@ import signal
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, cast
 
 import anyio
 import structlog
@@ -15,7 +15,6 @@ from orchestrator import clock
 from orchestrator.actions import doctor
 from orchestrator.notify.outbox_worker import OutboxWorker
 from orchestrator.project.limits import Limits
-from orchestrator.project.pauses import retry_logins
 from orchestrator.project.project import Project
 from orchestrator.supervisor import drop_folder, memory
 from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
@@ -65,13 +64,13 @@ class Daemon:
 
     def _dispatcher(self) -> Dispatcher:
         project, after_fault = self.project, None if self.until_idle else _AFTER_FAULT_SECONDS
-        if project.fleet is None:
+        if project.host.is_shared is False:
             return Dispatcher(Scheduler(project), longest_sleep=_LONGEST_SLEEP_SECONDS, after_fault=after_fault)
         from orchestrator.fleet.worker import FleetDispatcher
 
         return FleetDispatcher(
             project,
-            project.fleet,
+            cast(Any, project.host),
             follows_base=self.is_worker,
             on_hurry=lambda: self.watcher.hurry(),
             is_patient=not self.until_idle,
@@ -80,12 +79,14 @@ class Daemon:
     def serve(self) -> None:
         memory.share_one_heap()
         with self.project.daemon.occupy(self.console.open if self.console else lambda: None) as bell:
-            ready = partial(doctor.require_ready_to_join if self.project.fleet else doctor.require_ready, self.project)
+            ready = partial(
+                doctor.require_ready_to_join if self.project.host.is_shared else doctor.require_ready, self.project
+            )
             ready(self.project.config())
             self.project.settings.vet = ready
             for gap in doctor.unpriced(self.project, self.project.config()):
                 log.warning("the budget has a gap", gap=gap)
-            retry_logins(self.project)
+            self.project.provider_pauses.retry_logins()
             with ExitStack() as stack:
                 if not (self.until_idle or self.is_worker):
                     self.watcher.listen_for_webhooks(stack)
@@ -159,7 +160,7 @@ class Daemon:
         return found
 
     def _tend(self) -> float | None:
-        project, limits = self.project, Limits(self.project)
+        project, limits = self.project, self.project.limits()
         from_thread.run_sync(self.outbox_worker.wake)
         if self.until_idle:  # In step with the dispatcher, which so knows when there is nothing left.
             self.watcher.look_now()

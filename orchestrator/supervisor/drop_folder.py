@@ -12,6 +12,7 @@ from orchestrator.actions.queue import add
 from orchestrator.config.files import read_text
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.task_text import MAX_TEXT_BYTES
+from orchestrator.project import paths
 from orchestrator.project.project import Project
 from orchestrator.workspace.files import write_atomically
 
@@ -25,7 +26,7 @@ log = structlog.get_logger()
 
 
 def inbox(project: Project) -> Path:
-    folder = project.own_folder() / "inbox"
+    folder = paths.own_folder(project.root) / "inbox"
     folder.mkdir(exist_ok=True)
     return folder
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any, cast
 
 from orchestrator import clock
 from orchestrator.domain.errors import FlowError, Refused
@@ -26,7 +27,7 @@ class ForegroundRun:
     def __init__(self, project: Project, task_id: int, show: Callable[[LogEntry], None], *, paid: bool) -> None:
         """Without `paid`, only a merge or a clean-up is waited for, and no agent is started."""
         self.project, self.task_id, self.show, self.paid = project, task_id, show, paid
-        self.journal = project.task_log(task_id)
+        self.journal = project.host.task_log(task_id)
 
     def attend(self) -> Task:
         """Until the task is closed, needs a person, or has to wait for something else."""
@@ -34,7 +35,9 @@ class ForegroundRun:
         self.journal.skip_to_end()
         while not self._follow():
             self._drive()
-            if not (self.project.fleet and self.project.daemon.find()):  # A worker that joins takes it from us.
+            if not (
+                self.project.host.is_shared and self.project.daemon.find()
+            ):  # A worker that joins takes it from us.
                 break
         self._relay()
         return self.project.store.task(self.task_id)
@@ -54,9 +57,9 @@ class ForegroundRun:
                 self._relay()
                 task = self.project.store.task(self.task_id)
                 going = (self.paid and task.phase in ("queued", "ci")) or any(map(self._wanted, task.pending))
-                if not going and not self.project.is_driven(self.task_id):
+                if not going and not self.project.host.is_running(self.task_id):
                     return True
-                cut_off = daemon.forge_problem and task.source and (task.phase == "ci" or task.is_closed)
+                cut_off = daemon.forge_problem and task.on_forge and (task.phase == "ci" or task.is_closed)
                 quiet = quiet + 1 if task.delay or cut_off or not going else 0
                 if quiet > _LOOKS_TO_BE_SURE:
                     return True
@@ -67,11 +70,11 @@ class ForegroundRun:
         return False
 
     def _scheduler(self) -> Scheduler:
-        if self.project.fleet is None:
+        if self.project.host.is_shared is False:
             return Scheduler(self.project, self.task_id, self._wanted)
         from orchestrator.fleet.foreground import ForegroundScheduler
 
-        return ForegroundScheduler(self.project, self.project.fleet, self.task_id, self._wanted)
+        return ForegroundScheduler(self.project, cast(Any, self.project.host), self.task_id, self._wanted)
 
     def _drive(self) -> None:
         scheduler = self._scheduler()
@@ -80,7 +83,7 @@ class ForegroundRun:
             advice = f"`agent-flow logs {self.task_id} -f` follows it."
             raise Refused("already_running", f"Task {self.task_id} is running elsewhere. {advice}")
         poller = (
-            Poller(self.project, self.task_id) if self.paid and self.project.store.task(self.task_id).source else None
+            Poller(self.project, self.task_id) if self.paid and self.project.store.task(self.task_id).on_forge else None
         )
 
         def tend() -> None:

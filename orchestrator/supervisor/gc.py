@@ -41,8 +41,7 @@ def collect_garbage(project: Project, retention: Retention) -> Collected:
     for records in project.state.glob("base-gates/*"):
         if now - records.stat().st_mtime > max(retention.logs, _DAY_SECONDS):
             remove(records)
-    if project.fleet:
-        collected.logs = sorted({*collected.logs, *project.fleet.logs.expire(now - retention.logs)})
+    collected.logs = sorted({*collected.logs, *project.host.expire_logs(now - retention.logs)})
     downloads(project).expire(retention.logs if retention.checkouts else 0)
     return collected
 
@@ -59,6 +58,6 @@ def _collect(project: Project, number: int, collected: Collected) -> None:
         remove(scratch)
     if task.is_closed:
         remove(project.folder(number))
-        if not project.artifacts(number).parents[1].is_symlink():
-            remove(project.artifacts(number))
+        if not project.artifacts.folder(number).parents[1].is_symlink():
+            remove(project.artifacts.folder(number))
         collected.logs.append(number)

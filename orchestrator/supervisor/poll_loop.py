@@ -11,7 +11,6 @@ from anyio import to_thread
 from orchestrator import clock
 from orchestrator.domain.errors import FlowError
 from orchestrator.forge_sync.poller import Poller
-from orchestrator.project.daemon_status import HURRY
 from orchestrator.project.project import Project
 
 log = structlog.get_logger()
@@ -44,10 +43,7 @@ class PollLoop:
     def _on_webhook(self) -> None:
         """From any thread."""
         self.hurry()
-        if self.project.fleet:
-            self.project.fleet.ring(HURRY)
-        else:
-            self.project.daemon.wake()
+        self.project.daemon.hurry()
 
     def look_now(self, *, hurried: bool = False) -> None:
         if self.on_duty():

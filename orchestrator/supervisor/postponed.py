@@ -5,7 +5,7 @@ from collections.abc import Collection
 from orchestrator import clock
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.errors import ForgeUnavailable
-from orchestrator.domain.tasks import Delay
+from orchestrator.domain.waiting import Delay
 from orchestrator.execution.context import Context, Postponed
 from orchestrator.project.limits import Limits, Wait, delay_of
 

@@ -10,8 +10,10 @@ from orchestrator.domain import steps
 from orchestrator.domain.errors import ForgeUnavailable, SetupError
 from orchestrator.domain.events import StepEnded, StepFailed
 from orchestrator.domain.runs import Failure
+from orchestrator.domain.tasks import Task
 from orchestrator.execution.context import Context, Detached, Interrupted, Postponed, StepFailure
 from orchestrator.execution.orphans import end_runs
+from orchestrator.fleet.host import FleetHost
 from orchestrator.fleet.merge import merge_shared
 from orchestrator.sandbox.forkserver_client import forkserver
 from orchestrator.steps.clean_up import clean_up
@@ -39,7 +41,7 @@ def run_step(context: Context, work: Callable[[Context], StepEnded] | None = Non
             attempt = project.store.claim(task.id, step.key)
             log.debug("step begins", task=task.id, step=step.key, attempt=attempt)
             event = _attempt(context, work or do_work)
-            after = project.advance(task.id, event, attempt=attempt)
+            after = project.recorder.advance(task.id, event, attempt=attempt)
     except (Interrupted, Detached, Stale) as reason:
         log.debug("step left off", task=task.id, step=step.key, reason=type(reason).__name__)
         return None
@@ -49,6 +51,9 @@ def run_step(context: Context, work: Callable[[Context], StepEnded] | None = Non
     context.task = task.but(usage=after.usage)
     for who, text in narrate(step, event, task, after):
         context.tell(who, "ends", text)
+    if not isinstance(after, Task):
+        context.clear_scratch()
+        return None
     is_news = task.escalation is None and (after.red_base is None or project.store.inbox.first_on_red_base() == task.id)
     if after.escalation and is_news and context.unattended:
         log.warning("task needs you", task=task.id, kind=after.escalation.kind, summary=after.escalation.summary)
@@ -95,8 +100,8 @@ def do_work(context: Context) -> StepEnded:
             return check(context, work)
         case steps.ProbeStep():
             return probe(context)
-        case steps.ReviewStep(seat=seat):
-            return review(context, seat)
+        case steps.ReviewStep(assignment=assignment):
+            return review(context, assignment)
         case steps.VerifyStep(finding=finding):
             return verify(context, finding)
         case steps.PublishStep():
@@ -105,11 +110,11 @@ def do_work(context: Context) -> StepEnded:
             return triage(context, work)
         case steps.VetoStep():
             return veto(context)
-        case steps.MergeStep(approval=approval) if context.task.source:
+        case steps.MergeStep(approval=approval) if context.task.on_forge:
             return merge_pull(context, approval)
         case steps.MergeStep(approval=approval):
-            fleet = context.project.fleet
-            return merge_shared(context, fleet.hub, approval) if fleet else merge(context, approval)
+            fleet = context.project.host if isinstance(context.project.host, FleetHost) else None
+            return merge_shared(context, fleet.remote, approval) if fleet else merge(context, approval)
         case steps.HandOverStep():
             return hand_over(context)
         case steps.CleanUpStep():

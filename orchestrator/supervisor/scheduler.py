@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from typing import Any, cast
 
 from orchestrator.config.settings import Config
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.events import BaseMoved, Delayed, Started
 from orchestrator.domain.steps import CleanUpStep, HandOverStep, MergeStep, ProbeStep, Step
-from orchestrator.domain.tasks import Delay, Task
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.waiting import Delay
 from orchestrator.execution.context import Context, Postponed
 from orchestrator.project.limits import Limits, Wait, unmet_dependencies
 from orchestrator.project.project import Project
@@ -33,7 +35,7 @@ PATIENCE_SECONDS = 20
 class Scheduler:
     """Not thread-safe: one caller alternates `ended` and `look`."""
 
-    def __init__(self, project: Project, only: int | None = None, wanted: Callable[[Step], bool] = bool) -> None:
+    def __init__(self, project: Project, only: Any = None, wanted: Callable[[Step], bool] = bool) -> None:
         self.project, self.only, self.wanted = project, only, wanted
         self.running: dict[Key, Context] = {}
         self.next_look: float | None = None
@@ -80,7 +82,7 @@ class Scheduler:
                 self._let_go({task.id})
         self._let_go(set(self._locks))
 
-    def claim(self, task_id: int) -> bool:
+    def claim(self, task_id: Any) -> bool:
         """Become the one process that runs this task's steps."""
         if task_id not in self._locks:
             stack = ExitStack()
@@ -101,20 +103,30 @@ class Scheduler:
             self.release(keep=(self._locks.keys() - task_ids) | {number for number, _ in self.running})
 
     def _limits(self) -> Limits:
-        return Limits(self.project, unattended=self.only is None)
+        return self.project.limits(unattended=self.only is None)
 
     def _load(self) -> list[Task]:
         known, store = self._tasks, self.project.store
+        one = store.work_version(self.only) if self.only else None
+        versions: Any = store.with_work() if self.only is None else {} if one is None else {self.only: one}
         self._tasks = {
-            number: known[number] if number in known and known[number][0] == version else (version, store.task(number))
-            for number, version in store.with_work(self.only).items()
+            number: known[number]
+            if number in known and known[number][0] == version
+            else (version, cast(Task, store.subject(number)))
+            for number, version in versions.items()
         }
         return [task for _, task in self._tasks.values()]
 
     def _rank(self, task: Task) -> tuple[float, bool, bool, int, int]:
         """First those whose agents may be running already, then those begun, then by priority and age."""
         running = any(self._has_begun(task, step) for step in task.pending)
-        return self._waiting.refused_at(task.id), not running, not task.pending, -task.priority, task.id
+        return (
+            self._waiting.refused_at(task.id),
+            not running,
+            not task.pending,
+            -getattr(task, "priority", 0),
+            task.number,
+        )
 
     def _has_begun(self, task: Task, step: Step) -> bool:
         return (self.project.folder(task.id) / "steps" / step.key).exists()
@@ -124,7 +136,7 @@ class Scheduler:
             if not self._takes_its_turn(task, limits):
                 return
             task = self.project.advance(task.id, Started(with_planner=limits.config.planner is not None))
-        elif task.red_base and not task.pending and self.wanted(_PROBE):
+        elif isinstance(task, Task) and task.red_base and not task.pending and self.wanted(_PROBE):
             tip = self._bases.tip(task, limits.now)
             if tip and tip != task.red_base.commit and self._claim(task, limits):
                 task = self.project.advance(task.id, BaseMoved(commit=tip))
@@ -146,7 +158,7 @@ class Scheduler:
 
     def _takes_its_turn(self, task: Task, limits: Limits) -> bool:
         """Claim a queued task, or else record why it waits."""
-        if delay := unmet_dependencies(self.project, task):
+        if delay := unmet_dependencies(self.project.store, task):
             self._record(task, delay, limits)
             return False
         wait = self._wait_to_begin(task, limits)
@@ -218,7 +230,7 @@ class Scheduler:
         return claimed
 
     def _record(self, task: Task, delay: Delay | None, limits: Limits) -> None:
-        if delay == task.delay or task.is_closed or task.escalation:
+        if delay == task.delay or (isinstance(task, Task) and (task.is_closed or task.escalation)):
             return
         if self._recorded >= _RECORDS_PER_LOOK:
             self._look_by(limits.now)

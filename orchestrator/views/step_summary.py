@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from orchestrator.core.escalations import headline, trouble
 from orchestrator.domain import events
 from orchestrator.domain.steps import ReviewStep, Step, TriageStep, VerifyStep
+from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 
@@ -20,27 +21,31 @@ _WHO = {
 }
 
 
-def narrate(step: Step, event: events.StepEnded, before: Task, after: Task) -> Iterator[tuple[str, str]]:
+def narrate(step: Step, event: events.StepEnded, before: Subject, after: Subject) -> Iterator[tuple[str, str]]:
     match step.work:
-        case ReviewStep(seat=seat):
-            who = f"reviewer {seat.key}"
+        case ReviewStep(assignment=assignment):
+            who = f"reviewer {assignment.key}"
         case VerifyStep(finding=finding):
             who = f"verifier {finding}"
         case TriageStep():
             who = "reviewer of feedback"
         case work:
-            who = _WHO.get(work.kind, before.role)
+            who = _WHO.get(work.kind, before.role if isinstance(before, Task) else "reviewer")
     if text := _ending(event, after):
         yield who, text
-    if before.phase == "reviewing" and after.phase != "reviewing" and after.verdict:
+    if isinstance(step.work, ReviewStep | VerifyStep) and after.verdict and not _is_reviewing(after):
         blockers = "; ".join(headline(finding) for finding in after.findings if finding.blocks)
         yield "panel", one_line(f"{after.verdict}: {blockers}" if blockers else after.verdict, 400)
-    if after.phase == "veto":
+    if isinstance(after, Task) and after.phase == "veto":
         due = time.strftime("%H:%M:%S", time.localtime(after.pending[0].not_before))
         yield "merge", f"it merges by itself at {due}, unless you run `agent-flow hold {after.id}`"
 
 
-def _ending(event: events.StepEnded, task: Task) -> str | None:
+def _is_reviewing(subject: Subject) -> bool:
+    return any(isinstance(step.work, ReviewStep | VerifyStep) for step in subject.pending)
+
+
+def _ending(event: events.StepEnded, task: Subject) -> str | None:
     match event:
         case events.Implemented(change=change, report=report):
             files = change.classification.files
@@ -62,7 +67,8 @@ def _ending(event: events.StepEnded, task: Task) -> str | None:
         case events.StepFailed(failure=failure) if failure.kind == "transient" and any(s.tries for s in task.pending):
             return f"a passing fault; it will be tried again shortly: {failure.message}"
         case events.StepFailed(failure=failure):
-            return "not merged" if task.phase == "approval" and task.merge_problem else trouble("it", failure)
+            was_a_merge = isinstance(task, Task) and task.phase == "approval" and task.merge_problem
+            return "not merged" if was_a_merge else trouble("it", failure)
         case events.Merged(commit=commit):
             return f"merged as {commit[:12]}" if commit else f"accepted, and left on {task.branch}"
         case events.Published(pull=pull):
@@ -71,8 +77,8 @@ def _ending(event: events.StepEnded, task: Task) -> str | None:
             return f"somebody has pushed to {task.branch}; their commits are taken in and reviewed"
         case events.MergeDeferred(reason=reason):
             return reason
-        case events.HandedOver(work=work):
-            return f"stopped, and {task.in_hand.by} has the work as {work.commit[:12]}"
-        case events.MergeBounced():
+        case events.HandedOver(work=work) if isinstance(task, Task):
+            return f"stopped, and {task.current_takeover.by} has the work as {work.commit[:12]}"
+        case events.MergeBounced() if isinstance(task, Task):
             return "not merged" if task.red_base else "sent back"
     return None

@@ -7,7 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from orchestrator.project.project import Project
+from orchestrator.bootstrap import open_project
 from tests.support.world import blocker, rejecting, require, until
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script><b id=planted>"
@@ -96,7 +96,7 @@ def test_rework_and_then_a_stale_approval_is_refused_and_the_switch_shows_what_i
     answer(page, "r", "Add a second file")
     expect(page.locator("#diff")).to_contain_text("second.txt")
     expect(page.locator("#decision")).to_contain_text("Approve")
-    project = Project(served.repo)
+    project = open_project(served.repo)
     until(lambda: project.store.last_seen.last_before(1, project.operator, "").head == project.store.task(1).head)
     assert "Add a second file" in served.calls("implementer")[1].prompt
 

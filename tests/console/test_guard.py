@@ -52,7 +52,7 @@ def test_a_browser_is_signed_out_after_a_month_and_a_named_token_is_not(client):
     cookie = {"Cookie": "{}={}".format(*next(iter(client.cookies.items())))}
     assert client.get("/", headers=cookie).status_code == 200
 
-    with mock.patch("orchestrator.clock.now", lambda: time.time() + 31 * 86400):
+    with mock.patch("orchestrator.clock.now", return_value=time.time() + 31 * 86400):
         assert client.get("/", headers=cookie).status_code == 401
         assert client.get("/", headers={"Authorization": f"Bearer {token}"}).status_code == 200
 

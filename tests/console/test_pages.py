@@ -6,12 +6,12 @@ import re
 import pytest
 
 from orchestrator.actions import queue
+from orchestrator.bootstrap import open_project
 from orchestrator.console.convergence import Grid, Round
 from orchestrator.console.highlighting import highlight
 from orchestrator.domain.events import HostRefused
 from orchestrator.domain.forge import Source
 from orchestrator.domain.runs import Refusal
-from orchestrator.project.project import Project
 from tests.support.world import blocker
 
 
@@ -32,7 +32,7 @@ def test_every_kind_of_edit_is_told_and_every_finding_has_a_place(world, client)
 
     world.run()
     refusal = Refusal(target="blocked.example:443", who="implementer", remedy="Add it to sandbox.hosts.")
-    Project(world.repo).advance(1, HostRefused(refusal=refusal))
+    open_project(world.repo).advance(1, HostRefused(refusal=refusal))
 
     page = client.get("/tasks/1")
 
@@ -69,7 +69,7 @@ def test_a_failed_gate_shows_its_output_and_next_goes_round_the_inbox(world, cli
 
 def test_a_task_links_to_its_issue_but_only_by_a_web_address(machine, client):
     for url in ("https://forge.example/issues/7", "javascript:void(0)"):
-        queue.add(Project(machine.repo), "A task", source=Source(issue=7, url=url))
+        queue.add(open_project(machine.repo), "A task", source=Source(issue=7, url=url))
 
     assert '<a href="https://forge.example/issues/7" rel="noreferrer">issue 7' in client.get("/tasks/1").text
     assert "javascript:" not in client.get("/tasks/2?since=1").raise_for_status().text

@@ -10,7 +10,7 @@ from orchestrator.domain import events, steps
 from orchestrator.domain.changes import Change, ChangedFile, Classification, GateResult
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.findings import Observation
-from orchestrator.domain.forge import Feedback, PullRequestRef, Source
+from orchestrator.domain.forge import Feedback, PullRequestRef
 from orchestrator.domain.panels import Answer, Assignment, Reviewer, Rules
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import (
@@ -40,7 +40,9 @@ class Chaos:
             verify=self.chance(0.3),
             veto_window=600 if self.chance(0.4) else None,
         )
-        self.task = Task(id=1, brief=read_task("Do it"), base_branch="main", source=Source() if seed % 3 == 2 else None)
+        self.task = Task(
+            id=1, spec=read_task("Do it"), base_branch="main", destination="pull_request" if seed % 3 == 2 else "branch"
+        )
 
     def chance(self, odds=None):
         return self.random.random() < (self.trouble if odds is None else odds)
@@ -63,8 +65,8 @@ class Chaos:
                 gate = GateResult(name="tests", outcome="failed" if self.chance(0.2) else "passed")
                 gate = gate.but(on_base=gate.outcome == "failed" and self.chance(0.2))
                 return events.Checked(step=key, gates=(gate,), rules=self.rules)
-            case steps.ReviewStep(seat=seat):
-                return events.Reviewed(step=key, answer=self.answer(seat))
+            case steps.ReviewStep(assignment=assignment):
+                return events.Reviewed(step=key, answer=self.answer(assignment))
             case steps.VerifyStep():
                 return events.Verified(
                     step=key, report=VerifierReport(status=pick(["confirmed", "refuted"]), evidence="x")
@@ -113,7 +115,7 @@ class Chaos:
             delta=(file,) if task.panel else None,
         )
 
-    def answer(self, seat):
+    def answer(self, assignment):
         pick = self.random.choice
         observations = [
             Observation(
@@ -122,7 +124,7 @@ class Chaos:
                 issue=f"defect{self.random.randint(1, 6)}",
                 evidence="x",
                 new_evidence="y" if self.chance() else None,
-                reviewer=seat.reviewer,
+                reviewer=assignment.reviewer,
                 round=self.task.round,
             )
             for _ in range(pick([0, 0, 0, 1, 2]))
@@ -134,7 +136,7 @@ class Chaos:
             summary="x",
             findings=(),
             criteria=(CriterionAnswer(id="C1", met=not self.chance()),),
-            prior=[PriorAnswer(id=name, state=pick(states)) for name in seat.findings if not self.chance()],
+            prior=[PriorAnswer(id=name, state=pick(states)) for name in assignment.findings if not self.chance()],
         )
         return Answer(report=report, observations=observations, uncovered=("a",) if self.chance() else ())
 
@@ -168,7 +170,7 @@ class Chaos:
         if self.task.red_base and self.chance(0.5):
             return events.BaseMoved(commit=f"base-{self.random.random()}")
         if self.chance(0.02):
-            return events.Edited(actor="operator", brief=read_task(f"Do it {self.random.random()}"))
+            return events.Edited(actor="operator", spec=read_task(f"Do it {self.random.random()}"))
         if self.chance(0.02):
             return events.Taken(actor="operator")
         if self.task.phase == "taken" and self.chance(0.6):
@@ -260,7 +262,7 @@ def test_no_sequence_of_events_reaches_done_without_an_approval_of_that_commit(h
                     True,
                 )
                 break
-            if after.source and after.phase in ("veto", "approval", "merging", "done"):
+            if after.on_forge and after.phase in ("veto", "approval", "merging", "done"):
                 assert green == after.pull.head == after.head
             if after.phase in ("merging", "done"):
                 assert approved == after.head == after.approval.head
@@ -278,7 +280,7 @@ def test_only_a_complete_clean_review_or_an_override_reaches_the_approval_gate(h
         if task.phase == "approval":
             reached[bool(task.override)] += 1
         if task.phase in ("publishing", "ci", "veto", "approval") and not task.override:
-            answers = [task.panel.answers[seat.key] for seat in task.panel.seats]
+            answers = [task.panel.answers[assignment.key] for assignment in task.panel.assignments]
             assert (task.verdict, task.panel.head, task.panel.has_gaps) == ("approve", task.head, False)
             assert all(a.report and not a.uncovered and a.report.criteria[0].met for a in answers)
             assert not any(f.state in ("open", "disputed") and f.severity == "blocking" for f in task.findings)
@@ -320,7 +322,7 @@ def test_left_alone_the_loop_ends_within_its_bounds_whatever_the_agents_do():
         while any(step.is_paid for step in chaos.task.pending):
             step = chaos.random.choice(chaos.task.pending)
             if isinstance(step.work, steps.ReviewStep) and not step.tries:
-                reviews[chaos.task.round, step.work.seat.key] += 1
+                reviews[chaos.task.round, step.work.assignment.key] += 1
             chaos.task, _ = decide(chaos.task, chaos.result(step))
             assert chaos.task.round <= most_rounds
             assert chaos.task.steps_issued < 100 * most_rounds

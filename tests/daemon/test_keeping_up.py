@@ -2,15 +2,15 @@
 
 import pytest
 
+from orchestrator.bootstrap import open_project
 from orchestrator.config import reload
-from orchestrator.project.project import Project
 from orchestrator.supervisor.daemon import Daemon
 
 
 @pytest.fixture
 def work(backlog):
     """Does the queued tasks, always in the same process and with all that it remembers."""
-    project = Project(backlog.repo)
+    project = open_project(backlog.repo)
 
     def work():
         backlog.add()
@@ -52,7 +52,7 @@ def test_a_look_at_a_tasks_branch_does_not_load_its_config(backlog, how):
     backlog.script(implementer=[{"write": {"agent-flow.toml": f'merge.policy = "auto"\n{good}'}}])
     backlog.escalation()
     backlog.monkeypatch.setattr(reload, "_ASK_AGAIN_SECONDS", 0)
-    daemons = Project(backlog.repo)
+    daemons = open_project(backlog.repo)
     daemons.config()
 
     backlog.git("switch", "-q", *how, "agent/task-1")

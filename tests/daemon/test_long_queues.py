@@ -6,14 +6,14 @@ from functools import partial
 import pytest
 
 from orchestrator.actions import tasks
+from orchestrator.bootstrap import open_project
 from orchestrator.domain.events import Created
-from orchestrator.project.project import Project
 from orchestrator.supervisor import scheduler
 from orchestrator.supervisor.scheduler import Scheduler
 
 
 def queue(backlog, count):
-    project = Project(backlog.repo)
+    project = open_project(backlog.repo)
     backlog.add()
     first = project.store.tasks()[-1]
     created = Created(**{name: value for name, value in first if name in Created.model_fields})

@@ -3,8 +3,8 @@
 import pytest
 
 from orchestrator.actions import tasks
+from orchestrator.bootstrap import open_project
 from orchestrator.domain.events import Merged
-from orchestrator.project.project import Project
 from orchestrator.supervisor.scheduler import Scheduler
 from tests.support.world import until
 
@@ -239,7 +239,7 @@ def test_an_inbox_file_is_taken_once_and_a_bad_one_is_set_aside_with_the_reason(
 def test_clean_ups_after_merges_take_turns_and_that_of_a_cancelled_task_does_not_wait(backlog):
     backlog.add(4)
     backlog.serve_until_idle()
-    project = Project(backlog.repo)
+    project = open_project(backlog.repo)
     for number in (1, 2, 3):
         merge = tasks.approve(project, number).pending[0].key
         project.advance(number, Merged(step=merge, commit=None), attempt=project.store.claim(number, merge))

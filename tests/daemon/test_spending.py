@@ -7,6 +7,7 @@ from datetime import datetime
 
 import pytest
 
+from orchestrator.bootstrap import open_project
 from orchestrator.config.harness import Prices
 from orchestrator.config.hours import checked_hours, opens_at
 from orchestrator.config.settings import AgentConfig
@@ -14,8 +15,7 @@ from orchestrator.core import rounds
 from orchestrator.domain.runs import Usage
 from orchestrator.execution import provider_errors
 from orchestrator.harnesses.pricing import priced
-from orchestrator.project.limits import Limits, Wait
-from orchestrator.project.project import Project
+from orchestrator.project.limits import Wait
 from tests.support.world import AGENT, blocker, rejecting, until
 
 NOTICE = "You've hit your usage limit. Try again at 2099-01-02T03:04Z."
@@ -38,7 +38,7 @@ def test_a_usage_limit_pauses_the_harness_for_all_tasks_until_its_reset_and_uses
     assert (backlog.waits(), len(backlog.calls()), len(alerts(log))) == (["provider"] * 3, 2, 1)
     reset = backlog.do("status")["pauses"][0]["until"]
     assert time.strftime("%Y-%m-%d %H:%M", time.gmtime(reset)) == "2099-01-02 03:04"
-    assert Limits(Project(backlog.repo), now=reset).choose(SCRIPTED) == SCRIPTED
+    assert open_project(backlog.repo).limits(now=reset).choose(SCRIPTED) == SCRIPTED
     backlog.do("unpause", "scripted")
     backlog.serve_until_idle()
     assert [(task["round"], task["verdict"]) for task in backlog.do("status")["tasks"]] == [(1, "approve")] * 3
@@ -63,7 +63,7 @@ def test_an_expired_login_with_twenty_tasks_queued_alerts_once_and_the_queue_res
     backlog.until_waits(*["provider"] * 20)
     assert len(backlog.calls()) <= 4
     backlog.configure('[limits]\nprovider_retry = "300ms"')
-    Project(backlog.repo).store.pauses.retry_at("scripted", time.time())
+    open_project(backlog.repo).store.pauses.retry_at("scripted", time.time())
     until(lambda: len(backlog.calls()) > 5)
     backlog.script(implementer=[backlog.own_file])
 
@@ -126,7 +126,7 @@ def test_a_refused_task_goes_first_again_though_another_harness_is_still_paused(
 
 def test_an_outage_pauses_the_harness_and_escalates_a_task_only_after_many_trials(backlog, monkeypatch):
     def serve_a_trial():
-        Project(backlog.repo).store.pauses.retry_at("scripted", time.time())
+        open_project(backlog.repo).store.pauses.retry_at("scripted", time.time())
         return backlog.serve_until_idle()
 
     monkeypatch.setattr(rounds, "BACKOFF_SECONDS", (0,))
@@ -221,9 +221,9 @@ def test_the_days_budget_stops_every_task_until_midnight(backlog):
         pytest.skip("midnight passed")
     assert backlog.waits() == ["approval", "budget", "budget"]
     assert backlog.do("status")["today"]["cost_usd"] == 3
-    midnight = Limits(Project(backlog.repo)).choose(SCRIPTED).until
+    midnight = open_project(backlog.repo).limits().choose(SCRIPTED).until
     assert datetime.fromtimestamp(midnight).hour == 0
-    assert Limits(Project(backlog.repo), now=midnight).choose(SCRIPTED) == SCRIPTED
+    assert open_project(backlog.repo).limits(now=midnight).choose(SCRIPTED) == SCRIPTED
 
 
 def test_a_budget_that_cannot_see_a_harness_says_so(backlog):
@@ -259,8 +259,8 @@ def test_a_cap_on_runs_holds_over_a_rolling_window_for_the_daemon_only(backlog):
 
     assert len(backlog.calls()) == 3
     assert set(backlog.waits()) <= {"budget", "approval"}
-    project = Project(backlog.repo)
-    assert Limits(project, unattended=True, now=time.time() + 5 * 3600).choose(SCRIPTED) == SCRIPTED
+    project = open_project(backlog.repo)
+    assert project.limits(unattended=True, now=time.time() + 5 * 3600).choose(SCRIPTED) == SCRIPTED
     assert backlog.do("resume", 4)["verdict"] == "approve"
 
 
@@ -275,9 +275,9 @@ def test_outside_working_hours_the_daemon_starts_no_agent(backlog):
         [],
         f"scripted is outside its working hours until {day} 09:00",
     )
-    wait = Limits(Project(backlog.repo), unattended=True).choose(SCRIPTED)
+    wait = open_project(backlog.repo).limits(unattended=True).choose(SCRIPTED)
     assert isinstance(wait, Wait)
-    assert Limits(Project(backlog.repo), unattended=True, now=wait.until).choose(SCRIPTED) == SCRIPTED
+    assert open_project(backlog.repo).limits(unattended=True, now=wait.until).choose(SCRIPTED) == SCRIPTED
 
 
 @pytest.mark.parametrize(

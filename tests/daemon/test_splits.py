@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.actions import tasks
-from orchestrator.project.project import Project
+from orchestrator.bootstrap import open_project
 
 PARTS = [{"title": title, "text": "Add a file.", "criteria": ["It is there"]} for title in ("One", "Two")]
 
@@ -47,7 +47,7 @@ def test_cancel_is_refused_while_a_part_is_being_merged_and_stops_the_others(pla
     planned.do("hold", 1)
     planned.do("resolve", 1, "accept")
     planned.serve_until_idle()
-    tasks.approve(Project(planned.repo), 2)
+    tasks.approve(open_project(planned.repo), 2)
 
     assert "Task 2, a part of task 1, is being merged" in planned.do("cancel", 1, code=1)["error"]["message"]
     assert planned.waits() == ["dependency", "merge", "cancelled"]

@@ -73,7 +73,7 @@ class Crew:
         self.git("commit", "-q", "--allow-empty", "-m", "Configure")
 
     def host(self, name, fleet="", **where):
-        where = {"url": self.server.url(self.database), "remote": str(self.hub)} | where
+        where = {"url": self.server.url(self.database), "remote": str(self.remote)} | where
         self.hosts[name] = Host(self, name, fleet=fleet, **where)
         return self.hosts[name]
 
@@ -121,7 +121,7 @@ class Crew:
         (self.stage / name).touch()
 
     def on_hub(self, *args):
-        return self.world.git("--git-dir", str(self.hub), *args)
+        return self.world.git("--git-dir", str(self.remote), *args)
 
     def merges(self):
         """How many commits on the remote's base touch each task's file."""

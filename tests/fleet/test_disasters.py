@@ -31,7 +31,7 @@ def crew(world):
         stack.callback(crew.close)
         for name in "abc":
             host, address = network.plug_in(name)
-            url, remote = f"postgresql://flow@{address}/{crew.database}", f"git://{address}/hub.git"
+            url, remote = f"postgresql://flow@{address}/{crew.database}", f"git://{address}/remote.git"
             ask = [*host.enter, crew.bin / "git", "ls-remote", remote]
             until(lambda ask=ask: subprocess.run(ask, capture_output=True).returncode == 0)
             crew.host(name, url=url, remote=remote, enter=host.enter)

@@ -11,8 +11,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from orchestrator.bootstrap import open_project
 from orchestrator.fleet import postgres as shared
-from orchestrator.project.project import Project
 from orchestrator.store.database import StoreError
 from orchestrator.store.tables import metadata
 from tests.support.world import until
@@ -69,8 +69,8 @@ def test_another_repository_cannot_use_the_store(member):
     member.do("add", "Ours")
     other = member.folder / "other"
     member.git("init", "-q", "-b", "main", str(other))
-    shutil.move(member.hub, member.folder / "away")
-    member.git("clone", "-q", "--bare", str(other), str(member.hub))
+    shutil.move(member.remote, member.folder / "away")
+    member.git("clone", "-q", "--bare", str(other), str(member.remote))
     member.monkeypatch.chdir(other)
 
     assert error(member, "status")["code"] == "wrong_fleet"
@@ -96,9 +96,9 @@ def test_a_database_that_holds_other_tables_of_these_names_is_left_alone(member,
 
 def test_clones_that_begin_at_once_make_one_store_with_one_id(member):
     with ThreadPoolExecutor(4) as pool:
-        fleets = list(pool.map(lambda _: Project(member.repo).fleet, range(4)))
+        fleets = list(pool.map(lambda _: open_project(member.repo).host, range(4)))
 
-    assert len({fleet.hub.fleet_id for fleet in fleets}) == 1
+    assert len({fleet.remote.fleet_id for fleet in fleets}) == 1
     with fleets[0].database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
@@ -108,13 +108,13 @@ def test_a_writer_that_freezes_in_a_transaction_holds_up_nobody_for_long_and_rec
     member.do("add", "Ours")
 
     def freeze():
-        with Project(member.repo).store.database.writing() as connection:
+        with open_project(member.repo).store.database.writing() as connection:
             connection.exec_driver_sql("UPDATE subjects SET has_work = false")
             member.do("add", "Meanwhile")
 
     with pytest.raises(StoreError):
         freeze()
-    assert list(Project(member.repo).store.with_work()) == [1, 2]
+    assert list(open_project(member.repo).store.with_work()) == [1, 2]
 
 
 def test_the_password_is_not_frozen_with_a_rounds_config(world, postgres, database):

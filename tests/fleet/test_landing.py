@@ -18,7 +18,7 @@ def test_a_merge_lands_on_the_remote_and_leaves_uncommitted_work_here_alone(crew
 
 def test_a_remote_that_refuses_the_merge_is_quoted_and_the_task_goes_on_waiting(crew):
     crew.run()
-    hook = crew.hub / "hooks/update"
+    hook = crew.remote / "hooks/update"
     hook.write_text('#!/bin/sh\n[ "$1" != refs/heads/main ] || { echo main is protected; exit 1; }\n')
     hook.chmod(0o755)
 
@@ -44,7 +44,7 @@ def test_a_shallow_clone_can_be_a_worker(crew):
     crew.run()
     crew.commit({"other.txt": "two\n"})
     crew.script(implementer=[OWN_FILE | {"sh": "echo again >> task-1.txt"}])
-    crew.start(crew.host("a", remote=f"file://{crew.hub}", flags=["--depth=1"]))
+    crew.start(crew.host("a", remote=f"file://{crew.remote}", flags=["--depth=1"]))
     crew.do("rework", 1, "-m", "Once more")
     crew.until_waits("approval")
 
@@ -63,8 +63,8 @@ def test_a_lock_that_a_reboot_left_on_a_fetched_ref_holds_nothing_up(crew):
 
 def test_a_snapshot_that_the_remote_cannot_store_is_a_question_that_names_the_remote(crew):
     crew.do("status")
-    (mark,) = crew.hub.glob("refs/agent-flow/*/mark")
-    crew.on_hub("update-ref", str(mark.with_name("task-1").relative_to(crew.hub)), "main")
+    (mark,) = crew.remote.glob("refs/agent-flow/*/mark")
+    crew.on_hub("update-ref", str(mark.with_name("task-1").relative_to(crew.remote)), "main")
 
     escalation = crew.escalation()
 

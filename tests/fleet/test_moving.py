@@ -78,7 +78,7 @@ def test_a_move_that_cannot_be_whole_moves_nothing(machine, postgres, database, 
     join()
     machine._git("commit", "--allow-empty", "-qm", "Not pushed")
     assert machine.do("store", "move", code=1)["error"]["code"] == "base_not_pushed"
-    machine.git("push", "-q", str(machine.hub), "main")
+    machine.git("push", "-q", str(machine.remote), "main")
 
     with machine.monkeypatch.context() as elsewhere:
         elsewhere.setenv("XDG_STATE_HOME", str(machine.folder / "another host"))

@@ -124,12 +124,12 @@ def test_a_worker_uses_the_config_of_the_remotes_base_and_waits_out_its_absence(
     crew.start("a")
     crew.configure(gate="echo pushed after the worker began")
     crew.until_called("implementer", crew.add())
-    away = shutil.move(crew.hub, crew.folder / "away")
+    away = shutil.move(crew.remote, crew.folder / "away")
     crew.release("go")
     crew.until_waits("forge")
     assert "Cannot reach the remote origin" in crew.flow("show", 1).out
 
-    shutil.move(away, crew.hub)
+    shutil.move(away, crew.remote)
     crew.until_waits("approval")
     assert [gate["outcome"] for checked in crew.events(1, "Checked") for gate in checked["gates"]] == ["passed"]
     assert crew.where("implementer", 1) == ["a"]

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from orchestrator.actions import tasks
-from orchestrator.project.project import Project
+from orchestrator.bootstrap import open_project
 from tests.fleet.crew import OWN_FILE
 from tests.support.world import until
 
@@ -195,7 +195,7 @@ def test_a_worker_that_comes_back_counts_the_run_of_a_task_that_was_cancelled_me
     (host,) = crew.start("a")
     crew.until_called("implementer", crew.add())
     host.send(signal.SIGTERM)
-    project = Project(crew.repo)
+    project = open_project(crew.repo)
     tasks.cancel(project, 1)
     crew.start("b")
     crew.until(lambda: not project.store.with_work())

@@ -2,9 +2,9 @@
 
 import pytest
 
+from orchestrator.bootstrap import open_project
 from orchestrator.forge_sync import ci
 from orchestrator.forge_sync.poller import Poller
-from orchestrator.project.project import Project
 from tests.forges.hosted import stands
 from tests.support.world import blocker, rejecting, until
 
@@ -59,7 +59,7 @@ def test_an_issue_starts_when_those_that_it_depends_on_are_closed(hosted, site):
 def test_ci_that_has_not_started_is_told_from_none_and_waited_for_up_to_a_limit(hosted, site):
     def awaited(forge=""):
         hosted.configure(forge=forge)
-        project = Project(hosted.repo)
+        project = open_project(hosted.repo)
         return ci.read(project, project.store.task(1)).awaited
 
     task = hosted.propose()
@@ -179,7 +179,7 @@ def test_an_answer_that_is_older_than_the_question_is_declined(hosted, site):
     site.say(issue, "/agent-flow resolve accept")
     hosted.do("resolve", 1, "retry")
     hosted.do("pause")
-    project = Project(hosted.repo)
+    project = open_project(hosted.repo)
     with hosted.monkeypatch.context() as patch:  # The comment goes unread for a whole round.
         patch.setattr(Poller, "look", lambda *args, **options: None)
         hosted.do("resume", 1, code=3)
@@ -194,7 +194,7 @@ def test_a_veto_that_no_poll_has_seen_yet_stops_an_automatic_merge(hosted, site)
     hosted.serve()
     for task in hosted.tasks():
         site.report(task["head"], "success")
-    Poller(Project(hosted.repo)).look()
+    Poller(open_project(hosted.repo)).look()
     site.say(issues[0], "/agent-flow cancel")
     site.unlabel(issues[1])
     with hosted.monkeypatch.context() as patch:
@@ -230,7 +230,7 @@ def test_an_idle_poll_is_one_conditional_request(hosted, site):
     hosted.propose()
     for record in site.double.state.issues.values():
         record["updated_at"] = "2020-01-01T00:00:00Z"
-    poller = Poller(Project(hosted.repo))
+    poller = Poller(open_project(hosted.repo))
     poller.look()
     site.double.requests.clear()
     for _ in range(5):
@@ -270,7 +270,7 @@ def test_an_issue_with_too_many_dependencies_is_refused(hosted, site):
 def test_a_long_change_request_is_cut(hosted, site):
     hosted.propose()
     site.review(hosted.pr, "request_changes", "x" * 20_000)
-    project = Project(hosted.repo)
+    project = open_project(hosted.repo)
 
     Poller(project).look()
 
@@ -301,11 +301,11 @@ def test_a_reopened_issue_holds_what_depends_on_it(hosted, site):
 
 def test_the_wait_for_ci_begins_anew_after_feedback(hosted, site):
     head = hosted.propose()["head"]
-    before = Project(hosted.repo).store.task(1).pull.waiting_since
+    before = open_project(hosted.repo).store.task(1).pull.waiting_since
     site.report(head, "pending")
     hosted.script(reviewer=[{"prior": "withdrawn"}])
 
     site.say(hosted.pr, "Thanks! I am running the long suite on it.")
 
     assert stands(hosted.serve()) == "ci"
-    assert Project(hosted.repo).store.task(1).pull.waiting_since > before
+    assert open_project(hosted.repo).store.task(1).pull.waiting_since > before

@@ -12,7 +12,7 @@ from tests.forges.sites import LABEL, GiteaSite
 from tests.support.world import until
 
 
-def proposal(site, machine):
+def pull_request(site, machine):
     site.seed(machine.repo)
     branch = f"{site.base}-topic"
     head = site.push(branch, {"greeting.txt": "one\ntwo\nthree\n"}, start=site.base)
@@ -20,7 +20,7 @@ def proposal(site, machine):
 
 
 def test_a_pull_request_is_found_reviewed_and_merged_only_at_its_head(site, machine):
-    number, branch, head = proposal(site, machine)
+    number, branch, head = pull_request(site, machine)
     forge, remote = site.forge, Remote(Repository.around(machine.repo), site.git_url, site.tokens["bot"])
 
     pull = forge.find_pull(branch)
@@ -76,7 +76,7 @@ def test_whatever_people_do_shows_in_the_list_of_changes(site, machine):
 
 
 def test_ci_is_its_worst_check_and_our_own_status_is_none_of_it(site, machine):
-    _, _, head = proposal(site, machine)
+    _, _, head = pull_request(site, machine)
     site.forge.set_status(head, "pending", "Ours")
     seen = [ci_state(site.forge.checks(head))]
     for name, state in (("a", "success"), ("b", "pending"), ("c", "error"), ("c", "success"), ("b", "success")):
@@ -132,7 +132,7 @@ def test_gitea_readers_who_can_be_assigned_do_not_pass_for_writers(gitea):
 
 
 def test_github_tells_of_long_threads_apps_and_minimized_comments(github, machine):
-    number, _, _ = proposal(github, machine)
+    number, _, _ = pull_request(github, machine)
     github.review(number, "comment", inline=[("greeting.txt", 1, "First")])
     state = github.double.state
     [kept] = state.pulls[number]["_threads"]

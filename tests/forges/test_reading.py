@@ -2,9 +2,9 @@
 
 import pytest
 
+from orchestrator.bootstrap import open_project
 from orchestrator.forge_sync.comment_commands import parse
 from orchestrator.forge_sync.issues import as_shown, dependencies
-from orchestrator.project.project import Project
 from orchestrator.workspace.line_anchors import Anchor, changed_in, relocate
 
 
@@ -58,7 +58,7 @@ def test_a_line_is_found_again_after_edits_moves_and_a_rename(machine):
     machine.git("mv", "a.txt", "b.txt")
     edited = machine.commit({"b.txt": "".join(["new\n", *lines[:4], "five\n", *lines[5:9], *lines[10:], lines[9]])})
     head = machine.commit({"other.txt": "two\n"})
-    private_git = Project(machine.repo).private_git
+    private_git = open_project(machine.repo).private_git
 
     found = [relocate(private_git, Anchor("a.txt", line), old, head) for line in (1, 5, 10, 20)]
     assert found == [Anchor("b.txt", 2), Anchor("b.txt", 6, intact=False), Anchor("b.txt", 31), Anchor("b.txt", 20)]

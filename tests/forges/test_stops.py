@@ -3,8 +3,8 @@
 import pytest
 
 from orchestrator.actions import tasks
+from orchestrator.bootstrap import open_project
 from orchestrator.forge_sync.poller import Poller
-from orchestrator.project.project import Project
 from tests.forges.hosted import stands
 
 AUTO = '[merge]\npolicy = "auto"\nveto_window = 0\n'
@@ -27,7 +27,7 @@ def open_the_veto_windows(hosted, site):
     for task in hosted.tasks():
         if task["head"]:
             site.report(task["head"], "success")
-    Poller(Project(hosted.repo)).look()
+    Poller(open_project(hosted.repo)).look()
 
 
 def split(hosted, site, toml="", forge="", **script):
@@ -55,7 +55,7 @@ def test_a_stop_that_comes_with_green_ci_stops_an_approval_that_waited_for_it(ho
 
 def test_an_issue_that_is_closed_after_an_approval_stops_the_merge(hosted, site):
     hosted.propose()
-    tasks.approve(Project(hosted.repo), 1)
+    tasks.approve(open_project(hosted.repo), 1)
     site.edit(hosted.issue, state="closed")
 
     assert (stands(hosted.serve()), hosted.on_base()) == ("cancelled", "hi")

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
+from orchestrator.bootstrap import open_project
 from orchestrator.forge_sync.poller import Poller
-from orchestrator.project.project import Project
 from tests.forges.gitea_server import free_port
 from tests.forges.hosted import Hosted, stands
 from tests.forges.serving import serving
@@ -123,7 +123,7 @@ def test_an_issue_on_which_the_forge_always_fails_keeps_no_other_waiting(world, 
 
     with proxy(github, meddle) as url:
         hosted.configure(url=url)
-        poller = Poller(Project(hosted.repo))
+        poller = Poller(open_project(hosted.repo))
         until(lambda: poller.look() or poller.project.store.tasks())
     assert [task["source"]["issue"] for task in hosted.tasks()] == [other]
 

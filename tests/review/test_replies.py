@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.domain.reports import CriterionAnswer
-from orchestrator.domain.tasks import Criterion
+from orchestrator.domain.specs import Criterion
 from orchestrator.review import schemas
 from orchestrator.review.criteria import identify
 from orchestrator.review.extraction import Malformed

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.project.project import Project
+from orchestrator.bootstrap import open_project
 from tests.support.world import PYTHON, require
 
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
@@ -91,4 +91,4 @@ def test_the_backlog_takes_thirteen_agent_runs_and_two_questions(world):
     assert sorted(line["kind"] for line in log if line["event"] == "task needs you") == ["already_done", "environment"]
     assert [call.output for call in world.calls("implementer") if call.context["task"] == 5] == ["3\n"]
     assert [gate["name"] for gate in world.do("show", 2)["gates"]] == ["web"]
-    assert {task.repairs for task in Project(world.repo).store.tasks()} == {0}
+    assert {task.repairs for task in open_project(world.repo).store.tasks()} == {0}

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from orchestrator.bootstrap import open_project
 from orchestrator.domain.task_text import read_task
-from orchestrator.project.project import Project
 
 PARTS = [
     {"title": "Add the word", "text": "A constant.", "criteria": ["There is a word"]},
@@ -81,7 +81,7 @@ def test_an_accepted_split_becomes_dependent_tasks_that_pass_on_decisions_and_no
     assert world.do("resolve", 1, "accept", "-m", "Keep it short")["parts"] == [3, 4]
     last = world.do("show", 4)["criteria"]
     assert last == ["It is used", "It greets", "It sounds right"]
-    assert [c.text for c in read_task(Project(world.repo).store.task(4).brief.text).criteria] == last
+    assert [c.text for c in read_task(open_project(world.repo).store.task(4).spec.text).criteria] == last
     for number in (3, 4):
         world.do("serve", "--until-idle")
         assert world.do("show", 2)["waiting_for"] == "dependency"

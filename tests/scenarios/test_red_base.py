@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from orchestrator.project.project import Project
+from orchestrator.bootstrap import open_project
 
 OWN_FILE = {"write": {}, "sh": "echo $AGENT_FLOW_ROUND > task-$AGENT_FLOW_TASK.txt"}
 
@@ -80,7 +80,7 @@ def test_tasks_on_a_red_base_alert_once_spend_nothing_and_go_on_when_it_is_green
     assert {task["status"] for task in red.do("serve", "--until-idle")["tasks"]} == {"escalated"}
     mend(red)
     assert [task["waiting_for"] for task in red.do("serve", "--until-idle")["tasks"]] == ["approval"] * 3
-    assert (len(red.calls("implementer")), {task.repairs for task in Project(red.repo).store.tasks()}) == (3, {0})
+    assert (len(red.calls("implementer")), {task.repairs for task in open_project(red.repo).store.tasks()}) == (3, {0})
 
 
 @pytest.mark.parametrize("marked_by", ["flag", "planner", "answer"])

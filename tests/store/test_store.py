@@ -6,11 +6,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from orchestrator.actions import queue
+from orchestrator.bootstrap import open_project
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain import events
 from orchestrator.domain.runs import Failure, Usage
 from orchestrator.domain.task_text import read_task
-from orchestrator.project.project import Project
 from orchestrator.store import tables
 from orchestrator.store.database import StoreError
 from orchestrator.store.store import Store
@@ -25,7 +25,7 @@ RAN = events.AgentRan(
 @pytest.fixture
 def store(tmp_path):
     store = Store(tmp_path / "store.sqlite")
-    store.create(events.Created(brief=read_task("Do it"), base_branch="main"))
+    store.create(events.Created(spec=read_task("Do it"), base_branch="main"))
     store.advance(1, events.Started())
     yield store
     store.database.close()
@@ -106,7 +106,7 @@ def test_a_newer_or_damaged_store_is_refused_and_left_alone(store, tmp_path):
 
 
 async def test_one_process_can_drive_several_tasks_on_one_store(world):
-    project = Project(world.repo)
+    project = open_project(world.repo)
     numbers = [queue.add(project, f"Task {n}").id for n in range(4)]
 
     async with anyio.create_task_group() as group:
@@ -126,6 +126,6 @@ def test_a_run_with_no_cost_yet_counts_at_its_harnesss_recent_rate_and_is_still_
         store.usage.begin(1, key, harness)
         store.usage.count(1, key, harness, usage)
 
-    total = store.usage.of_task(1)
+    total = store.usage.of_subject(1)
 
     assert (total.tokens, total.known_cost_usd, total.cost_usd) == (2000, 3.0, None)

@@ -6,15 +6,15 @@ Never regenerate one. To keep a new format: python -m tests.support.storing test
 from pathlib import Path
 from typing import get_args
 
+from orchestrator.bootstrap import open_project
 from orchestrator.domain.tasks import Phase
-from orchestrator.project.project import Project
 from tests.forges.fixtures import github  # noqa: F401
 from tests.store.kept import restore, stored
 from tests.support.storing import FORGE_PHASES, GREEN_GATE, OWN_FILE, SIDE_PHASES, WAITS, put_on_forge
 
 
 def phases(machine):
-    return {task.brief.title: task.phase for task in Project(machine.repo).store.tasks()}
+    return {task.spec.title: task.phase for task in open_project(machine.repo).store.tasks()}
 
 
 def test_the_stored_databases_have_a_task_in_every_phase():

@@ -17,6 +17,7 @@ from unittest import mock
 import pytest
 
 from orchestrator.actions import tasks
+from orchestrator.bootstrap import open_project
 from orchestrator.domain.events import Started
 from orchestrator.execution.context import Context
 from orchestrator.forge_sync.poller import Poller
@@ -65,7 +66,7 @@ def run_task(world, title, **script):
 
 
 def begin_task(world, title, steps):
-    project, number = Project(world.repo), world.do("add", title)["id"]
+    project, number = open_project(world.repo), world.do("add", title)["id"]
     task = project.advance(number, Started(with_planner=project.config().planner is not None))
     for _ in range(steps):
         run_step.run_step(Context(project, task, task.pending[0]))
@@ -89,7 +90,7 @@ def play(world):
     world.do("cancel", run("cancelled"))
     run("approval", reviewer=[rejecting(blocker(file=None)), {}])
     run("escalated", reviewer=[rejecting(blocker(category="ARCH_ERROR"))])
-    tasks.approve(Project(world.repo), run("merging"))
+    tasks.approve(open_project(world.repo), run("merging"))
     world.configure_portably('[merge]\npolicy = "auto"')
     begin("veto", 3)
     world.configure_portably()
@@ -97,7 +98,7 @@ def play(world):
         begin(title, steps)
     uncollected = begin("reviewed, not collected", 2)
     with suppress(InterruptedError), mock.patch.object(Project, "advance", side_effect=InterruptedError):
-        review(uncollected, uncollected.step.work.seat)
+        review(uncollected, uncollected.step.work.assignment)
     world.do("add", "dependency", "--after", world.do("add", "queued")["id"])
     run("provider", implementer=[{"raw": "You've hit your usage limit."}])
     world.configure_portably("[budget]\nday_usd = 0")
@@ -135,7 +136,7 @@ def play_forge(world):
                 site.report(task["head"], "success")
         world.do("serve", "--until-idle")
         site.review(task["source"]["pr"], "request_changes", "Count from two.")
-        Poller(Project(world.repo)).look()
+        Poller(open_project(world.repo)).look()
         begin_task(world, "publishing", 3)
 
 

@@ -1,0 +1,31 @@
+"""Where a repository's files are: in its state folder, and in our folder of the operator's checkout."""
+
+from pathlib import Path
+
+from orchestrator.domain.subjects import ReviewId, SubjectId
+from orchestrator.workspace.files import write_atomically
+
+
+def own_store(state: Path) -> Path:
+    return state / "store.sqlite"
+
+
+def subject_folder(state: Path, subject_id: SubjectId) -> Path:
+    if isinstance(subject_id, ReviewId):
+        return state / "reviews" / str(subject_id.number)
+    return state / "tasks" / str(subject_id)
+
+
+def driver_lock(state: Path, subject_id: SubjectId) -> Path:
+    """Held by whichever process is running the subject's steps."""
+    return subject_folder(state, subject_id) / "driver.lock"
+
+
+def own_folder(checkout: Path) -> Path:
+    """`.agent-flow/`, which is made if need be, and ignores itself in git."""
+    ours = checkout / ".agent-flow"
+    if ours.is_symlink():
+        raise OSError(f"{ours} is a symlink")
+    if not (ours / ".gitignore").exists():
+        write_atomically(ours / ".gitignore", "*\n")
+    return ours

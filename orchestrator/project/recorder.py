@@ -1,0 +1,40 @@
+"""Records an event, and sees to what must follow outside the store's transaction."""
+
+from dataclasses import dataclass
+from typing import overload
+
+import structlog
+
+from orchestrator.domain.events import AgentRan, Dismissed, Event, Reviewed, Started, StepFailed, Verified
+from orchestrator.domain.subjects import Subject, SubjectId
+from orchestrator.domain.tasks import Task
+from orchestrator.project.artifacts import Artifacts
+from orchestrator.project.host import Host
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class EventRecorder:
+    host: Host
+    artifacts: Artifacts
+
+    @overload
+    def advance(self, subject_id: int, event: Event, *, attempt: int | None = ..., once: str | None = ...) -> Task: ...
+    @overload
+    def advance(
+        self, subject_id: SubjectId, event: Event, *, attempt: int | None = ..., once: str | None = ...
+    ) -> Subject: ...
+    def advance(
+        self, subject_id: SubjectId, event: Event, *, attempt: int | None = None, once: str | None = None
+    ) -> Subject:
+        """As `Store.advance`. It also saves a review that the event completes or changes, and wakes the daemon."""
+        after = self.host.store.advance(subject_id, event, attempt=attempt, once=once)
+        log.debug("event", task=after.number, kind=type(event).__name__, actor=event.actor, status=after.status)
+        judges = isinstance(event, Reviewed | Verified | StepFailed | Dismissed)
+        if judges and after.panel and all(each.key in after.panel.answers for each in after.panel.assignments):
+            self.artifacts.save_review(after)
+        # Only a supervisor records these two, and unless it shares the store it needs no telling.
+        if self.host.is_shared or not isinstance(event, Started | AgentRan):
+            self.host.daemon.wake()
+        return after
