@@ -118,7 +118,7 @@ def _reach(project: Project, config: Config, *, afresh: bool) -> Iterator[Doctor
         yield DoctorCheck("limits", "warning", "sandbox.memory and sandbox.processes need bubblewrap.")
     with suppress(SetupError):
         config = with_detected_agents(config, project.root)
-    for name in ProgramLauncher(project, config).withheld:
+    for name in ProgramLauncher(config, project.sandbox(config), project.state.parent).withheld:
         yield DoctorCheck(
             "sandbox.env", "warning", f"{name} is not passed in: it holds a harness's or a forge's credential."
         )

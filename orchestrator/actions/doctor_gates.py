@@ -52,7 +52,7 @@ def try_the_base(project: Project, config: Config) -> Iterator[DoctorCheck]:
 
 def _try(project: Project, config: Config, checkout: Checkout) -> Iterator[DoctorCheck]:
     branch = project.repository.base_branch(config.base)
-    base, provisions = project.repository.tip(branch), Provisions(project, config)
+    base, provisions = project.repository.tip(branch), Provisions(project.private_git, config)
     places = Places(checkout.path, checkout.folder / "home", checkout.folder / "packet")
     checkout.reset(base)
     checkout.give_git(branch, base, {})
@@ -61,10 +61,13 @@ def _try(project: Project, config: Config, checkout: Checkout) -> Iterator[Docto
         yield DoctorCheck(
             "git lfs", "warning", f"steps see only a pointer for {listing(pointers)}. Run `git lfs fetch`."
         )
-    downloads(project).lend(places.home)
+    downloads(project.state).lend(places.home)
 
     def run(name: str, program: Program) -> CommandResult:
-        confinement, run = ProgramLauncher(project, config), Run(checkout.folder / name)
+        confinement, run = (
+            ProgramLauncher(config, project.sandbox(config), project.state.parent),
+            Run(checkout.folder / name),
+        )
         confinement.start(run, program)
         try:
             return confinement.ran(run, run.wait(), program.timeout)
@@ -77,7 +80,7 @@ def _try(project: Project, config: Config, checkout: Checkout) -> Iterator[Docto
         yield _report("setup", setup, branch, ran)
         if not ran.passed:
             return
-        downloads(project).keep(places.home, provisions.setup_key(base))
+        downloads(project.state).keep(places.home, provisions.setup_key(base))
     for number, gate in enumerate(config.gates):
         ran = run(f"gate{number}", Program.gate(gate, gate.run, places, config.workspace.services))
         yield _report(f"gate {gate.name}", gate.run, branch, ran, needed=gate.required and not gate.guessed)

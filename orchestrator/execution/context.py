@@ -121,7 +121,7 @@ class Context:
 
     @cached_property
     def confinement(self) -> ProgramLauncher:
-        return ProgramLauncher(self.project, self.config)
+        return ProgramLauncher(self.config, self.project.sandbox(self.config), self.project.state.parent)
 
     @property
     def sandbox(self) -> Sandbox:

@@ -37,8 +37,8 @@ class GateCheckout:
         return run_shell(self.context, WHO, f"{self.name}-setup", Program.shell(command, self.places))
 
     def _furnish(self) -> None:
-        Provisions(self.context.project, self.context.config).furnish(self.checkout, self.commit)
-        downloads(self.context.project).lend(self.places.home)
+        Provisions(self.context.project.private_git, self.context.config).furnish(self.checkout, self.commit)
+        downloads(self.context.project.state).lend(self.places.home)
 
     def _put_back(self, tree: str) -> None:
         self.checkout.reset(tree)

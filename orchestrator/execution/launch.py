@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from shlex import quote
 
 from pydantic import ByteSize
@@ -14,7 +15,6 @@ from orchestrator.config.settings import Config
 from orchestrator.domain.text import without_colour
 from orchestrator.execution.command_result import KEPT_OUTPUT_BYTES, CommandResult
 from orchestrator.harnesses.credentials import login_tokens
-from orchestrator.project.project import Project
 from orchestrator.project.secrets import Secrets
 from orchestrator.sandbox.backend import Access, Places, Sandbox, environment
 from orchestrator.sandbox.indexes import Indexes, known_indexes
@@ -53,12 +53,10 @@ class Program:
 
 @dataclass(frozen=True)
 class ProgramLauncher:
-    project: Project
     config: Config
-
-    @cached_property
-    def sandbox(self) -> Sandbox:
-        return self.project.sandbox(self.config)
+    sandbox: Sandbox
+    all_state: Path
+    """The folder that holds every repository's state."""
 
     @cached_property
     def secrets(self) -> Secrets:
@@ -75,7 +73,7 @@ class ProgramLauncher:
 
     def start(self, run: Run, program: Program) -> None:
         config, places, reach = self.config, program.access.places, program.reach
-        indexes = known_indexes(self.project.state.parent) if reach.packages else Indexes()
+        indexes = known_indexes(self.all_state) if reach.packages else Indexes()
         for name, content in indexes.home_files.items():
             plant(places.home, name, content)
         network = reach.network(config.sandbox.hosts, indexes) if self.sandbox.confines else None

@@ -3,15 +3,16 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
-from orchestrator.project.project import Project
 from orchestrator.review.risk.paths import is_lockfile
 from orchestrator.workspace import populate
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.download_cache import DownloadCache
+from orchestrator.workspace.private_git import PrivateGit
 
 _MANIFEST = re.compile(
     r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|Pipfile|[^/]*(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]+"
@@ -21,13 +22,13 @@ _MANIFEST = re.compile(
 )
 
 
-def downloads(project: Project) -> DownloadCache:
-    return DownloadCache(project.state / "downloads")
+def downloads(state: Path) -> DownloadCache:
+    return DownloadCache(state / "downloads")
 
 
 @dataclass(frozen=True)
 class Provisions:
-    project: Project
+    private_git: PrivateGit
     config: Config
 
     def furnish(self, checkout: Checkout, commit: str) -> list[str]:
@@ -47,6 +48,6 @@ class Provisions:
         """It changes when the setup has to run again: with its command, a manifest, or a script that it names."""
         command = self.config.workspace.setup or ""
         named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", command)}
-        entries = self.project.private_git.entries(commit).items()
+        entries = self.private_git.entries(commit).items()
         inputs = [(p, entry.blob) for p, entry in entries if p in named or _MANIFEST.fullmatch(p) or is_lockfile(p)]
         return hashlib.sha256(ascii((command, inputs)).encode()).hexdigest()[:12]

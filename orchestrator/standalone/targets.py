@@ -7,10 +7,11 @@ from pathlib import Path
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.standalone import ReviewTarget
-from orchestrator.execution.launch import ProgramLauncher
 from orchestrator.forges.data import Pull
 from orchestrator.forges.pulls import named_pull
+from orchestrator.harnesses.credentials import login_tokens
 from orchestrator.project.project import Project
+from orchestrator.project.secrets import Secrets
 from orchestrator.standalone.base_project import BaseProject, default_base, trusted
 from orchestrator.standalone.request import Request
 from orchestrator.views.phrases import counted
@@ -56,7 +57,7 @@ def current_branch(repository: Repository) -> str | None:
 def _working_tree(project: Project) -> Frozen:
     repository, private_git = project.repository, project.private_git
     base = repository.resolve("HEAD") or private_git.commit(private_git.git("mktree"), [], "Nothing")
-    known = ProgramLauncher(project, project.config()).secrets
+    known = Secrets.known(project.config(), *login_tokens(project.config()))
     snapshot = working_tree.snapshot(repository, [value for value in known.credentials if value in known.spellings])
     head = private_git.commit(snapshot.tree, [base], "Uncommitted work")
     target = ReviewTarget(

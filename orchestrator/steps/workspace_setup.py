@@ -11,12 +11,12 @@ from orchestrator.workspace.populate import fill_large_files
 
 
 def set_up(context: Context, desk: ImplementerCheckout, start: Start, places: Places) -> None:
-    provisions = Provisions(context.project, context.config)
+    provisions = Provisions(context.project.private_git, context.config)
 
     def furnish() -> None:
         provisions.furnish(desk.checkout, start.commit)
         if not (desk.folder / "occupied").exists():
-            downloads(context.project).lend(places.home)
+            downloads(context.project.state).lend(places.home)
 
     context.once("furnished", furnish)
     command = context.config.workspace.setup
@@ -41,7 +41,7 @@ def _run(
     fill_large_files(desk.checkout, start.commit)
     if ran.passed:
         if not (desk.folder / "occupied").exists() and before == project.private_git.tree_of(start.base):
-            downloads(project).keep(places.home, key)
+            downloads(project.state).keep(places.home, key)
         write_atomically(done, key)
         return
     project.artifacts.save(context.task.id, "setup.log", ran.output)

@@ -42,7 +42,7 @@ def collect_garbage(project: Project, retention: Retention) -> Collected:
         if now - records.stat().st_mtime > max(retention.logs, _DAY_SECONDS):
             remove(records)
     collected.logs = sorted({*collected.logs, *project.host.expire_logs(now - retention.logs)})
-    downloads(project).expire(retention.logs if retention.checkouts else 0)
+    downloads(project.state).expire(retention.logs if retention.checkouts else 0)
     return collected
 
 
