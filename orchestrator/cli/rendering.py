@@ -197,9 +197,9 @@ def _criteria(task: Task) -> Iterator[str]:
 
 def _reviews(task: Task) -> Iterator[str]:
     for assignment, answer in sorted(task.panel.answers.items()) if task.panel else ():
-        if answer.report:
-            yield f"{assignment}, round {answer.report.round}: {answer.report.status}. {one_line(answer.report.summary, 800)}"
-            yield from (f"  tried: {one_line(attempt)}" for attempt in answer.report.tried or ())
+        if report := answer.report:
+            yield f"{assignment}, round {report.round}: {report.status}. {one_line(report.summary, 800)}"
+            yield from (f"  tried: {one_line(attempt)}" for attempt in report.tried or ())
         elif answer.failure:
             yield f"{assignment}: no review. {one_line(answer.failure.message, 400)}"
 
