@@ -62,7 +62,7 @@ class World:
         self.folder, self.monkeypatch = folder, monkeypatch
         self.home, self.repo, self.stage = folder / "home", folder / "repo", folder / "stage"
         self.bin = self.home / "bin"
-        self.children, self.hub = [], None
+        self.children, self.remote = [], None
         for path in (self.bin, self.repo, self.stage):
             path.mkdir(parents=True)
         # PATH holds only programs that are named here, so no agent of this machine's can be found.
@@ -85,10 +85,10 @@ class World:
 
     def git(self, *args):
         """In a fleet, the operator pushes the base whenever they move it."""
-        before = self.hub and self._git("for-each-ref", "refs/heads/main")
+        before = self.remote and self._git("for-each-ref", "refs/heads/main")
         output = self._git(*args)
-        if self.hub and self._git("for-each-ref", "refs/heads/main") not in (before, ""):
-            self._git("push", "-qf", "--no-verify", str(self.hub), "main")
+        if self.remote and self._git("for-each-ref", "refs/heads/main") not in (before, ""):
+            self._git("push", "-qf", "--no-verify", str(self.remote), "main")
         return output
 
     def _git(self, *args):
@@ -97,9 +97,9 @@ class World:
     def join_fleet(self, url, fleet=""):
         """From now on the store is this database, and the base is that of a bare repository."""
         self._git("clone", "-q", "--bare", ".", str(self.folder / "hub.git"))
-        self.hub = self.folder / "hub.git"
+        self.remote = self.folder / "hub.git"
         with self.machine_config.open("a") as file:
-            file.write(f'[store]\nurl = "{url}"\n[fleet]\nremote = "{self.hub}"\n{fleet}\n')
+            file.write(f'[store]\nurl = "{url}"\n[fleet]\nremote = "{self.remote}"\n{fleet}\n')
 
     def write(self, files):
         for name, content in files.items():
