@@ -1,4 +1,7 @@
-"""The supervisor's side of the nursery, the process that forks its runners."""
+"""The supervisor's side of the fork server, the process that forks its runners.
+
+One fork server serves every repository of a process: each request brings all that its runner needs.
+"""
 
 import atexit
 import socket
@@ -10,54 +13,57 @@ from contextlib import suppress
 from pathlib import Path
 
 _ROOT = str(Path(__file__).parents[2])
-_NURSERY = f"import sys; sys.path.append({_ROOT!r}); from orchestrator.sandbox.runner.forkserver import main; main()"
+_PROGRAM = f"import sys; sys.path.append({_ROOT!r}); from orchestrator.sandbox.runner.forkserver import main; main()"
 _TRIES = 3
 
 
 class Forkserver:
+    """Starts the server when it is needed. An idle one exits by itself, and is reaped at the next use or at exit."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._open: tuple[socket.socket, threading.Thread] | None = None
-        self._last_words = ""
+        self._server: tuple[socket.socket, subprocess.Popen[bytes]] | None = None
+        self._last_error = ""
         atexit.register(self._close)
 
     def warm(self) -> None:
-        """Have it load while the caller prepares a run."""
+        """Start the server now, so that it loads while the caller prepares a run."""
         with self._lock:
-            self._requests()
+            self._connection()
 
-    def spawn(self, orders: bytes, log: int, stop: int, locks: Sequence[int]) -> socket.socket:
-        """Returns a line that closes when the runner ends.
+    def spawn(self, request: bytes, descriptors: Sequence[int]) -> socket.socket:
+        """Fork a runner that inherits the descriptors. Returns a connection that closes when the runner exits.
 
-        A runner answers before it does anything. If none has, as when the nursery was ending, we may ask again.
+        A runner acknowledges before it does anything else. With no acknowledgement, as when the server was just
+        exiting, nothing has been started and it is safe to ask again.
         """
         for _ in range(_TRIES):
             ours, theirs = socket.socketpair()
             with ours, suppress(ConnectionError):
                 with theirs:
-                    self._request([theirs.fileno(), log, stop, *locks])
-                ours.sendall(orders + b"\n")
+                    self._send([theirs.fileno(), *descriptors])
+                ours.sendall(request + b"\n")
                 if ours.recv(1):
                     return socket.socket(fileno=ours.detach())
         with self._lock:
             self._close()
-        raise OSError(f"no runner could be started with {sys.executable}. {self._last_words}".strip())
+        raise OSError(f"no runner could be started with {sys.executable}. {self._last_error}".strip())
 
-    def _request(self, descriptors: Sequence[int]) -> None:
+    def _send(self, descriptors: Sequence[int]) -> None:
         with self._lock:
             try:
-                socket.send_fds(self._requests(), [b"."], descriptors)
+                socket.send_fds(self._connection(), [b"."], descriptors)
             except ConnectionError:
                 self._close()
                 raise
 
-    def _requests(self) -> socket.socket:
-        if self._open is None or not self._open[1].is_alive():
+    def _connection(self) -> socket.socket:
+        if self._server is None or self._server[1].poll() is not None:
             self._close()
             ours, theirs = socket.socketpair()
             with theirs:
                 process = subprocess.Popen(
-                    [sys.executable, "-I", "-S", "-c", _NURSERY, str(theirs.fileno())],
+                    [sys.executable, "-I", "-S", "-c", _PROGRAM, str(theirs.fileno())],
                     cwd="/",
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
@@ -65,18 +71,16 @@ class Forkserver:
                     pass_fds=(theirs.fileno(),),
                     start_new_session=True,
                 )
-            self._open = ours, threading.Thread(target=self._reap, args=(process,), name="nursery", daemon=True)
-            self._open[1].start()
-        return self._open[0]
-
-    def _reap(self, process: "subprocess.Popen[bytes]") -> None:
-        self._last_words = process.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]
+            self._server = ours, process
+        return self._server[0]
 
     def _close(self) -> None:
-        if self._open:
-            (requests, reaper), self._open = self._open, None
-            requests.close()
-            reaper.join(1)
+        if self._server:
+            (connection, process), self._server = self._server, None
+            connection.close()
+            with suppress(subprocess.TimeoutExpired):
+                errors = process.communicate(timeout=1)[1]
+                self._last_error = errors.decode(errors="replace").strip().rpartition("\n")[2]
 
 
 forkserver = Forkserver()

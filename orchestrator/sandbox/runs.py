@@ -12,15 +12,19 @@ import time
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.model import Model
 from orchestrator.sandbox.forkserver_client import forkserver
 from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.runner.routes import Network
+from orchestrator.sandbox.wakeups import Wakeups, listening
 from orchestrator.workspace.files import poke, write_atomically
 from orchestrator.workspace.git import name_of
+
+if TYPE_CHECKING:
+    from anyio import Event
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
 
@@ -86,6 +90,9 @@ class Run:
         self.ours = False
         """Started through this object, and not found."""
         self._line: socket.socket | None = None
+        self._news = Wakeups(folder, on_output=True)
+        self._news_returned: Event | None = None
+        """Present while a task waits in `news`."""
         self._read_to = 0
         self._partial = bytearray()
 
@@ -104,15 +111,17 @@ class Run:
         write_atomically(self.folder / "stdin", stdin)
         with contextlib.suppress(FileExistsError):
             os.mkfifo(self.folder / "stop")
-        # Both are opened here and inherited, so there is no moment when a live runner holds neither.
+        # The runner inherits these, so it can be found, stopped and followed from its first moment.
         with (
             (self.folder / "stop").open("r+b", buffering=0) as stop,
             (self.folder / "lock").open("x") as lock,
             (self.folder / "runner.log").open("w") as log,
         ):
             fcntl.flock(lock, fcntl.LOCK_EX)
-            orders = {"folder": str(self.folder), "environ": dict(os.environ), "private": private.model_dump()}
-            line = forkserver.spawn(json.dumps(orders).encode(), log.fileno(), stop.fileno(), (lock.fileno(), *holding))
+            request = {"folder": str(self.folder), "environ": dict(os.environ), "private": private.model_dump()}
+            with listening(self.folder) as listener:
+                inherited = (log.fileno(), stop.fileno(), listener.fileno(), lock.fileno(), *holding)
+                line = forkserver.spawn(json.dumps(request).encode(), inherited)
         self._line = line
         weakref.finalize(self, line.close)
         self.ours = True
@@ -131,6 +140,39 @@ class Run:
 
     def stop(self) -> None:
         poke(self.folder / "stop")
+
+    async def news(self) -> None:
+        """Wait until there may be more stdout, a new refusal or a result since the previous call returned.
+
+        It may return with nothing new. Output wakes it at most five times a second, and the runner's exit at once.
+        """
+        import anyio  # Most commands wait for nothing, and need not load it.
+
+        if self.result() is not None:
+            await anyio.lowlevel.checkpoint()
+        elif self._news_returned:  # Only one task can wait on the connection, so the others wait for that task.
+            await self._news_returned.wait()
+        else:
+            returned = self._news_returned = anyio.Event()
+            try:
+                await self._news.wait()
+            finally:
+                self._news_returned = None
+                returned.set()
+
+    async def finished(self) -> RunResult:
+        """Wait for the result. Output does not wake it."""
+        with contextlib.closing(Wakeups(self.folder, on_output=False)) as wakeups:
+            while (result := self.result()) is None:
+                await wakeups.wait()
+        return result
+
+    def close(self) -> None:
+        """Free our connections to the runner, which carries on. Call it when no task is waiting in `news`."""
+        self._news.close()
+        if self._line:
+            self._line.close()
+            self._line = None
 
     def wait(self) -> RunResult:
         while (result := self.result()) is None:

@@ -83,16 +83,16 @@ def test_a_runner_that_died_is_lost_and_stopping_it_signals_nobody(tmp_path):
     assert Run(run.folder).result().ending == "lost"
 
 
-def test_a_run_outlives_the_nursery_that_forked_it_and_the_next_gets_a_new_one(tmp_path):
+def test_a_run_outlives_the_forkserver_that_forked_it_and_the_next_gets_a_new_one(tmp_path):
     for name in ("line", "go"):
         os.mkfifo(tmp_path / name)
     first = start(tmp_path, "import os; open('line', 'w').write(str(os.getppid())); open('go').read()")
 
     runner = (tmp_path / "line").read_text()
-    nursery = int(Path(f"/proc/{runner}/stat").read_text().rpartition(")")[2].split()[1])
-    assert b"runner.nursery" in Path(f"/proc/{nursery}/cmdline").read_bytes()
+    forkserver = int(Path(f"/proc/{runner}/stat").read_text().rpartition(")")[2].split()[1])
+    assert b"runner.forkserver" in Path(f"/proc/{forkserver}/cmdline").read_bytes()
 
-    os.kill(nursery, signal.SIGKILL)
+    os.kill(forkserver, signal.SIGKILL)
 
     (tmp_path / "second").mkdir()
     assert start(tmp_path / "second", "pass").wait().exit_code == 0
@@ -164,11 +164,11 @@ def test_a_reply_is_held_while_the_disk_is_full(world):
 
 @pytest.fixture
 def other_code(monkeypatch):
-    """Gives runs a nursery of their own, which first runs this statement."""
+    """Gives runs a forkserver of their own, which first runs this statement."""
 
     def replace(statement):
         monkeypatch.setattr(
-            forkserver_client, "_NURSERY", forkserver_client._NURSERY.replace("; main()", f"; {statement}; main()")
+            forkserver_client, "_PROGRAM", forkserver_client._PROGRAM.replace("; main()", f"; {statement}; main()")
         )
         monkeypatch.setattr(runs, "forkserver", forkserver_client.Forkserver())
 

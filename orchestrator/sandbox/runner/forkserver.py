@@ -50,16 +50,16 @@ def _reap() -> int:
 
 
 def _become_runner(descriptors: Sequence[int]) -> NoReturn:
-    """The descriptors after the first three are locks, which it holds by staying alive."""
+    """The descriptors after the first four are locks, which it holds by staying alive."""
     try:
-        line, log, stop, *_ = descriptors
+        line, log, stop, listener, *_ = descriptors
         os.setsid()
         for standard in (1, 2):
             os.dup2(log, standard)
         supervisor = socket.socket(fileno=line)
         with contextlib.suppress(OSError):  # It may have been killed since it gave its orders.
             supervisor.send(b".")
-        runner.main(supervisor.makefile("rb").readline(), stop)
+        runner.main(supervisor.makefile("rb").readline(), stop, socket.socket(fileno=listener))
     except BaseException:  # noqa: BLE001
         traceback.print_exc()
     finally:

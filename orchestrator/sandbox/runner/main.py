@@ -7,6 +7,7 @@ inherits the folder's lock and holds it until it exits.
 import json
 import os
 import signal
+import socket
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any
 from orchestrator.sandbox.runner.linux import Cell
 from orchestrator.sandbox.runner.login_lease import Loan, Login
 from orchestrator.sandbox.runner.monitor import Watch
+from orchestrator.sandbox.runner.notifier import Notifier
 from orchestrator.sandbox.runner.processes import Child, end_tree, spawn
 from orchestrator.sandbox.runner.proxy import Proxy
 from orchestrator.sandbox.runner.routes import Network
@@ -27,7 +29,8 @@ Json = dict[str, Any]
 
 
 class Runner:
-    def __init__(self, folder: Path, spec: Json, private: Json) -> None:
+    def __init__(self, folder: Path, spec: Json, private: Json, notifier: Notifier) -> None:
+        self.notifier = notifier
         self.folder, self.spec, self.private = folder, spec, private
         self.limits = spec["memory"], spec["processes"]
         self.cell = Cell() if spec["network"] else None
@@ -44,9 +47,11 @@ class Runner:
             except (OSError, ValueError) as error:
                 return {"ending": "unstarted", "error": str(error)}
             try:
+                self.notifier.start()  # Only now, because forking is not safe once there are threads.
                 watch = Watch(self.folder, self.spec, child, self.private["secrets"])
                 self.outputs = [watch.stdout.file, watch.stderr.file]
                 watch.before_output = lambda: self._learn_tokens(watch)
+                watch.stdout.file.on_write = self.notifier.notify
                 every = _LIMITED_PATROL_SECONDS if self.cell and any(self.limits) else _PATROL_SECONDS
                 ending = watch.until_the_end(stop_fd, signal_fd, self._patrol, every)
             finally:
@@ -72,7 +77,9 @@ class Runner:
 
     def _furnish(self, cell: Cell) -> None:
         cell.wait_until_made()
-        proxy = Proxy(Network.parse(self.spec["network"]), self.private["key"], self.folder / "refused")
+        proxy = Proxy(
+            Network.parse(self.spec["network"]), self.private["key"], self.folder / "refused", self.notifier.notify
+        )
         proxy.serve(cell.listen(proxy.ports))
         if self.spec["processes"]:
             cell.cap_processes(self.spec["processes"])
@@ -100,7 +107,7 @@ def _signals() -> int:
     return readable
 
 
-def main(given: bytes, stop_fd: int) -> None:
+def main(given: bytes, stop_fd: int, listener: socket.socket) -> None:
     orders, started = json.loads(given), time.monotonic()
     folder, private = Path(orders["folder"]), orders["private"]
     os.environ.clear()
@@ -110,7 +117,7 @@ def main(given: bytes, stop_fd: int) -> None:
         error = "agent-flow was replaced while it ran. Start it again."
         write_result(folder, {"version": spec["version"], "ending": "unstarted", "error": error})
         return
-    runner = Runner(folder, spec, private)
+    runner = Runner(folder, spec, private, Notifier(listener))
     result = runner.run(stop_fd) | {"version": VERSION, "seconds": round(time.monotonic() - started, 3)}
 
     def save() -> None:

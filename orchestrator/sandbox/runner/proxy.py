@@ -26,7 +26,8 @@ Handler = Callable[[socket.socket], None]
 
 
 class Proxy:
-    def __init__(self, network: Network, key: str, refusals: Path) -> None:
+    def __init__(self, network: Network, key: str, refusals: Path, on_refusal: Callable[[], None]) -> None:
+        self._on_refusal = on_refusal
         self.network, self._key, self._refusals = network, key, refusals
         self._outbound = Outbound(network)
         self._refused: set[Target] = set()
@@ -131,4 +132,5 @@ class Proxy:
             self._refused.add(refusal.target)
             with self._refusals.open("a") as log:
                 log.write(json.dumps([str(refusal.target), remedy]) + "\n")
+            self._on_refusal()
         return f"agent-flow's sandbox refused {refusal.target}. {remedy}"

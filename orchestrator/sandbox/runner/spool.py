@@ -20,6 +20,7 @@ class Spool:
     def __init__(self, path: Path) -> None:
         self._file = path.open("wb", buffering=0)
         self._unwritten = bytearray()
+        self.on_write: Callable[[], None] = lambda: None
 
     def add(self, data: bytes) -> None:
         self._unwritten += data
@@ -29,6 +30,7 @@ class Spool:
     def flush(self) -> None:
         while self._unwritten:
             del self._unwritten[: self._file.write(self._unwritten)]
+            self.on_write()
 
 
 def write_result(folder: Path, result: Mapping[str, object]) -> None:

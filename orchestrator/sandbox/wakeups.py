@@ -1,0 +1,91 @@
+"""Waits for a runner's output or exit, with no thread and no polling. The other end is `runner/notifier.py`.
+
+It is a Unix socket and not a FIFO for two reasons: each follower needs a stream of its own, and on macOS an event
+loop is not told when a FIFO's last writer closes it.
+"""
+
+import os
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from orchestrator import clock
+
+SOCKET_NAME = "wakeups"
+_MAX_ADDRESS_BYTES = 100  # An address has room for 104 bytes on macOS, and 108 on Linux.
+_OWN_DESCRIPTORS = Path("/proc/self/fd")
+_POLL_SECONDS = 0.5
+_FIRST_RETRY_SECONDS = 0.001
+
+
+@contextmanager
+def _address(folder: Path) -> Iterator[str]:
+    """A path to the folder's socket that is short enough to bind or connect to."""
+    if len(os.fsencode(folder / SOCKET_NAME)) <= _MAX_ADDRESS_BYTES:
+        yield str(folder / SOCKET_NAME)
+    elif _OWN_DESCRIPTORS.is_dir():
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            yield f"{_OWN_DESCRIPTORS}/{descriptor}/{SOCKET_NAME}"
+        finally:
+            os.close(descriptor)
+    else:
+        with tempfile.TemporaryDirectory(dir="/tmp") as short:  # TMPDIR may itself be too long.
+            Path(short, "run").symlink_to(folder.absolute())
+            yield f"{short}/run/{SOCKET_NAME}"
+
+
+@contextmanager
+def listening(folder: Path) -> Iterator[socket.socket]:
+    """The socket for a new runner to inherit."""
+    with socket.socket(socket.AF_UNIX) as listener:
+        (folder / SOCKET_NAME).unlink(missing_ok=True)
+        with _address(folder) as address:
+            listener.bind(address)
+        listener.listen()
+        yield listener
+
+
+class Wakeups:
+    """One connection to a runner, for one task at a time. It is opened on first use."""
+
+    def __init__(self, folder: Path, *, on_output: bool) -> None:
+        self._folder, self._on_output = folder, on_output
+        self._connection: socket.socket | None = None
+        self._retry_seconds = _FIRST_RETRY_SECONDS
+
+    async def wait(self) -> None:
+        """Returns when something may have changed. The caller checks what, and waits again if nothing has."""
+        import anyio  # Most commands wait for nothing, and need not load it.
+
+        try:
+            connection = self._connection = self._connection or self._connect()
+        except FileNotFoundError:  # A runner of an earlier release has no socket.
+            await clock.sleep(_POLL_SECONDS)
+            return
+        except (ConnectionError, BlockingIOError):
+            # The runner is exiting, and the kernel has closed its socket just before its lock; or its backlog is full.
+            # That passes in real time, whatever a test's clock says.
+            await anyio.sleep(self._retry_seconds)
+            self._retry_seconds = min(2 * self._retry_seconds, _POLL_SECONDS)
+            return
+        await anyio.wait_readable(connection)
+        with suppress(ConnectionError):
+            if connection.recv(1 << 16):
+                return
+        self.close()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _connect(self) -> socket.socket:
+        with socket.socket(socket.AF_UNIX) as connection, _address(self._folder) as address:
+            connection.setblocking(False)
+            connection.connect(address)
+            if self._on_output:
+                connection.send(b".")
+            return connection.dup()
