@@ -188,3 +188,65 @@ class TestChecks:
         files = {"scripts/all.sh": ("./build\npytest", new)}
         assert kinds(change(files, review_required=["scripts/"])) == {"check_disabled"}
         assert kinds(change(files)) == set()
+
+
+SHARED = """\
+.base: &base
+  script:
+    - pytest
+.nightly: &nightly
+  when: delayed
+test:
+  <<: *base
+  stage: test
+"""
+ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20))
+MERGE_BOMB = "a0: &a0 {}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n}, ' * 9}]}}\n" for n in range(20))
+
+
+class TestYaml:
+    @pytest.mark.parametrize(
+        ("old", "new", "detail"),
+        [
+            ("  <<: *base\n", "", "removes or changes a step"),
+            ("stage: test", "stage: test\n  script: [ls]", "removes or changes a step"),
+            ("<<: *base", "<<: [*base, *nightly]", "puts a new condition on an existing step or job"),
+        ],
+    )
+    def test_a_check_switched_off_through_an_alias_is_flagged(self, old, new, detail):
+        result = change({".gitlab-ci.yml": (SHARED, SHARED.replace(old, new))})
+        assert [flag.detail for flag in result.flags] == [detail]
+
+    def test_a_new_job_may_use_an_alias_with_a_condition(self):
+        assert change({".gitlab-ci.yml": (SHARED, SHARED + "more:\n  <<: [*base, *nightly]\n")}).flags == ()
+
+    def test_a_tag_is_not_constructed(self):
+        new = CI + "extra: !!python/object/apply:sys.exit [1]\nmore: !reference [a, b]\n"
+        assert change({WORKFLOW: (CI, new)}).flags == ()
+
+    def test_a_byte_order_mark_and_crlf_change_nothing(self):
+        assert change({WORKFLOW: (CI, "\ufeff" + CI.replace("\n", "\r\n"))}).flags == ()
+
+    @pytest.mark.parametrize(
+        ("extra", "reason"),
+        [
+            pytest.param("a: [", "not valid YAML", id="invalid"),
+            pytest.param("a: \0", "not valid YAML", id="binary"),
+            pytest.param("a: {<<: b}", "not a mapping", id="bad merge"),
+            pytest.param("#" * 600_000, "524,288 characters", id="large"),
+            pytest.param("a: " + "[" * 31 + "]" * 31, "30 levels", id="deep"),
+            pytest.param("a:\n" + "- " * 200_000, "30 levels", id="very deep"),
+            pytest.param("a: &a [*a]", "30 levels", id="cycle"),
+            pytest.param("a: &a {<<: *a}", "30 levels", id="merge cycle"),
+            pytest.param("a: &a x\nb: [" + "*a," * 1001 + "]", "1,000 aliases", id="aliases"),
+            pytest.param("a: [" + "x," * 60_000 + "]", "50,000 values", id="wide"),
+            pytest.param(ALIAS_BOMB, "50,000 values once", id="alias bomb"),
+            pytest.param(MERGE_BOMB, "50,000 values once", id="merge bomb"),
+            pytest.param(f"a: &a {'x ' * 5000}\nb: [{'*a,' * 900}]", "2,097,152 characters", id="long alias"),
+        ],
+    )
+    def test_a_file_that_is_invalid_or_past_a_limit_is_flagged(self, extra, reason):
+        for versions in ((CI, CI + extra), (CI + extra, CI)):
+            (flag,) = change({WORKFLOW: versions}).flags
+            assert flag.kind == "check_disabled"
+            assert reason in flag.detail

@@ -1,15 +1,20 @@
 """Checks that a change to CI, or to a file that requires review, switches off."""
 
+from __future__ import annotations
+
 import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from orchestrator.domain.changes import Edit, Flag
 from orchestrator.review.risk import paths
 from orchestrator.review.risk.file_versions import Read, after, before
 from orchestrator.review.risk.languages import language_of
-from orchestrator.review.risk.outline import Entry, outline
+
+if TYPE_CHECKING:
+    from orchestrator.review.risk.yaml_entries import Entry
 
 _SWITCHES = {
     "lets a step fail (continue-on-error or the like)": re.compile(
@@ -57,20 +62,29 @@ def _findings(edit: Edit, read: Read) -> Iterator[tuple[int | None, str]]:
     if paths.is_ci(old_path) and _stops_running(edit, old_path):
         yield None, "removes a CI file, or moves it to where it will not be run"
     elif old_path.endswith((".yml", ".yaml")) and (old_text := before(edit, read)):
-        old, new = list(outline(old_text)), list(outline(after(edit, read)))
-        yield from _lost_steps(old, new)
-        yield from _narrowed_filters(old, new)
-        added = {number for number, _ in edit.added}
-        known = Counter((entry.keys, entry.value) for entry in old)
-        for entry in new:
-            is_condition = entry.keys[-1:] in (("if",), ("condition",), ("when",))
-            if is_condition and entry.owner not in added and not known[entry.keys, entry.value]:
-                yield entry.line, "puts a new condition on an existing step or job"
+        yield from _yaml_findings(old_text, after(edit, read), {number for number, _ in edit.added})
     elif not language_of(old_path):
         kept = {line.strip() for _, line in edit.added}
         lost = (line for line in edit.removed if line.strip() not in kept and not _COMMENT.match(line))
         if any(map(_RUNS_A_CHECK.search, lost)):
             yield None, "removes or changes a line that names a check"
+
+
+def _yaml_findings(old_text: str, new_text: str, added_lines: set[int]) -> Iterator[tuple[int | None, str]]:
+    from orchestrator.review.risk.yaml_entries import UnreadableYaml, entries  # Few changes need PyYAML.
+
+    try:
+        old, new = entries(old_text), entries(new_text)
+    except UnreadableYaml as error:
+        yield None, f"cannot be compared with its earlier version, so checks may be switched off: {error}"
+        return
+    yield from _lost_steps(old, new)
+    yield from _narrowed_filters(old, new)
+    known = {(entry.keys, entry.value) for entry in old}
+    for entry in new:
+        is_condition = entry.keys[-1:] in (("if",), ("condition",), ("when",))
+        if is_condition and entry.parent_line not in added_lines and (entry.keys, entry.value) not in known:
+            yield entry.line, "puts a new condition on an existing step or job"
 
 
 def _stops_running(edit: Edit, old_path: str) -> bool:
