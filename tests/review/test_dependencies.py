@@ -21,6 +21,11 @@ class TestDependencies:
             ),
             ("requirements/ci.txt", "a", ["a"]),
             (
+                "requirements.txt",
+                "a==${V}\nb>=1.*\nc (>=1)\nd --hash=sha256:0\nE.f [x, y] ; os_name=='nt'",
+                [*"abcd", "e-f"],
+            ),
+            (
                 "setup.cfg",
                 "[options]\ninstall_requires =\n  a>1\n[options.extras_require]\nx = b; c",
                 [*"abc"],

@@ -4,12 +4,17 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 
+from packaging import requirements as pep508
+from packaging.utils import canonicalize_name
+
 from orchestrator.review.risk.file_versions import Table, array, from_ini, from_toml, table
 from orchestrator.review.risk.manifests import Requirement, source_of
 
 REQUIREMENTS_FILE = re.compile(r"(^|[/_.-])requirements([^/]*|/[^/]+)\.(txt|in)$")
 
-_NAMED = re.compile(r"([A-Za-z0-9][\w.-]*+)\s*+(?:\[[^\]]*+\]\s*+)?(?:@\s*+(\S+)|$|[<>=!~;(]|--)")
+# A requirement up to its versions, markers and pip options. Those are left unparsed, because real files have
+# `a==${VERSION}` and legacy forms such as `a>=1.*`, which PEP 508 forbids.
+_NAME_AND_URL = re.compile(r"(?:(?!\s--)[^@<>=!~;(])*+(?:@\s*+\S+)?")
 _LOCATION = re.compile(r"[\w+]++://|[./~]|file:|git\+|\$\{|[\w.-]++/")
 _OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*+(.*)")
 _INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--trusted-host")
@@ -44,7 +49,9 @@ def pyproject_toml(text: str) -> Iterator[Requirement]:
     ):
         named = (str(spec).removeprefix("-e ") for spec in array(specs) if not isinstance(spec, dict))
         # An extra may name the project itself, to include other extras.
-        yield from (found for found in _requirements(named) if found.name != _name(str(project.get("name"))))
+        yield from (
+            found for found in _requirements(named) if found.name != canonicalize_name(str(project.get("name")))
+        )
     for scope in (poetry, *table(poetry, "group").values()):
         for section in ("dependencies", "dev-dependencies"):
             yield from (found for found in _tabled(table(scope, section)) if found.name != "python")
@@ -119,33 +126,32 @@ def _lines(text: str) -> list[str]:
 
 def _requirements(specs: Iterable[str]) -> Iterator[Requirement]:
     for spec in map(str.strip, specs):
-        if named := _NAMED.match(spec):
-            yield Requirement(_name(named[1]), named[2] or "")
-        elif not _LOCATION.match(spec):
-            raise ValueError("not a requirement")
-        elif name := _name_at(spec):
-            yield Requirement(name, spec)
+        try:
+            named = pep508.Requirement(_NAME_AND_URL.findall(spec)[0])
+        except pep508.InvalidRequirement:
+            if not _LOCATION.match(spec):
+                raise
+            if name := _name_at(spec):
+                yield Requirement(name, spec)
+        else:
+            yield Requirement(canonicalize_name(named.name), named.url or "")
 
 
 def _name_at(location: str) -> str:
     """The likely name of the package at a URL or path; empty for the project's own folder."""
     if egg := re.search(r"[#&]egg=([\w.-]+)", location):
-        return _name(egg[1])
+        return canonicalize_name(egg[1])
     path = re.split(r"[\s?#\[]", location)[0].rstrip("/")
     last = path.rpartition("/")[2]
     if path.endswith(f"://{last}"):
         return "unnamed"  # Only a host, which a password may precede.
-    return _name(re.split(r"@|\.git$|-\d", last)[0].strip("."))
+    return canonicalize_name(re.split(r"@|\.git$|-\d", last)[0].strip("."))
 
 
 def _tabled(specs: Table, *, declared: bool = True) -> Iterator[Requirement]:
-    return (Requirement(_name(name), source_of(spec), declared) for name, spec in specs.items())
+    return (Requirement(canonicalize_name(name), source_of(spec), declared) for name, spec in specs.items())
 
 
 def _index(url: object) -> Requirement:
     usual = str(url).rstrip("/") == "https://pypi.org/simple"
     return Requirement("a package index", "" if usual else str(url), declared=False)
-
-
-def _name(spelling: str) -> str:
-    return re.sub(r"[-_.]+", "-", spelling).lower()
