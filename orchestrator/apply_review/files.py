@@ -1,6 +1,5 @@
 """The operator's files, as lines that can be put back exactly as they were saved."""
 
-import codecs
 import os
 import re
 import shutil
@@ -9,14 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from orchestrator.domain.errors import Refused
+from orchestrator.domain.text import encoding_of
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+_BOM = "\ufeff"
 _DECLARED = re.compile(rb"\A(?:.*\n)??[ \t]*#.*?coding[:=][ \t]*([-\w.]+)")
 
 
@@ -29,24 +23,18 @@ class Document:
     lines: tuple[str, ...]
     """With their endings. Only LF ends one, as git counts."""
     encoding: str
-    mark: bytes
-    is_guessed: bool = False
+    bom: str
+    """The byte order mark, or empty if the file has none."""
 
     @classmethod
     def of(cls, data: bytes) -> "Document":
-        mark, marked = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", None))
-        declared = _DECLARED.match(data)
-        for encoding in [marked] if marked else ["utf-8", *([declared[1].decode()] if declared else [])]:
-            try:
-                text = data[len(mark) :].decode(encoding)
-                if mark + text.encode(encoding) == data:
-                    return cls(_split(text), encoding, mark)
-            except (UnicodeError, LookupError):
-                continue
-        # Some older encoding. Whichever it is, this keeps every byte; Windows' own is the likeliest.
-        has_utf8 = not data.decode("utf-8", "ignore").isascii()
-        encoding = "utf-8" if has_utf8 else "cp1252"
-        return cls(_split(data.decode(encoding, "surrogateescape")), encoding, b"", is_guessed=True)
+        """Bytes that the encoding cannot decode are kept as surrogates, so they are saved as they were."""
+        encoding = _encoding(data)
+        try:
+            text = data.decode(encoding, "surrogateescape")
+        except UnicodeError:
+            raise cannot("the file is not text") from None
+        return cls(_split(text.removeprefix(_BOM)), encoding, _BOM if text.startswith(_BOM) else "")
 
     @property
     def bare(self) -> list[str]:
@@ -59,16 +47,31 @@ class Document:
         lines = [*self.lines[:start], *(line + ending for line in new), *self.lines[end:]]
         if lines and end >= len(self.lines) and not self.lines[-1].endswith("\n"):
             lines[-1] = lines[-1].removesuffix("\n").removesuffix("\r")
-        return Document(tuple(lines), self.encoding, self.mark, self.is_guessed)
+        return Document(tuple(lines), self.encoding, self.bom)
 
     def __bytes__(self) -> bytes:
         try:
-            return self.mark + "".join(self.lines).encode(
-                self.encoding, "surrogateescape" if self.is_guessed else "strict"
-            )
+            return (self.bom + "".join(self.lines)).encode(self.encoding, "surrogateescape")
         except UnicodeEncodeError as error:
             letters = error.object[error.start : error.end]
             raise cannot(f"the file's encoding, {self.encoding}, cannot hold {letters!r}") from None
+
+
+def _encoding(data: bytes) -> str:
+    """A codec that writes this file back byte for byte. A `# coding:` line counts if the file is not valid UTF-8."""
+    encoding = encoding_of(data).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):  # These two would write the machine's byte order, not the file's.
+        return encoding + ("-le" if data[0] == 0xFF else "-be")
+    if (declared := _DECLARED.match(data)) and not _round_trips(data, "utf-8"):
+        return declared[1].decode() if _round_trips(data, declared[1].decode()) else encoding
+    return encoding
+
+
+def _round_trips(data: bytes, encoding: str) -> bool:
+    try:
+        return data.decode(encoding).encode(encoding) == data
+    except (UnicodeError, LookupError):
+        return False
 
 
 def _split(text: str) -> tuple[str, ...]:

@@ -1,16 +1,9 @@
 """Other people's text: decoding it, and making it safe to show."""
 
-import codecs
+import json
 import re
 from collections.abc import Iterable
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 # Control characters, the marks that reorder text on screen, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,7 +12,7 @@ _WRAPPER = re.compile(r"<(?=[\s/]*untrusted)", re.IGNORECASE)
 
 def decode(data: bytes) -> str:
     """Read a file as editors save it, with LF line ends. Raises ValueError if it is not text."""
-    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), None) or _guess(data)
+    encoding = encoding_of(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -29,13 +22,15 @@ def decode(data: bytes) -> str:
     return unix_lines(text).removesuffix("\x1a")  # The end-of-file mark that Windows' `copy` adds.
 
 
-def _guess(data: bytes) -> str:
-    if data[1::2].count(0) * 4 > len(data):
-        return "utf-16-le"
-    if data[0::2].count(0) * 4 > len(data):
-        return "utf-16-be"
-    # UTF-8 with a few bad bytes is damaged. With no valid sequence at all, it is Windows' own encoding.
-    return "cp1252" if data.decode("utf-8", "ignore").isascii() and not data.isascii() else "utf-8"
+def encoding_of(data: bytes) -> str:
+    """The name of the codec for a file: UTF-8, UTF-16 or UTF-32, with or without a byte order mark, or Windows-1252.
+
+    Statistical detectors do not suit: they misread some valid UTF-8, or add a tenth of a second to every command.
+    """
+    encoding = json.detect_encoding(data)  # It reads only the first four bytes, and is not particular to JSON.
+    # UTF-8 with a few bad bytes is damaged, and is refused. With no valid sequence at all, it is Windows-1252.
+    is_legacy = encoding == "utf-8" and not data.isascii() and data.decode("utf-8", "ignore").isascii()
+    return "cp1252" if is_legacy else encoding
 
 
 def unix_lines(text: str) -> str:

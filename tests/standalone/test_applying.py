@@ -134,6 +134,18 @@ def test_a_file_is_saved_as_it_was_found(encoding, ending, final):
     assert bytes(document.replacing(2, 3, [])) == saved("b")
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_file_keeps_its_byte_order(encoding):
+    document = Document.of("\ufeffa\r\nb\r\n".encode(encoding))
+
+    assert bytes(document.replacing(0, 1, ["é"])) == "\ufeffé\r\nb\r\n".encode(encoding)
+
+
+@pytest.mark.parametrize("first", [b"\x81\xe9", "é".encode() + b"\xff", b"# coding: unknown \xe9"])
+def test_bytes_that_cannot_be_decoded_are_kept(first):
+    assert bytes(Document.of(first + b"\nb\n").replacing(1, 2, ["c"])) == first + b"\nc\n"
+
+
 def test_a_letter_that_the_files_encoding_lacks_is_refused():
     with pytest.raises(Refused, match="cannot hold"):
         bytes(Document.of("é\n".encode("cp1252")).replacing(0, 1, ["я"]))
