@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -12,12 +11,11 @@ from markupsafe import Markup, escape
 from orchestrator.console.highlighting import highlight
 from orchestrator.domain.changes import Edit
 from orchestrator.domain.text import printable
-from orchestrator.workspace import diffs
+from orchestrator.workspace import diffs, hunks
 from orchestrator.workspace.private_git import PrivateGit
 
 BLOCK_LINES = 200
 _LONGEST_LINE = 2000
-_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _REMARK = re.compile(r"(old|new) mode |new file mode (?!100644)|Binary files ")
 
 
@@ -40,9 +38,12 @@ class File:
     blocks: tuple[tuple[Line, ...], ...]
 
 
-@lru_cache(maxsize=2)
 def between(private_git: PrivateGit, old: str, new: str) -> tuple[File, ...]:
-    return tuple(_file(number, edit) for number, edit in enumerate(diffs.edits(private_git, old, new)))
+    """The changed files. The result is cached, because a page asks for each block in a request of its own."""
+    return private_git.cached(
+        (between, old, new),
+        lambda: tuple(_file(number, edit) for number, edit in enumerate(diffs.edits(private_git, old, new))),
+    )
 
 
 def _file(number: int, edit: Edit) -> File:
@@ -54,25 +55,22 @@ def _file(number: int, edit: Edit) -> File:
 
 
 def _lines(patch: str) -> Iterator[Line]:
-    old = new = 0
-    in_hunk = False
-    for line in patch.removesuffix("\n").split("\n"):
-        sign, text = line[:1], line[1 : _LONGEST_LINE + 1]
-        if hunk := _HUNK.match(line):
-            old, new, in_hunk = int(hunk[1]), int(hunk[2]), True
-            yield Line("hunk", line)
-        elif not in_hunk or line.startswith("diff --git "):
-            in_hunk = False
-            if _REMARK.match(line):
-                yield Line("remark", "A binary file" if line.startswith("Binary") else line)
-        elif sign == "\\":
+    for part in hunks.parse(patch):
+        if isinstance(part, hunks.Hunk):
+            yield from _hunk_lines(part)
+        elif _REMARK.match(part):
+            yield Line("remark", "A binary file" if part.startswith("Binary") else part)
+
+
+def _hunk_lines(hunk: hunks.Hunk) -> Iterator[Line]:
+    yield Line("hunk", hunk.header)
+    for sign, text, old, new in hunk.numbered():
+        if sign == "\\":
             yield Line("remark", text.strip())
-        else:
-            kind: Literal["added", "removed", "same"] = "added" if sign == "+" else "removed" if sign == "-" else "same"
-            yield Line(kind, text, None if sign == "+" else old, None if sign == "-" else new)
-            old, new = old + (sign != "+"), new + (sign != "-")
-            if (hidden := len(line) - 1 - len(text)) > 0:
-                yield Line("remark", f"That line goes on for {hidden:,} more characters. The raw patch has them.")
+            continue
+        yield Line("added" if sign == "+" else "removed" if sign == "-" else "same", text[:_LONGEST_LINE], old, new)
+        if (hidden := len(text) - _LONGEST_LINE) > 0:
+            yield Line("remark", f"That line goes on for {hidden:,} more characters. The raw patch has them.")
 
 
 def highlighted(path: str, block: Sequence[Line]) -> list[tuple[Line, Markup]]:

@@ -2,7 +2,6 @@
 
 import json
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from itertools import count
 from typing import Any
 
 import httpx
+from cachetools import LRUCache
 
 from orchestrator import clock
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
@@ -22,7 +22,7 @@ _TIMEOUT_SECONDS = 30
 _LONGEST_BACKOFF_SECONDS = 300
 _LIMIT_SECONDS = 60
 """What GitHub asks for when a limit names no end."""
-_REMEMBERED_PAGES = 512
+_CACHED_PAGES = 512
 MAX_RESPONSE_BYTES = 64 * 2**20
 """Above a full page of comments of the greatest length that GitHub allows."""
 _certificates = cache(httpx.create_ssl_context)
@@ -42,7 +42,7 @@ class Client:
         self.api, self._find_token, self._headers = api, find_token, headers
         self._token: str | None = None
         self.tokens_used: tuple[str, ...] = ()
-        self._pages: OrderedDict[str, _Page] = OrderedDict()
+        self._pages: LRUCache[str, _Page] = LRUCache(_CACHED_PAGES)
         self._lock = threading.Lock()
         self._trouble: ForgeUnavailable | None = None
         self._failures = 0
@@ -118,16 +118,14 @@ class Client:
 
     def _page(self, path: str, query: Mapping[str, str | int]) -> _Page:
         url = str(httpx.URL(self._url(path), params=query))
-        known = self._pages.get(url)
+        with self._lock:  # Even a read reorders the cache.
+            known = self._pages.get(url)
         response = self._request("GET", url, etag=known.etag if known else None)
         if known is None or response.status_code != 304:
             known = _Page(response.content, response.headers.get("ETag"), "next" in response.links)
         if known.etag:
             with self._lock:
                 self._pages[url] = known
-                self._pages.move_to_end(url)
-                if len(self._pages) > _REMEMBERED_PAGES:
-                    self._pages.popitem(last=False)
         return known
 
     def _request(self, method: str, url: str, *, json: Json = None, etag: str | None = None) -> httpx.Response:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from orchestrator.domain.changes import Commit, Edit
 from orchestrator.workspace.git import name_of
+from orchestrator.workspace.hunks import hunks
 from orchestrator.workspace.private_git import LINK, PrivateGit
 
 _STATUS: dict[str, Literal["added", "modified", "deleted", "renamed"]] = {
@@ -14,7 +15,6 @@ _STATUS: dict[str, Literal["added", "modified", "deleted", "renamed"]] = {
     "R": "renamed",
 }
 _SECTION = re.compile(rb"(?<=\n)(?=diff --git )")
-_HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 _GENERATED = re.compile(rb"^\W{1,6}(@generated\b|Code generated .* DO NOT EDIT)", re.MULTILINE)
 
 
@@ -107,16 +107,10 @@ def _with_banner(private_git: PrivateGit, commit: str, raws: list[_Raw]) -> set[
 
 def _lines(section: bytes) -> tuple[tuple[tuple[int, str], ...], tuple[str, ...]]:
     added, removed = [], []
-    number = None
-    for line in section.decode(errors="replace").split("\n"):
-        if hunk := _HUNK.match(line):
-            number = int(hunk[1])
-        elif line.startswith("diff --git "):
-            number = None
-        elif number is not None and line.startswith("-"):
-            removed.append(line[1:])
-        elif number is not None and line[:1] in ("+", " "):
-            if line[0] == "+":
-                added.append((number, line[1:]))
-            number += 1
+    for hunk in hunks(section):
+        for sign, text, _, number in hunk.numbered():
+            if sign == "-":
+                removed.append(text)
+            elif sign == "+" and number:
+                added.append((number, text))
     return tuple(added), tuple(removed)

@@ -1,13 +1,12 @@
 """Finds a line of an older commit again in a newer one."""
 
-import re
 from dataclasses import dataclass
 
 from orchestrator.domain.changes import Edit
 from orchestrator.workspace.git import name_of
+from orchestrator.workspace.hunks import hunks
 from orchestrator.workspace.private_git import PrivateGit
 
-_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _MOST_COMMITS = 50
 
 
@@ -27,7 +26,8 @@ def relocate(private_git: PrivateGit, anchor: Anchor, old: str, new: str) -> Anc
     if anchor.line is None or before is None or after is None or not after.mode == before.mode != "160000":
         return Anchor(path, None, intact=False)
     shift = 0
-    for start, count, new_start, new_count in _hunks(private_git.git.output("diff", "-U0", before.blob, after.blob)):
+    for hunk in hunks(private_git.git.output("diff", "-U0", before.blob, after.blob)):
+        start, count, new_start, new_count = hunk.old_start, hunk.old_count, hunk.new_start, hunk.new_count
         if start + max(count, 1) <= anchor.line:
             shift += new_count - count
         elif count and start <= anchor.line:
@@ -54,11 +54,7 @@ def changed_in(private_git: PrivateGit, anchor: Anchor | None, old: str, new: st
 
 def shown_lines(edit: Edit) -> list[range]:
     """The lines of the new file that each hunk of its diff shows."""
-    return [range(start, start + count) for _, _, start, count in _hunks(edit.patch)]
-
-
-def _hunks(patch: bytes) -> list[tuple[int, ...]]:
-    return [tuple(int(number or 1) for number in match) for match in _HUNK.findall(patch)]
+    return [range(hunk.new_start, hunk.new_start + hunk.new_count) for hunk in hunks(edit.patch)]
 
 
 def _renames(private_git: PrivateGit, old: str, new: str) -> dict[str, str]:

@@ -6,17 +6,19 @@ theirs or of a checkout can change what is committed, shown to a reviewer or mer
 
 import os
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+import threading
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
+
+from cachetools import LRUCache
 
 from orchestrator.domain.text import decode
 from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.git import Git, GitError, name_of
-from orchestrator.workspace.recent import Recent
 from orchestrator.workspace.repository import OUR_IDENTITY, Repository
 
 LINK, SUBMODULE = "120000", "160000"
@@ -28,8 +30,10 @@ _SOURCE = (
 _ATTRIBUTES = "* -filter -ident -working-tree-encoding\n" + "".join(f"*.{e} diff\n" for e in _SOURCE.split())
 _NEVER_SOURCE = b"__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\nnode_modules/\n"
 _EXCLUDES = "info/exclude"
-_REMEMBERED_BYTES = 256 * 1024
-_REMEMBERED_LISTINGS = 12
+_CACHED_BYTES = 256 * 1024
+_CACHED_LISTINGS = 12
+_CACHED_RESULTS = 2
+_T = TypeVar("_T")
 
 
 class TreeEntry(NamedTuple):
@@ -37,16 +41,30 @@ class TreeEntry(NamedTuple):
     blob: str
 
 
+class _Caches:
+    """What one repository's git has already told us. cachetools is not thread-safe, so every use holds the lock."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        # The 500 bytes stand for an entry's key and bookkeeping, so that empty outputs count too.
+        self.outputs: LRUCache[tuple[str, ...], bytes] = LRUCache(
+            _CACHED_BYTES, getsizeof=lambda output: 500 + len(output)
+        )
+        self.listings: LRUCache[str, dict[str, TreeEntry]] = LRUCache(_CACHED_LISTINGS)
+        self.last_listing: tuple[str, dict[str, TreeEntry]] | None = None
+        self.results: LRUCache[Hashable, object] = LRUCache(_CACHED_RESULTS)
+
+    def save_output(self, args: tuple[str, ...], output: bytes) -> None:
+        if len(output) <= _CACHED_BYTES / 2:  # A larger one would evict most of the others.
+            with self.lock:
+                self.outputs[args] = output
+
+
 @dataclass(frozen=True)
 class PrivateGit:
     repository: Repository
     folder: Path
-    _answers: Recent[tuple[str, ...], bytes] = field(
-        default_factory=lambda: Recent(_REMEMBERED_BYTES, lambda answer: 500 + len(answer)), compare=False, repr=False
-    )
-    _listings: Recent[str, dict[str, TreeEntry]] = field(
-        default_factory=lambda: Recent(_REMEMBERED_LISTINGS), compare=False, repr=False
-    )
+    _caches: _Caches = field(default_factory=_Caches, compare=False, repr=False)
 
     @cached_property
     def git(self) -> Git:
@@ -97,25 +115,45 @@ class PrivateGit:
                 GIT_COMMITTER_EMAIL=email,
             )
         commit = git("commit-tree", tree, *(word for p in parents for word in ("-p", p)), stdin=message.encode())
-        self._answers.put(_tree_question(commit), tree.encode())
+        self._caches.save_output(_tree_question(commit), tree.encode())
         return commit
 
     def ask(self, *args: str) -> bytes:
         """For a question about objects alone. There are no refs here, so its answer cannot change."""
-        answer = self._answers.get(args)
-        return self._answers.put(args, self.git.output(*args)) if answer is None else answer
+        with self._caches.lock:
+            output = self._caches.outputs.get(args)
+        if output is None:
+            output = self.git.output(*args)
+            self._caches.save_output(args, output)
+        return output
+
+    def cached(self, key: Hashable, compute: Callable[[], _T]) -> _T:
+        """Cache something large that is derived from commits alone, such as a parsed diff. Only two are kept."""
+        with self._caches.lock:
+            result = self._caches.results.get(key)
+        if result is None:
+            result = compute()
+            with self._caches.lock:
+                self._caches.results[key] = result
+        return cast(_T, result)
 
     def tree_of(self, commit: str) -> str:
         return self.ask(*_tree_question(commit)).decode().strip()
 
     def entries(self, commit: str) -> Mapping[str, TreeEntry]:
         """In the order of their paths."""
-        entries = self._listings.get(commit)
-        return self._listings.put(commit, self._list(commit)) if entries is None else entries
+        with self._caches.lock:
+            entries = self._caches.listings.get(commit)
+        if entries is None:
+            entries = self._list(commit)
+        with self._caches.lock:
+            self._caches.listings[commit] = entries
+            self._caches.last_listing = commit, entries
+        return entries
 
     def _list(self, commit: str) -> dict[str, TreeEntry]:
         """From the last listing if there is one, so that time and memory go by what differs."""
-        if latest := self._listings.latest():
+        if latest := self._caches.last_listing:
             with suppress(GitError):  # Its commit may have been pruned since.
                 if entries := self._amended(*latest, commit):
                     return entries
