@@ -12,7 +12,7 @@ from orchestrator.cli.output import print_json
 from orchestrator.domain.errors import Refused
 
 if TYPE_CHECKING:
-    from orchestrator.cli.controls import Controls
+    from orchestrator.cli.clients.local import Controls
     from orchestrator.domain.tasks import Task
     from orchestrator.project.project import Project
 
@@ -34,17 +34,17 @@ def here() -> Project:
 
 def reach(remote: str | None) -> Controls:
     if remote is None:
-        from orchestrator.cli.controls import Local
+        from orchestrator.cli.clients.local import Local
 
         return Local(here())
-    from orchestrator.cli.remote import Remote
+    from orchestrator.cli.clients.remote import Remote
 
     return Remote(remote)
 
 
 def report(task: Task, as_json: bool) -> None:
     """Where the task stands, and what can be done next."""
-    from orchestrator.cli.rendering import print_summary
+    from orchestrator.cli.render.task import print_summary
     from orchestrator.views.documents import task_view
 
     if as_json:
@@ -54,7 +54,7 @@ def report(task: Task, as_json: bool) -> None:
 
 
 def drive(project: Project, task_id: int, as_json: bool, *, paid: bool = True) -> Task:
-    from orchestrator.cli.progress import progress
+    from orchestrator.cli.render.progress import progress
     from orchestrator.supervisor.foreground import ForegroundRun
 
     with progress(as_json) as show:

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli import completion
+from orchestrator.cli.commands.rules import described
 from orchestrator.cli.common import Json, TaskId, Url, await_end, reach, report
 from orchestrator.cli.output import print_json, say
-from orchestrator.cli.standing import described
 from orchestrator.domain.errors import SetupError
 
 app = typer.Typer()
@@ -20,7 +20,7 @@ Head = Annotated[str | None, typer.Option(metavar="SHA", help="Refuse unless the
 def inbox(remote: Url = None, as_json: Json = False) -> None:
     """Walk through the tasks that wait for you, oldest first."""
     from orchestrator.actions.status import waiting_view
-    from orchestrator.cli.walking import walk
+    from orchestrator.cli.interactive.inbox import walk
 
     if as_json:
         waiting = reach(remote).waiting()
@@ -42,7 +42,7 @@ def approve(
     as_json: Json = False,
 ) -> None:
     """Approve each task's commit and merge it."""
-    from orchestrator.cli.approving import approve_all
+    from orchestrator.cli.commands.approve import approve_all
 
     if heads and len(heads) != len(task_ids):
         raise SetupError("usage", "Give --head once for each task, in the same order, or not at all.")

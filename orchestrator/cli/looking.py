@@ -24,8 +24,8 @@ def status(
     as_json: Json = False,
 ) -> None:
     """List the tasks, with any pauses and today's spending."""
-    from orchestrator.cli.rendering import print_overview
-    from orchestrator.cli.watching import keep_showing
+    from orchestrator.cli.render.status_watch import keep_showing
+    from orchestrator.cli.render.task import print_overview
 
     if watch and as_json:
         raise SetupError("usage", "--json prints one document, so it cannot go with --watch.")
@@ -46,7 +46,7 @@ def stats(
     as_json: Json = False,
 ) -> None:
     """Show what a merge costs, how long people take, and whose findings hold."""
-    from orchestrator.cli.charting import print_figures
+    from orchestrator.cli.render.stats import print_figures
 
     found = reach(remote).compute_stats(days)
     if as_json:
@@ -58,7 +58,7 @@ def stats(
 @app.command(rich_help_panel=_PANEL)
 def show(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
     """Show a task: criteria, gates, findings and what it waits for."""
-    from orchestrator.cli.rendering import print_task
+    from orchestrator.cli.render.task import print_task
     from orchestrator.views.documents import task_view
 
     controls = reach(remote)
@@ -72,7 +72,7 @@ def show(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
 @app.command(rich_help_panel=_PANEL)
 def diff(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
     """Print a task's change, from its base to its head."""
-    from orchestrator.cli.rendering import print_diff
+    from orchestrator.cli.render.task import print_diff
 
     controls = reach(remote)
     task = controls.task(task_id)

@@ -7,21 +7,8 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from orchestrator.cli import (
-    applying,
-    deciding,
-    editing,
-    evaluating,
-    hands,
-    looking,
-    operating,
-    replies,
-    reviewing,
-    running,
-    serving,
-    setting_up,
-    standing,
-)
+from orchestrator.cli import deciding, hands, looking, operating, replies, running, serving, setting_up
+from orchestrator.cli.commands import apply_review, edit, eval, review, rules
 from orchestrator.cli.common import Url
 from orchestrator.cli.gc_tuning import spare_the_libraries
 from orchestrator.cli.output import configure_logging, print_json, say
@@ -37,12 +24,12 @@ for group in (
     running,
     looking,
     deciding,
-    editing,
+    edit,
     hands,
-    standing,
-    reviewing,
-    applying,
-    evaluating,
+    rules,
+    review,
+    apply_review,
+    eval,
     serving,
     operating,
     replies,

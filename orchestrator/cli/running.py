@@ -106,7 +106,7 @@ def _get_ready(project: Project) -> None:
 
 
 def _drive_and_report(project: Project, task_id: int, as_json: bool) -> None:
-    from orchestrator.cli.rendering import print_pauses
+    from orchestrator.cli.render.task import print_pauses
 
     task = drive(project, task_id, as_json)
     if not as_json:

@@ -66,7 +66,7 @@ def demo(
 ) -> None:
     """Watch a whole run, with scripted agents and no account."""
     from orchestrator.actions import queue, tasks
-    from orchestrator.cli.rendering import print_summary
+    from orchestrator.cli.render.task import print_summary
     from orchestrator.demo.repository import TASK, staged
     from orchestrator.views.documents import task_view
 
@@ -76,7 +76,7 @@ def demo(
     with ExitStack() as stack:
         folder = keep or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="agent-flow-demo-")))
         if console:
-            from orchestrator.cli.touring import tour
+            from orchestrator.cli.commands.demo import tour
 
             tour(folder, as_json)
             return

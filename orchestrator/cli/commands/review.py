@@ -85,7 +85,7 @@ def review(
 
 
 def _run(request: Request, out: Path | None, *, is_text: bool) -> tuple[dict[str, Any], int]:
-    from orchestrator.cli.progress import progress
+    from orchestrator.cli.render.progress import progress
     from orchestrator.standalone.outcome import document
     from orchestrator.standalone.run import run_review
 
@@ -137,7 +137,7 @@ def _print(result: dict[str, Any], format: Format) -> None:
 
 
 def _print_text(result: dict[str, Any]) -> None:
-    from orchestrator.cli.rendering import print_line, print_section
+    from orchestrator.cli.render.task import print_line, print_section
     from orchestrator.domain.text import one_line
     from orchestrator.standalone import wording
 

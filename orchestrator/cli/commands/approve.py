@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import typer
 
 from orchestrator.actions import tasks
+from orchestrator.cli.clients.local import Controls
 from orchestrator.cli.common import await_end, report
-from orchestrator.cli.controls import Controls
 from orchestrator.cli.output import print_json, say
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.tasks import Task

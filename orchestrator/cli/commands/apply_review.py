@@ -34,8 +34,8 @@ def apply_review(
 ) -> None:
     """Show the last review, and apply its suggestions to your files. It writes nothing unless you say so."""
     from orchestrator.apply_review.sources import find_sheet, staleness
-    from orchestrator.cli import sheets
-    from orchestrator.cli.walking_through import Walk, filtered
+    from orchestrator.cli.interactive.apply_review import Walk, filtered
+    from orchestrator.cli.render import apply_review as render
 
     can_ask = not as_json and (walk or sys.stdin.isatty())
     if (yes and apply is None) or (walk and (yes or as_json)):
@@ -48,7 +48,7 @@ def apply_review(
     chosen = None if apply is None else _chosen(items, apply)
     session = Walk(project, sheet, stale)
     if not as_json:
-        sheets.print_sheet(
+        render.print_sheet(
             sheet, items if chosen is None else chosen, stale, with_bodies=not can_ask and chosen is None
         )
     if chosen is not None and yes:
@@ -56,9 +56,9 @@ def apply_review(
     elif can_ask:
         session.run(items if chosen is None else chosen, is_decided=walk or chosen is not None)
     if as_json:
-        print_json(sheets.document(sheet, items, stale, session.results))
+        print_json(render.document(sheet, items, stale, session.results))
     else:
-        sheets.print_results(session.results)
+        render.print_results(session.results)
     refused = any(result.outcome == "refused" for result in session.results)
     raise typer.Exit(int(chosen is not None and refused))
 

@@ -8,10 +8,10 @@ from functools import partial
 
 from orchestrator import clock
 from orchestrator.actions import tasks
+from orchestrator.cli.clients.local import Controls
 from orchestrator.cli.common import await_end
-from orchestrator.cli.controls import Controls
 from orchestrator.cli.output import say
-from orchestrator.cli.rendering import print_case, print_diff, print_section
+from orchestrator.cli.render.task import print_case, print_diff, print_section
 from orchestrator.core.state_machine import commands
 from orchestrator.domain.errors import FlowError
 from orchestrator.domain.notifications import need

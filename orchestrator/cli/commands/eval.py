@@ -26,8 +26,8 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure your reviewers on changes whose defects are known. Each case is a paid review."""
-    from orchestrator.cli import scorecard
-    from orchestrator.cli.progress import progress
+    from orchestrator.cli.render import eval as render
+    from orchestrator.cli.render.progress import progress
     from orchestrator.evaluation import report
     from orchestrator.evaluation.loading import SHIPPED, load_cases
     from orchestrator.evaluation.run import Evaluation, Result
@@ -37,7 +37,7 @@ def evaluate(
     evaluation = Evaluation(project, source, load_cases(source, _names(case), project.private_git), _names(lens))
     plan = report.plan(evaluation, fresh=fresh)
     if only_list:
-        print_json(plan) if as_json else scorecard.print_plan(plan, with_cases=True)
+        print_json(plan) if as_json else render.print_plan(plan, with_cases=True)
         return
     _agree(plan, yes=yes, as_json=as_json)
 
@@ -58,7 +58,7 @@ def evaluate(
     if error and not results:
         raise error
     result = report.report(evaluation, results, error)
-    print_json(result) if as_json else scorecard.print_report(result)
+    print_json(result) if as_json else render.print_report(result)
     raise typer.Exit(error.exit_code if error else 3 if result["panel"]["incomplete"] else 0)
 
 
@@ -67,10 +67,10 @@ def _names(options: list[str] | None) -> tuple[str, ...]:
 
 
 def _agree(plan: dict[str, Any], *, yes: bool, as_json: bool) -> None:
-    from orchestrator.cli import scorecard
+    from orchestrator.cli.render import eval as render
 
     if not as_json:
-        scorecard.print_plan(plan, with_cases=False)
+        render.print_plan(plan, with_cases=False)
     if yes:
         return
     if as_json or not sys.stdin.isatty():

@@ -1,0 +1,1 @@
+"""The dialogues of the commands that ask questions at the terminal."""
