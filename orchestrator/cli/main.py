@@ -3,38 +3,109 @@
 import errno
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated, Any, NoReturn
 
 import typer
 
-from orchestrator.cli import deciding, hands, looking, operating, replies, running, serving, setting_up
-from orchestrator.cli.commands import apply_review, edit, eval, review, rules
-from orchestrator.cli.common import Url
+from orchestrator.cli.commands import (
+    add,
+    apply_review,
+    approve,
+    audit,
+    cancel,
+    console,
+    demo,
+    diff,
+    dismiss,
+    doctor,
+    edit,
+    eval,
+    gc,
+    handback,
+    hold,
+    inbox,
+    init,
+    logs,
+    notify,
+    operator,
+    pause,
+    resolve,
+    resume,
+    review,
+    rework,
+    rules,
+    run,
+    schedule,
+    schema,
+    serve,
+    show,
+    stats,
+    status,
+    store,
+    take,
+    unpause,
+    validate,
+    worker,
+)
 from orchestrator.cli.gc_tuning import spare_the_libraries
+from orchestrator.cli.options import Url
 from orchestrator.cli.output import configure_logging, print_json, say
 from orchestrator.domain.errors import FlowError, SetupError, disk_full
+
+_PANELS: dict[str, list[Callable[..., None] | typer.Typer]] = {
+    "Set up": [init.init, doctor.doctor, demo.demo],
+    "Run": [run.run, add.add, schedule.schedule, resume.resume],
+    "Look": [status.status, stats.stats, show.show, diff.diff, logs.logs, audit.app],
+    "Decide": [
+        inbox.inbox,
+        approve.approve,
+        rework.rework,
+        resolve.resolve,
+        dismiss.dismiss,
+        hold.hold,
+        cancel.cancel,
+        edit.edit,
+        take.take,
+        handback.handback,
+        rules.app,
+    ],
+    "Review": [review.review, apply_review.apply_review, eval.eval],
+    "Serve": [
+        serve.serve,
+        worker.worker,
+        pause.pause,
+        unpause.unpause,
+        gc.gc,
+        store.app,
+        console.console,
+        notify.notify,
+        operator.app,
+    ],
+    "Replies": [schema.schema, validate.validate],
+}
+"""Every command and group of commands, in the order and under the headings of `--help`."""
 
 app = typer.Typer(
     help="Turns tasks into reviewed, approved, merged changes.",
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (
-    setting_up,
-    running,
-    looking,
-    deciding,
-    edit,
-    hands,
-    rules,
-    review,
-    apply_review,
-    eval,
-    serving,
-    operating,
-    replies,
-):
-    app.add_typer(group.app)
+
+
+def _register_commands() -> None:
+    for panel, commands in _PANELS.items():
+        for command in commands:
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, rich_help_panel=panel)
+            else:
+                # Typer lists an app's own commands before its groups. In an unnamed group, a command keeps its place.
+                unnamed = typer.Typer()
+                unnamed.command(rich_help_panel=panel)(command)
+                app.add_typer(unnamed)
+
+
+_register_commands()
 
 
 @app.callback(invoke_without_command=True)

@@ -1,13 +1,14 @@
-"""What the operator's commands work through: the repository here, or with `--remote` a daemon elsewhere."""
+"""The client for the repository here."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Concatenate, ParamSpec, Protocol
+from typing import Concatenate
 
 from orchestrator.actions import pause, queue, rules, tasks
 from orchestrator.actions.stats import Stats, compute_stats
 from orchestrator.actions.status import Overview, overview
-from orchestrator.cli.common import drive
+from orchestrator.cli.clients.base import P
+from orchestrator.cli.foreground import run_in_foreground
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.runs import Pause
 from orchestrator.domain.tasks import Task
@@ -16,41 +17,6 @@ from orchestrator.project.task_log import LogEntry
 from orchestrator.store.audit import Audit
 from orchestrator.store.inbox import Waiting
 from orchestrator.views.documents import Json
-
-P = ParamSpec("P")
-
-
-class Controls(Protocol):
-    def act(
-        self, action: Callable[Concatenate[Project, int, P], Task], task_id: int, /, *args: P.args, **kwargs: P.kwargs
-    ) -> Task:
-        """Do one of the actions on a task."""
-
-    def finish(self, task_id: int, as_json: bool) -> Task:
-        """Wait for the task's steps that start no agent."""
-
-    def add(self, text: str, labels: Sequence[str], priority: int, after: Sequence[int]) -> Task: ...
-    def has_daemon(self) -> bool: ...
-    def note_look(self, task: Task) -> None: ...
-    def task(self, task_id: int) -> Task: ...
-    def overview(self) -> Overview: ...
-    def waiting(self) -> list[Waiting]: ...
-    def compute_stats(self, days: int) -> Stats: ...
-    def patch(self, task: Task) -> bytes: ...
-    def logs(self, task_id: int, follow: bool) -> Iterator[LogEntry]: ...
-    def events(self, task_id: int | None) -> list[dict[str, object]]: ...
-    def audit(self) -> Audit: ...
-    def pauses(self) -> list[Pause]: ...
-    def pause(self, harness: str | None) -> None: ...
-    def unpause(self, harness: str | None) -> list[Pause]: ...
-    def rules(self) -> list[Json]: ...
-    def remove_rule(self, name: str) -> Json: ...
-
-    def artifacts(self, task_id: int) -> str:
-        """Where they can be read."""
-
-    def raw_output(self, task_id: int) -> str | None:
-        """Where it can be read, if it can."""
 
 
 class Local:
@@ -63,7 +29,7 @@ class Local:
         return action(self.project, task_id, *args, **kwargs)
 
     def finish(self, task_id: int, as_json: bool) -> Task:
-        return drive(self.project, task_id, as_json, paid=False)
+        return run_in_foreground(self.project, task_id, as_json, paid=False)
 
     def add(self, text: str, labels: Sequence[str], priority: int, after: Sequence[int]) -> Task:
         return queue.add(self.project, text, labels, priority=priority, after=after)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from orchestrator.actions.stats import Stats
 from orchestrator.actions.status import Overview
-from orchestrator.cli.clients.local import P
+from orchestrator.cli.clients.base import P
 from orchestrator.cli.render.progress import progress
 from orchestrator.domain.errors import FlowError, Refused, SetupError
 from orchestrator.domain.runs import Pause

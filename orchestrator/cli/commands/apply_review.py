@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.common import Json, here
+from orchestrator.cli.clients.connect import current_project
+from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
@@ -15,10 +16,7 @@ from orchestrator.domain.text import listing
 if TYPE_CHECKING:
     from orchestrator.apply_review.parsed_review import Item
 
-app = typer.Typer()
 
-
-@app.command("apply-review", rich_help_panel="Review")
 def apply_review(
     task: Annotated[int | None, typer.Option(metavar="ID", min=1, help="Read this task's review.")] = None,
     pr: Annotated[str | None, typer.Option(metavar="N", help="Read the review on this pull request.")] = None,
@@ -42,7 +40,7 @@ def apply_review(
         raise SetupError("usage", "--yes goes with --apply, and --walk with neither --yes nor --json.")
     if apply is not None and not (yes or can_ask):
         raise SetupError("usage", "There is nobody to ask. Add --yes to apply without questions.")
-    project = here()
+    project = current_project()
     sheet = find_sheet(project, task, pr)
     stale, items = staleness(project, sheet), filtered(sheet, severity, reviewer)
     chosen = None if apply is None else _chosen(items, apply)

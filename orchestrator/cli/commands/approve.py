@@ -1,27 +1,53 @@
-"""`approve`, for one task or for several."""
+"""The `approve` command."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.actions import tasks
-from orchestrator.cli.clients.local import Controls
-from orchestrator.cli.common import await_end, report
+from orchestrator.cli import completion
+from orchestrator.cli.clients.connect import connect
+from orchestrator.cli.options import Json, Url
+from orchestrator.cli.outcome import report_task, wait_until_closed
 from orchestrator.cli.output import print_json, say
-from orchestrator.domain.errors import Refused
-from orchestrator.domain.tasks import Task
-from orchestrator.views.documents import task_view
+from orchestrator.domain.errors import Refused, SetupError
+
+if TYPE_CHECKING:
+    from orchestrator.cli.clients.base import Controls
+    from orchestrator.domain.tasks import Task
 
 _NO_COMMIT = "0" * 40
 
 
-def approve_all(controls: Controls, task_ids: Sequence[int], heads: Sequence[str] | None, as_json: bool) -> None:
+def approve(
+    task_ids: Annotated[
+        list[int], typer.Argument(metavar="ID...", help="One task, or several.", autocompletion=completion.tasks)
+    ],
+    heads: Annotated[
+        list[str] | None,
+        typer.Option("--head", metavar="SHA", help="Refuse unless the task is at this commit. One for each task."),
+    ] = None,
+    remote: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Approve each task's commit and merge it."""
+    if heads and len(heads) != len(task_ids):
+        raise SetupError("usage", "Give --head once for each task, in the same order, or not at all.")
+    _approve_all(connect(remote), task_ids, heads, as_json)
+
+
+def _approve_all(controls: Controls, task_ids: Sequence[int], heads: Sequence[str] | None, as_json: bool) -> None:
     """In the order given. One that is refused does not keep the others back."""
+    from orchestrator.actions import tasks
+    from orchestrator.views.documents import task_view
+
     # Every commit is named before the first merge, which may take long enough for another task to move on.
     present = [controls.task(number).head or _NO_COMMIT for number in task_ids]
     wanted = dict.fromkeys(zip(task_ids, map(tasks.commit_id, heads or present), strict=True))
     if len(task_ids) == 1:
-        report(_approve(controls, *next(iter(wanted)), as_json), as_json)
+        report_task(_approve(controls, *next(iter(wanted)), as_json), as_json)
         return
     refused = []
     for number, head in wanted:
@@ -33,7 +59,7 @@ def approve_all(controls: Controls, task_ids: Sequence[int], heads: Sequence[str
                 say(f"error: task {number}: {error.message}", error=True)
         else:
             if not as_json:
-                report(task, as_json)
+                report_task(task, as_json)
     if as_json:
         print_json({"tasks": [task_view(controls.task(number)) for number, _ in wanted], "refused": refused})
     elif refused:
@@ -42,5 +68,7 @@ def approve_all(controls: Controls, task_ids: Sequence[int], heads: Sequence[str
 
 
 def _approve(controls: Controls, task_id: int, head: str, as_json: bool) -> Task:
+    from orchestrator.actions import tasks
+
     controls.act(tasks.approve, task_id, head)
-    return await_end(controls, task_id, as_json)
+    return wait_until_closed(controls, task_id, as_json)

@@ -1,17 +1,71 @@
-"""`demo --console`: a daemon with a scripted backlog, which runs until Ctrl-C."""
+"""The `demo` command."""
 
 import os
+import tempfile
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Annotated
 
-from orchestrator.actions import operators
-from orchestrator.cli.operating import open_in_browser
+import typer
+
+from orchestrator.cli.browser import open_in_browser
+from orchestrator.cli.foreground import run_in_foreground
+from orchestrator.cli.options import Json
 from orchestrator.cli.output import configure_logging, print_json, say
-from orchestrator.console.listener import ConsoleListener
-from orchestrator.demo.backlog import filled
-from orchestrator.supervisor.daemon import Daemon
+from orchestrator.domain.errors import Refused
 
 
-def tour(folder: Path, as_json: bool) -> None:
+def demo(
+    keep: Annotated[Path | None, typer.Option(metavar="DIR", help="Work in this new folder, and leave it.")] = None,
+    console: Annotated[bool, typer.Option("--console", help="Leave a filled console running, until Ctrl-C.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Watch a whole run, with scripted agents and no account."""
+    from orchestrator.actions import queue, tasks
+    from orchestrator.cli.render.task import print_summary
+    from orchestrator.demo.repository import TASK, staged
+    from orchestrator.views.documents import task_view
+
+    def tell(text: str) -> None:
+        say(text, error=as_json)
+
+    with ExitStack() as stack:
+        folder = keep or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="agent-flow-demo-")))
+        if console:
+            _serve_console(folder, as_json)
+            return
+        project, sandboxed = stack.enter_context(staged(folder))
+        tell("The agents' answers in this demo are scripted: no model is called and nothing is paid for.")
+        tell("The repository, its bug, the tests, the checks on each reply and the merge are real.")
+        tell(
+            "Every step runs in a bubblewrap sandbox."
+            if sandboxed
+            else "There is no working bubblewrap here, so the demo runs without a sandbox."
+        )
+        task = queue.add(project, TASK)
+        tell(f'\n$ agent-flow run "{task.spec.title}"')
+        task = run_in_foreground(project, task.id, as_json)
+        if task.phase != "approval":
+            raise Refused("demo_failed", task.escalation.summary if task.escalation else f"The task is {task.status}.")
+        tell(f"\n$ agent-flow diff {task.id}\n{tasks.diff(project, task).decode()}\n$ agent-flow approve {task.id}")
+        tasks.approve(project, task.id)
+        task = run_in_foreground(project, task.id, as_json, paid=False)
+        if as_json:
+            print_json(task_view(task) | {"scripted": True, "sandboxed": sandboxed})
+        else:
+            print_summary(task)
+            tell(f"\n$ git log -1\n{project.repository.git('log', '-1', '--no-color', '--no-show-signature')}")
+            tell("\nNext, in a repository of yours: agent-flow init && agent-flow doctor")
+        raise typer.Exit(int(task.phase != "done"))
+
+
+def _serve_console(folder: Path, as_json: bool) -> None:
+    """`demo --console`: a daemon with a scripted backlog, which runs until Ctrl-C."""
+    from orchestrator.actions import operators
+    from orchestrator.console.listener import ConsoleListener
+    from orchestrator.demo.backlog import filled
+    from orchestrator.supervisor.daemon import Daemon
+
     def announce(url: str) -> None:
         if as_json:
             print_json(operators.entrance(project, url) | {"repository": str(project.root)})

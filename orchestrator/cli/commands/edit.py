@@ -9,13 +9,12 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import Json, TaskId, Url, reach, report
+from orchestrator.cli.clients.connect import connect
+from orchestrator.cli.options import Json, TaskId, Url
+from orchestrator.cli.outcome import report_task
 from orchestrator.domain.errors import FlowError, Refused, SetupError
 
-app = typer.Typer()
 
-
-@app.command(rich_help_panel="Decide")
 def edit(
     task_id: TaskId,
     text: Annotated[str | None, typer.Argument(metavar="TASK", help="Its new text.", show_default=False)] = None,
@@ -29,7 +28,7 @@ def edit(
     from orchestrator.config.files import read_text
     from orchestrator.domain.task_text import MAX_TEXT_BYTES, with_criteria
 
-    controls = reach(remote)
+    controls = connect(remote)
     if text is not None and file:
         raise SetupError("usage", "Give the new text either as an argument or with --file.")
     draft = _draft(with_criteria(controls.task(task_id).spec)) if text is None and not (file or manual) else None
@@ -43,7 +42,7 @@ def edit(
         raise
     if draft:
         draft.unlink()
-    report(task, as_json)
+    report_task(task, as_json)
 
 
 def _draft(text: str) -> Path:

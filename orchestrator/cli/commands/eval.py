@@ -6,15 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from orchestrator.cli.common import Json, here
+from orchestrator.cli.clients.connect import current_project
+from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say
 from orchestrator.domain.errors import FlowError, Refused, SetupError
 
-app = typer.Typer()
 
-
-@app.command("eval", rich_help_panel="Review")
-def evaluate(
+def eval(
     folder: Annotated[
         Path | None, typer.Argument(help="Your own cases, or one of them. Without it, ours.", show_default=False)
     ] = None,
@@ -33,7 +31,7 @@ def evaluate(
     from orchestrator.evaluation.run import Evaluation, Result
     from orchestrator.supervisor.foreground import Stopped
 
-    project, source = here(), folder or SHIPPED
+    project, source = current_project(), folder or SHIPPED
     evaluation = Evaluation(project, source, load_cases(source, _names(case), project.private_git), _names(lens))
     plan = report.plan(evaluation, fresh=fresh)
     if only_list:

@@ -10,15 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from orchestrator.cli.common import Json, here
+from orchestrator.cli.clients.connect import current_project
+from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say
 from orchestrator.domain.errors import FlowError, SetupError
 
 if TYPE_CHECKING:
     from orchestrator.standalone.request import Request
-
-app = typer.Typer()
-_COLOURS = {"approve": "bold green", "incomplete": "bold yellow"}
 
 
 class Scope(StrEnum):
@@ -35,7 +33,6 @@ class Format(StrEnum):
     SARIF = "sarif"
 
 
-@app.command(rich_help_panel="Review")
 def review(
     focus: Annotated[list[str] | None, typer.Argument(help="What to look at most.", show_default=False)] = None,
     scope: Annotated[Scope, typer.Option(help="auto: the working tree if it is dirty, else the branch.")] = Scope.AUTO,
@@ -89,7 +86,7 @@ def _run(request: Request, out: Path | None, *, is_text: bool) -> tuple[dict[str
     from orchestrator.standalone.outcome import document
     from orchestrator.standalone.run import run_review
 
-    project = here()
+    project = current_project()
     if out:
         _check_writable(out)
     with progress(not is_text) as show:
@@ -129,34 +126,10 @@ def _print(result: dict[str, Any], format: Format) -> None:
     from orchestrator.standalone.sarif import sarif
 
     if format == Format.TEXT:
-        _print_text(result)
+        from orchestrator.cli.render.review import print_review
+
+        print_review(result)
     elif format == Format.MARKDOWN:
         say(markdown(result).rstrip())
     else:
         print_json(sarif(result) if format == Format.SARIF else result)
-
-
-def _print_text(result: dict[str, Any]) -> None:
-    from orchestrator.cli.render.task import print_line, print_section
-    from orchestrator.domain.text import one_line
-    from orchestrator.standalone import wording
-
-    findings = wording.open_findings(result)
-    print_line()
-    for fact in wording.facts(result):
-        print_line(one_line(fact, 2000), "dim")
-    for finding in findings:
-        marks = ", ".join([finding["severity"], *wording.marks(finding)])
-        lines = (one_line(line, 2000) for line in (finding["issue"], *wording.details(finding)))
-        print_section(f"{finding['id']} [{marks}] {one_line(wording.place(finding))}", lines)
-    for title, rows in wording.sections(result).items():
-        print_section(title, (one_line(row, 1000) for row in rows), 40)
-    print_line(f"\nVerdict: {result['verdict'] or 'none'}", _COLOURS.get(result["verdict"], "bold red"))
-    if result["posted"]:
-        print_line(result["posted"])
-    if result["error"]:
-        say(f"error: {result['error']['message']}", error=True)
-    if findings:
-        print_line(
-            f"`agent-flow apply-review` walks through the findings; --reject {findings[0]['id']} suppresses one.", "dim"
-        )

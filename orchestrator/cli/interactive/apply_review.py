@@ -9,7 +9,7 @@ from orchestrator.apply_review.edits import plan
 from orchestrator.apply_review.parsed_review import SEVERITY_NAMES, Item, Sheet
 from orchestrator.cli.output import say
 from orchestrator.cli.render.apply_review import Result, print_item
-from orchestrator.cli.render.task import print_diff, print_line
+from orchestrator.cli.render.text import print_diff, print_line
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.reports import SEVERITIES
 from orchestrator.domain.text import printable

@@ -8,10 +8,11 @@ from functools import partial
 
 from orchestrator import clock
 from orchestrator.actions import tasks
-from orchestrator.cli.clients.local import Controls
-from orchestrator.cli.common import await_end
+from orchestrator.cli.clients.base import Controls
+from orchestrator.cli.outcome import wait_until_closed
 from orchestrator.cli.output import say
-from orchestrator.cli.render.task import print_case, print_diff, print_section
+from orchestrator.cli.render.task import print_case
+from orchestrator.cli.render.text import print_diff, print_section
 from orchestrator.core.state_machine import commands
 from orchestrator.domain.errors import FlowError
 from orchestrator.domain.notifications import need
@@ -49,7 +50,7 @@ def _decide(controls: Controls, task_id: int, since: float, place: str) -> None:
         try:
             task = _answer(controls, task)
             if task.phase == "merging" or task.is_closed:
-                task = await_end(controls, task_id, as_json=False)
+                task = wait_until_closed(controls, task_id, as_json=False)
         except FlowError as error:
             say(f"error: {error.message}", error=True)
             _ask("Press Enter to go on.")

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from orchestrator.apply_review.parsed_review import Item, Sheet
-from orchestrator.cli.render.task import print_line, print_section
+from orchestrator.cli.render.text import print_line, print_section
 from orchestrator.domain.text import one_line
 
 Outcome = Literal["applied", "applied with force", "refused", "deferred", "discussed", "skipped", "not reached"]

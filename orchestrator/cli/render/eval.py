@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from orchestrator.cli.output import say
-from orchestrator.cli.render.task import print_line, print_section
+from orchestrator.cli.render.text import print_line, print_section
 from orchestrator.domain.text import listing, one_line
 from orchestrator.views.documents import Json
 from orchestrator.views.phrases import counted

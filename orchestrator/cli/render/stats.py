@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from orchestrator.actions.stats import Stats
-from orchestrator.cli.render.task import print_section
+from orchestrator.cli.render.text import print_section
 from orchestrator.views.phrases import counted, duration
 
 _BAR_WIDTH = 30

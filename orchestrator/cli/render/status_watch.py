@@ -8,7 +8,7 @@ from rich.console import Console
 from orchestrator import clock
 from orchestrator.actions.status import overview
 from orchestrator.cli.output import say
-from orchestrator.cli.render.task import print_overview
+from orchestrator.cli.render.status import print_overview
 from orchestrator.project.project import Project
 
 _LOOK_EVERY_SECONDS = 0.5

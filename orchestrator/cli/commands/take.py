@@ -1,18 +1,11 @@
-"""Commands for working on a task yourself."""
+"""The `take` command."""
 
-from typing import Annotated
-
-import typer
-
-from orchestrator.cli.common import Json, TaskId, here, report
+from orchestrator.cli.clients.connect import current_project
+from orchestrator.cli.options import Json, TaskId
 from orchestrator.cli.output import print_json, say
 from orchestrator.domain.errors import Refused
 
-app = typer.Typer()
-_PANEL = "Decide"
 
-
-@app.command(rich_help_panel=_PANEL)
 def take(task_id: TaskId, as_json: Json = False) -> None:
     """Stop a task's agents, and get a checkout of their work. It prints the folder."""
     from orchestrator.actions import takeover
@@ -20,7 +13,7 @@ def take(task_id: TaskId, as_json: Json = False) -> None:
     from orchestrator.supervisor.foreground import ForegroundRun
     from orchestrator.views.documents import task_view
 
-    project = here()
+    project = current_project()
     takeover.take(project, task_id)
     task = ForegroundRun(project, task_id, lambda entry: None, paid=False).attend()
     if task.phase != "taken":
@@ -37,16 +30,3 @@ def take(task_id: TaskId, as_json: Json = False) -> None:
         if paths:
             say(f"{what}: {listing(map(one_line, paths), 20)}.", error=True)
     say(f"Commit there. `agent-flow handback {task.id}` sends your commits through the gates and review.", error=True)
-
-
-@app.command(rich_help_panel=_PANEL)
-def handback(
-    task_id: TaskId,
-    message: Annotated[str, typer.Option("--message", "-m", help="For the agents. It binds every later round.")] = "",
-    to_agent: Annotated[bool, typer.Option("--continue", help="Have the implementer carry on from there.")] = False,
-    as_json: Json = False,
-) -> None:
-    """Send your commits on a task that you took through the gates and review."""
-    from orchestrator.actions import takeover
-
-    report(takeover.handback(here(), task_id, message, to_agent=to_agent), as_json)

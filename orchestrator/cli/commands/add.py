@@ -1,0 +1,41 @@
+"""The `add` command."""
+
+from __future__ import annotations
+
+from orchestrator.cli.clients.connect import connect, current_project
+from orchestrator.cli.new_task import (
+    After,
+    File,
+    FixesBase,
+    Issue,
+    Labels,
+    Priority,
+    Text,
+    all_labels,
+    queue_here,
+    text_or_issue,
+)
+from orchestrator.cli.options import Json, Url
+from orchestrator.cli.outcome import report_task
+from orchestrator.domain.errors import SetupError
+
+
+def add(
+    text: Text = None,
+    file: File = None,
+    issue: Issue = None,
+    labels: Labels = None,
+    priority: Priority = 0,
+    after: After = None,
+    fixes_base: FixesBase = False,
+    remote: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Queue a task."""
+    wanted, labels = text_or_issue(text, file, issue), all_labels(labels, fixes_base)
+    if isinstance(wanted, str):
+        report_task(connect(remote).add(wanted, labels, priority, after or ()), as_json)
+    elif remote is None:
+        report_task(queue_here(current_project(), wanted, labels, priority, after or ()), as_json)
+    else:
+        raise SetupError("usage", "--issue is not available with --remote. Label the issue, and the daemon takes it.")

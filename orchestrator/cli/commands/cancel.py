@@ -1,0 +1,15 @@
+"""The `cancel` command."""
+
+from orchestrator.cli.clients.connect import connect
+from orchestrator.cli.options import Json, TaskId, Url
+from orchestrator.cli.outcome import report_task, wait_until_closed
+
+
+def cancel(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
+    """Stop a task's agents and close it. Its work stays in git."""
+    from orchestrator.actions import tasks
+
+    controls = connect(remote)
+    for part in controls.act(tasks.cancel, task_id).parts:
+        controls.finish(part, as_json)
+    report_task(wait_until_closed(controls, task_id, as_json), as_json)

@@ -1,0 +1,28 @@
+"""The `serve` command."""
+
+import typer
+
+from orchestrator.cli.clients.connect import current_project
+from orchestrator.cli.options import Json, UntilIdle
+from orchestrator.cli.output import configure_logging, print_json, say
+
+
+def serve(
+    context: typer.Context,
+    until_idle: UntilIdle = False,
+    as_json: Json = False,
+) -> None:
+    """Work through the queue, host the console, and keep going."""
+    from orchestrator.actions.status import overview
+    from orchestrator.console.listener import ConsoleListener
+    from orchestrator.supervisor.daemon import Daemon
+
+    def announce(url: str) -> None:
+        if not as_json:
+            say(f"The console is at {url}. `agent-flow console` opens it signed in.")
+
+    configure_logging("debug" if context.find_root().params["verbose"] else "info")
+    project = current_project()
+    Daemon(project, until_idle=until_idle, console=None if until_idle else ConsoleListener(project, announce)).serve()
+    if as_json:
+        print_json(overview(project).as_json())

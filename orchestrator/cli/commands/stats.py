@@ -1,0 +1,24 @@
+"""The `stats` command."""
+
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.clients.connect import connect
+from orchestrator.cli.options import Json, Url
+from orchestrator.cli.output import print_json
+
+
+def stats(
+    days: Annotated[int, typer.Option(help="How many days to cover, today included.")] = 30,
+    remote: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Show what a merge costs, how long people take, and whose findings hold."""
+    from orchestrator.cli.render.stats import print_figures
+
+    found = connect(remote).compute_stats(days)
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+    else:
+        print_figures(found)

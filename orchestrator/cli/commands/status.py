@@ -1,0 +1,31 @@
+"""The `status` command."""
+
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.clients.connect import connect, current_project
+from orchestrator.cli.options import Json, Url
+from orchestrator.cli.output import print_json
+from orchestrator.domain.errors import SetupError
+
+
+def status(
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Stay live, until Ctrl-C.")] = False,
+    remote: Url = None,
+    as_json: Json = False,
+) -> None:
+    """List the tasks, with any pauses and today's spending."""
+    from orchestrator.cli.render.status import print_overview
+    from orchestrator.cli.render.status_watch import keep_showing
+
+    if watch and as_json:
+        raise SetupError("usage", "--json prints one document, so it cannot go with --watch.")
+    if watch and remote is not None:
+        raise SetupError("usage", "--watch is not available with --remote. The console's pages stay live.")
+    if watch:
+        keep_showing(current_project())
+    elif as_json:
+        print_json(connect(remote).overview().as_json())
+    else:
+        print_overview(connect(remote).overview())

@@ -1,0 +1,48 @@
+"""Running a task in this process while the operator watches."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import typer
+
+from orchestrator.cli.outcome import report_task
+from orchestrator.cli.output import say
+
+if TYPE_CHECKING:
+    from orchestrator.domain.tasks import Task
+    from orchestrator.project.project import Project
+if TYPE_CHECKING:
+    from orchestrator.domain.tasks import Task
+    from orchestrator.project.project import Project
+
+_EXIT_CODES = {"escalated": 3, "cancelled": 1}
+
+
+def check_ready(project: Project) -> None:
+    """A daemon has made its own checks, with its own keys."""
+    from orchestrator.actions import doctor
+
+    if project.daemon.find() is None:
+        doctor.require_ready(project)
+        project.provider_pauses.retry_logins()
+
+
+def run_and_report(project: Project, task_id: int, as_json: bool) -> None:
+    from orchestrator.cli.render.status import print_pauses
+
+    task = run_in_foreground(project, task_id, as_json)
+    if not as_json:
+        say()
+    report_task(task, as_json)
+    if task.waiting_for == "provider" and not as_json:
+        print_pauses(project.store.pauses.all().values())
+    raise typer.Exit(3 if task.delay or task.phase in ("ci", "taken") else _EXIT_CODES.get(task.status, 0))
+
+
+def run_in_foreground(project: Project, task_id: int, as_json: bool, *, paid: bool = True) -> Task:
+    from orchestrator.cli.render.progress import progress
+    from orchestrator.supervisor.foreground import ForegroundRun
+
+    with progress(as_json) as show:
+        return ForegroundRun(project, task_id, show, paid=paid).attend()

@@ -1,0 +1,40 @@
+"""What became of a task after a command: waiting for its merge or clean-up, and reporting it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from orchestrator.cli.output import print_json
+from orchestrator.domain.errors import Refused
+
+if TYPE_CHECKING:
+    from orchestrator.cli.clients.base import Controls
+    from orchestrator.domain.tasks import Task
+
+
+def wait_until_closed(controls: Controls, task_id: int, as_json: bool) -> Task:
+    """Wait for the merge or the clean-up that a decision has begun."""
+    task = controls.finish(task_id, as_json)
+    if task.phase == "approval":
+        raise Refused("merge_refused", f"{task.merge_problem}\nTask {task.id} is still waiting for approval.")
+    if task.phase in ("ci", "merging"):
+        why = task.delay.reason if task.delay else task.merge_problem
+        advice = f"It is approved, and the daemon or `agent-flow resume {task.id}` goes on from here."
+        raise Refused("merge_deferred", f"Not merged yet: {why}\n{advice}")
+    if not task.is_closed:
+        command, effect = (
+            ("show", "has your options") if task.escalation else ("resume", "has the implementer see to it")
+        )
+        raise Refused("merge_bounced", f"Not merged: {task.merge_problem}\n`agent-flow {command} {task.id}` {effect}.")
+    return task
+
+
+def report_task(task: Task, as_json: bool) -> None:
+    """Where the task stands, and what can be done next."""
+    from orchestrator.cli.render.task import print_summary
+    from orchestrator.views.documents import task_view
+
+    if as_json:
+        print_json(task_view(task))
+    else:
+        print_summary(task)

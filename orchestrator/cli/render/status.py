@@ -1,0 +1,49 @@
+"""The output of `status`: the table of tasks, the daemon and any pauses."""
+
+from collections.abc import Iterable, Sequence
+
+from orchestrator.actions.status import Overview
+from orchestrator.cli.render.task import STATUS_COLOURS, status_phrase
+from orchestrator.cli.render.text import local_time, print_line, print_section
+from orchestrator.domain.runs import Pause
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import one_line
+from orchestrator.views.phrases import cost, counted
+
+
+def print_overview(overview: Overview) -> None:
+    daemon, today = overview.daemon, overview.today
+    if overview.tasks:
+        _print_table(overview.tasks)
+    else:
+        print_line('No tasks yet. Start one with `agent-flow run "..."`.')
+    console = f", console at {daemon.console}" if daemon and daemon.console else ""
+    serving = f"The daemon is serving (pid {daemon.pid}{console})." if daemon else "No daemon is running."
+    if daemon and overview.workers:
+        serving = f"The fleet is serving{console}."
+    print_line(f"\n{serving} Today: cost {cost(today)}, {today.tokens:,} tokens.", "dim")
+    print_section("Workers", (f"{worker.name} (pid {worker.pid}): {worker.summary}" for worker in overview.workers))
+    if daemon and daemon.config_problem:
+        print_section("The daemon is keeping its last good config", [daemon.config_problem])
+    if daemon and daemon.forge_problem:
+        print_section("Trouble with the forge; it is tried again", [daemon.forge_problem])
+    print_section("Nothing starts until there is more space", [overview.low_disk] if overview.low_disk else [])
+    print_pauses(overview.pauses)
+    unsent = (f"{counted(t.undelivered, 'notification')} to {t.target}: {t.error}" for t in overview.undelivered)
+    print_section("Not sent", unsent)
+
+
+def print_pauses(pauses: Iterable[Pause]) -> None:
+    def line(pause: Pause) -> str:
+        retry = f"\n  It is tried again from {local_time(pause.until)}." if pause.until else ""
+        return f"{pause.harness or 'everything'} ({pause.kind}): {one_line(pause.reason, 400)}{retry}"
+
+    print_section("Paused (`agent-flow unpause` ends that now)", map(line, pauses))
+
+
+def _print_table(tasks: Sequence[Task]) -> None:
+    rows = [(str(t.id), status_phrase(t), str(t.round), cost(t.usage), one_line(t.spec.title, 70)) for t in tasks]
+    rows.insert(0, ("ID", "STATUS", "ROUND", "COST", "TITLE"))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row, style in zip(rows, ["bold", *(STATUS_COLOURS.get(task.status, "") for task in tasks)], strict=True):
+        print_line("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip(), style)
