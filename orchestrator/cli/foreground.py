@@ -12,9 +12,6 @@ from orchestrator.cli.output import say
 if TYPE_CHECKING:
     from orchestrator.domain.tasks import Task
     from orchestrator.project.project import Project
-if TYPE_CHECKING:
-    from orchestrator.domain.tasks import Task
-    from orchestrator.project.project import Project
 
 _EXIT_CODES = {"escalated": 3, "cancelled": 1}
 

@@ -15,17 +15,11 @@ if TYPE_CHECKING:
     from orchestrator.project.project import Project
 
 Text = Annotated[str | None, typer.Argument(metavar="TASK", help="What should change.", show_default=False)]
-
 File = Annotated[Path | None, typer.Option("--file", "-f", help="Read the task from a file, or from stdin with -.")]
-
 Issue = Annotated[int | None, typer.Option(metavar="N", min=1, help="Take this issue from the forge.")]
-
 Labels = Annotated[list[str] | None, typer.Option("--label", help="A label. `security` brings in more reviewers.")]
-
 Priority = Annotated[int, typer.Option(help="Higher starts sooner.")]
-
 After = Annotated[list[int] | None, typer.Option(metavar="ID", help="Start only when this task is done.")]
-
 FixesBase = Annotated[bool, typer.Option("--fixes-base", help="Its job is to mend a gate that fails on the base.")]
 
 

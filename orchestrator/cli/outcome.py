@@ -8,13 +8,13 @@ from orchestrator.cli.output import print_json
 from orchestrator.domain.errors import Refused
 
 if TYPE_CHECKING:
-    from orchestrator.cli.clients.base import Controls
+    from orchestrator.cli.clients.base import Client
     from orchestrator.domain.tasks import Task
 
 
-def wait_until_closed(controls: Controls, task_id: int, as_json: bool) -> Task:
+def wait_until_closed(client: Client, task_id: int, as_json: bool) -> Task:
     """Wait for the merge or the clean-up that a decision has begun."""
-    task = controls.finish(task_id, as_json)
+    task = client.wait_for_unpaid_steps(task_id, as_json)
     if task.phase == "approval":
         raise Refused("merge_refused", f"{task.merge_problem}\nTask {task.id} is still waiting for approval.")
     if task.phase in ("ci", "merging"):

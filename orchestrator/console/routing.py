@@ -1,4 +1,4 @@
-"""From a request to a plain function on a thread, and from its errors to a response."""
+"""Runs each route's handler, a plain function, on a thread, and turns its errors into responses."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from anyio import to_thread
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -21,7 +21,8 @@ from orchestrator.project.project import Project
 from orchestrator.store.database import StoreError
 
 MAX_BODY_BYTES = 1024 * 1024
-_STATUS = {
+_JSON_OBJECT = TypeAdapter(dict[str, object])
+_STATUS_BY_CODE = {
     "foreign_host": 400,
     "unauthorized": 401,
     "cross_site": 403,
@@ -36,27 +37,31 @@ _STATUS = {
 
 
 class Fields(Model):
-    """Of a body or a query. A misspelt one is refused, not ignored."""
+    """The fields of a body or a query. An unknown one is refused, so that a misspelling is not silently ignored."""
 
     model_config = ConfigDict(extra="forbid")
 
 
-F = TypeVar("F", bound=Fields)
+F = TypeVar("F", bound=Model)
 
 
 class Document(JSONResponse):
+    """JSON in ASCII, as `--json` prints it. Unlike UTF-8, that can carry a file name which is not valid Unicode."""
+
     def render(self, content: object) -> bytes:
         return json.dumps(content).encode()
 
 
 @dataclass
 class Call:
+    """One request, with its body already read."""
+
     request: Request
     content: bytes
 
     @cached_property
     def project(self) -> Project:
-        """Acting for whoever made the call."""
+        """The project, acting as the operator whose token came with the request."""
         project: Project = self.request.app.state.project
         operator = getattr(self.request.state, "operator", None)
         return project.acting_as(operator) if operator else project
@@ -68,22 +73,34 @@ class Call:
             raise SetupError("no_such_task", f"A task's id is a number, not {one_line(number, 40)!r}.")
         return self.project.store.task(int(number))
 
-    def body(self, fields: type[F]) -> F:
+    def body(self, fields: type[F], **from_path: object) -> F:
+        """The JSON body as a model. The route's path may give some of its fields, which the body then may not."""
         try:
-            return fields.model_validate_json(decode(self.content).strip() or "{}", strict=True)
+            text = decode(self.content).strip() or "{}"
+            if from_path:
+                text = json.dumps(_joined(_JSON_OBJECT.validate_json(text), from_path))
+            return fields.model_validate_json(text, strict=True)
         except ValidationError as error:
-            raise _complaint(error) from None
+            raise _usage_error(error) from None
         except ValueError as error:
             raise SetupError("usage", f"The body cannot be read: {error}.") from None
 
-    def query(self, fields: type[F]) -> F:
+    def query(self, fields: type[F], **from_path: object) -> F:
+        """The query string as a model, like `body`. A route that takes no parameters there ignores any that come."""
+        given = dict(self.request.query_params) if fields.model_fields.keys() - from_path.keys() else {}
         try:
-            return fields.model_validate(dict(self.request.query_params))
+            return fields.model_validate(_joined(given, from_path))
         except ValidationError as error:
-            raise _complaint(error) from None
+            raise _usage_error(error) from None
 
 
-def _complaint(error: ValidationError) -> SetupError:
+def _joined(given: Mapping[str, object], from_path: Mapping[str, object]) -> dict[str, object]:
+    if repeated := given.keys() & from_path.keys():
+        raise SetupError("usage", f"{min(repeated)}: Extra inputs are not permitted.")
+    return {**given, **from_path}
+
+
+def _usage_error(error: ValidationError) -> SetupError:
     faults = (f"{'.'.join(map(str, fault['loc'])) or 'the body'}: {fault['msg']}" for fault in error.errors()[:5])
     return SetupError("usage", one_line("; ".join(faults), 500) + ".")
 
@@ -92,6 +109,8 @@ Handler = Callable[[Call], Response | Mapping[str, object]]
 
 
 class Routes(list[Route]):
+    """A list of routes, with decorators that add to it."""
+
     def get(self, path: str) -> Callable[[Handler], Handler]:
         return lambda handler: self._add("GET", path, handler)
 
@@ -101,7 +120,7 @@ class Routes(list[Route]):
     def _add(self, method: str, path: str, handler: Handler) -> Handler:
         async def endpoint(request: Request) -> Response:
             try:
-                call = Call(request, await _content(request))
+                call = Call(request, await _read_body(request))
                 return await to_thread.run_sync(answer, call, limiter=request.app.state.threads)
             except FlowError as error:
                 return failure(request, error)
@@ -114,7 +133,8 @@ class Routes(list[Route]):
         return handler
 
 
-async def _content(request: Request) -> bytes:
+async def _read_body(request: Request) -> bytes:
+    """Stops at the size limit, whether or not the request declares its length."""
     too_large = SetupError("request_too_large", f"A request may have {MAX_BODY_BYTES // 1024} KiB at most.")
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
@@ -131,7 +151,7 @@ async def _content(request: Request) -> bytes:
 
 def failure(request: Request, error: FlowError) -> Response:
     """A page for a browser that asked for one, and otherwise the error that `--json` would print."""
-    status = _STATUS.get(error.code) or (
+    status = _STATUS_BY_CODE.get(error.code) or (
         503 if isinstance(error, StoreError) else 409 if isinstance(error, Refused) else 400
     )
     response: Response = Document({"error": {"code": error.code, "message": error.message}}, status)

@@ -1,12 +1,17 @@
 """The JSON API and the metrics, and the console's place in the daemon."""
 
+import re
 import signal
 import socket
+import time
+from unittest import mock
 
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from orchestrator.actions.commands.table import COMMANDS
+from orchestrator.bootstrap import open_project
 from orchestrator.console import api
 from tests.support.world import ROOT, rejecting, until
 
@@ -135,8 +140,37 @@ def test_a_body_may_come_as_powershell_saves_it(client, encoding):
 def test_the_manual_lists_every_route():
     manual = (ROOT / "docs/console.md").read_text()
     for route in api.ROUTES:
-        path = route.path.replace("{id}", "ID").replace("{name:path}", "NAME")
+        path = re.sub(r"\{(\w+).*?\}", lambda parameter: parameter[1].upper(), route.path)
         assert f"`{'POST' if 'POST' in route.methods else 'GET'} {path}`" in manual
+
+
+def test_a_route_takes_its_task_from_the_path_alone(client):
+    for title in ("First", "Second"):
+        client.post("/api/tasks", json={"text": title})
+
+    assert client.post("/api/tasks/1/cancel", json={"task_id": 2}).status_code == 400
+    assert client.get("/api/tasks/1/logs?task_id=2").status_code == 400
+    assert client.get("/api/tasks/1?task_id=2&cache=1").json()["title"] == "First"
+    assert client.get("/api/status").json()["counts"] == {"queued": 2}
+
+
+def test_every_command_that_reads_gives_a_remote_client_its_whole_result_and_records_nothing(world, client):
+    world.script(implementer=[{"write": {}, "sh": r"printf 'caf\351\n' > greeting.txt"}])
+    world.run()
+    project = open_project(world.repo).acting_as("Robin")
+    events = project.store.events()
+    required = {"task_id": 1, "name": "diff.patch"}
+
+    for name, command in COMMANDS.items():
+        if not command.entry.writes:
+            arguments = {key: value for key, value in required.items() if key in command.model_fields}
+            with mock.patch("orchestrator.clock.now", return_value=time.time()):
+                encoded = client.post(f"/api/commands/{name}", json=arguments).raise_for_status().json()["result"]
+                assert command.decode_result(encoded) == command(**arguments).run(project), name
+
+    assert b"+caf\xe9" in client.get("/api/tasks/1/patch").content
+    assert project.store.events() == events
+    assert client.post("/api/commands/unknown").status_code == 404
 
 
 def test_an_answer_to_an_older_question_and_an_unknown_field_are_refused(world, client):

@@ -8,10 +8,10 @@ from orchestrator.console.listener import listen
 from tests.support.world import blocker, rejecting
 
 TOKEN = "AGENT_FLOW_REMOTE_TOKEN"
-LOOKS = ("status", "inbox", "show 1", "diff 1", "stats --days 2", "audit log", "audit log 1", "audit verify")
+READS = ("status", "inbox", "show 1", "diff 1", "stats --days 2", "audit log", "audit log 1", "audit verify")
 
 
-def leave_for(world, token):
+def leave_repository_with(world, token):
     world.monkeypatch.setenv(TOKEN, token)
     world.monkeypatch.chdir(world.home)
 
@@ -20,7 +20,7 @@ def test_a_colleague_takes_a_task_to_its_merge_from_another_machine(served):
     served.script(reviewer=[rejecting(blocker(), blocker("It is rude.")), {}])
     served.configure("[limits]\nrounds = 1")
     served.start()
-    leave_for(served, served.do("operator", "add", "Robin")["token"])
+    leave_repository_with(served, served.do("operator", "add", "Robin")["token"])
     there = ("--remote", served.url)
 
     assert served.do(*there, "add", "Improve the greeting", "--priority", 2)["priority"] == 2
@@ -40,19 +40,19 @@ def test_a_colleague_takes_a_task_to_its_merge_from_another_machine(served):
     assert {actors[kind] for kind in ("Dismissed", "Resolved", "Approved")} == {"Robin"}
 
 
-def test_what_is_printed_from_afar_is_what_is_printed_at_home(world, client):
+def test_what_is_printed_with_remote_is_what_is_printed_locally(world, client):
     world.run()
     url = str(client.base_url)
 
-    def looks(*there):
-        documents = [world.do(*there, *command.split()) for command in LOOKS]
+    def outputs(*there):
+        documents = [world.do(*there, *command.split()) for command in READS]
         documents[4].pop("waiting_seconds")
         return documents, world.do(*there, "logs", 1)["entries"], world.flow(*there, "status").out
 
-    at_home = looks()
-    leave_for(world, client.headers["Authorization"].split()[1] + "\r\n")
+    local = outputs()
+    leave_repository_with(world, client.headers["Authorization"].split()[1] + "\r\n")
 
-    assert looks("--remote", f"{url}/") == at_home
+    assert outputs("--remote", f"{url}/") == local
     assert world.do("--remote", url, "pause")["pauses"][0]["reason"] == "by Robin"
     assert world.flow("--remote", url, "unpause").out == "Unpaused the daemon.\n"
     world.monkeypatch.setattr("sys.stdin", io.StringIO("v\nn\n"))
@@ -72,12 +72,24 @@ def test_a_command_that_needs_the_daemons_machine_says_so_and_does_nothing_here(
     assert not (machine.repo / ".git/agent-flow").exists()
 
 
+def test_odd_input_gets_an_error_and_no_traceback_here_or_there(machine, client):
+    machine.monkeypatch.setenv(TOKEN, client.headers["Authorization"].split()[1])
+    there = ("--remote", str(client.base_url))
+
+    for place in ((), there):
+        for number in (0, 10**30):
+            assert machine.do(*place, "show", number, code=2)["error"]["code"] == "no_such_task"
+            assert machine.do(*place, "audit", "log", number, code=2)["error"]["code"] == "no_such_task"
+    assert machine.do("rework", 1, "-m", "caf\udce9", code=2)["error"]["code"] == "no_such_task"
+    assert "not valid Unicode" in machine.do(*there, "rework", 1, "-m", "caf\udce9", code=2)["error"]["message"]
+
+
 def test_a_wrong_address_or_token_is_named(machine, client, site):
     def error(url):
         return machine.do("status", "--remote", url, code=2)["error"]
 
     assert TOKEN in error(client.base_url)["message"]
-    leave_for(machine, "af_wrong")
+    leave_repository_with(machine, "af_wrong")
     assert error(client.base_url)["code"] == "unauthorized"
     assert {error(url)["code"] for url in ("", "localhost:8765", "http://[", "http://localhost:99999")} == {"usage"}
     assert "read your token" in error("http://flow.invalid")["message"]

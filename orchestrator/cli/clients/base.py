@@ -1,49 +1,31 @@
-"""What a client offers to the commands."""
+"""What every client offers to the commands of the command line."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Concatenate, ParamSpec, Protocol
+from collections.abc import Iterator
+from typing import Protocol
 
-from orchestrator.actions.stats import Stats
-from orchestrator.actions.status import Overview
-from orchestrator.domain.runs import Pause
+from orchestrator.actions.commands.base import Command, R
 from orchestrator.domain.tasks import Task
-from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
-from orchestrator.store.audit import Audit
-from orchestrator.store.inbox import Waiting
-from orchestrator.views.documents import Json
-
-P = ParamSpec("P")
 
 
-class Controls(Protocol):
-    def act(
-        self, action: Callable[Concatenate[Project, int, P], Task], task_id: int, /, *args: P.args, **kwargs: P.kwargs
-    ) -> Task:
-        """Do one of the actions on a task."""
+class Client(Protocol):
+    """`run` takes any entry of the table of commands. The other methods are what depends on where the daemon is."""
 
-    def finish(self, task_id: int, as_json: bool) -> Task:
-        """Wait for the task's steps that start no agent."""
+    def run(self, command: Command[R]) -> R: ...
 
-    def add(self, text: str, labels: Sequence[str], priority: int, after: Sequence[int]) -> Task: ...
+    def wait_for_unpaid_steps(self, task_id: int, as_json: bool) -> Task:
+        """Wait for the task's steps that start no agent, such as its merge, and show their progress."""
+
+    def follow_log(self, task_id: int) -> Iterator[LogEntry]:
+        """The task's log from its start, and then new entries until the task has no more work."""
+
     def has_daemon(self) -> bool: ...
-    def note_look(self, task: Task) -> None: ...
-    def task(self, task_id: int) -> Task: ...
-    def overview(self) -> Overview: ...
-    def waiting(self) -> list[Waiting]: ...
-    def compute_stats(self, days: int) -> Stats: ...
-    def patch(self, task: Task) -> bytes: ...
-    def logs(self, task_id: int, follow: bool) -> Iterator[LogEntry]: ...
-    def events(self, task_id: int | None) -> list[dict[str, object]]: ...
-    def audit(self) -> Audit: ...
-    def pauses(self) -> list[Pause]: ...
-    def pause(self, harness: str | None) -> None: ...
-    def unpause(self, harness: str | None) -> list[Pause]: ...
-    def rules(self) -> list[Json]: ...
-    def remove_rule(self, name: str) -> Json: ...
 
-    def artifacts(self, task_id: int) -> str:
-        """Where they can be read."""
+    def mark_diff_seen(self, task: Task) -> None:
+        """Record that the operator has read this commit, so that the console can show what has changed since."""
 
-    def raw_output(self, task_id: int) -> str | None:
-        """Where it can be read, if it can."""
+    def artifacts_location(self, task_id: int) -> str:
+        """The folder or address at which the task's files can be read."""
+
+    def raw_output_location(self, task_id: int) -> str | None:
+        """The folder with the agents' prompts and raw output, if it is on this machine."""

@@ -6,21 +6,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from orchestrator.cli.clients.base import Controls
+    from orchestrator.cli.clients.base import Client
     from orchestrator.project.project import Project
 
 
 def current_project() -> Project:
+    """The repository that holds the working directory."""
     from orchestrator.bootstrap import open_project
 
     return open_project(Path.cwd())
 
 
-def connect(remote: str | None) -> Controls:
+def connect(remote: str | None) -> Client:
+    """A client for the daemon at the address given with `--remote`, or else for the repository here."""
     if remote is None:
-        from orchestrator.cli.clients.local import Local
+        from orchestrator.cli.clients.local import LocalClient
 
-        return Local(current_project())
-    from orchestrator.cli.clients.remote import Remote
+        return LocalClient(current_project())
+    from orchestrator.cli.clients.remote import RemoteClient
 
-    return Remote(remote)
+    return RemoteClient(remote)

@@ -1,7 +1,5 @@
 """The `add` command."""
 
-from __future__ import annotations
-
 from orchestrator.cli.clients.connect import connect, current_project
 from orchestrator.cli.new_task import (
     After,
@@ -32,9 +30,12 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Queue a task."""
+    from orchestrator.actions.commands.table import Add
+
     wanted, labels = text_or_issue(text, file, issue), all_labels(labels, fixes_base)
     if isinstance(wanted, str):
-        report_task(connect(remote).add(wanted, labels, priority, after or ()), as_json)
+        command = Add(text=wanted, labels=tuple(labels), priority=priority, after=tuple(after or ()))
+        report_task(connect(remote).run(command), as_json)
     elif remote is None:
         report_task(queue_here(current_project(), wanted, labels, priority, after or ()), as_json)
     else:

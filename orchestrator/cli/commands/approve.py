@@ -15,10 +15,11 @@ from orchestrator.cli.output import print_json, say
 from orchestrator.domain.errors import Refused, SetupError
 
 if TYPE_CHECKING:
-    from orchestrator.cli.clients.base import Controls
+    from orchestrator.cli.clients.base import Client
     from orchestrator.domain.tasks import Task
 
 _NO_COMMIT = "0" * 40
+"""Stands for the head of a task that has none yet. It matches no commit, so that approval is refused."""
 
 
 def approve(
@@ -38,21 +39,22 @@ def approve(
     _approve_all(connect(remote), task_ids, heads, as_json)
 
 
-def _approve_all(controls: Controls, task_ids: Sequence[int], heads: Sequence[str] | None, as_json: bool) -> None:
-    """In the order given. One that is refused does not keep the others back."""
+def _approve_all(client: Client, task_ids: Sequence[int], heads: Sequence[str] | None, as_json: bool) -> None:
+    """Approve and merge the tasks in the order given. One that is refused does not keep the others back."""
     from orchestrator.actions import tasks
+    from orchestrator.actions.commands.table import Show
     from orchestrator.views.documents import task_view
 
-    # Every commit is named before the first merge, which may take long enough for another task to move on.
-    present = [controls.task(number).head or _NO_COMMIT for number in task_ids]
-    wanted = dict.fromkeys(zip(task_ids, map(tasks.commit_id, heads or present), strict=True))
+    # Read every head before the first merge. That may take so long that another task moves on to an unseen commit.
+    current_heads = [client.run(Show(task_id=number)).head or _NO_COMMIT for number in task_ids]
+    wanted = dict.fromkeys(zip(task_ids, map(tasks.commit_id, heads or current_heads), strict=True))
     if len(task_ids) == 1:
-        report_task(_approve(controls, *next(iter(wanted)), as_json), as_json)
+        report_task(_approve(client, *next(iter(wanted)), as_json), as_json)
         return
     refused = []
     for number, head in wanted:
         try:
-            task = _approve(controls, number, head, as_json)
+            task = _approve(client, number, head, as_json)
         except Refused as error:
             refused.append({"id": number, "code": error.code, "message": error.message})
             if not as_json:
@@ -61,14 +63,14 @@ def _approve_all(controls: Controls, task_ids: Sequence[int], heads: Sequence[st
             if not as_json:
                 report_task(task, as_json)
     if as_json:
-        print_json({"tasks": [task_view(controls.task(number)) for number, _ in wanted], "refused": refused})
+        print_json({"tasks": [task_view(client.run(Show(task_id=number))) for number, _ in wanted], "refused": refused})
     elif refused:
         say(f"Not done: {', '.join(str(entry['id']) for entry in refused)}.", error=True)
     raise typer.Exit(int(bool(refused)))
 
 
-def _approve(controls: Controls, task_id: int, head: str, as_json: bool) -> Task:
-    from orchestrator.actions import tasks
+def _approve(client: Client, task_id: int, head: str, as_json: bool) -> Task:
+    from orchestrator.actions.commands.table import Approve
 
-    controls.act(tasks.approve, task_id, head)
-    return wait_until_closed(controls, task_id, as_json)
+    client.run(Approve(task_id=task_id, head=head))
+    return wait_until_closed(client, task_id, as_json)

@@ -1,6 +1,5 @@
 """The `audit` commands."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -15,9 +14,11 @@ app = typer.Typer(name="audit", help="The event log.")
 @app.command()
 def verify(remote: Url = None, as_json: Json = False) -> None:
     """Check that no event was altered or removed."""
-    result = connect(remote).audit()
+    from orchestrator.actions.commands.table import VerifyAudit
+
+    result = connect(remote).run(VerifyAudit())
     if as_json:
-        print_json({"ok": not result.problems, **asdict(result)})
+        print_json(VerifyAudit.document(result))
     else:
         say("\n".join(result.problems) or f"The chain holds: {result.events} events.")
     raise typer.Exit(int(bool(result.problems)))
@@ -30,9 +31,11 @@ def log(
     as_json: Json = False,
 ) -> None:
     """List the events, each with its time and actor."""
-    events = connect(remote).events(task_id)
+    from orchestrator.actions.commands.table import Events, TaskEvents
+
+    events = connect(remote).run(Events() if task_id is None else TaskEvents(task_id=task_id))
     if as_json:
-        print_json({"events": events})
+        print_json(Events.document(events))
     else:
         for event in events:
             say("{at}  {subject}  {kind}  {actor}".format(**event))

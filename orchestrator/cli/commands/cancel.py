@@ -7,9 +7,9 @@ from orchestrator.cli.outcome import report_task, wait_until_closed
 
 def cancel(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
     """Stop a task's agents and close it. Its work stays in git."""
-    from orchestrator.actions import tasks
+    from orchestrator.actions.commands.table import Cancel
 
-    controls = connect(remote)
-    for part in controls.act(tasks.cancel, task_id).parts:
-        controls.finish(part, as_json)
-    report_task(wait_until_closed(controls, task_id, as_json), as_json)
+    client = connect(remote)
+    for part in client.run(Cancel(task_id=task_id)).parts:
+        client.wait_for_unpaid_steps(part, as_json)
+    report_task(wait_until_closed(client, task_id, as_json), as_json)

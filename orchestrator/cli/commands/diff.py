@@ -9,21 +9,13 @@ from orchestrator.cli.output import print_json
 
 def diff(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
     """Print a task's change, from its base to its head."""
+    from orchestrator.actions.commands.table import Diff
     from orchestrator.cli.render.text import print_diff
 
-    controls = connect(remote)
-    task = controls.task(task_id)
-    patch = controls.patch(task)
+    result = connect(remote).run(Diff(task_id=task_id))
     if as_json:
-        print_json(
-            {
-                "id": task.id,
-                "base": task.frozen.base,
-                "head": task.head,
-                "diff": patch.decode(errors="replace"),
-            }
-        )
+        print_json(Diff.document(result))
     elif sys.stdout.isatty():
-        print_diff(patch.decode(errors="backslashreplace"))
+        print_diff(result.patch.decode(errors="backslashreplace"))
     else:
-        sys.stdout.buffer.write(patch)
+        sys.stdout.buffer.write(result.patch)

@@ -24,18 +24,20 @@ def dismiss(
 ) -> None:
     """Overrule a finding for good."""
     from orchestrator.actions import tasks
+    from orchestrator.actions.commands.table import Dismiss, ListRules
+    from orchestrator.actions.rules import rule_view
     from orchestrator.views.documents import task_view
 
-    controls = connect(remote)
-    task = controls.act(tasks.dismiss, task_id, finding, message, always)
+    client = connect(remote)
+    task = client.run(Dismiss(task_id=task_id, finding=finding, message=message, always=always))
     if not always:
         report_task(task, as_json)
         return
     made_from = (task.id, tasks.finding_id(finding))
-    rule = next((rule for rule in controls.rules() if (rule["task"], rule["finding"]) == made_from), None)
+    rule = next((rule for rule in client.run(ListRules()) if (rule.task, rule.finding) == made_from), None)
     if as_json:
-        print_json(task_view(task) | {"rule": rule})
+        print_json(task_view(task) | {"rule": rule and rule_view(rule)})
         return
     if rule:
-        say(f"A standing rule, until `agent-flow rules remove {rule['id']}`:\n{describe_rule(rule)}\n")
+        say(f"A standing rule, until `agent-flow rules remove {rule.id}`:\n{describe_rule(rule)}\n")
     report_task(task, as_json)

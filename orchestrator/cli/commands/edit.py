@@ -24,18 +24,20 @@ def edit(
     as_json: Json = False,
 ) -> None:
     """Change a task's text and criteria, which voids its verdict. With no arguments, opens your editor."""
-    from orchestrator.actions import tasks
+    from orchestrator.actions.commands.table import Edit, Show
     from orchestrator.config.files import read_text
     from orchestrator.domain.task_text import MAX_TEXT_BYTES, with_criteria
 
-    controls = connect(remote)
+    client = connect(remote)
     if text is not None and file:
         raise SetupError("usage", "Give the new text either as an argument or with --file.")
-    draft = _draft(with_criteria(controls.task(task_id).spec)) if text is None and not (file or manual) else None
+    needs_editor = text is None and not (file or manual)
+    draft = _edit_draft(with_criteria(client.run(Show(task_id=task_id)).spec)) if needs_editor else None
     source = file or draft
     try:
         text = read_text(source, MAX_TEXT_BYTES, "unreadable_task") if source else text
-        task = controls.act(tasks.edit, task_id, text, [name for names in manual or () for name in names.split(",")])
+        criteria = tuple(name for names in manual or () for name in names.split(","))
+        task = client.run(Edit(task_id=task_id, text=text, manual=criteria))
     except FlowError as error:
         if draft:
             raise type(error)(error.code, f"{error.message} Your text is in {draft}.") from None
@@ -45,7 +47,8 @@ def edit(
     report_task(task, as_json)
 
 
-def _draft(text: str) -> Path:
+def _edit_draft(text: str) -> Path:
+    """Open the text in the operator's editor, and return the file that they saved."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if sys.stdin.isatty() else None)
     if editor is None:
         raise SetupError("usage", "Give the new text, --file or --manual, or set EDITOR.")

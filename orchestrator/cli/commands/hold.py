@@ -7,6 +7,6 @@ from orchestrator.cli.outcome import report_task
 
 def hold(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
     """Keep a task from merging by itself. It will wait for your approval."""
-    from orchestrator.actions import tasks
+    from orchestrator.actions.commands.table import Hold
 
-    report_task(connect(remote).act(tasks.hold, task_id), as_json)
+    report_task(connect(remote).run(Hold(task_id=task_id)), as_json)

@@ -7,11 +7,10 @@ from orchestrator.cli.output import print_json
 
 def inbox(remote: Url = None, as_json: Json = False) -> None:
     """Walk through the tasks that wait for you, oldest first."""
-    from orchestrator.actions.status import waiting_view
+    from orchestrator.actions.commands.table import Inbox
     from orchestrator.cli.interactive.inbox import walk
 
     if as_json:
-        waiting = connect(remote).waiting()
-        print_json({"tasks": list(map(waiting_view, waiting)), "total": len(waiting)})
+        print_json(Inbox.document(connect(remote).run(Inbox(limit=None))))
     else:
         walk(connect(remote))

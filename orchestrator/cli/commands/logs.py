@@ -17,19 +17,20 @@ def logs(
     as_json: Json = False,
 ) -> None:
     """Print what a task's agents and gates have done."""
-    controls = connect(remote)
-    entries = controls.logs(task_id, follow)
+    from orchestrator.actions.commands.table import Logs
+
+    client = connect(remote)
+    entries = client.follow_log(task_id) if follow else client.run(Logs(task_id=task_id)).entries
     if as_json:
-        print_json(
-            {"entries": [entry.model_dump(exclude={"usage"}) for entry in entries], "raw": controls.raw_output(task_id)}
-        )
+        shown = [entry.model_dump(exclude={"usage"}) for entry in entries]
+        print_json({"entries": shown, "raw": client.raw_output_location(task_id)})
         return
     entry = None
     for entry in entries:
         stamp = time.strftime("%b %d %H:%M:%S", time.localtime(entry.at))
         text = "\n    ".join(["output", *entry.text.rstrip().split("\n")]) if entry.kind == "output" else entry.text
         say(f"{stamp} round {entry.round} {entry.who}: {text}")
-    if raw := controls.raw_output(task_id):
+    if raw := client.raw_output_location(task_id):
         say(f"Prompts and raw output are under {raw}")
     elif entry is None:
         say("There are no logs.")

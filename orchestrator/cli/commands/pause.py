@@ -7,9 +7,10 @@ from orchestrator.cli.output import print_json, say
 
 def pause(harness: Harness = None, remote: Url = None, as_json: Json = False) -> None:
     """Have the daemon start nothing more. Agents that are running finish."""
-    controls = connect(remote)
-    controls.pause(harness)
+    from orchestrator.actions.commands.table import Pause
+
+    pauses = connect(remote).run(Pause(harness=harness))
     if as_json:
-        print_json({"pauses": [entry.model_dump() for entry in controls.pauses()]})
+        print_json(Pause.document(pauses))
     else:
         say(f"Paused {harness or 'the daemon'}. `agent-flow unpause` goes on.")

@@ -23,8 +23,8 @@ def resolve(
     as_json: Json = False,
 ) -> None:
     """Answer an escalation."""
-    from orchestrator.actions import tasks
+    from orchestrator.actions.commands.table import Resolve
 
-    controls = connect(remote)
-    task = controls.act(tasks.resolve, task_id, option, message, head)
-    report_task(wait_until_closed(controls, task_id, as_json) if task.is_closed else task, as_json)
+    client = connect(remote)
+    task = client.run(Resolve(task_id=task_id, option=option, message=message, head=head))
+    report_task(wait_until_closed(client, task_id, as_json) if task.is_closed else task, as_json)

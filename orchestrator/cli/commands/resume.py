@@ -1,7 +1,5 @@
 """The `resume` command."""
 
-from __future__ import annotations
-
 from orchestrator.cli.clients.connect import current_project
 from orchestrator.cli.foreground import check_ready, run_and_report
 from orchestrator.cli.options import Json, TaskId

@@ -7,6 +7,6 @@ from orchestrator.cli.outcome import report_task
 
 def rework(task_id: TaskId, message: Message, remote: Url = None, as_json: Json = False) -> None:
     """Send a task back, with fresh rounds."""
-    from orchestrator.actions import tasks
+    from orchestrator.actions.commands.table import Rework
 
-    report_task(connect(remote).act(tasks.rework, task_id, message), as_json)
+    report_task(connect(remote).run(Rework(task_id=task_id, message=message)), as_json)

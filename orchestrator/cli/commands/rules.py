@@ -23,9 +23,11 @@ def _list_by_default(context: typer.Context, remote: Url = None, as_json: Json =
 @app.command("list")
 def listed(remote: Url = None, as_json: Json = False) -> None:
     """List them, each with what it covers and why."""
-    found = connect(remote).rules()
+    from orchestrator.actions.commands.table import ListRules
+
+    found = connect(remote).run(ListRules())
     if as_json:
-        print_json({"rules": found})
+        print_json(ListRules.document(found))
     else:
         say(
             "\n".join(map(describe_rule, found))
@@ -40,8 +42,10 @@ def remove(
     as_json: Json = False,
 ) -> None:
     """End one, so that reviewers may raise its finding again."""
-    removed = connect(remote).remove_rule(name)
+    from orchestrator.actions.commands.table import RemoveRule
+
+    removed = connect(remote).run(RemoveRule(rule=name))
     if as_json:
-        print_json({"removed": removed})
+        print_json(RemoveRule.document(removed))
     else:
         say(f"Removed {describe_rule(removed)}")

@@ -1,7 +1,5 @@
 """The `schedule` command."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer
@@ -24,8 +22,9 @@ def schedule(
     as_json: Json = False,
 ) -> None:
     """Change a task's priority, or what it comes after."""
-    from orchestrator.actions import queue
+    from orchestrator.actions.commands.table import Schedule
 
     if (now and after) or not (now or after or priority is not None):
         raise SetupError("usage", "Give --priority, or one of --after and --now.")
-    report_task(connect(remote).act(queue.schedule, task_id, priority, () if now else after or None), as_json)
+    command = Schedule(task_id=task_id, priority=priority, after=tuple(after or ()) if now or after else None)
+    report_task(connect(remote).run(command), as_json)

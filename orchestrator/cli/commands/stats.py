@@ -15,10 +15,11 @@ def stats(
     as_json: Json = False,
 ) -> None:
     """Show what a merge costs, how long people take, and whose findings hold."""
+    from orchestrator.actions.commands.table import Stats
     from orchestrator.cli.render.stats import print_figures
 
-    found = connect(remote).compute_stats(days)
+    found = connect(remote).run(Stats(days=days))
     if as_json:
-        print_json(found.model_dump(mode="json"))
+        print_json(Stats.document(found))
     else:
         print_figures(found)

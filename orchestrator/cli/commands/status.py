@@ -16,6 +16,7 @@ def status(
     as_json: Json = False,
 ) -> None:
     """List the tasks, with any pauses and today's spending."""
+    from orchestrator.actions.commands.table import Status
     from orchestrator.cli.render.status import print_overview
     from orchestrator.cli.render.status_watch import keep_showing
 
@@ -26,6 +27,6 @@ def status(
     if watch:
         keep_showing(current_project())
     elif as_json:
-        print_json(connect(remote).overview().as_json())
+        print_json(Status.document(connect(remote).run(Status())))
     else:
-        print_overview(connect(remote).overview())
+        print_overview(connect(remote).run(Status()))

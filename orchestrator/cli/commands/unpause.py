@@ -7,9 +7,10 @@ from orchestrator.cli.output import print_json, say
 
 def unpause(harness: Harness = None, remote: Url = None, as_json: Json = False) -> None:
     """End every pause, a provider's too."""
-    controls = connect(remote)
-    lifted = controls.unpause(harness)
+    from orchestrator.actions.commands.table import Pause, Unpause
+
+    ended, remaining = connect(remote).run(Unpause(harness=harness))
     if as_json:
-        print_json({"pauses": [entry.model_dump() for entry in controls.pauses()]})
+        print_json(Pause.document(remaining))
     else:
-        say("\n".join(f"Unpaused {entry.harness or 'the daemon'}." for entry in lifted) or "There was no such pause.")
+        say("\n".join(f"Unpaused {entry.harness or 'the daemon'}." for entry in ended) or "There was no such pause.")

@@ -1,13 +1,19 @@
 """A standing rule, laid out for a person."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from orchestrator.domain.text import one_line
+
+if TYPE_CHECKING:
+    from orchestrator.domain.suppressions import Suppression
 
 
-def describe_rule(rule: dict[str, Any]) -> str:
-    from orchestrator.domain.text import one_line
-
-    place = one_line(", ".join(filter(None, (rule["file"], rule["symbol"], rule["defect"]))) or "no file")
+def describe_rule(rule: Suppression) -> str:
+    report = rule.lead
+    place = one_line(", ".join(filter(None, (report.file, report.symbol, report.defect))) or "no file")
     return (
-        f"{rule['id']} [{rule['severity']}] {place}: {one_line(rule['issue'], 400)}\n"
-        f"   {rule['by']}, on {rule['finding']} of task {rule['task']}: {one_line(rule['reason'], 400)}"
+        f"{rule.id} [{report.severity}] {place}: {one_line(report.issue, 400)}\n"
+        f"   {rule.by}, on {rule.finding} of task {rule.task}: {one_line(rule.reason, 400)}"
     )

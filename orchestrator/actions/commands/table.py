@@ -1,0 +1,422 @@
+"""The table of operator commands. Each class is one entry: its arguments, its action and the form of its result.
+
+An entry is all that the API and `--remote` need. The command line also needs a file in `cli/commands/`, for the flags
+and the terminal's output. Commands that only work on the daemon's own machine, such as `run` and `take`, are not here.
+"""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+from pydantic import Field
+
+from orchestrator.actions import pause, queue, rules, stats, tasks
+from orchestrator.actions.commands.base import Binary, Command, CommentSyntax, Entry
+from orchestrator.actions.status import Overview, overview, waiting_view
+from orchestrator.domain import runs, waiting
+from orchestrator.domain.errors import Refused, SetupError
+from orchestrator.domain.suppressions import Suppression
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import one_line
+from orchestrator.project.project import Project
+from orchestrator.project.task_log import LogEntry
+from orchestrator.store.audit import Audit
+from orchestrator.store.inbox import Waiting
+from orchestrator.views.documents import Json, task_view
+
+Number = Annotated[int, Field(ge=0, lt=2**31)]
+Limit = Annotated[int, Field(ge=1, le=1000)]
+C = TypeVar("C", bound=type[Command[Any]])
+
+COMMANDS: dict[str, type[Command[Any]]] = {}
+"""Every command by its name, in the order of this file."""
+
+
+def _entry(
+    name: str, route: str | None, *, writes: bool, http_status: int = 200, comment: CommentSyntax | None = None
+) -> Callable[[C], C]:
+    def register(command: C) -> C:
+        command.entry = Entry(name, route, writes, http_status, comment)
+        COMMANDS[name] = command
+        return command
+
+    return register
+
+
+class TaskCommand(Command[Task]):
+    """A command on one task. Its result is that task, as it then stands."""
+
+    task_id: int
+
+    @staticmethod
+    def document(result: Task) -> Json:
+        return task_view(result)
+
+
+# Changing tasks
+
+
+@_entry("add", "tasks", writes=True, http_status=201)
+class Add(Command[Task]):
+    text: str
+    labels: tuple[str, ...] = ()
+    priority: int = 0
+    after: tuple[int, ...] = ()
+
+    def run(self, project: Project) -> Task:
+        return queue.add(project, self.text, self.labels, priority=self.priority, after=self.after)
+
+    @staticmethod
+    def document(result: Task) -> Json:
+        return task_view(result)
+
+
+@_entry("approve", "tasks/{id}/approve", writes=True, comment=CommentSyntax("SHA", word="head"))
+class Approve(TaskCommand):
+    head: str
+
+    def run(self, project: Project) -> Task:
+        return tasks.approve(project, self.task_id, self.head)
+
+
+@_entry("rework", "tasks/{id}/rework", writes=True, comment=CommentSyntax("TEXT", text="message"))
+class Rework(TaskCommand):
+    message: str
+
+    def run(self, project: Project) -> Task:
+        return tasks.rework(project, self.task_id, self.message)
+
+
+@_entry("resolve", "tasks/{id}/resolve", writes=True, comment=CommentSyntax("OPTION TEXT", "option", "message"))
+class Resolve(TaskCommand):
+    option: str
+    message: str = ""
+    head: str | None = None
+    epoch: int | None = None
+
+    def run(self, project: Project) -> Task:
+        return tasks.resolve(project, self.task_id, self.option, self.message, self.head, self.epoch)
+
+
+@_entry("dismiss", "tasks/{id}/dismiss", writes=True, comment=CommentSyntax("F1 TEXT", "finding", "message", "always"))
+class Dismiss(TaskCommand):
+    message: str
+    finding: str
+    always: bool = False
+
+    def run(self, project: Project) -> Task:
+        return tasks.dismiss(project, self.task_id, self.finding, self.message, self.always)
+
+
+@_entry("hold", "tasks/{id}/hold", writes=True, comment=CommentSyntax())
+class Hold(TaskCommand):
+    def run(self, project: Project) -> Task:
+        return tasks.hold(project, self.task_id)
+
+
+@_entry("cancel", "tasks/{id}/cancel", writes=True, comment=CommentSyntax())
+class Cancel(TaskCommand):
+    def run(self, project: Project) -> Task:
+        return tasks.cancel(project, self.task_id)
+
+
+@_entry("edit", "tasks/{id}/edit", writes=True)
+class Edit(TaskCommand):
+    text: str | None = None
+    manual: tuple[str, ...] = ()
+
+    def run(self, project: Project) -> Task:
+        if self.text is None and not self.manual:
+            raise SetupError("usage", "Give `text`, `manual` or both.")
+        return tasks.edit(project, self.task_id, self.text, self.manual)
+
+
+@_entry("schedule", "tasks/{id}/schedule", writes=True)
+class Schedule(TaskCommand):
+    priority: int | None = None
+    after: tuple[int, ...] | None = None
+
+    def run(self, project: Project) -> Task:
+        return queue.schedule(project, self.task_id, self.priority, self.after)
+
+
+# Reading one task
+
+
+@_entry("show", "tasks/{id}", writes=False)
+class Show(TaskCommand):
+    def run(self, project: Project) -> Task:
+        return project.store.task(self.task_id)
+
+
+class TaskDiff(NamedTuple):
+    id: int
+    base: str
+    head: str
+    patch: Binary
+
+
+@_entry("diff", "tasks/{id}/diff", writes=False)
+class Diff(Command[TaskDiff]):
+    task_id: int
+
+    def run(self, project: Project) -> TaskDiff:
+        task = project.store.task(self.task_id)
+        patch = tasks.diff(project, task)
+        return TaskDiff(task.id, task.frozen.base, task.frozen.head, patch)
+
+    @staticmethod
+    def document(result: TaskDiff) -> Json:
+        text = result.patch.decode(errors="replace")
+        return {"id": result.id, "base": result.base, "head": result.head, "diff": text}
+
+
+@_entry("patch", "tasks/{id}/patch", writes=False)
+class Patch(Command[bytes]):
+    """The exact bytes of the diff. With a `head`, it is refused if the task is at another commit."""
+
+    task_id: int
+    head: str | None = None
+
+    def run(self, project: Project) -> Binary:
+        task = project.store.task(self.task_id)
+        if self.head not in (None, task.head):
+            raise Refused("stale_head", f"Task {task.id} has moved on to another commit. Look at it again.")
+        return tasks.diff(project, task)
+
+    @staticmethod
+    def document(result: bytes) -> bytes:
+        return result
+
+
+class LogPage(NamedTuple):
+    entries: list[LogEntry]
+    position: int
+    """Where the next call should go on from."""
+
+
+@_entry("logs", "tasks/{id}/logs", writes=False)
+class Logs(Command[LogPage]):
+    task_id: int
+    position: Number = 0
+
+    def run(self, project: Project) -> LogPage:
+        log = project.host.task_log(project.store.task(self.task_id).id)
+        log.position = self.position
+        entries = list(log.unread())
+        return LogPage(entries, log.position)
+
+    @staticmethod
+    def document(result: LogPage) -> Json:
+        return {"entries": [entry.model_dump() for entry in result.entries], "position": result.position}
+
+
+@_entry("artifacts", "tasks/{id}/artifacts", writes=False)
+class ListArtifacts(Command[list[str]]):
+    task_id: int
+
+    def run(self, project: Project) -> list[str]:
+        return project.store.artifact_names(project.store.task(self.task_id).id)
+
+    @staticmethod
+    def document(result: list[str]) -> Json:
+        return {"artifacts": result}
+
+
+@_entry("artifact", "tasks/{id}/artifacts/{name:path}", writes=False)
+class ReadArtifact(Command[bytes]):
+    task_id: int
+    name: str
+
+    def run(self, project: Project) -> Binary:
+        content = project.store.artifact(project.store.task(self.task_id).id, self.name)
+        if content is None:
+            raise SetupError("not_found", f"Task {self.task_id} has no artifact {one_line(self.name)!r}.")
+        return content
+
+    @staticmethod
+    def document(result: bytes) -> bytes:
+        return result
+
+
+# Reading many tasks
+
+
+@_entry("status", None, writes=False)
+class Status(Command[Overview]):
+    """Every task, with the state of the daemon. The API offers the two apart, as `summary` and the paged `tasks`."""
+
+    def run(self, project: Project) -> Overview:
+        return overview(project)
+
+    @staticmethod
+    def document(result: Overview) -> Json:
+        return result.as_json()
+
+
+class Totals(NamedTuple):
+    overview: Overview
+    """With no tasks in it."""
+    counts: dict[str, int]
+    inbox: int
+    operator: str
+
+
+@_entry("summary", "status", writes=False)
+class Summary(Command[Totals]):
+    """The state of the daemon, and how many tasks there are of each status."""
+
+    def run(self, project: Project) -> Totals:
+        store = project.store
+        return Totals(overview(project, []), store.listing.counts(), store.inbox.count(), project.operator)
+
+    @staticmethod
+    def document(result: Totals) -> Json:
+        daemon_state = {key: value for key, value in result.overview.as_json().items() if key != "tasks"}
+        return daemon_state | {"counts": result.counts, "inbox": result.inbox, "you": result.operator}
+
+
+class TaskPage(NamedTuple):
+    tasks: list[Task]
+    next: int | None
+    """What to pass as `after` for the next page, if there is one."""
+
+
+@_entry("tasks", "tasks", writes=False)
+class ListTasks(Command[TaskPage]):
+    status: waiting.Status | None = None
+    after: Number = 0
+    limit: Limit = 500
+
+    def run(self, project: Project) -> TaskPage:
+        found = project.store.listing.numbered(self.after, self.limit + 1, self.status)
+        return TaskPage(found[: self.limit], found[self.limit - 1].id if len(found) > self.limit else None)
+
+    @staticmethod
+    def document(result: TaskPage) -> Json:
+        return {"tasks": list(map(task_view, result.tasks)), "next": result.next}
+
+
+class InboxPage(NamedTuple):
+    waiting: list[Waiting]
+    total: int
+
+
+@_entry("inbox", "inbox", writes=False)
+class Inbox(Command[InboxPage]):
+    """The tasks that wait for a person, oldest first. A `limit` of None gives them all."""
+
+    skip: Number = 0
+    limit: Limit | None = 500
+
+    def run(self, project: Project) -> InboxPage:
+        inbox = project.store.inbox
+        return InboxPage(inbox.oldest(self.limit, self.skip), inbox.count())
+
+    @staticmethod
+    def document(result: InboxPage) -> Json:
+        return {"tasks": list(map(waiting_view, result.waiting)), "total": result.total}
+
+
+@_entry("stats", "stats", writes=False)
+class Stats(Command[stats.Stats]):
+    days: int = 30
+
+    def run(self, project: Project) -> stats.Stats:
+        return stats.compute_stats(project, self.days)
+
+    @staticmethod
+    def document(result: stats.Stats) -> Json:
+        return result.model_dump(mode="json")
+
+
+# The audit log
+
+
+@_entry("events", "events", writes=False)
+class Events(Command[list[Json]]):
+    def run(self, project: Project) -> list[Json]:
+        return project.store.events()
+
+    @staticmethod
+    def document(result: list[Json]) -> Json:
+        return {"events": result}
+
+
+@_entry("task-events", "tasks/{id}/events", writes=False)
+class TaskEvents(Events):
+    task_id: int
+
+    def run(self, project: Project) -> list[Json]:
+        return project.store.events(project.store.task(self.task_id).id)
+
+
+@_entry("audit", "audit", writes=False)
+class VerifyAudit(Command[Audit]):
+    def run(self, project: Project) -> Audit:
+        return project.store.audit()
+
+    @staticmethod
+    def document(result: Audit) -> Json:
+        return {"ok": not result.problems, **asdict(result)}
+
+
+# Standing rules
+
+
+@_entry("rules", "rules", writes=False)
+class ListRules(Command[list[Suppression]]):
+    def run(self, project: Project) -> list[Suppression]:
+        return list(project.store.suppressions.all())
+
+    @staticmethod
+    def document(result: list[Suppression]) -> Json:
+        return {"rules": list(map(rules.rule_view, result))}
+
+
+@_entry("remove-rule", "rules/remove", writes=True)
+class RemoveRule(Command[Suppression]):
+    rule: str
+
+    def run(self, project: Project) -> Suppression:
+        return rules.remove(project, self.rule)
+
+    @staticmethod
+    def document(result: Suppression) -> Json:
+        return {"removed": rules.rule_view(result)}
+
+
+# Pauses
+
+
+@_entry("pause", "pause", writes=True)
+class Pause(Command[list[runs.Pause]]):
+    """Its result is every pause that is now in force."""
+
+    harness: str | None = None
+
+    def run(self, project: Project) -> list[runs.Pause]:
+        pause.pause(project, self.harness)
+        return list(project.store.pauses.all().values())
+
+    @staticmethod
+    def document(result: list[runs.Pause]) -> Json:
+        return {"pauses": [entry.model_dump() for entry in result]}
+
+
+class Unpaused(NamedTuple):
+    ended: list[runs.Pause]
+    remaining: list[runs.Pause]
+
+
+@_entry("unpause", "unpause", writes=True)
+class Unpause(Command[Unpaused]):
+    harness: str | None = None
+
+    def run(self, project: Project) -> Unpaused:
+        ended = pause.unpause(project, self.harness)
+        return Unpaused(ended, list(project.store.pauses.all().values()))
+
+    @staticmethod
+    def document(result: Unpaused) -> Json:
+        return Pause.document(result.remaining) | {"ended": [entry.model_dump() for entry in result.ended]}
