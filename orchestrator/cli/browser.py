@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 
 def open_in_browser(link: str, env: Mapping[str, str]) -> None:
-    """Without waiting for it. With no desktop, Python would fall back on a text browser, which cannot sign in."""
+    """Does not wait. Does nothing without a desktop, where Python would start a text browser that cannot sign in."""
     if sys.platform == "darwin" or any(env.get(name) for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")):
         argv, quiet = [sys.executable, "-I", "-m", "webbrowser", link], subprocess.DEVNULL
         subprocess.Popen(argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)

@@ -1,4 +1,4 @@
-"""What the shell offers for a task, an option or a finding."""
+"""Shell completion of tasks, an escalation's options and findings."""
 
 from __future__ import annotations
 
@@ -16,44 +16,46 @@ if TYPE_CHECKING:
     from orchestrator.domain.tasks import Task
 
 _PER_STATUS = 50
-Offers = list[tuple[str, str]]
+Completions = list[tuple[str, str]]
 
 
-def tasks(context: typer.Context) -> Offers:
-    """For a command that decides something, only those to which it applies."""
+def tasks(context: typer.Context) -> Completions:
+    """Recent tasks. A command that decides something is offered only the tasks to which it applies."""
     from orchestrator.core.state_machine import COMMANDS, commands
 
     name = context.info_name
-    fitting = (task for task in _recent() if name not in (*COMMANDS.values(), "resume") or name in commands(task))
-    return _offers((str(task.id), task.spec.title) for task in sorted(fitting, key=lambda task: task.id))
+    fitting = (task for task in _recent_tasks() if name not in (*COMMANDS.values(), "resume") or name in commands(task))
+    return _completions((str(task.id), task.spec.title) for task in sorted(fitting, key=lambda task: task.id))
 
 
-def options(context: typer.Context) -> Offers:
+def options(context: typer.Context) -> Completions:
     from orchestrator.views.phrases import effect
 
-    return _offers((o, effect(task, o)) for task in _named(context) if task.escalation for o in task.escalation.options)
-
-
-def findings(context: typer.Context) -> Offers:
-    return _offers(
-        (finding.id, finding.issue) for task in _named(context) for finding in task.findings if finding.is_open
+    return _completions(
+        (o, effect(task, o)) for task in _named_task(context) if task.escalation for o in task.escalation.options
     )
 
 
-def _named(context: typer.Context) -> Iterator[Task]:
-    return (task for task in _recent() if str(task.id) == str(context.params.get("task_id")))
+def findings(context: typer.Context) -> Completions:
+    return _completions(
+        (finding.id, finding.issue) for task in _named_task(context) for finding in task.findings if finding.is_open
+    )
 
 
-def _recent() -> Iterator[Task]:
+def _named_task(context: typer.Context) -> Iterator[Task]:
+    return (task for task in _recent_tasks() if str(task.id) == str(context.params.get("task_id")))
+
+
+def _recent_tasks() -> Iterator[Task]:
     from orchestrator.bootstrap import open_project
     from orchestrator.domain.waiting import Status
 
-    with suppress(FlowError, OSError):  # A tab is no place for an error.
+    with suppress(FlowError, OSError):  # Offer nothing, since an error would garble the line being typed.
         listing = open_project(Path.cwd()).store.listing
         for status in get_args(Status):
             yield from listing.latest(status, _PER_STATUS)
 
 
-def _offers(pairs: Iterable[tuple[str, str]]) -> Offers:
-    """Zsh evaluates what it is given, so a hint keeps only its words."""
+def _completions(pairs: Iterable[tuple[str, str]]) -> Completions:
+    """Pairs of a value and its hint. Zsh evaluates a hint as shell code, so only its plain words are kept."""
     return [(value, " ".join(re.findall(r"[\w.,/-]+", hint[:80]))) for value, hint in pairs]

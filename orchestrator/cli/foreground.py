@@ -17,7 +17,7 @@ _EXIT_CODES = {"escalated": 3, "cancelled": 1}
 
 
 def check_ready(project: Project) -> None:
-    """A daemon has made its own checks, with its own keys."""
+    """Fail early if no agent could run here. If a daemon will run them, it has checked its own keys already."""
     from orchestrator.actions import doctor
 
     if project.daemon.find() is None:
@@ -26,6 +26,7 @@ def check_ready(project: Project) -> None:
 
 
 def run_and_report(project: Project, task_id: int, as_json: bool) -> None:
+    """Run the task, say where it stands, and exit with the code for that."""
     from orchestrator.cli.render.status import print_pauses
 
     task = run_in_foreground(project, task_id, as_json)
@@ -38,6 +39,7 @@ def run_and_report(project: Project, task_id: int, as_json: bool) -> None:
 
 
 def run_in_foreground(project: Project, task_id: int, as_json: bool, *, paid: bool = True) -> Task:
+    """Until the task is closed or must wait. With `paid` false, run only the steps that start no agent."""
     from orchestrator.cli.render.progress import progress
     from orchestrator.supervisor.foreground import ForegroundRun
 

@@ -1,4 +1,7 @@
-"""Keeps the garbage collector away from the libraries, which never become garbage. That was a quarter of a start."""
+"""Tunes Python's garbage collector for a quick start.
+
+The objects that imports create never become garbage, yet scanning them again and again takes a quarter of a start.
+"""
 
 import atexit
 import gc
@@ -9,15 +12,16 @@ _OBJECTS_AT_START = 100_000
 
 
 @cache
-def spare_the_libraries() -> None:
+def freeze_loaded_modules() -> None:
+    """Put off the first collection until loading is over, and exempt all that survives it from later ones."""
     usual = gc.get_threshold()
 
-    def after_the_first(phase: str, _: object) -> None:
+    def after_first_collection(phase: str, _: object) -> None:
         if phase == "stop":
             gc.freeze()
             gc.set_threshold(*usual)
-            gc.callbacks.remove(after_the_first)
+            gc.callbacks.remove(after_first_collection)
 
     gc.set_threshold(_OBJECTS_AT_START)
-    gc.callbacks.append(after_the_first)
-    atexit.register(gc.freeze)
+    gc.callbacks.append(after_first_collection)
+    atexit.register(gc.freeze)  # Skips the collection at exit too.

@@ -48,7 +48,7 @@ from orchestrator.cli.commands import (
     validate,
     worker,
 )
-from orchestrator.cli.gc_tuning import spare_the_libraries
+from orchestrator.cli.gc_tuning import freeze_loaded_modules
 from orchestrator.cli.options import Url
 from orchestrator.cli.output import configure_logging, print_json, say
 from orchestrator.domain.errors import FlowError, SetupError, disk_full
@@ -123,20 +123,20 @@ def _options(
     configure_logging("debug" if verbose else "warning")
     if remote is not None:
         name = context.invoked_subcommand
-        context.default_map = {name: _pointing(getattr(context.command, "commands", {})[name], name, remote)}
+        context.default_map = {name: _remote_defaults(getattr(context.command, "commands", {})[name], name, remote)}
 
 
-def _pointing(command: Any, name: str, remote: str) -> dict[str, object]:
-    """The defaults that hand `--remote` on to a command, or to each of a group's."""
+def _remote_defaults(command: Any, name: str, remote: str) -> dict[str, object]:
+    """Defaults that pass a leading `--remote` on to the command, or to each command of a group."""
     if subcommands := getattr(command, "commands", None):
-        return {"remote": remote, **{key: _pointing(each, name, remote) for key, each in subcommands.items()}}
+        return {"remote": remote, **{key: _remote_defaults(each, name, remote) for key, each in subcommands.items()}}
     if not any(parameter.name == "remote" for parameter in command.params):
         raise SetupError("usage", f"`{name}` is not available with --remote. Run it on the daemon's machine.")
     return {"remote": remote}
 
 
 def main() -> NoReturn:
-    spare_the_libraries()
+    freeze_loaded_modules()
     try:
         code = app(prog_name="agent-flow", standalone_mode=False)
         sys.stdout.flush()
@@ -145,6 +145,7 @@ def main() -> NoReturn:
     except typer.TyperException as error:
         _fail(SetupError("usage", f"{error.format_message()} See `agent-flow --help`."))
     except BrokenPipeError:
+        # The reader has gone, as with `| head`. Discard the rest, or Python's last flush would fail as well.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 141
     except OSError as error:

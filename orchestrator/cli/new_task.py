@@ -41,6 +41,7 @@ def all_labels(given: list[str] | None, fixes_base: bool) -> list[str]:
 
 
 def queue_here(project: Project, wanted: str | int, labels: Sequence[str], priority: int, after: Sequence[int]) -> Task:
+    """Add a task to the repository here, from its text or from the number of an issue."""
     from orchestrator.actions import queue
     from orchestrator.forge_sync import issues
 

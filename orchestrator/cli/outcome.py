@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def wait_until_closed(client: Client, task_id: int, as_json: bool) -> Task:
-    """Wait for the merge or the clean-up that a decision has begun."""
+    """Wait for the merge or the clean-up that a decision has begun. Raises `Refused` if the task stays open."""
     task = client.wait_for_unpaid_steps(task_id, as_json)
     if task.phase == "approval":
         raise Refused("merge_refused", f"{task.merge_problem}\nTask {task.id} is still waiting for approval.")
@@ -30,7 +30,7 @@ def wait_until_closed(client: Client, task_id: int, as_json: bool) -> Task:
 
 
 def report_task(task: Task, as_json: bool) -> None:
-    """Where the task stands, and what can be done next."""
+    """Print where the task stands, and what can be done next."""
     from orchestrator.cli.render.task import print_summary
     from orchestrator.views.documents import task_view
 

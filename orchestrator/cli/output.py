@@ -1,4 +1,4 @@
-"""All that the command line prints goes through here, so that nobody's text can drive the terminal."""
+"""Plain text, JSON and logs. Text is made printable first, so that an agent's words cannot control the terminal."""
 
 import json
 import sys
@@ -20,8 +20,8 @@ def print_json(document: object) -> None:
 
 
 @contextmanager
-def _hiding(library: str) -> Iterator[None]:
-    """From an import that can do without it, unless it is loaded already."""
+def _blocking_import(library: str) -> Iterator[None]:
+    """Make importing the library fail inside this block, unless it is loaded already."""
     modules: dict[str, Any] = sys.modules
     modules.setdefault(library, None)
     try:
@@ -32,9 +32,9 @@ def _hiding(library: str) -> Iterator[None]:
 
 
 def configure_logging(level: str) -> None:
-    """To stderr: readable on a terminal, and JSON lines otherwise."""
+    """Log to stderr: readable on a terminal, and JSON lines otherwise."""
     # structlog would load these, and Pygments, for features that we do not use.
-    with _hiding("rich"), _hiding("greenlet"):
+    with _blocking_import("rich"), _blocking_import("greenlet"):
         import structlog
 
     renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()

@@ -74,21 +74,21 @@ _FINDING = {
 }
 
 
-def _doing(what: str) -> None:
+def _report_progress(what: str) -> None:
     print(what, flush=True)
     time.sleep(_PAUSE_SECONDS)
 
 
 def implement(round: int) -> dict[str, Any]:
-    _doing(["Reading sizes.py", "Reading the failed gate's output", "Reading finding F1"][round - 1])
-    _doing("Editing sizes.py and test_sizes.py")
+    _report_progress(["Reading sizes.py", "Reading the failed gate's output", "Reading finding F1"][round - 1])
+    _report_progress("Editing sizes.py and test_sizes.py")
     for name, content in FILES[round].items():
         Path(name).write_text(content)
     return {"status": "ready_for_review", "summary": _SUMMARIES[round]}
 
 
 def review(context: dict[str, Any]) -> dict[str, Any]:
-    _doing("Reading the diff")
+    _report_progress("Reading the diff")
     fixed = bool(context["open_findings"])
     tests = ("test_one_decimal", "test_bytes")
     return {

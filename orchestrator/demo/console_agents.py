@@ -12,7 +12,7 @@ Table = dict[str, Any]
 
 
 def implement(turn: Table, context: Table) -> Table:
-    """Past the end of the script, it only leaves a note."""
+    """Play one scripted round. For a task or a round that the script lacks, only write a note."""
     note = f"notes/task-{context['task']}.md"
     unscripted = {note: f"Round {context['round']}. The demo's agents are scripted, so this note is all they write.\n"}
     for line in turn.get("says", ["Reading the task"]) * turn.get("times", 1):
@@ -29,7 +29,7 @@ def implement(turn: Table, context: Table) -> Table:
 
 
 def review(turn: Table, evidence: list[str], context: Table) -> Table:
-    """Ids depend on which reviewer finishes first, so the script names an earlier finding by a word in it."""
+    """The script names an earlier finding by a word in it, since its id depends on which reviewer finished first."""
     print("Reading the diff")
     findings = [{"category": "IMPL_ERROR", **finding} for finding in turn.get("findings", ())]
     rejects = turn.get("rejects", any(finding["severity"] == "blocking" for finding in findings))

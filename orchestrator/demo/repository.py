@@ -46,8 +46,10 @@ run = "python3 -m unittest"
 
 
 @contextmanager
-def staged(folder: Path, name: str = "sizes", files: Mapping[str, str] | None = None) -> Iterator[tuple[Project, bool]]:
-    """The project, and whether it has a sandbox. With no `files`, it is the one that `TASK` is about."""
+def demo_project(
+    folder: Path, name: str = "sizes", files: Mapping[str, str] | None = None
+) -> Iterator[tuple[Project, bool]]:
+    """Gives a new project, and whether it has a sandbox. With no `files`, it holds the code that `TASK` is about."""
     folder = folder.resolve()
     if folder.exists() and any(folder.iterdir()):
         raise SetupError("usage", f"{folder} is not empty. Name a new folder.")
@@ -68,7 +70,7 @@ def staged(folder: Path, name: str = "sizes", files: Mapping[str, str] | None = 
 
 
 def script_argv(*arguments: str) -> str:
-    """In TOML."""
+    """The `argv` that runs a Python script, as a TOML array."""
     return json.dumps([sys.executable, "-I", *arguments], ensure_ascii=False)
 
 
@@ -85,6 +87,7 @@ def _repository(root: Path, files: Mapping[str, str]) -> Path:
 
 
 def _choose_sandbox(project: Project) -> bool:
+    """Whether the sandbox works here. If not, the demo's own config turns it off."""
     try:
         project.sandbox(project.config()).verify()
     except SetupError:

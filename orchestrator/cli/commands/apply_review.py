@@ -32,7 +32,7 @@ def apply_review(
 ) -> None:
     """Show the last review, and apply its suggestions to your files. It writes nothing unless you say so."""
     from orchestrator.apply_review.sources import find_sheet, staleness
-    from orchestrator.cli.interactive.apply_review import Walk, filtered
+    from orchestrator.cli.interactive.apply_review import ApplySession, filter_findings
     from orchestrator.cli.render import apply_review as render
 
     can_ask = not as_json and (walk or sys.stdin.isatty())
@@ -41,20 +41,20 @@ def apply_review(
     if apply is not None and not (yes or can_ask):
         raise SetupError("usage", "There is nobody to ask. Add --yes to apply without questions.")
     project = current_project()
-    sheet = find_sheet(project, task, pr)
-    stale, items = staleness(project, sheet), filtered(sheet, severity, reviewer)
+    review = find_sheet(project, task, pr)
+    stale, items = staleness(project, review), filter_findings(review, severity, reviewer)
     chosen = None if apply is None else _chosen(items, apply)
-    session = Walk(project, sheet, stale)
+    session = ApplySession(project, review, stale)
     if not as_json:
-        render.print_sheet(
-            sheet, items if chosen is None else chosen, stale, with_bodies=not can_ask and chosen is None
+        render.print_parsed_review(
+            review, items if chosen is None else chosen, stale, with_bodies=not can_ask and chosen is None
         )
     if chosen is not None and yes:
         session.apply_all(chosen)
     elif can_ask:
         session.run(items if chosen is None else chosen, is_decided=walk or chosen is not None)
     if as_json:
-        print_json(render.document(sheet, items, stale, session.results))
+        print_json(render.document(review, items, stale, session.results))
     else:
         render.print_results(session.results)
     refused = any(result.outcome == "refused" for result in session.results)

@@ -23,10 +23,10 @@ def demo(
     """Watch a whole run, with scripted agents and no account."""
     from orchestrator.actions import queue, tasks
     from orchestrator.cli.render.task import print_summary
-    from orchestrator.demo.repository import TASK, staged
+    from orchestrator.demo.repository import TASK, demo_project
     from orchestrator.views.documents import task_view
 
-    def tell(text: str) -> None:
+    def narrate(text: str) -> None:
         say(text, error=as_json)
 
     with ExitStack() as stack:
@@ -34,28 +34,28 @@ def demo(
         if console:
             _serve_console(folder, as_json)
             return
-        project, sandboxed = stack.enter_context(staged(folder))
-        tell("The agents' answers in this demo are scripted: no model is called and nothing is paid for.")
-        tell("The repository, its bug, the tests, the checks on each reply and the merge are real.")
-        tell(
+        project, sandboxed = stack.enter_context(demo_project(folder))
+        narrate("The agents' answers in this demo are scripted: no model is called and nothing is paid for.")
+        narrate("The repository, its bug, the tests, the checks on each reply and the merge are real.")
+        narrate(
             "Every step runs in a bubblewrap sandbox."
             if sandboxed
             else "There is no working bubblewrap here, so the demo runs without a sandbox."
         )
         task = queue.add(project, TASK)
-        tell(f'\n$ agent-flow run "{task.spec.title}"')
+        narrate(f'\n$ agent-flow run "{task.spec.title}"')
         task = run_in_foreground(project, task.id, as_json)
         if task.phase != "approval":
             raise Refused("demo_failed", task.escalation.summary if task.escalation else f"The task is {task.status}.")
-        tell(f"\n$ agent-flow diff {task.id}\n{tasks.diff(project, task).decode()}\n$ agent-flow approve {task.id}")
+        narrate(f"\n$ agent-flow diff {task.id}\n{tasks.diff(project, task).decode()}\n$ agent-flow approve {task.id}")
         tasks.approve(project, task.id)
         task = run_in_foreground(project, task.id, as_json, paid=False)
         if as_json:
             print_json(task_view(task) | {"scripted": True, "sandboxed": sandboxed})
         else:
             print_summary(task)
-            tell(f"\n$ git log -1\n{project.repository.git('log', '-1', '--no-color', '--no-show-signature')}")
-            tell("\nNext, in a repository of yours: agent-flow init && agent-flow doctor")
+            narrate(f"\n$ git log -1\n{project.repository.git('log', '-1', '--no-color', '--no-show-signature')}")
+            narrate("\nNext, in a repository of yours: agent-flow init && agent-flow doctor")
         raise typer.Exit(int(task.phase != "done"))
 
 
@@ -63,7 +63,7 @@ def _serve_console(folder: Path, as_json: bool) -> None:
     """`demo --console`: a daemon with a scripted backlog, which runs until Ctrl-C."""
     from orchestrator.actions import operators
     from orchestrator.console.listener import ConsoleListener
-    from orchestrator.demo.backlog import filled
+    from orchestrator.demo.backlog import project_with_backlog
     from orchestrator.supervisor.daemon import Daemon
 
     def announce(url: str) -> None:
@@ -72,11 +72,11 @@ def _serve_console(folder: Path, as_json: bool) -> None:
             return
         say(f"\nThe console is running. This link signs you in:\n  {operators.sign_in_url(project, url)}")
         say("Decide whatever you like: it is all in a scratch repository. Ctrl-C ends the demo.")
-        open_in_browser(operators.sign_in_url(project, url), own_env)
+        open_in_browser(operators.sign_in_url(project, url), browser_env)
 
-    own_env = dict(os.environ)  # The demo has XDG folders of its own, which are not for the browser.
+    browser_env = dict(os.environ)  # Saved now: the browser must not get the demo's own XDG folders.
     say("The agents in this demo are scripted, and so are their prices: nothing is paid for.", error=as_json)
     say("Working through a small backlog first, with real commits, tests and merges...", error=as_json)
     configure_logging("error")
-    with filled(folder) as project:
+    with project_with_backlog(folder) as project:
         Daemon(project, console=ConsoleListener(project, announce), leaves_agents=False).serve()

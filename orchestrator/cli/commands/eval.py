@@ -37,7 +37,7 @@ def eval(
     if only_list:
         print_json(plan) if as_json else render.print_plan(plan, with_cases=True)
         return
-    _agree(plan, yes=yes, as_json=as_json)
+    _confirm_cost(plan, yes=yes, as_json=as_json)
 
     results: list[Result] = []
     error: FlowError | None = None
@@ -49,7 +49,7 @@ def eval(
                     say(f"\nCase {number} of {len(evaluation.cases)}: {name}{kept}")
                 with progress(as_json) as show:
                     results.append(evaluation.judge(name, show, lambda warning: say(warning, error=True)))
-    except KeyboardInterrupt:  # Between two cases. A review handles its own.
+    except KeyboardInterrupt:  # Ctrl-C between two cases. During a case, the review handles it.
         error = Stopped("interrupted", "Stopped. The same command goes on from here.")
     except FlowError as stopped:
         error = stopped
@@ -64,7 +64,7 @@ def _names(options: list[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name.strip() for names in options or () for name in names.split(",")))
 
 
-def _agree(plan: dict[str, Any], *, yes: bool, as_json: bool) -> None:
+def _confirm_cost(plan: dict[str, Any], *, yes: bool, as_json: bool) -> None:
     from orchestrator.cli.render import eval as render
 
     if not as_json:

@@ -8,9 +8,9 @@ from orchestrator.cli.output import print_json
 def inbox(remote: Url = None, as_json: Json = False) -> None:
     """Walk through the tasks that wait for you, oldest first."""
     from orchestrator.actions.commands.table import Inbox
-    from orchestrator.cli.interactive.inbox import walk
+    from orchestrator.cli.interactive.inbox import walk_inbox
 
     if as_json:
         print_json(Inbox.document(connect(remote).run(Inbox(limit=None))))
     else:
-        walk(connect(remote))
+        walk_inbox(connect(remote))

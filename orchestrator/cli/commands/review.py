@@ -100,7 +100,7 @@ def _run(request: Request, out: Path | None, *, is_text: bool) -> tuple[dict[str
 
 
 def _write(out: Path, result: dict[str, Any], patch: bytes) -> None:
-    """Links are replaced and not followed, since the change under review may have put them there."""
+    """Write every format. A symlink is replaced, not followed: the change under review may have put it there."""
     from orchestrator.standalone.markdown import markdown
     from orchestrator.standalone.sarif import sarif
     from orchestrator.views.documents import dump
@@ -115,7 +115,7 @@ def _write(out: Path, result: dict[str, Any], patch: bytes) -> None:
 
 
 def _check_writable(out: Path) -> None:
-    """Before anything is paid for."""
+    """Called before the review, so that nothing is paid for whose result cannot be saved."""
     nearest = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise SetupError("usage", f"--out cannot be written: {nearest} is not a folder that you may write to.")

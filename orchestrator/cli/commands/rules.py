@@ -14,6 +14,7 @@ app = typer.Typer(name="rules", help="The standing rules that `dismiss --always`
 
 @app.callback(invoke_without_command=True)
 def _list_by_default(context: typer.Context, remote: Url = None, as_json: Json = False) -> None:
+    # Plain `rules` lists them. Flags given before a subcommand, as in `rules --json list`, are passed on to it.
     if context.invoked_subcommand is None:
         listed(remote, as_json)
     else:

@@ -16,10 +16,10 @@ def stats(
 ) -> None:
     """Show what a merge costs, how long people take, and whose findings hold."""
     from orchestrator.actions.commands.table import Stats
-    from orchestrator.cli.render.stats import print_figures
+    from orchestrator.cli.render.stats import print_stats
 
     found = connect(remote).run(Stats(days=days))
     if as_json:
         print_json(Stats.document(found))
     else:
-        print_figures(found)
+        print_stats(found)

@@ -18,14 +18,14 @@ def status(
     """List the tasks, with any pauses and today's spending."""
     from orchestrator.actions.commands.table import Status
     from orchestrator.cli.render.status import print_overview
-    from orchestrator.cli.render.status_watch import keep_showing
+    from orchestrator.cli.render.status_watch import watch_status
 
     if watch and as_json:
         raise SetupError("usage", "--json prints one document, so it cannot go with --watch.")
     if watch and remote is not None:
         raise SetupError("usage", "--watch is not available with --remote. The console's pages stay live.")
     if watch:
-        keep_showing(current_project())
+        watch_status(current_project())
     elif as_json:
         print_json(Status.document(connect(remote).run(Status())))
     else:

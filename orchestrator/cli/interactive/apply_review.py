@@ -1,4 +1,4 @@
-"""The walk-through of a review: one finding at a time, and no write without a yes."""
+"""`apply-review`: goes through a review one finding at a time, and writes no file without a yes."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,30 +16,32 @@ from orchestrator.domain.text import printable
 from orchestrator.project.project import Project
 from orchestrator.views.phrases import counted
 
-_ROUTES = ("done", "walk", "blocking", "warnings", "reviewer")
-_ROUTE_ALIASES = {"walk through": "walk", "critical": "blocking", "critical only": "blocking", "w": "walk"}
+_SELECTIONS = ("done", "walk", "blocking", "warnings", "reviewer")
+_SELECTION_ALIASES = {"walk through": "walk", "critical": "blocking", "critical only": "blocking", "w": "walk"}
 
 
 class _Stop(Exception):
-    pass
+    """The operator ends the walk-through."""
 
 
-def filtered(sheet: Sheet, severity: str | None, reviewer: str | None) -> list[Item]:
-    """By severity. With a reviewer named, a finding is in that reviewer's version only."""
+def filter_findings(review: Sheet, severity: str | None, reviewer: str | None) -> list[Item]:
+    """The findings of this severity or worse. With a reviewer named, only what that reviewer said of each."""
     least = SEVERITY_NAMES.get((severity or "nit").lower().removesuffix("s"))
     if least is None:
         raise SetupError("usage", f"--severity takes one of: {', '.join(SEVERITIES)}.")
-    if reviewer is not None and reviewer not in sheet.reviewers:
-        raise SetupError("usage", f"The review has no reviewer {reviewer!r}. It has: {', '.join(sheet.reviewers)}.")
-    grave = (item for item in sheet.ranked() if SEVERITIES.index(item.severity) <= SEVERITIES.index(least))
-    own = (replace(item, points=tuple(p for p in item.points if reviewer in (None, p.reviewer))) for item in grave)
+    if reviewer is not None and reviewer not in review.reviewers:
+        raise SetupError("usage", f"The review has no reviewer {reviewer!r}. It has: {', '.join(review.reviewers)}.")
+    severe = (item for item in review.ranked() if SEVERITIES.index(item.severity) <= SEVERITIES.index(least))
+    own = (replace(item, points=tuple(p for p in item.points if reviewer in (None, p.reviewer))) for item in severe)
     return [item for item in own if item.points]
 
 
 @dataclass
-class Walk:
+class ApplySession:
+    """Applies findings to the working tree, and records what became of each."""
+
     project: Project
-    sheet: Sheet
+    review: Sheet
     stale: str | None
     results: list[Result] = field(default_factory=list)
     _keeps_deferrals: bool | None = None
@@ -47,7 +49,7 @@ class Walk:
     def apply_all(self, items: Sequence[Item]) -> None:
         for item in items:
             try:
-                edit = plan(self.project.private_git, self.sheet, item)
+                edit = plan(self.project.private_git, self.review, item)
                 if edit.mismatch is None:
                     edit.write()
                 self.results.append(Result(item.id, "refused" if edit.mismatch else "applied", edit.mismatch))
@@ -57,53 +59,57 @@ class Walk:
     def run(self, items: Sequence[Item], *, is_decided: bool) -> None:
         todo: Sequence[Item] = ()
         with suppress(_Stop):
-            if not items or (self.stale and not _agrees(f"\nThis review is stale: {self.stale}. Go on with it?")):
+            if not items or (self.stale and not _confirm(f"\nThis review is stale: {self.stale}. Go on with it?")):
                 return
-            todo = items if is_decided else self._route(items)
+            todo = items if is_decided else self._ask_which(items)
             for number, item in enumerate(todo, 1):
-                print_item(self.sheet, item, f"Finding {number} of {len(todo)}: ")
+                print_item(self.review, item, f"Finding {number} of {len(todo)}: ")
                 self.results.append(self._decide(item))
         self.results += (Result(item.id, "not reached") for item in todo[len(self.results) :])
 
-    def _route(self, items: Sequence[Item]) -> Sequence[Item]:
-        """Whatever is not plainly a route means done."""
+    def _ask_which(self, items: Sequence[Item]) -> Sequence[Item]:
+        """Ask which findings to go through. An answer that is not understood selects none."""
         say(f"\n{counted(len(items), 'finding')}. Walk through all, blockers, warnings and up, or one reviewer's?")
-        typed = _typed(f"{' / '.join(_ROUTES)} [done]: ").lower()
-        route = _ROUTE_ALIASES.get(typed, typed.partition(" ")[0])
-        shown = replace(self.sheet, items=tuple(items))
-        if route == "reviewer":
-            return filtered(shown, None, _choice(self.sheet.reviewers))
-        return filtered(shown, None if route == "walk" else route, None) if route in _ROUTES[1:] else ()
+        typed = _ask(f"{' / '.join(_SELECTIONS)} [done]: ").lower()
+        selection = _SELECTION_ALIASES.get(typed, typed.partition(" ")[0])
+        shown = replace(self.review, items=tuple(items))
+        if selection == "reviewer":
+            return filter_findings(shown, None, _choice(self.review.reviewers))
+        return (
+            filter_findings(shown, None if selection == "walk" else selection, None)
+            if selection in _SELECTIONS[1:]
+            else ()
+        )
 
     def _decide(self, item: Item) -> Result:
         options = ["apply"] * bool(item.fix) + ["defer", "skip", "discuss", "stop"]
         while True:
             try:
                 choice = _choice(options)
-                if result := self._apply(item) if choice == "apply" else self._pass_over(item, choice):
+                if result := self._apply(item) if choice == "apply" else self._leave_unapplied(item, choice):
                     return result
             except Refused as refusal:
                 print_line(f"Refused: {refusal.message}.", "yellow")
                 if choice == "apply":
-                    after = self._pass_over(item, _choice(["skip", "discuss", "stop"]))
+                    after = self._leave_unapplied(item, _choice(["skip", "discuss", "stop"]))
                     return replace(after, outcome="refused", reason=refusal.message)
 
     def _apply(self, item: Item) -> Result | None:
-        """None if the diff was shown and not wanted."""
-        edit = plan(self.project.private_git, self.sheet, item)
+        """Returns None if the operator saw the diff and declined it."""
+        edit = plan(self.project.private_git, self.review, item)
         while edit.mismatch:
             print_line(f"{edit.mismatch}, so applying it may do harm.", "yellow")
             if (choice := _choice(["force", "skip", "discuss", "stop"])) != "force":
-                return replace(self._pass_over(item, choice), reason=edit.mismatch)
-            if _typed("This may overwrite your own edits. Type `yes force` to go on: ") == "yes force":
+                return replace(self._leave_unapplied(item, choice), reason=edit.mismatch)
+            if _ask("This may overwrite your own edits. Type `yes force` to go on: ") == "yes force":
                 break
         print_diff(edit.diff)
-        if not _agrees(f"Write this to {edit.name}?"):
+        if not _confirm(f"Write this to {edit.name}?"):
             return None
         edit.write()
         return Result(item.id, "applied with force" if edit.mismatch else "applied", edit.mismatch)
 
-    def _pass_over(self, item: Item, choice: str) -> Result:
+    def _leave_unapplied(self, item: Item, choice: str) -> Result:
         if choice == "stop":
             raise _Stop
         if choice == "defer":
@@ -117,17 +123,17 @@ class Walk:
     def _defer(self, item: Item) -> Result:
         repository = self.project.repository
         if self._keeps_deferrals is None:
-            self._keeps_deferrals = _agrees(f"Keep deferred findings in {defer.DEFERRED}?")
+            self._keeps_deferrals = _confirm(f"Keep deferred findings in {defer.DEFERRED}?")
         if not self._keeps_deferrals:
             return Result(item.id, "deferred", "not written down")
         is_new = not defer.exists(repository)
-        defer.defer(repository, self.sheet, item)
-        if is_new and not defer.is_ignored(repository) and _agrees(f"Add {defer.DEFERRED} to .gitignore?"):
+        defer.defer(repository, self.review, item)
+        if is_new and not defer.is_ignored(repository) and _confirm(f"Add {defer.DEFERRED} to .gitignore?"):
             defer.ignore(repository)
         return Result(item.id, "deferred", f"in {defer.DEFERRED}")
 
 
-def _typed(prompt: str) -> str:
+def _ask(prompt: str) -> str:
     try:
         return input(printable(prompt)).strip()
     except (EOFError, KeyboardInterrupt):
@@ -135,14 +141,14 @@ def _typed(prompt: str) -> str:
         raise _Stop from None
 
 
-def _agrees(question: str) -> bool:
-    return _typed(f"{question} [y/N] ").lower() in ("y", "yes")
+def _confirm(question: str) -> bool:
+    return _ask(f"{question} [y/N] ").lower() in ("y", "yes")
 
 
 def _choice(options: Sequence[str]) -> str:
-    """A whole word, or a beginning that only one of them has."""
+    """Ask until the answer is one of the options, or the beginning of exactly one."""
     while True:
-        typed = _typed(f"{' / '.join(options)}: ").lower()
+        typed = _ask(f"{' / '.join(options)}: ").lower()
         fitting = [o for o in options if o.lower() == typed] or [o for o in options if o.lower().startswith(typed)]
         if typed and len(fitting) == 1:
             return fitting[0]

@@ -11,7 +11,7 @@ from orchestrator.actions.commands.table import Approve, Cancel, Dismiss, Hold, 
 from orchestrator.cli.clients.base import Client
 from orchestrator.cli.outcome import wait_until_closed
 from orchestrator.cli.output import say
-from orchestrator.cli.render.task import print_case
+from orchestrator.cli.render.task import print_details
 from orchestrator.cli.render.text import print_diff, print_section
 from orchestrator.core.state_machine import commands
 from orchestrator.domain.errors import FlowError
@@ -25,14 +25,14 @@ class _Choice:
     word: str
     meaning: str
     act: Callable[[], Task | None]
-    """The task as it then stands, or None if nothing was decided."""
+    """Returns the task as it then stands, or None if nothing was decided."""
 
 
 class _Skip(Exception):
-    pass
+    """The operator leaves this task for later."""
 
 
-def walk(client: Client) -> None:
+def walk_inbox(client: Client) -> None:
     waiting = client.run(Inbox(limit=None)).waiting
     with suppress(EOFError):
         for place, entry in enumerate(waiting, 1):
@@ -43,11 +43,11 @@ def walk(client: Client) -> None:
 
 
 def _decide(client: Client, task_id: int, since: float, place: str) -> None:
-    """An answer may lead to another question, as `accept` leads to the approval."""
+    """Ask until the task needs nobody. One answer may lead to another question, as `accept` leads to approval."""
     while need(task := client.run(Show(task_id=task_id))):
         waited = duration(clock.now() - since)
         say(f"\n--- {place}, waiting for {waited} ---")
-        print_case(task)
+        print_details(task)
         try:
             task = _answer(client, task)
             if task.phase == "merging" or task.is_closed:
@@ -74,7 +74,7 @@ def _answer(client: Client, task: Task) -> Task:
 
 
 def _choices(client: Client, task: Task) -> dict[str, _Choice]:
-    """The keys are the console's. An answer names the commit that was shown."""
+    """The answers that apply, under the console's shortcut keys. An approval names the commit that was shown."""
     applies, options = commands(task), task.escalation.options if task.escalation else ()
     offered: dict[str, _Choice] = {}
     if "approve" in applies:
@@ -94,8 +94,8 @@ def _choices(client: Client, task: Task) -> dict[str, _Choice]:
         offered["v"] = _Choice("view", "Read the diff.", partial(_view, client, task))
     return offered | {
         "x": _Choice("cancel", effect(task, "cancel"), partial(_cancel, client, task)),
-        "n": _Choice("next", "Leave it for now.", partial(_leave, _Skip)),
-        "q": _Choice("quit", "Leave the rest too.", partial(_leave, EOFError)),
+        "n": _Choice("next", "Leave it for now.", partial(_raise, _Skip)),
+        "q": _Choice("quit", "Leave the rest too.", partial(_raise, EOFError)),
     }
 
 
@@ -129,8 +129,8 @@ def _view(client: Client, task: Task) -> None:
     client.mark_diff_seen(task)
 
 
-def _leave(how: type[Exception]) -> None:
-    raise how
+def _raise(exception: type[Exception]) -> None:
+    raise exception
 
 
 def _ask(question: str) -> str:

@@ -1,4 +1,4 @@
-"""A review that is to be applied, laid out for a person or a script."""
+"""The output of `apply-review`, as text and as JSON."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,37 +14,41 @@ Outcome = Literal["applied", "applied with force", "refused", "deferred", "discu
 
 @dataclass(frozen=True)
 class Result:
+    """What became of one finding."""
+
     id: str
     outcome: Outcome
     reason: str | None = None
 
 
-def consensus(sheet: Sheet, item: Item) -> str:
-    return f"{len(item.reviewers)}/{max(len(sheet.reviewers), len(item.reviewers))}"
+def consensus(review: Sheet, item: Item) -> str:
+    """How many of the reviewers raised the finding, such as 2/3."""
+    return f"{len(item.reviewers)}/{max(len(review.reviewers), len(item.reviewers))}"
 
 
-def print_sheet(sheet: Sheet, items: Sequence[Item], stale: str | None, *, with_bodies: bool) -> None:
-    print_line(f"From {one_line(sheet.source, 500)}", "dim")
+def print_parsed_review(review: Sheet, items: Sequence[Item], stale: str | None, *, with_bodies: bool) -> None:
+    print_line(f"From {one_line(review.source, 500)}", "dim")
     print_line(
-        f"Verdict{'' if sheet.verdict else ' (inferred from the findings)'}: {one_line(sheet.conclusion, 1000)}", "bold"
+        f"Verdict{'' if review.verdict else ' (inferred from the findings)'}: {one_line(review.conclusion, 1000)}",
+        "bold",
     )
-    commits = ", ".join(commit[:12] for commit in sheet.commits)
+    commits = ", ".join(commit[:12] for commit in review.commits)
     print_line(
         *(f"Reviewed at {commits}. Stale: {stale}.", "yellow")
         if stale
         else (f"Reviewed at {commits}, which matches HEAD.",)
     )
-    print_section("Warnings", map(one_line, sheet.warnings))
-    print_section("Findings", _table(sheet, items) if items else ["None."])
-    print_section("Notes", (one_line(note, 1000) for note in sheet.notes))
+    print_section("Warnings", map(one_line, review.warnings))
+    print_section("Findings", _table(review, items) if items else ["None."])
+    print_section("Notes", (one_line(note, 1000) for note in review.notes))
     for item in items if with_bodies else ():
-        print_item(sheet, item)
+        print_item(review, item)
 
 
-def _table(sheet: Sheet, items: Sequence[Item]) -> Iterator[str]:
+def _table(review: Sheet, items: Sequence[Item]) -> Iterator[str]:
     rows: list[tuple[str, ...]] = [("ID", "SEVERITY", "WHERE", "AGREED", "FIX", "SUMMARY")]
     for item in items:
-        agreed = f"{consensus(sheet, item)} {', '.join(item.reviewers)}"
+        agreed = f"{consensus(review, item)} {', '.join(item.reviewers)}"
         cells = (
             item.id,
             item.severity,
@@ -58,7 +62,7 @@ def _table(sheet: Sheet, items: Sequence[Item]) -> Iterator[str]:
     return ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows)
 
 
-def print_item(sheet: Sheet, item: Item, position: str = "") -> None:
+def print_item(review: Sheet, item: Item, position: str = "") -> None:
     assumed = " (assumed: the summary has no row for it)" if item.gravest.is_assumed else ""
     lines: list[str] = []
     authors = defaultdict(list)
@@ -73,7 +77,7 @@ def print_item(sheet: Sheet, item: Item, position: str = "") -> None:
     if obstacle := None if item.fix else next((point.obstacle for point in item.points if point.obstacle), None):
         lines.append(f"It cannot be applied: {obstacle}.")
     print_section(
-        f"{position}{item.id} {one_line(item.place)} [{item.severity}{assumed}] [{consensus(sheet, item)}]", lines
+        f"{position}{item.id} {one_line(item.place)} [{item.severity}{assumed}] [{consensus(review, item)}]", lines
     )
 
 
@@ -85,18 +89,18 @@ def print_results(results: Sequence[Result]) -> None:
         print_line("\nThe edits are in your working tree. Nothing was staged or committed.")
 
 
-def document(sheet: Sheet, items: Sequence[Item], stale: str | None, results: Sequence[Result]) -> dict[str, Any]:
+def document(review: Sheet, items: Sequence[Item], stale: str | None, results: Sequence[Result]) -> dict[str, Any]:
     return {
-        "source": sheet.source,
-        "verdict": sheet.conclusion,
-        "verdict_inferred": sheet.verdict is None,
-        "reviewed": list(sheet.commits),
+        "source": review.source,
+        "verdict": review.conclusion,
+        "verdict_inferred": review.verdict is None,
+        "reviewed": list(review.commits),
         "matches_head": stale is None,
         "stale": stale,
-        "reviewers": list(sheet.reviewers),
+        "reviewers": list(review.reviewers),
         "findings": list(map(_finding, items)),
-        "notes": list(sheet.notes),
-        "warnings": list(sheet.warnings),
+        "notes": list(review.notes),
+        "warnings": list(review.warnings),
         "results": list(map(asdict, results)),
     }
 

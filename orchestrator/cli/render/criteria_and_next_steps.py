@@ -9,6 +9,7 @@ from orchestrator.views.phrases import effect
 
 
 def criteria_lines(task: Task) -> Iterator[str]:
+    """Each criterion, with the least favourable answer that a reviewer of the current head gave to it."""
     panel = task.panel if task.panel and task.panel.head == task.head else None
     reports = [answer.report for answer in panel.answers.values() if answer.report] if panel else []
     for criterion in task.spec.criteria:
@@ -21,6 +22,7 @@ def criteria_lines(task: Task) -> Iterator[str]:
 
 
 def next_steps(task: Task) -> Iterator[tuple[str, str]]:
+    """The commands to suggest now, each with what it does."""
     number = task.id
     if task.phase in ("veto", "approval", "escalated") and task.change and task.change.classification.files:
         yield f"show {number}", "read the review"

@@ -18,25 +18,26 @@ from orchestrator.project.task_log import LogEntry
 from orchestrator.views.phrases import cost
 
 
-def _clock(seconds: float) -> str:
+def _minutes_seconds(seconds: float) -> str:
     minutes, rest = divmod(max(int(seconds), 0), 60)
     return f"{minutes}:{rest:02}"
 
 
 @contextmanager
 def progress(as_json: bool) -> Iterator[Callable[[LogEntry], None]]:
+    """Gives a function that shows one entry of a task's log."""
     if as_json:
         yield _log
     elif (console := Console()).is_terminal and not console.is_dumb_terminal:
-        board = _Board(console)
-        with Live(board, console=console, transient=True, refresh_per_second=8):
-            yield board.show
+        panel = _LivePanel(console)
+        with Live(panel, console=console, transient=True, refresh_per_second=8):
+            yield panel.show
     else:
         yield _Lines().show
 
 
 def _log(entry: LogEntry) -> None:
-    """Stdout is kept for the one document, so progress joins the log."""
+    """With `--json`, stdout is kept for the one document, so progress goes to the log on stderr."""
     if entry.kind != "output":
         logger = structlog.wrap_logger(None, wrapper_class=structlog.make_filtering_bound_logger("info"))
         with suppress(OSError):
@@ -50,31 +51,31 @@ class _Lines:
 
     def show(self, entry: LogEntry) -> None:
         if entry.kind != "output":
-            stamp = f"[{_clock(entry.at - self.started)}, cost {cost(entry.usage)}]"
-            # A reader that has gone away is no reason to fail a step that is being paid for.
+            stamp = f"[{_minutes_seconds(entry.at - self.started)}, cost {cost(entry.usage)}]"
+            # Ignore a closed pipe: it must not fail a step that is being paid for.
             with self.lock, suppress(OSError):
                 say(f"{stamp} round {entry.round} {entry.who}: {one_line(entry.text, 800)}")
 
 
-class _Board:
-    """Finished steps scroll past; those at work stay below, each with what it is doing."""
+class _LivePanel:
+    """Finished steps scroll past. Running ones stay below them, each with what it is doing."""
 
     def __init__(self, console: Console) -> None:
         self.console = console
         self.started = clock.now()
         self.usage = Usage()
-        self.at_work: dict[str, tuple[float, LogEntry]] = {}
+        self.running: dict[str, tuple[float, LogEntry]] = {}
         self.spinner = Spinner("dots", style="cyan")
 
     def show(self, entry: LogEntry) -> None:
         self.usage = entry.usage
         if entry.kind == "ends":
-            since, _ = self.at_work.pop(entry.who, (entry.at, entry))
-            self._print(entry, f"  {_clock(entry.at - since)}" if since < entry.at else "")
+            since, _ = self.running.pop(entry.who, (entry.at, entry))
+            self._print(entry, f"  {_minutes_seconds(entry.at - since)}" if since < entry.at else "")
         elif entry.kind == "notice":
             self._print(entry, "")
         elif entry.kind != "output":
-            self.at_work[entry.who] = (self.at_work.get(entry.who, (entry.at, entry))[0], entry)
+            self.running[entry.who] = (self.running.get(entry.who, (entry.at, entry))[0], entry)
 
     def _print(self, entry: LogEntry, took: str) -> None:
         style = "yellow" if entry.kind == "notice" else ""
@@ -89,14 +90,16 @@ class _Board:
                 frame if isinstance(frame, Text) else "",
                 " ",
                 *_heading(entry),
-                (f"{_clock(now - since)}  ", "dim"),
+                (f"{_minutes_seconds(now - since)}  ", "dim"),
                 one_line(entry.text),
                 no_wrap=True,
                 overflow="ellipsis",
             )
-            for since, entry in list(self.at_work.values())
+            for since, entry in list(self.running.values())
         ]
-        total = f"{_clock(now - self.started)} elapsed, cost {cost(self.usage)}. Ctrl-C stops and keeps the work."
+        total = (
+            f"{_minutes_seconds(now - self.started)} elapsed, cost {cost(self.usage)}. Ctrl-C stops and keeps the work."
+        )
         return Group(*rows, Text(total, style="dim"))
 
 

@@ -1,4 +1,4 @@
-"""The figures, for a terminal."""
+"""The output of `stats`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,25 +9,25 @@ from orchestrator.views.phrases import counted, duration
 _BAR_WIDTH = 30
 
 
-def print_figures(figures: Stats) -> None:
-    print_section(f"The last {counted(figures.days, 'day')}", _totals(figures))
-    print_section("Rounds to a merge", _bars({counted(n, "round"): c for n, c in figures.merged_by_rounds.items()}))
+def print_stats(stats: Stats) -> None:
+    print_section(f"The last {counted(stats.days, 'day')}", _totals(stats))
+    print_section("Rounds to a merge", _bars({counted(n, "round"): c for n, c in stats.merged_by_rounds.items()}))
     waits = [
         (need, wait.count, *(duration(seconds or 0) for seconds in (wait.median, wait.p90, wait.total)))
-        for need, wait in figures.waiting_seconds.items()
+        for need, wait in stats.waiting_seconds.items()
     ]
     print_section("Waiting for people", _table(("", "waits", "median", "9 in 10", "in all"), waits))
-    print_section("Escalations", _bars(figures.escalations))
-    records = [(name, r.raised, r.fixed, r.dismissed, r.withdrawn, r.open) for name, r in figures.reviewers.items()]
+    print_section("Escalations", _bars(stats.escalations))
+    records = [(name, r.raised, r.fixed, r.dismissed, r.withdrawn, r.open) for name, r in stats.reviewers.items()]
     print_section("Findings", _table(("", "raised", "fixed", "dismissed", "withdrawn", "open"), records))
 
 
-def _totals(figures: Stats) -> Iterator[str]:
-    cost, rounds = figures.cost_usd, figures.rounds
-    yield f"{counted(figures.merged, 'task')} merged"
+def _totals(stats: Stats) -> Iterator[str]:
+    cost, rounds = stats.cost_usd, stats.rounds
+    yield f"{counted(stats.merged, 'task')} merged"
     if cost.count:
         yield f"${cost.mean:.2f} each (median ${cost.median:.2f}), ${cost.total:,.2f} in all"
-    if unknown := figures.merged - cost.count:
+    if unknown := stats.merged - cost.count:
         yield f"{unknown} with an unknown cost, which is left out"
     if rounds.count:
         yield f"{rounds.mean:.1f} rounds each (median {rounds.median:g})"
@@ -42,5 +42,5 @@ def _bars(counts: Mapping[str, int]) -> Iterator[str]:
 def _table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:
     cells = [list(map(str, row)) for row in (heads, *rows)] if rows else []
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for name, *figures in cells:
-        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+    for name, *numbers in cells:
+        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])])

@@ -1,4 +1,4 @@
-"""`status --watch`: the tasks that matter now, drawn again whenever something changes."""
+"""`status --watch`: the most urgent tasks, drawn again whenever something changes."""
 
 import time
 from contextlib import nullcontext
@@ -11,14 +11,15 @@ from orchestrator.cli.output import say
 from orchestrator.cli.render.status import print_overview
 from orchestrator.project.project import Project
 
-_LOOK_EVERY_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _MOST_URGENT_FIRST = ("escalated", "in_review", "in_progress", "queued", "done", "cancelled")
 _OTHER_LINES = 7
+"""The lines of the screen that are not rows of tasks."""
 _ROWS_IN_A_PIPE = 100
 
 
-def keep_showing(project: Project) -> None:
-    """A terminal is redrawn. Anything else gets each new state after the last."""
+def watch_status(project: Project) -> None:
+    """Until Ctrl-C. A terminal is redrawn; a pipe or a file gets each new state after the last."""
     console, shown = Console(), None
     is_screen = console.is_terminal and not console.is_dumb_terminal
     with console.screen() if is_screen else nullcontext():
@@ -27,7 +28,7 @@ def keep_showing(project: Project) -> None:
             if now != shown:
                 shown = now
                 _show(project, console if is_screen else None)
-            time.sleep(_LOOK_EVERY_SECONDS)
+            time.sleep(_POLL_SECONDS)
 
 
 def _show(project: Project, screen: Console | None) -> None:

@@ -18,19 +18,21 @@ _MOST_ROWS = 40
 
 
 def print_summary(task: Task) -> None:
+    """The short form, printed after a command has acted on the task."""
     _print_heading(task)
-    _print_question(task)
+    _print_obstacles(task)
     _print_next_steps(next_steps(task))
 
 
 def print_task(task: Task, artifacts: str) -> None:
-    print_case(task)
+    """The long form, for `show`."""
+    print_details(task)
     _print_next_steps(step for step in next_steps(task) if not step[0].startswith("show "))
     print_line(f"\nIts files are in {artifacts}", "dim")
 
 
-def print_case(task: Task) -> None:
-    """All that a decision takes, less the diff."""
+def print_details(task: Task) -> None:
+    """All that the operator needs for a decision, but for the diff."""
     _print_heading(task)
     if task.claims:
         print_section("The implementer says", [task.claims.summary, *(f"- {d}" for d in task.claims.decisions or ())])
@@ -50,7 +52,7 @@ def print_case(task: Task) -> None:
     print_section("Reviews", _reviews(task))
     print_section("Findings", (line for finding in ranked(task.findings) for line in _finding(finding)))
     print_section("Your notes", (f"round {note.round}: {note.text}" for note in task.notes))
-    _print_question(task)
+    _print_obstacles(task)
 
 
 def status_phrase(task: Task) -> str:
@@ -78,7 +80,8 @@ def _print_heading(task: Task) -> None:
         print_line(ending(task))
 
 
-def _print_question(task: Task) -> None:
+def _print_obstacles(task: Task) -> None:
+    """Warnings, and whatever keeps the task from going on."""
     if not task.is_closed:
         flags = (
             one_line(f"{flag.file}: {flag.detail}" if flag.file else flag.detail, 400) for flag in warnings_for(task)
