@@ -12,8 +12,8 @@ from orchestrator.domain.text import unix_lines
 from orchestrator.forges.data import InlineComment, Thread
 
 _COLUMNS = {"state": "severity", "where": "file", "finding": "summary", "from": "found by", "": "#"}
-_PLACE = re.compile(r"(.*?)(?::L?([0-9]{1,9})(?:\s*[-\u2013]\s*L?([0-9]{1,9}))?)?")
-_HIDDEN = re.compile(r"\A(\s*<!--.*?-->)+\s*", re.DOTALL)
+_LOCATION = re.compile(r"(.*?)(?::L?([0-9]{1,9})(?:\s*[-\u2013]\s*L?([0-9]{1,9}))?)?")
+_LEADING_HTML_COMMENTS = re.compile(r"\A(\s*<!--.*?-->)+\s*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Row:
     summary: str
     found_by: str
 
-    def touches(self, lines: range) -> bool:
+    def overlaps(self, lines: range) -> bool:
         return self.line is not None and self.line < lines.stop and lines.start <= (self.end_line or self.line)
 
 
@@ -40,7 +40,7 @@ def rows(body: str) -> Iterator[Row]:
 
 def _row(cells: dict[str, str]) -> Row:
     words = re.findall(r"[a-z]+", cells["severity"].lower())
-    place = _PLACE.fullmatch(re.sub(r"^\[(.*)\]\(.*\)$", r"\1", cells["file"].strip("* ")).strip("`* "))
+    place = _LOCATION.fullmatch(re.sub(r"^\[(.*)\]\(.*\)$", r"\1", cells["file"].strip("* ")).strip("`* "))
     path, first, last = place.groups() if place else ("", None, None)
     return Row(
         id=cells.get("#", ""),
@@ -73,13 +73,13 @@ def section(body: str, title: str) -> list[str]:
     return [line for line in lines if line.strip("-") and not line.startswith("<!--")]
 
 
-def visible(body: str) -> str:
-    return _HIDDEN.sub("", unix_lines(body))
+def visible_text(body: str) -> str:
+    return _LEADING_HTML_COMMENTS.sub("", unix_lines(body))
 
 
-def point_of(thread: Thread, comment: InlineComment, reviewer: str, commit: str | None) -> Point:
+def parse_inline_comment(thread: Thread, comment: InlineComment, reviewer: str, commit: str | None) -> Point:
     """Its severity is yet to be found."""
-    body = visible(comment.body)
+    body = visible_text(comment.body)
     blocks = [t.content for t in MarkdownIt().disable("inline").parse(body) if t.info.strip() == "suggestion"]
     # `line` follows the pull request's head, and it is the reviewed commit that a suggestion is checked against.
     first, last = thread.original_start_line, thread.original_line

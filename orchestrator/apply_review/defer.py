@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from orchestrator.apply_review.files import cannot, within
+from orchestrator.apply_review.files import cannot_apply, repository_path
 from orchestrator.apply_review.parsed_review import Item, Sheet
 from orchestrator.domain.text import one_line
 from orchestrator.workspace.repository import Repository
@@ -19,9 +19,9 @@ def is_ignored(repository: Repository) -> bool:
     return repository.git.maybe("check-ignore", "--quiet", DEFERRED) is not None
 
 
-def defer(repository: Repository, sheet: Sheet, item: Item) -> None:
+def defer(repository: Repository, review: Sheet, item: Item) -> None:
     what = one_line(f"{item.id} {item.place} ({item.severity}): {item.gravest.summary}", 500)
-    _append(repository.root, DEFERRED, f"- [ ] {what} (reviewed at {sheet.commits[0][:12]})")
+    _append(repository.root, DEFERRED, f"- [ ] {what} (reviewed at {review.commits[0][:12]})")
 
 
 def ignore(repository: Repository) -> None:
@@ -29,7 +29,7 @@ def ignore(repository: Repository) -> None:
 
 
 def _append(root: Path, name: str, *lines: str) -> None:
-    path = within(root, name)
+    path = repository_path(root, name)
     try:
         path.parent.mkdir(exist_ok=True)
         old = path.read_bytes() if path.exists() else b""
@@ -39,4 +39,4 @@ def _append(root: Path, name: str, *lines: str) -> None:
                 file.write(b"" if old[-1:] in (b"", b"\n") else ending)
                 file.write(b"".join(line.encode() + ending for line in lines))
     except OSError as error:
-        raise cannot(f"{name} cannot be written: {error.strerror}") from None
+        raise cannot_apply(f"{name} cannot be written: {error.strerror}") from None

@@ -16,40 +16,40 @@ _PROVIDER = re.compile(r"<!-- ai-pr-reviewer-provider: *([\w.-]+) *-->")
 _FULL_SHA = re.compile(r"Full SHA:\W*([0-9a-f]{40})")
 _SHORT_SHA = re.compile(r"AI review for\W*([0-9a-f]{7,40})")
 _VERDICT = re.compile(r"(?im)^\W*Verdict\W*:\W*(\w.*)$")
-_ONLY_LEG = "ai-diff-reviewer"
+_DEFAULT_PROVIDER = "ai-diff-reviewer"
 _LABEL = "self-reviewed:"
-Said = TypeVar("Said", bound=Comment)
+_CommentT = TypeVar("_CommentT", bound=Comment)
 
 
 @dataclass(frozen=True)
-class _Leg:
+class _ProviderRun:
     name: str
     commit: str | None
     review: PullReview | None
     warning: str | None
 
 
-def sheet_of(
-    said: Sequence[Comment],
+def parse(
+    posts: Sequence[Comment],
     reviews: Sequence[PullReview],
     threads: Sequence[Thread],
     labels: Sequence[str],
     is_trusted: Callable[[str], bool],
 ) -> Sheet | None:
-    markers = [comment for comment in said if not comment.minimized and comment.body.lstrip().startswith(_MARKER)]
+    markers = [comment for comment in posts if not comment.minimized and comment.body.lstrip().startswith(_MARKER)]
     # Anybody can paste the marker, so a stranger's counts only where there is no other.
     authors = list(dict.fromkeys(marker.author for marker in reversed(markers)))
     chosen = os.environ.get("AIPRR_BOT_LOGIN", "").strip()
     bot = chosen or next(filter(is_trusted, authors), None) or next(iter(authors), "")
-    latest = {_provider(marker): marker for marker in _live(markers, bot)}
+    latest = {_provider(marker): marker for marker in _visible_posts_by(markers, bot)}
     if not latest:
         return None
-    legs = [_leg(name, marker, _live(reviews, bot)) for name, marker in latest.items()]
-    bodies = {leg.name: leg.review.body for leg in legs if leg.review}
+    runs = [_provider_run(name, marker, _visible_posts_by(reviews, bot)) for name, marker in latest.items()]
+    bodies = {run.name: run.review.body for run in runs if run.review}
     done = {label.removeprefix(_LABEL) for label in labels if label.startswith(_LABEL)}
     warnings = [
         *([] if chosen or is_trusted(bot) else [f"{bot}, who posted this review, has no write access here."]),
-        *(leg.warning for leg in legs if leg.warning),
+        *(run.warning for run in runs if run.warning),
         *(
             f"{name} has no {_LABEL}{name} label, so it may not have finished."
             for name in bodies
@@ -59,35 +59,37 @@ def sheet_of(
     verdicts = {name: text for name, body in bodies.items() if (text := _verdict(body))}
     return Sheet(
         source=f"AI Diff Reviewer's review by {bot}",
-        verdict="; ".join(f"{name}: {text}" if len(legs) > 1 else text for name, text in verdicts.items()) or None,
+        verdict="; ".join(f"{name}: {text}" if len(runs) > 1 else text for name, text in verdicts.items()) or None,
         reviewers=tuple(bodies),
-        items=_grouped([point for leg in legs for point in _points(leg, threads)]),
-        commits=tuple(dict.fromkeys(leg.commit or "unknown" for leg in legs if leg.review)),
+        items=_group_into_findings([point for run in runs for point in _points(run, threads)]),
+        commits=tuple(dict.fromkeys(run.commit or "unknown" for run in runs if run.review)),
         notes=tuple(dict.fromkeys(line for body in bodies.values() for line in comments.section(body, "Notes"))),
         warnings=tuple(warnings),
     )
 
 
-def _live(said: Sequence[Said], bot: str) -> list[Said]:
+def _visible_posts_by(posts: Sequence[_CommentT], bot: str) -> list[_CommentT]:
     """An app's login has `[bot]` in one of GitHub's APIs and not in the other."""
     name = bot.removesuffix("[bot]").casefold()
-    return [entry for entry in said if not entry.minimized and entry.author.removesuffix("[bot]").casefold() == name]
+    return [entry for entry in posts if not entry.minimized and entry.author.removesuffix("[bot]").casefold() == name]
 
 
-def _provider(said: Comment) -> str:
-    return match[1] if (match := _PROVIDER.search(said.body)) else _ONLY_LEG
+def _provider(post: Comment) -> str:
+    return match[1] if (match := _PROVIDER.search(post.body)) else _DEFAULT_PROVIDER
 
 
-def _leg(name: str, marker: Comment, reviews: Sequence[PullReview]) -> _Leg:
+def _provider_run(name: str, marker: Comment, reviews: Sequence[PullReview]) -> _ProviderRun:
     heading = next((line for line in marker.body.splitlines() if line.startswith("#")), marker.body).lower()
     named = _FULL_SHA.search(marker.body) or _SHORT_SHA.search(marker.body)
     commit = named[1] if named else None
-    own = (review for review in reversed(reviews) if name in (_provider(review), _ONLY_LEG))
+    own = (review for review in reversed(reviews) if name in (_provider(review), _DEFAULT_PROVIDER))
     review = next((review for review in own if (review.commit or "").startswith(commit or "")), None)
     if review:
-        return _Leg(name, review.commit, review, f"{name} reports that it failed." if "failed" in heading else None)
+        return _ProviderRun(
+            name, review.commit, review, f"{name} reports that it failed." if "failed" in heading else None
+        )
     state = "is still at work" if "working" in heading else "failed" if "failed" in heading else "has no live review"
-    return _Leg(name, commit, None, f"{name} {state}" + (f", on {commit[:12]}." if commit else "."))
+    return _ProviderRun(name, commit, None, f"{name} {state}" + (f", on {commit[:12]}." if commit else "."))
 
 
 def _verdict(body: str) -> str | None:
@@ -95,17 +97,17 @@ def _verdict(body: str) -> str | None:
     return line[1].strip("* \r") if line else next(iter(comments.section(body, "Verdict")), None)
 
 
-def _points(leg: _Leg, threads: Sequence[Thread]) -> Iterator[Point]:
+def _points(run: _ProviderRun, threads: Sequence[Thread]) -> Iterator[Point]:
     """A comment has no severity of its own. It takes that of the summary's row that falls within its lines."""
-    if leg.review is None:
+    if run.review is None:
         return
-    rows = [row for row in comments.rows(leg.review.body) if row.severity]
+    rows = [row for row in comments.rows(run.review.body) if row.severity]
     unused = list(rows)
-    own = ((thread, comment) for thread in threads for comment in thread.comments if comment.review == leg.review.id)
+    own = ((thread, comment) for thread in threads for comment in thread.comments if comment.review == run.review.id)
     # The narrowest first, or a wide comment would take the row of one inside it.
     for thread, comment in sorted(own, key=lambda pair: len(_span(pair[0]))):
-        point, span = comments.point_of(thread, comment, leg.name, leg.commit), _span(thread)
-        matching = [row for row in rows if row.path == point.path and row.touches(span)]
+        point, span = comments.parse_inline_comment(thread, comment, run.name, run.commit), _span(thread)
+        matching = [row for row in rows if row.path == point.path and row.overlaps(span)]
         row = min(matching, key=lambda r: (r not in unused, SEVERITIES.index(r.severity or "nit")), default=None)
         unused = [other for other in unused if other is not row]
         if row:
@@ -113,7 +115,7 @@ def _points(leg: _Leg, threads: Sequence[Thread]) -> Iterator[Point]:
         if not comment.minimized:
             yield point
     for row in unused:
-        yield Point(leg.name, row.severity or "nit", row.summary, row.summary, row.path or None, row.line, row.line)
+        yield Point(run.name, row.severity or "nit", row.summary, row.summary, row.path or None, row.line, row.line)
 
 
 def _span(thread: Thread) -> range:
@@ -121,18 +123,18 @@ def _span(thread: Thread) -> range:
     return range((thread.original_start_line if thread.original_line else thread.start_line) or last, last + 1)
 
 
-def _grouped(points: Sequence[Point]) -> tuple[Item, ...]:
+def _group_into_findings(points: Sequence[Point]) -> tuple[Item, ...]:
     """Different legs' points on overlapping lines are one finding. What one leg listed apart stays apart."""
     groups: list[list[Point]] = []
     for point in sorted(points, key=lambda p: (p.path or "", p.start or 0)):
         others = (group for group in groups if all(other.reviewer != point.reviewer for other in group))
-        home = next((group for group in others if any(_overlap(point, other) for other in group)), None)
-        if home is None:
+        existing = next((group for group in others if any(_overlap(point, other) for other in group)), None)
+        if existing is None:
             groups.append([point])
         else:
-            home.append(point)
+            existing.append(point)
     groups.sort(key=lambda group: min(SEVERITIES.index(point.severity) for point in group))
-    return tuple(Item(f"F{number}", tuple(group), shares_only_lines=True) for number, group in enumerate(groups, 1))
+    return tuple(Item(f"F{number}", tuple(group), grouped_by_location=True) for number, group in enumerate(groups, 1))
 
 
 def _overlap(one: Point, other: Point) -> bool:

@@ -11,15 +11,15 @@ from orchestrator.domain.errors import Refused
 from orchestrator.domain.text import encoding_of
 
 _BOM = "\ufeff"
-_DECLARED = re.compile(rb"\A(?:.*\n)??[ \t]*#.*?coding[:=][ \t]*([-\w.]+)")
+_CODING_LINE = re.compile(rb"\A(?:.*\n)??[ \t]*#.*?coding[:=][ \t]*([-\w.]+)")
 
 
-def cannot(reason: str) -> Refused:
+def cannot_apply(reason: str) -> Refused:
     return Refused("cannot_apply", reason)
 
 
 @dataclass(frozen=True)
-class Document:
+class TextFile:
     lines: tuple[str, ...]
     """With their endings. Only LF ends one, as git counts."""
     encoding: str
@@ -27,34 +27,34 @@ class Document:
     """The byte order mark, or empty if the file has none."""
 
     @classmethod
-    def of(cls, data: bytes) -> "Document":
+    def of(cls, data: bytes) -> "TextFile":
         """Bytes that the encoding cannot decode are kept as surrogates, so they are saved as they were."""
         encoding = _encoding(data)
         try:
             text = data.decode(encoding, "surrogateescape")
         except UnicodeError:
-            raise cannot("the file is not text") from None
+            raise cannot_apply("the file is not text") from None
         return cls(_split(text.removeprefix(_BOM)), encoding, _BOM if text.startswith(_BOM) else "")
 
     @property
-    def bare(self) -> list[str]:
+    def without_endings(self) -> list[str]:
         return [line.rstrip("\r\n") for line in self.lines]
 
-    def replacing(self, start: int, end: int, new: list[str]) -> "Document":
+    def replacing(self, start: int, end: int, new: list[str]) -> "TextFile":
         """These lines, counted from 0, in the line ending of those that they replace."""
         nearby = (line for line in (*self.lines[start:], *reversed(self.lines[:start])) if line.endswith("\n"))
         ending = "\r\n" if next(nearby, "").endswith("\r\n") else "\n"
         lines = [*self.lines[:start], *(line + ending for line in new), *self.lines[end:]]
         if lines and end >= len(self.lines) and not self.lines[-1].endswith("\n"):
             lines[-1] = lines[-1].removesuffix("\n").removesuffix("\r")
-        return Document(tuple(lines), self.encoding, self.bom)
+        return TextFile(tuple(lines), self.encoding, self.bom)
 
     def __bytes__(self) -> bytes:
         try:
             return (self.bom + "".join(self.lines)).encode(self.encoding, "surrogateescape")
         except UnicodeEncodeError as error:
             letters = error.object[error.start : error.end]
-            raise cannot(f"the file's encoding, {self.encoding}, cannot hold {letters!r}") from None
+            raise cannot_apply(f"the file's encoding, {self.encoding}, cannot hold {letters!r}") from None
 
 
 def _encoding(data: bytes) -> str:
@@ -62,7 +62,7 @@ def _encoding(data: bytes) -> str:
     encoding = encoding_of(data).removesuffix("-sig")
     if encoding in ("utf-16", "utf-32"):  # These two would write the machine's byte order, not the file's.
         return encoding + ("-le" if data[0] == 0xFF else "-be")
-    if (declared := _DECLARED.match(data)) and not _round_trips(data, "utf-8"):
+    if (declared := _CODING_LINE.match(data)) and not _round_trips(data, "utf-8"):
         return declared[1].decode() if _round_trips(data, declared[1].decode()) else encoding
     return encoding
 
@@ -76,18 +76,18 @@ def _round_trips(data: bytes, encoding: str) -> bool:
 
 def _split(text: str) -> tuple[str, ...]:
     if "\0" in text:
-        raise cannot("the file is not text")
+        raise cannot_apply("the file is not text")
     return tuple(re.findall(r"[^\n]*\n|[^\n]+", text))
 
 
-def within(root: Path, name: str) -> Path:
+def repository_path(root: Path, name: str) -> Path:
     """A path of the repository's own files, with no link on the way."""
     parts = PurePosixPath(name).parts
     if not parts or "\0" in name or {"/", "..", ".git"} & {part.lower() for part in parts} or name.startswith("/"):
-        raise cannot(f"{name} is not one of the repository's files")
+        raise cannot_apply(f"{name} is not one of the repository's files")
     path = root.joinpath(*parts)
     if any(step.is_symlink() for step in (path, *path.parents[: len(parts) - 1])):
-        raise cannot(f"{name} is a symlink, or lies behind one")
+        raise cannot_apply(f"{name} is a symlink, or lies behind one")
     return path
 
 

@@ -45,7 +45,7 @@ class Item:
 
     id: str
     points: tuple[Point, ...]
-    shares_only_lines: bool = False
+    grouped_by_location: bool = False
     """Its points may be about different things, so a lesser one's suggestion is no fix for it."""
 
     @property
@@ -60,7 +60,7 @@ class Item:
     def fix(self) -> Point | None:
         """The suggestion that is offered: the gravest reviewer's, and then the fullest."""
         usable = (point for point in self.points if point.can_be_applied)
-        usable = (point for point in usable if point.severity == self.severity or not self.shares_only_lines)
+        usable = (point for point in usable if point.severity == self.severity or not self.grouped_by_location)
         return min(usable, key=lambda p: (SEVERITIES.index(p.severity), -len(p.replacement or "")), default=None)
 
     @property

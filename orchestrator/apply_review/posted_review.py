@@ -14,21 +14,19 @@ _HEADING = re.compile(r"\*\*(F\d+), (\w+)\*\* · (.*?)(?: · lines (\d+)-(\d+))?
 _VERDICT = re.compile(r"## Verdict: (\w+)|The reviewers' verdict on \w+ is `(\w+)`")
 
 
-def sheet_of(
-    reviews: Sequence[PullReview], threads: Sequence[Thread], is_trusted: Callable[[str], bool]
-) -> Sheet | None:
+def parse(reviews: Sequence[PullReview], threads: Sequence[Thread], is_trusted: Callable[[str], bool]) -> Sheet | None:
     marked = ((review, _REVIEW.fullmatch(marker_of(review.body) or "")) for review in reversed(reviews))
     latest = next(((r, key) for r, key in marked if key and not r.minimized and is_trusted(r.author)), None)
     if latest is None:
         return None
     review, (task, head) = latest[0], latest[1].groups()
-    items = {row.id: _unplaced(row) for row in comments.rows(review.body) if re.fullmatch(r"F\d+", row.id)}
+    items = {row.id: _from_table_row(row) for row in comments.rows(review.body) if re.fullmatch(r"F\d+", row.id)}
     for thread in threads:
         first = thread.comments[0]
         # A task posts each finding once, so those of its earlier reviews stand until their lines change.
-        stands = task and (marker_of(first.body) or "").startswith(task) and not thread.outdated
-        is_ours = first.author == review.author and (first.review == review.id or stands)
-        if is_ours and (item := _placed(thread, head if first.review == review.id else None)):
+        still_applies = task and (marker_of(first.body) or "").startswith(task) and not thread.outdated
+        is_ours = first.author == review.author and (first.review == review.id or still_applies)
+        if is_ours and (item := _from_thread(thread, head if first.review == review.id else None)):
             items[item.id] = item
             if thread.resolved or first.minimized:
                 del items[item.id]
@@ -43,13 +41,13 @@ def sheet_of(
     )
 
 
-def _unplaced(row: comments.Row) -> Item:
+def _from_table_row(row: comments.Row) -> Item:
     point = Point("", row.severity or "blocking", row.summary, row.summary, row.path or None, row.line, row.line)
-    return _by_each(row.id, point, row.found_by)
+    return _with_point_per_reviewer(row.id, point, row.found_by)
 
 
-def _placed(thread: Thread, commit: str | None) -> Item | None:
-    point = comments.point_of(thread, thread.comments[0], "", commit)
+def _from_thread(thread: Thread, commit: str | None) -> Item | None:
+    point = comments.parse_inline_comment(thread, thread.comments[0], "", commit)
     first, _, rest = point.body.partition("\n\n")
     heading = _HEADING.fullmatch(first)
     if heading is None or heading[2] not in SEVERITY_NAMES:
@@ -59,8 +57,8 @@ def _placed(thread: Thread, commit: str | None) -> Item | None:
     )
     if heading[4] and point.start:  # Gitea anchors a comment to one line, whatever it is about.
         point = replace(point, start=int(heading[4]), end=int(heading[5]))
-    return _by_each(heading[1], point, heading[3])
+    return _with_point_per_reviewer(heading[1], point, heading[3])
 
 
-def _by_each(name: str, point: Point, reviewers: str) -> Item:
+def _with_point_per_reviewer(name: str, point: Point, reviewers: str) -> Item:
     return Item(name, tuple(replace(point, reviewer=reviewer) for reviewer in reviewers.split(", ")))

@@ -26,23 +26,23 @@ def find_sheet(project: Project, task: int | None, pr: str | None) -> Sheet:
     if task is not None and pr is not None:
         raise SetupError("usage", "Give --task or --pr, not both.")
     if task is not None:
-        return stored_review.sheet_of(project, project.store.task(task))
+        return stored_review.load(project, project.store.task(task))
     reviews = [] if pr else [review for review in project.store.reviews.latest() if review.verdict]
     if own := next((review for review in reviews if review.target.branch == branch), None):
-        return stored_review.sheet_of(project, own)
+        return stored_review.load(project, own)
     try:
         with tempfile.TemporaryDirectory(dir=project.state, prefix="bench-") as scratch:
             forge = trusted(project, Path(scratch)).forge()
-        return _of_pull(forge, named_pull(forge, pr, branch))
+        return _pull_request_review(forge, named_pull(forge, pr, branch))
     except SetupError as error:
         if reviews and error.code in (*_NOT_SET_UP, "no_review"):
-            return stored_review.sheet_of(project, reviews[0])
+            return stored_review.load(project, reviews[0])
         if pr is not None or error.code not in _NOT_SET_UP:
             raise
     raise SetupError("no_review", "There is no review yet. Run `agent-flow review`, or give --task or --pr.")
 
 
-def _of_pull(forge: Forge, pull: Pull) -> Sheet:
+def _pull_request_review(forge: Forge, pull: Pull) -> Sheet:
     @cache
     def is_trusted(author: str) -> bool:
         with suppress(ForgeRefused):  # A token that can only read may not ask.
@@ -52,18 +52,18 @@ def _of_pull(forge: Forge, pull: Pull) -> Sheet:
     reviews, threads = forge.reviews(pull.number), forge.threads(pull.number)
     labels = forge.issue(pull.number).labels
     found = (
-        posted_review.sheet_of(reviews, threads, is_trusted),
-        diff_reviewer.sheet_of(forge.comments(pull.number), reviews, threads, labels, is_trusted),
+        posted_review.parse(reviews, threads, is_trusted),
+        diff_reviewer.parse(forge.comments(pull.number), reviews, threads, labels, is_trusted),
     )
-    sheets = [sheet for sheet in found if sheet and sheet.commits]
-    if not sheets:
-        why = "".join(f" {warning}" for sheet in found if sheet for warning in sheet.warnings)
+    usable = [parsed for parsed in found if parsed and parsed.commits]
+    if not usable:
+        why = "".join(f" {warning}" for parsed in found if parsed for warning in parsed.warnings)
         raise SetupError("no_review", f"{pull.url} has no live review by agent-flow or AI Diff Reviewer.{why}")
-    sheet = _joined(*sheets) if len(sheets) > 1 else sheets[0]
-    return replace(sheet, source=f"{sheet.source}, on {pull.url}")
+    parsed = _merged(*usable) if len(usable) > 1 else usable[0]
+    return replace(parsed, source=f"{parsed.source}, on {pull.url}")
 
 
-def _joined(first: Sheet, second: Sheet) -> Sheet:
+def _merged(first: Sheet, second: Sheet) -> Sheet:
     """The first keeps its ids, which are written on the pull request."""
     highest = max((int(item.id[1:]) for item in first.items), default=0)
     renumbered = (replace(item, id=f"F{number}") for number, item in enumerate(second.items, highest + 1))
@@ -78,18 +78,18 @@ def _joined(first: Sheet, second: Sheet) -> Sheet:
     )
 
 
-def staleness(project: Project, sheet: Sheet) -> str | None:
+def staleness(project: Project, parsed: Sheet) -> str | None:
     """How the review differs from HEAD, if it does."""
     repository = project.repository
     head = repository.resolve("HEAD")
-    commit = next((commit for commit in sheet.commits if commit != head), None)
-    if commit is None or (sheet.on_top_of and head in (sheet.on_top_of, None)):
+    commit = next((commit for commit in parsed.commits if commit != head), None)
+    if commit is None or (parsed.on_top_of and head in (parsed.on_top_of, None)):
         return None
     if head is None or repository.resolve(commit) is None:
         return f"the reviewed commit {commit[:12]} is not in this clone"
-    if sheet.on_top_of and project.private_git.tree_of(head) == project.private_git.tree_of(commit):
+    if parsed.on_top_of and project.private_git.tree_of(head) == project.private_git.tree_of(commit):
         return None  # The work has been committed as it was reviewed.
-    if repository.is_ancestor(sheet.on_top_of or commit, head):
-        count = int(repository.git("rev-list", "--count", f"{sheet.on_top_of or commit}..{head}"))
+    if repository.is_ancestor(parsed.on_top_of or commit, head):
+        count = int(repository.git("rev-list", "--count", f"{parsed.on_top_of or commit}..{head}"))
         return f"HEAD is {counted(count, 'commit')} newer than the review"
     return f"HEAD, {head[:12]}, does not hold the reviewed commit {commit[:12]}"

@@ -13,30 +13,32 @@ from orchestrator.project.project import Project
 from orchestrator.workspace.line_anchors import Anchor, relocate
 
 
-def sheet_of(project: Project, task: Subject) -> Sheet:
-    panel = task.panel
+def load(project: Project, subject: Subject) -> Sheet:
+    panel = subject.panel
     if panel is None or not panel.answers:
-        raise SetupError("no_review", f"Task {task.id} has not been reviewed yet.")
-    target = task.target if isinstance(task, StandaloneReview) else None
+        raise SetupError("no_review", f"Task {subject.id} has not been reviewed yet.")
+    target = subject.target if isinstance(subject, StandaloneReview) else None
     return Sheet(
-        source=f"the review of {target.name if target else f'task {task.id}'}",
-        verdict=task.verdict,
+        source=f"the review of {target.name if target else f'task {subject.id}'}",
+        verdict=subject.verdict,
         reviewers=tuple(dict.fromkeys(assignment.reviewer for assignment in panel.assignments)),
-        items=tuple(_item(project, task, panel.head, finding) for finding in task.findings if finding.is_open),
+        items=tuple(_item(project, subject, panel.head, finding) for finding in subject.findings if finding.is_open),
         commits=(panel.head,),
         on_top_of=panel.base if target and target.scope == "working-tree" else None,
         warnings=tuple(f"{assignment.key} gave no complete review." for assignment in unfinished(panel)),
     )
 
 
-def _item(project: Project, task: Subject, head: str, finding: Finding) -> Item:
+def _item(project: Project, subject: Subject, head: str, finding: Finding) -> Item:
     reports = {report.reviewer: report for report in finding.reports if not report.retracted}
-    points = (_point(finding, report, _commit_of(project, task, report.round) or head) for report in reports.values())
-    return Item(finding.id, tuple(_followed(project, point, head) for point in points))
+    points = (
+        _point(finding, report, _reviewed_commit(project, subject, report.round) or head) for report in reports.values()
+    )
+    return Item(finding.id, tuple(_relocated(project, point, head) for point in points))
 
 
-def _commit_of(project: Project, task: Subject, round: int) -> str | None:
-    record = project.store.artifact(task.id, f"review-r{round}.json")
+def _reviewed_commit(project: Project, subject: Subject, round: int) -> str | None:
+    record = project.store.artifact(subject.id, f"review-r{round}.json")
     return str(json.loads(record)["head"]) if record else None
 
 
@@ -55,7 +57,7 @@ def _point(finding: Finding, report: Observation, commit: str) -> Point:
     )
 
 
-def _followed(project: Project, point: Point, head: str) -> Point:
+def _relocated(project: Project, point: Point, head: str) -> Point:
     """A point from an earlier review, at its place in the latest if its lines are still the same."""
     private_git, old = project.private_git, point.commit
     if old in (None, head) or not (

@@ -10,7 +10,7 @@ from orchestrator.config.values import Table, Variable, matching
 _VARIABLE = r"\$\{[A-Za-z_]\w*\}"
 
 
-def _clock(value: object) -> object:
+def _time_as_text(value: object) -> object:
     """TOML has times of its own, which need no quotes."""
     return f"{value:%H:%M}" if isinstance(value, datetime.time) else value
 
@@ -30,7 +30,7 @@ WebhookUrl = Annotated[
     str, matching(rf"https?://\S+|{_VARIABLE}", 'give an address such as "https://hooks.example/x", or "${VARIABLE}"')
 ]
 TimeOfDay = Annotated[
-    str, BeforeValidator(_clock), matching(r"([01]?\d|2[0-3]):[0-5]\d", 'give a time such as "08:30"')
+    str, BeforeValidator(_time_as_text), matching(r"([01]?\d|2[0-3]):[0-5]\d", 'give a time such as "08:30"')
 ]
 
 
@@ -47,7 +47,7 @@ class NotifyConfig(Table):
     digest: TimeOfDay | None = None
 
     @model_validator(mode="after")
-    def _digest_has_a_reader(self) -> Self:
+    def _digest_has_a_destination(self) -> Self:
         if self.digest and not (self.apprise or self.webhook):
             raise ValueError("a digest needs somewhere to go. Set apprise or webhook")
         return self

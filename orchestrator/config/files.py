@@ -10,7 +10,7 @@ from typing import Any
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import decode
 
-_TOML_SLIPS = {
+_TOML_MISTAKES = {
     "[\u2018\u2019\u201c\u201d]": "That line has curly quotes. Use straight double quotes.",
     "[\xa0\u200b\u3000]": "That line has a no-break or invisible space, as in text from a web page. Type it again.",
     r"\\": "That line has a backslash. Use / between folders, or put the text in single quotes.",
@@ -53,11 +53,11 @@ def read_toml(path: Path, limit: int, code: str) -> dict[str, Any]:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else ""
         usual = 'Put text in straight double quotes, as in run = "pytest -q", and set each key once.'
-        advice = next((advice for slip, advice in _TOML_SLIPS.items() if re.search(slip, line)), usual)
+        advice = next((advice for pattern, advice in _TOML_MISTAKES.items() if re.search(pattern, line)), usual)
         raise SetupError(code, f"{path} is not valid TOML: {error}. {advice}") from None
 
 
-def meant_as(name: str) -> str:
+def intended_name(name: str) -> str:
     """A file's name without the capitals that Windows and macOS overlook, and the `.txt` that Notepad adds unseen."""
     return name.lower().removesuffix(".txt")
 
@@ -66,5 +66,5 @@ def refuse_misnamed(path: Path, code: str) -> None:
     """For a file that is absent. Passing over its look-alike would drop its settings without a word."""
     with suppress(OSError):
         for other in path.parent.iterdir():
-            if other != path and meant_as(other.name) == path.name:
+            if other != path and intended_name(other.name) == path.name:
                 raise SetupError(code, f"{other} is not read under that name. Rename it to {path.name}.")

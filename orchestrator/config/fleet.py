@@ -8,7 +8,7 @@ from orchestrator.config.values import Name, Seconds, Table, matching
 
 _Url = Annotated[str, matching(r"postgres(ql)?://\S*", 'give an address such as "postgresql://db.example/agent_flow"')]
 _GitRemote = Annotated[str, matching(r"[^\s\0-][^\0\n]*", 'give the name or address of a git remote, such as "origin"')]
-_LONGEST_BEAT_SECONDS = 5
+_MAX_HEARTBEAT_SECONDS = 5
 
 
 class StoreConfig(Table):
@@ -26,7 +26,7 @@ class FleetConfig(Table):
     @property
     def beat(self) -> float:
         """The seconds between a worker's signs of life."""
-        return min(self.takeover / 5, _LONGEST_BEAT_SECONDS)
+        return min(self.takeover / 5, _MAX_HEARTBEAT_SECONDS)
 
     @property
     def silence(self) -> float:

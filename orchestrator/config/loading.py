@@ -54,7 +54,7 @@ def load_config(root: Path, *, machine_only: bool = False, tables: Collection[st
         faults += _backslash_faults(config)
         if not faults:
             return config
-    lines = (f"{_origin(key, sources)}: {_spelled(key)}: {advice}" for key, advice in faults)
+    lines = (f"{_source_file(key, sources)}: {_dotted(key)}: {advice}" for key, advice in faults)
     raise SetupError("invalid_config", "\n".join(lines))
 
 
@@ -65,7 +65,7 @@ def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _origin(key: Key, sources: dict[Path, dict[str, Any]]) -> Path:
+def _source_file(key: Key, sources: dict[Path, dict[str, Any]]) -> Path:
     """The file that holds most of this key; the machine's on a tie, since it wins."""
 
     def depth(path: Path) -> int:
@@ -80,7 +80,7 @@ def _origin(key: Key, sources: dict[Path, dict[str, Any]]) -> Path:
     return max(reversed(sources), key=depth)
 
 
-def _spelled(key: Key) -> str:
+def _dotted(key: Key) -> str:
     return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
 
 
@@ -92,7 +92,7 @@ def _advice(detail: ErrorDetails) -> str:
         case "missing":
             return f'this key is required. Add {key[-1]} = "…".'
         case "tuple_type" if key in (("gates",), ("reviewers",), ("workspace", "services")):
-            return f"write each entry under its own [[{_spelled(key)}]], with two brackets."
+            return f"write each entry under its own [[{_dotted(key)}]], with two brackets."
         case "tuple_type":
             return f'expected a list, such as {key[-1]} = ["…"].'
         case "model_type" | "dict_type":

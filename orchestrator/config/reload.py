@@ -46,7 +46,7 @@ class LiveSettings:
         self.problem: str | None = None
         """Why the latest edit is not in use."""
         self._files, self._prompts = (root / FILE_NAME, machine_file()), root / FOLDER
-        self._good: Settings | None = None
+        self._last_valid: Settings | None = None
         self._seen: dict[Path, tuple[int, int, int]] = {}
         self._in_use: set[Path] = set()
         self._ask_again_at = math.inf
@@ -55,19 +55,19 @@ class LiveSettings:
 
     def current(self) -> Settings:
         with self._lock:
-            if self._good is None:
+            if self._last_valid is None:
                 self._seen = self._fingerprint()
                 self._use(self._load())
             elif self._may_have_changed() and (settings := self._reloaded()):
                 self._use(settings)
-            assert self._good
-            return self._good
+            assert self._last_valid
+            return self._last_valid
 
     def _may_have_changed(self) -> bool:
         return self._fingerprint() != self._seen or clock.monotonic() >= self._ask_again_at
 
     def _use(self, settings: Settings) -> None:
-        self._good, self._in_use = settings, self._seen.keys() & self._files
+        self._last_valid, self._in_use = settings, self._seen.keys() & self._files
 
     def _reloaded(self) -> Settings | None:
         # An editor empties a file before it writes it, and an empty config is valid: it has no gates.

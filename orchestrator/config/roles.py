@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Collection
 from pathlib import Path
 
-from orchestrator.config.files import meant_as, read_text
+from orchestrator.config.files import intended_name, read_text
 from orchestrator.config.resources import shipped
 from orchestrator.domain.errors import SetupError
 
@@ -19,15 +19,15 @@ def prompt_files(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix().removesuffix(".md"): path for path in files}
 
 
-def _refuse_misnamed(folder: Path, ours: Collection[str], theirs: Collection[str]) -> None:
+def _refuse_misnamed(folder: Path, built_in: Collection[str], overrides: Collection[str]) -> None:
     """A file that is plainly meant as a prompt must not be passed over without a word. Notes and backups may be."""
     for path in (path for part in PARTS for path in (folder / part).glob("[!.]*")) if folder.is_dir() else ():
         given = path.relative_to(folder).as_posix()
-        if not (meant := meant_as(given)).endswith(".md") or (path.parent != folder and given.endswith(".md")):
+        if not (intended := intended_name(given)).endswith(".md") or (path.parent != folder and given.endswith(".md")):
             continue
-        name = meant.removesuffix(".md").removesuffix(".extra")
-        known = difflib.get_close_matches(name, ours, n=1, cutoff=0.85) if path.parent == folder else [name]
-        if known and (wanted := known[0] + meant.removeprefix(name)).removesuffix(".md") not in theirs:
+        name = intended.removesuffix(".md").removesuffix(".extra")
+        known = difflib.get_close_matches(name, built_in, n=1, cutoff=0.85) if path.parent == folder else [name]
+        if known and (wanted := known[0] + intended.removeprefix(name)).removesuffix(".md") not in overrides:
             raise SetupError("invalid_role", f"{path} is not read under that name. Rename it to {Path(wanted).name}.")
 
 
@@ -35,9 +35,9 @@ class Roles:
     """Read at once from the operator's checkout, never from the change under judgement."""
 
     def __init__(self, root: Path) -> None:
-        ours, theirs = prompt_files(shipped("roles")), prompt_files(root / FOLDER)
-        _refuse_misnamed(root / FOLDER, ours, theirs)
-        files = ours | theirs
+        built_in, overrides = prompt_files(shipped("roles")), prompt_files(root / FOLDER)
+        _refuse_misnamed(root / FOLDER, built_in, overrides)
+        files = built_in | overrides
         self._texts = {name: read_text(path, MAX_BYTES, "invalid_role").strip() for name, path in files.items()}
         if empty := [str(files[name]) for name, text in self._texts.items() if not (text or name.endswith(".extra"))]:
             raise SetupError("invalid_role", f"{empty[0]} is empty. Write the prompt, or delete the file.")

@@ -75,13 +75,13 @@ class MergeConfig(Table):
     veto_window: Wait = 600
 
 
-_WIDE: tuple[Trigger, ...] = (
+_ALL_TRIGGERS: tuple[Trigger, ...] = (
     "many_files", "auth", "public_api", "migration", "wire_format", "release", "security_label",
 )  # fmt: skip
 DEFAULT_PANEL = (
     ReviewerConfig(name="general"),
-    ReviewerConfig(name="correctness", lens="correctness", triggers=_WIDE),
-    ReviewerConfig(name="robustness", lens="robustness", triggers=_WIDE),
+    ReviewerConfig(name="correctness", lens="correctness", triggers=_ALL_TRIGGERS),
+    ReviewerConfig(name="robustness", lens="robustness", triggers=_ALL_TRIGGERS),
 )
 
 

@@ -9,21 +9,21 @@ from pydantic import AfterValidator, Field, model_validator
 
 from orchestrator.config.values import Table, matching
 
-Words = Annotated[str, matching(r"(?s)\s*[^\s\0][^\0]*", "write some text")]
+Text = Annotated[str, matching(r"(?s)\s*[^\s\0][^\0]*", "write some text")]
 _GIT_REFUSES = re.compile(r"(?i)\.{0,2}|(\.git|git~1)[. ]*(:.*)?")
-_PLACE = re.compile(r"(?s)(.+?)(?::\s*([0-9]{1,9})(?:\s*[-\u2013]\s*([0-9]{1,9}))?)?")
+_LOCATION = re.compile(r"(?s)(.+?)(?::\s*([0-9]{1,9})(?:\s*[-\u2013]\s*([0-9]{1,9}))?)?")
 
 
-def _inside(path: str) -> str:
+def _checked_path(path: str) -> str:
     if re.search(r"[\\\x00-\x1f]", path) or any(map(_GIT_REFUSES.fullmatch, path.split("/"))):
         raise ValueError('give a path from the root, with / between folders and outside .git, such as "src/app.py"')
     return path
 
 
-RepositoryPath = Annotated[str, AfterValidator(_inside)]
+RepositoryPath = Annotated[str, AfterValidator(_checked_path)]
 
 
-class Place(Table):
+class Location(Table):
     file: RepositoryPath
     first: int | None = None
     last: int | None = None
@@ -31,7 +31,7 @@ class Place(Table):
     @model_validator(mode="before")
     @classmethod
     def _from_text(cls, value: object) -> object:
-        match = _PLACE.fullmatch(value.strip()) if isinstance(value, str) else None
+        match = _LOCATION.fullmatch(value.strip()) if isinstance(value, str) else None
         if match is None:
             raise ValueError('write a place as "app.py:12", "app.py:12-15" or "app.py"')
         file, first, last = match.groups()
@@ -39,26 +39,26 @@ class Place(Table):
 
 
 class Defect(Table):
-    what: Words
-    at: tuple[Place, ...]
+    what: Text
+    at: tuple[Location, ...]
     """Each place where a reviewer could fairly report it, in the files as the change leaves them."""
-    words: tuple[Words, ...] = ()
+    words: tuple[Text, ...] = ()
     """If any are given, a finding must use one of them."""
 
 
 class Case(Table):
     labelled_by: Literal["model", "person"]
-    message: Words
+    message: Text
     clean: Annotated[bool, Field(strict=True)] = False
     defects: tuple[Defect, ...] = ()
     before: dict[RepositoryPath, str] = Field(default_factory=dict)
     after: dict[RepositoryPath, str] = Field(default_factory=dict)
     deleted: tuple[RepositoryPath, ...] = ()
-    base: Words | None = None
-    head: Words | None = None
+    base: Text | None = None
+    head: Text | None = None
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _is_consistent(self) -> Self:
         if fault := next(self._faults(), None):
             raise ValueError(fault)
         return self
@@ -83,7 +83,7 @@ class Case(Table):
         """As the change leaves them."""
         return {path: text for path, text in (self.before | self.after).items() if path not in self.deleted}
 
-    def misplaced(self, read: Callable[[str], str | None]) -> Iterator[str]:
+    def location_errors(self, read: Callable[[str], str | None]) -> Iterator[str]:
         """Labels that no finding could match. `read` gives a file's text."""
         for number, defect in enumerate(self.defects, 1):
             key = f"defects[{number}].at"

@@ -16,7 +16,7 @@ from orchestrator.workspace.private_git import PrivateGit
 
 SHIPPED = Path(__file__).with_name("cases")
 MAX_BYTES = 1024 * 1024
-_MOST_FAULTS = 10
+_MAX_FAULTS = 10
 
 
 def load_cases(source: Path, patterns: Sequence[str], private_git: PrivateGit) -> dict[str, Case]:
@@ -28,9 +28,9 @@ def load_cases(source: Path, patterns: Sequence[str], private_git: PrivateGit) -
     if not files:
         raise SetupError("no_cases", f"{source} has no cases. Each is a file whose name ends in .toml.")
     for pattern in patterns:
-        if not any(_picks(pattern, name) for name in files):
+        if not any(_name_matches(pattern, name) for name in files):
             raise SetupError("no_such_case", f"No case matches {pattern!r}. There are: {listing(files, 50)}.")
-    wanted = (name for name in files if not patterns or any(_picks(pattern, name) for pattern in patterns))
+    wanted = (name for name in files if not patterns or any(_name_matches(pattern, name) for pattern in patterns))
     return {name: _load(files[name], private_git) for name in wanted}
 
 
@@ -38,7 +38,7 @@ def _is_case(path: Path) -> bool:
     return path.suffix.lower() == ".toml" and not path.name.startswith(".")
 
 
-def _picks(pattern: str, name: str) -> bool:
+def _name_matches(pattern: str, name: str) -> bool:
     return pattern == name or fnmatchcase(name, pattern.removesuffix(".toml"))
 
 
@@ -55,15 +55,19 @@ def _load(path: Path, private_git: PrivateGit) -> Case:
         if private_git.tree_of(base) == private_git.tree_of(head):
             raise _invalid(path, "it changes nothing: base and head have the same files.")
         case = case.but(base=base, head=head)
-        faults = list(case.misplaced(lambda file: _either(private_git.text(head, file), private_git.text(base, file))))
+        faults = list(
+            case.location_errors(
+                lambda file: _new_or_deleted(private_git.text(head, file), private_git.text(base, file))
+            )
+        )
     else:
-        faults = list(case.misplaced((case.before | case.after).get))
+        faults = list(case.location_errors((case.before | case.after).get))
     if faults:
         raise _invalid(path, *faults)
     return case
 
 
-def _either(text: str | None, deleted: str | None) -> str | None:
+def _new_or_deleted(text: str | None, deleted: str | None) -> str | None:
     return deleted if text is None else text
 
 
@@ -74,7 +78,7 @@ def _commit(path: Path, name: str, private_git: PrivateGit) -> str:
 
 
 def _invalid(path: Path, *faults: str) -> SetupError:
-    return SetupError("invalid_case", "\n".join(f"{path}: {fault}" for fault in faults[:_MOST_FAULTS]))
+    return SetupError("invalid_case", "\n".join(f"{path}: {fault}" for fault in faults[:_MAX_FAULTS]))
 
 
 def _fault(detail: ErrorDetails) -> str:

@@ -7,7 +7,7 @@ from orchestrator.config.settings import Config, ReviewerConfig
 from orchestrator.domain.errors import FlowError
 from orchestrator.evaluation.cases import Case
 from orchestrator.evaluation.run import Evaluation, Result
-from orchestrator.evaluation.scoring import Mark, spent, total
+from orchestrator.evaluation.scoring import Score, total, usage_totals
 from orchestrator.views.documents import Json
 
 _FINDING_KEYS = {"reviewer", "severity", "category", "file", "line", "end_line", "issue", "evidence"}
@@ -46,9 +46,9 @@ def case_view(result: Result) -> Json:
     findings = [
         finding.model_dump(include=_FINDING_KEYS) | {"matches": matches} for finding, matches in result.panel.findings
     ]
-    reviewers = {name: _mark(mark) for name, mark in result.reviewers.items()}
+    reviewers = {name: _score_view(score) for name, score in result.reviewers.items()}
     return _case(result.name, result.case) | {
-        "panel": _mark(result.panel),
+        "panel": _score_view(result.panel),
         "reviewers": reviewers,
         "findings": findings,
     }
@@ -68,11 +68,11 @@ def _reviewer(config: Config, entry: ReviewerConfig) -> Json:
     }
 
 
-def _mark(mark: Mark) -> Json:
+def _score_view(score: Score) -> Json:
     return {
-        "verdict": mark.verdict,
-        "defects": list(mark.defects),
-        "false_block": mark.is_false_block,
-        "malformed": mark.malformed,
-        "failures": list(mark.failures),
-    } | spent(mark.runs)
+        "verdict": score.verdict,
+        "defects": list(score.defects),
+        "false_block": score.is_false_block,
+        "malformed": score.malformed,
+        "failures": list(score.failures),
+    } | usage_totals(score.runs)

@@ -14,7 +14,7 @@ from orchestrator.domain.errors import FlowError, SetupError
 from orchestrator.domain.events import AgentRan
 from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.evaluation.cases import Case
-from orchestrator.evaluation.scoring import Mark, mark, mark_alone
+from orchestrator.evaluation.scoring import Score, score, score_reviewer
 from orchestrator.evaluation.scratch_repository import ScratchProject
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
@@ -24,10 +24,10 @@ from orchestrator.standalone.run import review_frozen
 from orchestrator.standalone.targets import Frozen
 from orchestrator.workspace.files import locked
 
-_SHAPES_THE_ANSWERS = {"harnesses", "reviewers", "verifier", "review", "paths"}
+_KEYS_THAT_AFFECT_REVIEWS = {"harnesses", "reviewers", "verifier", "review", "paths"}
 
 
-class CutShort(FlowError):
+class EvalInterrupted(FlowError):
     """By a provider or the day's budget, which says nothing of the reviewers."""
 
     exit_code = 3
@@ -37,27 +37,27 @@ class CutShort(FlowError):
 class Result:
     name: str
     case: Case
-    panel: Mark
-    reviewers: dict[str, Mark]
+    panel: Score
+    reviewers: dict[str, Score]
     """Those that the change called for."""
 
 
 class Evaluation:
     def __init__(self, project: Project, source: Path, cases: Mapping[str, Case], lenses: Sequence[str]) -> None:
         self.project, self.cases, self.request = project, cases, Request(lenses=tuple(lenses))
-        bench = BaseProject(project, project.root)
-        bench.choose_panel(lenses, has_claims=False)
-        self.config = bench.config().but(forge=None)
+        base_project = BaseProject(project, project.root)
+        base_project.choose_panel(lenses, has_claims=False)
+        self.config = base_project.config().but(forge=None)
         prompts = {name: path.read_bytes().hex() for name, path in prompt_files(project.root / FOLDER).items()}
-        panel = [self.config.model_dump(mode="json", include=_SHAPES_THE_ANSWERS), prompts]
-        self._stages = {
+        panel = [self.config.model_dump(mode="json", include=_KEYS_THAT_AFFECT_REVIEWS), prompts]
+        self._scratch_projects = {
             name: ScratchProject(project, project.state / "eval" / _digest(panel, name, case), source)
             for name, case in cases.items()
         }
 
     def answered(self) -> list[str]:
         """The cases that an unfinished eval of the same panel has paid for."""
-        return [name for name, stage in self._stages.items() if _concluded(stage)]
+        return [name for name, scratch in self._scratch_projects.items() if _finished_review(scratch)]
 
     @contextmanager
     def begun(self, *, fresh: bool) -> Iterator[None]:
@@ -69,27 +69,27 @@ class Evaluation:
             except BlockingIOError:
                 raise SetupError("already_running", "Another eval is running in this repository.") from None
             if fresh:
-                self._forget()
+                self._clear_progress()
             yield
-            self._forget()
+            self._clear_progress()
 
-    def _forget(self) -> None:
-        for stage in self._stages.values():
-            stage.clear()
+    def _clear_progress(self) -> None:
+        for scratch in self._scratch_projects.values():
+            scratch.clear()
 
     def judge(self, name: str, show: Callable[[LogEntry], None], warn: Callable[[str], None]) -> Result:
-        case, stage = self.cases[name], self._stages[name]
-        review = _concluded(stage)
+        case, scratch = self.cases[name], self._scratch_projects[name]
+        review = _finished_review(scratch)
         if review is None:
-            known = stage.target
-            last = known and stage.store.reviews.of(known)
-            target = known if known and last and last.pending else stage.build(case)
-            review = review_frozen(Frozen(target, stage), self.request, show, warn).review
-            stage.shrink()
+            known = scratch.target
+            last = known and scratch.store.reviews.of(known)
+            target = known if known and last and last.pending else scratch.build(case)
+            review = review_frozen(Frozen(target, scratch), self.request, show, warn).review
+            scratch.shrink()
         if review.interruption is not None:
             reason = review.interruption.rstrip(".") or "a reviewer may not run now"
-            raise CutShort("cut_short", f"Stopped at {name}: {reason}. The same command goes on from there.")
-        return _marked(name, case, review, self._runs(review))
+            raise EvalInterrupted("cut_short", f"Stopped at {name}: {reason}. The same command goes on from there.")
+        return _scored(name, case, review, self._runs(review))
 
     def _runs(self, review: StandaloneReview) -> list[AgentRan]:
         events = self.project.store.events(review.id)
@@ -102,14 +102,14 @@ def _digest(panel: object, name: str, case: Case) -> str:
     return hashlib.sha256(json.dumps([panel, name, change], sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _concluded(stage: ScratchProject) -> StandaloneReview | None:
-    target = stage.target
-    review = stage.store.reviews.of(target) if target else None
+def _finished_review(scratch: ScratchProject) -> StandaloneReview | None:
+    target = scratch.target
+    review = scratch.store.reviews.of(target) if target else None
     return review if review and review.verdict and review.interruption is None else None
 
 
-def _marked(name: str, case: Case, review: StandaloneReview, runs: Sequence[AgentRan]) -> Result:
+def _scored(name: str, case: Case, review: StandaloneReview, runs: Sequence[AgentRan]) -> Result:
     panel = current_panel(review)
-    seated = dict.fromkeys(assignment.reviewer for assignment in panel.assignments)
-    alone = {reviewer: mark_alone(case, panel, reviewer, runs) for reviewer in seated}
-    return Result(name, case, mark(case, panel, review.findings, runs), alone)
+    reviewers = dict.fromkeys(assignment.reviewer for assignment in panel.assignments)
+    alone = {reviewer: score_reviewer(case, panel, reviewer, runs) for reviewer in reviewers}
+    return Result(name, case, score(case, panel, review.findings, runs), alone)

@@ -10,21 +10,21 @@ from orchestrator.domain.events import AgentRan
 from orchestrator.domain.findings import Ledger, Observation
 from orchestrator.domain.panels import Panel, Verdict
 from orchestrator.domain.runs import Usage
-from orchestrator.evaluation.cases import Case, Defect, Place
+from orchestrator.evaluation.cases import Case, Defect, Location
 from orchestrator.review.verdict import verdict
 from orchestrator.views.documents import Json
 
 SLACK_LINES = 2
-Fate = Literal["caught", "noted", "missed"]
+DefectResult = Literal["caught", "noted", "missed"]
 
 
 @dataclass(frozen=True)
-class Mark:
+class Score:
     """How one reviewer, or the whole panel, did on one case."""
 
     is_clean: bool
     verdict: Verdict
-    defects: tuple[Fate, ...]
+    defects: tuple[DefectResult, ...]
     findings: tuple[tuple[Observation, bool], ...]
     """Each with whether it matches a known defect."""
     failures: tuple[str, ...]
@@ -39,18 +39,18 @@ class Mark:
 
 def matches(report: Observation, defect: Defect) -> bool:
     said = " ".join(filter(None, (report.issue, report.evidence, report.suggestion, report.defect)))
-    if defect.words and not any(_has(said, word) for word in defect.words):
+    if defect.words and not any(_has_word(said, word) for word in defect.words):
         return False
     return any(_is_at(report, place, has_words=bool(defect.words)) for place in defect.at)
 
 
-def _has(text: str, word: str) -> bool:
+def _has_word(text: str, word: str) -> bool:
     """`escap` is in "escaping", but `race` is not in "trace"."""
     boundary = r"(?<![a-z])" if word[0].isascii() and word[0].isalpha() else ""
     return re.search(boundary + re.escape(word), text, re.IGNORECASE) is not None
 
 
-def _is_at(report: Observation, place: Place, *, has_words: bool) -> bool:
+def _is_at(report: Observation, place: Location, *, has_words: bool) -> bool:
     if report.file != place.file:
         return False
     if place.first is None or place.last is None:
@@ -60,18 +60,18 @@ def _is_at(report: Observation, place: Place, *, has_words: bool) -> bool:
     return report.line - SLACK_LINES <= place.last and place.first <= (report.end_line or report.line) + SLACK_LINES
 
 
-def mark(case: Case, panel: Panel, ledger: Ledger, runs: Sequence[AgentRan]) -> Mark:
+def score(case: Case, panel: Panel, ledger: Ledger, runs: Sequence[AgentRan]) -> Score:
     reports = [(finding, report) for finding in ledger for report in finding.reports if not report.retracted]
 
-    def fate(defect: Defect) -> Fate:
+    def result_for(defect: Defect) -> DefectResult:
         blocks = [finding.blocks and report.stops_approval for finding, report in reports if matches(report, defect)]
         return "caught" if any(blocks) else "noted" if blocks else "missed"
 
     replies = sum(run.role == "reviewer" and run.failure is None for run in runs)
-    return Mark(
+    return Score(
         is_clean=case.clean,
         verdict=verdict(panel, ledger),
-        defects=tuple(map(fate, case.defects)),
+        defects=tuple(map(result_for, case.defects)),
         findings=tuple((report, any(matches(report, defect) for defect in case.defects)) for _, report in reports),
         failures=tuple(
             f"{key}: {answer.failure.message if answer.failure else 'it left files out.'}"
@@ -85,7 +85,7 @@ def mark(case: Case, panel: Panel, ledger: Ledger, runs: Sequence[AgentRan]) -> 
     )
 
 
-def mark_alone(case: Case, panel: Panel, reviewer: str, runs: Sequence[AgentRan]) -> Mark:
+def score_reviewer(case: Case, panel: Panel, reviewer: str, runs: Sequence[AgentRan]) -> Score:
     """As if it had been the whole panel, with no verifier."""
     alone = panel.but(
         assignments=tuple(assignment for assignment in panel.assignments if assignment.reviewer == reviewer), answers={}
@@ -93,29 +93,29 @@ def mark_alone(case: Case, panel: Panel, reviewer: str, runs: Sequence[AgentRan]
     ledger: Ledger = ()
     for assignment in alone.assignments:
         alone, ledger = record_review(alone, ledger, assignment, panel.answers[assignment.key].but(filed=None))
-    return mark(case, alone, ledger, [run for run in runs if (run.role, run.name) == ("reviewer", reviewer)])
+    return score(case, alone, ledger, [run for run in runs if (run.role, run.name) == ("reviewer", reviewer)])
 
 
-def total(marks: Sequence[Mark]) -> Json:
+def total(scores: Sequence[Score]) -> Json:
     """A failure never flatters: its defects count as missed, and its clean case does not count as passed."""
-    fates = [fate for one in marks for fate in one.defects]
-    clean = sum(one.is_clean and one.verdict != "incomplete" for one in marks)
-    false_blocks = sum(one.is_false_block for one in marks)
+    results = [result_for for one in scores for result_for in one.defects]
+    clean = sum(one.is_clean and one.verdict != "incomplete" for one in scores)
+    false_blocks = sum(one.is_false_block for one in scores)
     return {
-        "cases": len(marks),
-        "defects": len(fates),
-        "caught": fates.count("caught"),
-        "noted": fates.count("noted"),
-        "recall": round(fates.count("caught") / len(fates), 4) if fates else None,
+        "cases": len(scores),
+        "defects": len(results),
+        "caught": results.count("caught"),
+        "noted": results.count("noted"),
+        "recall": round(results.count("caught") / len(results), 4) if results else None,
         "clean": clean,
         "false_blocks": false_blocks,
-        "incomplete": sum(bool(one.failures) for one in marks),
-        "replies": sum(one.replies for one in marks),
-        "malformed": sum(one.malformed for one in marks),
-    } | spent(run for one in marks for run in one.runs)
+        "incomplete": sum(bool(one.failures) for one in scores),
+        "replies": sum(one.replies for one in scores),
+        "malformed": sum(one.malformed for one in scores),
+    } | usage_totals(run for one in scores for run in one.runs)
 
 
-def spent(runs: Iterable[AgentRan]) -> Json:
+def usage_totals(runs: Iterable[AgentRan]) -> Json:
     every = list(runs)
     usage = sum((run.usage for run in every), Usage())
     return {

@@ -30,9 +30,9 @@ from orchestrator.forges.data import (
 if TYPE_CHECKING:  # Without a forge, the daemon never loads httpx.
     from orchestrator.forges.client import Client, Json
 
-GHOST = "ghost"
+DELETED_USER = "ghost"
 """Stands for an account that has been deleted."""
-LONGEST_LOG = 64 * 1024
+MAX_LOG_BYTES = 64 * 1024
 _STATUS: dict[CheckState, str] = {"passed": "success", "failed": "failure", "pending": "pending"}
 
 
@@ -175,7 +175,7 @@ class Forge(ABC):
 
 
 def login(user: Json) -> str:
-    return str(user["login"]) if user else GHOST
+    return str(user["login"]) if user else DELETED_USER
 
 
 def comment_from(comment: Json) -> Comment:

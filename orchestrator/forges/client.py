@@ -19,8 +19,8 @@ from orchestrator.domain.text import one_line
 
 Json = Any
 _TIMEOUT_SECONDS = 30
-_LONGEST_BACKOFF_SECONDS = 300
-_LIMIT_SECONDS = 60
+_MAX_BACKOFF_SECONDS = 300
+_RATE_LIMIT_WAIT_SECONDS = 60
 """What GitHub asks for when a limit names no end."""
 _CACHED_PAGES = 512
 MAX_RESPONSE_BYTES = 64 * 2**20
@@ -44,7 +44,7 @@ class Client:
         self.tokens_used: tuple[str, ...] = ()
         self._pages: LRUCache[str, _Page] = LRUCache(_CACHED_PAGES)
         self._lock = threading.Lock()
-        self._trouble: ForgeUnavailable | None = None
+        self._outage: ForgeUnavailable | None = None
         self._failures = 0
         self.clock = 0.0
         """The forge's own time, when it last answered."""
@@ -79,32 +79,34 @@ class Client:
         content = self._request(method, self._url(path), json=body).content
         return self._parsed(content) if content else None
 
-    def peek(self, url: str) -> Json:
+    def get_outside_api(self, url: str) -> Json:
         """JSON from outside the API, or None. The site may well answer with a login page, and that is no trouble."""
         with suppress(httpx.HTTPError, ForgeRefused, ValueError):
-            return self._exchange("GET", url, headers=self._signed()).raise_for_status().json()
+            return self._send_with_size_limit("GET", url, headers=self._auth_header()).raise_for_status().json()
         return None
 
     def tail(self, path: str, most: int) -> str:
         """The end of a log, which may be huge and kept on another host. httpx sends that one no token."""
         kept = b""
         try:
-            with self._http.stream("GET", self._url(path), headers=self._signed(), follow_redirects=True) as response:
+            with self._http.stream(
+                "GET", self._url(path), headers=self._auth_header(), follow_redirects=True
+            ) as response:
                 for chunk in response.iter_bytes() if response.is_success else ():
                     kept = (kept + chunk)[-most:]
         except httpx.HTTPError as error:
             kept += f"\n(the log could not be read to its end: {type(error).__name__})".encode()
         return kept.decode(errors="replace")
 
-    def back_off(self, trouble: ForgeUnavailable) -> ForgeUnavailable:
+    def back_off(self, outage: ForgeUnavailable) -> ForgeUnavailable:
         """Until the trouble should be over, every request fails with it and nothing is sent."""
         with self._lock:
-            wait = min(2.0 ** min(self._failures, 10), _LONGEST_BACKOFF_SECONDS)
-            trouble.retry_at = max(trouble.retry_at, clock.now() + wait)
-            self._trouble, self._failures = trouble, self._failures + 1
-            if trouble.kind == "auth":
+            wait = min(2.0 ** min(self._failures, 10), _MAX_BACKOFF_SECONDS)
+            outage.retry_at = max(outage.retry_at, clock.now() + wait)
+            self._outage, self._failures = outage, self._failures + 1
+            if outage.kind == "auth":
                 self.forget_token()
-        return trouble
+        return outage
 
     def forget_token(self) -> None:
         """It is looked for again, and `gh` may have a newer one."""
@@ -113,7 +115,7 @@ class Client:
     def _url(self, path: str) -> str:
         return self.api + path if path.startswith("/") else path
 
-    def _signed(self) -> dict[str, str]:
+    def _auth_header(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.token}"}
 
     def _page(self, path: str, query: Mapping[str, str | int]) -> _Page:
@@ -129,17 +131,19 @@ class Client:
         return known
 
     def _request(self, method: str, url: str, *, json: Json = None, etag: str | None = None) -> httpx.Response:
-        if (trouble := self._trouble) and trouble.retry_at > clock.now():
-            raise ForgeUnavailable(trouble.kind, trouble.message, trouble.retry_at)
-        headers = self._signed() | ({"If-None-Match": etag} if etag else {})
+        if (outage := self._outage) and outage.retry_at > clock.now():
+            raise ForgeUnavailable(outage.kind, outage.message, outage.retry_at)
+        headers = self._auth_header() | ({"If-None-Match": etag} if etag else {})
         try:
             # A redirect would turn a write into a read, which then seems to have worked.
-            response = self._exchange(method, url, json=json, headers=headers, follow_redirects=method == "GET")
+            response = self._send_with_size_limit(
+                method, url, json=json, headers=headers, follow_redirects=method == "GET"
+            )
         except httpx.HTTPError as error:
             reason = one_line(str(error) or type(error).__name__)
             raise self.back_off(ForgeUnavailable("transient", f"{self.api} did not answer: {reason}")) from None
-        if trouble := self._trouble_in(response):
-            raise self.back_off(trouble)
+        if outage := self._outage_in(response):
+            raise self.back_off(outage)
         self._failures, self.clock = 0, clock.now()
         with suppress(ValueError):
             self.clock = parsedate_to_datetime(response.headers.get("Date", "")).timestamp()
@@ -148,7 +152,7 @@ class Client:
         status = response.status_code
         raise ForgeRefused(f"{method} {response.url.path} was refused ({status}): {_reason(response)}", status)
 
-    def _exchange(self, method: str, url: str, **options: Any) -> httpx.Response:
+    def _send_with_size_limit(self, method: str, url: str, **options: Any) -> httpx.Response:
         content = bytearray()
         with self._http.stream(method, url, **options) as response:
             for chunk in response.iter_bytes():
@@ -161,7 +165,7 @@ class Client:
             response.status_code, headers=response.headers, content=bytes(content), request=response.request
         )
 
-    def _trouble_in(self, response: httpx.Response) -> ForgeUnavailable | None:
+    def _outage_in(self, response: httpx.Response) -> ForgeUnavailable | None:
         status, headers = response.status_code, response.headers
         if status == 401:
             return ForgeUnavailable("auth", f"{self.api} does not accept the token. Has it expired?")
@@ -175,7 +179,7 @@ class Client:
 
     def limit(self, headers: Mapping[str, str]) -> ForgeUnavailable:
         wait, reset = headers.get("Retry-After", ""), headers.get("X-RateLimit-Reset", "")
-        ends = clock.now() + (int(wait) if wait.isdecimal() else _LIMIT_SECONDS)
+        ends = clock.now() + (int(wait) if wait.isdecimal() else _RATE_LIMIT_WAIT_SECONDS)
         if not wait and reset.isdecimal() and headers.get("X-RateLimit-Remaining") == "0":
             ends = int(reset)
         return ForgeUnavailable("limit", f"the rate limit of {self.api} is reached", ends)

@@ -8,7 +8,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
-from orchestrator.forges.base import LONGEST_LOG, Forge, comment_from, login
+from orchestrator.forges.base import MAX_LOG_BYTES, Forge, comment_from, login
 from orchestrator.forges.client import Client, Json
 from orchestrator.forges.data import (
     Address,
@@ -94,7 +94,9 @@ class Gitea(Forge):
     def _edited_since(self, number: int, updated: str, moment: str) -> bool:
         """The API keeps no history of edits. A public repository's site does; elsewhere any update may be one."""
         since = datetime.fromisoformat(moment)
-        history = self.client.peek(f"{self.address.url}/{self.address.repo}/issues/{number}/content-history/list")
+        history = self.client.get_outside_api(
+            f"{self.address.url}/{self.address.repo}/issues/{number}/content-history/list"
+        )
         if not isinstance(history, dict) or "results" not in history:
             return datetime.fromisoformat(updated) > since
         entries = [_EDITED_AT.search(entry["name"]) for entry in (history["results"] or [])[:-1]]
@@ -126,12 +128,14 @@ class Gitea(Forge):
         """Gitea also calls a request for changes dismissed when its author makes a second."""
         submitted = self._submitted(number)
         requests = [review for review in submitted if _STATES[review["state"]] == "changes_requested"]
-        insisting = {login(review["user"]) for review in requests if not review["dismissed"]}
-        standing = {review["id"] for review in requests if login(review["user"]) in insisting}
+        requesters = {login(review["user"]) for review in requests if not review["dismissed"]}
+        active_ids = {review["id"] for review in requests if login(review["user"]) in requesters}
         return [
             PullReview(
                 **dict(comment_from(review)),
-                state="dismissed" if review["dismissed"] and review["id"] not in standing else _STATES[review["state"]],
+                state="dismissed"
+                if review["dismissed"] and review["id"] not in active_ids
+                else _STATES[review["state"]],
                 commit=review["commit_id"] or None,
             )
             for review in submitted
@@ -145,11 +149,11 @@ class Gitea(Forge):
         places: dict[tuple[str, int, str], list[tuple[Json, Json]]] = defaultdict(list)
         for review in self._submitted(number):
             if review["comments_count"]:
-                for said in self.client.get(f"{self._repo}/pulls/{number}/reviews/{review['id']}/comments"):
+                for comment in self.client.get(f"{self._repo}/pulls/{number}/reviews/{review['id']}/comments"):
                     # A comment on the same line of a later commit is about other code.
-                    places[said["path"], said["position"] or -said["original_position"], said["commit_id"]].append(
-                        (review, said)
-                    )
+                    places[
+                        comment["path"], comment["position"] or -comment["original_position"], comment["commit_id"]
+                    ].append((review, comment))
         # Gitea lists a review's comments in no fixed order.
         threads = [sorted(entries, key=lambda pair: pair[1]["id"]) for entries in places.values()]
         return [_thread(entries) for entries in sorted(threads, key=lambda entries: entries[0][1]["id"])]
@@ -167,7 +171,7 @@ class Gitea(Forge):
                 for run in self._list("/actions/runs", "workflow_runs", head_sha=check.commit):
                     for job in self._list(f"/actions/runs/{run['id']}/jobs", "jobs"):
                         if job["html_url"].endswith(page[0]):
-                            return self.client.tail(f"{self._repo}/actions/jobs/{job['id']}/logs", LONGEST_LOG)
+                            return self.client.tail(f"{self._repo}/actions/jobs/{job['id']}/logs", MAX_LOG_BYTES)
         return check.summary
 
 
@@ -183,12 +187,12 @@ def _thread(entries: list[tuple[Json, Json]]) -> Thread:
         outdated=review["stale"],
         comments=tuple(
             InlineComment(
-                **dict(comment_from(said)),
+                **dict(comment_from(comment)),
                 review=review["id"],
                 # A comment's own commit is the one that last changed its line.
-                original_commit=review["commit_id"] or said["commit_id"] or None,
-                diff_hunk=said["diff_hunk"],
+                original_commit=review["commit_id"] or comment["commit_id"] or None,
+                diff_hunk=comment["diff_hunk"],
             )
-            for review, said in entries
+            for review, comment in entries
         ),
     )

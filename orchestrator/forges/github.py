@@ -8,7 +8,7 @@ from urllib.parse import quote, urlsplit
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.text import one_line
 from orchestrator.forges import github_queries as queries
-from orchestrator.forges.base import GHOST, LONGEST_LOG, Forge
+from orchestrator.forges.base import DELETED_USER, MAX_LOG_BYTES, Forge
 from orchestrator.forges.client import Client, Json
 from orchestrator.forges.data import (
     Address,
@@ -177,7 +177,7 @@ class GitHub(Forge):
         parts = [run["output"][key] for key in ("title", "summary", "text")]
         parts += [f"{note['path']}:{note['start_line']}: {note['message']}" for note in notes]
         if _is_workflow(run):
-            parts.append(self.client.tail(f"{self._repo}/actions/jobs/{check.run}/logs", LONGEST_LOG))
+            parts.append(self.client.tail(f"{self._repo}/actions/jobs/{check.run}/logs", MAX_LOG_BYTES))
         return "\n".join(filter(None, parts))
 
     def second_chance(self, failed: Sequence[CiCheck]) -> bool:
@@ -224,7 +224,7 @@ class GitHub(Forge):
 def _login(actor: Json) -> str:
     """As the REST API spells it. Without the suffix, an app could pass for the person of the same name."""
     if actor is None:
-        return GHOST
+        return DELETED_USER
     return f"{actor['login'].removesuffix('[bot]')}[bot]" if actor["__typename"] == "Bot" else str(actor["login"])
 
 

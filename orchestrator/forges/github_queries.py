@@ -1,9 +1,10 @@
 """What only GitHub's GraphQL API tells: who edited an issue, what is minimized, and which threads are resolved."""
 
 _AUTHOR = "author { __typename login }"
-_SAID = f"fullDatabaseId {_AUTHOR} body createdAt url isMinimized"
-_MORE = "pageInfo { hasNextPage endCursor }"
-_INLINE = f"{_MORE} nodes {{ {_SAID} state diffHunk originalCommit {{ oid }} pullRequestReview {{ fullDatabaseId }} }}"
+_COMMENT_FIELDS = f"fullDatabaseId {_AUTHOR} body createdAt url isMinimized"
+_PAGE_INFO = "pageInfo { hasNextPage endCursor }"
+_INLINE_FIELDS = f"{_COMMENT_FIELDS} state diffHunk originalCommit {{ oid }} pullRequestReview {{ fullDatabaseId }}"
+_INLINE = f"{_PAGE_INFO} nodes {{ {_INLINE_FIELDS} }}"
 
 
 def _about(subject: str, fields: str, variables: str = ", $after: String") -> str:
@@ -13,14 +14,15 @@ def _about(subject: str, fields: str, variables: str = ", $after: String") -> st
 
 
 def _page_of(connection: str, fields: str) -> str:
-    return f"page: {connection}(first: 100, after: $after) {{ {_MORE} nodes {{ {fields} }} }}"
+    return f"page: {connection}(first: 100, after: $after) {{ {_PAGE_INFO} nodes {{ {fields} }} }}"
 
 
+_COMMENTS_PAGE = _page_of("comments", _COMMENT_FIELDS)
 COMMENTS = _about(
     "issueOrPullRequest",
-    f"... on Issue {{ {_page_of('comments', _SAID)} }} ... on PullRequest {{ {_page_of('comments', _SAID)} }}",
+    f"... on Issue {{ {_COMMENTS_PAGE} }} ... on PullRequest {{ {_COMMENTS_PAGE} }}",
 )
-REVIEWS = _about("pullRequest", _page_of("reviews", f"{_SAID} state commit {{ oid }}"))
+REVIEWS = _about("pullRequest", _page_of("reviews", f"{_COMMENT_FIELDS} state commit {{ oid }}"))
 THREADS = _about(
     "pullRequest",
     _page_of(

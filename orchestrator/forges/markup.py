@@ -7,7 +7,7 @@ from orchestrator.domain.text import printable, unix_lines, without_colour
 
 LONGEST_POST = 60_000
 """GitHub refuses more than 65,536 characters."""
-_BREAK = "\u200b"
+_ZERO_WIDTH_SPACE = "\u200b"
 """A space of no width. Unlike an escape, it reads the same inside code as outside."""
 _MARKER = re.compile(r"<!-- agent-flow: ([\w .:-]+) -->")
 _REFERENCES = (
@@ -30,7 +30,9 @@ _ACTS_IN_A_POST = re.compile("|".join((*_REFERENCES, *_MARKUP)), re.IGNORECASE |
 def safe(text: str, limit: int = 8000) -> str:
     """An agent's words as Markdown that mentions nobody, refers to no issue, and leaves what follows it alone."""
     text = printable(without_colour(unix_lines(text))).strip()
-    return _closed(_ACTS_IN_A_POST.sub(_BREAK, text if len(text) <= limit else text[:limit] + "…"))
+    return _with_fence_closed(
+        _ACTS_IN_A_POST.sub(_ZERO_WIDTH_SPACE, text if len(text) <= limit else text[:limit] + "…")
+    )
 
 
 def safe_line(text: str, limit: int = 500) -> str:
@@ -41,7 +43,7 @@ def safe_line(text: str, limit: int = 500) -> str:
 
 def safe_in_commit(text: str) -> str:
     """For a title or a commit message, which is no Markdown but can still mention and close."""
-    return _ACTS_IN_A_COMMIT.sub(_BREAK, text)
+    return _ACTS_IN_A_COMMIT.sub(_ZERO_WIDTH_SPACE, text)
 
 
 def fenced(code: str, language: str = "") -> str:
@@ -60,7 +62,7 @@ def suggestion(replacement: str) -> str:
 def marked(key: str, body: str) -> str:
     """A post of ours. It begins with the marker, and so can never be a command."""
     if len(body) > LONGEST_POST:
-        body = _closed(body[:LONGEST_POST].rpartition("\n")[0]) + "\n\nThe rest is cut off."
+        body = _with_fence_closed(body[:LONGEST_POST].rpartition("\n")[0]) + "\n\nThe rest is cut off."
     return f"<!-- agent-flow: {key} -->\n{body.strip()}"
 
 
@@ -70,7 +72,7 @@ def marker_of(body: str) -> str | None:
     return match[1] if match else None
 
 
-def _closed(text: str) -> str:
+def _with_fence_closed(text: str) -> str:
     """An open fence would swallow what follows, and turn the next block inside out."""
     last = markdown.blocks(f"{text}\n\nend")[-1]
     return f"{text}\n{last.markup}" if last.type == "fence" else text

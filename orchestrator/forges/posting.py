@@ -12,16 +12,16 @@ from orchestrator.forges.markup import marked, marker_of
 if TYPE_CHECKING:  # Or every daemon would load an HTTP library, with a forge or without.
     from orchestrator.forges.base import Forge
 
-Said = TypeVar("Said", bound=Comment)
+_CommentT = TypeVar("_CommentT", bound=Comment)
 
 
-def is_ours(forge: Forge, said: Comment) -> bool:
+def is_ours(forge: Forge, post: Comment) -> bool:
     """The token may be a maintainer's own, so the author alone does not tell."""
-    return marker_of(said.body) is not None and said.author.removesuffix("[bot]") == forge.me.removesuffix("[bot]")
+    return marker_of(post.body) is not None and post.author.removesuffix("[bot]") == forge.me.removesuffix("[bot]")
 
 
-def ours(forge: Forge, said: Iterable[Said], key: str) -> Said | None:
-    return next((entry for entry in said if marker_of(entry.body) == key and is_ours(forge, entry)), None)
+def ours(forge: Forge, posts: Iterable[_CommentT], key: str) -> _CommentT | None:
+    return next((entry for entry in posts if marker_of(entry.body) == key and is_ours(forge, entry)), None)
 
 
 def keep_comment(forge: Forge, number: int, key: str, body: str, among: Sequence[Comment] | None = None) -> None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from orchestrator.forges.base import Forge
 
 _LONGEST_COMMENT = 2000
-_MOST_COMMENTS = 200
+_MAX_COMMENTS = 200
 
 
 def named_pull(forge: Forge, name: str | None, branch: str | None) -> Pull:
@@ -24,27 +24,27 @@ def named_pull(forge: Forge, name: str | None, branch: str | None) -> Pull:
         if branch and (pull := forge.find_pull(branch)):
             return pull
         raise SetupError("no_pr", f"{branch or 'A detached HEAD'} has no open pull request. Name one with --pr.")
-    home = f"{forge.address.url}/{forge.address.repo}"
-    match = re.fullmatch(rf"(?i)(?:#|{re.escape(home)}/pulls?/)?([0-9]{{1,9}})(?:[/?#].*)?", name.strip())
+    repository_url = f"{forge.address.url}/{forge.address.repo}"
+    match = re.fullmatch(rf"(?i)(?:#|{re.escape(repository_url)}/pulls?/)?([0-9]{{1,9}})(?:[/?#].*)?", name.strip())
     if match is None:
-        raise SetupError("no_pr", f"--pr takes the number or the address of a pull request of {home}.")
+        raise SetupError("no_pr", f"--pr takes the number or the address of a pull request of {repository_url}.")
     try:
         return forge.pull(int(match[1]))
     except ForgeRefused as error:
         if error.status != 404:
             raise
-        raise SetupError("no_pr", f"{home} has no pull request {match[1]} that the token may see.") from None
+        raise SetupError("no_pr", f"{repository_url} has no pull request {match[1]} that the token may see.") from None
 
 
 def discussion(forge: Forge, number: int, counts: Callable[[str], bool] = bool) -> str:
     """The latest comments, inline ones too, of the authors that count. Ours are left out: the ledger has those."""
-    said: list[tuple[Comment, str]] = [(entry, "") for entry in (*forge.comments(number), *forge.reviews(number))]
+    posts: list[tuple[Comment, str]] = [(entry, "") for entry in (*forge.comments(number), *forge.reviews(number))]
     for thread in forge.threads(number):
         place = f" on {thread.path}:{thread.line or 'outdated'}{', resolved' * thread.resolved}"
-        said += [(comment, place) for comment in thread.comments]
+        posts += [(comment, place) for comment in thread.comments]
     entries = [
         f"{comment.author}{place}:\n{comment.body.strip()[:_LONGEST_COMMENT]}"
-        for comment, place in sorted(said, key=lambda pair: pair[0].created)
+        for comment, place in sorted(posts, key=lambda pair: pair[0].created)
         if comment.body.strip() and not (comment.minimized or marker_of(comment.body)) and counts(comment.author)
     ]
-    return untrusted("\n\n".join(entries[-_MOST_COMMENTS:]), "comments") + "\n" if entries else ""
+    return untrusted("\n\n".join(entries[-_MAX_COMMENTS:]), "comments") + "\n" if entries else ""

@@ -100,7 +100,7 @@ class Harness(ABC):
     key_variables: ClassVar[Sequence[str]] = ()
     """Where a credential is looked for, in order."""
     origin: ClassVar[str | None] = None
-    signing_in: ClassVar[str] = ""
+    login_advice: ClassVar[str] = ""
     """How to use a subscription instead."""
     reports_cost: ClassVar[bool] = False
     dear_prices: ClassVar[Prices] = Prices()

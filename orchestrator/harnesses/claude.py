@@ -36,8 +36,8 @@ _COMMON = (
     "--safe-mode", "--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands",
 )  # fmt: skip
 _ALL_TOOLS = "Bash,Read,Edit,Write,Grep,Glob"
-_WRITING = ("--tools", _ALL_TOOLS, "--allowedTools", _ALL_TOOLS)
-_READING = ("--restricted", "--tools", "Read,Grep,Glob", "--disallowedTools", "Bash,Edit,Write,NotebookEdit")
+_WRITABLE_FLAGS = ("--tools", _ALL_TOOLS, "--allowedTools", _ALL_TOOLS)
+_READ_ONLY_FLAGS = ("--restricted", "--tools", "Read,Grep,Glob", "--disallowedTools", "Bash,Edit,Write,NotebookEdit")
 _ERRORS: dict[str, FailureKind] = {
     "authentication_failed": "auth",
     "billing_error": "limit",
@@ -49,7 +49,7 @@ _ERRORS: dict[str, FailureKind] = {
 class Claude(Harness):
     key_variables = ("ANTHROPIC_API_KEY", _OAUTH)
     origin = "https://api.anthropic.com"
-    signing_in = "For a subscription, `claude setup-token` makes the second."
+    login_advice = "For a subscription, `claude setup-token` makes the second."
     reports_cost = True
     dear_prices = Prices(input=6.25, cached=0.5, output=25)
     final_events = ("result",)
@@ -58,7 +58,7 @@ class Claude(Harness):
         return key[0] == _OAUTH or key[1].startswith("sk-ant-oat")
 
     def launch(self, request: Request) -> Launch:
-        args = [*_COMMON, *(_WRITING if request.writable else _READING)]
+        args = [*_COMMON, *(_WRITABLE_FLAGS if request.writable else _READ_ONLY_FLAGS)]
         args += ["--add-dir", str(request.inside.packet), "--json-schema", json.dumps(request.schema)]
         env = dict(_ENV)
         if request.model:

@@ -65,7 +65,7 @@ stream_max_retries = 2
 class Codex(Harness):
     key_variables = ("CODEX_API_KEY", "OPENAI_API_KEY")
     origin = "https://api.openai.com"
-    signing_in = 'For a subscription, run `codex login`, with cli_auth_credentials_store = "file".'
+    login_advice = 'For a subscription, run `codex login`, with cli_auth_credentials_store = "file".'
     final_events = ("turn.completed", "turn.failed")
 
     def stored_key(self, model: str | None) -> tuple[str, str] | None:
@@ -76,8 +76,8 @@ class Codex(Harness):
     def subscription(self, config: HarnessConfig, model: str | None) -> Subscription | None:
         file, saved_login = saved(*_SAVED)
         tokens = [f"tokens/{name}_token" for name in ("id", "access", "refresh")]
-        lent = ("auth_mode", "tokens", "last_refresh")
-        login = Login(file, ".codex/auth.json", lent, tokens, ["last_refresh"], ["tokens/account_id"])
+        copied_keys = ("auth_mode", "tokens", "last_refresh")
+        login = Login(file, ".codex/auth.json", copied_keys, tokens, ["last_refresh"], ["tokens/account_id"])
         return Subscription(login, _CHATGPT) if login.secrets(saved_login) else None
 
     def launch(self, request: Request) -> Launch:

@@ -22,7 +22,7 @@ def credential(name: str, table: HarnessConfig, model: str | None) -> tuple[str,
     if table.base_url and not table.key_env:
         return harness.key_variables[0], "unused"  # A local gateway may want none, but the CLIs insist on one.
     names = " or ".join([table.key_env] if table.key_env else harness.keys_for(model or table.model))
-    advice = [f"Set {names}." if names else "", "" if table.key_env else harness.signing_in]
+    advice = [f"Set {names}." if names else "", "" if table.key_env else harness.login_advice]
     raise SetupError("no_credential", " ".join(filter(None, [f"{name} has no credential.", *advice])))
 
 

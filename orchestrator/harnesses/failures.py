@@ -56,10 +56,10 @@ _PATH = re.compile(r"""(?<![^\s'"(])[\w.~-]*/[\w./-]*[/.][\w/.-]+|\b[\w-]+\.(py|
 _NOTICE = re.compile(r"\W*(you('ve| have)|your|claude|api error|error|usage limit|[\w-]+ limit|quota|credit)", re.I)
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _SPAN = r"(\d{1,6}(?:\.\d+)?)\s*(?:(d)(?:ays?)?|(h)(?:(?:ou)?rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?)(?![a-z])"
-_LEAD = r"(?:resets?|again|retry|until|available|access)\b[a-z ]{0,8}?"
+_RESET_PREFIX = r"(?:resets?|again|retry|until|available|access)\b[a-z ]{0,8}?"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_CLOCK = re.compile(
-    rf"{_LEAD}\s(?:(?P<month>{'|'.join(_MONTHS)})[a-z]*\.? (?P<day>\d\d?)[a-z]*,? (?:\d{{4}},? )?(?:at )?)?"
+_TIME_OF_DAY = re.compile(
+    rf"{_RESET_PREFIX}\s(?:(?P<month>{'|'.join(_MONTHS)})[a-z]*\.? (?P<day>\d\d?)[a-z]*,? (?:\d{{4}},? )?(?:at )?)?"
     r"(?P<hour>\d\d?)(?=:|\s?[ap]m)(?::(?P<minute>\d\d))?\s?(?P<half>[ap]m)?(?: \(?(?P<zone>UTC|\w+/[\w/+-]+))?",
     re.IGNORECASE,
 )
@@ -108,27 +108,27 @@ def limit_notice(reply: str) -> Failure | None:
 def reset_time(text: str, now: datetime) -> float | None:
     if epoch := re.search(r"(?:\||resets?_?at\W{1,4})(1\d{9})\b", text, re.IGNORECASE):
         return float(epoch[1])
-    if span := re.search(rf"{_LEAD}\s(?:in|after) ((?:{_SPAN}[ ,]*(?:and )?)+)", text, re.IGNORECASE):
+    if span := re.search(rf"{_RESET_PREFIX}\s(?:in|after) ((?:{_SPAN}[ ,]*(?:and )?)+)", text, re.IGNORECASE):
         parts = re.findall(_SPAN, span[1].lower())
         return now.timestamp() + sum(float(count) * _UNITS["".join(unit)] for count, *unit in parts)
     try:
         if date := re.search(r"(\d{4}-\d\d-\d\d)(?:T| at | )(\d\d:\d\d(?::\d\d)?)(?:\.\d+)?([+-]\d\d:\d\d)?", text):
             return datetime.fromisoformat(f"{date[1]}T{date[2]}{date[3] or 'Z'}").timestamp()
-        clock = _CLOCK.search(text)
-        return _next_occurrence(clock, now).timestamp() if clock else None
+        match = _TIME_OF_DAY.search(text)
+        return _next_occurrence(match, now).timestamp() if match else None
     except (ValueError, ZoneInfoNotFoundError):
         return None
 
 
-def _next_occurrence(clock: re.Match[str], now: datetime) -> datetime:
-    name = clock["zone"]
+def _next_occurrence(match: re.Match[str], now: datetime) -> datetime:
+    name = match["zone"]
     zone: tzinfo | None = now.tzinfo if not name else UTC if name.upper() == "UTC" else ZoneInfo(name)
-    hour = int(clock["hour"])
-    if clock["half"]:
-        hour = hour % 12 + 12 * (clock["half"].lower() == "pm")
-    moment = now.astimezone(zone).replace(hour=hour, minute=int(clock["minute"] or 0), second=0, microsecond=0)
-    if not clock["month"]:
+    hour = int(match["hour"])
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"].lower() == "pm")
+    moment = now.astimezone(zone).replace(hour=hour, minute=int(match["minute"] or 0), second=0, microsecond=0)
+    if not match["month"]:
         # A provider's clock may lag, and a reset that has only just passed is not tomorrow's.
         return moment if moment > now - timedelta(minutes=30) else moment + timedelta(days=1)
-    moment = moment.replace(month=_MONTHS.index(clock["month"].lower()) + 1, day=int(clock["day"]))
+    moment = moment.replace(month=_MONTHS.index(match["month"].lower()) + 1, day=int(match["day"]))
     return moment if moment > now - timedelta(days=1) else moment.replace(year=moment.year + 1)

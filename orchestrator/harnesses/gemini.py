@@ -57,7 +57,7 @@ class Gemini(Harness):
     final_events = ("result",)
     repository_config = (".gemini", "GEMINI.md")
     origin = "https://generativelanguage.googleapis.com"
-    signing_in = "For a subscription, start `gemini` and sign in with Google."
+    login_advice = "For a subscription, start `gemini` and sign in with Google."
 
     def subscription(self, config: HarnessConfig, model: str | None) -> Subscription | None:
         """Google keeps a refresh token the same, so that never comes back and runs need not take turns."""
@@ -88,8 +88,8 @@ class Gemini(Harness):
             env["GOOGLE_GEMINI_BASE_URL"] = request.url
         if request.login:
             env |= {"NO_BROWSER": "true"} | {name: os.environ[name] for name in _PROJECT if name in os.environ}
-        way_in = {"security": {"auth": {"selectedType": "oauth-personal" if request.login else "gemini-api-key"}}}
-        files = {".gemini/settings.json": json.dumps(_SETTINGS | way_in), "read-only.toml": _READ_ONLY_POLICY}
+        auth = {"security": {"auth": {"selectedType": "oauth-personal" if request.login else "gemini-api-key"}}}
+        files = {".gemini/settings.json": json.dumps(_SETTINGS | auth), "read-only.toml": _READ_ONLY_POLICY}
         return Launch(args, _without_file_references(request.prompt), env, files)
 
     def reader(self, earlier: Usage) -> Reader:
@@ -103,7 +103,7 @@ def _without_file_references(prompt: str) -> str:
     return escaped + note if count else prompt
 
 
-def _last_try(deltas: list[str]) -> str:
+def _without_restarts(deltas: list[str]) -> str:
     """After a cut stream Gemini starts its message again, with no marker. Drop such false starts."""
     text = "".join(deltas)
     start = end = 0
@@ -163,7 +163,7 @@ class _Reader(EventReader):
         # Thinking is counted only in the total.
         inputs = stats.get("input_tokens", 0)
         usage = Usage.of(inputs, stats.get("total_tokens", 0) - inputs, cached=stats.get("cached", 0))
-        reply: str | Failure = _last_try(self.deltas)
+        reply: str | Failure = _without_restarts(self.deltas)
         if self.result.get("status") != "success":  # Often with exit code 0.
             reply = failures.classify((self.result.get("error") or {}).get("message") or self.error, status)
         elif self.looped:  # Reported as a success.

@@ -94,9 +94,9 @@ def detect(config: Config, root: Path) -> dict[str, bool]:
 
 def with_detected_agents(config: Config, root: Path, in_fleet: Collection[str] = ()) -> Config:
     """Fill in each role that names no harness. The reviewer's differs from the implementer's if it can."""
-    spares = {table.fallback for table in config.harnesses.values()}
+    fallbacks = {table.fallback for table in config.harnesses.values()}
     found = {name: True for name in (*config.harnesses, *BUILT_IN) if name in in_fleet} or detect(config, root)
-    found = {name: has_key for name, has_key in found.items() if name not in spares} or found
+    found = {name: has_key for name, has_key in found.items() if name not in fallbacks} or found
     reviewing = [name for entry in (config.reviewer, *config.reviewers) if (name := entry.harness)]
     named = [name for name in (config.implementer.harness, *reviewing) if name]
     usable = [name for name, has_key in found.items() if has_key] or list(found) or named or list(config.harnesses)

@@ -29,7 +29,7 @@ _COMMON = (
     "-p", "--mode", "json", "--no-approve", "--no-extensions", "--no-mcp", "--no-skills",
     "--no-prompt-templates", "--no-themes", "--no-context-files",
 )  # fmt: skip
-_READING = "read,grep,find,ls,submit"
+_READ_ONLY_TOOLS = "read,grep,find,ls,submit"
 _SETTINGS = {"cacheWarming": "off", "retry": {"maxRetries": 2, "baseDelayMs": 1000}}
 # Pi has no schema flag, but it validates a tool's arguments and sends faults back to the model.
 _SUBMIT = """\
@@ -50,7 +50,7 @@ _GATEWAY_KEY = "PI_GATEWAY_KEY"
 
 class Pi(Harness):
     key_variables = tuple(provider.variable for provider in PROVIDERS.values() if provider.variable)
-    signing_in = "For a subscription, start `pi` and use /login."
+    login_advice = "For a subscription, start `pi` and use /login."
     reports_cost = True
     final_events = ("agent_settled",)
 
@@ -74,15 +74,15 @@ class Pi(Harness):
         if config.base_url and _provider_in(model) not in PROVIDERS:
             return None
         for name, entry in _saved_entries(model):
-            if entry.get("type") == "oauth" and PROVIDERS[name].for_logins:
+            if entry.get("type") == "oauth" and PROVIDERS[name].login_origins:
                 tokens, stamps = [f"{name}/access", f"{name}/refresh"], [f"{name}/expires"]
                 login = Login(saved(*_SAVED)[0], ".pi/agent/auth.json", [name], tokens, stamps, [f"{name}/accountId"])
-                return Subscription(login, (PROVIDERS[name].origin, *PROVIDERS[name].for_logins))
+                return Subscription(login, (PROVIDERS[name].origin, *PROVIDERS[name].login_origins))
         return None
 
     def launch(self, request: Request) -> Launch:
         home = request.inside.home
-        tools = f"{_READING},write,edit,bash" if request.writable else _READING
+        tools = f"{_READ_ONLY_TOOLS},write,edit,bash" if request.writable else _READ_ONLY_TOOLS
         # A repository's .pi/settings.json could move the sessions elsewhere, even untrusted.
         args = [
             *_COMMON,

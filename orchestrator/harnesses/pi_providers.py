@@ -8,7 +8,7 @@ class Provider:
     origin: str
     path: str
     variable: str | None = None
-    for_logins: tuple[str, ...] = ()
+    login_origins: tuple[str, ...] = ()
     """What else a subscription needs to reach. With nothing here, a login to it is not used."""
 
 

@@ -10,8 +10,8 @@ from orchestrator.domain.panels import Answer
 from orchestrator.domain.reports import CriterionAnswer, PriorAnswer, ReportedFinding, ReviewerReport
 from orchestrator.domain.specs import Criterion
 from orchestrator.domain.text import listing, one_line
-from orchestrator.review.citations import Versions, anchor_fault, ground
-from orchestrator.review.criteria import identify
+from orchestrator.review.citations import ReadVersions, check_citations, location_error
+from orchestrator.review.criteria import match_to_criteria
 from orchestrator.review.normalize import Paths
 from orchestrator.review.replies import contradictions, parse
 
@@ -28,8 +28,8 @@ class ReviewRequest:
     """The open findings that it is asked about."""
     dependencies: tuple[str, ...]
     paths: Paths
-    versions: Versions
-    at_base: Versions
+    versions: ReadVersions
+    at_base: ReadVersions
     manual: tuple[Criterion, ...] = ()
     """Criteria that it is not asked about. What it says of them counts neither way."""
 
@@ -45,43 +45,45 @@ class Assessment:
     """These are worth asking about once; the answer stands without them."""
 
 
-def assess(message: str, asked: ReviewRequest) -> Assessment:
+def assess(message: str, request: ReviewRequest) -> Assessment:
     """Raises Malformed if the message holds no report at all."""
-    report = parse(ReviewerReport, message, asked.paths)
-    manual = {criterion.id for criterion in asked.manual}
-    answers = identify(report.criteria, (*asked.criteria, *asked.manual))
-    criteria = tuple(_placed(answer, asked) for answer in answers if answer.id not in manual)
-    report = report.but(criteria=criteria, prior=_prior(report, asked))
+    report = parse(ReviewerReport, message, request.paths)
+    manual = {criterion.id for criterion in request.manual}
+    answers = match_to_criteria(report.criteria, (*request.criteria, *request.manual))
+    criteria = tuple(_without_false_location(answer, request) for answer in answers if answer.id not in manual)
+    report = report.but(criteria=criteria, prior=_prior(report, request))
     violations = [_violation(text) for text in report.permission_violations or ()]
     observations: list[Observation] = []
     slips: list[str] = []
     for index, finding in enumerate([*report.findings, *violations]):
-        observation, misses = ground(finding, asked.versions, asked.at_base, asked.reviewer, asked.round)
+        observation, complaints = check_citations(
+            finding, request.versions, request.at_base, request.reviewer, request.round
+        )
         observations.append(observation)
-        slips += [f"In findings[{index}]: {miss}" for miss in misses]
-    if _asks_only_for_nits(report, asked):
+        slips += [f"In findings[{index}]: {complaint}" for complaint in complaints]
+    if _asks_only_for_nits(report, request):
         slips.append("Nits never block. Either the status is `approved`, or a finding is more than a nit.")
     covered = set(report.coverage or ())
-    uncovered = tuple(path for path in asked.files if path not in covered)
+    uncovered = tuple(path for path in request.files if path not in covered)
     gaps = [f"`coverage` leaves out {listing(uncovered, 100)}. Inspect each, then list it."] if uncovered else []
     answer = Answer(report=report.but(findings=()), observations=tuple(observations), uncovered=uncovered)
-    return Assessment(answer, (*contradictions(report), *_faults(report, asked)), tuple(gaps), tuple(slips))
+    return Assessment(answer, (*contradictions(report), *_faults(report, request)), tuple(gaps), tuple(slips))
 
 
-def _prior(report: ReviewerReport, asked: ReviewRequest) -> tuple[PriorAnswer, ...]:
+def _prior(report: ReviewerReport, request: ReviewRequest) -> tuple[PriorAnswer, ...]:
     """Its answers about the findings that it was asked about, with `withdrawn` folded in."""
-    known = {finding.id for finding in asked.findings}
+    known = {finding.id for finding in request.findings}
     answers = [answer for answer in report.prior or () if answer.id in known]
-    for finding in asked.findings:
+    for finding in request.findings:
         unanswered = all(answer.id != finding.id for answer in answers)
         if unanswered and any(_withdraws(text, finding) for text in report.withdrawn or ()):
             answers.append(PriorAnswer(id=finding.id, state="withdrawn"))
-    return tuple(_placed(answer, asked) for answer in answers)
+    return tuple(_without_false_location(answer, request) for answer in answers)
 
 
-def _placed(answer: Anchored, asked: ReviewRequest) -> Anchored:
+def _without_false_location(answer: Anchored, request: ReviewRequest) -> Anchored:
     """Without a place that does not exist."""
-    is_false = answer.file is None or anchor_fault(answer.file, answer.line, None, asked.versions)
+    is_false = answer.file is None or location_error(answer.file, answer.line, None, request.versions)
     return answer.but(file=None, line=None) if is_false else answer
 
 
@@ -99,13 +101,13 @@ def _violation(text: str) -> ReportedFinding:
     )
 
 
-def _persisting(report: ReviewerReport, asked: ReviewRequest) -> list[Finding]:
+def _persisting(report: ReviewerReport, request: ReviewRequest) -> list[Finding]:
     ids = {answer.id for answer in report.prior or () if answer.persists}
-    return [finding for finding in asked.findings if finding.id in ids]
+    return [finding for finding in request.findings if finding.id in ids]
 
 
-def _asks_only_for_nits(report: ReviewerReport, asked: ReviewRequest) -> bool:
-    reasons: list[ReportedFinding | Finding] = [*report.findings, *_persisting(report, asked)]
+def _asks_only_for_nits(report: ReviewerReport, request: ReviewRequest) -> bool:
+    reasons: list[ReportedFinding | Finding] = [*report.findings, *_persisting(report, request)]
     return (
         report.status == "request_changes"
         and bool(reasons)
@@ -115,25 +117,25 @@ def _asks_only_for_nits(report: ReviewerReport, asked: ReviewRequest) -> bool:
     )
 
 
-def _faults(report: ReviewerReport, asked: ReviewRequest) -> Iterator[str]:
-    if report.round != asked.round:
-        yield f"`round` is {report.round}, but this is round {asked.round}."
+def _faults(report: ReviewerReport, request: ReviewRequest) -> Iterator[str]:
+    if report.round != request.round:
+        yield f"`round` is {report.round}, but this is round {request.round}."
     answered = {answer.id for answer in report.criteria}
-    for criterion in asked.criteria:
+    for criterion in request.criteria:
         if criterion.id not in answered:
             yield f'`criteria` has no answer with the id {criterion.id} ("{one_line(criterion.text, 80)}").'
     if report.coverage is None:
         yield "`coverage` is missing. List the changed files that you inspected."
     addressed = {answer.id for answer in report.prior or ()}
-    for finding in asked.findings:
+    for finding in request.findings:
         if finding.blocks and finding.id not in addressed:
             yield f"`prior` passes over {finding.id}. Say whether it is fixed, still_present, moved or withdrawn."
     if report.status != "approved":
         return
-    for finding in _persisting(report, asked):
+    for finding in _persisting(report, request):
         if finding.blocks:
             yield f"The status is `approved`, but the blocker {finding.id} is still present."
-    if unflagged := unnamed(asked.dependencies, report.risk_review_flags or ()):
+    if unflagged := unnamed(request.dependencies, report.risk_review_flags or ()):
         new = listing(unflagged, 50)
         yield f"The status is `approved`, but `risk_review_flags` does not name the new {new}."
 

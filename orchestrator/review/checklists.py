@@ -7,47 +7,47 @@ from typing import NamedTuple
 from orchestrator.domain.changes import Edit
 
 
-class _Signs(NamedTuple):
+class _Patterns(NamedTuple):
     path: str
     content: str
 
 
-_DOMAINS = {
-    "ui": _Signs(
+_CHECKLISTS = {
+    "ui": _Patterns(
         r"\.(vue|tsx|jsx|svelte|astro|html?)$|(^|/)use(?-i:[A-Z])\w*\.[jt]s$|(^|/)(stores|composables|hooks)/.*\.[jt]s$",
         r"\b(display|position|z-index|grid[\w-]*|flex[\w-]*):\s*[\w-]+.*;|document\.(querySelector|createElement)",
     ),
-    "mobile": _Signs(
+    "mobile": _Patterns(
         r"\.(swift|m|mm|kt|kts|dart|entitlements)$|\.xcodeproj/|(^|/)(ios|android)/|(^|/)app/.*\.java$"
         r"|(^|/)(Info\.plist|Podfile|AndroidManifest\.xml|build\.gradle|pubspec\.yaml|capacitor\.config\.\w+)$",
         r"react-native|\bimport (UIKit|android\.)|<UIKit/|@capacitor/|\bcordova\b",
     ),
-    "desktop": _Signs(
+    "desktop": _Patterns(
         r"(^|/)(src-tauri/|preload\.[jt]s$|tauri\.conf\.json$|electron-builder\.|forge\.config\.)|\.(wxs|iss|xaml)$",
         r"\b(BrowserWindow|ipcMain|ipcRenderer|AppKit|Cocoa|WinUI|QApplication|PyQt\d|PySide\d|Gtk|tkinter|notarytool)\b"
         r"|tauri::command|System\.Windows",
     ),
-    "api": _Signs(
+    "api": _Patterns(
         r"(^|/)(routes?|controllers?|handlers?|api|rpc|endpoints?|middlewares?|webhooks?|jobs|consumers?)(/|\.\w+$)"
         r"|(^|/)(views|urls)\.py$|openapi\.|swagger\.|\.(proto|graphqls?|gql)$|Controller\.\w+$",
         r"\b(app|router)\.(get|post|put|patch|delete|route)\(|@(Rest)?Controller|http\.HandleFunc"
         r"|\b(fastapi|flask|starlette|fastify|celery)\b|[\"']express[\"']",
     ),
-    "library": _Signs(
+    "library": _Patterns(
         r"(^|/)src/(index|lib)\.\w+$|^lib/|\.(d\.ts|pyi)$|(^|/)(pyproject\.toml|setup\.py|__init__\.py)$",
         r'^\s*"(main|module|exports|types)"\s*:|^\[lib\]|\b__all__\b',
     ),
-    "data": _Signs(
+    "data": _Patterns(
         r"\.(sql|prisma)$|(^|/)(migrations?|migrate|alembic|schemas?|models|entities|cache)(/|\.\w+$)",
         r"(?i:\b(create|alter|drop) (table|index|trigger|view)\b|\b(insert into|delete from)\b)|\bSELECT\b.*\bFROM\b"
         r"|\b(sqlalchemy|sqlite3|psycopg\d?|typeorm|drizzle|redis|boto3|cache_?[kK]ey)\b|models\.Model",
     ),
-    "cli": _Signs(
+    "cli": _Patterns(
         r"(^|/)(bin|cmd|cli)/|(^|/)(cli|__main__)\.\w+$|\.(sh|bash)$",
         r"^#!/|\b(argparse|typer|yargs|commander|clap|cobra|subprocess|child_process|isatty|isTTY|SIGINT|SIGTERM)\b"
         r"|\bimport click\b|\[project\.scripts\]|\[\[bin\]\]|sys\.argv|process\.argv",
     ),
-    "crypto": _Signs(
+    "crypto": _Patterns(
         r"(^|[/_.-])(o?auth[nz]?|authentication|authorization|crypto|login|passwords?|sessions?|jwt|tls)([/_.-]|$)",
         r"(?i:\b(crypto(graphy)?|subtle|libsodium|openssl|bcrypt|argon2|scrypt|hashlib|hmac|jwt|nonce|ssl|tls)\b)"
         r"|\bimport secrets\b|\bring::|verify\s*=\s*False",
@@ -67,6 +67,7 @@ def checklists_for(edits: Iterable[Edit], read: Callable[[str], str | None]) -> 
         content += "\nreact-native"
     return tuple(
         name
-        for name, signs in _DOMAINS.items()
-        if re.search(signs.path, paths, re.MULTILINE | re.IGNORECASE) or re.search(signs.content, content, re.MULTILINE)
+        for name, patterns in _CHECKLISTS.items()
+        if re.search(patterns.path, paths, re.MULTILINE | re.IGNORECASE)
+        or re.search(patterns.content, content, re.MULTILINE)
     )

@@ -6,24 +6,24 @@ from orchestrator.domain.findings import Observation
 from orchestrator.domain.reports import ReportedFinding, RuleRef
 from orchestrator.domain.text import one_line, unix_lines
 
-Versions = Callable[[str], list[str]]
+ReadVersions = Callable[[str], list[str]]
 """A path's text at the head and at the base, wherever it exists."""
 
 
-def ground(
-    finding: ReportedFinding, versions: Versions, at_base: Versions, reviewer: str, round: int
+def check_citations(
+    finding: ReportedFinding, versions: ReadVersions, at_base: ReadVersions, reviewer: str, round: int
 ) -> tuple[Observation, list[str]]:
     """The finding without whatever is false in it, and a complaint for each such thing."""
     complaints: list[str] = []
     if finding.file is None:
         finding = finding.but(line=None, end_line=None, replacement=None)
-    elif miss := anchor_fault(finding.file, finding.line, finding.end_line, versions):
-        complaints.append(miss)
+    elif error := location_error(finding.file, finding.line, finding.end_line, versions):
+        complaints.append(error)
         file = finding.file if versions(finding.file) else None
         finding = finding.but(file=file, line=None, end_line=None, replacement=None)
-    if false := [ref for ref in finding.rule_refs or () if not _is_quoted(ref, versions)]:
-        complaints += [f'"{one_line(ref.quote, 80)}" is not in {ref.source}, letter for letter.' for ref in false]
-        finding = finding.but(rule_refs=tuple(ref for ref in finding.rule_refs or () if ref not in false))
+    if misquoted := [ref for ref in finding.rule_refs or () if not _is_quoted(ref, versions)]:
+        complaints += [f'"{one_line(ref.quote, 80)}" is not in {ref.source}, letter for letter.' for ref in misquoted]
+        finding = finding.but(rule_refs=tuple(ref for ref in finding.rule_refs or () if ref not in misquoted))
     # Only the base can excuse a finding. Otherwise a change could record its own defect as a decision.
     if (decision := finding.accepted_by) and _is_quoted(decision, at_base):
         finding = finding.but(severity="nit", category="IMPL_ERROR")
@@ -33,7 +33,7 @@ def ground(
     return Observation(**dict(finding), reviewer=reviewer, round=round, unverified=bool(complaints)), complaints
 
 
-def anchor_fault(file: str, line: int | None, end_line: int | None, versions: Versions) -> str | None:
+def location_error(file: str, line: int | None, end_line: int | None, versions: ReadVersions) -> str | None:
     texts = versions(file)
     if not texts:
         return f"There is no file {file} in the reviewed commit or its base."
@@ -45,6 +45,6 @@ def anchor_fault(file: str, line: int | None, end_line: int | None, versions: Ve
     return None
 
 
-def _is_quoted(ref: RuleRef, versions: Versions) -> bool:
+def _is_quoted(ref: RuleRef, versions: ReadVersions) -> bool:
     quote = unix_lines(ref.quote).strip()
     return bool(quote) and any(quote in unix_lines(text) for text in versions(ref.source))

@@ -7,12 +7,12 @@ from orchestrator.domain.reports import CriterionAnswer
 from orchestrator.domain.specs import Criterion
 from orchestrator.review.similarity import stems
 
-_LEAST_OVERLAP = 1 / 3
+_MIN_OVERLAP = 1 / 3
 
 
-def identify(answers: Sequence[CriterionAnswer], criteria: Sequence[Criterion]) -> tuple[CriterionAnswer, ...]:
+def match_to_criteria(answers: Sequence[CriterionAnswer], criteria: Sequence[Criterion]) -> tuple[CriterionAnswer, ...]:
     """The answers, each with the id of the criterion that it plainly answers, or with none."""
-    ids = [_named(answer, criteria) for answer in answers]
+    ids = [_exact_match(answer, criteria) for answer in answers]
     # Only a clear best match counts, and among all criteria: a second answer to one
     # criterion must not be taken for the missing answer to a similar one.
     wanted = {criterion.id: stems(criterion.text) for criterion in criteria}
@@ -20,12 +20,12 @@ def identify(answers: Sequence[CriterionAnswer], criteria: Sequence[Criterion]) 
         if ids[index] is None and wanted:
             said = stems(answer.criterion or "")
             (best, best_id), *others = sorted(((_overlap(said, w), i) for i, w in wanted.items()), reverse=True)
-            if best[0] >= _LEAST_OVERLAP and not (others and others[0][0] == best):
+            if best[0] >= _MIN_OVERLAP and not (others and others[0][0] == best):
                 ids[index] = best_id
     return tuple(answer.but(id=found) for answer, found in zip(answers, ids, strict=True))
 
 
-def _named(answer: CriterionAnswer, criteria: Sequence[Criterion]) -> str | None:
+def _exact_match(answer: CriterionAnswer, criteria: Sequence[Criterion]) -> str | None:
     text = answer.criterion or ""
     label = re.match(r"\W*(C\d+)\b", text, re.IGNORECASE)
     for found in (

@@ -56,7 +56,7 @@ def word(value: str) -> str:
     return re.sub(r"[\s-]+", "_", value.strip().lower())
 
 
-def status_word(value: str) -> str:
+def normalize_status(value: str) -> str:
     return _SYNONYMS.get(word(value), word(value))
 
 
@@ -72,11 +72,11 @@ def extract(message: str, statuses: Collection[str]) -> Json:
         raise Malformed("The reply holds JSON objects that differ. Send exactly one.")
     around += f"\nverdict: {reply.get('verdict')}"
     stated = {
-        status_word(spelling)
+        normalize_status(spelling)
         for first, second in _STATED_STATUS.findall(around)
         for spelling in (first, first + second)
     }
-    if others := (stated & set(statuses)) - {status_word(str(reply.get("status")))}:
+    if others := (stated & set(statuses)) - {normalize_status(str(reply.get("status")))}:
         raise Malformed(f"The reply also gives another status, `{min(others)}`. Give one.")
     return reply
 
@@ -99,7 +99,7 @@ def _scan(message: str, statuses: Collection[str]) -> tuple[list[Json], str]:
             continue
         objects += 1
         position = start + length
-        if status_word(str(found.get("status"))) in statuses or _is_shaped_like_reply(found):
+        if normalize_status(str(found.get("status"))) in statuses or _is_shaped_like_reply(found):
             if repeated:
                 raise Malformed(f"The key `{repeated[0]}` stands twice in one object. Give it once.")
             replies.append(found)
@@ -142,12 +142,12 @@ def _parse(text: str) -> tuple[Json, int, list[str]]:
 
 def _refuse_if_damaged_reply(error: json.JSONDecodeError, statuses: Collection[str]) -> None:
     """Tell a reply that breaks off from a brace in prose, which is passed over."""
-    sound, rest = error.doc[: error.pos], error.doc[error.pos :]
+    valid_part, rest = error.doc[: error.pos], error.doc[error.pos :]
     ends_here = not rest.strip().strip("`") or error.msg.startswith("Unterminated string")
     if ends_here and len(error.doc) == MAX_OBJECT_CHARS:
         raise Malformed("The JSON object is over 1 MiB. Shorten it.")
     if ends_here:
         raise Malformed("The JSON object is cut off before its end. Send all of it, shorter if need be.")
-    stated = {status_word(first) for first, _ in _STATED_STATUS.findall(sound)}
-    if _REPLY_KEY.search(sound) or stated & set(statuses):
+    stated = {normalize_status(first) for first, _ in _STATED_STATUS.findall(valid_part)}
+    if _REPLY_KEY.search(valid_part) or stated & set(statuses):
         raise Malformed(f"The JSON is not valid: {error.msg}, where it reads {rest[:40]!r}.")

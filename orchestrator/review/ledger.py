@@ -13,15 +13,17 @@ def enter(ledger: Ledger, observations: Sequence[Observation]) -> tuple[Ledger, 
     ids = [""] * len(observations)
     for members in _groups(observations):
         reports = [observations[index] for index in members]
-        earlier = next((match for report in reports if (match := _earlier(report, ledger))), None)
+        earlier = next((match for report in reports if (match := _find_earlier(report, ledger))), None)
         name = earlier.id if earlier else f"F{len(findings) + 1}"
-        findings[name] = _under_rules(_joined(findings[name], reports) if earlier else _new(name, reports), reports)
+        findings[name] = _apply_suppressions(
+            _raised_again(findings[name], reports) if earlier else _new(name, reports), reports
+        )
         for index in members:
             ids[index] = name
     return tuple(findings.values()), ids
 
 
-def _under_rules(finding: Finding, reports: Sequence[Observation]) -> Finding:
+def _apply_suppressions(finding: Finding, reports: Sequence[Observation]) -> Finding:
     """A rule's dismissal lasts only while a rule covers what is raised."""
     found = suppression_of(reports)
     if found is None:
@@ -70,7 +72,7 @@ def _overlap(one: Observation, other: Observation) -> bool:
     return one.line <= (other.end_line or other.line) and other.line <= (one.end_line or one.line)
 
 
-def _earlier(report: Observation, ledger: Ledger) -> Finding | None:
+def _find_earlier(report: Observation, ledger: Ledger) -> Finding | None:
     """The finding in the ledger that this one repeats."""
     # Dismissing a nit says nothing about a blocker.
     known = [f for f in ledger if f.state != "dismissed" or f.is_serious or not report.stops_approval]
@@ -82,12 +84,12 @@ def _earlier(report: Observation, ledger: Ledger) -> Finding | None:
 
 
 def _new(name: str, reports: Sequence[Observation]) -> Finding:
-    standing = [report for report in reports if not report.retracted]
+    active = [report for report in reports if not report.retracted]
     anchored = min(reports, key=lambda report: (report.file is None, report.line is None))
     return Finding(
         id=name,
-        state="open" if standing else "withdrawn",
-        severity=min((report.severity for report in standing or reports), key=SEVERITIES.index),
+        state="open" if active else "withdrawn",
+        severity=min((report.severity for report in active or reports), key=SEVERITIES.index),
         category=most_severe(reports).category,
         file=anchored.file,
         line=anchored.line,
@@ -95,7 +97,7 @@ def _new(name: str, reports: Sequence[Observation]) -> Finding:
     )
 
 
-def _joined(finding: Finding, reports: Sequence[Observation]) -> Finding:
+def _raised_again(finding: Finding, reports: Sequence[Observation]) -> Finding:
     """A finding that was raised again. It never becomes less severe."""
     again = _new(finding.id, reports)
     finding = finding.but(reports=(*finding.reports, *reports))
@@ -106,9 +108,14 @@ def _joined(finding: Finding, reports: Sequence[Observation]) -> Finding:
         category=finding.category if again.category == "IMPL_ERROR" else again.category,
         line=again.line if again.file == finding.file and again.line else finding.line,
     )
-    fresh = next((report for report in reports if report.new_evidence), None)
-    if finding.state == "dismissed" and fresh:
-        remark = Remark(round=fresh.round, by=fresh.reviewer, says="new_evidence", text=fresh.new_evidence or "")
+    with_evidence = next((report for report in reports if report.new_evidence), None)
+    if finding.state == "dismissed" and with_evidence:
+        remark = Remark(
+            round=with_evidence.round,
+            by=with_evidence.reviewer,
+            says="new_evidence",
+            text=with_evidence.new_evidence or "",
+        )
         return finding.noting(remark, "disputed")
     return finding.but(state="open") if finding.state in ("fixed", "withdrawn", "refuted") else finding
 

@@ -17,12 +17,16 @@ def marked(observations: Sequence[Observation], rules: Sequence[Suppression]) ->
 
 
 def _covers(rule: Suppression, seen: Observation) -> bool:
-    if seen.new_evidence or seen.defect == PERMISSION_VIOLATION or _weight(seen) > max(map(_weight, rule.reports)):
+    if (
+        seen.new_evidence
+        or seen.defect == PERMISSION_VIOLATION
+        or _severity_rank(seen) > max(map(_severity_rank, rule.reports))
+    ):
         return False
     return any(same_defect(seen, known) or _same_words(seen, known) for known in rule.reports)
 
 
-def _weight(report: Observation) -> int:
+def _severity_rank(report: Observation) -> int:
     return -SEVERITIES.index("blocking" if report.category != "IMPL_ERROR" else report.severity)
 
 

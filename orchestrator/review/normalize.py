@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.review.extraction import Json, status_word, word
+from orchestrator.review.extraction import Json, normalize_status, word
 
 _SEVERITIES = {"blocker": "blocking", "critical": "blocking", "warn": "warning", "nitpick": "nit"}
 _PRIOR_STATES = {"resolved": "fixed", "open": "still_present", "not_fixed": "still_present"}
@@ -42,38 +42,38 @@ class Paths:
 
 def normalize(raw: Json, paths: Paths) -> Json:
     reply: Json = _without_nulls(raw)
-    _mend(reply, "status", status_word)
-    _mend(reply, "round", _number)
-    _mend(reply, "net_lines_removable", _number)
+    _repair(reply, "status", normalize_status)
+    _repair(reply, "round", _number)
+    _repair(reply, "net_lines_removable", _number)
     for key in _LISTS_OF_TEXT:
-        _mend(reply, key, lambda text: [] if word(text) in ("", "none") else [text])
+        _repair(reply, key, lambda text: [] if word(text) in ("", "none") else [text])
     for key in ("coverage", "files"):
         if isinstance(reply.get(key), list):
             reply[key] = [paths.normalize(path) if isinstance(path, str) else path for path in reply[key]]
-    for sighting in _objects(reply, "evidence"):
-        _mend_anchor(sighting, paths)
+    for evidence in _objects(reply, "evidence"):
+        _repair_location(evidence, paths)
     if isinstance(reply.get("decisions"), list):
         reply["decisions"] = [_sentence(decision) for decision in reply["decisions"]]
     for finding in _objects(reply, "findings"):
-        _mend(finding, "severity", lambda text: _SEVERITIES.get(word(text), word(text)))
-        _mend(finding, "category", lambda text: word(text).upper())
-        _mend(finding, "defect", lambda text: word(text).replace("_", "-"))
-        _mend_id(finding, "id", "F")
-        _mend_anchor(finding, paths)
+        _repair(finding, "severity", lambda text: _SEVERITIES.get(word(text), word(text)))
+        _repair(finding, "category", lambda text: word(text).upper())
+        _repair(finding, "defect", lambda text: word(text).replace("_", "-"))
+        _repair_id(finding, "id", "F")
+        _repair_location(finding, paths)
         for reference in _objects(finding, "rule_refs"):
-            _mend(reference, "source", paths.normalize)
+            _repair(reference, "source", paths.normalize)
         if isinstance(finding.get("accepted_by"), dict):
-            _mend(finding["accepted_by"], "source", paths.normalize)
+            _repair(finding["accepted_by"], "source", paths.normalize)
     for answer in _objects(reply, "criteria"):
-        _mend(answer, "met", lambda text: _BOOLEANS.get(word(text), text))
-        _mend_id(answer, "id", "C")
-        _mend_anchor(answer, paths)
+        _repair(answer, "met", lambda text: _BOOLEANS.get(word(text), text))
+        _repair_id(answer, "id", "C")
+        _repair_location(answer, paths)
     for answer in _objects(reply, "prior"):
-        _mend(answer, "state", lambda text: _PRIOR_STATES.get(word(text), word(text)))
-        _mend_id(answer, "id", "F")
-        _mend_anchor(answer, paths)
+        _repair(answer, "state", lambda text: _PRIOR_STATES.get(word(text), word(text)))
+        _repair_id(answer, "id", "F")
+        _repair_location(answer, paths)
     for dispute in _objects(reply, "disputes"):
-        _mend_id(dispute, "finding", "F")
+        _repair_id(dispute, "finding", "F")
     return reply
 
 
@@ -88,19 +88,19 @@ def _without_nulls(value: Any, depth: int = 0) -> Any:
     return value
 
 
-def _objects(holder: Json, key: str) -> list[Json]:
-    items = holder.get(key)
+def _objects(parent: Json, key: str) -> list[Json]:
+    items = parent.get(key)
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
-def _mend(holder: Json, key: str, repair: Callable[[str], object]) -> None:
-    if isinstance(holder.get(key), str):
-        holder[key] = repair(holder[key])
+def _repair(parent: Json, key: str, repair: Callable[[str], object]) -> None:
+    if isinstance(parent.get(key), str):
+        parent[key] = repair(parent[key])
 
 
-def _mend_id(holder: Json, key: str, letter: str) -> None:
-    if match := re.fullmatch(r"\W*([A-Za-z]?)-?(\d{1,9})\W*", str(holder.get(key))):
-        holder[key] = f"{match[1].upper() or letter}{int(match[2])}"
+def _repair_id(parent: Json, key: str, letter: str) -> None:
+    if match := re.fullmatch(r"\W*([A-Za-z]?)-?(\d{1,9})\W*", str(parent.get(key))):
+        parent[key] = f"{match[1].upper() or letter}{int(match[2])}"
 
 
 def _number(text: str) -> object:
@@ -113,17 +113,17 @@ def _sentence(decision: object) -> object:
     return decision
 
 
-def _mend_anchor(holder: Json, paths: Paths) -> None:
-    file = holder.get("file")
+def _repair_location(parent: Json, paths: Paths) -> None:
+    file = parent.get("file")
     if isinstance(file, str) and file not in paths.files and (match := _PATH_AND_LINE.fullmatch(file)):
-        holder["file"] = match[1]
-        holder.setdefault("line", match[2])
-    _mend(holder, "file", paths.normalize)
-    if isinstance(line := holder.get("line"), str) and (match := _RANGE.fullmatch(line.strip())):
-        holder["line"] = int(match[1])
+        parent["file"] = match[1]
+        parent.setdefault("line", match[2])
+    _repair(parent, "file", paths.normalize)
+    if isinstance(line := parent.get("line"), str) and (match := _RANGE.fullmatch(line.strip())):
+        parent["line"] = int(match[1])
         if match[2]:
-            holder.setdefault("end_line", int(match[2]))
-    _mend(holder, "end_line", _number)
+            parent.setdefault("end_line", int(match[2]))
+    _repair(parent, "end_line", _number)
     for key in ("file", "line", "end_line"):
-        if holder.get(key) in ("", 0):
-            del holder[key]
+        if parent.get(key) in ("", 0):
+            del parent[key]

@@ -37,12 +37,12 @@ def touching(history: Sequence[Commit], files: Collection[str], *, of_a_pull: bo
 def signals(recent: Sequence[Commit], files: Collection[str], *, of_a_pull: bool) -> tuple[Signal, ...]:
     if sum(bool(_DEFENSIVE.match(commit.subject)) for commit in recent[:4]) < 2:
         return ()
-    visits = Counter(path for commit in recent for path in commit.files)
-    is_hot = any(visits[path] >= (5 if of_a_pull else 3) for path in files)
+    commit_counts = Counter(path for commit in recent for path in commit.files)
+    is_hot = any(commit_counts[path] >= (5 if of_a_pull else 3) for path in files)
     return ("fix_cluster", "hotspot") if is_hot else ("fix_cluster",)
 
 
-def at_the_place_of(report: Observation, earlier: Ledger) -> list[Finding]:
+def at_same_location(report: Observation, earlier: Ledger) -> list[Finding]:
     def covers(finding: Finding) -> bool:
         if report.line is None or finding.line is None or finding.file != report.file:
             return False
@@ -55,7 +55,7 @@ def chain(panel: Panel) -> Chain | None:
     """None where no signal has fired."""
     fired = [signal for answer in panel.answers.values() for signal in answer.briefing.signals]
     raised = [report for answer in panel.answers.values() for report in answer.observations]
-    if raised and 2 * sum(bool(at_the_place_of(report, panel.before)) for report in raised) >= len(raised):
+    if raised and 2 * sum(bool(at_same_location(report, panel.before)) for report in raised) >= len(raised):
         fired.append("prior_overlap")
     said = {key: a.report.patch_chain for key, a in sorted(panel.answers.items()) if a.report and a.report.patch_chain}
     return Chain(tuple(dict.fromkeys(fired)), said) if fired else None

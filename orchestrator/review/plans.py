@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.task_text import MAX_CRITERIA
-from orchestrator.review.citations import Versions, anchor_fault
+from orchestrator.review.citations import ReadVersions, location_error
 
-MOST_PARTS = 10
-_NEEDS = {
+MAX_PARTS = 10
+_REQUIRED_KEYS = {
     "planned": ("steps", "files"),
     "needs_human": ("question",),
     "already_done": ("evidence",),
@@ -17,14 +17,14 @@ _NEEDS = {
 
 def contradictions(report: PlannerReport) -> Iterator[str]:
     """The checks that need no task."""
-    missing = (key for key in _NEEDS[report.status] if not getattr(report, key))
+    missing = (key for key in _REQUIRED_KEYS[report.status] if not getattr(report, key))
     yield from (f"The status is `{report.status}`, but `{key}` is empty." for key in missing)
     for path in report.files or ():
         if path.startswith("/") or ".." in path.split("/"):
             yield f"`files` names {path}, which is not inside the repository."
     parts = (report.parts or ()) if report.status == "split" else ()
-    if parts and not 2 <= len(parts) <= MOST_PARTS:
-        yield f"A split has from 2 to {MOST_PARTS} parts."
+    if parts and not 2 <= len(parts) <= MAX_PARTS:
+        yield f"A split has from 2 to {MAX_PARTS} parts."
     if any(len(criteria or ()) > MAX_CRITERIA for criteria in (report.criteria, *(part.criteria for part in parts))):
         yield f"A task has {MAX_CRITERIA} criteria at most, and a good one has a handful."
     for number, part in enumerate(parts, 1):
@@ -34,22 +34,22 @@ def contradictions(report: PlannerReport) -> Iterator[str]:
             yield f"Part {number} may come only after earlier parts, counted from 1."
 
 
-def faults(report: PlannerReport, versions: Versions, *, needs_criteria: bool) -> Iterator[str]:
+def faults(report: PlannerReport, versions: ReadVersions, *, needs_criteria: bool) -> Iterator[str]:
     yield from contradictions(report)
     if report.status == "planned" and needs_criteria and not report.criteria:
         yield "The task has no criteria of its own, so `criteria` must give some."
-    misses = (anchor_fault(seen.file, seen.line, None, versions) for seen in report.evidence or ())
-    yield from (f"In `evidence`: {miss}" for miss in misses if miss)
+    errors = (location_error(seen.file, seen.line, None, versions) for seen in report.evidence or ())
+    yield from (f"In `evidence`: {error}" for error in errors if error)
 
 
 def drift(plan: PlannerReport, changed: Iterable[str]) -> dict[str, list[str]]:
     """A folder in the plan stands for all that is in it."""
     planned, paths = [path.rstrip("/") for path in plan.files or ()], list(changed)
 
-    def holds(entry: str, path: str) -> bool:
+    def contains(entry: str, path: str) -> bool:
         return f"{path}/".startswith(f"{entry}/")
 
     return {
-        "unplanned": [path for path in paths if not any(holds(entry, path) for entry in planned)],
-        "untouched": [entry for entry in planned if not any(holds(entry, path) for path in paths)],
+        "unplanned": [path for path in paths if not any(contains(entry, path) for entry in planned)],
+        "untouched": [entry for entry in planned if not any(contains(entry, path) for path in paths)],
     }

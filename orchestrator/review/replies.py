@@ -18,7 +18,7 @@ from orchestrator.review.schemas import MODELS, published
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
-_MOST_COMPLAINTS = 20
+_MAX_COMPLAINTS = 20
 Report = TypeVar("Report", bound=Model)
 
 
@@ -43,7 +43,7 @@ def parse(model: type[Report], message: str, paths: Paths | None = None) -> Repo
 
     schema = published(next(name for name, known in MODELS.items() if known is model))
     reply = normalize(extract(message, schema["properties"]["status"]["enum"]), paths or Paths())
-    errors = islice(Draft202012Validator(schema).iter_errors(reply), _MOST_COMPLAINTS)
+    errors = islice(Draft202012Validator(schema).iter_errors(reply), _MAX_COMPLAINTS)
     if complaints := [_complaint(error) for error in errors]:
         raise Malformed(*complaints)
     try:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from orchestrator.domain.panels import RuleFile
 
-MOST_FILES = 10
-MOST_BYTES = 30 * 1024
+MAX_FILES = 10
+MAX_BYTES = 30 * 1024
 _INSTRUCTIONS = re.compile(r"(.*/)?(AGENTS|CLAUDE|GEMINI)\.md")
 _RULES_BY_RANK = (
     re.compile(r"\.claude/rules/.*\.md"),
@@ -17,7 +17,7 @@ _RULES_BY_RANK = (
 _DECISIONS = re.compile(
     r"(?i)(.*/)?((specs?|rfcs?|adrs?|decisions|designs?)/.*|(architecture|design|decisions|spec)[^/]*)\.(md|rst|adoc)"
 )
-_NOT_THE_PROJECTS = re.compile(r"(^|/)(node_modules|vendor|third_party|dist|build|target|fixtures?|testdata|\.\.)/")
+_EXCLUDED_FOLDERS = re.compile(r"(^|/)(node_modules|vendor|third_party|dist|build|target|fixtures?|testdata|\.\.)/")
 
 
 def instructions(paths: Iterable[str]) -> list[str]:
@@ -28,7 +28,7 @@ def rules(paths: Iterable[str]) -> list[str]:
     """Those that fit under the cap on their number, the most explicit first."""
     documents = [path for path in _documents(paths) if path.lower().endswith(".md")]
     ranked = (path for pattern in _RULES_BY_RANK for path in documents if pattern.fullmatch(path))
-    return [path for path in dict.fromkeys(ranked) if not _INSTRUCTIONS.fullmatch(path)][:MOST_FILES]
+    return [path for path in dict.fromkeys(ranked) if not _INSTRUCTIONS.fullmatch(path)][:MAX_FILES]
 
 
 def decisions(paths: Iterable[str]) -> list[str]:
@@ -38,17 +38,17 @@ def decisions(paths: Iterable[str]) -> list[str]:
 
 def fitted(texts: Mapping[str, bytes]) -> Iterator[tuple[RuleFile, bytes]]:
     """One that passes the cap on their size loses whole sections from its end, or lines if it has none."""
-    room = MOST_BYTES
+    remaining = MAX_BYTES
     for path, text in texts.items():
         kept = text
-        if len(text) > room:
-            section, line = text.rfind(b"\n## ", 0, room + 3), text.rfind(b"\n", 0, room)
+        if len(text) > remaining:
+            section, line = text.rfind(b"\n## ", 0, remaining + 3), text.rfind(b"\n", 0, remaining)
             kept = text[: (section if section > 0 else line) + 1]
         if kept:
-            room -= len(kept)
+            remaining -= len(kept)
             yield RuleFile(path=path, bytes=len(kept), truncated=kept != text), kept
 
 
 def _documents(paths: Iterable[str]) -> list[str]:
     documents = (path for path in paths if path.lower().endswith((".md", ".rst", ".adoc")))
-    return sorted(path for path in documents if not _NOT_THE_PROJECTS.search(path))
+    return sorted(path for path in documents if not _EXCLUDED_FOLDERS.search(path))

@@ -31,9 +31,9 @@ def reconcile(first: Answer, second: Answer) -> Answer:
     """A two-pass review. The operator hears of it if the implementer's claims turned the reviewer round."""
     answer = carried_over(first, second)
     if first.report and second.report and first.report.status != "approved" == second.report.status:
-        turned = f"its first pass said {first.report.status}, before it read the claims: {first.report.summary}"
+        warning = f"its first pass said {first.report.status}, before it read the claims: {first.report.summary}"
         return answer.but(
-            report=second.report.but(risk_review_flags=(*(second.report.risk_review_flags or ()), turned))
+            report=second.report.but(risk_review_flags=(*(second.report.risk_review_flags or ()), warning))
         )
     return answer
 

@@ -9,7 +9,11 @@ def verdict(panel: Panel, ledger: Ledger) -> Verdict:
     answers = panel.answers.values()
     if any(_blocks_outright(answer, ledger) for answer in answers):
         return "block"
-    if upheld(panel, ledger) or unmet(panel) or any(_insists(answer, ledger) for answer in answers):
+    if (
+        upheld(panel, ledger)
+        or unmet(panel)
+        or any(_requests_changes_for_warnings(answer, ledger) for answer in answers)
+    ):
         return "request_changes"
     # An earlier blocker that nobody has looked at may well be fixed, so it is no reason for another round.
     if not all(
@@ -45,7 +49,7 @@ def _blocks_outright(answer: Answer, ledger: Ledger) -> bool:
     return not blockers or any(finding.is_open for finding in blockers)
 
 
-def _insists(answer: Answer, ledger: Ledger) -> bool:
+def _requests_changes_for_warnings(answer: Answer, ledger: Ledger) -> bool:
     """Whether it asked for changes over warnings alone, and one of them is still open."""
     if answer.report is None or answer.report.status != "request_changes":
         return False

@@ -12,7 +12,7 @@ from orchestrator.domain.panels import Verdict
 from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.domain.text import listing
 from orchestrator.forges.data import CheckState, CiCheck, ci_state
-from orchestrator.review.patch_chain import at_the_place_of
+from orchestrator.review.patch_chain import at_same_location
 from orchestrator.views.documents import Json, chain_view, finding_view, trace_view
 from orchestrator.workspace.working_tree import HOLDS_A_CREDENTIAL
 
@@ -79,7 +79,7 @@ def document(outcome: Outcome) -> Json:
         "risk": review.frozen.classification.risk_level,
         "coverage": _coverage(outcome),
         "findings": [_finding(review, finding) for finding in review.findings],
-        "criteria": list(_crosswalk(review)),
+        "criteria": list(_criteria(review)),
         "reviewers": list(_reviewers(review)),
         "ci": outcome.ci,
         "patch_chain": chain_view(panel),
@@ -123,12 +123,14 @@ def _finding(review: StandaloneReview, finding: Finding) -> Json:
     large = {path for answer in panel.answers.values() for path in answer.briefing.large_files}
     return finding_view(finding) | {
         "prior": prior,
-        "same_place_as": [f.id for f in at_the_place_of(finding.lead, others)] if finding.round == review.round else [],
+        "same_place_as": [f.id for f in at_same_location(finding.lead, others)]
+        if finding.round == review.round
+        else [],
         "partial_review": finding.file in large,
     }
 
 
-def _crosswalk(review: StandaloneReview) -> Iterator[Json]:
+def _criteria(review: StandaloneReview) -> Iterator[Json]:
     reports = [(key, answer.report) for key, answer in sorted(current_panel(review).answers.items()) if answer.report]
     for criterion in review.spec.criteria:
         answers = [(key, answer) for key, report in reports for answer in report.criteria if answer.id == criterion.id]
@@ -159,8 +161,8 @@ def _notes(outcome: Outcome) -> Iterator[str]:
     if review.why_full:
         yield f"This is a full review, because {review.why_full}."
     reports = [answer.report for answer in current_panel(review).answers.values() if answer.report]
-    strays = (c for report in reports for c in report.criteria if c.id is None and not c.met)
-    yield from (f"Not met, in a reviewer's words: {c.criterion or c.evidence or 'no reason given'}" for c in strays)
+    unmatched = (c for report in reports for c in report.criteria if c.id is None and not c.met)
+    yield from (f"Not met, in a reviewer's words: {c.criterion or c.evidence or 'no reason given'}" for c in unmatched)
     yield from (
         f"{flag.file}: {flag.detail}" if flag.file else flag.detail for flag in review.frozen.classification.flags
     )

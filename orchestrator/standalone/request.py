@@ -8,12 +8,12 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.domain.standalone import Scope
 
 MAX_FOCUS_BYTES = 32 * 1024
-Asked = Literal["auto", "working-tree", "branch", "pr"]
+ScopeOption = Literal["auto", "working-tree", "branch", "pr"]
 
 
 @dataclass(frozen=True)
 class Request:
-    scope: Asked = "auto"
+    scope: ScopeOption = "auto"
     base: str | None = None
     pr: str | None = None
     task: int | None = None

@@ -13,7 +13,7 @@ from orchestrator.review import rule_files
 from orchestrator.standalone.targets import Frozen
 
 _LONGEST_TEXT = 32 * 1024
-_MOST_SOURCES = 5
+_MAX_SOURCES = 5
 _CLOSES = re.compile(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +#([0-9]{1,9})\b")
 
 
@@ -21,17 +21,17 @@ def spec_of(frozen: Frozen, classification: Classification) -> TaskSpec:
     target = frozen.target
     if target.task:
         return frozen.bench.store.task(target.task).spec
-    texts = [text[:_LONGEST_TEXT] for text in _described(frozen)]
+    texts = [text[:_LONGEST_TEXT] for text in _descriptions(frozen)]
     wanted = [item for text in (*texts, *_specifications(frozen, classification)) for item in written_criteria(text)]
     title = one_line(frozen.pull.title if frozen.pull else target.name, 120)
     return TaskSpec(title=title, text="\n\n".join(texts), criteria=numbered(list(dict.fromkeys(wanted))[:MAX_CRITERIA]))
 
 
-def _described(frozen: Frozen) -> Iterator[str]:
+def _descriptions(frozen: Frozen) -> Iterator[str]:
     target, pull = frozen.target, frozen.pull
     if pull:
         yield f"# {pull.title}\n\n{pull.body}"
-        for number in list(dict.fromkeys(map(int, _CLOSES.findall(pull.body))))[:_MOST_SOURCES]:
+        for number in list(dict.fromkeys(map(int, _CLOSES.findall(pull.body))))[:_MAX_SOURCES]:
             with suppress(ForgeRefused):
                 issue = frozen.bench.forge().issue(number)
                 yield f"# The issue that it closes: {issue.title}\n\n{issue.body}"
@@ -53,7 +53,6 @@ def _specifications(frozen: Frozen, classification: Classification) -> list[str]
     if all(path.endswith((".md", ".rst", ".adoc")) for path in changed):
         return []
     texts = (
-        frozen.bench.private_git.text(frozen.target.head, path)
-        for path in rule_files.decisions(changed)[:_MOST_SOURCES]
+        frozen.bench.private_git.text(frozen.target.head, path) for path in rule_files.decisions(changed)[:_MAX_SOURCES]
     )
     return [text[:_LONGEST_TEXT] for text in texts if text]

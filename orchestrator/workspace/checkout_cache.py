@@ -11,7 +11,7 @@ from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import remove, write_atomically
 from orchestrator.workspace.git import GitError
 
-_MOST = 3
+_MAX_CACHED = 3
 _TICK_SECONDS = 0.01
 _STAMP = "checked-out"
 
@@ -41,7 +41,7 @@ class CheckoutCache:
     def _reuse(self, checkout: Checkout, commit: str) -> bool:
         """False if there is no spare, or it is damaged or does not suit."""
         stamp, attributes = checkout.folder / _STAMP, checkout.private_git.attribute_files
-        for number in range(_MOST):
+        for number in range(_MAX_CACHED):
             with suppress(FileNotFoundError):
                 (self.folder / str(number)).rename(checkout.folder)
                 break
@@ -56,55 +56,57 @@ class CheckoutCache:
     def keep(self, checkout: Checkout) -> None:
         """Take it away, if there is room. Nothing may be running in it."""
         with suppress(OSError, RecursionError, GitError):
-            if not (checkout.folder / _STAMP).exists() or (self.writable and not _scrub(checkout)):
+            if not (checkout.folder / _STAMP).exists() or (self.writable and not _clean(checkout)):
                 return
             for path in checkout.folder.iterdir():
                 if path.name not in (_STAMP, "index", checkout.path.name):
                     remove(path)
             self.folder.mkdir(parents=True, exist_ok=True)
-            for number in range(_MOST):
+            for number in range(_MAX_CACHED):
                 with suppress(OSError):
                     checkout.folder.rename(self.folder / str(number))
                     return
 
 
-def _scrub(checkout: Checkout) -> bool:
+def _clean(checkout: Checkout) -> bool:
     stamp = checkout.folder / _STAMP
-    scrub = _Scrub(
-        checkout.private_git.entries(stamp.read_text()), stamp.stat().st_ctime_ns, _looks(str(checkout.folder))
+    cleaner = _Cleaner(
+        checkout.private_git.entries(stamp.read_text()),
+        stamp.stat().st_ctime_ns,
+        _folder_attributes(str(checkout.folder)),
     )
-    return scrub.spares(str(checkout.path))
+    return cleaner.clean_folder(str(checkout.path))
 
 
 @dataclass(frozen=True)
-class _Scrub:
+class _Cleaner:
     """Deletes all that a program made or touched. No program can set a file's ctime back.
 
     A file keeps its ctime when its folder is moved. Git then sees that the inode is not the one in the index.
     """
 
     tracked: Container[str]
-    since: int
-    usual: tuple[int, list[str]]
+    checked_out_at: int
+    expected_attributes: tuple[int, list[str]]
 
-    def spares(self, folder: str, prefix: str = "") -> bool:
+    def clean_folder(self, folder: str, prefix: str = "") -> bool:
         """Whether the folder is worth keeping. If not, deleting it is left to the caller."""
-        if _looks(folder) != self.usual:
+        if _folder_attributes(folder) != self.expected_attributes:
             return False
         with os.scandir(folder) as listing:
             entries = list(listing)
-        spoilt = [entry.path for entry in entries if not self._is_sound(entry, prefix + entry.name)]
-        if len(spoilt) == len(entries):
+        modified = [entry.path for entry in entries if not self._clean_entry(entry, prefix + entry.name)]
+        if len(modified) == len(entries):
             return False
-        for path in spoilt:
+        for path in modified:
             remove(Path(path))
         return True
 
-    def _is_sound(self, entry: os.DirEntry[str], name: str) -> bool:
+    def _clean_entry(self, entry: os.DirEntry[str], name: str) -> bool:
         if entry.is_dir(follow_symlinks=False):
-            return self.spares(entry.path, f"{name}/")
-        return name in self.tracked and entry.stat(follow_symlinks=False).st_ctime_ns < self.since
+            return self.clean_folder(entry.path, f"{name}/")
+        return name in self.tracked and entry.stat(follow_symlinks=False).st_ctime_ns < self.checked_out_at
 
 
-def _looks(folder: str) -> tuple[int, list[str]]:
+def _folder_attributes(folder: str) -> tuple[int, list[str]]:
     return os.lstat(folder).st_mode, os.listxattr(folder, follow_symlinks=False)

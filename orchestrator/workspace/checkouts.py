@@ -54,11 +54,11 @@ class Checkout:
         """A git directory for whoever works here. The supervisor never reads it."""
         git_dir = self.path / ".git"
         remove(git_dir)
-        borrowed = os.fsencode(self.private_git.repository.object_folders[0])
-        files = self.private_git.skeleton() | {
+        shared_objects = os.fsencode(self.private_git.repository.object_folders[0])
+        files = self.private_git.git_dir_files() | {
             "HEAD": f"ref: refs/heads/{branch}\n".encode(),
             "index": (self.folder / "index").read_bytes(),
-            "objects/info/alternates": borrowed + b"\n",
+            "objects/info/alternates": shared_objects + b"\n",
             **{f"refs/heads/{name}": f"{commit}\n".encode() for name, commit in {**others, branch: head}.items()},
         }
         for name, content in files.items():
@@ -68,51 +68,51 @@ class Checkout:
     def submodules(self) -> Submodules:
         return Submodules(self.private_git, self.path, self.folder / "submodules")
 
-    def overlook(self, paths: Iterable[str], reason: str) -> None:
+    def exclude(self, paths: Iterable[str], reason: str) -> None:
         """Keep these files out of every snapshot. The reason is given for one that is edited after all."""
         if stamps := {path: (self._stat(os.fsencode(path)).st_mtime_ns, reason) for path in paths}:
-            known = {os.fsdecode(path): stamp for path, stamp in self._overlooked().items()}
+            known = {os.fsdecode(path): stamp for path, stamp in self._exclusions().items()}
             write_atomically(self.folder / "overlooked", json.dumps(known | stamps))
 
     def overlook_untracked(self, reason: str) -> None:
-        self.overlook(map(os.fsdecode, self._untracked()), reason)
+        self.exclude(map(os.fsdecode, self._untracked()), reason)
 
     def tracked_tree(self) -> str:
         """The tracked files as they are now."""
-        gone, touched = self._differences()
-        overlooked = self._overlooked()
-        return self._record(
-            gone, (path for path in touched if path not in overlooked and not _unstorable(self._at(path)))
+        deleted, modified = self._differences()
+        excluded = self._exclusions()
+        return self._write_tree(
+            deleted, (path for path in modified if path not in excluded and not _unstorable_reason(self._file(path)))
         )
 
     def snapshot(self, secrets: Sequence[str] = ()) -> Snapshot:
         """All that is here, less what git ignores and what must never be committed."""
-        overlooked = self._overlooked()
-        gone, touched = self._differences()
-        reasons = {path: _unstorable(self._at(path)) for path in touched}
-        reasons |= {path: unfit(self._at(path)) for path in self._untracked() if not is_ours(path)}
+        excluded = self._exclusions()
+        deleted, modified = self._differences()
+        reasons = {path: _unstorable_reason(self._file(path)) for path in modified}
+        reasons |= {path: unfit(self._file(path)) for path in self._untracked() if not is_ours(path)}
         for path in list(reasons):
-            if path not in overlooked:
-                reasons[path] = reasons[path] or self._leaks(path, secrets)
-            elif overlooked[path][0] == self._stat(path).st_mtime_ns:
+            if path not in excluded:
+                reasons[path] = reasons[path] or self._secret_reason(path, secrets)
+            elif excluded[path][0] == self._stat(path).st_mtime_ns:
                 del reasons[path]
             else:
-                reasons[path] = overlooked[path][1]
-        tree = self._record(gone, (path for path, reason in reasons.items() if reason is None))
+                reasons[path] = excluded[path][1]
+        tree = self._write_tree(deleted, (path for path, reason in reasons.items() if reason is None))
         if (self.path / ".gitmodules").exists():
             edited = self.submodules.edited(list(links(self._git)))
             reasons |= dict.fromkeys(map(os.fsencode, edited), "inside a submodule")
         return Snapshot(tree, tuple(f"{name_of(path)} ({reason})" for path, reason in reasons.items() if reason))
 
-    def _overlooked(self) -> dict[bytes, tuple[int, str]]:
+    def _exclusions(self) -> dict[bytes, tuple[int, str]]:
         record = self.folder / "overlooked"
         stamps = json.loads(record.read_bytes()) if record.exists() else {}
         return {os.fsencode(path): (time, reason) for path, (time, reason) in stamps.items()}
 
-    def _leaks(self, path: bytes, secrets: Sequence[str]) -> str | None:
+    def _secret_reason(self, path: bytes, secrets: Sequence[str]) -> str | None:
         if not secrets or not stat.S_ISREG(self._stat(path).st_mode):
             return None
-        content = self._at(path).read_bytes()
+        content = self._file(path).read_bytes()
         held = [secret for secret in map(os.fsencode, secrets) if secret in content]
         before = self._git.attempt("cat-file", "blob", f":0:{os.fsdecode(path)}").stdout if held else b""
         return "it holds a secret" if any(secret not in before for secret in held) else None
@@ -127,16 +127,16 @@ class Checkout:
         changes = [(s, path) for s, path in zip(fields[::2], fields[1::2], strict=True) if not is_ours(path)]
         return [path for s, path in changes if s == b"D"], [path for s, path in changes if s != b"D"]
 
-    def _record(self, gone: Iterable[bytes], present: Iterable[bytes]) -> str:
-        for flags, paths in ((("--force-remove",), gone), (("--add", "--replace"), present)):
+    def _write_tree(self, deleted: Iterable[bytes], present: Iterable[bytes]) -> str:
+        for flags, paths in ((("--force-remove",), deleted), (("--add", "--replace"), present)):
             if listing := b"".join(path + b"\0" for path in paths):
                 self._git("update-index", *flags, "-z", "--stdin", stdin=listing)
         return self._git("write-tree")
 
     def _stat(self, path: bytes) -> os.stat_result:
-        return self._at(path).lstat()
+        return self._file(path).lstat()
 
-    def _at(self, path: bytes) -> Path:
+    def _file(self, path: bytes) -> Path:
         return self.path / os.fsdecode(path)
 
     def find(self, names: Iterable[str]) -> Iterator[Path]:
@@ -150,7 +150,7 @@ def is_ours(path: bytes) -> bool:
     return path.partition(b"/")[0].lower() == b".agent-flow"
 
 
-def _unstorable(file: Path) -> str | None:
+def _unstorable_reason(file: Path) -> str | None:
     status = file.lstat()
     if stat.S_ISLNK(status.st_mode) or stat.S_ISDIR(status.st_mode):
         return None
@@ -166,7 +166,7 @@ def unfit(file: Path) -> str | None:
         return "a nested git repository"
     if _ENV_FILE.fullmatch(file.name):
         return "an environment file"
-    if (reason := _unstorable(file)) or not stat.S_ISREG(mode):
+    if (reason := _unstorable_reason(file)) or not stat.S_ISREG(mode):
         return reason
     with file.open("rb") as opened:
         return "a private key" if _PRIVATE_KEY.match(opened.read(200).lstrip()) else None

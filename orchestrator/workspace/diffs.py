@@ -19,7 +19,7 @@ _GENERATED = re.compile(rb"^\W{1,6}(@generated\b|Code generated .* DO NOT EDIT)"
 
 
 @dataclass(frozen=True)
-class _Raw:
+class _RawEntry:
     old_mode: str
     mode: str
     old_blob: str
@@ -54,13 +54,15 @@ def history(private_git: PrivateGit, commit: str, most: int = 200) -> list[Commi
 def edits(private_git: PrivateGit, base: str, head: str) -> list[Edit]:
     """What counts as generated is settled by the base, since the change could say anything."""
     listing, whole = _compare(private_git, base, head)
-    raws, sections = _raw(listing), iter(_SECTION.split(whole))
-    generated = private_git.marked_generated(base, [raw.path for raw in raws]) | _with_banner(private_git, base, raws)
+    raws, sections = _parse_raw(listing), iter(_SECTION.split(whole))
+    generated = private_git.marked_generated(base, [raw.path for raw in raws]) | _with_generated_header(
+        private_git, base, raws
+    )
     found = []
     for raw in raws:
         # Git writes a change of type, such as file to symlink, as a deletion and an addition.
         text = next(sections) + (next(sections) if raw.status == "T" else b"")
-        added, removed = _lines(text)
+        added, removed = _changed_lines(text)
         found.append(
             Edit(
                 path=name_of(raw.path),
@@ -86,18 +88,18 @@ def _compare(private_git: PrivateGit, base: str, head: str) -> tuple[bytes, byte
     return listing, whole
 
 
-def _raw(listing: bytes) -> list[_Raw]:
+def _parse_raw(listing: bytes) -> list[_RawEntry]:
     fields = filter(None, listing.split(b"\0"))
     raws = []
     for header in fields:
         old_mode, mode, old_blob, blob, status = header[1:].decode().split()
         old_path = next(fields)
         path = next(fields) if status[0] == "R" else old_path
-        raws.append(_Raw(old_mode, mode, old_blob, blob, status[0], old_path, path))
+        raws.append(_RawEntry(old_mode, mode, old_blob, blob, status[0], old_path, path))
     return raws
 
 
-def _with_banner(private_git: PrivateGit, commit: str, raws: list[_Raw]) -> set[bytes]:
+def _with_generated_header(private_git: PrivateGit, commit: str, raws: list[_RawEntry]) -> set[bytes]:
     """The changed files that already said, in this commit, that a tool writes them."""
     entries = private_git.entries(commit)
     known = {raw.path: e.blob for raw in raws if (e := entries.get(name_of(raw.path))) and e.mode.startswith("100")}
@@ -105,7 +107,7 @@ def _with_banner(private_git: PrivateGit, commit: str, raws: list[_Raw]) -> set[
     return {path for path, content in zip(known, contents, strict=True) if _GENERATED.search(content[:500])}
 
 
-def _lines(section: bytes) -> tuple[tuple[tuple[int, str], ...], tuple[str, ...]]:
+def _changed_lines(section: bytes) -> tuple[tuple[tuple[int, str], ...], tuple[str, ...]]:
     added, removed = [], []
     for hunk in hunks(section):
         for sign, text, _, number in hunk.numbered():

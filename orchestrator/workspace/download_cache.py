@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.workspace.files import is_beneath, locked, make_room, remove, write_atomically
+from orchestrator.workspace.files import exists_without_links, locked, make_room, remove, write_atomically
 
 _CACHES = (
     ".cache/pip", ".cache/uv", ".cache/pypoetry/cache", ".cache/pypoetry/artifacts", ".cache/yarn", ".cache/pnpm",
@@ -56,7 +56,7 @@ class DownloadCache:
 
 def _copy(source: Path, target: Path) -> None:
     for name in _CACHES:
-        if is_beneath(source, name) and (source / name).is_dir():
+        if exists_without_links(source, name) and (source / name).is_dir():
             shutil.copytree(source / name, make_room(target, name), symlinks=True, copy_function=_copy_regular)
 
 

@@ -80,7 +80,7 @@ def plant(root: Path, relative: str, content: str | bytes) -> None:
     write_atomically(make_room(root, relative), content)
 
 
-def is_beneath(root: Path, relative: str) -> bool:
+def exists_without_links(root: Path, relative: str) -> bool:
     """Whether something is there, with no link on the way to it."""
     return (root / relative).resolve() == root.resolve() / relative and (root / relative).exists()
 

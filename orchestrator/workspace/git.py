@@ -13,7 +13,7 @@ from orchestrator.domain.errors import SetupError
 _TIMEOUT_SECONDS = 900
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
 # Set when agent-flow is itself started by git, as from a hook or an alias.
-_LOCATING = (
+_LOCATION_VARIABLES = (
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -21,7 +21,7 @@ _LOCATING = (
     "GIT_OBJECT_DIRECTORY",
     "GIT_PREFIX",
 )
-_QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+_FIXED_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
 _LOCKS: ContextVar[tuple[int, ...]] = ContextVar("inherited_locks", default=())
 
 
@@ -42,7 +42,7 @@ class GitError(SetupError):
 
 
 def operator_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _LOCATING}
+    return {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Git:
             return subprocess.run(
                 ["git", *settings, *args],
                 cwd=self.cwd,
-                env={**self.env, **_QUIET},
+                env={**self.env, **_FIXED_VARIABLES},
                 input=stdin or None,
                 stdin=None if stdin else subprocess.DEVNULL,
                 capture_output=True,

@@ -7,7 +7,7 @@ from orchestrator.workspace.git import name_of
 from orchestrator.workspace.hunks import hunks
 from orchestrator.workspace.private_git import PrivateGit
 
-_MOST_COMMITS = 50
+_MAX_COMMITS = 50
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,11 @@ def relocate(private_git: PrivateGit, anchor: Anchor, old: str, new: str) -> Anc
             shift += new_count - count
         elif count and start <= anchor.line:
             was, now = (private_git.blob(entry.blob).split(b"\n") for entry in (before, after))
-            twins = [
+            same_text = [
                 number for number, line in enumerate(now, 1) if line.strip() == was[anchor.line - 1].strip() != b""
             ]
             near = max(new_start + min(anchor.line - start, max(new_count - 1, 0)), 1)
-            return Anchor(path, twins[0]) if len(twins) == 1 else Anchor(path, near, intact=False)
+            return Anchor(path, same_text[0]) if len(same_text) == 1 else Anchor(path, near, intact=False)
     return Anchor(path, anchor.line + shift)
 
 
@@ -44,7 +44,7 @@ def changed_in(private_git: PrivateGit, anchor: Anchor | None, old: str, new: st
     """The first commit after `old` that changed the line, or else its file, or else `new`. None if nothing differs."""
     if private_git.tree_of(old) == private_git.tree_of(new):
         return None
-    commits = private_git.git("rev-list", "--reverse", f"--max-count={_MOST_COMMITS}", f"{old}..{new}").split()
+    commits = private_git.git("rev-list", "--reverse", f"--max-count={_MAX_COMMITS}", f"{old}..{new}").split()
     for place in (anchor, Anchor(anchor.path)) if anchor else ():
         for commit in commits:
             if private_git.repository.is_ancestor(old, commit) and not relocate(private_git, place, old, commit).intact:

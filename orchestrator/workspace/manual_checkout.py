@@ -13,9 +13,9 @@ from orchestrator.domain.errors import Refused
 from orchestrator.domain.text import listing, one_line
 from orchestrator.workspace.files import locked, remove, write_atomically
 from orchestrator.workspace.git import Git, name_of
-from orchestrator.workspace.merges import UNDER_WAY
+from orchestrator.workspace.merges import IN_PROGRESS_MARKERS
 from orchestrator.workspace.private_git import PrivateGit
-from orchestrator.workspace.repository import HOME_FILE, Repository
+from orchestrator.workspace.repository import SOURCE_REPOSITORY_FILE, Repository
 
 
 @dataclass(frozen=True)
@@ -35,23 +35,23 @@ class ManualCheckout:
                 remove(draft)
                 self._fill(draft, branch, {base_branch: base, branch: commit})
                 draft.rename(self.path)
-            self._point_home(self.path)
+            self._link_to_repository(self.path)
 
-    def _point_home(self, folder: Path) -> None:
+    def _link_to_repository(self, folder: Path) -> None:
         """At each use, since the repository may have moved."""
         repository = self.private_git.repository
-        write_atomically(folder / ".git" / HOME_FILE, os.fsencode(repository.root))
+        write_atomically(folder / ".git" / SOURCE_REPOSITORY_FILE, os.fsencode(repository.root))
         write_atomically(folder / ".git/objects/info/alternates", os.fsencode(repository.object_folders[0]) + b"\n")
 
     def _fill(self, folder: Path, branch: str, branches: Mapping[str, str]) -> None:
         repository = self.private_git.repository
-        files = self.private_git.skeleton() | {
+        files = self.private_git.git_dir_files() | {
             "HEAD": f"ref: refs/heads/{branch}\n".encode(),
             **{f"refs/heads/{name}": f"{commit}\n".encode() for name, commit in branches.items()},
         }
         for name, content in files.items():
             write_atomically(folder / ".git" / name, content)
-        self._point_home(folder)
+        self._link_to_repository(folder)
         git = Git(folder)
         for key, value in _settings(repository).items():
             git("config", key, value)
@@ -64,9 +64,9 @@ class ManualCheckout:
 
     def head(self, given: str) -> str:
         """Its commit, which is copied into the repository. Refuses if that would leave any work behind."""
-        self._point_home(self.path)
+        self._link_to_repository(self.path)
         git = Git(self.path)
-        if any((self.path / ".git" / name).exists() for name in UNDER_WAY):
+        if any((self.path / ".git" / name).exists() for name in IN_PROGRESS_MARKERS):
             raise Refused("uncommitted_work", f"A merge or a rebase is under way in {self.path}. Finish it first.")
         flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty")
         if changed := [one_line(name_of(record[3:])) for record in git.records("status", *flags)]:

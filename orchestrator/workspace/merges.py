@@ -12,7 +12,7 @@ from orchestrator.workspace.private_git import PrivateGit
 from orchestrator.workspace.repository import OLDEST_GIT, Repository
 
 _LONGEST_LANDING_SECONDS = 30
-UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+IN_PROGRESS_MARKERS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
 class BaseMoved(Exception):
@@ -20,16 +20,16 @@ class BaseMoved(Exception):
 
 
 @dataclass(frozen=True)
-class Combined:
+class MergeResult:
     tree: str
     """With conflict markers in it, if there are conflicts."""
     conflicts: tuple[str, ...] = ()
 
 
-def combine(private_git: PrivateGit, base: str, head: str, onto: str) -> Combined:
+def combine(private_git: PrivateGit, base: str, head: str, onto: str) -> MergeResult:
     """Apply what lies between base and head to onto, touching no checkout."""
     if onto == base:
-        return Combined(private_git.tree_of(head))
+        return MergeResult(private_git.tree_of(head))
     if private_git.repository.git_version() < OLDEST_GIT:
         raise SetupError("old_git", "The base has moved, and merging with it needs git 2.38 or later.")
     # Stand-ins pin the merge base. If the branch was rewritten, git's own choice would bring back
@@ -39,7 +39,7 @@ def combine(private_git: PrivateGit, base: str, head: str, onto: str) -> Combine
     if done.returncode > 1 or not done.stdout:
         raise GitError("merge-tree", done.stderr.decode(errors="replace").strip())
     tree, *paths = (name_of(field) for field in done.stdout.split(b"\0") if field)
-    return Combined(tree, tuple(dict.fromkeys(paths)) or (("a moved folder",) if done.returncode else ()))
+    return MergeResult(tree, tuple(dict.fromkeys(paths)) or (("a moved folder",) if done.returncode else ()))
 
 
 def land(repository: Repository, branch: str, old: str, new: str) -> None:
@@ -76,11 +76,11 @@ def recover(repository: Repository, branch: str, old: str, new: str, began: floa
         target = git.using(GIT_INDEX_FILE=f"{scratch}/index")
         target("read-tree", new)
         target.attempt("update-index", "-q", "--refresh")
-        unlike = set(target.records("diff-files", "-z", "--name-only"))
+        differing = set(target.records("diff-files", "-z", "--name-only"))
     staged = set(git.records("diff-index", "--cached", "-z", "--name-only", "--no-renames", old))
     for path, status in _changes(git, old, new).items():
-        arrived = not os.path.lexists(folder / os.fsdecode(path)) if status == b"D" else path not in unlike
-        if arrived and path not in staged:
+        is_written = not os.path.lexists(folder / os.fsdecode(path)) if status == b"D" else path not in differing
+        if is_written and path not in staged:
             git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=path + b"\0")
 
 
@@ -99,9 +99,9 @@ def _refuse_during_rebase(repository: Repository, branch: str) -> None:
 def _fast_forward(folder: Path, old: str, new: str) -> None:
     git = Git(folder)
     git_dir = Path(git("rev-parse", "--absolute-git-dir"))
-    if any((git_dir / name).exists() for name in UNDER_WAY):
+    if any((git_dir / name).exists() for name in IN_PROGRESS_MARKERS):
         raise SetupError("merge_refused", f"A merge, rebase or cherry-pick is under way in {folder}. Finish it first.")
-    if clashes := _uncommitted_in_the_way(git, old, new):
+    if clashes := _conflicting_uncommitted_paths(git, old, new):
         raise SetupError(
             "merge_refused",
             f"Merging would overwrite uncommitted work in {folder}: {listing(map(one_line, clashes), 10)}. "
@@ -111,12 +111,12 @@ def _fast_forward(folder: Path, old: str, new: str) -> None:
     git.using(GIT_REFLOG_ACTION="agent-flow")("merge", "--quiet", *flags, new)
 
 
-def _uncommitted_in_the_way(git: Git, old: str, new: str) -> list[str]:
+def _conflicting_uncommitted_paths(git: Git, old: str, new: str) -> list[str]:
     """Git refuses most of these itself, but it would bring back a file whose deletion is uncommitted."""
     changes = _changes(git, old, new)
     dirty = {record[3:] for record in git.records("status", "--porcelain", "-z", "--no-renames", "-uno")}
-    strays = {p for p, status in changes.items() if status == b"A" and (git.cwd / os.fsdecode(p)).is_file()}
-    clashes = (dirty | strays) & changes.keys()
+    untracked = {p for p, status in changes.items() if status == b"A" and (git.cwd / os.fsdecode(p)).is_file()}
+    clashes = (dirty | untracked) & changes.keys()
     # Files that already are what the merge makes them, in the index too, are a merge cut in half.
     differing = git.records("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", new, "--") if clashes else []
     return sorted(name_of(path) for path in clashes.intersection(differing))

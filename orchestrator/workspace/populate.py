@@ -11,7 +11,7 @@ from pathlib import Path
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.workspace.checkouts import Checkout
-from orchestrator.workspace.files import is_beneath, make_room
+from orchestrator.workspace.files import exists_without_links, make_room
 from orchestrator.workspace.private_git import SUBMODULE
 from orchestrator.workspace.repository import Repository
 
@@ -28,8 +28,8 @@ def fill_submodules(checkout: Checkout, commit: str) -> list[str]:
 
 def _fill(checkout: Checkout, links: Mapping[str, str]) -> Iterator[str]:
     for path, commit in links.items():
-        theirs = checkout.private_git.repository.root / path
-        source = Repository.around(theirs) if (theirs / ".git").exists() else None
+        operator_copy = checkout.private_git.repository.root / path
+        source = Repository.around(operator_copy) if (operator_copy / ".git").exists() else None
         if source is None or source.resolve(commit) is None:
             yield path
         else:
@@ -46,7 +46,9 @@ def fill_large_files(checkout: Checkout, commit: str) -> list[str]:
     filled, missing = [], []
     for path in entries:
         file = checkout.path / path
-        if not (is_beneath(checkout.path, path) and file.is_file() and file.stat().st_size <= _LONGEST_POINTER):
+        if not (
+            exists_without_links(checkout.path, path) and file.is_file() and file.stat().st_size <= _LONGEST_POINTER
+        ):
             continue
         if pointer := _POINTER.fullmatch(file.read_bytes()):
             name = pointer[1].decode()
@@ -56,7 +58,7 @@ def fill_large_files(checkout: Checkout, commit: str) -> list[str]:
                 filled.append(path)
             else:
                 missing.append(path)
-    checkout.overlook(filled, "kept in Git LFS")
+    checkout.exclude(filled, "kept in Git LFS")
     return missing
 
 
@@ -68,7 +70,7 @@ def copy_ignored(checkout: Checkout, commit: str, patterns: Sequence[str]) -> No
     paths = [path for path in paths if not any(str(parent) in tracked for parent in Path(path).parents)]
     for path in paths:
         shutil.copy2(root / path, make_room(checkout.path, path))
-    checkout.overlook(paths, "brought in by workspace.copy")
+    checkout.exclude(paths, "brought in by workspace.copy")
 
 
 def _matches(root: Path, pattern: str) -> Iterator[str]:

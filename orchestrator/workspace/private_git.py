@@ -23,12 +23,12 @@ from orchestrator.workspace.repository import OUR_IDENTITY, Repository
 
 LINK, SUBMODULE = "120000", "160000"
 # These are diffed as text even with a NUL byte inside, which would otherwise hide them from review.
-_SOURCE = (
+_SOURCE_EXTENSIONS = (
     "py pyi js mjs cjs jsx ts tsx vue svelte sh bash zsh rb pl php lua go rs c h cc cpp hpp cs java kt "
     "swift scala sql html css json yml yaml toml mk"
 )
-_ATTRIBUTES = "* -filter -ident -working-tree-encoding\n" + "".join(f"*.{e} diff\n" for e in _SOURCE.split())
-_NEVER_SOURCE = b"__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\nnode_modules/\n"
+_ATTRIBUTES = "* -filter -ident -working-tree-encoding\n" + "".join(f"*.{e} diff\n" for e in _SOURCE_EXTENSIONS.split())
+_ALWAYS_IGNORED = b"__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\nnode_modules/\n"
 _EXCLUDES = "info/exclude"
 _CACHED_BYTES = 256 * 1024
 _CACHED_LISTINGS = 12
@@ -86,9 +86,9 @@ class PrivateGit:
 
     def update_excludes(self) -> None:
         """The operator may have edited theirs since a daemon started."""
-        write_atomically(self.folder / _EXCLUDES, _NEVER_SOURCE + self.repository.own_excludes())
+        write_atomically(self.folder / _EXCLUDES, _ALWAYS_IGNORED + self.repository.personal_excludes())
 
-    def skeleton(self) -> dict[str, bytes]:
+    def git_dir_files(self) -> dict[str, bytes]:
         """The files of a fresh checkout's git directory that can read the operator's objects."""
         copied = (self.git.cwd / name for name in (_EXCLUDES, "shallow"))
         copies = {str(file.relative_to(self.folder)): file.read_bytes() for file in copied if file.exists()}
@@ -115,7 +115,7 @@ class PrivateGit:
                 GIT_COMMITTER_EMAIL=email,
             )
         commit = git("commit-tree", tree, *(word for p in parents for word in ("-p", p)), stdin=message.encode())
-        self._caches.save_output(_tree_question(commit), tree.encode())
+        self._caches.save_output(_tree_args(commit), tree.encode())
         return commit
 
     def ask(self, *args: str) -> bytes:
@@ -138,7 +138,7 @@ class PrivateGit:
         return cast(_T, result)
 
     def tree_of(self, commit: str) -> str:
-        return self.ask(*_tree_question(commit)).decode().strip()
+        return self.ask(*_tree_args(commit)).decode().strip()
 
     def entries(self, commit: str) -> Mapping[str, TreeEntry]:
         """In the order of their paths."""
@@ -155,12 +155,14 @@ class PrivateGit:
         """From the last listing if there is one, so that time and memory go by what differs."""
         if latest := self._caches.last_listing:
             with suppress(GitError):  # Its commit may have been pruned since.
-                if entries := self._amended(*latest, commit):
+                if entries := self._listing_from_diff(*latest, commit):
                     return entries
         records = (record.partition(b"\t") for record in self.git.records("ls-tree", "-r", "-z", commit))
         return {name_of(path): TreeEntry(*header.decode().split()[::2]) for header, _, path in records}
 
-    def _amended(self, known: str, listing: Mapping[str, TreeEntry], commit: str) -> dict[str, TreeEntry] | None:
+    def _listing_from_diff(
+        self, known: str, listing: Mapping[str, TreeEntry], commit: str
+    ) -> dict[str, TreeEntry] | None:
         trees = (f"{known}^{{tree}}", f"{commit}^{{tree}}")
         fields = self.git.records("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", *trees)
         if any("\\" in name_of(path) for path in fields[1::2]):
@@ -222,5 +224,5 @@ class PrivateGit:
         return {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in (b"set", b"true")}
 
 
-def _tree_question(commit: str) -> tuple[str, ...]:
+def _tree_args(commit: str) -> tuple[str, ...]:
     return "rev-parse", f"{commit}^{{tree}}"

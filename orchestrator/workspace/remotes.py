@@ -49,7 +49,7 @@ class Remote:
         """The commit that a full ref names on the forge, now here too. None if there is no such ref."""
         flags = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-prune")
         with locked(self.repository.git_dir / "agent-flow" / "fetch.lock"):
-            problem = self._problem("fetch", *flags, self.url, f"+{ref}:{fetched(ref)}")
+            problem = self._try_git("fetch", *flags, self.url, f"+{ref}:{fetched(ref)}")
             if problem is None:
                 return self.repository.resolve(fetched(ref))
         if "couldn't find remote ref" in problem:
@@ -73,10 +73,10 @@ class Remote:
     def push(self, commit: str, branch: str) -> None:
         """If the branch has moved, this fails as passing trouble: the next try will see what is there."""
         flags = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
-        if problem := self._problem("push", *flags, self.url, f"{commit}:refs/heads/{branch}"):
+        if problem := self._try_git("push", *flags, self.url, f"{commit}:refs/heads/{branch}"):
             raise self._error("push to", problem)
 
-    def _problem(self, *args: str) -> str | None:
+    def _try_git(self, *args: str) -> str | None:
         try:
             self._git(*args)
         except GitError as error:

@@ -15,7 +15,7 @@ from orchestrator.workspace.git import Git, GitError
 OLDEST_GIT = (2, 38)
 """The first with `merge-tree --write-tree`, which merges without touching any checkout."""
 OUR_IDENTITY = ("agent-flow", "agent-flow@localhost")
-HOME_FILE = "agent-flow/taken-from"
+SOURCE_REPOSITORY_FILE = "agent-flow/taken-from"
 """In the git directory of a checkout that `take` made. Commands that are run there act on the repository it names."""
 
 
@@ -33,8 +33,8 @@ class Repository:
         except GitError as error:
             advice = f"agent-flow works inside a git repository, and git says: {error.reason}"
             raise SetupError("not_a_repo", advice) from None
-        if (home := Path(git_dir, HOME_FILE)).is_file():
-            repository = Path(os.fsdecode(home.read_bytes()))
+        if (pointer := Path(git_dir, SOURCE_REPOSITORY_FILE)).is_file():
+            repository = Path(os.fsdecode(pointer.read_bytes()))
             if not repository.is_dir():
                 raise SetupError("not_a_repo", f"This checkout's repository has left {repository}. Run this in it.")
             return cls.around(repository)
@@ -85,8 +85,8 @@ class Repository:
         )
 
     def set_refs(self, refs: Iterable[str], commit: str) -> None:
-        orders = "".join(f"update {ref} {commit}\n" for ref in refs)
-        self.git("update-ref", "--create-reflog", "-m", "agent-flow", "--stdin", stdin=os.fsencode(orders))
+        commands = "".join(f"update {ref} {commit}\n" for ref in refs)
+        self.git("update-ref", "--create-reflog", "-m", "agent-flow", "--stdin", stdin=os.fsencode(commands))
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.git.maybe("merge-base", "--is-ancestor", older, newer) is not None
@@ -131,7 +131,7 @@ class Repository:
         match = re.match(r"(.+) <(.*)> \d", ident or "")
         return (match[1], match[2]) if match else None
 
-    def own_excludes(self) -> bytes:
+    def personal_excludes(self) -> bytes:
         """What the operator ignores beyond the tracked .gitignore files."""
         default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
         personal = self.git.maybe("config", "--path", "core.excludesFile") or default

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.workspace.files import is_beneath, make_room, write_atomically
+from orchestrator.workspace.files import exists_without_links, make_room, write_atomically
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.private_git import SUBMODULE, PrivateGit
 
@@ -38,7 +38,7 @@ class Submodules:
         return [*empty, *filter(self._is_edited, inside)]
 
     def _is_edited(self, path: str) -> bool:
-        if not (is_beneath(self.files, path) and (self.files / path).is_dir()):
+        if not (exists_without_links(self.files, path) and (self.files / path).is_dir()):
             return True
         git = self._git(path)
         changed = git.records("diff-files", "-z", "--name-only", "--ignore-submodules=all")

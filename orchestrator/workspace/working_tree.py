@@ -28,7 +28,8 @@ def snapshot(repository: Repository, credentials: Collection[str]) -> Snapshot:
     """
     changed, root = changes(repository), repository.root
     reasons = {
-        path: (unfit(root / os.fsdecode(path)) if status == UNTRACKED else None) or _leak(repository, path, credentials)
+        path: (unfit(root / os.fsdecode(path)) if status == UNTRACKED else None)
+        or _credential_reason(repository, path, credentials)
         for path, status in changed.items()
     }
     index = Path(repository.git("rev-parse", "--path-format=absolute", "--git-path", "index"))
@@ -36,21 +37,21 @@ def snapshot(repository: Repository, credentials: Collection[str]) -> Snapshot:
         if index.exists():
             shutil.copy2(index, f"{scratch}/index")
         git = repository.git.using(GIT_INDEX_FILE=f"{scratch}/index", GIT_LITERAL_PATHSPECS="1")
-        whole = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
+        settings = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
         withheld = [path for path, reason in reasons.items() if reason and changed[path] != UNTRACKED]
         if withheld:
-            git(*whole, "reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=b"\0".join(withheld))
+            git(*settings, "reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=b"\0".join(withheld))
         unstaged = (path for path, status in changed.items() if not status.endswith(b" "))
         listing = b"".join(path + b"\0" for path in unstaged if reasons[path] is None)
-        git(*whole, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=listing)
-        tree = git(*whole, "write-tree")
+        git(*settings, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=listing)
+        tree = git(*settings, "write-tree")
     if (root / ".gitmodules").exists():
         edited = changes(repository, in_submodules=True).keys() - changed.keys()
         reasons |= dict.fromkeys(sorted(edited), "edits inside a submodule")
     return Snapshot(tree, tuple(f"{name_of(path)} ({reason})" for path, reason in reasons.items() if reason))
 
 
-def _leak(repository: Repository, path: bytes, credentials: Collection[str]) -> str | None:
+def _credential_reason(repository: Repository, path: bytes, credentials: Collection[str]) -> str | None:
     file = repository.root / os.fsdecode(path)
     if not credentials or file.is_symlink() or not file.is_file() or file.stat().st_size > MAX_FILE_BYTES:
         return None

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from orchestrator.domain.reports import CriterionAnswer
 from orchestrator.domain.specs import Criterion
 from orchestrator.review import schemas
-from orchestrator.review.criteria import identify
+from orchestrator.review.criteria import match_to_criteria
 from orchestrator.review.extraction import Malformed
 from orchestrator.review.normalize import Paths
 from orchestrator.review.replies import read_reply
@@ -184,7 +184,8 @@ def test_a_paraphrased_criterion_is_matched_only_where_one_fits_best(said, ids):
     criteria = [Criterion(id="C1", text="Export writes CSV files"), Criterion(id="C2", text="Export writes JSON files")]
 
     assert [
-        answer.id for answer in identify([CriterionAnswer(met=True, criterion=text) for text in said], criteria)
+        answer.id
+        for answer in match_to_criteria([CriterionAnswer(met=True, criterion=text) for text in said], criteria)
     ] == ids
 
 

@@ -12,7 +12,7 @@ from orchestrator.review.risk.patterns import Patterns
 from orchestrator.review.risk.protected_paths import Protection
 from orchestrator.review.risk.triggers import triggers
 
-_MOST_REASONS = 10
+_MAX_REASONS = 10
 _FILES_IN_A_REASON = 3
 _FLAG_KINDS: dict[str, tuple[Risk, str]] = {
     "protected_path": ("critical", "protected path"),
@@ -161,7 +161,7 @@ def _reasons(causes: Sequence[_Cause]) -> tuple[str, ...]:
         f"{what}: {', '.join(_shortened(list(dict.fromkeys(named)), _FILES_IN_A_REASON))}"
         for what, named in files.items()
     ]
-    return tuple(_shortened(lines, _MOST_REASONS))
+    return tuple(_shortened(lines, _MAX_REASONS))
 
 
 def _shortened(items: list[str], most: int) -> list[str]:

@@ -17,14 +17,14 @@ UNPARSABLE = (ValueError, SyntaxError, configparser.Error, RecursionError, Memor
 
 
 def before(edit: Edit, read: Read) -> str:
-    return "" if edit.status == "added" else _plain(read("base", edit.old_path or edit.path))
+    return "" if edit.status == "added" else _normalized(read("base", edit.old_path or edit.path))
 
 
 def after(edit: Edit, read: Read) -> str:
-    return "" if edit.status == "deleted" else _plain(read("head", edit.path))
+    return "" if edit.status == "deleted" else _normalized(read("head", edit.path))
 
 
-def _plain(text: str | None) -> str:
+def _normalized(text: str | None) -> str:
     return (text or "").removeprefix("\ufeff").replace("\r\n", "\n")
 
 

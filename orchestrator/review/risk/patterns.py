@@ -26,7 +26,7 @@ class Patterns:
         path = path.replace("\n", " ")  # pathspec's `**` stops at a newline.
         return self._exact.match_file(path) or self._folded.match_file(fold(path))
 
-    def lead_through(self, folder: str) -> bool:
+    def names_parent_folder(self, folder: str) -> bool:
         """Whether a pattern names this folder on its way, as `infra/prod/` names `infra`."""
         parts = fold(folder).split("/")
         for segments in self._segments:

@@ -9,7 +9,7 @@ from orchestrator.review.risk.paths import is_ci, sides
 from orchestrator.review.risk.patterns import Patterns, fold
 
 _ALWAYS = ("/agent-flow.toml", "/.agent-flow-roles")
-_MOST_HOPS = 40  # Where Linux gives up too.
+_MAX_HOPS = 40  # Where Linux gives up too.
 
 
 class Protection:
@@ -26,17 +26,19 @@ class Protection:
         self._links_to: dict[str, list[str]] = defaultdict(list)
         for link, target in old_links.items():
             self._links_to[fold(target)].append(link)
-        self._waypoints = {
+        self._paths_to_protected = {
             fold(prefix)
             for link in old_links
-            if self._shelters(link)
+            if self._is_or_contains_protected(link)
             for hop in self._hops(link)
             for prefix, _ in _splits(hop)
         }
 
     def hits(self, edit: Edit) -> list[Flag]:
         """A flag for each side of the edit that is protected."""
-        return [Flag(kind="protected_path", file=path, detail=why) for path in sides(edit) if (why := self._why(path))]
+        return [
+            Flag(kind="protected_path", file=path, detail=why) for path in sides(edit) if (why := self._reason(path))
+        ]
 
     def outside_links(self) -> Iterator[Flag]:
         """New links whose targets no pattern can judge."""
@@ -44,14 +46,14 @@ class Protection:
             if any(hop.partition("/")[0] in ("", "..") for hop in self._hops(link)):
                 yield Flag(kind="outside_link", file=link, detail="a symlink that leads out of the repository")
 
-    def _why(self, path: str) -> str | None:
+    def _reason(self, path: str) -> str | None:
         if self._match(path):
             return "a protected path"
-        if any(map(self._match, self._names(path))):
+        if any(map(self._match, self._aliases(path))):
             return "the target of a protected symlink"
         if fold(path) not in self._targets:
             return None
-        if self._shelters(path) or fold(path) in self._waypoints:
+        if self._is_or_contains_protected(path) or fold(path) in self._paths_to_protected:
             return "a symlink on the way to a protected path"
         if path in self._new_links and any(map(self._covers, self._hops(path))):
             return "a symlink into a protected path"
@@ -62,13 +64,13 @@ class Protection:
 
     def _covers(self, path: str) -> bool:
         """Whether the path is protected under any of its names, as a file or as a folder."""
-        return any(self._match(name) or self._match(f"{name}/") for name in [path, *self._names(path)])
+        return any(self._match(name) or self._match(f"{name}/") for name in [path, *self._aliases(path)])
 
-    def _shelters(self, path: str) -> bool:
+    def _is_or_contains_protected(self, path: str) -> bool:
         """Whether the path is protected, or a protected path lies under it."""
-        return self._covers(path) or self._configured.lead_through(path)
+        return self._covers(path) or self._configured.names_parent_folder(path)
 
-    def _names(self, path: str) -> Iterator[str]:
+    def _aliases(self, path: str) -> Iterator[str]:
         """What else the base's links call this path. Each link is taken once, because they can form loops."""
         pending, taken = [path], set()
         while pending and self._links_to:
@@ -81,7 +83,7 @@ class Protection:
 
     def _hops(self, path: str) -> Iterator[str]:
         """Each path that following a link passes through."""
-        for _ in range(_MOST_HOPS):
+        for _ in range(_MAX_HOPS):
             for prefix, rest in _splits(path):
                 if (target := self._targets.get(fold(prefix))) is not None:
                     path = posixpath.normpath(target + rest)

@@ -23,7 +23,7 @@ _COMPARISON = re.compile(
 )
 
 
-class _Tests:
+class _TestChanges:
     """What one edit takes from a file's tests and what it gives."""
 
     def __init__(self, edit: Edit) -> None:
@@ -46,7 +46,7 @@ class _Tests:
 
 
 def flags(edits: Sequence[Edit]) -> Iterator[Flag]:
-    files = [_Tests(edit) for edit in edits if any(map(_may_hold_tests, paths.sides(edit)))]
+    files = [_TestChanges(edit) for edit in edits if any(map(_may_hold_tests, paths.sides(edit)))]
     lost_tests = _lost([(file.old_tests, file.new_tests) for file in files])
     lost_assertions = _lost([(file.old_assertions, file.new_assertions) for file in files])
     for file, names, texts in zip(files, lost_tests, lost_assertions, strict=True):
@@ -71,19 +71,19 @@ def _may_hold_tests(path: str) -> bool:
 def _lost(files: list[tuple[Counter[str], list[tuple[int, str]]]]) -> Iterator[list[str]]:
     """For each file, what it lost that turns up neither there nor in another file of the change."""
     counts = [(old, Counter(text for _, text in new)) for old, new in files]
-    spare = Counter(text for old, new in counts for text in (new - old).elements())
+    gained = Counter(text for old, new in counts for text in (new - old).elements())
     for old, new in counts:
         gone = old - new
-        moved = gone & spare
-        spare.subtract(moved)
+        moved = gone & gained
+        gained.subtract(moved)
         yield list((gone - moved).elements())
 
 
-def _deletions(file: _Tests, lost: list[str]) -> Iterator[str]:
+def _deletions(file: _TestChanges, lost: list[str]) -> Iterator[str]:
     edit = file.edit
     if edit.status == "deleted" and (lost or (paths.has_test_name(edit.path) and not file.old_tests)):
         yield "deletes a test file"
-    elif edit.old_path and _hides(edit.old_path, edit.path):
+    elif edit.old_path and _stops_discovery(edit.old_path, edit.path):
         yield f"renames {edit.old_path} to where it will not be run"
     else:
         # A new name above a body that did not change is a rename.
@@ -95,7 +95,7 @@ def _deletions(file: _Tests, lost: list[str]) -> Iterator[str]:
                 yield f"deletes or renames {shown}"
 
 
-def _hides(old: str, new: str) -> bool:
+def _stops_discovery(old: str, new: str) -> bool:
     if paths.has_test_name(old):
         return not paths.has_test_name(new)
     return paths.is_test(old) and bool(language_of(old)) and not (paths.is_test(new) and language_of(new))

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.apply_review.files import Document, within
-from orchestrator.apply_review.relocate import Swap, place
+from orchestrator.apply_review.files import TextFile, repository_path
+from orchestrator.apply_review.relocate import Replacement, place
 from orchestrator.domain.errors import Refused
 from tests.support.world import blocker, rejecting
 
@@ -115,7 +115,7 @@ def test_the_mode_and_line_endings_are_kept_and_no_link_is_written_through(autho
 @pytest.mark.parametrize("name", ["../x", "/etc/x", "//x", "a/../../x", ".git/config", "a/.GIT/hooks/x", "", "a\0"])
 def test_only_the_repositorys_own_files_can_be_named(tmp_path, name):
     with pytest.raises(Refused):
-        within(tmp_path, name)
+        repository_path(tmp_path, name)
 
 
 @pytest.mark.parametrize("final", ["", "\n"])
@@ -128,7 +128,7 @@ def test_a_file_is_saved_as_it_was_found(encoding, ending, final):
         text = "\n".join([f"# coding: {encoding}" * (encoding == "koi8-r") + f"\f {letter}", *lines]) + final
         return text.replace("\n", ending).encode(encoding)
 
-    document = Document.of(saved("b", "c"))
+    document = TextFile.of(saved("b", "c"))
 
     assert bytes(document.replacing(2, 3, [letter, "d"])) == saved("b", letter, "d")
     assert bytes(document.replacing(2, 3, [])) == saved("b")
@@ -136,30 +136,30 @@ def test_a_file_is_saved_as_it_was_found(encoding, ending, final):
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 def test_a_file_keeps_its_byte_order(encoding):
-    document = Document.of("\ufeffa\r\nb\r\n".encode(encoding))
+    document = TextFile.of("\ufeffa\r\nb\r\n".encode(encoding))
 
     assert bytes(document.replacing(0, 1, ["é"])) == "\ufeffé\r\nb\r\n".encode(encoding)
 
 
 @pytest.mark.parametrize("first", [b"\x81\xe9", "é".encode() + b"\xff", b"# coding: unknown \xe9"])
 def test_bytes_that_cannot_be_decoded_are_kept(first):
-    assert bytes(Document.of(first + b"\nb\n").replacing(1, 2, ["c"])) == first + b"\nc\n"
+    assert bytes(TextFile.of(first + b"\nb\n").replacing(1, 2, ["c"])) == first + b"\nc\n"
 
 
 def test_a_letter_that_the_files_encoding_lacks_is_refused():
     with pytest.raises(Refused, match="cannot hold"):
-        bytes(Document.of("é\n".encode("cp1252")).replacing(0, 1, ["я"]))
+        bytes(TextFile.of("é\n".encode("cp1252")).replacing(0, 1, ["я"]))
 
 
 @given(st.lists(st.tuples(st.sampled_from("xy"), st.none() | st.integers(0, 3)), min_size=1, max_size=8), st.randoms())
 def test_suggestions_applied_in_any_order_give_the_same_file_though_its_lines_repeat(lines, chance):
     reviewed = [line for line, _ in lines]
-    swaps = [Swap(at, at + 1, [f"new {at}"] * count) for at, (_, count) in enumerate(lines) if count]
+    replacements = [Replacement(at, at + 1, [f"new {at}"] * count) for at, (_, count) in enumerate(lines) if count]
     expected = [word for at, (line, count) in enumerate(lines) for word in ([f"new {at}"] * count if count else [line])]
     current = list(reviewed)
 
-    for swap in chance.sample(swaps, len(swaps)):
-        start, matches, _ = place(reviewed, current, swap, [other for other in swaps if other is not swap])
+    for swap in chance.sample(replacements, len(replacements)):
+        start, matches, _ = place(reviewed, current, swap, [other for other in replacements if other is not swap])
         assert matches
         current[start : start + 1] = swap.new
 
@@ -169,9 +169,9 @@ def test_suggestions_applied_in_any_order_give_the_same_file_though_its_lines_re
 @pytest.mark.parametrize("new", [["b", "x"], ["x", "b"], ["x"]])
 @pytest.mark.parametrize("first", ["a", "edited by hand"])
 def test_a_suggestion_is_not_applied_twice(first, new):
-    below = Swap(3, 4, ["d", "y"])
+    below = Replacement(3, 4, ["d", "y"])
 
-    assert place(list("abcd"), [first, *new, "c", "d"], Swap(1, 2, new), [below]).is_applied
+    assert place(list("abcd"), [first, *new, "c", "d"], Replacement(1, 2, new), [below]).is_applied
 
 
 def test_a_replacement_is_refused_if_a_secret_was_masked_in_it_or_its_lines_are_unsure(author):
@@ -198,7 +198,7 @@ def test_with_a_reviewer_named_it_is_that_reviewers_suggestion_that_is_applied(a
 def test_the_same_text_at_the_same_number_is_no_match_once_the_file_has_shifted():
     reviewed = ["def a():", "return", "def b():", "return"]
 
-    assert place(reviewed, ["def z():", "return", *reviewed], Swap(1, 2, ["pass"]), []) == (3, False, False)
+    assert place(reviewed, ["def z():", "return", *reviewed], Replacement(1, 2, ["pass"]), []) == (3, False, False)
 
 
 @contextmanager
