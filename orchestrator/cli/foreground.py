@@ -18,10 +18,10 @@ _EXIT_CODES = {"escalated": 3, "cancelled": 1}
 
 def check_ready(project: Project) -> None:
     """Fail early if no agent could run here. If a daemon will run them, it has checked its own keys already."""
-    from orchestrator.actions import doctor
+    from orchestrator.doctor import preflight
 
     if project.daemon.find() is None:
-        doctor.require_ready(project)
+        preflight.require_ready(project)
         project.provider_pauses.retry_logins()
 
 

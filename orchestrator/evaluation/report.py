@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from orchestrator.actions import doctor
 from orchestrator.config.settings import Config, ReviewerConfig
+from orchestrator.doctor import preflight
 from orchestrator.domain.errors import FlowError
 from orchestrator.evaluation.cases import Case
 from orchestrator.evaluation.run import Evaluation, Result
@@ -15,7 +15,7 @@ _FINDING_KEYS = {"reviewer", "severity", "category", "file", "line", "end_line",
 
 def plan(evaluation: Evaluation, *, fresh: bool) -> Json:
     config = evaluation.config
-    warnings = list(doctor.unpriced(evaluation.project, config))
+    warnings = list(preflight.unpriced(evaluation.project, config))
     if config.sandbox.backend == "none":
         warnings.append("There is no sandbox, so a reviewer that goes looking can read the labels.")
     return {

@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.actions import doctor
 from orchestrator.config.roles import FOLDER, prompt_files
 from orchestrator.core.rounds import current_panel
+from orchestrator.doctor import preflight
 from orchestrator.domain.errors import FlowError, SetupError
 from orchestrator.domain.events import AgentRan
 from orchestrator.domain.standalone import StandaloneReview
@@ -62,7 +62,7 @@ class Evaluation:
     @contextmanager
     def begun(self, *, fresh: bool) -> Iterator[None]:
         """What was answered is forgotten only if the block ends well."""
-        doctor.require_ready(self.project, self.config)
+        preflight.require_ready(self.project, self.config)
         with ExitStack() as stack:
             try:
                 stack.enter_context(locked(self.project.state / "eval.lock", wait=False))

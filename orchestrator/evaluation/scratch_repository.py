@@ -11,7 +11,7 @@ from orchestrator.domain.standalone import ReviewTarget
 from orchestrator.evaluation.cases import Case
 from orchestrator.project.project import Project
 from orchestrator.sandbox.backend import Sandbox
-from orchestrator.sandbox.bubblewrap import Bubblewrap
+from orchestrator.sandbox.bubblewrap.backend import Bubblewrap
 from orchestrator.standalone.base_project import BaseProject
 from orchestrator.workspace.files import remove, write_atomically
 from orchestrator.workspace.git import Git

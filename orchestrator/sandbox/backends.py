@@ -4,7 +4,7 @@ from pathlib import Path
 
 from orchestrator.config.sandbox import SandboxConfig
 from orchestrator.sandbox.backend import Sandbox, Unconfined
-from orchestrator.sandbox.bubblewrap import Bubblewrap
+from orchestrator.sandbox.bubblewrap.backend import Bubblewrap
 from orchestrator.workspace.repository import Repository
 
 

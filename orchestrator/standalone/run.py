@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from orchestrator.actions import doctor
+from orchestrator.doctor import preflight
 from orchestrator.domain.changes import Change
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.standalone import Adjourned, Convened, StandaloneReview
@@ -49,7 +49,7 @@ def review_frozen(
     if request.post:
         pull_request.preflight(frozen)
     bench.choose_panel(request.lenses, has_claims=target.scope == "task")
-    doctor.require_ready(bench)
+    preflight.require_ready(bench)
     bench.provider_pauses.retry_logins()
 
     number = (last or bench.store.reviews.begin(target)).id

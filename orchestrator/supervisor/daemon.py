@@ -12,7 +12,7 @@ import structlog
 from anyio import from_thread
 
 from orchestrator import clock
-from orchestrator.actions import doctor
+from orchestrator.doctor import preflight
 from orchestrator.notify.outbox_worker import OutboxWorker
 from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
@@ -80,11 +80,12 @@ class Daemon:
         memory.share_one_heap()
         with self.project.daemon.occupy(self.console.open if self.console else lambda: None) as bell:
             ready = partial(
-                doctor.require_ready_to_join if self.project.host.is_shared else doctor.require_ready, self.project
+                preflight.require_ready_to_join if self.project.host.is_shared else preflight.require_ready,
+                self.project,
             )
             ready(self.project.config())
             self.project.settings.vet = ready
-            for gap in doctor.unpriced(self.project, self.project.config()):
+            for gap in preflight.unpriced(self.project, self.project.config()):
                 log.warning("the budget has a gap", gap=gap)
             self.project.provider_pauses.retry_logins()
             with ExitStack() as stack:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.sandbox.namespaces import remedy
+from orchestrator.sandbox.bubblewrap.user_namespaces import remedy
 from tests.support.world import PYTHON
 
 _HOLD = f"{PYTHON} -ISc 'import time; kept = b\"x\" * 60_000_000; time.sleep(300)'"

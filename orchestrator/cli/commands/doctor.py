@@ -15,7 +15,7 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check the config, the sandbox and the harnesses, and try the gates on the base. It calls no model."""
-    from orchestrator.actions.doctor import examine
+    from orchestrator.doctor.checks import examine
 
     checks = []
     for check in examine(current_project(), quick=quick):

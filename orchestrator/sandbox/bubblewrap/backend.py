@@ -14,7 +14,7 @@ from orchestrator.config.sandbox import SandboxConfig
 from orchestrator.domain.errors import SetupError
 from orchestrator.sandbox import toolchain
 from orchestrator.sandbox.backend import CERTIFICATE_VARIABLES, Access, Places
-from orchestrator.sandbox.namespaces import remedy
+from orchestrator.sandbox.bubblewrap.user_namespaces import remedy
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runs import Run, RunSecrets, RunSpec
 from orchestrator.workspace.files import write_atomically

@@ -2,21 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 
 from orchestrator.config.settings import Config
-from orchestrator.domain.errors import FlowError, ForgeUnavailable
+from orchestrator.domain.errors import FlowError
 from orchestrator.domain.text import listing, one_line
 from orchestrator.forges.data import BranchProtection
 from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
-
-
-def require_forge(project: Project, config: Config) -> None:
-    """That there is an address and a token. Whether the forge answers just now is no reason not to start."""
-    if config.forge:
-        with suppress(ForgeUnavailable):
-            project.remote(config.forge)
 
 
 def examine_forge(project: Project, config: Config) -> Iterator[DoctorCheck]:

@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from orchestrator.actions.doctor_forge import examine_forge, require_forge
-from orchestrator.actions.doctor_gates import try_the_base
 from orchestrator.config.settings import Config
+from orchestrator.doctor.forge import examine_forge
+from orchestrator.doctor.gates import try_the_base
+from orchestrator.doctor.preflight import unpriced
 from orchestrator.domain.errors import FlowError, SetupError
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import listing, one_line
@@ -23,31 +24,6 @@ from orchestrator.sandbox.backend import Access, Places, environment
 from orchestrator.sandbox.indexes import known_indexes
 from orchestrator.sandbox.runner.routes import Target
 from orchestrator.workspace.repository import OLDEST_GIT
-
-
-def require_ready(project: Project, config: Config | None = None) -> None:
-    """What a run cannot do without. Raises SetupError."""
-    config = with_detected_agents(config or project.config(), project.root)
-    for agent in config.agents:
-        locate(config, agent, project.root).key()
-    require_ready_to_join(project, config)
-
-
-def require_ready_to_join(project: Project, config: Config) -> None:
-    """A worker needs no harness: it is sent the steps that it can run."""
-    project.sandbox(config).verify()
-    require_forge(project, config)
-
-
-def unpriced(project: Project, config: Config) -> Iterator[str]:
-    """The harnesses whose spending a budget in dollars cannot see."""
-    if config.budget.task_usd is not None or config.budget.day_usd is not None:
-        here = detect(config, project.root)
-        agents = project.with_agents(config).agents if here else ()
-        found = {agent.harness: locate(config, agent, project.root) for agent in agents if agent.harness in here}
-        for installed in found.values():
-            if not installed.has_known_cost:
-                yield f"{installed.name} reports no cost, so it is not counted. Set harnesses.{installed.name}.prices."
 
 
 def examine(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck]:

@@ -1,0 +1,41 @@
+"""The checks that a run or a daemon makes before anything is paid for."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from orchestrator.config.settings import Config
+from orchestrator.domain.errors import ForgeUnavailable
+from orchestrator.harnesses.installed import detect, locate, with_detected_agents
+from orchestrator.project.project import Project
+
+
+def require_ready(project: Project, config: Config | None = None) -> None:
+    """What a run cannot do without. Raises SetupError."""
+    config = with_detected_agents(config or project.config(), project.root)
+    for agent in config.agents:
+        locate(config, agent, project.root).key()
+    require_ready_to_join(project, config)
+
+
+def require_ready_to_join(project: Project, config: Config) -> None:
+    """A worker needs no harness: it is sent the steps that it can run."""
+    project.sandbox(config).verify()
+    _require_forge(project, config)
+
+
+def unpriced(project: Project, config: Config) -> Iterator[str]:
+    """The harnesses whose spending a budget in dollars cannot see."""
+    if config.budget.task_usd is not None or config.budget.day_usd is not None:
+        here = detect(config, project.root)
+        agents = project.with_agents(config).agents if here else ()
+        found = {agent.harness: locate(config, agent, project.root) for agent in agents if agent.harness in here}
+        for installed in found.values():
+            if not installed.has_known_cost:
+                yield f"{installed.name} reports no cost, so it is not counted. Set harnesses.{installed.name}.prices."
+
+
+def _require_forge(project: Project, config: Config) -> None:
+    """That there is an address and a token. Whether the forge answers just now is no reason not to start."""
+    if config.forge:
+        with suppress(ForgeUnavailable):
+            project.remote(config.forge)
