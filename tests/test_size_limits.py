@@ -15,8 +15,8 @@ from orchestrator.bootstrap import open_project
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.task_text import read_task
-from orchestrator.forges.client import Client
-from orchestrator.harnesses.command import Command
+from orchestrator.forges.client import ForgeClient
+from orchestrator.harnesses.command import CommandHarness
 from orchestrator.supervisor import drop_folder
 from orchestrator.supervisor.webhooks import receiving
 from tests.forges.gitea_server import free_port
@@ -128,7 +128,7 @@ def test_a_task_that_is_long_and_repetitive_is_read_in_one_pass(text):
 
 
 def test_a_huge_reply_of_an_agent_is_refused_and_not_kept():
-    reader, line = Command().reader(None), b"{" * MIB + b"\n"
+    reader, line = CommandHarness().reader(None), b"{" * MIB + b"\n"
 
     with holding_little():
         for _ in range(HUGE // MIB):
@@ -163,7 +163,7 @@ def test_a_huge_answer_of_a_forge_is_broken_off():
         server = threading.Thread(target=flood, daemon=True)
         server.start()
         with pytest.raises(ForgeRefused, match="the limit is 64 MiB"):
-            Client(f"http://127.0.0.1:{listener.getsockname()[1]}", lambda: "made-up", {}).get("/issues")
+            ForgeClient(f"http://127.0.0.1:{listener.getsockname()[1]}", lambda: "made-up", {}).get("/issues")
         server.join()
 
     assert sum(sent) < HUGE / 2

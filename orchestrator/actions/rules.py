@@ -10,7 +10,7 @@ from orchestrator.domain.suppressions import Suppression
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
 from orchestrator.project.project import Project
-from orchestrator.review.match_suppressions import marked
+from orchestrator.review.match_suppressions import mark_suppressed
 from orchestrator.views.documents import Json
 
 MOST_RULES = 100
@@ -32,7 +32,7 @@ def dismiss_always(project: Project, task: Task, event: events.Dismissed) -> Tas
         at=clock.now(),
         task=task.id,
         finding=dismissed.id,
-        reports=marked(dismissed.reports, ()),
+        reports=mark_suppressed(dismissed.reports, ()),
     )
     rule = project.store.suppressions.make(draft)
     for number in project.store.open_versions():
@@ -58,7 +58,7 @@ def _apply(project: Project, task: Task, rule: Suppression) -> None:
         if (
             finding.is_open
             and finding.id not in from_people
-            and (found := suppression_of(marked(finding.reports, [rule])))
+            and (found := suppression_of(mark_suppressed(finding.reports, [rule])))
         ):
             event = events.Dismissed(actor=project.operator, finding=finding.id, message=found.words, rule=rule.id)
             with suppress(Refused):  # It has just been closed in some other way.

@@ -9,7 +9,7 @@ from orchestrator.domain.errors import Refused
 from orchestrator.domain.tasks import Handover, Task
 from orchestrator.project.project import Project
 from orchestrator.workspace.manual_checkout import ManualCheckout
-from orchestrator.workspace.remotes import fetched
+from orchestrator.workspace.remotes import tracking_ref
 from orchestrator.workspace.task_refs import TaskRefs
 
 
@@ -25,7 +25,7 @@ def check_out(project: Project, task: Task) -> Path:
     if task.pending or work is None:
         raise Refused("not_ready", f"Task {task.id} is still being handed over. Run `agent-flow take {task.id}` again.")
     project.host.fetch_branch(task)
-    on_the_forge = task.on_forge and repository.resolve(fetched(f"refs/heads/{task.base_branch}"))
+    on_the_forge = task.on_forge and repository.resolve(tracking_ref(f"refs/heads/{task.base_branch}"))
     shared = on_the_forge or (project.host.is_shared and project.host.base_tip(task.base_branch))
     newest = shared or repository.resolve(f"refs/heads/{task.base_branch}") or work.base
     bench = manual_checkout(project, task)

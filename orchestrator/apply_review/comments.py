@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
-from orchestrator.apply_review.parsed_review import SEVERITY_NAMES, Point
+from orchestrator.apply_review.parsed_review import SEVERITY_NAMES, ReviewerComment
 from orchestrator.domain.reports import Severity
 from orchestrator.domain.text import unix_lines
-from orchestrator.forges.data import InlineComment, Thread
+from orchestrator.forges.models import InlineComment, Thread
 
 _COLUMNS = {"state": "severity", "where": "file", "finding": "summary", "from": "found by", "": "#"}
 _LOCATION = re.compile(r"(.*?)(?::L?([0-9]{1,9})(?:\s*[-\u2013]\s*L?([0-9]{1,9}))?)?")
@@ -77,7 +77,7 @@ def visible_text(body: str) -> str:
     return _LEADING_HTML_COMMENTS.sub("", unix_lines(body))
 
 
-def parse_inline_comment(thread: Thread, comment: InlineComment, reviewer: str, commit: str | None) -> Point:
+def parse_inline_comment(thread: Thread, comment: InlineComment, reviewer: str, commit: str | None) -> ReviewerComment:
     """Its severity is yet to be found."""
     body = visible_text(comment.body)
     blocks = [t.content for t in MarkdownIt().disable("inline").parse(body) if t.info.strip() == "suggestion"]
@@ -90,10 +90,10 @@ def parse_inline_comment(thread: Thread, comment: InlineComment, reviewer: str, 
         "it is on a line that was removed": thread.on_old_side,
         "it has several suggestions": len(blocks) > 1,
     }
-    return Point(
+    return ReviewerComment(
         reviewer=reviewer,
         severity="nit",
-        is_assumed=True,
+        severity_is_assumed=True,
         summary=body.strip().partition("\n")[0],
         body=body,
         path=thread.path,

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from orchestrator.apply_review.files import cannot_apply, repository_path
-from orchestrator.apply_review.parsed_review import Item, Sheet
+from orchestrator.apply_review.parsed_review import ParsedFinding, ParsedReview
 from orchestrator.domain.text import one_line
 from orchestrator.workspace.repository import Repository
 
@@ -19,8 +19,8 @@ def is_ignored(repository: Repository) -> bool:
     return repository.git.maybe("check-ignore", "--quiet", DEFERRED) is not None
 
 
-def defer(repository: Repository, review: Sheet, item: Item) -> None:
-    what = one_line(f"{item.id} {item.place} ({item.severity}): {item.gravest.summary}", 500)
+def defer(repository: Repository, review: ParsedReview, item: ParsedFinding) -> None:
+    what = one_line(f"{item.id} {item.place} ({item.severity}): {item.most_severe.summary}", 500)
     _append(repository.root, DEFERRED, f"- [ ] {what} (reviewed at {review.commits[0][:12]})")
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from orchestrator.apply_review import comments
-from orchestrator.apply_review.parsed_review import Item, Point, Sheet
+from orchestrator.apply_review.parsed_review import ParsedFinding, ParsedReview, ReviewerComment
 from orchestrator.domain.reports import SEVERITIES
-from orchestrator.forges.data import Comment, PullReview, Thread
+from orchestrator.forges.models import Comment, PullReview, Thread
 
 _MARKER = "<!-- ai-pr-reviewer-marker -->"
 _PROVIDER = re.compile(r"<!-- ai-pr-reviewer-provider: *([\w.-]+) *-->")
@@ -35,7 +35,7 @@ def parse(
     threads: Sequence[Thread],
     labels: Sequence[str],
     is_trusted: Callable[[str], bool],
-) -> Sheet | None:
+) -> ParsedReview | None:
     markers = [comment for comment in posts if not comment.minimized and comment.body.lstrip().startswith(_MARKER)]
     # Anybody can paste the marker, so a stranger's counts only where there is no other.
     authors = list(dict.fromkeys(marker.author for marker in reversed(markers)))
@@ -57,7 +57,7 @@ def parse(
         ),
     ]
     verdicts = {name: text for name, body in bodies.items() if (text := _verdict(body))}
-    return Sheet(
+    return ParsedReview(
         source=f"AI Diff Reviewer's review by {bot}",
         verdict="; ".join(f"{name}: {text}" if len(runs) > 1 else text for name, text in verdicts.items()) or None,
         reviewers=tuple(bodies),
@@ -97,7 +97,7 @@ def _verdict(body: str) -> str | None:
     return line[1].strip("* \r") if line else next(iter(comments.section(body, "Verdict")), None)
 
 
-def _points(run: _ProviderRun, threads: Sequence[Thread]) -> Iterator[Point]:
+def _points(run: _ProviderRun, threads: Sequence[Thread]) -> Iterator[ReviewerComment]:
     """A comment has no severity of its own. It takes that of the summary's row that falls within its lines."""
     if run.review is None:
         return
@@ -111,11 +111,13 @@ def _points(run: _ProviderRun, threads: Sequence[Thread]) -> Iterator[Point]:
         row = min(matching, key=lambda r: (r not in unused, SEVERITIES.index(r.severity or "nit")), default=None)
         unused = [other for other in unused if other is not row]
         if row:
-            point = replace(point, severity=row.severity or "nit", summary=row.summary, is_assumed=False)
+            point = replace(point, severity=row.severity or "nit", summary=row.summary, severity_is_assumed=False)
         if not comment.minimized:
             yield point
     for row in unused:
-        yield Point(run.name, row.severity or "nit", row.summary, row.summary, row.path or None, row.line, row.line)
+        yield ReviewerComment(
+            run.name, row.severity or "nit", row.summary, row.summary, row.path or None, row.line, row.line
+        )
 
 
 def _span(thread: Thread) -> range:
@@ -123,9 +125,9 @@ def _span(thread: Thread) -> range:
     return range((thread.original_start_line if thread.original_line else thread.start_line) or last, last + 1)
 
 
-def _group_into_findings(points: Sequence[Point]) -> tuple[Item, ...]:
+def _group_into_findings(points: Sequence[ReviewerComment]) -> tuple[ParsedFinding, ...]:
     """Different legs' points on overlapping lines are one finding. What one leg listed apart stays apart."""
-    groups: list[list[Point]] = []
+    groups: list[list[ReviewerComment]] = []
     for point in sorted(points, key=lambda p: (p.path or "", p.start or 0)):
         others = (group for group in groups if all(other.reviewer != point.reviewer for other in group))
         existing = next((group for group in others if any(_overlap(point, other) for other in group)), None)
@@ -134,10 +136,12 @@ def _group_into_findings(points: Sequence[Point]) -> tuple[Item, ...]:
         else:
             existing.append(point)
     groups.sort(key=lambda group: min(SEVERITIES.index(point.severity) for point in group))
-    return tuple(Item(f"F{number}", tuple(group), grouped_by_location=True) for number, group in enumerate(groups, 1))
+    return tuple(
+        ParsedFinding(f"F{number}", tuple(group), grouped_by_location=True) for number, group in enumerate(groups, 1)
+    )
 
 
-def _overlap(one: Point, other: Point) -> bool:
+def _overlap(one: ReviewerComment, other: ReviewerComment) -> bool:
     if one.path != other.path or one.path is None:
         return False
     if not (one.start and one.end and other.start and other.end):

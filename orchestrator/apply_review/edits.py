@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.apply_review.files import TextFile, cannot_apply, repository_path, save
-from orchestrator.apply_review.parsed_review import Item, Point, Sheet
-from orchestrator.apply_review.relocate import Replacement, place
+from orchestrator.apply_review.parsed_review import ParsedFinding, ParsedReview, ReviewerComment
+from orchestrator.apply_review.relocate import Replacement, locate
 from orchestrator.config.files import size
 from orchestrator.domain.text import unix_lines
 from orchestrator.sandbox.runner.masking import MASK
@@ -15,7 +15,7 @@ from orchestrator.workspace.private_git import PrivateGit
 
 
 @dataclass(frozen=True)
-class Edit:
+class FileEdit:
     root: Path
     name: str
     before: bytes
@@ -34,7 +34,7 @@ class Edit:
             raise cannot_apply(f"{self.name} cannot be written: {error.strerror}") from None
 
 
-def plan(private_git: PrivateGit, review: Sheet, item: Item) -> Edit:
+def plan(private_git: PrivateGit, review: ParsedReview, item: ParsedFinding) -> FileEdit:
     """Raises Refused where not even force would do."""
     point, root = item.fix, private_git.repository.root
     if point is None or point.path is None:
@@ -62,7 +62,7 @@ def plan(private_git: PrivateGit, review: Sheet, item: Item) -> Edit:
         raise cannot_apply("its replacement changes nothing")
     fixes = (fix for other in review.items if other.id != item.id for fix in other.points if fix.can_be_applied)
     others = [_replacement_of(fix) for fix in fixes if (fix.path, fix.commit) == (point.path, point.commit)]
-    start, matches, is_applied = place(reviewed, current.without_endings, replacement, others)
+    start, matches, is_applied = locate(reviewed, current.without_endings, replacement, others)
     if is_applied:
         raise cannot_apply("it has been applied already")
     if start >= len(current.lines):
@@ -72,10 +72,10 @@ def plan(private_git: PrivateGit, review: Sheet, item: Item) -> Edit:
         current.without_endings, edited.without_endings, f"a/{point.path}", f"b/{point.path}", lineterm=""
     )
     mismatch = None if matches else f"{point.place} no longer matches the reviewed commit"
-    return Edit(root, point.path, before, bytes(edited), "\n".join(diff), mismatch)
+    return FileEdit(root, point.path, before, bytes(edited), "\n".join(diff), mismatch)
 
 
-def _reviewed_lines(private_git: PrivateGit, point: Point) -> list[str]:
+def _reviewed_lines(private_git: PrivateGit, point: ReviewerComment) -> list[str]:
     commit = point.commit and private_git.repository.resolve(point.commit)
     if not commit:
         raise cannot_apply(f"the reviewed commit {(point.commit or '')[:12]} is not in this clone; try `git fetch`")
@@ -85,7 +85,7 @@ def _reviewed_lines(private_git: PrivateGit, point: Point) -> list[str]:
     return TextFile.of(private_git.blob(entry.blob)).without_endings
 
 
-def _replacement_of(point: Point) -> Replacement:
+def _replacement_of(point: ReviewerComment) -> Replacement:
     assert point.start is not None
     text = unix_lines(point.replacement or "")
     return Replacement(point.start - 1, point.end or point.start, text.removesuffix("\n").split("\n") if text else [])

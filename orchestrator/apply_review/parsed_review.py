@@ -10,7 +10,7 @@ SEVERITY_NAMES: dict[str, Severity] = {
 
 
 @dataclass(frozen=True)
-class Point:
+class ReviewerComment:
     """What one reviewer said about one place."""
 
     reviewer: str
@@ -26,7 +26,7 @@ class Point:
     hunk: str = ""
     obstacle: str | None = None
     """Why its replacement cannot be applied."""
-    is_assumed: bool = False
+    severity_is_assumed: bool = False
     """The review did not give its severity."""
 
     @property
@@ -40,24 +40,24 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Item:
+class ParsedFinding:
     """One finding, in the words of each reviewer who made it."""
 
     id: str
-    points: tuple[Point, ...]
+    points: tuple[ReviewerComment, ...]
     grouped_by_location: bool = False
     """Its points may be about different things, so a lesser one's suggestion is no fix for it."""
 
     @property
-    def gravest(self) -> Point:
-        return min(self.points, key=lambda point: (SEVERITIES.index(point.severity), point.is_assumed))
+    def most_severe(self) -> ReviewerComment:
+        return min(self.points, key=lambda point: (SEVERITIES.index(point.severity), point.severity_is_assumed))
 
     @property
     def severity(self) -> Severity:
-        return self.gravest.severity
+        return self.most_severe.severity
 
     @property
-    def fix(self) -> Point | None:
+    def fix(self) -> ReviewerComment | None:
         """The suggestion that is offered: the gravest reviewer's, and then the fullest."""
         usable = (point for point in self.points if point.can_be_applied)
         usable = (point for point in usable if point.severity == self.severity or not self.grouped_by_location)
@@ -65,7 +65,7 @@ class Item:
 
     @property
     def place(self) -> str:
-        return (self.fix or self.gravest).place
+        return (self.fix or self.most_severe).place
 
     @property
     def reviewers(self) -> list[str]:
@@ -73,12 +73,12 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ParsedReview:
     source: str
     verdict: str | None
     """None if the review gives none."""
     reviewers: tuple[str, ...]
-    items: tuple[Item, ...]
+    items: tuple[ParsedFinding, ...]
     commits: tuple[str, ...]
     """What was reviewed. Reviewers that ran apart may have seen different commits."""
     on_top_of: str | None = None
@@ -86,7 +86,7 @@ class Sheet:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
-    def ranked(self) -> list[Item]:
+    def ranked(self) -> list[ParsedFinding]:
         return sorted(self.items, key=lambda item: (SEVERITIES.index(item.severity), -len(item.reviewers)))
 
     @property

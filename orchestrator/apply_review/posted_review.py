@@ -5,16 +5,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from orchestrator.apply_review import comments
-from orchestrator.apply_review.parsed_review import SEVERITY_NAMES, Item, Point, Sheet
-from orchestrator.forges.data import PullReview, Thread
+from orchestrator.apply_review.parsed_review import SEVERITY_NAMES, ParsedFinding, ParsedReview, ReviewerComment
 from orchestrator.forges.markup import marker_of
+from orchestrator.forges.models import PullReview, Thread
 
 _REVIEW = re.compile(r"(task \d+ )?review ([0-9a-f]{40,64})(?: before CI)?")
 _HEADING = re.compile(r"\*\*(F\d+), (\w+)\*\* · (.*?)(?: · lines (\d+)-(\d+))?")
 _VERDICT = re.compile(r"## Verdict: (\w+)|The reviewers' verdict on \w+ is `(\w+)`")
 
 
-def parse(reviews: Sequence[PullReview], threads: Sequence[Thread], is_trusted: Callable[[str], bool]) -> Sheet | None:
+def parse(
+    reviews: Sequence[PullReview], threads: Sequence[Thread], is_trusted: Callable[[str], bool]
+) -> ParsedReview | None:
     marked = ((review, _REVIEW.fullmatch(marker_of(review.body) or "")) for review in reversed(reviews))
     latest = next(((r, key) for r, key in marked if key and not r.minimized and is_trusted(r.author)), None)
     if latest is None:
@@ -32,7 +34,7 @@ def parse(reviews: Sequence[PullReview], threads: Sequence[Thread], is_trusted: 
                 del items[item.id]
     verdict = _VERDICT.search(review.body)
     panel = [line.partition(":")[0] for line in comments.section(review.body, "Reviewers")] if not task else []
-    return Sheet(
+    return ParsedReview(
         source=f"agent-flow's review by {review.author}",
         verdict=(verdict[1] or verdict[2]) if verdict else None,
         reviewers=tuple(dict.fromkeys([*panel, *(name for item in items.values() for name in item.reviewers)])),
@@ -41,24 +43,30 @@ def parse(reviews: Sequence[PullReview], threads: Sequence[Thread], is_trusted: 
     )
 
 
-def _from_table_row(row: comments.Row) -> Item:
-    point = Point("", row.severity or "blocking", row.summary, row.summary, row.path or None, row.line, row.line)
+def _from_table_row(row: comments.Row) -> ParsedFinding:
+    point = ReviewerComment(
+        "", row.severity or "blocking", row.summary, row.summary, row.path or None, row.line, row.line
+    )
     return _with_point_per_reviewer(row.id, point, row.found_by)
 
 
-def _from_thread(thread: Thread, commit: str | None) -> Item | None:
+def _from_thread(thread: Thread, commit: str | None) -> ParsedFinding | None:
     point = comments.parse_inline_comment(thread, thread.comments[0], "", commit)
     first, _, rest = point.body.partition("\n\n")
     heading = _HEADING.fullmatch(first)
     if heading is None or heading[2] not in SEVERITY_NAMES:
         return None
     point = replace(
-        point, severity=SEVERITY_NAMES[heading[2]], is_assumed=False, body=rest, summary=rest.partition("\n")[0]
+        point,
+        severity=SEVERITY_NAMES[heading[2]],
+        severity_is_assumed=False,
+        body=rest,
+        summary=rest.partition("\n")[0],
     )
     if heading[4] and point.start:  # Gitea anchors a comment to one line, whatever it is about.
         point = replace(point, start=int(heading[4]), end=int(heading[5]))
     return _with_point_per_reviewer(heading[1], point, heading[3])
 
 
-def _with_point_per_reviewer(name: str, point: Point, reviewers: str) -> Item:
-    return Item(name, tuple(replace(point, reviewer=reviewer) for reviewer in reviewers.split(", ")))
+def _with_point_per_reviewer(name: str, point: ReviewerComment, reviewers: str) -> ParsedFinding:
+    return ParsedFinding(name, tuple(replace(point, reviewer=reviewer) for reviewer in reviewers.split(", ")))

@@ -17,16 +17,16 @@ class Replacement(NamedTuple):
         return len(self.new) - (self.end - self.start)
 
 
-class Placement(NamedTuple):
+class LineMatch(NamedTuple):
     start: int
     matches: bool
     """The lines are as they were reviewed, and only this review's own suggestions have moved them."""
     is_applied: bool = False
 
 
-def place(
+def locate(
     reviewed: list[str], current: list[str], replacement: Replacement, others: Sequence[Replacement]
-) -> Placement:
+) -> LineMatch:
     """`others` are the review's other suggestions for the file, any of which may have been applied."""
     old = reviewed[replacement.start : replacement.end]
     above = sorted(other for other in others if other.end <= replacement.start)
@@ -52,13 +52,13 @@ def place(
         return by_length or not has_lines_at(start, old)
 
     if applied := [start for start in starts if is_applied(start)]:
-        return Placement(applied[0], matches=False, is_applied=True)
+        return LineMatch(applied[0], matches=False, is_applied=True)
     if intact := [start for start in starts if has_lines_at(start, old)]:
-        return Placement(max(intact, key=lambda start: explains_the_length(start, 0)), matches=True)
+        return LineMatch(max(intact, key=lambda start: explains_the_length(start, 0)), matches=True)
     start, is_whole = _align_by_diff(reviewed, current, replacement)
     if replacement.new and any(is_applied(at) for at in range(max(start - max(replacement.growth, 0), 0), start + 1)):
-        return Placement(start, matches=False, is_applied=True)
-    return Placement(start, is_whole and start - replacement.start in _subset_sums(other.growth for other in above))
+        return LineMatch(start, matches=False, is_applied=True)
+    return LineMatch(start, is_whole and start - replacement.start in _subset_sums(other.growth for other in above))
 
 
 def _possible_starts(reviewed: list[str], current: list[str], line: int, above: Sequence[Replacement]) -> list[int]:

@@ -7,11 +7,11 @@ from functools import cache
 from pathlib import Path
 
 from orchestrator.apply_review import diff_reviewer, posted_review, stored_review
-from orchestrator.apply_review.parsed_review import Sheet
+from orchestrator.apply_review.parsed_review import ParsedReview
 from orchestrator.domain.errors import ForgeRefused, SetupError
 from orchestrator.forges.base import Forge
-from orchestrator.forges.data import Pull
-from orchestrator.forges.pulls import named_pull
+from orchestrator.forges.models import Pull
+from orchestrator.forges.pulls import resolve_pull
 from orchestrator.project.project import Project
 from orchestrator.standalone.base_project import trusted
 from orchestrator.standalone.targets import current_branch
@@ -20,7 +20,7 @@ from orchestrator.views.phrases import counted
 _NOT_SET_UP = ("no_forge", "no_token", "no_pr")
 
 
-def find_sheet(project: Project, task: int | None, pr: str | None) -> Sheet:
+def find_review(project: Project, task: int | None, pr: str | None) -> ParsedReview:
     """With neither named: this branch's last local review, its pull request's, or else the last local one of any."""
     branch = current_branch(project.repository)
     if task is not None and pr is not None:
@@ -33,7 +33,7 @@ def find_sheet(project: Project, task: int | None, pr: str | None) -> Sheet:
     try:
         with tempfile.TemporaryDirectory(dir=project.state, prefix="bench-") as scratch:
             forge = trusted(project, Path(scratch)).forge()
-        return _pull_request_review(forge, named_pull(forge, pr, branch))
+        return _pull_request_review(forge, resolve_pull(forge, pr, branch))
     except SetupError as error:
         if reviews and error.code in (*_NOT_SET_UP, "no_review"):
             return stored_review.load(project, reviews[0])
@@ -42,7 +42,7 @@ def find_sheet(project: Project, task: int | None, pr: str | None) -> Sheet:
     raise SetupError("no_review", "There is no review yet. Run `agent-flow review`, or give --task or --pr.")
 
 
-def _pull_request_review(forge: Forge, pull: Pull) -> Sheet:
+def _pull_request_review(forge: Forge, pull: Pull) -> ParsedReview:
     @cache
     def is_trusted(author: str) -> bool:
         with suppress(ForgeRefused):  # A token that can only read may not ask.
@@ -63,11 +63,11 @@ def _pull_request_review(forge: Forge, pull: Pull) -> Sheet:
     return replace(parsed, source=f"{parsed.source}, on {pull.url}")
 
 
-def _merged(first: Sheet, second: Sheet) -> Sheet:
+def _merged(first: ParsedReview, second: ParsedReview) -> ParsedReview:
     """The first keeps its ids, which are written on the pull request."""
     highest = max((int(item.id[1:]) for item in first.items), default=0)
     renumbered = (replace(item, id=f"F{number}") for number, item in enumerate(second.items, highest + 1))
-    return Sheet(
+    return ParsedReview(
         source=f"{first.source} and {second.source}",
         verdict="; ".join(filter(None, (first.verdict, second.verdict))) or None,
         reviewers=(*first.reviewers, *second.reviewers),
@@ -78,7 +78,7 @@ def _merged(first: Sheet, second: Sheet) -> Sheet:
     )
 
 
-def staleness(project: Project, parsed: Sheet) -> str | None:
+def staleness(project: Project, parsed: ParsedReview) -> str | None:
     """How the review differs from HEAD, if it does."""
     repository = project.repository
     head = repository.resolve("HEAD")

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from orchestrator.apply_review.parsed_review import Item, Point, Sheet
+from orchestrator.apply_review.parsed_review import ParsedFinding, ParsedReview, ReviewerComment
 from orchestrator.core.panel import unfinished
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.findings import Finding, Observation
@@ -13,12 +13,12 @@ from orchestrator.project.project import Project
 from orchestrator.workspace.line_anchors import Anchor, relocate
 
 
-def load(project: Project, subject: Subject) -> Sheet:
+def load(project: Project, subject: Subject) -> ParsedReview:
     panel = subject.panel
     if panel is None or not panel.answers:
         raise SetupError("no_review", f"Task {subject.id} has not been reviewed yet.")
     target = subject.target if isinstance(subject, StandaloneReview) else None
-    return Sheet(
+    return ParsedReview(
         source=f"the review of {target.name if target else f'task {subject.id}'}",
         verdict=subject.verdict,
         reviewers=tuple(dict.fromkeys(assignment.reviewer for assignment in panel.assignments)),
@@ -29,12 +29,12 @@ def load(project: Project, subject: Subject) -> Sheet:
     )
 
 
-def _item(project: Project, subject: Subject, head: str, finding: Finding) -> Item:
+def _item(project: Project, subject: Subject, head: str, finding: Finding) -> ParsedFinding:
     reports = {report.reviewer: report for report in finding.reports if not report.retracted}
     points = (
         _point(finding, report, _reviewed_commit(project, subject, report.round) or head) for report in reports.values()
     )
-    return Item(finding.id, tuple(_relocated(project, point, head) for point in points))
+    return ParsedFinding(finding.id, tuple(_relocated(project, point, head) for point in points))
 
 
 def _reviewed_commit(project: Project, subject: Subject, round: int) -> str | None:
@@ -42,8 +42,8 @@ def _reviewed_commit(project: Project, subject: Subject, round: int) -> str | No
     return str(json.loads(record)["head"]) if record else None
 
 
-def _point(finding: Finding, report: Observation, commit: str) -> Point:
-    return Point(
+def _point(finding: Finding, report: Observation, commit: str) -> ReviewerComment:
+    return ReviewerComment(
         reviewer=report.reviewer,
         # A finding never becomes less severe, whatever its latest version says.
         severity=finding.severity if report.reviewer == finding.lead.reviewer else report.severity,
@@ -57,7 +57,7 @@ def _point(finding: Finding, report: Observation, commit: str) -> Point:
     )
 
 
-def _relocated(project: Project, point: Point, head: str) -> Point:
+def _relocated(project: Project, point: ReviewerComment, head: str) -> ReviewerComment:
     """A point from an earlier review, at its place in the latest if its lines are still the same."""
     private_git, old = project.private_git, point.commit
     if old in (None, head) or not (

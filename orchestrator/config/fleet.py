@@ -24,16 +24,16 @@ class FleetConfig(Table):
     """How many tasks this worker takes at once."""
 
     @property
-    def beat(self) -> float:
+    def heartbeat_interval(self) -> float:
         """The seconds between a worker's signs of life."""
         return min(self.takeover / 5, _MAX_HEARTBEAT_SECONDS)
 
     @property
-    def silence(self) -> float:
+    def stale_after(self) -> float:
         """After this long, a worker is given nothing new and loses the lead. That costs nothing, so it is short."""
-        return 3 * self.beat
+        return 3 * self.heartbeat_interval
 
     @property
-    def grace(self) -> float:
+    def outage_grace(self) -> float:
         """After an outage of the database every worker looks dead, so a host waits this long before it judges."""
-        return 6 * self.beat
+        return 6 * self.heartbeat_interval

@@ -21,7 +21,7 @@ from orchestrator.domain.errors import SetupError
 log = structlog.get_logger()
 _SETTLE_SECONDS = 0.1
 _ASK_AGAIN_SECONDS = 30
-NOT_OURS = "config_of_a_task"
+UNTRUSTED_CONFIG = "config_of_a_task"
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,18 @@ class Settings:
     roles: Roles
 
 
-class Checkout(Protocol):
-    def await_switch(self) -> None:
+class ConfigCheckout(Protocol):
+    def wait_for_git(self) -> None:
         """Until git has finished changing its files."""
 
-    def vouch(self) -> None:
+    def check_trusted(self) -> None:
         """Raises SetupError, with the code NOT_OURS, if the settings in it are not the operator's."""
 
 
 class LiveSettings:
-    def __init__(self, root: Path, checkout: Checkout | None = None) -> None:
+    def __init__(self, root: Path, checkout: ConfigCheckout | None = None) -> None:
         self.root, self._checkout = root, checkout
-        self.vet: Callable[[Config], object] = lambda config: None
+        self.extra_check: Callable[[Config], object] = lambda config: None
         """A further check that an edit must pass. It raises SetupError."""
         self.problem: str | None = None
         """Why the latest edit is not in use."""
@@ -74,16 +74,16 @@ class LiveSettings:
         while (seen := self._fingerprint()) != self._seen:
             self._seen = seen
             if self._checkout:
-                self._checkout.await_switch()
+                self._checkout.wait_for_git()
             time.sleep(_SETTLE_SECONDS)
         self._ask_again_at = math.inf
         try:
             settings = self._load()
-            self.vet(settings.config)
+            self.extra_check(settings.config)
         except SetupError as error:
             if error.message != self.problem:
                 log.error("config not reloaded; keeping the last good one", problem=error.message)
-            if error.code == NOT_OURS:
+            if error.code == UNTRUSTED_CONFIG:
                 self._ask_again_at = clock.monotonic() + _ASK_AGAIN_SECONDS
             self.problem = error.message
             return None
@@ -96,7 +96,7 @@ class LiveSettings:
         if gone := self._in_use - self._seen.keys():
             raise SetupError("invalid_config", f"{min(gone)} is gone. To go on without it, start agent-flow again.")
         if self._checkout:
-            self._checkout.vouch()
+            self._checkout.check_trusted()
         config = load_config(self.root)
         unconfigured = "gates" not in config.model_fields_set and not (self.root / FILE_NAME).exists()
         if unconfigured and (guess := guess_tests(self.root)):

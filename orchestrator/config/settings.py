@@ -38,7 +38,7 @@ class PlannerConfig(AgentConfig):
     """Each plan waits for the operator."""
 
 
-class Limits(Table):
+class LimitsConfig(Table):
     rounds: Count = 3
     repairs: Annotated[int, Field(ge=0, strict=True)] = 3
     parallel: Count = 4
@@ -50,14 +50,14 @@ class Limits(Table):
     min_free_disk: ByteSize = ByteSize(500 * 2**20)
 
 
-class Budget(Table):
+class BudgetConfig(Table):
     task_usd: Dollars | None = None
     task_tokens: Count | None = None
     day_usd: Dollars | None = None
     day_tokens: Count | None = None
 
 
-class Retention(Table):
+class RetentionConfig(Table):
     checkouts: Wait = 3 * 86400
     logs: Wait = 30 * 86400
 
@@ -98,9 +98,9 @@ class Config(Table):
     review: ReviewConfig = ReviewConfig()
     gates: tuple[Gate, ...] = ()
     workspace: WorkspaceConfig = WorkspaceConfig()
-    limits: Limits = Limits()
-    budget: Budget = Budget()
-    retention: Retention = Retention()
+    limits: LimitsConfig = LimitsConfig()
+    budget: BudgetConfig = BudgetConfig()
+    retention: RetentionConfig = RetentionConfig()
     paths: PathsConfig = PathsConfig()
     merge: MergeConfig = MergeConfig()
     forge: ForgeConfig | None = None

@@ -18,7 +18,7 @@ from orchestrator.review.verdict import verdict
 def given(task: Task, event: events.FeedbackGiven) -> Task:
     findings, items = task.findings, []
     for item in event.items:
-        findings, [name] = ledger.enter(findings, [_observation(item, task.round)])
+        findings, [name] = ledger.add_observations(findings, [_observation(item, task.round)])
         items.append(item.but(finding=name))
     work = TriageStep(findings=tuple(item.finding for item in items), may_stand=task.phase != "escalated")
     task = task.but(findings=findings, feedback=(*task.feedback, *items), approval=None)
@@ -50,7 +50,7 @@ def triaged(task: Task, event: events.Triaged, step: Step) -> Task:
         else f
         for f in task.findings
     )
-    findings, implied = ledger.enter(findings, event.answer.observations)
+    findings, implied = ledger.add_observations(findings, event.answer.observations)
     return _onward(task.but(findings=findings), step.work, implied, event.at)
 
 

@@ -106,7 +106,7 @@ def dismiss(task: Task, event: events.Dismissed) -> Task:
             f"Task {task.id} has no open finding {event.finding}. Open: {listing(dismissable, 50) or 'none'}.",
         )
     remark = Remark(round=task.round, by=event.actor, says="dismissed", text=event.message)
-    findings = ledger.note(task.findings, event.finding, remark, "dismissed")
+    findings = ledger.add_remark(task.findings, event.finding, remark, "dismissed")
     task = task.but(findings=tuple(f.but(rule=event.rule) if f.id == event.finding else f for f in findings))
     if task.verdict is None:
         return task
@@ -129,7 +129,7 @@ def dismiss(task: Task, event: events.Dismissed) -> Task:
 
 
 def fresh_allowances(task: Task) -> Task:
-    return task.but(rejections=0, repairs=0, rejected_trees=(), findings=ledger.fresh_start(task.findings))
+    return task.but(rejections=0, repairs=0, rejected_trees=(), findings=ledger.reset_open_findings(task.findings))
 
 
 def noted(task: Task, actor: str, message: str, question: str | None = None) -> Task:

@@ -61,7 +61,7 @@ def record_review(panel: Panel, ledger: Ledger, assignment: Assignment, answer: 
 
     fresh = [s.key for s in panel.assignments if panel.answers[s.key].filed is None]
     known = {finding.id for finding in ledger if finding.blocks}
-    ledger, ids = findings.enter(ledger, [o for key in fresh for o in panel.answers[key].observations])
+    ledger, ids = findings.add_observations(ledger, [o for key in fresh for o in panel.answers[key].observations])
     answers, remaining = dict(panel.answers), iter(ids)
     for key in fresh:
         answers[key] = answers[key].but(filed=tuple(next(remaining) for _ in answers[key].observations))
@@ -84,7 +84,7 @@ def _settle(panel: Panel, ledger: Ledger) -> Ledger:
     # Where one reviewer answers twice, the answer that keeps the finding open is the one that stays.
     said.sort(key=lambda pair: (pair[1].persists, pair[0]))
     return tuple(
-        findings.settle(before[f.id], f, {key: prior for key, prior in said if prior.id == f.id}, panel.round)
+        findings.apply_answers(before[f.id], f, {key: prior for key, prior in said if prior.id == f.id}, panel.round)
         if f.id in before
         else f
         for f in ledger

@@ -97,5 +97,7 @@ def edit(task: Task, event: events.Edited) -> Task:
     # With no panel to build on, the next review reads everything against the new criteria.
     task = task.but(verdict=None, panel=None, rejections=0, repairs=0, rejected_trees=())
     failed_round = FailedRound(round=task.round, cause="edit", detail="the task was edited; read it again")
-    task = task.but(findings=ledger.fresh_start(task.findings), failed_rounds=(*task.failed_rounds, failed_round))
+    task = task.but(
+        findings=ledger.reset_open_findings(task.findings), failed_rounds=(*task.failed_rounds, failed_round)
+    )
     return new_round(task, only_take_in=is_the_same_work)

@@ -14,7 +14,7 @@ from orchestrator.domain.subjects import S, Subject, subject_key
 from orchestrator.domain.tasks import EscalationKind, FailedRound, Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
-from orchestrator.review.verdict import unmet, upheld, verdict
+from orchestrator.review.verdict import confirmed_blockers, unmet, verdict
 
 BACKOFF_SECONDS = (5, 30)
 """The waits before a step is run again after a passing fault."""
@@ -109,7 +109,7 @@ def record_verification(task: S, event: events.Verified, step: Step) -> S:
     if any(finding.id == name and finding.is_open for finding in task.findings):
         remark = Remark(round=task.round, by="verifier", says=report.status, text=report.evidence)
         state: FindingState = "refuted" if report.status == "refuted" else "open"
-        task = task.but(findings=ledger.note(task.findings, name, remark, state))
+        task = task.but(findings=ledger.add_remark(task.findings, name, remark, state))
     return task
 
 
@@ -209,7 +209,7 @@ def _rejected(task: Task) -> Task:
         blocking = ((key, a.report) for key, a in panel.answers.items() if a.report and a.report.status == "block")
         lines = [f"Reviewer {key} blocks the change: {one_line(report.summary, 500)}" for key, report in blocking]
         return escalate(task, "review_blocked", *lines, *arguments(blockers))
-    if contested := [finding for finding in upheld(panel, task.findings) if finding.state == "disputed"]:
+    if contested := [finding for finding in confirmed_blockers(panel, task.findings) if finding.state == "disputed"]:
         return escalate(task, "disputed_finding", "A reviewer stands by a contested finding.", *arguments(contested))
     if task.rejections >= task.rules.rounds:
         problem = f"Reviewers sent back {task.rejections} rounds (limits.rounds is {task.rules.rounds})."

@@ -17,7 +17,7 @@ def start_review(review: StandaloneReview, event: Convened) -> StandaloneReview:
     findings = review.findings
     for name in event.rejected:
         remark = Remark(round=review.round, by=event.actor, says="dismissed", text="Rejected, with no reason given.")
-        findings = ledger.note(findings, name, remark, "dismissed")
+        findings = ledger.add_remark(findings, name, remark, "dismissed")
     findings = _still_relevant(review, event, findings)
     panel = panels.start_review(
         review.round + 1, event.change, event.rules, findings, None if why_full else review.panel

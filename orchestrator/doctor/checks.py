@@ -17,7 +17,7 @@ from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import listing, one_line
 from orchestrator.execution.launch import ProgramLauncher
 from orchestrator.harnesses.credentials import subscription
-from orchestrator.harnesses.installed import Installed, detect, locate, with_detected_agents
+from orchestrator.harnesses.installed import InstalledHarness, detect, locate, with_detected_agents
 from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
 from orchestrator.sandbox.backend import Access, Places, environment
@@ -129,7 +129,7 @@ def _harnesses(project: Project, config: Config, *, can_launch: bool) -> Iterato
             yield DoctorCheck(name, "warning", "installed, but not used: it has no key or login.")
 
 
-def _launchable(project: Project, config: Config, installed: Installed, can_launch: bool) -> str:
+def _launchable(project: Project, config: Config, installed: InstalledHarness, can_launch: bool) -> str:
     facts = [str(installed.program[-1])]
     if plan := subscription(installed.config, installed.model):
         facts.append(f"login from {plan.login.file}, which is inside the sandbox")
@@ -141,7 +141,7 @@ def _launchable(project: Project, config: Config, installed: Installed, can_laun
     return ", ".join(facts)
 
 
-def _version(project: Project, config: Config, installed: Installed) -> str:
+def _version(project: Project, config: Config, installed: InstalledHarness) -> str:
     """Starts the CLI as a step would, with no credential."""
     sandbox = project.sandbox(config)
     with tempfile.TemporaryDirectory(dir=project.state) as scratch:

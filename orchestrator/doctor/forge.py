@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import FlowError
 from orchestrator.domain.text import listing, one_line
-from orchestrator.forges.data import BranchProtection
+from orchestrator.forges.models import BranchProtection
 from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
 

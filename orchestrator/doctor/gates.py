@@ -55,13 +55,13 @@ def _try(project: Project, config: Config, checkout: Checkout) -> Iterator[Docto
     base, provisions = project.repository.tip(branch), Provisions(project.private_git, config)
     places = Places(checkout.path, checkout.folder / "home", checkout.folder / "packet")
     checkout.reset(base)
-    checkout.give_git(branch, base, {})
+    checkout.create_git_dir(branch, base, {})
     places.home.mkdir()
     if pointers := provisions.furnish(checkout, base):
         yield DoctorCheck(
             "git lfs", "warning", f"steps see only a pointer for {listing(pointers)}. Run `git lfs fetch`."
         )
-    downloads(project.state).lend(places.home)
+    downloads(project.state).copy_to(places.home)
 
     def run(name: str, program: Program) -> CommandResult:
         confinement, run = (
@@ -80,7 +80,7 @@ def _try(project: Project, config: Config, checkout: Checkout) -> Iterator[Docto
         yield _report("setup", setup, branch, ran)
         if not ran.passed:
             return
-        downloads(project.state).keep(places.home, provisions.setup_key(base))
+        downloads(project.state).save_from(places.home, provisions.setup_key(base))
     for number, gate in enumerate(config.gates):
         ran = run(f"gate{number}", Program.gate(gate, gate.run, places, config.workspace.services))
         yield _report(f"gate {gate.name}", gate.run, branch, ran, needed=gate.required and not gate.guessed)

@@ -6,7 +6,7 @@ from orchestrator.config.settings import Config, ReviewerConfig
 from orchestrator.doctor import preflight
 from orchestrator.domain.errors import FlowError
 from orchestrator.evaluation.cases import Case
-from orchestrator.evaluation.run import Evaluation, Result
+from orchestrator.evaluation.run import CaseResult, Evaluation
 from orchestrator.evaluation.scoring import Score, total, usage_totals
 from orchestrator.views.documents import Json
 
@@ -28,7 +28,7 @@ def plan(evaluation: Evaluation, *, fresh: bool) -> Json:
     }
 
 
-def report(evaluation: Evaluation, results: Sequence[Result], error: FlowError | None) -> Json:
+def report(evaluation: Evaluation, results: Sequence[CaseResult], error: FlowError | None) -> Json:
     config, done = evaluation.config, {result.name for result in results}
     return {
         "error": error and {"code": error.code, "message": error.message},
@@ -42,7 +42,7 @@ def report(evaluation: Evaluation, results: Sequence[Result], error: FlowError |
     }
 
 
-def case_view(result: Result) -> Json:
+def case_view(result: CaseResult) -> Json:
     findings = [
         finding.model_dump(include=_FINDING_KEYS) | {"matches": matches} for finding, matches in result.panel.findings
     ]

@@ -34,7 +34,7 @@ class EvalInterrupted(FlowError):
 
 
 @dataclass(frozen=True)
-class Result:
+class CaseResult:
     name: str
     case: Case
     panel: Score
@@ -60,7 +60,7 @@ class Evaluation:
         return [name for name, scratch in self._scratch_projects.items() if _finished_review(scratch)]
 
     @contextmanager
-    def begun(self, *, fresh: bool) -> Iterator[None]:
+    def running(self, *, fresh: bool) -> Iterator[None]:
         """What was answered is forgotten only if the block ends well."""
         preflight.require_ready(self.project, self.config)
         with ExitStack() as stack:
@@ -77,7 +77,7 @@ class Evaluation:
         for scratch in self._scratch_projects.values():
             scratch.clear()
 
-    def judge(self, name: str, show: Callable[[LogEntry], None], warn: Callable[[str], None]) -> Result:
+    def run_case(self, name: str, show: Callable[[LogEntry], None], warn: Callable[[str], None]) -> CaseResult:
         case, scratch = self.cases[name], self._scratch_projects[name]
         review = _finished_review(scratch)
         if review is None:
@@ -108,8 +108,8 @@ def _finished_review(scratch: ScratchProject) -> StandaloneReview | None:
     return review if review and review.verdict and review.interruption is None else None
 
 
-def _scored(name: str, case: Case, review: StandaloneReview, runs: Sequence[AgentRan]) -> Result:
+def _scored(name: str, case: Case, review: StandaloneReview, runs: Sequence[AgentRan]) -> CaseResult:
     panel = current_panel(review)
     reviewers = dict.fromkeys(assignment.reviewer for assignment in panel.assignments)
     alone = {reviewer: score_reviewer(case, panel, reviewer, runs) for reviewer in reviewers}
-    return Result(name, case, score(case, panel, review.findings, runs), alone)
+    return CaseResult(name, case, score(case, panel, review.findings, runs), alone)

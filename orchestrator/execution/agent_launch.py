@@ -10,15 +10,15 @@ from orchestrator.domain.runs import Role
 from orchestrator.domain.text import one_line
 from orchestrator.execution.context import Context, StepFailure
 from orchestrator.execution.launch import Program
-from orchestrator.harnesses.base import Json, Request
+from orchestrator.harnesses.base import AgentRequest, Json
 from orchestrator.harnesses.credentials import subscription
-from orchestrator.harnesses.installed import Installed
+from orchestrator.harnesses.installed import InstalledHarness
 from orchestrator.sandbox.backend import Access, Places
 from orchestrator.sandbox.network import Reach, gateway_to
 from orchestrator.sandbox.runs import Run
 from orchestrator.sandbox.services import with_services
 from orchestrator.workspace.checkouts import Checkout
-from orchestrator.workspace.files import plant, remove
+from orchestrator.workspace.files import remove, write_beneath
 
 _MOST_LINKS = 40
 
@@ -47,13 +47,13 @@ class Agent:
 class Launcher:
     context: Context
     agent: Agent
-    installed: Installed
+    installed: InstalledHarness
 
     def program(self, prompt: str, session: str | None, attempt: int, holding: Sequence[int]) -> Program:
         context, agent, installed = self.context, self.agent, self.installed
         inside = context.sandbox.inside(agent.places)
         reach, key, url = self._way_to_the_model()
-        request = Request(
+        request = AgentRequest(
             prompt=prompt,
             schema=agent.schema,
             writable=agent.writes,
@@ -68,7 +68,7 @@ class Launcher:
         )
         launch = installed.harness.launch(request)
         for name, content in launch.home_files.items():
-            plant(agent.places.home, name, content)
+            write_beneath(agent.places.home, name, content)
         access = Access(agent.places, agent.writes, installed.files, self._hide_repository_config())
         program = [str(path) for path in installed.program]
         if launch.probe:

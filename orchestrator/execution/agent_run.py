@@ -12,10 +12,10 @@ from orchestrator.execution.agent_launch import Agent, Launcher
 from orchestrator.execution.context import Context
 from orchestrator.execution.launch import Program
 from orchestrator.execution.provider_errors import Trouble, refusal, reserve_pause
-from orchestrator.harnesses.base import Outcome, Reader
+from orchestrator.harnesses.base import AgentResult, Reader
 from orchestrator.harnesses.failures import limit_notice
 from orchestrator.harnesses.installed import locate
-from orchestrator.harnesses.pricing import priced
+from orchestrator.harnesses.pricing import with_cost
 from orchestrator.sandbox.runs import Run, RunResult
 from orchestrator.workspace.files import write_atomically
 
@@ -40,7 +40,7 @@ class AgentRun:
         self.admission = Admission.of(self.run).but(**facts)
         self.harness = self.admission.harness
 
-    def play(self, prompt: str, session: str | None, earlier: Usage) -> Outcome | None:
+    def play(self, prompt: str, session: str | None, earlier: Usage) -> AgentResult | None:
         """None if it came to nothing through no fault of the agent's, and should be played again."""
         context, reader = self.context, self.admission.kind.reader(earlier)
         result = context.follow(
@@ -70,7 +70,7 @@ class AgentRun:
             write_atomically(self.run.folder / "tree", repr(self.agent.checkout.snapshot()))
         return program
 
-    def _vetted(self, outcome: Outcome) -> Outcome:
+    def _vetted(self, outcome: AgentResult) -> AgentResult:
         if not isinstance(outcome.reply, str):
             return outcome
         given = self.run.folder / "tree"
@@ -89,7 +89,7 @@ class AgentRun:
                 if activity.kind == "tool":
                     context.project.provider_pauses.answered(self.harness, self.admission.at)
         if live and reader.so_far is not before and not self._over_budget:
-            so_far = priced(reader.so_far, self.admission.table.prices)
+            so_far = with_cost(reader.so_far, self.admission.table.prices)
             usage.count(context.project, context.task.id, self.admission, so_far)
             if self._is_over_budget():
                 self._over_budget = True
@@ -103,7 +103,7 @@ class AgentRun:
         limits = self.context.limits()
         return bool(limits.day_spent or limits.overspent(self.context.task))
 
-    def _account(self, reader: Reader, result: RunResult, outcome: Outcome) -> Trouble:
+    def _account(self, reader: Reader, result: RunResult, outcome: AgentResult) -> Trouble:
         context, project = self.context, self.context.project
         if not self.run.reached_program:
             return ""
@@ -123,7 +123,7 @@ class AgentRun:
         return trouble
 
 
-def conclude(reader: Reader, result: RunResult, stderr: str, overrun: str | None) -> Outcome:
+def conclude(reader: Reader, result: RunResult, stderr: str, overrun: str | None) -> AgentResult:
     """What the stream says, unless the way that the process ended says more."""
     outcome = reader.finish(0 if result.ending == "lingered" else result.exit_code or 0, stderr)
     failure: Failure | None = None
@@ -135,4 +135,4 @@ def conclude(reader: Reader, result: RunResult, stderr: str, overrun: str | None
         failure = Failure(kind="timeout" if result.ending in ("timeout", "stalled") else "crash", message=overrun)
     elif isinstance(outcome.reply, str):
         failure = limit_notice(outcome.reply)
-    return Outcome(failure or outcome.reply, outcome.usage, outcome.session)
+    return AgentResult(failure or outcome.reply, outcome.usage, outcome.session)

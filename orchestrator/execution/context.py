@@ -155,7 +155,7 @@ class Context:
 
         def create() -> None:
             spares.check_out(checkout, commit)
-            checkout.give_git(self.task.branch, commit, {self.task.base_branch: base})
+            checkout.create_git_dir(self.task.branch, commit, {self.task.base_branch: base})
             places.home.mkdir()
 
         self.once(f"checkout-{name}", create)
@@ -167,7 +167,7 @@ class Context:
             runs = (Run(lock.parent) for lock in self.folder.glob("*/lock"))
             if all(run.result() for run in runs):
                 for checkout, spares in self._checkouts:
-                    spares.keep(checkout)
+                    spares.put_back(checkout)
         remove(self.scratch)
 
     @property

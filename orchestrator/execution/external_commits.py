@@ -10,8 +10,8 @@ from orchestrator.domain.steps import ImplementStep
 from orchestrator.domain.tasks import Handover, Task
 from orchestrator.project.project import Project
 from orchestrator.review.risk.paths import is_ci
-from orchestrator.workspace.merges import combine
-from orchestrator.workspace.remotes import fetched
+from orchestrator.workspace.merges import merge_trees
+from orchestrator.workspace.remotes import tracking_ref
 from orchestrator.workspace.repository import OUR_IDENTITY
 
 _MOST_SUBJECTS = 20
@@ -38,7 +38,7 @@ def with_their_commits(project: Project, task: Task, ours: str) -> Footing:
         return Footing(base, ours, (ours,))
     footing = Footing(base, theirs, (theirs,))
     if ours != last and not repository.is_ancestor(ours, theirs):
-        combined = combine(project.private_git, last, ours, theirs)
+        combined = merge_trees(project.private_git, last, ours, theirs)
         # If they rewrote the branch, a parent of ours would bring back the commits that they dropped.
         parents = (ours, theirs) if repository.is_ancestor(last, theirs) else (theirs,)
         commit = project.private_git.commit(combined.tree, parents, f"Merge the commits pushed to {task.branch}")
@@ -90,7 +90,7 @@ def _their_tip(project: Project, task: Task) -> str | None:
 
 def already_pushed(project: Project, task: Task, change: Change) -> tuple[tuple[str, str], ...]:
     """The edits to CI files that somebody with write access has put on the forge, and that so need no waiver."""
-    theirs = project.repository.resolve(fetched(f"refs/heads/{task.branch}")) if task.pull else None
+    theirs = project.repository.resolve(tracking_ref(f"refs/heads/{task.branch}")) if task.pull else None
     if theirs is None:
         return ()
     there, here, before = (

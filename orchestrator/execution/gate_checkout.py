@@ -38,7 +38,7 @@ class GateCheckout:
 
     def _furnish(self) -> None:
         Provisions(self.context.project.private_git, self.context.config).furnish(self.checkout, self.commit)
-        downloads(self.context.project.state).lend(self.places.home)
+        downloads(self.context.project.state).copy_to(self.places.home)
 
     def _put_back(self, tree: str) -> None:
         self.checkout.reset(tree)

@@ -9,7 +9,7 @@ from orchestrator.execution.external_commits import Footing, base_tip, handed_ba
 from orchestrator.project.project import Project
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import remove, write_atomically
-from orchestrator.workspace.merges import combine
+from orchestrator.workspace.merges import merge_trees
 from orchestrator.workspace.task_refs import TaskRefs
 
 
@@ -58,7 +58,7 @@ class ImplementerCheckout:
         elif not self.checkout.exists:
             remove(self.checkout.path)
             self.checkout.reset(last.unfinished or start.commit)
-        self.checkout.give_git(self.task.branch, start.commit, {self.task.base_branch: start.base})
+        self.checkout.create_git_dir(self.task.branch, start.commit, {self.task.base_branch: start.base})
         self.home.mkdir(exist_ok=True)
         write_atomically(self.folder / "start.json", start.model_dump_json())
         return start
@@ -110,7 +110,7 @@ class ImplementerCheckout:
         if task.catch_up is None:
             return Start(round=task.round, **asdict(footing))
         head, onto = footing.commit, base_tip(self.project, task)
-        combined = combine(private_git, footing.base, head, onto)
+        combined = merge_trees(private_git, footing.base, head, onto)
         conflicts = (*footing.conflicts, *combined.conflicts)
         commit = private_git.commit(combined.tree, [head, onto], f"Merge {task.base_branch}")
         return Start(round=task.round, base=onto, commit=commit, parents=(head, onto), conflicts=conflicts)

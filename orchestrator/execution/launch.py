@@ -21,7 +21,7 @@ from orchestrator.sandbox.indexes import Indexes, known_indexes
 from orchestrator.sandbox.network import Reach, proxy_variables
 from orchestrator.sandbox.runs import Run, RunResult, RunSecrets, RunSpec
 from orchestrator.sandbox.services import with_services
-from orchestrator.workspace.files import plant
+from orchestrator.workspace.files import write_beneath
 
 _WAIT_FOR_ROOM_SECONDS = 600
 
@@ -75,7 +75,7 @@ class ProgramLauncher:
         config, places, reach = self.config, program.access.places, program.reach
         indexes = known_indexes(self.all_state) if reach.packages else Indexes()
         for name, content in indexes.home_files.items():
-            plant(places.home, name, content)
+            write_beneath(places.home, name, content)
         network = reach.network(config.sandbox.hosts, indexes) if self.sandbox.confines else None
         spec = RunSpec(
             argv=tuple(self.sandbox.wrap(program.argv, replace(program.access, readable=indexes.folders))),

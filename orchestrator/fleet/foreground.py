@@ -24,7 +24,7 @@ class ForegroundScheduler(Scheduler):
         self.fleet = fleet
         self._ours: dict[Key, Placement] = {}
         self._placed: dict[Key, Placement] = {}
-        self._renewed_at, self._sure_at = 0.0, clock.now() + fleet.config.grace
+        self._renewed_at, self._sure_at = 0.0, clock.now() + fleet.config.outage_grace
 
     def run(self, context: Context) -> Postponed | None:
         return run_placed_step(context, self.fleet, self._ours[context.task.id, context.step.key])
@@ -34,7 +34,7 @@ class ForegroundScheduler(Scheduler):
         for key, context in self.running.items():
             if not self._ours[key].still_holds(self._placed):
                 context.stop.set()
-        if clock.monotonic() > self._renewed_at + self.fleet.config.beat:
+        if clock.monotonic() > self._renewed_at + self.fleet.config.heartbeat_interval:
             self._renewed_at = clock.monotonic()
             self.fleet.placements.renew(self.fleet.site, self.running)
         if self.project.daemon.find():  # The rest is the workers'.

@@ -37,28 +37,28 @@ class Heartbeat:
         """It is sent nothing more and does not lead. Its steps are still renewed."""
         with self._lock:
             self._has_left, self.leads = True, False
-            self.fleet.worker_table.leave(self.session, self.fleet.config.silence if may_be_back else None)
+            self.fleet.worker_table.leave(self.session, self.fleet.config.stale_after if may_be_back else None)
 
     def _sign(self) -> None:
         config = self.fleet.config
         try:
-            self.leads = self.fleet.worker_table.beat(self.session, self._card(), config.silence)
+            self.leads = self.fleet.worker_table.beat(self.session, self._card(), config.stale_after)
         except Stale:
             file = self.project.repository.git_dir / "agent-flow" / "id"
             advice = f"If one clone is a copy of the other, delete {file} in it."
             raise Refused("worker_replaced", f"Another worker has joined with this clone's id. {advice}") from None
         now = clock.monotonic()
-        if now - self._last > config.silence:
+        if now - self._last > config.stale_after:
             self._in_touch_since = now
         self._last = now
 
     @property
     def is_current(self) -> bool:
-        return clock.monotonic() - self._last < self.fleet.config.silence
+        return clock.monotonic() - self._last < self.fleet.config.stale_after
 
     @property
     def can_judge(self) -> bool:
-        return self.is_current and self._last - self._in_touch_since >= self.fleet.config.grace
+        return self.is_current and self._last - self._in_touch_since >= self.fleet.config.outage_grace
 
     def _card(self) -> str:
         config, low = self.fleet.config, self.project.limits().low_disk

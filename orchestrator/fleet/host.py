@@ -135,7 +135,7 @@ class FleetHost:
         return [
             Worker(m.site, WorkerInfo.model_validate_json(m.card), m.silent_for, is_present, m.leads and is_present)
             for m in self.worker_table.members()
-            for is_present in [m.silent_for < self.config.silence]
+            for is_present in [m.silent_for < self.config.stale_after]
         ]
 
     def harnesses(self) -> set[str]:

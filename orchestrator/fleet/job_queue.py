@@ -57,7 +57,7 @@ class JobQueue:
             with suppress(*_DATABASE_TROUBLE):
                 worker.result()
             log.debug("the job queue is opened again")
-            await clock.sleep(self.fleet.config.beat)
+            await clock.sleep(self.fleet.config.heartbeat_interval)
 
     async def _work(self, run: Callable[[Key], Awaitable[None]], on_start: Callable[[], Awaitable[None]]) -> None:
         config = self.fleet.config
@@ -77,7 +77,7 @@ class JobQueue:
                 queues=[self.fleet.site],
                 concurrency=_MOST_JOBS,
                 delete_jobs="always",
-                fetch_job_polling_interval=config.beat,
+                fetch_job_polling_interval=config.heartbeat_interval,
                 stalled_worker_timeout=max(config.takeover, 60),
                 shutdown_graceful_timeout=0,
                 install_signal_handlers=False,

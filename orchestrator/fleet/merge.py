@@ -17,8 +17,8 @@ from orchestrator.project.project import Project
 from orchestrator.steps.merge import TRIES, finish_landing, land_recoverably, rehearse
 from orchestrator.store.database import StoreError
 from orchestrator.workspace.files import locked
-from orchestrator.workspace.git import inheriting
-from orchestrator.workspace.merges import BaseMoved
+from orchestrator.workspace.git import inherit_lock
+from orchestrator.workspace.merges import BranchMoved
 
 
 def merge_shared(context: Context, remote: SharedRemote, approval: Approval) -> Merged | MergeBounced:
@@ -85,7 +85,7 @@ def _leave_on_branch(context: Context, remote: SharedRemote, approval: Approval)
 
 def follow_base(project: Project, branch: str, tip: str) -> None:
     """Fast-forward this clone's base, unless it has commits of its own or an edit is in the way."""
-    with locked(project.state / "merge.lock") as lock, inheriting(lock), suppress(BaseMoved, SetupError):
+    with locked(project.state / "merge.lock") as lock, inherit_lock(lock), suppress(BranchMoved, SetupError):
         finish_landing(project)
         old = project.repository.resolve(f"refs/heads/{branch}")
         if old and old != tip and project.repository.is_ancestor(old, tip):

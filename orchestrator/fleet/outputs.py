@@ -4,7 +4,7 @@ from pathlib import Path
 
 from orchestrator.fleet.logs import Logs
 from orchestrator.project.secrets import Secrets
-from orchestrator.workspace.files import plant
+from orchestrator.workspace.files import write_beneath
 
 MOST_BYTES = 1024 * 1024
 """Of a longer file only the end travels. The whole stays on the host that ran the step."""
@@ -24,5 +24,5 @@ def read_outputs(secrets: Secrets, step: Path, name: str) -> dict[str, bytes]:
 def copy_outputs(logs: Logs, task_id: int, folder: Path) -> Path:
     for name, content in logs.outputs(task_id):
         if not Path(name).is_absolute() and ".." not in Path(name).parts:
-            plant(folder, name, content)
+            write_beneath(folder, name, content)
     return folder

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.text import one_line
 from orchestrator.workspace.files import locked
-from orchestrator.workspace.git import GitError, inheriting
+from orchestrator.workspace.git import GitError, inherit_lock
 from orchestrator.workspace.repository import Repository
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap=")
@@ -42,7 +42,7 @@ class SharedRemote:
 
     def fetch(self, ref: str, into: str) -> str | None:
         """The commit, if the remote has the ref and it is no pattern."""
-        with locked(self.repository.git_dir / "agent-flow" / "fetch.lock") as lock, inheriting(lock):
+        with locked(self.repository.git_dir / "agent-flow" / "fetch.lock") as lock, inherit_lock(lock):
             try:
                 self._call(*_FETCH, "--prune", "--", self.remote, f"+{ref}:{into}")
             except ForgeUnavailable as error:

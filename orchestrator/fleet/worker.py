@@ -51,7 +51,9 @@ class FleetDispatcher(Dispatcher):
         self.engine = JobQueue(fleet)
         scheduler = FleetScheduler(project, fleet, self.engine.enqueue)
         super().__init__(
-            scheduler, longest_sleep=fleet.config.beat, after_fault=fleet.config.beat if is_patient else None
+            scheduler,
+            longest_sleep=fleet.config.heartbeat_interval,
+            after_fault=fleet.config.heartbeat_interval if is_patient else None,
         )
         self._heart: Heartbeat | None = None
         self._jobs: dict[Key, _Job] = {}
@@ -103,7 +105,7 @@ class FleetDispatcher(Dispatcher):
 
     async def _beat(self, heart: Heartbeat) -> None:
         while True:
-            await clock.sleep(self.fleet.config.beat)
+            await clock.sleep(self.fleet.config.heartbeat_interval)
             led = heart.leads
             with suppress(StoreError):  # The main loop meets it too, and says so.
                 await to_thread.run_sync(heart.beat, list(self._jobs), limiter=self._threads)
@@ -119,7 +121,7 @@ class FleetDispatcher(Dispatcher):
                     self._idle_at = news
                 if news in ("", HURRY) or not self.leads():
                     self.wake()
-            await clock.sleep(self.fleet.config.beat)
+            await clock.sleep(self.fleet.config.heartbeat_interval)
 
     async def _tidy(self) -> None:
         while True:

@@ -11,7 +11,7 @@ from orchestrator.domain.events import CiEnded
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line, printable, unix_lines, without_colour
 from orchestrator.forge_sync.permissions import forge_of, tell
-from orchestrator.forges.data import OUR_CHECK, CiCheck
+from orchestrator.forges.models import OUR_CHECK, CiCheck
 from orchestrator.project.project import Project
 from orchestrator.review.risk.paths import starts_ci
 from orchestrator.views.phrases import duration
@@ -65,7 +65,7 @@ def follow(project: Project, task: Task) -> Task:
     event = CiEnded(head=task.pull_request.head, has_checks=bool(reading.checks))
     if reading.state == "red":
         failed = [check for check in reading.checks if check.state == "failed"][:_MOST_LOGS]
-        if has_time and forge_of(project, task).second_chance(failed):
+        if has_time and forge_of(project, task).rerun_once(failed):
             return task
         event = event.but(failed=tuple(_kept(project, task, *entry) for entry in enumerate(failed, 1)))
     elif reading.state == "pending":

@@ -17,7 +17,7 @@ from orchestrator.forge_sync.conversation import ForgeConversation, Said, follow
 from orchestrator.forge_sync.issues import as_shown
 from orchestrator.forge_sync.templates import question_key
 from orchestrator.forges import posting
-from orchestrator.forges.data import Comment, PullReview
+from orchestrator.forges.models import Comment, PullReview
 from orchestrator.project.project import Project
 
 _COMMAND = re.compile(r"(?is)\s*/agent-flow(?:\s+(?P<verb>\S+)(?P<rest>.*)|\s*)")
@@ -169,5 +169,7 @@ def _names_head(command: Command, task: Task) -> bool:
 
 def _follows_the_question(task: Task, said: Said, conversation: ForgeConversation) -> bool:
     """An `accept` that was meant for an earlier question must not waive what its author never saw."""
-    question = posting.ours(conversation.forge, (*conversation.on_issue, *conversation.on_pull), question_key(task))
+    question = posting.find_own_post(
+        conversation.forge, (*conversation.on_issue, *conversation.on_pull), question_key(task)
+    )
     return question is not None and order(question) < order(said.comment)

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync.permissions import Writers, forge_of
-from orchestrator.forges.data import Comment, InlineComment, PullReview, Thread
 from orchestrator.forges.markup import marker_of
+from orchestrator.forges.models import Comment, InlineComment, PullReview, Thread
 from orchestrator.project.project import Project
 
 

@@ -11,7 +11,7 @@ from orchestrator.forge_sync.comment_commands import parse
 from orchestrator.forge_sync.conversation import ForgeConversation, follows, key_of, order
 from orchestrator.forge_sync.issues import as_shown
 from orchestrator.forges import posting
-from orchestrator.forges.data import Comment, PullReview, Thread
+from orchestrator.forges.models import Comment, PullReview, Thread
 from orchestrator.project.project import Project
 from orchestrator.workspace.line_anchors import Anchor, changed_in, relocate
 
@@ -64,7 +64,9 @@ def _inline(project: Project, task: Task, conversation: ForgeConversation, threa
     if not news:
         return None
     last, first, head = news[-1], thread.comments[0], task.frozen.head
-    trusted = (c for c in thread.comments if posting.is_ours(conversation.forge, c) or conversation.is_maintainers(c))
+    trusted = (
+        c for c in thread.comments if posting.is_own_post(conversation.forge, c) or conversation.is_maintainers(c)
+    )
     before = "".join(f" It follows {c.author}: {one_line(_words(c), 1000)}" for c in trusted if c not in news)
     demands = {review.id for review in conversation.stances() if review.state == "changes_requested"}
     anchor = Anchor(thread.path, None if thread.on_old_side else thread.original_line)

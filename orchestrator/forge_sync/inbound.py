@@ -7,7 +7,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync import ci, comment_commands, feedback, issues
 from orchestrator.forge_sync.conversation import ForgeConversation
 from orchestrator.forge_sync.permissions import forge_of, tell
-from orchestrator.forges.data import Issue, Pull
+from orchestrator.forges.models import Issue, Pull
 from orchestrator.project.project import Project
 
 AT_THE_GATE = ("veto", "approval")
@@ -96,7 +96,7 @@ def _withdrawal(project: Project, task: Task, issue: Issue | None) -> str | None
         return "the issue was closed"
     if not issue.has_label(label):
         return "the label was removed" if source.label else None
-    labelling = project.forge().labelling(issue.number, label)
+    labelling = project.forge().last_label_event(issue.number, label)
     if labelling is None or labelling.id == source.labelling:
         return None
     if source.labelling:

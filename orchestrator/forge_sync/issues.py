@@ -13,8 +13,8 @@ from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import unix_lines
 from orchestrator.forge_sync.permissions import Writers
 from orchestrator.forges import posting
-from orchestrator.forges.data import Issue, Labelling
 from orchestrator.forges.markup import safe_line
+from orchestrator.forges.models import Issue, LabelEvent
 from orchestrator.project.project import Project
 
 log = structlog.get_logger()
@@ -32,7 +32,7 @@ def as_shown(markdown: str) -> str:
     )
 
 
-def text_of(issue: Issue | Labelling) -> str:
+def text_of(issue: Issue | LabelEvent) -> str:
     # As a heading, a title cannot open a list or a code block that swallows the criteria.
     return f"# {issue.title}\n\n{as_shown(issue.body)}".strip()
 
@@ -78,7 +78,7 @@ def add_issue(
     if earlier and not earlier[-1].is_closed:
         known = earlier[-1].id
         raise Refused("issue_taken", f"Issue {number} is task {known} already. `agent-flow resume {known}` drives it.")
-    labelling = forge.labelling(number, label) if issue.has_label(label) else None
+    labelling = forge.last_label_event(number, label) if issue.has_label(label) else None
     issue = issue.but(labels=(*issue.labels, *labels))
     return _add(project, issue, labelling, len(earlier), priority=priority, after=after)
 
@@ -88,7 +88,7 @@ def consider(project: Project, issue: Issue, writers: Writers) -> None:
     forge, label, earlier = project.forge(), project.forge_config().label, tasks_of(project, issue.number)
     if earlier and not earlier[-1].is_closed:
         return
-    labelling = forge.labelling(issue.number, label)
+    labelling = forge.last_label_event(issue.number, label)
     if labelling is None or any(task.source.labelling == labelling.id for task in earlier):
         return
     if labelling.by not in writers:
@@ -109,13 +109,13 @@ def consider(project: Project, issue: Issue, writers: Writers) -> None:
     log.warning("issue not taken", issue=issue.number, problem=problem)
     advice = f"To start it, a maintainer can read it, remove the label `{safe_line(label)}` and put it on again."
     key = f"not taken {zlib.crc32(labelling.id.encode())}"
-    posting.keep_comment(forge, issue.number, key, f"agent-flow has not taken this issue. {problem} {advice}")
+    posting.upsert_comment(forge, issue.number, key, f"agent-flow has not taken this issue. {problem} {advice}")
 
 
 def _add(
     project: Project,
     issue: Issue,
-    labelling: Labelling | None,
+    labelling: LabelEvent | None,
     earlier: int,
     *,
     priority: int = 0,

@@ -13,8 +13,8 @@ from orchestrator.forge_sync import issues, templates
 from orchestrator.forge_sync.permissions import forge_of
 from orchestrator.forges import posting
 from orchestrator.forges.base import Forge
-from orchestrator.forges.data import OUR_CHECK, LineNote
-from orchestrator.forges.markup import marked, marker_of
+from orchestrator.forges.markup import marker_of, with_marker
+from orchestrator.forges.models import OUR_CHECK, NewLineComment
 from orchestrator.project.project import Project
 from orchestrator.sandbox.runner.masking import MASK
 from orchestrator.workspace import diffs
@@ -37,24 +37,24 @@ def report(project: Project, task_id: int, posted: Posted) -> None:
                 post()
                 posted[key] = content
 
-        def keep_comment(place: int, key: str, body: str) -> None:
-            keep((place, key), body, lambda: posting.keep_comment(forge, place, key, mask(body), comments(place)))
+        def upsert_comment(place: int, key: str, body: str) -> None:
+            keep((place, key), body, lambda: posting.upsert_comment(forge, place, key, mask(body), comments(place)))
 
         if task.pull and not task.merged:
             status = (task.pull.head, *templates.commit_status(task))
             keep((0, "status"), status, partial(set_status, project, task, task.pull.head))
         if place := task.pull.number if task.pull else task.source.issue:
-            keep_comment(place, templates.status_key(task), templates.status(task, _deadlock(project, task)))
+            upsert_comment(place, templates.status_key(task), templates.status(task, _deadlock(project, task)))
             if task.escalation:
-                keep_comment(
+                upsert_comment(
                     place, templates.question_key(task), templates.question(task, _protected_edits(project, task))
                 )
         elif task.escalation and (whole := task.part_of and project.store.task(task.part_of).source.issue):
-            keep_comment(whole, templates.question_key(task), templates.question_of_a_part(task))
+            upsert_comment(whole, templates.question_key(task), templates.question_of_a_part(task))
         if task.pull and task.source.issue:
-            keep_comment(task.source.issue, templates.status_key(task), templates.pointer(task))
+            upsert_comment(task.source.issue, templates.status_key(task), templates.pointer(task))
         for reply in task.replies:
-            keep_comment(reply.place, f"reply to {reply.key}", templates.reply(reply))
+            upsert_comment(reply.place, f"reply to {reply.key}", templates.reply(reply))
 
 
 def set_status(project: Project, task: Task, commit: str, *, is_publishing: bool = False) -> None:
@@ -97,7 +97,7 @@ def post_findings(project: Project, task: Task, number: int) -> None:
         return
     forge = forge_of(project, task)
     for thread in forge.threads(number):
-        if posting.is_ours(forge, thread.comments[0]):
+        if posting.is_own_post(forge, thread.comments[0]):
             findings.pop(marker_of(thread.comments[0].body) or "", None)
     if findings:
         key = f"task {task.id} review {panel.head}"
@@ -123,14 +123,14 @@ def post_review(
     post = partial(posting.review_once, forge, number, change.head, key)
     try:
         unplaced = [finding for name, finding in findings.items() if name not in notes]
-        return post(mask(body(unplaced)), [n.but(body=marked(name, mask(n.body))) for name, n in notes.items()])
+        return post(mask(body(unplaced)), [n.but(body=with_marker(name, mask(n.body))) for name, n in notes.items()])
     except ForgeRefused as error:
         if error.status != 422:  # The forge's diff may differ from ours, and one stray line fails the whole review.
             raise
         return post(mask(body(list(findings.values()))))
 
 
-def _note(task: Subject, finding: Finding, hunks: list[range]) -> LineNote | None:
+def _note(task: Subject, finding: Finding, hunks: list[range]) -> NewLineComment | None:
     lead, first = finding.lead, finding.line
     hunk = next((hunk for hunk in hunks if first in hunk), None)
     if finding.file is None or first is None or hunk is None:
@@ -138,7 +138,9 @@ def _note(task: Subject, finding: Finding, hunks: list[range]) -> LineNote | Non
     # A replacement is for the lines of the commit that its reviewer read.
     exact = (lead.round, lead.file, lead.line) == (task.round, finding.file, first) and (lead.end_line or first) in hunk
     body = templates.finding_note(finding, with_suggestion=exact and MASK.decode() not in (lead.replacement or ""))
-    return LineNote(path=finding.file, start_line=first, line=(lead.end_line or first) if exact else first, body=body)
+    return NewLineComment(
+        path=finding.file, start_line=first, line=(lead.end_line or first) if exact else first, body=body
+    )
 
 
 def _protected_edits(project: Project, task: Task) -> str:

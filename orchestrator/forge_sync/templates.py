@@ -9,8 +9,8 @@ from orchestrator.domain.findings import Finding
 from orchestrator.domain.forge import Reply
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import printable
-from orchestrator.forges.data import CheckState
 from orchestrator.forges.markup import fenced, safe, safe_line, suggestion
+from orchestrator.forges.models import CheckState
 from orchestrator.review.ledger import ranked
 from orchestrator.views.phrases import cost, effect, ending
 

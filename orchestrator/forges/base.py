@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
-from orchestrator.forges.data import (
+from orchestrator.forges.models import (
     OUR_CHECK,
     Address,
     BranchProtection,
@@ -20,15 +20,15 @@ from orchestrator.forges.data import (
     CiCheck,
     Comment,
     Issue,
-    Labelling,
-    LineNote,
+    LabelEvent,
+    NewLineComment,
     Pull,
     PullReview,
     Thread,
 )
 
 if TYPE_CHECKING:  # Without a forge, the daemon never loads httpx.
-    from orchestrator.forges.client import Client, Json
+    from orchestrator.forges.client import ForgeClient, Json
 
 DELETED_USER = "ghost"
 """Stands for an account that has been deleted."""
@@ -39,7 +39,7 @@ _STATUS: dict[CheckState, str] = {"passed": "success", "failed": "failure", "pen
 class Forge(ABC):
     page_size: ClassVar[tuple[str, int]]
 
-    def __init__(self, address: Address, client: Client) -> None:
+    def __init__(self, address: Address, client: ForgeClient) -> None:
         self.address, self.client = address, client
         self._repo = f"/repos/{address.repo}"
 
@@ -69,7 +69,7 @@ class Forge(ABC):
         return [_issue(issue) for issue in self._list("/issues", state="all", since=moment)]
 
     @abstractmethod
-    def labelling(self, number: int, label: str) -> Labelling | None: ...
+    def last_label_event(self, number: int, label: str) -> LabelEvent | None: ...
 
     def close(self, number: int) -> None:
         """An issue or a pull request."""
@@ -116,7 +116,7 @@ class Forge(ABC):
     @abstractmethod
     def threads(self, number: int) -> list[Thread]: ...
 
-    def post_review(self, number: int, head: str, body: str, notes: Sequence[LineNote] = ()) -> None:
+    def post_review(self, number: int, head: str, body: str, notes: Sequence[NewLineComment] = ()) -> None:
         """Always as a comment. There is no way to approve."""
         review = {"commit_id": head, "event": "COMMENT", "body": body, "comments": [self._note(n) for n in notes]}
         self.client.send("POST", f"{self._repo}/pulls/{number}/reviews", review)
@@ -129,7 +129,7 @@ class Forge(ABC):
     def output(self, check: CiCheck) -> str:
         """As much of what a check printed as the forge gives out."""
 
-    def second_chance(self, failed: Sequence[CiCheck]) -> bool:
+    def rerun_once(self, failed: Sequence[CiCheck]) -> bool:
         """Have these checks run again, if none of them has been before. Returns whether a new result is to come."""
         return False
 
@@ -138,7 +138,7 @@ class Forge(ABC):
         self.client.send("POST", f"{self._repo}/statuses/{commit}", status)
 
     @abstractmethod
-    def _note(self, note: LineNote) -> Json: ...
+    def _note(self, note: NewLineComment) -> Json: ...
 
     def _list(self, path: str, within: str = "", **query: str) -> Iterator[Json]:
         return self.client.pages(self._repo + path, self.page_size, within, **query)

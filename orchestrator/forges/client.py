@@ -35,7 +35,7 @@ class _Page:
     has_next: bool
 
 
-class Client:
+class ForgeClient:
     """Safe to share between threads. It never repeats a request by itself."""
 
     def __init__(self, api: str, find_token: Callable[[], str], headers: Mapping[str, str]) -> None:

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from orchestrator.config.forge import ForgeConfig, ForgeKind
 from orchestrator.domain.errors import ForgeUnavailable, SetupError
-from orchestrator.forges.data import Address
+from orchestrator.forges.models import Address
 from orchestrator.workspace.repository import Repository
 
 if TYPE_CHECKING:

@@ -9,15 +9,15 @@ from urllib.parse import quote
 
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.forges.base import MAX_LOG_BYTES, Forge, comment_from, login
-from orchestrator.forges.client import Client, Json
-from orchestrator.forges.data import (
+from orchestrator.forges.client import ForgeClient, Json
+from orchestrator.forges.models import (
     Address,
     BranchProtection,
     CiCheck,
     Comment,
     InlineComment,
-    Labelling,
-    LineNote,
+    LabelEvent,
+    NewLineComment,
     Pull,
     PullReview,
     ReviewState,
@@ -39,7 +39,7 @@ class Gitea(Forge):
     page_size = ("limit", 50)
 
     def __init__(self, address: Address, find_token: Callable[[], str]) -> None:
-        super().__init__(address, Client(f"{address.url}/api/v1", find_token, {"Accept": "application/json"}))
+        super().__init__(address, ForgeClient(f"{address.url}/api/v1", find_token, {"Accept": "application/json"}))
 
     def can_write(self, account: str) -> bool:
         try:
@@ -78,7 +78,7 @@ class Gitea(Forge):
             methods=tuple(method for method, key in methods.items() if repository[key]),
         )
 
-    def labelling(self, number: int, label: str) -> Labelling | None:
+    def last_label_event(self, number: int, label: str) -> LabelEvent | None:
         # The text first, so that the history is at least as new as it is.
         issue, editors = self.issue(number), []
         for event in reversed(self.client.get(f"{self._repo}/issues/{number}/timeline") or []):
@@ -88,7 +88,9 @@ class Gitea(Forge):
                 # Only its author and people with write access can edit an issue.
                 editors += [issue.author] if self._edited_since(number, issue.updated, event["created_at"]) else []
                 by = login(event["user"])
-                return Labelling(id=str(event["id"]), by=by, title=issue.title, body=issue.body, editors=tuple(editors))
+                return LabelEvent(
+                    id=str(event["id"]), by=by, title=issue.title, body=issue.body, editors=tuple(editors)
+                )
         return None
 
     def _edited_since(self, number: int, updated: str, moment: str) -> bool:
@@ -158,7 +160,7 @@ class Gitea(Forge):
         threads = [sorted(entries, key=lambda pair: pair[1]["id"]) for entries in places.values()]
         return [_thread(entries) for entries in sorted(threads, key=lambda entries: entries[0][1]["id"])]
 
-    def _note(self, note: LineNote) -> Json:
+    def _note(self, note: NewLineComment) -> Json:
         return {"path": note.path, "body": note.body, "new_position": note.line}
 
     def checks(self, commit: str) -> list[CiCheck]:

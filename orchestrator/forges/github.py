@@ -9,16 +9,16 @@ from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.text import one_line
 from orchestrator.forges import github_queries as queries
 from orchestrator.forges.base import DELETED_USER, MAX_LOG_BYTES, Forge
-from orchestrator.forges.client import Client, Json
-from orchestrator.forges.data import (
+from orchestrator.forges.client import ForgeClient, Json
+from orchestrator.forges.models import (
     Address,
     BranchProtection,
     CheckState,
     CiCheck,
     Comment,
     InlineComment,
-    Labelling,
-    LineNote,
+    LabelEvent,
+    NewLineComment,
     Pull,
     PullReview,
     Thread,
@@ -41,7 +41,7 @@ class GitHub(Forge):
         host = urlsplit(address.url).netloc
         hosted = host == "github.com" or host.endswith(".ghe.com")
         super().__init__(
-            address, Client(f"https://api.{host}" if hosted else f"{address.url}/api/v3", find_token, _HEADERS)
+            address, ForgeClient(f"https://api.{host}" if hosted else f"{address.url}/api/v3", find_token, _HEADERS)
         )
         self._graphql_url = self.client.api.removesuffix("/v3") + "/graphql"
 
@@ -87,7 +87,7 @@ class GitHub(Forge):
             methods=tuple(method for method, key in methods.items() if repository.get(key, True)),
         )
 
-    def labelling(self, number: int, label: str) -> Labelling | None:
+    def last_label_event(self, number: int, label: str) -> LabelEvent | None:
         issue, editors = self._subject(queries.LABELLING, number), []
         for event in reversed(issue["timelineItems"]["nodes"]):
             if "label" not in event:
@@ -95,7 +95,7 @@ class GitHub(Forge):
             elif event["label"]["name"].casefold() == label.casefold():
                 editors += [_login(issue["editor"])] if (issue["lastEditedAt"] or "") >= event["createdAt"] else []
                 by = _login(event["actor"])
-                return Labelling(
+                return LabelEvent(
                     id=event["id"], by=by, title=issue["title"], body=issue["body"], editors=tuple(editors)
                 )
         return None
@@ -154,7 +154,7 @@ class GitHub(Forge):
             rest = self._graphql(queries.REST_OF_THREAD, id=thread["id"], after=page["pageInfo"]["endCursor"])
             page = rest["node"]["comments"]
 
-    def _note(self, note: LineNote) -> Json:
+    def _note(self, note: NewLineComment) -> Json:
         span = (
             {"start_line": note.start_line, "start_side": "RIGHT"} if (note.start_line or note.line) < note.line else {}
         )
@@ -180,7 +180,7 @@ class GitHub(Forge):
             parts.append(self.client.tail(f"{self._repo}/actions/jobs/{check.run}/logs", MAX_LOG_BYTES))
         return "\n".join(filter(None, parts))
 
-    def second_chance(self, failed: Sequence[CiCheck]) -> bool:
+    def rerun_once(self, failed: Sequence[CiCheck]) -> bool:
         """GitHub counts the attempts, so this can be asked any number of times."""
         if any(check.run is None for check in failed):
             return False

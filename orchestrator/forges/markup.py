@@ -59,7 +59,7 @@ def suggestion(replacement: str) -> str:
     return fenced(replacement, "suggestion") if exact else ""
 
 
-def marked(key: str, body: str) -> str:
+def with_marker(key: str, body: str) -> str:
     """A post of ours. It begins with the marker, and so can never be a command."""
     if len(body) > LONGEST_POST:
         body = _with_fence_closed(body[:LONGEST_POST].rpartition("\n")[0]) + "\n\nThe rest is cut off."

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from orchestrator.domain.errors import ForgeRefused, SetupError
 from orchestrator.domain.text import untrusted
-from orchestrator.forges.data import Comment, Pull
 from orchestrator.forges.markup import marker_of
+from orchestrator.forges.models import Comment, Pull
 
 if TYPE_CHECKING:
     from orchestrator.forges.base import Forge
@@ -18,7 +18,7 @@ _LONGEST_COMMENT = 2000
 _MAX_COMMENTS = 200
 
 
-def named_pull(forge: Forge, name: str | None, branch: str | None) -> Pull:
+def resolve_pull(forge: Forge, name: str | None, branch: str | None) -> Pull:
     """By its number or address, or else the open one of this branch."""
     if name is None:
         if branch and (pull := forge.find_pull(branch)):

@@ -19,7 +19,7 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Request:
+class AgentRequest:
     prompt: str
     schema: Json
     writable: bool
@@ -54,7 +54,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AgentResult:
     reply: str | Failure
     usage: Usage = field(default_factory=Usage.of)
     session: str | None = None
@@ -71,7 +71,7 @@ class Reader(ABC):
     def feed(self, line: bytes) -> Iterable[Activity]: ...
 
     @abstractmethod
-    def finish(self, exit_code: int, stderr: str) -> Outcome: ...
+    def finish(self, exit_code: int, stderr: str) -> AgentResult: ...
 
 
 class EventReader(Reader):
@@ -103,7 +103,7 @@ class Harness(ABC):
     login_advice: ClassVar[str] = ""
     """How to use a subscription instead."""
     reports_cost: ClassVar[bool] = False
-    dear_prices: ClassVar[Prices] = Prices()
+    assumed_prices: ClassVar[Prices] = Prices()
     """For a CLI that reports its cost only at the end: what a cap assumes until it has seen one."""
     final_events: ClassVar[Sequence[str]] = ()
     repository_config: ClassVar[Sequence[str]] = ()
@@ -129,7 +129,7 @@ class Harness(ABC):
         return None
 
     @abstractmethod
-    def launch(self, request: Request) -> Launch: ...
+    def launch(self, request: AgentRequest) -> Launch: ...
 
     @abstractmethod
     def reader(self, earlier: Usage) -> Reader:

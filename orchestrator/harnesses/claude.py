@@ -7,13 +7,13 @@ from orchestrator.config.harness import Prices
 from orchestrator.domain.runs import Activity, Failure, FailureKind, Quota, Usage
 from orchestrator.harnesses import failures
 from orchestrator.harnesses.base import (
+    AgentRequest,
+    AgentResult,
     EventReader,
     Harness,
     Json,
     Launch,
-    Outcome,
     Reader,
-    Request,
     narration,
     notice,
     tool_call,
@@ -51,13 +51,13 @@ class Claude(Harness):
     origin = "https://api.anthropic.com"
     login_advice = "For a subscription, `claude setup-token` makes the second."
     reports_cost = True
-    dear_prices = Prices(input=6.25, cached=0.5, output=25)
+    assumed_prices = Prices(input=6.25, cached=0.5, output=25)
     final_events = ("result",)
 
     def is_login(self, key: tuple[str, str]) -> bool:
         return key[0] == _OAUTH or key[1].startswith("sk-ant-oat")
 
-    def launch(self, request: Request) -> Launch:
+    def launch(self, request: AgentRequest) -> Launch:
         args = [*_COMMON, *(_WRITABLE_FLAGS if request.writable else _READ_ONLY_FLAGS)]
         args += ["--add-dir", str(request.inside.packet), "--json-schema", json.dumps(request.schema)]
         env = dict(_ENV)
@@ -117,13 +117,13 @@ class _Reader(EventReader):
             self.counted = message.get("id")
             self.so_far = (self.so_far + _usage(message.get("usage") or {}, None)).but(unpriced_runs=1)
 
-    def finish(self, exit_code: int, stderr: str) -> Outcome:
+    def finish(self, exit_code: int, stderr: str) -> AgentResult:
         if self.result is None:
-            return Outcome(failures.from_exit(exit_code, stderr), self.so_far, self.session)
+            return AgentResult(failures.from_exit(exit_code, stderr), self.so_far, self.session)
         total = self.result.get("total_cost_usd")
         # In a resumed conversation the cost is a running total, though the tokens are not.
         cost = None if total is None else max(total - self.earlier.known_cost_usd, 0)
-        return Outcome(self._reply(self.result), _usage(self.result.get("usage") or {}, cost), self.session)
+        return AgentResult(self._reply(self.result), _usage(self.result.get("usage") or {}, cost), self.session)
 
     def _reply(self, result: Json) -> str | Failure:
         if result.get("subtype") == "error_max_structured_output_retries":

@@ -7,13 +7,13 @@ from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Activity, Failure, Usage
 from orchestrator.harnesses import failures
 from orchestrator.harnesses.base import (
+    AgentRequest,
+    AgentResult,
     EventReader,
     Harness,
     Json,
     Launch,
-    Outcome,
     Reader,
-    Request,
     Subscription,
     narration,
     notice,
@@ -80,7 +80,7 @@ class Codex(Harness):
         login = Login(file, ".codex/auth.json", copied_keys, tokens, ["last_refresh"], ["tokens/account_id"])
         return Subscription(login, _CHATGPT) if login.secrets(saved_login) else None
 
-    def launch(self, request: Request) -> Launch:
+    def launch(self, request: AgentRequest) -> Launch:
         url = request.url
         credential = "requires_openai_auth = true" if request.login else 'env_key = "CODEX_API_KEY"'
         config = _CONFIG.format(
@@ -151,11 +151,11 @@ class _Reader(EventReader):
             case "turn.completed", _:
                 self.tokens = event.get("usage") or {}
 
-    def finish(self, exit_code: int, stderr: str) -> Outcome:
+    def finish(self, exit_code: int, stderr: str) -> AgentResult:
         if self.error is not None:
-            return Outcome(failures.classify(self.error), session=self.session)
+            return AgentResult(failures.classify(self.error), session=self.session)
         if self.tokens is None:
-            return Outcome(failures.from_exit(exit_code, stderr), session=self.session)
+            return AgentResult(failures.from_exit(exit_code, stderr), session=self.session)
         usage = Usage.of(
             max(self.tokens.get("input_tokens", 0) - self.earlier.input_tokens, 0),
             max(self.tokens.get("output_tokens", 0) - self.earlier.output_tokens, 0),
@@ -163,5 +163,5 @@ class _Reader(EventReader):
         )
         if self.sandbox_error and not self.ran_a_command:
             message = f"Codex's own sandbox did not start, so it could read nothing. {self.sandbox_error}"
-            return Outcome(Failure(kind="environment", message=message), usage, self.session)
-        return Outcome(self.text, usage, self.session)
+            return AgentResult(Failure(kind="environment", message=message), usage, self.session)
+        return AgentResult(self.text, usage, self.session)

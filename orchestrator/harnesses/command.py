@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from orchestrator.domain.runs import Activity, Failure, Usage
 from orchestrator.harnesses import failures
-from orchestrator.harnesses.base import Harness, Launch, Outcome, Reader, Request, narration
+from orchestrator.harnesses.base import AgentRequest, AgentResult, Harness, Launch, Reader, narration
 from orchestrator.review.extraction import MAX_MESSAGE_BYTES, as_message
 
 
-class Command(Harness):
-    def launch(self, request: Request) -> Launch:
+class CommandHarness(Harness):
+    def launch(self, request: AgentRequest) -> Launch:
         env = dict([request.key] if request.key else [])
         if request.url:
             env["AGENT_FLOW_BASE_URL"] = request.url
@@ -31,12 +31,12 @@ class _Reader(Reader):
         self.in_reply = self.in_reply or b"{" in line
         return () if self.in_reply else narration(line[:1000].decode(errors="replace"))
 
-    def finish(self, exit_code: int, stderr: str) -> Outcome:
+    def finish(self, exit_code: int, stderr: str) -> AgentResult:
         text = as_message(bytes(self.output))
         if exit_code:
             # Stdout is the agent's own words. It is taken for the error only where it is one short line.
             error = stderr.strip() or (text if len(text) < 400 and "\n" not in text.strip() and "{" not in text else "")
-            return Outcome(failures.limit_notice(text) or failures.from_exit(exit_code, error))
+            return AgentResult(failures.limit_notice(text) or failures.from_exit(exit_code, error))
         if len(self.output) > MAX_MESSAGE_BYTES:
-            return Outcome(Failure(kind="crash", message="its reply is over the limit of 16 MiB."))
-        return Outcome(text)
+            return AgentResult(Failure(kind="crash", message="its reply is over the limit of 16 MiB."))
+        return AgentResult(text)

@@ -9,13 +9,13 @@ from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Activity, Failure, Usage
 from orchestrator.harnesses import failures
 from orchestrator.harnesses.base import (
+    AgentRequest,
+    AgentResult,
     EventReader,
     Harness,
     Json,
     Launch,
-    Outcome,
     Reader,
-    Request,
     Subscription,
     narration,
     notice,
@@ -66,7 +66,7 @@ class Gemini(Harness):
         login = Login(file, _LOGIN, (), tokens, ["expiry_date"], ["refresh_token"], takes_turns=False)
         return Subscription(login, _GOOGLE) if login.secrets(saved_login) and not config.base_url else None
 
-    def launch(self, request: Request) -> Launch:
+    def launch(self, request: AgentRequest) -> Launch:
         args = ["-o", "stream-json", "--skip-trust", "--include-directories", str(request.inside.packet)]
         if request.writable:
             args += ["--approval-mode", "yolo"]
@@ -154,11 +154,11 @@ class _Reader(EventReader):
             case "result":
                 self.result = event
 
-    def finish(self, exit_code: int, stderr: str) -> Outcome:
+    def finish(self, exit_code: int, stderr: str) -> AgentResult:
         status = _STATUS_BY_EXIT.get(exit_code)
         if self.result is None:
             failure = failures.from_exit(exit_code, stderr, status)
-            return Outcome(failure.but(kind="auth") if exit_code == _NO_KEY_EXIT else failure, session=self.session)
+            return AgentResult(failure.but(kind="auth") if exit_code == _NO_KEY_EXIT else failure, session=self.session)
         stats = self.result.get("stats") or {}
         # Thinking is counted only in the total.
         inputs = stats.get("input_tokens", 0)
@@ -168,4 +168,4 @@ class _Reader(EventReader):
             reply = failures.classify((self.result.get("error") or {}).get("message") or self.error, status)
         elif self.looped:  # Reported as a success.
             reply = Failure(kind="crash", message=self.error)
-        return Outcome(reply, usage, self.session)
+        return AgentResult(reply, usage, self.session)

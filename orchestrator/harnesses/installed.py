@@ -18,7 +18,7 @@ _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".rb", ".pl", "
 
 
 @dataclass(frozen=True)
-class Installed:
+class InstalledHarness:
     """A harness that can be launched."""
 
     name: str
@@ -50,7 +50,7 @@ class Installed:
         return credential(self.name, self.config, self.model)
 
 
-def locate(config: Config, agent: AgentConfig, root: Path) -> Installed:
+def locate(config: Config, agent: AgentConfig, root: Path) -> InstalledHarness:
     """A relative path is taken from the operator's checkout, never from a change."""
     assert agent.harness is not None, "see with_detected_agents"
     table = config.harness(agent.harness)
@@ -69,7 +69,7 @@ def locate(config: Config, agent: AgentConfig, root: Path) -> Installed:
     program = (node, path.resolve()) if shebang(path)[1:] == ["node"] and node.is_file() else (path,)
     # An interpreter's script is the agent too. Left relative, it would be the change's own copy.
     table = table.but(argv=tuple(str(root / arg) if _is_script(root, arg) else arg for arg in table.argv))
-    return Installed(agent.harness, harness, table, agent.model or table.model, program)
+    return InstalledHarness(agent.harness, harness, table, agent.model or table.model, program)
 
 
 def _is_script(root: Path, argument: str) -> bool:

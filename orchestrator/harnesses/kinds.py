@@ -4,7 +4,7 @@ from orchestrator.config.harness import Kind
 from orchestrator.harnesses.base import Harness
 from orchestrator.harnesses.claude import Claude
 from orchestrator.harnesses.codex import Codex
-from orchestrator.harnesses.command import Command
+from orchestrator.harnesses.command import CommandHarness
 from orchestrator.harnesses.gemini import Gemini
 from orchestrator.harnesses.pi import Pi
 
@@ -13,5 +13,5 @@ HARNESSES: dict[Kind, Harness] = {
     "codex": Codex(),
     "gemini": Gemini(),
     "pi": Pi(),
-    "command": Command(),
+    "command": CommandHarness(),
 }

@@ -8,13 +8,13 @@ from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Activity, Failure, Usage
 from orchestrator.harnesses import failures
 from orchestrator.harnesses.base import (
+    AgentRequest,
+    AgentResult,
     EventReader,
     Harness,
     Json,
     Launch,
-    Outcome,
     Reader,
-    Request,
     Subscription,
     narration,
     notice,
@@ -80,7 +80,7 @@ class Pi(Harness):
                 return Subscription(login, (PROVIDERS[name].origin, *PROVIDERS[name].login_origins))
         return None
 
-    def launch(self, request: Request) -> Launch:
+    def launch(self, request: AgentRequest) -> Launch:
         home = request.inside.home
         tools = f"{_READ_ONLY_TOOLS},write,edit,bash" if request.writable else _READ_ONLY_TOOLS
         # A repository's .pi/settings.json could move the sessions elsewhere, even untrusted.
@@ -140,7 +140,7 @@ def _provider_of(model: str | None, variable: str) -> str | None:
     return _provider_in(model) if _provider_in(model) in PROVIDERS else next(by_variable, None)
 
 
-def _gateway(request: Request) -> tuple[Json, str]:
+def _gateway(request: AgentRequest) -> tuple[Json, str]:
     """The provider's entry for models.json, and the model's name under it."""
     config, model = request.config, request.model or "default"
     provider = {
@@ -180,7 +180,7 @@ class _Reader(EventReader):
             case "agent_settled":
                 self.settled = True
 
-    def finish(self, exit_code: int, stderr: str) -> Outcome:
+    def finish(self, exit_code: int, stderr: str) -> AgentResult:
         reply: str | Failure = self.text
         if self.last is None or not self.settled:
             reply = failures.from_exit(exit_code, stderr)
@@ -188,7 +188,7 @@ class _Reader(EventReader):
                 reply = reply.but(message=f"pi needs Node 22 or later; {reply.message}")
         elif self.last.get("stopReason") in ("error", "aborted"):  # With exit code 0.
             reply = failures.classify(self.last.get("errorMessage") or "The request was aborted.")
-        return Outcome(reply, self.so_far, self.session)
+        return AgentResult(reply, self.so_far, self.session)
 
 
 def _usage(reported: Json) -> Usage:

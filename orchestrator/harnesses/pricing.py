@@ -4,7 +4,7 @@ from orchestrator.config.harness import Prices
 from orchestrator.domain.runs import Usage
 
 
-def priced(usage: Usage, prices: Prices) -> Usage:
+def with_cost(usage: Usage, prices: Prices) -> Usage:
     """It stays unknown unless the prices cover it. No tokens means that they went unreported, not unused."""
     if not usage.unpriced_runs:
         return usage

@@ -11,7 +11,7 @@ from orchestrator.project.paths import own_folder
 from orchestrator.project.secrets import Secrets
 from orchestrator.store.store import Store
 from orchestrator.views.documents import dump, review_view
-from orchestrator.workspace.files import plant
+from orchestrator.workspace.files import write_beneath
 
 log = structlog.get_logger()
 
@@ -49,6 +49,6 @@ class Artifacts:
     def _copy_out(self, task_id: int, name: str, data: bytes) -> None:
         try:
             ours = own_folder(self.checkout)
-            plant(ours, str(self.folder(task_id).relative_to(ours) / name), data)
+            write_beneath(ours, str(self.folder(task_id).relative_to(ours) / name), data)
         except OSError as error:
             log.warning("artifact not copied; the store has it", task=task_id, name=name, error=str(error))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator import clock
 from orchestrator.config.loading import FILE_NAME
-from orchestrator.config.reload import NOT_OURS
+from orchestrator.config.reload import UNTRUSTED_CONFIG
 from orchestrator.config.roles import FOLDER
 from orchestrator.domain.errors import SetupError
 from orchestrator.workspace.repository import Repository
@@ -18,7 +18,7 @@ _LONGEST_SWITCH_SECONDS = 10
 class OperatorsCheckout:
     repository: Repository
 
-    def await_switch(self) -> None:
+    def wait_for_git(self) -> None:
         """Git writes the files first, under this lock, and moves HEAD last."""
         root = self.repository.root
         lock = root / (self.repository.git.maybe("rev-parse", "--git-path", "index.lock") or ".git/index.lock")
@@ -26,12 +26,12 @@ class OperatorsCheckout:
         while lock.exists() and clock.monotonic() < deadline:
             time.sleep(0.05)
 
-    def vouch(self) -> None:
+    def check_trusted(self) -> None:
         if branch := self._task_branch():
             others = (f"--exclude={_TASKS}*", "--branches", f"--exclude=*/{_TASKS}*", "--remotes")
             if self.repository.git("rev-list", "-1", "HEAD", "--not", *others, "--", FILE_NAME, FOLDER):
                 problem = f"{branch} is checked out, and changes {FILE_NAME} or {FOLDER}/, which no task may set."
-                raise SetupError(NOT_OURS, f"{problem} Switch back to your own branch.")
+                raise SetupError(UNTRUSTED_CONFIG, f"{problem} Switch back to your own branch.")
 
     def _task_branch(self) -> str | None:
         """Also with a detached HEAD at its tip."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from orchestrator import clock
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.model import Model
-from orchestrator.workspace.files import locked, poke, write_atomically
+from orchestrator.workspace.files import locked, notify_fifo, write_atomically
 
 
 class DaemonInfo(Model):
@@ -31,7 +31,7 @@ class DaemonStatus:
         self._lock, self._bell, self._card = (state / f"daemon.{name}" for name in ("lock", "wake", "json"))
 
     def wake(self) -> None:
-        poke(self._bell)
+        notify_fifo(self._bell)
 
     def hurry(self) -> None:
         """After a webhook: wake whichever process polls the forge."""

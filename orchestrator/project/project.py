@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 class Project:
     def __init__(self, folder: Path, find_host: Callable[[Repository, Path], Host]) -> None:
         """`bootstrap.open_project` is the usual way to make one."""
-        self.repository = Repository.around(folder)
+        self.repository = Repository.discover(folder)
         self.root = self.repository.root
         self.settings = LiveSettings(self.root, OperatorsCheckout(self.repository))
         self._find_host = find_host

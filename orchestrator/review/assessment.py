@@ -41,7 +41,7 @@ class Assessment:
     """These make the reply malformed."""
     gaps: tuple[str, ...]
     """These leave the review incomplete."""
-    slips: tuple[str, ...]
+    minor_errors: tuple[str, ...]
     """These are worth asking about once; the answer stands without them."""
 
 
@@ -54,20 +54,20 @@ def assess(message: str, request: ReviewRequest) -> Assessment:
     report = report.but(criteria=criteria, prior=_prior(report, request))
     violations = [_violation(text) for text in report.permission_violations or ()]
     observations: list[Observation] = []
-    slips: list[str] = []
+    minor_errors: list[str] = []
     for index, finding in enumerate([*report.findings, *violations]):
         observation, complaints = check_citations(
             finding, request.versions, request.at_base, request.reviewer, request.round
         )
         observations.append(observation)
-        slips += [f"In findings[{index}]: {complaint}" for complaint in complaints]
+        minor_errors += [f"In findings[{index}]: {complaint}" for complaint in complaints]
     if _asks_only_for_nits(report, request):
-        slips.append("Nits never block. Either the status is `approved`, or a finding is more than a nit.")
+        minor_errors.append("Nits never block. Either the status is `approved`, or a finding is more than a nit.")
     covered = set(report.coverage or ())
     uncovered = tuple(path for path in request.files if path not in covered)
     gaps = [f"`coverage` leaves out {listing(uncovered, 100)}. Inspect each, then list it."] if uncovered else []
     answer = Answer(report=report.but(findings=()), observations=tuple(observations), uncovered=uncovered)
-    return Assessment(answer, (*contradictions(report), *_faults(report, request)), tuple(gaps), tuple(slips))
+    return Assessment(answer, (*contradictions(report), *_faults(report, request)), tuple(gaps), tuple(minor_errors))
 
 
 def _prior(report: ReviewerReport, request: ReviewRequest) -> tuple[PriorAnswer, ...]:
@@ -135,12 +135,12 @@ def _faults(report: ReviewerReport, request: ReviewRequest) -> Iterator[str]:
     for finding in _persisting(report, request):
         if finding.blocks:
             yield f"The status is `approved`, but the blocker {finding.id} is still present."
-    if unflagged := unnamed(request.dependencies, report.risk_review_flags or ()):
+    if unflagged := unflagged_dependencies(request.dependencies, report.risk_review_flags or ()):
         new = listing(unflagged, 50)
         yield f"The status is `approved`, but `risk_review_flags` does not name the new {new}."
 
 
-def unnamed(dependencies: Iterable[str], flags: Iterable[str]) -> list[str]:
+def unflagged_dependencies(dependencies: Iterable[str], flags: Iterable[str]) -> list[str]:
     words = _package_words(" ".join(flags))
     return [name for name in dependencies if _package_words(name) not in words]
 

@@ -7,7 +7,7 @@ from orchestrator.domain.reports import SEVERITIES, Dispute, PriorAnswer
 from orchestrator.review.similarity import group
 
 
-def enter(ledger: Ledger, observations: Sequence[Observation]) -> tuple[Ledger, list[str]]:
+def add_observations(ledger: Ledger, observations: Sequence[Observation]) -> tuple[Ledger, list[str]]:
     """Add a round's observations. Returns the id of the finding that each became or joined."""
     findings = {finding.id: finding for finding in ledger}
     ids = [""] * len(observations)
@@ -120,7 +120,7 @@ def _raised_again(finding: Finding, reports: Sequence[Observation]) -> Finding:
     return finding.but(state="open") if finding.state in ("fixed", "withdrawn", "refuted") else finding
 
 
-def settle(before: Finding, now: Finding, answers: Mapping[str, PriorAnswer], round: int) -> Finding:
+def apply_answers(before: Finding, now: Finding, answers: Mapping[str, PriorAnswer], round: int) -> Finding:
     """What this round's answers, by reviewer, make of a finding that was open before it.
 
     One reviewer who still sees it, or raises it again, keeps it open. It can be called again
@@ -143,7 +143,7 @@ def settle(before: Finding, now: Finding, answers: Mapping[str, PriorAnswer], ro
     return now.but(state=closed)
 
 
-def note(ledger: Ledger, name: str, remark: Remark, state: FindingState) -> Ledger:
+def add_remark(ledger: Ledger, name: str, remark: Remark, state: FindingState) -> Ledger:
     return tuple(finding.noting(remark, state) if finding.id == name else finding for finding in ledger)
 
 
@@ -151,11 +151,11 @@ def dispute(ledger: Ledger, disputes: Sequence[Dispute], round: int) -> Ledger:
     for entry in disputes:
         if any(finding.id == entry.finding and finding.is_open for finding in ledger):
             remark = Remark(round=round, by="implementer", says="disputed", text=entry.evidence)
-            ledger = note(ledger, entry.finding, remark, "disputed")
+            ledger = add_remark(ledger, entry.finding, remark, "disputed")
     return ledger
 
 
-def fresh_start(ledger: Ledger) -> Ledger:
+def reset_open_findings(ledger: Ledger) -> Ledger:
     """After an operator has said to go on: no dispute stands, and nothing has survived a round."""
     return tuple(finding.but(state="open", survived=0) if finding.is_open else finding for finding in ledger)
 

@@ -8,7 +8,7 @@ from orchestrator.domain.suppressions import Suppression
 from orchestrator.review.ledger import same_defect
 
 
-def marked(observations: Sequence[Observation], rules: Sequence[Suppression]) -> tuple[Observation, ...]:
+def mark_suppressed(observations: Sequence[Observation], rules: Sequence[Suppression]) -> tuple[Observation, ...]:
     """Each with the first rule that covers it, if one does."""
     return tuple(
         seen.but(overruled_by=next((rule.overruling for rule in rules if _covers(rule, seen)), None))

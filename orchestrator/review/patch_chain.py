@@ -28,7 +28,7 @@ class Chain:
         return any(answer.same_root for answer in self.answers.values()) if self.answers else None
 
 
-def touching(history: Sequence[Commit], files: Collection[str], *, of_a_pull: bool) -> list[Commit]:
+def recent_commits(history: Sequence[Commit], files: Collection[str], *, of_a_pull: bool) -> list[Commit]:
     """The latest commits to any of these files. A pull request gathers more of them."""
     wanted = set(files)
     return [commit for commit in history if wanted.intersection(commit.files)][: 10 if of_a_pull else 5]

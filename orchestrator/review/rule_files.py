@@ -36,7 +36,7 @@ def decisions(paths: Iterable[str]) -> list[str]:
     return [path for path in _documents(paths) if _DECISIONS.fullmatch(path)]
 
 
-def fitted(texts: Mapping[str, bytes]) -> Iterator[tuple[RuleFile, bytes]]:
+def truncate_to_limit(texts: Mapping[str, bytes]) -> Iterator[tuple[RuleFile, bytes]]:
     """One that passes the cap on their size loses whole sections from its end, or lines if it has none."""
     remaining = MAX_BYTES
     for path, text in texts.items():

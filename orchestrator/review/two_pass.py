@@ -8,16 +8,16 @@ from orchestrator.review.ledger import same_defect
 from orchestrator.review.similarity import group
 
 
-def labelled(earlier: Answer) -> dict[str, Observation]:
+def findings_by_label(earlier: Answer) -> dict[str, Observation]:
     """Its findings, under the labels by which a later reply can withdraw them."""
     return {f"P{number}": observation for number, observation in enumerate(earlier.observations, 1)}
 
 
-def carried_over(earlier: Answer, later: Answer) -> Answer:
+def carry_over(earlier: Answer, later: Answer) -> Answer:
     """The later answer, plus whatever the earlier one raised and it passed over or played down."""
     withdrawn = (later.report.withdrawn if later.report else None) or ()
     observations = list(later.observations)
-    for label, observation in labelled(earlier).items():
+    for label, observation in findings_by_label(earlier).items():
         repeat = next((i for i, other in enumerate(later.observations) if _repeats(observation, other)), None)
         retracted = any(re.match(rf"\W*{label}\b", text) or text == observation.issue for text in withdrawn)
         if repeat is None:
@@ -29,7 +29,7 @@ def carried_over(earlier: Answer, later: Answer) -> Answer:
 
 def reconcile(first: Answer, second: Answer) -> Answer:
     """A two-pass review. The operator hears of it if the implementer's claims turned the reviewer round."""
-    answer = carried_over(first, second)
+    answer = carry_over(first, second)
     if first.report and second.report and first.report.status != "approved" == second.report.status:
         warning = f"its first pass said {first.report.status}, before it read the claims: {first.report.summary}"
         return answer.but(

@@ -10,7 +10,7 @@ def verdict(panel: Panel, ledger: Ledger) -> Verdict:
     if any(_blocks_outright(answer, ledger) for answer in answers):
         return "block"
     if (
-        upheld(panel, ledger)
+        confirmed_blockers(panel, ledger)
         or unmet(panel)
         or any(_requests_changes_for_warnings(answer, ledger) for answer in answers)
     ):
@@ -23,7 +23,7 @@ def verdict(panel: Panel, ledger: Ledger) -> Verdict:
     return "request_changes" if any(finding.blocks for finding in ledger) else "approve"
 
 
-def upheld(panel: Panel, ledger: Ledger) -> list[Finding]:
+def confirmed_blockers(panel: Panel, ledger: Ledger) -> list[Finding]:
     """The open blockers that a reviewer of this panel raised or still saw."""
     seen = {finding.id for answer in panel.answers.values() for finding in _reasons(answer, ledger)}
     return [finding for finding in ledger if finding.blocks and finding.id in seen]

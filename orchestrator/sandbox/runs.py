@@ -20,8 +20,8 @@ from orchestrator.sandbox.forkserver_client import forkserver
 from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.wakeups import Wakeups, listening
-from orchestrator.workspace.files import poke, write_atomically
-from orchestrator.workspace.git import name_of
+from orchestrator.workspace.files import notify_fifo, write_atomically
+from orchestrator.workspace.git import decode_name
 
 if TYPE_CHECKING:
     from anyio import Event
@@ -81,7 +81,9 @@ def _require_text(*words: str) -> None:
             word.encode()
         except UnicodeEncodeError:
             advice = "Use a UTF-8 locale, such as LANG=C.UTF-8, and rename it if its name is in another encoding."
-            raise SetupError("bad_path", f"The path {name_of(os.fsencode(word))} is not text here. {advice}") from None
+            raise SetupError(
+                "bad_path", f"The path {decode_name(os.fsencode(word))} is not text here. {advice}"
+            ) from None
 
 
 class Run:
@@ -139,7 +141,7 @@ class Run:
             return RunResult(ending="lost", error=self.tail("runner.log", 500))
 
     def stop(self) -> None:
-        poke(self.folder / "stop")
+        notify_fifo(self.folder / "stop")
 
     async def news(self) -> None:
         """Wait until there may be more stdout, a new refusal or a result since the previous call returned.

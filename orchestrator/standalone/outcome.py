@@ -11,7 +11,7 @@ from orchestrator.domain.findings import Finding
 from orchestrator.domain.panels import Verdict
 from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.domain.text import listing
-from orchestrator.forges.data import CheckState, CiCheck, ci_state
+from orchestrator.forges.models import CheckState, CiCheck, ci_state
 from orchestrator.review.patch_chain import at_same_location
 from orchestrator.views.documents import Json, chain_view, finding_view, trace_view
 from orchestrator.workspace.working_tree import HOLDS_A_CREDENTIAL

@@ -10,7 +10,7 @@ from orchestrator import clock
 from orchestrator.domain.errors import FlowError, ForgeUnavailable, SetupError
 from orchestrator.domain.findings import Finding
 from orchestrator.forge_sync.outbound import post_review
-from orchestrator.forges.data import CiCheck, Pull
+from orchestrator.forges.models import CiCheck, Pull
 from orchestrator.standalone.markdown import markdown
 from orchestrator.standalone.outcome import Outcome, document
 from orchestrator.standalone.request import Request

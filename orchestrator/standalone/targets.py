@@ -7,8 +7,8 @@ from pathlib import Path
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.standalone import ReviewTarget
-from orchestrator.forges.data import Pull
-from orchestrator.forges.pulls import named_pull
+from orchestrator.forges.models import Pull
+from orchestrator.forges.pulls import resolve_pull
 from orchestrator.harnesses.credentials import login_tokens
 from orchestrator.project.project import Project
 from orchestrator.project.secrets import Secrets
@@ -16,7 +16,7 @@ from orchestrator.standalone.base_project import BaseProject, default_base, trus
 from orchestrator.standalone.request import Request
 from orchestrator.views.phrases import counted
 from orchestrator.workspace import working_tree
-from orchestrator.workspace.checkouts import unfit
+from orchestrator.workspace.checkouts import exclusion_reason
 from orchestrator.workspace.repository import Repository
 
 _OUR_OWN = re.compile(r"agent-flow\.toml|\.(agent-flow-roles|review)/.*|(.*/)?(review\.(json|md|sarif)|diff\.patch)")
@@ -46,7 +46,10 @@ def freeze(project: Project, request: Request, scratch: Path) -> Frozen:
 def _has_uncommitted_work(repository: Repository) -> bool:
     """What agent-flow itself leaves about, or would not review anyway, must not take the place of the branch."""
     changed = ((os.fsdecode(path), s == working_tree.UNTRACKED) for path, s in working_tree.changes(repository).items())
-    return any(not (is_new and (_OUR_OWN.fullmatch(path) or unfit(repository.root / path))) for path, is_new in changed)
+    return any(
+        not (is_new and (_OUR_OWN.fullmatch(path) or exclusion_reason(repository.root / path)))
+        for path, is_new in changed
+    )
 
 
 def current_branch(repository: Repository) -> str | None:
@@ -86,7 +89,7 @@ def _branch(project: Project, named: str | None, scratch: Path) -> Frozen:
 
 def _pull(project: Project, request: Request, scratch: Path) -> Frozen:
     repository, home = project.repository, trusted(project, scratch / "default")
-    pull = named_pull(home.forge(), request.pr, current_branch(repository))
+    pull = resolve_pull(home.forge(), request.pr, current_branch(repository))
     remote = home.remote()
     remote.fetch(pull.ref)
     if repository.resolve(pull.head) is None:

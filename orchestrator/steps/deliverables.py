@@ -9,7 +9,7 @@ from orchestrator.domain.text import listing
 from orchestrator.execution.context import Context
 from orchestrator.execution.gate_checkout import WHO, GateCheckout
 from orchestrator.workspace import diffs
-from orchestrator.workspace.files import make_room
+from orchestrator.workspace.files import clear_path
 
 
 def missing(context: Context) -> list[str]:
@@ -36,7 +36,7 @@ def _difference(context: Context, name: str, command: str, paths: list[str]) -> 
     def clear() -> None:
         """Or a command such as `make` would find nothing to do."""
         for file in (file for file in files if any(_is_within(file, path) for path in paths)):
-            make_room(bench.checkout.path, file)
+            clear_path(bench.checkout.path, file)
 
     context.tell(WHO, "tool", f"making {listing(paths)} again: {command}")
     context.once(f"cleared-{bench.name}", clear)

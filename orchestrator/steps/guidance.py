@@ -16,7 +16,7 @@ def guidance(private_git: PrivateGit, base: str) -> dict[str, bytes]:
 
 
 def rules(private_git: PrivateGit, base: str) -> list[tuple[RuleFile, bytes]]:
-    return list(rule_files.fitted(_read(private_git, base, rule_files.rules(private_git.entries(base)))))
+    return list(rule_files.truncate_to_limit(_read(private_git, base, rule_files.rules(private_git.entries(base)))))
 
 
 def _read(private_git: PrivateGit, base: str, paths: Iterable[str]) -> dict[str, bytes]:

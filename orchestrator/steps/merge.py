@@ -11,8 +11,8 @@ from orchestrator.project.project import Project
 from orchestrator.steps.commit_message import commit_message
 from orchestrator.steps.gates import run_gates
 from orchestrator.workspace.files import write_atomically
-from orchestrator.workspace.git import inheriting
-from orchestrator.workspace.merges import BaseMoved, combine, land, recover
+from orchestrator.workspace.git import inherit_lock
+from orchestrator.workspace.merges import BranchMoved, land, merge_trees, recover
 from orchestrator.workspace.task_refs import TaskRefs
 
 TRIES = 10
@@ -25,7 +25,7 @@ def veto(context: Context) -> VetoLapsed:
 def merge(context: Context, approval: Approval) -> Merged | MergeBounced:
     if context.config.merge.policy == "never":
         return _leave_on_branch(context, approval)
-    with context.holding(context.project.state / "merge.lock") as lock, inheriting(lock):
+    with context.holding(context.project.state / "merge.lock") as lock, inherit_lock(lock):
         finish_landing(context.project)
         return _merge(context, approval)
 
@@ -47,7 +47,7 @@ def finish_landing(project: Project) -> None:
     if marker.exists():
         branch, old, new = json.loads(marker.read_bytes())
         # If it cannot be finished, its own task will meet the same refusal and say so.
-        with suppress(BaseMoved, SetupError):
+        with suppress(BranchMoved, SetupError):
             recover(project.repository, branch, old, new, marker.stat().st_mtime)
             land(project.repository, branch, old, new)
         marker.unlink()
@@ -65,7 +65,7 @@ def _merge(context: Context, approval: Approval) -> Merged | MergeBounced:
     for _ in range(TRIES):
         try:
             return _merge_onto(context, refs, approval, repository.tip(task.base_branch))
-        except BaseMoved:
+        except BranchMoved:
             continue
     raise StepFailure.of("environment", f"{task.base_branch} moved {TRIES} times during the merge.")
 
@@ -84,7 +84,7 @@ def rehearse(context: Context, approval: Approval, onto: str) -> str | Merged | 
     """The commit that would land on `onto`, once its tree has passed the gates; or why none will."""
     task, project, step = context.task, context.project, context.step.key
     change, private_git, repository = task.frozen, project.private_git, project.repository
-    combined = combine(private_git, change.base, approval.head, onto)
+    combined = merge_trees(private_git, change.base, approval.head, onto)
     if combined.conflicts:
         return MergeBounced(step=step, onto=onto, conflicts=combined.conflicts)
     if combined.tree == private_git.tree_of(onto):

@@ -9,11 +9,11 @@ from orchestrator.forge_sync.comment_commands import still_stands
 from orchestrator.forge_sync.conversation import ForgeConversation
 from orchestrator.forge_sync.inbound import is_unopposed, reason_to_stop
 from orchestrator.forge_sync.permissions import forge_of
-from orchestrator.forges.data import Pull
+from orchestrator.forges.models import Pull
 from orchestrator.steps.commit_message import commit_message
 from orchestrator.steps.merge import TRIES, refuse_commits_by_hand, rehearse
 from orchestrator.steps.publish import open_pull_of
-from orchestrator.workspace.git import inheriting
+from orchestrator.workspace.git import inherit_lock
 
 
 def merge_pull(context: Context, approval: Approval) -> StepEnded:
@@ -23,7 +23,7 @@ def merge_pull(context: Context, approval: Approval) -> StepEnded:
     if pull.state == "merged" and pull.head == approval.head:  # Just before a crash, or the reply was lost.
         return Merged(step=step, commit=pull.merge_commit or pull.head)
     context.tell("merge", "begins", f"merging #{pull.number} at {approval.head[:12]} into {task.base_branch}")
-    with context.holding(project.state / "merge.lock") as lock, inheriting(lock):
+    with context.holding(project.state / "merge.lock") as lock, inherit_lock(lock):
         rehearsed = tree = None
         for _ in range(TRIES):
             # The gates can take long, so everything is asked again after them.

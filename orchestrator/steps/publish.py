@@ -9,8 +9,8 @@ from orchestrator.execution.external_commits import was_rewound
 from orchestrator.forge_sync import outbound, templates
 from orchestrator.forge_sync.inbound import end_with
 from orchestrator.forge_sync.permissions import forge_of
-from orchestrator.forges.data import Pull
-from orchestrator.forges.markup import marked, safe_in_commit
+from orchestrator.forges.markup import safe_in_commit, with_marker
+from orchestrator.forges.models import Pull
 
 _TRIES_TO_OPEN = 20
 
@@ -34,7 +34,7 @@ def publish(context: Context) -> Published | Overtaken:
         remote.push(head, task.branch)
 
     draft = task.frozen.classification.risk_level == "critical"
-    body = marked(f"task {task.id}", context.secrets.mask(templates.description(task)))
+    body = with_marker(f"task {task.id}", context.secrets.mask(templates.description(task)))
     earlier: tuple[int, ...] = ()
     if pull := pull or forge.find_pull(task.branch):
         forge.describe_pull(pull.number, body)

@@ -15,11 +15,11 @@ from orchestrator.execution.context import Context, StepFailure
 from orchestrator.execution.conversation import REPAIRS, Conversation
 from orchestrator.execution.prompts import render
 from orchestrator.review import schemas
-from orchestrator.review.assessment import ReviewRequest, assess, unnamed
+from orchestrator.review.assessment import ReviewRequest, assess, unflagged_dependencies
 from orchestrator.review.extraction import Malformed
-from orchestrator.review.match_suppressions import marked
+from orchestrator.review.match_suppressions import mark_suppressed
 from orchestrator.review.normalize import Paths
-from orchestrator.review.two_pass import carried_over, labelled, reconcile
+from orchestrator.review.two_pass import carry_over, findings_by_label, reconcile
 from orchestrator.steps.packet import Packet, artifact, common_files, dismissal, dismissed_here, write_packet
 from orchestrator.steps.review_background import background, said_already
 from orchestrator.workspace import diffs
@@ -66,9 +66,11 @@ def review(context: Context, assignment: Assignment) -> Reviewed:
     answer = answer_of(conversation, prompt, asked)
     if assignment.two_pass and answer.failure is None:
         write_packet(places.packet, claims)
-        prompt = render("second-pass", packet=inside.packet, claims=list(claims), first=labelled(answer), asked=asked)
+        prompt = render(
+            "second-pass", packet=inside.packet, claims=list(claims), first=findings_by_label(answer), asked=asked
+        )
         answer = reconcile(answer, answer_of(conversation, prompt, asked))
-    seen = marked(answer.observations, context.project.store.suppressions.all())  # As they are by now.
+    seen = mark_suppressed(answer.observations, context.project.store.suppressions.all())  # As they are by now.
     return Reviewed(step=context.step.key, answer=answer.but(briefing=known.briefing, observations=seen))
 
 
@@ -105,7 +107,11 @@ def review_request(context: Context, panel: Panel, assignment: Assignment, root:
 def _dependencies(task: Task, panel: Panel, assignment: Assignment) -> tuple[str, ...]:
     """Those that its files add and, in a delta review, those that no reviewer has named yet."""
     added = task.frozen.classification.dependencies_added
-    owed = unnamed((entry.name for entry in added), task.review_flags) if panel.since and assignment.part == 1 else []
+    owed = (
+        unflagged_dependencies((entry.name for entry in added), task.review_flags)
+        if panel.since and assignment.part == 1
+        else []
+    )
     return tuple(dict.fromkeys([*(entry.name for entry in added if entry.file in assignment.files), *owed]))
 
 
@@ -143,13 +149,15 @@ def answer_of(conversation: Conversation, prompt: str, asked: ReviewRequest) -> 
     def read(reply: str, repairs: int) -> Answer:
         nonlocal sound, asked_about_slips
         assessment = assess(reply, asked)
-        answer = carried_over(sound, assessment.answer) if sound else assessment.answer
+        answer = carry_over(sound, assessment.answer) if sound else assessment.answer
         gaps = assessment.gaps if repairs < REPAIRS else ()
-        slips = assessment.slips if repairs < REPAIRS and not asked_about_slips else ()
-        asked_about_slips = asked_about_slips or bool(slips)
+        minor_errors = assessment.minor_errors if repairs < REPAIRS and not asked_about_slips else ()
+        asked_about_slips = asked_about_slips or bool(minor_errors)
         sound = sound if assessment.faults else answer
-        if complaints := (*assessment.faults, *gaps, *slips):
-            standing = [f"{label} ({one_line(o.issue, 80)})" for label, o in labelled(sound).items()] if sound else []
+        if complaints := (*assessment.faults, *gaps, *minor_errors):
+            standing = (
+                [f"{label} ({one_line(o.issue, 80)})" for label, o in findings_by_label(sound).items()] if sound else []
+            )
             note = [f"Your findings stand unless `withdrawn` names them: {listing(standing, 50)}."] if standing else []
             raise Malformed(*complaints, *note)
         return answer

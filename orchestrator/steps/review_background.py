@@ -34,7 +34,7 @@ def background(context: Context, panel: Panel, edits: list[Edit]) -> Background:
     files, of_a_pull = [file.path for file in task.frozen.classification.files], scope == "pr"
     # Our own snapshots are no part of the project's history.
     history = diffs.history(private_git, panel.head if scope in ("branch", "pr") else panel.base)
-    recent = patch_chain.touching(history, files, of_a_pull=of_a_pull)
+    recent = patch_chain.recent_commits(history, files, of_a_pull=of_a_pull)
     briefing = Briefing(
         domains=checklists_for(edits, lambda path: private_git.text(panel.head, path)),
         rule_files=tuple(file for file, _ in guidance.rules(private_git, panel.base)),

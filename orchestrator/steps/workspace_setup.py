@@ -16,7 +16,7 @@ def set_up(context: Context, desk: ImplementerCheckout, start: Start, places: Pl
     def furnish() -> None:
         provisions.furnish(desk.checkout, start.commit)
         if not (desk.folder / "occupied").exists():
-            downloads(context.project.state).lend(places.home)
+            downloads(context.project.state).copy_to(places.home)
 
     context.once("furnished", furnish)
     command = context.config.workspace.setup
@@ -37,11 +37,11 @@ def _run(
     before = context.once("before-setup", lambda: desk.checkout.snapshot(context.secrets.spellings).tree)
     ran = run_shell(context, who, f"setup-{key}", Program.shell(command, places))
     desk.checkout.reset(before)
-    desk.checkout.overlook_untracked("made by workspace.setup")
+    desk.checkout.exclude_untracked("made by workspace.setup")
     fill_large_files(desk.checkout, start.commit)
     if ran.passed:
         if not (desk.folder / "occupied").exists() and before == project.private_git.tree_of(start.base):
-            downloads(project.state).keep(places.home, key)
+            downloads(project.state).save_from(places.home, key)
         write_atomically(done, key)
         return
     project.artifacts.save(context.task.id, "setup.log", ran.output)

@@ -6,7 +6,7 @@ from orchestrator.domain.errors import FlowError
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.external_commits import base_tip
 from orchestrator.project.project import Project
-from orchestrator.workspace.remotes import fetched
+from orchestrator.workspace.remotes import tracking_ref
 
 
 class BaseTips:
@@ -25,7 +25,7 @@ class BaseTips:
     def _read(self, task: Task, now: float) -> str | None:
         with suppress(FlowError):
             if task.on_forge and now < self._fetched_at.get(task.base_branch, 0) + self.project.forge_config().poll:
-                return self.project.repository.resolve(fetched(f"refs/heads/{task.base_branch}"))
+                return self.project.repository.resolve(tracking_ref(f"refs/heads/{task.base_branch}"))
             self._fetched_at[task.base_branch] = now
             return base_tip(self.project, task)
         return None

@@ -84,7 +84,7 @@ class Daemon:
                 self.project,
             )
             ready(self.project.config())
-            self.project.settings.vet = ready
+            self.project.settings.extra_check = ready
             for gap in preflight.unpriced(self.project, self.project.config()):
                 log.warning("the budget has a gap", gap=gap)
             self.project.provider_pauses.retry_logins()

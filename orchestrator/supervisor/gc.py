@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import structlog
 
 from orchestrator import clock
-from orchestrator.config.settings import Retention
+from orchestrator.config.settings import RetentionConfig
 from orchestrator.domain.errors import SetupError
 from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.execution.provisioning import downloads
@@ -24,7 +24,7 @@ class Collected:
     logs: list[int] = field(default_factory=list)
 
 
-def collect_garbage(project: Project, retention: Retention) -> Collected:
+def collect_garbage(project: Project, retention: RetentionConfig) -> Collected:
     collected, now = Collected(), clock.now()
     for number in sorted(int(path.name) for path in project.state.glob("tasks/*") if path.name.isdecimal()):
         found = project.store.status(number)

@@ -29,7 +29,7 @@ from orchestrator.steps.triage import triage
 from orchestrator.steps.verify import verify
 from orchestrator.store.database import StoreError
 from orchestrator.views.step_summary import narrate
-from orchestrator.workspace.git import GitError, inheriting
+from orchestrator.workspace.git import GitError, inherit_lock
 
 log = structlog.get_logger()
 
@@ -37,7 +37,7 @@ log = structlog.get_logger()
 def run_step(context: Context, work: Callable[[Context], StepEnded] | None = None) -> Postponed | None:
     project, task, step = context.project, context.task, context.step
     try:
-        with context.holding(context.folder / "step.lock") as lock, inheriting(lock):
+        with context.holding(context.folder / "step.lock") as lock, inherit_lock(lock):
             attempt = project.store.claim(task.id, step.key)
             log.debug("step begins", task=task.id, step=step.key, attempt=attempt)
             event = _attempt(context, work or do_work)

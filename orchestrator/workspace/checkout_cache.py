@@ -53,7 +53,7 @@ class CheckoutCache:
                 return True
         return False
 
-    def keep(self, checkout: Checkout) -> None:
+    def put_back(self, checkout: Checkout) -> None:
         """Take it away, if there is room. Nothing may be running in it."""
         with suppress(OSError, RecursionError, GitError):
             if not (checkout.folder / _STAMP).exists() or (self.writable and not _clean(checkout)):

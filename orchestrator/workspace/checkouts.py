@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator.workspace.files import create, remove, write_atomically
-from orchestrator.workspace.git import Git, name_of
+from orchestrator.workspace.git import Git, decode_name
 from orchestrator.workspace.private_git import PrivateGit
 from orchestrator.workspace.submodules import Submodules, links
 
@@ -50,7 +50,7 @@ class Checkout:
         self.path.mkdir(parents=True, exist_ok=True)
         self._git("read-tree", "--reset", "-u", treeish)
 
-    def give_git(self, branch: str, head: str, others: Mapping[str, str]) -> None:
+    def create_git_dir(self, branch: str, head: str, others: Mapping[str, str]) -> None:
         """A git directory for whoever works here. The supervisor never reads it."""
         git_dir = self.path / ".git"
         remove(git_dir)
@@ -74,7 +74,7 @@ class Checkout:
             known = {os.fsdecode(path): stamp for path, stamp in self._exclusions().items()}
             write_atomically(self.folder / "overlooked", json.dumps(known | stamps))
 
-    def overlook_untracked(self, reason: str) -> None:
+    def exclude_untracked(self, reason: str) -> None:
         self.exclude(map(os.fsdecode, self._untracked()), reason)
 
     def tracked_tree(self) -> str:
@@ -90,7 +90,9 @@ class Checkout:
         excluded = self._exclusions()
         deleted, modified = self._differences()
         reasons = {path: _unstorable_reason(self._file(path)) for path in modified}
-        reasons |= {path: unfit(self._file(path)) for path in self._untracked() if not is_ours(path)}
+        reasons |= {
+            path: exclusion_reason(self._file(path)) for path in self._untracked() if not is_agent_flow_path(path)
+        }
         for path in list(reasons):
             if path not in excluded:
                 reasons[path] = reasons[path] or self._secret_reason(path, secrets)
@@ -102,7 +104,7 @@ class Checkout:
         if (self.path / ".gitmodules").exists():
             edited = self.submodules.edited(list(links(self._git)))
             reasons |= dict.fromkeys(map(os.fsencode, edited), "inside a submodule")
-        return Snapshot(tree, tuple(f"{name_of(path)} ({reason})" for path, reason in reasons.items() if reason))
+        return Snapshot(tree, tuple(f"{decode_name(path)} ({reason})" for path, reason in reasons.items() if reason))
 
     def _exclusions(self) -> dict[bytes, tuple[int, str]]:
         record = self.folder / "overlooked"
@@ -124,7 +126,7 @@ class Checkout:
     def _differences(self) -> tuple[list[bytes], list[bytes]]:
         # Not `git add`: it would run git inside any nested repository, with that repository's config.
         fields = self._git.records("diff-files", "-z", "--name-status", "--no-renames", "--ignore-submodules=dirty")
-        changes = [(s, path) for s, path in zip(fields[::2], fields[1::2], strict=True) if not is_ours(path)]
+        changes = [(s, path) for s, path in zip(fields[::2], fields[1::2], strict=True) if not is_agent_flow_path(path)]
         return [path for s, path in changes if s == b"D"], [path for s, path in changes if s != b"D"]
 
     def _write_tree(self, deleted: Iterable[bytes], present: Iterable[bytes]) -> str:
@@ -146,7 +148,7 @@ class Checkout:
             yield from (Path(parent, name) for name in (*folders, *files) if name in wanted)
 
 
-def is_ours(path: bytes) -> bool:
+def is_agent_flow_path(path: bytes) -> bool:
     return path.partition(b"/")[0].lower() == b".agent-flow"
 
 
@@ -159,7 +161,7 @@ def _unstorable_reason(file: Path) -> str | None:
     return "over 50 MiB" if status.st_size > MAX_FILE_BYTES else None
 
 
-def unfit(file: Path) -> str | None:
+def exclusion_reason(file: Path) -> str | None:
     """Why something that git lists as new must not be committed."""
     mode = file.lstat().st_mode
     if stat.S_ISDIR(mode):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator.domain.changes import Commit, Edit
-from orchestrator.workspace.git import name_of
+from orchestrator.workspace.git import decode_name
 from orchestrator.workspace.hunks import hunks
 from orchestrator.workspace.private_git import LINK, PrivateGit
 
@@ -36,7 +36,7 @@ def patch(private_git: PrivateGit, base: str, head: str) -> bytes:
 def paths(private_git: PrivateGit, base: str, treeish: str) -> list[str]:
     """A file that was renamed counts under both its names."""
     return list(
-        map(name_of, private_git.git.records("diff-tree", "-r", "-z", "--name-only", "--no-renames", base, treeish))
+        map(decode_name, private_git.git.records("diff-tree", "-r", "-z", "--name-only", "--no-renames", base, treeish))
     )
 
 
@@ -44,9 +44,9 @@ def history(private_git: PrivateGit, commit: str, most: int = 200) -> list[Commi
     """Newest first, without merges."""
     flags = ("--no-merges", "--no-renames", "--name-only", "-z", "--format=%x00/%s", f"--max-count={most}")
     # No path begins with a slash, so that tells a subject from a file.
-    entries = (entry.split(b"\0") for entry in private_git.ask("log", *flags, commit).split(b"\0/")[1:])
+    entries = (entry.split(b"\0") for entry in private_git.cached_output("log", *flags, commit).split(b"\0/")[1:])
     return [
-        Commit(name_of(subject), tuple(name_of(path.removeprefix(b"\n")) for path in paths if path))
+        Commit(decode_name(subject), tuple(decode_name(path.removeprefix(b"\n")) for path in paths if path))
         for subject, *paths in entries
     ]
 
@@ -65,16 +65,16 @@ def edits(private_git: PrivateGit, base: str, head: str) -> list[Edit]:
         added, removed = _changed_lines(text)
         found.append(
             Edit(
-                path=name_of(raw.path),
+                path=decode_name(raw.path),
                 status=_STATUS.get(raw.status, "modified"),
-                old_path=name_of(raw.old_path) if raw.status == "R" else None,
+                old_path=decode_name(raw.old_path) if raw.status == "R" else None,
                 content=f"{raw.mode} {raw.blob}",
                 added=added,
                 removed=removed,
                 binary=b"\nBinary files " in text and raw.mode != LINK,
                 # Moving a file to where generated ones live must not take it out of review.
                 generated=raw.path in generated and raw.status != "R",
-                link=name_of(private_git.blob(raw.blob)) if raw.mode == LINK else None,
+                link=decode_name(private_git.blob(raw.blob)) if raw.mode == LINK else None,
                 patch=text,
             )
         )
@@ -83,7 +83,9 @@ def edits(private_git: PrivateGit, base: str, head: str) -> list[Edit]:
 
 def _compare(private_git: PrivateGit, base: str, head: str) -> tuple[bytes, bytes]:
     """Git's listing of the files, and the patch. An empty field parts them."""
-    output = b"" if base == head else private_git.ask("diff-tree", "-r", "-M", "-z", "--raw", "-p", base, head)
+    output = (
+        b"" if base == head else private_git.cached_output("diff-tree", "-r", "-M", "-z", "--raw", "-p", base, head)
+    )
     listing, _, whole = output.partition(b"\0\0")
     return listing, whole
 
@@ -102,7 +104,7 @@ def _parse_raw(listing: bytes) -> list[_RawEntry]:
 def _with_generated_header(private_git: PrivateGit, commit: str, raws: list[_RawEntry]) -> set[bytes]:
     """The changed files that already said, in this commit, that a tool writes them."""
     entries = private_git.entries(commit)
-    known = {raw.path: e.blob for raw in raws if (e := entries.get(name_of(raw.path))) and e.mode.startswith("100")}
+    known = {raw.path: e.blob for raw in raws if (e := entries.get(decode_name(raw.path))) and e.mode.startswith("100")}
     contents = private_git.blobs(list(known.values()))
     return {path for path, content in zip(known, contents, strict=True) if _GENERATED.search(content[:500])}
 

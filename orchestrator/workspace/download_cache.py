@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.workspace.files import exists_without_links, locked, make_room, remove, write_atomically
+from orchestrator.workspace.files import clear_path, exists_without_links, locked, remove, write_atomically
 
 _CACHES = (
     ".cache/pip", ".cache/uv", ".cache/pypoetry/cache", ".cache/pypoetry/artifacts", ".cache/yarn", ".cache/pnpm",
@@ -28,12 +28,12 @@ class DownloadCache:
     def _lock(self) -> Path:
         return self.folder.with_suffix(".lock")
 
-    def lend(self, home: Path) -> None:
+    def copy_to(self, home: Path) -> None:
         with locked(self._lock, shared=True):
             if (self.folder / "key").exists():
                 _copy(self.folder / "home", home)
 
-    def keep(self, home: Path, key: str) -> None:
+    def save_from(self, home: Path, key: str) -> None:
         """`key` stands for what was installed. While it stays the same, there is nothing new to keep."""
         stamp = self.folder / "key"
         with locked(self._lock):
@@ -57,7 +57,7 @@ class DownloadCache:
 def _copy(source: Path, target: Path) -> None:
     for name in _CACHES:
         if exists_without_links(source, name) and (source / name).is_dir():
-            shutil.copytree(source / name, make_room(target, name), symlinks=True, copy_function=_copy_regular)
+            shutil.copytree(source / name, clear_path(target, name), symlinks=True, copy_function=_copy_regular)
 
 
 def _copy_regular(source: str, target: str) -> None:

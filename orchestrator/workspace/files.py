@@ -65,7 +65,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         raise
 
 
-def make_room(root: Path, relative: str) -> Path:
+def clear_path(root: Path, relative: str) -> Path:
     """Clear a path under root, and any link on the way that could lead a write elsewhere."""
     target = root / relative
     for folder in reversed(target.parents[: len(Path(relative).parts) - 1]):
@@ -76,8 +76,8 @@ def make_room(root: Path, relative: str) -> Path:
     return target
 
 
-def plant(root: Path, relative: str, content: str | bytes) -> None:
-    write_atomically(make_room(root, relative), content)
+def write_beneath(root: Path, relative: str, content: str | bytes) -> None:
+    write_atomically(clear_path(root, relative), content)
 
 
 def exists_without_links(root: Path, relative: str) -> bool:
@@ -119,7 +119,7 @@ def is_locked(path: Path) -> bool:
         return True
 
 
-def poke(fifo: Path) -> bool:
+def notify_fifo(fifo: Path) -> bool:
     """Write a byte to a FIFO without waiting. Returns whether anybody has it open."""
     try:
         descriptor = os.open(fifo, os.O_WRONLY | os.O_NONBLOCK)

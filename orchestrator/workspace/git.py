@@ -26,7 +26,7 @@ _LOCKS: ContextVar[tuple[int, ...]] = ContextVar("inherited_locks", default=())
 
 
 @contextmanager
-def inheriting(lock: int) -> Iterator[None]:
+def inherit_lock(lock: int) -> Iterator[None]:
     """Have each git process hold this lock too, so that our successor waits for one that outlives us."""
     token = _LOCKS.set((*_LOCKS.get(), lock))
     try:
@@ -91,6 +91,6 @@ class Git:
         return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
 
-def name_of(path: bytes) -> str:
+def decode_name(path: bytes) -> str:
     """A path as text that can be stored and shown, even if it is not UTF-8."""
     return path.decode(errors="backslashreplace")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from orchestrator.domain.changes import Edit
-from orchestrator.workspace.git import name_of
+from orchestrator.workspace.git import decode_name
 from orchestrator.workspace.hunks import hunks
 from orchestrator.workspace.private_git import PrivateGit
 
@@ -59,4 +59,4 @@ def shown_lines(edit: Edit) -> list[range]:
 
 def _renames(private_git: PrivateGit, old: str, new: str) -> dict[str, str]:
     fields = private_git.git.records("diff-tree", "-r", "-M", "-z", "--name-status", "--diff-filter=R", old, new)
-    return dict(zip(map(name_of, fields[1::3]), map(name_of, fields[2::3]), strict=True))
+    return dict(zip(map(decode_name, fields[1::3]), map(decode_name, fields[2::3]), strict=True))

@@ -12,7 +12,7 @@ from pathlib import Path
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.text import listing, one_line
 from orchestrator.workspace.files import locked, remove, write_atomically
-from orchestrator.workspace.git import Git, name_of
+from orchestrator.workspace.git import Git, decode_name
 from orchestrator.workspace.merges import IN_PROGRESS_MARKERS
 from orchestrator.workspace.private_git import PrivateGit
 from orchestrator.workspace.repository import SOURCE_REPOSITORY_FILE, Repository
@@ -69,7 +69,7 @@ class ManualCheckout:
         if any((self.path / ".git" / name).exists() for name in IN_PROGRESS_MARKERS):
             raise Refused("uncommitted_work", f"A merge or a rebase is under way in {self.path}. Finish it first.")
         flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty")
-        if changed := [one_line(name_of(record[3:])) for record in git.records("status", *flags)]:
+        if changed := [one_line(decode_name(record[3:])) for record in git.records("status", *flags)]:
             problem = f"Not committed in {self.path}: {listing(changed, 20)}."
             raise Refused("uncommitted_work", f"{problem} Commit or remove that, and hand back again.")
         commit = git("rev-parse", "HEAD")

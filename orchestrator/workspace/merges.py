@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing, one_line
-from orchestrator.workspace.git import Git, GitError, name_of
+from orchestrator.workspace.git import Git, GitError, decode_name
 from orchestrator.workspace.private_git import PrivateGit
 from orchestrator.workspace.repository import OLDEST_GIT, Repository
 
@@ -15,7 +15,7 @@ _LONGEST_LANDING_SECONDS = 30
 IN_PROGRESS_MARKERS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
-class BaseMoved(Exception):
+class BranchMoved(Exception):
     """The branch is no longer where the merge was prepared."""
 
 
@@ -26,7 +26,7 @@ class MergeResult:
     conflicts: tuple[str, ...] = ()
 
 
-def combine(private_git: PrivateGit, base: str, head: str, onto: str) -> MergeResult:
+def merge_trees(private_git: PrivateGit, base: str, head: str, onto: str) -> MergeResult:
     """Apply what lies between base and head to onto, touching no checkout."""
     if onto == base:
         return MergeResult(private_git.tree_of(head))
@@ -38,14 +38,14 @@ def combine(private_git: PrivateGit, base: str, head: str, onto: str) -> MergeRe
     done = private_git.git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
     if done.returncode > 1 or not done.stdout:
         raise GitError("merge-tree", done.stderr.decode(errors="replace").strip())
-    tree, *paths = (name_of(field) for field in done.stdout.split(b"\0") if field)
+    tree, *paths = (decode_name(field) for field in done.stdout.split(b"\0") if field)
     return MergeResult(tree, tuple(dict.fromkeys(paths)) or (("a moved folder",) if done.returncode else ()))
 
 
 def land(repository: Repository, branch: str, old: str, new: str) -> None:
     """Move the branch from old to its descendant new, with the checkout that is on it."""
     if repository.tip(branch) != old:
-        raise BaseMoved
+        raise BranchMoved
     _refuse_during_rebase(repository, branch)
     ref = f"refs/heads/{branch}"
     try:
@@ -55,7 +55,7 @@ def land(repository: Repository, branch: str, old: str, new: str) -> None:
             repository.set_ref(ref, new, expected=old if repository.resolve(ref) else "")
     except GitError as error:
         if repository.tip(branch) != old:
-            raise BaseMoved from None
+            raise BranchMoved from None
         raise SetupError("merge_refused", f"Git would not update {branch}: {one_line(error.reason, 600)}") from None
 
 
@@ -119,4 +119,4 @@ def _conflicting_uncommitted_paths(git: Git, old: str, new: str) -> list[str]:
     clashes = (dirty | untracked) & changes.keys()
     # Files that already are what the merge makes them, in the index too, are a merge cut in half.
     differing = git.records("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", new, "--") if clashes else []
-    return sorted(name_of(path) for path in clashes.intersection(differing))
+    return sorted(decode_name(path) for path in clashes.intersection(differing))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.workspace.checkouts import Checkout
-from orchestrator.workspace.files import exists_without_links, make_room
+from orchestrator.workspace.files import clear_path, exists_without_links
 from orchestrator.workspace.private_git import SUBMODULE
 from orchestrator.workspace.repository import Repository
 
@@ -29,7 +29,7 @@ def fill_submodules(checkout: Checkout, commit: str) -> list[str]:
 def _fill(checkout: Checkout, links: Mapping[str, str]) -> Iterator[str]:
     for path, commit in links.items():
         operator_copy = checkout.private_git.repository.root / path
-        source = Repository.around(operator_copy) if (operator_copy / ".git").exists() else None
+        source = Repository.discover(operator_copy) if (operator_copy / ".git").exists() else None
         if source is None or source.resolve(commit) is None:
             yield path
         else:
@@ -69,7 +69,7 @@ def copy_ignored(checkout: Checkout, commit: str, patterns: Sequence[str]) -> No
     # A file under a tracked file or link would replace that, and the commit would not be what is tested.
     paths = [path for path in paths if not any(str(parent) in tracked for parent in Path(path).parents)]
     for path in paths:
-        shutil.copy2(root / path, make_room(checkout.path, path))
+        shutil.copy2(root / path, clear_path(checkout.path, path))
     checkout.exclude(paths, "brought in by workspace.copy")
 
 

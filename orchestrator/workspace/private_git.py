@@ -18,7 +18,7 @@ from cachetools import LRUCache
 
 from orchestrator.domain.text import decode
 from orchestrator.workspace.files import write_atomically
-from orchestrator.workspace.git import Git, GitError, name_of
+from orchestrator.workspace.git import Git, GitError, decode_name
 from orchestrator.workspace.repository import OUR_IDENTITY, Repository
 
 LINK, SUBMODULE = "120000", "160000"
@@ -118,7 +118,7 @@ class PrivateGit:
         self._caches.save_output(_tree_args(commit), tree.encode())
         return commit
 
-    def ask(self, *args: str) -> bytes:
+    def cached_output(self, *args: str) -> bytes:
         """For a question about objects alone. There are no refs here, so its answer cannot change."""
         with self._caches.lock:
             output = self._caches.outputs.get(args)
@@ -138,7 +138,7 @@ class PrivateGit:
         return cast(_T, result)
 
     def tree_of(self, commit: str) -> str:
-        return self.ask(*_tree_args(commit)).decode().strip()
+        return self.cached_output(*_tree_args(commit)).decode().strip()
 
     def entries(self, commit: str) -> Mapping[str, TreeEntry]:
         """In the order of their paths."""
@@ -158,26 +158,26 @@ class PrivateGit:
                 if entries := self._listing_from_diff(*latest, commit):
                     return entries
         records = (record.partition(b"\t") for record in self.git.records("ls-tree", "-r", "-z", commit))
-        return {name_of(path): TreeEntry(*header.decode().split()[::2]) for header, _, path in records}
+        return {decode_name(path): TreeEntry(*header.decode().split()[::2]) for header, _, path in records}
 
     def _listing_from_diff(
         self, known: str, listing: Mapping[str, TreeEntry], commit: str
     ) -> dict[str, TreeEntry] | None:
         trees = (f"{known}^{{tree}}", f"{commit}^{{tree}}")
         fields = self.git.records("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", *trees)
-        if any("\\" in name_of(path) for path in fields[1::2]):
+        if any("\\" in decode_name(path) for path in fields[1::2]):
             return None  # Two paths may have this name.
         entries = dict(listing)
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             _, mode, _, blob, status = header.decode().split()
             if status == "D":
-                entries.pop(name_of(path), None)
+                entries.pop(decode_name(path), None)
             else:
-                entries[name_of(path)] = TreeEntry(mode, blob)
+                entries[decode_name(path)] = TreeEntry(mode, blob)
         return {path: entries[path] for path in sorted(entries)}
 
     def blob(self, blob: str) -> bytes:
-        return self.ask("cat-file", "blob", blob)
+        return self.cached_output("cat-file", "blob", blob)
 
     def text(self, commit: str, path: str) -> str | None:
         entry = self.entries(commit).get(path)
@@ -192,7 +192,7 @@ class PrivateGit:
     def links(self, commit: str) -> dict[str, str]:
         """Each symlink's target."""
         links = {path: entry.blob for path, entry in self.entries(commit).items() if entry.mode == LINK}
-        return dict(zip(links, map(name_of, self.blobs(list(links.values()))), strict=True))
+        return dict(zip(links, map(decode_name, self.blobs(list(links.values()))), strict=True))
 
     def blobs(self, blobs: Sequence[str]) -> list[bytes]:
         """Many small blobs, with one process."""

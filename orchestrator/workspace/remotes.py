@@ -14,7 +14,7 @@ _NOT_SIGNED_IN = re.compile(r"could not read Username|Authentication failed|retu
 _REFUSED = re.compile(r"\[remote rejected\]|returned error: 4(?!08|29)|repository '.*' not found|shallow")
 
 
-def fetched(ref: str) -> str:
+def tracking_ref(ref: str) -> str:
     """Where we keep what the forge last had under this ref."""
     return f"refs/agent-flow/forge/{ref.removeprefix('refs/')}"
 
@@ -49,9 +49,9 @@ class Remote:
         """The commit that a full ref names on the forge, now here too. None if there is no such ref."""
         flags = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-prune")
         with locked(self.repository.git_dir / "agent-flow" / "fetch.lock"):
-            problem = self._try_git("fetch", *flags, self.url, f"+{ref}:{fetched(ref)}")
+            problem = self._try_git("fetch", *flags, self.url, f"+{ref}:{tracking_ref(ref)}")
             if problem is None:
-                return self.repository.resolve(fetched(ref))
+                return self.repository.resolve(tracking_ref(ref))
         if "couldn't find remote ref" in problem:
             return None
         raise self._error("fetch from", problem)

@@ -26,7 +26,7 @@ class Repository:
     object_format: str
 
     @classmethod
-    def around(cls, folder: Path) -> "Repository":
+    def discover(cls, folder: Path) -> "Repository":
         query = ("--show-toplevel", "--path-format=absolute", "--git-common-dir", "--show-object-format")
         try:
             root, git_dir, object_format = Git(folder)("rev-parse", *query).split("\n")
@@ -37,7 +37,7 @@ class Repository:
             repository = Path(os.fsdecode(pointer.read_bytes()))
             if not repository.is_dir():
                 raise SetupError("not_a_repo", f"This checkout's repository has left {repository}. Run this in it.")
-            return cls.around(repository)
+            return cls.discover(repository)
         return cls(Path(root), Path(git_dir), object_format)
 
     @property

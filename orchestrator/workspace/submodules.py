@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.workspace.files import exists_without_links, make_room, write_atomically
+from orchestrator.workspace.files import clear_path, exists_without_links, write_atomically
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.private_git import SUBMODULE, PrivateGit
 
@@ -23,7 +23,7 @@ class Submodules:
         filled = self._filled()
         git = self._git(path).using(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(str, objects)))
         if filled.get(path) != commit or self._is_edited(path):
-            make_room(self.files, path).mkdir()
+            clear_path(self.files, path).mkdir()
             self.folder.mkdir(exist_ok=True)
             git("read-tree", "--reset", "-u", commit)
             kept = {name: link for name, link in filled.items() if not name.startswith(f"{path}/")}

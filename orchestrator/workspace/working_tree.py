@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from orchestrator.workspace.checkouts import MAX_FILE_BYTES, Snapshot, is_ours, unfit
-from orchestrator.workspace.git import name_of
+from orchestrator.workspace.checkouts import MAX_FILE_BYTES, Snapshot, exclusion_reason, is_agent_flow_path
+from orchestrator.workspace.git import decode_name
 from orchestrator.workspace.repository import Repository
 
 HOLDS_A_CREDENTIAL = "it holds one of your credentials"
@@ -18,7 +18,7 @@ def changes(repository: Repository, *, in_submodules: bool = False) -> dict[byte
     """Each path that differs from HEAD, with its two letters of status."""
     submodules = f"--ignore-submodules={'none' if in_submodules else 'dirty'}"
     records = repository.git.records("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", submodules)
-    return {record[3:]: record[:2] for record in records if not is_ours(record[3:])}
+    return {record[3:]: record[:2] for record in records if not is_agent_flow_path(record[3:])}
 
 
 def snapshot(repository: Repository, credentials: Collection[str]) -> Snapshot:
@@ -28,7 +28,7 @@ def snapshot(repository: Repository, credentials: Collection[str]) -> Snapshot:
     """
     changed, root = changes(repository), repository.root
     reasons = {
-        path: (unfit(root / os.fsdecode(path)) if status == UNTRACKED else None)
+        path: (exclusion_reason(root / os.fsdecode(path)) if status == UNTRACKED else None)
         or _credential_reason(repository, path, credentials)
         for path, status in changed.items()
     }
@@ -48,7 +48,7 @@ def snapshot(repository: Repository, credentials: Collection[str]) -> Snapshot:
     if (root / ".gitmodules").exists():
         edited = changes(repository, in_submodules=True).keys() - changed.keys()
         reasons |= dict.fromkeys(sorted(edited), "edits inside a submodule")
-    return Snapshot(tree, tuple(f"{name_of(path)} ({reason})" for path, reason in reasons.items() if reason))
+    return Snapshot(tree, tuple(f"{decode_name(path)} ({reason})" for path, reason in reasons.items() if reason))
 
 
 def _credential_reason(repository: Repository, path: bytes, credentials: Collection[str]) -> str | None:

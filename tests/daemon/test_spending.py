@@ -14,7 +14,7 @@ from orchestrator.config.settings import AgentConfig
 from orchestrator.core import rounds
 from orchestrator.domain.runs import Usage
 from orchestrator.execution import provider_errors
-from orchestrator.harnesses.pricing import priced
+from orchestrator.harnesses.pricing import with_cost
 from orchestrator.project.limits import Wait
 from tests.support.world import AGENT, blocker, rejecting, until
 
@@ -248,7 +248,7 @@ def test_a_budget_that_cannot_see_a_harness_says_so(backlog):
     ],
 )
 def test_prices_fill_in_a_cost_only_where_they_cover_it(usage, prices, cost):
-    assert priced(usage, prices).cost_usd == cost
+    assert with_cost(usage, prices).cost_usd == cost
 
 
 def test_a_cap_on_runs_holds_over_a_rolling_window_for_the_daemon_only(backlog):

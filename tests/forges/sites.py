@@ -8,9 +8,9 @@ from pathlib import Path
 
 import httpx
 
-from orchestrator.forges.data import Address
 from orchestrator.forges.gitea import Gitea
 from orchestrator.forges.github import GitHub
+from orchestrator.forges.models import Address
 from tests.support.world import until
 
 LABEL = "agent-flow"

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from orchestrator.forges.markup import LONGEST_POST, fenced, marked, marker_of, safe, safe_line, suggestion
+from orchestrator.forges.markup import LONGEST_POST, fenced, marker_of, safe, safe_line, suggestion, with_marker
 
 PIECES = ["```", "~~~", "````", "\n", "\n", "  ", "> ", "- ", "@", "a", "<", "!--", "&#64;", "\\", "suggestion", "`"]
 
@@ -54,7 +54,7 @@ def test_a_replacement_is_offered_exactly_or_not_at_all():
 
 
 def test_a_marker_counts_only_at_the_start_and_a_long_post_is_cut():
-    post = marked("review abc", "line\n" * LONGEST_POST)
+    post = with_marker("review abc", "line\n" * LONGEST_POST)
 
     assert (marker_of(post), marker_of(f"> {post}"), len(post) < 65536) == ("review abc", None, True)
 

@@ -4,8 +4,8 @@ import pytest
 
 from orchestrator.domain.errors import ForgeRefused
 from orchestrator.forges import posting
-from orchestrator.forges.data import LineNote, ci_state
-from orchestrator.forges.markup import marked
+from orchestrator.forges.markup import with_marker
+from orchestrator.forges.models import NewLineComment, ci_state
 from orchestrator.workspace.remotes import Remote
 from orchestrator.workspace.repository import Repository
 from tests.forges.sites import LABEL, GiteaSite
@@ -21,7 +21,7 @@ def pull_request(site, machine):
 
 def test_a_pull_request_is_found_reviewed_and_merged_only_at_its_head(site, machine):
     number, branch, head = pull_request(site, machine)
-    forge, remote = site.forge, Remote(Repository.around(machine.repo), site.git_url, site.tokens["bot"])
+    forge, remote = site.forge, Remote(Repository.discover(machine.repo), site.git_url, site.tokens["bot"])
 
     pull = forge.find_pull(branch)
     assert (pull.number, pull.head, pull.base_branch, pull.state, pull.body) == (
@@ -33,7 +33,7 @@ def test_a_pull_request_is_found_reviewed_and_merged_only_at_its_head(site, mach
     )
     assert (forge.find_pull("other"), remote.fetch("refs/heads/other"), remote.fetch(pull.ref)) == (None, None, head)
 
-    note = LineNote(path="greeting.txt", start_line=1, line=2, body="Too short.")
+    note = NewLineComment(path="greeting.txt", start_line=1, line=2, body="Too short.")
     assert [posting.review_once(forge, number, head, "first", "Read it.", [note]) for _ in "12"] == [True, False]
     site.review(number, "request_changes", "No.", by="outsider")
     assert [(r.state, r.commit) for r in forge.reviews(number)] == [("commented", head), ("changes_requested", head)]
@@ -88,15 +88,15 @@ def test_ci_is_its_worst_check_and_our_own_status_is_none_of_it(site, machine):
 
 def test_our_comment_stays_one_on_a_later_page_and_beside_a_pasted_marker(site):
     number = site.open_issue()
-    site.say(number, marked("status", "Forged"), by="outsider")
+    site.say(number, with_marker("status", "Forged"), by="outsider")
     for index in range(101 if site.double else 51):
         site.say(number, f"Me too, {index}")
     for text in ("First", "Second", "Second"):
-        posting.keep_comment(site.forge, number, "status", text)
+        posting.upsert_comment(site.forge, number, "status", text)
 
     comments = site.forge.comments(number)
-    assert [c.body for c in comments if c.author == site.forge.me] == [marked("status", "Second")]
-    assert comments[0].body == marked("status", "Forged")
+    assert [c.body for c in comments if c.author == site.forge.me] == [with_marker("status", "Second")]
+    assert comments[0].body == with_marker("status", "Forged")
 
 
 def test_lists_are_read_to_their_last_page(site, monkeypatch):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.forges.data import OUR_CHECK
+from orchestrator.forges.models import OUR_CHECK
 from tests.forges.fixtures import SITES
 from tests.forges.hosted import stands
 from tests.support.world import blocker, rejecting

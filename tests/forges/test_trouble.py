@@ -131,7 +131,7 @@ def test_an_issue_on_which_the_forge_always_fails_keeps_no_other_waiting(world, 
 def test_a_gitea_whose_site_wants_a_login_still_tells_who_labelled(gitea):
     number, login_page = gitea.open_issue(), (200, {}, b"<html>Sign in</html>")
     with proxy(gitea, lambda request, forward: forward(request) if "/api/" in request.target else login_page) as url:
-        assert gitea.adapter_for("bot", url).labelling(number, LABEL).by == "maintainer"
+        assert gitea.adapter_for("bot", url).last_label_event(number, LABEL).by == "maintainer"
 
 
 @pytest.mark.thorough

@@ -58,7 +58,7 @@ def test_ten_rule_files_are_taken_the_most_explicit_first():
 def test_the_file_that_passes_the_cap_is_cut_at_a_section():
     section = b"## Rule\n" + b"word " * 2000 + b"\n"
 
-    (first, _), (second, kept) = rule_files.fitted({"a": section, "b": section * 5, "c": b"x" * 2000})
+    (first, _), (second, kept) = rule_files.truncate_to_limit({"a": section, "b": section * 5, "c": b"x" * 2000})
 
     assert (first.truncated, second.truncated, kept) == (False, True, section * 2)
 
@@ -76,7 +76,8 @@ def test_the_signals_of_a_patch_chain(subjects, expected):
     history = [commit for s in subjects for commit in (Commit("fix: elsewhere", ("b",)), Commit(s, ("a",)))]
 
     assert (
-        patch_chain.signals(patch_chain.touching(history, ["a"], of_a_pull=False), ["a"], of_a_pull=False) == expected
+        patch_chain.signals(patch_chain.recent_commits(history, ["a"], of_a_pull=False), ["a"], of_a_pull=False)
+        == expected
     )
 
 

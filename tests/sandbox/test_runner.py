@@ -12,7 +12,7 @@ import pytest
 from orchestrator.sandbox import forkserver_client, runs
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runs import MAX_LINE_BYTES, Run, RunSecrets, RunSpec
-from orchestrator.workspace.files import plant, remove
+from orchestrator.workspace.files import remove, write_beneath
 from tests.support.world import ROOT, until
 
 
@@ -116,8 +116,8 @@ def test_files_are_planted_and_removed_without_following_an_agents_links(tmp_pat
     (home / "schema").symlink_to(outside / "config")
     (home / "link").symlink_to(outside)
 
-    plant(home, ".cli/config", "ours")
-    plant(home, "schema", "ours")
+    write_beneath(home, ".cli/config", "ours")
+    write_beneath(home, "schema", "ours")
     assert (home / ".cli/config").read_text() == (home / "schema").read_text() == "ours"
     (home / ".cli").chmod(0o500)
     remove(home)

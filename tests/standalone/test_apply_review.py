@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.apply_review.files import TextFile, repository_path
-from orchestrator.apply_review.relocate import Replacement, place
+from orchestrator.apply_review.relocate import Replacement, locate
 from orchestrator.domain.errors import Refused
 from tests.support.world import blocker, rejecting
 
@@ -159,7 +159,7 @@ def test_suggestions_applied_in_any_order_give_the_same_file_though_its_lines_re
     current = list(reviewed)
 
     for swap in chance.sample(replacements, len(replacements)):
-        start, matches, _ = place(reviewed, current, swap, [other for other in replacements if other is not swap])
+        start, matches, _ = locate(reviewed, current, swap, [other for other in replacements if other is not swap])
         assert matches
         current[start : start + 1] = swap.new
 
@@ -171,7 +171,7 @@ def test_suggestions_applied_in_any_order_give_the_same_file_though_its_lines_re
 def test_a_suggestion_is_not_applied_twice(first, new):
     below = Replacement(3, 4, ["d", "y"])
 
-    assert place(list("abcd"), [first, *new, "c", "d"], Replacement(1, 2, new), [below]).is_applied
+    assert locate(list("abcd"), [first, *new, "c", "d"], Replacement(1, 2, new), [below]).is_applied
 
 
 def test_a_replacement_is_refused_if_a_secret_was_masked_in_it_or_its_lines_are_unsure(author):
@@ -198,7 +198,7 @@ def test_with_a_reviewer_named_it_is_that_reviewers_suggestion_that_is_applied(a
 def test_the_same_text_at_the_same_number_is_no_match_once_the_file_has_shifted():
     reviewed = ["def a():", "return", "def b():", "return"]
 
-    assert place(reviewed, ["def z():", "return", *reviewed], Replacement(1, 2, ["pass"]), []) == (3, False, False)
+    assert locate(reviewed, ["def z():", "return", *reviewed], Replacement(1, 2, ["pass"]), []) == (3, False, False)
 
 
 @contextmanager

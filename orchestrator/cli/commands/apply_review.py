@@ -14,7 +14,7 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
 
 if TYPE_CHECKING:
-    from orchestrator.apply_review.parsed_review import Item
+    from orchestrator.apply_review.parsed_review import ParsedFinding
 
 
 def apply_review(
@@ -31,7 +31,7 @@ def apply_review(
     as_json: Json = False,
 ) -> None:
     """Show the last review, and apply its suggestions to your files. It writes nothing unless you say so."""
-    from orchestrator.apply_review.sources import find_sheet, staleness
+    from orchestrator.apply_review.sources import find_review, staleness
     from orchestrator.cli.interactive.apply_review import ApplySession, filter_findings
     from orchestrator.cli.render import apply_review as render
 
@@ -41,7 +41,7 @@ def apply_review(
     if apply is not None and not (yes or can_ask):
         raise SetupError("usage", "There is nobody to ask. Add --yes to apply without questions.")
     project = current_project()
-    review = find_sheet(project, task, pr)
+    review = find_review(project, task, pr)
     stale, items = staleness(project, review), filter_findings(review, severity, reviewer)
     chosen = None if apply is None else _chosen(items, apply)
     session = ApplySession(project, review, stale)
@@ -61,7 +61,7 @@ def apply_review(
     raise typer.Exit(int(chosen is not None and refused))
 
 
-def _chosen(items: list[Item], text: str) -> list[Item]:
+def _chosen(items: list[ParsedFinding], text: str) -> list[ParsedFinding]:
     from orchestrator.standalone.request import finding_ids
 
     known, names = {item.id: item for item in items}, finding_ids(text, "--apply")

@@ -28,7 +28,7 @@ def eval(
     from orchestrator.cli.render.progress import progress
     from orchestrator.evaluation import report
     from orchestrator.evaluation.loading import SHIPPED, load_cases
-    from orchestrator.evaluation.run import Evaluation, Result
+    from orchestrator.evaluation.run import CaseResult, Evaluation
     from orchestrator.supervisor.foreground import Stopped
 
     project, source = current_project(), folder or SHIPPED
@@ -39,16 +39,16 @@ def eval(
         return
     _confirm_cost(plan, yes=yes, as_json=as_json)
 
-    results: list[Result] = []
+    results: list[CaseResult] = []
     error: FlowError | None = None
     try:
-        with evaluation.begun(fresh=fresh):
+        with evaluation.running(fresh=fresh):
             for number, name in enumerate(evaluation.cases, 1):
                 if not as_json:
                     kept = " (kept)" if name in plan["answered"] else ""
                     say(f"\nCase {number} of {len(evaluation.cases)}: {name}{kept}")
                 with progress(as_json) as show:
-                    results.append(evaluation.judge(name, show, lambda warning: say(warning, error=True)))
+                    results.append(evaluation.run_case(name, show, lambda warning: say(warning, error=True)))
     except KeyboardInterrupt:  # Ctrl-C between two cases. During a case, the review handles it.
         error = Stopped("interrupted", "Stopped. The same command goes on from here.")
     except FlowError as stopped:

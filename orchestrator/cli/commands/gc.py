@@ -14,11 +14,13 @@ def gc(
     everything: Annotated[bool, typer.Option("--all", help="Whatever its age.")] = False, as_json: Json = False
 ) -> None:
     """Remove old checkouts and logs. Unmerged work stays in git."""
-    from orchestrator.config.settings import Retention
+    from orchestrator.config.settings import RetentionConfig
     from orchestrator.supervisor.gc import collect_garbage
 
     project = current_project()
-    collected = collect_garbage(project, Retention(checkouts=0, logs=0) if everything else project.config().retention)
+    collected = collect_garbage(
+        project, RetentionConfig(checkouts=0, logs=0) if everything else project.config().retention
+    )
     if as_json:
         print_json(asdict(collected))
     else:

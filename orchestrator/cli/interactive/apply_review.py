@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from orchestrator.apply_review import defer
 from orchestrator.apply_review.edits import plan
-from orchestrator.apply_review.parsed_review import SEVERITY_NAMES, Item, Sheet
+from orchestrator.apply_review.parsed_review import SEVERITY_NAMES, ParsedFinding, ParsedReview
 from orchestrator.cli.output import say
 from orchestrator.cli.render.apply_review import Result, print_item
 from orchestrator.cli.render.text import print_diff, print_line
@@ -24,7 +24,7 @@ class _Stop(Exception):
     """The operator ends the walk-through."""
 
 
-def filter_findings(review: Sheet, severity: str | None, reviewer: str | None) -> list[Item]:
+def filter_findings(review: ParsedReview, severity: str | None, reviewer: str | None) -> list[ParsedFinding]:
     """The findings of this severity or worse. With a reviewer named, only what that reviewer said of each."""
     least = SEVERITY_NAMES.get((severity or "nit").lower().removesuffix("s"))
     if least is None:
@@ -41,12 +41,12 @@ class ApplySession:
     """Applies findings to the working tree, and records what became of each."""
 
     project: Project
-    review: Sheet
+    review: ParsedReview
     stale: str | None
     results: list[Result] = field(default_factory=list)
     _keeps_deferrals: bool | None = None
 
-    def apply_all(self, items: Sequence[Item]) -> None:
+    def apply_all(self, items: Sequence[ParsedFinding]) -> None:
         for item in items:
             try:
                 edit = plan(self.project.private_git, self.review, item)
@@ -56,8 +56,8 @@ class ApplySession:
             except Refused as refusal:
                 self.results.append(Result(item.id, "refused", refusal.message))
 
-    def run(self, items: Sequence[Item], *, is_decided: bool) -> None:
-        todo: Sequence[Item] = ()
+    def run(self, items: Sequence[ParsedFinding], *, is_decided: bool) -> None:
+        todo: Sequence[ParsedFinding] = ()
         with suppress(_Stop):
             if not items or (self.stale and not _confirm(f"\nThis review is stale: {self.stale}. Go on with it?")):
                 return
@@ -67,7 +67,7 @@ class ApplySession:
                 self.results.append(self._decide(item))
         self.results += (Result(item.id, "not reached") for item in todo[len(self.results) :])
 
-    def _ask_which(self, items: Sequence[Item]) -> Sequence[Item]:
+    def _ask_which(self, items: Sequence[ParsedFinding]) -> Sequence[ParsedFinding]:
         """Ask which findings to go through. An answer that is not understood selects none."""
         say(f"\n{counted(len(items), 'finding')}. Walk through all, blockers, warnings and up, or one reviewer's?")
         typed = _ask(f"{' / '.join(_SELECTIONS)} [done]: ").lower()
@@ -81,7 +81,7 @@ class ApplySession:
             else ()
         )
 
-    def _decide(self, item: Item) -> Result:
+    def _decide(self, item: ParsedFinding) -> Result:
         options = ["apply"] * bool(item.fix) + ["defer", "skip", "discuss", "stop"]
         while True:
             try:
@@ -94,7 +94,7 @@ class ApplySession:
                     after = self._leave_unapplied(item, _choice(["skip", "discuss", "stop"]))
                     return replace(after, outcome="refused", reason=refusal.message)
 
-    def _apply(self, item: Item) -> Result | None:
+    def _apply(self, item: ParsedFinding) -> Result | None:
         """Returns None if the operator saw the diff and declined it."""
         edit = plan(self.project.private_git, self.review, item)
         while edit.mismatch:
@@ -109,7 +109,7 @@ class ApplySession:
         edit.write()
         return Result(item.id, "applied with force" if edit.mismatch else "applied", edit.mismatch)
 
-    def _leave_unapplied(self, item: Item, choice: str) -> Result:
+    def _leave_unapplied(self, item: ParsedFinding, choice: str) -> Result:
         if choice == "stop":
             raise _Stop
         if choice == "defer":
@@ -120,7 +120,7 @@ class ApplySession:
             say("\nQuoted, to paste into a reply.")
         return Result(item.id, "discussed" if choice == "discuss" else "skipped")
 
-    def _defer(self, item: Item) -> Result:
+    def _defer(self, item: ParsedFinding) -> Result:
         repository = self.project.repository
         if self._keeps_deferrals is None:
             self._keeps_deferrals = _confirm(f"Keep deferred findings in {defer.DEFERRED}?")

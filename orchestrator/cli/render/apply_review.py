@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from orchestrator.apply_review.parsed_review import Item, Sheet
+from orchestrator.apply_review.parsed_review import ParsedFinding, ParsedReview
 from orchestrator.cli.render.text import print_line, print_section
 from orchestrator.domain.text import one_line
 
@@ -21,12 +21,14 @@ class Result:
     reason: str | None = None
 
 
-def consensus(review: Sheet, item: Item) -> str:
+def consensus(review: ParsedReview, item: ParsedFinding) -> str:
     """How many of the reviewers raised the finding, such as 2/3."""
     return f"{len(item.reviewers)}/{max(len(review.reviewers), len(item.reviewers))}"
 
 
-def print_parsed_review(review: Sheet, items: Sequence[Item], stale: str | None, *, with_bodies: bool) -> None:
+def print_parsed_review(
+    review: ParsedReview, items: Sequence[ParsedFinding], stale: str | None, *, with_bodies: bool
+) -> None:
     print_line(f"From {one_line(review.source, 500)}", "dim")
     print_line(
         f"Verdict{'' if review.verdict else ' (inferred from the findings)'}: {one_line(review.conclusion, 1000)}",
@@ -45,7 +47,7 @@ def print_parsed_review(review: Sheet, items: Sequence[Item], stale: str | None,
         print_item(review, item)
 
 
-def _table(review: Sheet, items: Sequence[Item]) -> Iterator[str]:
+def _table(review: ParsedReview, items: Sequence[ParsedFinding]) -> Iterator[str]:
     rows: list[tuple[str, ...]] = [("ID", "SEVERITY", "WHERE", "AGREED", "FIX", "SUMMARY")]
     for item in items:
         agreed = f"{consensus(review, item)} {', '.join(item.reviewers)}"
@@ -55,15 +57,15 @@ def _table(review: Sheet, items: Sequence[Item]) -> Iterator[str]:
             item.place,
             agreed,
             f"{item.fix.reviewer}'s" if item.fix else "none",
-            item.gravest.summary,
+            item.most_severe.summary,
         )
         rows.append(tuple(one_line(cell, 100) for cell in cells))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows)
 
 
-def print_item(review: Sheet, item: Item, position: str = "") -> None:
-    assumed = " (assumed: the summary has no row for it)" if item.gravest.is_assumed else ""
+def print_item(review: ParsedReview, item: ParsedFinding, position: str = "") -> None:
+    assumed = " (assumed: the summary has no row for it)" if item.most_severe.severity_is_assumed else ""
     lines: list[str] = []
     authors = defaultdict(list)
     for point in item.points:
@@ -89,7 +91,9 @@ def print_results(results: Sequence[Result]) -> None:
         print_line("\nThe edits are in your working tree. Nothing was staged or committed.")
 
 
-def document(review: Sheet, items: Sequence[Item], stale: str | None, results: Sequence[Result]) -> dict[str, Any]:
+def document(
+    review: ParsedReview, items: Sequence[ParsedFinding], stale: str | None, results: Sequence[Result]
+) -> dict[str, Any]:
     return {
         "source": review.source,
         "verdict": review.conclusion,
@@ -105,16 +109,16 @@ def document(review: Sheet, items: Sequence[Item], stale: str | None, results: S
     }
 
 
-def _finding(item: Item) -> dict[str, Any]:
-    lead = item.fix or item.gravest
+def _finding(item: ParsedFinding) -> dict[str, Any]:
+    lead = item.fix or item.most_severe
     return {
         "id": item.id,
         "severity": item.severity,
-        "severity_assumed": item.gravest.is_assumed,
+        "severity_assumed": item.most_severe.severity_is_assumed,
         "file": lead.path,
         "line": lead.start,
         "end_line": lead.end,
-        "issue": item.gravest.summary,
+        "issue": item.most_severe.summary,
         "found_by": item.reviewers,
         "replacement": item.fix and item.fix.replacement,
         "reports": [{"reviewer": p.reviewer, "severity": p.severity, "body": p.body} for p in item.points],

@@ -14,7 +14,7 @@ from orchestrator.review.risk.file_versions import Read, after, before
 from orchestrator.review.risk.languages import language_of
 
 if TYPE_CHECKING:
-    from orchestrator.review.risk.yaml_entries import Entry
+    from orchestrator.review.risk.yaml_entries import YamlEntry
 
 _SWITCHES = {
     "lets a step fail (continue-on-error or the like)": re.compile(
@@ -94,14 +94,14 @@ def _stops_running(edit: Edit, old_path: str) -> bool:
     return posixpath.dirname(old) != posixpath.dirname(new) or posixpath.splitext(old)[1] != posixpath.splitext(new)[1]
 
 
-def _lost_steps(old: list[Entry], new: list[Entry]) -> Iterator[tuple[None, str]]:
+def _lost_steps(old: list[YamlEntry], new: list[YamlEntry]) -> Iterator[tuple[None, str]]:
     if _steps(old) - _steps(new):
         yield None, "removes or changes a step"
     if _events(old) - _events(new):
         yield None, "no longer runs on an event that it ran on"
 
 
-def _steps(entries: list[Entry]) -> Counter[str]:
+def _steps(entries: list[YamlEntry]) -> Counter[str]:
     """Commands, actions without their versions, and pre-commit hooks."""
     return Counter(
         entry.value.partition("@")[0] if entry.keys[-1] == "uses" else entry.value
@@ -110,11 +110,11 @@ def _steps(entries: list[Entry]) -> Counter[str]:
     )
 
 
-def _events(entries: list[Entry]) -> set[str]:
+def _events(entries: list[YamlEntry]) -> set[str]:
     return {(*entry.keys, entry.value)[1] for entry in entries if entry.keys[:1] == ("on",)} - {""}
 
 
-def _narrowed_filters(old: list[Entry], new: list[Entry]) -> Iterator[tuple[int, str]]:
+def _narrowed_filters(old: list[YamlEntry], new: list[YamlEntry]) -> Iterator[tuple[int, str]]:
     old_filters = _filters(old)
     # `on: [push]` and `on: {push: ...}` name the same place.
     places = {(*entry.keys, entry.value)[:end] for entry in old for end in range(len(entry.keys) + 2)}
@@ -132,7 +132,7 @@ def _narrowed_filters(old: list[Entry], new: list[Entry]) -> Iterator[tuple[int,
             yield min(now.values()), f"narrows when checks run ({keys[-1]})"
 
 
-def _filters(entries: list[Entry]) -> dict[tuple[str, ...], dict[str, int]]:
+def _filters(entries: list[YamlEntry]) -> dict[tuple[str, ...], dict[str, int]]:
     """Each filter's values, with their lines."""
     filters: dict[tuple[str, ...], dict[str, int]] = defaultdict(dict)
     for entry in entries:

@@ -69,7 +69,7 @@ def language_of(path: str) -> Language | None:
 
 
 @dataclass(frozen=True)
-class Line:
+class CodeLine:
     number: int
     code: str
     """Without its indentation and comments."""
@@ -77,15 +77,15 @@ class Line:
     """With its strings emptied too."""
 
 
-def code_lines(language: Language, lines: Iterable[tuple[int, str]]) -> list[Line]:
+def code_lines(language: Language, lines: Iterable[tuple[int, str]]) -> list[CodeLine]:
     found = []
     for number, text in lines:
         if code := language.comments.sub(r"\1", text.strip()).strip():
-            found.append(Line(number, code, re.sub(_STRING, '""', code)))
+            found.append(CodeLine(number, code, re.sub(_STRING, '""', code)))
     return found
 
 
-def tests(language: Language, lines: list[Line]) -> Iterator[tuple[int, str]]:
+def tests(language: Language, lines: list[CodeLine]) -> Iterator[tuple[int, str]]:
     """The line and name of each test that starts in these lines. The name is empty if it is out of sight."""
     for index, line in enumerate(lines):
         if start := language.test.match(line.code):
@@ -100,9 +100,9 @@ def tests(language: Language, lines: list[Line]) -> Iterator[tuple[int, str]]:
             yield line.number, name.strip("\"'`,[")
 
 
-def assertions(language: Language, lines: list[Line]) -> Iterator[tuple[int, str]]:
+def assertions(language: Language, lines: list[CodeLine]) -> Iterator[tuple[int, str]]:
     """The first line and the whole text of each assertion, without what a formatter may change."""
-    statements: list[list[Line]] = []
+    statements: list[list[CodeLine]] = []
     depth, current = 0, None
     for line in lines:
         if language.assertion.search(line.bare):

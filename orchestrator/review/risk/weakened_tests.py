@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.domain.changes import Edit, Flag
 from orchestrator.review.risk import paths
-from orchestrator.review.risk.languages import Line, assertions, code_lines, language_of, tests
+from orchestrator.review.risk.languages import CodeLine, assertions, code_lines, language_of, tests
 from orchestrator.review.risk.secrets import secret_in
 
 _LONGEST_NAME = 80
@@ -32,7 +32,7 @@ class _TestChanges:
         self.old_assertions: Counter[str] = Counter()
         self.new_tests: list[tuple[int, str]] = []
         self.new_assertions: list[tuple[int, str]] = []
-        self.skips: list[Line] = []
+        self.skips: list[CodeLine] = []
         old_path = edit.old_path or edit.path
         if _may_hold_tests(old_path) and (language := language_of(old_path)):
             lines = code_lines(language, enumerate(edit.removed))

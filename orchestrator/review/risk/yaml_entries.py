@@ -25,7 +25,7 @@ class UnreadableYaml(ValueError):
 
 
 @dataclass(frozen=True)
-class Entry:
+class YamlEntry:
     keys: tuple[str, ...]
     value: str
     """A scalar, or one line of a block scalar. Empty for a key that holds a mapping, a list or nothing."""
@@ -34,7 +34,7 @@ class Entry:
     """The line of the key or list item that this entry belongs to, such as the start of its job or step."""
 
 
-def entries(text: str) -> list[Entry]:
+def entries(text: str) -> list[YamlEntry]:
     """The entries of every document in the text, with aliases and `<<` merges expanded. Raises UnreadableYaml."""
     _limit(len(text), MAX_CHARACTERS, "characters")
     try:
@@ -70,7 +70,7 @@ class _Flattener:
 
     def flatten(
         self, node: yaml.Node, keys: tuple[str, ...], line: int, parent_line: int, depth: int
-    ) -> Iterator[Entry]:
+    ) -> Iterator[YamlEntry]:
         """`line` is that of the node's key or list item.
 
         A node reached through an alias has the earlier line of its anchor. Taking the later of two lines therefore
@@ -81,7 +81,7 @@ class _Flattener:
             self._count(depth, values=node.value.count("\n"), characters=len(node.value))
             yield from _scalar_entries(node, keys, line, parent_line)
             return
-        yield Entry(keys, "", line, parent_line)
+        yield YamlEntry(keys, "", line, parent_line)
         if isinstance(node, yaml.SequenceNode):
             for item in node.value:
                 item_line = max(line, _line_of(item))
@@ -114,15 +114,15 @@ class _Flattener:
         _limit(self._characters, MAX_EXPANDED_CHARACTERS, "characters once its aliases are expanded")
 
 
-def _scalar_entries(node: yaml.ScalarNode, keys: tuple[str, ...], line: int, parent_line: int) -> Iterator[Entry]:
+def _scalar_entries(node: yaml.ScalarNode, keys: tuple[str, ...], line: int, parent_line: int) -> Iterator[YamlEntry]:
     """A block scalar is usually a script, so each of its lines is an entry, without its comment."""
     if node.style not in ("|", ">"):
-        yield Entry(keys, node.value, line, parent_line)
+        yield YamlEntry(keys, node.value, line, parent_line)
         return
-    yield Entry(keys, "", line, parent_line)
+    yield YamlEntry(keys, "", line, parent_line)
     for number, text in enumerate(node.value.split("\n"), _line_of(node) + 1):
         if command := _SHELL_COMMENT.sub("", text).strip():
-            yield Entry(keys, command, max(line, number), parent_line)
+            yield YamlEntry(keys, command, max(line, number), parent_line)
 
 
 def _line_of(node: yaml.Node) -> int:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from orchestrator.workspace.files import plant, read_beneath, write_atomically
+from orchestrator.workspace.files import read_beneath, write_atomically, write_beneath
 
 _MOST_BYTES = 1024 * 1024
 _TOKEN = re.compile(r"[!-~]{1,16384}")
@@ -54,12 +54,12 @@ class Loan:
         login = self.login
         self._agreed = {key: value for key, value in login.read().items() if key in login.lent or not login.lent}
         self.secrets.update(login.secrets(self._agreed))
-        plant(self.home, login.inside, json.dumps(self._agreed))
+        write_beneath(self.home, login.inside, json.dumps(self._agreed))
 
     def __exit__(self, *_: object) -> None:
         self.settle()
         with contextlib.suppress(OSError):
-            plant(self.home, self.login.inside, "{}")
+            write_beneath(self.home, self.login.inside, "{}")
 
     def settle(self) -> None:
         """An agent may have written anything there, so whatever is not a plain renewal is ignored."""

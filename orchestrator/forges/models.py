@@ -37,7 +37,7 @@ class Issue(Model):
         return label.casefold() in map(str.casefold, self.labels)
 
 
-class Labelling(Model):
+class LabelEvent(Model):
     """The last time that a label was put on an issue, and the issue's text now."""
 
     id: str
@@ -112,7 +112,7 @@ class Thread(Model):
     comments: tuple[InlineComment, ...]
 
 
-class LineNote(Model):
+class NewLineComment(Model):
     """An inline comment to post. GitHub refuses a whole review if one is on a line outside the diff's hunks."""
 
     path: str
