@@ -21,6 +21,7 @@ from orchestrator.harnesses.installed import InstalledHarness, detect, locate, w
 from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
 from orchestrator.sandbox.backend import Access, Places, environment
+from orchestrator.sandbox.backends import BACKENDS
 from orchestrator.sandbox.indexes import known_indexes
 from orchestrator.sandbox.runner.routes import Target
 from orchestrator.workspace.repository import OLDEST_GIT
@@ -32,7 +33,7 @@ def examine(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck]:
     yield _git(project)
     yield (base := _tried("base", partial(_base, project, config)))
     sandbox = _tried("sandbox", partial(_sandbox, project, config))
-    if config.sandbox.backend == "none":
+    if not project.sandbox(config).confines:
         sandbox = DoctorCheck("sandbox", "warning", "off: agents and gates run with all your access")
     yield sandbox
     yield from examine_forge(project, config)
@@ -79,19 +80,22 @@ def _base(project: Project, config: Config) -> str:
 
 
 def _sandbox(project: Project, config: Config) -> str:
-    project.sandbox(config).verify()
-    return "bubblewrap works"
+    sandbox = project.sandbox(config)
+    sandbox.verify()
+    return f"{sandbox.name} works"
 
 
 def _reach(project: Project, config: Config, *, afresh: bool) -> Iterator[DoctorCheck]:
-    if config.sandbox.backend != "none":
+    sandbox = project.sandbox(config)
+    if sandbox.confines:
         indexes = known_indexes(project.state.parent, afresh=afresh)
         hosts = dict.fromkeys([*(Target.of(url).host for url in indexes.urls), *config.sandbox.hosts])
         yield DoctorCheck(
             "network", "ok", f"the implementer, setup and gates may reach {listing(hosts, 12) or 'no host'}"
         )
-    elif config.sandbox.memory or config.sandbox.processes:
-        yield DoctorCheck("limits", "warning", "sandbox.memory and sandbox.processes need bubblewrap.")
+    if (config.sandbox.memory or config.sandbox.processes) and not sandbox.enforces_limits:
+        able = " or ".join(backend.name for backend in BACKENDS.values() if backend.enforces_limits)
+        yield DoctorCheck("limits", "warning", f"sandbox.memory and sandbox.processes need {able}.")
     with suppress(SetupError):
         config = with_detected_agents(config, project.root)
     for name in ProgramLauncher(config, project.sandbox(config), project.state.parent).withheld:
@@ -134,7 +138,7 @@ def _launchable(project: Project, config: Config, installed: InstalledHarness, c
     if plan := subscription(installed.config, installed.model):
         facts.append(f"login from {plan.login.file}, which is inside the sandbox")
     elif key := installed.key():
-        hidden = installed.endpoint and config.sandbox.backend != "none" and not installed.harness.is_login(key)
+        hidden = installed.endpoint and project.sandbox(config).confines and not installed.harness.is_login(key)
         facts.append(f"key from {key[0]}, which {'stays outside' if hidden else 'is inside'} the sandbox")
     if can_launch and installed.config.kind != "command":
         facts.insert(0, _version(project, config, installed))

@@ -16,7 +16,7 @@ _FINDING_KEYS = {"reviewer", "severity", "category", "file", "line", "end_line",
 def plan(evaluation: Evaluation, *, fresh: bool) -> Json:
     config = evaluation.config
     warnings = list(preflight.unpriced(evaluation.project, config))
-    if config.sandbox.backend == "none":
+    if not evaluation.project.sandbox(config).confines:
         warnings.append("There is no sandbox, so a reviewer that goes looking can read the labels.")
     return {
         "cases": [_case(name, case) for name, case in evaluation.cases.items()],

@@ -11,7 +11,6 @@ from orchestrator.domain.standalone import ReviewTarget
 from orchestrator.evaluation.cases import Case
 from orchestrator.project.project import Project
 from orchestrator.sandbox.backend import Sandbox
-from orchestrator.sandbox.bubblewrap.backend import Bubblewrap
 from orchestrator.standalone.base_project import BaseProject
 from orchestrator.workspace.files import remove, write_atomically
 from orchestrator.workspace.git import Git
@@ -34,13 +33,10 @@ class ScratchProject(BaseProject):
         self._with_panel = self.config().but(forge=None)
 
     def sandbox(self, config: Config) -> Sandbox:
-        sandbox = self._project.sandbox(config)
-        if not isinstance(sandbox, Bubblewrap):
-            return sandbox
         # The cases may lie in a folder that every step can read, such as a virtual environment on PATH.
         spellings = (Path(os.path.normpath(self._labels.absolute())), self._labels.resolve())
         hidden = [path if path.is_dir() else path.parent for path in spellings]
-        return replace(sandbox, objects=self.repository.object_folders, hidden=hidden)
+        return replace(self._project.sandbox(config), objects=self.repository.object_folders, hidden=hidden)
 
     @property
     def target(self) -> ReviewTarget | None:

@@ -16,6 +16,7 @@ from orchestrator.harnesses.base import AgentResult, Reader
 from orchestrator.harnesses.failures import limit_notice
 from orchestrator.harnesses.installed import locate
 from orchestrator.harnesses.pricing import with_cost
+from orchestrator.sandbox.backends import is_sandbox_error
 from orchestrator.sandbox.runs import Run, RunResult
 from orchestrator.workspace.files import write_atomically
 
@@ -127,7 +128,7 @@ def conclude(reader: Reader, result: RunResult, stderr: str, overrun: str | None
     """What the stream says, unless the way that the process ended says more."""
     outcome = reader.finish(0 if result.ending == "lingered" else result.exit_code or 0, stderr)
     failure: Failure | None = None
-    if result.ending == "unstarted" or (result.exit_code and stderr.startswith("bwrap: ")):
+    if result.ending == "unstarted" or (result.exit_code and is_sandbox_error(stderr)):
         failure = Failure(kind="environment", message=result.error or one_line(stderr, 500))
     elif result.cut_short:
         failure = Failure(kind="crash", message="it was stopped.")

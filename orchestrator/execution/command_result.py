@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.domain.text import one_line
+from orchestrator.sandbox.backends import is_sandbox_error
 
 KEPT_OUTPUT_BYTES = 200 * 1024
-_NEVER_STARTED = re.compile(r"(bwrap: .*|\S*python[\d.]*: No module named \S+)\s*")
+_MISSING_MODULE = re.compile(r"\S*python[\d.]*: No module named \S+")
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,9 @@ class CommandResult:
 
     @property
     def could_not_start(self) -> bool:
-        return self.exit_code in (None, 126, 127) or (not self.passed and bool(_NEVER_STARTED.fullmatch(self.output)))
+        said = self.output.rstrip()
+        never_ran = "\n" not in said and (is_sandbox_error(said) or bool(_MISSING_MODULE.fullmatch(said)))
+        return self.exit_code in (None, 126, 127) or (not self.passed and never_ran)
 
     @property
     def detail(self) -> str:

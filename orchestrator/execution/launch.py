@@ -85,6 +85,7 @@ class ProgramLauncher:
             final_events=tuple(program.final_events),
             max_output=config.limits.step_output,
             wait_for_room=_WAIT_FOR_ROOM_SECONDS if program.is_paid else 0,
+            handle=self.sandbox.handle,
             network=network,
             memory=config.sandbox.memory,
             processes=config.sandbox.processes,

@@ -1,18 +1,22 @@
-"""What every sandbox back end is asked for, and the clean environment that all of them give."""
+"""The interface of a sandbox back end, and the back end `none`. `backends.py` lists them all."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
+from orchestrator.config.loading import machine_file
+from orchestrator.config.sandbox import SandboxConfig
+from orchestrator.domain.errors import SetupError
 from orchestrator.sandbox import toolchain
 
 CERTIFICATE_VARIABLES = (
     "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT",
     "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO",
 )  # fmt: skip
-_KEPT = (
+_INHERITED_VARIABLES = (
     "LANG", "LC_ALL", "TZ", "PYENV_ROOT", "PYENV_VERSION", "RBENV_ROOT", "JAVA_HOME", "GOROOT", "CONDA_PREFIX",
     "RUSTUP_TOOLCHAIN",
     "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", *CERTIFICATE_VARIABLES,
@@ -21,9 +25,12 @@ _KEPT = (
 
 @dataclass(frozen=True)
 class Places:
+    """The three folders that belong to one step."""
+
     checkout: Path
     home: Path
     packet: Path
+    """The files that the step is given to read, such as the task and the diff."""
 
 
 @dataclass(frozen=True)
@@ -32,45 +39,81 @@ class Access:
 
     places: Places
     writable: bool
+    """Whether it may write to the checkout."""
     programs: Sequence[Path] = ()
-    """Mounted with their installs and interpreters."""
+    """Programs that it must be able to run. Their installs and interpreters become readable too."""
     masked: Sequence[str] = ()
     """Folders of the checkout that must look empty."""
     readable: Sequence[Path] = ()
+    """More folders to read, such as a package index on disk."""
 
 
-class Sandbox(Protocol):
-    confines: ClassVar[bool]
+@dataclass(frozen=True)
+class Sandbox(ABC):
+    """A back end, set up for one repository."""
+
+    config: SandboxConfig
+    repository: Path
+    """The operator's working tree, which a step must not see."""
+    objects: Sequence[Path]
+    """The git object folders that a checkout reads its history from."""
+    state: Path
+    """The folder of every repository's store and checkouts, which a step must not see."""
+    hidden: Sequence[Path] = ()
+    """More folders that a step must not see, even inside one that it may read."""
+
+    name: ClassVar[str]
+    """What messages call it."""
+    confines: ClassVar[bool] = True
+    """Whether it restricts files and the network. If so, the runner's proxy is a program's only way out."""
+    enforces_limits: ClassVar[bool] = False
+    """Whether `sandbox.memory` and `sandbox.processes` take effect."""
+    handle: ClassVar[str | None] = None
+    """The `SandboxHandle` class that the runner starts a program with, as `module:Class`. Needed if it confines."""
+    error_prefix: ClassVar[str | None] = None
+    """How the back end's own error messages begin."""
 
     def inside(self, places: Places) -> Places:
-        """Where a program sees these places."""
-
-    def wrap(self, argv: Sequence[str], access: Access) -> list[str]: ...
-
-    def verify(self) -> None:
-        """Raise SetupError, with the remedy, unless it works on this machine."""
-
-
-class Unconfined:
-    """The back end `none`: a private HOME and a clean environment, which confine nothing."""
-
-    confines: ClassVar[bool] = False
-
-    def inside(self, places: Places) -> Places:
+        """Where a program sees these folders."""
         return places
+
+    @abstractmethod
+    def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
+        """The command that runs `argv` in the sandbox."""
+
+    @abstractmethod
+    def verify(self) -> None:
+        """Raise SetupError, with the remedy, unless the back end works on this machine."""
+
+
+class Unconfined(Sandbox):
+    """The back end `none`. A program still gets a private HOME and a clean environment, but nothing holds it there."""
+
+    name = "no sandbox"
+    confines = False
 
     def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
         return list(argv)
 
     def verify(self) -> None:
-        pass
+        """It needs nothing of the machine."""
+
+
+def unavailable(reason: str) -> SetupError:
+    """The error for a back end that cannot work on this machine."""
+    return SetupError(
+        "no_sandbox",
+        f"{reason}\nTo run agents with no sandbox, and so with all your own access, put "
+        f'backend = "none" under [sandbox] in {machine_file()}.',
+    )
 
 
 def environment(inside: Places, passed: Sequence[str], extra: Mapping[str, str]) -> dict[str, str]:
+    """A program's whole environment, under any back end. `passed` names more of our own variables to copy."""
     env = {"LANG": "C.UTF-8", "TERM": "dumb", "NO_COLOR": "1", "USER": "agent", "SHELL": "/bin/sh"}
     if Path("/bin/bash").exists():
         env["SHELL"] = "/bin/bash"
     env |= {name: str(folder) for name, folder in toolchain.managed().items()}
-    env |= {name: os.environ[name] for name in (*_KEPT, *passed) if name in os.environ}
+    env |= {name: os.environ[name] for name in (*_INHERITED_VARIABLES, *passed) if name in os.environ}
     env |= {"HOME": str(inside.home), "PATH": os.pathsep.join(map(str, toolchain.search_path()))}
     return env | dict(extra)

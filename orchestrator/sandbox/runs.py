@@ -12,7 +12,9 @@ import time
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import model_validator
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.model import Model
@@ -42,12 +44,19 @@ class RunSpec(Model):
     max_output: int = 256 * 1024 * 1024
     wait_for_room: float = 0
     """How long the runner holds the result while the disk is full."""
+    handle: str | None = None
+    """The back end's `Sandbox.handle`. Without one there is no proxy, and the two limits are ignored."""
     network: Network | None = None
-    """Only for bubblewrap, which `argv` then starts. So are the two limits."""
     memory: int | None = None
     processes: int | None = None
     home: str = ""
     login: Login | None = None
+
+    @model_validator(mode="after")
+    def _handle_and_network_go_together(self) -> Self:
+        if (self.handle is None) != (self.network is None):
+            raise ValueError("a confined run needs both a handle and a network, and an unconfined run has neither")
+        return self
 
 
 class RunSecrets(Model):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.sandbox import forkserver_client, runs
+from orchestrator.sandbox.bubblewrap.backend import Bubblewrap
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runs import MAX_LINE_BYTES, Run, RunSecrets, RunSpec
 from orchestrator.workspace.files import remove, write_beneath
@@ -190,13 +191,14 @@ def test_a_runner_of_a_later_version_asks_for_a_restart(tmp_path, other_code):
 
 def test_a_runners_death_does_not_release_a_sandbox_that_it_was_furnishing(world, other_code):
     pid, ran = world.stage / "pid", world.stage / "ran"
-    cell = "sys.modules['orchestrator.sandbox.runner.linux'].Cell"
-    other_code(f"import os; {cell}.release = lambda c: (open('{pid}', 'w', 1).write(f'{{c.pid}}\\n'), os._exit(0))")
+    die = f"lambda self, _: (open('{pid}', 'w', 1).write(f'{{self.pid}}\\n'), os._exit(0))"
+    other_code(f"import os, orchestrator.sandbox.bubblewrap.handle as handle; handle.BwrapHandle._release = {die}")
     sandbox = (world.bin / "bwrap", "--unshare-all", "--die-with-parent", "--dev-bind", "/", "/")
     argv = tuple(map(str, (*sandbox, world.bin / "touch", ran)))
     run = Run(world.stage / "run")
 
-    run.start(RunSpec(argv=argv, cwd="/", timeout=60, stall_timeout=60, network=Network()), RunSecrets())
+    spec = RunSpec(argv=argv, cwd="/", timeout=60, stall_timeout=60, handle=Bubblewrap.handle, network=Network())
+    run.start(spec, RunSecrets())
 
     assert run.wait().ending == "lost"
     run.linger(0.3)

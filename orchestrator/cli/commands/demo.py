@@ -24,6 +24,7 @@ def demo(
     from orchestrator.actions import queue, tasks
     from orchestrator.cli.render.task import print_summary
     from orchestrator.demo.repository import TASK, demo_project
+    from orchestrator.sandbox.backends import DEFAULT_BACKEND
     from orchestrator.views.documents import task_view
 
     def narrate(text: str) -> None:
@@ -38,9 +39,9 @@ def demo(
         narrate("The agents' answers in this demo are scripted: no model is called and nothing is paid for.")
         narrate("The repository, its bug, the tests, the checks on each reply and the merge are real.")
         narrate(
-            "Every step runs in a bubblewrap sandbox."
+            f"Every step runs in a {DEFAULT_BACKEND.name} sandbox."
             if sandboxed
-            else "There is no working bubblewrap here, so the demo runs without a sandbox."
+            else f"There is no working {DEFAULT_BACKEND.name} here, so the demo runs without a sandbox."
         )
         task = queue.add(project, TASK)
         narrate(f'\n$ agent-flow run "{task.spec.title}"')

@@ -13,11 +13,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from orchestrator.sandbox.runner.linux import Cell
+from orchestrator.sandbox.runner.handle import ResourceLimits, load_handle
 from orchestrator.sandbox.runner.login_lease import Loan, Login
 from orchestrator.sandbox.runner.monitor import Watch
 from orchestrator.sandbox.runner.notifier import Notifier
-from orchestrator.sandbox.runner.processes import Child, end_tree, spawn
+from orchestrator.sandbox.runner.processes import Child, Command, end_tree, spawn
 from orchestrator.sandbox.runner.proxy import Proxy
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runner.spool import Spool, once_there_is_room, write_result
@@ -32,8 +32,9 @@ class Runner:
     def __init__(self, folder: Path, spec: Json, private: Json, notifier: Notifier) -> None:
         self.notifier = notifier
         self.folder, self.spec, self.private = folder, spec, private
-        self.limits = spec["memory"], spec["processes"]
-        self.cell = Cell() if spec["network"] else None
+        limits = ResourceLimits(spec["memory"], spec["processes"])
+        self.handle = load_handle(spec["handle"], limits) if spec["handle"] else None
+        self.has_limits = bool(self.handle and any(limits))
         self.loan = Loan(Login(*spec["login"]), Path(spec["home"])) if spec["login"] else None
         self.outputs: list[Spool] = []
 
@@ -52,7 +53,7 @@ class Runner:
                 self.outputs = [watch.stdout.file, watch.stderr.file]
                 watch.before_output = lambda: self._learn_tokens(watch)
                 watch.stdout.file.on_write = self.notifier.notify
-                every = _LIMITED_PATROL_SECONDS if self.cell and any(self.limits) else _PATROL_SECONDS
+                every = _LIMITED_PATROL_SECONDS if self.has_limits else _PATROL_SECONDS
                 ending = watch.until_the_end(stop_fd, signal_fd, self._patrol, every)
             finally:
                 end_tree(child)
@@ -64,31 +65,17 @@ class Runner:
         return {"ending": ending, "exit_code": child.returncode}
 
     def _start(self) -> Child:
-        (program, *arguments), cell = self.spec["argv"], self.cell
-        argv = [program, *(cell.arguments if cell else ()), *arguments]
-        child = spawn(argv, self.spec["cwd"], self.private["env"], self.folder / "stdin", cell)
-        if cell:
-            try:
-                self._furnish(cell)
-            except Exception as error:  # noqa: BLE001
-                end_tree(child)
-                raise OSError(child.communicate()[1].decode(errors="replace").strip() or error) from None
-        return child
-
-    def _furnish(self, cell: Cell) -> None:
-        cell.wait_until_made()
-        proxy = Proxy(
-            Network.parse(self.spec["network"]), self.private["key"], self.folder / "refused", self.notifier.notify
-        )
-        proxy.serve(cell.listen(proxy.ports))
-        if self.spec["processes"]:
-            cell.cap_processes(self.spec["processes"])
-        cell.release()
+        command = Command(self.spec["argv"], self.spec["cwd"], self.private["env"], self.folder / "stdin")
+        if self.handle is None:
+            return spawn(command)
+        network = Network.parse(self.spec["network"])
+        proxy = Proxy(network, self.private["key"], self.folder / "refused", self.notifier.notify)
+        return self.handle.start(command, proxy)
 
     def _patrol(self) -> str | None:
         if self.loan:
             self.loan.settle()
-        return self.cell.excess(*self.limits) if self.cell and any(self.limits) else None
+        return self.handle.exceeded_limit() if self.handle and self.has_limits else None
 
     def _learn_tokens(self, watch: Watch) -> None:
         if self.loan:

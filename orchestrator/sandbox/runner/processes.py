@@ -6,6 +6,7 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.sandbox.runner import linux
 
@@ -13,20 +14,30 @@ Child = subprocess.Popen[bytes]
 _TERM_GRACE_SECONDS = 2.0
 
 
-def spawn(argv: Sequence[str], cwd: str, env: Mapping[str, str], stdin: Path, cell: linux.Cell | None) -> Child:
+class Command(NamedTuple):
+    argv: Sequence[str]
+    cwd: str
+    env: Mapping[str, str]
+    stdin: Path
+
+
+def spawn(command: Command, *, pass_fds: Sequence[int] = (), dies_with_parent: bool = False) -> Child:
+    """The child is killed if the runner dies.
+
+    Pass `dies_with_parent` if the command arranges that itself. With no `preexec_fn`, Python can use the cheaper vfork.
+    """
     linux.adopt_orphans()
-    with stdin.open("rb") as file:
+    with command.stdin.open("rb") as stdin:
         return subprocess.Popen(
-            argv,
-            cwd=cwd,
-            env=env,
-            stdin=file,
+            command.argv,
+            cwd=command.cwd,
+            env=command.env,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            pass_fds=cell.inherited if cell else (),
+            pass_fds=pass_fds,
             start_new_session=True,
-            # bubblewrap sees to that itself, which spares us a whole fork.
-            preexec_fn=None if cell else linux.die_with_parent,
+            preexec_fn=None if dies_with_parent else linux.die_with_parent,
         )
 
 
