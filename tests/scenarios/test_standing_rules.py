@@ -5,7 +5,7 @@ import pytest
 from orchestrator.domain.findings import Observation
 from orchestrator.domain.suppressions import Suppression
 from orchestrator.forge_sync.comment_commands import parse
-from orchestrator.review.ledger import enter
+from orchestrator.review.ledger import add_observations
 from orchestrator.review.match_suppressions import mark_suppressed
 from tests.support.world import blocker, rejecting
 
@@ -52,7 +52,7 @@ def seen(**fields):
 
 def state_under(known, *reports):
     rule = Suppression(id="R1", by="Robin", reason=WHY, at=0, task=1, finding="F1", reports=(known,))
-    [finding], _ = enter((), mark_suppressed(reports, [rule]))
+    [finding], _ = add_observations((), mark_suppressed(reports, [rule]))
     return finding.state
 
 
