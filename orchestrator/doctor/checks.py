@@ -22,7 +22,7 @@ from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
 from orchestrator.sandbox.backend import Access, Places, environment
 from orchestrator.sandbox.backends import BACKENDS
-from orchestrator.sandbox.indexes import known_indexes
+from orchestrator.sandbox.index_cache import known_indexes
 from orchestrator.sandbox.runner.routes import Target
 from orchestrator.workspace.repository import OLDEST_GIT
 

@@ -17,7 +17,8 @@ from orchestrator.execution.command_result import KEPT_OUTPUT_BYTES, CommandResu
 from orchestrator.harnesses.credentials import login_tokens
 from orchestrator.project.secrets import Secrets
 from orchestrator.sandbox.backend import Access, Places, Sandbox, environment
-from orchestrator.sandbox.indexes import Indexes, known_indexes
+from orchestrator.sandbox.index_cache import known_indexes
+from orchestrator.sandbox.indexes import Indexes
 from orchestrator.sandbox.network import Reach, proxy_variables
 from orchestrator.sandbox.runs import Run, RunResult, RunSecrets, RunSpec
 from orchestrator.sandbox.services import with_services

@@ -3,7 +3,7 @@
 import os
 import time
 
-from orchestrator.sandbox.indexes import known_indexes
+from orchestrator.sandbox.index_cache import known_indexes
 
 
 def test_an_edit_of_a_tools_settings_is_noticed_at_once(world):
