@@ -1,4 +1,4 @@
-"""The doctor's look at the forge: whether the token can do what the base branch demands."""
+"""Checks that the forge's token can do what the base branch's rules demand."""
 
 import os
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
 
 
-def examine_forge(project: Project, config: Config) -> Iterator[DoctorCheck]:
+def check_forge(project: Project, config: Config) -> Iterator[DoctorCheck]:
     if config.forge is None:
         return
     try:
@@ -19,7 +19,7 @@ def examine_forge(project: Project, config: Config) -> Iterator[DoctorCheck]:
         account, tip = forge.me, project.remote(config.forge).tip(branch)
         rules = forge.protection(branch)
         if rules.can_push:
-            forge.can_write(forge.address.repo.partition("/")[0])  # Some set-ups cannot tell who may write.
+            forge.can_write(forge.address.repo.partition("/")[0])  # Raises if we cannot look up who may write.
     except FlowError as error:
         yield DoctorCheck("forge", "failed", error.message)
         return
@@ -32,13 +32,13 @@ def examine_forge(project: Project, config: Config) -> Iterator[DoctorCheck]:
     if rules.is_admin:
         advice = "If this account is yours, you cannot approve its pull requests: comment `/agent-flow approve SHA`"
         yield DoctorCheck("token", "warning", f"{account} is an administrator. {advice}, or use a bot account.")
-    yield from _protection(config, rules, branch, account)
+    yield from _check_protection(config, rules, branch, account)
     secret = config.forge.webhook_secret_env
     if secret and not os.environ.get(secret, "").strip():
         yield DoctorCheck("webhooks", "failed", f"{secret} is not set.")
 
 
-def _protection(config: Config, rules: BranchProtection, branch: str, account: str) -> Iterator[DoctorCheck]:
+def _check_protection(config: Config, rules: BranchProtection, branch: str, account: str) -> Iterator[DoctorCheck]:
     policy, method = config.merge.policy, config.merge.method
     if policy != "never" and not rules.can_merge:
         advice = 'Allow it, or set merge.policy = "never" and merge by hand.'

@@ -19,7 +19,7 @@ from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import remove
 
 _SHOWN_LINES = 12
-_HINTS = {
+_HINTS = {  # Keyed by a pattern in the failed command's output.
     r"Read-only file system": "Only its checkout, HOME and /tmp can be written. Name more under sandbox.write.",
     r"not found$|No module named|Cannot find module": (
         "Something is not installed in a fresh checkout. Install it in workspace.setup, or put it on PATH."
@@ -38,19 +38,19 @@ _HINTS = {
 }
 
 
-def try_the_base(project: Project, config: Config) -> Iterator[DoctorCheck]:
+def check_gates(project: Project, config: Config) -> Iterator[DoctorCheck]:
     if not (config.gates or config.workspace.setup):
         return
     folder = Path(tempfile.mkdtemp(dir=project.state, prefix="trial-"))
     try:
-        yield from _try(project, config, Checkout(project.private_git, folder))
+        yield from _run_on_base(project, config, Checkout(project.private_git, folder))
     except SetupError as error:
         yield DoctorCheck("checkout", "failed", error.message)
     finally:
         remove(folder)
 
 
-def _try(project: Project, config: Config, checkout: Checkout) -> Iterator[DoctorCheck]:
+def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterator[DoctorCheck]:
     branch = project.repository.base_branch(config.base)
     base, provisions = project.repository.tip(branch), Provisions(project.private_git, config)
     places = Places(checkout.path, checkout.folder / "home", checkout.folder / "packet")
@@ -63,39 +63,38 @@ def _try(project: Project, config: Config, checkout: Checkout) -> Iterator[Docto
         )
     downloads(project.state).copy_to(places.home)
 
-    def run(name: str, program: Program) -> CommandResult:
-        confinement, run = (
-            ProgramLauncher(config, project.sandbox(config), project.state.parent),
-            Run(checkout.folder / name),
-        )
-        confinement.start(run, program)
+    launcher = ProgramLauncher(config, project.sandbox(config), project.state.parent)
+
+    def execute(name: str, program: Program) -> CommandResult:
+        run = Run(checkout.folder / name)
+        launcher.start(run, program)
         try:
-            return confinement.ran(run, run.wait(), program.timeout)
+            return launcher.ran(run, run.wait(), program.timeout)
         finally:
             run.stop()
             run.wait()
 
     if setup := config.workspace.setup:
-        ran = run("setup", Program.shell(setup, places))
-        yield _report("setup", setup, branch, ran)
-        if not ran.passed:
+        result = execute("setup", Program.shell(setup, places))
+        yield _check_result("setup", setup, branch, result)
+        if not result.passed:
             return
         downloads(project.state).save_from(places.home, provisions.setup_key(base))
     for number, gate in enumerate(config.gates):
-        ran = run(f"gate{number}", Program.gate(gate, gate.run, places, config.workspace.services))
-        yield _report(f"gate {gate.name}", gate.run, branch, ran, needed=gate.required and not gate.guessed)
+        result = execute(f"gate{number}", Program.gate(gate, gate.run, places, config.workspace.services))
+        yield _check_result(f"gate {gate.name}", gate.run, branch, result, needed=gate.required and not gate.guessed)
 
 
-def _report(name: str, command: str, branch: str, ran: CommandResult, *, needed: bool = True) -> DoctorCheck:
-    refusals = [f"The sandbox refused {target}. {remedy}" for target, remedy in ran.refusals]
-    if ran.passed:
+def _check_result(name: str, command: str, branch: str, result: CommandResult, *, needed: bool = True) -> DoctorCheck:
+    refusals = [f"The sandbox refused {target}. {remedy}" for target, remedy in result.refusals]
+    if result.passed:
         return DoctorCheck(
             name, "warning" if refusals else "ok", "\n".join([f"`{command}` passes on {branch}", *refusals])
         )
-    hints = [hint for sign, hint in _HINTS.items() if re.search(sign, ran.output, re.MULTILINE)]
+    hints = [hint for pattern, hint in _HINTS.items() if re.search(pattern, result.output, re.MULTILINE)]
     lines = [
-        f"`{command}` fails on {branch}: {ran.overrun or f'exit code {ran.exit_code}.'}",
-        *(f"  | {line[:300]}" for line in ran.output.strip().splitlines()[-_SHOWN_LINES:]),
+        f"`{command}` fails on {branch}: {result.overrun or f'exit code {result.exit_code}.'}",
+        *(f"  | {line[:300]}" for line in result.output.strip().splitlines()[-_SHOWN_LINES:]),
         *(
             refusals
             or hints

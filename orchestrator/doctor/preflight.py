@@ -10,7 +10,7 @@ from orchestrator.project.project import Project
 
 
 def require_ready(project: Project, config: Config | None = None) -> None:
-    """What a run cannot do without. Raises SetupError."""
+    """Raise SetupError unless every agent has its harness and key, the sandbox works and the forge is set up."""
     config = with_detected_agents(config or project.config(), project.root)
     for agent in config.agents:
         locate(config, agent, project.root).key()
@@ -18,13 +18,13 @@ def require_ready(project: Project, config: Config | None = None) -> None:
 
 
 def require_ready_to_join(project: Project, config: Config) -> None:
-    """A worker needs no harness: it is sent the steps that it can run."""
+    """The same for a fleet's worker, which needs no harness because it is sent only the steps that it can run."""
     project.sandbox(config).verify()
     _require_forge(project, config)
 
 
 def unpriced(project: Project, config: Config) -> Iterator[str]:
-    """The harnesses whose spending a budget in dollars cannot see."""
+    """A warning for each harness that reports no cost, if there is a budget in dollars."""
     if config.budget.task_usd is not None or config.budget.day_usd is not None:
         here = detect(config, project.root)
         agents = project.with_agents(config).agents if here else ()
@@ -35,7 +35,7 @@ def unpriced(project: Project, config: Config) -> Iterator[str]:
 
 
 def _require_forge(project: Project, config: Config) -> None:
-    """That there is an address and a token. Whether the forge answers just now is no reason not to start."""
+    """The forge must have an address and a token. It need not answer just now."""
     if config.forge:
         with suppress(ForgeUnavailable):
             project.remote(config.forge)

@@ -85,7 +85,7 @@ class Evaluation:
             last = known and scratch.store.reviews.of(known)
             target = known if known and last and last.pending else scratch.build(case)
             review = review_frozen(Frozen(target, scratch), self.request, show, warn).review
-            scratch.shrink()
+            scratch.remove_repository()
         if review.interruption is not None:
             reason = review.interruption.rstrip(".") or "a reviewer may not run now"
             raise EvalInterrupted("cut_short", f"Stopped at {name}: {reason}. The same command goes on from there.")

@@ -1,4 +1,4 @@
-"""A case as a scratch repository, which holds its two commits and nothing else."""
+"""Builds a scratch repository for an eval case. It holds the case's two commits and nothing else."""
 
 import os
 import uuid
@@ -19,7 +19,7 @@ from orchestrator.workspace.repository import Repository
 
 
 class ScratchProject(BaseProject):
-    """The operator's config, prompts, store and budgets, over another repository."""
+    """A project that uses the operator's config, prompts, store and budgets, but reviews a case's repository."""
 
     def __init__(self, project: Project, folder: Path, labels: Path) -> None:
         super().__init__(project, project.root)
@@ -33,14 +33,15 @@ class ScratchProject(BaseProject):
         self._with_panel = self.config().but(forge=None)
 
     def sandbox(self, config: Config) -> Sandbox:
-        # The cases may lie in a folder that every step can read, such as a virtual environment on PATH.
+        # Hide the case files, which hold the answers. They may be in a folder that every step can read, such as a
+        # virtual environment on PATH.
         spellings = (Path(os.path.normpath(self._labels.absolute())), self._labels.resolve())
         hidden = [path if path.is_dir() else path.parent for path in spellings]
         return replace(self._project.sandbox(config), objects=self.repository.object_folders, hidden=hidden)
 
     @property
     def target(self) -> ReviewTarget | None:
-        """If it has been built."""
+        """What to review, or None if the repository has not been built."""
         file = self._folder / "target.json"
         return ReviewTarget.model_validate_json(file.read_bytes()) if file.exists() else None
 
@@ -50,7 +51,7 @@ class ScratchProject(BaseProject):
         self.repository.git("init", "--quiet", "--template=", f"--object-format={self.repository.object_format}")
         if case.base and case.head:
             trees = [self._project.private_git.tree_of(commit) for commit in (case.base, case.head)]
-            # Only these trees: the history may hold the fix.
+            # Copy only these two trees, because the history may hold the fix.
             wanted = "".join(f"{tree}\n" for tree in trees).encode()
             pack = self._project.private_git.git.output("pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted)
             self.private_git.git("index-pack", "--stdin", stdin=pack)
@@ -59,13 +60,13 @@ class ScratchProject(BaseProject):
             trees = [_tree(git, files) for files in (case.before, case.files)]
         base = self.private_git.commit(trees[0], [], "Import the project")
         head = self.private_git.commit(trees[1], [base], case.message)
-        # Reviewers are told this name, so it is not the case's. Being new, it also gets an empty ledger.
+        # Reviewers see the branch's name, so it must not be the case's. A new name also has no earlier findings.
         target = ReviewTarget(scope="case", base=base, head=head, base_ref="base", branch=uuid.uuid4().hex[:12])
         write_atomically(self._folder / "target.json", target.model_dump_json())
         return target
 
-    def shrink(self) -> None:
-        """Once it has been reviewed, only its name is needed."""
+    def remove_repository(self) -> None:
+        """Free the disk once the case is reviewed. `target` stays, since the stored review is found by it."""
         remove(self.repository.root)
 
     def clear(self) -> None:

@@ -19,13 +19,19 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 @dataclass(frozen=True)
 class Reach:
+    """The network access that one program is given."""
+
     packages: bool = False
     """Whether it may reach `sandbox.hosts` and the package indexes."""
     endpoints: Sequence[str] = ()
+    """URLs that it reaches with a credential of its own."""
     hosts: Sequence[str] = ()
+    """The harness's `hosts`."""
     table: str = "sandbox"
+    """The config table that a refusal tells the operator to edit."""
     gateway: Gateway | None = None
     key: str = ""
+    """The real API key, which the gateway adds."""
     login: Login | None = None
 
     def network(self, hosts: Sequence[str], indexes: Indexes) -> Network:
@@ -39,7 +45,7 @@ class Reach:
 
 
 def gateway_to(url: str) -> tuple[Gateway, str]:
-    """Also returns its address in the sandbox. An endpoint on loopback keeps the one that it has."""
+    """A gateway to a model's endpoint, and its URL in the sandbox. An endpoint on loopback keeps its own URL."""
     parts, rule = urlsplit(url), Rule.for_url(url)
     placeholder = f"agent-flow-placeholder-{secrets.token_hex(8)}"
     if parts.scheme == "http" and rule.is_loopback and rule.port:
@@ -48,9 +54,9 @@ def gateway_to(url: str) -> tuple[Gateway, str]:
 
 
 def proxy_variables(network: Network) -> dict[str, str]:
-    # Loopback is the step's own, unless every port of the host's was allowed.
-    lent = {rule.host for rule in network.rules if rule.port is None}
-    direct = [name for name in _LOOPBACK if name not in lent]
+    # Loopback means the step's own and skips the proxy, unless the config allows every port of the host's loopback.
+    forwarded = {rule.host for rule in network.rules if rule.port is None}
+    direct = [name for name in _LOOPBACK if name not in forwarded]
     url = f"http://127.0.0.1:{PROXY_PORT}"
     usual = {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(direct)}
     java = " ".join(f"-D{s}.proxyHost=127.0.0.1 -D{s}.proxyPort={PROXY_PORT}" for s in ("http", "https"))

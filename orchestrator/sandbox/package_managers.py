@@ -28,12 +28,12 @@ _PIP_SECTIONS = ("global", "install", ":env:")
 _NPM_KEYS = re.compile(r"(@[\w.-]+:)?registry|cafile|strict-ssl|omit-lockfile-registry-resolved")
 
 
-class _Unanswered(Exception):
+class _NoAnswer(Exception):
     """The tool was killed or took too long, which says nothing of its settings."""
 
 
 def ask_all() -> tuple[Indexes, bool]:
-    """Also whether every tool had its say."""
+    """Returns the indexes of all the tools, and whether every tool answered."""
     with ThreadPoolExecutor() as pool:
         answers = list(pool.map(_ask, (_pip, _uv, _npm, _yarn, _cargo, _go, _conda)))
     return sum((answer for answer in answers if answer is not None), Indexes()), None not in answers
@@ -43,7 +43,7 @@ def _ask(tool: Callable[[], Indexes]) -> Indexes | None:
     """A tool that is missing or broken has no index. The proxy then says what it refused."""
     try:
         return tool()
-    except (_Unanswered, subprocess.TimeoutExpired):
+    except (_NoAnswer, subprocess.TimeoutExpired):
         return None
     except (OSError, ValueError, LookupError, TypeError, AttributeError, SyntaxError):
         return Indexes()
@@ -55,18 +55,18 @@ def _run(name: str, *args: str, errors: bool = False, check: bool = False, **env
         raise FileNotFoundError(name)
     env = {**os.environ, "COREPACK_ENABLE_NETWORK": "0", "GOTOOLCHAIN": "local", "RUSTUP_AUTO_INSTALL": "0", **env}
     with tempfile.TemporaryDirectory() as empty:
-        # In a session of its own, where Ctrl-C does not reach it.
+        # It gets a session of its own, so that Ctrl-C does not reach it.
         done = subprocess.run(
             [program, *args], cwd=empty, env=env, input=b"", capture_output=True, timeout=60, start_new_session=True
         )
     if done.returncode < 0:
-        raise _Unanswered
+        raise _NoAnswer
     if check and done.returncode:
         raise ValueError(f"{name} failed")
     return _PASSWORD.sub("", (done.stderr if errors else done.stdout).decode(errors="replace"))
 
 
-def _found(pattern: str, text: str) -> str:
+def _first_match(pattern: str, text: str) -> str:
     return str(re.findall(pattern, text)[0])
 
 
@@ -87,7 +87,8 @@ def _pip() -> Indexes:
     module: tuple[str, ...] = ()
     if not which(name) and which("python3"):  # Such a Python has pip only in virtual environments, as ours may be.
         name, module = sys.executable, ("-m", "pip")
-    # Checked, or settings that pip cannot read would put the public index in the place of a private one.
+    # The exit code is checked. Otherwise, with settings that pip cannot read, the public index would replace a
+    # private one.
     listed = _run(name, *module, "config", "list", check=True)
     lines = re.findall(r"^(\S+)\.([\w-]+)=(.*)$", listed, re.MULTILINE)
     settings = {
@@ -104,19 +105,21 @@ def _pip() -> Indexes:
 
 
 def _pips_default(name: str, module: tuple[str, ...]) -> str:
-    """Its help says, but takes ten times as long as reading the constant, which a later pip may move."""
+    """pip's default index. Reading its constant is ten times faster than its help, but a later pip may move it."""
     program = which(name)
     python = interpreter(program) if program else None
     if python and python.name.startswith("python"):
         with suppress(LookupError):
             code = "from pip._internal.models.index import PyPI; print(PyPI.simple_url)"
-            return _found(r"^https://\S+", _run(str(python), "-c", code))
-    return _found(r"--index-url <url>[^(]*\(default\s+(\S+)\)", _run(name, *module, "install", "--help", COLUMNS="500"))
+            return _first_match(r"^https://\S+", _run(str(python), "-c", code))
+    return _first_match(
+        r"--index-url <url>[^(]*\(default\s+(\S+)\)", _run(name, *module, "install", "--help", COLUMNS="500")
+    )
 
 
 def _uv() -> Indexes:
-    """It has no command that prints its settings, only one that names its default."""
-    usual = _found(r"by\s+default:\s+<(https://[^>]+)>", _run("uv", "help", "pip", "install"))
+    """uv cannot print its settings, so we read its files and variables. Its help names its default index."""
+    usual = _first_match(r"by\s+default:\s+<(https://[^>]+)>", _run("uv", "help", "pip", "install"))
     default, others = usual, []
     flags: dict[str, object] = {}
     for folder in (Path("/etc"), Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")):
@@ -145,15 +148,15 @@ def _npm() -> Indexes:
 
 def _yarn() -> Indexes:
     answers = (_run("yarn", "config", "get", key).strip() for key in ("registry", "npmRegistryServer"))
-    url = _found(r"(?m)^https?://\S+$", "\n".join(answers))
+    url = _first_match(r"(?m)^https?://\S+$", "\n".join(answers))
     files = {".yarnrc": f"registry {json.dumps(url)}\n", ".yarnrc.yml": f"npmRegistryServer: {json.dumps(url)}\n"}
     return Indexes.at([url], files)
 
 
 def _cargo() -> Indexes:
-    """It names its default only when it fails to fetch from there, so it is given a proxy that cannot work."""
+    """Cargo names its default index only when a fetch from it fails, so it is given a proxy that cannot work."""
     with tempfile.TemporaryDirectory() as home:
-        complaint = _run(
+        error_text = _run(
             "cargo", "search", "x", errors=True, CARGO_HOME=home, CARGO_HTTP_PROXY="none://none", CARGO_NET_RETRY="0"
         )
     settings = _toml(Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo") / "config.toml")
@@ -163,7 +166,7 @@ def _cargo() -> Indexes:
         for name, table in settings.get(kind, {}).items()
     }
     named = (table.get("index") or table.get("registry") for table in tables.values())
-    usual = re.findall(r"`(https://\S+)/config\.json`", complaint)
+    usual = re.findall(r"`(https://\S+)/config\.json`", error_text)
     urls = [url.removeprefix("sparse+").rstrip("/") for url in (*usual, *named) if url]
     config = "".join(f"[{name}]\n{_toml_lines(table)}" for name, table in tables.items())
     return Indexes.at(urls, {".cargo/config.toml": config}, (f"{url}/config.json" for url in urls))

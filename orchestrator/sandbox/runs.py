@@ -1,6 +1,16 @@
-"""The supervisor's side of a detached runner. All that it knows of one is a folder.
+"""Starts, follows and stops a run: one program under one runner.
 
-A lock says whether the runner lives and a FIFO stops it, so no process id is ever stored.
+All that the supervisor knows of a run is its folder, so a restarted supervisor can take it up again. No process id is
+stored, since ids are reused. The folder holds:
+
+    spec.json, stdin    what to run, written before the start
+    lock                held by the runner for as long as it lives
+    stop                a FIFO; a byte written to it stops the run
+    wakeups             a socket that tells followers of output and of the runner's exit
+    stdout, stderr      the program's output, with secrets masked
+    refused             the hosts that the proxy refused, one JSON line each
+    runner.log          the runner's own errors
+    result.json         how the run ended
 """
 
 import contextlib
@@ -38,12 +48,12 @@ class RunSpec(Model):
     timeout: float
     stall_timeout: float
     final_events: tuple[str, ...] = ()
-    """JSON lines with one of these types are the program's last word."""
+    """A JSON line with one of these types means that the program has finished its work."""
     grace: float = 5.0
-    """How long it may live on after that."""
+    """How many seconds it then has to exit by itself."""
     max_output: int = 256 * 1024 * 1024
     wait_for_room: float = 0
-    """How long the runner holds the result while the disk is full."""
+    """How many seconds the runner keeps trying to write the result while the disk is full."""
     handle: str | None = None
     """The back end's `Sandbox.handle`. Without one there is no proxy, and the two limits are ignored."""
     network: Network | None = None
@@ -64,9 +74,9 @@ class RunSecrets(Model):
 
     env: Mapping[str, str] = {}
     key: str = ""
-    """What the gateway adds."""
+    """The API key that the gateway adds to the program's requests."""
     secrets: Sequence[str] = ()
-    """To be masked in the output."""
+    """Values to mask in the output."""
 
 
 class RunResult(Model):
@@ -74,13 +84,15 @@ class RunResult(Model):
     ending: Literal[
         "exited", "lingered", "timeout", "stalled", "flooded", "memory", "processes", "stopped", "unstarted", "lost"
     ]  # fmt: skip
+    """`lingered`: it printed its final event but did not exit. `stalled`: it printed nothing for too long. `flooded`:
+    it printed too much. `unstarted`: the runner could not start it. `lost`: the runner died and left no result."""
     exit_code: int | None = None
     seconds: float = 0.0
     error: str = ""
 
     @property
     def cut_short(self) -> bool:
-        """Ended from outside, through no fault of the program."""
+        """Whether it was ended from outside, through no fault of the program."""
         return self.ending in ("stopped", "lost")
 
 
@@ -99,7 +111,7 @@ class Run:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.ours = False
-        """Started through this object, and not found."""
+        """Whether this object started the run, rather than finding it on disk."""
         self._line: socket.socket | None = None
         self._news = Wakeups(folder, on_output=True)
         self._news_returned: Event | None = None
@@ -113,9 +125,10 @@ class Run:
 
     @property
     def reached_program(self) -> bool:
+        """Whether the runner got as far as starting the program, which may therefore have cost something."""
         return (self.folder / "stdout").exists()
 
-    def start(self, spec: RunSpec, private: RunSecrets, stdin: str = "", holding: Sequence[int] = ()) -> None:
+    def start(self, spec: RunSpec, secrets: RunSecrets, stdin: str = "", holding: Sequence[int] = ()) -> None:
         """`holding` are more locks for the runner to keep until it exits."""
         _require_text(*spec.argv, spec.cwd, spec.home)
         write_atomically(self.folder / "spec.json", spec.model_dump_json(indent=1))
@@ -129,7 +142,7 @@ class Run:
             (self.folder / "runner.log").open("w") as log,
         ):
             fcntl.flock(lock, fcntl.LOCK_EX)
-            request = {"folder": str(self.folder), "environ": dict(os.environ), "private": private.model_dump()}
+            request = {"folder": str(self.folder), "environ": dict(os.environ), "private": secrets.model_dump()}
             with listening(self.folder) as listener:
                 inherited = (log.fileno(), stop.fileno(), listener.fileno(), lock.fileno(), *holding)
                 line = forkserver.spawn(json.dumps(request).encode(), inherited)
@@ -138,7 +151,7 @@ class Run:
         self.ours = True
 
     def result(self) -> RunResult | None:
-        """None while the runner lives."""
+        """How the run ended, or None while the runner lives."""
         with (self.folder / "lock").open() as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -150,6 +163,7 @@ class Run:
             return RunResult(ending="lost", error=self.tail("runner.log", 500))
 
     def stop(self) -> None:
+        """Ask the runner to end the program. This does not wait, and does nothing if the run has ended."""
         notify_fifo(self.folder / "stop")
 
     async def news(self) -> None:
@@ -226,7 +240,7 @@ class Run:
             yield line
 
     def tail(self, name: str, size: int) -> str:
-        """The end of one of the folder's files, which says so if there is more."""
+        """The last `size` bytes of one of the folder's files, after a note if earlier ones are left out."""
         try:
             with (self.folder / name).open("rb") as file:
                 skipped = file.seek(max(file.seek(0, os.SEEK_END) - size, 0))

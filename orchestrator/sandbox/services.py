@@ -24,7 +24,10 @@ done
 
 
 def with_services(argv: Sequence[str], services: Sequence[Service], *, are_needed: bool) -> list[str]:
-    """An implementer goes on without one that fails, since its own change may be what has to be mended."""
+    """A command that starts the services, waits until they are ready, and then runs `argv`.
+
+    Unless they `are_needed`, it goes on without one that fails. An implementer must, since it may have to fix it.
+    """
     scripts = [
         _SCRIPT.format(
             run=quote(service.run),

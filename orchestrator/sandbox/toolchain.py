@@ -20,7 +20,7 @@ _INSTALL_PARTS = (
 _CONDA_PARTS = ("envs", "go", "compiler_compat", "*-conda-*")
 _WHOLE_INSTALL_IF = ("go.env", "release")
 """Files at the top of a Go or Java distribution, which needs all of itself."""
-_MOST_LINKS = 20
+_MAX_LINKS = 20
 
 
 def search_path() -> list[Path]:
@@ -34,7 +34,7 @@ def which(name: str) -> Path | None:
 
 
 def is_within(path: Path, folder: Path) -> bool:
-    """As `is_relative_to`, which is twenty times slower, and this is asked hundreds of times for each launch."""
+    """Like `Path.is_relative_to` but twenty times faster, which matters at hundreds of calls for each launch."""
     return path.parts[: len(folder.parts)] == folder.parts
 
 
@@ -72,7 +72,7 @@ def _entries(folder: Path) -> list[Path]:
 def needed_by(program: Path, *, follow_interpreter: bool = True) -> Iterator[Path]:
     """A program's install, each link on the way to it, and its interpreter's."""
     hop = program
-    for _ in range(_MOST_LINKS):
+    for _ in range(_MAX_LINKS):
         for spelling in dict.fromkeys((hop, hop.parent.resolve() / hop.name)):
             if not is_system(spelling):
                 yield from _install_around(spelling.parent) or [spelling]
@@ -84,6 +84,7 @@ def needed_by(program: Path, *, follow_interpreter: bool = True) -> Iterator[Pat
 
 
 def _install_around(folder: Path) -> list[Path]:
+    """The parts of the install that a folder of programs belongs to. Empty if it belongs to none."""
     if "node_modules" in folder.parts:
         return [Path(*folder.parts[: folder.parts.index("node_modules") + 1])]
     if folder.name not in _PROGRAM_FOLDERS:
@@ -98,10 +99,10 @@ def _install_around(folder: Path) -> list[Path]:
     parts = [prefix / name for name in names if (prefix / name).exists()]
     if (prefix / "conda-meta").is_dir():
         parts += [part for pattern in _CONDA_PARTS for part in prefix.glob(pattern)]
-    return [*parts, *_python_behind(prefix)]
+    return [*parts, *_base_python(prefix)]
 
 
-def _python_behind(prefix: Path) -> list[Path]:
+def _base_python(prefix: Path) -> list[Path]:
     """The install that a virtual environment takes its standard library from."""
     settings = prefix / "pyvenv.cfg"
     home = re.search(r"^home\s*=\s*(/.*)$", settings.read_text(), re.MULTILINE) if settings.is_file() else None

@@ -8,7 +8,7 @@ import pytest
 
 from orchestrator.config.harness import HarnessConfig
 from orchestrator.harnesses.credentials import credential, subscription
-from orchestrator.sandbox.runner.login_lease import Loan
+from orchestrator.sandbox.runner.login_lease import LoginLease
 from tests.support.clis import BIN, DONE, EDIT, MODELS, final, shell
 from tests.support.world import until
 
@@ -121,10 +121,10 @@ def test_runs_on_one_login_take_turns_and_each_gets_the_last_ones_tokens_though_
 
 
 @pytest.fixture
-def loan(machine):
+def lease(machine):
     codex_login(machine)
     (machine.stage / "home").mkdir()
-    return Loan(subscription(HarnessConfig(kind="codex"), None).login, machine.stage / "home")
+    return LoginLease(subscription(HarnessConfig(kind="codex"), None).login, machine.stage / "home")
 
 
 def rewrite(file, **tokens):
@@ -143,34 +143,34 @@ def rewrite(file, **tokens):
         {"endpoint": "elsewhere"},
     ],
 )
-def test_what_is_not_a_plain_renewal_does_not_come_back(machine, loan, tokens):
+def test_what_is_not_a_plain_renewal_does_not_come_back(machine, lease, tokens):
     before = (machine.home / ".codex/auth.json").read_text()
 
-    with loan:
-        rewrite(loan.home / ".codex/auth.json", **tokens)
+    with lease:
+        rewrite(lease.home / ".codex/auth.json", **tokens)
 
     assert (machine.home / ".codex/auth.json").read_text() == before
 
 
-def test_a_link_in_place_of_the_login_is_not_followed(machine, loan):
+def test_a_link_in_place_of_the_login_is_not_followed(machine, lease):
     file, other = machine.home / ".codex/auth.json", machine.home / "other/auth.json"
     other.parent.mkdir()
     other.write_text(file.read_text())
     rewrite(other, access_token="from-another-file")
 
-    with loan:
-        (loan.home / ".codex").rename(loan.home / "aside")
-        (loan.home / ".codex").symlink_to(other.parent)
+    with lease:
+        (lease.home / ".codex").rename(lease.home / "aside")
+        (lease.home / ".codex").symlink_to(other.parent)
 
     assert ("from-another-file" in file.read_text(), "from-another-file" in other.read_text()) == (False, True)
 
 
 @pytest.mark.parametrize("signed_in_again", [False, True])
-def test_a_renewal_comes_back_alone_unless_the_user_has_signed_in_again(machine, loan, signed_in_again):
+def test_a_renewal_comes_back_alone_unless_the_user_has_signed_in_again(machine, lease, signed_in_again):
     file = machine.home / ".codex/auth.json"
 
-    with loan:
-        rewrite(loan.home / ".codex/auth.json", access_token="renewed")
+    with lease:
+        rewrite(lease.home / ".codex/auth.json", access_token="renewed")
         if signed_in_again:
             file.write_text(file.read_text().replace("the-first", "the-users-new"))
 

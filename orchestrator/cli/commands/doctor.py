@@ -15,10 +15,10 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check the config, the sandbox and the harnesses, and try the gates on the base. It calls no model."""
-    from orchestrator.doctor.checks import examine
+    from orchestrator.doctor.checks import run_checks
 
     checks = []
-    for check in examine(current_project(), quick=quick):
+    for check in run_checks(current_project(), quick=quick):
         checks.append(check)
         if not as_json:
             say(f"{check.status:8} {check.name}: " + check.detail.replace("\n", "\n" + " " * 9))

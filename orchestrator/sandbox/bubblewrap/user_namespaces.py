@@ -10,7 +10,7 @@ Ubuntu lets only programs with an AppArmor profile make user namespaces. To give
   profile bwrap {program} flags=(unconfined) {{
     userns,
   }}"""
-_CAUSES = {
+_CAUSES = {  # Keyed by a sysctl's path, and the value that is the problem.
     ("kernel/apparmor_restrict_unprivileged_userns", "1"): _APPARMOR,
     ("kernel/unprivileged_userns_clone", "0"): (
         "This kernel keeps user namespaces for root. Run `sudo sysctl kernel.unprivileged_userns_clone=1`."

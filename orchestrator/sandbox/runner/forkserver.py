@@ -1,7 +1,8 @@
-"""Forks the runners, since a fork costs a tenth of starting Python and loading them. Argument: SOCKET_FD.
+"""The fork server. It forks the runners, because a fork costs a tenth as much as starting Python for each.
 
-Each request is one byte, with the descriptors that a runner inherits. This process never reads a secret, and no
-runner needs it to live. It ends with its supervisor, or when it has had no runner for a while.
+Its argument is the descriptor of a socket. Each request there is one byte, with the descriptors that a runner inherits.
+This process never reads a secret, and runners carry on without it. It exits when its supervisor does, or when it has
+had no runner for a while.
 """
 
 import contextlib
@@ -16,16 +17,16 @@ from typing import NoReturn
 
 from orchestrator.sandbox.runner import main as runner
 
-_MOST_DESCRIPTORS = 32
+_MAX_DESCRIPTORS = 32
 _IDLE_SECONDS = 3.0
 
 
 def main() -> NoReturn:
     requests, children = socket.socket(fileno=int(sys.argv[1])), 0
-    gc.freeze()  # Or a runner's first collection would copy every page that it shares.
+    gc.freeze()  # Otherwise a runner's first collection would copy every page that it shares.
     while True:
         if select.select([requests], [], [], _IDLE_SECONDS)[0]:
-            message, descriptors, _, _ = socket.recv_fds(requests, 1, _MOST_DESCRIPTORS)
+            message, descriptors, _, _ = socket.recv_fds(requests, 1, _MAX_DESCRIPTORS)
             if not message:
                 break
             if os.fork() == 0:
@@ -42,6 +43,7 @@ def main() -> NoReturn:
 
 
 def _reap() -> int:
+    """Returns how many runners have exited."""
     ended = 0
     with contextlib.suppress(ChildProcessError):
         while os.waitpid(-1, os.WNOHANG)[0]:
@@ -50,14 +52,14 @@ def _reap() -> int:
 
 
 def _become_runner(descriptors: Sequence[int]) -> NoReturn:
-    """The descriptors after the first four are locks, which it holds by staying alive."""
+    """The descriptors after the first four are locks, which the runner holds until it exits."""
     try:
-        line, log, stop, listener, *_ = descriptors
+        connection, log, stop, listener, *_ = descriptors
         os.setsid()
         for standard in (1, 2):
             os.dup2(log, standard)
-        supervisor = socket.socket(fileno=line)
-        with contextlib.suppress(OSError):  # It may have been killed since it gave its orders.
+        supervisor = socket.socket(fileno=connection)
+        with contextlib.suppress(OSError):  # The supervisor may have been killed since it sent the request.
             supervisor.send(b".")
         runner.main(supervisor.makefile("rb").readline(), stop, socket.socket(fileno=listener))
     except BaseException:  # noqa: BLE001

@@ -1,4 +1,4 @@
-"""The little of HTTP that a proxy needs: a message's head, and then bytes in both directions."""
+"""The part of HTTP that the proxy needs: it parses a message's head, and then copies bytes in both directions."""
 
 import contextlib
 import select
@@ -6,22 +6,24 @@ import socket
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-_LONGEST_HEAD = 64 * 1024
+_MAX_HEAD_BYTES = 64 * 1024
 _HOP_BY_HOP = ("connection", "keep-alive", "proxy-connection", "proxy-authorization")
 Filter = Callable[[bytes], bytes]
 
 
 class Head(NamedTuple):
+    """The first line and the headers of a request or a response."""
+
     first: str
     headers: list[tuple[str, str]]
 
     @classmethod
     def read(cls, source: socket.socket) -> tuple["Head", bytes]:
-        """Also returns what was read beyond it."""
+        """Returns the head, and the bytes that were read after it."""
         data = b""
         while b"\r\n\r\n" not in data:
             chunk = source.recv(1 << 16)
-            if not chunk or len(data) > _LONGEST_HEAD:
+            if not chunk or len(data) > _MAX_HEAD_BYTES:
                 raise ConnectionError("no whole HTTP head came")
             data += chunk
         head, _, rest = data.partition(b"\r\n\r\n")
@@ -38,8 +40,8 @@ class Head(NamedTuple):
     def with_header(self, name: str, value: str) -> "Head":
         return Head(self.first, [*self.without([name.lower()]).headers, (name, value)])
 
-    def last_on_its_connection(self) -> "Head":
-        """With one exchange to a connection, we need not know where a body ends."""
+    def with_connection_close(self) -> "Head":
+        """Allow only one exchange on the connection, so that we never need to find where a body ends."""
         upgrades = any(name.lower() == "upgrade" and value.lower() == "websocket" for name, value in self.headers)
         return self.without(_HOP_BY_HOP).with_header("Connection", "Upgrade" if upgrades else "close")
 
@@ -49,7 +51,7 @@ class Head(NamedTuple):
         )
 
 
-class Closing:
+class CloseAfterResponse:
     """A filter that makes a response say that its connection will close."""
 
     def __init__(self, then: Filter = bytes) -> None:
@@ -64,32 +66,34 @@ class Closing:
         while b"\r\n\r\n" in self._waiting:
             head, end, self._waiting = self._waiting.partition(b"\r\n\r\n")
             if head[9:12] not in (b"100", b"102", b"103"):
-                passed += bytes(Head.parse(head).last_on_its_connection()) + self._waiting
+                passed += bytes(Head.parse(head).with_connection_close()) + self._waiting
                 self._waiting = None
                 break
             passed += head + end
-        if self._waiting and len(self._waiting) > _LONGEST_HEAD:
+        if self._waiting and len(self._waiting) > _MAX_HEAD_BYTES:
             raise ConnectionError("no whole HTTP head came")
         return passed and self._then(passed)
 
 
-def answer(client: socket.socket, status: str, text: str) -> None:
+def respond(client: socket.socket, status: str, text: str) -> None:
     body = f"{text}\n".encode()
     headers = [("Content-Type", "text/plain"), ("Content-Length", str(len(body))), ("Connection", "close")]
     client.sendall(bytes(Head(f"HTTP/1.1 {status}", headers)) + body)
-    # Closing with a request's body unread would reset the connection, and lose the answer.
+    # CloseAfterResponse with a request's body unread would reset the connection and lose the response.
     client.shutdown(socket.SHUT_WR)
     client.settimeout(1)
     while client.recv(1 << 16):
         pass
 
 
-class _Flow:
+class _Direction:
+    """One of the two directions of a relay."""
+
     def __init__(self, source: socket.socket, sink: socket.socket, pending: bytes, change: Filter) -> None:
         self.source, self.sink, self.pending, self.change = source, sink, pending, change
         self.open = True
         self.abandoned = False
-        """Its source, and not its sink, ended it."""
+        """Whether it was the source that closed or failed, rather than the sink."""
 
     def move(self) -> bool:
         """Returns whether anything could be done without waiting."""
@@ -103,7 +107,7 @@ class _Flow:
             else:
                 return False
         except OSError as error:
-            # By name, since loading ssl would double what most runners cost.
+            # Matched by name, because importing ssl would double what most runners cost.
             if isinstance(error, BlockingIOError) or type(error).__name__.startswith("SSLWant"):
                 return False
             self.pending, self.open, self.abandoned = b"", False, not self.pending
@@ -118,12 +122,15 @@ class _Flow:
 
 
 def relay(client: socket.socket, server: socket.socket, sent: bytes = b"", change: Filter = bytes) -> None:
-    """Until the server is done. On one thread, because a TLS connection cannot be shared by two."""
-    flows = up, down = _Flow(client, server, sent, bytes), _Flow(server, client, b"", change)
+    """Copy bytes both ways until the server is done. `sent` goes to the server first, and `change` filters its replies.
+
+    One thread does both directions, because two cannot share a TLS connection.
+    """
+    flows = up, down = _Direction(client, server, sent, bytes), _Direction(server, client, b"", change)
     for end in (client, server):
         end.setblocking(False)
         end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    # TLS cannot be half closed. If the client leaves, so must we, or a model would go on being paid.
+    # TLS cannot be half closed. If the client leaves we close too, or the model would go on generating and billing.
     while not (down.is_over or (up.abandoned and type(server) is not socket.socket)):
         if not up.move() + down.move():
             reading = [flow.source for flow in flows if flow.open and not flow.pending]

@@ -1,7 +1,7 @@
 """Lends a CLI's login to one run, and brings back the tokens that the CLI renews.
 
-The runner does it, and not the supervisor, because a renewal may void the old tokens: they must come
-back before the next run's turn, even if no supervisor is alive.
+A renewal may make the old tokens invalid, so the new ones must be in the user's file before the next run starts. The
+runner does this because it is there even when no supervisor is.
 """
 
 import contextlib
@@ -13,24 +13,28 @@ from typing import Any, NamedTuple
 
 from orchestrator.workspace.files import read_beneath, write_atomically, write_beneath
 
-_MOST_BYTES = 1024 * 1024
+_MAX_BYTES = 1024 * 1024
 _TOKEN = re.compile(r"[!-~]{1,16384}")
 Json = dict[str, Any]
 
 
 class Login(NamedTuple):
+    """Describes the JSON file in which a CLI keeps a subscription's login."""
+
     file: str
+    """The user's own file."""
     inside: str
     """Where the CLI looks for it, under its HOME."""
     lent: Sequence[str]
-    """The file's top-level keys that the CLI gets; with none named, all."""
+    """The file's top-level keys that the CLI gets. If none is named, it gets them all."""
     tokens: Sequence[str]
-    """The fields that may come back, as paths such as `tokens/access_token`."""
+    """The secret fields that may be copied back, as paths such as `tokens/access_token`."""
     stamps: Sequence[str] = ()
-    """More that may come back, and are no secret."""
+    """Other fields that may be copied back, such as the time of expiry."""
     identity: Sequence[str] = ()
-    """If one of these fields changes, nothing comes back."""
+    """The fields that name the account. If one of them changes, nothing is copied back."""
     takes_turns: bool = True
+    """Whether only one run at a time may use it."""
 
     def read(self) -> Json:
         document = json.loads(Path(self.file).read_bytes())
@@ -43,40 +47,44 @@ class Login(NamedTuple):
         return [value for value in values if isinstance(value, str) and value]
 
 
-class Loan:
+class LoginLease:
+    """Puts a copy of the login in the step's HOME on entry, and empties that copy on exit."""
+
     def __init__(self, login: Login, home: Path) -> None:
         self.login, self.home = login, home
         self.secrets: set[str] = set()
-        self._agreed: Json = {}
+        self._last_synced: Json = {}
         """The login as both sides last had it."""
 
     def __enter__(self) -> None:
         login = self.login
-        self._agreed = {key: value for key, value in login.read().items() if key in login.lent or not login.lent}
-        self.secrets.update(login.secrets(self._agreed))
-        write_beneath(self.home, login.inside, json.dumps(self._agreed))
+        self._last_synced = {key: value for key, value in login.read().items() if key in login.lent or not login.lent}
+        self.secrets.update(login.secrets(self._last_synced))
+        write_beneath(self.home, login.inside, json.dumps(self._last_synced))
 
     def __exit__(self, *_: object) -> None:
-        self.settle()
+        self.copy_back()
         with contextlib.suppress(OSError):
             write_beneath(self.home, self.login.inside, "{}")
 
-    def settle(self) -> None:
-        """An agent may have written anything there, so whatever is not a plain renewal is ignored."""
+    def copy_back(self) -> None:
+        """Copy renewed tokens to the user's file. The agent can write to its copy, so any other change is ignored."""
         login = self.login
         with contextlib.suppress(OSError, ValueError, RecursionError):
-            theirs = json.loads(read_beneath(self.home, login.inside, _MOST_BYTES))
+            theirs = json.loads(read_beneath(self.home, login.inside, _MAX_BYTES))
             fields = {path: _get(theirs, path) for path in (*login.tokens, *login.stamps)}
-            renewed = {path: value for path, value in fields.items() if value not in (None, _get(self._agreed, path))}
-            if not renewed or any(_get(theirs, path) != _get(self._agreed, path) for path in login.identity):
+            renewed = {
+                path: value for path, value in fields.items() if value not in (None, _get(self._last_synced, path))
+            }
+            if not renewed or any(_get(theirs, path) != _get(self._last_synced, path) for path in login.identity):
                 return
-            if not all(_is_like(value, _get(self._agreed, path)) for path, value in renewed.items()):
+            if not all(_is_valid_renewal(value, _get(self._last_synced, path)) for path, value in renewed.items()):
                 return
             self.secrets.update(login.secrets(theirs))
             ours = login.read()
-            if login.secrets(ours) != login.secrets(self._agreed):
+            if login.secrets(ours) != login.secrets(self._last_synced):
                 return  # The user has signed in again, or out.
-            for document in (ours, self._agreed):
+            for document in (ours, self._last_synced):
                 for path, value in renewed.items():
                     parent, _, key = path.rpartition("/")
                     (_get(document, parent) if parent else document)[key] = value
@@ -89,7 +97,7 @@ def _get(document: Any, path: str) -> Any:
     return document
 
 
-def _is_like(new: object, old: object) -> bool:
+def _is_valid_renewal(new: object, old: object) -> bool:
     if isinstance(old, int | float):
         return type(new) in (int, float) and isinstance(new, int | float) and 0 <= new < 2**63
     return isinstance(old, str) and isinstance(new, str) and bool(_TOKEN.fullmatch(new))

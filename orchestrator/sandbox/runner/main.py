@@ -1,7 +1,7 @@
 """The runner's entry point.
 
-What must not be written to disk, such as the program's environment, comes in its orders. The runner
-inherits the folder's lock and holds it until it exits.
+It reads `spec.json` from the run's folder. What must not be written to disk, such as the program's environment,
+comes in the supervisor's request instead. The runner inherits the folder's lock and holds it until it exits.
 """
 
 import json
@@ -14,78 +14,81 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.sandbox.runner.handle import ResourceLimits, load_handle
-from orchestrator.sandbox.runner.login_lease import Loan, Login
-from orchestrator.sandbox.runner.monitor import Watch
+from orchestrator.sandbox.runner.login_lease import Login, LoginLease
+from orchestrator.sandbox.runner.monitor import Monitor
 from orchestrator.sandbox.runner.notifier import Notifier
 from orchestrator.sandbox.runner.processes import Child, Command, end_tree, spawn
 from orchestrator.sandbox.runner.proxy import Proxy
 from orchestrator.sandbox.runner.routes import Network
-from orchestrator.sandbox.runner.spool import Spool, once_there_is_room, write_result
+from orchestrator.sandbox.runner.spool import Spool, retry_while_disk_full, write_result
 
 VERSION = 1
-_LIMITED_PATROL_SECONDS = 0.1
-_PATROL_SECONDS = 5.0
+_CHECK_SECONDS_WITH_LIMITS = 0.1
+_CHECK_SECONDS = 5.0
 Json = dict[str, Any]
 
 
 class Runner:
-    def __init__(self, folder: Path, spec: Json, private: Json, notifier: Notifier) -> None:
+    def __init__(self, folder: Path, spec: Json, secrets: Json, notifier: Notifier) -> None:
         self.notifier = notifier
-        self.folder, self.spec, self.private = folder, spec, private
+        self.folder, self.spec, self.secrets = folder, spec, secrets
         limits = ResourceLimits(spec["memory"], spec["processes"])
         self.handle = load_handle(spec["handle"], limits) if spec["handle"] else None
         self.has_limits = bool(self.handle and any(limits))
-        self.loan = Loan(Login(*spec["login"]), Path(spec["home"])) if spec["login"] else None
+        self.lease = LoginLease(Login(*spec["login"]), Path(spec["home"])) if spec["login"] else None
         self.outputs: list[Spool] = []
 
     def run(self, stop_fd: int) -> Json:
+        """Run the program to its end, and return the fields of a `RunResult`."""
         signal_fd = _signals()
         with ExitStack() as stack:
             try:
-                if self.loan:
-                    stack.enter_context(self.loan)
+                if self.lease:
+                    stack.enter_context(self.lease)
                 child = self._start()
             except (OSError, ValueError) as error:
                 return {"ending": "unstarted", "error": str(error)}
             try:
                 self.notifier.start()  # Only now, because forking is not safe once there are threads.
-                watch = Watch(self.folder, self.spec, child, self.private["secrets"])
-                self.outputs = [watch.stdout.file, watch.stderr.file]
-                watch.before_output = lambda: self._learn_tokens(watch)
-                watch.stdout.file.on_write = self.notifier.notify
-                every = _LIMITED_PATROL_SECONDS if self.has_limits else _PATROL_SECONDS
-                ending = watch.until_the_end(stop_fd, signal_fd, self._patrol, every)
+                monitor = Monitor(self.folder, self.spec, child, self.secrets["secrets"])
+                self.outputs = [monitor.stdout.file, monitor.stderr.file]
+                monitor.before_output = lambda: self._mask_renewed_tokens(monitor)
+                monitor.stdout.file.on_write = self.notifier.notify
+                interval = _CHECK_SECONDS_WITH_LIMITS if self.has_limits else _CHECK_SECONDS
+                ending = monitor.until_ended(stop_fd, signal_fd, self._periodic_check, interval)
             finally:
                 end_tree(child)
-            watch.drain()
-        if watch.stdout.room < 0:
+            monitor.drain()
+        if monitor.stdout.bytes_left < 0:
             ending = "flooded"
-        elif watch.stdout.said_all and ending != "exited":
+        elif monitor.stdout.saw_final_event and ending != "exited":
             ending = "lingered"
         return {"ending": ending, "exit_code": child.returncode}
 
     def _start(self) -> Child:
-        command = Command(self.spec["argv"], self.spec["cwd"], self.private["env"], self.folder / "stdin")
+        command = Command(self.spec["argv"], self.spec["cwd"], self.secrets["env"], self.folder / "stdin")
         if self.handle is None:
             return spawn(command)
         network = Network.parse(self.spec["network"])
-        proxy = Proxy(network, self.private["key"], self.folder / "refused", self.notifier.notify)
+        proxy = Proxy(network, self.secrets["key"], self.folder / "refused", self.notifier.notify)
         return self.handle.start(command, proxy)
 
-    def _patrol(self) -> str | None:
-        if self.loan:
-            self.loan.settle()
+    def _periodic_check(self) -> str | None:
+        """Returns a reason to end the program, if there is one."""
+        if self.lease:
+            self.lease.copy_back()
         return self.handle.exceeded_limit() if self.handle and self.has_limits else None
 
-    def _learn_tokens(self, watch: Watch) -> None:
-        if self.loan:
-            self.loan.settle()
-            for stream in (watch.stdout, watch.stderr):
-                stream.masker.learn(self.loan.secrets)
+    def _mask_renewed_tokens(self, monitor: Monitor) -> None:
+        """The CLI may have renewed its login just now, and be about to print the new tokens."""
+        if self.lease:
+            self.lease.copy_back()
+            for stream in (monitor.stdout, monitor.stderr):
+                stream.masker.learn(self.lease.secrets)
 
 
 def _signals() -> int:
-    """A descriptor that gets a byte for each signal."""
+    """A descriptor from which each signal that arrives can be read, as one byte."""
     readable, writable = os.pipe()
     os.set_blocking(writable, False)
     signal.set_wakeup_fd(writable)
@@ -94,17 +97,17 @@ def _signals() -> int:
     return readable
 
 
-def main(given: bytes, stop_fd: int, listener: socket.socket) -> None:
-    orders, started = json.loads(given), time.monotonic()
-    folder, private = Path(orders["folder"]), orders["private"]
+def main(request_json: bytes, stop_fd: int, listener: socket.socket) -> None:
+    request, started = json.loads(request_json), time.monotonic()
+    folder, secrets = Path(request["folder"]), request["private"]
     os.environ.clear()
-    os.environ.update(orders["environ"])
+    os.environ.update(request["environ"])
     spec = json.loads((folder / "spec.json").read_bytes())
-    if spec["version"] != VERSION:  # In the spec's own version, which the supervisor can read.
+    if spec["version"] != VERSION:  # The result takes the spec's version, which that supervisor can read.
         error = "agent-flow was replaced while it ran. Start it again."
         write_result(folder, {"version": spec["version"], "ending": "unstarted", "error": error})
         return
-    runner = Runner(folder, spec, private, Notifier(listener))
+    runner = Runner(folder, spec, secrets, Notifier(listener))
     result = runner.run(stop_fd) | {"version": VERSION, "seconds": round(time.monotonic() - started, 3)}
 
     def save() -> None:
@@ -112,4 +115,4 @@ def main(given: bytes, stop_fd: int, listener: socket.socket) -> None:
             output.flush()
         write_result(folder, result)
 
-    once_there_is_room(save, spec.get("wait_for_room", 0), stop_fd)
+    retry_while_disk_full(save, spec.get("wait_for_room", 0), stop_fd)

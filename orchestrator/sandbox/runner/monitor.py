@@ -14,31 +14,31 @@ from orchestrator.sandbox.runner.processes import Child
 from orchestrator.sandbox.runner.spool import Spool
 
 _DRAIN_SECONDS = 2.0
-_LONGEST_FINAL_EVENT = 4 * 1024 * 1024
+_MAX_FINAL_EVENT_BYTES = 4 * 1024 * 1024
 
 
 class Stream:
-    """One of the program's outputs, copied to a file up to a limit."""
+    """One of the program's outputs, masked and copied to a file up to a limit."""
 
     def __init__(self, path: Path, limit: int, final_events: list[str], secrets: Iterable[str]) -> None:
         self.file = Spool(path)
         self.masker = Masker(secrets)
-        self.room = limit
+        self.bytes_left = limit
         self.final_events = final_events
         self.line = bytearray()
-        self.said_all = False
+        self.saw_final_event = False
 
-    def take(self, chunk: bytes) -> None:
+    def write(self, chunk: bytes) -> None:
         chunk = self.masker.feed(chunk)
-        self.file.add(chunk[: max(self.room, 0)])
-        self.room -= len(chunk)
+        self.file.add(chunk[: max(self.bytes_left, 0)])
+        self.bytes_left -= len(chunk)
         if not self.final_events:
             return
         *ended, rest = chunk.split(b"\n")
         for part in ended:
-            self.said_all = self.said_all or self._is_final(self.line + part)
+            self.saw_final_event = self.saw_final_event or self._is_final(self.line + part)
             self.line.clear()
-        if len(self.line) < _LONGEST_FINAL_EVENT:
+        if len(self.line) < _MAX_FINAL_EVENT_BYTES:
             self.line += rest
 
     def _is_final(self, line: bytearray) -> bool:
@@ -51,9 +51,7 @@ class Stream:
         return isinstance(event, dict) and event.get("type") in self.final_events
 
 
-class Watch:
-    """Copies a program's output until something ends it."""
-
+class Monitor:
     def __init__(self, folder: Path, spec: dict[str, Any], child: Child, secrets: list[str]) -> None:
         assert child.stdout
         assert child.stderr
@@ -66,27 +64,27 @@ class Watch:
         self.last_output = time.monotonic()
         self.before_output: Callable[[], None] = lambda: None
 
-    def until_the_end(self, stop_fd: int, signal_fd: int, patrol: Callable[[], str | None], every: float) -> str:
-        """`patrol` is called that often, and may give a reason to end the program."""
+    def until_ended(self, stop_fd: int, signal_fd: int, check: Callable[[], str | None], interval: float) -> str:
+        """Returns the run's ending. `check` is called at each interval, and may return an ending of its own."""
         self.selector.register(stop_fd, selectors.EVENT_READ)
         self.selector.register(signal_fd, selectors.EVENT_READ)
         deadlines = {"timeout": time.monotonic() + self.spec["timeout"]}
-        next_patrol = time.monotonic() + every
+        next_check = time.monotonic() + interval
         try:
             while self.child.poll() is None:
                 deadlines["stalled"] = self.last_output + self.spec["stall_timeout"]
-                if self.stdout.said_all:
+                if self.stdout.saw_final_event:
                     deadlines.setdefault("lingered", time.monotonic() + self.spec["grace"])
                 ending = min(deadlines, key=lambda name: deadlines[name])
                 if deadlines[ending] <= time.monotonic():
                     return ending
-                if self.stdout.room < 0:
+                if self.stdout.bytes_left < 0:
                     return "flooded"
-                if next_patrol <= time.monotonic():
-                    if reason := patrol():
+                if next_check <= time.monotonic():
+                    if reason := check():
                         return reason
-                    next_patrol = time.monotonic() + every
-                for fd in self._pump(min(deadlines[ending], next_patrol) - time.monotonic()):
+                    next_check = time.monotonic() + interval
+                for fd in self._copy_ready(min(deadlines[ending], next_check) - time.monotonic()):
                     if fd == stop_fd or set(os.read(fd, 256)) - {signal.SIGCHLD}:
                         return "stopped"
             return "exited"
@@ -95,21 +93,22 @@ class Watch:
             self.selector.unregister(signal_fd)
 
     def drain(self) -> None:
+        """Copy what is left in the pipes. A process that escaped us may hold them open, so there is a deadline."""
         deadline = time.monotonic() + _DRAIN_SECONDS
         while self.selector.get_map() and time.monotonic() < deadline:
-            self._pump(0.1)
+            self._copy_ready(0.1)
 
-    def _pump(self, timeout: float) -> list[int]:
-        """Copy what is ready. Returns the other descriptors that want attention."""
+    def _copy_ready(self, timeout: float) -> list[int]:
+        """Copy the output that is ready. Returns the other descriptors that are readable."""
         others = []
         for key, _ in self.selector.select(timeout):
             if key.data is None:
                 others.append(key.fd)
             elif chunk := os.read(key.fd, 1 << 16):
                 self.before_output()
-                key.data.take(chunk)
+                key.data.write(chunk)
                 self.last_output = time.monotonic()
             else:
-                key.data.take(b"")
+                key.data.write(b"")
                 self.selector.unregister(key.fd)
         return others

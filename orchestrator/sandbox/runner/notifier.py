@@ -21,7 +21,7 @@ class Notifier:
         self._pending = False
         """Whether the thread has been told of a change that it has not yet counted."""
         self._changes = 0
-        self._told: dict[socket.socket, int] = {}
+        self._subscribers: dict[socket.socket, int] = {}
         """For each subscriber, the count of changes when it was last woken."""
 
     def start(self) -> None:
@@ -29,7 +29,7 @@ class Notifier:
         threading.Thread(target=self._serve, daemon=True).start()
 
     def notify(self) -> None:
-        """Call this after writing to a file that followers read. Any thread may."""
+        """Call this after writing to a file that followers read. It is safe from any thread."""
         if not self._pending:
             self._pending = True
             os.write(self._announce_fd, b".")
@@ -64,17 +64,17 @@ class Notifier:
     def _read(self, selector: selectors.BaseSelector, follower: socket.socket) -> None:
         with contextlib.suppress(ConnectionError):
             if follower.recv(256):
-                self._told.setdefault(follower, 0)
+                self._subscribers.setdefault(follower, 0)
                 return
-        self._told.pop(follower, None)
+        self._subscribers.pop(follower, None)
         selector.unregister(follower)
         follower.close()
 
     def _wake_subscribers(self) -> bool:
         """Returns whether there was any to wake."""
-        behind = [follower for follower, told in self._told.items() if told < self._changes]
+        behind = [follower for follower, told in self._subscribers.items() if told < self._changes]
         for follower in behind:
-            self._told[follower] = self._changes
+            self._subscribers[follower] = self._changes
             with contextlib.suppress(OSError):  # It has gone, or has a buffer full of unread wake-ups.
                 follower.send(b".")
         return bool(behind)

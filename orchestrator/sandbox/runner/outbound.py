@@ -1,4 +1,4 @@
-"""The proxy's far side: which connections it may make, and making them."""
+"""Checks the proxy's outgoing connections against the rules, and makes them."""
 
 import contextlib
 import os
@@ -26,7 +26,7 @@ class Forbidden(Exception):
     def __init__(self, target: Target, entry: str | None = None) -> None:
         self.target = target
         self.entry = entry or (target.host if target.port in (80, 443) and not is_address(target.host) else str(target))
-        """What the config's `hosts` would need."""
+        """The entry in the config's `hosts` that would allow it."""
 
 
 class Outbound:
@@ -39,27 +39,27 @@ class Outbound:
         rules = [rule] if rule else self._rules_for(target)
         if not rules:
             raise Forbidden(target)
-        further = _further_proxy(target)
+        upstream = _upstream_proxy(target)
         try:
             addresses = _addresses(target)
         except OSError:
-            if not further:
+            if not upstream:
                 raise
-            addresses = []  # Behind a proxy, only that may know outside names.
-        closest = max(SCOPES.index(rule.scope) for rule in rules)
+            addresses = []  # The upstream proxy may be the only one that can resolve outside names.
+        widest = max(SCOPES.index(rule.scope) for rule in rules)
         for found in addresses:
-            if SCOPES.index(scope_of(found.host)) > closest and not self._is_named(found):
+            if SCOPES.index(scope_of(found.host)) > widest and not self._is_named(found):
                 raise Forbidden(target, str(found))
-        if further:
-            return _tunnel(further, target)
-        # To the addresses that were checked. Asked again, the name might stand for another.
+        if upstream:
+            return _tunnel(upstream, target)
+        # Connect to the addresses that were checked. A second lookup could give others (DNS rebinding).
         for found in addresses[:-1]:
             with contextlib.suppress(OSError):
                 return socket.create_connection(found, _CONNECT_SECONDS / 6)
         return socket.create_connection(addresses[-1], _CONNECT_SECONDS)
 
-    def ask(self, url: str, head: Head, rule: Rule | None = None) -> socket.socket:
-        """Send a request's head to this URL."""
+    def send_head(self, url: str, head: Head, rule: Rule | None = None) -> socket.socket:
+        """Connect to this URL and send a request's head. The caller relays the rest."""
         target, parts = Target.of(url), urlsplit(url)
         method, _, version = head.first.split(" ")
         path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
@@ -67,7 +67,7 @@ class Outbound:
         server = self.connect(target, rule)
         if parts.scheme == "https":
             server = self._tls.wrap_socket(server, server_hostname=target.host)
-        server.sendall(bytes(request.last_on_its_connection()))
+        server.sendall(bytes(request.with_connection_close()))
         return server
 
     def _is_named(self, address: Target) -> bool:
@@ -77,17 +77,17 @@ class Outbound:
         if rules := [rule for rule in self.network.rules if rule.covers(target)]:
             return rules
         with self._reading_listings:
-            return [rule for rule in self._linked if rule.covers(target)]
+            return [rule for rule in self._linked_rules if rule.covers(target)]
 
     @cached_property
-    def _linked(self) -> list[Rule]:
-        """An index's files may be as close to home as the index is."""
+    def _linked_rules(self) -> list[Rule]:
+        """Rules for the hosts that the package indexes link to. Each gets the scope of its index."""
         rules = []
         for listing in self.network.listings:
             with contextlib.suppress(OSError, ValueError):
                 page = self._fetch(listing)
                 index = Target.of(listing)
-                scope = "public" if _further_proxy(index) else scope_of(_addresses(index)[0].host)
+                scope = "public" if _upstream_proxy(index) else scope_of(_addresses(index)[0].host)
                 rules += [Rule(*Target.of(link), scope) for link in set(_LINK.findall(page))]
         return rules
 
@@ -95,7 +95,7 @@ class Outbound:
         from http.client import HTTPException, HTTPResponse
 
         head = Head("GET / HTTP/1.1", [("Accept", "text/html, */*"), ("User-Agent", "agent-flow")])
-        with self.ask(url, head, Rule.for_url(url)) as server, HTTPResponse(server) as response:
+        with self.send_head(url, head, Rule.for_url(url)) as server, HTTPResponse(server) as response:
             server.settimeout(_LISTING_SECONDS)
             try:
                 response.begin()
@@ -121,8 +121,8 @@ def _addresses(target: Target) -> list[Target]:
     return [Target(str(address[0]), target.port) for *_, address in found]
 
 
-def _further_proxy(target: Target) -> str | None:
-    """The proxy that this machine itself has to use."""
+def _upstream_proxy(target: Target) -> str | None:
+    """The proxy that this machine's own environment names for the target, if any."""
     if (
         not any(name.lower() in ("http_proxy", "https_proxy") for name in os.environ)
         or Rule(*target, "local").is_loopback

@@ -1,4 +1,8 @@
-"""A step's only way out of its network: a proxy, a gateway to its model, and the host's allowed ports."""
+"""A step's only way out of its network.
+
+It serves three kinds of port: an HTTP proxy, a gateway that adds the API key to requests for the model, and a forward
+for each port of the host's loopback that the config allows.
+"""
 
 import contextlib
 import json
@@ -12,13 +16,13 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from orchestrator.sandbox.runner.http import Closing, Head, answer, relay
+from orchestrator.sandbox.runner.http import CloseAfterResponse, Head, relay, respond
 from orchestrator.sandbox.runner.masking import Masker
 from orchestrator.sandbox.runner.outbound import Forbidden, Outbound
 from orchestrator.sandbox.runner.routes import PROXY_PORT, Gateway, Network, Rule, Target
 
-_MOST_CONNECTIONS = 256
-_MOST_REFUSALS = 100
+_MAX_CONNECTIONS = 256
+_MAX_REFUSALS = 100
 _HEAD_SECONDS = 120
 _CREDENTIAL_HEADER = re.compile(r"auth|(^|-)(api)?key$|token$", re.IGNORECASE)
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
@@ -31,7 +35,7 @@ class Proxy:
         self.network, self._key, self._refusals = network, key, refusals
         self._outbound = Outbound(network)
         self._refused: set[Target] = set()
-        self._room = threading.Semaphore(_MOST_CONNECTIONS)
+        self._free_slots = threading.Semaphore(_MAX_CONNECTIONS)
         # Clients do not use a proxy for loopback, so each allowed port there gets a listener of its own.
         self._handlers: dict[int, Handler] = {
             rule.port: partial(self._forward, Target(rule.host, rule.port))
@@ -47,33 +51,33 @@ class Proxy:
         return list(self._handlers)
 
     def serve(self, listeners: list[socket.socket]) -> None:
-        """In the background, for as long as the process lives."""
+        """Serve in the background until the process exits. `listeners` are in the order of `ports`."""
         handlers = dict(zip(listeners, self._handlers.values(), strict=True))
         threading.Thread(target=self._accept, args=(handlers,), daemon=True).start()
 
     def _accept(self, handlers: dict[socket.socket, Handler]) -> None:
         while True:
             for listener in select.select(list(handlers), [], [])[0]:
-                self._room.acquire()
+                self._free_slots.acquire()
                 try:
                     client, _ = listener.accept()
-                    threading.Thread(target=self._attend, args=(handlers[listener], client), daemon=True).start()
+                    threading.Thread(target=self._handle, args=(handlers[listener], client), daemon=True).start()
                 except (OSError, RuntimeError):  # Out of descriptors or threads, for now.
-                    self._room.release()
+                    self._free_slots.release()
                     time.sleep(0.1)
 
-    def _attend(self, handler: Handler, client: socket.socket) -> None:
+    def _handle(self, handler: Handler, client: socket.socket) -> None:
         client.settimeout(_HEAD_SECONDS)
         with client, contextlib.suppress(OSError):
             try:
                 handler(client)
             except Forbidden as refusal:
-                answer(client, "403 Refused by the agent-flow sandbox", self._record(refusal))
+                respond(client, "403 Refused by the agent-flow sandbox", self._record(refusal))
             except ValueError as error:
-                answer(client, "400 Bad Request", f"agent-flow's proxy cannot follow this request: {error}")
+                respond(client, "400 Bad Request", f"agent-flow's proxy cannot follow this request: {error}")
             except OSError as error:
-                answer(client, "502 Bad Gateway", f"agent-flow's proxy could not connect: {error}")
-        self._room.release()
+                respond(client, "502 Bad Gateway", f"agent-flow's proxy could not connect: {error}")
+        self._free_slots.release()
 
     def _forward(self, target: Target, client: socket.socket) -> None:
         with contextlib.suppress(OSError), self._outbound.connect(target) as server:
@@ -88,17 +92,17 @@ class Proxy:
             if tunnel:
                 client.sendall(_ESTABLISHED)
                 head, rest = Head.read(client)
-            self._to_the_model(gateway, client, head, rest)
+            self._relay_to_model(gateway, client, head, rest)
         elif tunnel:
             with self._outbound.connect(target) as server:
                 client.sendall(_ESTABLISHED)
                 relay(client, server, rest)
         else:
-            with self._outbound.ask(url, head) as server:
-                relay(client, server, rest, Closing())
+            with self._outbound.send_head(url, head) as server:
+                relay(client, server, rest, CloseAfterResponse())
 
     def _gateway_at(self, target: Target) -> Gateway | None:
-        """A client may ask the proxy for the gateway, or for an endpoint that we can read, by its own name."""
+        """The gateway, if a proxy request is for its port or for the model's own plain-HTTP address."""
         if gateway := self.network.gateway:
             plain = gateway.url.startswith("http:") and target == Target.of(gateway.url)
             if plain or (Rule(*target, "local").is_loopback and target.port == gateway.port):
@@ -107,28 +111,29 @@ class Proxy:
 
     def _gateway(self, client: socket.socket) -> None:
         assert self.network.gateway
-        self._to_the_model(self.network.gateway, client, *Head.read(client))
+        self._relay_to_model(self.network.gateway, client, *Head.read(client))
 
-    def _to_the_model(self, gateway: Gateway, client: socket.socket, head: Head, rest: bytes) -> None:
+    def _relay_to_model(self, gateway: Gateway, client: socket.socket, head: Head, rest: bytes) -> None:
         asked, endpoint = urlsplit(head.first.split(" ")[1] if " " in head.first else ""), urlsplit(gateway.url)
         if not f"{asked.path}/".startswith(f"{endpoint.path}/") or ".." in unquote(asked.path):
             raise ValueError("it is not for the model's endpoint")
-        # Another key is dropped: with one, an agent could put files into a stranger's account.
+        # Any other credential is dropped. With a stranger's key, an agent could upload files to that account.
         headers = [
             (name, value.replace(gateway.placeholder, self._key) if _CREDENTIAL_HEADER.search(name) else value)
             for name, value in head.headers
             if gateway.placeholder in value or not _CREDENTIAL_HEADER.search(name)
         ]
-        # An error may quote the key, which we could not see in a compressed reply.
+        # An error may quote the key, and we could not mask it in a compressed reply.
         request = Head(head.first, headers).with_header("Accept-Encoding", "identity")
         url = endpoint._replace(path=asked.path, query=asked.query).geturl()
         masker = Masker([self._key], same_length=True)
-        with self._outbound.ask(url, request, Rule.for_url(gateway.url)) as server:
-            relay(client, server, rest, Closing(masker.feed))
+        with self._outbound.send_head(url, request, Rule.for_url(gateway.url)) as server:
+            relay(client, server, rest, CloseAfterResponse(masker.feed))
 
     def _record(self, refusal: Forbidden) -> str:
+        """Log a refusal for the supervisor, and return the text for the client."""
         remedy = self.network.remedy(refusal.entry)
-        if refusal.target not in self._refused and len(self._refused) < _MOST_REFUSALS:
+        if refusal.target not in self._refused and len(self._refused) < _MAX_REFUSALS:
             self._refused.add(refusal.target)
             with self._refusals.open("a") as log:
                 log.write(json.dumps([str(refusal.target), remedy]) + "\n")

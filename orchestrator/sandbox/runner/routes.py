@@ -1,4 +1,4 @@
-"""Where a step may connect to."""
+"""The rules for where a step may connect."""
 
 import ipaddress
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 Scope = Literal["public", "private", "local"]
-"""Kinds of address, each closer to home than the last. `local` is loopback and link-local."""
+"""Kinds of address. `local` is loopback and link-local. A rule with one scope also allows those before it."""
 SCOPES: tuple[Scope, ...] = ("public", "private", "local")
 PROXY_PORT = 47110
 
@@ -51,11 +51,11 @@ class Rule(NamedTuple):
     """A name, an address, `*.name` or `*`."""
     port: int | None
     scope: Scope
-    """The closest kind of address that the name may stand for."""
+    """The most sensitive kind of address that the name may resolve to."""
 
     @classmethod
     def configured(cls, entry: str) -> "Rule":
-        """A name's owner decides what it stands for, so the less an entry says, the less it is trusted."""
+        """The rule for an entry of `hosts`. A name's owner decides what it resolves to, so vaguer entries get less."""
         parts = urlsplit(f"//{entry}")
         host = (parts.hostname or "").removesuffix(".")
         exact = host == "localhost" or is_address(host)
@@ -88,7 +88,7 @@ class Network(NamedTuple):
     """Pages of package indexes. The hosts that they link to, where the files are, may be reached too."""
     gateway: Gateway | None = None
     certificates: Sequence[str] = ()
-    """Files of authorities to trust, beside the system's."""
+    """Files of certificate authorities to trust, besides the system's."""
     table: str = "sandbox"
     """The config table whose `hosts` would allow more."""
 

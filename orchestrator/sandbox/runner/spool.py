@@ -1,4 +1,4 @@
-"""The runner's writes. A paid run's output is held in memory while the disk is full."""
+"""Writes the runner's files. While the disk is full, output is held in memory so that a paid reply is not lost."""
 
 import contextlib
 import errno
@@ -15,7 +15,7 @@ _RETRY_SECONDS = 0.5
 
 
 class Spool:
-    """A file, and what it has had no room for yet."""
+    """A file, with a buffer for what could not be written yet."""
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("wb", buffering=0)
@@ -24,7 +24,7 @@ class Spool:
 
     def add(self, data: bytes) -> None:
         self._unwritten += data
-        with contextlib.suppress(OSError):  # The last flush meets it again.
+        with contextlib.suppress(OSError):  # The data stays in the buffer, and the final flush reports the error.
             self.flush()
 
     def flush(self) -> None:
@@ -41,7 +41,8 @@ def write_result(folder: Path, result: Mapping[str, object]) -> None:
     (folder / "result.new").replace(folder / "result.json")
 
 
-def once_there_is_room(write: Callable[[], None], seconds: float, stop_fd: int) -> None:
+def retry_while_disk_full(write: Callable[[], None], seconds: float, stop_fd: int) -> None:
+    """Gives up after `seconds`, or when the run is told to stop."""
     deadline = time.monotonic() + seconds
     while True:
         try:
@@ -49,6 +50,6 @@ def once_there_is_room(write: Callable[[], None], seconds: float, stop_fd: int) 
         except OSError as error:
             if error.errno not in _FULL or time.monotonic() >= deadline:
                 raise
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)  # The program has ended, so there is nothing to tidy.
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)  # The program has ended, so SIGTERM may simply kill us.
             if select.select([stop_fd], [], [], _RETRY_SECONDS)[0]:
                 raise

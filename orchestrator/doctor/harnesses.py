@@ -1,0 +1,88 @@
+"""Checks that each harness in use is installed, has a credential and starts in the sandbox."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from orchestrator.config.settings import Config
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.runs import Usage
+from orchestrator.domain.text import one_line
+from orchestrator.harnesses.credentials import subscription
+from orchestrator.harnesses.installed import InstalledHarness, detect, locate, with_detected_agents
+from orchestrator.project.doctor_check import DoctorCheck, check_by_calling
+from orchestrator.project.project import Project
+from orchestrator.sandbox.backend import Access, Places, environment
+
+
+def check_harnesses(project: Project, config: Config, *, can_launch: bool) -> Iterator[DoctorCheck]:
+    # In a fleet, another worker may have the harness.
+    if_missing: Literal["warning", "failed"] = "warning" if config.store.url else "failed"
+    try:
+        config = with_detected_agents(config, project.root)
+    except SetupError as error:
+        yield DoctorCheck("harnesses", if_missing, error.message)
+        return
+    panel = ", ".join(
+        f"{entry.name} on {entry.harness}" + (" (for some changes)" if entry.min_risk or entry.triggers else "")
+        for entry in config.reviewers
+    )
+    yield DoctorCheck("roles", "ok", f"implementer on {config.implementer.harness}; reviewers: {panel}")
+    used = {agent.harness: agent for agent in config.agents}
+    for name, agent in used.items():
+        try:
+            installed = locate(config, agent, project.root)
+        except SetupError as error:
+            yield DoctorCheck(str(name), if_missing, error.message)
+            continue
+        yield check_by_calling(installed.name, partial(_describe, project, config, installed, can_launch))
+        if missing := [helper for helper, path in installed.harness.helpers().items() if path is None]:
+            yield DoctorCheck(installed.name, "warning", f"it cannot search files without {' and '.join(missing)}.")
+        if installed.config.base_url:
+            yield _check_gateway(installed.name, installed.config.base_url)
+    for name, has_key in detect(config, project.root).items():
+        if name not in used and not has_key:
+            yield DoctorCheck(name, "warning", "installed, but not used: it has no key or login.")
+
+
+def _describe(project: Project, config: Config, installed: InstalledHarness, can_launch: bool) -> str:
+    """The harness's version, program and credential. Raises SetupError if it has no key or does not start."""
+    facts, confines = [str(installed.program[-1])], project.sandbox(config).confines
+    if plan := subscription(installed.config, installed.model):
+        facts.append(f"login from {plan.login.file}, which is inside the sandbox")
+    elif key := installed.key():
+        hidden = installed.endpoint and confines and not installed.harness.is_login(key)
+        facts.append(f"key from {key[0]}, which {'stays outside' if hidden else 'is inside'} the sandbox")
+    if can_launch and installed.config.kind != "command":
+        facts.insert(0, _version(project, config, installed))
+    return ", ".join(facts)
+
+
+def _version(project: Project, config: Config, installed: InstalledHarness) -> str:
+    """Ask the CLI for its version in the sandbox, with no credential."""
+    sandbox = project.sandbox(config)
+    with tempfile.TemporaryDirectory(dir=project.state) as scratch:
+        places = Places(Path(scratch), Path(scratch), Path(scratch))
+        argv = sandbox.wrap([*map(str, installed.program), "--version"], Access(places, False, installed.files))
+        env = environment(sandbox.inside(places), (), {"PI_OFFLINE": "1"})
+        try:
+            done = subprocess.run(argv, env=env, cwd=scratch, input=b"", capture_output=True, timeout=120)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise SetupError("no_harness", f"it does not start: {one_line(str(error)[-300:])}") from None
+    if done.returncode:
+        failure = installed.harness.reader(Usage()).finish(done.returncode, done.stderr.decode(errors="replace")).reply
+        raise SetupError("no_harness", f"it does not start: {failure if isinstance(failure, str) else failure.message}")
+    return one_line(done.stdout.decode(errors="replace"), 60)
+
+
+def _check_gateway(name: str, url: str) -> DoctorCheck:
+    import httpx
+
+    try:
+        httpx.get(url, timeout=5)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        return DoctorCheck(f"{name} gateway", "warning", f"{url} does not answer: {error}")
+    return DoctorCheck(f"{name} gateway", "ok", f"{url} answers")
