@@ -1,6 +1,7 @@
-"""A back end is one entry in one table, and no code outside it knows how it works."""
+"""The table of back ends, and what happens when the sandbox does not work or is turned off."""
 
 import os
+from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -9,6 +10,7 @@ from orchestrator.config.sandbox import SandboxConfig
 from orchestrator.execution.command_result import CommandResult
 from orchestrator.sandbox.backend import Access, Places
 from orchestrator.sandbox.backends import BACKENDS, is_sandbox_error
+from orchestrator.sandbox.bubblewrap.user_namespaces import remedy
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runs import Run, RunSecrets, RunSpec
 from tests.support.world import ROOT
@@ -35,9 +37,9 @@ def test_only_its_own_package_and_the_tables_mention_bubblewrap():
 
 @pytest.mark.parametrize("key", CONFINING)
 @pytest.mark.parametrize(
-    ("argv", "is_the_sandboxs"), [(["/absent/program"], True), (["/bin/sh", "-c", "echo failed >&2; exit 1"], False)]
+    ("argv", "from_the_sandbox"), [(["/absent/program"], True), (["/bin/sh", "-c", "echo failed >&2; exit 1"], False)]
 )
-def test_a_back_ends_own_error_is_told_from_the_programs(world, key, argv, is_the_sandboxs):
+def test_a_back_ends_own_error_is_told_from_the_programs(world, key, argv, from_the_sandbox):
     sandbox = BACKENDS[key](SandboxConfig(), world.repo, (), world.folder / "state")
     wrapped = sandbox.wrap(argv, Access(Places(world.stage, world.stage, world.stage), writable=False))
     spec = RunSpec(argv=tuple(wrapped), cwd="/", timeout=60, stall_timeout=60, handle=sandbox.handle, network=Network())
@@ -46,8 +48,8 @@ def test_a_back_ends_own_error_is_told_from_the_programs(world, key, argv, is_th
     run.start(spec, RunSecrets(env={"PATH": os.defpath}))
 
     assert run.wait().exit_code == 1
-    assert is_sandbox_error(run.tail("stderr", 1000)) == is_the_sandboxs
-    assert CommandResult(1, run.tail("stderr", 1000), None).could_not_start == is_the_sandboxs
+    assert is_sandbox_error(run.tail("stderr", 1000)) == from_the_sandbox
+    assert CommandResult(1, run.tail("stderr", 1000), None).could_not_start == from_the_sandbox
 
 
 @pytest.mark.parametrize("half", [{"network": Network()}, {"handle": BACKENDS[CONFINING[0]].handle}])
@@ -60,3 +62,48 @@ def test_doctor_warns_of_limits_that_the_back_end_does_not_enforce(machine):
     machine.configure(sandbox='backend = "none"\nprocesses = 10')
 
     assert "sandbox.memory and sandbox.processes need bubblewrap." in machine.flow("doctor", "--quick").out
+
+
+@pytest.mark.parametrize("bwrap", [None, "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1"])
+def test_with_no_working_sandbox_a_run_refuses_until_none_is_chosen(machine, bwrap):
+    (machine.bin / "bwrap").unlink(missing_ok=True)
+    if bwrap:
+        (machine.bin / "bwrap").write_text(bwrap)
+        (machine.bin / "bwrap").chmod(0o755)
+
+    error = machine.run(code=2)["error"]
+
+    assert error["code"] == "no_sandbox"
+    assert 'backend = "none"' in error["message"]
+    assert ("user namespaces" if bwrap else "apt install bubblewrap") in error["message"]
+    assert machine.do("status")["tasks"] == []
+    assert machine.calls() == []
+    assert not machine.do("doctor", code=1)["ok"]
+    machine.configure(sandbox='backend = "none"')
+    assert machine.run()["verdict"] == "approve"
+
+
+@pytest.mark.parametrize("edit", ["echo mended >> greeting.txt", "touch new.txt", "rm other.txt"])
+def test_with_no_sandbox_a_reviewer_that_changes_the_tree_voids_its_review(machine, edit):
+    machine.configure(sandbox='backend = "none"')
+    machine.script(reviewer=[{"sh": edit}])
+
+    escalation = machine.escalation()
+
+    assert escalation["kind"] == "incomplete_review"
+    assert "its reply is void" in escalation["summary"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "advice"),
+    [
+        ("kernel/apparmor_restrict_unprivileged_userns", "1", "profile bwrap /made/up/bwrap"),
+        ("kernel/apparmor_restrict_unprivileged_userns", "0", "In a container"),
+        ("user/max_user_namespaces", "0", "sysctl user.max_user_namespaces"),
+    ],
+)
+def test_the_reason_for_refused_namespaces_is_explained(tmp_path, setting, value, advice):
+    (tmp_path / setting).parent.mkdir()
+    (tmp_path / setting).write_text(f"{value}\n")
+
+    assert advice in remedy(Path("/made/up/bwrap"), tmp_path)

@@ -18,6 +18,7 @@ from tests.support.world import PYTHON
 
 
 def stored(world):
+    """The text of every file that agent-flow has written."""
     files = (path for root in (world.state, world.repo / ".agent-flow") for path in root.rglob("*") if path.is_file())
     return b"".join(path.read_bytes() for path in files).decode(errors="replace")
 
@@ -48,7 +49,8 @@ def test_the_key_is_added_for_the_one_endpoint_and_does_not_come_back(world, end
     world.run()
 
     (request,) = endpoint.requests
-    assert (request.headers["x-api-key"], request.headers["authorization"]) == (KEY, None)
+    assert request.headers["x-api-key"] == KEY
+    assert request.headers["authorization"] is None
     assert KEY not in request.headers["x-note"] + other.requests[0].headers["x-api-key"]
     assert world.calls()[0].output.startswith(f"{'*' * len(KEY)} is wrong")
 
@@ -94,7 +96,8 @@ def test_with_no_base_url_the_vendors_endpoint_is_behind_the_gateway(world, mode
 
     task = world.run()
 
-    assert (task["verdict"], task["refusals"]) == ("approve", [])
+    assert task["verdict"] == "approve"
+    assert task["refusals"] == []
     assert {(seen["path"], KEY in " ".join(seen.values())) for seen in model.headers} == {(path, True)}
 
 
@@ -146,3 +149,15 @@ def test_masking_does_not_depend_on_where_chunks_end(pieces, size):
     masked = b"".join(masker.feed(data[start : start + size]) for start in range(0, len(data), size)) + masker.feed(b"")
 
     assert masked == data.replace(b"made-up-made-up-key", b"[secret]")
+
+
+def test_with_no_endpoint_to_add_it_for_only_the_agent_gets_its_key(world):
+    world.monkeypatch.setenv("MADE_UP_KEY", "made-up-key-for-the-tests")
+    world.configure(gate='test -z "$MADE_UP_KEY"', harness='key_env = "MADE_UP_KEY"')
+    world.script(implementer=[{"reply": {"summary": "It is made-up-key-for-the-tests."}}])
+
+    task = world.run()
+
+    assert task["round"] == 1
+    assert task["summary"] == "It is [secret]."
+    assert world.calls()[0].env["MADE_UP_KEY"] == "made-up-key-for-the-tests"

@@ -11,7 +11,7 @@ import pytest
 
 from orchestrator.sandbox import wakeups
 from orchestrator.sandbox.runs import Run
-from tests.sandbox.test_runner import start
+from tests.sandbox.python_runs import start
 from tests.support.world import until
 
 ECHO = "import os; print(os.getppid())\nfor line in open('input'): print(line, end='')"

@@ -17,7 +17,7 @@ def python_in_gates(machine):
     machine.mount_python()
 
 
-def everywhere(world, command, **config):
+def run_in_every_step(world, command, **config):
     """What the command prints for the setup, the implementer, a gate and the reviewer."""
     setup = json.dumps(f"({command}) > {world.stage}/setup")
     world.configure(f"[workspace]\nsetup = {setup}", gate=f"({command}) > {world.stage}/gate", **config)
@@ -29,7 +29,7 @@ def everywhere(world, command, **config):
 
 def test_a_refusal_is_shown_with_the_line_that_allows_it_for_all_but_the_reviewer(world, site):
     server = site()
-    task, saw = everywhere(world, fetch(server.url, through_proxy=True))
+    task, saw = run_in_every_step(world, fetch(server.url, through_proxy=True))
 
     line = f'hosts = ["{server.host}"]'
     assert server.requests == []
@@ -41,7 +41,7 @@ def test_a_refusal_is_shown_with_the_line_that_allows_it_for_all_but_the_reviewe
     }
     assert all(line in world.flow(command, 1).out for command in ("show", "logs"))
 
-    _, saw = everywhere(world, f"{fetch(server.url)}; {fetch(server.url, through_proxy=True)}", sandbox=line)
+    _, saw = run_in_every_step(world, f"{fetch(server.url)}; {fetch(server.url, through_proxy=True)}", sandbox=line)
 
     assert "the page" not in saw.pop("reviewer")
     assert set(saw.values()) == {"the page\nthe page"}
@@ -51,7 +51,9 @@ def test_a_harness_reaches_its_own_hosts_in_any_role_and_gates_do_not(world, sit
     server = site(tls=certificate(world.stage))
     world.monkeypatch.setenv("SSL_CERT_FILE", str(world.stage / "authority.pem"))
 
-    _, saw = everywhere(world, fetch(server.url, through_proxy=True), harness=f'hosts = ["{server.url}/any/path"]')
+    _, saw = run_in_every_step(
+        world, fetch(server.url, through_proxy=True), harness=f'hosts = ["{server.url}/any/path"]'
+    )
 
     assert [who for who, output in saw.items() if output == "the page"] == ["implementer", "reviewer"]
 
@@ -112,7 +114,7 @@ def test_the_proxy_works_on_while_the_supervisor_is_dead(world, site):
     assert world.do("resume", 1)["verdict"] == "approve"
 
 
-def resolving(monkeypatch, **names):
+def fake_dns(monkeypatch, **names):
     """Names that only this test knows, so that nothing is asked of a real resolver."""
 
     def getaddrinfo(host, port, *args, **options):
@@ -128,9 +130,9 @@ def resolving(monkeypatch, **names):
 
 
 @pytest.mark.parametrize("entry", ["rebound.test", "*.test"])
-def test_an_allowed_name_that_stands_for_loopback_is_refused_until_the_address_is_named(monkeypatch, site, entry):
+def test_an_allowed_name_that_resolves_to_loopback_is_refused_until_the_address_is_named(monkeypatch, site, entry):
     server = site()
-    resolving(monkeypatch, rebound="127.0.0.1")
+    fake_dns(monkeypatch, rebound="127.0.0.1")
     target = Target("rebound.test", server.server_port)
 
     with pytest.raises(Forbidden) as refusal:
@@ -143,7 +145,7 @@ def test_an_allowed_name_that_stands_for_loopback_is_refused_until_the_address_i
 
 def test_the_machines_own_proxy_is_used_with_its_password(monkeypatch, site):
     proxy = site({"index.test:443": ""})
-    resolving(monkeypatch)
+    fake_dns(monkeypatch)
     for name in ("no_proxy", "NO_PROXY", "HTTPS_PROXY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("https_proxy", f"http://me:p%40ss@{proxy.host}")
@@ -151,7 +153,8 @@ def test_the_machines_own_proxy_is_used_with_its_password(monkeypatch, site):
     Outbound(Network([Rule.configured("index.test")])).connect(Target("index.test", 443)).close()
 
     (request,) = proxy.requests
-    assert (request.method, request.headers["proxy-authorization"]) == ("CONNECT", "Basic bWU6cEBzcw==")
+    assert request.method == "CONNECT"
+    assert request.headers["proxy-authorization"] == "Basic bWU6cEBzcw=="
 
 
 @pytest.mark.parametrize(
@@ -176,7 +179,7 @@ def test_what_an_entry_covers(entry, host, covered):
         ("public", "11.0.0.1 2400::1"),
     ],
 )
-def test_how_close_to_home_an_address_is(scope, addresses):
+def test_an_address_is_local_private_or_public(scope, addresses):
     assert {scope_of(address) for address in addresses.split()} == {scope}
 
 

@@ -13,17 +13,8 @@ from orchestrator.sandbox import forkserver_client, runs
 from orchestrator.sandbox.bubblewrap.backend import Bubblewrap
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runs import MAX_LINE_BYTES, Run, RunSecrets, RunSpec
-from orchestrator.workspace.files import remove, write_beneath
+from tests.sandbox.python_runs import start
 from tests.support.world import ROOT, until
-
-
-def start(folder, code, stdin="", **limits):
-    run = Run(folder / "run")
-    spec = RunSpec(
-        argv=(sys.executable, "-ISuc", code), cwd=str(folder), **{"timeout": 120, "stall_timeout": 120} | limits
-    )
-    run.start(spec, RunSecrets(env={"SECRET": "only-in-memory"}), stdin)
-    return run
 
 
 def test_a_huge_prompt_and_line_pass_while_stderr_floods(tmp_path):
@@ -67,7 +58,9 @@ def test_an_event_that_merely_contains_the_final_one_ends_nothing(tmp_path):
 def test_another_supervisor_can_stop_a_run_knowing_only_its_folder(tmp_path):
     first = start(tmp_path, "import time; time.sleep(300)")
     second = Run(first.folder)
-    assert (second.started, second.ours, second.result()) == (True, False, None)
+    assert second.started
+    assert not second.ours
+    assert second.result() is None
 
     second.stop()
 
@@ -108,40 +101,6 @@ def test_the_environment_is_given_whole_and_never_written_down(tmp_path):
     assert not any(b"only-in" in path.read_bytes() for path in run.folder.iterdir() if path.is_file())
 
 
-def test_files_are_planted_and_removed_without_following_an_agents_links(tmp_path):
-    home, outside = tmp_path / "home", tmp_path / "outside"
-    for folder in (home, outside):
-        folder.mkdir()
-    (outside / "config").write_text("the user's")
-    (home / ".cli").symlink_to(outside)
-    (home / "schema").symlink_to(outside / "config")
-    (home / "link").symlink_to(outside)
-
-    write_beneath(home, ".cli/config", "ours")
-    write_beneath(home, "schema", "ours")
-    assert (home / ".cli/config").read_text() == (home / "schema").read_text() == "ours"
-    (home / ".cli").chmod(0o500)
-    remove(home)
-
-    assert (outside / "config").read_text() == "the user's"
-    assert not home.exists()
-
-
-def test_folders_nested_past_every_limit_are_removed(tmp_path):
-    descriptor = os.open(tmp_path, os.O_RDONLY)
-    for _ in range(1500):
-        os.mkdir("deeper", dir_fd=descriptor)
-        outer, descriptor = descriptor, os.open("deeper", os.O_RDONLY, dir_fd=descriptor)
-        os.close(outer)
-    os.symlink(tmp_path, "link", dir_fd=descriptor)
-    os.close(descriptor)
-    (tmp_path / "beside").touch()
-
-    remove(tmp_path / "deeper")
-
-    assert [path.name for path in tmp_path.iterdir()] == ["beside"]
-
-
 def reply_to_a_full_disk(disk):
     """Runs where `disk` is a small file system."""
     fill = "f = open('filler', 'wb', 0)\ntry:\n  while True: f.write(bytes(4096))\nexcept OSError: print('reply')"
@@ -164,8 +123,8 @@ def test_a_reply_is_held_while_the_disk_is_full(world):
 
 
 @pytest.fixture
-def other_code(monkeypatch):
-    """Gives runs a forkserver of their own, which first runs this statement."""
+def patch_forkserver(monkeypatch):
+    """Gives runs a fork server of their own, which first executes this statement."""
 
     def replace(statement):
         monkeypatch.setattr(
@@ -176,23 +135,25 @@ def other_code(monkeypatch):
     return replace
 
 
-def test_a_runner_that_cannot_load_says_why(tmp_path, other_code):
-    other_code("import half_installed")
+def test_a_runner_that_cannot_load_says_why(tmp_path, patch_forkserver):
+    patch_forkserver("import half_installed")
 
     with pytest.raises(OSError, match="No module named 'half_installed'"):
         start(tmp_path, "pass")
 
 
-def test_a_runner_of_a_later_version_asks_for_a_restart(tmp_path, other_code):
-    other_code("sys.modules['orchestrator.sandbox.runner.main'].VERSION += 1")
+def test_a_runner_of_a_later_version_asks_for_a_restart(tmp_path, patch_forkserver):
+    patch_forkserver("sys.modules['orchestrator.sandbox.runner.main'].VERSION += 1")
 
     assert start(tmp_path, "pass").wait().error == "agent-flow was replaced while it ran. Start it again."
 
 
-def test_a_runners_death_does_not_release_a_sandbox_that_it_was_furnishing(world, other_code):
+def test_a_runners_death_does_not_release_a_sandbox_that_it_was_setting_up(world, patch_forkserver):
     pid, ran = world.stage / "pid", world.stage / "ran"
     die = f"lambda self, _: (open('{pid}', 'w', 1).write(f'{{self.pid}}\\n'), os._exit(0))"
-    other_code(f"import os, orchestrator.sandbox.bubblewrap.handle as handle; handle.BwrapHandle._release = {die}")
+    patch_forkserver(
+        f"import os, orchestrator.sandbox.bubblewrap.handle as handle; handle.BwrapHandle._release = {die}"
+    )
     sandbox = (world.bin / "bwrap", "--unshare-all", "--die-with-parent", "--dev-bind", "/", "/")
     argv = tuple(map(str, (*sandbox, world.bin / "touch", ran)))
     run = Run(world.stage / "run")

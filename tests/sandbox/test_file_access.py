@@ -10,7 +10,7 @@ from tests.support.world import AGENT, PYTHON
 
 
 def probe(world):
-    """Prints the name of each thing that works."""
+    """A shell script that tries to touch many things, and prints the name of each attempt that works."""
     (world.home / "decoy").write_text("secret")
     world.write({"uncommitted.txt": "secret"})
     world.do("status")
@@ -121,35 +121,6 @@ def test_a_harness_and_its_interpreter_are_mounted_without_being_configured(worl
 
     assert "~/tools/agent" in (world.repo / "agent-flow.toml").read_text()
     assert world.run()["verdict"] == "approve"
-
-
-def test_with_no_endpoint_to_add_it_for_only_the_agent_gets_its_key(world):
-    world.monkeypatch.setenv("MADE_UP_KEY", "made-up-key-for-the-tests")
-    world.configure(gate='test -z "$MADE_UP_KEY"', harness='key_env = "MADE_UP_KEY"')
-    world.script(implementer=[{"reply": {"summary": "It is made-up-key-for-the-tests."}}])
-
-    task = world.run()
-
-    assert (task["round"], task["summary"]) == (1, "It is [secret].")
-    assert world.calls()[0].env["MADE_UP_KEY"] == "made-up-key-for-the-tests"
-
-
-@pytest.mark.parametrize("bwrap", [None, "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1"])
-def test_with_no_working_sandbox_a_run_refuses_until_none_is_chosen(machine, bwrap):
-    (machine.bin / "bwrap").unlink(missing_ok=True)
-    if bwrap:
-        (machine.bin / "bwrap").write_text(bwrap)
-        (machine.bin / "bwrap").chmod(0o755)
-
-    error = machine.run(code=2)["error"]
-
-    assert error["code"] == "no_sandbox"
-    assert 'backend = "none"' in error["message"]
-    assert ("user namespaces" if bwrap else "apt install bubblewrap") in error["message"]
-    assert (machine.do("status")["tasks"], machine.calls()) == ([], [])
-    assert not machine.do("doctor", code=1)["ok"]
-    machine.configure(sandbox='backend = "none"')
-    assert machine.run()["verdict"] == "approve"
 
 
 def test_a_change_cannot_rewrite_the_script_that_reviews_it(world):

@@ -48,7 +48,9 @@ def from_init_to_done(world, own_test):
     task = world.run()
 
     assert world.calls("implementer")[0].output.endswith("passed\n")
-    assert ([gate["outcome"] for gate in task["gates"]], task["round"], task["refusals"]) == (["passed"], 1, [])
+    assert [gate["outcome"] for gate in task["gates"]] == ["passed"]
+    assert task["round"] == 1
+    assert task["refusals"] == []
     assert world.do("approve", 1)["status"] == "done"
     assert world.git("show", "--name-only", "--format=") == "greeting.txt"
 

@@ -35,7 +35,7 @@ def codex_login(world, lasts=3600):
     return save(world, ".codex/auth.json", document | {"auth_mode": "chatgpt", "tokens": tokens | {"account_id": "me"}})
 
 
-def implementing(world, cli, table, **config):
+def use_as_implementer(world, cli, table, **config):
     world.configure(
         f'[implementer]\nharness = "{cli}"\n[reviewer]\nharness = "scripted"\n[harnesses.{cli}]\n{table}', **config
     )
@@ -48,7 +48,9 @@ def test_codex_renews_its_login_in_the_sandbox_and_the_user_gets_the_new_tokens(
     world.monkeypatch.setenv("CODEX_REFRESH_TOKEN_URL_OVERRIDE", f"{vendor.url}/token")
     world.monkeypatch.setattr("orchestrator.harnesses.codex._CHATGPT", (vendor.url,))
     table = f'binary = "{BIN / "codex"}"\nmodel = "{MODELS["codex"]}"\nbase_url = "{model.url}"'
-    implementing(world, "codex", table, sandbox='env = ["CODEX_REFRESH_TOKEN_URL_OVERRIDE"]', gate="test ! -e ~/.codex")
+    use_as_implementer(
+        world, "codex", table, sandbox='env = ["CODEX_REFRESH_TOKEN_URL_OVERRIDE"]', gate="test ! -e ~/.codex"
+    )
     model.turns = {
         "implementer": [shell("codex", f"{EDIT}; cat ~/.codex/auth.json ~/.codex/history.jsonl"), final("codex", DONE)]
     }
@@ -57,7 +59,8 @@ def test_codex_renews_its_login_in_the_sandbox_and_the_user_gets_the_new_tokens(
 
     assert model.headers[-1]["authorization"] == f"Bearer {renewed['access_token']}"
     after = json.loads(file.read_text())
-    assert (after["tokens"], after["OPENAI_API_KEY"]) == (renewed | {"account_id": "me"}, "a-key-beside-the-login")
+    assert after["tokens"] == renewed | {"account_id": "me"}
+    assert after["OPENAI_API_KEY"] == "a-key-beside-the-login"
     assert file.stat().st_mode & 0o777 == 0o600
     assert "the-second-refresh-token" in model.heard("implementer")
     assert not any(text in model.heard("implementer") for text in ("a-key-beside", "own history"))
@@ -68,7 +71,7 @@ def test_codex_renews_its_login_in_the_sandbox_and_the_user_gets_the_new_tokens(
 def test_pi_gets_only_the_login_of_its_models_provider(world, model):
     entry = {"type": "oauth", "access": jwt("pi"), "refresh": "the-refresh-token", "expires": time.time() * 2000}
     save(world, ".pi/agent/auth.json", {"xai": entry | {"access": "another-providers"}, "openai": entry})
-    implementing(world, "pi", f'binary = "{BIN / "pi"}"\nmodel = "openai/gpt-5.5"\nbase_url = "{model.url}"')
+    use_as_implementer(world, "pi", f'binary = "{BIN / "pi"}"\nmodel = "openai/gpt-5.5"\nbase_url = "{model.url}"')
     model.turns = {"implementer": [shell("pi", f"{EDIT}; cat ~/.pi/agent/auth.json"), final("pi", DONE)]}
 
     world.run()
@@ -78,8 +81,8 @@ def test_pi_gets_only_the_login_of_its_models_provider(world, model):
     assert "another-providers" not in model.heard("implementer")
 
 
-def stand_in(world, script):
-    """In place of a CLI. It ends as a crash, which is all that these tests need."""
+def fake_cli(world, script):
+    """A script in place of the CLI; returns its config line. It ends as a crash, which is enough for these tests."""
     program = world.bin / "stand-in"
     program.write_text(f"#!/bin/sh\n{script}\nexit 1\n")
     program.chmod(0o755)
@@ -89,12 +92,14 @@ def stand_in(world, script):
 def test_gemini_is_told_to_use_its_google_login(world):
     save(world, ".gemini/oauth_creds.json", {"access_token": "the-access-token", "refresh_token": "the-refresh-token"})
     save(world, ".gemini/settings.json", {"mcpServers": "the user's own"})
-    implementing(world, "gemini", stand_in(world, f"cat ~/.gemini/*.json > {world.stage}/saw"))
+    use_as_implementer(world, "gemini", fake_cli(world, f"cat ~/.gemini/*.json > {world.stage}/saw"))
 
     world.escalation()
 
     saw = (world.stage / "saw").read_text()
-    assert ("the-access-token" in saw, "oauth-personal" in saw, "user's own" in saw) == (True, True, False)
+    assert "the-access-token" in saw
+    assert "oauth-personal" in saw
+    assert "user's own" not in saw
 
 
 def test_runs_on_one_login_take_turns_and_each_gets_the_last_ones_tokens_though_the_supervisor_died(world):
@@ -104,7 +109,7 @@ def test_runs_on_one_login_take_turns_and_each_gets_the_last_ones_tokens_though_
         until test -e {stage}/go; do sleep 0.02; done
         sed -i s/refresh-token/refresh-token-next/ ~/.codex/auth.json
     """
-    implementing(world, "codex", stand_in(world, script))
+    use_as_implementer(world, "codex", fake_cli(world, script))
     for _ in range(2):
         world.do("add", "Improve the greeting")
     daemon = world.spawn("serve", "--until-idle")
@@ -162,7 +167,8 @@ def test_a_link_in_place_of_the_login_is_not_followed(machine, lease):
         (lease.home / ".codex").rename(lease.home / "aside")
         (lease.home / ".codex").symlink_to(other.parent)
 
-    assert ("from-another-file" in file.read_text(), "from-another-file" in other.read_text()) == (False, True)
+    assert "from-another-file" not in file.read_text()
+    assert "from-another-file" in other.read_text()
 
 
 @pytest.mark.parametrize("signed_in_again", [False, True])
@@ -174,7 +180,8 @@ def test_a_renewal_comes_back_alone_unless_the_user_has_signed_in_again(machine,
         if signed_in_again:
             file.write_text(file.read_text().replace("the-first", "the-users-new"))
 
-    assert ("renewed" in file.read_text(), "planted" in file.read_text()) == (not signed_in_again, False)
+    assert ("renewed" in file.read_text()) == (not signed_in_again)
+    assert "planted" not in file.read_text()
 
 
 def test_a_key_that_a_cli_has_saved_is_a_key_and_a_variable_comes_first(machine):
@@ -182,7 +189,8 @@ def test_a_key_that_a_cli_has_saved_is_a_key_and_a_variable_comes_first(machine)
     save(machine, ".pi/agent/auth.json", {"openai": {"key": "!a command"}, "google": {"key": "saved"}})
     codex = HarnessConfig(kind="codex")
 
-    assert (credential("codex", codex, None)[1], subscription(codex, None)) == ("saved", None)
+    assert credential("codex", codex, None)[1] == "saved"
+    assert subscription(codex, None) is None
     assert credential("pi", HarnessConfig(kind="pi"), None) == ("GEMINI_API_KEY", "saved")
     machine.monkeypatch.setenv("OPENAI_API_KEY", "from the variable")
     assert credential("codex", codex, None)[1] == "from the variable"
