@@ -61,7 +61,7 @@ def parse(
         source=f"AI Diff Reviewer's review by {bot}",
         verdict="; ".join(f"{name}: {text}" if len(runs) > 1 else text for name, text in verdicts.items()) or None,
         reviewers=tuple(bodies),
-        items=_group_into_findings([point for run in runs for point in _points(run, threads)]),
+        items=_group_into_findings([parsed for run in runs for parsed in _comments_of(run, threads)]),
         commits=tuple(dict.fromkeys(run.commit or "unknown" for run in runs if run.review)),
         notes=tuple(dict.fromkeys(line for body in bodies.values() for line in comments.section(body, "Notes"))),
         warnings=tuple(warnings),
@@ -97,7 +97,7 @@ def _verdict(body: str) -> str | None:
     return line[1].strip("* \r") if line else next(iter(comments.section(body, "Verdict")), None)
 
 
-def _points(run: _ProviderRun, threads: Sequence[Thread]) -> Iterator[ReviewerComment]:
+def _comments_of(run: _ProviderRun, threads: Sequence[Thread]) -> Iterator[ReviewerComment]:
     """A comment has no severity of its own. It takes that of the summary's row that falls within its lines."""
     if run.review is None:
         return
@@ -106,14 +106,14 @@ def _points(run: _ProviderRun, threads: Sequence[Thread]) -> Iterator[ReviewerCo
     own = ((thread, comment) for thread in threads for comment in thread.comments if comment.review == run.review.id)
     # The narrowest first, or a wide comment would take the row of one inside it.
     for thread, comment in sorted(own, key=lambda pair: len(_span(pair[0]))):
-        point, span = comments.parse_inline_comment(thread, comment, run.name, run.commit), _span(thread)
-        matching = [row for row in rows if row.path == point.path and row.overlaps(span)]
+        parsed, span = comments.parse_inline_comment(thread, comment, run.name, run.commit), _span(thread)
+        matching = [row for row in rows if row.path == parsed.path and row.overlaps(span)]
         row = min(matching, key=lambda r: (r not in unused, SEVERITIES.index(r.severity or "nit")), default=None)
         unused = [other for other in unused if other is not row]
         if row:
-            point = replace(point, severity=row.severity or "nit", summary=row.summary, severity_is_assumed=False)
+            parsed = replace(parsed, severity=row.severity or "nit", summary=row.summary, severity_is_assumed=False)
         if not comment.minimized:
-            yield point
+            yield parsed
     for row in unused:
         yield ReviewerComment(
             run.name, row.severity or "nit", row.summary, row.summary, row.path or None, row.line, row.line
@@ -125,17 +125,17 @@ def _span(thread: Thread) -> range:
     return range((thread.original_start_line if thread.original_line else thread.start_line) or last, last + 1)
 
 
-def _group_into_findings(points: Sequence[ReviewerComment]) -> tuple[ParsedFinding, ...]:
+def _group_into_findings(all_parsed: Sequence[ReviewerComment]) -> tuple[ParsedFinding, ...]:
     """Different legs' points on overlapping lines are one finding. What one leg listed apart stays apart."""
     groups: list[list[ReviewerComment]] = []
-    for point in sorted(points, key=lambda p: (p.path or "", p.start or 0)):
-        others = (group for group in groups if all(other.reviewer != point.reviewer for other in group))
-        existing = next((group for group in others if any(_overlap(point, other) for other in group)), None)
+    for parsed in sorted(all_parsed, key=lambda p: (p.path or "", p.start or 0)):
+        others = (group for group in groups if all(other.reviewer != parsed.reviewer for other in group))
+        existing = next((group for group in others if any(_overlap(parsed, other) for other in group)), None)
         if existing is None:
-            groups.append([point])
+            groups.append([parsed])
         else:
-            existing.append(point)
-    groups.sort(key=lambda group: min(SEVERITIES.index(point.severity) for point in group))
+            existing.append(parsed)
+    groups.sort(key=lambda group: min(SEVERITIES.index(parsed.severity) for parsed in group))
     return tuple(
         ParsedFinding(f"F{number}", tuple(group), grouped_by_location=True) for number, group in enumerate(groups, 1)
     )

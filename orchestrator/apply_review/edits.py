@@ -36,59 +36,65 @@ class FileEdit:
 
 def plan(private_git: PrivateGit, review: ParsedReview, item: ParsedFinding) -> FileEdit:
     """Raises Refused where not even force would do."""
-    point, root = item.fix, private_git.repository.root
-    if point is None or point.path is None:
-        obstacle = next((point.obstacle for point in item.points if point.obstacle), None)
+    comment, root = item.fix, private_git.repository.root
+    if comment is None or comment.path is None:
+        obstacle = next((comment.obstacle for comment in item.comments if comment.obstacle), None)
         raise cannot_apply(obstacle or "it has no exact replacement, so it is yours to fix")
-    path = repository_path(root, point.path)
+    path = repository_path(root, comment.path)
     if not path.is_file():
-        raise cannot_apply(f"{point.path} is not in the working tree; it may have been renamed")
+        raise cannot_apply(f"{comment.path} is not in the working tree; it may have been renamed")
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise cannot_apply(f"{point.path} is too large: the limit is {size(MAX_FILE_BYTES)}")
+            raise cannot_apply(f"{comment.path} is too large: the limit is {size(MAX_FILE_BYTES)}")
         before = path.read_bytes()
     except OSError as error:
-        raise cannot_apply(f"{point.path} cannot be read: {error.strerror}") from None
-    reviewed, current, replacement = _reviewed_lines(private_git, point), TextFile.of(before), _replacement_of(point)
+        raise cannot_apply(f"{comment.path} cannot be read: {error.strerror}") from None
+    reviewed, current, replacement = (
+        _reviewed_lines(private_git, comment),
+        TextFile.of(before),
+        _replacement_of(comment),
+    )
     if not 0 <= replacement.start < replacement.end <= len(reviewed):
-        raise cannot_apply(f"the reviewed commit has no such lines as {point.place}")
-    if not _agrees_with_hunk(reviewed[replacement.start : replacement.end], point.hunk):
-        raise cannot_apply(f"{point.place} in the reviewed commit is not what the comment's diff hunk shows")
+        raise cannot_apply(f"the reviewed commit has no such lines as {comment.place}")
+    if not _agrees_with_hunk(reviewed[replacement.start : replacement.end], comment.hunk):
+        raise cannot_apply(f"{comment.place} in the reviewed commit is not what the comment's diff hunk shows")
     if any(MASK.decode() in line for line in replacement.new) and not any(MASK.decode() in line for line in reviewed):
         raise cannot_apply("a secret was masked in its replacement")
     if any("\r" in line for line in reviewed[replacement.start : replacement.end]):
-        raise cannot_apply(f"{point.path} has line ends that git does not count, so its line numbers are unsure")
+        raise cannot_apply(f"{comment.path} has line ends that git does not count, so its line numbers are unsure")
     if replacement.new == reviewed[replacement.start : replacement.end]:
         raise cannot_apply("its replacement changes nothing")
-    fixes = (fix for other in review.items if other.id != item.id for fix in other.points if fix.can_be_applied)
-    others = [_replacement_of(fix) for fix in fixes if (fix.path, fix.commit) == (point.path, point.commit)]
+    fixes = (fix for other in review.items if other.id != item.id for fix in other.comments if fix.can_be_applied)
+    others = [_replacement_of(fix) for fix in fixes if (fix.path, fix.commit) == (comment.path, comment.commit)]
     start, matches, is_applied = locate(reviewed, current.without_endings, replacement, others)
     if is_applied:
         raise cannot_apply("it has been applied already")
     if start >= len(current.lines):
-        raise cannot_apply(f"{point.path} no longer has those lines")
+        raise cannot_apply(f"{comment.path} no longer has those lines")
     edited = current.replacing(start, start + replacement.end - replacement.start, replacement.new)
     diff = difflib.unified_diff(
-        current.without_endings, edited.without_endings, f"a/{point.path}", f"b/{point.path}", lineterm=""
+        current.without_endings, edited.without_endings, f"a/{comment.path}", f"b/{comment.path}", lineterm=""
     )
-    mismatch = None if matches else f"{point.place} no longer matches the reviewed commit"
-    return FileEdit(root, point.path, before, bytes(edited), "\n".join(diff), mismatch)
+    mismatch = None if matches else f"{comment.place} no longer matches the reviewed commit"
+    return FileEdit(root, comment.path, before, bytes(edited), "\n".join(diff), mismatch)
 
 
-def _reviewed_lines(private_git: PrivateGit, point: ReviewerComment) -> list[str]:
-    commit = point.commit and private_git.repository.resolve(point.commit)
+def _reviewed_lines(private_git: PrivateGit, comment: ReviewerComment) -> list[str]:
+    commit = comment.commit and private_git.repository.resolve(comment.commit)
     if not commit:
-        raise cannot_apply(f"the reviewed commit {(point.commit or '')[:12]} is not in this clone; try `git fetch`")
-    entry = private_git.entries(commit).get(point.path or "")
+        raise cannot_apply(f"the reviewed commit {(comment.commit or '')[:12]} is not in this clone; try `git fetch`")
+    entry = private_git.entries(commit).get(comment.path or "")
     if entry is None or not entry.mode.startswith("100"):
-        raise cannot_apply(f"the reviewed commit has no file {point.path}")
+        raise cannot_apply(f"the reviewed commit has no file {comment.path}")
     return TextFile.of(private_git.blob(entry.blob)).without_endings
 
 
-def _replacement_of(point: ReviewerComment) -> Replacement:
-    assert point.start is not None
-    text = unix_lines(point.replacement or "")
-    return Replacement(point.start - 1, point.end or point.start, text.removesuffix("\n").split("\n") if text else [])
+def _replacement_of(comment: ReviewerComment) -> Replacement:
+    assert comment.start is not None
+    text = unix_lines(comment.replacement or "")
+    return Replacement(
+        comment.start - 1, comment.end or comment.start, text.removesuffix("\n").split("\n") if text else []
+    )
 
 
 def _agrees_with_hunk(lines: list[str], hunk: str) -> bool:

@@ -44,13 +44,13 @@ class ParsedFinding:
     """One finding, in the words of each reviewer who made it."""
 
     id: str
-    points: tuple[ReviewerComment, ...]
+    comments: tuple[ReviewerComment, ...]
     grouped_by_location: bool = False
     """Its points may be about different things, so a lesser one's suggestion is no fix for it."""
 
     @property
     def most_severe(self) -> ReviewerComment:
-        return min(self.points, key=lambda point: (SEVERITIES.index(point.severity), point.severity_is_assumed))
+        return min(self.comments, key=lambda comment: (SEVERITIES.index(comment.severity), comment.severity_is_assumed))
 
     @property
     def severity(self) -> Severity:
@@ -59,8 +59,8 @@ class ParsedFinding:
     @property
     def fix(self) -> ReviewerComment | None:
         """The suggestion that is offered: the gravest reviewer's, and then the fullest."""
-        usable = (point for point in self.points if point.can_be_applied)
-        usable = (point for point in usable if point.severity == self.severity or not self.grouped_by_location)
+        usable = (comment for comment in self.comments if comment.can_be_applied)
+        usable = (comment for comment in usable if comment.severity == self.severity or not self.grouped_by_location)
         return min(usable, key=lambda p: (SEVERITIES.index(p.severity), -len(p.replacement or "")), default=None)
 
     @property
@@ -69,7 +69,7 @@ class ParsedFinding:
 
     @property
     def reviewers(self) -> list[str]:
-        return list(dict.fromkeys(point.reviewer for point in self.points))
+        return list(dict.fromkeys(comment.reviewer for comment in self.comments))
 
 
 @dataclass(frozen=True)

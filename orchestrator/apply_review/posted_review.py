@@ -44,29 +44,29 @@ def parse(
 
 
 def _from_table_row(row: comments.Row) -> ParsedFinding:
-    point = ReviewerComment(
+    parsed = ReviewerComment(
         "", row.severity or "blocking", row.summary, row.summary, row.path or None, row.line, row.line
     )
-    return _with_point_per_reviewer(row.id, point, row.found_by)
+    return _with_comment_per_reviewer(row.id, parsed, row.found_by)
 
 
 def _from_thread(thread: Thread, commit: str | None) -> ParsedFinding | None:
-    point = comments.parse_inline_comment(thread, thread.comments[0], "", commit)
-    first, _, rest = point.body.partition("\n\n")
+    parsed = comments.parse_inline_comment(thread, thread.comments[0], "", commit)
+    first, _, rest = parsed.body.partition("\n\n")
     heading = _HEADING.fullmatch(first)
     if heading is None or heading[2] not in SEVERITY_NAMES:
         return None
-    point = replace(
-        point,
+    parsed = replace(
+        parsed,
         severity=SEVERITY_NAMES[heading[2]],
         severity_is_assumed=False,
         body=rest,
         summary=rest.partition("\n")[0],
     )
-    if heading[4] and point.start:  # Gitea anchors a comment to one line, whatever it is about.
-        point = replace(point, start=int(heading[4]), end=int(heading[5]))
-    return _with_point_per_reviewer(heading[1], point, heading[3])
+    if heading[4] and parsed.start:  # Gitea anchors a comment to one line, whatever it is about.
+        parsed = replace(parsed, start=int(heading[4]), end=int(heading[5]))
+    return _with_comment_per_reviewer(heading[1], parsed, heading[3])
 
 
-def _with_point_per_reviewer(name: str, point: ReviewerComment, reviewers: str) -> ParsedFinding:
-    return ParsedFinding(name, tuple(replace(point, reviewer=reviewer) for reviewer in reviewers.split(", ")))
+def _with_comment_per_reviewer(name: str, parsed: ReviewerComment, reviewers: str) -> ParsedFinding:
+    return ParsedFinding(name, tuple(replace(parsed, reviewer=reviewer) for reviewer in reviewers.split(", ")))

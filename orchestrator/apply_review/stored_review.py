@@ -22,19 +22,22 @@ def load(project: Project, subject: Subject) -> ParsedReview:
         source=f"the review of {target.name if target else f'task {subject.id}'}",
         verdict=subject.verdict,
         reviewers=tuple(dict.fromkeys(assignment.reviewer for assignment in panel.assignments)),
-        items=tuple(_item(project, subject, panel.head, finding) for finding in subject.findings if finding.is_open),
+        items=tuple(
+            _parsed_finding(project, subject, panel.head, finding) for finding in subject.findings if finding.is_open
+        ),
         commits=(panel.head,),
         on_top_of=panel.base if target and target.scope == "working-tree" else None,
         warnings=tuple(f"{assignment.key} gave no complete review." for assignment in unfinished(panel)),
     )
 
 
-def _item(project: Project, subject: Subject, head: str, finding: Finding) -> ParsedFinding:
+def _parsed_finding(project: Project, subject: Subject, head: str, finding: Finding) -> ParsedFinding:
     reports = {report.reviewer: report for report in finding.reports if not report.retracted}
-    points = (
-        _point(finding, report, _reviewed_commit(project, subject, report.round) or head) for report in reports.values()
+    comments = (
+        _comment(finding, report, _reviewed_commit(project, subject, report.round) or head)
+        for report in reports.values()
     )
-    return ParsedFinding(finding.id, tuple(_relocated(project, point, head) for point in points))
+    return ParsedFinding(finding.id, tuple(_relocated(project, comment, head) for comment in comments))
 
 
 def _reviewed_commit(project: Project, subject: Subject, round: int) -> str | None:
@@ -42,7 +45,7 @@ def _reviewed_commit(project: Project, subject: Subject, round: int) -> str | No
     return str(json.loads(record)["head"]) if record else None
 
 
-def _point(finding: Finding, report: Observation, commit: str) -> ReviewerComment:
+def _comment(finding: Finding, report: Observation, commit: str) -> ReviewerComment:
     return ReviewerComment(
         reviewer=report.reviewer,
         # A finding never becomes less severe, whatever its latest version says.
@@ -57,17 +60,19 @@ def _point(finding: Finding, report: Observation, commit: str) -> ReviewerCommen
     )
 
 
-def _relocated(project: Project, point: ReviewerComment, head: str) -> ReviewerComment:
+def _relocated(project: Project, comment: ReviewerComment, head: str) -> ReviewerComment:
     """A point from an earlier review, at its place in the latest if its lines are still the same."""
-    private_git, old = project.private_git, point.commit
+    private_git, old = project.private_git, comment.commit
     if old in (None, head) or not (
-        old and point.path and point.start and point.end and private_git.repository.resolve(old)
+        old and comment.path and comment.start and comment.end and private_git.repository.resolve(old)
     ):
-        return point
-    moved = relocate(private_git, Anchor(point.path, point.start), old, head)
+        return comment
+    moved = relocate(private_git, Anchor(comment.path, comment.start), old, head)
     if moved.line is None or not moved.intact:
-        return point
-    end = moved.line + point.end - point.start
-    before, after = ((private_git.text(*where) or "").split("\n") for where in ((old, point.path), (head, moved.path)))
-    is_same = before[point.start - 1 : point.end] == after[moved.line - 1 : end]
-    return replace(point, path=moved.path, start=moved.line, end=end, commit=head) if is_same else point
+        return comment
+    end = moved.line + comment.end - comment.start
+    before, after = (
+        (private_git.text(*where) or "").split("\n") for where in ((old, comment.path), (head, moved.path))
+    )
+    is_same = before[comment.start - 1 : comment.end] == after[moved.line - 1 : end]
+    return replace(comment, path=moved.path, start=moved.line, end=end, commit=head) if is_same else comment

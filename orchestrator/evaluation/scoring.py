@@ -98,7 +98,7 @@ def score_reviewer(case: Case, panel: Panel, reviewer: str, runs: Sequence[Agent
 
 def total(scores: Sequence[Score]) -> Json:
     """A failure never flatters: its defects count as missed, and its clean case does not count as passed."""
-    results = [result_for for one in scores for result_for in one.defects]
+    results = [result for one in scores for result in one.defects]
     clean = sum(one.is_clean and one.verdict != "incomplete" for one in scores)
     false_blocks = sum(one.is_false_block for one in scores)
     return {

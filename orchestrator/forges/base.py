@@ -118,7 +118,12 @@ class Forge(ABC):
 
     def post_review(self, number: int, head: str, body: str, notes: Sequence[NewLineComment] = ()) -> None:
         """Always as a comment. There is no way to approve."""
-        review = {"commit_id": head, "event": "COMMENT", "body": body, "comments": [self._note(n) for n in notes]}
+        review = {
+            "commit_id": head,
+            "event": "COMMENT",
+            "body": body,
+            "comments": [self._line_comment_json(n) for n in notes],
+        }
         self.client.send("POST", f"{self._repo}/pulls/{number}/reviews", review)
 
     @abstractmethod
@@ -138,7 +143,7 @@ class Forge(ABC):
         self.client.send("POST", f"{self._repo}/statuses/{commit}", status)
 
     @abstractmethod
-    def _note(self, note: NewLineComment) -> Json: ...
+    def _line_comment_json(self, note: NewLineComment) -> Json: ...
 
     def _list(self, path: str, within: str = "", **query: str) -> Iterator[Json]:
         return self.client.pages(self._repo + path, self.page_size, within, **query)

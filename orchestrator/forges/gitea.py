@@ -160,7 +160,7 @@ class Gitea(Forge):
         threads = [sorted(entries, key=lambda pair: pair[1]["id"]) for entries in places.values()]
         return [_thread(entries) for entries in sorted(threads, key=lambda entries: entries[0][1]["id"])]
 
-    def _note(self, note: NewLineComment) -> Json:
+    def _line_comment_json(self, note: NewLineComment) -> Json:
         return {"path": note.path, "body": note.body, "new_position": note.line}
 
     def checks(self, commit: str) -> list[CiCheck]:

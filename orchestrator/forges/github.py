@@ -154,7 +154,7 @@ class GitHub(Forge):
             rest = self._graphql(queries.REST_OF_THREAD, id=thread["id"], after=page["pageInfo"]["endCursor"])
             page = rest["node"]["comments"]
 
-    def _note(self, note: NewLineComment) -> Json:
+    def _line_comment_json(self, note: NewLineComment) -> Json:
         span = (
             {"start_line": note.start_line, "start_side": "RIGHT"} if (note.start_line or note.line) < note.line else {}
         )

@@ -7,7 +7,7 @@ _INLINE_FIELDS = f"{_COMMENT_FIELDS} state diffHunk originalCommit {{ oid }} pul
 _INLINE = f"{_PAGE_INFO} nodes {{ {_INLINE_FIELDS} }}"
 
 
-def _about(subject: str, fields: str, variables: str = ", $after: String") -> str:
+def _issue_query(subject: str, fields: str, variables: str = ", $after: String") -> str:
     return f"""query($owner: String!, $name: String!, $number: Int!{variables}) {{
       repository(owner: $owner, name: $name) {{ subject: {subject}(number: $number) {{ {fields} }} }}
     }}"""
@@ -18,12 +18,12 @@ def _page_of(connection: str, fields: str) -> str:
 
 
 _COMMENTS_PAGE = _page_of("comments", _COMMENT_FIELDS)
-COMMENTS = _about(
+COMMENTS = _issue_query(
     "issueOrPullRequest",
     f"... on Issue {{ {_COMMENTS_PAGE} }} ... on PullRequest {{ {_COMMENTS_PAGE} }}",
 )
-REVIEWS = _about("pullRequest", _page_of("reviews", f"{_COMMENT_FIELDS} state commit {{ oid }}"))
-THREADS = _about(
+REVIEWS = _issue_query("pullRequest", _page_of("reviews", f"{_COMMENT_FIELDS} state commit {{ oid }}"))
+THREADS = _issue_query(
     "pullRequest",
     _page_of(
         "reviewThreads",
@@ -35,7 +35,7 @@ REST_OF_THREAD = f"""query($id: ID!, $after: String) {{
   node(id: $id) {{ ... on PullRequestReviewThread {{ comments(first: 100, after: $after) {{ {_INLINE} }} }} }}
 }}"""
 # One query, so that the text and its history are of the same moment.
-LABELLING = _about(
+LABELLING = _issue_query(
     "issue",
     """title body lastEditedAt editor { __typename login }
     timelineItems(last: 100, itemTypes: [LABELED_EVENT, RENAMED_TITLE_EVENT]) { nodes {

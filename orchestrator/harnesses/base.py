@@ -140,7 +140,7 @@ class Harness(ABC):
         return {}
 
 
-def saved(variable: str, default: str, name: str) -> tuple[str, Json]:
+def read_cli_file(variable: str, default: str, name: str) -> tuple[str, Json]:
     """The path and contents of a CLI's own JSON file, in a folder that a variable may move. Empty if unusable."""
     file = Path(os.environ.get(variable) or Path.home() / default).expanduser().absolute() / name
     with suppress(OSError, ValueError):

@@ -74,10 +74,10 @@ class Claude(Harness):
         return Launch(args, request.prompt, env)
 
     def reader(self, earlier: Usage) -> Reader:
-        return _Reader(earlier)
+        return _ClaudeReader(earlier)
 
 
-class _Reader(EventReader):
+class _ClaudeReader(EventReader):
     def __init__(self, earlier: Usage) -> None:
         super().__init__()
         self.earlier = earlier

@@ -17,13 +17,13 @@ from orchestrator.harnesses.base import (
     Subscription,
     narration,
     notice,
-    saved,
+    read_cli_file,
     tool_call,
 )
 from orchestrator.review.schemas import strict
 from orchestrator.sandbox.runner.login_lease import Login
 
-_SAVED = ("CODEX_HOME", ".codex", "auth.json")
+_AUTH_FILE = ("CODEX_HOME", ".codex", "auth.json")
 _CHATGPT = ("https://chatgpt.com", "https://auth.openai.com")
 _CONFIG = """\
 approval_policy = "never"
@@ -69,12 +69,12 @@ class Codex(Harness):
     final_events = ("turn.completed", "turn.failed")
 
     def stored_key(self, model: str | None) -> tuple[str, str] | None:
-        file, login = saved(*_SAVED)
+        file, login = read_cli_file(*_AUTH_FILE)
         key = login.get("OPENAI_API_KEY")
         return (file, key) if isinstance(key, str) and key and not login.get("tokens") else None
 
     def subscription(self, config: HarnessConfig, model: str | None) -> Subscription | None:
-        file, saved_login = saved(*_SAVED)
+        file, saved_login = read_cli_file(*_AUTH_FILE)
         tokens = [f"tokens/{name}_token" for name in ("id", "access", "refresh")]
         copied_keys = ("auth_mode", "tokens", "last_refresh")
         login = Login(file, ".codex/auth.json", copied_keys, tokens, ["last_refresh"], ["tokens/account_id"])
@@ -108,14 +108,14 @@ class Codex(Harness):
         )
 
     def reader(self, earlier: Usage) -> Reader:
-        return _Reader(earlier)
+        return _CodexReader(earlier)
 
 
 def _toml(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-class _Reader(EventReader):
+class _CodexReader(EventReader):
     def __init__(self, earlier: Usage) -> None:
         super().__init__()
         self.earlier = earlier

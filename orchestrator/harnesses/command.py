@@ -18,10 +18,10 @@ class CommandHarness(Harness):
         return Launch(request.config.argv[1:], request.prompt, env)
 
     def reader(self, earlier: Usage) -> Reader:
-        return _Reader()
+        return _CommandReader()
 
 
-class _Reader(Reader):
+class _CommandReader(Reader):
     def __init__(self) -> None:
         self.output = bytearray()
         self.in_reply = False

@@ -19,7 +19,7 @@ from orchestrator.harnesses.base import (
     Subscription,
     narration,
     notice,
-    saved,
+    read_cli_file,
     tool_call,
 )
 from orchestrator.sandbox.runner.login_lease import Login
@@ -61,7 +61,7 @@ class Gemini(Harness):
 
     def subscription(self, config: HarnessConfig, model: str | None) -> Subscription | None:
         """Google keeps a refresh token the same, so that never comes back and runs need not take turns."""
-        file, saved_login = saved("GEMINI_CLI_HOME", "", _LOGIN)
+        file, saved_login = read_cli_file("GEMINI_CLI_HOME", "", _LOGIN)
         tokens = ("access_token", "id_token", "refresh_token")
         login = Login(file, _LOGIN, (), tokens, ["expiry_date"], ["refresh_token"], takes_turns=False)
         return Subscription(login, _GOOGLE) if login.secrets(saved_login) and not config.base_url else None
@@ -93,7 +93,7 @@ class Gemini(Harness):
         return Launch(args, _without_file_references(request.prompt), env, files)
 
     def reader(self, earlier: Usage) -> Reader:
-        return _Reader()
+        return _GeminiReader()
 
 
 def _without_file_references(prompt: str) -> str:
@@ -114,7 +114,7 @@ def _without_restarts(deltas: list[str]) -> str:
     return text[start:]
 
 
-class _Reader(EventReader):
+class _GeminiReader(EventReader):
     def __init__(self) -> None:
         super().__init__()
         self.deltas: list[str] = []

@@ -18,7 +18,7 @@ from orchestrator.harnesses.base import (
     Subscription,
     narration,
     notice,
-    saved,
+    read_cli_file,
     tool_call,
 )
 from orchestrator.harnesses.pi_providers import PROVIDERS
@@ -44,7 +44,7 @@ export default function (pi) {
 }
 """
 _PATH_BY_API = {"anthropic-messages": "", "google-generative-ai": "/v1beta"}
-_SAVED = ("PI_CODING_AGENT_DIR", ".pi/agent", "auth.json")
+_AUTH_FILE = ("PI_CODING_AGENT_DIR", ".pi/agent", "auth.json")
 _GATEWAY_KEY = "PI_GATEWAY_KEY"
 
 
@@ -76,7 +76,9 @@ class Pi(Harness):
         for name, entry in _saved_entries(model):
             if entry.get("type") == "oauth" and PROVIDERS[name].login_origins:
                 tokens, stamps = [f"{name}/access", f"{name}/refresh"], [f"{name}/expires"]
-                login = Login(saved(*_SAVED)[0], ".pi/agent/auth.json", [name], tokens, stamps, [f"{name}/accountId"])
+                login = Login(
+                    read_cli_file(*_AUTH_FILE)[0], ".pi/agent/auth.json", [name], tokens, stamps, [f"{name}/accountId"]
+                )
                 return Subscription(login, (PROVIDERS[name].origin, *PROVIDERS[name].login_origins))
         return None
 
@@ -118,7 +120,7 @@ class Pi(Harness):
         return Launch(args, request.prompt, env, files)
 
     def reader(self, earlier: Usage) -> Reader:
-        return _Reader()
+        return _PiReader()
 
     def helpers(self) -> Mapping[str, Path | None]:
         return {"ripgrep": which("rg"), "fd": which("fd") or which("fdfind")}
@@ -130,7 +132,7 @@ def _provider_in(model: str | None) -> str:
 
 def _saved_entries(model: str | None) -> list[tuple[str, Json]]:
     wanted = _provider_in(model)
-    entries = saved(*_SAVED)[1].items()
+    entries = read_cli_file(*_AUTH_FILE)[1].items()
     return [(name, e) for name, e in entries if name in PROVIDERS and wanted in ("", name) and isinstance(e, dict)]
 
 
@@ -152,7 +154,7 @@ def _gateway(request: AgentRequest) -> tuple[Json, str]:
     return {"gateway": provider}, f"gateway/{model}"
 
 
-class _Reader(EventReader):
+class _PiReader(EventReader):
     def __init__(self) -> None:
         super().__init__()
         self.last: Json | None = None

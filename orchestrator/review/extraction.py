@@ -51,13 +51,13 @@ def as_message(output: bytes) -> str:
         return output.decode(errors="replace")
 
 
-def word(value: str) -> str:
+def normalize_enum(value: str) -> str:
     """An enumerated value in its usual spelling."""
     return re.sub(r"[\s-]+", "_", value.strip().lower())
 
 
 def normalize_status(value: str) -> str:
-    return _SYNONYMS.get(word(value), word(value))
+    return _SYNONYMS.get(normalize_enum(value), normalize_enum(value))
 
 
 def extract(message: str, statuses: Collection[str]) -> Json:

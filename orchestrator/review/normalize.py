@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.review.extraction import Json, normalize_status, word
+from orchestrator.review.extraction import Json, normalize_enum, normalize_status
 
 _SEVERITIES = {"blocker": "blocking", "critical": "blocking", "warn": "warning", "nitpick": "nit"}
 _PRIOR_STATES = {"resolved": "fixed", "open": "still_present", "not_fixed": "still_present"}
@@ -46,7 +46,7 @@ def normalize(raw: Json, paths: Paths) -> Json:
     _repair(reply, "round", _number)
     _repair(reply, "net_lines_removable", _number)
     for key in _LISTS_OF_TEXT:
-        _repair(reply, key, lambda text: [] if word(text) in ("", "none") else [text])
+        _repair(reply, key, lambda text: [] if normalize_enum(text) in ("", "none") else [text])
     for key in ("coverage", "files"):
         if isinstance(reply.get(key), list):
             reply[key] = [paths.normalize(path) if isinstance(path, str) else path for path in reply[key]]
@@ -55,9 +55,9 @@ def normalize(raw: Json, paths: Paths) -> Json:
     if isinstance(reply.get("decisions"), list):
         reply["decisions"] = [_sentence(decision) for decision in reply["decisions"]]
     for finding in _objects(reply, "findings"):
-        _repair(finding, "severity", lambda text: _SEVERITIES.get(word(text), word(text)))
-        _repair(finding, "category", lambda text: word(text).upper())
-        _repair(finding, "defect", lambda text: word(text).replace("_", "-"))
+        _repair(finding, "severity", lambda text: _SEVERITIES.get(normalize_enum(text), normalize_enum(text)))
+        _repair(finding, "category", lambda text: normalize_enum(text).upper())
+        _repair(finding, "defect", lambda text: normalize_enum(text).replace("_", "-"))
         _repair_id(finding, "id", "F")
         _repair_location(finding, paths)
         for reference in _objects(finding, "rule_refs"):
@@ -65,11 +65,11 @@ def normalize(raw: Json, paths: Paths) -> Json:
         if isinstance(finding.get("accepted_by"), dict):
             _repair(finding["accepted_by"], "source", paths.normalize)
     for answer in _objects(reply, "criteria"):
-        _repair(answer, "met", lambda text: _BOOLEANS.get(word(text), text))
+        _repair(answer, "met", lambda text: _BOOLEANS.get(normalize_enum(text), text))
         _repair_id(answer, "id", "C")
         _repair_location(answer, paths)
     for answer in _objects(reply, "prior"):
-        _repair(answer, "state", lambda text: _PRIOR_STATES.get(word(text), word(text)))
+        _repair(answer, "state", lambda text: _PRIOR_STATES.get(normalize_enum(text), normalize_enum(text)))
         _repair_id(answer, "id", "F")
         _repair_location(answer, paths)
     for dispute in _objects(reply, "disputes"):

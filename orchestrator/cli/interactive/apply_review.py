@@ -32,8 +32,8 @@ def filter_findings(review: ParsedReview, severity: str | None, reviewer: str | 
     if reviewer is not None and reviewer not in review.reviewers:
         raise SetupError("usage", f"The review has no reviewer {reviewer!r}. It has: {', '.join(review.reviewers)}.")
     severe = (item for item in review.ranked() if SEVERITIES.index(item.severity) <= SEVERITIES.index(least))
-    own = (replace(item, points=tuple(p for p in item.points if reviewer in (None, p.reviewer))) for item in severe)
-    return [item for item in own if item.points]
+    own = (replace(item, comments=tuple(p for p in item.comments if reviewer in (None, p.reviewer))) for item in severe)
+    return [item for item in own if item.comments]
 
 
 @dataclass
@@ -115,7 +115,7 @@ class ApplySession:
         if choice == "defer":
             return self._defer(item)
         if choice == "discuss":
-            for body in dict.fromkeys(point.body for point in item.points):
+            for body in dict.fromkeys(comment.body for comment in item.comments):
                 say("\n" + "\n".join(f"> {line}" for line in body.split("\n")))
             say("\nQuoted, to paste into a reply.")
         return Result(item.id, "discussed" if choice == "discuss" else "skipped")

@@ -68,15 +68,19 @@ def print_item(review: ParsedReview, item: ParsedFinding, position: str = "") ->
     assumed = " (assumed: the summary has no row for it)" if item.most_severe.severity_is_assumed else ""
     lines: list[str] = []
     authors = defaultdict(list)
-    for point in item.points:
-        authors[point.body.strip()].append(point.reviewer)
+    for comment in item.comments:
+        authors[comment.body.strip()].append(comment.reviewer)
     for body, names in authors.items():
         lines += [f"{', '.join(names)}:", *(f"  {line}" for line in body.split("\n"))]
     if (fix := item.fix) and not fix.replacement:
         lines.append(f"Its suggestion is to delete {fix.place}.")
     elif fix and "suggestion\n" not in fix.body:
         lines += [f"To replace {fix.place} with:", *(f"  | {line}" for line in (fix.replacement or "").splitlines())]
-    if obstacle := None if item.fix else next((point.obstacle for point in item.points if point.obstacle), None):
+    if (
+        obstacle := None
+        if item.fix
+        else next((comment.obstacle for comment in item.comments if comment.obstacle), None)
+    ):
         lines.append(f"It cannot be applied: {obstacle}.")
     print_section(
         f"{position}{item.id} {one_line(item.place)} [{item.severity}{assumed}] [{consensus(review, item)}]", lines
@@ -121,5 +125,5 @@ def _finding(item: ParsedFinding) -> dict[str, Any]:
         "issue": item.most_severe.summary,
         "found_by": item.reviewers,
         "replacement": item.fix and item.fix.replacement,
-        "reports": [{"reviewer": p.reviewer, "severity": p.severity, "body": p.body} for p in item.points],
+        "reports": [{"reviewer": p.reviewer, "severity": p.severity, "body": p.body} for p in item.comments],
     }

@@ -54,8 +54,8 @@ def pyproject_toml(text: str) -> Iterator[Requirement]:
         )
     for scope in (poetry, *table(poetry, "group").values()):
         for section in ("dependencies", "dev-dependencies"):
-            yield from (found for found in _tabled(table(scope, section)) if found.name != "python")
-    yield from _tabled(table(uv, "sources"), declared=False)
+            yield from (found for found in _from_table(table(scope, section)) if found.name != "python")
+    yield from _from_table(table(uv, "sources"), declared=False)
     for index in (*array(poetry.get("source")), *array(uv.get("index"))):
         yield _index(table(index).get("url", ""))
     yield from (_index(uv[key]) for key in ("index-url", "extra-index-url", "find-links") if key in uv)
@@ -66,7 +66,7 @@ def pipfile(text: str) -> Iterator[Requirement]:
         if section == "source":
             yield from (_index(table(index).get("url", "")) for index in array(content))
         elif section not in ("requires", "scripts", "pipenv"):
-            yield from _tabled(table(content))
+            yield from _from_table(table(content))
 
 
 def setup_cfg(text: str) -> Iterator[Requirement]:
@@ -148,7 +148,7 @@ def _name_at(location: str) -> str:
     return canonicalize_name(re.split(r"@|\.git$|-\d", last)[0].strip("."))
 
 
-def _tabled(specs: Table, *, declared: bool = True) -> Iterator[Requirement]:
+def _from_table(specs: Table, *, declared: bool = True) -> Iterator[Requirement]:
     return (Requirement(canonicalize_name(name), source_of(spec), declared) for name, spec in specs.items())
 
 
