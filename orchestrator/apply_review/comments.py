@@ -1,4 +1,4 @@
-"""Reads what reviews are made of on a forge: tables, notes, and inline comments with suggestion blocks."""
+"""Parses the parts of a review on a forge: tables, notes, and inline comments with suggestion blocks."""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ class Row:
 
 
 def rows(body: str) -> Iterator[Row]:
-    """Of each table of findings, known by its header. Its heading and the order of its columns vary."""
+    """The rows of each table of findings. A table is recognized by its column names, in any order."""
     for header, *cells in _tables(body):
         names = [_COLUMNS.get(name, name) for name in (cell.strip("* ").lower() for cell in header)]
         if {"severity", "file", "summary"} <= set(names):
@@ -78,10 +78,11 @@ def visible_text(body: str) -> str:
 
 
 def parse_inline_comment(thread: Thread, comment: InlineComment, reviewer: str, commit: str | None) -> ReviewerComment:
-    """Its severity is yet to be found."""
+    """Parse an inline comment. It states no severity, so `nit` is assumed until the caller finds one."""
     body = visible_text(comment.body)
     blocks = [t.content for t in MarkdownIt().disable("inline").parse(body) if t.info.strip() == "suggestion"]
-    # `line` follows the pull request's head, and it is the reviewed commit that a suggestion is checked against.
+    # Prefer the original lines. A suggestion is checked against the reviewed commit, and `line` follows the pull
+    # request's head.
     first, last = thread.original_start_line, thread.original_line
     if last is None:
         first, last = thread.start_line, thread.line

@@ -1,4 +1,4 @@
-"""The list of findings that were put off, in the operator's checkout."""
+"""Adds deferred findings to a to-do list in the operator's checkout."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The live reviews of AI Diff Reviewer, a CI action that may post one for each of several providers, its legs."""
+"""Parses the current reviews of AI Diff Reviewer, a CI action that may post one for each of several model providers."""
 
 import os
 import re
@@ -37,7 +37,7 @@ def parse(
     is_trusted: Callable[[str], bool],
 ) -> ParsedReview | None:
     markers = [comment for comment in posts if not comment.minimized and comment.body.lstrip().startswith(_MARKER)]
-    # Anybody can paste the marker, so a stranger's counts only where there is no other.
+    # Anybody can paste the marker, so an untrusted author's counts only if no trusted author posted one.
     authors = list(dict.fromkeys(marker.author for marker in reversed(markers)))
     chosen = os.environ.get("AIPRR_BOT_LOGIN", "").strip()
     bot = chosen or next(filter(is_trusted, authors), None) or next(iter(authors), "")
@@ -69,7 +69,7 @@ def parse(
 
 
 def _visible_posts_by(posts: Sequence[_CommentT], bot: str) -> list[_CommentT]:
-    """An app's login has `[bot]` in one of GitHub's APIs and not in the other."""
+    """The bot's posts that are not minimized. `[bot]` is ignored, because only one of GitHub's APIs adds it."""
     name = bot.removesuffix("[bot]").casefold()
     return [entry for entry in posts if not entry.minimized and entry.author.removesuffix("[bot]").casefold() == name]
 
@@ -98,13 +98,13 @@ def _verdict(body: str) -> str | None:
 
 
 def _comments_of(run: _ProviderRun, threads: Sequence[Thread]) -> Iterator[ReviewerComment]:
-    """A comment has no severity of its own. It takes that of the summary's row that falls within its lines."""
+    """A provider's comments. Each takes its severity from the row of the summary table that overlaps its lines."""
     if run.review is None:
         return
     rows = [row for row in comments.rows(run.review.body) if row.severity]
     unused = list(rows)
     own = ((thread, comment) for thread in threads for comment in thread.comments if comment.review == run.review.id)
-    # The narrowest first, or a wide comment would take the row of one inside it.
+    # Match the narrowest comments first. Otherwise a wide comment would take the row of one inside it.
     for thread, comment in sorted(own, key=lambda pair: len(_span(pair[0]))):
         parsed, span = comments.parse_inline_comment(thread, comment, run.name, run.commit), _span(thread)
         matching = [row for row in rows if row.path == parsed.path and row.overlaps(span)]
@@ -126,7 +126,7 @@ def _span(thread: Thread) -> range:
 
 
 def _group_into_findings(all_parsed: Sequence[ReviewerComment]) -> tuple[ParsedFinding, ...]:
-    """Different legs' points on overlapping lines are one finding. What one leg listed apart stays apart."""
+    """Group different providers' comments on overlapping lines. Two from the same provider are never grouped."""
     groups: list[list[ReviewerComment]] = []
     for parsed in sorted(all_parsed, key=lambda p: (p.path or "", p.start or 0)):
         others = (group for group in groups if all(other.reviewer != parsed.reviewer for other in group))

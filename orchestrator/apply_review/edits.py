@@ -16,13 +16,15 @@ from orchestrator.workspace.private_git import PrivateGit
 
 @dataclass(frozen=True)
 class FileEdit:
+    """An edit to one of the operator's files, prepared but not yet written."""
+
     root: Path
     name: str
     before: bytes
     after: bytes
     diff: str
     mismatch: str | None
-    """Why only force could apply it."""
+    """Set if the lines have changed since the review. The edit is then applied only if the operator forces it."""
 
     def write(self) -> None:
         path = repository_path(self.root, self.name)
@@ -35,7 +37,7 @@ class FileEdit:
 
 
 def plan(private_git: PrivateGit, review: ParsedReview, item: ParsedFinding) -> FileEdit:
-    """Raises Refused where not even force would do."""
+    """Prepare the edit that a finding suggests. Raises Refused if it cannot be applied, even by force."""
     comment, root = item.fix, private_git.repository.root
     if comment is None or comment.path is None:
         obstacle = next((comment.obstacle for comment in item.comments if comment.obstacle), None)
@@ -98,7 +100,7 @@ def _replacement_of(comment: ReviewerComment) -> Replacement:
 
 
 def _agrees_with_hunk(lines: list[str], hunk: str) -> bool:
-    """A forge cuts a hunk off at the comment's line, and may keep only the last few before it."""
+    """Whether the comment's diff hunk shows these lines. A forge ends it at the comment and may drop its start."""
     shown = [
         _ascii_only(line[1:]) for line in unix_lines(hunk).removesuffix("\n").split("\n") if line[:1] in ("+", " ", "")
     ]
@@ -107,5 +109,5 @@ def _agrees_with_hunk(lines: list[str], hunk: str) -> bool:
 
 
 def _ascii_only(line: str) -> bytes:
-    """A forge has decoded the file in its own way."""
+    """Drop non-ASCII characters before comparing, because the forge may have decoded the file differently."""
     return line.encode("ascii", "ignore").rstrip()

@@ -21,7 +21,7 @@ def cannot_apply(reason: str) -> Refused:
 @dataclass(frozen=True)
 class TextFile:
     lines: tuple[str, ...]
-    """With their endings. Only LF ends one, as git counts."""
+    """The lines with their endings. Only LF ends a line, which is how git counts them."""
     encoding: str
     bom: str
     """The byte order mark, or empty if the file has none."""
@@ -41,7 +41,10 @@ class TextFile:
         return [line.rstrip("\r\n") for line in self.lines]
 
     def replacing(self, start: int, end: int, new: list[str]) -> "TextFile":
-        """These lines, counted from 0, in the line ending of those that they replace."""
+        """A copy with lines `start` to `end` (from 0, end excluded) replaced.
+
+        New lines get the old ones' line ending.
+        """
         nearby = (line for line in (*self.lines[start:], *reversed(self.lines[:start])) if line.endswith("\n"))
         ending = "\r\n" if next(nearby, "").endswith("\r\n") else "\n"
         lines = [*self.lines[:start], *(line + ending for line in new), *self.lines[end:]]
@@ -81,7 +84,7 @@ def _split(text: str) -> tuple[str, ...]:
 
 
 def repository_path(root: Path, name: str) -> Path:
-    """A path of the repository's own files, with no link on the way."""
+    """Resolve a name from a review. Refuses one that is outside the repository, in .git or behind a symlink."""
     parts = PurePosixPath(name).parts
     if not parts or "\0" in name or {"/", "..", ".git"} & {part.lower() for part in parts} or name.startswith("/"):
         raise cannot_apply(f"{name} is not one of the repository's files")
@@ -92,7 +95,7 @@ def repository_path(root: Path, name: str) -> Path:
 
 
 def save(path: Path, data: bytes) -> None:
-    """All or nothing, and with the mode and the owner that it had."""
+    """Replace a file atomically, keeping its mode and owner."""
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".agent-flow-")
     try:
         with os.fdopen(descriptor, "wb") as file:

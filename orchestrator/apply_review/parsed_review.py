@@ -25,9 +25,9 @@ class ReviewerComment:
     replacement: str | None = None
     hunk: str = ""
     obstacle: str | None = None
-    """Why its replacement cannot be applied."""
+    """Why the replacement cannot be applied, if there is a reason."""
     severity_is_assumed: bool = False
-    """The review did not give its severity."""
+    """True if the review gave no severity for this comment."""
 
     @property
     def can_be_applied(self) -> bool:
@@ -46,7 +46,10 @@ class ParsedFinding:
     id: str
     comments: tuple[ReviewerComment, ...]
     grouped_by_location: bool = False
-    """Its points may be about different things, so a lesser one's suggestion is no fix for it."""
+    """True if the comments share only their lines.
+
+    They may be about different things, so only the suggestion of a most severe one counts as a fix.
+    """
 
     @property
     def most_severe(self) -> ReviewerComment:
@@ -58,7 +61,7 @@ class ParsedFinding:
 
     @property
     def fix(self) -> ReviewerComment | None:
-        """The suggestion that is offered: the gravest reviewer's, and then the fullest."""
+        """The suggestion to offer: the one from the most severe comment, and among those the longest."""
         usable = (comment for comment in self.comments if comment.can_be_applied)
         usable = (comment for comment in usable if comment.severity == self.severity or not self.grouped_by_location)
         return min(usable, key=lambda p: (SEVERITIES.index(p.severity), -len(p.replacement or "")), default=None)
@@ -80,9 +83,9 @@ class ParsedReview:
     reviewers: tuple[str, ...]
     items: tuple[ParsedFinding, ...]
     commits: tuple[str, ...]
-    """What was reviewed. Reviewers that ran apart may have seen different commits."""
+    """The reviewed commits. Reviewers that ran separately may have seen different ones."""
     on_top_of: str | None = None
-    """For uncommitted work, what HEAD was."""
+    """For a review of uncommitted work, the commit that was HEAD at the time."""
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 

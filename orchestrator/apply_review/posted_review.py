@@ -25,7 +25,7 @@ def parse(
     items = {row.id: _from_table_row(row) for row in comments.rows(review.body) if re.fullmatch(r"F\d+", row.id)}
     for thread in threads:
         first = thread.comments[0]
-        # A task posts each finding once, so those of its earlier reviews stand until their lines change.
+        # A task posts each finding only once, so comments from its earlier reviews apply until their lines change.
         still_applies = task and (marker_of(first.body) or "").startswith(task) and not thread.outdated
         is_ours = first.author == review.author and (first.review == review.id or still_applies)
         if is_ours and (item := _from_thread(thread, head if first.review == review.id else None)):

@@ -1,4 +1,4 @@
-"""Where the lines of a reviewed file are now. Pure."""
+"""Finds where a suggestion's lines are now, in a file that may have changed since it was reviewed."""
 
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
@@ -20,14 +20,17 @@ class Replacement(NamedTuple):
 class LineMatch(NamedTuple):
     start: int
     matches: bool
-    """The lines are as they were reviewed, and only this review's own suggestions have moved them."""
+    """True if the lines are as they were reviewed, and only this review's own suggestions have moved them."""
     is_applied: bool = False
 
 
 def locate(
     reviewed: list[str], current: list[str], replacement: Replacement, others: Sequence[Replacement]
 ) -> LineMatch:
-    """`others` are the review's other suggestions for the file, any of which may have been applied."""
+    """Find a replacement's lines in `current`, and tell whether it has been applied already.
+
+    `others` are the review's other suggestions for the file, any of which may have been applied.
+    """
     old = reviewed[replacement.start : replacement.end]
     above = sorted(other for other in others if other.end <= replacement.start)
     below = _subset_sums(other.growth for other in others if other.start >= replacement.end)
@@ -45,7 +48,7 @@ def locate(
             start, replacement.new + (reviewed[replacement.end : replacement.end + 1] if replacement.growth < 0 else [])
         ):
             return False
-        if replacement.growth > 0:  # It may well keep the old lines, so those prove nothing.
+        if replacement.growth > 0:  # A longer replacement often keeps the old lines, so finding them proves nothing.
             return (
                 by_length or reviewed[replacement.start : replacement.start + len(replacement.new)] != replacement.new
             )
@@ -62,7 +65,7 @@ def locate(
 
 
 def _possible_starts(reviewed: list[str], current: list[str], line: int, above: Sequence[Replacement]) -> list[int]:
-    """Where this line would be, if all that precedes it is as reviewed but for some of these swaps."""
+    """Where this line could be now, if the only changes before it are some of the replacements in `above`."""
     reached = {(0, 0)}
     for replacement in (*above, Replacement(line, line, [])):
         arrivals = set()
@@ -75,7 +78,7 @@ def _possible_starts(reviewed: list[str], current: list[str], line: int, above: 
 
 
 def _align_by_diff(reviewed: list[str], current: list[str], replacement: Replacement) -> tuple[int, bool]:
-    """The best guess, and whether the lines are there unchanged."""
+    """Guess the start line from a diff of the two files. Also returns whether the lines there are unchanged."""
     for tag, start, end, now, _ in SequenceMatcher(None, reviewed, current).get_opcodes():
         if start <= replacement.start < end:
             return now + replacement.start - start, tag == "equal" and replacement.end <= end

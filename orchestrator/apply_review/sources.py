@@ -1,4 +1,4 @@
-"""Finds the review that is meant, and says whether it is of what is checked out."""
+"""Finds the review to apply, and checks whether it is of the commit that is checked out."""
 
 import tempfile
 from contextlib import suppress
@@ -21,7 +21,11 @@ _NOT_SET_UP = ("no_forge", "no_token", "no_pr")
 
 
 def find_review(project: Project, task: int | None, pr: str | None) -> ParsedReview:
-    """With neither named: this branch's last local review, its pull request's, or else the last local one of any."""
+    """Find the review of this task or pull request.
+
+    With neither given, try this branch's last local review, then its pull request's, then the last local review of any
+    branch.
+    """
     branch = current_branch(project.repository)
     if task is not None and pr is not None:
         raise SetupError("usage", "Give --task or --pr, not both.")
@@ -45,7 +49,7 @@ def find_review(project: Project, task: int | None, pr: str | None) -> ParsedRev
 def _pull_request_review(forge: Forge, pull: Pull) -> ParsedReview:
     @cache
     def is_trusted(author: str) -> bool:
-        with suppress(ForgeRefused):  # A token that can only read may not ask.
+        with suppress(ForgeRefused):  # A read-only token is not allowed to ask who can write.
             return author.endswith("[bot]") or author == forge.me or forge.can_write(author)
         return False
 
@@ -64,7 +68,7 @@ def _pull_request_review(forge: Forge, pull: Pull) -> ParsedReview:
 
 
 def _merged(first: ParsedReview, second: ParsedReview) -> ParsedReview:
-    """The first keeps its ids, which are written on the pull request."""
+    """Join two reviews. The first keeps its finding ids, because they are shown on the pull request."""
     highest = max((int(item.id[1:]) for item in first.items), default=0)
     renumbered = (replace(item, id=f"F{number}") for number, item in enumerate(second.items, highest + 1))
     return ParsedReview(
@@ -79,7 +83,7 @@ def _merged(first: ParsedReview, second: ParsedReview) -> ParsedReview:
 
 
 def staleness(project: Project, parsed: ParsedReview) -> str | None:
-    """How the review differs from HEAD, if it does."""
+    """A sentence on how HEAD differs from what was reviewed, or None if it does not."""
     repository = project.repository
     head = repository.resolve("HEAD")
     commit = next((commit for commit in parsed.commits if commit != head), None)

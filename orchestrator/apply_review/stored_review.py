@@ -1,4 +1,4 @@
-"""The sheet of a review that is in the store: a standalone one, or a task's."""
+"""Loads a task's review, or a standalone review, from the store."""
 
 import json
 from dataclasses import replace
@@ -61,7 +61,7 @@ def _comment(finding: Finding, report: Observation, commit: str) -> ReviewerComm
 
 
 def _relocated(project: Project, comment: ReviewerComment, head: str) -> ReviewerComment:
-    """A point from an earlier review, at its place in the latest if its lines are still the same."""
+    """Move a comment from an earlier round to its place in `head`, if its lines are unchanged."""
     private_git, old = project.private_git, comment.commit
     if old in (None, head) or not (
         old and comment.path and comment.start and comment.end and private_git.repository.resolve(old)

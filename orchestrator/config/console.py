@@ -11,7 +11,7 @@ _VARIABLE = r"\$\{[A-Za-z_]\w*\}"
 
 
 def _time_as_text(value: object) -> object:
-    """TOML has times of its own, which need no quotes."""
+    """Accept TOML's own time type, as in `digest = 08:30:00`, as well as a string."""
     return f"{value:%H:%M}" if isinstance(value, datetime.time) else value
 
 

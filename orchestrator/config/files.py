@@ -1,4 +1,4 @@
-"""Reads a file that a person named. A fault becomes a SetupError with the caller's code."""
+"""Reads files that people write. Each error is a SetupError with the code that the caller passes in."""
 
 import re
 import sys
@@ -23,7 +23,7 @@ def size(limit: int) -> str:
 
 
 def read_bytes(path: Path, limit: int, code: str) -> bytes:
-    """The path `-` stands for stdin."""
+    """Read a file of at most `limit` bytes. The path `-` stands for stdin."""
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
             data = file.read(limit + 1)
@@ -63,7 +63,7 @@ def intended_name(name: str) -> str:
 
 
 def refuse_misnamed(path: Path, code: str) -> None:
-    """For a file that is absent. Passing over its look-alike would drop its settings without a word."""
+    """Call this when `path` is missing. It raises if a look-alike exists, whose settings would be silently ignored."""
     with suppress(OSError):
         for other in path.parent.iterdir():
             if other != path and intended_name(other.name) == path.name:

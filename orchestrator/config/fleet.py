@@ -19,21 +19,27 @@ class FleetConfig(Table):
     remote: _GitRemote = "origin"
     takeover: Annotated[Seconds, Field(ge=1)] = 300
     name: Name | None = None
-    """This worker's."""
+    """This worker's name."""
     slots: Annotated[int, Field(ge=0, strict=True)] = 4
     """How many tasks this worker takes at once."""
 
     @property
     def heartbeat_interval(self) -> float:
-        """The seconds between a worker's signs of life."""
+        """The seconds between a worker's heartbeats."""
         return min(self.takeover / 5, _MAX_HEARTBEAT_SECONDS)
 
     @property
     def stale_after(self) -> float:
-        """After this long, a worker is given nothing new and loses the lead. That costs nothing, so it is short."""
+        """The seconds without a heartbeat after which a worker gets no new work and stops being the leader.
+
+        This is much shorter than `takeover`, because no work is lost if the worker turns out to be alive.
+        """
         return 3 * self.heartbeat_interval
 
     @property
     def outage_grace(self) -> float:
-        """After an outage of the database every worker looks dead, so a host waits this long before it judges."""
+        """The seconds that a host waits after reconnecting before it declares any worker dead.
+
+        After a database outage every worker's heartbeat is old, so all of them need time to send a new one.
+        """
         return 6 * self.heartbeat_interval

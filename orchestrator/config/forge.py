@@ -1,4 +1,4 @@
-"""The keys of the forge. An empty table is enough where the git remote says the rest."""
+"""The [forge] table. It may be empty if the git remote shows which forge and repository to use."""
 
 from typing import Annotated, Literal, Self
 
@@ -24,7 +24,7 @@ class ForgeConfig(Table):
     label: _Label = "agent-flow"
     poll: Seconds = 30
     ci: bool | None = None
-    """Whether a pushed commit is sure to get a check. None leaves that to the evidence."""
+    """Whether every pushed commit gets a CI check. If it is not set, agent-flow works that out."""
     ci_grace: Wait | None = None
     ci_timeout: Seconds = 3600
     webhook_host: str = "127.0.0.1"
@@ -39,5 +39,5 @@ class ForgeConfig(Table):
 
     @property
     def grace(self) -> float:
-        """How long checks get to show up."""
+        """The seconds to wait after a push for CI checks to appear."""
         return 2 * self.poll if self.ci_grace is None else self.ci_grace

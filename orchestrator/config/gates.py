@@ -1,4 +1,4 @@
-"""The keys of one gate."""
+"""A [[gates]] entry: a command, such as the tests, that a change must pass before it is reviewed."""
 
 from collections.abc import Iterable
 from typing import Annotated
@@ -20,9 +20,9 @@ class Gate(Table):
     timeout: Seconds | None = None
     required: bool = True
     fix: StrictBool | Command = False
-    """A formatter; or true, if `run` is one."""
+    """A command that formats the code, or true if `run` itself does."""
     guessed: bool = False
-    """Detected, not chosen. It is skipped if it fails on the base too."""
+    """True if agent-flow detected this gate itself. Such a gate is skipped if it fails on the base too."""
 
     @property
     def formatter(self) -> str | None:

@@ -1,4 +1,4 @@
-"""The keys of one harness."""
+"""A [harnesses.NAME] table: how to run one agent CLI."""
 
 from typing import Annotated, Literal
 
@@ -28,7 +28,7 @@ class HarnessConfig(Table):
     base_url: Origin | None = None
     key_env: Variable | None = None
     hosts: tuple[Host, ...] = ()
-    """What its agents may reach in any role, besides the endpoint that we know of."""
+    """Extra hosts that this harness's agents may reach in any role, besides the model's endpoint."""
     api: Literal["anthropic-messages", "openai-completions", "openai-responses", "google-generative-ai"] = (
         "anthropic-messages"
     )

@@ -20,7 +20,8 @@ from orchestrator.domain.errors import SetupError
 FILE_NAME = "agent-flow.toml"
 MAX_BYTES = 1024 * 1024
 Key = tuple[str | int, ...]
-# Before a letter, a backslash escapes nothing in a pattern. In double quotes, TOML has made a control character of it.
+# Signs of a Windows path: a backslash before a letter, or the control character that TOML makes of one in double
+# quotes.
 _BACKSLASH = re.compile(r"\\[\w.]|[\x00-\x1f]")
 
 
@@ -35,7 +36,7 @@ def machine_file() -> Path:
 
 
 def load_config(root: Path, *, machine_only: bool = False, tables: Collection[str] = ()) -> Config:
-    """The repository's file with the machine's laid over it. With `tables`, a fault in any other does not matter."""
+    """Load the repository's config file, overridden by the machine's. With `tables`, only those are read."""
     files = [machine_file()] if machine_only else [root / FILE_NAME, machine_file()]
     sources = {path: read_toml(path, MAX_BYTES, "invalid_config") for path in files if os.path.lexists(path)}
     for path in set(files) - sources.keys():
@@ -66,7 +67,7 @@ def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 
 
 def _source_file(key: Key, sources: dict[Path, dict[str, Any]]) -> Path:
-    """The file that holds most of this key; the machine's on a tie, since it wins."""
+    """The file to blame for an error: the one that has the longest prefix of the key. The machine's wins a tie."""
 
     def depth(path: Path) -> int:
         node: Any = sources[path]

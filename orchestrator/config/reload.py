@@ -1,4 +1,4 @@
-"""The config and prompts as they are now, or as they last were when they were sound."""
+"""Reloads the config and prompts when their files change. After an invalid edit, the last valid ones stay in use."""
 
 import math
 import threading
@@ -31,11 +31,13 @@ class Settings:
 
 
 class ConfigCheckout(Protocol):
+    """The git checkout that the config is read from."""
+
     def wait_for_git(self) -> None:
-        """Until git has finished changing its files."""
+        """Wait until git has finished changing the files, as during a switch of branches."""
 
     def check_trusted(self) -> None:
-        """Raises SetupError, with the code NOT_OURS, if the settings in it are not the operator's."""
+        """Raise SetupError, with the code UNTRUSTED_CONFIG, if a task wrote these settings and not the operator."""
 
 
 class LiveSettings:
@@ -50,7 +52,7 @@ class LiveSettings:
         self._seen: dict[Path, tuple[int, int, int]] = {}
         self._in_use: set[Path] = set()
         self._ask_again_at = math.inf
-        """Settings can become the operator's with no change to the files, as when their task is merged."""
+        """When to recheck untrusted settings. Merging their task makes them trusted without changing any file."""
         self._lock = threading.Lock()
 
     def current(self) -> Settings:
@@ -70,7 +72,8 @@ class LiveSettings:
         self._last_valid, self._in_use = settings, self._seen.keys() & self._files
 
     def _reloaded(self) -> Settings | None:
-        # An editor empties a file before it writes it, and an empty config is valid: it has no gates.
+        # Wait until the files stop changing. An editor empties a file before it writes it, and an empty config would be
+        # valid and have no gates.
         while (seen := self._fingerprint()) != self._seen:
             self._seen = seen
             if self._checkout:
@@ -115,6 +118,6 @@ class LiveSettings:
         return found
 
     def folders(self) -> list[Path]:
-        """Where an edit would show, as far as those folders exist."""
+        """The existing folders to watch for edits."""
         wanted = (self.root, *(self.root / FOLDER / part for part in PARTS), machine_file().parent)
         return [folder for folder in wanted if folder.is_dir()]

@@ -1,4 +1,4 @@
-"""The keys that tune a review."""
+"""The [review] table."""
 
 from typing import Literal
 

@@ -14,13 +14,13 @@ MAX_BYTES = 128 * 1024
 
 
 def prompt_files(folder: Path) -> dict[str, Path]:
-    """Every look at the config asks, and most repositories have no such folder."""
+    """The prompts in a folder, by name. This runs at every read of the config, so a missing folder returns early."""
     files = (path for part in PARTS for path in (folder / part).glob("[!.]*.md")) if folder.is_dir() else ()
     return {path.relative_to(folder).as_posix().removesuffix(".md"): path for path in files}
 
 
 def _refuse_misnamed(folder: Path, built_in: Collection[str], overrides: Collection[str]) -> None:
-    """A file that is plainly meant as a prompt must not be passed over without a word. Notes and backups may be."""
+    """Raise if a file looks meant as a prompt but would be ignored under its name. Notes and backups are allowed."""
     for path in (path for part in PARTS for path in (folder / part).glob("[!.]*")) if folder.is_dir() else ():
         given = path.relative_to(folder).as_posix()
         if not (intended := intended_name(given)).endswith(".md") or (path.parent != folder and given.endswith(".md")):
@@ -32,7 +32,7 @@ def _refuse_misnamed(folder: Path, built_in: Collection[str], overrides: Collect
 
 
 class Roles:
-    """Read at once from the operator's checkout, never from the change under judgement."""
+    """All the prompts, read together from the operator's checkout and never from the change under review."""
 
     def __init__(self, root: Path) -> None:
         built_in, overrides = prompt_files(shipped("roles")), prompt_files(root / FOLDER)

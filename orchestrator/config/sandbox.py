@@ -1,4 +1,4 @@
-"""The keys that say what a step runs in."""
+"""The [workspace] and [sandbox] tables: what a checkout is set up with, and what a step can reach."""
 
 from typing import Annotated, Literal
 
@@ -19,7 +19,7 @@ class Service(Table):
     name: Name
     run: Command
     ready: Command = "true"
-    """Succeeds once it can be used."""
+    """A command that succeeds once the service can be used."""
     timeout: Seconds = 60
 
 

@@ -35,7 +35,7 @@ class GardenerConfig(AgentConfig):
 
 class PlannerConfig(AgentConfig):
     approve: bool = False
-    """Each plan waits for the operator."""
+    """Whether each plan waits for the operator's approval."""
 
 
 class LimitsConfig(Table):
@@ -108,7 +108,7 @@ class Config(Table):
     notify: NotifyConfig = NotifyConfig()
     sandbox: SandboxConfig = SandboxConfig()
     store: StoreConfig = Field(default=StoreConfig(), exclude=True)
-    """Its address may hold a password, so it is left out of a frozen config."""
+    """The store's URL may hold a password, so it is left out of the copy of the config that is saved with a task."""
     fleet: FleetConfig = FleetConfig()
 
     @model_validator(mode="before")
@@ -126,7 +126,7 @@ class Config(Table):
         return table.but(kind=table.kind or implied)
 
     def with_agents(self, implementer: str, reviewer: str) -> Self:
-        """A copy in which every role names its harness."""
+        """A copy in which every role has a harness. These two are the defaults for roles that name none."""
 
         def filled(agent: AgentConfig, default: AgentConfig) -> dict[str, str | None]:
             if agent.harness not in (None, default.harness):
@@ -145,6 +145,7 @@ class Config(Table):
         )
 
     def writer(self, role: str) -> AgentConfig:
+        """The agent that edits the code in this role: the gardener, or else the implementer."""
         return self.gardener if role == "gardener" else self.implementer
 
     @property

@@ -29,7 +29,7 @@ def matching(pattern: str, advice: str) -> AfterValidator:
 
 
 def _host(value: str) -> str:
-    """People paste whole addresses, which name a host just as well."""
+    """Normalize a host and port. A whole URL is accepted too, because people paste those."""
     host = re.sub(r"^https?://|/.*", "", value.strip().lower())
     host = f"[{host}]" if re.fullmatch(r"([0-9a-f]*:){2,}[0-9a-f.]*", host) else host
     match = re.fullmatch(r"(?:\*|(?:\*\.)?[a-z0-9_][a-z0-9_.-]*|\[[0-9a-f:.]+\])(?::(\d{1,5}))?", host)
@@ -55,4 +55,6 @@ Command = Annotated[str, matching(r"(?s)\s*[^\s\0][^\0]*", "give a shell command
 
 
 class Table(Model):
+    """The base class of every TOML table. Unknown keys are errors."""
+
     model_config = ConfigDict(extra="forbid", serialize_by_alias=True)

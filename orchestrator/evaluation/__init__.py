@@ -1,1 +1,1 @@
-"""`eval`: the configured panel, on changes whose defects are known."""
+"""`agent-flow eval`: measures the configured reviewers on changes whose defects are known."""

@@ -80,11 +80,11 @@ class Case(Table):
 
     @property
     def files(self) -> dict[str, str]:
-        """As the change leaves them."""
+        """The files as they are after the change."""
         return {path: text for path, text in (self.before | self.after).items() if path not in self.deleted}
 
     def location_errors(self, read: Callable[[str], str | None]) -> Iterator[str]:
-        """Labels that no finding could match. `read` gives a file's text."""
+        """An error for each defect location that does not exist, which no finding could match. `read` reads a file."""
         for number, defect in enumerate(self.defects, 1):
             key = f"defects[{number}].at"
             if not defect.at:

@@ -1,4 +1,4 @@
-"""Reads a folder of cases. Every fault is found before anything is paid for."""
+"""Reads a folder of cases. All are validated before any reviewer is run, since reviews cost money."""
 
 import tomllib
 from collections.abc import Sequence
@@ -20,7 +20,10 @@ _MAX_FAULTS = 10
 
 
 def load_cases(source: Path, patterns: Sequence[str], private_git: PrivateGit) -> dict[str, Case]:
-    """By name, which is the file's. `source` is a folder or one file, and `vault` has the commits that cases name."""
+    """Load the cases that match the patterns, keyed by file name.
+
+    `source` is a folder or one file. `private_git` resolves the commits that cases name.
+    """
     if not source.exists():
         raise SetupError("no_cases", f"There is no folder or file {source}. To pick a case by name, use --case.")
     found = (path for path in source.iterdir() if _is_case(path)) if source.is_dir() else [source]

@@ -1,4 +1,4 @@
-"""What an eval will do and what came of it, as the documents that every format is made from."""
+"""The JSON documents of an eval: its plan and its results. Every output format is rendered from these."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Puts each case before the panel in turn. An eval that is cut short goes on where it stopped."""
+"""Has the reviewers review each case in turn. An interrupted eval resumes where it stopped."""
 
 import hashlib
 import json
@@ -28,7 +28,7 @@ _KEYS_THAT_AFFECT_REVIEWS = {"harnesses", "reviewers", "verifier", "review", "pa
 
 
 class EvalInterrupted(FlowError):
-    """By a provider or the day's budget, which says nothing of the reviewers."""
+    """A provider's outage or the day's budget stopped the eval. This does not count against the reviewers."""
 
     exit_code = 3
 
@@ -39,7 +39,7 @@ class CaseResult:
     case: Case
     panel: Score
     reviewers: dict[str, Score]
-    """Those that the change called for."""
+    """The score of each reviewer that was assigned to this case."""
 
 
 class Evaluation:
@@ -56,12 +56,12 @@ class Evaluation:
         }
 
     def answered(self) -> list[str]:
-        """The cases that an unfinished eval of the same panel has paid for."""
+        """The cases that an unfinished eval with the same reviewers has already reviewed."""
         return [name for name, scratch in self._scratch_projects.items() if _finished_review(scratch)]
 
     @contextmanager
     def running(self, *, fresh: bool) -> Iterator[None]:
-        """What was answered is forgotten only if the block ends well."""
+        """Hold the eval's lock. Saved progress is cleared if the block succeeds, and kept for a rerun if it fails."""
         preflight.require_ready(self.project, self.config)
         with ExitStack() as stack:
             try:
@@ -97,7 +97,7 @@ class Evaluation:
 
 
 def _digest(panel: object, name: str, case: Case) -> str:
-    """Of all that reviewers are given. A label can be mended without paying again."""
+    """Hash all that reviewers are given. Labels are left out, so one can be corrected without another review."""
     change = case.model_dump(exclude={"labelled_by", "clean", "defects"})
     return hashlib.sha256(json.dumps([panel, name, change], sort_keys=True).encode()).hexdigest()[:16]
 

@@ -1,4 +1,4 @@
-"""Holds a finished review against a case's labels, and adds the marks up."""
+"""Scores a finished review against a case's known defects, and totals the scores."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ class Score:
     verdict: Verdict
     defects: tuple[DefectResult, ...]
     findings: tuple[tuple[Observation, bool], ...]
-    """Each with whether it matches a known defect."""
+    """Each finding, and whether it matches a known defect."""
     failures: tuple[str, ...]
     replies: int
     malformed: int
@@ -45,7 +45,7 @@ def matches(report: Observation, defect: Defect) -> bool:
 
 
 def _has_word(text: str, word: str) -> bool:
-    """`escap` is in "escaping", but `race` is not in "trace"."""
+    """Whether a word in the text starts with this: `escap` matches "escaping", but `race` does not match "trace"."""
     boundary = r"(?<![a-z])" if word[0].isascii() and word[0].isalpha() else ""
     return re.search(boundary + re.escape(word), text, re.IGNORECASE) is not None
 
@@ -79,14 +79,14 @@ def score(case: Case, panel: Panel, ledger: Ledger, runs: Sequence[AgentRan]) ->
             if not answer.complete
         ),
         replies=replies,
-        # A seat ends at its first sound reply, so each of the others was sent back or refused.
+        # A reviewer stops at its first valid reply, so every other reply was sent back or refused.
         malformed=replies - sum(answer.complete for answer in panel.answers.values()),
         runs=tuple(runs),
     )
 
 
 def score_reviewer(case: Case, panel: Panel, reviewer: str, runs: Sequence[AgentRan]) -> Score:
-    """As if it had been the whole panel, with no verifier."""
+    """Score one reviewer as if it had been the only one, with no verifier."""
     alone = panel.but(
         assignments=tuple(assignment for assignment in panel.assignments if assignment.reviewer == reviewer), answers={}
     )
@@ -97,7 +97,7 @@ def score_reviewer(case: Case, panel: Panel, reviewer: str, runs: Sequence[Agent
 
 
 def total(scores: Sequence[Score]) -> Json:
-    """A failure never flatters: its defects count as missed, and its clean case does not count as passed."""
+    """Sum the scores. A failed review never helps: its defects count as missed, and a clean case is not counted."""
     results = [result for one in scores for result in one.defects]
     clean = sum(one.is_clean and one.verdict != "incomplete" for one in scores)
     false_blocks = sum(one.is_false_block for one in scores)

@@ -1,1 +1,1 @@
-"""GitHub and Gitea behind one protocol, which returns data and decides nothing."""
+"""GitHub and Gitea behind one interface, which reads and writes data and makes no decisions."""

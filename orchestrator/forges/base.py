@@ -1,7 +1,7 @@
-"""The protocol, with the part of it that both forges spell alike.
+"""The interface of a forge, and the calls that GitHub and Gitea have in common.
 
-A call raises ForgeUnavailable for trouble that passes, and ForgeRefused for the rest. A write may
-have happened though it raised the first, so look before writing: `posting` does.
+A call raises ForgeUnavailable for a temporary failure and ForgeRefused for any other. A write may have happened even
+though it raised ForgeUnavailable, so check before repeating one, as `posting` does.
 """
 
 from __future__ import annotations
@@ -58,13 +58,13 @@ class Forge(ABC):
         return _issue(self.client.get(f"{self._repo}/issues/{number}"))
 
     def labelled(self, label: str) -> list[Issue]:
-        """The open issues that carry it, oldest first."""
+        """The open issues that have this label, oldest first."""
         # Gitea ignores a filter on a label that does not exist.
         found = {issue.number: issue for issue in map(_issue, self._list("/issues", state="open", labels=label))}
         return [issue for _, issue in sorted(found.items()) if issue.has_label(label) and not issue.is_pull]
 
     def changed(self, since: float) -> list[Issue]:
-        """The issues and pull requests, open or not, to which anything has happened since this time on its clock."""
+        """The issues and pull requests, open or closed, that were updated since this time on the forge's clock."""
         moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(since))
         return [_issue(issue) for issue in self._list("/issues", state="all", since=moment)]
 
@@ -72,7 +72,7 @@ class Forge(ABC):
     def last_label_event(self, number: int, label: str) -> LabelEvent | None: ...
 
     def close(self, number: int) -> None:
-        """An issue or a pull request."""
+        """Close an issue or a pull request."""
         self.client.send("PATCH", f"{self._repo}/issues/{number}", {"state": "closed"})
 
     @abstractmethod
@@ -92,7 +92,7 @@ class Forge(ABC):
         return [self._pull(entry) for entry in self._list("/pulls", state="open")]
 
     def find_pull(self, branch: str) -> Pull | None:
-        """The open one from this repository's own branch of that name."""
+        """The open pull request from this branch. A fork's branch of the same name does not count."""
         ours = (branch, self.address.repo.lower())
         return next((p for p in self.open_pulls() if (p.branch, (p.head_repo or "").lower()) == ours), None)
 
@@ -107,17 +107,17 @@ class Forge(ABC):
 
     @abstractmethod
     def merge(self, number: int, head: str, method: str, message: str) -> None:
-        """Only if the head is still this commit, and the base's protection allows it."""
+        """Merge a pull request, but only if its head is still this commit and the base's protection allows it."""
 
     @abstractmethod
     def reviews(self, number: int) -> list[PullReview]:
-        """Oldest first."""
+        """The submitted reviews of a pull request, oldest first."""
 
     @abstractmethod
     def threads(self, number: int) -> list[Thread]: ...
 
     def post_review(self, number: int, head: str, body: str, notes: Sequence[NewLineComment] = ()) -> None:
-        """Always as a comment. There is no way to approve."""
+        """Post a review as a comment. This interface deliberately cannot approve a pull request."""
         review = {
             "commit_id": head,
             "event": "COMMENT",
@@ -128,14 +128,14 @@ class Forge(ABC):
 
     @abstractmethod
     def checks(self, commit: str) -> list[CiCheck]:
-        """The latest of each name, ours among them."""
+        """The latest check of each name on a commit, including agent-flow's own status."""
 
     @abstractmethod
     def output(self, check: CiCheck) -> str:
         """As much of what a check printed as the forge gives out."""
 
     def rerun_once(self, failed: Sequence[CiCheck]) -> bool:
-        """Have these checks run again, if none of them has been before. Returns whether a new result is to come."""
+        """Run these failed checks again, unless one has been rerun already. Returns whether to expect a new result."""
         return False
 
     def set_status(self, commit: str, state: CheckState, summary: str) -> None:
@@ -172,7 +172,7 @@ class Forge(ABC):
             head_repo=(pull["head"]["repo"] or {}).get("full_name"),
             base=pull["base"]["sha"],
             base_branch=pull["base"]["ref"],
-            # Before a merge, GitHub puts a trial merge here.
+            # Before a merge, GitHub puts a test merge in this field.
             merge_commit=pull.get("merge_commit_sha") if pull["merged_at"] else None,
             updated=pull["updated_at"],
             url=pull["html_url"],

@@ -21,10 +21,10 @@ Json = Any
 _TIMEOUT_SECONDS = 30
 _MAX_BACKOFF_SECONDS = 300
 _RATE_LIMIT_WAIT_SECONDS = 60
-"""What GitHub asks for when a limit names no end."""
+"""The wait that GitHub asks for when a rate limit gives no end time."""
 _CACHED_PAGES = 512
 MAX_RESPONSE_BYTES = 64 * 2**20
-"""Above a full page of comments of the greatest length that GitHub allows."""
+"""This is more than a full page of the longest comments that GitHub allows."""
 _certificates = cache(httpx.create_ssl_context)
 
 
@@ -36,7 +36,7 @@ class _Page:
 
 
 class ForgeClient:
-    """Safe to share between threads. It never repeats a request by itself."""
+    """An HTTP client for one forge's API. Threads may share it. It never repeats a request by itself."""
 
     def __init__(self, api: str, find_token: Callable[[], str], headers: Mapping[str, str]) -> None:
         self.api, self._find_token, self._headers = api, find_token, headers
@@ -71,7 +71,7 @@ class ForgeClient:
             document = self._parsed(page.content)
             items = (document[within] if within else document) or []
             yield from items
-            # A full page may be unchanged, and so keep its old links, though another now follows it.
+            # Always look past a full page: a cached one keeps its old links, even if another page now follows it.
             if not items or not (page.has_next or len(items) == size[1]):
                 return
 
@@ -80,13 +80,13 @@ class ForgeClient:
         return self._parsed(content) if content else None
 
     def get_outside_api(self, url: str) -> Json:
-        """JSON from outside the API, or None. The site may well answer with a login page, and that is no trouble."""
+        """Get JSON from one of the site's own pages. Returns None on any failure, such as a login page."""
         with suppress(httpx.HTTPError, ForgeRefused, ValueError):
             return self._send_with_size_limit("GET", url, headers=self._auth_header()).raise_for_status().json()
         return None
 
     def tail(self, path: str, most: int) -> str:
-        """The end of a log, which may be huge and kept on another host. httpx sends that one no token."""
+        """The last `most` bytes of a log. It may redirect to another host, to which httpx does not send the token."""
         kept = b""
         try:
             with self._http.stream(
@@ -99,7 +99,7 @@ class ForgeClient:
         return kept.decode(errors="replace")
 
     def back_off(self, outage: ForgeUnavailable) -> ForgeUnavailable:
-        """Until the trouble should be over, every request fails with it and nothing is sent."""
+        """Record an outage. Until its retry time, every request fails with the same error and nothing is sent."""
         with self._lock:
             wait = min(2.0 ** min(self._failures, 10), _MAX_BACKOFF_SECONDS)
             outage.retry_at = max(outage.retry_at, clock.now() + wait)
@@ -109,7 +109,7 @@ class ForgeClient:
         return outage
 
     def forget_token(self) -> None:
-        """It is looked for again, and `gh` may have a newer one."""
+        """Look the token up again for the next request, because `gh` may have a newer one."""
         self._token = None
 
     def _url(self, path: str) -> str:
@@ -160,7 +160,7 @@ class ForgeClient:
                 if len(content) > MAX_RESPONSE_BYTES:
                     problem = f"is too large: the limit is {MAX_RESPONSE_BYTES >> 20} MiB"
                     raise ForgeRefused(f"The answer to {method} {response.url.path} {problem}.", response.status_code)
-        response.headers.pop("Content-Encoding", None)  # It has been unpacked.
+        response.headers.pop("Content-Encoding", None)  # The content has already been decompressed.
         return httpx.Response(
             response.status_code, headers=response.headers, content=bytes(content), request=response.request
         )

@@ -1,4 +1,4 @@
-"""From the `[forge]` table and the git remote to a forge. It loads no HTTP library until it has to."""
+"""Opens the forge that the [forge] table or the git remote names. httpx is slow to import, so it is loaded late."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _SSH = re.compile(rf"(?:(?:ssh|git)://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d+)?/|(?:[
 
 
 def open_forge(config: ForgeConfig, repository: Repository) -> Forge:
-    """Raises SetupError. The token is looked for when it is first needed, and again once it is refused."""
+    """Open the forge, or raise SetupError. Its token is looked up when first needed, and again after a refusal."""
     from orchestrator.forges.gitea import Gitea
     from orchestrator.forges.github import GitHub
 
@@ -45,7 +45,7 @@ def locate(config: ForgeConfig, repository: Repository) -> Address:
 
 
 def _from_remote(repository: Repository) -> tuple[str | None, str | None]:
-    """`origin`, or else the only one. A login in its address is dropped."""
+    """The site and the repository name of the only remote, or else of `origin`. A login in the URL is dropped."""
     names = repository.git("remote").split()
     remote = repository.git.maybe("remote", "get-url", "--", names[0] if len(names) == 1 else "origin") or ""
     if match := _HTTP.fullmatch(remote):
@@ -64,7 +64,7 @@ def _kind_of(url: str) -> ForgeKind:
     if "gitea" in host.split("."):
         return "gitea"
     advice = 'Set kind = "github" or "gitea" under [forge].'
-    try:  # With no token: we do not know yet whose host this is.
+    try:  # These requests carry no token, because we do not know yet whose host this is.
         if "X-GitHub-Enterprise-Version" in httpx.get(f"{url}/api/v3/meta").headers:
             return "github"
         answer = httpx.get(f"{url}/api/v1/version")
@@ -80,7 +80,7 @@ def _kind_of(url: str) -> ForgeKind:
 def find_token(config: ForgeConfig, address: Address) -> str:
     names = (config.token_env,) if config.token_env else TOKEN_VARIABLES[address.kind]
     token = next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
-    # A variable that is named is meant for a bot. Falling back would act as whoever uses `gh` here.
+    # A configured `token_env` is meant for a bot account. Falling back to `gh` would act as the operator instead.
     asks_gh = address.kind == "github" and config.token_env is None
     if token is None and asks_gh:
         token = _from_gh(urlsplit(address.url).netloc)

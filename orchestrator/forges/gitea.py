@@ -25,7 +25,7 @@ from orchestrator.forges.models import (
 )
 
 _DRAFT = re.compile(r"(?i)^(WIP:|\[WIP\])\s*")
-"""A draft is a pull request whose title begins so."""
+"""Gitea treats a pull request as a draft if its title starts with this prefix."""
 _EDITED_AT = re.compile(r'datetime="([^"]+)"')
 _JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
 _STATES: dict[str, ReviewState] = {
@@ -51,7 +51,11 @@ class Gitea(Forge):
         return found["permission"] in ("owner", "admin", "write")
 
     def _writers(self) -> list[str]:
-        """For a token that may not ask about others. Assignees are the writers, and the members of teams that read."""
+        """The accounts with write access, for a token that may not ask about each one.
+
+        Gitea's possible assignees are the writers plus the members of read-only teams, so this refuses if such a team
+        exists.
+        """
         try:
             teams = self.client.get(f"{self._repo}/teams")
         except ForgeRefused as error:
@@ -79,7 +83,7 @@ class Gitea(Forge):
         )
 
     def last_label_event(self, number: int, label: str) -> LabelEvent | None:
-        # The text first, so that the history is at least as new as it is.
+        # Read the issue before its timeline, so that the timeline covers every edit in the text that we read.
         issue, editors = self.issue(number), []
         for event in reversed(self.client.get(f"{self._repo}/issues/{number}/timeline") or []):
             if event["type"] == "change_title":
@@ -94,7 +98,11 @@ class Gitea(Forge):
         return None
 
     def _edited_since(self, number: int, updated: str, moment: str) -> bool:
-        """The API keeps no history of edits. A public repository's site does; elsewhere any update may be one."""
+        """Whether the issue's text may have been edited since this moment.
+
+        The API has no edit history. A public repository's site has one; for a private one, any update counts as an
+        edit.
+        """
         since = datetime.fromisoformat(moment)
         history = self.client.get_outside_api(
             f"{self.address.url}/{self.address.repo}/issues/{number}/content-history/list"
@@ -105,7 +113,7 @@ class Gitea(Forge):
         return any(entry is None or datetime.fromisoformat(entry[1]) >= since for entry in entries)
 
     def comments(self, number: int) -> list[Comment]:
-        """This list has no pages."""
+        """Gitea returns all of an issue's comments at once, without pages."""
         return [comment_from(comment) for comment in self.client.get(f"{self._repo}/issues/{number}/comments")]
 
     def open_pull(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> Pull:
@@ -127,7 +135,7 @@ class Gitea(Forge):
             raise
 
     def reviews(self, number: int) -> list[PullReview]:
-        """Gitea also calls a request for changes dismissed when its author makes a second."""
+        """Gitea marks a request for changes as dismissed when its author makes another. We count both as active."""
         submitted = self._submitted(number)
         requests = [review for review in submitted if _STATES[review["state"]] == "changes_requested"]
         requesters = {login(review["user"]) for review in requests if not review["dismissed"]}
@@ -147,7 +155,7 @@ class Gitea(Forge):
         return [review for review in self._list(f"/pulls/{number}/reviews") if review["state"] in _STATES]
 
     def threads(self, number: int) -> list[Thread]:
-        """Gitea has no threads: its page shows together the comments that name the same line."""
+        """Gitea has no threads, so comments on the same line are grouped, as its own pages do."""
         places: dict[tuple[str, int, str], list[tuple[Json, Json]]] = defaultdict(list)
         for review in self._submitted(number):
             if review["comments_count"]:

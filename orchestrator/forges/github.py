@@ -47,7 +47,7 @@ class GitHub(Forge):
 
     @cached_property
     def me(self) -> str:
-        """Not from /user, which refuses an app's token, such as the one that a workflow gets."""
+        """Asked through GraphQL, because /user refuses an app's token, such as the one that a workflow gets."""
         return str(self._graphql("query { viewer { login } }")["viewer"]["login"])
 
     def can_write(self, account: str) -> bool:
@@ -161,7 +161,8 @@ class GitHub(Forge):
         return {"path": note.path, "body": note.body, "line": note.line, "side": "RIGHT", **span}
 
     def checks(self, commit: str) -> list[CiCheck]:
-        # Suites first: one that ends between the two requests must not hide the runs that it added.
+        # Read suites before runs. Otherwise a suite that ends between the two requests would hide the runs that it
+        # added.
         suites = list(self._list(f"/commits/{commit}/check-suites", "check_suites"))
         runs = sorted(self._list(f"/commits/{commit}/check-runs", "check_runs"), key=lambda run: run["id"])
         # A workflow that is started again gets a new suite, and the runs that it cancelled stay on the commit.
@@ -181,10 +182,10 @@ class GitHub(Forge):
         return "\n".join(filter(None, parts))
 
     def rerun_once(self, failed: Sequence[CiCheck]) -> bool:
-        """GitHub counts the attempts, so this can be asked any number of times."""
+        """This is safe to repeat, because GitHub's own count of attempts shows whether a rerun has happened."""
         if any(check.run is None for check in failed):
             return False
-        try:  # Another app's check is no job, and the token may lack the right.
+        try:  # GitHub refuses if a check is not an Actions job, or if the token may not rerun jobs.
             jobs = [self.client.get(f"{self._repo}/actions/jobs/{check.run}") for check in failed]
             runs = [self.client.get(f"{self._repo}/actions/runs/{n}") for n in sorted({job["run_id"] for job in jobs})]
             # A workflow cannot be started again before it has ended.
@@ -209,7 +210,7 @@ class GitHub(Forge):
         return self._graphql(query, owner=owner, name=name, number=number, **more)["repository"]["subject"]
 
     def _graphql(self, query: str, **variables: str | int) -> Json:
-        """Its errors come with the status 200."""
+        """Run a query. GraphQL reports errors in the body, with HTTP status 200."""
         answer = self.client.send("POST", self._graphql_url, {"query": query, "variables": variables})
         for error in answer.get("errors") or ():
             kind, message = error.get("type", ""), one_line(error["message"], 500)
@@ -222,7 +223,7 @@ class GitHub(Forge):
 
 
 def _login(actor: Json) -> str:
-    """As the REST API spells it. Without the suffix, an app could pass for the person of the same name."""
+    """A login as the REST API spells it. Without `[bot]`, an app could pass for the person of the same name."""
     if actor is None:
         return DELETED_USER
     return f"{actor['login'].removesuffix('[bot]')}[bot]" if actor["__typename"] == "Bot" else str(actor["login"])
@@ -259,7 +260,11 @@ def _run(run: Json) -> CiCheck:
 
 
 def _unfinished_workflows(suites: list[Json]) -> Iterator[CiCheck]:
-    """A job that waits for another has no run yet. Other apps get a suite even if they never report."""
+    """Checks for workflows that are still running or could not start, which check runs alone do not show.
+
+    A job that waits for another has no run yet. Only Actions suites count, because other apps get a suite even if they
+    never report.
+    """
     for suite in filter(_is_workflow, suites):
         if suite["conclusion"] in ("startup_failure", "failure") and not suite["latest_check_runs_count"]:
             yield CiCheck(

@@ -34,7 +34,7 @@ THREADS = _issue_query(
 REST_OF_THREAD = f"""query($id: ID!, $after: String) {{
   node(id: $id) {{ ... on PullRequestReviewThread {{ comments(first: 100, after: $after) {{ {_INLINE} }} }} }}
 }}"""
-# One query, so that the text and its history are of the same moment.
+# This is one query, so that the text and its history are read at the same moment.
 LABELLING = _issue_query(
     "issue",
     """title body lastEditedAt editor { __typename login }

@@ -1,4 +1,4 @@
-"""Markdown for a forge, where text can act: it notifies people, closes issues and gives commands. Pure."""
+"""Escapes text for posting on a forge, where it could otherwise notify people, close issues or give commands."""
 
 import re
 
@@ -8,7 +8,7 @@ from orchestrator.domain.text import printable, unix_lines, without_colour
 LONGEST_POST = 60_000
 """GitHub refuses more than 65,536 characters."""
 _ZERO_WIDTH_SPACE = "\u200b"
-"""A space of no width. Unlike an escape, it reads the same inside code as outside."""
+"""Inserted to break up mentions and the like. Unlike a backslash, it is invisible both inside and outside code."""
 _MARKER = re.compile(r"<!-- agent-flow: ([\w .:-]+) -->")
 _REFERENCES = (
     r"(?<=@)(?=\S)",
@@ -17,8 +17,8 @@ _REFERENCES = (
     r"(?<=\b[cfr])(?=(?:los|ix|esolv|eopen)\w*\W{1,9}(?:[^\s]*\]\()?(?:https?://|www\.))",
 )
 _MARKUP = (
-    r"(?<=<)(?=[!/?a-z])(?!https?://)",  # HTML, and so our markers
-    r"(?<=&)(?=#|\w+;)",  # which could spell any of the rest
+    r"(?<=<)(?=[!/?a-z])(?!https?://)",  # HTML, which includes our own markers
+    r"(?<=&)(?=#|\w+;)",  # an HTML entity, which could spell any of the others
     r"(?<=!)(?=\[)",  # an image, whose address would be fetched
     r"^(?=[ \t]*/[a-z])",  # a command for us, or for another bot
     r"(?:(?<=```)|(?<=~~~))(?=[ \t]*suggestion)",
@@ -28,7 +28,7 @@ _ACTS_IN_A_POST = re.compile("|".join((*_REFERENCES, *_MARKUP)), re.IGNORECASE |
 
 
 def safe(text: str, limit: int = 8000) -> str:
-    """An agent's words as Markdown that mentions nobody, refers to no issue, and leaves what follows it alone."""
+    """Escape an agent's Markdown, so that it mentions nobody, refers to no issue and leaves no code fence open."""
     text = printable(without_colour(unix_lines(text))).strip()
     return _with_fence_closed(
         _ACTS_IN_A_POST.sub(_ZERO_WIDTH_SPACE, text if len(text) <= limit else text[:limit] + "…")
@@ -36,18 +36,18 @@ def safe(text: str, limit: int = 8000) -> str:
 
 
 def safe_line(text: str, limit: int = 500) -> str:
-    """The same, for the middle of a line or a table's cell."""
+    """Like `safe`, for text that goes inside a line or a table cell."""
     line = re.sub(r"([`~])\1{2,}", "`", " ".join(text[: limit * 8].split()))
     return safe(line, limit).replace("|", "\\|")
 
 
 def safe_in_commit(text: str) -> str:
-    """For a title or a commit message, which is no Markdown but can still mention and close."""
+    """Escape a title or a commit message. These are not Markdown, but can still mention people and close issues."""
     return _ACTS_IN_A_COMMIT.sub(_ZERO_WIDTH_SPACE, text)
 
 
 def fenced(code: str, language: str = "") -> str:
-    """Letter for letter, in a block that it cannot close. Nothing acts from inside one."""
+    """Put text, unchanged, in a code block that it cannot close. A forge acts on nothing inside a code block."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
     lines = code.removesuffix("\n") + "\n" if code else ""
     return f"{fence}{language}\n{lines}{fence}"
@@ -60,19 +60,19 @@ def suggestion(replacement: str) -> str:
 
 
 def with_marker(key: str, body: str) -> str:
-    """A post of ours. It begins with the marker, and so can never be a command."""
+    """Start a post with a hidden marker, by which we find it again. The marker also keeps it from being a command."""
     if len(body) > LONGEST_POST:
         body = _with_fence_closed(body[:LONGEST_POST].rpartition("\n")[0]) + "\n\nThe rest is cut off."
     return f"<!-- agent-flow: {key} -->\n{body.strip()}"
 
 
 def marker_of(body: str) -> str | None:
-    """Anybody can paste a marker, so it counts only together with the author."""
+    """The key in a post's marker, if it has one. Anybody can paste a marker, so check the post's author too."""
     match = _MARKER.match(body)
     return match[1] if match else None
 
 
 def _with_fence_closed(text: str) -> str:
-    """An open fence would swallow what follows, and turn the next block inside out."""
+    """Close a code fence that was left open, which would otherwise swallow the text that follows."""
     last = markdown.blocks(f"{text}\n\nend")[-1]
     return f"{text}\n{last.markup}" if last.type == "fence" else text

@@ -1,4 +1,4 @@
-"""What a forge says, in the same words for every forge. All text in it is other people's."""
+"""Issues, pull requests, comments and checks, in one form for every forge. All text in them is untrusted."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -7,7 +7,7 @@ from orchestrator.config.forge import ForgeKind
 from orchestrator.domain.model import Model
 
 OUR_CHECK = "agent-flow"
-"""The name of the commit status that we set. It is no part of CI."""
+"""The name of the commit status that agent-flow sets. It does not count as CI."""
 CheckState = Literal["passed", "failed", "pending"]
 ReviewState = Literal["approved", "changes_requested", "commented", "dismissed"]
 
@@ -45,7 +45,7 @@ class LabelEvent(Model):
     title: str
     body: str
     editors: tuple[str, ...]
-    """Who has changed the text since, or may have."""
+    """The accounts that have edited the text since it was labelled, or may have."""
 
 
 class Pull(Model):
@@ -58,7 +58,7 @@ class Pull(Model):
     head: str
     branch: str
     head_repo: str | None
-    """None if it came from a fork that is gone."""
+    """None if the pull request came from a fork that has been deleted."""
     base: str
     base_branch: str
     merge_commit: str | None
@@ -82,7 +82,7 @@ class Comment(Model):
 
 
 class PullReview(Comment):
-    """One that has been submitted."""
+    """A submitted review of a pull request."""
 
     state: ReviewState
     commit: str | None
@@ -100,13 +100,13 @@ class Thread(Model):
 
     path: str
     line: int | None
-    """In the pull request's head. None if it is outdated, or about the whole file."""
+    """The line in the pull request's head. None if the thread is outdated, or is about the whole file."""
     start_line: int | None = None
     original_line: int | None
-    """In the first comment's `original_commit`."""
+    """The line in the first comment's `original_commit`."""
     original_start_line: int | None = None
     on_old_side: bool = False
-    """Its lines are the base's."""
+    """Whether the line numbers refer to the base's side of the diff."""
     resolved: bool
     outdated: bool
     comments: tuple[InlineComment, ...]
@@ -136,19 +136,19 @@ class BranchProtection(Model):
     """What the token's account may do, and what a branch demands."""
 
     can_push: bool
-    """To the repository, and so to a task's branch."""
+    """Whether the account can push to the repository, and so to a task's branch."""
     can_merge: bool
     is_admin: bool
     protected: bool
     approvals: int | None
-    """How many are required. None if the token may not know."""
+    """How many approvals a merge requires. None if the token is not allowed to read that."""
     checks: tuple[str, ...]
-    """The names or glob patterns of the required ones."""
+    """The names or glob patterns of the checks that a merge requires."""
     methods: tuple[str, ...]
 
 
 def ci_state(checks: Iterable[CiCheck]) -> CheckState | None:
-    """None where nothing has reported."""
+    """The worst state among the CI checks, or None if there are none."""
     states = {check.state for check in checks if check.name != OUR_CHECK}
     worst_first: tuple[CheckState, ...] = ("failed", "pending", "passed")
     return next((state for state in worst_first if state in states), None)

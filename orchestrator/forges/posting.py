@@ -1,4 +1,4 @@
-"""Posts that happen once, however often they are tried: each is looked for before it is made."""
+"""Idempotent posting: each function looks for its post before making it, so a retry never posts twice."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from orchestrator.domain.text import unix_lines
 from orchestrator.forges.markup import marker_of, with_marker
 from orchestrator.forges.models import Comment, NewLineComment
 
-if TYPE_CHECKING:  # Or every daemon would load an HTTP library, with a forge or without.
+if TYPE_CHECKING:  # Imported for types only, so that a daemon without a forge never loads httpx.
     from orchestrator.forges.base import Forge
 
 _CommentT = TypeVar("_CommentT", bound=Comment)
 
 
 def is_own_post(forge: Forge, post: Comment) -> bool:
-    """The token may be a maintainer's own, so the author alone does not tell."""
+    """Whether agent-flow posted this. The token may be a maintainer's own, so the marker is checked too."""
     return marker_of(post.body) is not None and post.author.removesuffix("[bot]") == forge.me.removesuffix("[bot]")
 
 
@@ -25,7 +25,7 @@ def find_own_post(forge: Forge, posts: Iterable[_CommentT], key: str) -> _Commen
 
 
 def upsert_comment(forge: Forge, number: int, key: str, body: str, among: Sequence[Comment] | None = None) -> None:
-    """Make our one comment with this key say this. `among` saves reading the conversation again."""
+    """Create or update our comment with this key. Pass the conversation as `among` to save reading it again."""
     text = with_marker(key, body)
     known = find_own_post(forge, forge.comments(number) if among is None else among, key)
     if known is None:
@@ -37,7 +37,7 @@ def upsert_comment(forge: Forge, number: int, key: str, body: str, among: Sequen
 def review_once(
     forge: Forge, number: int, head: str, key: str, body: str, notes: Sequence[NewLineComment] = ()
 ) -> bool:
-    """Returns False if a review with this key is there already."""
+    """Post a review, unless ours with this key is there already. Returns whether it posted."""
     if find_own_post(forge, forge.reviews(number), key):
         return False
     marked_notes = [note if marker_of(note.body) else note.but(body=with_marker(key, note.body)) for note in notes]

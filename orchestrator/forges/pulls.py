@@ -1,4 +1,4 @@
-"""A pull request as a person names it, and what has been said on it."""
+"""Finds the pull request that a person named, and gathers its discussion for a prompt."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _MAX_COMMENTS = 200
 
 
 def resolve_pull(forge: Forge, name: str | None, branch: str | None) -> Pull:
-    """By its number or address, or else the open one of this branch."""
+    """Find a pull request by its number or URL. With no `name`, find the open one from `branch`."""
     if name is None:
         if branch and (pull := forge.find_pull(branch)):
             return pull
@@ -37,7 +37,10 @@ def resolve_pull(forge: Forge, name: str | None, branch: str | None) -> Pull:
 
 
 def discussion(forge: Forge, number: int, counts: Callable[[str], bool] = bool) -> str:
-    """The latest comments, inline ones too, of the authors that count. Ours are left out: the ledger has those."""
+    """The latest comments, inline ones too, whose authors `counts` accepts.
+
+    agent-flow's own posts are left out, because reviewers are given those findings separately.
+    """
     posts: list[tuple[Comment, str]] = [(entry, "") for entry in (*forge.comments(number), *forge.reviews(number))]
     for thread in forge.threads(number):
         place = f" on {thread.path}:{thread.line or 'outdated'}{', resolved' * thread.resolved}"

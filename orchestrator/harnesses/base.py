@@ -1,4 +1,4 @@
-"""What a harness is: a way to launch an agent, and a reader of what it prints."""
+"""The interface of a harness. A `Harness` says how to launch one agent CLI, and its `Reader` parses the output."""
 
 import json
 import os
@@ -20,6 +20,8 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class AgentRequest:
+    """One run of an agent, described in the same way for every CLI."""
+
     prompt: str
     schema: Json
     writable: bool
@@ -27,30 +29,34 @@ class AgentRequest:
     config: HarnessConfig
     model: str | None = None
     key: tuple[str, str] | None = None
-    """The variable that held the credential, and its value or a placeholder."""
+    """The name of the credential's variable, and its value or a placeholder."""
     url: str | None = None
-    """Where to find the model, if not where the CLI would look."""
+    """The model's base URL, if it is not the CLI's default."""
     login: Login | None = None
     session: str | None = None
-    """A conversation to go on with."""
+    """The id of an earlier conversation to resume."""
     budget_usd: float | None = None
-    """For a CLI that can stop itself, which it does even while the supervisor is down."""
+    """A spending limit for a CLI that can enforce one itself, which then holds even while the supervisor is down."""
 
 
 @dataclass(frozen=True)
 class Subscription:
+    """A login that the user saved with the CLI, and the endpoints that the CLI needs in order to use it."""
+
     login: Login
     endpoints: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Launch:
+    """The arguments, input, variables and files with which to start the CLI."""
+
     args: Sequence[str]
     stdin: str
     env: Mapping[str, str] = field(default_factory=dict)
     home_files: Mapping[str, str] = field(default_factory=dict)
     probe: Sequence[str] = ()
-    """Arguments for a free trial run that must succeed first."""
+    """Arguments for a check that calls no model, and must succeed before the real run starts."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,7 @@ class AgentResult:
 
 
 class Reader(ABC):
-    """Fed stdout a line at a time, so memory does not grow with the transcript."""
+    """Parses one run's stdout. It is fed a line at a time, so memory does not grow with the transcript."""
 
     so_far: Usage = Usage.of()
     """What the run has used up to now, for a CLI that streams that."""
@@ -75,7 +81,7 @@ class Reader(ABC):
 
 
 class EventReader(Reader):
-    """For a CLI that prints one JSON event a line."""
+    """A reader for a CLI that prints one JSON event on each line."""
 
     def __init__(self) -> None:
         self.text = ""
@@ -88,7 +94,8 @@ class EventReader(Reader):
         try:
             return list(self.on_event(json.loads(line)))
         except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
-            # The event that we cannot read may have been the final message. An earlier one must not stand in.
+            # The unreadable event may have been the final message, so an earlier message must not be taken as the
+            # reply.
             self.text = ""
             return ()
 
@@ -98,26 +105,26 @@ class EventReader(Reader):
 
 class Harness(ABC):
     key_variables: ClassVar[Sequence[str]] = ()
-    """Where a credential is looked for, in order."""
+    """The environment variables in which to look for a credential, in order."""
     origin: ClassVar[str | None] = None
     login_advice: ClassVar[str] = ""
-    """How to use a subscription instead."""
+    """Advice on using a subscription, shown when no credential is found."""
     reports_cost: ClassVar[bool] = False
     assumed_prices: ClassVar[Prices] = Prices()
-    """For a CLI that reports its cost only at the end: what a cap assumes until it has seen one."""
+    """High prices for estimating a run's cost against a budget, until the CLI has reported a real cost."""
     final_events: ClassVar[Sequence[str]] = ()
     repository_config: ClassVar[Sequence[str]] = ()
-    """Names in a checkout that the CLI would obey, and that no flag turns off."""
+    """Files and folders in a checkout that the CLI would obey as config, and that no flag turns off."""
 
     def keys_for(self, model: str | None) -> Sequence[str]:
         return self.key_variables
 
     def endpoint(self, model: str | None, variable: str) -> str | None:
-        """Where the credential from this variable belongs, with no `base_url`."""
+        """The origin to which the credential in this variable is sent when no `base_url` is set."""
         return self.origin
 
     def is_login(self, key: tuple[str, str]) -> bool:
-        """Whether it is a subscription's token, which only the CLI itself may handle."""
+        """Whether the credential is a subscription's token, which only the CLI itself may handle."""
         return False
 
     def stored_key(self, model: str | None) -> tuple[str, str] | None:
@@ -141,7 +148,10 @@ class Harness(ABC):
 
 
 def read_cli_file(variable: str, default: str, name: str) -> tuple[str, Json]:
-    """The path and contents of a CLI's own JSON file, in a folder that a variable may move. Empty if unusable."""
+    """Read a CLI's own JSON file, from the folder in `variable` or else `default` under the home folder.
+
+    Returns its path and its contents, which are empty if the file is missing or invalid.
+    """
     file = Path(os.environ.get(variable) or Path.home() / default).expanduser().absolute() / name
     with suppress(OSError, ValueError):
         if isinstance(document := json.loads(file.read_bytes()), dict):
@@ -156,7 +166,7 @@ def tool_call(name: str, arguments: Json) -> Activity:
 
 
 def narration(text: str) -> list[Activity]:
-    """What an agent says along the way. Its JSON reply is reported by other means."""
+    """Log lines for what an agent says while it works. Its JSON reply is left out, because that is reported apart."""
     words = text.strip()
     return [] if not words or words.startswith(("{", "```")) else [Activity(kind="says", text=one_line(words))]
 

@@ -23,14 +23,14 @@ _OAUTH = "CLAUDE_CODE_OAUTH_TOKEN"
 _ENV = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Or `@path` in a task's text would inline that file.
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Otherwise `@path` in a task's text would inline that file.
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
     "CLAUDE_CODE_MAX_RETRIES": "2",  # The default spends three minutes on a wrong key.
     "DISABLE_AUTOUPDATER": "1",
     "DISABLE_TELEMETRY": "1",
     "DISABLE_ERROR_REPORTING": "1",
 }
-# Without the last four, a repository's hooks, MCP servers and key helper would run.
+# The second line of flags keeps a repository's hooks, MCP servers and key helper from running.
 _COMMON = (
     "-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "dontAsk",
     "--safe-mode", "--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands",
@@ -112,7 +112,7 @@ class _ClaudeReader(EventReader):
                 self.result = event
 
     def _count(self, message: Json) -> None:
-        """Each block of a message comes as its own event, with the same usage."""
+        """Count a message's usage once. Each of its blocks arrives as a separate event that repeats the usage."""
         if message.get("id") != self.counted:
             self.counted = message.get("id")
             self.so_far = (self.so_far + _usage(message.get("usage") or {}, None)).but(unpriced_runs=1)
@@ -127,7 +127,7 @@ class _ClaudeReader(EventReader):
 
     def _reply(self, result: Json) -> str | Failure:
         if result.get("subtype") == "error_max_structured_output_retries":
-            return self.text  # Its last try, for our own checks to repair or send back.
+            return self.text  # Return its last attempt, which our own checks will repair or send back.
         if not result.get("is_error"):
             structured = result.get("structured_output")
             return result.get("result") or "" if structured is None else json.dumps(structured)

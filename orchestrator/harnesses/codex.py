@@ -89,7 +89,7 @@ class Codex(Harness):
             checkout=_toml(str(request.inside.checkout)),
         )
         args = ["exec", "--json", "--ignore-rules", "--skip-git-repo-check"]
-        # A writer is confined by our sandbox. Codex's own would keep it from git and from package indexes.
+        # An agent that may write is confined by our sandbox alone. Codex's own would block git and package indexes.
         args += ["--dangerously-bypass-approvals-and-sandbox"] if request.writable else ["--sandbox", "read-only"]
         if request.model:
             args += ["--model", request.model]
@@ -103,7 +103,8 @@ class Codex(Harness):
                 ".codex/config.toml": config,
                 "reply.schema.json": json.dumps(strict(request.schema)),
             },
-            # If its sandbox cannot nest, every command fails while Codex exits 0: a review of nothing.
+            # Check first that Codex's sandbox can start inside ours. If it cannot, every command fails while Codex
+            # exits 0, and the reviewer would have read nothing.
             probe=() if request.writable or request.session else ("sandbox", "--", "true"),
         )
 
@@ -144,7 +145,7 @@ class _CodexReader(EventReader):
             case "item.completed", "file_change":
                 self.text = ""
                 yield from (tool_call("edit", change) for change in item["changes"])
-            case "error", _:  # Also seen in runs that go on to succeed.
+            case "error", _:  # Not fatal: runs that go on to succeed print these too.
                 yield notice(event["message"])
             case "turn.failed", _:
                 self.error = event["error"]["message"]

@@ -1,4 +1,4 @@
-"""Any other program: the prompt on stdin, the reply on stdout, and exit code 0."""
+"""The harness for any other program. It gets the prompt on stdin, prints its reply on stdout and exits 0."""
 
 from collections.abc import Iterable
 

@@ -11,7 +11,11 @@ from orchestrator.harnesses.kinds import HARNESSES
 
 
 def credential(name: str, table: HarnessConfig, model: str | None) -> tuple[str, str] | None:
-    """A harness's key, after the name of its variable. None with a login; SetupError with neither."""
+    """A harness's credential, as its variable's name and its value.
+
+    Returns None if the harness has a saved login or needs no credential. Raises SetupError if it needs one and has
+    none.
+    """
     harness = HARNESSES[table.kind or "command"]
     if key := _key(table, model):
         if not (key[1].isascii() and key[1].isprintable()):

@@ -66,7 +66,7 @@ _TIME_OF_DAY = re.compile(
 
 
 def classify(error: str, status: int | None = None, now: datetime | None = None) -> Failure:
-    """Words come before the HTTP status, since 400 and 429 each stand for several things."""
+    """Classify an error message. Its words count before its HTTP status, since 400 and 429 have several meanings."""
     text = without_colour(error[-4000:]).replace("\u2019", "'").strip()
     if status is None and (found := _STATUS.search(text)):
         status = int(found[1])
@@ -88,7 +88,7 @@ def _kind(text: str, status: int | None) -> FailureKind:
 
 
 def from_exit(exit_code: int, stderr: str, status: int | None = None) -> Failure:
-    """For a program that ended without saying why in its stream."""
+    """Classify the failure of a program whose output gave no reason, from its exit code and stderr."""
     if exit_code < 0 or exit_code in (130, 137, 143):
         return Failure(kind="crash", message=f"it was ended by signal {abs(exit_code) % 128}.")
     lines = [line for line in stderr.splitlines() if line.strip() and not re.match(r"\s+(at |File \")", line)]
@@ -97,7 +97,7 @@ def from_exit(exit_code: int, stderr: str, status: int | None = None) -> Failure
 
 
 def limit_notice(reply: str) -> Failure | None:
-    """Some CLIs give a limit as if it were the answer: a short notice, and nothing else."""
+    """Detect a usage limit that a CLI printed in place of its reply: a short notice and nothing else."""
     text = reply.strip().replace("\u2019", "'")
     if len(text) > 400 or "{" in text or not _NOTICE.match(text):
         return None
@@ -106,6 +106,7 @@ def limit_notice(reply: str) -> Failure | None:
 
 
 def reset_time(text: str, now: datetime) -> float | None:
+    """When a usage limit ends, as a Unix time, if the message says."""
     if epoch := re.search(r"(?:\||resets?_?at\W{1,4})(1\d{9})\b", text, re.IGNORECASE):
         return float(epoch[1])
     if span := re.search(rf"{_RESET_PREFIX}\s(?:in|after) ((?:{_SPAN}[ ,]*(?:and )?)+)", text, re.IGNORECASE):

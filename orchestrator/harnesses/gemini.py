@@ -34,7 +34,7 @@ _SETTINGS: Json = {
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 3},
     "advanced": {"ignoreLocalEnv": True},
     "skills": {"enabled": False},
-    # Or a change could hide its own files from the reviewer with an ignore file.
+    # Otherwise a change could hide its own files from the reviewer with an ignore file.
     "context": {"fileFiltering": {"respectGitIgnore": False, "respectGeminiIgnore": False}},
 }
 # Neither `default` nor `plan` mode is read-only: a headless run may leave plan mode and then write.
@@ -60,7 +60,7 @@ class Gemini(Harness):
     login_advice = "For a subscription, start `gemini` and sign in with Google."
 
     def subscription(self, config: HarnessConfig, model: str | None) -> Subscription | None:
-        """Google keeps a refresh token the same, so that never comes back and runs need not take turns."""
+        """Google never rotates the refresh token, so it is not copied back and runs can share the login at once."""
         file, saved_login = read_cli_file("GEMINI_CLI_HOME", "", _LOGIN)
         tokens = ("access_token", "id_token", "refresh_token")
         login = Login(file, _LOGIN, (), tokens, ["expiry_date"], ["refresh_token"], takes_turns=False)
@@ -97,14 +97,14 @@ class Gemini(Harness):
 
 
 def _without_file_references(prompt: str) -> str:
-    """Gemini would replace `@path` with that file, and respace the rest. It leaves `\\@` alone."""
+    """Escape each at sign. Gemini would otherwise replace `@path` with that file, and change the prompt's spacing."""
     escaped, count = re.subn(r"(?<!\\)@", r"\\@", prompt)
     note = "\n\nA backslash was put before each at sign above. The packet's files have the exact text.\n"
     return escaped + note if count else prompt
 
 
 def _without_restarts(deltas: list[str]) -> str:
-    """After a cut stream Gemini starts its message again, with no marker. Drop such false starts."""
+    """Join a message's pieces. After a broken stream Gemini starts again with no marker, so repeats are dropped."""
     text = "".join(deltas)
     start = end = 0
     for delta in deltas:
@@ -160,12 +160,12 @@ class _GeminiReader(EventReader):
             failure = failures.from_exit(exit_code, stderr, status)
             return AgentResult(failure.but(kind="auth") if exit_code == _NO_KEY_EXIT else failure, session=self.session)
         stats = self.result.get("stats") or {}
-        # Thinking is counted only in the total.
+        # Thinking tokens are counted only in the total, so the output is worked out from that.
         inputs = stats.get("input_tokens", 0)
         usage = Usage.of(inputs, stats.get("total_tokens", 0) - inputs, cached=stats.get("cached", 0))
         reply: str | Failure = _without_restarts(self.deltas)
-        if self.result.get("status") != "success":  # Often with exit code 0.
+        if self.result.get("status") != "success":  # The exit code is often 0 even so.
             reply = failures.classify((self.result.get("error") or {}).get("message") or self.error, status)
-        elif self.looped:  # Reported as a success.
+        elif self.looped:  # Gemini reports a run that it stopped for looping as a success.
             reply = Failure(kind="crash", message=self.error)
         return AgentResult(reply, usage, self.session)

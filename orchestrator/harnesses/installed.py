@@ -26,11 +26,11 @@ class InstalledHarness:
     config: HarnessConfig
     model: str | None
     program: tuple[Path, ...]
-    """The executable, after its interpreter if we choose that."""
+    """The executable, preceded by its interpreter if we choose one for it."""
 
     @property
     def files(self) -> list[Path]:
-        """What the sandbox must mount: also any script that a command's arguments name."""
+        """The files that the sandbox must mount: the program, and any script that its arguments name."""
         named = (Path(word) for word in self.config.argv[1:] if word.startswith("/") and len(word) < 256)
         return [*self.program, *(path for path in named if path.is_file())]
 
@@ -51,7 +51,7 @@ class InstalledHarness:
 
 
 def locate(config: Config, agent: AgentConfig, root: Path) -> InstalledHarness:
-    """A relative path is taken from the operator's checkout, never from a change."""
+    """Find an agent's harness. A relative path is resolved in the operator's checkout, never in a task's."""
     assert agent.harness is not None, "see with_detected_agents"
     table = config.harness(agent.harness)
     if table.kind is None:
@@ -67,7 +67,7 @@ def locate(config: Config, agent: AgentConfig, root: Path) -> InstalledHarness:
     # npm and nvm put a script's own Node beside it, and that may not be the one on PATH.
     node = path.with_name("node")
     program = (node, path.resolve()) if shebang(path)[1:] == ["node"] and node.is_file() else (path,)
-    # An interpreter's script is the agent too. Left relative, it would be the change's own copy.
+    # Make a script argument absolute. Left relative, it would name the task's own copy, which an agent can edit.
     table = table.but(argv=tuple(str(root / arg) if _is_script(root, arg) else arg for arg in table.argv))
     return InstalledHarness(agent.harness, harness, table, agent.model or table.model, program)
 

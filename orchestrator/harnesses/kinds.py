@@ -1,4 +1,4 @@
-"""Every kind of harness."""
+"""The table of harnesses, by the `kind` that the config gives."""
 
 from orchestrator.config.harness import Kind
 from orchestrator.harnesses.base import Harness

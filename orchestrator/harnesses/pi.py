@@ -63,7 +63,10 @@ class Pi(Harness):
         return PROVIDERS[name].origin if name else None
 
     def stored_key(self, model: str | None) -> tuple[str, str] | None:
-        """Not one that pi would get by running a command or reading a variable."""
+        """A literal API key that pi has saved.
+
+        One that starts with `!` or `$` is a command or a variable, and is skipped.
+        """
         for name, entry in _saved_entries(model):
             variable, key = PROVIDERS[name].variable, entry.get("key")
             if variable and isinstance(key, str) and key and key[0] not in "!$":
@@ -188,7 +191,7 @@ class _PiReader(EventReader):
             reply = failures.from_exit(exit_code, stderr)
             if "SyntaxError" in stderr:
                 reply = reply.but(message=f"pi needs Node 22 or later; {reply.message}")
-        elif self.last.get("stopReason") in ("error", "aborted"):  # With exit code 0.
+        elif self.last.get("stopReason") in ("error", "aborted"):  # Pi exits 0 even so.
             reply = failures.classify(self.last.get("errorMessage") or "The request was aborted.")
         return AgentResult(reply, self.so_far, self.session)
 

@@ -9,7 +9,7 @@ class Provider:
     path: str
     variable: str | None = None
     login_origins: tuple[str, ...] = ()
-    """What else a subscription needs to reach. With nothing here, a login to it is not used."""
+    """The other origins that a subscription needs. If this is empty, a saved login to the provider is not used."""
 
 
 _OPENAI_LOGIN = ("https://auth.openai.com",)

@@ -5,7 +5,11 @@ from orchestrator.domain.runs import Usage
 
 
 def with_cost(usage: Usage, prices: Prices) -> Usage:
-    """It stays unknown unless the prices cover it. No tokens means that they went unreported, not unused."""
+    """Fill in a missing cost from the configured prices.
+
+    The cost stays unknown if no price applies. A count of zero tokens means that the CLI reported none, not that the
+    run was free.
+    """
     if not usage.unpriced_runs:
         return usage
     if prices.input is not None and prices.output is not None and usage.tokens:

@@ -1,1 +1,1 @@
-"""Reading replies, the findings ledger, the verdict and risk. Pure."""
+"""The rules of review: parsing agents' replies, tracking findings, the verdict and risk. Nothing here does I/O."""

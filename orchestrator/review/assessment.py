@@ -1,4 +1,4 @@
-"""Holds a reviewer's reply against what that reviewer was asked."""
+"""Checks a reviewer's reply against what that reviewer was asked."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -20,33 +20,35 @@ Anchored = TypeVar("Anchored", PriorAnswer, CriterionAnswer)
 
 @dataclass(frozen=True)
 class ReviewRequest:
+    """What one reviewer was asked to do, and the files against which its reply is checked."""
+
     reviewer: str
     round: int
     criteria: tuple[Criterion, ...]
     files: tuple[str, ...]
     findings: Ledger
-    """The open findings that it is asked about."""
+    """The open findings from earlier rounds. The reply's `prior` list says of each whether it is fixed."""
     dependencies: tuple[str, ...]
     paths: Paths
     versions: ReadVersions
     at_base: ReadVersions
     manual: tuple[Criterion, ...] = ()
-    """Criteria that it is not asked about. What it says of them counts neither way."""
+    """Criteria that a person checks. Whatever the reviewer says about them is ignored."""
 
 
 @dataclass(frozen=True)
 class Assessment:
     answer: Answer
     faults: tuple[str, ...]
-    """These make the reply malformed."""
+    """Errors that make the reply unusable."""
     gaps: tuple[str, ...]
-    """These leave the review incomplete."""
+    """Files that the reviewer skipped, which leave the review incomplete."""
     minor_errors: tuple[str, ...]
-    """These are worth asking about once; the answer stands without them."""
+    """Errors that the reviewer is asked once to correct. The answer counts even if it does not."""
 
 
 def assess(message: str, request: ReviewRequest) -> Assessment:
-    """Raises Malformed if the message holds no report at all."""
+    """Parse a reviewer's final message and list what is wrong with it. Raises Malformed if it holds no report."""
     report = parse(ReviewerReport, message, request.paths)
     manual = {criterion.id for criterion in request.manual}
     answers = match_to_criteria(report.criteria, (*request.criteria, *request.manual))
@@ -71,7 +73,7 @@ def assess(message: str, request: ReviewRequest) -> Assessment:
 
 
 def _prior(report: ReviewerReport, request: ReviewRequest) -> tuple[PriorAnswer, ...]:
-    """Its answers about the findings that it was asked about, with `withdrawn` folded in."""
+    """The reviewer's answers about earlier findings. One that it lists under `withdrawn` counts as an answer too."""
     known = {finding.id for finding in request.findings}
     answers = [answer for answer in report.prior or () if answer.id in known]
     for finding in request.findings:
@@ -82,7 +84,7 @@ def _prior(report: ReviewerReport, request: ReviewRequest) -> tuple[PriorAnswer,
 
 
 def _without_false_location(answer: Anchored, request: ReviewRequest) -> Anchored:
-    """Without a place that does not exist."""
+    """Remove the answer's file and line if there is no such place."""
     is_false = answer.file is None or location_error(answer.file, answer.line, None, request.versions)
     return answer.but(file=None, line=None) if is_false else answer
 
@@ -141,6 +143,7 @@ def _faults(report: ReviewerReport, request: ReviewRequest) -> Iterator[str]:
 
 
 def unflagged_dependencies(dependencies: Iterable[str], flags: Iterable[str]) -> list[str]:
+    """The dependencies that none of the reviewer's risk flags mentions."""
     words = _package_words(" ".join(flags))
     return [name for name in dependencies if _package_words(name) not in words]
 

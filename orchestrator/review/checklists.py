@@ -1,4 +1,7 @@
-"""Which checklists a change calls for. One too many costs a few lines of prompt, so doubt counts as a match."""
+"""Picks the review checklists that suit a change.
+
+An extra one costs only a few lines of prompt, so patterns are broad.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -58,7 +61,7 @@ _LONGEST_LINE = 500
 
 
 def checklists_for(edits: Iterable[Edit], read: Callable[[str], str | None]) -> tuple[str, ...]:
-    """`read` gives a file of the reviewed commit."""
+    """The names of the checklists that match these edits. `read` returns a file of the reviewed commit."""
     code = [edit for edit in edits if not edit.path.endswith(_PROSE)]
     paths = "\n".join(edit.path for edit in code)
     lines = (line for edit in code for line in (*(text for _, text in edit.added), *edit.removed))

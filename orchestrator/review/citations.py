@@ -1,4 +1,4 @@
-"""Holds a finding's anchor and quotes against the commits that were reviewed."""
+"""Checks that the file, lines and quotes that a finding cites exist in the reviewed commits."""
 
 from collections.abc import Callable
 
@@ -7,13 +7,13 @@ from orchestrator.domain.reports import ReportedFinding, RuleRef
 from orchestrator.domain.text import one_line, unix_lines
 
 ReadVersions = Callable[[str], list[str]]
-"""A path's text at the head and at the base, wherever it exists."""
+"""Returns a path's text at the head and at the base, leaving out a commit that has no such file."""
 
 
 def check_citations(
     finding: ReportedFinding, versions: ReadVersions, at_base: ReadVersions, reviewer: str, round: int
 ) -> tuple[Observation, list[str]]:
-    """The finding without whatever is false in it, and a complaint for each such thing."""
+    """Return the finding with its false citations removed, and a complaint about each."""
     complaints: list[str] = []
     if finding.file is None:
         finding = finding.but(line=None, end_line=None, replacement=None)
@@ -24,7 +24,8 @@ def check_citations(
     if misquoted := [ref for ref in finding.rule_refs or () if not _is_quoted(ref, versions)]:
         complaints += [f'"{one_line(ref.quote, 80)}" is not in {ref.source}, letter for letter.' for ref in misquoted]
         finding = finding.but(rule_refs=tuple(ref for ref in finding.rule_refs or () if ref not in misquoted))
-    # Only the base can excuse a finding. Otherwise a change could record its own defect as a decision.
+    # A design decision excuses a finding only if the base has it. Otherwise a change could record its own defect as a
+    # decision.
     if (decision := finding.accepted_by) and _is_quoted(decision, at_base):
         finding = finding.but(severity="nit", category="IMPL_ERROR")
     elif decision:

@@ -11,7 +11,7 @@ _MIN_OVERLAP = 1 / 3
 
 
 def match_to_criteria(answers: Sequence[CriterionAnswer], criteria: Sequence[Criterion]) -> tuple[CriterionAnswer, ...]:
-    """The answers, each with the id of the criterion that it plainly answers, or with none."""
+    """The answers, each with the id of the criterion that it clearly answers, or with None."""
     ids = [_exact_match(answer, criteria) for answer in answers]
     # Only a clear best match counts, and among all criteria: a second answer to one
     # criterion must not be taken for the missing answer to a similar one.
@@ -44,6 +44,6 @@ def _words(text: str) -> list[str]:
 
 
 def _overlap(one: frozenset[str], other: frozenset[str]) -> tuple[float, float]:
-    """The share of the shorter text that is common to both and, to break ties, of both together."""
+    """The shared words as a fraction of the shorter text, and then, to break ties, of both texts together."""
     shared = len(one & other)
     return (shared / min(len(one), len(other)), shared / len(one | other)) if shared else (0.0, 0.0)

@@ -44,7 +44,7 @@ class Malformed(Exception):
 
 
 def as_message(output: bytes) -> str:
-    """A program's output as text. Stray bytes around the reply do not spoil it."""
+    """Decode a program's output. Invalid bytes are replaced, so that stray ones around the reply do not spoil it."""
     try:
         return decode(output)
     except ValueError:
@@ -52,7 +52,7 @@ def as_message(output: bytes) -> str:
 
 
 def normalize_enum(value: str) -> str:
-    """An enumerated value in its usual spelling."""
+    """Normalize an enum value: `Still Present` gives `still_present`."""
     return re.sub(r"[\s-]+", "_", value.strip().lower())
 
 
@@ -61,7 +61,7 @@ def normalize_status(value: str) -> str:
 
 
 def extract(message: str, statuses: Collection[str]) -> Json:
-    """The reply, where `statuses` are the values that its `status` may have."""
+    """Return the reply object in a message, or raise Malformed. `statuses` are the values its `status` may have."""
     if not message.strip():
         raise Malformed("The reply was empty. Send one JSON object.")
     replies, around = _scan(message, statuses)
@@ -141,7 +141,7 @@ def _parse(text: str) -> tuple[Json, int, list[str]]:
 
 
 def _refuse_if_damaged_reply(error: json.JSONDecodeError, statuses: Collection[str]) -> None:
-    """Tell a reply that breaks off from a brace in prose, which is passed over."""
+    """Raise Malformed if the invalid JSON is a broken reply. A stray brace in prose is ignored."""
     valid_part, rest = error.doc[: error.pos], error.doc[error.pos :]
     ends_here = not rest.strip().strip("`") or error.msg.startswith("Unterminated string")
     if ends_here and len(error.doc) == MAX_OBJECT_CHARS:

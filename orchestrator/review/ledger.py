@@ -1,4 +1,8 @@
-"""The findings ledger. Nothing leaves it, and a blocker closes only when somebody says so."""
+"""The ledger: every finding raised on a change, across all rounds.
+
+An observation is one reviewer's report of a defect, and a finding gathers all observations of the same defect. No
+finding is ever removed. A blocking one closes only when a reviewer, the verifier or the operator says so.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -24,7 +28,7 @@ def add_observations(ledger: Ledger, observations: Sequence[Observation]) -> tup
 
 
 def _apply_suppressions(finding: Finding, reports: Sequence[Observation]) -> Finding:
-    """A rule's dismissal lasts only while a rule covers what is raised."""
+    """Dismiss a finding that a suppression covers. Reopen it if it is raised again and is no longer covered."""
     found = suppression_of(reports)
     if found is None:
         is_back = finding.rule and not all(report.retracted for report in reports)
@@ -36,7 +40,7 @@ def _apply_suppressions(finding: Finding, reports: Sequence[Observation]) -> Fin
 
 
 def same_defect(one: Observation, other: Observation) -> bool:
-    """By path, class and symbol; or word for word. Fields that are absent never match."""
+    """Whether two observations have the same file and either the same defect class and symbol, or the same words."""
     if one.file != other.file:
         return False
     if one.file and one.defect and one.symbol and (one.defect, one.symbol) == (other.defect, other.symbol):
@@ -45,7 +49,7 @@ def same_defect(one: Observation, other: Observation) -> bool:
 
 
 def _groups(observations: Sequence[Observation]) -> list[list[int]]:
-    """Merge across reviewers. What one reviewer listed apart stays apart."""
+    """Group the observations that describe one defect. Two from the same reviewer are never grouped."""
 
     def may_join(first: int, second: int) -> bool:
         one, other = observations[first], observations[second]
@@ -74,9 +78,10 @@ def _overlap(one: Observation, other: Observation) -> bool:
 
 def _find_earlier(report: Observation, ledger: Ledger) -> Finding | None:
     """The finding in the ledger that this one repeats."""
-    # Dismissing a nit says nothing about a blocker.
+    # A new blocker never joins a dismissed nit, because it would be dismissed along with it.
     known = [f for f in ledger if f.state != "dismissed" or f.is_serious or not report.stops_approval]
-    # Models also number their new findings F1, F2, so an id counts only in its own file, and not once fixed.
+    # A reviewer may repeat a finding by its id. But models also number new findings F1, F2, so an id counts only in the
+    # same file, and not once that finding is fixed or withdrawn.
     by_id = (f for f in known if (f.id, f.file) == (report.id, report.file) and f.state not in ("fixed", "withdrawn"))
     alike = [f for f in known if any(same_defect(report, earlier) for earlier in f.reports)]
     alike.sort(key=lambda f: (all(earlier.issue != report.issue for earlier in f.reports), not f.is_open))
@@ -98,7 +103,7 @@ def _new(name: str, reports: Sequence[Observation]) -> Finding:
 
 
 def _raised_again(finding: Finding, reports: Sequence[Observation]) -> Finding:
-    """A finding that was raised again. It never becomes less severe."""
+    """Add new observations to an existing finding. It never becomes less severe."""
     again = _new(finding.id, reports)
     finding = finding.but(reports=(*finding.reports, *reports))
     if not again.is_open:
@@ -121,10 +126,10 @@ def _raised_again(finding: Finding, reports: Sequence[Observation]) -> Finding:
 
 
 def apply_answers(before: Finding, now: Finding, answers: Mapping[str, PriorAnswer], round: int) -> Finding:
-    """What this round's answers, by reviewer, make of a finding that was open before it.
+    """Update a finding that was open before this round, from each reviewer's answer about it.
 
-    One reviewer who still sees it, or raises it again, keeps it open. It can be called again
-    when a late answer arrives.
+    It stays open if any reviewer still sees it or raises it again: one `still_present` outweighs two `fixed`. This is
+    safe to call again when a late answer arrives.
     """
     if now.state in ("dismissed", "refuted"):
         return now
@@ -156,10 +161,10 @@ def dispute(ledger: Ledger, disputes: Sequence[Dispute], round: int) -> Ledger:
 
 
 def reset_open_findings(ledger: Ledger) -> Ledger:
-    """After an operator has said to go on: no dispute stands, and nothing has survived a round."""
+    """Clear the open findings' disputes and counts of rounds survived, when the operator says to try again."""
     return tuple(finding.but(state="open", survived=0) if finding.is_open else finding for finding in ledger)
 
 
 def ranked(ledger: Ledger) -> list[Finding]:
-    """Open before closed, nits last, and what more reviewers saw first."""
+    """Sort for display: nits last; then open before closed, blockers first, and those seen by more reviewers first."""
     return sorted(ledger, key=lambda f: (f.severity == "nit", not f.is_open, not f.is_serious, -len(f.found_by)))

@@ -1,4 +1,7 @@
-"""Which findings a standing rule covers. It is strict: a miss costs a dismissal, but a false match a defect."""
+"""Matches new findings to suppressions, the standing rules that dismiss a finding in every change.
+
+Matching is strict. A missed match only costs the operator another dismissal, but a false one hides a defect.
+"""
 
 from collections.abc import Sequence
 
@@ -9,7 +12,7 @@ from orchestrator.review.ledger import same_defect
 
 
 def mark_suppressed(observations: Sequence[Observation], rules: Sequence[Suppression]) -> tuple[Observation, ...]:
-    """Each with the first rule that covers it, if one does."""
+    """The observations, each marked with the first suppression that covers it, if any does."""
     return tuple(
         seen.but(overruled_by=next((rule.overruling for rule in rules if _covers(rule, seen)), None))
         for seen in observations

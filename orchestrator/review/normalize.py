@@ -1,4 +1,4 @@
-"""Repairs the slips in a reply that have only one meaning. Anything else is left for the schema to refuse."""
+"""Repairs the small errors in a reply whose meaning is certain. Anything else is left for the schema to refuse."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -20,11 +20,11 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 @dataclass(frozen=True)
 class Paths:
-    """What is known about the tree that a reply's paths point into."""
+    """Turns the paths that an agent writes into paths from the repository's root."""
 
     files: Collection[str] = ()
     roots: Sequence[str] = ()
-    """Where the agent saw the checkout."""
+    """The absolute paths at which the agent saw the checkout."""
 
     def normalize(self, path: str) -> str:
         if path in self.files:
@@ -78,7 +78,7 @@ def normalize(raw: Json, paths: Paths) -> Json:
 
 
 def _without_nulls(value: Any, depth: int = 0) -> Any:
-    """A copy without null members or broken characters. No field is read from deeper than this goes."""
+    """A copy without null members or invalid characters. It is cut off at a depth below which no field is read."""
     if isinstance(value, str):
         return _SURROGATE.sub("\ufffd", value).replace("\0", "\ufffd")
     if isinstance(value, dict):

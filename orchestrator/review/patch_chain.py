@@ -1,7 +1,7 @@
-"""A patch chain: guard laid upon guard, where one refactoring is wanted.
+"""Detects a patch chain: a run of small defensive fixes to the same code, where one refactoring is needed.
 
-Code finds the signals, and a reviewer says whether the fixes share a root, since the signals alone also
-fire on a file that is merely busy. The thresholds are starting values, and have not been calibrated.
+This module finds signals in the history, and a reviewer then says whether the fixes share a root cause, since the
+signals also fire on a file that is merely busy. The thresholds are starting values, and have not been calibrated.
 """
 
 import re
@@ -24,12 +24,12 @@ class Chain:
 
     @property
     def detected(self) -> bool | None:
-        """None if no reviewer has said."""
+        """Whether any reviewer found a shared root cause. None if no reviewer has answered."""
         return any(answer.same_root for answer in self.answers.values()) if self.answers else None
 
 
 def recent_commits(history: Sequence[Commit], files: Collection[str], *, of_a_pull: bool) -> list[Commit]:
-    """The latest commits to any of these files. A pull request gathers more of them."""
+    """The latest commits that changed any of these files. More are taken for a pull request."""
     wanted = set(files)
     return [commit for commit in history if wanted.intersection(commit.files)][: 10 if of_a_pull else 5]
 
@@ -52,7 +52,7 @@ def at_same_location(report: Observation, earlier: Ledger) -> list[Finding]:
 
 
 def chain(panel: Panel) -> Chain | None:
-    """None where no signal has fired."""
+    """The signals that fired for a review, with the reviewers' answers. None if no signal fired."""
     fired = [signal for answer in panel.answers.values() for signal in answer.briefing.signals]
     raised = [report for answer in panel.answers.values() for report in answer.observations]
     if raised and 2 * sum(bool(at_same_location(report, panel.before)) for report in raised) >= len(raised):

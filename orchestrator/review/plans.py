@@ -1,4 +1,4 @@
-"""Holds a planner's reply to its rules, and a change against its plan."""
+"""Validates a planner's reply, and compares a change with its plan."""
 
 from collections.abc import Iterable, Iterator
 
@@ -16,7 +16,7 @@ _REQUIRED_KEYS = {
 
 
 def contradictions(report: PlannerReport) -> Iterator[str]:
-    """The checks that need no task."""
+    """The errors in a plan that can be found without knowing its task."""
     missing = (key for key in _REQUIRED_KEYS[report.status] if not getattr(report, key))
     yield from (f"The status is `{report.status}`, but `{key}` is empty." for key in missing)
     for path in report.files or ():
@@ -43,7 +43,7 @@ def faults(report: PlannerReport, versions: ReadVersions, *, needs_criteria: boo
 
 
 def drift(plan: PlannerReport, changed: Iterable[str]) -> dict[str, list[str]]:
-    """A folder in the plan stands for all that is in it."""
+    """The changed files that the plan did not name, and the reverse. A folder in the plan covers all its files."""
     planned, paths = [path.rstrip("/") for path in plan.files or ()], list(changed)
 
     def contains(entry: str, path: str) -> bool:

@@ -23,7 +23,7 @@ Report = TypeVar("Report", bound=Model)
 
 
 def read_reply(name: str, message: str) -> Model:
-    """Every check that needs no task. Raises Malformed."""
+    """Parse a role's reply and run every check that needs no task. Raises Malformed."""
     if name == "reviewer":
         report = parse(ReviewerReport, message)
         if complaints := list(contradictions(report)):

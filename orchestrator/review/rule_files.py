@@ -25,19 +25,19 @@ def instructions(paths: Iterable[str]) -> list[str]:
 
 
 def rules(paths: Iterable[str]) -> list[str]:
-    """Those that fit under the cap on their number, the most explicit first."""
+    """The repository's review rules, the most explicit first, up to MAX_FILES."""
     documents = [path for path in _documents(paths) if path.lower().endswith(".md")]
     ranked = (path for pattern in _RULES_BY_RANK for path in documents if pattern.fullmatch(path))
     return [path for path in dict.fromkeys(ranked) if not _INSTRUCTIONS.fullmatch(path)][:MAX_FILES]
 
 
 def decisions(paths: Iterable[str]) -> list[str]:
-    """Where design decisions and specifications may be recorded."""
+    """The documents that may record design decisions and specifications."""
     return [path for path in _documents(paths) if _DECISIONS.fullmatch(path)]
 
 
 def truncate_to_limit(texts: Mapping[str, bytes]) -> Iterator[tuple[RuleFile, bytes]]:
-    """One that passes the cap on their size loses whole sections from its end, or lines if it has none."""
+    """Fit the texts into MAX_BYTES in all. One that does not fit loses its last sections, or else its last lines."""
     remaining = MAX_BYTES
     for path, text in texts.items():
         kept = text

@@ -17,7 +17,7 @@ MODELS: dict[str, type[Model]] = {
     "verifier": VerifierReport,
 }
 _generating = threading.Lock()
-"""Or the steps that start together would each generate the same schema."""
+"""Keeps steps that start together from each generating the same schema."""
 
 
 def published(name: str) -> Json:
@@ -25,7 +25,7 @@ def published(name: str) -> Json:
 
 
 def plain(name: str) -> Json:
-    """With no `$schema` and no references, which is the form that every CLI takes."""
+    """A reply's schema with no `$schema` and no references, which is the form that every CLI accepts."""
     with _generating:
         generated = _generated(name)
     return _flattened(generated, generated.get("$defs", {}))

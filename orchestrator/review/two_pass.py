@@ -1,4 +1,8 @@
-"""One reviewer's successive replies. A later one cannot drop a finding in silence."""
+"""Merges two replies from the same reviewer, so that the later cannot silently drop a finding.
+
+A reviewer replies twice when it corrects an error, and in a two-pass review: first without the implementer's claims,
+then with them.
+"""
 
 import re
 
@@ -9,12 +13,12 @@ from orchestrator.review.similarity import group
 
 
 def findings_by_label(earlier: Answer) -> dict[str, Observation]:
-    """Its findings, under the labels by which a later reply can withdraw them."""
+    """The earlier reply's findings, under the labels (P1, P2, …) by which a later reply can withdraw them."""
     return {f"P{number}": observation for number, observation in enumerate(earlier.observations, 1)}
 
 
 def carry_over(earlier: Answer, later: Answer) -> Answer:
-    """The later answer, plus whatever the earlier one raised and it passed over or played down."""
+    """The later answer, plus each earlier finding that it left out or made less severe without withdrawing it."""
     withdrawn = (later.report.withdrawn if later.report else None) or ()
     observations = list(later.observations)
     for label, observation in findings_by_label(earlier).items():
@@ -28,7 +32,7 @@ def carry_over(earlier: Answer, later: Answer) -> Answer:
 
 
 def reconcile(first: Answer, second: Answer) -> Answer:
-    """A two-pass review. The operator hears of it if the implementer's claims turned the reviewer round."""
+    """Merge the two passes. If the reviewer approved only after reading the claims, add a flag for the operator."""
     answer = carry_over(first, second)
     if first.report and second.report and first.report.status != "approved" == second.report.status:
         warning = f"its first pass said {first.report.status}, before it read the claims: {first.report.summary}"

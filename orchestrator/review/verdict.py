@@ -1,4 +1,4 @@
-"""The verdict of a panel. It is computed here; no reviewer's status is taken on trust."""
+"""Computes a review's verdict from its findings and criteria. No reviewer's own status is taken on trust."""
 
 from orchestrator.domain.findings import Finding, Ledger
 from orchestrator.domain.panels import Answer, Panel, Verdict
@@ -15,7 +15,8 @@ def verdict(panel: Panel, ledger: Ledger) -> Verdict:
         or any(_requests_changes_for_warnings(answer, ledger) for answer in answers)
     ):
         return "request_changes"
-    # An earlier blocker that nobody has looked at may well be fixed, so it is no reason for another round.
+    # Check for missing answers before old blockers. One that nobody has looked at in this round may well be fixed, so
+    # it is no reason for another round.
     if not all(
         assignment.key in panel.answers and panel.answers[assignment.key].complete for assignment in panel.assignments
     ):
@@ -50,7 +51,7 @@ def _blocks_outright(answer: Answer, ledger: Ledger) -> bool:
 
 
 def _requests_changes_for_warnings(answer: Answer, ledger: Ledger) -> bool:
-    """Whether it asked for changes over warnings alone, and one of them is still open."""
+    """Whether the reviewer asked for changes over warnings alone, and one of them is still open."""
     if answer.report is None or answer.report.status != "request_changes":
         return False
     reasons = _reasons(answer, ledger)

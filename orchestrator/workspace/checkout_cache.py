@@ -1,4 +1,4 @@
-"""Checkouts that have been used, kept so that a task's next one costs only what has changed."""
+"""A cache of used checkouts. Updating one to the next commit is much cheaper than checking out every file again."""
 
 import os
 import time
@@ -18,7 +18,7 @@ _STAMP = "checked-out"
 
 @dataclass(frozen=True)
 class CheckoutCache:
-    """Two sets are kept apart, so that no judge gets a tree in which anything could ever write."""
+    """Read-only and writable checkouts are cached apart, so a reviewer never gets one that a program could write in."""
 
     parent: Path
     writable: bool
@@ -28,33 +28,34 @@ class CheckoutCache:
         return self.parent / ("spares-written" if self.writable else "spares-read")
 
     def check_out(self, checkout: Checkout, commit: str) -> None:
-        """The result is the same as in an empty folder."""
+        """Check out a commit, reusing a cached checkout if one suits. The result is the same as in an empty folder."""
         remove(checkout.folder)
         checkout.folder.parent.mkdir(parents=True, exist_ok=True)
         if not self._reuse(checkout, commit):
             remove(checkout.folder)
             checkout.reset(commit)
         if self.writable:
-            time.sleep(_TICK_SECONDS)  # Or the last files written would be no older than the stamp.
+            # Let the file system's clock advance, so that every file is older than the stamp.
+            time.sleep(_TICK_SECONDS)
         write_atomically(checkout.folder / _STAMP, commit)
 
     def _reuse(self, checkout: Checkout, commit: str) -> bool:
-        """False if there is no spare, or it is damaged or does not suit."""
+        """Move a cached checkout into place and update it. Returns False if there is none, or it cannot be used."""
         stamp, attributes = checkout.folder / _STAMP, checkout.private_git.attribute_files
         for number in range(_MAX_CACHED):
             with suppress(FileNotFoundError):
                 (self.folder / str(number)).rename(checkout.folder)
                 break
         with suppress(OSError, ValueError, GitError):
-            # Attributes say how files are written, those that have not changed too.
+            # A change to .gitattributes can alter how unchanged files are written, and a reset would skip those.
             if attributes(stamp.read_text()) == attributes(commit):
-                stamp.unlink()  # Or a checkout that is left half made would be kept.
+                stamp.unlink()  # Without its stamp, a half-updated checkout is never cached again.
                 checkout.reset(commit)
                 return True
         return False
 
     def put_back(self, checkout: Checkout) -> None:
-        """Take it away, if there is room. Nothing may be running in it."""
+        """Move a finished checkout into the cache, if there is room. Nothing may still be running in it."""
         with suppress(OSError, RecursionError, GitError):
             if not (checkout.folder / _STAMP).exists() or (self.writable and not _clean(checkout)):
                 return
@@ -80,9 +81,10 @@ def _clean(checkout: Checkout) -> bool:
 
 @dataclass(frozen=True)
 class _Cleaner:
-    """Deletes all that a program made or touched. No program can set a file's ctime back.
+    """Deletes every file that a program created or touched since the checkout was made.
 
-    A file keeps its ctime when its folder is moved. Git then sees that the inode is not the one in the index.
+    It goes by ctime, which no program can set back. A file keeps its ctime when its folder is moved, but git then sees
+    that the inode is not the one in the index, and writes the file again.
     """
 
     tracked: Container[str]
@@ -90,7 +92,7 @@ class _Cleaner:
     expected_attributes: tuple[int, list[str]]
 
     def clean_folder(self, folder: str, prefix: str = "") -> bool:
-        """Whether the folder is worth keeping. If not, deleting it is left to the caller."""
+        """Clean a folder, and return whether anything in it is worth keeping. If not, the caller deletes it."""
         if _folder_attributes(folder) != self.expected_attributes:
             return False
         with os.scandir(folder) as listing:

@@ -21,13 +21,15 @@ _PRIVATE_KEY = re.compile(rb"^-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----")
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A git tree of a folder's files, and the files that were left out of it, each with the reason."""
+
     tree: str
     left_out: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Checkout:
-    """The files are in `path`. Our index lies beside them, where no sandbox reaches."""
+    """The files are in `path`. The supervisor's index is kept next to that folder, outside every sandbox."""
 
     private_git: PrivateGit
     folder: Path
@@ -46,12 +48,12 @@ class Checkout:
         return Git(self.path, git.env)
 
     def reset(self, treeish: str) -> None:
-        """Make the tracked files those of this commit or tree. Others stay."""
+        """Make the tracked files match this commit or tree. Untracked files are left alone."""
         self.path.mkdir(parents=True, exist_ok=True)
         self._git("read-tree", "--reset", "-u", treeish)
 
     def create_git_dir(self, branch: str, head: str, others: Mapping[str, str]) -> None:
-        """A git directory for whoever works here. The supervisor never reads it."""
+        """Give the checkout a `.git`, so that agents and gates can run git. The supervisor never reads it."""
         git_dir = self.path / ".git"
         remove(git_dir)
         shared_objects = os.fsencode(self.private_git.repository.object_folders[0])
@@ -69,7 +71,7 @@ class Checkout:
         return Submodules(self.private_git, self.path, self.folder / "submodules")
 
     def exclude(self, paths: Iterable[str], reason: str) -> None:
-        """Keep these files out of every snapshot. The reason is given for one that is edited after all."""
+        """Keep these files out of every snapshot. If one is edited later, the snapshot reports it with this reason."""
         if stamps := {path: (self._stat(os.fsencode(path)).st_mtime_ns, reason) for path in paths}:
             known = {os.fsdecode(path): stamp for path, stamp in self._exclusions().items()}
             write_atomically(self.folder / "overlooked", json.dumps(known | stamps))
@@ -78,7 +80,7 @@ class Checkout:
         self.exclude(map(os.fsdecode, self._untracked()), reason)
 
     def tracked_tree(self) -> str:
-        """The tracked files as they are now."""
+        """Write a git tree of the tracked files as they are now, and return its id."""
         deleted, modified = self._differences()
         excluded = self._exclusions()
         return self._write_tree(
@@ -86,7 +88,7 @@ class Checkout:
         )
 
     def snapshot(self, secrets: Sequence[str] = ()) -> Snapshot:
-        """All that is here, less what git ignores and what must never be committed."""
+        """Write a git tree of all files here, except those that git ignores and those that must never be committed."""
         excluded = self._exclusions()
         deleted, modified = self._differences()
         reasons = {path: _unstorable_reason(self._file(path)) for path in modified}
@@ -124,7 +126,7 @@ class Checkout:
         return self._git.records("ls-files", "-z", "--others", "--exclude-standard")
 
     def _differences(self) -> tuple[list[bytes], list[bytes]]:
-        # Not `git add`: it would run git inside any nested repository, with that repository's config.
+        # `git add` would be simpler, but it runs git inside any nested repository, with that repository's config.
         fields = self._git.records("diff-files", "-z", "--name-status", "--no-renames", "--ignore-submodules=dirty")
         changes = [(s, path) for s, path in zip(fields[::2], fields[1::2], strict=True) if not is_agent_flow_path(path)]
         return [path for s, path in changes if s == b"D"], [path for s, path in changes if s != b"D"]
@@ -162,7 +164,7 @@ def _unstorable_reason(file: Path) -> str | None:
 
 
 def exclusion_reason(file: Path) -> str | None:
-    """Why something that git lists as new must not be committed."""
+    """Why an untracked file must not be committed, or None if it may be."""
     mode = file.lstat().st_mode
     if stat.S_ISDIR(mode):
         return "a nested git repository"

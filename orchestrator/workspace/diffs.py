@@ -34,16 +34,16 @@ def patch(private_git: PrivateGit, base: str, head: str) -> bytes:
 
 
 def paths(private_git: PrivateGit, base: str, treeish: str) -> list[str]:
-    """A file that was renamed counts under both its names."""
+    """The paths that differ. A renamed file is listed under both its names."""
     return list(
         map(decode_name, private_git.git.records("diff-tree", "-r", "-z", "--name-only", "--no-renames", base, treeish))
     )
 
 
 def history(private_git: PrivateGit, commit: str, most: int = 200) -> list[Commit]:
-    """Newest first, without merges."""
+    """The commits that lead to this one, newest first and without merges."""
     flags = ("--no-merges", "--no-renames", "--name-only", "-z", "--format=%x00/%s", f"--max-count={most}")
-    # No path begins with a slash, so that tells a subject from a file.
+    # Each subject is printed after a slash. No path begins with one, so subjects and files can be told apart.
     entries = (entry.split(b"\0") for entry in private_git.cached_output("log", *flags, commit).split(b"\0/")[1:])
     return [
         Commit(decode_name(subject), tuple(decode_name(path.removeprefix(b"\n")) for path in paths if path))
@@ -52,7 +52,7 @@ def history(private_git: PrivateGit, commit: str, most: int = 200) -> list[Commi
 
 
 def edits(private_git: PrivateGit, base: str, head: str) -> list[Edit]:
-    """What counts as generated is settled by the base, since the change could say anything."""
+    """One Edit for each changed file. Only the base decides which files are generated: the change could lie."""
     listing, whole = _compare(private_git, base, head)
     raws, sections = _parse_raw(listing), iter(_SECTION.split(whole))
     generated = private_git.marked_generated(base, [raw.path for raw in raws]) | _with_generated_header(
@@ -82,7 +82,7 @@ def edits(private_git: PrivateGit, base: str, head: str) -> list[Edit]:
 
 
 def _compare(private_git: PrivateGit, base: str, head: str) -> tuple[bytes, bytes]:
-    """Git's listing of the files, and the patch. An empty field parts them."""
+    """Git's raw listing of the changed files, and the patch. Git prints an empty field between the two."""
     output = (
         b"" if base == head else private_git.cached_output("diff-tree", "-r", "-M", "-z", "--raw", "-p", base, head)
     )
@@ -102,7 +102,7 @@ def _parse_raw(listing: bytes) -> list[_RawEntry]:
 
 
 def _with_generated_header(private_git: PrivateGit, commit: str, raws: list[_RawEntry]) -> set[bytes]:
-    """The changed files that already said, in this commit, that a tool writes them."""
+    """The changed files that already had a header such as `@generated` in this commit."""
     entries = private_git.entries(commit)
     known = {raw.path: e.blob for raw in raws if (e := entries.get(decode_name(raw.path))) and e.mode.startswith("100")}
     contents = private_git.blobs(list(known.values()))

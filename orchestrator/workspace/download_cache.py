@@ -1,7 +1,7 @@
-"""Package managers' caches, kept from task to task.
+"""Package managers' download caches, kept from task to task.
 
-They are only ever taken from a setup that ran on the base commit, before any agent. Everything else gets
-a copy of its own, so no task can change what another's gates install.
+They are saved only after a setup command that ran on the base commit, before any agent. Every other run gets a copy of
+its own, so no task can change what another task's gates install.
 """
 
 import shutil
@@ -34,7 +34,7 @@ class DownloadCache:
                 _copy(self.folder / "home", home)
 
     def save_from(self, home: Path, key: str) -> None:
-        """`key` stands for what was installed. While it stays the same, there is nothing new to keep."""
+        """Save the caches in this home folder. `key` names what was installed; a repeated key saves nothing."""
         stamp = self.folder / "key"
         with locked(self._lock):
             if stamp.exists() and stamp.read_text() == key:
@@ -47,7 +47,7 @@ class DownloadCache:
             write_atomically(stamp, key)
 
     def expire(self, age: float) -> None:
-        """They only grow, so now and then they start again from nothing."""
+        """Delete the caches once they are `age` seconds old, because package managers only ever add to them."""
         with suppress(BlockingIOError, FileNotFoundError), locked(self._lock, wait=False):
             if time.time() - (self.folder / "born").stat().st_mtime >= age:
                 remove(self.folder / "key")

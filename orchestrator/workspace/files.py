@@ -1,4 +1,4 @@
-"""File operations that stay safe in folders where an agent has been."""
+"""File operations that stay safe in folders where an agent may have left symlinks or odd permissions."""
 
 import fcntl
 import os
@@ -38,7 +38,7 @@ def _flatten_and_remove(root: Path) -> None:
 
 
 def create(path: str, content: str | bytes) -> None:
-    """A new file, in folders that are made if need be. It fails if anything is there, even a link."""
+    """Create a new file, and its folders if needed. Fails if anything is at the path already, even a symlink."""
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
     try:
         descriptor = os.open(path, flags, 0o600)
@@ -77,6 +77,7 @@ def clear_path(root: Path, relative: str) -> Path:
 
 
 def write_beneath(root: Path, relative: str, content: str | bytes) -> None:
+    """Write a file under root, replacing any symlink on the way instead of following it."""
     write_atomically(clear_path(root, relative), content)
 
 
@@ -86,7 +87,7 @@ def exists_without_links(root: Path, relative: str) -> bool:
 
 
 def read_beneath(root: Path, relative: str, most: int) -> bytes:
-    """A regular file under root, reached through no link, even while an agent is moving things about."""
+    """Read up to `most` bytes of a regular file under root. It follows no symlink, even one swapped in meanwhile."""
     descriptor = os.open(root, os.O_RDONLY)
     try:
         for name in Path(relative).parts:
@@ -120,7 +121,7 @@ def is_locked(path: Path) -> bool:
 
 
 def notify_fifo(fifo: Path) -> bool:
-    """Write a byte to a FIFO without waiting. Returns whether anybody has it open."""
+    """Write a byte to a FIFO without waiting. Returns whether any process is reading it."""
     try:
         descriptor = os.open(fifo, os.O_WRONLY | os.O_NONBLOCK)
     except OSError:

@@ -12,7 +12,7 @@ from orchestrator.domain.errors import SetupError
 
 _TIMEOUT_SECONDS = 900
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
-# Set when agent-flow is itself started by git, as from a hook or an alias.
+# Git sets these when it starts agent-flow from a hook or an alias. They would point our calls at the wrong place.
 _LOCATION_VARIABLES = (
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -27,7 +27,10 @@ _LOCKS: ContextVar[tuple[int, ...]] = ContextVar("inherited_locks", default=())
 
 @contextmanager
 def inherit_lock(lock: int) -> Iterator[None]:
-    """Have each git process hold this lock too, so that our successor waits for one that outlives us."""
+    """Pass this lock to every git process started in the block.
+
+    If the daemon is killed while git is running, git keeps the lock, and the next daemon waits for it to finish.
+    """
     token = _LOCKS.set((*_LOCKS.get(), lock))
     try:
         yield
@@ -51,12 +54,14 @@ class Git:
     env: Mapping[str, str] = field(default_factory=operator_environment)
 
     def using(self, **variables: str) -> "Git":
+        """A copy that runs git with these extra environment variables."""
         return replace(self, env={**self.env, **variables})
 
     def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        """Run git and return the finished process, whatever its exit code."""
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         try:
-            # In a session of its own, so that Ctrl-C cannot cut a merge in half.
+            # Git runs in a session of its own, so that Ctrl-C cannot interrupt it halfway through a merge.
             return subprocess.run(
                 ["git", *settings, *args],
                 cwd=self.cwd,
@@ -83,14 +88,15 @@ class Git:
         return os.fsdecode(self.output(*args, stdin=stdin)).removesuffix("\n")
 
     def records(self, *args: str, stdin: bytes = b"") -> list[bytes]:
-        """The output of a command that was given `-z`."""
+        """The NUL-separated fields that a command prints when it is given `-z`."""
         return self.output(*args, stdin=stdin).split(b"\0")[:-1]
 
     def maybe(self, *args: str) -> str | None:
+        """The command's output, or None if it fails."""
         done = self.attempt(*args)
         return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
 
 def decode_name(path: bytes) -> str:
-    """A path as text that can be stored and shown, even if it is not UTF-8."""
+    """Decode a path or a commit subject as text that can be stored and shown, even if it is not UTF-8."""
     return path.decode(errors="backslashreplace")

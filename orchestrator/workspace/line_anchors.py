@@ -15,7 +15,7 @@ class Anchor:
     path: str
     line: int | None = None
     intact: bool = True
-    """If not, the line was changed or removed, and this is where it used to be."""
+    """False if the line was changed or removed. `line` is then the nearest place to where it was."""
 
 
 def relocate(private_git: PrivateGit, anchor: Anchor, old: str, new: str) -> Anchor:
@@ -41,7 +41,11 @@ def relocate(private_git: PrivateGit, anchor: Anchor, old: str, new: str) -> Anc
 
 
 def changed_in(private_git: PrivateGit, anchor: Anchor | None, old: str, new: str) -> str | None:
-    """The first commit after `old` that changed the line, or else its file, or else `new`. None if nothing differs."""
+    """The first commit after `old` that changed the anchor's line.
+
+    Failing that, it is the first that changed the anchor's file, and then `new` itself. Returns None if `old` and `new`
+    have the same files.
+    """
     if private_git.tree_of(old) == private_git.tree_of(new):
         return None
     commits = private_git.git("rev-list", "--reverse", f"--max-count={_MAX_COMMITS}", f"{old}..{new}").split()

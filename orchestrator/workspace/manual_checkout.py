@@ -1,7 +1,7 @@
-"""The operator's checkout of a task that they have taken.
+"""The checkout that `agent-flow take` makes, in which the operator works on a task by hand.
 
-No agent has been in it, and it has a git directory of its own. A linked worktree would share the
-repository's hooks and settings, and those commonly run scripts from the tree, which an agent wrote.
+No agent has been in it, and it has a git directory of its own. A linked worktree would share the repository's hooks and
+settings, and those commonly run scripts from the tree, which an agent wrote.
 """
 
 import os
@@ -28,7 +28,7 @@ class ManualCheckout:
         return (self.path / ".git").is_dir()
 
     def create(self, branch: str, commit: str, base_branch: str, base: str) -> None:
-        """All at once or not at all, and never over one that is there."""
+        """Create the checkout atomically. An existing one is kept as it is."""
         with locked(self.path.parent / "lock"):
             if not self.path.exists():
                 draft = self.path.with_name(f".{self.path.name}")
@@ -38,7 +38,7 @@ class ManualCheckout:
             self._link_to_repository(self.path)
 
     def _link_to_repository(self, folder: Path) -> None:
-        """At each use, since the repository may have moved."""
+        """Point the checkout at the repository. This is repeated at each use, because the repository may have moved."""
         repository = self.private_git.repository
         write_atomically(folder / ".git" / SOURCE_REPOSITORY_FILE, os.fsencode(repository.root))
         write_atomically(folder / ".git/objects/info/alternates", os.fsencode(repository.object_folders[0]) + b"\n")
@@ -63,7 +63,10 @@ class ManualCheckout:
         git("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
 
     def head(self, given: str) -> str:
-        """Its commit, which is copied into the repository. Refuses if that would leave any work behind."""
+        """Copy the commits made since `given` into the repository, and return the last.
+
+        Refuses if work is uncommitted.
+        """
         self._link_to_repository(self.path)
         git = Git(self.path)
         if any((self.path / ".git" / name).exists() for name in IN_PROGRESS_MARKERS):
@@ -78,11 +81,11 @@ class ManualCheckout:
         return commit
 
     def has_more_on(self, branch: str) -> bool:
-        """Whether HEAD has left commits behind on this branch."""
+        """Whether this branch has commits that the checkout's HEAD does not."""
         return bool(Git(self.path).maybe("rev-list", "-1", f"HEAD..refs/heads/{branch}"))
 
 
 def _settings(repository: Repository) -> dict[str, str]:
-    """The operator's global config applies here too, and may name a folder of hooks inside the tree."""
+    """Git settings for the checkout. Hooks are off, because the operator's global config may run them from the tree."""
     identity = dict(zip(("user.name", "user.email"), repository.identity or (), strict=False))
     return {"core.hooksPath": os.devnull, "core.fsmonitor": "false", **identity}

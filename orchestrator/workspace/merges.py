@@ -22,18 +22,18 @@ class BranchMoved(Exception):
 @dataclass(frozen=True)
 class MergeResult:
     tree: str
-    """With conflict markers in it, if there are conflicts."""
+    """The merged tree. Files that conflict have conflict markers in them."""
     conflicts: tuple[str, ...] = ()
 
 
 def merge_trees(private_git: PrivateGit, base: str, head: str, onto: str) -> MergeResult:
-    """Apply what lies between base and head to onto, touching no checkout."""
+    """Apply the change from `base` to `head` on top of `onto`, without touching any checkout."""
     if onto == base:
         return MergeResult(private_git.tree_of(head))
     if private_git.repository.git_version() < OLDEST_GIT:
         raise SetupError("old_git", "The base has moved, and merging with it needs git 2.38 or later.")
-    # Stand-ins pin the merge base. If the branch was rewritten, git's own choice would bring back
-    # commits that the operator had dropped, which no reviewer saw.
+    # Merge two temporary commits whose only parent is `base`, which forces it to be the merge base. If the base branch
+    # was rewritten, git's own choice would bring back commits that the operator dropped and no reviewer saw.
     sides = [private_git.commit(private_git.tree_of(commit), [base], "stand-in") for commit in (head, onto)]
     done = private_git.git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
     if done.returncode > 1 or not done.stdout:
@@ -43,7 +43,7 @@ def merge_trees(private_git: PrivateGit, base: str, head: str, onto: str) -> Mer
 
 
 def land(repository: Repository, branch: str, old: str, new: str) -> None:
-    """Move the branch from old to its descendant new, with the checkout that is on it."""
+    """Fast-forward the branch from `old` to `new`, and with it the checkout that is on that branch, if any."""
     if repository.tip(branch) != old:
         raise BranchMoved
     _refuse_during_rebase(repository, branch)
@@ -60,7 +60,7 @@ def land(repository: Repository, branch: str, old: str, new: str) -> None:
 
 
 def recover(repository: Repository, branch: str, old: str, new: str, began: float) -> None:
-    """Clear what a `land` that was killed at about this time left behind, so that it can be repeated."""
+    """Clean up after a `land` that started at the time `began` and was killed, so that it can be repeated."""
     folder = repository.checkout_of(branch)
     git = Git(folder or repository.root)
     own = Path(git("rev-parse", "--absolute-git-dir"))
@@ -71,7 +71,8 @@ def recover(repository: Repository, branch: str, old: str, new: str, began: floa
             lock.unlink()
     if folder is None or repository.tip(branch) != old:
         return
-    # Git writes the files before the index. Those that it got to are staged, and so are no longer in the way.
+    # Git writes the files before the index. Stage those that it had written, so that they do not block the next try as
+    # uncommitted work.
     with tempfile.TemporaryDirectory() as scratch:
         target = git.using(GIT_INDEX_FILE=f"{scratch}/index")
         target("read-tree", new)
@@ -112,11 +113,15 @@ def _fast_forward(folder: Path, old: str, new: str) -> None:
 
 
 def _conflicting_uncommitted_paths(git: Git, old: str, new: str) -> list[str]:
-    """Git refuses most of these itself, but it would bring back a file whose deletion is uncommitted."""
+    """The paths with uncommitted work that the merge would overwrite.
+
+    Git refuses most of these itself, but it would bring back a file whose deletion is uncommitted.
+    """
     changes = _changes(git, old, new)
     dirty = {record[3:] for record in git.records("status", "--porcelain", "-z", "--no-renames", "-uno")}
     untracked = {p for p, status in changes.items() if status == b"A" and (git.cwd / os.fsdecode(p)).is_file()}
     clashes = (dirty | untracked) & changes.keys()
-    # Files that already are what the merge makes them, in the index too, are a merge cut in half.
+    # A file that already matches the merge's result, in the index too, was left by an interrupted merge and is no
+    # conflict.
     differing = git.records("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", new, "--") if clashes else []
     return sorted(decode_name(path) for path in clashes.intersection(differing))

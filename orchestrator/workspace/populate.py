@@ -20,7 +20,7 @@ _LONGEST_POINTER = 200
 
 
 def fill_submodules(checkout: Checkout, commit: str) -> list[str]:
-    """Returns those whose commit the operator does not have."""
+    """Check out the submodules. Returns the paths of those whose commit the operator does not have."""
     entries = checkout.private_git.entries(commit)
     links = {path: entry.blob for path, entry in entries.items() if entry.mode == SUBMODULE}
     return list(_fill(checkout, links)) if ".gitmodules" in entries else []
@@ -38,7 +38,7 @@ def _fill(checkout: Checkout, links: Mapping[str, str]) -> Iterator[str]:
 
 
 def fill_large_files(checkout: Checkout, commit: str) -> list[str]:
-    """Returns those that stay pointers, because the operator does not have their contents."""
+    """Replace Git LFS pointers with their contents. Returns the paths whose contents the operator does not have."""
     private_git = checkout.private_git
     entries = private_git.entries(commit)
     if not any(b"filter=lfs" in text for text in private_git.blobs(list(private_git.attribute_files(commit).values()))):
@@ -63,6 +63,7 @@ def fill_large_files(checkout: Checkout, commit: str) -> list[str]:
 
 
 def copy_ignored(checkout: Checkout, commit: str, patterns: Sequence[str]) -> None:
+    """Copy in the operator's untracked files that `workspace.copy` names."""
     root = checkout.private_git.repository.root
     tracked = checkout.private_git.entries(commit)
     paths = [path for pattern in patterns for path in _matches(root, pattern) if path not in tracked]

@@ -71,7 +71,8 @@ class PrivateGit:
         for name, content in self._settings(bare=True).items():
             write_atomically(self.folder / name, content)
         self.update_excludes()
-        # A link, since a fetch may change it at any time. One that leads nowhere means a whole history.
+        # Link to the `shallow` file, because a fetch may change it at any time. If the link dangles, the clone is not
+        # shallow.
         link = self.folder / f".new-{os.urandom(8).hex()}"
         link.symlink_to(self.repository.git_dir / "shallow")
         link.replace(self.folder / "shallow")
@@ -85,7 +86,7 @@ class PrivateGit:
         )
 
     def update_excludes(self) -> None:
-        """The operator may have edited theirs since a daemon started."""
+        """Copy the operator's ignore rules again, because they may have changed since the daemon started."""
         write_atomically(self.folder / _EXCLUDES, _ALWAYS_IGNORED + self.repository.personal_excludes())
 
     def git_dir_files(self) -> dict[str, bytes]:
@@ -119,7 +120,7 @@ class PrivateGit:
         return commit
 
     def cached_output(self, *args: str) -> bytes:
-        """For a question about objects alone. There are no refs here, so its answer cannot change."""
+        """Run a command that reads only objects, and cache its output. With no refs here, the output cannot change."""
         with self._caches.lock:
             output = self._caches.outputs.get(args)
         if output is None:
@@ -141,7 +142,7 @@ class PrivateGit:
         return self.cached_output(*_tree_args(commit)).decode().strip()
 
     def entries(self, commit: str) -> Mapping[str, TreeEntry]:
-        """In the order of their paths."""
+        """Every file of a commit, sorted by path."""
         with self._caches.lock:
             entries = self._caches.listings.get(commit)
         if entries is None:
@@ -152,7 +153,7 @@ class PrivateGit:
         return entries
 
     def _list(self, commit: str) -> dict[str, TreeEntry]:
-        """From the last listing if there is one, so that time and memory go by what differs."""
+        """List a commit by diffing it against the last one listed, if any. That is cheaper in a large repository."""
         if latest := self._caches.last_listing:
             with suppress(GitError):  # Its commit may have been pruned since.
                 if entries := self._listing_from_diff(*latest, commit):
@@ -166,7 +167,7 @@ class PrivateGit:
         trees = (f"{known}^{{tree}}", f"{commit}^{{tree}}")
         fields = self.git.records("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", *trees)
         if any("\\" in decode_name(path) for path in fields[1::2]):
-            return None  # Two paths may have this name.
+            return None  # `decode_name` may give two different paths this same name.
         entries = dict(listing)
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             _, mode, _, blob, status = header.decode().split()
@@ -195,7 +196,7 @@ class PrivateGit:
         return dict(zip(links, map(decode_name, self.blobs(list(links.values()))), strict=True))
 
     def blobs(self, blobs: Sequence[str]) -> list[bytes]:
-        """Many small blobs, with one process."""
+        """Read many small blobs with one git process."""
         if not blobs:
             return []
         stream = self.git.output("cat-file", "--batch", stdin="\n".join(blobs).encode() + b"\n")

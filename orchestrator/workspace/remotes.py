@@ -15,7 +15,7 @@ _REFUSED = re.compile(r"\[remote rejected\]|returned error: 4(?!08|29)|repositor
 
 
 def tracking_ref(ref: str) -> str:
-    """Where we keep what the forge last had under this ref."""
+    """The local ref that holds what was last fetched from this ref on the forge."""
     return f"refs/agent-flow/forge/{ref.removeprefix('refs/')}"
 
 
@@ -46,7 +46,7 @@ class Remote:
         return self.repository.git.using(**variables)
 
     def fetch(self, ref: str) -> str | None:
-        """The commit that a full ref names on the forge, now here too. None if there is no such ref."""
+        """Fetch a full ref, such as `refs/heads/main`, and return its commit. None if the forge has no such ref."""
         flags = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-prune")
         with locked(self.repository.git_dir / "agent-flow" / "fetch.lock"):
             problem = self._try_git("fetch", *flags, self.url, f"+{ref}:{tracking_ref(ref)}")
@@ -63,7 +63,7 @@ class Remote:
         return commit
 
     def task_branches(self) -> list[int]:
-        """The numbers that tasks have had there, perhaps from another store."""
+        """The task ids that have a branch on the forge. Some may come from another clone's store."""
         try:
             listed = self._git("ls-remote", self.url, "refs/heads/agent/task-*")
         except GitError as error:
@@ -71,7 +71,10 @@ class Remote:
         return [int(number) for number in re.findall(r"/task-(\d{1,9})$", listed, re.MULTILINE)]
 
     def push(self, commit: str, branch: str) -> None:
-        """If the branch has moved, this fails as passing trouble: the next try will see what is there."""
+        """Push without force.
+
+        If the branch has moved, this raises a transient error, and the retry sees the new tip.
+        """
         flags = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
         if problem := self._try_git("push", *flags, self.url, f"{commit}:refs/heads/{branch}"):
             raise self._error("push to", problem)

@@ -13,10 +13,10 @@ from orchestrator.workspace.files import locked, write_atomically
 from orchestrator.workspace.git import Git, GitError
 
 OLDEST_GIT = (2, 38)
-"""The first with `merge-tree --write-tree`, which merges without touching any checkout."""
+"""The first version with `merge-tree --write-tree`, which merges without touching any checkout."""
 OUR_IDENTITY = ("agent-flow", "agent-flow@localhost")
 SOURCE_REPOSITORY_FILE = "agent-flow/taken-from"
-"""In the git directory of a checkout that `take` made. Commands that are run there act on the repository it names."""
+"""A file in the git directory of a checkout made by `take`. It names the repository that commands there act on."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Repository:
 
     @classmethod
     def discover(cls, folder: Path) -> "Repository":
+        """Find the repository that contains this folder."""
         query = ("--show-toplevel", "--path-format=absolute", "--git-common-dir", "--show-object-format")
         try:
             root, git_dir, object_format = Git(folder)("rev-parse", *query).split("\n")
@@ -46,7 +47,7 @@ class Repository:
 
     @cached_property
     def id(self) -> str:
-        """Names this repository's state, wherever the repository moves."""
+        """The name of this repository's state folder. It is kept in the git directory, so it survives a move."""
         file = self.git_dir / "agent-flow" / "id"
         if not file.exists():
             with locked(file.with_name("lock")):
@@ -59,7 +60,7 @@ class Repository:
 
     @cached_property
     def object_folders(self) -> list[Path]:
-        """Its own, then any that it borrows from."""
+        """The repository's own object folder, followed by its alternates."""
         own = self.git_dir / "objects"
         if not (own / "info" / "alternates").exists():
             return [own]
@@ -73,7 +74,7 @@ class Repository:
         return self.git.maybe("rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
 
     def set_ref(self, ref: str, commit: str, *, expected: str | None = None) -> None:
-        """With `expected`, only if the ref is there now; "" expects that it does not exist."""
+        """Point a ref at a commit. With `expected`, fail unless the ref has that value now (empty: does not exist)."""
         self.git(
             "update-ref",
             "--create-reflog",
@@ -92,7 +93,7 @@ class Repository:
         return older == newer or self.git.maybe("merge-base", "--is-ancestor", older, newer) is not None
 
     def tip(self, branch: str) -> str:
-        """Where a base branch is. One that exists only on origin is created by the first merge."""
+        """The commit of a base branch. If the branch exists only on origin, the first merge creates it locally."""
         commit = self.resolve(f"refs/heads/{branch}") or self.resolve(f"refs/remotes/origin/{branch}")
         if commit:
             return commit

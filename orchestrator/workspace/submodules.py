@@ -1,4 +1,4 @@
-"""A checkout's submodules: plain files, each set with an index of its own, and no git directory."""
+"""A checkout's submodules. Each is a folder of plain files with its own index, and has no git directory."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ class Submodules:
     folder: Path
 
     def fill(self, path: str, commit: str, objects: Sequence[Path]) -> dict[str, str]:
-        """Returns the commits of the submodule's own submodules."""
+        """Check out a submodule at this commit. Returns the commits of its own submodules, by path."""
         filled = self._filled()
         git = self._git(path).using(GIT_ALTERNATE_OBJECT_DIRECTORIES=":".join(map(str, objects)))
         if filled.get(path) != commit or self._is_edited(path):
@@ -31,7 +31,10 @@ class Submodules:
         return links(git)
 
     def edited(self, paths: Sequence[str]) -> list[str]:
-        """Of these and the ones that we filled, those with work in them, which no commit here can hold."""
+        """Which of these submodules, or those nested in them, have been edited.
+
+        A task's commit cannot hold such edits.
+        """
         filled = self._filled()
         empty = (path for path in paths if path not in filled and any((self.files / path).glob("*")))
         inside = (path for path in filled if any(f"{path}/".startswith(f"{top}/") for top in paths))

@@ -8,7 +8,7 @@ from orchestrator.workspace.repository import Repository
 
 @dataclass(frozen=True)
 class TaskRefs:
-    """The branch is for people. The refs under refs/agent-flow/ keep the work, whatever happens to it."""
+    """The task's branch is for people to use. Refs under refs/agent-flow/ keep the work if that branch is lost."""
 
     repository: Repository
     task: Task
@@ -23,16 +23,16 @@ class TaskRefs:
 
     @property
     def rescue(self) -> str:
-        """The checkout's files, from the last time that work on them was cut short."""
+        """A snapshot of the checkout, taken the last time that work in it was interrupted."""
         return self._ref("rescue")
 
     @property
     def by_hand(self) -> str:
-        """What the operator was given by `take`, and then what they handed back."""
+        """The commit that `take` gave the operator, and later the commit that they handed back."""
         return self._ref("by-hand")
 
     def clear_stale_locks(self) -> None:
-        """Only for a caller that knows that the last git process to write these refs is dead."""
+        """Delete leftover ref locks. Call it only when the last git process to write these refs is known to be dead."""
         refs = self.repository.git_dir / "refs"
         for lock in (*refs.glob(f"agent-flow/task-{self.task.id}/*.lock"), refs / f"heads/{self.task.branch}.lock"):
             lock.unlink(missing_ok=True)
@@ -46,6 +46,7 @@ class TaskRefs:
         return None if any(commit and self.repository.is_ancestor(tip, commit) for commit in ours) else tip
 
     def publish(self, head: str) -> None:
+        """Point the task's refs at `head`. If that drops somebody else's commits, a `replaced-*` ref keeps them."""
         foreign = self.added_by_hand()
         if foreign and not self.repository.is_ancestor(foreign, head):
             self.repository.set_ref(self._ref(f"replaced-{foreign[:12]}"), foreign)

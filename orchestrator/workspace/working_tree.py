@@ -22,9 +22,10 @@ def changes(repository: Repository, *, in_submodules: bool = False) -> dict[byte
 
 
 def snapshot(repository: Repository, credentials: Collection[str]) -> Snapshot:
-    """Through their own git settings, so that line endings and filters come out as in a commit of theirs.
+    """Write a git tree of the operator's working tree.
 
-    Every sandbox can read git's objects, so a credential must not be written there at all.
+    It uses their own git settings, so line endings and filters come out as in a commit of theirs. A file that holds a
+    credential is left out, because every sandbox can read git's objects.
     """
     changed, root = changes(repository), repository.root
     reasons = {

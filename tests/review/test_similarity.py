@@ -1,3 +1,5 @@
+"""Grouping findings that say the same thing in different words."""
+
 from itertools import combinations
 
 import pytest

@@ -144,7 +144,7 @@ def _summary(edit: Edit, *, protected: bool, risky: bool) -> ChangedFile:
 
 
 def _exemption(edit: Edit) -> Exemption | None:
-    # Both sides, or renaming code to a lockfile's name would hide its removal from review.
+    # Check the old name too. Otherwise renaming code to a lockfile's name would hide its removal from review.
     if all(map(paths.is_lockfile, paths.sides(edit))):
         return "lockfile"
     if edit.generated:
@@ -153,7 +153,7 @@ def _exemption(edit: Edit) -> Exemption | None:
 
 
 def _reasons(causes: Sequence[_Cause]) -> tuple[str, ...]:
-    """One line for each sort of cause, the gravest first."""
+    """One line for each kind of cause, the most severe first."""
     files: dict[str, list[str]] = defaultdict(list)
     for cause in sorted(causes, key=lambda cause: -RISKS.index(cause.level)):
         files[cause.what].append(cause.file)

@@ -1,4 +1,4 @@
-"""Which dependencies a change adds, or takes from somewhere new."""
+"""Finds the dependencies that a change adds, or fetches from a new source."""
 
 import posixpath
 import re

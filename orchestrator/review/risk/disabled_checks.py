@@ -1,4 +1,4 @@
-"""Checks that a change to CI, or to a file that requires review, switches off."""
+"""Finds checks that are switched off by a change to CI, or to a file that `paths.review_required` names."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Whole files on either side of an edit, and careful access to what they hold."""
+"""Reads a file as it was before and after an edit, and parses it as TOML, JSON or INI with its types checked."""
 
 import configparser
 import json

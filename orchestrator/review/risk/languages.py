@@ -18,7 +18,7 @@ _LINES_FROM_MARKER_TO_NAME = 5
 class Language:
     comments: re.Pattern[str]
     test: re.Pattern[str]
-    """Its group is the test's name; without one, it is a marker above the function."""
+    """Matches the start of a test. Its group is the test's name; with no group, it matches a marker such as `@Test`."""
     skip: re.Pattern[str]
     assertion: re.Pattern[str]
 
@@ -72,9 +72,9 @@ def language_of(path: str) -> Language | None:
 class CodeLine:
     number: int
     code: str
-    """Without its indentation and comments."""
+    """The line without its indentation and comments."""
     bare: str
-    """With its strings emptied too."""
+    """The same, with its string literals emptied too."""
 
 
 def code_lines(language: Language, lines: Iterable[tuple[int, str]]) -> list[CodeLine]:
@@ -86,7 +86,7 @@ def code_lines(language: Language, lines: Iterable[tuple[int, str]]) -> list[Cod
 
 
 def tests(language: Language, lines: list[CodeLine]) -> Iterator[tuple[int, str]]:
-    """The line and name of each test that starts in these lines. The name is empty if it is out of sight."""
+    """The line and name of each test that starts in these lines. The name is empty if the diff does not show it."""
     for index, line in enumerate(lines):
         if start := language.test.match(line.code):
             nearby = lines[index : index + _LINES_FROM_MARKER_TO_NAME]

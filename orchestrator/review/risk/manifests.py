@@ -1,4 +1,4 @@
-"""What the manifests of npm, Go and Cargo ask for."""
+"""Reads the dependencies in the manifests of npm, Go and Cargo."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ class Requirement:
     source: str = ""
     """Where it comes from, if not from the registry. It may hold a password."""
     declared: bool = True
-    """False for what only redirects: an override, a patch, a package index."""
+    """False for an entry that adds no dependency and only redirects one: an override, a patch or a package index."""
 
 
 def source_of(spec: object) -> str:

@@ -75,7 +75,7 @@ def is_ci(path: str) -> bool:
 
 
 def starts_ci(path: str) -> bool:
-    """Whether a CI service would find it by itself."""
+    """Whether the path is a pipeline definition that a CI service runs without being told to."""
     return bool(_PIPELINE.fullmatch(path))
 
 

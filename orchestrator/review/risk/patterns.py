@@ -27,7 +27,7 @@ class Patterns:
         return self._exact.match_file(path) or self._folded.match_file(fold(path))
 
     def names_parent_folder(self, folder: str) -> bool:
-        """Whether a pattern names this folder on its way, as `infra/prod/` names `infra`."""
+        """Whether a pattern names something inside this folder, as `infra/prod/` does for `infra`."""
         parts = fold(folder).split("/")
         for segments in self._segments:
             anywhere = segments[0] == "**"

@@ -17,7 +17,7 @@ class Protection:
         self, patterns: Sequence[str], base_links: Mapping[str, str], edits: Sequence[Edit], *, ci: bool = False
     ) -> None:
         self._ci = ci
-        # Kept apart, so that no `!` pattern can undo the built-in ones.
+        # The built-in patterns are matched separately, so that no `!` pattern can undo them.
         self._always = Patterns(_ALWAYS)
         self._configured = Patterns(patterns)
         self._new_links = {edit.path: _target(edit.path, edit.link) for edit in edits if edit.link is not None}
@@ -35,13 +35,13 @@ class Protection:
         }
 
     def hits(self, edit: Edit) -> list[Flag]:
-        """A flag for each side of the edit that is protected."""
+        """A flag for each of the edit's paths, old and new, that is protected."""
         return [
             Flag(kind="protected_path", file=path, detail=why) for path in sides(edit) if (why := self._reason(path))
         ]
 
     def outside_links(self) -> Iterator[Flag]:
-        """New links whose targets no pattern can judge."""
+        """A flag for each new symlink that leads out of the repository, where no pattern applies."""
         for link in self._new_links:
             if any(hop.partition("/")[0] in ("", "..") for hop in self._hops(link)):
                 yield Flag(kind="outside_link", file=link, detail="a symlink that leads out of the repository")
@@ -71,7 +71,7 @@ class Protection:
         return self._covers(path) or self._configured.names_parent_folder(path)
 
     def _aliases(self, path: str) -> Iterator[str]:
-        """What else the base's links call this path. Each link is taken once, because they can form loops."""
+        """The other names that the base's symlinks give this path. Each link is followed once, since they can loop."""
         pending, taken = [path], set()
         while pending and self._links_to:
             for prefix, rest in _splits(pending.pop()):

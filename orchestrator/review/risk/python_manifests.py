@@ -1,4 +1,4 @@
-"""What Python's many manifests ask for."""
+"""Reads the dependencies in Python's manifests: requirements files, pyproject.toml, Pipfile, setup.cfg and setup.py."""
 
 import ast
 import re
@@ -144,7 +144,7 @@ def _name_at(location: str) -> str:
     path = re.split(r"[\s?#\[]", location)[0].rstrip("/")
     last = path.rpartition("/")[2]
     if path.endswith(f"://{last}"):
-        return "unnamed"  # Only a host, which a password may precede.
+        return "unnamed"  # The URL has only a host, which may have a password before it, so it is not shown.
     return canonicalize_name(re.split(r"@|\.git$|-\d", last)[0].strip("."))
 
 

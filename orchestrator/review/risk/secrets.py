@@ -1,4 +1,4 @@
-"""Credentials in added lines. Each repetition is bounded or never retried, so the scan is linear."""
+"""Finds credentials in added lines. Every regex repetition is bounded or possessive, so the scan takes linear time."""
 
 import re
 from collections.abc import Iterator
@@ -45,7 +45,7 @@ def flags(edit: Edit) -> Iterator[Flag]:
 
 
 def secret_in(line: str, *, bare_values: bool = False) -> str | None:
-    """The sort of secret that the line holds. In code, a value without quotes is an expression."""
+    """The kind of secret in a line, if any. `bare_values` counts unquoted values too, which suits config files only."""
     for token in _TOKEN.finditer(line):
         if token.lastindex and not _PLACEHOLDER.search(token[0]):
             return list(_TOKENS)[token.lastindex - 1]

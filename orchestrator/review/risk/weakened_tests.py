@@ -1,4 +1,4 @@
-"""Tests that a change deletes, skips or blunts."""
+"""Finds tests that a change deletes, skips or weakens."""
 
 import re
 from collections import Counter
@@ -24,7 +24,7 @@ _COMPARISON = re.compile(
 
 
 class _TestChanges:
-    """What one edit takes from a file's tests and what it gives."""
+    """The tests and assertions that one edit removes from a file and adds to it."""
 
     def __init__(self, edit: Edit) -> None:
         self.edit = edit
