@@ -1,4 +1,4 @@
-"""kill -9, reboots, SIGTERM and a merge cut in half."""
+"""The daemon loses and repeats nothing through kill -9, a reboot, SIGTERM, or a kill in the middle of a merge."""
 
 import configparser
 import os
@@ -6,15 +6,14 @@ import signal
 import subprocess
 import sys
 from itertools import cycle
-from pathlib import Path
 
 import pytest
 
 from orchestrator.core import rounds
+from tests.support.processes import children, command_line, runner_of
 from tests.support.world import ROOT, rejecting, until
 
 
-@pytest.mark.thorough
 def test_killed_before_and_after_every_transition_it_loses_and_repeats_nothing(backlog):
     backlog.configure('[merge]\npolicy = "auto"\nveto_window = 0', gate=f"echo >> {backlog.stage}/gates")
     backlog.script(reviewer=[rejecting(), {"raw": "oops"}, {}])
@@ -28,6 +27,7 @@ def test_killed_before_and_after_every_transition_it_loses_and_repeats_nothing(b
         assert run.returncode == -signal.SIGKILL, run.stderr
         kills += 1
 
+    # Two kills for each event but the first, which `add` recorded.
     assert kills == 2 * (len(backlog.do("audit", "log")["events"]) - 1)
     assert backlog.waits() == ["done"]
     assert [(call.role[0], call.round, call.attempt) for call in backlog.calls()] == [
@@ -36,18 +36,7 @@ def test_killed_before_and_after_every_transition_it_loses_and_repeats_nothing(b
     assert (backlog.stage / "gates").read_text() == "\n\n"
     assert backlog.git("rev-list", "--count", "main") == "2"
     assert backlog.do("audit", "verify")["ok"]
-    assert not list(backlog.state.rglob("greeting.txt"))
-
-
-def children(pid):
-    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
-
-
-def runner_of(daemon):
-    """The one child of the daemon's nursery that has a program."""
-    (nursery,) = (pid for pid in children(daemon.pid) if b"sandbox.runner" in Path(f"/proc/{pid}/cmdline").read_bytes())
-    (runner,) = filter(children, children(nursery))
-    return runner
+    assert not list(backlog.state.rglob("greeting.txt")), "a checkout was left behind"
 
 
 @pytest.mark.parametrize("backend", ["bwrap", "none"])
@@ -57,13 +46,13 @@ def test_after_a_reboot_the_step_starts_again_from_the_saved_work(backlog, backe
     backlog.add()
     daemon = backlog.start_daemon()
     until(backlog.calls)
-    runner = runner_of(daemon)
-    agent = Path(f"/proc/{runner}/task/{runner}/children").read_text().strip()
+    runner = runner_of(daemon.pid)
+    (agent,) = children(runner)
 
     daemon.kill()
     daemon.wait()
     os.kill(runner, signal.SIGKILL)
-    until(lambda: subprocess.run(["grep", "-qs", ".", f"/proc/{agent}/cmdline"]).returncode)
+    until(lambda: not command_line(agent))
     (backlog.state / "tasks/1/desk/index.lock").touch()
     backlog.serve_until_idle()
 
@@ -71,13 +60,13 @@ def test_after_a_reboot_the_step_starts_again_from_the_saved_work(backlog, backe
     assert "+hello, round 1" in backlog.flow("diff", 1).out
 
 
-def test_a_runner_that_is_killed_under_a_live_daemon_is_a_passing_fault(backlog):
+def test_a_runner_that_is_killed_under_a_live_daemon_is_retried_in_the_same_round(backlog):
     backlog.script(implementer=[{"wait_for": "never"}, {}])
     backlog.add()
     daemon = backlog.start_daemon()
     until(backlog.calls)
 
-    os.kill(runner_of(daemon), signal.SIGKILL)
+    os.kill(runner_of(daemon.pid), signal.SIGKILL)
 
     until(lambda: backlog.waits() == ["approval"], seconds=60 + rounds.BACKOFF_SECONDS[0])
     assert backlog.do("show", 1)["round"] == 1
@@ -115,6 +104,7 @@ def test_a_merge_cut_in_half_is_finished_once(backlog, cut):
     backlog.write({"mine.txt": "untracked"})
     git, real = backlog.bin / "git", (backlog.bin / "git").resolve()
     git.unlink()
+    # In place of the fast-forward, this git does the part of it that `cut` names, and then kills agent-flow.
     git.write_text(
         f'#!/bin/sh\nreal={real}\ncase "$*" in *--ff-only*) {cut}; kill -9 $PPID; exit;; esac\nexec $real "$@"'
     )

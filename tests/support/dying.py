@@ -1,25 +1,42 @@
-"""`serve --until-idle`, killed at its first new transition. Usage: dying.py before|after"""
+"""`serve --until-idle`, killed just before or just after it commits its first event. Usage: dying.py before|after
+
+It watches the SQLite connection and not agent-flow's own functions, so it does not matter which code or which
+thread records the event.
+"""
 
 import os
+import re
 import signal
+import sqlite3
 import sys
 
 from orchestrator.cli.main import main
-from orchestrator.store.store import Store
 
-advance, when = Store.advance, sys.argv[1]
-
-
-def dying(store, task_id, event, **options):
-    if when == "before":
-        os.kill(os.getpid(), signal.SIGKILL)
-    count = len(store.events(task_id))
-    task = advance(store, task_id, event, **options)
-    if len(store.events(task_id)) > count:
-        os.kill(os.getpid(), signal.SIGKILL)
-    return task
+when, real_connect = sys.argv[1], sqlite3.connect
 
 
-Store.advance = dying
+class DyingConnection(sqlite3.Connection):
+    has_new_event = False
+
+    def note(self, statement):
+        if re.match(r'\s*INSERT INTO "?events\b', statement):
+            self.has_new_event = True
+        elif statement.startswith("ROLLBACK"):
+            self.has_new_event = False
+
+    def commit(self):
+        if when == "after" or not self.has_new_event:
+            super().commit()
+        if self.has_new_event:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+def connect(*args, **options):
+    connection = real_connect(*args, **options, factory=DyingConnection)
+    connection.set_trace_callback(connection.note)
+    return connection
+
+
+sqlite3.connect = sqlite3.dbapi2.connect = connect
 sys.argv[1:] = ["serve", "--until-idle"]
 main()
