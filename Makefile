@@ -5,7 +5,7 @@ PYTEST = $(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist workste
 CLIS := tests/clis/node_modules/.installed
 FORGES := tests/forges/.tools
 
-.PHONY: demo test test-all lint clis forges generated bench
+.PHONY: demo test test-all lint clis forges release generated bench
 
 demo: .venv/.runtime
 	$(BIN)/agent-flow demo
@@ -30,6 +30,10 @@ clis:
 forges:
 	@if command -v micromamba >/dev/null; then $(MAKE) --no-print-directory $(FORGES)/gitea; else echo "micromamba is missing: not installing Gitea"; fi
 	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory $(FORGES)/rest.json $(FORGES)/sarif.json; else echo "npm is missing: not installing the schemas"; fi
+
+# Unpacks the last release into .venv, or says what is missing from the git history. Its first user does this too.
+release: .venv/.dev
+	$(BIN)/python -m tests.support.release
 
 # Rewrites schemas/, artifacts/ and the state diagram from the code.
 generated: .venv/.dev

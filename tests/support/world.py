@@ -23,9 +23,14 @@ AGENT = Path(__file__).with_name("agent.py")
 PYTHON = Path(sys.executable).resolve()
 
 
+def skip_or_fail(reason):
+    """Skips a test that this machine cannot run. In CI, which must run them all, it fails instead."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
 def require(program, present):
     if not present:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not available")
+        skip_or_fail(f"{program} is not available")
 
 
 def until(condition, seconds=60, pause=0.02):
