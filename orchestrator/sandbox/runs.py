@@ -200,8 +200,10 @@ class Run:
             self._line = None
 
     def wait(self) -> RunResult:
+        """Block this thread until the run ends. Coroutines use `finished`."""
         while (result := self.result()) is None:
-            self.linger(0.02)
+            with (self.folder / "lock").open("rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH)
         return result
 
     def linger(self, seconds: float) -> None:

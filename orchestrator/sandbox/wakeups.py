@@ -11,12 +11,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from orchestrator import clock
-
 SOCKET_NAME = "wakeups"
 _MAX_ADDRESS_BYTES = 100  # An address has room for 104 bytes on macOS, and 108 on Linux.
 _OWN_DESCRIPTORS = Path("/proc/self/fd")
-_POLL_SECONDS = 0.5
+_MAX_RETRY_SECONDS = 0.5
 _FIRST_RETRY_SECONDS = 0.001
 
 
@@ -62,14 +60,12 @@ class Wakeups:
 
         try:
             connection = self._connection = self._connection or self._connect()
-        except FileNotFoundError:  # A runner of an earlier release has no socket.
-            await clock.sleep(_POLL_SECONDS)
-            return
-        except (ConnectionError, BlockingIOError):
-            # The runner is exiting, and the kernel has closed its socket just before its lock; or its backlog is full.
-            # That passes in real time, whatever a test's clock says.
+        except (FileNotFoundError, ConnectionError, BlockingIOError):
+            # Poll instead. The runner is of an earlier release and has no socket; or it is exiting, and the kernel has
+            # closed its socket just before its lock; or its backlog is full. A runner lives in real time, so this
+            # does not use the clock that tests can stop.
             await anyio.sleep(self._retry_seconds)
-            self._retry_seconds = min(2 * self._retry_seconds, _POLL_SECONDS)
+            self._retry_seconds = min(2 * self._retry_seconds, _MAX_RETRY_SECONDS)
             return
         await anyio.wait_readable(connection)
         with suppress(ConnectionError):

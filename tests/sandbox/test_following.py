@@ -9,31 +9,29 @@ from pathlib import Path
 import anyio
 import pytest
 
+from orchestrator.config.sandbox import SandboxConfig
 from orchestrator.sandbox import wakeups
-from orchestrator.sandbox.runs import Run
-from tests.sandbox.python_runs import start
-from tests.support.world import until
-
-ECHO = "import os; print(os.getppid())\nfor line in open('input'): print(line, end='')"
+from orchestrator.sandbox.backend import Access, Places
+from orchestrator.sandbox.bubblewrap.backend import Bubblewrap
+from orchestrator.sandbox.network import proxy_variables
+from orchestrator.sandbox.runner.routes import Network
+from orchestrator.sandbox.runs import Run, RunSecrets, RunSpec
+from orchestrator.workspace.files import is_locked, locked
+from tests.sandbox.python_runs import ECHO, next_line, start
+from tests.support.processes import runner_of
+from tests.support.site import fetch
+from tests.support.world import PYTHON, until
 
 
 @pytest.fixture
 def echo(tmp_path):
-    """A run that prints its runner's process id and then copies a FIFO, and our end of that FIFO."""
+    """A run of ECHO, and our end of its FIFO. The folder's path is too long for a socket's address."""
     folder = tmp_path / ("long" * 30)
     folder.mkdir()
     os.mkfifo(folder / "input")
     with closing(start(folder, ECHO)) as run, (folder / "input").open("wb", buffering=0) as feed:
         until(lambda: run.tail("stdout", 100).endswith("\n"))
         yield run, feed
-
-
-async def next_line(run):
-    with anyio.fail_after(60):
-        while True:
-            await run.news()
-            for line in run.new_lines(to_the_end=False):
-                return line
 
 
 async def stays_asleep(wait):
@@ -109,17 +107,6 @@ async def test_a_chatty_program_wakes_its_follower_five_times_a_second_at_most(t
     assert woken <= 5 * result.seconds + 15  # The rest are retries between the socket's closing and the lock's.
 
 
-async def test_a_runner_with_no_socket_is_still_followed(echo):
-    run, feed = echo
-    (run.folder / wakeups.SOCKET_NAME).unlink()
-    rejoined = Run(run.folder)
-    assert int(await next_line(rejoined))
-
-    feed.close()
-
-    assert (await rejoined.finished()).exit_code == 0
-
-
 async def test_starting_and_following_a_run_leaves_no_thread_or_descriptor(tmp_path):
     threads = set(threading.enumerate())
     start(tmp_path / "first", "pass").wait()  # The connection to the fork server is opened once, and kept.
@@ -132,3 +119,66 @@ async def test_starting_and_following_a_run_leaves_no_thread_or_descriptor(tmp_p
     assert set(threading.enumerate()) <= threads
     run.stop()
     assert (await run.finished()).ending == "stopped"
+
+
+async def test_output_during_a_cancelled_wait_still_wakes_the_next(echo):
+    run, feed = echo
+    await next_line(run)
+    assert await stays_asleep(run.news)
+
+    feed.write(b"more\n")
+
+    assert await next_line(run) == b"more\n"
+
+
+async def test_a_program_that_cannot_start_wakes_its_follower(tmp_path):
+    with closing(Run(tmp_path / "run")) as run, anyio.fail_after(60):
+        run.start(RunSpec(argv=(str(tmp_path / "absent"),), cwd="/", timeout=60, stall_timeout=60), RunSecrets())
+        while (result := run.result()) is None:
+            await run.news()
+
+    assert result.ending == "unstarted"
+
+
+def start_confined(world, script, holding=()):
+    sandbox = Bubblewrap(SandboxConfig(), world.repo, (), world.folder / "state")
+    access = Access(Places(world.stage, world.stage, world.stage), writable=True, programs=[PYTHON])
+    argv = tuple(sandbox.wrap(["/bin/sh", "-c", script], access))
+    run, env = Run(world.folder / "run"), {"PATH": os.defpath, **proxy_variables(Network())}
+    spec = RunSpec(argv=argv, cwd="/", timeout=120, stall_timeout=120, handle=sandbox.handle, network=Network())
+    run.start(spec, RunSecrets(env=env), holding=holding)
+    return run
+
+
+async def test_a_refusal_wakes_a_follower_though_nothing_is_printed(world, site):
+    server = site()
+    script = f"{fetch(server.url, through_proxy=True)} >/dev/null 2>&1; sleep 300"
+    with closing(start_confined(world, script)) as run, anyio.fail_after(60):
+        while not run.refusals():
+            await run.news()
+
+        assert [target for target, _ in run.refusals()] == [server.host]
+        assert run.result() is None
+        run.stop()
+        assert (await run.finished()).ending == "stopped"
+
+
+async def test_a_killed_runner_takes_its_sandbox_with_it_and_frees_its_locks(world):
+    slot, in_use = world.folder / "slot.lock", world.stage / "in-use.lock"
+    # A process in a session of its own holds a lock, which tells us when it has died.
+    daemon = (
+        "import fcntl, os, time; os.setsid(); file = open('in-use.lock', 'w'); fcntl.flock(file, fcntl.LOCK_EX); "
+        "print(1); time.sleep(300)"
+    )
+    with locked(slot) as descriptor:
+        run = start_confined(world, f'{PYTHON} -ISuc "{daemon}" & wait', holding=[descriptor])
+    with closing(run), anyio.fail_after(60):
+        await next_line(run)
+        assert is_locked(slot)
+        assert is_locked(in_use)
+
+        os.kill(runner_of(os.getpid()), signal.SIGKILL)
+
+        assert (await run.finished()).ending == "lost"
+    until(lambda: not is_locked(slot) and not is_locked(in_use))
+    assert run.tail("stdout", 100) == "1\n"

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -107,7 +108,7 @@ def reply_to_a_full_disk(disk):
     run = start(disk, f"import os; open('pid', 'w').write(str(os.getpid()))\n{fill}", wait_for_room=60)
     until((disk / "filler").exists)
     until(lambda: not Path("/proc", (disk / "pid").read_text()).exists())
-    run.linger(0.3)
+    time.sleep(0.3)  # Time enough for a runner that does not wait for room to give up.
     print(run.result())
     (disk / "filler").unlink()
     print(run.wait().exit_code, *run.new_lines(to_the_end=True))
@@ -162,7 +163,7 @@ def test_a_runners_death_does_not_release_a_sandbox_that_it_was_setting_up(world
     run.start(spec, RunSecrets())
 
     assert run.wait().ending == "lost"
-    run.linger(0.3)
+    time.sleep(0.3)  # Time enough for a released sandbox to run its program.
     assert not ran.exists()
     with suppress(ProcessLookupError):
         os.kill(int(pid.read_text()), signal.SIGKILL)
