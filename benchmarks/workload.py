@@ -120,7 +120,8 @@ class Workload:
                     for row in (row for row in rows if row[key] == f"task-{original}"):
                         copy = row | {key: f"task-{number}"}
                         if table is tables.subjects:
-                            copy |= {"number": number, "state": re.sub(r"\d+", str(number), row["state"], count=1)}
+                            document = re.sub(r"\d+", str(number), row["document"], count=1)
+                            copy |= {"number": number, "document": document}
                         copies.append(copy)
                 if copies:
                     connection.execute(table.insert(), copies)

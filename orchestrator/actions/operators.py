@@ -3,12 +3,12 @@
 import time
 
 from orchestrator import clock
-from orchestrator.core.auto_merge import POLICY
+from orchestrator.domain.approvals import MergePolicy
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.text import listing, one_line
 from orchestrator.project.project import Project
 
-_NOT_PEOPLE = ("supervisor", "inbox", "implementer", "verifier", POLICY)
+_NOT_PEOPLE = ("supervisor", "inbox", "implementer", "verifier", MergePolicy.name)
 _LONGEST_NAME = 100
 _PATIENCE_SECONDS = 2
 """For a daemon that was started a moment ago."""

@@ -8,9 +8,10 @@ from orchestrator.domain import events
 from orchestrator.domain.errors import ForgeUnavailable, Refused, SetupError
 from orchestrator.domain.forge import Source
 from orchestrator.domain.plans import Part
+from orchestrator.domain.rounds import Note
 from orchestrator.domain.specs import Criterion, TaskSpec
 from orchestrator.domain.task_text import MAX_CRITERIA, read_task, sections, written_criteria
-from orchestrator.domain.tasks import Note, Task
+from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line, untrusted
 from orchestrator.forges.markup import fenced
 from orchestrator.project.limits import unmet_dependencies

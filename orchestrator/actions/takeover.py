@@ -6,7 +6,8 @@ from orchestrator.actions.tasks import checked_message
 from orchestrator.core.state_machine import refusal
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
-from orchestrator.domain.tasks import Handover, Task
+from orchestrator.domain.rounds import Handover
+from orchestrator.domain.tasks import Task
 from orchestrator.project.project import Project
 from orchestrator.workspace.manual_checkout import ManualCheckout
 from orchestrator.workspace.remotes import tracking_ref

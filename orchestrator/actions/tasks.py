@@ -8,9 +8,11 @@ from typing import get_args
 from orchestrator.actions.queue import add_parts, issue_document
 from orchestrator.actions.rules import dismiss_always
 from orchestrator.domain import events
+from orchestrator.domain.approvals import Maintainer
 from orchestrator.domain.errors import Refused, SetupError
+from orchestrator.domain.escalations import Option
 from orchestrator.domain.task_text import MAX_TEXT_BYTES, read_task
-from orchestrator.domain.tasks import Option, Task
+from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.project.project import Project
 from orchestrator.workspace import diffs
@@ -19,13 +21,13 @@ MAX_MESSAGE_BYTES = MAX_TEXT_BYTES // 8
 PART_IS_MERGING = "part_is_merging"
 
 
-def approve(project: Project, task_id: int, head: str | None = None) -> Task:
+def approve(project: Project, task_id: int, head: str | None = None, maintainer: Maintainer | None = None) -> Task:
     """Approve the commit named, or else the one that the task is at."""
     if project.daemon.find() is None:
         project.config()
     current = _with_no_stray_commits(project, task_id).head
     named = current if head is None or _names(head, current) else head
-    return project.advance(task_id, events.Approved(actor=project.operator, head=named))
+    return project.advance(task_id, events.Approved(actor=project.operator, head=named, maintainer=maintainer))
 
 
 def rework(project: Project, task_id: int, message: str) -> Task:

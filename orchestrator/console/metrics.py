@@ -10,7 +10,7 @@ from starlette.responses import Response
 from orchestrator import clock
 from orchestrator.actions.status import overview
 from orchestrator.console.routing import Call, Routes
-from orchestrator.domain.tasks import EscalationKind
+from orchestrator.domain.escalations import EscalationKind
 from orchestrator.domain.waiting import Status
 from orchestrator.project.project import Project
 

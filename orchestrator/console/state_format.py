@@ -11,9 +11,11 @@ from collections.abc import Sequence
 from pydantic_core import to_jsonable_python
 
 from orchestrator.actions.status import Overview
+from orchestrator.domain.approvals import Approval
+from orchestrator.domain.escalations import Escalation
 from orchestrator.domain.panels import Panel
-from orchestrator.domain.steps import Approval, MergeStep, ReviewStep, Step, Work
-from orchestrator.domain.tasks import Escalation, Task
+from orchestrator.domain.steps import MergeStep, ReviewStep, Step, Work
+from orchestrator.domain.tasks import Task
 from orchestrator.store.inbox import Waiting
 from orchestrator.views.documents import Json
 

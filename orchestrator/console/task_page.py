@@ -24,6 +24,7 @@ from orchestrator.views.documents import Json, task_view
 from orchestrator.views.phrases import in_the_way
 from orchestrator.workspace.git import GitError
 
+_LONGEST_HEADING = 300
 _LOG_ENTRIES = 200
 _GATE_OUTPUT_BYTES = 4000
 
@@ -108,10 +109,14 @@ class Dossier:
 
     @property
     def question(self) -> list[str]:
-        """The summary's lines, less what the page shows better: the findings' arguments, and the history."""
-        summary = self.task.escalation.summary if self.task.escalation else ""
-        lines = summary.partition("\nSo far:")[0].split("\n")
-        return [line for line in lines if not (self.in_the_way and line.startswith(" "))]
+        """The escalation as a heading and further lines. The page has its own sections for findings and history."""
+        escalation = self.task.escalation
+        if escalation is None:
+            return []
+        question = escalation.shown_question or ""
+        fits_heading = len(question) <= _LONGEST_HEADING and "\n" not in question
+        opening = [escalation.headline] if fits_heading else [escalation.problem, question]
+        return [*opening, *escalation.details, *(() if self.in_the_way else escalation.objection_lines())]
 
     @property
     def criteria(self) -> list[Crosswalk]:

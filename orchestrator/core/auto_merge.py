@@ -1,12 +1,10 @@
 """The merge policy `auto`: which approved changes need no person."""
 
-from orchestrator.core.transitions import add_steps, submit, to_approval
+from orchestrator.core.transitions import checked_commit, enter, submit, wait_for_approval
 from orchestrator.core.warnings import warnings_for
+from orchestrator.domain import states
 from orchestrator.domain.steps import VetoStep
 from orchestrator.domain.tasks import Task
-
-POLICY = "merge policy"
-"""The approver's name when there is no person."""
 
 
 def needs_a_person(task: Task) -> str | None:
@@ -24,9 +22,13 @@ def needs_a_person(task: Task) -> str | None:
 
 
 def approved_by_panel(task: Task, now: float) -> Task:
-    return submit(task) if task.on_forge else at_the_gate(task, now)
+    return submit(task) if task.on_forge else seek_approval(task, now)
 
 
-def at_the_gate(task: Task, now: float) -> Task:
-    task, window = to_approval(task), task.rules.veto_window
-    return task if window is None or needs_a_person(task) else add_steps(task, [VetoStep()], not_before=now + window)
+def seek_approval(task: Task, now: float) -> Task:
+    """For a head that has passed everything: open the veto window if it may merge by itself, or else ask a person."""
+    window = task.rules.veto_window
+    if window is None or needs_a_person(task):
+        return wait_for_approval(task)
+    state = states.VetoWindow(commit=checked_commit(task), closes_at=now + window)
+    return enter(task, state, VetoStep(), not_before=state.closes_at)

@@ -1,11 +1,16 @@
-"""Questions for the operator: what was tried, what is in the way, and what can be answered."""
+"""Builds questions for the operator: what is in the way, what was tried, and which answers apply."""
 
 from collections.abc import Iterable, Sequence
 
+from orchestrator.core.transitions import enter
+from orchestrator.domain import states
+from orchestrator.domain.approvals import Approval
+from orchestrator.domain.escalations import Escalation, EscalationKind, Objection, Option, RedBase, Statement
 from orchestrator.domain.findings import Finding
+from orchestrator.domain.rounds import ToTakeIn
 from orchestrator.domain.runs import Failure, FailureKind
 from orchestrator.domain.steps import ImplementStep, Work
-from orchestrator.domain.tasks import Escalation, EscalationKind, Option, Task
+from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
 
 ABOUT_THE_REVIEW: tuple[EscalationKind, ...] = (
@@ -24,7 +29,7 @@ KIND_OF_FAILURE: dict[FailureKind, EscalationKind] = {
     "context": "step_failed",
     "crash": "step_failed",
 }
-_TROUBLE: dict[FailureKind, str] = {
+_FAILURE_WORDS: dict[FailureKind, str] = {
     "auth": "could not sign in",
     "environment": "could not run",
     "budget": "cannot go on",
@@ -35,30 +40,57 @@ _TROUBLE: dict[FailureKind, str] = {
     "context": "ran out of context",
     "crash": "failed",
 }
-_MOST_LINES = 5
+MOST_LISTED = 5
+"""How many objections, and how many failed rounds, an escalation spells out."""
 
 
-def escalate(task: Task, kind: EscalationKind, *lines: str, redo: Sequence[Work] = ()) -> Task:
-    # If the implementer failed, the head is the last round's, and the work since has had no check.
-    judged = task.passed_gates and not any(isinstance(work, ImplementStep) for work in redo)
-    options: tuple[Option, ...] = ("retry", "cancel")
-    if kind in ("protected_path", *ABOUT_THE_PLAN) or (kind in _ACCEPTABLE and judged):
-        options = ("retry", "accept", "cancel")
-    summary = "\n".join([*lines, *_history(task)])
-    escalation = Escalation(kind=kind, summary=summary, options=options, redo=tuple(redo))
-    return task.but(phase="escalated", escalation=escalation, pending=())
+def escalate(
+    task: Task,
+    kind: EscalationKind,
+    problem: str,
+    *details: str,
+    question: str | None = None,
+    objections: Sequence[Objection] = (),
+    redo: Sequence[Work] = (),
+    red_base: RedBase | None = None,
+    to_take_in: ToTakeIn | None = None,
+    approval: Approval | None = None,
+    merge_problem: str | None = None,
+) -> Task:
+    """Stop the task and ask. The arguments are the fields of `Escalation` and of `states.Escalated`."""
+    escalation = Escalation(
+        kind=kind,
+        problem=problem,
+        question=question,
+        details=details,
+        objections=tuple(objections[:MOST_LISTED]),
+        more_objections=len(objections[MOST_LISTED:]),
+        history=tuple(failed.but(detail=one_line(failed.detail, 160)) for failed in task.failed_rounds[-MOST_LISTED:]),
+        earlier_rounds=len(task.failed_rounds[:-MOST_LISTED]),
+        options=("retry", "fix", "cancel") if red_base else _options(task, kind, redo),
+        redo=tuple(redo),
+        red_base=red_base,
+    )
+    state = states.Escalated(
+        escalation=escalation,
+        to_take_in=to_take_in or task.to_take_in,
+        override=task.override,
+        approval=approval,
+        merge_problem=merge_problem,
+    )
+    return enter(task, state)
 
 
-def _history(task: Task) -> list[str]:
-    lines = [
-        f"  round {failed_round.round}: {one_line(failed_round.detail, 160)}" for failed_round in task.failed_rounds
-    ]
-    earlier = [f"  ({len(lines) - _MOST_LINES} earlier rounds)"] if len(lines) > _MOST_LINES else []
-    return ["So far:", *earlier, *lines[-_MOST_LINES:]] if lines else []
+def _options(task: Task, kind: EscalationKind, redo: Sequence[Work]) -> tuple[Option, ...]:
+    # After a failed implement step, the head is still the last round's, and the work done since is unchecked.
+    is_checked = task.passed_gates and not any(isinstance(work, ImplementStep) for work in redo)
+    if kind in ("protected_path", *ABOUT_THE_PLAN) or (kind in _ACCEPTABLE and is_checked):
+        return ("retry", "accept", "cancel")
+    return ("retry", "cancel")
 
 
-def trouble(who: str, failure: Failure) -> str:
-    return f"{who} {_TROUBLE[failure.kind]}: {one_line(failure.message, 700)}"
+def describe_failure(who: str, failure: Failure) -> str:
+    return f"{who} {_FAILURE_WORDS[failure.kind]}: {one_line(failure.message, 700)}"
 
 
 def headline(finding: Finding) -> str:
@@ -66,15 +98,11 @@ def headline(finding: Finding) -> str:
     return f"{finding.id}{place}: {one_line(finding.issue)}"
 
 
-def arguments(findings: Iterable[Finding]) -> list[str]:
-    """Each finding, with the latest that each side has said about it."""
-    listed = list(findings)
-    lines: list[str] = []
-    for finding in listed[:_MOST_LINES]:
-        said = {report.reviewer: report.evidence for report in finding.reports}
-        said |= {remark.by: remark.text for remark in finding.remarks if remark.text}
-        lines += [
-            f"  {headline(finding)}",
-            *(f"    {who}: {one_line(text, 300)}" for who, text in said.items()),
-        ]
-    return lines + ([f"  and {len(listed) - _MOST_LINES} more"] if len(listed) > _MOST_LINES else [])
+def as_objections(findings: Iterable[Finding]) -> list[Objection]:
+    return [Objection(text=headline(finding), statements=_last_statements(finding)) for finding in findings]
+
+
+def _last_statements(finding: Finding) -> tuple[Statement, ...]:
+    said = {report.reviewer: report.evidence for report in finding.reports}
+    said |= {remark.by: remark.text for remark in finding.remarks if remark.text}
+    return tuple(Statement(by=who, text=one_line(text, 300)) for who, text in said.items())

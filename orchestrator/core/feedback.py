@@ -3,8 +3,8 @@
 from orchestrator.core.escalations import headline
 from orchestrator.core.operator_answers import send_back
 from orchestrator.core.rounds import current_panel, retried
-from orchestrator.core.transitions import add_steps
-from orchestrator.domain import events
+from orchestrator.core.transitions import checked_commit, enter, next_epoch
+from orchestrator.domain import events, states
 from orchestrator.domain.findings import Finding, Observation, Remark
 from orchestrator.domain.forge import Feedback
 from orchestrator.domain.reports import PriorAnswer
@@ -21,8 +21,8 @@ def given(task: Task, event: events.FeedbackGiven) -> Task:
         findings, [name] = ledger.add_observations(findings, [_observation(item, task.round)])
         items.append(item.but(finding=name))
     work = TriageStep(findings=tuple(item.finding for item in items), may_stand=task.phase != "escalated")
-    task = task.but(findings=findings, feedback=(*task.feedback, *items), approval=None)
-    return add_steps(task.but(pending=(), escalation=None, merge_problem=None, epoch=task.epoch + 1), [work])
+    task = task.but(findings=findings, feedback=(*task.feedback, *items))
+    return enter(next_epoch(task), states.Triage(override=task.override, to_take_in=task.to_take_in), work)
 
 
 def _observation(item: Feedback, round: int) -> Observation:
@@ -78,4 +78,6 @@ def _onward(task: Task, work: TriageStep, implied: list[str], now: float) -> Tas
     if live or not work.may_stand:
         return send_back(task, one_line("maintainers' feedback: " + "; ".join(map(headline, live)), 1000))
     task = task.but(pull=task.pull_request.but(waiting_since=now))
-    return task.but(phase="ci", verdict=task.verdict if task.override else verdict(current_panel(task), task.findings))
+    if not task.override:
+        task = task.but(verdict=verdict(current_panel(task), task.findings))
+    return enter(task, states.WaitingForCi(commit=checked_commit(task)))

@@ -1,21 +1,32 @@
 """What an operator's answers do."""
 
 from orchestrator.core import panel as panels
-from orchestrator.core import planning, red_base, rounds
+from orchestrator.core import planning, red_base, rounds, transitions
 from orchestrator.core.escalations import ABOUT_THE_REVIEW
-from orchestrator.core.transitions import add_steps, close, new_round, record_failed_round, submit
-from orchestrator.domain import events
+from orchestrator.core.transitions import (
+    checked_commit,
+    enter,
+    finish,
+    new_round,
+    next_epoch,
+    record_failed_round,
+    run_gates,
+    submit,
+)
+from orchestrator.domain import events, states
 from orchestrator.domain.errors import Refused
+from orchestrator.domain.escalations import Escalation
 from orchestrator.domain.findings import Remark
-from orchestrator.domain.steps import GatesStep, MergeStep, ReviewStep
-from orchestrator.domain.tasks import Escalation, FailedRound, Note, Task
+from orchestrator.domain.rounds import FailedRound, Note, ToTakeIn
+from orchestrator.domain.steps import GatesStep, HandOverStep, ImplementStep, PlanStep, PublishStep, ReviewStep, Work
+from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
 from orchestrator.review.verdict import verdict
 
 
 def cancel(task: Task, event: events.Event) -> Task:
-    return close(task.but(approval=None), "cancelled")
+    return transitions.cancel(task)
 
 
 def schedule(task: Task, event: events.Scheduled) -> Task:
@@ -30,14 +41,15 @@ def rework(task: Task, event: events.Reworked) -> Task:
     return send_back(noted(task, event.actor, event.message), f"rework: {one_line(event.message)}")
 
 
-def send_back(task: Task, why: str) -> Task:
+def send_back(task: Task, why: str, to_take_in: ToTakeIn | None = None) -> Task:
+    """Start a new round with fresh allowances."""
     task, failed_round = fresh_allowances(task), FailedRound(round=task.round, cause="rework", detail=why)
     task = (
         record_failed_round(task, failed_round)
         if task.phase != "escalated"
         else task.but(failed_rounds=(*task.failed_rounds, failed_round))
     )
-    return new_round(task.but(pending=(), escalation=None, verdict=None))
+    return new_round(task.but(verdict=None), to_take_in=to_take_in, merge_problem=task.merge_problem)
 
 
 def resolve(task: Task, event: events.Resolved) -> Task:
@@ -52,27 +64,25 @@ def resolve(task: Task, event: events.Resolved) -> Task:
         )
     if event.option == "cancel":
         return cancel(task, event)
-    question = escalation.summary.partition("\nSo far:")[0]
-    task = noted(task, event.actor, event.message, question).but(escalation=None, pending=(), epoch=task.epoch + 1)
+    task = next_epoch(noted(task, event.actor, event.message, escalation.asked))
     if event.budget_from:
         task = task.but(budget_from=event.budget_from)
     if event.option == "fix" and escalation.red_base:
         red = escalation.red_base
         newer = red.commit if red.commit != task.frozen.base else None
-        return send_back(
-            task.marked_as_fix().but(catch_up=newer), f"mend {listing(red.gates)}, which fails on the base"
-        )
-    if any(isinstance(work, MergeStep) for work in escalation.redo):
-        return red_base.merge_again(task.but(merge_problem=None), escalation.redo, event.at)
+        why = f"mend {listing(red.gates)}, which fails on the base"
+        return send_back(task.marked_as_fix(), why, task.to_take_in.but(catch_up=newer))
+    if red_base.interrupted_a_merge(escalation):
+        return red_base.merge_again(task, event.at)
     return _retry(task, escalation) if event.option == "retry" else _accept(task, escalation, event.parts)
 
 
 def _retry(task: Task, escalation: Escalation) -> Task:
     if assignments := [work.assignment for work in escalation.redo if isinstance(work, ReviewStep)]:
         panel, work = panels.reopen(rounds.current_panel(task), assignments)
-        return add_steps(task.but(panel=panel, verdict=None), work)
+        return enter(task.but(panel=panel, verdict=None), states.Reviewing(commit=checked_commit(task)), *work)
     if escalation.redo:
-        return add_steps(task, escalation.redo)
+        return enter(task, _state_to_redo(task, escalation.redo[0]), *escalation.redo)
     if escalation.kind == "protected_path":
         paths = listing((file.old_path or file.path for file in rounds.unwaived(task)), 50)
         detail = f"revert every change to these protected paths: {paths}"
@@ -82,20 +92,35 @@ def _retry(task: Task, escalation: Escalation) -> Task:
     if escalation.kind in ABOUT_THE_REVIEW:
         task = fresh_allowances(task)
     # The answer may be that the code is right as it stands, so the same files can be judged anew.
-    return new_round(task.but(rejected_trees=()))
+    return new_round(task.but(rejected_trees=()), merge_problem=task.merge_problem)
+
+
+def _state_to_redo(task: Task, work: Work) -> states.State:
+    match work:
+        case PlanStep():
+            return states.Planning()
+        case ImplementStep():
+            return states.Implementing(to_take_in=task.to_take_in, merge_problem=task.merge_problem)
+        case GatesStep():
+            return states.Checking(head=task.frozen.head)
+        case PublishStep():
+            return states.Publishing(commit=checked_commit(task))
+        case HandOverStep():
+            return states.Taken(takeover=task.current_takeover, catch_up=task.catch_up)
+    raise AssertionError(f"no escalation asks to redo a {work.kind} step")
 
 
 def _accept(task: Task, escalation: Escalation, parts: tuple[int, ...]) -> Task:
     if escalation.kind == "plan_approval":
         return planning.carry_out(task)
     if escalation.kind == "already_done":
-        return close(task, "done")
+        return finish(task)
     if escalation.kind == "split":
         return planning.split(task, parts)
     if escalation.kind == "protected_path":
         contents = ((file.path, file.content) for file in rounds.unwaived(task))
-        return add_steps(task.but(waived=(*task.waived, *contents)), [GatesStep()])
-    return submit(task.but(override=escalation.kind))
+        return run_gates(task.but(waived=(*task.waived, *contents)))
+    return submit(task, override=escalation.kind)
 
 
 def dismiss(task: Task, event: events.Dismissed) -> Task:

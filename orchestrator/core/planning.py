@@ -1,23 +1,26 @@
 """Before the first round: the plan, and what the operator makes of it. Also an edit, which starts much of it again."""
 
 from orchestrator.core.escalations import escalate
-from orchestrator.core.transitions import add_steps, close, new_round
-from orchestrator.domain import events
+from orchestrator.core.transitions import enter, finish, new_round, next_epoch
+from orchestrator.domain import events, states
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.plans import PlannerReport
+from orchestrator.domain.rounds import FailedRound
 from orchestrator.domain.specs import Criterion
 from orchestrator.domain.steps import PlanStep, Step
 from orchestrator.domain.task_text import written_criteria
-from orchestrator.domain.tasks import FailedRound, Task
+from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
 
 
 def start(task: Task, event: events.Started) -> Task:
     if task.parts:
-        return close(task, "done")
+        return finish(task)
     is_planned_already = task.part_of is not None or task.role == "gardener"
-    return add_steps(task, [PlanStep()]) if event.with_planner and not is_planned_already else new_round(task)
+    if event.with_planner and not is_planned_already:
+        return enter(task, states.Planning(), PlanStep())
+    return new_round(task)
 
 
 def planned(task: Task, event: events.Planned, step: Step) -> Task:
@@ -27,9 +30,8 @@ def planned(task: Task, event: events.Planned, step: Step) -> Task:
         return new_round(task)
     said = one_line(report.summary, 1000)
     if report.status == "needs_human":
-        return escalate(
-            task, "needs_human", f"The planner asks: {one_line(report.question or said, 1500)}", redo=[PlanStep()]
-        )
+        question = report.question or report.summary
+        return escalate(task, "needs_human", "The planner asks:", question=question, redo=[PlanStep()])
     if report.status == "already_done":
         seen = (
             f"  {one_line(s.file)}{f':{s.line}' * bool(s.line)}: {one_line(s.shows, 300)}"
@@ -77,7 +79,7 @@ def carry_out(task: Task) -> Task:
 
 def split(task: Task, parts: tuple[int, ...]) -> Task:
     """It waits for its parts, so that whatever comes after it waits for them too."""
-    return task.but(phase="queued", parts=parts, after=(*task.after, *parts))
+    return enter(task.but(parts=parts, after=(*task.after, *parts)), states.Queued())
 
 
 def edit(task: Task, event: events.Edited) -> Task:
@@ -91,9 +93,8 @@ def edit(task: Task, event: events.Edited) -> Task:
     has_something_to_judge = task.change is not None and task.phase != "implementing"
     if task.phase in ("queued", "taken") or (is_the_same_work and not has_something_to_judge):
         return task.but(panel=None, verdict=None)
-    task = task.but(pending=(), escalation=None, merge_problem=None)
     if task.round == 0:
-        return add_steps(task.but(epoch=task.epoch + 1), [PlanStep()])
+        return enter(next_epoch(task), states.Planning(), PlanStep())
     # With no panel to build on, the next review reads everything against the new criteria.
     task = task.but(verdict=None, panel=None, rejections=0, repairs=0, rejected_trees=())
     failed_round = FailedRound(round=task.round, cause="edit", detail="the task was edited; read it again")

@@ -1,13 +1,14 @@
 """A task on a forge: from the push, through CI, to the approval gate; and what people do to it there."""
 
 from orchestrator.core import merging
-from orchestrator.core.auto_merge import at_the_gate
+from orchestrator.core.auto_merge import seek_approval
 from orchestrator.core.escalations import escalate
 from orchestrator.core.rounds import repair
-from orchestrator.core.transitions import Stale, close, new_round
-from orchestrator.domain import events
+from orchestrator.core.transitions import Stale, cancel, checked_commit, enter, finish, new_round
+from orchestrator.domain import events, states
+from orchestrator.domain.rounds import FailedRound
 from orchestrator.domain.steps import PublishStep, Step
-from orchestrator.domain.tasks import FailedRound, Task
+from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing
 
 
@@ -17,41 +18,41 @@ def published(task: Task, event: events.Published, step: Step) -> Task:
         pull = pull.but(has_ci=last.has_ci, previous_head=last.head)
         if last.head == pull.head:
             pull = pull.but(previous_head=last.previous_head, pushed_at=last.pushed_at)
-    return task.but(phase="ci", pull=pull, source=task.source.but(repo=event.repo))
+    task = task.but(pull=pull, source=task.source.but(repo=event.repo))
+    return enter(task, states.WaitingForCi(commit=checked_commit(task)))
 
 
 def ci_ended(task: Task, event: events.CiEnded) -> Task:
     _require_head(task, event.head)
     task = task.but(pull=task.pull_request.but(has_ci=task.pull_request.has_ci or event.has_checks))
     if event.failed:
-        task = task.but(gates=(*task.gates, *event.failed), verdict=None, merge_problem=None)
+        task = task.but(gates=(*task.gates, *event.failed), verdict=None)
         detail = f"CI failed: {listing(gate.name for gate in event.failed)}"
         return repair(task, FailedRound(round=task.round, cause="ci", detail=detail))
     if event.overdue:
-        return escalate(
-            task.but(approval=None, merge_problem=None), "step_timeout", event.overdue, redo=[PublishStep()]
-        )
-    return merging.merge(task, task.approval.by) if task.approval else at_the_gate(task, event.at)
+        return escalate(task, "step_timeout", event.overdue, redo=[PublishStep()])
+    return merging.start_merge(task, task.approval.approver) if task.approval else seek_approval(task, event.at)
 
 
 def deferred(task: Task, event: events.MergeDeferred, step: Step) -> Task:
     """The approval holds while CI runs again on the same commit."""
-    return task.but(phase="ci", pull=task.pull_request.but(waiting_since=event.at), merge_problem=event.reason)
+    state = states.WaitingForCi(commit=checked_commit(task), approval=task.approval, merge_problem=event.reason)
+    return enter(task.but(pull=task.pull_request.but(waiting_since=event.at)), state)
 
 
 def pushed_to(task: Task, event: events.PushedTo) -> Task:
     _require_head(task, event.head)
-    return overtaken(task.but(pending=()))
+    return overtaken(task)
 
 
 def overtaken(task: Task, event: events.Overtaken | None = None, step: Step | None = None) -> Task:
     """Somebody else's commits get a round of their own, which uses neither allowance."""
     problem = f"Somebody has pushed to {task.branch}." if task.phase == "merging" else None
-    return new_round(task.but(verdict=None, rejected_trees=(), merge_problem=problem), only_take_in=True)
+    return new_round(task.but(verdict=None, rejected_trees=()), merge_problem=problem, only_take_in=True)
 
 
 def ended(task: Task, event: events.PullEnded) -> Task:
-    return close(task.but(approval=None, merged=event.merged), "done" if event.merged else "cancelled")
+    return finish(task, merged=event.merged) if event.merged else cancel(task)
 
 
 def source_changed(task: Task, event: events.SourceChanged) -> Task:

@@ -1,14 +1,15 @@
-"""Gates that fail on the base too. That is no task's fault, so it costs no repair and ends by itself."""
+"""Gates that fail on the base too. That is not the task's fault: it uses no allowance, and the wait ends by itself."""
 
 from collections.abc import Sequence
 
-from orchestrator.core.auto_merge import POLICY, approved_by_panel
+from orchestrator.core.auto_merge import approved_by_panel
 from orchestrator.core.escalations import escalate
-from orchestrator.core.transitions import Stale, add_steps, new_round
-from orchestrator.domain import events
+from orchestrator.core.transitions import Stale, checked_commit, enter, new_round, next_epoch
+from orchestrator.domain import events, states
 from orchestrator.domain.changes import GateResult
+from orchestrator.domain.escalations import Escalation, RedBase
 from orchestrator.domain.steps import MergeStep, ProbeStep, Step, Work
-from orchestrator.domain.tasks import RedBase, Task
+from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing
 
 
@@ -17,20 +18,20 @@ def is_to_blame(gates: Sequence[GateResult]) -> bool:
     return bool(failed) and all(gate.on_base for gate in failed)
 
 
-def wait(task: Task, commit: str, gates: Sequence[GateResult], redo: Work) -> Task:
+def wait(task: Task, commit: str, gates: Sequence[GateResult], redo: Work, merge_problem: str | None = None) -> Task:
     failed = [gate for gate in gates if gate.outcome == "failed"]
     names = tuple(gate.name for gate in failed)
-    task = escalate(
+    return escalate(
         task,
         "environment",
         f"{task.base_branch} is red: {listing(names)} fails at {commit[:12]}, without this change too.",
         *(f"  {gate.name}: {gate.detail}" for gate in failed),
         "Every task that meets this goes on by itself once it is mended. `agent-flow add --fixes-base` queues the fix.",
         redo=[redo],
+        red_base=RedBase(commit=commit, gates=names),
+        approval=task.approval,
+        merge_problem=merge_problem,
     )
-    assert task.escalation is not None
-    red = RedBase(commit=commit, gates=names)
-    return task.but(escalation=task.escalation.but(red_base=red, options=("retry", "fix", "cancel")))
 
 
 def moved(task: Task, event: events.BaseMoved) -> Task:
@@ -38,19 +39,25 @@ def moved(task: Task, event: events.BaseMoved) -> Task:
         raise Stale(f"task {task.id} is not waiting for its base to move")
     raised_in = task.epoch if task.escalation.epoch is None else task.escalation.epoch
     escalation = task.escalation.but(red_base=task.red_base.but(commit=event.commit), epoch=raised_in)
-    return add_steps(task.but(escalation=escalation, epoch=task.epoch + 1), [ProbeStep()])
+    return enter(next_epoch(task), task.state.but(escalation=escalation), ProbeStep())
 
 
 def probed(task: Task, event: events.Probed, step: Step) -> Task:
     if not (event.is_green and task.escalation and task.red_base):
         return task
-    redo, commit = task.escalation.redo, task.red_base.commit
-    task = task.but(escalation=None, merge_problem=None)
-    if any(isinstance(work, MergeStep) for work in redo):
-        return merge_again(task, redo, event.at)
-    return new_round(task.but(catch_up=commit, gates=()), only_take_in=True)
+    if interrupted_a_merge(task.escalation):
+        return merge_again(task, event.at)
+    to_take_in = task.to_take_in.but(catch_up=task.red_base.commit)
+    return new_round(task.but(gates=()), to_take_in=to_take_in, only_take_in=True)
 
 
-def merge_again(task: Task, redo: Sequence[Work], now: float) -> Task:
-    """A person's approval holds, unless it was put on hold meanwhile. The policy's gets a new veto window."""
-    return add_steps(task, redo) if task.approval and task.approval.by != POLICY else approved_by_panel(task, now)
+def interrupted_a_merge(escalation: Escalation) -> bool:
+    return any(isinstance(work, MergeStep) for work in escalation.redo)
+
+
+def merge_again(task: Task, now: float) -> Task:
+    """A person's approval still holds, unless `hold` has voided it. The merge policy needs a new veto window."""
+    approval = task.approval
+    if approval is None or approval.is_automatic:
+        return approved_by_panel(task, now)
+    return enter(task, states.Merging(commit=checked_commit(task), approval=approval), MergeStep(approval=approval))

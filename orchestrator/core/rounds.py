@@ -3,15 +3,24 @@
 from orchestrator.core import panel as panels
 from orchestrator.core import red_base
 from orchestrator.core.auto_merge import approved_by_panel
-from orchestrator.core.escalations import KIND_OF_FAILURE, arguments, escalate, headline, trouble
-from orchestrator.core.transitions import add_steps, new_round, record_failed_round
-from orchestrator.domain import events
+from orchestrator.core.escalations import (
+    KIND_OF_FAILURE,
+    MOST_LISTED,
+    as_objections,
+    describe_failure,
+    escalate,
+    headline,
+)
+from orchestrator.core.transitions import add_steps, checked_commit, enter, new_round, record_failed_round, run_gates
+from orchestrator.domain import events, states
 from orchestrator.domain.changes import ChangedFile
+from orchestrator.domain.escalations import EscalationKind, Objection
 from orchestrator.domain.findings import FindingState, Remark
 from orchestrator.domain.panels import Answer, Panel
+from orchestrator.domain.rounds import FailedRound, ToTakeIn
 from orchestrator.domain.steps import GatesStep, PlanStep, PublishStep, ReviewStep, Step, VerifyStep
 from orchestrator.domain.subjects import S, Subject, subject_key
-from orchestrator.domain.tasks import EscalationKind, FailedRound, Task
+from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
 from orchestrator.review.verdict import confirmed_blockers, unmet, verdict
@@ -29,22 +38,18 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
     if task.head != change.head:
         task = task.but(verdict=None, gates=())
     task = task.but(
+        state=states.Checking(head=change.head),  # The round has taken in what it had to, even if it now escalates.
         change=change,
         claims=report,
         rules=event.rules,
         waived=(*task.waived, *event.already_pushed),
-        catch_up=None,
-        takeover=None,
-        merge_problem=None,
         findings=ledger.dispute(task.findings, report.disputes or (), task.round),
         rejected_trees=task.rejected_trees if same_base else (),
     )
     said = f"The implementer said: {one_line(report.summary, 500)}"
 
     if report.status == "needs_human":
-        return escalate(
-            task, "needs_human", f"The implementer asks: {one_line(report.question or report.summary, 1500)}"
-        )
+        return escalate(task, "needs_human", "The implementer asks:", question=report.question or report.summary)
     if not change.classification.files:
         left_out = [f"Not committed: {listing(change.left_out)}."] if change.left_out else []
         return escalate(task, "no_changes", "Nothing differs from the base.", said, *left_out)
@@ -59,8 +64,8 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
             else "The files are back to a version that was sent back in an earlier round."
         )
         blockers = (finding for finding in task.findings if finding.is_serious and finding.state != "dismissed")
-        return escalate(task, "non_converging", problem, said, *arguments(blockers))
-    return add_steps(task, [GatesStep()])
+        return escalate(task, "non_converging", problem, said, objections=as_objections(blockers))
+    return run_gates(task)
 
 
 def unwaived(task: Task) -> list[ChangedFile]:
@@ -73,26 +78,28 @@ def checked(task: Task, event: events.Checked, step: Step) -> Task:
     others = tuple(tree for tree in task.passed_trees if tree != change.tree)
     task = task.but(gates=event.gates, rules=event.rules, passed_trees=others, verdict=None)
     if red_base.is_to_blame(event.gates):
-        return red_base.wait(
-            task, change.base, event.gates, GatesStep(afresh=tuple(g.name for g in event.gates if g.on_base))
-        )
+        redo = GatesStep(afresh=tuple(gate.name for gate in event.gates if gate.on_base))
+        return red_base.wait(task, change.base, event.gates, redo)
     if failed := [gate.name for gate in event.gates if gate.outcome == "failed"]:
         return repair(task, FailedRound(round=task.round, cause="gates", detail=f"failed {listing(failed)}"))
     panel = panels.start_review(task.round, change, task.rules, task.findings, task.panel)
     task = task.but(panel=panel, passed_trees=(*others, change.tree))
     if panel.since is None:  # A full review will say again whatever still holds.
         task = task.but(stale_claims=(), review_flags=())
-    return add_steps(task, [ReviewStep(assignment=assignment) for assignment in panel.assignments])
+    reviews = (ReviewStep(assignment=assignment) for assignment in panel.assignments)
+    return enter(task, states.Reviewing(commit=checked_commit(task)), *reviews)
 
 
-def repair(task: Task, failed_round: FailedRound) -> Task:
-    """A round lost to a gate, red CI or a conflict."""
-    task = record_failed_round(task, failed_round).but(repairs=task.repairs + 1, approval=None)
+def repair(
+    task: Task, failed_round: FailedRound, to_take_in: ToTakeIn | None = None, merge_problem: str | None = None
+) -> Task:
+    """After a round that was lost to a gate, CI or a conflict: start another, or escalate if that was one too many."""
+    task = record_failed_round(task, failed_round).but(repairs=task.repairs + 1)
     if task.repairs >= task.rules.repairs:
         causes = "Gates, CI or conflicts" if task.on_forge else "Gates or conflicts"
         problem = f"{causes} cost {task.repairs} rounds (limits.repairs is {task.rules.repairs})."
-        return escalate(task, "max_rounds", problem)
-    return new_round(task)
+        return escalate(task, "max_rounds", problem, to_take_in=to_take_in, merge_problem=merge_problem)
+    return new_round(task, to_take_in=to_take_in, merge_problem=merge_problem)
 
 
 def reviewed(task: Task, event: events.Reviewed, step: Step) -> Task:
@@ -130,7 +137,8 @@ def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
     who = {PlanStep: "The planner", GatesStep: "The gates", PublishStep: "Publishing"}.get(
         type(step.work), f"The {task.role}"
     )
-    return escalate(task, KIND_OF_FAILURE[failure.kind], trouble(who, failure), redo=[step.work])
+    problem = describe_failure(who, failure)
+    return escalate(task, KIND_OF_FAILURE[failure.kind], problem, redo=[step.work], merge_problem=task.merge_problem)
 
 
 def current_panel(task: Subject) -> Panel:
@@ -175,7 +183,7 @@ def incomplete(task: Task) -> Task:
         elif answer.failure is None:
             lines.append(f"{who} did not cover {listing(map(one_line, answer.uncovered))}.")
         else:
-            lines.append(trouble(who, answer.failure))
+            lines.append(describe_failure(who, answer.failure))
             if answer.failure.kind in ("malformed", "budget", "environment"):
                 kind = KIND_OF_FAILURE[answer.failure.kind]
     return escalate(task, kind, *lines, redo=[ReviewStep(assignment=assignment) for assignment in assignments])
@@ -190,8 +198,8 @@ def _objections(task: Task) -> list[str]:
 def still_rejected(task: Task, dismissed: str) -> Task:
     """The same question, after a dismissal that did not settle it."""
     assert task.escalation is not None
-    lines = (f"  {one_line(objection, 300)}" for objection in _objections(task)[:5])
-    return escalate(task, task.escalation.kind, f"{dismissed} is dismissed. Still in the way:", *lines)
+    objections = [Objection(text=one_line(text, 300)) for text in _objections(task)[:MOST_LISTED]]
+    return escalate(task, task.escalation.kind, f"{dismissed} is dismissed. Still in the way:", objections=objections)
 
 
 def _rejected(task: Task) -> Task:
@@ -202,18 +210,26 @@ def _rejected(task: Task) -> Task:
     task = task.but(rejections=task.rejections + 1)
 
     if unclear := [finding for finding in blockers if finding.category == "SPEC_ERROR"]:
-        return escalate(task, "spec_error", "A reviewer finds the task itself unclear or wrong.", *arguments(unclear))
+        return escalate(
+            task, "spec_error", "A reviewer finds the task itself unclear or wrong.", objections=as_objections(unclear)
+        )
     if design := [finding for finding in blockers if finding.category == "ARCH_ERROR"]:
-        return escalate(task, "arch_error", "A reviewer sees a design decision that is yours.", *arguments(design))
+        return escalate(
+            task, "arch_error", "A reviewer sees a design decision that is yours.", objections=as_objections(design)
+        )
     if task.verdict == "block":
         blocking = ((key, a.report) for key, a in panel.answers.items() if a.report and a.report.status == "block")
         lines = [f"Reviewer {key} blocks the change: {one_line(report.summary, 500)}" for key, report in blocking]
-        return escalate(task, "review_blocked", *lines, *arguments(blockers))
+        return escalate(task, "review_blocked", *lines, objections=as_objections(blockers))
     if contested := [finding for finding in confirmed_blockers(panel, task.findings) if finding.state == "disputed"]:
-        return escalate(task, "disputed_finding", "A reviewer stands by a contested finding.", *arguments(contested))
+        return escalate(
+            task, "disputed_finding", "A reviewer stands by a contested finding.", objections=as_objections(contested)
+        )
     if task.rejections >= task.rules.rounds:
         problem = f"Reviewers sent back {task.rejections} rounds (limits.rounds is {task.rules.rounds})."
-        return escalate(task, "max_rounds", problem, *arguments(blockers))
+        return escalate(task, "max_rounds", problem, objections=as_objections(blockers))
     if stuck := [finding for finding in blockers if finding.survived >= FIX_ROUNDS]:
-        return escalate(task, "non_converging", f"A finding survived {FIX_ROUNDS} fix rounds.", *arguments(stuck))
+        return escalate(
+            task, "non_converging", f"A finding survived {FIX_ROUNDS} fix rounds.", objections=as_objections(stuck)
+        )
     return new_round(task)

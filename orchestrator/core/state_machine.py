@@ -17,10 +17,11 @@ from orchestrator.core import (
 from orchestrator.core.transitions import Stale as Stale
 from orchestrator.domain import events as e
 from orchestrator.domain.errors import Refused
+from orchestrator.domain.phases import Phase
 from orchestrator.domain.standalone import Adjourned, Convened, StandaloneReview
 from orchestrator.domain.steps import Step
 from orchestrator.domain.subjects import S, subject_key
-from orchestrator.domain.tasks import Phase, Task
+from orchestrator.domain.tasks import Task
 
 
 class Transition(NamedTuple):
@@ -90,7 +91,7 @@ TASK_TRANSITIONS = (
     Transition(_OPEN,                        e.SourceChanged, pull_requests.source_changed),
 
     Transition(("veto", "approval"),         e.Approved,     merging.approve,    ("merging",)),
-    Transition(("veto",),                    e.VetoLapsed,   merging.lapse,      ("merging", "approval")),
+    Transition(("veto",),                    e.VetoLapsed,   merging.veto_lapsed, ("merging", "approval")),
     Transition(("veto",),                    e.Held,         merging.hold,       ("approval",)),
     Transition(("queued", *_WORKING),        e.Held,         merging.hold),
     Transition(("escalated", *_ON_THE_FORGE), e.Held,        merging.hold),
@@ -172,6 +173,8 @@ def decide(task: _S, event: e.Event) -> tuple[_S, tuple[Step, ...]]:
     assert after.phase in (task.phase, *rule.leads_to), f"{type(event).__name__}: {task.phase} to {after.phase}"
     if after.phase != task.phase:
         after = cast(_S, after.but(delay=None))
+    if isinstance(after, Task):
+        after.check_state()
     known = {step.key for step in task.pending}
     return after, tuple(step for step in after.pending if step.key not in known)
 

@@ -1,12 +1,13 @@
 """A task in the operator's own hands: from `take`, which stops the agents, to `handback`, which starts a round."""
 
-from orchestrator.core.escalations import KIND_OF_FAILURE, escalate, trouble
+from orchestrator.core.escalations import KIND_OF_FAILURE, describe_failure, escalate
 from orchestrator.core.operator_answers import fresh_allowances, noted
-from orchestrator.core.transitions import add_steps, new_round
-from orchestrator.domain import events
+from orchestrator.core.transitions import enter, new_round
+from orchestrator.domain import events, states
 from orchestrator.domain.errors import Refused
+from orchestrator.domain.rounds import Takeover, ToTakeIn
 from orchestrator.domain.steps import HandOverStep, Step
-from orchestrator.domain.tasks import Takeover, Task
+from orchestrator.domain.tasks import Task
 
 
 def take(task: Task, event: events.Taken) -> Task:
@@ -14,19 +15,20 @@ def take(task: Task, event: events.Taken) -> Task:
         advice = "Take one of its parts" if task.parts else f"`agent-flow schedule {task.id} --now` frees it"
         raise Refused("not_applicable", f"Task {task.id} waits for other tasks. {advice}.")
     is_finished = task.phase not in ("queued", "planning", "implementing", "triage", "escalated")
-    takeover = (task.takeover or Takeover()).but(by=event.actor, was_finished=is_finished)
-    task = task.but(pending=(), escalation=None, verdict=None, approval=None, override=None, merge_problem=None)
-    return add_steps(task.but(takeover=takeover), [HandOverStep()])
+    takeover = Takeover(by=event.actor, was_finished=is_finished)
+    if earlier := task.takeover:  # No round has taken in what was last handed back, so the hand-over starts from it.
+        takeover = takeover.but(work=earlier.work, back_in=earlier.back_in)
+    return enter(task.but(verdict=None), states.Taken(takeover=takeover, catch_up=task.catch_up), HandOverStep())
 
 
 def handed_over(task: Task, event: events.HandedOver, step: Step) -> Task:
-    """Any newer base that was owed is in the commit now."""
-    return task.but(takeover=task.current_takeover.but(work=event.work, back_in=None), catch_up=None)
+    """The commit includes any newer base that had to be merged in, so there is nothing left to catch up with."""
+    return enter(task, states.Taken(takeover=task.current_takeover.but(work=event.work, back_in=None)))
 
 
 def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
     return escalate(
-        task, KIND_OF_FAILURE[event.failure.kind], trouble("Handing it over", event.failure), redo=[step.work]
+        task, KIND_OF_FAILURE[event.failure.kind], describe_failure("Handing it over", event.failure), redo=[step.work]
     )
 
 
@@ -37,5 +39,5 @@ def hand_back(task: Task, event: events.HandedBack) -> Task:
     is_untouched = event.commit == takeover.work.commit
     needs_the_agent = event.to_agent or (is_untouched and not takeover.was_finished)
     takeover = takeover.but(by=event.actor, work=takeover.work.but(commit=event.commit), back_in=task.round + 1)
-    task = fresh_allowances(noted(task, event.actor, event.message)).but(takeover=takeover)
-    return new_round(task, only_take_in=not needs_the_agent)
+    task = fresh_allowances(noted(task, event.actor, event.message))
+    return new_round(task, to_take_in=ToTakeIn(takeover=takeover), only_take_in=not needs_the_agent)

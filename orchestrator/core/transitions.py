@@ -1,75 +1,86 @@
-"""The moves that every rule is made of."""
+"""The building blocks of every transition. `enter` is the only way in which a task changes phase."""
 
 from collections.abc import Iterable
 
-from orchestrator.domain.steps import (
-    CleanUpStep,
-    GatesStep,
-    HandOverStep,
-    ImplementStep,
-    MergeStep,
-    PlanStep,
-    PublishStep,
-    ReviewStep,
-    Step,
-    TriageStep,
-    VerifyStep,
-    VetoStep,
-    Work,
-)
+from orchestrator.domain import states
+from orchestrator.domain.approvals import Approval
+from orchestrator.domain.escalations import EscalationKind
+from orchestrator.domain.rounds import FailedRound, ToTakeIn
+from orchestrator.domain.steps import CleanUpStep, GatesStep, ImplementStep, PublishStep, Step, Work
 from orchestrator.domain.subjects import S
-from orchestrator.domain.tasks import FailedRound, Phase, Task
-
-_PHASE_OF: dict[type[Work], Phase] = {
-    PlanStep: "planning",
-    ImplementStep: "implementing",
-    GatesStep: "checking",
-    ReviewStep: "reviewing",
-    VerifyStep: "reviewing",
-    PublishStep: "publishing",
-    TriageStep: "triage",
-    VetoStep: "veto",
-    MergeStep: "merging",
-    HandOverStep: "taken",
-}
+from orchestrator.domain.tasks import Task
 
 
 class Stale(Exception):
-    """A result that nobody waits for any more."""
+    """An event that nobody waits for any more, such as the result of a step that was cancelled."""
 
 
-def add_steps(task: S, work: Iterable[Work], *, tries: int = 0, not_before: float = 0.0) -> S:
-    """Add steps. A task also enters the phase that they belong to."""
+def enter(task: Task, state: states.State, *work: Work, not_before: float = 0.0) -> Task:
+    """Replace the state, and replace the pending steps with `work`."""
+    return add_steps(task.but(state=state, pending=()), work, not_before=not_before)
+
+
+def add_steps(subject: S, work: Iterable[Work], *, tries: int = 0, not_before: float = 0.0) -> S:
+    """Add steps to the current phase."""
     for item in work:
-        number = task.steps_issued + 1
-        step = Step(key=f"{number:03}-r{task.round}-{item.kind}", work=item, tries=tries, not_before=not_before)
-        task = task.but(pending=(*task.pending, step), steps_issued=number)
-        if isinstance(task, Task) and type(item) in _PHASE_OF:
-            task = task.but(phase=_PHASE_OF[type(item)])
-    return task
+        number = subject.steps_issued + 1
+        step = Step(key=f"{number:03}-r{subject.round}-{item.kind}", work=item, tries=tries, not_before=not_before)
+        subject = subject.but(pending=(*subject.pending, step), steps_issued=number)
+    return subject
 
 
-def new_round(task: Task, *, only_take_in: bool = False) -> Task:
-    task = task.but(round=task.round + 1, epoch=task.epoch + 1, approval=None, override=None)
-    return add_steps(task, [ImplementStep(only_take_in=only_take_in)])
+def next_epoch(task: Task) -> Task:
+    """Make the next step read the config afresh, and make answers to earlier questions stale."""
+    return task.but(epoch=task.epoch + 1)
+
+
+def new_round(
+    task: Task, *, to_take_in: ToTakeIn | None = None, merge_problem: str | None = None, only_take_in: bool = False
+) -> Task:
+    """Without `to_take_in`, the round takes in whatever the task was already due to."""
+    state = states.Implementing(to_take_in=to_take_in or task.to_take_in, merge_problem=merge_problem)
+    return enter(next_epoch(task.but(round=task.round + 1)), state, ImplementStep(only_take_in=only_take_in))
+
+
+def run_gates(task: Task) -> Task:
+    return enter(task, states.Checking(head=task.frozen.head), GatesStep())
 
 
 def record_failed_round(task: Task, failed_round: FailedRound) -> Task:
-    """Record why this tree will not do."""
+    """Add the round to the history, and remember its tree as rejected."""
     task = task.but(failed_rounds=(*task.failed_rounds, failed_round))
     return task.but(rejected_trees=(*task.rejected_trees, task.change.tree)) if task.change else task
 
 
-def to_approval(task: Task) -> Task:
-    assert task.passed_gates, "only a head that passed its gates may reach the approval gate"
-    return task.but(phase="approval", pending=(), escalation=None, approval=None)
+def checked_commit(task: Task, override: EscalationKind | None = None) -> states.CheckedCommit:
+    """The task's head, with this override or else with the one that it already has."""
+    assert task.passed_gates, f"the head of task {task.id} has not passed its gates"
+    return states.CheckedCommit(head=task.frozen.head, tree=task.frozen.tree, override=override or task.override)
 
 
-def submit(task: Task) -> Task:
-    """On to the approval gate. On a forge, the way there leads through the pull request and its CI."""
-    task = to_approval(task)
-    return add_steps(task, [PublishStep()]) if task.on_forge else task
+def wait_for_approval(task: Task, merge_problem: str | None = None) -> Task:
+    return enter(task, states.WaitingForApproval(commit=checked_commit(task), merge_problem=merge_problem))
 
 
-def close(task: Task, phase: Phase) -> Task:
-    return add_steps(task.but(phase=phase, pending=(), escalation=None), [CleanUpStep()])
+def submit(task: Task, override: EscalationKind | None = None) -> Task:
+    """Put the head up for a person's approval. On a forge, it is first pushed and goes through CI."""
+    commit = checked_commit(task, override)
+    if task.on_forge:
+        return enter(task, states.Publishing(commit=commit), PublishStep())
+    return enter(task, states.WaitingForApproval(commit=commit))
+
+
+def finish(task: Task, *, approval: Approval | None = None, merged: str | None = None) -> Task:
+    state = states.Done(
+        approval=approval,
+        merged=merged,
+        to_take_in=task.to_take_in,
+        override=task.override,
+        merge_problem=task.merge_problem,
+    )
+    return enter(task, state, CleanUpStep())
+
+
+def cancel(task: Task) -> Task:
+    state = states.Cancelled(to_take_in=task.to_take_in, override=task.override, merge_problem=task.merge_problem)
+    return enter(task, state, CleanUpStep())

@@ -4,15 +4,18 @@ from typing import Annotated, Literal
 
 from pydantic import AliasChoices, Field
 
+from orchestrator.domain.approvals import Maintainer
 from orchestrator.domain.changes import Change, GateResult
+from orchestrator.domain.escalations import Option
 from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Answer, Rules
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport, VerifierReport
+from orchestrator.domain.rounds import Handover, Note
 from orchestrator.domain.runs import Failure, Pause, Refusal, Role, Usage
 from orchestrator.domain.specs import TaskSpec
-from orchestrator.domain.tasks import Destination, Handover, Note, Option
+from orchestrator.domain.tasks import Destination
 from orchestrator.domain.waiting import Delay
 
 LoggedSpec = Annotated[TaskSpec, Field(validation_alias=AliasChoices("spec", "brief"), serialization_alias="brief")]
@@ -198,6 +201,8 @@ class Declined(Event):
 
 class Approved(Event):
     head: str | None
+    maintainer: Maintainer | None = None
+    """Set if it was given on the forge. Otherwise the actor is an operator."""
 
 
 class Reworked(Event):

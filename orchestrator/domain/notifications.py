@@ -3,15 +3,16 @@
 from typing import Literal
 
 from orchestrator.domain.model import Model
+from orchestrator.domain.phases import Phase
 from orchestrator.domain.tasks import Task
 
 Need = Literal["approval", "veto", "escalation"]
-_NEEDS: dict[str | None, Need] = {"approval": "approval", "veto": "veto", "operator": "escalation"}
+_NEEDS: dict[Phase, Need] = {"approval": "approval", "veto": "veto", "escalated": "escalation"}
 
 
 def need(task: Task) -> Need | None:
     """What the task asks of a person. A delay, such as a pause, is no question about the task."""
-    return _NEEDS.get(task.but(delay=None).waiting_for)
+    return _NEEDS.get(task.phase)
 
 
 class Notice(Model):

@@ -1,82 +1,127 @@
 """The slow work that a decision can ask for. A step names commits and keys, never host paths."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from orchestrator.domain.approvals import Approval as Approval
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Assignment
+from orchestrator.domain.phases import Phase
 
 
-class PlanStep(Model):
+class StepKind(Model):
+    """The base of every kind of step. These two have no defaults, so a new kind has to state them."""
+
+    phases: ClassVar[tuple[Phase, ...]]
+    """The phase that a task is in while the step is pending. Only the clean-up has more than one."""
+    is_paid: ClassVar[bool]
+    """Whether it runs agents or gates, and so takes a slot and waits for pauses and budgets."""
+
+
+class PlanStep(StepKind):
+    phases = ("planning",)
+    is_paid = True
+
     kind: Literal["plan"] = "plan"
 
 
-class ImplementStep(Model):
+class ImplementStep(StepKind):
+    phases = ("implementing",)
+    is_paid = True
+
     kind: Literal["implement"] = "implement"
     only_take_in: bool = False
-    """The round is for somebody else's commits, or a newer base. No agent runs, unless they conflict with ours."""
+    """The round only takes in somebody else's commits or a newer base. No agent runs unless there is a conflict."""
 
 
-class GatesStep(Model):
+class GatesStep(StepKind):
+    phases = ("checking",)
+    is_paid = True
+
     kind: Literal["check"] = "check"
     afresh: tuple[str, ...] = ()
-    """The gates that are tried on the base again, whatever is remembered of them."""
+    """Gates to run on the base again, ignoring their cached results."""
 
 
-class ProbeStep(Model):
-    """Tries the gates that were red on a newer commit of the base."""
+class ProbeStep(StepKind):
+    """Runs the gates that failed on the base again, on a newer commit of the base."""
+
+    phases = ("escalated",)
+    is_paid = True
 
     kind: Literal["probe"] = "probe"
 
 
-class ReviewStep(Model):
+class ReviewStep(StepKind):
+    phases = ("reviewing",)
+    is_paid = True
+
     kind: Literal["review"] = "review"
     assignment: Assignment
 
 
-class VerifyStep(Model):
+class VerifyStep(StepKind):
+    """Asks another agent to try to refute one new blocking finding."""
+
+    phases = ("reviewing",)
+    is_paid = True
+
     kind: Literal["verify"] = "verify"
     finding: str
 
 
-class PublishStep(Model):
+class PublishStep(StepKind):
+    """Pushes the branch, and opens or updates the pull request."""
+
+    phases = ("publishing",)
+    is_paid = False
+
     kind: Literal["publish"] = "publish"
 
 
-class TriageStep(Model):
+class TriageStep(StepKind):
+    """Asks a reviewer which of the maintainers' comments still call for a change."""
+
+    phases = ("triage",)
+    is_paid = True
+
     kind: Literal["triage"] = "triage"
     findings: tuple[str, ...]
     may_stand: bool
-    """Whether the head goes back to the approval gate if nothing is left to do."""
+    """Whether the head goes back to waiting for approval if no comment calls for a change."""
 
 
-class Approval(Model):
-    by: str
-    head: str
+class VetoStep(StepKind):
+    """Becomes due when the veto window closes."""
 
-    @property
-    def is_automatic(self) -> bool:
-        """Whether the merge policy gave it, and no person."""
-        return self.by == "merge policy"
-
-
-class MergeStep(Model):
-    kind: Literal["merge"] = "merge"
-    approval: Approval
-
-
-class VetoStep(Model):
-    """Due when the veto window closes."""
+    phases = ("veto",)
+    is_paid = False
 
     kind: Literal["veto"] = "veto"
 
 
-class HandOverStep(Model):
+class MergeStep(StepKind):
+    phases = ("merging",)
+    is_paid = False
+
+    kind: Literal["merge"] = "merge"
+    approval: Approval
+
+
+class HandOverStep(StepKind):
+    """Stops the agents, and commits their work for the operator who has taken the task."""
+
+    phases = ("taken",)
+    is_paid = False
+
     kind: Literal["hand_over"] = "hand_over"
 
 
-class CleanUpStep(Model):
+class CleanUpStep(StepKind):
+    phases = ("done", "cancelled")
+    is_paid = False
+
     kind: Literal["clean_up"] = "clean_up"
 
 
@@ -103,12 +148,9 @@ class Step(Model):
     """Unique within its subject."""
     work: Work
     tries: int = 0
-    """How often this work has already met a passing fault."""
+    """How many times this work has already failed with a transient error."""
     not_before: float = 0.0
 
     @property
     def is_paid(self) -> bool:
-        """Whether it is part of a round, and so may cost money and takes a slot."""
-        return isinstance(
-            self.work, PlanStep | ImplementStep | GatesStep | ProbeStep | ReviewStep | VerifyStep | TriageStep
-        )
+        return self.work.is_paid

@@ -1,111 +1,39 @@
-"""A task: all that the rule book knows about one piece of work."""
+"""A task: one piece of work. Its `state` holds what belongs to the current phase, and the rest outlives any phase."""
 
 from typing import Literal, Self
 
+from pydantic import model_validator
+
+from orchestrator.domain import states
+from orchestrator.domain.approvals import Approval
+from orchestrator.domain.escalations import Escalation, EscalationKind, RedBase
 from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
-from orchestrator.domain.model import Model
+from orchestrator.domain.phases import SHOWN_AS, Phase
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport
-from orchestrator.domain.steps import Approval, Work
+from orchestrator.domain.rounds import FailedRound, Note, Takeover, ToTakeIn
+from orchestrator.domain.rounds import Handover as Handover
+from orchestrator.domain.steps import MergeStep
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.waiting import Status, WaitingFor
 
-Phase = Literal[
-    "queued", "planning", "implementing", "checking", "reviewing", "publishing", "ci", "triage", "veto", "approval",
-    "merging", "escalated", "taken", "done", "cancelled",
-]  # fmt: skip
 Destination = Literal["branch", "pull_request"]
-Option = Literal["retry", "accept", "fix", "cancel"]
-EscalationKind = Literal[
-    "max_rounds", "non_converging", "disputed_finding", "spec_error", "arch_error", "review_blocked",
-    "malformed_report", "incomplete_review", "protected_path", "no_changes", "needs_human",
-    "step_failed", "step_timeout", "environment", "budget", "plan_approval", "already_done", "split",
-]  # fmt: skip
 
 FIXES_BASE = "fixes-base"
 """The label of a task whose job is to mend a gate that fails on the base."""
 
-_SHOWN_AS: dict[Phase, tuple[Status, WaitingFor | None]] = {
-    "queued": ("queued", None),
-    "planning": ("in_progress", None),
-    "implementing": ("in_progress", None),
-    "checking": ("in_progress", None),
-    "reviewing": ("in_review", None),
-    "publishing": ("in_review", None),
-    "ci": ("in_review", "ci"),
-    "triage": ("in_review", None),
-    "veto": ("in_review", "veto"),
-    "approval": ("in_review", "approval"),
-    "merging": ("in_review", "merge"),
-    "escalated": ("escalated", "operator"),
-    "taken": ("in_progress", "handback"),
-    "done": ("done", None),
-    "cancelled": ("cancelled", None),
-}
-
-
-class RedBase(Model):
-    """Gates that fail without the change too."""
-
-    commit: str
-    """The newest commit of the base that they have been, or are being, tried on."""
-    gates: tuple[str, ...]
-
-
-class Escalation(Model):
-    kind: EscalationKind
-    summary: str
-    options: tuple[Option, ...]
-    redo: tuple[Work, ...] = ()
-    """What `retry` runs again in the same round. With none, it starts a new round."""
-    red_base: RedBase | None = None
-    """If this is set, the task goes on by itself once the base is green."""
-    epoch: int | None = None
-    """In which it was raised, if the task has gone on to another with no answer."""
-
-
-class Note(Model):
-    """The operator's words. They bind every later round."""
-
-    round: int
-    by: str
-    text: str
-    answers: str | None = None
-
-
-class FailedRound(Model):
-    """Why a round did not reach the approval gate, or did not stay there."""
-
-    round: int
-    cause: Literal["gates", "ci", "review", "conflict", "rework", "protected_path", "edit"]
-    detail: str
-
-
-class Handover(Model):
-    """All the work on a task, as one commit that passes between the agents and the operator."""
-
-    base: str
-    commit: str
-    conflicts: tuple[str, ...] = ()
-    left_out: tuple[str, ...] = ()
-
-
-class Takeover(Model):
-    """Kept from `take` until a round has frozen what was handed back."""
-
-    by: str = ""
-    was_finished: bool = False
-    """Whether the implementer had nothing left to do."""
-    work: Handover | None = None
-    back_in: int | None = None
-    """The round that began when it was handed back."""
-
 
 class Task(Subject):
     id: int
+    state: states.State = states.Queued()
+
     role: Literal["implementer", "gardener"] = "implementer"
     priority: int = 0
     after: tuple[int, ...] = ()
+    """The tasks that must be done before it starts."""
+    held: bool = False
+    """The operator wants to approve it in person, whatever the merge policy."""
+
     source: Source = Source()
     """Where it came from."""
     destination: Destination = "branch"
@@ -114,7 +42,6 @@ class Task(Subject):
     feedback: tuple[Feedback, ...] = ()
     replies: tuple[Reply, ...] = ()
 
-    phase: Phase = "queued"
     plan: PlannerReport | None = None
     plan_problem: str | None = None
     """Why it went on with no plan."""
@@ -123,68 +50,106 @@ class Task(Subject):
     """The tasks that it was split into. It is done when they are."""
 
     claims: ImplementerReport | None = None
+    """The implementer's last report, which nothing has checked."""
     passed_trees: tuple[str, ...] = ()
+    """The git trees that have passed the gates on the current base."""
     rejected_trees: tuple[str, ...] = ()
+    """The git trees that were sent back. Returning to one of them means that the rounds are going in circles."""
     waived: tuple[tuple[str, str], ...] = ()
     """Protected paths, each with the exact contents that the operator accepted."""
-    catch_up: str | None = None
-    """A newer base commit that the next round must merge in."""
-    takeover: Takeover | None = None
-
     rejections: int = 0
+    """Rounds that reviewers sent back, counted against `limits.rounds`."""
     repairs: int = 0
+    """Rounds lost to a gate, CI or a conflict, counted against `limits.repairs`."""
     failed_rounds: tuple[FailedRound, ...] = ()
     notes: tuple[Note, ...] = ()
-    escalation: Escalation | None = None
-    override: str | None = None
-    """The escalation that an operator accepted to bring this head to the approval gate."""
 
-    held: bool = False
-    """The operator wants to approve it in person, whatever the policy."""
-    approval: Approval | None = None
-    merge_problem: str | None = None
-    merged: str | None = None
+    @model_validator(mode="after")
+    def _validate(self) -> Self:
+        self.check_state()
+        return self
+
+    def check_state(self) -> None:
+        """Raises ValueError if the state contradicts the rest of the task. `decide` checks every result with it."""
+        if problem := self._contradiction():
+            raise ValueError(f"task {self.id} cannot be in phase {self.phase}: {problem}")
+
+    def _contradiction(self) -> str | None:
+        state = self.state
+        if isinstance(state, states.Checking) and state.head != self.head:
+            return "the commit to check is not its head"
+        if isinstance(state, states.WithCheckedCommit):
+            if self.change is None or (state.commit.head, state.commit.tree) != (self.change.head, self.change.tree):
+                return "the checked commit is not its head"
+            if not self.passed_gates:
+                return "its head has not passed the gates"
+        if self.approval and self.approval.head != self.head:
+            return "the approval is not for its head"
+        if isinstance(state, states.WaitingForCi | states.Triage) and self.pull is None:
+            return "it has no pull request"
+        for step in self.pending:
+            if state.phase not in step.work.phases:
+                return f"step {step.key} belongs to another phase"
+            if isinstance(step.work, MergeStep) and step.work.approval != self.approval:
+                return f"step {step.key} has another approval"
+        return None
+
+    # What the state holds, for code that works in any phase. Each is empty in the phases that do not hold it.
 
     @property
-    def on_forge(self) -> bool:
-        """Whether it lands through a pull request."""
-        return self.destination == "pull_request"
+    def phase(self) -> Phase:
+        return self.state.phase
 
     @property
-    def status(self) -> Status:
-        return _SHOWN_AS[self.phase][0]
+    def escalation(self) -> Escalation | None:
+        return self.state.escalation if isinstance(self.state, states.Escalated) else None
 
     @property
-    def waiting_for(self) -> WaitingFor | None:
-        return self.delay.waiting_for if self.delay else _SHOWN_AS[self.phase][1]
+    def approval(self) -> Approval | None:
+        state = self.state
+        holds_one = states.Merging | states.WaitingForCi | states.Escalated | states.Done
+        return state.approval if isinstance(state, holds_one) else None
 
     @property
-    def is_closed(self) -> bool:
-        return self.phase in ("done", "cancelled")
+    def override(self) -> EscalationKind | None:
+        state = self.state
+        if isinstance(state, states.WithCheckedCommit):
+            return state.commit.override
+        return state.override if isinstance(state, states.Triage | states.Escalated | states.Closed) else None
 
     @property
-    def has_work(self) -> bool:
-        return self.phase == "queued" or bool(self.pending or self.red_base)
+    def merge_problem(self) -> str | None:
+        state = self.state
+        holds_one = (
+            states.Implementing | states.WaitingForCi | states.WaitingForApproval | states.Escalated | states.Closed
+        )
+        return state.merge_problem if isinstance(state, holds_one) else None
+
+    @property
+    def to_take_in(self) -> ToTakeIn:
+        state = self.state
+        holds_it = states.Implementing | states.Triage | states.Escalated | states.Taken | states.Closed
+        return state.to_take_in if isinstance(state, holds_it) else ToTakeIn()
+
+    @property
+    def merges_at(self) -> float | None:
+        return self.state.closes_at if isinstance(self.state, states.VetoWindow) else None
+
+    @property
+    def merged(self) -> str | None:
+        return self.state.merged if isinstance(self.state, states.Done) else None
 
     @property
     def red_base(self) -> RedBase | None:
         return self.escalation.red_base if self.escalation else None
 
     @property
-    def fixes_base(self) -> bool:
-        return FIXES_BASE in self.spec.labels
-
-    def marked_as_fix(self) -> Self:
-        return self.but(spec=self.spec.but(labels=tuple(dict.fromkeys((*self.spec.labels, FIXES_BASE)))))
+    def catch_up(self) -> str | None:
+        return self.to_take_in.catch_up
 
     @property
-    def branch(self) -> str:
-        return f"agent/task-{self.id}"
-
-    @property
-    def pull_request(self) -> PullRequestRef:
-        assert self.pull is not None, f"task {self.id} has no pull request in phase {self.phase}"
-        return self.pull
+    def takeover(self) -> Takeover | None:
+        return self.to_take_in.takeover
 
     @property
     def current_takeover(self) -> Takeover:
@@ -193,9 +158,48 @@ class Task(Subject):
 
     @property
     def handed_back(self) -> Handover | None:
-        """Where the next round must start."""
+        """The operator's work, from which the next round must start."""
         return self.takeover.work if self.takeover and self.takeover.back_in else None
+
+    # Worked out from the fields.
+
+    @property
+    def status(self) -> Status:
+        return SHOWN_AS[self.phase][0]
+
+    @property
+    def waiting_for(self) -> WaitingFor | None:
+        return self.delay.waiting_for if self.delay else SHOWN_AS[self.phase][1]
+
+    @property
+    def is_closed(self) -> bool:
+        return isinstance(self.state, states.Closed)
+
+    @property
+    def has_work(self) -> bool:
+        return self.phase == "queued" or bool(self.pending or self.red_base)
+
+    @property
+    def on_forge(self) -> bool:
+        """Whether it lands through a pull request."""
+        return self.destination == "pull_request"
+
+    @property
+    def pull_request(self) -> PullRequestRef:
+        assert self.pull is not None, f"task {self.id} has no pull request in phase {self.phase}"
+        return self.pull
+
+    @property
+    def branch(self) -> str:
+        return f"agent/task-{self.id}"
 
     @property
     def passed_gates(self) -> bool:
         return self.change is not None and self.change.tree in self.passed_trees
+
+    @property
+    def fixes_base(self) -> bool:
+        return FIXES_BASE in self.spec.labels
+
+    def marked_as_fix(self) -> Self:
+        return self.but(spec=self.spec.but(labels=tuple(dict.fromkeys((*self.spec.labels, FIXES_BASE)))))

@@ -8,10 +8,10 @@ from functools import partial
 from orchestrator.actions import tasks
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain import markdown
+from orchestrator.domain.approvals import Approval, Maintainer
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.events import Declined
 from orchestrator.domain.forge import Reply
-from orchestrator.domain.steps import Approval
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync.conversation import ForgeConversation, Said, follows, key_of, order
 from orchestrator.forge_sync.issues import as_shown
@@ -92,11 +92,11 @@ def take_approval(project: Project, task: Task, conversation: ForgeConversation)
 
 def still_stands(approval: Approval, conversation: ForgeConversation) -> bool:
     """One that was given on the forge may since have been dismissed or deleted there."""
-    if not approval.by.endswith(conversation.writers.actor("")):
+    if not isinstance(approval.approver, Maintainer):
         return True
     spoken = (said.comment for said in conversation.everything() if _verb(said.comment) == "approve")
     given = (*spoken, *(review for review in conversation.stances() if review.state == "approved"))
-    return any(conversation.writers.actor(comment.author) == approval.by for comment in given)
+    return any(comment.author == approval.approver.account for comment in given)
 
 
 def is_told_to_stop(conversation: ForgeConversation) -> bool:
@@ -119,7 +119,7 @@ def _approve(task: Task, review: PullReview, conversation: ForgeConversation, op
     if review.id in task.pull_request.earlier_reviews:
         problem = f"This approval came before {task.pull_request.head[:12]} had been checked and recorded."
         raise Refused("stale_head", f"{problem} If that commit is what you want, approve again.")
-    return tasks.approve(operator, task.id, task.pull_request.head)
+    return tasks.approve(operator, task.id, task.pull_request.head, conversation.writers.maintainer(review.author))
 
 
 def _as_its_author(
@@ -147,7 +147,7 @@ def _act(task: Task, command: Command, said: Said, conversation: ForgeConversati
                 at = f"The task is at {task.head[:12]}." if task.head else "There is no commit yet."
                 raise Refused("stale_head", f"An approval names the current commit, by 7 digits or more. {at}")
             _refuse_if_overtaken(said.comment, conversation)
-            return tasks.approve(operator, task.id, command.word)
+            return tasks.approve(operator, task.id, command.word, conversation.writers.maintainer(said.comment.author))
         case "rework":
             return tasks.rework(operator, task.id, command.message())
         case "resolve":

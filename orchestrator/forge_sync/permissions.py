@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from orchestrator import clock
+from orchestrator.domain.approvals import Maintainer
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.tasks import Task
 from orchestrator.project.project import Project
@@ -40,6 +41,9 @@ class Writers:
             self._known[account] = self.forge.can_write(account)
         return self._known[account]
 
+    def maintainer(self, account: str) -> Maintainer:
+        return Maintainer(account=account, forge=self.forge.address.kind)
+
     def actor(self, account: str) -> str:
         """Their name in the audit log."""
-        return f"{account} ({self.forge.address.kind})"
+        return self.maintainer(account).name

@@ -45,12 +45,12 @@ def append(connection: Connection, subject: str, last: Link, event: Event, once:
     return Link(last.number + 1, digest)
 
 
-def append_to_only(connection: Connection, kind: str, event: Event, state: str = "{}") -> int:
+def append_to_only(connection: Connection, kind: str, event: Event, document: str = "{}") -> int:
     """For a subject that is the only one of its kind, and is made by its first event. Returns the event's number."""
     ours = subjects.c.key == kind
     last = connection.execute(select(subjects.c.last_event, subjects.c.last_hash).where(ours)).first()
     link = Link(*last or ())
-    values = {"state": state, "updated_at": clock.now(), "last_event": link.number, "last_hash": link.hash}
+    values = {"document": document, "updated_at": clock.now(), "last_event": link.number, "last_hash": link.hash}
     if last is None:
         connection.execute(subjects.insert().values(key=kind, kind=kind, number=0, status="", has_work=False, **values))
     link = append(connection, kind, link, event)

@@ -63,11 +63,11 @@ class Inbox:
         self.database = database
 
     def oldest(self, limit: int | None = None, skip: int = 0, *, after: float = 0) -> list[Waiting]:
-        query = select(subjects.c.state, waits.c.need, waits.c.began_at).join_from(waits, subjects).where(_OPEN)
+        query = select(subjects.c.document, waits.c.need, waits.c.began_at).join_from(waits, subjects).where(_OPEN)
         query = query.where(waits.c.began_at > after).order_by(waits.c.began_at)
         with self.database.reading() as connection:
             rows = connection.execute(query.limit(limit).offset(skip)).all()
-        return [Waiting(Task.model_validate_json(row.state), row.need, row.began_at) for row in rows]
+        return [Waiting(Task.model_validate_json(row.document), row.need, row.began_at) for row in rows]
 
     def first_on_red_base(self) -> int | None:
         with self.database.reading() as connection:

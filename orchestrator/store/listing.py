@@ -9,7 +9,7 @@ from orchestrator.store.database import Database
 from orchestrator.store.tables import outbox, runs, subjects
 
 _IS_TASK = subjects.c.kind == "task"
-_TASKS = select(subjects.c.state).where(_IS_TASK)
+_TASKS = select(subjects.c.document).where(_IS_TASK)
 
 
 class Listing:
@@ -34,14 +34,15 @@ class Listing:
         return self._read(query.where(subjects.c.status == status) if status else query)
 
     def waiting_for_others(self) -> list[Task]:
-        return self._read(_TASKS.where(subjects.c.status == "queued", subjects.c.state.not_like('%"after":[],%')))
+        """The queued tasks that come after any other."""
+        return self._read(_TASKS.where(subjects.c.status == "queued", subjects.c.has_dependencies))
 
     def touched_since(self, moment: float) -> Iterator[tuple[Task, float]]:
         """Each with the time of its last event."""
-        query = select(subjects.c.state, subjects.c.updated_at).where(_IS_TASK, subjects.c.updated_at >= moment)
+        query = select(subjects.c.document, subjects.c.updated_at).where(_IS_TASK, subjects.c.updated_at >= moment)
         with self.database.reading() as connection:
             for row in connection.execute(query):
-                yield Task.model_validate_json(row.state), row.updated_at
+                yield Task.model_validate_json(row.document), row.updated_at
 
     def pulse(self) -> str:
         """Changes whenever a task, a pause, the spending or a notification does."""
@@ -56,4 +57,4 @@ class Listing:
 
     def _read(self, query: Select[str]) -> list[Task]:
         with self.database.reading() as connection:
-            return [Task.model_validate_json(state) for state in connection.scalars(query)]
+            return [Task.model_validate_json(document) for document in connection.scalars(query)]

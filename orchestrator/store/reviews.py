@@ -9,7 +9,7 @@ from orchestrator.domain.subjects import ReviewId, subject_key
 from orchestrator.store.database import Database
 from orchestrator.store.tables import subjects
 
-_REVIEWS = select(subjects.c.state).where(subjects.c.kind == "review")
+_REVIEWS = select(subjects.c.document).where(subjects.c.kind == "review")
 
 
 class Reviews:
@@ -29,7 +29,7 @@ class Reviews:
             row = {"key": subject_key(review.id), "kind": "review", "number": number, "origin": _origin(target)}
             empty = {"status": review.status, "has_work": False, "last_event": 0, "last_hash": ""}
             connection.execute(
-                subjects.insert().values(state=review.model_dump_json(), updated_at=clock.now(), **row, **empty)
+                subjects.insert().values(document=review.model_dump_json(), updated_at=clock.now(), **row, **empty)
             )
         return review
 
@@ -46,7 +46,7 @@ class Reviews:
 
     def _read(self, query: Select[str]) -> list[StandaloneReview]:
         with self.database.reading() as connection:
-            return [StandaloneReview.model_validate_json(state) for state in connection.scalars(query)]
+            return [StandaloneReview.model_validate_json(document) for document in connection.scalars(query)]
 
 
 def _origin(target: ReviewTarget) -> str:

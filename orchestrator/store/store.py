@@ -134,13 +134,15 @@ class Store:
 
     def tasks(self) -> list[Task]:
         with self.database.reading() as connection:
-            query = select(subjects.c.state).where(subjects.c.kind == "task").order_by(subjects.c.number)
-            return [Task.model_validate_json(state) for state in connection.scalars(query)]
+            query = select(subjects.c.document).where(subjects.c.kind == "task").order_by(subjects.c.number)
+            return [Task.model_validate_json(document) for document in connection.scalars(query)]
 
     def from_origin(self, prefix: str) -> list[Task]:
-        query = select(subjects.c.state).where(subjects.c.origin.startswith(prefix, autoescape=True))
+        query = select(subjects.c.document).where(subjects.c.origin.startswith(prefix, autoescape=True))
         with self.database.reading() as connection:
-            return [Task.model_validate_json(state) for state in connection.scalars(query.order_by(subjects.c.number))]
+            return [
+                Task.model_validate_json(document) for document in connection.scalars(query.order_by(subjects.c.number))
+            ]
 
     def with_work(self) -> dict[int, int]:
         """The tasks that need a supervisor, each with a number that changes when the task does."""
@@ -209,7 +211,7 @@ def _load(connection: Connection, subject_id: SubjectId) -> tuple[Task | Standal
     if row is None:
         raise SetupError("no_such_task", f"There is no task {subject_id}. `agent-flow status` lists them.")
     model = StandaloneReview if isinstance(subject_id, ReviewId) else Task
-    return model.model_validate_json(row.state), audit.Link(row.last_event, row.last_hash)
+    return model.model_validate_json(row.document), audit.Link(row.last_event, row.last_hash)
 
 
 def _load_task(connection: Connection, task_id: int) -> Task:
@@ -223,7 +225,8 @@ def _columns(task: Subject, last: audit.Link) -> dict[str, object]:
         "status": task.status,
         "waiting_for": task.waiting_for,
         "has_work": task.has_work,
-        "state": task.model_dump_json(),
+        "has_dependencies": isinstance(task, Task) and bool(task.after),
+        "document": task.model_dump_json(),
         "last_event": last.number,
         "last_hash": last.hash,
         "updated_at": clock.now(),

@@ -40,4 +40,6 @@ class Suppressions:
 
 
 def _read(connection: Connection) -> SuppressionList:
-    return SuppressionList.model_validate_json(rows.find(connection, subjects.c.state, key=_SUBJECT).scalar() or "{}")
+    return SuppressionList.model_validate_json(
+        rows.find(connection, subjects.c.document, key=_SUBJECT).scalar() or "{}"
+    )

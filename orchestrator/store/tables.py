@@ -13,6 +13,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 REVISION = "0003"
@@ -32,8 +33,9 @@ subjects = Table(
     Column("status", Text, nullable=False),
     Column("waiting_for", Text),
     Column("has_work", Boolean, nullable=False),
+    Column("has_dependencies", Boolean, nullable=False, server_default=false()),
     Column("origin", Text),
-    Column("state", Text, nullable=False),
+    Column("document", Text, nullable=False),  # The whole subject as JSON. The columns above it are for queries.
     Column("last_event", Integer, nullable=False),
     Column("last_hash", Text, nullable=False),
     Column("updated_at", Float, nullable=False),

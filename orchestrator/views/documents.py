@@ -5,6 +5,7 @@ from typing import Any
 
 from orchestrator.core.state_machine import commands
 from orchestrator.core.warnings import warnings_for
+from orchestrator.domain.escalations import Escalation
 from orchestrator.domain.findings import Finding, Ledger
 from orchestrator.domain.panels import Panel
 from orchestrator.domain.tasks import Task
@@ -32,7 +33,7 @@ def task_view(task: Task) -> Json:
         "head": task.head,
         "risk": change.classification.risk_level if change else None,
         "verdict": task.verdict,
-        "escalation": task.escalation and task.escalation.model_dump(mode="json", exclude={"redo", "red_base"}),
+        "escalation": task.escalation and _escalation_view(task.escalation),
         "cost_usd": task.usage.cost_usd,
         "source": {"issue": task.source.issue, "pr": task.pull and task.pull.number},
         "findings": [finding_view(finding) for finding in sorted(task.findings, key=lambda f: f.severity == "nit")],
@@ -56,10 +57,15 @@ def task_view(task: Task) -> Json:
         "issue_url": task.source.url,
         "pr_url": task.pull and task.pull.url,
         "delay": task.delay.reason if task.delay else None,
-        "merges_at": task.pending[0].not_before if task.phase == "veto" else None,
+        "merges_at": task.merges_at,
         "epoch": task.epoch,
         "commands": commands(task),
     }
+
+
+def _escalation_view(escalation: Escalation) -> Json:
+    options = list(escalation.options)
+    return {"kind": escalation.kind, "summary": escalation.summary, "options": options, "epoch": escalation.epoch}
 
 
 def finding_view(finding: Finding) -> Json:

@@ -47,7 +47,7 @@ def gist(task: Task) -> str:
     """What a waiting task asks, in a line."""
     if task.escalation:
         blockers = [f"{finding.id}: {finding.issue}" for finding in in_the_way(task)]
-        return one_line(" ".join([task.escalation.summary.partition("\n")[0], *blockers[:1]]), 400)
+        return one_line(" ".join([task.escalation.headline, *blockers[:1]]), 400)
     if task.merge_problem:
         return one_line(f"Not merged: {task.merge_problem}", 400)
     flags = len(list(warnings_for(task)))

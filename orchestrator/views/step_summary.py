@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from orchestrator.core.escalations import headline, trouble
+from orchestrator.core.escalations import describe_failure, headline
 from orchestrator.domain import events
 from orchestrator.domain.steps import ReviewStep, Step, TriageStep, VerifyStep
 from orchestrator.domain.subjects import Subject
@@ -59,7 +59,7 @@ def _ending(event: events.StepEnded, task: Subject) -> str | None:
         case events.Checked(gates=gates):
             return listing((f"{gate.name} {gate.outcome}" for gate in gates), 20) or "none to run"
         case events.Reviewed(answer=answer) | events.Triaged(answer=answer) if answer.failure:
-            return trouble("it", answer.failure)
+            return describe_failure("it", answer.failure)
         case events.Reviewed(answer=answer) | events.Triaged(answer=answer) if answer.report:
             return f"{answer.report.status}: {one_line(answer.report.summary, 120)}"
         case events.Verified(report=verdict):
@@ -68,7 +68,7 @@ def _ending(event: events.StepEnded, task: Subject) -> str | None:
             return f"a passing fault; it will be tried again shortly: {failure.message}"
         case events.StepFailed(failure=failure):
             was_a_merge = isinstance(task, Task) and task.phase == "approval" and task.merge_problem
-            return "not merged" if was_a_merge else trouble("it", failure)
+            return "not merged" if was_a_merge else describe_failure("it", failure)
         case events.Merged(commit=commit):
             return f"merged as {commit[:12]}" if commit else f"accepted, and left on {task.branch}"
         case events.Published(pull=pull):

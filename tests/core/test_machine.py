@@ -21,9 +21,10 @@ from orchestrator.domain.reports import (
     ReviewerReport,
     VerifierReport,
 )
+from orchestrator.domain.rounds import Handover
 from orchestrator.domain.runs import Failure
 from orchestrator.domain.task_text import read_task
-from orchestrator.domain.tasks import Handover, Task
+from orchestrator.domain.tasks import Task
 
 
 class Chaos:

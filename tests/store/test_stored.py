@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from orchestrator.bootstrap import open_project
-from orchestrator.domain.tasks import Phase
+from orchestrator.domain.phases import Phase
 from tests.forges.fixtures import github  # noqa: F401
 from tests.store.kept import restore, stored
 from tests.support.storing import FORGE_PHASES, GREEN_GATE, OWN_FILE, SIDE_PHASES, WAITS, put_on_forge
