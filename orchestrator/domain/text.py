@@ -23,14 +23,19 @@ def decode(data: bytes) -> str:
 
 
 def encoding_of(data: bytes) -> str:
-    """The name of the codec for a file: UTF-8, UTF-16 or UTF-32, with or without a byte order mark, or Windows-1252.
+    """The codec for a file: the one that its byte order mark names, or else UTF-16, UTF-8 or Windows-1252.
 
     Statistical detectors do not suit: they misread some valid UTF-8, or add a tenth of a second to every command.
     """
-    encoding = json.detect_encoding(data)  # It reads only the first four bytes, and is not particular to JSON.
+    # This function is not particular to JSON when there is a mark. Without one, it assumes an ASCII first character.
+    if (marked := json.detect_encoding(data)) in ("utf-8-sig", "utf-16", "utf-32"):
+        return marked
+    # In UTF-16, each Latin character has a zero as its high byte.
+    for encoding, high_byte in (("utf-16-le", 1), ("utf-16-be", 0)):
+        if b"\0" in data and data[high_byte::2].count(0) * 4 > len(data):
+            return encoding
     # UTF-8 with a few bad bytes is damaged, and is refused. With no valid sequence at all, it is Windows-1252.
-    is_legacy = encoding == "utf-8" and not data.isascii() and data.decode("utf-8", "ignore").isascii()
-    return "cp1252" if is_legacy else encoding
+    return "cp1252" if not data.isascii() and data.decode("utf-8", "ignore").isascii() else "utf-8"
 
 
 def unix_lines(text: str) -> str:

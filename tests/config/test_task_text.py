@@ -4,6 +4,7 @@ import pytest
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.task_text import read_task
+from orchestrator.domain.text import decode
 
 TEXT = "# Café menu\n\nSome context.\n\n## Acceptance criteria\n- [ ] One — first\n- [x] Two\n\n## Notes\n- Not one\n"
 
@@ -145,3 +146,15 @@ def test_a_deliverables_path_is_read_as_any_system_writes_it(written, paths):
 def test_a_windows_path_outside_the_repository_is_no_deliverable(written):
     with pytest.raises(SetupError, match="not inside the repository"):
         read_task(f"T\n\nDeliverables:\n- `{written}`")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["修复 the login page", "一 the login page", "“Fix” the login page"])
+def test_utf_16_without_a_byte_order_mark_may_start_with_any_character(text, encoding):
+    assert decode(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize("data", [b"\0flask\nrequests\n", b"#\0\nflask\nrequests\n"])
+def test_a_stray_zero_byte_at_the_start_does_not_make_a_file_utf_16(data):
+    with pytest.raises(ValueError, match="binary data"):
+        decode(data)
