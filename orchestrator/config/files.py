@@ -10,6 +10,7 @@ from typing import Any
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import decode
 
+_USUAL_TOML_ADVICE = 'Put text in straight double quotes, as in run = "pytest -q", and set each key once.'
 _TOML_MISTAKES = {
     "[\u2018\u2019\u201c\u201d]": "That line has curly quotes. Use straight double quotes.",
     "[\xa0\u200b\u3000]": "That line has a no-break or invisible space, as in text from a web page. Type it again.",
@@ -42,7 +43,8 @@ def read_text(path: Path, limit: int, code: str) -> str:
         raise SetupError(code, f"Cannot read {path}: {error}.") from None
 
 
-def read_toml(path: Path, limit: int, code: str) -> dict[str, Any]:
+def read_toml(path: Path, limit: int, code: str, usual_advice: str = _USUAL_TOML_ADVICE) -> dict[str, Any]:
+    """Parse a TOML file. A syntax error names its cause if that is a common one, and else gives `usual_advice`."""
     text = read_text(path, limit, code)
     try:
         return tomllib.loads(text)
@@ -52,8 +54,7 @@ def read_toml(path: Path, limit: int, code: str) -> dict[str, Any]:
         # The line is described and never quoted, since it may hold a password.
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else ""
-        usual = 'Put text in straight double quotes, as in run = "pytest -q", and set each key once.'
-        advice = next((advice for pattern, advice in _TOML_MISTAKES.items() if re.search(pattern, line)), usual)
+        advice = next((advice for pattern, advice in _TOML_MISTAKES.items() if re.search(pattern, line)), usual_advice)
         raise SetupError(code, f"{path} is not valid TOML: {error}. {advice}") from None
 
 

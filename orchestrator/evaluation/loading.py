@@ -1,6 +1,5 @@
 """Reads a folder of cases. All are validated before any reviewer is run, since reviews cost money."""
 
-import tomllib
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from orchestrator.config.files import read_text
+from orchestrator.config.files import read_toml
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
 from orchestrator.evaluation.cases import Case, Defect
@@ -17,6 +16,7 @@ from orchestrator.workspace.private_git import PrivateGit
 SHIPPED = Path(__file__).with_name("cases")
 MAX_BYTES = 1024 * 1024
 _MAX_FAULTS = 10
+_TOML_ADVICE = "Put text in straight quotes, and a file's text between ''' and '''."
 
 
 def load_cases(source: Path, patterns: Sequence[str], private_git: PrivateGit) -> dict[str, Case]:
@@ -47,10 +47,7 @@ def _name_matches(pattern: str, name: str) -> bool:
 
 def _load(path: Path, private_git: PrivateGit) -> Case:
     try:
-        case = Case.model_validate(tomllib.loads(read_text(path, MAX_BYTES, "invalid_case")))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        advice = "Put text in straight quotes, and a file's text between ''' and '''."
-        raise _invalid(path, f"not valid TOML: {error}. {advice}") from None
+        case = Case.model_validate(read_toml(path, MAX_BYTES, "invalid_case", _TOML_ADVICE))
     except ValidationError as error:
         raise _invalid(path, *map(_fault, error.errors())) from None
     if case.base and case.head:

@@ -66,6 +66,9 @@ def test_the_manuals_example_reads_the_same_when_saved_on_windows(tmp_path, enco
     ("old", "new", "complaint"),
     [
         ('"person"', "person", "not valid TOML"),
+        (' "person"', '\xa0"person"', "no-break or invisible space"),
+        ("labelled_by", "```toml\nlabelled_by", "Markdown fence"),
+        pytest.param('"person"', "9" * 5000, "not valid TOML", id="long number"),
         ('labelled_by = "person"', "", "labelled_by: this key is required"),
         ("[[defects]]", "[defects]", "two brackets"),
         ("[[defects]]", "clean = true\n[[defects]]", "either clean = true"),
@@ -86,5 +89,5 @@ def test_the_manuals_example_reads_the_same_when_saved_on_windows(tmp_path, enco
     ],
 )
 def test_a_bad_case_is_refused_with_its_file_and_the_cause(tmp_path, old, new, complaint):
-    with pytest.raises(SetupError, match=rf"case\.toml: .*{re.escape(complaint)}"):
+    with pytest.raises(SetupError, match=rf"case\.toml(:| is) .*{re.escape(complaint)}"):
         load(tmp_path, EXAMPLE.replace(old, new))
