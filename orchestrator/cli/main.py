@@ -1,6 +1,7 @@
 """The `agent-flow` command, and the one place where errors become messages and exit codes."""
 
 import errno
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -137,6 +138,8 @@ def _remote_defaults(command: Any, name: str, remote: str) -> dict[str, object]:
 
 def main() -> NoReturn:
     freeze_loaded_modules()
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")  # Escape what the locale cannot show, instead of failing.
     try:
         code = app(prog_name="agent-flow", standalone_mode=False)
         sys.stdout.flush()

@@ -1,5 +1,10 @@
 """Titles and criteria, from tasks as people write and save them."""
 
+import json
+import os
+import subprocess
+import sys
+
 import pytest
 
 from orchestrator.domain.errors import SetupError
@@ -158,3 +163,15 @@ def test_utf_16_without_a_byte_order_mark_may_start_with_any_character(text, enc
 def test_a_stray_zero_byte_at_the_start_does_not_make_a_file_utf_16(data):
     with pytest.raises(ValueError, match="binary data"):
         decode(data)
+
+
+def test_a_title_is_escaped_where_the_locale_cannot_show_it(machine):
+    machine.write({"task.md": TEXT})
+    ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    def output(*args):
+        command = [sys.executable, "-m", "orchestrator", *args]
+        return subprocess.check_output(command, cwd=machine.repo, env=ascii_locale, text=True)
+
+    assert "Caf\\xe9 menu" in output("add", "--file", "task.md")
+    assert json.loads(output("show", "1", "--json"))["title"] == "Café menu"
