@@ -6,14 +6,21 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 from collections import defaultdict
 from pathlib import Path
+from typing import get_args
 
 from orchestrator.core.state_machine import COMMANDS, TASK_TRANSITIONS
+from orchestrator.domain.events import Cancelled, PullEnded, Taken
+from orchestrator.domain.phases import Phase
 from orchestrator.review import schemas
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "artifacts/task-1"
+_ASIDE = ("escalated", "taken")
+_MAIN_PATH = set(get_args(Phase)) - {*_ASIDE, "done", "cancelled"}
+_FOLDED = {"later": "any later phase", "most": "most open phases", "back": "back to the main path", "done_too": "done"}
 
 
 def documents():
@@ -25,11 +32,32 @@ def documents():
 
 
 def diagram():
-    arrows = defaultdict(list)
+    """The transition table as Mermaid. Arrows that would join nearly every phase are drawn once, in `_fold`."""
+    arrows = defaultdict(dict)
     for rule in TASK_TRANSITIONS:
         for start, end in ((a, b) for a in rule.phases for b in rule.leads_to if a != b):
-            arrows[start, end].append(COMMANDS.get(rule.event, rule.event.__name__))
-    return "stateDiagram-v2\n" + "".join(f"  {a} --> {b}: {', '.join(names)}\n" for (a, b), names in arrows.items())
+            arrows[_fold(start, end, rule.event)][COMMANDS.get(rule.event, rule.event.__name__)] = None
+    lines = ["stateDiagram-v2", *(f'  state "{words}" as {name}' for name, words in _FOLDED.items())]
+    lines += ["  classDef folded stroke-dasharray: 4 4,fill:none", f"  class {','.join(_FOLDED)} folded"]
+    lines.append("  [*] --> queued")
+    for (start, end), names in arrows.items():
+        lines.append(f"  {start} --> {end}: {'<br>'.join(textwrap.wrap(', '.join(names), 24))}")
+    return "\n".join(lines) + "\n"
+
+
+def _fold(start, end, event):
+    """The arrow that stands for this transition, with a dashed box in place of an end that many transitions share."""
+    if start in _ASIDE and end in _MAIN_PATH:
+        return start, "back"
+    if end == "done" and (start in _ASIDE or event is PullEnded):
+        return ("most" if event is PullEnded else start), "done_too"
+    if end == "done":
+        return start, end
+    if end not in _MAIN_PATH:
+        return ("most" if start in _MAIN_PATH or event in (PullEnded, Cancelled, Taken) else start), end
+    if end == "implementing" and start not in ("queued", "planning"):
+        return "later", end
+    return start, end
 
 
 def demo_artifacts(folder):
