@@ -7,13 +7,17 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from sqlalchemy import Connection, create_engine, func, select
+from sqlalchemy import Connection, create_engine, func, inspect, select
 
+from orchestrator.fleet.workers import NOW
 from orchestrator.store.database import Database, StoreError
+from orchestrator.store.tables import workers
 
 _CHANNEL = "agent_flow"
 _WRITING = 0x6167_666C_0000_0000
 _LONGEST_WRITE_SECONDS = 10
+_SILENT_SECONDS = 8
+"""A worker that runs reports at least every 5 seconds."""
 # Without these, a connection over a link that is cut would hang for a quarter of an hour.
 _IMPATIENCE: dict[str, str | int | None] = {
     "connect_timeout": 5,
@@ -25,6 +29,8 @@ _IMPATIENCE: dict[str, str | int | None] = {
 
 
 class Postgres(Database):
+    _DAEMON_WAIT_SECONDS = _SILENT_SECONDS + 1
+
     def __init__(self, url: str) -> None:
         try:
             given = conninfo_to_dict(url)
@@ -73,6 +79,13 @@ class Postgres(Database):
                     yield notice.payload
         except psycopg.Error:
             return
+
+    def _other_daemon(self) -> str | None:
+        with self.reading() as connection:
+            if not inspect(connection).has_table(workers.name):
+                return None
+            count = connection.scalar(select(func.count()).where(workers.c.seen_at > NOW - _SILENT_SECONDS))
+        return f"{count} of the fleet's workers" if count else None
 
     def _begin_reading(self, connection: Connection) -> None:
         connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")

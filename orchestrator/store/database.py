@@ -1,5 +1,6 @@
 """Transactions, the same on SQLite and PostgreSQL: any number may read, and one writes at a time."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -34,6 +35,8 @@ class Database(ABC):
     name: str
     """For messages. It holds no password."""
     _engine: Engine
+    _DAEMON_WAIT_SECONDS = 5.0
+    """How long a migration waits for a daemon to exit, or to turn out to be a new one that migrates by itself."""
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -59,7 +62,11 @@ class Database(ABC):
     @abstractmethod
     def _begin_writing(self, connection: Connection) -> None: ...
 
-    def _trouble(self, error: DBAPIError) -> StoreError:
+    @abstractmethod
+    def _other_daemon(self) -> str | None:
+        """Names a daemon or worker in another process that is using this store, if there is one."""
+
+    def _store_error(self, error: DBAPIError) -> StoreError:
         reason = " ".join(str(error.orig).split()).rstrip(".")
         return StoreError("store_failed", f"The store {self.name} cannot be used: {reason}.")
 
@@ -71,13 +78,30 @@ class Database(ABC):
         except IntegrityError:
             raise
         except DBAPIError as error:
-            raise self._trouble(error) from None
+            raise self._store_error(error) from None
 
     def _is_current(self) -> bool:
         with self.reading() as connection:
             return _revision(connection) == REVISION
 
+    def _require_no_older_daemon(self) -> None:
+        """It could not read a migrated store, and would stall while still looking alive."""
+        deadline = time.monotonic() + self._DAEMON_WAIT_SECONDS  # Real time, since it waits for another process.
+        while self._is_outdated() and (daemon := self._other_daemon()):
+            if time.monotonic() > deadline:
+                raise StoreError(
+                    "older_daemon",
+                    f"The store {self.name} needs an upgrade, but an earlier agent-flow is using it: {daemon}. "
+                    "Stop that with SIGTERM, which leaves its agents running, and try again.",
+                )
+            time.sleep(0.1)
+
+    def _is_outdated(self) -> bool:
+        with self.reading() as connection:
+            return (_revision(connection) or REVISION) < REVISION
+
     def _upgrade(self) -> None:
+        self._require_no_older_daemon()
         with self.writing() as connection:
             revision = _revision(connection)
             if revision is None:

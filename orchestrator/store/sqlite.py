@@ -1,5 +1,7 @@
 """The store of one machine: an SQLite file in WAL mode."""
 
+import json
+import os
 import shutil
 import sqlite3
 from pathlib import Path
@@ -9,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from orchestrator.domain.errors import disk_full
 from orchestrator.store.database import Database, StoreError
-from orchestrator.workspace.files import locked
+from orchestrator.workspace.files import locked, notify_fifo
 
 _NEXT_TO_NOTHING = 1024 * 1024
 
@@ -37,11 +39,18 @@ class SQLite(Database):
     def _begin_writing(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
-    def _trouble(self, error: DBAPIError) -> StoreError:
+    def _other_daemon(self) -> str | None:
+        """In every version, a daemon listens on a FIFO beside the store and writes its pid next to that."""
+        if not notify_fifo(self.path.with_name("daemon.wake")):
+            return None
+        pid = json.loads(self.path.with_name("daemon.json").read_bytes())["pid"]
+        return None if pid == os.getpid() else f"the daemon with pid {pid}"
+
+    def _store_error(self, error: DBAPIError) -> StoreError:
         # SQLite often reports a full disk as a mere I/O error.
         if shutil.disk_usage(self.path.parent).free < _NEXT_TO_NOTHING:
             return StoreError("disk_full", disk_full(self.path.parent))
-        return super()._trouble(error)
+        return super()._store_error(error)
 
 
 def _configure(connection: sqlite3.Connection, record: object) -> None:
