@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain import events
-from orchestrator.domain.errors import ForgeUnavailable, Refused, SetupError
+from orchestrator.domain.errors import ForgeUnavailable, SetupError
 from orchestrator.domain.forge import Source
 from orchestrator.domain.plans import Part
 from orchestrator.domain.rounds import Note
@@ -102,16 +102,14 @@ def _brief_of(part: Part, index: int, whole: TaskSpec, duties: Sequence[Criterio
 
 def schedule(project: Project, task_id: int, priority: int | None, after: Sequence[int] | None) -> Task:
     task = project.store.task(task_id)
-    for earlier in after or ():
-        if path := _path_to(project, earlier, task_id):
-            cycle = " after ".join(map(str, [task_id, *path]))
-            raise Refused("dependency_cycle", f"That would be a cycle, and none of it could start: {cycle}.")
+    cycles = filter(None, (_path_to(project, earlier, task_id) for earlier in after or ()))
     parts = [number for number in task.parts if project.store.task(number).phase != "cancelled"]
     event = events.Scheduled(
         actor=project.operator,
         priority=task.priority if priority is None else priority,
         after=task.after if after is None else _distinct([*after, *parts]),
         now=after is not None and not after,
+        cycle=tuple(next(cycles, ())),
     )
     return _show_dependencies(project, project.advance(task_id, event))
 

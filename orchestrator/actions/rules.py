@@ -3,9 +3,10 @@
 from contextlib import suppress
 
 from orchestrator import clock
+from orchestrator.core.guards import check_rule
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused, SetupError
-from orchestrator.domain.findings import PERMISSION_VIOLATION, Finding, suppression_of
+from orchestrator.domain.findings import suppression_of
 from orchestrator.domain.suppressions import Suppression
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
@@ -13,16 +14,13 @@ from orchestrator.project.project import Project
 from orchestrator.review.match_suppressions import mark_suppressed
 from orchestrator.views.documents import Json
 
-MOST_RULES = 100
-"""Every reviewer is told every rule."""
-
 
 def dismiss_always(project: Project, task: Task, event: events.Dismissed) -> Task:
     """A finding that was dismissed earlier can be made a rule too, even once its task has ended."""
-    finding = next((finding for finding in task.findings if finding.id == event.finding), None)
-    if finding:
-        _require_fit(project, task, finding)
-    if finding is None or finding.state != "dismissed":
+    event = event.but(always=True, rule_count=len(project.store.suppressions.all()))
+    if any(finding.id == event.finding and finding.state == "dismissed" for finding in task.findings):
+        check_rule(task, event)  # The task does not change, so there is no event for `decide` to check.
+    else:
         task = project.advance(task.id, event)
     [dismissed] = (finding for finding in task.findings if finding.id == event.finding)
     draft = Suppression(
@@ -40,28 +38,12 @@ def dismiss_always(project: Project, task: Task, event: events.Dismissed) -> Tas
     return project.store.task(task.id)
 
 
-def _require_fit(project: Project, task: Task, finding: Finding) -> None:
-    is_a_persons = any(item.finding == finding.id for item in task.feedback)
-    if is_a_persons or any(report.defect == PERMISSION_VIOLATION for report in finding.reports):
-        what = "a maintainer's feedback" if is_a_persons else "a permission violation"
-        raise Refused("not_applicable", f"{finding.id} is {what}, which no rule may cover. Dismiss it for this task.")
-    if len(project.store.suppressions.all()) >= MOST_RULES:
-        raise Refused(
-            "too_many_rules", f"There may be {MOST_RULES} standing rules. `agent-flow rules remove` ends one."
-        )
-
-
 def _apply(project: Project, task: Task, rule: Suppression) -> None:
-    """To what reviewers had found before there was the rule."""
-    from_people = {item.finding for item in task.feedback}
+    """Dismiss the open findings that a new rule covers."""
     for finding in task.findings:
-        if (
-            finding.is_open
-            and finding.id not in from_people
-            and (found := suppression_of(mark_suppressed(finding.reports, [rule])))
-        ):
+        if finding.is_open and (found := suppression_of(mark_suppressed(finding.reports, [rule]))):
             event = events.Dismissed(actor=project.operator, finding=finding.id, message=found.words, rule=rule.id)
-            with suppress(Refused):  # It has just been closed in some other way.
+            with suppress(Refused):  # It is a maintainer's feedback, or has just been closed.
                 project.advance(task.id, event)
 
 

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from orchestrator.actions.tasks import checked_message
-from orchestrator.core.state_machine import refusal
+from orchestrator.core.state_machine import decide
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
+from orchestrator.domain.facts import HandbackFacts
 from orchestrator.domain.rounds import Handover
 from orchestrator.domain.tasks import Task
 from orchestrator.project.project import Project
@@ -29,9 +30,9 @@ def check_out(project: Project, task: Task) -> Path:
     on_the_forge = task.on_forge and repository.resolve(tracking_ref(f"refs/heads/{task.base_branch}"))
     shared = on_the_forge or (project.host.is_shared and project.host.base_tip(task.base_branch))
     newest = shared or repository.resolve(f"refs/heads/{task.base_branch}") or work.base
-    bench = manual_checkout(project, task)
-    bench.create(task.branch, work.commit, task.base_branch, newest)
-    return bench.path
+    checkout = manual_checkout(project, task)
+    checkout.create(task.branch, work.commit, task.base_branch, newest)
+    return checkout.path
 
 
 def handback(project: Project, task_id: int, message: str = "", *, to_agent: bool = False) -> Task:
@@ -40,31 +41,34 @@ def handback(project: Project, task_id: int, message: str = "", *, to_agent: boo
         actor=project.operator, commit="", message=message and checked_message(message), to_agent=to_agent
     )
     if task.phase != "taken":
-        raise refusal(task, event)
-    bench, work = manual_checkout(project, task), task.current_takeover.work
-    if work is None or not bench.exists:
-        raise Refused("no_checkout", f"There is no checkout at {bench.path}. `agent-flow take {task.id}` makes it.")
-    commit = bench.head(work.commit)
-    if bench.has_more_on(task.branch):
-        raise Refused("wrong_commit", f"{bench.path} is not on {task.branch}, and lacks commits from it. Switch back.")
-    _require_lineage(project, task, work, commit)
+        decide(task, event)  # There is no checkout to read. This raises, and names the commands that do apply.
+    checkout, work = manual_checkout(project, task), task.current_takeover.work
+    if work is None or not checkout.exists:
+        raise Refused("no_checkout", f"There is no checkout at {checkout.path}. `agent-flow take {task.id}` makes it.")
+    commit = checkout.head(work.commit)
+    event = event.but(commit=commit, facts=_handback_facts(project, task, checkout, work, commit))
+    decide(task, event)  # Raises if the commit is refused, before any ref points at it.
     project.repository.set_ref(TaskRefs(project.repository, task).by_hand, commit)
     project.host.share_commit(task.id, "by-hand", commit)
-    return project.advance(task_id, event.but(commit=commit))
+    return project.advance(task_id, event)
 
 
-def _require_lineage(project: Project, task: Task, work: Handover, commit: str) -> None:
-    repository = project.repository
-    if repository.git.maybe("merge-base", work.base, commit) is None:
-        raise Refused("wrong_commit", f"{commit[:12]} shares no history with {task.base_branch}.")
-    pushed = task.pull and task.pull.head
-    if pushed and repository.is_ancestor(pushed, work.commit) and not repository.is_ancestor(pushed, commit):
-        advice = "Put your commits on top of it, and merge or revert instead of rebasing."
-        raise Refused("wrong_commit", f"The pull request has {pushed[:12]}, which yours no longer build on. {advice}")
+def _handback_facts(
+    project: Project, task: Task, checkout: ManualCheckout, work: Handover, commit: str
+) -> HandbackFacts:
+    repository, is_ancestor = project.repository, project.repository.is_ancestor
+    pushed = task.pull.head if task.pull else None
+    drops_push = pushed and is_ancestor(pushed, work.commit) and not is_ancestor(pushed, commit)
     elsewhere = TaskRefs(repository, task).added_by_hand()
-    if elsewhere and not any(repository.is_ancestor(elsewhere, known) for known in (work.commit, commit)):
-        problem = f"{task.branch} in {repository.root} has commits that the checkout lacks."
-        raise Refused("wrong_commit", f"{problem} Run `git merge {elsewhere[:12]}` in the checkout.")
+    misses_it = elsewhere and not any(is_ancestor(elsewhere, known) for known in (work.commit, commit))
+    return HandbackFacts(
+        checkout=str(checkout.path),
+        repository=str(repository.root),
+        is_behind_its_branch=checkout.has_more_on(task.branch),
+        shares_history=repository.git.maybe("merge-base", work.base, commit) is not None,
+        dropped_push=pushed if drops_push else None,
+        missing_commit=elsewhere if misses_it else None,
+    )
 
 
 def manual_checkout(project: Project, task: Task) -> ManualCheckout:

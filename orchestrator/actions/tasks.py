@@ -7,8 +7,8 @@ from typing import get_args
 
 from orchestrator.actions.queue import add_parts, issue_document
 from orchestrator.actions.rules import dismiss_always
+from orchestrator.core.state_machine import decide
 from orchestrator.domain import events
-from orchestrator.domain.approvals import Maintainer
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.escalations import Option
 from orchestrator.domain.task_text import MAX_TEXT_BYTES, read_task
@@ -18,54 +18,61 @@ from orchestrator.project.project import Project
 from orchestrator.workspace import diffs
 
 MAX_MESSAGE_BYTES = MAX_TEXT_BYTES // 8
-PART_IS_MERGING = "part_is_merging"
 
 
-def approve(project: Project, task_id: int, head: str | None = None, maintainer: Maintainer | None = None) -> Task:
-    """Approve the commit named, or else the one that the task is at."""
+def approve(project: Project, task_id: int, head: str | None = None) -> Task:
+    """Approve the commit named, which may be abbreviated, or else the one that the task is at."""
+    task = project.store.task(task_id)
+    is_current = head is None or (task.head or "").startswith(commit_id(head))
+    return record_approval(project, task, events.Approved(head=task.head if is_current else head))
+
+
+def record_approval(project: Project, task: Task, event: events.Approved) -> Task:
     if project.daemon.find() is None:
-        project.config()
-    current = _with_no_stray_commits(project, task_id).head
-    named = current if head is None or _names(head, current) else head
-    return project.advance(task_id, events.Approved(actor=project.operator, head=named, maintainer=maintainer))
+        project.config()  # This process will do the merge, so report a broken config before anything is recorded.
+    unshared = project.host.has_unshared_commits(task)
+    return project.advance(task.id, event.but(actor=project.operator, has_unshared_commits=unshared))
 
 
 def rework(project: Project, task_id: int, message: str) -> Task:
-    event = events.Reworked(actor=project.operator, message=checked_message(message))
-    return project.advance(_with_no_stray_commits(project, task_id).id, event)
-
-
-def _with_no_stray_commits(project: Project, task_id: int) -> Task:
-    task = project.store.task(task_id)
-    project.host.refuse_unshared_commits(task)
-    return task
+    event = events.Reworked(
+        actor=project.operator,
+        message=checked_message(message),
+        has_unshared_commits=project.host.has_unshared_commits(project.store.task(task_id)),
+    )
+    return project.advance(task_id, event)
 
 
 def resolve(
-    project: Project, task_id: int, option: str, message: str = "", head: str | None = None, epoch: int | None = None
+    project: Project,
+    task_id: int,
+    option: str,
+    message: str = "",
+    head: str | None = None,
+    epoch: int | None = None,
+    *,
+    predates_question: bool = False,
 ) -> Task:
-    """With a `head` or an `epoch`, only if the task is still at that. Every answer begins a new epoch."""
+    """Answer the task's escalation. With a `head` or an `epoch`, the answer is refused if the task has moved on."""
     chosen = next((known for known in get_args(Option) if known == option.lower()), None)
     if chosen is None:
         raise SetupError("usage", f"The options are {', '.join(get_args(Option))}, not {option!r}.")
     task = project.store.task(task_id)
-    if head is not None and not _names(head, task.head):
-        raise Refused("stale_head", f"Task {task.id} is no longer at {head[:12]}. Read its question again.")
-    if epoch not in (None, task.epoch):
-        raise Refused("stale_head", f"Task {task.id} has moved on since that was asked. Read its question again.")
-    # If the operator has raised the cap, that is the answer. If not, a retry is worth one more budget.
-    about_budget = chosen == "retry" and task.escalation is not None and task.escalation.kind == "budget"
-    is_a_split = chosen == "accept" and task.escalation is not None and task.escalation.kind == "split"
-    message = message and checked_message(message)
     event = events.Resolved(
         actor=project.operator,
         option=chosen,
-        message=message,
-        budget_from=project.store.usage.of_subject(task_id)
-        if about_budget and project.limits().overspent(task)
-        else None,
-        parts=add_parts(project, task, message) if is_a_split else (),
+        message=message and checked_message(message),
+        head=None if head is None else commit_id(head),
+        epoch=epoch,
+        predates_question=predates_question,
     )
+    answer = (task.escalation and task.escalation.kind, chosen)
+    # If the operator has raised the cap, the task is no longer overspent. Otherwise a retry grants one more budget.
+    if answer == ("budget", "retry") and project.limits().overspent(task):
+        event = event.but(budget_from=project.store.usage.of_subject(task_id))
+    if answer == ("split", "accept"):
+        decide(task, event)  # Raises if the answer is refused, before any part has been queued.
+        event = event.but(parts=add_parts(project, task, event.message), epoch=task.epoch)
     return project.advance(task_id, event)
 
 
@@ -101,17 +108,15 @@ def cancel(project: Project, task_id: int) -> Task:
     return _with_its_parts(project, task_id, events.Cancelled(actor=project.operator))
 
 
-def _with_its_parts(project: Project, task_id: int, event: events.Event) -> Task:
-    """The parts come first, so that a command which is cut short can be given again."""
+def _with_its_parts(project: Project, task_id: int, event: events.StopEvent) -> Task:
+    """The parts come first, so that a command which is interrupted can be given again."""
     task = project.store.task(task_id)
     parts = () if task.is_closed else task.parts
     for part in parts:
         with suppress(Refused):  # It has ended, or its merge has begun.
             project.advance(part, event)
-    if merging := [str(part) for part in parts if project.store.task(part).phase == "merging"]:
-        problem = f"Task {listing(merging)}, a part of task {task_id}, is being merged, which cannot be stopped."
-        raise Refused(PART_IS_MERGING, f"{problem} The other parts are seen to. Give the command again afterwards.")
-    return project.advance(task_id, event)
+    merging = tuple(part for part in parts if project.store.task(part).phase == "merging")
+    return project.advance(task_id, event.but(merging_parts=merging))
 
 
 def diff(project: Project, task: Task) -> bytes:
@@ -119,10 +124,6 @@ def diff(project: Project, task: Task) -> bytes:
         raise Refused("no_change", f"Task {task.id} has no change yet: it is {task.status}.")
     project.host.fetch_branch(task)
     return diffs.patch(project.private_git, task.change.base, task.change.head)
-
-
-def _names(head: str, commit: str | None) -> bool:
-    return (commit or "").startswith(commit_id(head))
 
 
 def commit_id(head: str) -> str:

@@ -3,7 +3,7 @@
 from orchestrator.core.escalations import headline
 from orchestrator.core.operator_answers import send_back
 from orchestrator.core.rounds import current_panel, retried
-from orchestrator.core.transitions import checked_commit, enter, next_epoch
+from orchestrator.core.transitions import Stale, checked_commit, enter, next_epoch
 from orchestrator.domain import events, states
 from orchestrator.domain.findings import Finding, Observation, Remark
 from orchestrator.domain.forge import Feedback
@@ -16,6 +16,8 @@ from orchestrator.review.verdict import verdict
 
 
 def given(task: Task, event: events.FeedbackGiven) -> Task:
+    if task.escalation and not any(item.insists for item in event.items):
+        raise Stale("an escalation is answered by a command or a request for changes, not by a mere comment")
     findings, items = task.findings, []
     for item in event.items:
         findings, [name] = ledger.add_observations(findings, [_observation(item, task.round)])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar, cast, get_args
 
 from orchestrator.core import (
     feedback,
+    guards,
     merging,
     operator_answers,
     planning,
@@ -96,6 +97,7 @@ TASK_TRANSITIONS = (
     Transition(("queued", *_WORKING),        e.Held,         merging.hold),
     Transition(("escalated", *_ON_THE_FORGE), e.Held,        merging.hold),
     Transition(("approval",),                e.Held,         merging.hold),
+    Transition(("merging",),                 e.AboutToMerge, guards.check_merge),
     Transition(("merging",),                 e.Merged,       merging.merged,     ("done",)),
     Transition(("merging",),                 e.MergeBounced, merging.bounced,    _SENT_BACK),
     Transition(("veto", "merging"),          e.StepFailed,   merging.refused,    ("approval",)),
@@ -160,9 +162,11 @@ _S = TypeVar("_S", bound=Task | StandaloneReview)
 
 def decide(task: _S, event: e.Event) -> tuple[_S, tuple[Step, ...]]:
     """The task after the event, and the steps that are new."""
+    if isinstance(task, Task):
+        guards.check_answer(task, event)
     rule = (_REVIEW_TABLE if isinstance(task, StandaloneReview) else _TABLE).get((task.phase, type(event)))
     if rule is None:
-        raise refusal(task, event)
+        raise _refusal(task, event)
     if isinstance(event, e.StepEnded):
         step = next((step for step in task.pending if step.key == event.step), None)
         if step is None:
@@ -179,6 +183,15 @@ def decide(task: _S, event: e.Event) -> tuple[_S, tuple[Step, ...]]:
     return after, tuple(step for step in after.pending if step.key not in known)
 
 
+def accepts(task: Task, event: e.Event) -> bool:
+    """Whether `decide` would take the event. Nothing is recorded."""
+    try:
+        decide(task, event)
+    except (Refused, Stale):
+        return False
+    return True
+
+
 def commands(task: Task) -> list[str]:
     """The operator's commands that apply now."""
     pointless = {
@@ -191,7 +204,7 @@ def commands(task: Task) -> list[str]:
     return ["resume", *names] if (task.has_work or task.phase == "ci") and not task.is_closed else names
 
 
-def refusal(task: Task | StandaloneReview, event: e.Event) -> Exception:
+def _refusal(task: Task | StandaloneReview, event: e.Event) -> Exception:
     if type(event) not in COMMANDS or not isinstance(task, Task):
         return Stale(f"{type(event).__name__} does not apply to {subject_key(task.id)} in phase {task.phase}")
     state = f"{task.status}, waiting for {task.waiting_for}" if task.waiting_for else task.status

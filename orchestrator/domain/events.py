@@ -1,12 +1,13 @@
 """All that can happen to a task, or to the daemon. The store logs each under its class's name."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import AliasChoices, Field
 
 from orchestrator.domain.approvals import Maintainer
 from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.escalations import Option
+from orchestrator.domain.facts import HandbackFacts, PullFacts, StopCommand
 from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Answer, Rules
@@ -20,6 +21,10 @@ from orchestrator.domain.waiting import Delay
 
 LoggedSpec = Annotated[TaskSpec, Field(validation_alias=AliasChoices("spec", "brief"), serialization_alias="brief")]
 """The log calls it `brief`. Its keys are public and its entries are hashed, so they cannot be renamed."""
+
+T = TypeVar("T")
+Unlogged = Annotated[T, Field(exclude=True)]
+"""A field that `decide` needs in order to accept or refuse the event, and that the log leaves out."""
 
 
 class Event(Model):
@@ -49,7 +54,9 @@ class Scheduled(Event):
     priority: int
     after: tuple[int, ...]
     now: bool = False
-    """It waits for no issue either."""
+    """Stop waiting for other issues too."""
+    cycle: Unlogged[tuple[int, ...]] = ()
+    """The tasks through which `after` leads back to this one, if it does."""
 
 
 class Delayed(Event):
@@ -122,6 +129,18 @@ class StepFailed(StepEnded):
 class VetoLapsed(StepEnded):
     still_automatic: bool
     """Whether the policy is `auto` now, as it was when the window opened."""
+
+
+class AboutToMerge(Event):
+    """Asks whether the merge may go ahead, given what the merge step has found. It changes nothing.
+
+    The step passes it to `decide` directly, so it is never logged. A refusal becomes the step's failure.
+    """
+
+    has_commits_by_hand: bool = False
+    gates: tuple[GateResult, ...] = ()
+    """From running the gates on the change merged with a newer base. None of them has failed."""
+    pull: PullFacts | None = None
 
 
 class Merged(StepEnded):
@@ -201,12 +220,18 @@ class Declined(Event):
 
 class Approved(Event):
     head: str | None
-    maintainer: Maintainer | None = None
+    maintainer: Unlogged[Maintainer | None] = None
     """Set if it was given on the forge. Otherwise the actor is an operator."""
+    review: Unlogged[int | None] = None
+    """The forge's id for the approving review, unless it was given in a comment."""
+    later_stop: Unlogged[StopCommand | None] = None
+    has_unshared_commits: Unlogged[bool] = False
+    """In a fleet: the task's branch in this clone has commits that no other host can see."""
 
 
 class Reworked(Event):
     message: str
+    has_unshared_commits: Unlogged[bool] = False
 
 
 class Resolved(Event):
@@ -216,13 +241,23 @@ class Resolved(Event):
     """Grants another budget, to be counted from this usage."""
     parts: tuple[int, ...] = ()
     """The tasks that an accepted split has made."""
+    head: Unlogged[str | None] = None
+    """The commit that the operator was shown with the question. It may be abbreviated."""
+    epoch: Unlogged[int | None] = None
+    """The task's epoch when the operator was shown the question."""
+    predates_question: Unlogged[bool] = False
+    """It is a comment on the forge, written before the current question was posted there."""
 
 
 class Dismissed(Event):
     finding: str
     message: str
     rule: str | None = None
-    """The standing rule that does it."""
+    """The standing rule that dismisses it, if it is not a person."""
+    always: Unlogged[bool] = False
+    """The operator also wants to make a standing rule of it."""
+    rule_count: Unlogged[int] = 0
+    """With `always`: how many standing rules there are already."""
 
 
 class Taken(Event):
@@ -233,13 +268,20 @@ class HandedBack(Event):
     commit: str
     message: str = ""
     to_agent: bool = False
+    facts: Unlogged[HandbackFacts | None] = None
 
 
-class Cancelled(Event):
+class StopEvent(Event):
+    """A command that also applies to the tasks that this one was split into."""
+
+    merging_parts: Unlogged[tuple[int, ...]] = ()
+
+
+class Cancelled(StopEvent):
     pass
 
 
-class Held(Event):
+class Held(StopEvent):
     pass
 
 

@@ -11,8 +11,6 @@ from orchestrator.domain.subjects import ReviewId, Subject
 from orchestrator.domain.waiting import Status, WaitingFor
 
 Scope = Literal["working-tree", "branch", "pr", "task", "case"]
-CASE_PREFIX = "the change "
-"""Begins the name of an eval's case. No branch's name has a space."""
 
 
 class ReviewTarget(Model):
@@ -36,7 +34,7 @@ class ReviewTarget(Model):
             "branch": f"{branch} against {self.base_ref}",
             "pr": f"pull request {self.pr}",
             "task": f"task {self.task}",
-            "case": f"{CASE_PREFIX}{branch}",
+            "case": f"the change {branch}",
         }[self.scope]
 
 

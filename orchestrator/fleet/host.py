@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.config.fleet import FleetConfig
 from orchestrator.config.settings import Config
-from orchestrator.domain.errors import Refused, SetupError
+from orchestrator.domain.errors import SetupError
 from orchestrator.domain.model import Model
 from orchestrator.domain.subjects import SubjectId
 from orchestrator.domain.tasks import Task
@@ -169,15 +169,9 @@ class FleetHost:
         if task.head and repository.resolve(f"refs/heads/{task.branch}") != task.head and not refs.added_by_hand():
             refs.publish(task.head)
 
-    def refuse_unshared_commits(self, task: Task) -> None:
-        """No other host can see them, so they would be passed over in silence."""
+    def has_unshared_commits(self, task: Task) -> bool:
         self.fetch_commits(task)
-        if task.head and TaskRefs(self.remote.repository, task).added_by_hand():
-            raise Refused(
-                "commits_by_hand",
-                f"{task.branch} has commits that only this clone knows of. Bring them in with `agent-flow take "
-                f"{task.id}` and `handback`, or drop them with `git branch -f {task.branch} {task.head[:12]}`.",
-            )
+        return bool(task.head and TaskRefs(self.remote.repository, task).added_by_hand())
 
 
 class FleetDaemonStatus(DaemonStatus):

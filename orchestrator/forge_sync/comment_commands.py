@@ -1,4 +1,4 @@
-"""`/agent-flow` comments and approving reviews. Each calls the action that the command line calls, once."""
+"""`/agent-flow` comments and approving reviews. Each runs the same command as the command line would, only once."""
 
 import re
 from collections.abc import Callable
@@ -6,33 +6,36 @@ from dataclasses import dataclass
 from functools import partial
 
 from orchestrator.actions import tasks
+from orchestrator.actions.commands.base import CommentSyntax
+from orchestrator.actions.commands.table import COMMANDS, Approve, Resolve
+from orchestrator.core.guards import PART_IS_MERGING
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain import markdown
 from orchestrator.domain.approvals import Approval, Maintainer
 from orchestrator.domain.errors import Refused, SetupError
-from orchestrator.domain.events import Declined
+from orchestrator.domain.events import Approved, Declined
+from orchestrator.domain.facts import StopCommand
 from orchestrator.domain.forge import Reply
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync.conversation import ForgeConversation, Said, follows, key_of, order
 from orchestrator.forge_sync.issues import as_shown
 from orchestrator.forge_sync.templates import question_key
 from orchestrator.forges import posting
-from orchestrator.forges.models import Comment, PullReview
+from orchestrator.forges.models import Comment
 from orchestrator.project.project import Project
 
 _COMMAND = re.compile(r"(?is)\s*/agent-flow(?:\s+(?P<verb>\S+)(?P<rest>.*)|\s*)")
-_USAGE = "The commands are `approve SHA`, `rework TEXT`, `resolve OPTION TEXT`, `dismiss F1 TEXT`, `hold`, `cancel`."
-_ALWAYS = re.compile(r"\A(\S+\s+)??--always(?:\s+|\Z)")
-"""Before the finding or just after it. Anywhere else it is part of the reason."""
+_SYNTAX = {name: command.entry.comment for name, command in COMMANDS.items() if command.entry.comment}
 _STOPS = ("rework", "hold", "cancel")
-_BEFORE_THE_GATE = ("publishing", "ci", "triage")
+_BEFORE_APPROVAL = ("publishing", "ci", "triage")
+_SHORTEST_HEAD = 7
 
 
 @dataclass(frozen=True)
-class Command:
+class CommentCommand:
     verb: str
     rest: str
-    always: bool = False
+    has_flag: bool = False
 
     @property
     def word(self) -> str:
@@ -40,15 +43,17 @@ class Command:
         words = self.rest.removeprefix("--head").split()
         return words[0].strip("`.,:") if words else ""
 
-    def message(self, *, after_word: bool = False) -> str:
-        """People who know the command line write `-m "…"` here too."""
-        text = "".join(self.rest.split(maxsplit=1)[1:]) if after_word else self.rest
-        flagged = re.fullmatch(r"""(?s)(?:-m|--message)\s+(["']?)(.*)\1""", text)
-        return flagged[2] if flagged else text
+    def arguments(self, syntax: CommentSyntax) -> dict[str, object]:
+        text = "".join(self.rest.split(maxsplit=1)[1:]) if syntax.word else self.rest
+        # People who know the command line write `-m "…"` here too.
+        if quoted := re.fullmatch(r"""(?s)(?:-m|--message)\s+(["']?)(.*)\1""", text):
+            text = quoted[2]
+        values = ((syntax.word, self.word), (syntax.text, text), (syntax.flag, self.has_flag))
+        return {name: value for name, value in values if name}
 
 
-def parse(body: str) -> Command | None:
-    """The first line of plain prose that begins with it, and all that follows. Quotes and code give no commands."""
+def parse(body: str) -> CommentCommand | None:
+    """The first line that begins with `/agent-flow`, and all that follows it. Quotes and code give no commands."""
     if "/agent-flow" not in body.lower():
         return None
     text = as_shown(body)
@@ -61,46 +66,50 @@ def parse(body: str) -> Command | None:
     return None
 
 
-def _command(verb: str, rest: str) -> Command:
-    plain, always = _ALWAYS.subn(r"\1", rest) if verb == "dismiss" else (rest, 0)
-    return Command(verb, plain.strip(), bool(always))
+def _command(verb: str, rest: str) -> CommentCommand:
+    """A flag counts before the first word or just after it. Anywhere else it is part of the text."""
+    flag = _SYNTAX[verb].flag if verb in _SYNTAX else None
+    plain, flags = re.subn(rf"\A(\S+\s+)??--{flag}(?:\s+|\Z)", r"\1", rest) if flag else (rest, 0)
+    return CommentCommand(verb, plain.strip(), bool(flags))
 
 
-def obey(project: Project, task: Task, conversation: ForgeConversation) -> Task:
+def run_commands(project: Project, task: Task, conversation: ForgeConversation) -> Task:
+    """Run each new command from a maintainer, oldest first."""
     for said in sorted(conversation.everything(), key=lambda said: order(said.comment)):
         command = parse(said.comment.body)
         if command is None or task.is_closed or not conversation.is_news(said.comment):
             continue
-        # Such an approval is neither refused nor recorded. It is read again when the task reaches the gate.
-        if not (command.verb == "approve" and task.phase in _BEFORE_THE_GATE and _names_head(command, task)):
-            task = _as_its_author(project, task, conversation, said, partial(_act, task, command, said, conversation))
+        if command.verb == "approve" and task.phase in _BEFORE_APPROVAL and _names_head(command.word, task):
+            continue  # It is early, not wrong. It is read again once the task waits for approval.
+        task = _as_its_author(project, task, conversation, said, partial(_run, task, command, said, conversation))
     return task
 
 
 def take_approval(project: Project, task: Task, conversation: ForgeConversation) -> Task:
-    """For a task at the gate, whose pull request is still at the head that we recorded."""
+    """Act on a new approving review of the recorded head, for a task that waits for approval."""
     pull = task.pull_request
     approvals = [r for r in conversation.stances() if r.state == "approved" and r.commit == pull.head]
     for review in filter(conversation.is_news, approvals):
-        task = _as_its_author(
-            project, task, conversation, Said(review, pull.number), partial(_approve, task, review, conversation)
-        )
+        approve = partial(_approve, task, Approved(head=pull.head, review=review.id), review, conversation)
+        task = _as_its_author(project, task, conversation, Said(review, pull.number), approve)
         if task.phase == "merging":
             break
     return task
 
 
+def approvers(conversation: ForgeConversation) -> tuple[str, ...]:
+    """The accounts with an `approve` comment that has not been deleted, or a review that has not been dismissed."""
+    comments = (said.comment for said in conversation.everything() if _verb(said.comment) == "approve")
+    reviews = (review for review in conversation.stances() if review.state == "approved")
+    return tuple(dict.fromkeys(comment.author for comment in (*comments, *reviews)))
+
+
 def still_stands(approval: Approval, conversation: ForgeConversation) -> bool:
-    """One that was given on the forge may since have been dismissed or deleted there."""
-    if not isinstance(approval.approver, Maintainer):
-        return True
-    spoken = (said.comment for said in conversation.everything() if _verb(said.comment) == "approve")
-    given = (*spoken, *(review for review in conversation.stances() if review.state == "approved"))
-    return any(comment.author == approval.approver.account for comment in given)
+    return not isinstance(approval.approver, Maintainer) or approval.approver.account in approvers(conversation)
 
 
 def is_told_to_stop(conversation: ForgeConversation) -> bool:
-    """By a command that has yet to be obeyed."""
+    """Whether a maintainer's `rework`, `hold` or `cancel` has yet to be run."""
     return any(_verb(s.comment) in _STOPS and conversation.is_news(s.comment) for s in conversation.everything())
 
 
@@ -108,24 +117,10 @@ def _verb(comment: Comment) -> str | None:
     return command.verb if (command := parse(comment.body)) else None
 
 
-def _refuse_if_overtaken(approval: Comment, conversation: ForgeConversation) -> None:
-    for later in (said.comment for said in conversation.everything()):
-        if (verb := _verb(later)) in _STOPS and follows(later, approval) and conversation.is_maintainers(later):
-            raise Refused("not_applicable", f"{later.author} has said `{verb}` since. To go ahead, approve again.")
-
-
-def _approve(task: Task, review: PullReview, conversation: ForgeConversation, operator: Project) -> Task:
-    _refuse_if_overtaken(review, conversation)
-    if review.id in task.pull_request.earlier_reviews:
-        problem = f"This approval came before {task.pull_request.head[:12]} had been checked and recorded."
-        raise Refused("stale_head", f"{problem} If that commit is what you want, approve again.")
-    return tasks.approve(operator, task.id, task.pull_request.head, conversation.writers.maintainer(review.author))
-
-
 def _as_its_author(
     project: Project, task: Task, conversation: ForgeConversation, said: Said, action: Callable[[Project], Task]
 ) -> Task:
-    """A refusal is recorded like a success, or the words would take effect as soon as they happened to apply."""
+    """A refusal is recorded too. Otherwise the comment would take effect later, as soon as it happened to apply."""
     key = key_of(said.comment)
     operator = project.acting_as(conversation.writers.actor(said.comment.author), once=key)
     try:
@@ -133,42 +128,50 @@ def _as_its_author(
     except (Refused, SetupError) as error:
         if isinstance(error, SetupError) and error.code != "usage":
             raise
-        is_merging = error.code == tasks.PART_IS_MERGING or project.store.task(task.id).phase == "merging"
+        is_merging = error.code == PART_IS_MERGING or project.store.task(task.id).phase == "merging"
         if is_merging and _verb(said.comment) in _STOPS:
-            raise Stale("it stays unanswered, so that the merge step finds it and gives way") from None
+            raise Stale("the command stays unanswered, so that the merge step finds it and stops") from None
         reply = Reply(key=key, place=said.place, text=error.message)
         return operator.advance(task.id, Declined(actor=operator.operator, reply=reply))
 
 
-def _act(task: Task, command: Command, said: Said, conversation: ForgeConversation, operator: Project) -> Task:
-    match command.verb:
-        case "approve":
-            if not _names_head(command, task):
-                at = f"The task is at {task.head[:12]}." if task.head else "There is no commit yet."
-                raise Refused("stale_head", f"An approval names the current commit, by 7 digits or more. {at}")
-            _refuse_if_overtaken(said.comment, conversation)
-            return tasks.approve(operator, task.id, command.word, conversation.writers.maintainer(said.comment.author))
-        case "rework":
-            return tasks.rework(operator, task.id, command.message())
-        case "resolve":
-            if task.escalation and not _follows_the_question(task, said, conversation):
-                raise Refused("not_applicable", "It was written before the present question. Answer that one.")
-            return tasks.resolve(operator, task.id, command.word, command.message(after_word=True))
-        case "dismiss":
-            return tasks.dismiss(operator, task.id, command.word, command.message(after_word=True), command.always)
-        case "hold":
-            return tasks.hold(operator, task.id)
-        case "cancel":
-            return tasks.cancel(operator, task.id)
-    raise SetupError("usage", _USAGE)
+def _run(task: Task, written: CommentCommand, said: Said, conversation: ForgeConversation, operator: Project) -> Task:
+    """Two commands need more than their arguments: `decide` must know where they come in the conversation."""
+    if written.verb not in _SYNTAX:
+        usages = (f"`{f'{name} {syntax.usage}'.strip()}`" for name, syntax in _SYNTAX.items())
+        raise SetupError("usage", f"The commands are {', '.join(usages)}.")
+    command = COMMANDS[written.verb].model_validate({"task_id": task.id} | written.arguments(_SYNTAX[written.verb]))
+    if isinstance(command, Approve):
+        head = task.head if _names_head(command.head, task) else command.head
+        return _approve(task, Approved(head=head), said.comment, conversation, operator)
+    if isinstance(command, Resolve):
+        is_early = not _follows_the_question(task, said, conversation)
+        return tasks.resolve(
+            operator, task.id, command.option, command.message, epoch=task.epoch, predates_question=is_early
+        )
+    after: Task = command.run(operator)
+    return after
 
 
-def _names_head(command: Command, task: Task) -> bool:
-    return len(command.word) >= 7 and (task.head or "").startswith(command.word.lower())
+def _approve(task: Task, event: Approved, comment: Comment, conversation: ForgeConversation, operator: Project) -> Task:
+    maintainer = conversation.writers.maintainer(comment.author)
+    event = event.but(maintainer=maintainer, later_stop=_stop_after(comment, conversation))
+    return tasks.record_approval(operator, task, event)
+
+
+def _stop_after(approval: Comment, conversation: ForgeConversation) -> StopCommand | None:
+    for later in (said.comment for said in conversation.everything()):
+        verb = _verb(later)
+        if verb and verb in _STOPS and follows(later, approval) and conversation.is_maintainers(later):
+            return StopCommand(by=later.author, verb=verb)
+    return None
+
+
+def _names_head(word: str, task: Task) -> bool:
+    return len(word) >= _SHORTEST_HEAD and (task.head or "").startswith(word.lower())
 
 
 def _follows_the_question(task: Task, said: Said, conversation: ForgeConversation) -> bool:
-    """An `accept` that was meant for an earlier question must not waive what its author never saw."""
     question = posting.find_own_post(
         conversation.forge, (*conversation.on_issue, *conversation.on_pull), question_key(task)
     )

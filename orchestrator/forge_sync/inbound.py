@@ -1,8 +1,10 @@
 """One look at a task's issue and pull request, and all that follows from it."""
 
 from orchestrator.actions import tasks
+from orchestrator.core.state_machine import accepts
 from orchestrator.domain import events
 from orchestrator.domain.errors import ForgeRefused
+from orchestrator.domain.facts import PullFacts
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync import ci, comment_commands, feedback, issues
 from orchestrator.forge_sync.conversation import ForgeConversation
@@ -33,13 +35,12 @@ def listen(project: Project, task: Task) -> Task:
     if pull and task.phase in PROPOSED and pull.head != task.head and _has_moved(project, task):
         task = project.advance(task.id, events.PushedTo(head=task.frozen.head))
     if pull and task.phase in (*PROPOSED, "escalated"):
-        items = feedback.gather(project, task, conversation)
-        # An escalation is answered with a command, and talk around it is no answer.
-        if any(item.insists or task.phase != "escalated" for item in items):
-            task = project.advance(task.id, events.FeedbackGiven(items=tuple(items)))
+        given = events.FeedbackGiven(items=tuple(feedback.gather(project, task, conversation)))
+        if given.items and accepts(task, given):
+            task = project.advance(task.id, given)
     if task.phase == "ci":
         task = ci.follow(project, task)
-    task = comment_commands.obey(project, task, conversation)
+    task = comment_commands.run_commands(project, task, conversation)
     return comment_commands.take_approval(project, task, conversation) if task.phase in AT_THE_GATE else task
 
 
@@ -49,6 +50,24 @@ def end_with(project: Project, task: Task, pull: Pull) -> Task:
     tell(project, task, f"the pull request was {pull.state} by hand")
     actor = f"{project.forge().address.kind}: the pull request was {pull.state}"
     return project.advance(task.id, events.PullEnded(actor=actor, merged=merged, head=pull.head))
+
+
+def facts_before_merge(project: Project, task: Task, pull: Pull, *, counts_reviews: bool) -> PullFacts:
+    """Read afresh all that `decide` needs to allow the merge.
+
+    `counts_reviews` is false under the merge policy `never`, where whoever merges by hand meets the branch's rules.
+    """
+    conversation = ForgeConversation(project, task)
+    return PullFacts(
+        base_branch=pull.base_branch,
+        is_draft=pull.draft,
+        reason_to_stop=reason_to_stop(project, task, conversation),
+        is_opposed=not is_unopposed(conversation),
+        approvers=comment_commands.approvers(conversation),
+        new_feedback=tuple(feedback.gather(project, task, conversation)),
+        approving_reviews=sum(review.state == "approved" for review in conversation.stances()),
+        required_reviews=(counts_reviews and conversation.forge.protection(task.base_branch).approvals) or 0,
+    )
 
 
 def reason_to_stop(project: Project, task: Task, conversation: ForgeConversation) -> str | None:

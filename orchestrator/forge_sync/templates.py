@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from orchestrator.core.auto_merge import needs_a_person
 from orchestrator.core.warnings import warnings_for
+from orchestrator.domain.escalations import Escalation
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.forge import Reply
 from orchestrator.domain.tasks import Task
@@ -12,10 +13,13 @@ from orchestrator.domain.text import printable
 from orchestrator.forges.markup import fenced, safe, safe_line, suggestion
 from orchestrator.forges.models import CheckState
 from orchestrator.review.ledger import ranked
-from orchestrator.views.phrases import cost, effect, ending
+from orchestrator.views.phrases import cost, effect, ending, takes_answer
 
 _MOST_ROWS = 50
 _LONGEST_PATCH = 40_000
+_LONGEST_SUMMARY = 8_000
+_LONGEST_QUESTION = 48_000
+"""An agent's question never comes with a patch, so it can use that room too."""
 # Brief phases borrow a neighbour's words, which saves an edit.
 _DOING = {
     "queued": "Queued",
@@ -146,7 +150,7 @@ def _next(task: Task) -> str:
         return ""
     head, lines = task.frozen.head, []
     if task.phase == "veto":
-        due = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(task.pending[0].not_before))
+        due = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(task.merges_at))
         lines.append(f"It merges at {due}, unless you comment or say `/agent-flow hold`.")
     elif task.rules.veto_window is not None and (reason := needs_a_person(task)):
         lines.append(f"It does not merge by itself: {reason}.")
@@ -176,14 +180,14 @@ def question(task: Task, patch: str = "") -> str:
     assert task.escalation is not None
     rows = []
     for option in task.escalation.options:
-        takes_words = "your answer" in effect(task, option)
-        rows.append(f"| `/agent-flow resolve {option}{' YOUR ANSWER' * takes_words}` | {effect(task, option)} |")
+        answer = " YOUR ANSWER" if takes_answer(task, option) else ""
+        rows.append(f"| `/agent-flow resolve {option}{answer}` | {effect(task, option)} |")
     if blocker := next((finding for finding in task.findings if finding.blocks), None):
         rows.append(f"| `/agent-flow dismiss {blocker.id} WHY` | Overrule a finding for good. |")
     cut = f"**This is not all of it.** Read the rest with `agent-flow diff {task.id}` before you accept."
     return _page(
         f"**Task {task.id} needs your answer** · `{task.escalation.kind}`",
-        fenced(printable(task.escalation.summary)[:8000]),
+        _summary(task, task.escalation),
         _section("Options", rows, "| Comment | Effect |"),
         _page(
             "### The protected edits",
@@ -196,12 +200,20 @@ def question(task: Task, patch: str = "") -> str:
     )
 
 
+def _summary(task: Task, escalation: Escalation) -> str:
+    """A comment has a size limit, so a longer summary says where the rest is."""
+    text = printable(escalation.summary)
+    limit = _LONGEST_QUESTION if escalation.question else _LONGEST_SUMMARY
+    cut = f"**This is not all of it.** `agent-flow show {task.id}` has the rest." if len(text) > limit else ""
+    return _page(fenced(text[:limit]), cut)
+
+
 def question_of_a_part(task: Task) -> str:
     """On the issue that it was split from, where a command would be for the whole."""
     assert task.escalation is not None
     return _page(
         f"**Task {task.id}, a part of this, needs your answer** · `{task.escalation.kind}`",
-        fenced(printable(task.escalation.summary)[:8000]),
+        _summary(task, task.escalation),
         f"A comment here does not reach it. Answer in the console, or run `agent-flow show {task.id}` for the options.",
     )
 

@@ -32,7 +32,7 @@ def compose(project: Project, notice: Notice) -> Message | None:
         task = project.store.task(notice.task)
         if project.store.inbox.since(task.id) != notice.at:
             return None
-        due = f"\nIt merges at {_when(task.pending[0].not_before)}, unless you hold it." if task.phase == "veto" else ""
+        due = f"\nIt merges at {_when(task.merges_at)}, unless you hold it." if task.merges_at else ""
         return message.but(
             title=f"{name}: task {task.id} {_WANTS[notice.kind]}",
             text=f"{task.spec.title}\n{gist(task)}{due}",

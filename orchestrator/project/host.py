@@ -97,8 +97,8 @@ class Host(Protocol):
     def share_commit(self, task_id: int, label: str, commit: str) -> None:
         """Make a commit of this clone's available wherever the task's next step may run."""
 
-    def refuse_unshared_commits(self, task: Task) -> None:
-        """Raises Refused if the task's branch has commits that its next step could not see."""
+    def has_unshared_commits(self, task: Task) -> bool:
+        """Whether the task's branch has commits that its next step could not see."""
 
 
 class SingleHost:
@@ -160,5 +160,5 @@ class SingleHost:
     def share_commit(self, task_id: int, label: str, commit: str) -> None:
         pass
 
-    def refuse_unshared_commits(self, task: Task) -> None:
-        pass
+    def has_unshared_commits(self, task: Task) -> bool:
+        return False

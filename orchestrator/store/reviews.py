@@ -1,10 +1,12 @@
 """Reviews that belong to no task. Each target has one subject, which all its reviews go on with."""
 
+from itertools import islice
+
 from sqlalchemy import Select, func, select
 
 from orchestrator import clock
 from orchestrator.domain.specs import TaskSpec
-from orchestrator.domain.standalone import CASE_PREFIX, ReviewTarget, StandaloneReview
+from orchestrator.domain.standalone import ReviewTarget, StandaloneReview
 from orchestrator.domain.subjects import ReviewId, subject_key
 from orchestrator.store.database import Database
 from orchestrator.store.tables import subjects
@@ -40,9 +42,11 @@ class Reviews:
         return next(iter(self._read(_REVIEWS.where(subjects.c.origin == _origin(target)))), None)
 
     def latest(self, most: int = 50) -> list[StandaloneReview]:
-        """An eval's are left out: they are not of this repository."""
-        own = _REVIEWS.where(~subjects.c.origin.startswith(f"review of {CASE_PREFIX}"))
-        return self._read(own.order_by(subjects.c.updated_at.desc()).limit(most))
+        """Reviews of `eval` cases are left out, because they are not of this repository."""
+        query = _REVIEWS.order_by(subjects.c.updated_at.desc())
+        with self.database.reading() as connection, connection.scalars(query) as documents:
+            reviews = map(StandaloneReview.model_validate_json, documents)
+            return list(islice((review for review in reviews if review.target.scope != "case"), most))
 
     def _read(self, query: Select[str]) -> list[StandaloneReview]:
         with self.database.reading() as connection:

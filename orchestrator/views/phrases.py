@@ -1,6 +1,6 @@
 """Words that the console, the terminal and notifications share."""
 
-from orchestrator.core.escalations import ABOUT_THE_REVIEW
+from orchestrator.core.escalations import ABOUT_THE_PLAN, ABOUT_THE_REVIEW
 from orchestrator.core.warnings import warnings_for
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.runs import Usage
@@ -73,6 +73,14 @@ def effect(task: Task, option: str) -> str:
     if escalation.kind == "needs_human" and escalation.redo:
         return "Plan again, with your answer."
     return "Run what failed again." if escalation.redo else "Another round, with your answer."
+
+
+def takes_answer(task: Task, option: str) -> bool:
+    """Whether this option is meant to come with a message, which a planner or an implementer then reads."""
+    escalation = task.escalation
+    if escalation is None or option != "retry" or escalation.kind in ("protected_path", "budget"):
+        return False
+    return not escalation.redo or escalation.kind in ("needs_human", *ABOUT_THE_PLAN)
 
 
 def ending(task: Task) -> str:

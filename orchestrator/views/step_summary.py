@@ -36,8 +36,8 @@ def narrate(step: Step, event: events.StepEnded, before: Subject, after: Subject
     if isinstance(step.work, ReviewStep | VerifyStep) and after.verdict and not _is_reviewing(after):
         blockers = "; ".join(headline(finding) for finding in after.findings if finding.blocks)
         yield "panel", one_line(f"{after.verdict}: {blockers}" if blockers else after.verdict, 400)
-    if isinstance(after, Task) and after.phase == "veto":
-        due = time.strftime("%H:%M:%S", time.localtime(after.pending[0].not_before))
+    if isinstance(after, Task) and after.merges_at:
+        due = time.strftime("%H:%M:%S", time.localtime(after.merges_at))
         yield "merge", f"it merges by itself at {due}, unless you run `agent-flow hold {after.id}`"
 
 

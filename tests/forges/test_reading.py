@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.actions.commands.base import CommentSyntax
 from orchestrator.bootstrap import open_project
 from orchestrator.forge_sync.comment_commands import parse
 from orchestrator.forge_sync.issues import as_shown, dependencies
@@ -20,7 +21,8 @@ from orchestrator.workspace.line_anchors import Anchor, changed_in, relocate
 )
 def test_a_command_is_read_as_people_type_it(text, verb, word, message):
     command = parse(text)
-    assert (command.verb, command.word, command.message(after_word=True)) == (verb, word, message)
+    assert command.verb == verb
+    assert command.arguments(CommentSyntax(word="word", text="message")) == {"word": word, "message": message}
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.actions.commands.table import Dismiss
 from orchestrator.domain.findings import Observation
 from orchestrator.domain.suppressions import Suppression
 from orchestrator.forge_sync.comment_commands import parse
@@ -87,11 +88,11 @@ def test_a_rule_hides_nothing_graver_and_no_blocker_that_merely_sounds_alike():
 def test_a_comment_can_make_a_rule(words, always, reason):
     command = parse(f"/agent-flow dismiss {words}")
 
-    assert (command.word, command.always, command.message(after_word=True)) == ("F1", always, reason)
+    assert command.arguments(Dismiss.entry.comment) == {"finding": "F1", "always": always, "message": reason}
 
 
 def test_a_rule_past_the_limit_is_refused_and_dismisses_nothing(world, monkeypatch):
-    monkeypatch.setattr("orchestrator.actions.rules.MOST_RULES", 1)
+    monkeypatch.setattr("orchestrator.core.guards.MOST_RULES", 1)
     world.script(reviewer=[rejecting(NAMELESS, blocker("It shouts.", defect="loud", file="other.txt"))])
     world.configure("[limits]\nrounds = 1")
     world.escalation()

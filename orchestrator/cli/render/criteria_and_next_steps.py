@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from orchestrator.cli.render.text import local_time
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
-from orchestrator.views.phrases import effect
+from orchestrator.views.phrases import effect, takes_answer
 
 
 def criteria_lines(task: Task) -> Iterator[str]:
@@ -35,7 +35,8 @@ def next_steps(task: Task) -> Iterator[tuple[str, str]]:
         yield f"cancel {number}", "give it up"
     elif escalation := task.escalation:
         for option in escalation.options[:-1]:
-            words = ' -m "..."' if "your answer" in (does := effect(task, option)) else ""
+            words = ' -m "..."' if takes_answer(task, option) else ""
+            does = effect(task, option)
             yield f"resolve {number} {option}{words}", does[0].lower() + does[1:].rstrip(".")
         if blocker := next((finding for finding in task.findings if finding.blocks), None):
             yield f'dismiss {number} {blocker.id} -m "..."', "overrule a finding"
