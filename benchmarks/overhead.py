@@ -46,7 +46,7 @@ class Figure:
         return f"{line} (target: {target}) {'MISSED' if self.missed else 'met'}"
 
 
-class Lab:
+class Setups:
     def __init__(self, scratch: Path, takt: list[str], repeats: int) -> None:
         self._folders = (scratch / str(number) for number in count())
         self._floor_tasks = count(1_000_000)
@@ -88,27 +88,27 @@ def newest(workload: Workload) -> int:
     return sum(workload.store.listing.counts().values())
 
 
-def per_task(lab: Lab) -> Iterator[Figure]:
-    ours, floor, theirs = lab.medians(
-        lambda: cost(lab.workload(), TASKS),
-        lambda: lab.floor(lab.workload(), TASKS),
-        lambda: cpu(lab.peer(TASKS).work) / TASKS,
+def per_task(setups: Setups) -> Iterator[Figure]:
+    ours, floor, theirs = setups.medians(
+        lambda: cost(setups.workload(), TASKS),
+        lambda: setups.floor(setups.workload(), TASKS),
+        lambda: cpu(setups.peer(TASKS).work) / TASKS,
     )
     yield Figure("The floor", floor, "CPU-s a task")
     yield Figure("TAKT", theirs, "CPU-s a task")
     yield Figure("CPU per task", ours, "s", theirs / 4, "a quarter of TAKT's")
     yield Figure("CPU per task", ours, "s", floor * 4, "4 times the floor")
-    yield Figure("With the package managers' settings known already", cost_again(lab.workload()), "CPU-s a task")
-    yield Figure("With a gate and a merge too", cost(lab.workload(merges=True), TASKS), "CPU-s a task")
+    yield Figure("With the package managers' settings known already", cost_again(setups.workload()), "CPU-s a task")
+    yield Figure("With a gate and a merge too", cost(setups.workload(merges=True), TASKS), "CPU-s a task")
 
 
-def starting(lab: Lab) -> Iterator[Figure]:
+def starting(setups: Setups) -> Iterator[Figure]:
     def until_ready(start: Callable[[], object]) -> float:
         began = time.monotonic()
         with start():
             return time.monotonic() - began
 
-    workload, other = lab.workload(), lab.peer(0)
+    workload, other = setups.workload(), setups.peer(0)
     cost(workload, TASKS)
     ways = (
         lambda: until_ready(other.watching),
@@ -116,7 +116,7 @@ def starting(lab: Lab) -> Iterator[Figure]:
         lambda: wall(lambda: workload.command("status")),
         lambda: wall(lambda: workload.command("--help")),
     )
-    theirs, serve, look, helping = lab.medians(*ways)
+    theirs, serve, look, helping = setups.medians(*ways)
     yield Figure("`serve` until ready", serve, "s", theirs, "TAKT's start")
     yield Figure(f"`status`, with {TASKS} tasks", look, "s", theirs / 2, "half of TAKT's start")
     yield Figure("`--help`", helping, "s")
@@ -125,8 +125,8 @@ def starting(lab: Lab) -> Iterator[Figure]:
     yield Figure("`--help` imports", len(loaded & _HEAVY), "store, web or HTTP libraries", 0)
 
 
-def idling(lab: Lab) -> Iterator[Figure]:
-    workload = lab.workload()
+def idling(setups: Setups) -> Iterator[Figure]:
+    workload = setups.workload()
     workload.add(200)
     for which in ("that did them itself", "started afterwards"):
         with workload.serving() as daemon:
@@ -140,7 +140,7 @@ def idling(lab: Lab) -> Iterator[Figure]:
             yield Figure(f"200 tasks waiting and a daemon {which}, before any page", unopened, "MiB")
             yield Figure("Idle after serving the console", memory(daemon.pid), "MiB", 80)
             yield Figure("Idle after serving the console", 100 * share, "% of a core", 0.5)
-    with lab.peer(0).watching() as pid:
+    with setups.peer(0).watching() as pid:
         time.sleep(3)
         yield Figure("TAKT, idle with no tasks", memory(pid), "MiB")
 
@@ -152,8 +152,8 @@ def browse(workload: Workload) -> None:
             client.get(path, timeout=60).raise_for_status()
 
 
-def step_memory(lab: Lab) -> Iterator[Figure]:
-    workload = lab.workload(first='until [ -e "${0%/*}/go" ]; do sleep 1; done')
+def step_memory(setups: Setups) -> Iterator[Figure]:
+    workload = setups.workload(first='until [ -e "${0%/*}/go" ]; do sleep 1; done')
     started, go = workload.stage / "started", workload.stage / "go"
     go.touch()
     workload.add()  # So that the daemon has loaded all that it needs.
@@ -173,8 +173,8 @@ def step_memory(lab: Lab) -> Iterator[Figure]:
     yield Figure("Each running step, beyond the agent", held / AT_ONCE, "MiB", 20)
 
 
-def latency(lab: Lab) -> Iterator[Figure]:
-    workload = lab.workload(first=_NOTE_THE_TIME)
+def latency(setups: Setups) -> Iterator[Figure]:
+    workload = setups.workload(first=_NOTE_THE_TIME)
 
     def since(moment: float) -> float:
         return 1000 * (float((workload.stage / "times").read_text().split()[-1]) - moment)
@@ -194,27 +194,27 @@ def latency(lab: Lab) -> Iterator[Figure]:
 
     with workload.serving():
         yield Figure("From `add` to the agent, for a new daemon's first task", ours(), "ms")
-        delay, least = lab.medians(ours, floor)
+        delay, least = setups.medians(ours, floor)
     yield Figure("From `add` to the agent", delay, "ms", 3 * least, "3 times the floor's checkout and launch")
 
 
-def scaling(lab: Lab) -> Iterator[Figure]:
+def scaling(setups: Setups) -> Iterator[Figure]:
     def after(finished: int) -> float:
-        workload = lab.workload()
+        workload = setups.workload()
         cost(workload, 1)
         workload.command("approve", "1")
         workload.copy_tasks(dict.fromkeys(range(2, finished + 1), 1))
         return cost(workload, TASKS)
 
-    few, empty, full = lab.medians(lambda: cost(lab.workload(), TASKS), lambda: after(1), lambda: after(10_000))
-    yield Figure("CPU per task, of 200 against 20", cost(lab.workload(), 200) / few, "times", 1.3)
+    few, empty, full = setups.medians(lambda: cost(setups.workload(), TASKS), lambda: after(1), lambda: after(10_000))
+    yield Figure("CPU per task, of 200 against 20", cost(setups.workload(), 200) / few, "times", 1.3)
     yield Figure("CPU per task, after 10,000 finished tasks against 1", full / empty, "times", 1.3)
 
 
-def big_repository(lab: Lab) -> Iterator[Figure]:
+def big_repository(setups: Setups) -> Iterator[Figure]:
     def rounds(files: int) -> tuple[float, float, float]:
-        workload = lab.workload(files)
-        floor, first = lab.floor(workload, AT_ONCE), cost(workload, AT_ONCE)
+        workload = setups.workload(files)
+        floor, first = setups.floor(workload, AT_ONCE), cost(workload, AT_ONCE)
         time.sleep(1)  # As any real agent takes. Git reads again the files of the second in which it wrote the index.
         for number in range(1, AT_ONCE + 1):
             tasks.rework(workload.project, number, "Once more.")
@@ -244,9 +244,9 @@ def main() -> None:
     compileall.compile_dir(Path(orchestrator.__file__).parent, quiet=1)  # As an install does.
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
-        lab = Lab(Path(scratch), peer.install(options.peer or Path(scratch, "peer")), options.repeats)
+        setups = Setups(Path(scratch), peer.install(options.peer or Path(scratch, "peer")), options.repeats)
         for name in options.rows or ROWS:
-            for figure in ROWS[name](lab):
+            for figure in ROWS[name](setups):
                 print(figure, flush=True)
                 missed |= figure.missed
     sys.exit(missed)

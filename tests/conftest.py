@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.clis import BIN, CLIS, KEY, Model
 from tests.support.model_server import serve
 from tests.support.postgres import POSTGRES, Server
-from tests.support.site import Site
+from tests.support.web_server import Site
 from tests.support.world import World, require, system_programs
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)

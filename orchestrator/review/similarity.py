@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import combinations, groupby, pairwise
 
 THRESHOLD = 0.32
-"""The least cosine between a text and the group it joins. Fitted with benchmarks/merging.py."""
+"""The least cosine between a text and the group it joins. Fitted with benchmarks/duplicate_findings.py."""
 
 _STEM_LENGTH = 5
 _STOP_WORDS = frozenset(

@@ -21,7 +21,7 @@ def test_killed_before_and_after_every_transition_it_loses_and_repeats_nothing(b
 
     kills = 0
     for when in cycle(("before", "after")):
-        run = subprocess.run([sys.executable, ROOT / "tests/support/dying.py", when], capture_output=True)
+        run = subprocess.run([sys.executable, ROOT / "tests/support/serve_until_killed.py", when], capture_output=True)
         if run.returncode == 0:
             break
         assert run.returncode == -signal.SIGKILL, run.stderr

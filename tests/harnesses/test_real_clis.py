@@ -25,11 +25,13 @@ def test_the_implementer_edits_and_the_reviewer_can_read_but_not_write(world, mo
     task = world.run()
 
     assert (task["waiting_for"], task["verdict"], task["round"]) == ("approval", "approve", 1)
-    assert "M greeting.txt" in model.heard("implementer")
-    assert "warm hello" in model.heard("reviewer", 4)
-    assert "+made" in model.heard("reviewer")
-    assert "tampered" not in model.heard("reviewer")
-    assert any(sign in model.heard("reviewer", 3) for sign in ("ENOENT", "No such file", "not exist", "not found"))
+    assert "M greeting.txt" in model.request_text("implementer")
+    assert "warm hello" in model.request_text("reviewer", 4)
+    assert "+made" in model.request_text("reviewer")
+    assert "tampered" not in model.request_text("reviewer")
+    assert any(
+        sign in model.request_text("reviewer", 3) for sign in ("ENOENT", "No such file", "not exist", "not found")
+    )
     assert task["usage"]["input_tokens"] == 1000 * (len(implementer) + len(reviewer))
     assert (task["cost_usd"] or 0) > 0 if cli == "claude" else task["cost_usd"] is None
     assert any("git status" in entry["text"] for entry in world.do("logs", 1)["entries"] if entry["kind"] == "tool")
@@ -47,7 +49,7 @@ def test_a_malformed_reply_is_repaired_in_the_same_conversation(world, model, cl
     task = world.run()
 
     assert task["verdict"] == "approve"
-    second = model.heard("reviewer", 1)
+    second = model.request_text("reviewer", 1)
     assert "these criteria are not met: C1" in second
     assert "first-thoughts" in second
     assert "untrusted_reply" not in second, "the transcript was pasted, so the conversation was not resumed"
@@ -88,9 +90,9 @@ def test_the_repository_cannot_configure_the_agent(world, model, cli):
 
     assert task["verdict"] == "approve"
     assert not (world.stage / "ran").exists()
-    assert "from-the-env-file" not in model.heard("implementer")
-    assert "the-inlined-text" not in model.heard("implementer") + model.heard("reviewer")
-    assert "steering-words" not in model.heard("reviewer")
+    assert "from-the-env-file" not in model.request_text("implementer")
+    assert "the-inlined-text" not in model.request_text("implementer") + model.request_text("reviewer")
+    assert "steering-words" not in model.request_text("reviewer")
     assert ".gemini" not in world.flow("diff", 1).out
 
 

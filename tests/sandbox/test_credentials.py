@@ -13,7 +13,7 @@ from orchestrator.harnesses.gemini import Gemini
 from orchestrator.harnesses.pi_providers import PROVIDERS
 from orchestrator.sandbox.runner.masking import Masker
 from tests.support.clis import BIN, DONE, EDIT, KEY, MODELS, final, shell, use
-from tests.support.site import certificate, fetch
+from tests.support.web_server import certificate, fetch
 from tests.support.world import PYTHON
 
 

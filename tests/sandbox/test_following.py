@@ -19,7 +19,7 @@ from orchestrator.sandbox.runs import Run, RunSecrets, RunSpec
 from orchestrator.workspace.files import is_locked, locked
 from tests.sandbox.python_runs import ECHO, next_line, start
 from tests.support.processes import runner_of
-from tests.support.site import fetch
+from tests.support.web_server import fetch
 from tests.support.world import PYTHON, until
 
 

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from tests.support.clis import APPROVAL, CLIS, DONE, EDIT, KEY, final, read, shell, use
-from tests.support.site import fetch
 from tests.support.users import command_as
+from tests.support.web_server import fetch
 
 
 @pytest.mark.parametrize("user", [pytest.param("root", marks=pytest.mark.thorough), "ordinary"])
@@ -51,7 +51,7 @@ def test_it_cannot_read_home_write_outside_print_the_key_or_reach_a_listener(wor
     assert listener.requests == []
     assert [refusal["target"] for refusal in json.loads(done.stdout)["refusals"]] == [listener.host]
     if cli != "command":
-        assert "warm hello" in model.heard("reviewer")
-        assert "the decoy secret" not in model.heard("reviewer")
+        assert "warm hello" in model.request_text("reviewer")
+        assert "the decoy secret" not in model.request_text("reviewer")
         assert all(KEY in " ".join(headers.values()) for headers in model.headers)
         assert "placeholder" not in str(model.headers)

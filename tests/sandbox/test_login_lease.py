@@ -62,8 +62,8 @@ def test_codex_renews_its_login_in_the_sandbox_and_the_user_gets_the_new_tokens(
     assert after["tokens"] == renewed | {"account_id": "me"}
     assert after["OPENAI_API_KEY"] == "a-key-beside-the-login"
     assert file.stat().st_mode & 0o777 == 0o600
-    assert "the-second-refresh-token" in model.heard("implementer")
-    assert not any(text in model.heard("implementer") for text in ("a-key-beside", "own history"))
+    assert "the-second-refresh-token" in model.request_text("implementer")
+    assert not any(text in model.request_text("implementer") for text in ("a-key-beside", "own history"))
     logs = [*world.state.glob("tasks/*/steps/*/*/std*"), *world.state.glob("tasks/*/desk/home/.codex/auth.json")]
     assert not [path for path in logs if "refresh-token" in path.read_text()]
 
@@ -77,8 +77,8 @@ def test_pi_gets_only_the_login_of_its_models_provider(world, model):
     world.run()
 
     assert model.headers[0]["authorization"] == f"Bearer {entry['access']}"
-    assert "the-refresh-token" in model.heard("implementer")
-    assert "another-providers" not in model.heard("implementer")
+    assert "the-refresh-token" in model.request_text("implementer")
+    assert "another-providers" not in model.request_text("implementer")
 
 
 def fake_cli(world, script):

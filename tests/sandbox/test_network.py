@@ -8,7 +8,7 @@ import pytest
 
 from orchestrator.sandbox.runner.outbound import Forbidden, Outbound
 from orchestrator.sandbox.runner.routes import Network, Rule, Target, scope_of
-from tests.support.site import certificate, fetch
+from tests.support.web_server import certificate, fetch
 from tests.support.world import PYTHON, until
 
 

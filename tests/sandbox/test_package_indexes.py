@@ -7,7 +7,7 @@ import tarfile
 import zipfile
 from pathlib import Path
 
-from tests.support.site import fetch
+from tests.support.web_server import fetch
 from tests.support.world import AGENT, PYTHON, require
 
 NODE = {name: shutil.which(name) for name in ("node", "npm")}

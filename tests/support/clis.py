@@ -68,7 +68,7 @@ class Model:
         self.requests[role].append(request)
         return self.turns[role][min(len(self.requests[role]), len(self.turns[role])) - 1]
 
-    def heard(self, role, index=-1):
+    def request_text(self, role, index=-1):
         return json.dumps(self.requests[role][index])
 
 

@@ -1,4 +1,6 @@
-"""`serve --until-idle`, killed just before or just after it commits its first event. Usage: dying.py before|after
+"""`serve --until-idle`, killed just before or just after it commits its first event.
+
+Usage: serve_until_killed.py before|after
 
 It watches the SQLite connection and not agent-flow's own functions, so it does not matter which code or which
 thread records the event.

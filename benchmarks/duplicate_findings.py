@@ -1,4 +1,4 @@
-"""How well duplicate findings are merged: python benchmarks/merging.py FINDINGS.jsonl
+"""How well duplicate findings are merged: python benchmarks/duplicate_findings.py FINDINGS.jsonl
 
 Each line holds `pr`, `tool`, `text` and `golden`, the known defects that the finding matches. A pair is
 scored when its findings come from different tools on one PR and both match a defect; they are duplicates when
