@@ -1,3 +1,5 @@
+"""Fixtures for all the tests. A world is a user's machine in a folder: see tests/support/world.py."""
+
 import contextlib
 import shutil
 import subprocess
@@ -31,6 +33,7 @@ def machine(tmp_path, monkeypatch):
 
 @pytest.fixture
 def world(bubblewrap_works, machine):
+    """A world in which agents and gates run in the real sandbox."""
     require("a working bubblewrap", bubblewrap_works)
     return machine
 
@@ -44,7 +47,7 @@ def postgres():
 
 @pytest.fixture
 def database(postgres):
-    """The name of an empty one."""
+    """The name of an empty PostgreSQL database."""
     name = postgres.new_database()
     yield name
     postgres.sql(f"DROP DATABASE {name} WITH (FORCE)")
@@ -52,6 +55,7 @@ def database(postgres):
 
 @pytest.fixture
 def model(world):
+    """A scripted model on loopback, for the real agent CLIs to call."""
     require("the pinned CLIs (make clis)", all((BIN / cli).exists() for cli in CLIS))
     model = Model()
     server = serve(model, model.headers)

@@ -1,8 +1,17 @@
 """A `command` harness that plays a script. Usage: agent.py FOLDER
 
 FOLDER/script.json maps an agent's name, or else its role, to a list of turns. Each call plays the
-next turn, and the last one repeats. A key such as `planner 2` is for that task alone.
- Every call is appended to FOLDER/calls.jsonl.
+next turn, and the last one repeats. A key such as `planner 2` is for that task alone. Every call is appended to
+FOLDER/calls.jsonl.
+
+A turn is an object, and each of its keys is optional:
+
+- `write`: the files to write, by path. Without it, an implementer edits greeting.txt.
+- `sh`: a shell command to run next. Its output is kept with the call.
+- `wait_for`: the name of a file in FOLDER. The agent does not answer until it exists.
+- `findings`, `prior`: a reviewer's new findings, and the state that it gives to every open one.
+- `reply`: keys that replace those of the role's default reply. `raw` replaces the whole reply with a text.
+- `stderr`, `exit`: what to print on stderr, and the exit code.
 """
 
 import json

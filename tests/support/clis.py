@@ -50,7 +50,7 @@ def text(reply):
 
 
 def final(cli, reply):
-    """Through the CLI's own schema support, where it has a tool for that."""
+    """The turn that gives the reply: a call of the CLI's tool for structured output if it has one, or else text."""
     tool = {"claude": "StructuredOutput", "pi": "submit"}.get(cli)
     return {"tool": tool, "input": reply} if tool else text(reply)
 

@@ -1,4 +1,4 @@
-"""Made-up changes, classified."""
+"""Builds made-up changes and classifies their risk, with no repository."""
 
 import difflib
 import json

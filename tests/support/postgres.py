@@ -18,7 +18,10 @@ _SETPRIV = shutil.which("setpriv")
 
 
 class Server:
-    """It listens on a socket in its folder. With `enter`, the words that enter a network namespace, on TCP too."""
+    """It listens on a socket in its folder. Given `enter`, it listens on TCP too.
+
+    `enter` is a command prefix that runs the server in a network namespace.
+    """
 
     def __init__(self, enter=()):
         self.enter, self.process, self._numbers = enter, None, count(1)

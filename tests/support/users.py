@@ -12,14 +12,15 @@ _NOBODY = 65534
 
 
 def command_as(user, world):
-    """The words to put before a command."""
+    """The command prefix that runs a program as `user`, which is "root" or "ordinary"."""
     if (user == "root") == (os.getuid() == 0):
         return []
     if user == "root":
         return ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"]
     for path in (world.folder, *world.folder.rglob("*")):
         os.lchown(path, _NOBODY, _NOBODY)
-    # Root's folders are closed to others. In a mount namespace, open ones that hold only what is needed replace them.
+    # An ordinary user cannot enter root's folders. So, in a mount namespace, each is replaced with an open folder
+    # that holds only the paths that the command needs.
     needed = [Path(sys.base_prefix), Path(sys.prefix), ROOT, (ROOT / "tests/clis/node_modules").resolve(), world.folder]
     closed = {path: [p for p in path.parents if not p.stat().st_mode & stat.S_IXOTH] for path in needed}
     words = ["bwrap", "--dev-bind", "/", "/"]

@@ -48,7 +48,8 @@ class _Handler(BaseHTTPRequestHandler):
         page = self.server.pages.get(self.path.partition("?")[0])
         page = page(request) if callable(page) else page
         data = page.encode() if isinstance(page, str) else page or b""
-        outdated = self.request_version == "HTTP/1.0" and self.command != "CONNECT"  # As real front ends refuse it.
+        # Real front ends refuse HTTP/1.0, so this server does too.
+        outdated = self.request_version == "HTTP/1.0" and self.command != "CONNECT"
         self.send_response(426 if outdated else 404 if page is None else 200)
         self.send_header("Content-Type", "application/json" if data.startswith(b"{") else "text/html")
         self.send_header("Content-Length", str(len(data)))

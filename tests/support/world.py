@@ -43,16 +43,20 @@ def until(condition, seconds=60, pause=0.02):
 
 
 def blocker(issue="The greeting has no name in it.", **fields):
+    """A blocking finding, as a reviewer reports it."""
     finding = {"severity": "blocking", "category": "IMPL_ERROR", "file": "greeting.txt", "line": 1}
     return finding | {"issue": issue, "evidence": f"Seen: {issue}"} | fields
 
 
 def rejecting(*findings, **turn):
+    """A reviewer's turn that requests changes."""
     return {"findings": list(findings) or [blocker()], **turn}
 
 
 @dataclass
 class Done:
+    """How a command ended."""
+
     code: int
     out: str
     err: str
@@ -63,6 +67,8 @@ class Done:
 
 
 class World:
+    """`stage` is the folder that a test shares with its scripted agents: their script, their calls and any signals."""
+
     def __init__(self, folder, monkeypatch, programs):
         self.folder, self.monkeypatch = folder, monkeypatch
         self.home, self.repo, self.stage = folder / "home", folder / "repo", folder / "stage"
@@ -132,7 +138,7 @@ class World:
         self.write({"agent-flow.toml": "\n".join(parts)})
 
     def configure_portably(self, toml=""):
-        """With no path of this machine in the config, for a store that is kept."""
+        """Configures the agents with no path of this machine, for a store that is saved as a fixture."""
         program = self.bin / "scripted-agent"
         program.write_text(f"#!/bin/sh\nexec {PYTHON} -IS {AGENT} {self.stage}\n")
         program.chmod(0o755)
@@ -140,15 +146,17 @@ class World:
         self.write({"agent-flow.toml": f'{toml}\n{harness}\n[[gates]]\nname = "tests"\nrun = "true"'})
 
     def mount_python(self):
-        """For every step. Not through PATH, where its pip would bring the real index into reach."""
+        """Lets every step read this Python. On PATH, its pip would make the real index reachable."""
         with self.machine_config.open("a") as file:
             file.write(f'[sandbox]\nread = ["{sys.base_prefix}"]\n')
 
     def script(self, **turns):
+        """Sets what the agents do from now on. tests/support/agent.py describes a turn."""
         (self.stage / "script.new").write_text(json.dumps(turns))
         (self.stage / "script.new").replace(self.stage / "script.json")
 
     def calls(self, who=None):
+        """The agent runs so far, or only those of this role or name."""
         log = self.stage / "calls.jsonl"
         lines = log.read_bytes().split(b"\n")[:-1] if log.exists() else []
         calls = [SimpleNamespace(**json.loads(line)) for line in lines]
