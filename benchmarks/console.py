@@ -3,12 +3,10 @@
 import argparse
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
@@ -16,8 +14,6 @@ import httpx
 from playwright.sync_api import sync_playwright
 from processes import memory
 from workload import Workload
-
-from orchestrator.actions import operators, tasks
 
 PAGES = ("/", "/tasks", "/tasks/2", "/api/inbox?limit=12")
 FROZEN_MS = 200
@@ -42,16 +38,10 @@ def fill(workload: Workload, count: int) -> None:
     workload.add()
     workload.work()
     workload.add()
-    tasks.hold(workload.project, 2)
+    workload.command("hold", "2")
     workload.work()
     workload.copy_tasks({number: 2 if number % 5 == 0 else 1 for number in range(3, count + 1)})
-    assert workload.project.store.listing.counts() == {"done": count * 4 // 5 - 1, "in_review": count // 5 + 1}
-
-
-@contextmanager
-def serving(workload: Workload) -> Iterator[tuple["subprocess.Popen[bytes]", dict[str, str]]]:
-    with workload.serving() as daemon:
-        yield daemon, operators.entrance(workload.project, operators.console_url(workload.project))
+    assert workload.store.listing.counts() == {"done": count * 4 // 5 - 1, "in_review": count // 5 + 1}
 
 
 def pages(scratch: Path, counts: list[int], requests: int) -> bool:
@@ -61,9 +51,10 @@ def pages(scratch: Path, counts: list[int], requests: int) -> bool:
         for count in counts:
             (folder := scratch / str(count)).mkdir()
             fill(workload := Workload(folder), count)
-            daemon, entrance = stack.enter_context(serving(workload))
-            headers = {"Authorization": f"Bearer {entrance['token']}"}
-            clients.append(stack.enter_context(httpx.Client(base_url=entrance["url"], headers=headers)))
+            daemon = stack.enter_context(workload.serving())
+            console = workload.sign_in()
+            headers = {"Authorization": f"Bearer {console['token']}"}
+            clients.append(stack.enter_context(httpx.Client(base_url=console["url"], headers=headers)))
             pids.append(daemon.pid)
         time.sleep(5)
         before, ratios = list(map(memory, pids)), {}
@@ -86,13 +77,14 @@ def long_diff(scratch: Path, chromium: str, files: int, lines: int) -> bool:
     workload.agent.write_text("#!/bin/sh" + _LONG_FILES.format(files=files, lines=lines // files))
     workload.add()
     workload.work()
-    with serving(workload) as (_, entrance), sync_playwright() as playwright:
+    with workload.serving(), sync_playwright() as playwright:
+        console = workload.sign_in()
         page = playwright.chromium.launch(executable_path=chromium, env=dict(os.environ)).new_page()
-        page.goto(entrance["sign_in_url"])
-        page.wait_for_url(f"{entrance['url']}/")
+        page.goto(console["sign_in_url"])
+        page.wait_for_url(f"{console['url']}/")
         page.add_init_script(_WATCH_STALLS)
         began = time.monotonic()
-        page.goto(f"{entrance['url']}/tasks/1")
+        page.goto(f"{console['url']}/tasks/1")
         page.keyboard.press("r")
         page.locator("#asking").wait_for()
         opened, opening = time.monotonic() - began, page.evaluate("Math.max(...stalls)")

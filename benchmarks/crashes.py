@@ -17,7 +17,7 @@ from orchestrator.sandbox.runner import linux
 
 
 def survivors() -> int:
-    """Every orphan of a killed daemon's has become our child."""
+    """How many processes are left over. This process adopts those of each killed daemon, so they are its children."""
     time.sleep(1)
     for pid in linux.own_children():
         with contextlib.suppress(ChildProcessError):
@@ -31,8 +31,9 @@ def measure(workload: Workload, tasks: int, kills: int, seed: int) -> dict[str, 
         while added < tasks and (added < kill * tasks / kills or not workload.unfinished()):
             workload.add()
             added += 1
+        workload.log.write_bytes(b"")
         daemon = workload.serve()
-        while not workload.project.daemon.find():
+        while f'"pid": {daemon.pid}' not in workload.log.read_text():
             assert daemon.poll() is None, workload.log.read_text()[-2000:]
             time.sleep(0.005)
         time.sleep(chance.uniform(0.1, 0.6))
@@ -41,7 +42,7 @@ def measure(workload: Workload, tasks: int, kills: int, seed: int) -> dict[str, 
         mid_work += bool(workload.unfinished())
     workload.work()
 
-    runs = Counter((workload.stage / "started").read_text().splitlines())
+    runs = Counter(workload.agent_runs())
     messages = git(workload.repository, "log", "--format=%B")
     merges = Counter(re.findall(r"^Agent-Flow-Task: (\d+)$", messages, re.MULTILINE))
     landed = {int(path.stem.removeprefix("task-")) for path in workload.repository.glob("task-*.txt")}
@@ -51,7 +52,7 @@ def measure(workload: Workload, tasks: int, kills: int, seed: int) -> dict[str, 
         "agent runs repeated": runs.total() - len(runs),
         "stray processes": survivors(),
         "double merges": merges.total() - len(merges),
-        "audit problems": len(workload.project.store.audit().problems),
+        "audit problems": len(workload.store.audit().problems),
     }
 
 
@@ -65,9 +66,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         workload = Workload(Path(scratch), first="sleep 0.3")
         damage = measure(workload, options.tasks, options.kills, options.seed)
-        for task in workload.project.store.tasks():
-            if task.status != "done":
-                print(f"task {task.id}: {task.status}: {task.escalation or task.merge_problem}")
+        for task in workload.commands([["status"]])[0]["tasks"]:
+            if task["status"] != "done":
+                print(f"task {task['id']}: {task['status']}: {task['escalation'] or task['merge_problem']}")
     print(", ".join(f"{count} {what}" for what, count in damage.items()))
     sys.exit(any(damage.values()))
 

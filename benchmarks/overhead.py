@@ -15,10 +15,7 @@ from statistics import median
 import httpx
 import peer
 from processes import cpu, descendants, memory, share_of_a_core, status, wall
-from workload import COMMAND, Workload
-
-import orchestrator
-from orchestrator.actions import operators, tasks
+from workload import COMMAND, ROOT, Workload
 
 FILES, TASKS, AT_ONCE = 200, 20, 4
 _FLOOR = Path(__file__).with_name("floor.sh")
@@ -47,6 +44,8 @@ class Figure:
 
 
 class Setups:
+    """Makes fresh workloads for agent-flow, for the peer (TAKT) and for the floor (floor.sh)."""
+
     def __init__(self, scratch: Path, takt: list[str], repeats: int) -> None:
         self._folders = (scratch / str(number) for number in count())
         self._floor_tasks = count(1_000_000)
@@ -65,7 +64,7 @@ class Setups:
         return cpu(lambda: subprocess.run(argv, input=numbers, cwd=workload.repository, check=True)) / number
 
     def medians(self, *measures: Callable[[], float]) -> list[float]:
-        """They take turns, so that a busy spell falls on all alike."""
+        """The median of each measure. They take turns, so that a busy spell falls on all alike."""
         turns = [[measure() for measure in measures] for _ in range(self.repeats)]
         return [median(values) for values in zip(*turns, strict=True)]
 
@@ -74,17 +73,18 @@ def cost(workload: Workload, number: int) -> float:
     """CPU-seconds a task, with the daemon's start."""
     workload.add(number)
     seconds = cpu(workload.work)
-    for task in map(workload.store.task, range(newest(workload) - number + 1, newest(workload) + 1)):
+    for task in map(workload.store.task, range(task_count(workload) - number + 1, task_count(workload) + 1)):
         assert task.waiting_for == "approval" or task.status == "done", task
     return seconds / number
 
 
 def cost_again(workload: Workload) -> float:
+    """The same, in a store that has already done a task and so has asked the package managers for their indexes."""
     cost(workload, 1)
     return cost(workload, TASKS)
 
 
-def newest(workload: Workload) -> int:
+def task_count(workload: Workload) -> int:
     return sum(workload.store.listing.counts().values())
 
 
@@ -132,7 +132,8 @@ def idling(setups: Setups) -> Iterator[Figure]:
         with workload.serving() as daemon:
             workload.wait()
             assert workload.store.count_waiting_for("approval") == 200
-            while any(descendants(daemon.pid)):  # Or all its runners' time would be counted when they are reaped.
+            # Wait for its children to end. Otherwise all their CPU time would count as idle when they are reaped.
+            while any(descendants(daemon.pid)):
                 time.sleep(1)
             unopened = memory(daemon.pid)
             browse(workload)
@@ -146,8 +147,8 @@ def idling(setups: Setups) -> Iterator[Figure]:
 
 
 def browse(workload: Workload) -> None:
-    entrance = operators.entrance(workload.project, operators.console_url(workload.project))
-    with httpx.Client(base_url=entrance["url"], headers={"Authorization": f"Bearer {entrance['token']}"}) as client:
+    console = workload.sign_in()
+    with httpx.Client(base_url=console["url"], headers={"Authorization": f"Bearer {console['token']}"}) as client:
         for path in ("/", "/tasks", "/tasks/1", "/api/inbox"):
             client.get(path, timeout=60).raise_for_status()
 
@@ -163,7 +164,7 @@ def step_memory(setups: Setups) -> Iterator[Figure]:
         started.write_text("")
         before = memory(daemon.pid)
         workload.add(AT_ONCE)
-        while len(started.read_text().splitlines()) < AT_ONCE:
+        while len(workload.agent_runs()) < AT_ONCE:
             time.sleep(0.1)
         time.sleep(0.5)
         ours = [pid for pid in descendants(daemon.pid) if status(pid, "Name") not in ("agent", "sleep")]
@@ -215,9 +216,9 @@ def big_repository(setups: Setups) -> Iterator[Figure]:
     def rounds(files: int) -> tuple[float, float, float]:
         workload = setups.workload(files)
         floor, first = setups.floor(workload, AT_ONCE), cost(workload, AT_ONCE)
-        time.sleep(1)  # As any real agent takes. Git reads again the files of the second in which it wrote the index.
-        for number in range(1, AT_ONCE + 1):
-            tasks.rework(workload.project, number, "Once more.")
+        # Git rereads files that changed in the second in which it wrote the index. Any real agent takes longer.
+        time.sleep(1)
+        workload.commands([["rework", str(number), "-m", "Once more."] for number in range(1, AT_ONCE + 1)])
         second = cpu(workload.work) / AT_ONCE
         assert {(task.round, task.waiting_for) for task in workload.store.tasks()} == {(2, "approval")}
         return floor, first, second
@@ -241,7 +242,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.rows) - ROWS.keys():
         parser.error(f"there is no row {min(unknown)}")
-    compileall.compile_dir(Path(orchestrator.__file__).parent, quiet=1)  # As an install does.
+    compileall.compile_dir(ROOT / "orchestrator", quiet=1)  # As an install does.
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
         setups = Setups(Path(scratch), peer.install(options.peer or Path(scratch, "peer")), options.repeats)

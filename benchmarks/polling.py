@@ -1,7 +1,6 @@
 """Counts the requests of a daemon whose pull requests all wait for approval, on the GitHub double, in real time."""
 
 import argparse
-import os
 import sys
 import tempfile
 import time
@@ -9,13 +8,12 @@ from pathlib import Path
 
 from workload import Workload
 
-sys.path.append(str(Path(__file__).parents[1]))
-
 from tests.forges.github_double import TOKENS, running_double
 from tests.forges.github_state import REPO
 from tests.forges.sites import GitHubSite
 
 _TARGET = 500
+"""Requests an hour: a tenth of what GitHub allows."""
 _SETTLE_SECONDS = 150
 """Until the last post has left the list of recent changes."""
 
@@ -26,16 +24,15 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=8)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, running_double(Path(scratch, "double")) as double:
-        workload, site = Workload(Path(scratch)), GitHubSite(double.state.url, REPO, TOKENS)
+        workload = Workload(Path(scratch), merges=False, config='gates = [{ name = "tests", run = "true" }]\n[forge]')
+        site = GitHubSite(double.state.url, REPO, TOKENS)
         site.seed(workload.repository)
-        config = workload.repository / "agent-flow.toml"
-        config.write_text(config.read_text().replace('"auto"', '"ask"') + "limits.awaiting_approval = 0\n[forge]\n")
-        os.environ["GITHUB_TOKEN"] = TOKENS["bot"]
+        workload.env["GITHUB_TOKEN"] = TOKENS["bot"]
         for _ in range(options.pulls):
             site.open_issue("Add a file")
         daemon = workload.serve()
         try:
-            while workload.project.store.count_waiting_for("approval") < options.pulls:
+            while workload.store.count_waiting_for("approval") < options.pulls:
                 assert daemon.poll() is None, workload.log.read_text()[-2000:]
                 time.sleep(1)
             time.sleep(_SETTLE_SECONDS)
@@ -46,9 +43,9 @@ def main() -> None:
             statuses = [status for *_, status in double.requests]
             site.review(site.pulls()[0]["number"], "approve")
             approved = time.monotonic()
-            while not workload.project.store.listing.counts().get("done") and time.monotonic() < approved + 120:
+            while not workload.store.listing.counts().get("done") and time.monotonic() < approved + 120:
                 time.sleep(0.2)
-            assert workload.project.store.listing.counts().get("done") == 1, "the daemon was not listening"
+            assert workload.store.listing.counts().get("done") == 1, "the daemon was not listening"
         finally:
             daemon.terminate()
             daemon.wait()

@@ -4,11 +4,12 @@ import os
 import re
 import resource
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.sandbox.runner import linux
+from tests.support.processes import children
 
 
 def cpu(work: Callable[[], object]) -> float:
@@ -20,6 +21,7 @@ def cpu(work: Callable[[], object]) -> float:
 
 
 def _reap() -> float:
+    """Waits for every child to end, and returns the CPU-seconds of all the children so far."""
     with suppress(ChildProcessError):
         while True:
             os.wait()
@@ -33,16 +35,19 @@ def wall(work: Callable[[], object]) -> float:
     return time.monotonic() - began
 
 
-def share_of_a_core(pid: int, seconds: float) -> float:
-    """With the children that it reaps meanwhile."""
-
-    def used() -> float:
+def cpu_so_far(pids: Iterable[int]) -> float:
+    """The CPU-seconds that these running processes have used, with those of the children that they have reaped."""
+    ticks = 0
+    for pid in pids:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+        ticks += sum(map(int, fields[11:15]))  # utime, stime, cutime and cstime
+    return ticks / os.sysconf("SC_CLK_TCK")
 
-    before = used()
+
+def share_of_a_core(pid: int, seconds: float) -> float:
+    before = cpu_so_far([pid])
     time.sleep(seconds)
-    return (used() - before) / seconds
+    return (cpu_so_far([pid]) - before) / seconds
 
 
 def status(pid: int, key: str) -> str:
@@ -55,7 +60,6 @@ def memory(pid: int) -> float:
 
 
 def descendants(pid: int) -> Iterator[int]:
-    for listed in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in map(int, listed.read_text().split()):
-            yield child
-            yield from descendants(child)
+    for child in children(pid):
+        yield child
+        yield from descendants(child)

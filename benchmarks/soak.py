@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=100)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        # Tasks come round to the same files again. The daemon's listings would grow with a repository that did.
+        # Each batch rewrites the same files. If the repository grew, so would the daemon's listings of it.
         workload = Workload(Path(scratch), first=f"AGENT_FLOW_TASK=$((AGENT_FLOW_TASK % {options.batch}))")
         samples = []
         with workload.serving() as daemon:
