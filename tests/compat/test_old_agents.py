@@ -66,3 +66,20 @@ def test_a_standalone_review_that_the_release_began_is_not_paid_for_twice(world,
     assert (review["verdict"], review["round"]) == ("approve", 1)
     assert len(world.calls()) == 1
     assert new.do("audit", "verify")["ok"]
+
+
+def test_a_reviewer_that_the_release_started_with_no_sandbox_is_believed(world, old, new):
+    """Its review counts only if the checkout still matches the record that the release made of it."""
+    world.configure(sandbox='backend = "none"')
+    world.script(reviewer=[{"wait_for": "go"}])
+    old.do("add", "Improve the greeting")
+    daemon = old.start_daemon(world)
+    until(lambda: world.calls("reviewer"))
+    daemon.kill()
+    daemon.wait()
+    (world.stage / "go").touch()
+
+    task = new.do("resume", 1)
+
+    assert task["waiting_for"] == "approval"
+    assert len(world.calls("reviewer")) == 1
