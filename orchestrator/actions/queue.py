@@ -10,6 +10,7 @@ from orchestrator.domain.forge import Source
 from orchestrator.domain.plans import Part
 from orchestrator.domain.rounds import Note
 from orchestrator.domain.specs import Criterion, TaskSpec
+from orchestrator.domain.subjects import Subject
 from orchestrator.domain.task_text import MAX_CRITERIA, read_task, sections, written_criteria
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line, untrusted
@@ -114,7 +115,7 @@ def schedule(project: Project, task_id: int, priority: int | None, after: Sequen
     return _show_dependencies(project, project.advance(task_id, event))
 
 
-def issue_document(task: Task) -> str:
+def issue_document(task: Subject) -> str:
     criteria = "\n".join(f"{c.id}{' (a person will check this)' * c.manual}: {c.text}" for c in task.spec.criteria)
     return untrusted(f"{task.spec.text}\n\n---\nCriteria by id:\n{criteria}", "issue") + "\n"
 

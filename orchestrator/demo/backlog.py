@@ -7,6 +7,7 @@ from pathlib import Path
 
 from orchestrator.actions import queue, tasks
 from orchestrator.actions.pause import pause
+from orchestrator.bootstrap import engine_of
 from orchestrator.demo import console_agents
 from orchestrator.demo.repository import demo_project, script_argv
 from orchestrator.domain.errors import Refused
@@ -41,7 +42,7 @@ def project_with_backlog(folder: Path) -> Iterator[Project]:
 
 
 def _serve_until_idle(project: Project) -> None:
-    daemon = Daemon(project, until_idle=True, leaves_agents=False)
+    daemon = Daemon(engine_of(project), until_idle=True, leaves_agents=False)
     daemon.serve()
     if daemon.dispatcher.stopping:  # The daemon caught a signal. End the whole demo too.
         raise KeyboardInterrupt

@@ -10,7 +10,7 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
 from orchestrator.execution.command_result import CommandResult
 from orchestrator.execution.launch import Program, ProgramLauncher
-from orchestrator.execution.provisioning import Provisions, downloads
+from orchestrator.execution.provisioning import Provisioner, download_cache
 from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
 from orchestrator.sandbox.backend import Places
@@ -52,16 +52,16 @@ def check_gates(project: Project, config: Config) -> Iterator[DoctorCheck]:
 
 def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterator[DoctorCheck]:
     branch = project.repository.base_branch(config.base)
-    base, provisions = project.repository.tip(branch), Provisions(project.private_git, config)
+    base, provisions = project.repository.tip(branch), Provisioner(project.private_git, config)
     places = Places(checkout.path, checkout.folder / "home", checkout.folder / "packet")
     checkout.reset(base)
     checkout.create_git_dir(branch, base, {})
     places.home.mkdir()
-    if pointers := provisions.furnish(checkout, base):
+    if pointers := provisions.populate(checkout, base):
         yield DoctorCheck(
             "git lfs", "warning", f"steps see only a pointer for {listing(pointers)}. Run `git lfs fetch`."
         )
-    downloads(project.state).copy_to(places.home)
+    download_cache(project.state).copy_to(places.home)
 
     launcher = ProgramLauncher(config, project.sandbox(config), project.state.parent)
 
@@ -69,7 +69,7 @@ def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterat
         run = Run(checkout.folder / name)
         launcher.start(run, program)
         try:
-            return launcher.ran(run, run.wait(), program.timeout)
+            return launcher.command_result(run, run.wait(), program.timeout)
         finally:
             run.stop()
             run.wait()
@@ -79,7 +79,7 @@ def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterat
         yield _check_result("setup", setup, branch, result)
         if not result.passed:
             return
-        downloads(project.state).save_from(places.home, provisions.setup_key(base))
+        download_cache(project.state).save_from(places.home, provisions.setup_key(base))
     for number, gate in enumerate(config.gates):
         result = execute(f"gate{number}", Program.gate(gate, gate.run, places, config.workspace.services))
         yield _check_result(f"gate {gate.name}", gate.run, branch, result, needed=gate.required and not gate.guessed)

@@ -19,9 +19,9 @@ from orchestrator.evaluation.scratch_repository import ScratchProject
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
 from orchestrator.standalone.base_project import BaseProject
-from orchestrator.standalone.request import Request
-from orchestrator.standalone.run import review_frozen
-from orchestrator.standalone.targets import Frozen
+from orchestrator.standalone.request import ReviewOptions
+from orchestrator.standalone.run import review_source
+from orchestrator.standalone.targets import ReviewSource
 from orchestrator.workspace.files import locked
 
 _KEYS_THAT_AFFECT_REVIEWS = {"harnesses", "reviewers", "verifier", "review", "paths"}
@@ -44,7 +44,7 @@ class CaseResult:
 
 class Evaluation:
     def __init__(self, project: Project, source: Path, cases: Mapping[str, Case], lenses: Sequence[str]) -> None:
-        self.project, self.cases, self.request = project, cases, Request(lenses=tuple(lenses))
+        self.project, self.cases, self.request = project, cases, ReviewOptions(lenses=tuple(lenses))
         base_project = BaseProject(project, project.root)
         base_project.choose_panel(lenses, has_claims=False)
         self.config = base_project.config().but(forge=None)
@@ -84,7 +84,7 @@ class Evaluation:
             known = scratch.target
             last = known and scratch.store.reviews.of(known)
             target = known if known and last and last.pending else scratch.build(case)
-            review = review_frozen(Frozen(target, scratch), self.request, show, warn).review
+            review = review_source(ReviewSource(target, scratch), self.request, show, warn).review
             scratch.remove_repository()
         if review.interruption is not None:
             reason = review.interruption.rstrip(".") or "a reviewer may not run now"

@@ -1,36 +1,42 @@
-"""Lets one agent run start, if the budgets, pauses and its harness's slots allow."""
+"""Lets one agent run start, if the budgets, the pauses and its harness's slots allow."""
 
 import hashlib
 import os
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator import clock
 from orchestrator.config.harness import HarnessConfig
-from orchestrator.config.settings import AgentConfig
+from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain.model import Model
 from orchestrator.domain.runs import Role
 from orchestrator.execution.agent_launch import Agent
-from orchestrator.execution.context import Context, Postponed, StepFailure
+from orchestrator.execution.context import StepContext
+from orchestrator.execution.errors import AgentUnavailable, StepFailure
+from orchestrator.execution.locks import holding
 from orchestrator.harnesses.base import Harness
 from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.kinds import HARNESSES
-from orchestrator.project.limits import Wait
+from orchestrator.project.host import Host
+from orchestrator.project.limits import Limits, Wait
 from orchestrator.sandbox.runs import Run
+from orchestrator.threads import blocking
 from orchestrator.workspace.files import write_atomically
 
 _RECORD = "admission.json"
 
 
 class Admission(Model):
-    """Who was let run, and when. It is kept with the run, so that a later config cannot misread that."""
+    """Which agent was let run, and when. It is saved with the run, so that a later config cannot misread that."""
 
     harness: str
     table: HarnessConfig
     model: str | None
     at: float
     key: str = ""
-    """The run's, in the meter and the audit log."""
+    """The run's name in the usage table and the audit log."""
     label: str = "implementer"
     role: Role = "implementer"
     name: str = "implementer"
@@ -42,7 +48,7 @@ class Admission(Model):
     def of(cls, run: Run) -> "Admission":
         return cls.model_validate_json((run.folder / _RECORD).read_bytes())
 
-    def keep(self, run: Run) -> None:
+    def save(self, run: Run) -> None:
         write_atomically(run.folder / _RECORD, self.model_dump_json())
 
     @property
@@ -50,43 +56,57 @@ class Admission(Model):
         return HARNESSES[self.table.kind or "command"]
 
 
-def admit(context: Context, agent: Agent, key: str, locks: ExitStack) -> tuple[Admission, list[int]]:
-    """Also returns the locks of its harness's slot and its login, if it needs them. `locks` holds them."""
-    project = context.project
-    while True:
-        wanted = _choice(context, agent)
-        name, config = wanted.harness or "", project.config()
-        stem = project.state / "slots" / hashlib.sha256(name.encode()).hexdigest()[:12]
-        slots = [stem.with_suffix(f".{number}") for number in range(config.harness(name).parallel or 0)]
-        held = [locks.enter_context(context.holding(*slots))] if slots else []
-        table = (context.config if name == agent.config.harness else config).harness(name)
-        if (plan := subscription(table, wanted.model)) and plan.login.takes_turns:
-            held.append(locks.enter_context(context.holding(_turn_lock(context, plan.login.file))))
-        context.check_stop()
-        # Under a lock, or two runs could each take the last of an allowance.
-        with project.host.lock("admission.lock", seconds=15):
-            if _choice(context, agent) == wanted:
-                project.store.usage.begin(context.task.id, key, name)
-                # If it is paused, this run is the one trial. The others wait to hear how it went.
-                project.store.pauses.retry_at(name, clock.now() + config.limits.provider_retry)
-                break
-        locks.close()
-    if name != agent.config.harness:
-        context.tell(agent.label, "notice", f"{agent.config.harness} is paused, so {name} stands in")
-    dollars = context.limits().dollars_left(context.task)
-    return Admission(harness=name, table=table, model=wanted.model, at=clock.now(), dollars=dollars), held
+@dataclass(frozen=True)
+class Admissions:
+    context: StepContext
+    config: Config
+    limits: Callable[[], Limits]
+    host: Host
+    state: Path
+
+    async def admit(self, agent: Agent, key: str, stack: AsyncExitStack) -> tuple[Admission, list[int]]:
+        """Also returns the locks that the runner must hold: a slot of its harness, and its login. `stack` has them."""
+        while True:
+            chosen, table, needed = await blocking(self._plan, agent)
+            held = [await stack.enter_async_context(holding(*any_of)) for any_of in needed]
+            if admission := await blocking(self._confirm, agent, chosen, table, key):
+                return admission, held
+            await stack.aclose()
+
+    def _plan(self, agent: Agent) -> tuple[AgentConfig, HarnessConfig, list[list[Path]]]:
+        chosen, current = self._choose(agent), self.limits().config
+        name = chosen.harness or ""
+        table = (self.config if name == agent.config.harness else current).harness(name)
+        stem = self.state / "slots" / _short_hash(name)
+        slots = [stem.with_suffix(f".{number}") for number in range(current.harness(name).parallel or 0)]
+        needed = [slots] if slots else []
+        if (plan := subscription(table, chosen.model)) and plan.login.takes_turns:
+            needed.append([self.state.parent / "logins" / _short_hash(plan.login.file)])  # For every repository.
+        return chosen, table, needed
+
+    def _confirm(self, agent: Agent, chosen: AgentConfig, table: HarnessConfig, key: str) -> Admission | None:
+        """None if the choice has changed during the wait for a slot."""
+        name, subject, store = chosen.harness or "", self.context.subject, self.host.store
+        with self.host.lock("admission.lock", seconds=15):  # Or two runs could each take the last of an allowance.
+            if self._choose(agent) != chosen:
+                return None
+            store.usage.begin(subject.id, key, name)
+            # If the harness is paused, this run is its one trial, and the others wait for the result.
+            store.pauses.retry_at(name, clock.now() + self.limits().config.limits.provider_retry)
+        if name != agent.config.harness:
+            self.context.log(agent.label, "notice", f"{agent.config.harness} is paused, so {name} stands in")
+        dollars = self.limits().dollars_left(subject)
+        return Admission(harness=name, table=table, model=chosen.model, at=clock.now(), dollars=dollars)
+
+    def _choose(self, agent: Agent) -> AgentConfig:
+        limits = self.limits()
+        if overspent := limits.overspent(self.context.subject):
+            raise StepFailure.of("budget", overspent)
+        choice = limits.choose(agent.config)
+        if isinstance(choice, Wait) or self.context.only_harness not in (None, choice.harness):
+            raise AgentUnavailable(agent.config)
+        return choice
 
 
-def _turn_lock(context: Context, login: str) -> Path:
-    """Shared by every repository, as the login is."""
-    return context.project.state.parent / "logins" / hashlib.sha256(os.fsencode(login)).hexdigest()[:12]
-
-
-def _choice(context: Context, agent: Agent) -> AgentConfig:
-    limits = context.limits()
-    if overspent := limits.overspent(context.task):
-        raise StepFailure.of("budget", overspent)
-    choice = limits.choose(agent.config)
-    if isinstance(choice, Wait) or context.only_harness not in (None, choice.harness):
-        raise Postponed(agent.config)
-    return choice
+def _short_hash(name: str) -> str:
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:12]

@@ -1,127 +1,191 @@
-"""One run of an agent: watched, and accounted for."""
+"""One run of an agent: admitted, started or rejoined, followed, and accounted for."""
 
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.runs import Failure, Usage
 from orchestrator.domain.text import one_line
-from orchestrator.execution import usage
-from orchestrator.execution.admission import Admission, admit
-from orchestrator.execution.agent_launch import Agent, Launcher
-from orchestrator.execution.context import Context
+from orchestrator.execution.admission import Admission, Admissions
+from orchestrator.execution.agent_launch import Agent, AgentLaunch
+from orchestrator.execution.context import StepContext
+from orchestrator.execution.errors import StepFailure
 from orchestrator.execution.launch import Program
-from orchestrator.execution.provider_errors import Trouble, refusal, reserve_pause
+from orchestrator.execution.programs import Programs
+from orchestrator.execution.provider_errors import PauseEffect, ProviderErrors
+from orchestrator.execution.usage import UsageMeter, with_price
 from orchestrator.harnesses.base import AgentResult, Reader
 from orchestrator.harnesses.failures import limit_notice
 from orchestrator.harnesses.installed import locate
 from orchestrator.harnesses.pricing import with_cost
+from orchestrator.project.limits import Limits
 from orchestrator.sandbox.backends import is_sandbox_error
-from orchestrator.sandbox.runs import Run, RunResult
-from orchestrator.workspace.files import write_atomically
+from orchestrator.sandbox.runs import RunResult
+from orchestrator.threads import blocking
+from orchestrator.workspace.files import remove, write_atomically
 
-_MOST_ACTIVITIES = 5000
+STDERR_BYTES = 16384
+_MAX_ACTIVITIES = 5000
 _NEARLY_ALL = 0.9
 _VOID = "it changed the files that it was to judge, so its reply is void."
 
 
+@dataclass(frozen=True)
+class Agents:
+    """The services that running an agent takes."""
+
+    context: StepContext
+    programs: Programs
+    admissions: Admissions
+    meter: UsageMeter
+    provider_errors: ProviderErrors
+    limits: Callable[[], Limits]
+    root: Path
+    """Where an agent's command is looked for, if it is a relative path."""
+
+    def packet_path(self, agent: Agent) -> Path:
+        """As the agent sees it."""
+        return self.programs.launcher.sandbox.inside(agent.places).packet
+
+    def checkout_path(self, agent: Agent) -> Path:
+        """As the agent sees it."""
+        return self.programs.launcher.sandbox.inside(agent.places).checkout
+
+
 class AgentRun:
-    """Creating one admits it, or raises, unless it has been started before."""
+    """Call `admit`, and then `complete`."""
 
-    def __init__(self, context: Context, agent: Agent, attempt: int, locks: ExitStack) -> None:
-        self.context, self.agent, self.attempt = context, agent, attempt
-        self.run = Run(context.folder / f"agent-{attempt}")
-        self._shown = 0
-        self._over_budget = False
-        key = f"{context.label}/{attempt}"
-        facts = {"key": key, "label": agent.label, "role": agent.role, "name": agent.name, "round": context.task.round}
-        if not self.run.started:
-            admission, self._slot = admit(context, agent, key, locks)
-            admission.but(**facts).keep(self.run)
-        self.admission = Admission.of(self.run).but(**facts)
-        self.harness = self.admission.harness
+    admission: Admission
+    _reader: Reader
+    _result: AgentResult
 
-    def play(self, prompt: str, session: str | None, earlier: Usage) -> AgentResult | None:
-        """None if it came to nothing through no fault of the agent's, and should be played again."""
-        context, reader = self.context, self.admission.kind.reader(earlier)
-        result = context.follow(
-            self.run,
-            self.agent.label,
-            lambda: self._program(prompt, session),
-            lambda line, live: self._read(reader, line, live),
+    def __init__(self, agents: Agents, agent: Agent, attempt: int) -> None:
+        self._agents, self._agent, self._attempt = agents, agent, attempt
+        self._context, self._launcher = agents.context, agents.programs.launcher
+        self._run = self._context.files.agent_run(attempt)
+        self._tree_record = self._run.folder / "tree"
+        self._locks: Sequence[int] = ()
+        self._activities = 0
+        self._stopped_for_budget = False
+        self._pause_effect = ""
+
+    async def admit(self, locks: AsyncExitStack) -> None:
+        """A run that was started before is not asked again."""
+        context, agent, key = self._context, self._agent, f"{self._context.label}/{self._attempt}"
+        if self._run.started:
+            admission = Admission.of(self._run)
+        else:
+            admission, self._locks = await self._agents.admissions.admit(agent, key, locks)
+        self.admission = admission.but(
+            key=key, label=agent.label, role=agent.role, name=agent.name, round=context.subject.round
         )
-        outcome = conclude(reader, result, self.run.tail("stderr", 16384), context.confinement.overrun(result))
-        outcome = usage.with_price(self._vetted(outcome), self.admission)
-        trouble = context.once(f"accounted-{self.attempt}", lambda: self._account(reader, result, outcome))
 
-        if result.cut_short and not self._over_budget:
-            context.check_interruption(self.run, result)
-        kind = outcome.reply.kind if isinstance(outcome.reply, Failure) else None
+    async def complete(self, prompt: str, session: str | None, earlier: Usage) -> AgentResult | None:
+        """None if it came to nothing through no fault of the agent's, and another run should be made."""
+        programs, run = self._agents.programs, self._run
+        if not run.started:
+            async with self._context.on_stop(partial(blocking, self._agents.meter.forget, self.admission)):
+                await self._start(prompt, session)
+        self._reader = self.admission.kind.reader(earlier)
+        ending = await programs.follow(run, self._agent.label, self)
+        if ending.cut_short and not self._stopped_for_budget:
+            await programs.check_interruption(run, ending)
+        kind = self._result.reply.kind if isinstance(self._result.reply, Failure) else None
         # A CLI that stops for a budget which we do not see as spent would otherwise be run for ever.
-        if kind == "budget" and self.run.ours and not (self._is_over_budget() or self._used_its_share(outcome.usage)):
-            return outcome
-        return None if result.cut_short or kind == "budget" or trouble in ("began", "continued") else outcome
+        if kind == "budget" and run.ours and not (await blocking(self._is_over_budget) or self._used_its_share()):
+            return self._result
+        is_void = ending.cut_short or kind == "budget" or self._pause_effect in ("began", "continued")
+        return None if is_void else self._result
 
-    def _program(self, prompt: str, session: str | None) -> Program:
-        config = self.context.config.but(harnesses={self.harness: self.admission.table})
-        chosen = AgentConfig(harness=self.harness, model=self.admission.model)
-        launcher = Launcher(self.context, self.agent, locate(config, chosen, self.context.project.root))
-        program = launcher.program(prompt, session, self.attempt, self._slot)
-        if not (self.agent.writes or self.context.sandbox.confines):
-            write_atomically(self.run.folder / "tree", repr(self.agent.checkout.snapshot()))
-        return program
+    async def _start(self, prompt: str, session: str | None) -> None:
+        probe, program = await blocking(self._prepare, prompt, session)
+        if probe:
+            await self._probe(probe)
+        await blocking(self._launch, program)
 
-    def _vetted(self, outcome: AgentResult) -> AgentResult:
-        if not isinstance(outcome.reply, str):
-            return outcome
-        given = self.run.folder / "tree"
-        if given.exists() and given.read_text() != repr(self.agent.checkout.snapshot()):
-            return replace(outcome, reply=Failure(kind="crash", message=_VOID))
-        # The runner cannot see a secret that a CLI streams in pieces.
-        return replace(outcome, reply=self.context.confinement.secrets_now().mask(outcome.reply))
+    def _prepare(self, prompt: str, session: str | None) -> tuple[Program | None, Program]:
+        admission, subject, config = self.admission, self._context.subject, self._launcher.config
+        admission.save(self._run)
+        chosen = AgentConfig(harness=admission.harness, model=admission.model)
+        installed = locate(config.but(harnesses={admission.harness: admission.table}), chosen, self._agents.root)
+        launch = AgentLaunch(subject, self._launcher.sandbox, config.workspace.services, self._agent, installed)
+        return launch.programs(prompt, session, self._attempt, self._agents.limits().dollars_left(subject), self._locks)
 
-    def _read(self, reader: Reader, line: bytes, live: bool) -> None:
-        context, before = self.context, reader.so_far
+    async def _probe(self, program: Program) -> None:
+        programs, run = self._agents.programs, self._context.files.run("probe")
+        if run.started:
+            run.stop()
+            await run.finished()
+            remove(run.folder)
+        await blocking(self._launcher.start, run, program)
+        ending = await programs.follow(run, self._agent.label)
+        if ending.cut_short:
+            await programs.check_interruption(run, ending)
+        if ending.exit_code != 0:
+            reason = one_line(run.tail("stderr", 500) or ending.error, 500)
+            raise StepFailure.of("environment", f"{self.admission.harness}'s own sandbox does not start here. {reason}")
+
+    def _launch(self, program: Program) -> None:
+        """With no sandbox to make a checkout read-only, its files are compared before and after."""
+        if not (self._agent.writes or self._launcher.sandbox.confines):
+            write_atomically(self._tree_record, repr(self._agent.checkout.snapshot()))
+        self._launcher.start(self._run, program)
+
+    def on_line(self, line: bytes, *, is_live: bool) -> None:
+        agents, reader, before = self._agents, self._reader, self._reader.so_far
         for activity in reader.feed(line):
-            self._shown += 1
-            if live and self._shown <= _MOST_ACTIVITIES:
-                checkout = f"{context.sandbox.inside(self.agent.places).checkout}/"
-                context.tell(self.agent.label, activity.kind, activity.text.replace(checkout, ""))
+            self._activities += 1
+            if is_live and self._activities <= _MAX_ACTIVITIES:
+                text = activity.text.replace(f"{agents.checkout_path(self._agent)}/", "")
+                self._context.log(self._agent.label, activity.kind, text)
                 if activity.kind == "tool":
-                    context.project.provider_pauses.answered(self.harness, self.admission.at)
-        if live and reader.so_far is not before and not self._over_budget:
-            so_far = with_cost(reader.so_far, self.admission.table.prices)
-            usage.count(context.project, context.task.id, self.admission, so_far)
+                    agents.provider_errors.pauses.answered(self.admission.harness, self.admission.at)
+        if is_live and reader.so_far is not before and not self._stopped_for_budget:
+            agents.meter.count(self.admission, with_cost(reader.so_far, self.admission.table.prices))
             if self._is_over_budget():
-                self._over_budget = True
-                self.run.stop()
+                self._stopped_for_budget = True
+                self._run.stop()
 
-    def _used_its_share(self, usage: Usage) -> bool:
-        """If there is money left all the same, midnight has passed or a cap was raised."""
-        return bool(self.admission.dollars and usage.known_cost_usd >= self.admission.dollars * _NEARLY_ALL)
+    def on_end(self, result: RunResult) -> None:
+        said = conclude(self._reader, result, self._run.tail("stderr", STDERR_BYTES), self._launcher.overrun(result))
+        self._result = with_price(self._checked(said), self.admission)
+        self._pause_effect = self._context.files.account_once(self._attempt, lambda: self._account(result))
+
+    def _checked(self, result: AgentResult) -> AgentResult:
+        if not isinstance(result.reply, str):
+            return result
+        if self._tree_record.exists() and self._tree_record.read_text() != repr(self._agent.checkout.snapshot()):
+            return replace(result, reply=Failure(kind="crash", message=_VOID))
+        # The runner masks secrets too, but cannot see one that a CLI streams in pieces.
+        return replace(result, reply=self._launcher.secrets_now().mask(result.reply))
+
+    def _account(self, ending: RunResult) -> PauseEffect:
+        if not self._run.reached_program:
+            return ""
+        context, errors, harness = self._context, self._agents.provider_errors, self.admission.harness
+        failure = self._result.reply if isinstance(self._result.reply, Failure) else None
+        context.usage = self._agents.meter.record(self.admission, self._result, ending.seconds)
+        effect = errors.pause_for(harness, failure) if failure else ""
+        if failure and effect in ("began", "continued"):
+            context.was_refused = True
+            context.log(self._agent.label, "notice", f"{harness} is paused: {failure.message}")
+        elif pause := errors.pause_for_reserve(harness, self._reader.quotas):
+            context.log(self._agent.label, "notice", f"{harness} is paused: {pause.reason}")
+        elif not (ending.cut_short or (failure and failure.kind == "transient")):
+            errors.pauses.answered(harness, self.admission.at)
+        return effect
+
+    def _used_its_share(self) -> bool:
+        """Whether it spent what was left when it began. If there is more now, the day or a cap has changed."""
+        share = self.admission.dollars
+        return bool(share and self._result.usage.known_cost_usd >= share * _NEARLY_ALL)
 
     def _is_over_budget(self) -> bool:
-        limits = self.context.limits()
-        return bool(limits.day_spent or limits.overspent(self.context.task))
-
-    def _account(self, reader: Reader, result: RunResult, outcome: AgentResult) -> Trouble:
-        context, project = self.context, self.context.project
-        if not self.run.reached_program:
-            return ""
-        failure = outcome.reply if isinstance(outcome.reply, Failure) else None
-        after = usage.record(project, context.task.id, self.admission, outcome, result.seconds)
-        context.task = context.task.but(usage=after.usage)
-        earlier = [marker.read_text() for marker in context.folder.glob("accounted-*.done")]
-        trouble = refusal(context, self.harness, failure, earlier) if failure else ""
-        if failure and trouble in ("began", "continued"):
-            context.was_refused = True
-            context.tell(self.agent.label, "notice", f"{self.harness} is paused: {failure.message}")
-        elif pause := reserve_pause(context, self.harness, reader.quotas):
-            context.tell(self.agent.label, "notice", f"{self.harness} is paused: {pause.reason}")
-            project.provider_pauses.refused(pause)
-        elif not (result.cut_short or (failure and failure.kind == "transient")):
-            project.provider_pauses.answered(self.harness, self.admission.at)
-        return trouble
+        limits = self._agents.limits()
+        return bool(limits.day_spent or limits.overspent(self._context.subject))
 
 
 def conclude(reader: Reader, result: RunResult, stderr: str, overrun: str | None) -> AgentResult:

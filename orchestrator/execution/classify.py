@@ -18,7 +18,7 @@ class Classifier:
     labels: Sequence[str] = ()
     protect_ci: bool = False
 
-    def classified(self, edits: Sequence[Edit], base: str, head: str) -> Classification:
+    def classify(self, edits: Sequence[Edit], base: str, head: str) -> Classification:
         return classify(
             edits,
             PathRules(**dict(self.config.paths)),
@@ -33,7 +33,7 @@ class Classifier:
             return None
         # What is exempt is settled against the base. Against its own last round, a change could exempt itself.
         known = {file.path: file for file in whole.files}
-        delta = self.classified(diffs.edits(self.private_git, last.head, head), last.head, head).files
+        delta = self.classify(diffs.edits(self.private_git, last.head, head), last.head, head).files
         return tuple(
             file.but(exempt=known[file.path].exempt, risky=file.risky or known[file.path].risky)
             if file.path in known

@@ -1,16 +1,17 @@
 """A conversation with one agent, in which a faulty reply is sent back."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AsyncExitStack
 from typing import TypeVar
 
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import one_line
 from orchestrator.execution.agent_launch import Agent
-from orchestrator.execution.agent_run import AgentRun
-from orchestrator.execution.context import Context, StepFailure
+from orchestrator.execution.agent_run import AgentRun, Agents
+from orchestrator.execution.errors import StepFailure
 from orchestrator.execution.prompts import render
 from orchestrator.review.extraction import Malformed
+from orchestrator.threads import blocking
 
 REPAIRS = 2
 """How often a reply is sent back."""
@@ -18,41 +19,44 @@ T = TypeVar("T")
 
 
 class Conversation:
-    def __init__(self, context: Context, agent: Agent) -> None:
-        self.context, self.agent = context, agent
+    def __init__(self, agents: Agents, agent: Agent) -> None:
+        self._agents, self._agent = agents, agent
         self._attempt = 0
         self._sessions: dict[str, tuple[str | None, Usage]] = {}
         """For the harness that spoke last: its session, and what that has used."""
-        self._transcript = ""
-        """All that was said, for an agent that cannot resume."""
+        self._exchanges: list[tuple[str, str]] = []
+        """Each prompt and its reply, to be repeated to an agent that cannot resume a session."""
 
-    def ask(self, prompt: str, read: Callable[[str, int], T]) -> T:
-        """`read` gets each reply and the number of repairs so far. It raises Malformed to send it back."""
+    async def ask(self, prompt: str, read: Callable[[str, int], T]) -> T:
+        """`read` gets each reply, on a thread, with the number of repairs so far. To send it back, raise Malformed."""
         for repairs in range(REPAIRS + 1):
-            reply = self._say(prompt)
+            reply = await self._send(prompt)
             try:
-                return read(reply, repairs)
+                return await blocking(read, reply, repairs)
             except Malformed as error:
                 complaints = error.complaints
-                verdict = "reply sent back" if repairs < REPAIRS else "reply refused"
-                self.context.tell(self.agent.label, "notice", one_line(f"{verdict}: {error}", 300))
-                prompt = render("repair", complaints=complaints, writes=self.agent.writes)
+                notice = one_line(f"{'reply sent back' if repairs < REPAIRS else 'reply refused'}: {error}", 300)
+                await blocking(self._agents.context.log, self._agent.label, "notice", notice)
+                prompt = render("repair", complaints=complaints, writes=self._agent.writes)
         raise StepFailure.of("malformed", f"after {REPAIRS} repairs: {' '.join(complaints)}")
 
-    def _say(self, prompt: str) -> str:
+    async def _send(self, prompt: str) -> str:
         while True:
             self._attempt += 1
-            with ExitStack() as locks:
-                turn = AgentRun(self.context, self.agent, self._attempt, locks)
-                session, used = self._sessions.get(turn.harness, (None, Usage()))
-                outcome = turn.play(prompt if session else self._transcript + prompt, session, used)
-            # After a turn that went wrong, the session's contents and running totals are unknown.
-            self._sessions = {}
-            if outcome is None:
+            run = AgentRun(self._agents, self._agent, self._attempt)
+            async with AsyncExitStack() as locks:
+                await run.admit(locks)
+                session, used = self._sessions.get(run.admission.harness, (None, Usage()))
+                result = await run.complete(prompt if session else self._transcript() + prompt, session, used)
+            self._sessions = {}  # After a run that went wrong, the session's contents and totals are unknown.
+            if result is None:
                 continue
-            if isinstance(outcome.reply, str):
-                self._sessions = {turn.harness: (outcome.session, used + outcome.usage)}
-                self._transcript += render("transcript", prompt=prompt, reply=outcome.reply)
-                return outcome.reply
-            if not (session and outcome.reply.kind in ("crash", "context")):
-                raise StepFailure(outcome.reply)
+            if isinstance(result.reply, str):
+                self._sessions = {run.admission.harness: (result.session, used + result.usage)}
+                self._exchanges.append((prompt, result.reply))
+                return result.reply
+            if not (session and result.reply.kind in ("crash", "context")):
+                raise StepFailure(result.reply)
+
+    def _transcript(self) -> str:
+        return "".join(render("transcript", prompt=prompt, reply=reply) for prompt, reply in self._exchanges)

@@ -2,80 +2,121 @@
 
 import posixpath
 import re
-from functools import cached_property
+from dataclasses import dataclass
+from pathlib import Path
 
 from orchestrator.config.gates import Gate
+from orchestrator.config.settings import Config
 from orchestrator.domain.changes import GateResult
 from orchestrator.execution.command_result import CommandResult
-from orchestrator.execution.context import Context
+from orchestrator.execution.context import StepContext
+from orchestrator.execution.fresh_checkouts import FreshCheckouts
 from orchestrator.execution.launch import Program
-from orchestrator.execution.provisioning import Provisions, downloads
-from orchestrator.execution.shell import digest, run_shell
+from orchestrator.execution.locks import holding
+from orchestrator.execution.programs import Programs, digest
+from orchestrator.execution.provisioning import Provisioner, download_cache
+from orchestrator.project.artifacts import Artifacts
+from orchestrator.sandbox.backend import Places
+from orchestrator.threads import blocking
+from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.populate import fill_large_files
+from orchestrator.workspace.private_git import PrivateGit
 
 WHO = "gates"
+
+
+def base_results_folder(state: Path) -> Path:
+    """Holds what each gate did on each commit of the base, for all tasks."""
+    return state / "base-gates"
+
+
+@dataclass(frozen=True)
+class Gates:
+    """The services that running a gate takes."""
+
+    context: StepContext
+    config: Config
+    programs: Programs
+    checkouts: FreshCheckouts
+    private_git: PrivateGit
+    artifacts: Artifacts
+    state: Path
 
 
 class GateCheckout:
     """It is checked out and set up when it is first needed."""
 
-    def __init__(self, context: Context, name: str, commit: str, base: str) -> None:
-        self.context, self.commit, self.base = context, commit, base
+    checkout: Checkout
+    _places: Places
+
+    def __init__(self, gates: Gates, name: str, commit: str, base: str) -> None:
+        self._gates, self._context, self.commit, self._base = gates, gates.context, commit, base
         # The config may have been edited since this step was first tried. Old results must not answer for new gates.
-        self._surroundings = (context.config.workspace, context.config.sandbox)
-        self.name = f"{name}-{digest(*self._surroundings, *context.config.gates)}"
+        self._environment = (gates.config.workspace, gates.config.sandbox)
+        self.name = f"{name}-{digest(*self._environment, *gates.config.gates)}"
+        self._is_ready = False
+        self._setup: CommandResult | None = None
 
-    @cached_property
-    def setup(self) -> CommandResult | None:
-        self.checkout, self.places = self.context.fresh_checkout(self.name, self.commit, self.base, writable=True)
-        self.context.once(f"furnished-{self.name}", self._furnish)
-        command = self.context.config.workspace.setup
-        if command is None:
-            return None
-        self.context.tell(WHO, "tool", f"setup: {command}")
-        return run_shell(self.context, WHO, f"{self.name}-setup", Program.shell(command, self.places))
+    async def failed_setup(self) -> CommandResult | None:
+        """Check it out and run the setup, unless that is done. Returns the setup's result if it failed."""
+        if not self._is_ready:
+            await blocking(self._check_out)
+            if command := self._gates.config.workspace.setup:
+                program = Program.shell(command, self._places)
+                self._setup = await self._gates.programs.run_command(WHO, f"{self.name}-setup", program)
+            self._is_ready = True
+        return self._setup if self._setup and not self._setup.passed else None
 
-    def _furnish(self) -> None:
-        Provisions(self.context.project.private_git, self.context.config).furnish(self.checkout, self.commit)
-        downloads(self.context.project.state).copy_to(self.places.home)
+    def _check_out(self) -> None:
+        gates = self._gates
+        self.checkout, self._places = gates.checkouts.create(self.name, self.commit, self._base, writable=True)
 
-    def _put_back(self, tree: str) -> None:
-        self.checkout.reset(tree)
+        def populate() -> None:
+            Provisioner(gates.private_git, gates.config).populate(self.checkout, self.commit)
+            download_cache(gates.state).copy_to(self._places.home)
+
+        self._context.files.once(f"furnished-{self.name}", populate)
+        if command := gates.config.workspace.setup:
+            self._context.log(WHO, "tool", f"setup: {command}")
+
+    async def run(self, gate: Gate, *, again: bool = False) -> CommandResult:
+        if failed := await self.failed_setup():
+            return failed
+        name = f"{self.name}-gate-{digest(gate.name)}{'-again' * again}"
+        program = Program.gate(gate, gate.run, self._places, self._gates.config.workspace.services)
+        return await self._gates.programs.run_command(WHO, name, program, self._undo_edits)
+
+    def _undo_edits(self) -> None:
+        """A gate that edits files, as a formatter does, must not make a later gate or its own second try pass."""
+        self.checkout.reset(self._context.files.once(f"before-{self.name}", self.checkout.tracked_tree))
         fill_large_files(self.checkout, self.commit)
 
-    def run(self, gate: Gate, *, again: bool = False) -> CommandResult:
-        if self.setup and not self.setup.passed:
-            return self.setup
-        name = f"{self.name}-gate-{digest(gate.name)}"
-        # A gate that edits files, as a formatter does, must not pass a later gate or its own second try.
-        before = self.context.once(f"before-{self.name}", self.checkout.tracked_tree)
-        program = Program.gate(gate, gate.run, self.places, self.context.config.workspace.services)
-        return run_shell(self.context, WHO, f"{name}-again" if again else name, program, lambda: self._put_back(before))
+    async def passes_again(self, gate: Gate, first: CommandResult) -> bool:
+        """After a failure. One that timed out or could not start is not worth a second try."""
+        return not (first.overrun or first.could_not_start) and (await self.run(gate, again=True)).passed
 
-    def is_red(self, gate: Gate, *, afresh: bool = False) -> bool:
+    async def is_red(self, gate: Gate, *, afresh: bool = False) -> bool:
         """Whether the gate fails here twice. It is tried once for each commit, by whichever task asks first."""
-        context = self.context
-        folder = posixpath.normpath(gate.cwd or ".")
-        if folder != "." and not any(
-            path.startswith(f"{folder}/") for path in context.project.private_git.entries(self.commit)
-        ):
+        if not await blocking(self._has_folder_of, gate):
             return False  # The change brings what the gate tests.
-        record = context.project.state / "base-gates" / self.commit / digest(*self._surroundings, gate)
-        with context.holding(record.with_suffix(".lock")):
+        record = base_results_folder(self._gates.state) / self.commit / digest(*self._environment, gate)
+        async with holding(record.with_suffix(".lock")):
             if afresh or not record.exists():
-                context.tell(WHO, "tool", f"{gate.name}: trying it on {self.commit[:12]}, without the change")
-                ran = self.run(gate)
-                is_green = ran.passed or (
-                    not (ran.overrun or ran.could_not_start) and self.run(gate, again=True).passed
-                )
-                write_atomically(record, "green" if is_green else "red")
+                notice = f"{gate.name}: trying it on {self.commit[:12]}, without the change"
+                await blocking(self._context.log, WHO, "tool", notice)
+                result = await self.run(gate)
+                write_atomically(record, "green" if result.passed or await self.passes_again(gate, result) else "red")
             return record.read_text() == "red"
 
-    def failure(self, name: str, ran: CommandResult) -> GateResult:
-        context = self.context
-        stage = "merge-gate" if self.name.startswith("onto") else "gate"
-        log = f"{stage}-r{context.task.round}-{re.sub(r'[ :+/]', '_', name)}.log"
-        context.project.artifacts.save(context.task.id, log, ran.output)
-        context.tell(WHO, "output", ran.output[-4000:])
-        return GateResult(name=name, outcome="failed", detail=ran.detail, log=log)
+    def _has_folder_of(self, gate: Gate) -> bool:
+        folder = posixpath.normpath(gate.cwd or ".")
+        return folder == "." or any(p.startswith(f"{folder}/") for p in self._gates.private_git.entries(self.commit))
+
+    async def report_failure(self, name: str, result: CommandResult) -> GateResult:
+        """Save and log its output."""
+        subject, stage = self._context.subject, "merge-gate" if self.name.startswith("onto") else "gate"
+        log = f"{stage}-r{subject.round}-{re.sub(r'[ :+/]', '_', name)}.log"
+        await blocking(self._gates.artifacts.save, subject.id, log, result.output)
+        await blocking(self._context.log, WHO, "output", result.output[-4000:])
+        return GateResult(name=name, outcome="failed", detail=result.detail, log=log)

@@ -111,7 +111,7 @@ class ProgramLauncher:
             "processes": f"it had over {sandbox.processes} processes and threads (sandbox.processes).",
         }.get(result.ending)
 
-    def ran(self, run: Run, result: RunResult, timeout: float | None = None) -> CommandResult:
+    def command_result(self, run: Run, result: RunResult, timeout: float | None = None) -> CommandResult:
         output = run.tail("stdout", KEPT_OUTPUT_BYTES) + run.tail("stderr", 4096) + result.error
         overrun = self.overrun(result)
         if timeout and result.ending in ("timeout", "stalled"):

@@ -1,64 +1,77 @@
-"""Runs that no step will come back to, as when a task was edited or cancelled while no supervisor ran."""
+"""Ends runs that no step will come back to, as when a task was edited or cancelled while no supervisor ran."""
 
+from dataclasses import dataclass
+from functools import partial
 from itertools import count
-from pathlib import Path
-from typing import Any
 
 from orchestrator.domain.runs import Usage
-from orchestrator.execution import usage
 from orchestrator.execution.admission import Admission
-from orchestrator.execution.agent_run import conclude
-from orchestrator.execution.context import Context
+from orchestrator.execution.agent_run import STDERR_BYTES, conclude
 from orchestrator.execution.implementer_checkout import ImplementerCheckout
-from orchestrator.project.project import Project
-from orchestrator.sandbox.runs import Run
-from orchestrator.workspace.files import locked, remove, write_atomically
+from orchestrator.execution.locks import holding
+from orchestrator.execution.usage import UsageMeter, with_price
+from orchestrator.harnesses.base import AgentResult
+from orchestrator.project.step_files import StepFiles, SubjectFiles
+from orchestrator.sandbox.runs import RunResult
+from orchestrator.threads import blocking
+from orchestrator.workspace.files import remove
 
 
-def stop_work(context: Context) -> ImplementerCheckout:
-    """End all that the task's other steps began, so that the desk is this one's alone."""
-    others = [folder for folder in context.folder.parent.glob("*") if folder != context.folder]
-    end_runs(context.project, context.task.id, *others)
-    for folder in others:
-        with locked(folder / "step.lock"):  # A git process of a dead supervisor's may still be at work.
-            remove(folder / "scratch")
-    desk = ImplementerCheckout(context.project, context.task)
-    desk.clear_stale_locks()
-    return desk
+@dataclass(frozen=True)
+class OtherSteps:
+    """The steps of a task but for the one with this key."""
+
+    key: str
+    files: SubjectFiles
+    meter: UsageMeter
+    checkout: ImplementerCheckout
+
+    async def stop(self) -> None:
+        """End all that they began, so that the implementer's checkout is this step's alone."""
+        others = [step for step in self.files.steps() if step.key != self.key]
+        await end_runs(self.meter, *others)
+        for step in others:
+            async with holding(step.lock):  # A git process of a dead supervisor's may still be at work.
+                if step.scratch.exists():
+                    await blocking(remove, step.scratch)
+        await blocking(self.checkout.clear_stale_locks)
 
 
-def stop_runs(*steps: Path) -> None:
-    runs = [Run(lock.parent) for step in steps for lock in step.glob("*/lock") if lock.parent.name != "scratch"]
+async def stop_runs(*steps: StepFiles) -> None:
+    runs = [run for step in steps for run in step.runs()]
     for run in runs:
         run.stop()
     for run in runs:
-        run.wait()
+        await run.finished()
 
 
-def end_runs(project: Project, task_id: Any, *steps: Path) -> None:
+async def end_runs(meter: UsageMeter, *steps: StepFiles) -> None:
     """Stop them, and count what their agents have cost."""
-    stop_runs(*steps)
+    await stop_runs(*steps)
     for step in steps:
-        if len(list(step.glob("agent-*/stdout"))) > len(list(step.glob("accounted-*.done"))):
-            _account(project, task_id, step)
+        if step.has_unaccounted_runs:
+            await blocking(_account, meter, step)
 
 
-def _account(project: Project, task_id: int, step: Path) -> None:
-    """All are read back, since a CLI that resumes a session may report running totals."""
+def _account(meter: UsageMeter, step: StepFiles) -> None:
+    """All the runs are read back, since a CLI that resumes a session may report running totals."""
+
+    def record(admission: Admission, result: AgentResult, ending: RunResult) -> None:
+        meter.record(admission, result, ending.seconds)
+
     sessions: dict[str, Usage] = {}
     for attempt in count(1):
-        run, marker = Run(step / f"agent-{attempt}"), step / f"accounted-{attempt}.done"
-        if not run.started:
+        run = step.agent_run(attempt)
+        if not run.started or (ending := run.result()) is None:
             return
-        admission, result = Admission.of(run), run.wait()
-        admission = admission.but(key=admission.key or f"{step.name}/{attempt}")
+        admission = Admission.of(run)
+        admission = admission.but(key=admission.key or f"{step.key}/{attempt}")
         earlier = sessions.get(admission.harness, Usage())
         reader = admission.kind.reader(earlier)
         for line in run.new_lines(to_the_end=True):
             reader.feed(line)
-        outcome = usage.with_price(conclude(reader, result, run.tail("stderr", 16384), None), admission)
-        is_resumable = isinstance(outcome.reply, str) and outcome.session
-        sessions = {admission.harness: earlier + outcome.usage} if is_resumable else {}
-        if run.reached_program and not marker.exists():
-            usage.record(project, task_id, admission, outcome, result.seconds)
-            write_atomically(marker, "")
+        result = with_price(conclude(reader, ending, run.tail("stderr", STDERR_BYTES), None), admission)
+        is_resumable = isinstance(result.reply, str) and result.session
+        sessions = {admission.harness: earlier + result.usage} if is_resumable else {}
+        if run.reached_program:
+            step.account_once(attempt, partial(record, admission, result, ending))

@@ -1,4 +1,4 @@
-"""Renders the briefs: the part of a prompt that differs from run to run."""
+"""Renders a prompt from its template in roles/briefs, which holds all that differs from run to run."""
 
 import threading
 from functools import cache
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _compiling = threading.Lock()
-"""Or the steps that start together would each compile the same templates."""
+"""Keeps steps that start together from each compiling the same templates."""
 
 
 @cache

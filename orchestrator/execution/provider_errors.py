@@ -1,51 +1,60 @@
-"""What a failed run means: trouble for its whole harness, or for its own task only."""
+"""Decides whether a failed run means trouble for its whole harness, which is then paused, or for its own task only."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator import clock
+from orchestrator.config.settings import Config
 from orchestrator.core import rounds
 from orchestrator.domain.runs import Failure, Pause, PauseKind, Quota
-from orchestrator.execution.context import Context
+from orchestrator.execution.context import StepContext
+from orchestrator.project.provider_pauses import ProviderPauses
 
-Trouble = Literal["began", "continued", "own", ""]
+PauseEffect = Literal["began", "continued", "own", ""]
 """Whether a run began its harness's pause, or prolonged it, or has only its own step to blame."""
-MOST_PAUSES = 2
-"""A step that would pause its harness more often, when it has worked for others in between, is the odd one out."""
-MOST_OUTAGE_TRIALS = 36
+MAX_PAUSES = 2
+"""If one step would pause a harness more often, though it works for others in between, the fault is the step's."""
+MAX_OUTAGE_TRIALS = 36
 
 
-def refusal(context: Context, harness: str, failure: Failure, earlier: Sequence[str]) -> Trouble:
-    """Pause the harness if that is called for. `earlier` is what this step's other runs came to."""
-    now, pauses = clock.now(), context.project.store.pauses
-    # An `unpause` is no sign that the harness has worked in between.
-    paused = harness in pauses.all() or ("began" in earlier and pauses.was_lifted_by_hand(harness))
-    kind: PauseKind
-    if failure.kind == "limit" or failure.kind == "auth":
-        kind = failure.kind
-    elif failure.kind == "transient" and context.unattended:
-        if not paused and context.step.tries < len(rounds.BACKOFF_SECONDS):
+@dataclass(frozen=True)
+class ProviderErrors:
+    context: StepContext
+    pauses: ProviderPauses
+    current_config: Callable[[], Config]
+
+    def pause_for(self, harness: str, failure: Failure) -> PauseEffect:
+        """Pause the harness if this failure calls for that."""
+        now, table, earlier = clock.now(), self.pauses.table, self.context.files.accounted()
+        # An `unpause` is no sign that the harness has worked in between.
+        paused = harness in table.all() or ("began" in earlier and table.was_lifted_by_hand(harness))
+        kind: PauseKind
+        if failure.kind == "limit" or failure.kind == "auth":
+            kind = failure.kind
+        elif failure.kind == "transient" and self.context.unattended:
+            if not paused and self.context.step.tries < len(rounds.BACKOFF_SECONDS):
+                return ""
+            if earlier.count("continued") >= MAX_OUTAGE_TRIALS:
+                return "own"
+            kind = "outage"
+        else:
             return ""
-        if earlier.count("continued") >= MOST_OUTAGE_TRIALS:
+        reset = failure.resets_at if failure.resets_at and failure.resets_at > now else None
+        if not (paused or reset) and earlier.count("began") >= MAX_PAUSES:
             return "own"
-        kind = "outage"
-    else:
-        return ""
-    reset = failure.resets_at if failure.resets_at and failure.resets_at > now else None
-    if not (paused or reset) and earlier.count("began") >= MOST_PAUSES:
-        return "own"
-    until = reset or now + context.project.config().limits.provider_retry
-    context.project.provider_pauses.refused(
-        Pause(harness=harness, kind=kind, reason=failure.message, since=now, until=until)
-    )
-    return "continued" if paused or reset else "began"
+        until = reset or now + self.current_config().limits.provider_retry
+        self.pauses.refused(Pause(harness=harness, kind=kind, reason=failure.message, since=now, until=until))
+        return "continued" if paused or reset else "began"
 
-
-def reserve_pause(context: Context, harness: str, quotas: Sequence[Quota]) -> Pause | None:
-    now, reserve = clock.now(), context.project.config().harness(harness).reserve
-    spent = [quota for quota in quotas if reserve and quota.used >= 1 - reserve and quota.resets_at > now]
-    if not spent:
-        return None
-    last = max(spent, key=lambda quota: quota.resets_at)
-    reason = f"{last.used:.0%} of the plan is used, and {reserve:.0%} is kept for you."
-    return Pause(harness=harness, kind="reserve", reason=reason, since=now, until=last.resets_at)
+    def pause_for_reserve(self, harness: str, quotas: Sequence[Quota]) -> Pause | None:
+        """Pause the harness if no more of its plan is left than the operator keeps for their own use."""
+        now, reserve = clock.now(), self.current_config().harness(harness).reserve
+        spent = [quota for quota in quotas if reserve and quota.used >= 1 - reserve and quota.resets_at > now]
+        if not spent:
+            return None
+        last = max(spent, key=lambda quota: quota.resets_at)
+        reason = f"{last.used:.0%} of the plan is used, and {reserve:.0%} is kept for you."
+        pause = Pause(harness=harness, kind="reserve", reason=reason, since=now, until=last.resets_at)
+        self.pauses.refused(pause)
+        return pause

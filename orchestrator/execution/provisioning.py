@@ -22,17 +22,17 @@ _MANIFEST = re.compile(
 )
 
 
-def downloads(state: Path) -> DownloadCache:
+def download_cache(state: Path) -> DownloadCache:
     return DownloadCache(state / "downloads")
 
 
 @dataclass(frozen=True)
-class Provisions:
+class Provisioner:
     private_git: PrivateGit
     config: Config
 
-    def furnish(self, checkout: Checkout, commit: str) -> list[str]:
-        """Returns the Git LFS files that stay pointers."""
+    def populate(self, checkout: Checkout, commit: str) -> list[str]:
+        """Add submodules, copied files and Git LFS content. Returns the LFS files that stay pointers."""
         workspace = self.config.workspace
         missing = populate.fill_submodules(checkout, commit) if workspace.submodules else []
         if missing and self.config.gates:

@@ -1,46 +1,55 @@
-"""What an agent run has cost, for the budgets and the audit log."""
+"""Counts what agent runs cost, for the budgets and the audit log."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from orchestrator.domain.events import AgentRan
 from orchestrator.domain.runs import Failure, Usage
-from orchestrator.domain.tasks import Task
+from orchestrator.domain.subjects import SubjectId
 from orchestrator.execution.admission import Admission
 from orchestrator.harnesses.base import AgentResult
 from orchestrator.harnesses.pricing import with_cost
-from orchestrator.project.project import Project
+from orchestrator.project.recorder import EventRecorder
 
 
-def with_price(outcome: AgentResult, admission: Admission) -> AgentResult:
-    return replace(outcome, usage=Usage() if _was_free(outcome) else with_cost(outcome.usage, admission.table.prices))
+@dataclass(frozen=True)
+class UsageMeter:
+    recorder: EventRecorder
+    subject_id: SubjectId
+
+    def count(self, admission: Admission, so_far: Usage) -> None:
+        """For the budgets, while the run goes on."""
+        guess = with_cost(so_far, admission.kind.assumed_prices).known_cost_usd
+        self.recorder.host.store.usage.count(self.subject_id, admission.key, admission.harness, so_far, guess)
+
+    def forget(self, admission: Admission) -> None:
+        """The run does not count, not even towards a cap on runs."""
+        self.recorder.host.store.usage.forget(self.subject_id, admission.key)
+
+    def record(self, admission: Admission, result: AgentResult, seconds: float) -> Usage:
+        """Returns the subject's new total. Recording a run again changes nothing."""
+        if _was_free(result):
+            self.forget(admission)
+        else:
+            self.count(admission, result.usage)
+        event = AgentRan(
+            actor=admission.label,
+            role=admission.role,
+            name=admission.name,
+            harness=admission.harness,
+            round=admission.round,
+            attempt=int(admission.key.rpartition("/")[2]),
+            seconds=seconds,
+            usage=result.usage,
+            failure=result.reply if isinstance(result.reply, Failure) else None,
+        )
+        return self.recorder.advance(self.subject_id, event, once=admission.key).usage
 
 
-def count(project: Project, task_id: int, admission: Admission, usage: Usage) -> None:
-    guess = with_cost(usage, admission.kind.assumed_prices).known_cost_usd
-    project.store.usage.count(task_id, admission.key, admission.harness, usage, guess)
+def with_price(result: AgentResult, admission: Admission) -> AgentResult:
+    return replace(result, usage=Usage() if _was_free(result) else with_cost(result.usage, admission.table.prices))
 
 
-def record(project: Project, task_id: int, admission: Admission, outcome: AgentResult, seconds: float) -> Task:
-    """Doing it again changes nothing."""
-    if _was_free(outcome):
-        project.store.usage.forget(task_id, admission.key)
-    else:
-        count(project, task_id, admission, outcome.usage)
-    ran = AgentRan(
-        actor=admission.label,
-        role=admission.role,
-        name=admission.name,
-        harness=admission.harness,
-        round=admission.round,
-        attempt=int(admission.key.rpartition("/")[2]),
-        seconds=seconds,
-        usage=outcome.usage,
-        failure=outcome.reply if isinstance(outcome.reply, Failure) else None,
-    )
-    return project.advance(task_id, ran, once=admission.key)
-
-
-def _was_free(outcome: AgentResult) -> bool:
-    """A refusal that used nothing is no run, to a price or a cap on runs."""
-    refused = isinstance(outcome.reply, Failure) and outcome.reply.kind in ("limit", "auth")
-    return refused and not (outcome.usage.tokens or outcome.usage.known_cost_usd)
+def _was_free(result: AgentResult) -> bool:
+    """Whether the provider refused it before it had used anything."""
+    refused = isinstance(result.reply, Failure) and result.reply.kind in ("limit", "auth")
+    return refused and not (result.usage.tokens or result.usage.known_cost_usd)

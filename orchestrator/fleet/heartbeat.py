@@ -1,4 +1,4 @@
-"""A worker's signs of life, which also keep its steps and contend for the lead."""
+"""A worker's heartbeat, which also renews the leases on its steps and takes the lead if nobody has it."""
 
 import os
 import socket
@@ -10,10 +10,10 @@ from orchestrator.config.settings import Config
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.errors import Refused
 from orchestrator.fleet.host import FleetHost, WorkerInfo
-from orchestrator.fleet.placements import Key
 from orchestrator.harnesses.installed import detect
 from orchestrator.project.daemon_status import DaemonInfo
 from orchestrator.project.project import Project
+from orchestrator.supervisor.job import StepKey
 
 _DETECT_EVERY_SECONDS = 60
 
@@ -24,14 +24,14 @@ class Heartbeat:
         self.leads = self._has_left = False
         self._lock = threading.Lock()
         self._detected: tuple[Config, float, tuple[str, ...]] | None = None
-        self.session = fleet.worker_table.join(fleet.site, self._card())
+        self.session = fleet.worker_table.join(fleet.site, self._info())
         self._last = self._in_touch_since = clock.monotonic()
 
-    def beat(self, steps: Collection[Key]) -> None:
+    def beat(self, steps: Collection[StepKey]) -> None:
         self.fleet.placements.renew(self.fleet.site, steps)
         with self._lock:
             if not self._has_left:
-                self._sign()
+                self._announce()
 
     def leave(self, *, may_be_back: bool) -> None:
         """It is sent nothing more and does not lead. Its steps are still renewed."""
@@ -39,10 +39,10 @@ class Heartbeat:
             self._has_left, self.leads = True, False
             self.fleet.worker_table.leave(self.session, self.fleet.config.stale_after if may_be_back else None)
 
-    def _sign(self) -> None:
+    def _announce(self) -> None:
         config = self.fleet.config
         try:
-            self.leads = self.fleet.worker_table.beat(self.session, self._card(), config.stale_after)
+            self.leads = self.fleet.worker_table.beat(self.session, self._info(), config.stale_after)
         except Stale:
             file = self.project.repository.git_dir / "agent-flow" / "id"
             advice = f"If one clone is a copy of the other, delete {file} in it."
@@ -57,10 +57,11 @@ class Heartbeat:
         return clock.monotonic() - self._last < self.fleet.config.stale_after
 
     @property
-    def can_judge(self) -> bool:
+    def may_take_over(self) -> bool:
+        """Just after an outage of the store every worker seems silent, so none is given up for a while."""
         return self.is_current and self._last - self._in_touch_since >= self.fleet.config.outage_grace
 
-    def _card(self) -> str:
+    def _info(self) -> str:
         config, low = self.fleet.config, self.project.limits().low_disk
         daemon = self.project.daemon.here() or DaemonInfo(pid=os.getpid(), host=socket.gethostname(), since=clock.now())
         name, problem = config.name or daemon.host, low and low.delay.reason

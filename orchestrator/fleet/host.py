@@ -36,7 +36,7 @@ from orchestrator.workspace.task_refs import TaskRefs
 if TYPE_CHECKING:
     from orchestrator.fleet.postgres import Postgres
 
-HURRY = "hurry"
+POLL_NOW = "hurry"
 """Sent to all workers, to have the leader poll the forge now."""
 
 
@@ -142,9 +142,9 @@ class FleetHost:
         """A worker that is being restarted still counts, so that a round's agents do not depend on the moment."""
         return {name for worker in filter(self._is_alive, self.members()) for name in worker.info.harnesses}
 
-    def ring(self, news: str = "") -> None:
-        with suppress(StoreError):  # Workers also look by themselves, at each beat.
-            self.database.ring(news)
+    def notify_workers(self, payload: str = "") -> None:
+        with suppress(StoreError):  # Workers also tick by themselves, at each heartbeat.
+            self.database.notify(payload)
 
     def share_commit(self, task_id: int, label: str, commit: str) -> None:
         """The ref is new for each commit, so whoever pushes late overwrites nothing."""
@@ -182,10 +182,10 @@ class FleetDaemonStatus(DaemonStatus):
         self.fleet = fleet
 
     def wake(self) -> None:
-        self.fleet.ring()
+        self.fleet.notify_workers()
 
     def hurry(self) -> None:
-        self.fleet.ring(HURRY)
+        self.fleet.notify_workers(POLL_NOW)
 
     def find(self) -> DaemonInfo | None:
         own = self.here()

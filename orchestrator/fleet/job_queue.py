@@ -1,9 +1,13 @@
-"""Procrastinate, which carries each placed step to its worker. Every site has a queue of its own."""
+"""Procrastinate, which carries each placed step to its worker and times each worker's periodic tidying.
+
+Every site has a queue of its own. docs/architecture.md says why leases, and not jobs, decide who has a step.
+"""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import anyio
@@ -17,14 +21,22 @@ from sqlalchemy import Connection, inspect
 
 from orchestrator import clock
 from orchestrator.fleet.host import FleetHost
-from orchestrator.fleet.placements import Key
+from orchestrator.supervisor.job import StepKey
 
 log = structlog.get_logger()
 _JOB = "run_step"
-_MOST_JOBS = 1000
+_MAX_JOBS = 1000
 """The leader keeps to the real limits."""
 _PATIENCE_SECONDS = 5
 _DATABASE_TROUBLE = (ConnectorException, AppNotOpen, psycopg.Error)
+
+
+@dataclass(frozen=True)
+class JobHandlers:
+    run_step: Callable[[StepKey], Awaitable[None]]
+    tidy: Callable[[], Awaitable[None]]
+    """Once a minute."""
+    on_open: Callable[[], Awaitable[None]]
 
 
 class JobQueue:
@@ -37,17 +49,18 @@ class JobQueue:
             if not inspect(connection).has_table("procrastinate_jobs"):
                 connection.exec_driver_sql(SchemaManager.get_schema(), execution_options={"no_parameters": True})
 
-    def enqueue(self, site: str, key: Key, connection: Connection) -> None:
+    def enqueue(self, site: str, key: StepKey, connection: Connection) -> None:
         """In the caller's transaction, so there is never a placement without its job."""
-        own = connection.connection.driver_connection
-        self._sender.configure_task(_JOB, queue=site, connection=own).defer(task=key[0], step=key[1])
+        own, (task_id, step) = connection.connection.driver_connection, key
+        assert isinstance(task_id, int), "a standalone review runs where its commits are"
+        self._sender.configure_task(_JOB, queue=site, connection=own).defer(task=task_id, step=step)
 
-    async def serve(self, run: Callable[[Key], Awaitable[None]], on_start: Callable[[], Awaitable[None]]) -> None:
+    async def serve(self, handlers: JobHandlers) -> None:
         """Until it is cancelled. Procrastinate's worker stops at any trouble with the database, so it is restarted."""
         asyncio.get_running_loop().set_exception_handler(_on_unseen_error)
         while True:
             # A task of its own: it expects to be cancelled once, and anyio would do so at every await.
-            worker = asyncio.create_task(self._work(run, on_start))
+            worker = asyncio.create_task(self._work(handlers))
             try:
                 await asyncio.wait([worker])
             finally:
@@ -59,23 +72,28 @@ class JobQueue:
             log.debug("the job queue is opened again")
             await clock.sleep(self.fleet.config.heartbeat_interval)
 
-    async def _work(self, run: Callable[[Key], Awaitable[None]], on_start: Callable[[], Awaitable[None]]) -> None:
+    async def _work(self, handlers: JobHandlers) -> None:
         config = self.fleet.config
         pool = {"conninfo": self.fleet.database.conninfo, "min_size": 1, "max_size": 2, "timeout": _PATIENCE_SECONDS}
         app = App(connector=PsycopgConnector(**pool))  # type: ignore[arg-type]
 
         @app.task(name=_JOB)
         async def run_step(task: int, step: str) -> None:
-            await run((task, step))
+            await handlers.run_step((task, step))
+
+        @app.periodic(cron="* * * * *", periodic_id=self.fleet.site)
+        @app.task(name="tidy", queue=self.fleet.site)
+        async def tidy(timestamp: int) -> None:
+            await handlers.tidy()
 
         try:
             await app.open_async()
             for job in await app.job_manager.get_stalled_jobs(seconds_since_heartbeat=config.takeover):
                 await app.job_manager.finish_job(job, Status.FAILED, delete_job=True)  # The leader sends a new one.
-            await on_start()
+            await handlers.on_open()
             await app.run_worker_async(
                 queues=[self.fleet.site],
-                concurrency=_MOST_JOBS,
+                concurrency=_MAX_JOBS,
                 delete_jobs="always",
                 fetch_job_polling_interval=config.heartbeat_interval,
                 stalled_worker_timeout=max(config.takeover, 60),

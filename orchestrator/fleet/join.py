@@ -80,7 +80,7 @@ def pair(wanted: Membership, database: Postgres, repository: Repository, state: 
         if not branches:
             raise SetupError("no_base", f"The remote {first} has no branch. Push the base to it.")
         first.push({first.ref("mark"): first.tip(min(branches, key=len).removeprefix("refs/heads/"))})
-        fleet_id = worker_table.found(first.fleet_id)
+        fleet_id = worker_table.register_fleet(first.fleet_id)
     remote, record = SharedRemote(repository, address, fleet_id), wanted.but(fleet_id=fleet_id)
     last = Membership.model_validate_json(file.read_bytes()) if file.exists() else None
     if last != record:

@@ -1,7 +1,6 @@
 """`store move`: from this clone's SQLite file to a fleet's PostgreSQL database."""
 
 import re
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,16 +88,12 @@ def _require_pushed_bases(remote: SharedRemote, tasks: list[Task]) -> None:
 
 def _copy_files(project: Project, task: Task, target: Connection) -> None:
     """Logs go to the database. Checkouts and running agents stay, and are noted as this site's."""
-    folder, site = project.folder(task.id), project.repository.id
-    logs.append(target, task.id, [entry.model_dump_json() for entry in FileTaskLog(folder / "journal.jsonl").unread()])
-    for step in _folders(folder / "steps"):
-        logs.put_outputs(target, task.id, read_outputs(project.secrets(), step, step.name))
-    begun = [step.key for step in task.pending if (folder / "steps" / step.key).exists()]
-    placements.settle(target, task.id, site, begun, has_desk=(folder / "desk").exists())
-
-
-def _folders(parent: Path) -> Iterator[Path]:
-    return (path for path in parent.glob("*") if path.is_dir())
+    files, task_log = project.files(task.id), FileTaskLog(paths.task_log(project.state, task.id))
+    logs.append(target, task.id, [entry.model_dump_json() for entry in task_log.unread()])
+    for step in files.steps():
+        logs.put_outputs(target, task.id, read_outputs(project.secrets(), step.folder, step.key))
+    begun = [step.key for step in task.pending if files.step(step.key).has_begun]
+    placements.adopt(target, task.id, project.repository.id, begun, has_checkout=files.implementer.folder.exists())
 
 
 def _put_aside(file: Path) -> Path:

@@ -15,8 +15,8 @@ from orchestrator.fleet.workers import NOW
 from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of
 from orchestrator.store.tables import desks, placements, steps, subjects
+from orchestrator.supervisor.job import StepKey
 
-Key = tuple[int, str]
 _ITS_STEP = and_(steps.c.subject == placements.c.subject, steps.c.key == placements.c.key)
 _IS_WANTED = select(steps.c.key).where(_ITS_STEP, steps.c.state == "pending").correlate(placements).exists()
 
@@ -31,20 +31,20 @@ class Placement:
     harness: str | None
     """The one whose slot it holds."""
     parked: str | None
-    """Why it is not running, if it is not."""
+    """If it is not running: why, as a `StoredPostponement`."""
     silent_for: float
     is_wanted: bool
 
     @property
-    def key(self) -> Key:
+    def key(self) -> StepKey:
         return self.task_id, self.step.key
 
-    def still_holds(self, placed: Mapping[Key, "Placement"]) -> bool:
+    def still_holds(self, placed: Mapping[StepKey, "Placement"]) -> bool:
         now = placed.get(self.key)
         return now is not None and now.is_wanted and (now.site, now.moves) == (self.site, self.moves)
 
     def require(self, connection: Connection) -> None:
-        """The fence of all that the step writes."""
+        """Every write of the step begins with this check, so a host that has lost the step records nothing."""
         if connection.scalar(select(placements.c.key).where(self.row, placements.c.parked.is_(None))) is None:
             raise Stale(f"step {self.step.key} has been taken over")
 
@@ -57,14 +57,14 @@ class Placements:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def all(self, site: str | None = None) -> dict[Key, Placement]:
+    def all(self, site: str | None = None) -> dict[StepKey, Placement]:
         with self.database.reading() as connection:
             found = _read(connection, *([] if site is None else [placements.c.site == site]))
         return {placement.key: placement for placement in found}
 
     def place(
         self,
-        key: Key,
+        key: StepKey,
         site: str,
         harness: str | None,
         takeover: float,
@@ -87,7 +87,7 @@ class Placements:
             then(connection)
             return _read(connection, ours)[0]
 
-    def renew(self, site: str, keys: Collection[Key]) -> None:
+    def renew(self, site: str, keys: Collection[StepKey]) -> None:
         if keys:
             named = tuple_(placements.c.subject, placements.c.key).in_(
                 [(subject_key(task), name) for task, name in keys]
@@ -107,25 +107,25 @@ class Placements:
         with self.database.writing() as connection:
             connection.execute(placements.delete().where(idle, ~_IS_WANTED))
 
-    def desk(self, task_id: int) -> tuple[str | None, str | None]:
+    def checkout_of(self, task_id: int) -> tuple[str | None, str | None]:
         """The site that has the task's checkout, and the unfinished work in it."""
         with self.database.reading() as connection:
             row = connection.execute(select(desks.c.site, desks.c.packed).where(rows_of(desks, task_id))).first()
         return (row.site, row.packed) if row else (None, None)
 
-    def keep_desk(self, task_id: int, site: str, packed: str | None) -> None:
+    def set_checkout(self, task_id: int, site: str, unfinished: str | None) -> None:
         with self.database.writing() as connection:
             connection.execute(desks.delete().where(rows_of(desks, task_id)))
-            connection.execute(desks.insert().values(subject=subject_key(task_id), site=site, packed=packed))
+            connection.execute(desks.insert().values(subject=subject_key(task_id), site=site, packed=unfinished))
 
 
-def settle(connection: Connection, task_id: int, site: str, begun: Collection[str], *, has_desk: bool) -> None:
+def adopt(connection: Connection, task_id: int, site: str, begun: Collection[str], *, has_checkout: bool) -> None:
     """For a task that joins the fleet with work under way at this site."""
     for key in begun:
         connection.execute(
             placements.insert().values(subject=subject_key(task_id), key=key, site=site, moves=0, seen_at=NOW)
         )
-    if has_desk:
+    if has_checkout:
         connection.execute(desks.insert().values(subject=subject_key(task_id), site=site))
 
 

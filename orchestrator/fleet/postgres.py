@@ -19,7 +19,7 @@ _LONGEST_WRITE_SECONDS = 10
 _SILENT_SECONDS = 8
 """A worker that runs reports at least every 5 seconds."""
 # Without these, a connection over a link that is cut would hang for a quarter of an hour.
-_IMPATIENCE: dict[str, str | int | None] = {
+_TIMEOUTS: dict[str, str | int | None] = {
     "connect_timeout": 5,
     "tcp_user_timeout": 10_000,
     "keepalives_idle": 10,
@@ -37,7 +37,7 @@ class Postgres(Database):
         except psycopg.Error:  # Its message would repeat the password.
             advice = "Write postgresql://user@host/database, with any odd character as %XX."
             raise StoreError("invalid_config", f"store.url is not an address that libpq reads. {advice}") from None
-        self.conninfo = make_conninfo("", **(_IMPATIENCE | given | {"client_encoding": "utf8"}))
+        self.conninfo = make_conninfo("", **(_TIMEOUTS | given | {"client_encoding": "utf8"}))
         self.name = f"{given.get('dbname', 'PostgreSQL')} on {given.get('host', 'this machine')}"
         self._engine = create_engine(
             "postgresql+psycopg://",
@@ -65,11 +65,11 @@ class Postgres(Database):
             with suppress(StoreError):
                 stack.close()
 
-    def ring(self, news: str = "") -> None:
+    def notify(self, payload: str = "") -> None:
         with self._transaction() as connection:
-            connection.execute(select(func.pg_notify(_CHANNEL, news)))
+            connection.execute(select(func.pg_notify(_CHANNEL, payload)))
 
-    async def rings(self) -> AsyncIterator[str]:
+    async def notifications(self) -> AsyncIterator[str]:
         """Until the connection is lost. The first stands for any that were missed before it was made."""
         try:
             async with await psycopg.AsyncConnection.connect(self.conninfo, autocommit=True) as connection:

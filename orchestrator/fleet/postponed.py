@@ -1,14 +1,14 @@
-"""Why a step gave up its thread, as the leader reads it from the store."""
+"""Why a step came back from its worker, as the leader reads it from the store."""
 
 from typing import Literal, Self
 
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.errors import ForgeUnavailable
 from orchestrator.domain.model import Model
-from orchestrator.execution.context import Context, Postponed
+from orchestrator.supervisor.postponed import Postponement
 
 
-class Postponement(Model):
+class StoredPostponement(Model):
     is_postponed: bool = False
     """Otherwise it was stopped."""
     harness: str | None = None
@@ -17,19 +17,19 @@ class Postponement(Model):
     trouble: tuple[Literal["auth", "limit", "transient"], str, float] | None = None
 
     @classmethod
-    def of(cls, context: Context, postponed: Postponed | None) -> Self:
-        if postponed is None:
+    def of(cls, postponement: Postponement | None) -> Self:
+        if postponement is None:
             return cls()
-        agent, trouble = postponed.agent or AgentConfig(), postponed.trouble
+        agent, trouble = postponement.agent or AgentConfig(), postponement.trouble
         return cls(
             is_postponed=True,
             harness=agent.harness,
             model=agent.model,
-            was_refused=context.was_refused,
+            was_refused=postponement.was_refused,
             trouble=trouble and (trouble.kind, trouble.message, trouble.retry_at),
         )
 
-    @property
-    def postponed(self) -> Postponed | None:
+    def restore(self) -> Postponement | None:
         agent = AgentConfig(harness=self.harness, model=self.model) if self.harness else None
-        return Postponed(agent, self.trouble and ForgeUnavailable(*self.trouble)) if self.is_postponed else None
+        trouble = ForgeUnavailable(*self.trouble) if self.trouble else None
+        return Postponement(agent, trouble, self.was_refused) if self.is_postponed else None

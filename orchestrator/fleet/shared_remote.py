@@ -12,8 +12,8 @@ from orchestrator.workspace.repository import Repository
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap=")
 _PUSH = ("push", "--porcelain", "--atomic", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
-_OVERTAKEN = re.compile(r"stale info|non-fast-forward|fetch first|cannot lock ref|failed to (update ref|lock)")
-_IMPATIENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
+_LEASE_LOST = re.compile(r"stale info|non-fast-forward|fetch first|cannot lock ref|failed to (update ref|lock)")
+_TIMEOUTS = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "60"}
 
 
 class LeaseLost(Exception):
@@ -66,14 +66,14 @@ class SharedRemote:
 
     def _call(self, *args: str, has_leases: bool = False) -> str:
         try:
-            done = self.repository.git.using(**_IMPATIENCE).attempt(*args)
+            done = self.repository.git.using(**_TIMEOUTS).attempt(*args)
         except GitError as error:
             raise ForgeUnavailable("transient", f"Cannot reach the remote {self}: {error.reason}") from None
         output, errors = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
         if done.returncode == 0:
             return output
         refusals = re.findall(r"(?m)^!\t.*\t(.*)$", output)
-        if has_leases and refusals and _OVERTAKEN.search(output + errors):
+        if has_leases and refusals and _LEASE_LOST.search(output + errors):
             raise LeaseLost
         problem = _without_login(one_line(" ".join([*dict.fromkeys(refusals), errors]), 600))
         if refusals:

@@ -1,10 +1,9 @@
-"""A worker: runs the steps that are sent to its site and, while it leads, decides for all."""
+"""A worker: runs the steps that are sent to its site and, while it leads, schedules for all."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 import anyio
 import structlog
@@ -13,220 +12,230 @@ from anyio.abc import TaskGroup
 
 from orchestrator import clock
 from orchestrator.core.state_machine import Stale
+from orchestrator.destinations.table import Destinations
 from orchestrator.domain.errors import FlowError
-from orchestrator.execution.context import Context, Detached, Interrupted
+from orchestrator.execution.context import StepContext
+from orchestrator.execution.locks import holding
 from orchestrator.execution.orphans import stop_runs
 from orchestrator.fleet.cleanup import clean_up_moved_work
+from orchestrator.fleet.destination import follow_base
 from orchestrator.fleet.heartbeat import Heartbeat
-from orchestrator.fleet.host import HURRY, FleetHost
-from orchestrator.fleet.job_queue import JobQueue
-from orchestrator.fleet.merge import follow_base
-from orchestrator.fleet.placements import Key, Placement
-from orchestrator.fleet.postponed import Postponement
-from orchestrator.fleet.remote_step import run_placed_step
-from orchestrator.fleet.scheduler import FleetScheduler
+from orchestrator.fleet.host import POLL_NOW, FleetHost
+from orchestrator.fleet.job_queue import JobHandlers, JobQueue
+from orchestrator.fleet.leader import Leader
+from orchestrator.fleet.placed_step import PlacedStep
+from orchestrator.fleet.placements import Placement
+from orchestrator.fleet.placer import FleetPlacer
+from orchestrator.fleet.postponed import StoredPostponement
 from orchestrator.fleet.workers import require_lead
 from orchestrator.project.project import Project
+from orchestrator.project.step_files import StepFiles
+from orchestrator.steps.services import Services, step_context
 from orchestrator.store.database import StoreError, fenced
-from orchestrator.supervisor.dispatcher import Dispatcher
+from orchestrator.supervisor.dispatcher import Dispatcher, Maintain
+from orchestrator.supervisor.job import StepKey
+from orchestrator.threads import Pool, blocking
 from orchestrator.workspace.files import is_locked
 
 log = structlog.get_logger()
-_TIDY_EVERY_SECONDS = 60
+_HEARTBEAT = Pool("heartbeat", 1)
+"""Of its own, so that a busy worker is not taken for a dead one."""
 
 
 @dataclass
-class _Job:
+class _Delivery:
     done: anyio.Event = field(default_factory=anyio.Event)
-    at_work: tuple[Placement, Context] | None = None
+    running: tuple[Placement, StepContext] | None = None
 
 
-class FleetDispatcher(Dispatcher):
-    scheduler: FleetScheduler
+class WorkerDispatcher(Dispatcher):
+    _heartbeat: Heartbeat
+    _steps: TaskGroup
 
     def __init__(
-        self, project: Project, fleet: FleetHost, *, follows_base: bool, on_hurry: Callable[[], None], is_patient: bool
+        self,
+        project: Project,
+        destinations: Destinations,
+        fleet: FleetHost,
+        *,
+        retries: bool,
+        follows_base: bool,
+        poll_now: Callable[[], None],
     ) -> None:
-        self.project, self.fleet, self.follows_base, self.on_hurry = project, fleet, follows_base, on_hurry
-        self.engine = JobQueue(fleet)
-        scheduler = FleetScheduler(project, fleet, self.engine.enqueue)
-        super().__init__(
-            scheduler,
-            longest_sleep=fleet.config.heartbeat_interval,
-            after_fault=fleet.config.heartbeat_interval if is_patient else None,
-        )
-        self._heart: Heartbeat | None = None
-        self._jobs: dict[Key, _Job] = {}
-        self._steps: TaskGroup | None = None
-        self._has_led = self._fleet_is_idle = False
+        interval = fleet.config.heartbeat_interval
+        super().__init__(longest_sleep=interval, retry_after=interval if retries else None)
+        self._project, self._destinations, self._fleet = project, destinations, fleet
+        self._follows_base, self._poll_now = follows_base, poll_now
+        self._queue = JobQueue(fleet)
+        self._deliveries: dict[StepKey, _Delivery] = {}
+        self._has_joined = self._fleet_is_idle = self._is_tidying = False
+        self._has_ticked = anyio.Event()
+        self._leader: Leader | None = None
         self._idle_at: str | None = None
-        """The store's pulse, as of the leader's last look that found nothing to do."""
+        """The store's pulse, which changes with every event, as of the leader's last tick that found nothing to do."""
 
     def leads(self) -> bool:
-        return self._heart is not None and self._heart.leads and self._heart.is_current
+        return self._has_joined and self._heartbeat.leads and self._heartbeat.is_current
 
-    async def run(self, tend: Callable[[], float | None], finished: Callable[[], bool]) -> None:
-        await to_thread.run_sync(clean_up_moved_work, self.project, self.fleet)
-        self._heart = heart = await to_thread.run_sync(Heartbeat, self.project, self.fleet)
-        await to_thread.run_sync(heart.beat, ())
-        log.info("joined the fleet", store=self.fleet.database.name, remote=str(self.fleet.remote))
-        async with anyio.create_task_group() as group:
-            group.start_soon(self._beat, heart)
-            group.start_soon(self._listen)
-            group.start_soon(self._tidy)
-            group.start_soon(self.engine.serve, self._receive, self._rejoin)
-            await super().run(tend, finished)
-            group.cancel_scope.cancel()
+    def is_idle(self) -> bool:
+        return self._fleet_is_idle and not self._deliveries
+
+    def running(self) -> Iterable[StepContext]:
+        return [delivery.running[1] for delivery in self._deliveries.values() if delivery.running]
+
+    async def run(self, maintain: Maintain, may_end: Callable[[], bool]) -> None:
+        await clean_up_moved_work(self._project, self._fleet)
+        self._heartbeat = await _HEARTBEAT.run(Heartbeat, self._project, self._fleet)
+        await _HEARTBEAT.run(self._heartbeat.beat, ())
+        self._has_joined = True
+        log.info("joined the fleet", store=self._fleet.database.name, remote=str(self._fleet.remote))
+        async with anyio.create_task_group() as background:
+            background.start_soon(self._beat)
+            background.start_soon(self._listen)
+            background.start_soon(self._queue.serve, JobHandlers(self._receive, self._tidy, self._request_again))
+            await super().run(maintain, may_end)
+            background.cancel_scope.cancel()
         with suppress(StoreError):
-            await to_thread.run_sync(self._leave, heart)
+            await self._leave()
 
-    async def _wind_down(self) -> None:
-        """Or a step that we stop would be sent straight back to us."""
-        assert self._heart
+    async def tick(self, steps: TaskGroup) -> float | None:
+        self._steps, self._fleet_is_idle = steps, False
+        self._has_ticked.set()
+        if running := [delivery.running for delivery in self._deliveries.values() if delivery.running]:
+            placed = await to_thread.run_sync(self._fleet.placements.all, self._fleet.site)
+            for placement, context in running:
+                if not placement.still_holds(placed):
+                    context.stop()
+        await to_thread.run_sync(self._schedule)
+        return self._leader.scheduler.next_tick if self._leader else None
+
+    async def before_stopping(self) -> None:
+        """Leave first, or a step that we stop would be sent straight back to us."""
         with suppress(StoreError):
-            await to_thread.run_sync(partial(self._heart.leave, may_be_back=self._detach))
+            await _HEARTBEAT.run(self._heartbeat.leave, may_be_back=self.detaches)
 
-    def _leave(self, heart: Heartbeat) -> None:
-        """Give back the steps that have no program running on here, and those that were sent too late."""
-        placed = self.fleet.placements.all(self.fleet.site).values()
-        for placement in placed:
-            has_begun = self._folder(placement.key).exists()
-            if not placement.parked and not (has_begun and (self._detach or self._is_a_commands(placement))):
-                stop_runs(self._folder(placement.key))
-                self.fleet.placements.leave(placement, Postponement().model_dump_json())
-        heart.leave(may_be_back=self._detach and bool(placed))
-        self.fleet.ring()
+    def _schedule(self) -> None:
+        pulse = self._project.store.listing.pulse()
+        if (leads := self.leads()) != (self._leader is not None):
+            placer = FleetPlacer(self._project, self._destinations, self._fleet, self._queue.enqueue)
+            self._leader = Leader(placer) if leads else None
+            log.info("leading the fleet" if leads else "no longer leading the fleet")
+        if self._leader is None:
+            self._fleet_is_idle = pulse == self._idle_at
+            return
+        with suppress(Stale), fenced(partial(require_lead, self._heartbeat.session)):
+            self._leader.tick(may_take_over=self._heartbeat.may_take_over)
+            self._fleet_is_idle = self._leader.scheduler.is_idle
+        if self._fleet_is_idle:
+            self._fleet.notify_workers(pulse)
 
-    def _is_a_commands(self, placement: Placement) -> bool:
-        return is_locked(self.project.driver_lock(placement.task_id))
-
-    def _folder(self, key: Key) -> Path:
-        return self.project.folder(key[0]) / "steps" / key[1]
-
-    async def _beat(self, heart: Heartbeat) -> None:
+    async def _beat(self) -> None:
         while True:
-            await clock.sleep(self.fleet.config.heartbeat_interval)
-            led = heart.leads
+            await clock.sleep(self._fleet.config.heartbeat_interval)
+            led = self._heartbeat.leads
             with suppress(StoreError):  # The main loop meets it too, and says so.
-                await to_thread.run_sync(heart.beat, list(self._jobs), limiter=self._threads)
-            if heart.leads != led:
+                await _HEARTBEAT.run(self._heartbeat.beat, list(self._deliveries))
+            if self._heartbeat.leads != led:
                 self.wake()
 
     async def _listen(self) -> None:
+        """A notification is empty, or asks for a poll of the forge, or is the pulse at which the fleet fell idle."""
         while True:
-            async for news in self.fleet.database.rings():
-                if news == HURRY:
-                    self.on_hurry()
-                elif news:
-                    self._idle_at = news
-                if news in ("", HURRY) or not self.leads():
+            async for payload in self._fleet.database.notifications():
+                if payload == POLL_NOW:
+                    self._poll_now()
+                elif payload:
+                    self._idle_at = payload
+                if payload in ("", POLL_NOW) or not self.leads():
                     self.wake()
-            await clock.sleep(self.fleet.config.heartbeat_interval)
+            await clock.sleep(self._fleet.config.heartbeat_interval)
 
     async def _tidy(self) -> None:
-        while True:
-            await clock.sleep(_TIDY_EVERY_SECONDS)
-            try:
-                await to_thread.run_sync(self._tidy_once, abandon_on_cancel=True)
-            except (FlowError, OSError) as error:
-                log.warning("cannot keep up with the fleet for now", error=str(error))
-
-    def _tidy_once(self) -> None:
-        clean_up_moved_work(self.project, self.fleet)
-        if self.follows_base:
-            branch = self.project.repository.base_branch(self.project.config().base)
-            follow_base(self.project, branch, self.fleet.remote.tip(branch))
-
-    def _is_idle(self) -> bool:
-        return self._fleet_is_idle and not self._jobs
-
-    def _at_work(self) -> Iterable[Context]:
-        return [job.at_work[1] for job in self._jobs.values() if job.at_work]
-
-    async def _look(self, group: TaskGroup, tend: Callable[[], float | None]) -> float | None:
-        self._steps, self._fleet_is_idle = group, False
-        at_work = [job.at_work for job in self._jobs.values() if job.at_work]
-        try:
-            due = await to_thread.run_sync(tend)
-            await to_thread.run_sync(self._stop_what_is_lost, at_work)
-            await to_thread.run_sync(self._decide)
-        except (FlowError, OSError) as error:
-            await self._survive(error)
-            due = clock.now()
-        return due
-
-    def _stop_what_is_lost(self, at_work: list[tuple[Placement, Context]]) -> None:
-        placed = self.fleet.placements.all(self.fleet.site) if at_work else {}
-        for placement, context in at_work:
-            if not placement.still_holds(placed):
-                context.stop.set()
-
-    def _decide(self) -> None:
-        heart, pulse = self._heart, self.project.store.listing.pulse()
-        if self.leads() != self._has_led:
-            self._has_led = not self._has_led
-            self.scheduler = FleetScheduler(self.project, self.fleet, self.engine.enqueue)
-            log.info("leading the fleet" if self._has_led else "no longer leading the fleet")
-        if not (heart and self._has_led):
-            self._fleet_is_idle = pulse == self._idle_at
+        if self._is_tidying or self.stopping:
             return
-        self.scheduler.may_take_over = heart.can_judge
-        with suppress(Stale), fenced(partial(require_lead, heart.session)):
-            self.scheduler.look()
-            self._fleet_is_idle = self.scheduler.is_idle
-        if self._fleet_is_idle:
-            self.fleet.ring(pulse)
+        self._is_tidying = True
+        try:
+            await clean_up_moved_work(self._project, self._fleet)
+            if self._follows_base:
+                await to_thread.run_sync(self._follow_base, abandon_on_cancel=True)
+        except (FlowError, OSError) as error:
+            log.warning("cannot keep up with the fleet for now", error=str(error))
+        finally:
+            self._is_tidying = False
 
-    async def _rejoin(self) -> None:
+    def _follow_base(self) -> None:
+        branch = self._project.repository.base_branch(self._project.config().base)
+        follow_base(self._project, branch, self._fleet.remote.tip(branch))
+
+    async def _request_again(self) -> None:
         """Have jobs sent again for this site's steps, after a restart of the worker or of its queue."""
+        fleet = self._fleet
 
         def send() -> None:
-            unattended = [k for k, p in self.fleet.placements.all(self.fleet.site).items() if not p.parked]
-            with self.fleet.database.writing() as connection:
-                for key in unattended:
-                    self.engine.enqueue(self.fleet.site, key, connection)
-            self.fleet.ring()
+            keys = [key for key, placement in fleet.placements.all(fleet.site).items() if not placement.parked]
+            with fleet.database.writing() as connection:
+                for key in keys:
+                    self._queue.enqueue(fleet.site, key, connection)
+            fleet.notify_workers()
 
         with suppress(StoreError):  # Then the queue fails too, and is opened again.
             await to_thread.run_sync(send)
 
-    async def _receive(self, key: Key) -> None:
+    async def _receive(self, key: StepKey) -> None:
         """The step outlives its job, which ends whenever the queue has to be opened again."""
-        while key in self._jobs:
-            await self._jobs[key].done.wait()
-        while self._steps is None:
-            await clock.sleep(0.01)
+        await self._has_ticked.wait()
+        while key in self._deliveries:
+            await self._deliveries[key].done.wait()
         if not self.stopping:
-            self._jobs[key] = job = _Job()
-            self._steps.start_soon(self._see_through, key, job)
-            await job.done.wait()
+            self._deliveries[key] = delivery = _Delivery()
+            self._steps.start_soon(self._run_delivered, key, delivery)
+            await delivery.done.wait()
 
-    async def _see_through(self, key: Key, job: _Job) -> None:
+    async def _run_delivered(self, key: StepKey, delivery: _Delivery) -> None:
         try:
             while not self.stopping:
                 try:
-                    job.at_work = await to_thread.run_sync(self._find, key)
-                    if job.at_work and not self.stopping:
-                        await to_thread.run_sync(self._visit, *job.at_work, limiter=self._threads)
-                    return
+                    return await self._run_step(key, delivery)
                 except (FlowError, OSError) as error:
-                    await self._survive(error)
-            if not self._detach:  # The store is out of reach, so no thread is there to stop it.
-                await to_thread.run_sync(stop_runs, self._folder(key))
+                    await self.wait_after(error)
+            if not self.detaches:  # The store is out of reach, so no step is there to stop its programs.
+                await stop_runs(self._files(key))
         finally:
-            del self._jobs[key]
-            job.done.set()
+            del self._deliveries[key]
+            delivery.done.set()
             self.wake()
 
-    def _find(self, key: Key) -> tuple[Placement, Context] | None:
-        placement = self.fleet.placements.all(self.fleet.site).get(key)
+    async def _run_step(self, key: StepKey, delivery: _Delivery) -> None:
+        project, fleet = self._project, self._fleet
+        placement = (await blocking(fleet.placements.all, fleet.site)).get(key)
         if placement is None or placement.parked:
-            return None
-        task, harness = self.project.store.task(placement.task_id), placement.harness or ""
-        return placement, Context(self.project, task, placement.step, unattended=True, only_harness=harness)
+            return
+        task = await blocking(project.store.task, placement.task_id)
+        if self.stopping:
+            return
+        context = step_context(project, task, placement.step, unattended=True)
+        context.only_harness = placement.harness or ""
+        delivery.running = placement, context
+        step = PlacedStep(
+            Services(project, self._destinations, context), fleet, placement, follows_base=self._follows_base
+        )
+        with context.cancel_scope:
+            # The lock keeps `gc` away. A command in this clone may have it, and the step with it.
+            async with holding(project.driver_lock(task.id), shared=True):
+                await step.run()
 
-    def _visit(self, placement: Placement, context: Context) -> None:
-        """The lock keeps `gc` away. A command in this clone may have it, and the step with it."""
-        lock = self.project.driver_lock(placement.task_id)
-        with suppress(Interrupted, Detached), context.holding(lock, shared=True):
-            run_placed_step(context, self.fleet, placement, follows_base=self.follows_base)
+    async def _leave(self) -> None:
+        """Give back the steps that have no program running on here, and those that were sent too late."""
+        fleet = self._fleet
+        placed = (await blocking(fleet.placements.all, fleet.site)).values()
+        for placement in placed:
+            files = self._files(placement.key)
+            runs_on = files.has_begun and (self.detaches or is_locked(self._project.driver_lock(placement.task_id)))
+            if not (placement.parked or runs_on):
+                await stop_runs(files)
+                await blocking(fleet.placements.leave, placement, StoredPostponement().model_dump_json())
+        await _HEARTBEAT.run(self._heartbeat.leave, may_be_back=self.detaches and bool(placed))
+        await blocking(fleet.notify_workers)
+
+    def _files(self, key: StepKey) -> StepFiles:
+        return self._project.files(key[0]).step(key[1])

@@ -33,7 +33,7 @@ class WorkerTable:
             found: str | None = connection.scalar(select(fleet.c.id))
         return found
 
-    def found(self, fleet_id: str) -> str:
+    def register_fleet(self, fleet_id: str) -> str:
         """The fleet's id: this one, unless another clone was first."""
         with self.database.writing() as connection:
             if (known := connection.scalar(select(fleet.c.id))) is None:

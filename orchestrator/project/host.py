@@ -13,6 +13,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.project import paths
 from orchestrator.project.daemon_status import DaemonStatus
 from orchestrator.project.doctor_check import DoctorCheck
+from orchestrator.project.step_files import SubjectFiles
 from orchestrator.project.task_log import FileTaskLog, TaskLog
 from orchestrator.store.store import Store
 from orchestrator.workspace.files import is_locked, locked
@@ -119,10 +120,10 @@ class SingleHost:
         return self._store or Store(paths.own_store(self.state))
 
     def task_log(self, subject_id: SubjectId) -> TaskLog:
-        return FileTaskLog(paths.subject_folder(self.state, subject_id) / "journal.jsonl")
+        return FileTaskLog(paths.task_log(self.state, subject_id))
 
     def raw_output(self, task_id: int) -> Path:
-        return paths.subject_folder(self.state, task_id) / "steps"
+        return SubjectFiles(paths.subject_folder(self.state, task_id)).steps_folder
 
     def expire_logs(self, closed_before: float) -> list[int]:
         return []

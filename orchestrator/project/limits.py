@@ -30,9 +30,11 @@ _CAUSES = {
 class Wait:
     delay: Delay
     until: float | None = None
-    """When it is worth looking again, if nothing else happens."""
+    """When it is worth asking again, if nothing else happens."""
     comes_and_goes: bool = False
     """Whether each approval or agent run may lift it for a moment."""
+    is_brief: bool = False
+    """Whether a command that runs in the foreground should wait it out."""
 
 
 def _wait(waiting_for: WaitingFor, reason: str, until: float | None = None) -> Wait:

@@ -16,6 +16,20 @@ def subject_folder(state: Path, subject_id: SubjectId) -> Path:
     return state / "tasks" / str(subject_id)
 
 
+def task_ids(state: Path) -> list[int]:
+    """Those that have a folder."""
+    return sorted(int(path.name) for path in state.glob("tasks/*") if path.name.isdecimal())
+
+
+def task_log(state: Path, subject_id: SubjectId) -> Path:
+    return subject_folder(state, subject_id) / "journal.jsonl"
+
+
+def merge_lock(state: Path) -> Path:
+    """Held for the whole of a merge, gates included, so that merges take turns."""
+    return state / "merge.lock"
+
+
 def driver_lock(state: Path, subject_id: SubjectId) -> Path:
     """Held by whichever process is running the subject's steps."""
     return subject_folder(state, subject_id) / "driver.lock"

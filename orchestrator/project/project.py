@@ -29,6 +29,7 @@ from orchestrator.project.limits import Limits
 from orchestrator.project.provider_pauses import ProviderPauses
 from orchestrator.project.recorder import EventRecorder
 from orchestrator.project.secrets import Secrets
+from orchestrator.project.step_files import SubjectFiles
 from orchestrator.sandbox.backend import Sandbox
 from orchestrator.sandbox.backends import open_sandbox
 from orchestrator.store.store import Store
@@ -139,6 +140,9 @@ class Project:
 
     def folder(self, subject_id: SubjectId) -> Path:
         return paths.subject_folder(self.state, subject_id)
+
+    def files(self, subject_id: SubjectId) -> SubjectFiles:
+        return SubjectFiles(self.folder(subject_id))
 
     def driver_lock(self, subject_id: SubjectId) -> Path:
         return paths.driver_lock(self.state, subject_id)

@@ -13,20 +13,20 @@ from orchestrator.forge_sync.outbound import post_review
 from orchestrator.forges.models import CiCheck, Pull
 from orchestrator.standalone.markdown import markdown
 from orchestrator.standalone.outcome import Outcome, document
-from orchestrator.standalone.request import Request
-from orchestrator.standalone.targets import Frozen, current_branch
+from orchestrator.standalone.request import ReviewOptions
+from orchestrator.standalone.targets import ReviewSource, current_branch
 from orchestrator.workspace.working_tree import changes
 
 _MOST_TRIES = 3
 _LONGEST_PAUSE_SECONDS = 30
 
 
-def preflight(frozen: Frozen) -> None:
+def preflight(source: ReviewSource) -> None:
     """What is posted must be about the very commit that the poster has before them."""
-    repository, pull = frozen.bench.repository, frozen.pull
+    repository, pull = source.project.repository, source.pull
     assert pull is not None
     branch = current_branch(repository)
-    is_from_a_fork = (pull.head_repo or "").lower() != frozen.bench.forge().address.repo.lower()
+    is_from_a_fork = (pull.head_repo or "").lower() != source.project.forge().address.repo.lower()
     problems = {
         f"pull request {pull.number} is {pull.state}": pull.state != "open",
         f"HEAD is not its head, {pull.head[:12]}": repository.resolve("HEAD") != pull.head,
@@ -37,31 +37,31 @@ def preflight(frozen: Frozen) -> None:
         raise SetupError("preflight_failed", f"Cannot post: {problem}. Nothing was reviewed.")
 
 
-def finish(frozen: Frozen, request: Request, outcome: Outcome) -> Outcome:
+def finish(source: ReviewSource, request: ReviewOptions, outcome: Outcome) -> Outcome:
     """CI is read after the reviewers have answered, which gives it that long to end."""
-    assert frozen.pull is not None
+    assert source.pull is not None
     try:
-        checks = frozen.bench.forge().checks(frozen.pull.head)
+        checks = source.project.forge().checks(source.pull.head)
         outcome = replace(outcome, checks=tuple(check for check in checks if _counts(check, request)))
-        return replace(outcome, posted=_post(frozen, frozen.pull, outcome)) if request.post else outcome
+        return replace(outcome, posted=_post(source, source.pull, outcome)) if request.post else outcome
     except FlowError as error:
         return replace(outcome, error=error)
 
 
-def _counts(check: CiCheck, request: Request) -> bool:
+def _counts(check: CiCheck, request: ReviewOptions) -> bool:
     """Run as a CI job, a review would otherwise always find itself pending."""
     job = re.escape(os.environ.get("GITHUB_JOB", ""))
     is_this_job = job and re.fullmatch(rf"{job}|.* / {job} \(\w+\)", check.name)
     return not (is_this_job or check.name in request.ignored_checks)
 
 
-def _post(frozen: Frozen, pull: Pull, outcome: Outcome) -> str:
+def _post(source: ReviewSource, pull: Pull, outcome: Outcome) -> str:
     if not outcome.is_complete:
         return "Not posted: the review is incomplete."
-    bench, review, key = frozen.bench, outcome.review, f"review {pull.head}"
+    project, review, key = source.project, outcome.review, f"review {pull.head}"
     if outcome.verdict != review.verdict:
         key += " before CI"  # So that the real verdict can still be posted.
-    now = bench.forge().pull(pull.number)
+    now = project.forge().pull(pull.number)
     if (now.state, now.head) != ("open", pull.head):
         return "Not posted: the pull request has moved on, or closed, during the review."
     findings = {f"review {finding.id}": finding for finding in review.findings if finding.is_open}
@@ -69,7 +69,7 @@ def _post(frozen: Frozen, pull: Pull, outcome: Outcome) -> str:
     def body(unplaced: list[Finding]) -> str:
         return markdown(document(outcome), [finding.id for finding in findings.values() if finding not in unplaced])
 
-    is_new = _patiently(lambda: post_review(bench, bench.forge(), review, pull.number, key, findings, body))
+    is_new = _patiently(lambda: post_review(project, project.forge(), review, pull.number, key, findings, body))
     return f"Posted on {pull.url}" if is_new else f"Not posted: {pull.url} has our review of this commit already."
 
 

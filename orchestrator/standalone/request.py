@@ -12,7 +12,7 @@ ScopeOption = Literal["auto", "working-tree", "branch", "pr"]
 
 
 @dataclass(frozen=True)
-class Request:
+class ReviewOptions:
     scope: ScopeOption = "auto"
     base: str | None = None
     pr: str | None = None

@@ -13,7 +13,7 @@ from orchestrator.harnesses.credentials import login_tokens
 from orchestrator.project.project import Project
 from orchestrator.project.secrets import Secrets
 from orchestrator.standalone.base_project import BaseProject, default_base, trusted
-from orchestrator.standalone.request import Request
+from orchestrator.standalone.request import ReviewOptions
 from orchestrator.views.phrases import counted
 from orchestrator.workspace import working_tree
 from orchestrator.workspace.checkouts import exclusion_reason
@@ -23,15 +23,17 @@ _OUR_OWN = re.compile(r"agent-flow\.toml|\.(agent-flow-roles|review)/.*|(.*/)?(r
 
 
 @dataclass(frozen=True)
-class Frozen:
+class ReviewSource:
+    """What is reviewed, and the project whose config judges it."""
+
     target: ReviewTarget
-    bench: BaseProject
+    project: BaseProject
     pull: Pull | None = None
     left_out: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
 
-def freeze(project: Project, request: Request, scratch: Path) -> Frozen:
+def find_source(project: Project, request: ReviewOptions, scratch: Path) -> ReviewSource:
     match request.named_scope or ("working-tree" if _has_uncommitted_work(project.repository) else "branch"):
         case "working-tree":
             return _working_tree(project)
@@ -57,7 +59,7 @@ def current_branch(repository: Repository) -> str | None:
     return ref and ref.removeprefix("refs/heads/")
 
 
-def _working_tree(project: Project) -> Frozen:
+def _working_tree(project: Project) -> ReviewSource:
     repository, private_git = project.repository, project.private_git
     base = repository.resolve("HEAD") or private_git.commit(private_git.git("mktree"), [], "Nothing")
     known = Secrets.known(project.config(), *login_tokens(project.config()))
@@ -69,10 +71,12 @@ def _working_tree(project: Project) -> Frozen:
     usual = default_base(project)
     ahead = int(repository.git("rev-list", "--count", f"{repository.resolve(usual)}..{base}")) if usual else 0
     note = f"Only uncommitted work was reviewed. `--scope branch` covers the {counted(ahead, 'commit')} since {usual}."
-    return Frozen(target, BaseProject(project, project.root), left_out=snapshot.left_out, notes=(note,) * bool(ahead))
+    return ReviewSource(
+        target, BaseProject(project, project.root), left_out=snapshot.left_out, notes=(note,) * bool(ahead)
+    )
 
 
-def _branch(project: Project, named: str | None, scratch: Path) -> Frozen:
+def _branch(project: Project, named: str | None, scratch: Path) -> ReviewSource:
     repository = project.repository
     head = repository.resolve("HEAD")
     if head is None:
@@ -84,10 +88,10 @@ def _branch(project: Project, named: str | None, scratch: Path) -> Frozen:
         raise _no_base(repository, problem)
     base = _fork_point(repository, tip, head, name)
     target = ReviewTarget(scope="branch", base=base, head=head, base_ref=name, branch=current_branch(repository))
-    return Frozen(target, BaseProject.at(project, tip, scratch / "base", head))
+    return ReviewSource(target, BaseProject.at(project, tip, scratch / "base", head))
 
 
-def _pull(project: Project, request: Request, scratch: Path) -> Frozen:
+def _pull(project: Project, request: ReviewOptions, scratch: Path) -> ReviewSource:
     repository, home = project.repository, trusted(project, scratch / "default")
     pull = resolve_pull(home.forge(), request.pr, current_branch(repository))
     remote = home.remote()
@@ -106,12 +110,12 @@ def _pull(project: Project, request: Request, scratch: Path) -> Frozen:
         pr=pull.number,
         url=pull.url,
     )
-    bench = BaseProject.at(project, tip, scratch / "base", pull.head)
-    bench.take_forge_from(home)
-    return Frozen(target, bench, pull)
+    at_base = BaseProject.at(project, tip, scratch / "base", pull.head)
+    at_base.take_forge_from(home)
+    return ReviewSource(target, at_base, pull)
 
 
-def _task(project: Project, number: int) -> Frozen:
+def _task(project: Project, number: int) -> ReviewSource:
     task = project.store.task(number)
     if task.change is None:
         raise SetupError("empty_diff", f"Task {number} has no change yet.")
@@ -119,7 +123,7 @@ def _task(project: Project, number: int) -> Frozen:
     target = ReviewTarget(
         scope="task", base=base, head=head, base_ref=task.base_branch, branch=task.branch, task=number
     )
-    return Frozen(target, BaseProject(project, project.root))
+    return ReviewSource(target, BaseProject(project, project.root))
 
 
 def _fork_point(repository: Repository, tip: str, head: str, name: str) -> str:

@@ -1,1 +1,1 @@
-"""The slow work. Each step ends in one event."""
+"""The slow work. Each step ends in one event. kinds.py lists them all."""

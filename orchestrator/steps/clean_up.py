@@ -1,34 +1,53 @@
-"""The last step of every task: stop what still runs, keep unmerged work, free the space, tell the forge."""
+"""The last step of every task: stop what still runs, keep unmerged work, free the space, tell the destination."""
 
-from orchestrator.actions.queue import add_gardening
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from orchestrator.config.settings import Config
+from orchestrator.destinations.base import Destination
 from orchestrator.domain.events import CleanedUp
+from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing
-from orchestrator.execution.context import Context
-from orchestrator.execution.orphans import stop_work
-from orchestrator.forge_sync.outbound import conclude
+from orchestrator.execution.context import StepContext
+from orchestrator.execution.implementer_checkout import ImplementerCheckout
+from orchestrator.execution.orphans import OtherSteps
 from orchestrator.steps.snapshot import DOCUMENT
-from orchestrator.workspace.files import remove
+from orchestrator.threads import blocking
 
 
-def clean_up(context: Context) -> CleanedUp:
-    desk = stop_work(context)
-    if ref := desk.rescue():
-        context.tell("clean-up", "notice", f"unfinished work is kept at {ref}")
-    for path in (desk.folder / "index", desk.folder):
-        remove(path)
-    _call_the_gardener(context)
-    if context.task.on_forge:
-        conclude(context.project, context.task)
-    return CleanedUp(step=context.step.key)
+@dataclass(frozen=True)
+class CleanUp:
+    context: StepContext
+    task: Task
+    other_steps: OtherSteps
+    implementer: ImplementerCheckout
+    destination: Destination
+    current_config: Callable[[], Config]
+    """Read only if it is needed, so that a broken config does not keep a task from being cancelled."""
+    add_gardening: Callable[[Task], Task]
 
+    async def run(self) -> CleanedUp:
+        await self.other_steps.stop()
+        await blocking(self._remove_checkout)
+        await self.destination.pool.run(self._queue_gardener)
+        await self.destination.pool.run(self.destination.finish)
+        return CleanedUp(step=self.context.key)
 
-def _call_the_gardener(context: Context) -> None:
-    task, project = context.task, context.project
-    if not (task.merged and task.stale_claims and task.role != "gardener" and project.config().gardener.enabled):
-        return
-    in_docs = tuple(claim for claim in task.stale_claims if DOCUMENT.fullmatch(claim.file))
-    if others := sorted({claim.file for claim in task.stale_claims if claim not in in_docs}):
-        context.tell("clean-up", "notice", f"the gardener may not edit {listing(others)}, so that is left to you")
-    if in_docs:
-        follow_up = add_gardening(project, task.but(stale_claims=in_docs))
-        context.tell("clean-up", "notice", f"task {follow_up.id} is queued, to correct the docs")
+    def _remove_checkout(self) -> None:
+        if ref := self.implementer.remove():
+            self._notice(f"unfinished work is kept at {ref}")
+
+    def _queue_gardener(self) -> None:
+        """The gardener is the agent that corrects the docs which a merged change has made untrue."""
+        task = self.task
+        is_wanted = task.merged and task.stale_claims and task.role != "gardener"
+        if not (is_wanted and self.current_config().gardener.enabled):
+            return
+        in_docs = tuple(claim for claim in task.stale_claims if DOCUMENT.fullmatch(claim.file))
+        if others := sorted({claim.file for claim in task.stale_claims if claim not in in_docs}):
+            self._notice(f"the gardener may not edit {listing(others)}, so that is left to you")
+        if in_docs:
+            self._notice(f"task {self.add_gardening(task.but(stale_claims=in_docs)).id} is queued, to correct the docs")
+
+    def _notice(self, text: str) -> None:
+        self.context.log("clean-up", "notice", text)

@@ -1,12 +1,26 @@
 """The hand-over step: stop the agents, and turn what they have done into one commit for the operator."""
 
+from dataclasses import dataclass
+
 from orchestrator.domain.events import HandedOver
-from orchestrator.execution.context import Context
-from orchestrator.execution.orphans import stop_work
+from orchestrator.execution.context import StepContext
+from orchestrator.execution.implementer_checkout import ImplementerCheckout
+from orchestrator.execution.orphans import OtherSteps
+from orchestrator.steps.round_start import RoundStarter
 
 
-def hand_over(context: Context) -> HandedOver:
-    desk = stop_work(context)
-    work = desk.as_it_stands()
-    context.project.repository.set_ref(desk.refs.by_hand, work.commit)
-    return HandedOver(step=context.step.key, work=work)
+@dataclass(frozen=True)
+class HandOver:
+    context: StepContext
+    other_steps: OtherSteps
+    implementer: ImplementerCheckout
+    starter: RoundStarter
+
+    async def run(self) -> HandedOver:
+        await self.other_steps.stop()
+        return await self.starter.destination.pool.run(self._hand_over)
+
+    def _hand_over(self) -> HandedOver:
+        work = self.implementer.handover(self.starter.find_start)
+        self.starter.private_git.repository.set_ref(self.implementer.refs.by_hand, work.commit)
+        return HandedOver(step=self.context.key, work=work)

@@ -1,117 +1,135 @@
-"""The implement step: prepare the checkout, run the implementer, freeze what it left."""
+"""The implement step: prepare the checkout, run the implementer, and commit what it left."""
 
+from dataclasses import dataclass
+from functools import partial
+
+from orchestrator.config.settings import Config
 from orchestrator.domain.changes import Change
 from orchestrator.domain.events import Implemented
+from orchestrator.domain.findings import Finding
 from orchestrator.domain.reports import ImplementerReport
 from orchestrator.domain.steps import ImplementStep
+from orchestrator.domain.tasks import Task
 from orchestrator.execution.agent_launch import Agent
-from orchestrator.execution.context import Context, Interrupted, Postponed, StepFailure
+from orchestrator.execution.agent_run import Agents
+from orchestrator.execution.context import StepContext
 from orchestrator.execution.conversation import Conversation
-from orchestrator.execution.external_commits import already_pushed, claims_by_hand
-from orchestrator.execution.gate_checkout import WHO
-from orchestrator.execution.implementer_checkout import ImplementerCheckout, Start
-from orchestrator.execution.launch import Program
-from orchestrator.execution.orphans import stop_work
+from orchestrator.execution.errors import AgentUnavailable, StepFailure
+from orchestrator.execution.implementer_checkout import ImplementerCheckout, RoundStart
+from orchestrator.execution.orphans import OtherSteps
 from orchestrator.execution.prompts import render
-from orchestrator.execution.shell import digest, run_shell
 from orchestrator.review import schemas
 from orchestrator.review.ledger import ranked
 from orchestrator.review.replies import read_implementer
 from orchestrator.review.verdict import unmet
 from orchestrator.sandbox.backend import Places
-from orchestrator.steps.gates import applying
-from orchestrator.steps.packet import artifact, common_files, write_packet
-from orchestrator.steps.snapshot import freeze, measure
-from orchestrator.steps.workspace_setup import set_up
+from orchestrator.steps.packet import Packets, write_packet
+from orchestrator.steps.round_start import RoundStarter
+from orchestrator.steps.snapshot import Snapshots
+from orchestrator.steps.workspace_setup import WorkspaceSetup
+from orchestrator.threads import blocking, shielded
 from orchestrator.views.documents import dump
-from orchestrator.workspace import diffs
 
 
-def implement(context: Context, work: ImplementStep) -> Implemented:
-    task, project = context.task, context.project
-    desk = stop_work(context)
-    start = Start.model_validate_json(context.once("start", lambda: desk.prepare().model_dump_json()))
-    if work.only_take_in and task.handed_back and not start.conflicts:
-        context.tell(task.role, "begins", f"taking in what {task.current_takeover.by} handed back")
-        report = _kept(context, claims_by_hand(project, task, start.base, start.commit))
-        return _done(context, report, measure(context, desk, start, start.commit))
-    if work.only_take_in and task.claims and not start.conflicts:
-        context.tell(
-            task.role, "begins", f"taking in what is new on {task.base_branch if task.catch_up else task.branch}"
+@dataclass(frozen=True)
+class Implement:
+    context: StepContext
+    task: Task
+    work: ImplementStep
+    config: Config
+    other_steps: OtherSteps
+    implementer: ImplementerCheckout
+    starter: RoundStarter
+    setup: WorkspaceSetup
+    packets: Packets
+    agents: Agents
+    snapshots: Snapshots
+
+    async def run(self) -> Implemented:
+        await self.other_steps.stop()
+        start = await self.starter.destination.pool.run(self._prepare_checkout)
+        if self.work.only_take_in and (self.task.handed_back or self.task.claims) and not start.conflicts:
+            return await blocking(self._take_in, start)
+        role, checkout = self.task.role, self.implementer.checkout
+        places = Places(checkout.path, self.implementer.files.home, self.context.files.scratch / "packet")
+        agent = Agent(role, role, self.config.writer(role), checkout, places, schemas.plain("implementer"))
+        await blocking(self.context.log, role, "begins", f"working, on {agent.config.harness}")
+        await self.setup.set_up(start, places)
+        report = await self._ask(agent, start)
+        await blocking(self._save, report)
+        await self.setup.run_formatters(start, places)
+        return await blocking(lambda: self._event(report, self.snapshots.of_checkout(start)))
+
+    def _prepare_checkout(self) -> RoundStart:
+        def prepare() -> str:
+            return self.implementer.prepare(self.starter.find_start).model_dump_json()
+
+        return RoundStart.model_validate_json(self.context.files.once("start", prepare))
+
+    def _take_in(self, start: RoundStart) -> Implemented:
+        """The round is only for somebody else's commits or a newer base, and they merge cleanly. No agent runs."""
+        task = self.task
+        if task.claims and not task.handed_back:
+            what = f"what is new on {task.base_branch if task.catch_up else task.branch}"
+            report = task.claims.but(disputes=None)
+        else:
+            what = f"what {task.current_takeover.by} handed back"
+            self._save(report := self.starter.report_of_handback(start.base, start.commit))
+        self.context.log(task.role, "begins", f"taking in {what}")
+        return self._event(report, self.snapshots.of_commit(start, start.commit))
+
+    async def _ask(self, agent: Agent, start: RoundStart) -> ImplementerReport:
+        findings = [finding for finding in ranked(self.task.findings) if finding.is_open]
+        open_ids = [finding.id for finding in findings]
+        try:
+            async with self.context.on_stop(partial(blocking, self._rescue)):
+                prompt = await blocking(self._prompt, agent, start, findings)
+                return await Conversation(self.agents, agent).ask(prompt, lambda r, _: read_implementer(r, open_ids))
+        except (StepFailure, AgentUnavailable):
+            with shielded():
+                await blocking(self._rescue)
+            raise
+
+    def _prompt(self, agent: Agent, start: RoundStart, findings: list[Finding]) -> str:
+        """It also writes the packet that the prompt refers to."""
+        task, packets = self.task, self.packets
+        packets.artifacts.save_review(task)
+        files = [file.path for file in task.change.classification.files] if task.change else []
+        failed = [gate for gate in task.gates if gate.outcome == "failed"]
+        left_out = task.change.left_out if task.change else ()
+
+        packet = packets.common(start.base, start.commit, files, findings, left_out=left_out)
+        packet |= packets.diff(start.base, start.commit) | packets.artifact(f"implementer-r{task.round - 1}.json")
+        outputs = {}
+        for gate in failed:
+            for name, content in packets.artifact(gate.log or "").items():
+                packet[name] = content
+                outputs[gate.name] = (content if isinstance(content, str) else content.decode())[-3000:]
+        write_packet(agent.places.packet, packet)
+        return render(
+            "implementer",
+            role=packets.role_prompt(task.role),
+            task=task,
+            config=self.config,
+            packet=self.agents.packet_path(agent),
+            contents=packet,
+            findings=findings,
+            unmet=unmet(task.panel) if task.panel and task.panel.head == task.head else [],
+            failed=failed,
+            outputs=outputs,
+            conflicts=start.conflicts,
+            caught_up=len(start.parents) > 1 or bool(start.conflicts),
+            left_out=left_out,
         )
-        return _done(context, task.claims.but(disputes=None), measure(context, desk, start, start.commit))
-    context.tell(task.role, "begins", f"working, on {context.config.writer(task.role).harness}")
-    places = Places(desk.checkout.path, desk.home, context.scratch / "packet")
-    set_up(context, desk, start, places)
-    try:
-        report = _ask(context, desk, start, places)
-    except (StepFailure, Interrupted, Postponed):
-        if ref := desk.rescue():
-            context.tell(context.task.role, "notice", f"its unfinished work is kept, also at {ref}")
-        raise
-    _kept(context, report)
-    _format(context, desk, start, places)
-    return _done(context, report, freeze(context, desk, start))
 
+    def _rescue(self) -> None:
+        if ref := self.implementer.rescue():
+            self.context.log(self.task.role, "notice", f"its unfinished work is kept, also at {ref}")
 
-def _kept(context: Context, report: ImplementerReport) -> ImplementerReport:
-    document = dump(report.model_dump(mode="json", exclude_none=True))
-    context.project.artifacts.save(context.task.id, f"implementer-r{context.task.round}.json", document)
-    return report
+    def _save(self, report: ImplementerReport) -> None:
+        document = dump(report.model_dump(mode="json", exclude_none=True))
+        self.packets.artifacts.save(self.task.id, f"implementer-r{self.task.round}.json", document)
 
-
-def _format(context: Context, desk: ImplementerCheckout, start: Start, places: Places) -> None:
-    """A formatter that fails is no fault here. Its gate will say what is wrong."""
-    formatters = [gate for gate in context.config.gates if gate.formatter]
-    if not formatters:
-        return
-    tree = context.once("before-formatting", lambda: desk.checkout.snapshot(context.secrets.spellings).tree)
-    if tree == context.project.private_git.tree_of(start.base):
-        return  # Or a formatter's edits to other files would pass for the work.
-    for gate in applying(context, formatters, start.base, tree):
-        context.tell(context.task.role, "tool", f"{gate.name}: {gate.formatter}")
-        run_shell(context, WHO, f"fix-{digest(gate)}", Program.gate(gate, gate.formatter or "", places))
-
-
-def _done(context: Context, report: ImplementerReport, change: Change) -> Implemented:
-    pushed = already_pushed(context.project, context.task, change)
-    rules = context.config.rules
-    return Implemented(step=context.step.key, report=report, change=change, rules=rules, already_pushed=pushed)
-
-
-def _ask(context: Context, desk: ImplementerCheckout, start: Start, places: Places) -> ImplementerReport:
-    task, project, config = context.task, context.project, context.config
-    project.artifacts.save_review(task)
-    findings = [finding for finding in ranked(task.findings) if finding.is_open]
-    files = [file.path for file in task.change.classification.files] if task.change else []
-    failed = [gate for gate in task.gates if gate.outcome == "failed"]
-    left_out = task.change.left_out if task.change else ()
-
-    packet = common_files(context, start.base, start.commit, files, findings, left_out=left_out)
-    packet["diff.patch"] = diffs.patch(project.private_git, start.base, start.commit)
-    packet |= artifact(context, f"implementer-r{task.round - 1}.json")
-    outputs = {}
-    for gate in failed:
-        for name, content in artifact(context, gate.log or "").items():
-            packet[name] = content
-            outputs[gate.name] = (content if isinstance(content, str) else content.decode())[-3000:]
-    write_packet(places.packet, packet)
-
-    prompt = render(
-        "implementer",
-        role=project.roles.prompt(task.role),
-        task=task,
-        config=config,
-        packet=context.sandbox.inside(places).packet,
-        contents=packet,
-        findings=findings,
-        unmet=unmet(task.panel) if task.panel and task.panel.head == task.head else [],
-        failed=failed,
-        outputs=outputs,
-        conflicts=start.conflicts,
-        caught_up=len(start.parents) > 1 or bool(start.conflicts),
-        left_out=left_out,
-    )
-    agent = Agent(task.role, task.role, config.writer(task.role), desk.checkout, places, schemas.plain("implementer"))
-    open_ids = [finding.id for finding in findings]
-    return Conversation(context, agent).ask(prompt, lambda reply, _: read_implementer(reply, open_ids))
+    def _event(self, report: ImplementerReport, change: Change) -> Implemented:
+        pushed, rules = self.starter.destination.pushed_ci_edits(change), self.config.rules
+        return Implemented(step=self.context.key, report=report, change=change, rules=rules, already_pushed=pushed)

@@ -1,75 +1,98 @@
 """The plan step: a read-only agent looks at the task and the base before anything is implemented."""
 
+from dataclasses import dataclass
+
+from orchestrator.config.settings import AgentConfig, Config
+from orchestrator.destinations.base import Destination
 from orchestrator.domain.events import Planned
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.task_text import written_criteria
+from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line, untrusted
 from orchestrator.execution.agent_launch import Agent
-from orchestrator.execution.context import Context, StepFailure
+from orchestrator.execution.agent_run import Agents
+from orchestrator.execution.context import StepContext
 from orchestrator.execution.conversation import Conversation
-from orchestrator.execution.external_commits import base_tip
-from orchestrator.execution.orphans import stop_work
+from orchestrator.execution.errors import StepFailure
+from orchestrator.execution.fresh_checkouts import FreshCheckouts
+from orchestrator.execution.orphans import OtherSteps
 from orchestrator.execution.prompts import render
-from orchestrator.forge_sync.permissions import Writers, forge_of
-from orchestrator.forges.markup import marker_of
+from orchestrator.forge_sync.task_forge import TaskForge
 from orchestrator.review import plans, schemas
 from orchestrator.review.extraction import Malformed
 from orchestrator.review.normalize import Paths
 from orchestrator.review.replies import parse
-from orchestrator.steps.packet import Packet, common_files, write_packet
+from orchestrator.steps.packet import Packet, Packets, write_packet
+from orchestrator.threads import NETWORK, blocking
 from orchestrator.views.documents import dump
 
-_NOT_WORTH_A_QUESTION = ("malformed", "crash", "context", "timeout")
+_GOES_ON_WITHOUT_A_PLAN = ("malformed", "crash", "context", "timeout")
+"""Unless plans must be approved, these failures are not worth a question to the operator."""
 _LONGEST_COMMENT = 16_000
-_MOST_COMMENTS = 50
+_MAX_COMMENTS = 50
 
 
-def plan(context: Context) -> Planned:
-    stop_work(context)
-    config, key = context.config.planner, context.step.key
-    if config is None:
-        return Planned(step=key, report=None)
-    task, private_git = context.task, context.project.private_git
-    base = context.once("base", lambda: base_tip(context.project, task))
-    checkout, places = context.fresh_checkout("plan", base, base)
-    inside = context.sandbox.inside(places)
-    agent = Agent("planner", "planner", config, checkout, places, schemas.plain("planner"))
-    context.tell(agent.label, "begins", f"reading the task and the code, on {config.harness}")
-    packet = common_files(context, base, base, [], []) | _maintainers_comments(context)
-    write_packet(places.packet, packet)
-    needs_criteria = not written_criteria(task.spec.text)
+@dataclass(frozen=True)
+class Plan:
+    context: StepContext
+    task: Task
+    config: Config
+    other_steps: OtherSteps
+    destination: Destination
+    forge: TaskForge
+    checkouts: FreshCheckouts
+    packets: Packets
+    agents: Agents
 
-    def read(reply: str, repairs: int) -> PlannerReport:
-        report = parse(PlannerReport, reply, Paths(private_git.entries(base), [str(inside.checkout)]))
+    async def run(self) -> Planned:
+        await self.other_steps.stop()
+        planner, key = self.config.planner, self.context.key
+        if planner is None:
+            return Planned(step=key, report=None)
+        base = await self.destination.pool.run(self.context.files.once, "base", self.destination.base_tip)
+        comments = await NETWORK.run(self._comments) if self.task.source.issue else {}
+        agent, prompt = await blocking(self._prepare, planner, base, comments)
+        try:
+            report = await Conversation(self.agents, agent).ask(prompt, lambda reply, _: self._read(reply, agent, base))
+        except StepFailure as error:
+            if planner.approve or error.failure.kind not in _GOES_ON_WITHOUT_A_PLAN:
+                raise
+            return Planned(step=key, report=None, problem=f"the planner failed: {one_line(error.failure.message, 300)}")
+        document = dump(report.model_dump(mode="json", exclude_none=True))
+        await blocking(self.packets.artifacts.save, self.task.id, "plan.json", document)
+        return Planned(step=key, report=report, needs_approval=planner.approve)
+
+    @property
+    def _needs_criteria(self) -> bool:
+        return not written_criteria(self.task.spec.text)
+
+    def _comments(self) -> Packet:
+        said = [f"{comment.author}:\n{comment.body[:_LONGEST_COMMENT]}" for comment in self.forge.issue_comments()]
+        return {"comments.md": untrusted("\n\n".join(said[-_MAX_COMMENTS:]), "comments") + "\n"} if said else {}
+
+    def _prepare(self, planner: AgentConfig, base: str, comments: Packet) -> tuple[Agent, str]:
+        checkout, places = self.checkouts.create("plan", base, base)
+        agent = Agent("planner", "planner", planner, checkout, places, schemas.plain("planner"))
+        self.context.log(agent.label, "begins", f"reading the task and the code, on {planner.harness}")
+        packet = self.packets.common(base, base, [], []) | comments
+        write_packet(places.packet, packet)
+        return agent, render(
+            "planner",
+            role=self.packets.role_prompt("planner"),
+            needs_criteria=self._needs_criteria,
+            task=self.task,
+            config=self.config,
+            packet=self.agents.packet_path(agent),
+            contents=packet,
+        )
+
+    def _read(self, reply: str, agent: Agent, base: str) -> PlannerReport:
+        git = self.packets.private_git
 
         def versions(path: str) -> list[str]:
-            return [text for text in [private_git.text(base, path)] if text is not None]
+            return [text for text in [git.text(base, path)] if text is not None]
 
-        if complaints := list(plans.faults(report, versions, needs_criteria=needs_criteria)):
+        report = parse(PlannerReport, reply, Paths(git.entries(base), [str(self.agents.checkout_path(agent))]))
+        if complaints := list(plans.faults(report, versions, needs_criteria=self._needs_criteria)):
             raise Malformed(*complaints)
         return report
-
-    facts = {"task": task, "config": context.config, "packet": inside.packet, "contents": packet}
-    prompt = render("planner", role=context.project.roles.prompt("planner"), needs_criteria=needs_criteria, **facts)
-    try:
-        report = Conversation(context, agent).ask(prompt, read)
-    except StepFailure as error:
-        if config.approve or error.failure.kind not in _NOT_WORTH_A_QUESTION:
-            raise
-        return Planned(step=key, report=None, problem=f"the planner failed: {one_line(error.failure.message, 300)}")
-    context.project.artifacts.save(task.id, "plan.json", dump(report.model_dump(mode="json", exclude_none=True)))
-    return Planned(step=key, report=report, needs_approval=config.approve)
-
-
-def _maintainers_comments(context: Context) -> Packet:
-    task = context.task
-    if task.source.issue is None:
-        return {}
-    forge = forge_of(context.project, task)
-    writers = Writers(forge)
-    said = [
-        f"{comment.author}:\n{comment.body[:_LONGEST_COMMENT]}"
-        for comment in forge.comments(task.source.issue)
-        if not (comment.minimized or marker_of(comment.body)) and comment.author in writers
-    ]
-    return {"comments.md": untrusted("\n\n".join(said[-_MOST_COMMENTS:]), "comments") + "\n"} if said else {}

@@ -1,77 +1,116 @@
 """The publish step: push the reviewed commit, and see that one pull request shows it."""
 
-from orchestrator.core.state_machine import Stale
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from orchestrator import clock
 from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.events import Overtaken, Published
 from orchestrator.domain.forge import PullRequestRef
-from orchestrator.execution.context import Context, StepFailure
-from orchestrator.execution.external_commits import was_rewound
-from orchestrator.forge_sync import outbound, templates
-from orchestrator.forge_sync.inbound import end_with
-from orchestrator.forge_sync.permissions import forge_of
+from orchestrator.domain.tasks import Task
+from orchestrator.execution.context import StepContext
+from orchestrator.execution.errors import StepFailure
+from orchestrator.forge_sync import templates
+from orchestrator.forge_sync.task_forge import TaskForge
 from orchestrator.forges.markup import safe_in_commit, with_marker
 from orchestrator.forges.models import Pull
+from orchestrator.steps.round_start import was_rewound
+from orchestrator.threads import NETWORK, shielded
+from orchestrator.workspace.repository import Repository
 
 _TRIES_TO_OPEN = 20
+_RETRY_SECONDS = 0.5
 
 
-def publish(context: Context) -> Published | Overtaken:
-    task, project, head = context.task, context.project, context.task.frozen.head
-    forge, remote = forge_of(project, task), project.remote()
-    context.tell("publish", "begins", f"pushing {head[:12]} to {task.branch}")
-    pull = open_pull_of(context) if task.pull else None
-    theirs = remote.fetch(f"refs/heads/{task.branch}")
-    if theirs and task.pull and was_rewound(project, task.pull.head, head, theirs):
-        return Overtaken(step=context.step.key)
-    if theirs and not project.repository.is_ancestor(theirs, head):
-        if task.pull or project.repository.is_ancestor(head, theirs):
-            return Overtaken(step=context.step.key)
+@dataclass(frozen=True)
+class Publish:
+    context: StepContext
+    task: Task
+    forge: TaskForge
+    repository: Repository
+    check_lease: Callable[[], None]
+
+    async def run(self) -> Published | Overtaken:
+        pull, theirs = await NETWORK.run(self._read_forge)
+        if theirs is not None and await NETWORK.run(self._is_overtaken, theirs):
+            return Overtaken(step=self.context.key)
+        if theirs != self.task.frozen.head:
+            await NETWORK.run(self._push)
+        earlier_reviews: tuple[int, ...] = ()
+        if pull := pull or await NETWORK.run(lambda: self.forge.api.find_pull(self.task.branch)):
+            earlier_reviews = await NETWORK.run(self._update, pull)
+        else:
+            pull = await self._open()
+        with shielded():  # The pull request is there, so it should be recorded.
+            return await NETWORK.run(self._post_review, pull, earlier_reviews)
+
+    @property
+    def _is_draft(self) -> bool:
+        return self.task.frozen.classification.risk_level == "critical"
+
+    @property
+    def _body(self) -> str:
+        return with_marker(f"task {self.task.id}", self.context.secrets.mask(templates.description(self.task)))
+
+    def _read_forge(self) -> tuple[Pull | None, str | None]:
+        """The task's pull request, and the tip of its branch there."""
+        task, api = self.task, self.forge.api
+        self.context.log("publish", "begins", f"pushing {task.frozen.head[:12]} to {task.branch}")
+        pull = self.forge.require_open(api.pull(task.pull.number)) if task.pull else None
+        return pull, self.forge.remote.fetch(f"refs/heads/{task.branch}")
+
+    def _is_overtaken(self, theirs: str) -> bool:
+        """Whether somebody has changed the branch in a way that a push would undo."""
+        task, repository, head = self.task, self.repository, self.task.frozen.head
+        if task.pull and was_rewound(repository, task.pull.head, head, theirs):
+            return True
+        if repository.is_ancestor(theirs, head):
+            return False
+        if task.pull or repository.is_ancestor(head, theirs):
+            return True
         advice = "It is never overwritten: rename or delete it there."
         raise StepFailure.of("environment", f"the forge has a branch {task.branch} that is not this task's. {advice}")
-    if theirs != head:
-        context.check_stop()
-        context.check_lease()
-        remote.push(head, task.branch)
 
-    draft = task.frozen.classification.risk_level == "critical"
-    body = with_marker(f"task {task.id}", context.secrets.mask(templates.description(task)))
-    earlier: tuple[int, ...] = ()
-    if pull := pull or forge.find_pull(task.branch):
-        forge.describe_pull(pull.number, body)
+    def _push(self) -> None:
+        self.check_lease()
+        self.forge.remote.push(self.task.frozen.head, self.task.branch)
+
+    def _update(self, pull: Pull) -> tuple[int, ...]:
+        """Returns the reviews that it has had so far, which were of earlier commits."""
+        api = self.forge.api
+        api.describe_pull(pull.number, self._body)
         # Only when the risk has changed: otherwise it is as a maintainer wants it.
-        if task.pull and task.pull.draft != draft != pull.draft:
-            forge.set_draft(pull, draft)
-        earlier = tuple(review.id for review in forge.reviews(pull.number))
-    else:
-        pull = _open(context, body, draft)
-    outbound.post_findings(project, task, pull.number)
-    outbound.set_status(project, task, head, is_publishing=True)
-    pull_request = PullRequestRef(number=pull.number, url=pull.url, head=head, draft=draft, earlier_reviews=earlier)
-    return Published(step=context.step.key, repo=forge.address.repo, pull=pull_request)
+        if self.task.pull and self.task.pull.draft != self._is_draft != pull.draft:
+            api.set_draft(pull, self._is_draft)
+        return tuple(review.id for review in api.reviews(pull.number))
 
+    async def _open(self) -> Pull:
+        draft, tries = self._is_draft, 0
+        while True:
+            try:
+                return await NETWORK.run(self._try_to_open, draft)
+            except ForgeRefused as error:
+                if draft and "draft" in error.message.lower():  # Some of GitHub's plans have no drafts.
+                    draft = False
+                elif error.status != 404 or (tries := tries + 1) == _TRIES_TO_OPEN:
+                    raise
+            await clock.sleep(_RETRY_SECONDS)  # Gitea learns of a new branch a moment after the push.
 
-def open_pull_of(context: Context) -> Pull:
-    """If somebody has merged or closed it, that ends the task, and this step with it."""
-    pull = forge_of(context.project, context.task).pull(context.task.pull_request.number)
-    if pull.state != "open":
-        end_with(context.project, context.task, pull)
-        raise Stale(f"pull request {pull.number} is {pull.state}")
-    return pull
-
-
-def _open(context: Context, body: str, draft: bool) -> Pull:
-    task, forge = context.task, context.project.forge()
-    title, tries = context.secrets.mask(safe_in_commit(task.spec.title)), 0
-    while True:
-        context.check_stop()
-        context.check_lease()
+    def _try_to_open(self, draft: bool) -> Pull:
+        task, api = self.task, self.forge.api
+        title = self.context.secrets.mask(safe_in_commit(task.spec.title))
+        self.check_lease()
         try:
-            return forge.open_pull(task.branch, task.base_branch, title, body, draft=draft)
-        except ForgeRefused as error:
-            if pull := forge.find_pull(task.branch):
+            return api.open_pull(task.branch, task.base_branch, title, self._body, draft=draft)
+        except ForgeRefused:
+            if pull := api.find_pull(task.branch):
                 return pull
-            if draft and "draft" in error.message.lower():  # Some of GitHub's plans have none.
-                draft = False
-            elif error.status != 404 or (tries := tries + 1) == _TRIES_TO_OPEN:
-                raise
-        context.stop.wait(0.5)  # Gitea learns of a new branch a moment after the push.
+            raise
+
+    def _post_review(self, pull: Pull, earlier_reviews: tuple[int, ...]) -> Published:
+        head = self.task.frozen.head
+        self.forge.post_review(pull.number, head)
+        ref = PullRequestRef(
+            number=pull.number, url=pull.url, head=head, draft=self._is_draft, earlier_reviews=earlier_reviews
+        )
+        return Published(step=self.context.key, repo=self.forge.api.address.repo, pull=ref)

@@ -1,35 +1,63 @@
 """The triage step: one light review of maintainers' feedback, to see what still applies and what it implies."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from orchestrator.config.settings import Config, ReviewerConfig
 from orchestrator.domain.events import Triaged
 from orchestrator.domain.panels import Assignment, Panel
 from orchestrator.domain.steps import TriageStep
+from orchestrator.domain.tasks import Task
 from orchestrator.execution.agent_launch import Agent
-from orchestrator.execution.context import Context
+from orchestrator.execution.agent_run import Agents
+from orchestrator.execution.context import StepContext
 from orchestrator.execution.conversation import Conversation
+from orchestrator.execution.fresh_checkouts import FreshCheckouts
 from orchestrator.execution.prompts import render
 from orchestrator.review import schemas
-from orchestrator.steps.packet import common_files, write_packet
-from orchestrator.steps.review import answer_of, review_request
-from orchestrator.workspace import diffs
+from orchestrator.review.assessment import ReviewRequest
+from orchestrator.steps.packet import Packets, write_packet
+from orchestrator.steps.review_request import ask_reviewer, review_request
+from orchestrator.threads import blocking
 
 
-def triage(context: Context, work: TriageStep) -> Triaged:
-    task, change = context.task, context.task.frozen
-    config = min(context.config.reviewers, key=lambda entry: bool(entry.min_risk or entry.triggers))
-    assignment = Assignment(reviewer=config.name, files=(), findings=work.findings)
-    panel = Panel(round=task.round, base=change.base, head=change.head, assignments=(assignment,), before=task.findings)
-    checkout, places = context.fresh_checkout("triage", change.head, change.base)
-    inside = context.sandbox.inside(places)
-    asked = replace(review_request(context, panel, assignment, str(inside.checkout)), criteria=())
-    schema = schemas.for_review(task.round, [], work.findings)
-    agent = Agent("reviewer", config.name, config, checkout, places, schema, "of feedback")
-    context.tell(agent.label, "begins", f"reading the maintainers' feedback, on {config.harness}")
-    packet = common_files(context, change.base, change.head, [], asked.findings)
-    packet["diff.patch"] = diffs.patch(context.project.private_git, change.base, change.head)
-    write_packet(places.packet, packet)
-    items = [item for item in task.feedback if item.finding in work.findings]
-    prompt = render("triage", task=task, findings=asked.findings, items=items, packet=inside.packet, contents=packet)
-    answer = answer_of(Conversation(context, agent), prompt, asked)
-    return Triaged(step=context.step.key, reviewer=config.name, answer=answer)
+@dataclass(frozen=True)
+class Triage:
+    context: StepContext
+    task: Task
+    work: TriageStep
+    config: Config
+    checkouts: FreshCheckouts
+    packets: Packets
+    agents: Agents
+
+    async def run(self) -> Triaged:
+        agent, request, prompt = await blocking(self._prepare)
+        answer = await ask_reviewer(Conversation(self.agents, agent), prompt, request)
+        return Triaged(step=self.context.key, reviewer=agent.name, answer=answer)
+
+    def _prepare(self) -> tuple[Agent, ReviewRequest, str]:
+        task, ids, reviewer = self.task, self.work.findings, triage_reviewer(self.config)
+        base, head = task.frozen.base, task.frozen.head
+        assignment = Assignment(reviewer=reviewer.name, files=(), findings=ids)
+        panel = Panel(round=task.round, base=base, head=head, assignments=(assignment,), before=task.findings)
+        checkout, places = self.checkouts.create("triage", head, base)
+        schema = schemas.for_review(task.round, [], ids)
+        agent = Agent("reviewer", reviewer.name, reviewer, checkout, places, schema, "of feedback")
+        request = review_request(self.packets.private_git, task, panel, assignment, self.agents.checkout_path(agent))
+        self.context.log(agent.label, "begins", f"reading the maintainers' feedback, on {reviewer.harness}")
+        packet = self.packets.common(base, head, [], request.findings) | self.packets.diff(base, head)
+        write_packet(places.packet, packet)
+        prompt = render(
+            "triage",
+            task=task,
+            findings=request.findings,
+            items=[item for item in task.feedback if item.finding in ids],
+            packet=self.agents.packet_path(agent),
+            contents=packet,
+        )
+        return agent, replace(request, criteria=()), prompt
+
+
+def triage_reviewer(config: Config) -> ReviewerConfig:
+    """The first that reviews every change, whatever its risk."""
+    return min(config.reviewers, key=lambda entry: bool(entry.min_risk or entry.triggers))

@@ -1,34 +1,53 @@
 """The verify step: another agent tries to refute a new blocker before it costs a round."""
 
+from dataclasses import dataclass
+
+from orchestrator.config.settings import AgentConfig
 from orchestrator.core.rounds import current_panel
 from orchestrator.domain.events import Verified
 from orchestrator.domain.reports import VerifierReport
+from orchestrator.domain.subjects import Subject
 from orchestrator.execution.agent_launch import Agent
-from orchestrator.execution.context import Context
+from orchestrator.execution.agent_run import Agents
+from orchestrator.execution.context import StepContext
 from orchestrator.execution.conversation import Conversation
+from orchestrator.execution.fresh_checkouts import FreshCheckouts
 from orchestrator.execution.prompts import render
 from orchestrator.review import schemas
 from orchestrator.review.replies import parse
-from orchestrator.steps.packet import common_files, write_packet
-from orchestrator.workspace import diffs
+from orchestrator.steps.packet import Packets, write_packet
+from orchestrator.threads import blocking
 
 
-def verify(context: Context, name: str) -> Verified:
-    task, panel, config = context.task, current_panel(context.task), context.config.verifier
-    finding = next(finding for finding in task.findings if finding.id == name)
-    checkout, places = context.fresh_checkout("verify", panel.head, panel.base)
-    agent = Agent("verifier", name, config, checkout, places, schemas.plain("verifier"), name)
-    context.tell(agent.label, "begins", f"trying to refute it, on {config.harness}")
-    packet = common_files(context, panel.base, panel.head, [finding.file] if finding.file else [], [finding])
-    packet["diff.patch"] = diffs.patch(context.project.private_git, panel.base, panel.head)
-    write_packet(places.packet, packet)
-    prompt = render(
-        "verifier",
-        role=context.project.roles.prompt("verifier"),
-        task=task,
-        finding=finding,
-        packet=context.sandbox.inside(places).packet,
-        contents=packet,
-    )
-    report = Conversation(context, agent).ask(prompt, lambda reply, _: parse(VerifierReport, reply))
-    return Verified(step=context.step.key, report=report)
+@dataclass(frozen=True)
+class Verify:
+    context: StepContext
+    subject: Subject
+    finding_id: str
+    verifier: AgentConfig
+    checkouts: FreshCheckouts
+    packets: Packets
+    agents: Agents
+
+    async def run(self) -> Verified:
+        agent, prompt = await blocking(self._prepare)
+        report = await Conversation(self.agents, agent).ask(prompt, lambda reply, _: parse(VerifierReport, reply))
+        return Verified(step=self.context.key, report=report)
+
+    def _prepare(self) -> tuple[Agent, str]:
+        panel, name = current_panel(self.subject), self.finding_id
+        finding = next(finding for finding in self.subject.findings if finding.id == name)
+        checkout, places = self.checkouts.create("verify", panel.head, panel.base)
+        agent = Agent("verifier", name, self.verifier, checkout, places, schemas.plain("verifier"), name)
+        self.context.log(agent.label, "begins", f"trying to refute it, on {self.verifier.harness}")
+        packet = self.packets.common(panel.base, panel.head, [finding.file] if finding.file else [], [finding])
+        packet |= self.packets.diff(panel.base, panel.head)
+        write_packet(places.packet, packet)
+        return agent, render(
+            "verifier",
+            role=self.packets.role_prompt("verifier"),
+            task=self.subject,
+            finding=finding,
+            packet=self.agents.packet_path(agent),
+            contents=packet,
+        )

@@ -1,51 +1,86 @@
-"""Makes the implementer's checkout ready. What that puts there is no part of the change."""
+"""The project's own commands in the implementer's checkout: the setup before its work, and formatters after."""
 
-from orchestrator.execution.context import Context, StepFailure
-from orchestrator.execution.implementer_checkout import ImplementerCheckout, Start
+from dataclasses import dataclass
+
+from orchestrator.config.gates import Gate
+from orchestrator.execution.command_result import CommandResult
+from orchestrator.execution.context import StepContext
+from orchestrator.execution.errors import StepFailure
+from orchestrator.execution.gate_checkout import WHO
+from orchestrator.execution.implementer_checkout import ImplementerCheckout, RoundStart
 from orchestrator.execution.launch import Program
-from orchestrator.execution.provisioning import Provisions, downloads
-from orchestrator.execution.shell import run_shell
+from orchestrator.execution.programs import Programs, digest
+from orchestrator.execution.provisioning import Provisioner
+from orchestrator.project.artifacts import Artifacts
 from orchestrator.sandbox.backend import Places
+from orchestrator.steps.gates import gates_for_change
+from orchestrator.threads import blocking
+from orchestrator.workspace.download_cache import DownloadCache
 from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.populate import fill_large_files
 
 
-def set_up(context: Context, desk: ImplementerCheckout, start: Start, places: Places) -> None:
-    provisions = Provisions(context.project.private_git, context.config)
+@dataclass(frozen=True)
+class WorkspaceSetup:
+    context: StepContext
+    implementer: ImplementerCheckout
+    provisioner: Provisioner
+    programs: Programs
+    downloads: DownloadCache
+    artifacts: Artifacts
 
-    def furnish() -> None:
-        provisions.furnish(desk.checkout, start.commit)
-        if not (desk.folder / "occupied").exists():
-            downloads(context.project.state).copy_to(places.home)
+    async def set_up(self, start: RoundStart, places: Places) -> None:
+        """What this puts in the checkout is no part of the change."""
+        who, command = self.implementer.task.role, self.provisioner.config.workspace.setup
+        await blocking(self.context.files.once, "furnished", lambda: self._populate(start))
+        # Once this step's agent may be at work, not even an edited config brings the setup back.
+        if command and not self.context.files.agent_run(1).folder.exists():
+            key, done = await blocking(self.provisioner.setup_key, start.commit), self.implementer.files.setup_key
+            if not (done.exists() and done.read_text() == key):
+                await blocking(self.context.log, who, "tool", f"setup: {command}")
+                before = await blocking(self._tree_once, "before-setup")
+                result = await self.programs.run_command(who, f"setup-{key}", Program.shell(command, places))
+                await blocking(self._after_setup, start, key, before, result)
+        write_atomically(self.implementer.files.occupied, "")
 
-    context.once("furnished", furnish)
-    command = context.config.workspace.setup
-    # Once this step's agent may be at work, not even an edited config brings the setup back.
-    if command and not (context.folder / "agent-1").exists():
-        _run(context, provisions, command, desk, start, places)
-    write_atomically(desk.folder / "occupied", "")
+    async def run_formatters(self, start: RoundStart, places: Places) -> None:
+        """A formatter that fails is no fault here. Its gate will say what is wrong."""
+        formatters = [gate for gate in self.provisioner.config.gates if gate.formatter]
+        for gate in await blocking(self._that_apply, formatters, start) if formatters else ():
+            await blocking(self.context.log, self.implementer.task.role, "tool", f"{gate.name}: {gate.formatter}")
+            await self.programs.run_command(
+                WHO, f"fix-{digest(gate)}", Program.gate(gate, gate.formatter or "", places)
+            )
 
+    def _that_apply(self, formatters: list[Gate], start: RoundStart) -> list[Gate]:
+        git, tree = self.provisioner.private_git, self._tree_once("before-formatting")
+        if tree == git.tree_of(start.base):
+            return []  # The agent changed nothing, and a formatter's edits must not pass for its work.
+        return gates_for_change(git, formatters, start.base, tree)
 
-def _run(
-    context: Context, provisions: Provisions, command: str, desk: ImplementerCheckout, start: Start, places: Places
-) -> None:
-    project, who, done = context.project, context.task.role, desk.folder / "setup.done"
-    key = provisions.setup_key(start.commit)
-    if done.exists() and done.read_text() == key:
-        return
-    context.tell(who, "tool", f"setup: {command}")
-    before = context.once("before-setup", lambda: desk.checkout.snapshot(context.secrets.spellings).tree)
-    ran = run_shell(context, who, f"setup-{key}", Program.shell(command, places))
-    desk.checkout.reset(before)
-    desk.checkout.exclude_untracked("made by workspace.setup")
-    fill_large_files(desk.checkout, start.commit)
-    if ran.passed:
-        if not (desk.folder / "occupied").exists() and before == project.private_git.tree_of(start.base):
-            downloads(project.state).save_from(places.home, key)
-        write_atomically(done, key)
-        return
-    project.artifacts.save(context.task.id, "setup.log", ran.output)
-    context.tell(who, "output", ran.output[-4000:])
-    if key == provisions.setup_key(start.base) and not context.task.fixes_base:
-        raise StepFailure.of("environment", f"workspace.setup failed: {ran.detail} Its output is in setup.log.")
-    context.tell(who, "notice", "the setup fails with the change's own manifests, which this round can mend")
+    def _tree_once(self, name: str) -> str:
+        checkout = self.implementer.checkout
+        return self.context.files.once(name, lambda: checkout.snapshot(self.context.secrets.spellings).tree)
+
+    def _populate(self, start: RoundStart) -> None:
+        self.provisioner.populate(self.implementer.checkout, start.commit)
+        if not self.implementer.files.occupied.exists():
+            self.downloads.copy_to(self.implementer.files.home)
+
+    def _after_setup(self, start: RoundStart, key: str, before: str, result: CommandResult) -> None:
+        task, checkout, files = self.implementer.task, self.implementer.checkout, self.implementer.files
+        checkout.reset(before)
+        checkout.exclude_untracked("made by workspace.setup")
+        fill_large_files(checkout, start.commit)
+        if result.passed:
+            # Other tasks get these downloads, so no agent and no unreviewed change may have had a part in them.
+            if not files.occupied.exists() and before == self.provisioner.private_git.tree_of(start.base):
+                self.downloads.save_from(files.home, key)
+            write_atomically(files.setup_key, key)
+            return
+        self.artifacts.save(task.id, "setup.log", result.output)
+        self.context.log(task.role, "output", result.output[-4000:])
+        if key == self.provisioner.setup_key(start.base) and not task.fixes_base:
+            raise StepFailure.of("environment", f"workspace.setup failed: {result.detail} Its output is in setup.log.")
+        notice = "the setup fails with the change's own manifests, which this round can mend"
+        self.context.log(task.role, "notice", notice)

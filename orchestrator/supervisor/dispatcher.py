@@ -1,36 +1,49 @@
-"""The in-process dispatcher: runs a scheduler's steps on threads, and sleeps until something happens."""
+"""The supervisor's main loop: tick, start and cancel steps as coroutines, and sleep until something happens."""
 
-import math
-import signal
-from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 
 import anyio
 import structlog
 from anyio import to_thread
-from anyio.abc import TaskGroup, TaskStatus
+from anyio.abc import TaskGroup
 
 from orchestrator import clock
 from orchestrator.domain.errors import FlowError
-from orchestrator.execution.context import Context, Postponed
-from orchestrator.supervisor.postponed import Key
+from orchestrator.execution.context import StepContext
+from orchestrator.steps.services import step_context
+from orchestrator.supervisor.job import StepKey
+from orchestrator.supervisor.placer import LocalPlacer
+from orchestrator.supervisor.postponed import Postponement
 from orchestrator.supervisor.scheduler import Scheduler
 
 log = structlog.get_logger()
-T = TypeVar("T")
+Maintain = Callable[[], float | None]
+"""Runs on a thread before each tick. It may return a time by which it must be run again."""
 
 
-class Dispatcher:
-    def __init__(self, scheduler: Scheduler, *, longest_sleep: float, after_fault: float | None = None) -> None:
-        """With `after_fault`, an error is logged and the work tried again that much later. Otherwise it is raised."""
-        self.scheduler, self.longest_sleep, self.after_fault = scheduler, longest_sleep, after_fault
+class Dispatcher(ABC):
+    def __init__(self, *, longest_sleep: float, retry_after: float | None = None) -> None:
+        """With `retry_after`, an error is logged and the work tried again that much later. Otherwise it is raised."""
+        self._longest_sleep, self._retry_after = longest_sleep, retry_after
         self.stopping = False
-        self._detach = True
-        self._ended: list[tuple[Context, Postponed | None]] = []
-        self._launched: set[Key] = set()
+        self.detaches = True
         self._woken = anyio.Event()
         self._stopped = anyio.Event()
-        self._threads = anyio.CapacityLimiter(math.inf)
+
+    @abstractmethod
+    async def tick(self, steps: TaskGroup) -> float | None:
+        """Start and cancel what should be. Returns the time by which to tick again, if there is one."""
+
+    @abstractmethod
+    def running(self) -> Iterable[StepContext]: ...
+
+    @abstractmethod
+    def is_idle(self) -> bool: ...
+
+    async def before_stopping(self) -> None:
+        """The loop has ended, and the steps are about to be cancelled."""
+        return
 
     def leads(self) -> bool:
         """Whether it falls to this process to poll the forge and to send notifications."""
@@ -42,95 +55,94 @@ class Dispatcher:
     def stop(self, *, detach: bool) -> None:
         """Start nothing more. With `detach`, agents run on for the next supervisor; otherwise they are ended."""
         if not self.stopping:
-            self.stopping, self._detach = True, detach
+            self.stopping, self.detaches = True, detach
         self._stopped.set()
         self.wake()
 
-    async def run(self, tend: Callable[[], float | None], finished: Callable[[], bool]) -> None:
-        """`tend` runs before each look, and may ask to be run again by some time."""
-        async with anyio.create_task_group() as group:
-            try:
-                while not self.stopping:
-                    self._woken = anyio.Event()
-                    due = await self._look(group, tend)
-                    if self._is_idle() and due is None and finished():
-                        break
-                    moments = filter(None, (due, self.scheduler.next_look, clock.now() + self.longest_sleep))
-                    with clock.move_on_after(min(moments) - clock.now()):
-                        await self._woken.wait()
-                await self._wind_down()
-            finally:
-                for context in self._at_work():
-                    context.detach = self._detach
-                    context.stop.set()
-        self.scheduler.release(keep=set())
+    async def run(self, maintain: Maintain, may_end: Callable[[], bool]) -> None:
+        """Until it is stopped, or it is idle and `may_end`."""
+        async with anyio.create_task_group() as steps:
+            while not self.stopping:
+                self._woken = anyio.Event()
+                try:
+                    maintain_by = await to_thread.run_sync(maintain)
+                    tick_by = await self.tick(steps)
+                except (FlowError, OSError) as error:
+                    await self.wait_after(error)
+                    continue
+                if self.is_idle() and maintain_by is None and await to_thread.run_sync(may_end):
+                    break
+                wake_at = min(filter(None, (maintain_by, tick_by, clock.now() + self._longest_sleep)))
+                with clock.move_on_after(wake_at - clock.now()):
+                    await self._woken.wait()
+            await self.before_stopping()
+            for context in self.running():
+                if self.detaches:
+                    context.detach()
+                else:
+                    context.stop()
 
-    async def _wind_down(self) -> None:
-        """Before the steps are told to stop."""
-
-    def _is_idle(self) -> bool:
-        return self.scheduler.is_idle
-
-    def _at_work(self) -> Iterable[Context]:
-        return self.scheduler.running.values()
-
-    async def _look(self, group: TaskGroup, tend: Callable[[], float | None]) -> float | None:
-        while self._ended:
-            context, postponed = self._ended.pop()
-            self._launched.discard((context.task.id, context.step.key))
-            self.scheduler.ended(context, postponed)
-        try:
-            due = await to_thread.run_sync(tend)
-            await to_thread.run_sync(self.scheduler.look)
-        except (FlowError, OSError) as error:
-            await self._survive(error)
-            due = clock.now()
-        for key, context in self.scheduler.running.items():
-            if key not in self._launched and not self.stopping:
-                self._launched.add(key)
-                group.start_soon(self._run, context)
-        return due
-
-    async def _run(self, context: Context) -> None:
-        postponed = None
-        try:
-            postponed = await to_thread.run_sync(self.scheduler.run, context, limiter=self._threads)
-        except (FlowError, OSError) as error:
-            await self._survive(error)
-        self._ended.append((context, postponed))
-        self.wake()
-
-    async def _survive(self, error: Exception) -> None:
-        if self.after_fault is None:
+    async def wait_after(self, error: Exception) -> None:
+        if self._retry_after is None:
             raise error
-        log.error("cannot go on for now; nothing is lost", error=str(error), retry_in=self.after_fault)
-        with clock.move_on_after(self.after_fault):
+        log.error("cannot go on for now; nothing is lost", error=str(error), retry_in=self._retry_after)
+        with clock.move_on_after(self._retry_after):
             await self._stopped.wait()
 
 
-def run_with_signals(main: Callable[[], Awaitable[T]], on_signal: Callable[[signal.Signals], None]) -> T:
-    async def listen(*, task_status: TaskStatus[None]) -> None:
-        under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-        with anyio.open_signal_receiver(
-            signal.SIGINT, signal.SIGTERM, *[] if under_nohup else [signal.SIGHUP]
-        ) as signals:
-            task_status.started()
-            async for number in signals:
-                on_signal(number)
+class LocalDispatcher(Dispatcher):
+    """Runs a scheduler's steps in this process."""
 
-    async def both() -> T:
-        async with anyio.create_task_group() as group:
-            await group.start(listen)
-            result = await main()
-            group.cancel_scope.cancel()
-        return result
+    def __init__(
+        self, scheduler: Scheduler, placer: LocalPlacer, *, longest_sleep: float, retry_after: float | None = None
+    ) -> None:
+        super().__init__(longest_sleep=longest_sleep, retry_after=retry_after)
+        self._scheduler, self._placer = scheduler, placer
+        self._contexts: dict[StepKey, StepContext] = {}
+        self._ended: dict[StepKey, Postponement | None] = {}
+        """They are told to the scheduler between its ticks, which run on a thread."""
 
-    try:
-        return anyio.run(both)
-    except ExceptionGroup as group:
-        error: BaseException = group
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
-        if isinstance(error, FlowError | OSError):
-            raise error from None
-        raise
+    async def run(self, maintain: Maintain, may_end: Callable[[], bool]) -> None:
+        try:
+            await super().run(maintain, may_end)
+        finally:
+            if self._scheduler.unattended:  # A command releases its own subject, when it has done with it.
+                self._placer.release(self._placer.claimed)
+
+    async def tick(self, steps: TaskGroup) -> float | None:
+        scheduler = self._scheduler
+        while self._ended:
+            key, postponement = self._ended.popitem()
+            del self._contexts[key]
+            scheduler.ended(key, postponement)
+        try:
+            await to_thread.run_sync(scheduler.tick)
+        finally:  # A tick that fails halfway has still made decisions.
+            self._carry_out(steps)
+        return scheduler.next_tick
+
+    def running(self) -> Iterable[StepContext]:
+        return self._contexts.values()
+
+    def is_idle(self) -> bool:
+        return self._scheduler.is_idle
+
+    def _carry_out(self, steps: TaskGroup) -> None:
+        scheduler = self._scheduler
+        for key in scheduler.unwanted & self._contexts.keys():
+            self._contexts[key].stop()
+        for key, job in scheduler.running.items():
+            if key not in self._contexts and not self.stopping:
+                context = step_context(scheduler.project, job.subject, job.step, unattended=scheduler.unattended)
+                self._contexts[key] = context
+                steps.start_soon(self._run_step, key, context)
+
+    async def _run_step(self, key: StepKey, context: StepContext) -> None:
+        postponement = None
+        try:
+            with context.cancel_scope:
+                postponement = await self._placer.run(context)
+        except (FlowError, OSError) as error:
+            await self.wait_after(error)
+        self._ended[key] = postponement
+        self.wake()

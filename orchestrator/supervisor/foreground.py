@@ -1,122 +1,86 @@
-"""Sees one task on from a command: drives it, or follows it if a daemon does."""
+"""Sees one task through from a command: follows it if a daemon is running, and otherwise drives it."""
 
 import time
 from collections.abc import Callable
-from typing import Any, cast
 
 from orchestrator import clock
-from orchestrator.domain.errors import FlowError, Refused
+from orchestrator.domain.errors import Refused
 from orchestrator.domain.steps import Step
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync.poller import Poller
-from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
-from orchestrator.supervisor.dispatcher import Dispatcher, run_with_signals
-from orchestrator.supervisor.scheduler import PATIENCE_SECONDS, Scheduler
+from orchestrator.supervisor.driver import TICK_SECONDS, Driver, Stopped
+from orchestrator.supervisor.engine import Engine
+from orchestrator.supervisor.scheduler import PATIENCE_SECONDS
 
-_LOOK_AGAIN_SECONDS = 0.2
-_LOOKS_TO_BE_SURE = 5
+_TICKS_TO_BE_SURE = 5
 """A delay that was recorded earlier may be over, and the daemon about to say so."""
 
 
-class Stopped(FlowError):
-    exit_code = 130
-
-
 class ForegroundRun:
-    def __init__(self, project: Project, task_id: int, show: Callable[[LogEntry], None], *, paid: bool) -> None:
+    def __init__(self, engine: Engine, task_id: int, show: Callable[[LogEntry], None], *, paid: bool) -> None:
         """Without `paid`, only a merge or a clean-up is waited for, and no agent is started."""
-        self.project, self.task_id, self.show, self.paid = project, task_id, show, paid
-        self.journal = project.host.task_log(task_id)
+        self._project, self._task_id, self._paid = engine.project, task_id, paid
+        self._placer = engine.foreground_placer()
+        self._driver = Driver(self._placer, task_id, show)
 
     def attend(self) -> Task:
         """Until the task is closed, needs a person, or has to wait for something else."""
-        self.project.store.task(self.task_id)
-        self.journal.skip_to_end()
+        self._task()
         while not self._follow():
             self._drive()
-            if not (
-                self.project.host.is_shared and self.project.daemon.find()
-            ):  # A worker that joins takes it from us.
+            if self._placer.is_in_charge():  # Otherwise a fleet's worker has joined, and taken the task over.
                 break
-        self._relay()
-        return self.project.store.task(self.task_id)
+        self._driver.show_new_entries()
+        return self._task()
 
-    def _wanted(self, step: Step) -> bool:
-        return self.paid or not step.is_paid
+    def _task(self) -> Task:
+        return self._project.store.task(self._task_id)
 
-    def _relay(self) -> None:
-        for entry in self.journal.unread():
-            self.show(entry)
+    def _is_wanted(self, step: Step) -> bool:
+        return self._paid or not step.is_paid
 
     def _follow(self) -> bool:
         """False if there is no daemon, or it goes away first."""
-        quiet = 0
+        quiet_ticks = 0
         try:
-            while daemon := self.project.daemon.find():
-                self._relay()
-                task = self.project.store.task(self.task_id)
-                going = (self.paid and task.phase in ("queued", "ci")) or any(map(self._wanted, task.pending))
-                if not going and not self.project.host.is_running(self.task_id):
+            while daemon := self._project.daemon.find():
+                self._driver.show_new_entries()
+                task = self._task()
+                goes_on = (self._paid and task.phase in ("queued", "ci")) or any(map(self._is_wanted, task.pending))
+                if not goes_on and not self._project.host.is_running(task.id):
                     return True
-                cut_off = daemon.forge_problem and task.on_forge and (task.phase == "ci" or task.is_closed)
-                quiet = quiet + 1 if task.delay or cut_off or not going else 0
-                if quiet > _LOOKS_TO_BE_SURE:
+                needs_lost_forge = daemon.forge_problem and task.on_forge and (task.phase == "ci" or task.is_closed)
+                quiet_ticks = quiet_ticks + 1 if task.delay or needs_lost_forge or not goes_on else 0
+                if quiet_ticks > _TICKS_TO_BE_SURE:
                     return True
-                time.sleep(_LOOK_AGAIN_SECONDS)
+                time.sleep(TICK_SECONDS)
         except KeyboardInterrupt:
-            stop = f"`agent-flow cancel {self.task_id}` stops it"
-            raise Stopped("interrupted", f"The daemon goes on with task {self.task_id}; {stop}.") from None
+            stop = f"`agent-flow cancel {self._task_id}` stops it"
+            raise Stopped("interrupted", f"The daemon goes on with task {self._task_id}; {stop}.") from None
         return False
-
-    def _scheduler(self) -> Scheduler:
-        if self.project.host.is_shared is False:
-            return Scheduler(self.project, self.task_id, self._wanted)
-        from orchestrator.fleet.foreground import ForegroundScheduler
-
-        return ForegroundScheduler(self.project, cast(Any, self.project.host), self.task_id, self._wanted)
 
     def _drive(self) -> None:
-        scheduler = self._scheduler()
-        dispatcher = Dispatcher(scheduler, longest_sleep=_LOOK_AGAIN_SECONDS)
-        if self.paid and not self._claim(scheduler):
-            advice = f"`agent-flow logs {self.task_id} -f` follows it."
-            raise Refused("already_running", f"Task {self.task_id} is running elsewhere. {advice}")
-        poller = (
-            Poller(self.project, self.task_id) if self.paid and self.project.store.task(self.task_id).on_forge else None
-        )
-
-        def tend() -> None:
-            self._relay()
-            if poller:
-                poller.look()
-
+        project, task_id = self._project, self._task_id
+        if self._paid and not self._driver.claim():
+            advice = f"`agent-flow logs {task_id} -f` follows it."
+            raise Refused("already_running", f"Task {task_id} is running elsewhere. {advice}")
         try:
-            run_with_signals(
-                lambda: dispatcher.run(tend, lambda: not scheduler.has_timers and not self._awaits_ci(poller)),
-                lambda number: dispatcher.stop(detach=False),
-            )
+            with self._driver as driver:
+                if self._paid and self._task().on_forge:
+                    poller = Poller(project, task_id)
+                    has_ended = driver.run(self._is_wanted, poller.look, lambda: self._awaits_ci(poller))
+                else:
+                    has_ended = driver.run(self._is_wanted)
         finally:
-            scheduler.release(keep=set())
-            self.project.daemon.wake()
-        task = self.project.store.task(self.task_id)
-        if dispatcher.stopping and task.has_work:
-            # Somebody is at the keyboard, and may have stopped the run to correct the config.
-            self.project.store.thaw_config(task)
-            self._relay()
-            advice = f"`agent-flow resume {self.task_id}` goes on from here."
-            raise Stopped("interrupted", f"Stopped task {self.task_id}. Its work is kept, and {advice}")
+            project.daemon.wake()
+        if not has_ended and (task := self._task()).has_work:
+            project.store.thaw_config(task)  # Whoever stopped the run may have done so to correct the config.
+            advice = f"`agent-flow resume {task_id}` goes on from here."
+            raise Stopped("interrupted", f"Stopped task {task_id}. Its work is kept, and {advice}")
 
-    def _awaits_ci(self, poller: Poller | None) -> bool:
-        if poller is None or self.project.store.task(self.task_id).phase != "ci":
+    def _awaits_ci(self, poller: Poller) -> bool:
+        if self._task().phase != "ci":
             return False
-        self.project.forge_config()
+        self._project.forge_config()  # Raises if the forge has gone from the config, which no wait would mend.
         return poller.problem is None or 0 < poller.resume_at < clock.now() + PATIENCE_SECONDS
-
-    def _claim(self, scheduler: Scheduler) -> bool:
-        """Other commands take the lock for an instant, to see whether anybody has it."""
-        for _ in range(_LOOKS_TO_BE_SURE):
-            if scheduler.claim(self.task_id):
-                return True
-            time.sleep(0.02)
-        return False

@@ -7,9 +7,11 @@ import structlog
 from orchestrator import clock
 from orchestrator.config.settings import RetentionConfig
 from orchestrator.domain.errors import SetupError
-from orchestrator.execution.implementer_checkout import ImplementerCheckout
-from orchestrator.execution.provisioning import downloads
+from orchestrator.execution.gate_checkout import base_results_folder
+from orchestrator.execution.provisioning import download_cache
+from orchestrator.project import paths
 from orchestrator.project.project import Project
+from orchestrator.steps.services import implementer_checkout
 from orchestrator.workspace.files import locked, remove
 
 log = structlog.get_logger()
@@ -26,7 +28,7 @@ class Collected:
 
 def collect_garbage(project: Project, retention: RetentionConfig) -> Collected:
     collected, now = Collected(), clock.now()
-    for number in sorted(int(path.name) for path in project.state.glob("tasks/*") if path.name.isdecimal()):
+    for number in paths.task_ids(project.state):
         found = project.store.status(number)
         closed = found is not None and found[0] in ("done", "cancelled")
         if found is None or now - found[1] < (retention.logs if closed else retention.checkouts):
@@ -38,24 +40,22 @@ def collect_garbage(project: Project, retention: RetentionConfig) -> Collected:
             continue
         except (OSError, SetupError) as error:
             log.warning("could not free a task's space", task=number, error=str(error))
-    for records in project.state.glob("base-gates/*"):
+    for records in base_results_folder(project.state).glob("*"):
         if now - records.stat().st_mtime > max(retention.logs, _DAY_SECONDS):
             remove(records)
     collected.logs = sorted({*collected.logs, *project.host.expire_logs(now - retention.logs)})
-    downloads(project.state).expire(retention.logs if retention.checkouts else 0)
+    download_cache(project.state).expire(retention.logs if retention.checkouts else 0)
     return collected
 
 
 def _collect(project: Project, number: int, collected: Collected) -> None:
     task = project.store.task(number)
-    desk = ImplementerCheckout(project, task)
     if task.has_work and (task.pending or not task.red_base):
         return
-    if desk.clutter():
-        desk.clear_away()
+    if implementer_checkout(project, task).free_space():
         collected.checkouts.append(number)
-    for scratch in project.folder(number).glob("steps/*/scratch"):
-        remove(scratch)
+    for step in project.files(number).steps():
+        remove(step.scratch)
     if task.is_closed:
         remove(project.folder(number))
         if not project.artifacts.folder(number).parents[1].is_symlink():

@@ -14,7 +14,7 @@ def share_one_heap() -> None:
         _libc.mallopt(_M_ARENA_MAX, 1)
 
 
-def give_back() -> None:
+def release_unused() -> None:
     gc.collect()
     if _is_glibc:
         _libc.malloc_trim(0)

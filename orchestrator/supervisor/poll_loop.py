@@ -21,9 +21,9 @@ _AFTER_FAULT_SECONDS = 15
 
 
 class PollLoop:
-    def __init__(self, project: Project, on_duty: Callable[[], bool] = lambda: True) -> None:
-        """In a fleet, only the leader is `on_duty`."""
-        self.project, self.poller, self.on_duty = project, Poller(project), on_duty
+    def __init__(self, project: Project, leads: Callable[[], bool] = lambda: True) -> None:
+        """In a fleet, only the leader polls."""
+        self.project, self.poller, self.leads = project, Poller(project), leads
         self._woken = anyio.Event()
         self._hurried, self._hurried_at = False, 0.0
 
@@ -38,6 +38,7 @@ class PollLoop:
             stack.enter_context(receiving(config, self._on_webhook))
 
     def hurry(self) -> None:
+        """Poll as soon as may be, and not only when the interval is up."""
         self._hurried = True
 
     def _on_webhook(self) -> None:
@@ -45,35 +46,35 @@ class PollLoop:
         self.hurry()
         self.project.daemon.hurry()
 
-    def look_now(self, *, hurried: bool = False) -> None:
-        if self.on_duty():
+    def poll(self, *, hurried: bool = False) -> None:
+        if self.leads():
             self.poller.look(hurried=hurried)
         else:  # What it knows of our posts would be out of date by its next turn.
             self.poller = Poller(self.project)
 
     async def run(self) -> None:
-        """Until it is cancelled. All that a look does can be repeated, so one that is under way is abandoned."""
+        """Until it is cancelled. All that a poll does can be repeated, so one that is under way is abandoned."""
         while True:
             self._woken = anyio.Event()
-            due = await to_thread.run_sync(self._look, abandon_on_cancel=True)
+            due = await to_thread.run_sync(self._poll_once, abandon_on_cancel=True)
             await clock.sleep(_SHORTEST_SLEEP_SECONDS if due else _AFTER_FAULT_SECONDS)
             with clock.move_on_after((due or 0) - clock.now()):
                 await self._woken.wait()
 
-    def _look(self) -> float | None:
-        """When to look again, or None after a fault."""
+    def _poll_once(self) -> float | None:
+        """When to poll again, or None after a fault."""
         problem, now = self.poller.problem, clock.now()
         # Our own posts come back as deliveries, and a busy repository sends many more.
         if hurried := self._hurried and now >= self._hurried_at + _BETWEEN_HURRIES_SECONDS:
             self._hurried, self._hurried_at = False, now
         try:
-            self.look_now(hurried=hurried)
+            self.poll(hurried=hurried)
         except (FlowError, OSError) as error:
             log.error("cannot see to the forge for now; nothing is lost", error=str(error))
             return None
         except Exception:  # noqa: BLE001
             # An answer of a shape that we do not know must not take the daemon down.
-            log.error("a look at the forge met a fault in agent-flow", traceback=traceback.format_exc())
+            log.error("a poll of the forge met a fault in agent-flow", traceback=traceback.format_exc())
             return None
         if self.poller.problem != problem:
             self.project.daemon.wake()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.bootstrap import open_project
+from orchestrator.bootstrap import engine_of, open_project
 from orchestrator.config import reload
 from orchestrator.supervisor.daemon import Daemon
 
@@ -14,7 +14,7 @@ def work(backlog):
 
     def work():
         backlog.add()
-        Daemon(project, until_idle=True).serve()
+        Daemon(engine_of(project), until_idle=True).serve()
         return backlog.do("status")["tasks"][-1]
 
     backlog.configure('[merge]\npolicy = "auto"\nveto_window = 0', gate="true")

@@ -9,6 +9,7 @@ from orchestrator.actions import tasks
 from orchestrator.bootstrap import open_project
 from orchestrator.domain.events import Created
 from orchestrator.supervisor import scheduler
+from orchestrator.supervisor.placer import LocalPlacer
 from orchestrator.supervisor.scheduler import Scheduler
 
 
@@ -35,14 +36,14 @@ def test_a_pause_reaches_more_tasks_than_there_may_be_open_files(backlog):
 
 
 def test_recording_a_pause_keeps_no_merge_waiting(backlog, monkeypatch):
-    monkeypatch.setattr(scheduler, "_RECORDS_PER_LOOK", 2)
+    monkeypatch.setattr(scheduler, "_RECORDS_PER_TICK", 2)
     backlog.run()
     project = queue(backlog, 5)
     backlog.do("pause")
     tasks.approve(project, 1)
 
-    planner = Scheduler(project)
-    planner.look()
+    planner = Scheduler(LocalPlacer(project))
+    planner.tick()
     planner.release(keep=set())
 
     assert [number for number, _ in planner.running] == [1]
@@ -66,8 +67,8 @@ def test_steps_that_take_no_slot_take_turns_too(backlog):
     for number in range(1, 21):
         tasks.cancel(project, number)
 
-    planner = Scheduler(project)
-    planner.look()
+    planner = Scheduler(LocalPlacer(project))
+    planner.tick()
     planner.release(keep=set())
 
     assert len(planner.running) == 16

@@ -5,6 +5,7 @@ import pytest
 from orchestrator.actions import tasks
 from orchestrator.bootstrap import open_project
 from orchestrator.domain.events import Merged
+from orchestrator.supervisor.placer import LocalPlacer
 from orchestrator.supervisor.scheduler import Scheduler
 from tests.support.world import until
 
@@ -245,10 +246,11 @@ def test_clean_ups_after_merges_take_turns_and_that_of_a_cancelled_task_does_not
         project.advance(number, Merged(step=merge, commit=None), attempt=project.store.claim(number, merge))
     tasks.cancel(project, 4)
 
-    scheduler = Scheduler(project)
-    scheduler.look()
+    placer = LocalPlacer(project)
+    scheduler = Scheduler(placer)
+    scheduler.tick()
 
     assert [number for number, _ in scheduler.running] == [1, 2, 4]
-    scheduler.release(keep=set())
+    placer.release(placer.claimed)
     backlog.serve_until_idle()
     assert project.store.with_work() == {}

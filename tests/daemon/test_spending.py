@@ -130,7 +130,7 @@ def test_an_outage_pauses_the_harness_and_escalates_a_task_only_after_many_trial
         return backlog.serve_until_idle()
 
     monkeypatch.setattr(rounds, "BACKOFF_SECONDS", (0,))
-    monkeypatch.setattr(provider_errors, "MOST_OUTAGE_TRIALS", 1)
+    monkeypatch.setattr(provider_errors, "MAX_OUTAGE_TRIALS", 1)
     backlog.configure("[limits]\nparallel = 1")
     failing_for(backlog, "*", "HTTP 503: upstream is overloaded")
     backlog.add()

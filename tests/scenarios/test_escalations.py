@@ -204,7 +204,7 @@ def test_a_review_that_goes_on_contradicting_itself_escalates_and_leaves_no_find
 
 def test_a_fault_of_our_own_in_a_step_escalates_and_does_not_strand_the_task(world, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("orchestrator.supervisor.run_step.check", lambda *_, **__: 1 / 0)
+        patch.setattr("orchestrator.steps.check.Check.run", lambda *_, **__: 1 / 0)
         escalation = world.escalation()
 
     assert "a fault in agent-flow: ZeroDivisionError" in escalation["summary"]

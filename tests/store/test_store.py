@@ -14,7 +14,8 @@ from orchestrator.domain.task_text import read_task
 from orchestrator.store import tables
 from orchestrator.store.database import StoreError
 from orchestrator.store.store import Store
-from orchestrator.supervisor.dispatcher import Dispatcher
+from orchestrator.supervisor.dispatcher import LocalDispatcher
+from orchestrator.supervisor.placer import LocalPlacer
 from orchestrator.supervisor.scheduler import Scheduler
 
 RAN = events.AgentRan(
@@ -108,11 +109,14 @@ def test_a_newer_or_damaged_store_is_refused_and_left_alone(store, tmp_path):
 async def test_one_process_can_drive_several_tasks_on_one_store(world):
     project = open_project(world.repo)
     numbers = [queue.add(project, f"Task {n}").id for n in range(4)]
+    placer = LocalPlacer(project)
 
     async with anyio.create_task_group() as group:
         for number in numbers:
-            group.start_soon(Dispatcher(Scheduler(project, number), longest_sleep=1).run, lambda: None, lambda: True)
+            dispatcher = LocalDispatcher(Scheduler(placer, number), placer, longest_sleep=1)
+            group.start_soon(dispatcher.run, lambda: None, lambda: True)
 
+    placer.release(numbers)
     assert [task.waiting_for for task in project.store.tasks()] == ["approval"] * 4
     assert project.store.audit().problems == []
 

@@ -14,16 +14,17 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import anyio
 import pytest
 
 from orchestrator.actions import tasks
 from orchestrator.bootstrap import open_project
+from orchestrator.destinations.table import Destinations
 from orchestrator.domain.events import Started
-from orchestrator.execution.context import Context
 from orchestrator.forge_sync.poller import Poller
-from orchestrator.project.project import Project
-from orchestrator.steps.review import review
-from orchestrator.supervisor import run_step
+from orchestrator.project.recorder import EventRecorder
+from orchestrator.steps.services import Services, step_context
+from orchestrator.supervisor.run_step import do_work, run_step
 from tests.forges.github_double import TOKENS, running_double
 from tests.forges.github_state import REPO
 from tests.forges.sites import GitHubSite
@@ -65,13 +66,18 @@ def run_task(world, title, **script):
     return world.flow("run", title, "--json").json["id"]
 
 
+async def attempt(work, project, task):
+    context = step_context(project, task, task.pending[0], unattended=False)
+    await work(Services(project, Destinations.on_this_machine(project), context))
+
+
 def begin_task(world, title, steps):
     project, number = open_project(world.repo), world.do("add", title)["id"]
     task = project.advance(number, Started(with_planner=project.config().planner is not None))
     for _ in range(steps):
-        run_step.run_step(Context(project, task, task.pending[0]))
+        anyio.run(attempt, run_step, project, task)
         task = project.store.task(number)
-    return Context(project, task, task.pending[0])
+    return project, task
 
 
 def put_on_forge(world, site):
@@ -96,14 +102,14 @@ def play(world):
     world.configure_portably()
     for steps, title in enumerate(("implementing", "checking", "reviewing")):
         begin(title, steps)
-    uncollected = begin("reviewed, not collected", 2)
-    with suppress(InterruptedError), mock.patch.object(Project, "advance", side_effect=InterruptedError):
-        review(uncollected, uncollected.step.work.assignment)
+    project, uncollected = begin("reviewed, not collected", 2)
+    with suppress(InterruptedError), mock.patch.object(EventRecorder, "advance", side_effect=InterruptedError):
+        anyio.run(attempt, do_work, project, uncollected)
     world.do("add", "dependency", "--after", world.do("add", "queued")["id"])
     run("provider", implementer=[{"raw": "You've hit your usage limit."}])
     world.configure_portably("[budget]\nday_usd = 0")
     run("budget")
-    return uncollected.folder / "agent-1"
+    return project.files(uncollected.id).step(uncollected.pending[0].key).agent_run(1).folder
 
 
 def play_side(world):

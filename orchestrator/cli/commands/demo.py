@@ -63,6 +63,7 @@ def demo(
 def _serve_console(folder: Path, as_json: bool) -> None:
     """`demo --console`: a daemon with a scripted backlog, which runs until Ctrl-C."""
     from orchestrator.actions import operators
+    from orchestrator.bootstrap import engine_of
     from orchestrator.console.listener import ConsoleListener
     from orchestrator.demo.backlog import project_with_backlog
     from orchestrator.supervisor.daemon import Daemon
@@ -80,4 +81,4 @@ def _serve_console(folder: Path, as_json: bool) -> None:
     say("Working through a small backlog first, with real commits, tests and merges...", error=as_json)
     configure_logging("error")
     with project_with_backlog(folder) as project:
-        Daemon(project, console=ConsoleListener(project, announce), leaves_agents=False).serve()
+        Daemon(engine_of(project), console=ConsoleListener(project, announce), leaves_agents=False).serve()

@@ -29,7 +29,7 @@ def eval(
     from orchestrator.evaluation import report
     from orchestrator.evaluation.loading import SHIPPED, load_cases
     from orchestrator.evaluation.run import CaseResult, Evaluation
-    from orchestrator.supervisor.foreground import Stopped
+    from orchestrator.supervisor.driver import Stopped
 
     project, source = current_project(), folder or SHIPPED
     evaluation = Evaluation(project, source, load_cases(source, _names(case), project.private_git), _names(lens))

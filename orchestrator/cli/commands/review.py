@@ -16,7 +16,7 @@ from orchestrator.cli.output import print_json, say
 from orchestrator.domain.errors import FlowError, SetupError
 
 if TYPE_CHECKING:
-    from orchestrator.standalone.request import Request
+    from orchestrator.standalone.request import ReviewOptions
 
 
 class Scope(StrEnum):
@@ -56,11 +56,11 @@ def review(
 ) -> None:
     """Have the panel review your uncommitted work, a branch or a pull request."""
     from orchestrator.standalone.outcome import failure_document
-    from orchestrator.standalone.request import Request
+    from orchestrator.standalone.request import ReviewOptions
 
     format = Format.JSON if as_json else format
     try:
-        request = Request(
+        request = ReviewOptions(
             scope=scope.value,
             base=base,
             pr=pr,
@@ -81,7 +81,7 @@ def review(
     raise typer.Exit(code)
 
 
-def _run(request: Request, out: Path | None, *, is_text: bool) -> tuple[dict[str, Any], int]:
+def _run(request: ReviewOptions, out: Path | None, *, is_text: bool) -> tuple[dict[str, Any], int]:
     from orchestrator.cli.render.progress import progress
     from orchestrator.standalone.outcome import document
     from orchestrator.standalone.run import run_review

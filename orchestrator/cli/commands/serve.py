@@ -14,6 +14,7 @@ def serve(
 ) -> None:
     """Work through the queue, host the console, and keep going."""
     from orchestrator.actions.status import overview
+    from orchestrator.bootstrap import engine_of
     from orchestrator.console.listener import ConsoleListener
     from orchestrator.supervisor.daemon import Daemon
 
@@ -23,6 +24,8 @@ def serve(
 
     configure_logging("debug" if context.find_root().params["verbose"] else "info")
     project = current_project()
-    Daemon(project, until_idle=until_idle, console=None if until_idle else ConsoleListener(project, announce)).serve()
+    Daemon(
+        engine_of(project), until_idle=until_idle, console=None if until_idle else ConsoleListener(project, announce)
+    ).serve()
     if as_json:
         print_json(overview(project).as_json())

@@ -11,6 +11,7 @@ from orchestrator.domain.errors import SetupError
 def worker(context: typer.Context, until_idle: UntilIdle = False, as_json: Json = False) -> None:
     """Join the fleet of store.url, and work on its tasks from this clone."""
     from orchestrator.actions.status import overview
+    from orchestrator.bootstrap import engine_of
     from orchestrator.supervisor.daemon import Daemon
 
     configure_logging("debug" if context.find_root().params["verbose"] else "info")
@@ -18,6 +19,6 @@ def worker(context: typer.Context, until_idle: UntilIdle = False, as_json: Json 
     project.config()
     if not project.host.is_shared:
         raise SetupError("no_fleet", "A worker needs store.url, a PostgreSQL database. On one machine, use `serve`.")
-    Daemon(project, until_idle=until_idle, is_worker=True).serve()
+    Daemon(engine_of(project), until_idle=until_idle, is_worker=True).serve()
     if as_json:
         print_json(overview(project).as_json())

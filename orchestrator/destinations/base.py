@@ -1,0 +1,84 @@
+"""What the steps need of the place where a task's change will land."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from orchestrator.config.settings import MergeConfig
+from orchestrator.domain.changes import Change
+from orchestrator.domain.events import Merged, StepEnded
+from orchestrator.domain.steps import Approval
+from orchestrator.domain.tasks import Task
+from orchestrator.execution.context import StepContext
+from orchestrator.execution.errors import StepFailure
+from orchestrator.threads import Pool
+from orchestrator.workspace.repository import Repository
+from orchestrator.workspace.task_refs import TaskRefs
+
+
+@dataclass(frozen=True)
+class MergeRequest:
+    context: StepContext
+    approval: Approval
+    message: str
+    config: MergeConfig
+
+    def merged(self, commit: str | None) -> Merged:
+        return Merged(step=self.context.key, commit=commit)
+
+
+class Destination(ABC):
+    """One task's. Its methods block, so a step calls them on `pool`. The loop that merges is in steps/merge.py."""
+
+    pool: Pool
+
+    @abstractmethod
+    def base_tip(self) -> str:
+        """The newest commit of the task's base branch."""
+
+    def pushed_tip(self) -> str | None:
+        """The tip of the task's branch there, if other people can push to it."""
+        return None
+
+    def pushed_ci_edits(self, change: Change) -> tuple[tuple[str, str], ...]:
+        """The change's edits to CI files that somebody with write access has put there, which need no waiver."""
+        return ()
+
+    @abstractmethod
+    def describe(self, merge: MergeRequest) -> str:
+        """For the task's log."""
+
+    @abstractmethod
+    def prepare(self, merge: MergeRequest) -> str | StepEnded:
+        """Begin one attempt. Returns the commit to merge onto, or else the event that ends the step at once.
+
+        That is `Merged` if an earlier attempt landed and was killed before it could say so.
+        """
+
+    @abstractmethod
+    def land(self, merge: MergeRequest, onto: str, commit: str) -> StepEnded:
+        """Move the base to a commit that has been checked. Raises BranchMoved if it is no longer at `onto`."""
+
+    def already_has(self, merge: MergeRequest, onto: str) -> Merged:
+        """The base has the whole change, so there is nothing to land."""
+        return merge.merged(onto)
+
+    @abstractmethod
+    def leave_unmerged(self, merge: MergeRequest) -> StepEnded:
+        """Under `merge.policy = "never"`: see that the approved commit is where a person can merge it."""
+
+    def take_over(self) -> None:
+        """In a fleet, first of all on a host that takes a merge over from another."""
+        return
+
+    def finish(self) -> None:
+        """The task is done or cancelled."""
+        return
+
+
+def refuse_commits_by_hand(repository: Repository, task: Task, approval: Approval) -> None:
+    if TaskRefs(repository, task).added_by_hand():
+        raise StepFailure.of(
+            "environment",
+            f"{task.branch} has commits that nobody reviewed. `agent-flow rework {task.id} -m …` takes them in; "
+            f"`git branch -f {task.branch} {approval.head[:12]}` drops them.",
+        )

@@ -1,0 +1,140 @@
+"""Lands a change through its pull request. The forge makes the commit, pinned to the approved head."""
+
+from contextlib import suppress
+
+from orchestrator.destinations.base import Destination, MergeRequest, refuse_commits_by_hand
+from orchestrator.domain.changes import Change
+from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
+from orchestrator.domain.events import Merged, MergeDeferred, Overtaken, StepEnded
+from orchestrator.domain.steps import ImplementStep
+from orchestrator.domain.tasks import Task
+from orchestrator.execution.errors import StepFailure
+from orchestrator.forge_sync import ci, feedback
+from orchestrator.forge_sync.comment_commands import still_stands
+from orchestrator.forge_sync.conversation import ForgeConversation
+from orchestrator.forge_sync.inbound import is_unopposed, reason_to_stop
+from orchestrator.forge_sync.outbound import conclude
+from orchestrator.forge_sync.task_forge import TaskForge
+from orchestrator.forges.models import Pull
+from orchestrator.project.project import Project
+from orchestrator.review.risk.paths import is_ci
+from orchestrator.threads import NETWORK
+from orchestrator.workspace.merges import BranchMoved
+from orchestrator.workspace.remotes import tracking_ref
+
+
+class PullRequestDestination(Destination):
+    pool = NETWORK
+
+    def __init__(self, project: Project, task: Task) -> None:
+        self._project, self._task, self._forge = project, task, TaskForge(project, task)
+        self._branch = f"refs/heads/{task.branch}"
+
+    def base_tip(self) -> str:
+        return self._forge.remote.tip(self._task.base_branch)
+
+    def pushed_tip(self) -> str | None:
+        if any(isinstance(step.work, ImplementStep) and step.work.only_take_in for step in self._task.pending):
+            return self._forge.remote.fetch(self._branch)
+        with suppress(ForgeUnavailable):  # The work can go on. The next push will find what there is.
+            return self._forge.remote.fetch(self._branch) if self._task.pull else None
+        return None
+
+    def pushed_ci_edits(self, change: Change) -> tuple[tuple[str, str], ...]:
+        pull, entries = self._task.pull, self._project.private_git.entries
+        if pull is None or (theirs := self._project.repository.resolve(tracking_ref(self._branch))) is None:
+            return ()
+        there, here, before = entries(theirs), entries(change.head), entries(pull.head)
+        return tuple(
+            (file.path, file.content)
+            for file in change.classification.files
+            if is_ci(file.path)
+            and file.old_path is None
+            and there.get(file.path) == here.get(file.path) != before.get(file.path)
+        )
+
+    def describe(self, merge: MergeRequest) -> str:
+        return f"merging #{self._task.pull_request.number} at {merge.approval.head[:12]} into {self._task.base_branch}"
+
+    def prepare(self, merge: MergeRequest) -> str | StepEnded:
+        return self._early_ending(merge) or self.base_tip()
+
+    def land(self, merge: MergeRequest, onto: str, commit: str) -> StepEnded:
+        # On a newer base the gates have run, which can take long, so everything is asked again.
+        if onto != self._task.frozen.base and (now := self.prepare(merge)) != onto:
+            if isinstance(now, str):
+                raise BranchMoved
+            return now
+        landed, git = self._merge_on_forge(merge), self._project.private_git
+        self.base_tip()  # No forge can pin the base, so a push in the last instant gets under the merge.
+        if git.repository.resolve(landed) and git.tree_of(landed) != git.tree_of(commit):
+            notice = f"{self._task.base_branch} moved during the merge: no gate has run on {landed[:12]}"
+            merge.context.log("merge", "notice", notice)
+        return merge.merged(landed)
+
+    def already_has(self, merge: MergeRequest, onto: str) -> Merged:
+        self._forge.api.close(self._task.pull_request.number)
+        return merge.merged(onto)
+
+    def leave_unmerged(self, merge: MergeRequest) -> StepEnded:
+        return self._early_ending(merge) or merge.merged(None)
+
+    def finish(self) -> None:
+        conclude(self._project, self._task)
+
+    def _merge_on_forge(self, merge: MergeRequest) -> str:
+        api, number = self._forge.api, self._task.pull_request.number
+        self._project.host.check_lease()
+        try:
+            api.merge(number, merge.approval.head, merge.config.method, merge.context.secrets.mask(merge.message))
+        except ForgeRefused:
+            if api.pull(number).state != "merged":
+                raise
+        if (commit := api.pull(number).merge_commit) is None:
+            raise ForgeUnavailable("transient", "the forge has yet to report the merge")
+        return commit
+
+    def _early_ending(self, merge: MergeRequest) -> StepEnded | None:
+        """None if the pull request is as it was approved, and may be merged now."""
+        task, step, head = self._task, merge.context.key, merge.approval.head
+        pull = self._forge.api.pull(task.pull_request.number)
+        if pull.state == "merged" and pull.head == head:
+            return merge.merged(pull.merge_commit or pull.head)
+        self._forge.require_open(pull)
+        if self._forge.remote.tip(task.branch) != head:
+            return Overtaken(step=step)
+        if pull.head != head:
+            raise ForgeUnavailable("transient", "the forge has yet to notice the last push")
+        refuse_commits_by_hand(self._project.repository, task, merge.approval)
+        if objection := self._objection(merge, pull):
+            raise StepFailure.of("environment", objection)
+        if pull.draft:
+            self._forge.api.set_draft(pull, False)
+            return MergeDeferred(step=step, reason="It was a draft, and leaving that state can start more checks.")
+        if (reading := ci.read(self._project, task)).state != "green":
+            return MergeDeferred(step=step, reason=f"CI is {reading.state} now. The approval holds if it turns green.")
+        return None
+
+    def _objection(self, merge: MergeRequest, pull: Pull) -> str | None:
+        project, task, approval = self._project, self._task, merge.approval
+        if pull.base_branch != task.base_branch:
+            return f"The pull request now targets {pull.base_branch}, but it was reviewed against {task.base_branch}."
+        conversation = ForgeConversation(project, task)
+        stop = reason_to_stop(project, task, conversation)
+        if approval.is_automatic and (stop or pull.draft or not is_unopposed(conversation)):
+            return "Somebody stepped in on the forge before the veto window closed."
+        if stop:
+            return f"On the forge, {stop}. The daemon or `agent-flow resume {task.part_of or task.id}` acts on that."
+        if not still_stands(approval, conversation):
+            return f"The approval by {approval.by} has been dismissed or withdrawn."
+        for item in feedback.gather(project, task, conversation):
+            if item.insists or approval.is_automatic:
+                return f"There is feedback from {item.author} that has not been taken in yet."
+        if merge.config.policy == "never":
+            return None
+        # An administrator's token would be let through without them.
+        required = conversation.forge.protection(task.base_branch).approvals or 0
+        given = sum(review.state == "approved" for review in conversation.stances())
+        return (
+            f"{task.base_branch} requires {required} approving reviews, and has {given}." if given < required else None
+        )

@@ -1,0 +1,45 @@
+"""Checkouts that nothing else has touched, for a step's reviewers and gates."""
+
+from dataclasses import dataclass, field
+
+from orchestrator.execution.context import StepContext
+from orchestrator.project.step_files import ImplementerFiles
+from orchestrator.sandbox.backend import Places, Sandbox
+from orchestrator.workspace.checkout_cache import CheckoutCache
+from orchestrator.workspace.checkouts import Checkout
+from orchestrator.workspace.private_git import PrivateGit
+
+
+@dataclass
+class FreshCheckouts:
+    context: StepContext
+    private_git: PrivateGit
+    sandbox: Sandbox
+    implementer: ImplementerFiles
+    """Used checkouts wait in its folder for the next round, and so are removed with it."""
+    _made: list[tuple[Checkout, CheckoutCache]] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        self.context.after_recording.append(self._keep_for_next_round)
+
+    def create(self, name: str, commit: str, base: str, *, writable: bool = False) -> tuple[Checkout, Places]:
+        """A commit's files, with a HOME and a packet folder. On a later attempt, it finds them as they were left."""
+        subject, checkout = self.context.subject, Checkout(self.private_git, self.context.files.scratch / name)
+        places = Places(checkout.path, checkout.folder / "home", checkout.folder / "packet")
+        cache = CheckoutCache(self.implementer.folder, writable)
+        self._made.append((checkout, cache))
+
+        def check_out() -> None:
+            cache.check_out(checkout, commit)
+            checkout.create_git_dir(subject.branch, commit, {subject.base_branch: base})
+            places.home.mkdir()
+
+        self.context.files.once(f"checkout-{name}", check_out)
+        return checkout, places
+
+    def _keep_for_next_round(self) -> None:
+        """Only if no program can still be writing in them."""
+        may_keep = self._made and self.implementer.folder.exists() and self.sandbox.confines
+        if may_keep and all(run.result() for run in self.context.files.runs()):
+            for checkout, cache in self._made:
+                cache.put_back(checkout)

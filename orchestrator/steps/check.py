@@ -1,0 +1,70 @@
+"""The check step: whatever can be said against a commit before any reviewer is paid. Mostly that is the gates."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from orchestrator.config.settings import Config
+from orchestrator.core.state_machine import Stale
+from orchestrator.domain.changes import GateResult
+from orchestrator.domain.events import BaseMoved, Checked
+from orchestrator.domain.steps import GatesStep
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import listing
+from orchestrator.execution.context import StepContext
+from orchestrator.project.recorder import EventRecorder
+from orchestrator.steps.deliverables import Deliverables
+from orchestrator.steps.gates import GateRunner
+from orchestrator.threads import blocking
+
+
+@dataclass(frozen=True)
+class Check:
+    context: StepContext
+    task: Task
+    work: GatesStep
+    config: Config
+    gates: GateRunner
+    deliverables: Deliverables
+    recorder: EventRecorder
+
+    async def run(self) -> Checked:
+        fault = await blocking(self._plain_fault)
+        results = (fault,) if fault else await self._run_gates()
+        return Checked(step=self.context.key, gates=results, rules=self.config.rules)
+
+    def _plain_fault(self) -> GateResult | None:
+        """One that is known without running anything."""
+        change = self.task.frozen
+        if change.unresolved:
+            name, detail = "conflicts", f"conflict markers remain in {listing(change.unresolved)}"
+        elif change.not_docs:
+            name = "docs-only"
+            detail = f"only documentation may change, so undo the edits to {listing(change.not_docs, 50)}"
+        elif missing := self.deliverables.missing():
+            name = "deliverables"
+            detail = f"the task names these deliverables, and the commit lacks them: {listing(missing, 50)}"
+        else:
+            return None
+        return GateResult(name=name, outcome="failed", detail=detail)
+
+    async def _run_gates(self) -> tuple[GateResult, ...]:
+        await self._retry_base()
+        results = await self.gates.run("head", self.task.frozen.head, self.task.frozen.base)
+        if any(gate.outcome == "failed" for gate in results):
+            return results
+        return (*results, *await self.deliverables.differences())
+
+    async def _retry_base(self) -> None:
+        """If only the machine was at fault, that also frees the other tasks which wait on this commit."""
+        commit = self.task.frozen.base
+        base = self.gates.checkout("head-base", commit, commit)
+        still_red = [gate for gate in self.gates.required(self.work.afresh) if await base.is_red(gate, afresh=True)]
+        if len(still_red) < len(self.work.afresh):
+            await blocking(self._release_tasks_waiting_on, commit)
+
+    def _release_tasks_waiting_on(self, commit: str) -> None:
+        store = self.recorder.host.store
+        for other in map(store.task, store.with_work()):
+            if other.red_base and other.red_base.commit == commit:
+                with suppress(Stale):
+                    self.recorder.advance(other.id, BaseMoved(commit=commit))

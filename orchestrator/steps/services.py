@@ -1,0 +1,153 @@
+"""Makes the services for one attempt at a step. No other file here or in `execution` sees the whole project."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+
+from orchestrator.actions.queue import add_gardening
+from orchestrator.config.settings import Config
+from orchestrator.destinations.base import Destination
+from orchestrator.destinations.table import Destinations
+from orchestrator.domain.steps import MergeStep, Step
+from orchestrator.domain.subjects import Subject
+from orchestrator.domain.tasks import Task
+from orchestrator.execution.admission import Admissions
+from orchestrator.execution.agent_run import Agents
+from orchestrator.execution.context import StepContext
+from orchestrator.execution.fresh_checkouts import FreshCheckouts
+from orchestrator.execution.gate_checkout import Gates
+from orchestrator.execution.implementer_checkout import ImplementerCheckout
+from orchestrator.execution.launch import ProgramLauncher
+from orchestrator.execution.orphans import OtherSteps
+from orchestrator.execution.programs import Programs
+from orchestrator.execution.provider_errors import ProviderErrors
+from orchestrator.execution.provisioning import Provisioner, download_cache
+from orchestrator.execution.usage import UsageMeter
+from orchestrator.forge_sync.task_forge import TaskForge
+from orchestrator.project import paths
+from orchestrator.project.limits import Limits
+from orchestrator.project.project import Project
+from orchestrator.steps.deliverables import Deliverables
+from orchestrator.steps.gates import GateRunner
+from orchestrator.steps.packet import Packets
+from orchestrator.steps.round_start import RoundStarter
+from orchestrator.steps.snapshot import Snapshots
+from orchestrator.steps.workspace_setup import WorkspaceSetup
+
+
+def step_context(project: Project, subject: Subject, step: Step, *, unattended: bool) -> StepContext:
+    files, task_log = project.files(subject.id).step(step.key), project.host.task_log(subject.id)
+    return StepContext(subject, step, files, task_log, project.secrets, unattended)
+
+
+def implementer_checkout(project: Project, task: Task) -> ImplementerCheckout:
+    return ImplementerCheckout(task, project.files(task.id).implementer, project.private_git, project.secrets)
+
+
+class Services:
+    """Each is made when a step asks for it, on a thread. So a step that needs no config runs with a broken one."""
+
+    def __init__(self, project: Project, destinations: Destinations, context: StepContext) -> None:
+        self.project, self.context, self.subject, self._destinations = project, context, context.subject, destinations
+
+    @property
+    def task(self) -> Task:
+        assert isinstance(self.subject, Task), f"a standalone review has no {self.context.step.work.kind} step"
+        return self.subject
+
+    @cached_property
+    def config(self) -> Config:
+        """The one that was frozen when the round began."""
+
+        def current() -> Config:
+            config = self.project.config()  # A merge runs no agent, and must not fail for the lack of one.
+            return config if isinstance(self.context.step.work, MergeStep) else self.project.with_agents(config)
+
+        return self.project.host.localize(self.project.store.frozen_config(self.subject, current), self.project.config)
+
+    def limits(self) -> Limits:
+        return self.project.limits(unattended=self.context.unattended)
+
+    @cached_property
+    def destination(self) -> Destination:
+        return self._destinations.of(self.task)
+
+    @property
+    def forge(self) -> TaskForge:
+        return TaskForge(self.project, self.task)
+
+    @property
+    def forge_of_pull_request(self) -> TaskForge | None:
+        return self.forge if isinstance(self.subject, Task) and self.subject.pull else None
+
+    @cached_property
+    def programs(self) -> Programs:
+        launcher = ProgramLauncher(self.config, self.project.sandbox(self.config), self.project.state.parent)
+        return Programs(self.context, launcher, self.project.recorder)
+
+    @property
+    def meter(self) -> UsageMeter:
+        return UsageMeter(self.project.recorder, self.subject.id)
+
+    @property
+    def agents(self) -> Agents:
+        project, context = self.project, self.context
+        admissions = Admissions(context, self.config, self.limits, project.host, project.state)
+        errors = ProviderErrors(context, project.provider_pauses, project.config)
+        return Agents(context, self.programs, admissions, self.meter, errors, self.limits, project.root)
+
+    @cached_property
+    def checkouts(self) -> FreshCheckouts:
+        files = self.project.files(self.subject.id).implementer
+        return FreshCheckouts(self.context, self.project.private_git, self.programs.launcher.sandbox, files)
+
+    @property
+    def packets(self) -> Packets:
+        project = self.project
+
+        def role_prompt(name: str) -> str:
+            return project.roles.prompt(name)
+
+        return Packets(self.subject, self.config, project.store, project.artifacts, project.private_git, role_prompt)
+
+    @property
+    def gates(self) -> GateRunner:
+        project = self.project
+        git, artifacts = project.private_git, project.artifacts
+        services = Gates(self.context, self.config, self.programs, self.checkouts, git, artifacts, project.state)
+        return GateRunner(services, self.task.fixes_base)
+
+    @property
+    def deliverables(self) -> Deliverables:
+        return Deliverables(self.context, self.task, self.gates, self.project.private_git)
+
+    @cached_property
+    def implementer(self) -> ImplementerCheckout:
+        return implementer_checkout(self.project, self.task)
+
+    @property
+    def other_steps(self) -> OtherSteps:
+        return OtherSteps(self.context.key, self.project.files(self.subject.id), self.meter, self.implementer)
+
+    @property
+    def starter(self) -> RoundStarter:
+        return RoundStarter(self.task, self.destination, self.project.private_git)
+
+    @property
+    def setup(self) -> WorkspaceSetup:
+        project = self.project
+        provisioner, downloads = Provisioner(project.private_git, self.config), download_cache(project.state)
+        return WorkspaceSetup(self.context, self.implementer, provisioner, self.programs, downloads, project.artifacts)
+
+    @property
+    def snapshots(self) -> Snapshots:
+        project, secrets = self.project, self.programs.launcher.secrets_now
+        return Snapshots(self.task, self.config, self.implementer, project.private_git, project.artifacts, secrets)
+
+    @property
+    def add_gardening(self) -> Callable[[Task], Task]:
+        return partial(add_gardening, self.project)
+
+    @property
+    def merge_lock(self) -> Path:
+        return paths.merge_lock(self.project.state)

@@ -1,0 +1,17 @@
+"""The veto step, which falls due when the veto window closes. The rules for the window are in `core`."""
+
+from dataclasses import dataclass
+
+from orchestrator.config.settings import Config
+from orchestrator.domain.events import VetoLapsed
+from orchestrator.execution.context import StepContext
+
+
+@dataclass(frozen=True)
+class Veto:
+    context: StepContext
+    current_config: Config
+    """Not the round's frozen one, so that turning automatic merges off stops those that are waiting too."""
+
+    async def run(self) -> VetoLapsed:
+        return VetoLapsed(step=self.context.key, still_automatic=self.current_config.merge.policy == "auto")

@@ -1,0 +1,41 @@
+"""Starts the event loop, and passes it the signals that ask a supervisor to stop."""
+
+import signal
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import anyio
+from anyio import to_thread
+from anyio.abc import TaskStatus
+
+from orchestrator.domain.errors import FlowError
+from orchestrator.threads import SUPERVISOR_THREADS
+
+T = TypeVar("T")
+
+
+def run_with_signals(main: Callable[[], Awaitable[T]], on_signal: Callable[[signal.Signals], None]) -> T:
+    async def listen(*, task_status: TaskStatus[None]) -> None:
+        hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # Not under nohup.
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
+            task_status.started()
+            async for number in signals:
+                on_signal(number)
+
+    async def both() -> T:
+        to_thread.current_default_thread_limiter().total_tokens = SUPERVISOR_THREADS
+        async with anyio.create_task_group() as group:
+            await group.start(listen)
+            result = await main()
+            group.cancel_scope.cancel()
+        return result
+
+    try:
+        return anyio.run(both)
+    except ExceptionGroup as group:
+        error: BaseException = group
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, FlowError | OSError):  # The command line reports these by their messages.
+            raise error from None
+        raise

@@ -1,0 +1,48 @@
+"""The bounded pools of threads on which coroutines call git, the store and the network.
+
+A call is never abandoned: a cancellation waits for it, and takes effect at the next `await`. The caller's context
+variables, such as a store's fence, go with it. A call must not wait for a lock that a coroutine holds across an
+`await`, since that coroutine may need the very thread. Use `execution/locks.py` for those.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+import anyio
+from anyio import to_thread
+from anyio.lowlevel import RunVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Pool:
+    """All the repositories of a process share it."""
+
+    def __init__(self, name: str, size: int) -> None:
+        self._size = size
+        self._limiter = RunVar[anyio.CapacityLimiter](name)
+
+    async def run(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        if (limiter := self._limiter.get(None)) is None:
+            self._limiter.set(limiter := anyio.CapacityLimiter(self._size))
+        return await to_thread.run_sync(partial(call, *args, **kwargs), limiter=limiter)
+
+
+LOCAL = Pool("local", 6)
+"""For a step's git commands, files and store."""
+NETWORK = Pool("network", 4)
+"""For a step's calls to a forge or a remote. One that hangs then keeps no local work waiting."""
+SUPERVISOR_THREADS = 6
+"""The size of anyio's own pool, which is left to the scheduler, the poller and the like."""
+
+blocking = LOCAL.run
+
+
+@contextmanager
+def shielded() -> Iterator[None]:
+    """A scope for work that must be finished even if the step is cancelled meanwhile."""
+    with anyio.CancelScope(shield=True):
+        yield
