@@ -31,8 +31,8 @@ class Forkserver:
         with self._lock:
             self._connection()
 
-    def spawn(self, request: bytes, descriptors: Sequence[int]) -> socket.socket:
-        """Fork a runner that inherits the descriptors. Returns a connection that closes when the runner exits.
+    def spawn(self, request: bytes, descriptors: Sequence[int]) -> None:
+        """Fork a runner that inherits the descriptors.
 
         A runner acknowledges before it does anything else. With no acknowledgement, as when the server was just
         exiting, nothing has been started and it is safe to ask again.
@@ -44,7 +44,7 @@ class Forkserver:
                     self._send([theirs.fileno(), *descriptors])
                 ours.sendall(request + b"\n")
                 if ours.recv(1):
-                    return socket.socket(fileno=ours.detach())
+                    return
         with self._lock:
             self._close()
         raise OSError(f"no runner could be started with {sys.executable}. {self._last_error}".strip())

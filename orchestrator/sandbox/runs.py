@@ -17,9 +17,6 @@ import contextlib
 import fcntl
 import json
 import os
-import socket
-import time
-import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
@@ -112,7 +109,6 @@ class Run:
         self.folder = folder
         self.ours = False
         """Whether this object started the run, rather than finding it on disk."""
-        self._line: socket.socket | None = None
         self._news = Wakeups(folder, on_output=True)
         self._news_returned: Event | None = None
         """Present while a task waits in `news`."""
@@ -145,9 +141,7 @@ class Run:
             request = {"folder": str(self.folder), "environ": dict(os.environ), "private": secrets.model_dump()}
             with listening(self.folder) as listener:
                 inherited = (log.fileno(), stop.fileno(), listener.fileno(), lock.fileno(), *holding)
-                line = forkserver.spawn(json.dumps(request).encode(), inherited)
-        self._line = line
-        weakref.finalize(self, line.close)
+                forkserver.spawn(json.dumps(request).encode(), inherited)
         self.ours = True
 
     def result(self) -> RunResult | None:
@@ -193,11 +187,8 @@ class Run:
         return result
 
     def close(self) -> None:
-        """Free our connections to the runner, which carries on. Call it when no task is waiting in `news`."""
+        """Free our connection to the runner, which carries on. Call it when no task is waiting in `news`."""
         self._news.close()
-        if self._line:
-            self._line.close()
-            self._line = None
 
     def wait(self) -> RunResult:
         """Block this thread until the run ends. Coroutines use `finished`."""
@@ -205,20 +196,6 @@ class Run:
             with (self.folder / "lock").open("rb") as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH)
         return result
-
-    def linger(self, seconds: float) -> None:
-        """Sleep, but not past the end of a runner that we started."""
-        if self._line is None:
-            time.sleep(seconds)
-            return
-        self._line.settimeout(seconds)
-        with contextlib.suppress(TimeoutError):
-            with contextlib.suppress(ConnectionError):
-                self._line.recv(1)
-            self._line.close()
-            self._line = None
-            with (self.folder / "lock").open("rb") as lock:  # It is exiting, and lets go of this last.
-                fcntl.flock(lock, fcntl.LOCK_SH)
 
     def refusals(self) -> list[tuple[str, str]]:
         """Each place that the proxy has refused so far, with the remedy."""
