@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from tests.compat.backlog import OWN_FILE, PRICE, SETTLED, Backlog, waits
-from tests.compat.comparing import assert_compatible
+from tests.compat.comparing import CLOCK_KEYS, assert_compatible
 from tests.support.world import until
 
 MID_STEP = {
@@ -63,7 +63,8 @@ def test_tasks_in_every_state_open_whole_and_finish(either_store, old, new):
     assert waits(old) == SETTLED | MID_STEP
     before, runs_before = documents(old, ids), runs(world)
 
-    assert_compatible(before, documents(new, ids))
+    # The killed worker counts as silent after some seconds, which may be between the two looks.
+    assert_compatible(before, documents(new, ids), CLOCK_KEYS | {"workers"})
 
     new.do("unpause")
     new.do("apply-review", "--apply", "F1", "--yes")
