@@ -13,7 +13,7 @@ from orchestrator.execution.launch import Program, ProgramLauncher
 from orchestrator.execution.provisioning import Provisioner, download_cache
 from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
-from orchestrator.sandbox.backend import Places
+from orchestrator.sandbox.backend import StepFolders
 from orchestrator.sandbox.runs import Run
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import remove
@@ -53,7 +53,7 @@ def check_gates(project: Project, config: Config) -> Iterator[DoctorCheck]:
 def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterator[DoctorCheck]:
     branch = project.repository.base_branch(config.base)
     base, provisions = project.repository.tip(branch), Provisioner(project.private_git, config)
-    places = Places(checkout.path, checkout.folder / "home", checkout.folder / "packet")
+    places = StepFolders(checkout.path, checkout.folder / "home", checkout.folder / "packet")
     checkout.reset(base)
     checkout.create_git_dir(branch, base, {})
     places.home.mkdir()

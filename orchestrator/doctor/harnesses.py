@@ -15,7 +15,7 @@ from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.installed import InstalledHarness, detect, locate, with_detected_agents
 from orchestrator.project.doctor_check import DoctorCheck, check_by_calling
 from orchestrator.project.project import Project
-from orchestrator.sandbox.backend import Access, Places, environment
+from orchestrator.sandbox.backend import Access, StepFolders, environment
 
 
 def check_harnesses(project: Project, config: Config, *, can_launch: bool) -> Iterator[DoctorCheck]:
@@ -65,7 +65,7 @@ def _version(project: Project, config: Config, installed: InstalledHarness) -> s
     """Ask the CLI for its version in the sandbox, with no credential."""
     sandbox = project.sandbox(config)
     with tempfile.TemporaryDirectory(dir=project.state) as scratch:
-        places = Places(Path(scratch), Path(scratch), Path(scratch))
+        places = StepFolders(Path(scratch), Path(scratch), Path(scratch))
         argv = sandbox.wrap([*map(str, installed.program), "--version"], Access(places, False, installed.files))
         env = environment(sandbox.inside(places), (), {"PI_OFFLINE": "1"})
         try:

@@ -13,8 +13,8 @@ from orchestrator.execution.launch import Program
 from orchestrator.harnesses.base import AgentRequest, Json
 from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.installed import InstalledHarness
-from orchestrator.sandbox.backend import Access, Places, Sandbox
-from orchestrator.sandbox.network import Reach, gateway_to
+from orchestrator.sandbox.backend import Access, Sandbox, StepFolders
+from orchestrator.sandbox.network import NetworkAccess, gateway_to
 from orchestrator.sandbox.services import with_services
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import remove, write_beneath
@@ -28,7 +28,7 @@ class Agent:
     name: str
     config: AgentConfig
     checkout: Checkout
-    places: Places
+    places: StepFolders
     schema: Json
     qualifier: str = ""
     """Tells it from others of its role in the log."""
@@ -90,10 +90,12 @@ class AgentLaunch:
         final_events = installed.harness.final_events
         return probe, Program(argv, access, env, launch.stdin, final_events, holding, reach, is_paid=True)
 
-    def _model_access(self) -> tuple[Reach, tuple[str, str] | None, str | None]:
+    def _model_access(self) -> tuple[NetworkAccess, tuple[str, str] | None, str | None]:
         """What it may reach; and the credential and the address that it is given."""
         installed, table, writes = self.installed, self.installed.config, self.agent.writes
-        reach = Reach(packages=writes, hosts=table.hosts, table="sandbox" if writes else f"harnesses.{installed.name}")
+        reach = NetworkAccess(
+            packages=writes, hosts=table.hosts, table="sandbox" if writes else f"harnesses.{installed.name}"
+        )
         key, url = installed.key(), table.base_url
         if plan := subscription(table, installed.model):
             return replace(reach, endpoints=[*plan.endpoints, *filter(None, [url])], login=plan.login), None, url

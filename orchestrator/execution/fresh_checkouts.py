@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from orchestrator.execution.context import StepContext
 from orchestrator.project.step_files import ImplementerFiles
-from orchestrator.sandbox.backend import Places, Sandbox
+from orchestrator.sandbox.backend import Sandbox, StepFolders
 from orchestrator.workspace.checkout_cache import CheckoutCache
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.private_git import PrivateGit
@@ -22,10 +22,10 @@ class FreshCheckouts:
     def __post_init__(self) -> None:
         self.context.after_recording.append(self._keep_for_next_round)
 
-    def create(self, name: str, commit: str, base: str, *, writable: bool = False) -> tuple[Checkout, Places]:
+    def create(self, name: str, commit: str, base: str, *, writable: bool = False) -> tuple[Checkout, StepFolders]:
         """A commit's files, with a HOME and a packet folder. On a later attempt, it finds them as they were left."""
         subject, checkout = self.context.subject, Checkout(self.private_git, self.context.files.scratch / name)
-        places = Places(checkout.path, checkout.folder / "home", checkout.folder / "packet")
+        places = StepFolders(checkout.path, checkout.folder / "home", checkout.folder / "packet")
         cache = CheckoutCache(self.implementer.folder, writable)
         self._made.append((checkout, cache))
 

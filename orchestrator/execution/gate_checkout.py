@@ -16,7 +16,7 @@ from orchestrator.execution.locks import holding
 from orchestrator.execution.programs import Programs, digest
 from orchestrator.execution.provisioning import Provisioner, download_cache
 from orchestrator.project.artifacts import Artifacts
-from orchestrator.sandbox.backend import Places
+from orchestrator.sandbox.backend import StepFolders
 from orchestrator.threads import blocking
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import write_atomically
@@ -48,7 +48,7 @@ class GateCheckout:
     """It is checked out and set up when it is first needed."""
 
     checkout: Checkout
-    _places: Places
+    _places: StepFolders
 
     def __init__(self, gates: Gates, name: str, commit: str, base: str) -> None:
         self._gates, self._context, self.commit, self._base = gates, gates.context, commit, base

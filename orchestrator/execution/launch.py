@@ -16,10 +16,10 @@ from orchestrator.domain.text import without_colour
 from orchestrator.execution.command_result import KEPT_OUTPUT_BYTES, CommandResult
 from orchestrator.harnesses.credentials import login_tokens
 from orchestrator.project.secrets import Secrets
-from orchestrator.sandbox.backend import Access, Places, Sandbox, environment
+from orchestrator.sandbox.backend import Access, Sandbox, StepFolders, environment
 from orchestrator.sandbox.index_cache import known_indexes
 from orchestrator.sandbox.indexes import Indexes
-from orchestrator.sandbox.network import Reach, proxy_variables
+from orchestrator.sandbox.network import NetworkAccess, proxy_variables
 from orchestrator.sandbox.runs import Run, RunResult, RunSecrets, RunSpec
 from orchestrator.sandbox.services import with_services
 from orchestrator.workspace.files import write_beneath
@@ -35,19 +35,19 @@ class Program:
     stdin: str = ""
     final_events: Sequence[str] = ()
     holding: Sequence[int] = ()
-    reach: Reach = field(default_factory=Reach)
+    reach: NetworkAccess = field(default_factory=NetworkAccess)
     timeout: float | None = None
     """In place of both of the usual limits on time."""
     is_paid: bool = False
 
     @classmethod
-    def shell(cls, command: str, places: Places) -> "Program":
+    def shell(cls, command: str, places: StepFolders) -> "Program":
         """A gate or the setup: it may download packages, and gets no credential."""
         argv = ["/bin/sh", "-c", f"exec 2>&1; {command}"]
-        return cls(argv, Access(places, writable=True), {"CI": "true"}, reach=Reach(packages=True))
+        return cls(argv, Access(places, writable=True), {"CI": "true"}, reach=NetworkAccess(packages=True))
 
     @classmethod
-    def gate(cls, gate: Gate, command: str, places: Places, services: Sequence[Service] = ()) -> "Program":
+    def gate(cls, gate: Gate, command: str, places: StepFolders, services: Sequence[Service] = ()) -> "Program":
         program = cls.shell(f"cd {quote(f'./{gate.cwd}')} || exit 127; {command}" if gate.cwd else command, places)
         return replace(program, argv=with_services(program.argv, services, are_needed=True), timeout=gate.timeout)
 

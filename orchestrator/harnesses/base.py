@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from orchestrator.config.harness import HarnessConfig, Prices
 from orchestrator.domain.runs import Activity, Failure, Quota, Usage
 from orchestrator.domain.text import one_line
-from orchestrator.sandbox.backend import Places
+from orchestrator.sandbox.backend import StepFolders
 from orchestrator.sandbox.runner.login_lease import Login
 
 Json = dict[str, Any]
@@ -25,7 +25,7 @@ class AgentRequest:
     prompt: str
     schema: Json
     writable: bool
-    inside: Places
+    inside: StepFolders
     config: HarnessConfig
     model: str | None = None
     key: tuple[str, str] | None = None

@@ -24,7 +24,7 @@ _INHERITED_VARIABLES = (
 
 
 @dataclass(frozen=True)
-class Places:
+class StepFolders:
     """The three folders that belong to one step."""
 
     checkout: Path
@@ -37,7 +37,7 @@ class Places:
 class Access:
     """What one program may touch, in the host's paths."""
 
-    places: Places
+    places: StepFolders
     writable: bool
     """Whether it may write to the checkout."""
     programs: Sequence[Path] = ()
@@ -73,7 +73,7 @@ class Sandbox(ABC):
     error_prefix: ClassVar[str | None] = None
     """How the back end's own error messages begin."""
 
-    def inside(self, places: Places) -> Places:
+    def inside(self, places: StepFolders) -> StepFolders:
         """Where a program sees these folders."""
         return places
 
@@ -108,7 +108,7 @@ def unavailable(reason: str) -> SetupError:
     )
 
 
-def environment(inside: Places, passed: Sequence[str], extra: Mapping[str, str]) -> dict[str, str]:
+def environment(inside: StepFolders, passed: Sequence[str], extra: Mapping[str, str]) -> dict[str, str]:
     """A program's whole environment, under any back end. `passed` names more of our own variables to copy."""
     env = {"LANG": "C.UTF-8", "TERM": "dumb", "NO_COLOR": "1", "USER": "agent", "SHELL": "/bin/sh"}
     if Path("/bin/bash").exists():

@@ -18,7 +18,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
-class Reach:
+class NetworkAccess:
     """The network access that one program is given."""
 
     packages: bool = False

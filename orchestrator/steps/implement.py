@@ -22,7 +22,7 @@ from orchestrator.review import schemas
 from orchestrator.review.ledger import ranked
 from orchestrator.review.replies import read_implementer
 from orchestrator.review.verdict import unmet
-from orchestrator.sandbox.backend import Places
+from orchestrator.sandbox.backend import StepFolders
 from orchestrator.steps.packet import Packets, write_packet
 from orchestrator.steps.round_start import RoundStarter
 from orchestrator.steps.snapshot import Snapshots
@@ -51,7 +51,7 @@ class Implement:
         if self.work.only_take_in and (self.task.handed_back or self.task.claims) and not start.conflicts:
             return await blocking(self._take_in, start)
         role, checkout = self.task.role, self.implementer.checkout
-        places = Places(checkout.path, self.implementer.files.home, self.context.files.scratch / "packet")
+        places = StepFolders(checkout.path, self.implementer.files.home, self.context.files.scratch / "packet")
         agent = Agent(role, role, self.config.writer(role), checkout, places, schemas.plain("implementer"))
         await blocking(self.context.log, role, "begins", f"working, on {agent.config.harness}")
         await self.setup.set_up(start, places)

@@ -12,7 +12,7 @@ from orchestrator.execution.launch import Program
 from orchestrator.execution.programs import Programs, digest
 from orchestrator.execution.provisioning import Provisioner
 from orchestrator.project.artifacts import Artifacts
-from orchestrator.sandbox.backend import Places
+from orchestrator.sandbox.backend import StepFolders
 from orchestrator.steps.gates import gates_for_change
 from orchestrator.threads import blocking
 from orchestrator.workspace.download_cache import DownloadCache
@@ -29,7 +29,7 @@ class WorkspaceSetup:
     downloads: DownloadCache
     artifacts: Artifacts
 
-    async def set_up(self, start: RoundStart, places: Places) -> None:
+    async def set_up(self, start: RoundStart, places: StepFolders) -> None:
         """What this puts in the checkout is no part of the change."""
         who, command = self.implementer.task.role, self.provisioner.config.workspace.setup
         await blocking(self.context.files.once, "furnished", lambda: self._populate(start))
@@ -43,7 +43,7 @@ class WorkspaceSetup:
                 await blocking(self._after_setup, start, key, before, result)
         write_atomically(self.implementer.files.occupied, "")
 
-    async def run_formatters(self, start: RoundStart, places: Places) -> None:
+    async def run_formatters(self, start: RoundStart, places: StepFolders) -> None:
         """A formatter that fails is no fault here. Its gate will say what is wrong."""
         formatters = [gate for gate in self.provisioner.config.gates if gate.formatter]
         for gate in await blocking(self._that_apply, formatters, start) if formatters else ():

@@ -8,7 +8,7 @@ import pytest
 
 from orchestrator.config.sandbox import SandboxConfig
 from orchestrator.execution.command_result import CommandResult
-from orchestrator.sandbox.backend import Access, Places
+from orchestrator.sandbox.backend import Access, StepFolders
 from orchestrator.sandbox.backends import BACKENDS, is_sandbox_error
 from orchestrator.sandbox.bubblewrap.user_namespaces import remedy
 from orchestrator.sandbox.runner.routes import Network
@@ -41,7 +41,7 @@ def test_only_its_own_package_and_the_tables_mention_bubblewrap():
 )
 def test_a_back_ends_own_error_is_told_from_the_programs(world, key, argv, from_the_sandbox):
     sandbox = BACKENDS[key](SandboxConfig(), world.repo, (), world.folder / "state")
-    wrapped = sandbox.wrap(argv, Access(Places(world.stage, world.stage, world.stage), writable=False))
+    wrapped = sandbox.wrap(argv, Access(StepFolders(world.stage, world.stage, world.stage), writable=False))
     spec = RunSpec(argv=tuple(wrapped), cwd="/", timeout=60, stall_timeout=60, handle=sandbox.handle, network=Network())
     run = Run(world.folder / "run")
 

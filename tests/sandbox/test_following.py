@@ -11,7 +11,7 @@ import pytest
 
 from orchestrator.config.sandbox import SandboxConfig
 from orchestrator.sandbox import wakeups
-from orchestrator.sandbox.backend import Access, Places
+from orchestrator.sandbox.backend import Access, StepFolders
 from orchestrator.sandbox.bubblewrap.backend import Bubblewrap
 from orchestrator.sandbox.network import proxy_variables
 from orchestrator.sandbox.runner.routes import Network
@@ -142,7 +142,7 @@ async def test_a_program_that_cannot_start_wakes_its_follower(tmp_path):
 
 def start_confined(world, script, holding=()):
     sandbox = Bubblewrap(SandboxConfig(), world.repo, (), world.folder / "state")
-    access = Access(Places(world.stage, world.stage, world.stage), writable=True, programs=[PYTHON])
+    access = Access(StepFolders(world.stage, world.stage, world.stage), writable=True, programs=[PYTHON])
     argv = tuple(sandbox.wrap(["/bin/sh", "-c", script], access))
     run, env = Run(world.folder / "run"), {"PATH": os.defpath, **proxy_variables(Network())}
     spec = RunSpec(argv=argv, cwd="/", timeout=120, stall_timeout=120, handle=sandbox.handle, network=Network())

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator.sandbox import toolchain
-from orchestrator.sandbox.backend import Access, Places, Sandbox, unavailable
+from orchestrator.sandbox.backend import Access, Sandbox, StepFolders, unavailable
 from orchestrator.sandbox.bubblewrap.user_namespaces import remedy
 from orchestrator.sandbox.mounts import Mount, MountPolicy
 from orchestrator.sandbox.runner.routes import Network
@@ -14,7 +14,7 @@ from orchestrator.sandbox.runs import Run, RunSecrets, RunSpec
 from orchestrator.workspace.files import write_atomically
 
 # These paths are fixed, so that they reveal nothing of the host. They are not in /tmp, where Codex keeps no state.
-INSIDE = Places(Path("/agent-flow/checkout"), Path("/agent-flow/home"), Path("/agent-flow/packet"))
+INSIDE = StepFolders(Path("/agent-flow/checkout"), Path("/agent-flow/home"), Path("/agent-flow/packet"))
 # The user is not root, because Codex's own sandbox cannot nest under a root that has no capabilities.
 _ISOLATION = (
     "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session",
@@ -33,7 +33,7 @@ class Bubblewrap(Sandbox):
     handle = "orchestrator.sandbox.bubblewrap.handle:BwrapHandle"
     error_prefix = "bwrap: "
 
-    def inside(self, places: Places) -> Places:
+    def inside(self, places: StepFolders) -> StepFolders:
         return INSIDE
 
     def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
@@ -55,7 +55,7 @@ class Bubblewrap(Sandbox):
         with tempfile.TemporaryDirectory() as scratch:
             empty, run = Path(scratch, "empty"), Run(Path(scratch, "run"))
             empty.mkdir()
-            argv = self.wrap(["/bin/sh", "-c", ":"], Access(Places(empty, empty, empty), writable=False))
+            argv = self.wrap(["/bin/sh", "-c", ":"], Access(StepFolders(empty, empty, empty), writable=False))
             spec = RunSpec(
                 argv=tuple(argv), cwd="/", timeout=60, stall_timeout=60, handle=self.handle, network=Network()
             )
