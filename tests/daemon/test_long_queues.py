@@ -42,9 +42,10 @@ def test_recording_a_pause_keeps_no_merge_waiting(backlog, monkeypatch):
     backlog.do("pause")
     tasks.approve(project, 1)
 
-    planner = Scheduler(LocalPlacer(project))
+    placer = LocalPlacer(project)
+    planner = Scheduler(placer)
     planner.tick()
-    planner.release(keep=set())
+    placer.release(placer.claimed)
 
     assert [number for number, _ in planner.running] == [1]
     assert backlog.waits() == ["merge", "operator", "operator", "queued", "queued", "queued"]
@@ -67,9 +68,10 @@ def test_steps_that_take_no_slot_take_turns_too(backlog):
     for number in range(1, 21):
         tasks.cancel(project, number)
 
-    planner = Scheduler(LocalPlacer(project))
+    placer = LocalPlacer(project)
+    planner = Scheduler(placer)
     planner.tick()
-    planner.release(keep=set())
+    placer.release(placer.claimed)
 
     assert len(planner.running) == 16
     backlog.serve_until_idle()

@@ -243,7 +243,7 @@ def test_clean_ups_after_merges_take_turns_and_that_of_a_cancelled_task_does_not
     project = open_project(backlog.repo)
     for number in (1, 2, 3):
         merge = tasks.approve(project, number).pending[0].key
-        project.advance(number, Merged(step=merge, commit=None), attempt=project.store.claim(number, merge))
+        project.recorder.advance(number, Merged(step=merge, commit=None), attempt=project.store.claim(number, merge))
     tasks.cancel(project, 4)
 
     placer = LocalPlacer(project)

@@ -107,8 +107,8 @@ class World:
 
     def join_fleet(self, url, fleet=""):
         """From now on the store is this database, and the base is that of a bare repository."""
-        self._git("clone", "-q", "--bare", ".", str(self.folder / "hub.git"))
-        self.remote = self.folder / "hub.git"
+        self._git("clone", "-q", "--bare", ".", str(self.folder / "remote.git"))
+        self.remote = self.folder / "remote.git"
         with self.machine_config.open("a") as file:
             file.write(f'[store]\nurl = "{url}"\n[fleet]\nremote = "{self.remote}"\n{fleet}\n')
 
