@@ -83,7 +83,7 @@ def test_a_huge_task_from_the_editor_or_the_inbox_is_refused_unread(machine):
 
     with holding_little():
         assert "256 KiB" in machine.do("edit", 1, code=2)["error"]["message"]
-        drop_folder.take_in(open_project(machine.repo))
+        drop_folder.scan(open_project(machine.repo))
 
     assert "256 KiB" in next(folder.glob("refused/*.why.txt")).read_text()
 

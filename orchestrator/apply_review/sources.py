@@ -35,7 +35,7 @@ def find_review(project: Project, task: int | None, pr: str | None) -> ParsedRev
     if own := next((review for review in reviews if review.target.branch == branch), None):
         return stored_review.load(project, own)
     try:
-        with tempfile.TemporaryDirectory(dir=project.state, prefix="bench-") as scratch:
+        with tempfile.TemporaryDirectory(dir=project.state, prefix="review-") as scratch:
             forge = trusted(project, Path(scratch)).forge()
         return _pull_request_review(forge, resolve_pull(forge, pr, branch))
     except SetupError as error:

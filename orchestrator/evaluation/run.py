@@ -19,7 +19,7 @@ from orchestrator.evaluation.scratch_repository import ScratchProject
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
 from orchestrator.standalone.base_project import BaseProject
-from orchestrator.standalone.request import ReviewOptions
+from orchestrator.standalone.options import ReviewOptions
 from orchestrator.standalone.run import review_source
 from orchestrator.standalone.targets import ReviewSource
 from orchestrator.workspace.files import locked

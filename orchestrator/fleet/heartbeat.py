@@ -63,10 +63,12 @@ class Heartbeat:
 
     def _info(self) -> str:
         config, low = self.fleet.config, self.project.limits().low_disk
-        daemon = self.project.daemon.here() or DaemonInfo(pid=os.getpid(), host=socket.gethostname(), since=clock.now())
+        daemon = self.project.daemon.local() or DaemonInfo(
+            pid=os.getpid(), host=socket.gethostname(), since=clock.now()
+        )
         name, problem = config.name or daemon.host, low and low.delay.reason
-        card = WorkerInfo(name=name, harnesses=self._harnesses(), slots=config.slots, daemon=daemon, problem=problem)
-        return card.model_dump_json()
+        info = WorkerInfo(name=name, harnesses=self._harnesses(), slots=config.slots, daemon=daemon, problem=problem)
+        return info.model_dump_json()
 
     def _harnesses(self) -> tuple[str, ...]:
         config, now, last = self.project.config(), clock.monotonic(), self._detected

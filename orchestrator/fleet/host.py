@@ -133,7 +133,7 @@ class FleetHost:
 
     def members(self) -> list[Worker]:
         return [
-            Worker(m.site, WorkerInfo.model_validate_json(m.card), m.silent_for, is_present, m.leads and is_present)
+            Worker(m.site, WorkerInfo.model_validate_json(m.info), m.silent_for, is_present, m.leads and is_present)
             for m in self.worker_table.members()
             for is_present in [m.silent_for < self.config.stale_after]
         ]
@@ -184,16 +184,16 @@ class FleetDaemonStatus(DaemonStatus):
     def wake(self) -> None:
         self.fleet.notify_workers()
 
-    def hurry(self) -> None:
+    def request_poll(self) -> None:
         self.fleet.notify_workers(POLL_NOW)
 
     def find(self) -> DaemonInfo | None:
-        own = self.here()
+        own = self.local()
         present = [
             worker for worker in self.fleet.members() if worker.is_present and (own or worker.site != self.fleet.site)
         ]
-        cards = [*filter(None, [own]), *(worker.info.daemon for worker in present)]
-        if not cards:
+        daemons = [*filter(None, [own]), *(worker.info.daemon for worker in present)]
+        if not daemons:
             return None
         problem = next((worker.info.daemon.forge_problem for worker in present if worker.leads), None)
-        return next((card for card in cards if card.console), cards[0]).but(forge_problem=problem)
+        return next((each for each in daemons if each.console), daemons[0]).but(forge_problem=problem)

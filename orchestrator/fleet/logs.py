@@ -1,4 +1,4 @@
-"""A fleet's logs, which every host must be able to read: each task's journal, and its programs' raw output."""
+"""A fleet's logs, which every host must be able to read: each task's log, and its programs' raw output."""
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence

@@ -42,7 +42,7 @@ def move_store(project: Project) -> Moved:
         raise Refused("nothing_to_move", "This clone has no SQLite store.")
     source, database = Store(paths.own_store(project.state)), connect(wanted.url)
     with ExitStack() as stack:
-        stack.enter_context(DaemonStatus(project.state).occupy())
+        stack.enter_context(DaemonStatus(project.state).acquire())
         tasks = source.tasks()
         _lock_all(project, tasks, stack)
         audit = source.audit()

@@ -6,7 +6,7 @@ from orchestrator.fleet.logs import Logs
 from orchestrator.project.secrets import Secrets
 from orchestrator.workspace.files import write_beneath
 
-MOST_BYTES = 1024 * 1024
+MAX_BYTES = 1024 * 1024
 """Of a longer file only the end travels. The whole stays on the host that ran the step."""
 
 
@@ -16,8 +16,8 @@ def read_outputs(secrets: Secrets, step: Path, name: str) -> dict[str, bytes]:
     for path in (path for stream in ("stdin", "stdout", "stderr") for path in step.glob(f"*/{stream}")):
         if size := path.stat().st_size:
             with path.open("rb") as file:
-                file.seek(max(size - MOST_BYTES, 0))
-                found[f"{name}/{path.relative_to(step)}"] = secrets.mask_bytes(file.read(MOST_BYTES))
+                file.seek(max(size - MAX_BYTES, 0))
+                found[f"{name}/{path.relative_to(step)}"] = secrets.mask_bytes(file.read(MAX_BYTES))
     return found
 
 

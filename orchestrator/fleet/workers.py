@@ -19,7 +19,8 @@ _FORGOTTEN_SECONDS = 7 * 86400
 @dataclass(frozen=True)
 class Member:
     site: str
-    card: str
+    info: str
+    """A `WorkerInfo`, as JSON."""
     silent_for: float
     leads: bool
 
@@ -40,30 +41,30 @@ class WorkerTable:
                 connection.execute(fleet.insert().values(id=fleet_id, led_at=0))
         return str(known or fleet_id)
 
-    def join(self, site: str, card: str) -> str:
+    def join(self, site: str, info: str) -> str:
         """Begin a session, which ends any earlier one of this site."""
         session, ours = uuid.uuid4().hex, workers.c.site == site
         with self.database.writing() as connection:
             _resign(connection, connection.scalar(select(workers.c.session).where(ours)))
             connection.execute(workers.delete().where(ours | (workers.c.seen_at < NOW - _FORGOTTEN_SECONDS)))
-            connection.execute(workers.insert().values(site=site, session=session, card=card, seen_at=NOW))
+            connection.execute(workers.insert().values(site=site, session=session, card=info, seen_at=NOW))
         return session
 
-    def beat(self, session: str, card: str, silence: float) -> bool:
-        """Returns whether it leads, as it does from now on if nobody else has for `silence` seconds."""
+    def beat(self, session: str, info: str, stale_after: float) -> bool:
+        """Returns whether it leads, as it does from now on if nobody else has for `stale_after` seconds."""
         with self.database.writing() as connection:
             ours = workers.update().where(workers.c.session == session)
-            if not connection.execute(ours.values(card=card, seen_at=NOW)).rowcount:
+            if not connection.execute(ours.values(card=info, seen_at=NOW)).rowcount:
                 raise Stale("another worker has joined under this one's id")
-            free = fleet.update().where((fleet.c.leader == session) | (fleet.c.led_at < NOW - silence))
+            free = fleet.update().where((fleet.c.leader == session) | (fleet.c.led_at < NOW - stale_after))
             return bool(connection.execute(free.values(leader=session, led_at=NOW)).rowcount)
 
-    def leave(self, session: str, silence: float | None) -> None:
-        """With `silence`, it may be back: it stays listed, as if it had been silent for that long."""
+    def leave(self, session: str, stale_after: float | None) -> None:
+        """With `stale_after`, it may be back: it stays listed, as if it had been silent for that long."""
         ours = workers.c.session == session
         with self.database.writing() as connection:
             _resign(connection, session)
-            gone = workers.delete() if silence is None else workers.update().values(seen_at=NOW - silence)
+            gone = workers.delete() if stale_after is None else workers.update().values(seen_at=NOW - stale_after)
             connection.execute(gone.where(ours))
 
     def members(self) -> list[Member]:

@@ -1,4 +1,4 @@
-"""The operator may check out a task's branch to look at it. Its config and prompts are then an agent's."""
+"""Refuses a config or prompts that an agent wrote, as when the operator checks out a task's branch to read it."""
 
 import time
 from dataclasses import dataclass

@@ -28,28 +28,28 @@ class DaemonInfo(Model):
 
 class DaemonStatus:
     def __init__(self, state: Path) -> None:
-        self._lock, self._bell, self._card = (state / f"daemon.{name}" for name in ("lock", "wake", "json"))
+        self._lock, self._wake_fifo, self._info_file = (state / f"daemon.{name}" for name in ("lock", "wake", "json"))
 
     def wake(self) -> None:
-        notify_fifo(self._bell)
+        notify_fifo(self._wake_fifo)
 
-    def hurry(self) -> None:
+    def request_poll(self) -> None:
         """After a webhook: wake whichever process polls the forge."""
         self.wake()
 
     def find(self) -> DaemonInfo | None:
-        return self.here()
+        return self.local()
 
-    def here(self) -> DaemonInfo | None:
+    def local(self) -> DaemonInfo | None:
         """The one that serves from this clone."""
         try:
-            os.close(os.open(self._bell, os.O_WRONLY | os.O_NONBLOCK))
+            os.close(os.open(self._wake_fifo, os.O_WRONLY | os.O_NONBLOCK))
         except OSError:  # Nobody is listening.
             return None
-        return DaemonInfo.model_validate_json(self._card.read_bytes())
+        return DaemonInfo.model_validate_json(self._info_file.read_bytes())
 
     @contextmanager
-    def occupy(self, open_console: Callable[[], str | None] = lambda: None) -> Iterator[int]:
+    def acquire(self, open_console: Callable[[], str | None] = lambda: None) -> Iterator[int]:
         """Be this store's one daemon. Yields a descriptor that becomes readable on each wake.
 
         The console is opened first, so whoever finds the daemon finds its address too.
@@ -58,17 +58,17 @@ class DaemonStatus:
             try:
                 stack.enter_context(locked(self._lock, wait=False))
             except BlockingIOError:
-                other = self.here()
+                other = self.local()
                 who = f"pid {other.pid} on {other.host}, since {time.ctime(other.since)}" if other else "just starting"
                 raise Refused("daemon_running", f"A daemon already serves this repository: {who}.") from None
             self.announce(
                 DaemonInfo(pid=os.getpid(), host=socket.gethostname(), since=clock.now(), console=open_console())
             )
             with suppress(FileExistsError):
-                os.mkfifo(self._bell)
-            descriptor = os.open(self._bell, os.O_RDWR | os.O_NONBLOCK)
+                os.mkfifo(self._wake_fifo)
+            descriptor = os.open(self._wake_fifo, os.O_RDWR | os.O_NONBLOCK)
             stack.callback(os.close, descriptor)
             yield descriptor
 
     def announce(self, daemon: DaemonInfo) -> None:
-        write_atomically(self._card, daemon.model_dump_json())
+        write_atomically(self._info_file, daemon.model_dump_json())

@@ -1,4 +1,4 @@
-"""A project's forge. All its threads share one, and so one back-off and one memory of pages."""
+"""A project's forge. All its threads share one, and so one back-off and one cache of pages."""
 
 from __future__ import annotations
 

@@ -105,7 +105,7 @@ class Limits:
         return None
 
     @cached_property
-    def machine(self) -> Wait | None:
+    def stops_all_work(self) -> Wait | None:
         """What stops every step but a merge and a clean-up."""
         if self.unattended and None in self.pauses:
             return _wait("operator", "the daemon is paused; `agent-flow unpause` goes on")
@@ -150,18 +150,18 @@ class Limits:
     def choose(self, agent: AgentConfig) -> AgentConfig | Wait:
         """The agent, or its fallback while its provider refuses, or why neither may run."""
         if agent not in self._agents:
-            self._agents[agent] = self.machine or self.day_spent or self._choose(agent)
+            self._agents[agent] = self.stops_all_work or self.day_spent or self._choose(agent)
         return self._agents[agent]
 
     def _choose(self, agent: AgentConfig) -> AgentConfig | Wait:
         name = agent.harness or ""
         wait = self._paused(name)
         if wait is None:
-            return self._rationed(name) or agent
+            return self._outside_allowance(name) or agent
         fallback = self.config.harness(name).fallback
         if fallback is None or self.pauses[name].kind in ("operator", "reserve"):
             return wait
-        other = self._paused(fallback) or self._rationed(fallback)
+        other = self._paused(fallback) or self._outside_allowance(fallback)
         if other is None:
             return AgentConfig(harness=fallback)
         return Wait(wait.delay, min(filter(None, (wait.until, other.until)), default=None))
@@ -172,7 +172,7 @@ class Limits:
             return None
         return Wait(delay_of(pause), pause.until) if self.unattended or pause.kind in ("limit", "auth") else None
 
-    def _rationed(self, harness: str) -> Wait | None:
+    def _outside_allowance(self, harness: str) -> Wait | None:
         table = self.config.harness(harness)
         if not self.unattended:
             return None

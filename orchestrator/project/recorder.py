@@ -31,10 +31,10 @@ class EventRecorder:
         """As `Store.advance`. It also saves a review that the event completes or changes, and wakes the daemon."""
         after = self.host.store.advance(subject_id, event, attempt=attempt, once=once)
         log.debug("event", task=after.number, kind=type(event).__name__, actor=event.actor, status=after.status)
-        judges = isinstance(event, Reviewed | Verified | StepFailed | Dismissed)
-        if judges and after.panel and all(each.key in after.panel.answers for each in after.panel.assignments):
+        changes_review = isinstance(event, Reviewed | Verified | StepFailed | Dismissed)
+        if changes_review and after.panel and all(each.key in after.panel.answers for each in after.panel.assignments):
             self.artifacts.save_review(after)
-        # Only a supervisor records these two, and unless it shares the store it needs no telling.
+        # Only a supervisor records these two, so on one machine there is nobody else to wake.
         if self.host.is_shared or not isinstance(event, Started | AgentRan):
             self.host.daemon.wake()
         return after

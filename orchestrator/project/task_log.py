@@ -1,4 +1,4 @@
-"""A task's running commentary, for the terminal now and for `logs` later."""
+"""A task's log of what its steps are doing, for the terminal now and for `logs` later."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path

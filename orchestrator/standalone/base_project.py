@@ -1,4 +1,4 @@
-"""The project as a review sees it: with a config that the change under review cannot have written."""
+"""The project as a standalone review sees it: with a config that the change under review cannot have written."""
 
 from __future__ import annotations
 

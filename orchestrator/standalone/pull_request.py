@@ -1,4 +1,4 @@
-"""A review's dealings with its pull request: CI, and posting."""
+"""Reads the CI of the pull request under review, and posts the review there."""
 
 import os
 import re
@@ -12,12 +12,12 @@ from orchestrator.domain.findings import Finding
 from orchestrator.forge_sync.outbound import post_review
 from orchestrator.forges.models import CiCheck, Pull
 from orchestrator.standalone.markdown import markdown
+from orchestrator.standalone.options import ReviewOptions
 from orchestrator.standalone.outcome import Outcome, document
-from orchestrator.standalone.request import ReviewOptions
 from orchestrator.standalone.targets import ReviewSource, current_branch
 from orchestrator.workspace.working_tree import changes
 
-_MOST_TRIES = 3
+_MAX_TRIES = 3
 _LONGEST_PAUSE_SECONDS = 30
 
 
@@ -37,22 +37,22 @@ def preflight(source: ReviewSource) -> None:
         raise SetupError("preflight_failed", f"Cannot post: {problem}. Nothing was reviewed.")
 
 
-def finish(source: ReviewSource, request: ReviewOptions, outcome: Outcome) -> Outcome:
+def finish(source: ReviewSource, options: ReviewOptions, outcome: Outcome) -> Outcome:
     """CI is read after the reviewers have answered, which gives it that long to end."""
     assert source.pull is not None
     try:
         checks = source.project.forge().checks(source.pull.head)
-        outcome = replace(outcome, checks=tuple(check for check in checks if _counts(check, request)))
-        return replace(outcome, posted=_post(source, source.pull, outcome)) if request.post else outcome
+        outcome = replace(outcome, checks=tuple(check for check in checks if _counts(check, options)))
+        return replace(outcome, posted=_post(source, source.pull, outcome)) if options.post else outcome
     except FlowError as error:
         return replace(outcome, error=error)
 
 
-def _counts(check: CiCheck, request: ReviewOptions) -> bool:
+def _counts(check: CiCheck, options: ReviewOptions) -> bool:
     """Run as a CI job, a review would otherwise always find itself pending."""
     job = re.escape(os.environ.get("GITHUB_JOB", ""))
     is_this_job = job and re.fullmatch(rf"{job}|.* / {job} \(\w+\)", check.name)
-    return not (is_this_job or check.name in request.ignored_checks)
+    return not (is_this_job or check.name in options.ignored_checks)
 
 
 def _post(source: ReviewSource, pull: Pull, outcome: Outcome) -> str:
@@ -69,11 +69,11 @@ def _post(source: ReviewSource, pull: Pull, outcome: Outcome) -> str:
     def body(unplaced: list[Finding]) -> str:
         return markdown(document(outcome), [finding.id for finding in findings.values() if finding not in unplaced])
 
-    is_new = _patiently(lambda: post_review(project, project.forge(), review, pull.number, key, findings, body))
+    is_new = _with_retries(lambda: post_review(project, project.forge(), review, pull.number, key, findings, body))
     return f"Posted on {pull.url}" if is_new else f"Not posted: {pull.url} has our review of this commit already."
 
 
-def _patiently(post: Callable[[], bool]) -> bool:
+def _with_retries(post: Callable[[], bool]) -> bool:
     """A post that seemed to fail may have arrived. The next try looks first, and then it is that try's own."""
     tries = 0
     while True:
@@ -81,6 +81,6 @@ def _patiently(post: Callable[[], bool]) -> bool:
             return post() or tries > 0
         except ForgeUnavailable as trouble:
             tries, pause = tries + 1, trouble.retry_at - clock.now()
-            if trouble.kind == "auth" or pause > _LONGEST_PAUSE_SECONDS or tries == _MOST_TRIES:
+            if trouble.kind == "auth" or pause > _LONGEST_PAUSE_SECONDS or tries == _MAX_TRIES:
                 raise
             time.sleep(max(pause, 0))

@@ -19,8 +19,8 @@ from orchestrator.forges.pulls import discussion
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
 from orchestrator.standalone import pull_request
+from orchestrator.standalone.options import ReviewOptions
 from orchestrator.standalone.outcome import Outcome, size_warning
-from orchestrator.standalone.request import ReviewOptions
 from orchestrator.standalone.targets import ReviewSource, find_source
 from orchestrator.standalone.task_spec import spec_of
 from orchestrator.supervisor.driver import Driver, Stopped
@@ -30,14 +30,14 @@ from orchestrator.workspace.files import remove
 
 
 def run_review(
-    project: Project, request: ReviewOptions, show: Callable[[LogEntry], None], warn: Callable[[str], None]
+    project: Project, options: ReviewOptions, show: Callable[[LogEntry], None], warn: Callable[[str], None]
 ) -> Outcome:
     with tempfile.TemporaryDirectory(dir=project.state, prefix="review-") as scratch:
-        return review_source(find_source(project, request, Path(scratch)), request, show, warn)
+        return review_source(find_source(project, options, Path(scratch)), options, show, warn)
 
 
 def review_source(
-    source: ReviewSource, request: ReviewOptions, show: Callable[[LogEntry], None], warn: Callable[[str], None]
+    source: ReviewSource, options: ReviewOptions, show: Callable[[LogEntry], None], warn: Callable[[str], None]
 ) -> Outcome:
     project, target = source.project, source.target
     last = project.store.reviews.of(target)
@@ -45,10 +45,10 @@ def review_source(
         left_out = f" Left out: {listing(source.left_out)}." if source.left_out else ""
         advice = "Edit some files, switch to a branch with commits of its own, or give --base or --pr."
         raise SetupError("empty_diff", f"There is nothing to review in {target.name}.{left_out} {advice}")
-    _check_rejections(request, last, target.name)
-    if request.post:
+    _check_rejections(options, last, target.name)
+    if options.post:
         pull_request.preflight(source)
-    project.choose_panel(request.lenses, has_claims=target.scope == "task")
+    project.choose_panel(options.lenses, has_claims=target.scope == "task")
     preflight.require_ready(project)
     project.provider_pauses.retry_logins()
 
@@ -56,31 +56,31 @@ def review_source(
     with Driver(LocalPlacer(project), number, show) as driver:
         if not driver.claim():
             raise SetupError("already_running", f"Another review of {target.name} is running.")
-        review = _start_round(source, request, project.store.reviews.get(number))
+        review = _start_round(source, options, project.store.reviews.get(number))
         if warning := size_warning(review):
             warn(warning)
         if not driver.run():
             raise Stopped("interrupted", "Stopped. The same command goes on from here, and keeps the answers so far.")
         outcome = Outcome(_concluded(project, number), source.notes)
-    return pull_request.finish(source, request, outcome) if source.pull else outcome
+    return pull_request.finish(source, options, outcome) if source.pull else outcome
 
 
-def _check_rejections(request: ReviewOptions, last: StandaloneReview | None, name: str) -> None:
-    if not request.rejected:
+def _check_rejections(options: ReviewOptions, last: StandaloneReview | None, name: str) -> None:
+    if not options.rejected:
         return
     if last is None or last.panel is None:
         raise SetupError("reject_without_prior", f"There is no earlier review of {name} to reject findings of.")
     known = [finding.id for finding in last.findings]
-    if unknown := [finding for finding in request.rejected if finding not in known]:
+    if unknown := [finding for finding in options.rejected if finding not in known]:
         message = f"The last review has no finding {listing(unknown)}. It has: {listing(known, 50) or 'none'}."
         raise SetupError("no_such_finding", message)
 
 
-def _start_round(source: ReviewSource, request: ReviewOptions, last: StandaloneReview) -> StandaloneReview:
+def _start_round(source: ReviewSource, options: ReviewOptions, last: StandaloneReview) -> StandaloneReview:
     project, change = source.project, _change(source, last)
     lenses = tuple(f"{entry.name}: {entry.lens}" for entry in project.config().reviewers)
-    is_the_same = (last.head, last.focus, last.lenses) == (change.head, request.focus, lenses)
-    if last.pending and is_the_same and not (request.rejected or (request.full and last.panel and last.panel.since)):
+    is_the_same = (last.head, last.focus, last.lenses) == (change.head, options.focus, lenses)
+    if last.pending and is_the_same and not (options.rejected or (options.full and last.panel and last.panel.since)):
         project.store.thaw_config(last)
         return last  # It was cut short. What has been paid for is collected, and the rest goes on.
     files = project.files(last.id)
@@ -101,9 +101,9 @@ def _start_round(source: ReviewSource, request: ReviewOptions, last: StandaloneR
         change=change,
         rules=project.config().rules,
         lenses=lenses,
-        focus=request.focus,
-        full=request.full,
-        rejected=request.rejected,
+        focus=options.focus,
+        full=options.full,
+        rejected=options.rejected,
         budget_from=project.store.usage.of_subject(last.id),
     )
     project.recorder.advance(last.id, event)

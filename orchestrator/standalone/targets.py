@@ -1,4 +1,4 @@
-"""Finds what is to be reviewed, and freezes it as two commits."""
+"""Finds what is to be reviewed, and pins it as two commits."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from orchestrator.harnesses.credentials import login_tokens
 from orchestrator.project.project import Project
 from orchestrator.project.secrets import Secrets
 from orchestrator.standalone.base_project import BaseProject, default_base, trusted
-from orchestrator.standalone.request import ReviewOptions
+from orchestrator.standalone.options import ReviewOptions
 from orchestrator.views.phrases import counted
 from orchestrator.workspace import working_tree
 from orchestrator.workspace.checkouts import exclusion_reason
@@ -33,16 +33,16 @@ class ReviewSource:
     notes: tuple[str, ...] = ()
 
 
-def find_source(project: Project, request: ReviewOptions, scratch: Path) -> ReviewSource:
-    match request.named_scope or ("working-tree" if _has_uncommitted_work(project.repository) else "branch"):
+def find_source(project: Project, options: ReviewOptions, scratch: Path) -> ReviewSource:
+    match options.named_scope or ("working-tree" if _has_uncommitted_work(project.repository) else "branch"):
         case "working-tree":
             return _working_tree(project)
         case "branch":
-            return _branch(project, request.base, scratch)
+            return _branch(project, options.base, scratch)
         case "pr":
-            return _pull(project, request, scratch)
+            return _pull(project, options, scratch)
         case _:
-            return _task(project, request.task or 0)
+            return _task(project, options.task or 0)
 
 
 def _has_uncommitted_work(repository: Repository) -> bool:
@@ -91,9 +91,9 @@ def _branch(project: Project, named: str | None, scratch: Path) -> ReviewSource:
     return ReviewSource(target, BaseProject.at(project, tip, scratch / "base", head))
 
 
-def _pull(project: Project, request: ReviewOptions, scratch: Path) -> ReviewSource:
+def _pull(project: Project, options: ReviewOptions, scratch: Path) -> ReviewSource:
     repository, home = project.repository, trusted(project, scratch / "default")
-    pull = resolve_pull(home.forge(), request.pr, current_branch(repository))
+    pull = resolve_pull(home.forge(), options.pr, current_branch(repository))
     remote = home.remote()
     remote.fetch(pull.ref)
     if repository.resolve(pull.head) is None:

@@ -62,7 +62,7 @@ class Daemon:
     def serve(self) -> None:
         project = self.project
         memory.share_one_heap()
-        with project.daemon.occupy(self._console.open if self._console else lambda: None) as wakeups:
+        with project.daemon.acquire(self._console.open if self._console else lambda: None) as wakeups:
             self._engine.require_ready(project.config())
             project.settings.extra_check = self._engine.require_ready
             for gap in preflight.unpriced(project, project.config()):
@@ -118,13 +118,13 @@ class Daemon:
         self._free_space(limits)
         self._publish_status(limits)
         try:
-            return clock.now() + drop_folder.SETTLE_SECONDS if drop_folder.take_in(self.project) else None
+            return clock.now() + drop_folder.SETTLE_SECONDS if drop_folder.scan(self.project) else None
         except OSError as error:
             log.warning("cannot read the inbox", error=str(error))
             return None
 
     def _publish_status(self, limits: Limits) -> None:
-        if old := self.project.daemon.here():
+        if old := self.project.daemon.local():
             new = old.but(
                 base=limits.config.base,
                 config_problem=self.project.settings.problem,

@@ -1,4 +1,4 @@
-"""A Markdown file that is dropped into .agent-flow/inbox/ becomes a task, once."""
+"""The drop folder: a Markdown file that is dropped into .agent-flow/inbox/ becomes a task, once."""
 
 import hashlib
 import os
@@ -31,7 +31,7 @@ def inbox(project: Project) -> Path:
     return folder
 
 
-def take_in(project: Project) -> bool:
+def scan(project: Project) -> bool:
     """Returns whether a file has yet to settle."""
     unsettled = False
     for path in sorted(inbox(project).iterdir()):
@@ -53,11 +53,11 @@ def _take(project: Project, path: Path) -> None:
         if path.suffix.lower() in _DOCUMENTS:
             raise SetupError("unreadable_task", f"A {path.suffix} file cannot be read. Save it as .md or .txt.")
         text = read_text(path, MAX_TEXT_BYTES, "unreadable_task")
-        # If we die before the file is moved, the next look finds its task by this key.
+        # If we die before the file is moved, the next scan finds its task by this key.
         key = hashlib.sha256(os.fsencode(path.name) + b"\0" + text.encode()).hexdigest()
         task = add(project, text, origin=f"inbox {key}", actor="inbox")
     except SetupError as error:
-        _complain(path, error.message)
+        _log_once(path, error.message)
         if error.code in _ABOUT_THE_FILE:
             moved = _move(path, "refused", str(time.time_ns()))
             write_atomically(moved.with_suffix(".why.txt"), error.message.encode(errors="replace") + b"\n")
@@ -67,8 +67,8 @@ def _take(project: Project, path: Path) -> None:
 
 
 @lru_cache(maxsize=256)
-def _complain(path: Path, problem: str) -> None:
-    """Once, though a file that waits for the repository to be put right is tried at every look."""
+def _log_once(path: Path, problem: str) -> None:
+    """Once, though a file that waits for the repository to be put right is tried at every tick."""
     log.error("inbox file not taken", file=path.name, problem=problem)
 
 

@@ -44,7 +44,7 @@ class PollLoop:
     def _on_webhook(self) -> None:
         """From any thread."""
         self.hurry()
-        self.project.daemon.hurry()
+        self.project.daemon.request_poll()
 
     def poll(self, *, hurried: bool = False) -> None:
         if self.leads():

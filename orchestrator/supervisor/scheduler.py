@@ -183,9 +183,9 @@ class Scheduler:
             return None
         if (postponement := self._postponed.steps.get(job.key)) is None:
             # One that has begun may have an agent to collect, and that costs nothing.
-            return None if self._placer.has_begun(job) else limits.machine
+            return None if self._placer.has_begun(job) else limits.stops_all_work
         if postponement.agent is None:
-            return limits.machine
+            return limits.stops_all_work
         return self._postponed.wait_for_agent(job.subject.id, postponement.agent, limits)
 
     def _candidate(self, job: Job, limits: Limits) -> Candidate:

@@ -2,19 +2,19 @@ from contextlib import closing
 
 import pytest
 
-from tests.fleet.crew import Crew
+from tests.fleet.cluster import Cluster
 
 
 @pytest.fixture
-def crew(world, postgres, database):
+def cluster(world, postgres, database):
     """No step is taken over while a test runs."""
-    with closing(Crew(world, postgres, database, takeover=600)) as crew:
-        yield crew
-        assert crew.fault_lines() == []
+    with closing(Cluster(world, postgres, database, takeover=600)) as cluster:
+        yield cluster
+        assert cluster.fault_lines() == []
 
 
 @pytest.fixture
-def hasty_crew(world, postgres, database):
-    with closing(Crew(world, postgres, database, takeover=4)) as crew:
-        yield crew
-        assert crew.fault_lines() == []
+def quick_takeover_cluster(world, postgres, database):
+    with closing(Cluster(world, postgres, database, takeover=4)) as cluster:
+        yield cluster
+        assert cluster.fault_lines() == []

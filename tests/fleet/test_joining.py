@@ -137,11 +137,11 @@ def test_doctor_says_what_workers_will_not_see(world, postgres, database):
 
 
 @pytest.mark.thorough
-def test_of_two_copies_of_one_clone_the_older_worker_leaves(hasty_crew):
-    (first,) = hasty_crew.start("a")
-    copy = hasty_crew.host("copy")
+def test_of_two_copies_of_one_clone_the_older_worker_leaves(quick_takeover_cluster):
+    (first,) = quick_takeover_cluster.start("a")
+    copy = quick_takeover_cluster.host("copy")
     shutil.copytree(first.repo / ".git/agent-flow", copy.repo / ".git/agent-flow")
-    hasty_crew.start(copy)
+    quick_takeover_cluster.start(copy)
 
     until(lambda: first.process.poll() is not None)
     assert first.process.returncode == 1

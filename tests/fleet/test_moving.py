@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from orchestrator.store.tables import metadata
-from tests.fleet.crew import OWN_FILE, Crew
+from tests.fleet.cluster import OWN_FILE, Cluster
 from tests.store.kept import restore, stored
 from tests.support.storing import WAITS
 from tests.support.world import until
@@ -57,19 +57,19 @@ def test_another_host_can_read_and_merge_what_was_moved_and_a_running_agent_is_r
     world.do("add", "Add a file")
     daemon = world.spawn("serve")
     until(lambda: len(world.calls("implementer")) == 2)
-    with closing(Crew(world, postgres, database, takeover=600)) as crew:
-        assert crew.do("store", "move", code=1)["error"]["code"] == "daemon_running"
+    with closing(Cluster(world, postgres, database, takeover=600)) as cluster:
+        assert cluster.do("store", "move", code=1)["error"]["code"] == "daemon_running"
         daemon.terminate()
         daemon.wait()
-        crew.do("store", "move")
+        cluster.do("store", "move")
 
-        (host,) = crew.start("a")
-        assert crew.do("approve", 1)["status"] == "done"
+        (host,) = cluster.start("a")
+        assert cluster.do("approve", 1)["status"] == "done"
         assert "merged as" in host.log
-        assert crew.do("logs", 1)["entries"][: len(logs)] == logs
-        crew.release("go")
-        assert [task["waiting_for"] for task in crew.do("serve", "--until-idle")["tasks"]] == [None, "approval"]
-        assert len(crew.calls("implementer")) == 2
+        assert cluster.do("logs", 1)["entries"][: len(logs)] == logs
+        cluster.release("go")
+        assert [task["waiting_for"] for task in cluster.do("serve", "--until-idle")["tasks"]] == [None, "approval"]
+        assert len(cluster.calls("implementer")) == 2
 
 
 def test_a_move_that_cannot_be_whole_moves_nothing(machine, postgres, database, join):

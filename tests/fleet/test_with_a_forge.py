@@ -4,31 +4,31 @@ import signal
 
 import pytest
 
-from tests.fleet.crew import OWN_FILE
+from tests.fleet.cluster import OWN_FILE
 from tests.forges.fixtures import gitea, gitea_server, github  # noqa: F401
 from tests.forges.hosted import Hosted
 from tests.support.world import until
 
 
-def test_workers_take_an_issue_to_a_merge_and_the_next_leader_goes_on_polling(hasty_crew, github, site):  # noqa: F811
-    crew, inbox = hasty_crew, site()
-    hosted = Hosted(crew.world, github)
+def test_workers_take_an_issue_to_a_merge_and_the_next_leader_goes_on_polling(quick_takeover_cluster, github, site):  # noqa: F811
+    cluster, inbox = quick_takeover_cluster, site()
+    hosted = Hosted(cluster.world, github)
     forge = f'kind = "github"\nurl = "{github.url}"\ntoken_env = "BOT_TOKEN"\npoll = "1s"\nci_grace = 0'
     forge += f'\nrepo = "{github.repo}"'
-    crew.monkeypatch.setenv("AGENT_FLOW_WEBHOOK_SECRET", "made-up")
-    crew.configure(f'base = "main"\n[forge]\n{forge}\n[notify]\nwebhook = "{inbox.url}"')
-    crew.script(implementer=[OWN_FILE])
-    (leader,) = crew.start(crew.host("leader", "slots = 0"))
-    crew.start("a")
+    cluster.monkeypatch.setenv("AGENT_FLOW_WEBHOOK_SECRET", "made-up")
+    cluster.configure(f'base = "main"\n[forge]\n{forge}\n[notify]\nwebhook = "{inbox.url}"')
+    cluster.script(implementer=[OWN_FILE])
+    (leader,) = cluster.start(cluster.host("leader", "slots = 0"))
+    cluster.start("a")
 
     hosted.issue = github.open_issue()
-    crew.until_waits("approval")
-    hosted.pr = crew.do("show", 1)["source"]["pr"]
+    cluster.until_waits("approval")
+    hosted.pr = cluster.do("show", 1)["source"]["pr"]
     until(lambda: hosted.posts(hosted.pr, "status") and inbox.requests)
-    crew.until(lambda: crew.sql("SELECT DISTINCT state FROM outbox") == [("closed",)])
+    cluster.until(lambda: cluster.sql("SELECT DISTINCT state FROM outbox") == [("closed",)])
     leader.send(signal.SIGTERM)
     github.review(hosted.pr, "approve")
-    crew.until(lambda: crew.sql("SELECT status, has_work FROM subjects WHERE kind = 'task'") == [("done", False)])
+    cluster.until(lambda: cluster.sql("SELECT status, has_work FROM subjects WHERE kind = 'task'") == [("done", False)])
 
     assert hosted.on_base("task-1.txt").strip() == "a"
     assert (len(github.pulls()), len(hosted.posts(hosted.pr, "status")), len(inbox.requests)) == (1, 1, 1)

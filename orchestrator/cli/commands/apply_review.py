@@ -62,7 +62,7 @@ def apply_review(
 
 
 def _chosen(items: list[ParsedFinding], text: str) -> list[ParsedFinding]:
-    from orchestrator.standalone.request import finding_ids
+    from orchestrator.standalone.options import finding_ids
 
     known, names = {item.id: item for item in items}, finding_ids(text, "--apply")
     if unknown := [name for name in names if name not in known]:

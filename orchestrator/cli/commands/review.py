@@ -16,7 +16,7 @@ from orchestrator.cli.output import print_json, say
 from orchestrator.domain.errors import FlowError, SetupError
 
 if TYPE_CHECKING:
-    from orchestrator.standalone.request import ReviewOptions
+    from orchestrator.standalone.options import ReviewOptions
 
 
 class Scope(StrEnum):
@@ -55,8 +55,8 @@ def review(
     as_json: Json = False,
 ) -> None:
     """Have the panel review your uncommitted work, a branch or a pull request."""
+    from orchestrator.standalone.options import ReviewOptions
     from orchestrator.standalone.outcome import failure_document
-    from orchestrator.standalone.request import ReviewOptions
 
     format = Format.JSON if as_json else format
     try:

@@ -16,16 +16,16 @@ AUTO = '[merge]\npolicy = "auto"\nveto_window = 0\n'
 
 
 class Host:
-    def __init__(self, crew, name, url, remote, enter=(), fleet="", flags=()):
+    def __init__(self, cluster, name, url, remote, enter=(), fleet="", flags=()):
         self.name, self.enter, self.process = name, enter, None
-        self.home = crew.folder / "hosts" / name
+        self.home = cluster.folder / "hosts" / name
         self.repo, self.bin = self.home / "repo", self.home / "bin"
-        shutil.copytree(crew.bin, self.bin, symlinks=True)
+        shutil.copytree(cluster.bin, self.bin, symlinks=True)
         self.env = {**os.environ, "HOME": str(self.home), "PATH": str(self.bin), "WHERE": name}
         subprocess.run([*enter, self.bin / "git", "clone", "-q", *flags, remote, self.repo], check=True)
         self.config = config = self.home / ".config/agent-flow/config.toml"
         config.parent.mkdir(parents=True)
-        own = f'name = "{name}"\ntakeover = {crew.takeover}\n{fleet}'
+        own = f'name = "{name}"\ntakeover = {cluster.takeover}\n{fleet}'
         config.write_text(f'[limits]\nmin_free_disk = "1MB"\n[store]\nurl = "{url}"\n[fleet]\n{own}')
 
     def start(self, *flags):
@@ -56,7 +56,7 @@ class Host:
             run.stop()
 
 
-class Crew:
+class Cluster:
     def __init__(self, world, server, database, takeover):
         self.world, self.server, self.database, self.takeover = world, server, database, takeover
         self.hosts = {}
@@ -120,12 +120,12 @@ class Crew:
     def release(self, name):
         (self.stage / name).touch()
 
-    def on_hub(self, *args):
+    def on_remote(self, *args):
         return self.world.git("--git-dir", str(self.remote), *args)
 
     def merges(self):
         """How many commits on the remote's base touch each task's file."""
-        return Counter(self.on_hub("log", "--format=", "--name-only", "main", "--", "task-*").split())
+        return Counter(self.on_remote("log", "--format=", "--name-only", "main", "--", "task-*").split())
 
     def events(self, task, kind):
         events = self.do("audit", "log", task)["events"]

@@ -1,4 +1,4 @@
-"""What a review was asked to do."""
+"""The options of a standalone review."""
 
 import re
 from dataclasses import dataclass
