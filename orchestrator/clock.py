@@ -1,6 +1,6 @@
 """The one source of time. Tests replace it with a clock that they move by hand.
 
-Only code that compares with a file's timestamp, and the detached runner, read the system's clock themselves.
+ruff keeps other code, except the detached runner, from reading the system's clock.
 """
 
 from __future__ import annotations
@@ -23,6 +23,9 @@ class Clock:
 
     def monotonic(self) -> float:
         return time.monotonic()
+
+    def block(self, seconds: float) -> None:
+        time.sleep(max(seconds, 0))
 
     def move_on_after(self, seconds: float) -> AbstractContextManager[CancelScope]:
         import anyio  # Most commands wait for nothing, and need not load it.
@@ -48,12 +51,22 @@ def now() -> float:
     return _current.now()
 
 
+def real_now() -> float:
+    """The system's time, whatever a test's clock says: to compare with a file's, or to wait for another process."""
+    return time.time()
+
+
 def local_now() -> datetime:
     return datetime.fromtimestamp(now())
 
 
 def monotonic() -> float:
     return _current.monotonic()
+
+
+def block(seconds: float) -> None:
+    """Sleep, outside the event loop."""
+    _current.block(seconds)
 
 
 def move_on_after(seconds: float) -> AbstractContextManager[CancelScope]:

@@ -6,8 +6,8 @@ import json
 import logging
 import re
 import sys
-import time
 
+from orchestrator import clock
 from orchestrator.notify.message import Message, Parcel
 
 _TIMEOUT_SECONDS = 20
@@ -17,7 +17,7 @@ _MENTION = re.compile(r"@(?=\w)|<(?=[!@#]|\w+:)")
 def _to_webhook(url: str, secret: str, message: Message) -> str | None:
     import httpx
 
-    body = json.dumps(message.model_dump() | {"sent_at": time.time()}).encode()
+    body = json.dumps(message.model_dump() | {"sent_at": clock.now()}).encode()
     headers = {
         "Content-Type": "application/json",
         "User-Agent": "agent-flow",

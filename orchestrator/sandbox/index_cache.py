@@ -2,10 +2,10 @@
 
 import hashlib
 import os
-import time
 from contextlib import suppress
 from pathlib import Path
 
+from orchestrator import clock
 from orchestrator.sandbox.indexes import Indexes
 from orchestrator.sandbox.package_managers import ask_all
 from orchestrator.sandbox.toolchain import search_path
@@ -56,12 +56,12 @@ def known_indexes(folder: Path, *, afresh: bool = False) -> Indexes:
     with locked(file.with_suffix(".lock")):
         with suppress(OSError, ValueError):
             asked_with, _, answer = file.read_text().partition("\n")
-            if not afresh and asked_with == key and 0 <= time.time() - file.stat().st_mtime < _FRESH_SECONDS:
+            if not afresh and asked_with == key and 0 <= clock.real_now() - file.stat().st_mtime < _FRESH_SECONDS:
                 return Indexes.model_validate_json(answer)
         indexes, all_answered = ask_all()
         write_atomically(file, f"{key}\n{indexes.model_dump_json()}")
         if not all_answered:
             # Backdate the file so that it expires soon. If it were not kept at all, a tool that always hangs would
             # hold up every step.
-            os.utime(file, (time.time() - _FRESH_SECONDS + _ASK_AGAIN_SECONDS,) * 2)
+            os.utime(file, (clock.real_now() - _FRESH_SECONDS + _ASK_AGAIN_SECONDS,) * 2)
         return indexes

@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -83,4 +82,4 @@ def _with_retries(post: Callable[[], bool]) -> bool:
             tries, pause = tries + 1, trouble.retry_at - clock.now()
             if trouble.kind == "auth" or pause > _LONGEST_PAUSE_SECONDS or tries == _MAX_TRIES:
                 raise
-            time.sleep(max(pause, 0))
+            clock.block(pause)

@@ -10,6 +10,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
+from orchestrator import clock
 from orchestrator.domain.errors import SetupError
 from orchestrator.store.tables import REVISION, metadata
 
@@ -86,9 +87,9 @@ class Database(ABC):
 
     def _require_no_older_daemon(self) -> None:
         """It could not read a migrated store, and would stall while still looking alive."""
-        deadline = time.monotonic() + self._DAEMON_WAIT_SECONDS  # Real time, since it waits for another process.
+        deadline = clock.real_now() + self._DAEMON_WAIT_SECONDS
         while self._is_outdated() and (daemon := self._other_daemon()):
-            if time.monotonic() > deadline:
+            if clock.real_now() > deadline:
                 raise StoreError(
                     "older_daemon",
                     f"The store {self.name} needs an upgrade, but an earlier agent-flow is using it: {daemon}. "

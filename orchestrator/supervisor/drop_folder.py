@@ -8,6 +8,7 @@ from pathlib import Path
 
 import structlog
 
+from orchestrator import clock
 from orchestrator.actions.queue import add
 from orchestrator.config.files import read_text
 from orchestrator.domain.errors import SetupError
@@ -39,7 +40,7 @@ def scan(project: Project) -> bool:
         if path.suffix.lower() not in _TEXT + _DOCUMENTS or path.name.startswith((".", "~$")) or path.is_symlink():
             continue
         try:
-            if abs(time.time() - path.stat().st_ctime) < SETTLE_SECONDS:
+            if abs(clock.real_now() - path.stat().st_ctime) < SETTLE_SECONDS:
                 unsettled = True
             elif path.is_file() and path.stat().st_size:
                 _take(project, path)

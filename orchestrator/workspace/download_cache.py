@@ -5,11 +5,11 @@ its own, so no task can change what another task's gates install.
 """
 
 import shutil
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator import clock
 from orchestrator.workspace.files import clear_path, exists_without_links, locked, remove, write_atomically
 
 _CACHES = (
@@ -49,7 +49,7 @@ class DownloadCache:
     def expire(self, age: float) -> None:
         """Delete the caches once they are `age` seconds old, because package managers only ever add to them."""
         with suppress(BlockingIOError, FileNotFoundError), locked(self._lock, wait=False):
-            if time.time() - (self.folder / "born").stat().st_mtime >= age:
+            if clock.real_now() - (self.folder / "born").stat().st_mtime >= age:
                 remove(self.folder / "key")
                 remove(self.folder)
 
