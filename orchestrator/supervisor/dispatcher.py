@@ -70,7 +70,9 @@ class Dispatcher(ABC):
                 except (FlowError, OSError) as error:
                     await self.wait_after(error)
                     continue
-                if self.is_idle() and maintain_by is None and await to_thread.run_sync(may_end):
+                # A wake-up since this pass began may be for something that `maintain` was too early to see.
+                has_nothing_to_do = self.is_idle() and maintain_by is None and not self._woken.is_set()
+                if has_nothing_to_do and await to_thread.run_sync(may_end):
                     break
                 wake_at = min(filter(None, (maintain_by, tick_by, clock.now() + self._longest_sleep)))
                 with clock.move_on_after(wake_at - clock.now()):
