@@ -52,16 +52,16 @@ def check_gates(project: Project, config: Config) -> Iterator[DoctorCheck]:
 
 def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterator[DoctorCheck]:
     branch = project.repository.base_branch(config.base)
-    base, provisions = project.repository.tip(branch), Provisioner(project.private_git, config)
-    places = StepFolders(checkout.path, checkout.folder / "home", checkout.folder / "packet")
+    base, provisioner = project.repository.tip(branch), Provisioner(project.private_git, config)
+    folders = StepFolders(checkout.path, checkout.folder / "home", checkout.folder / "packet")
     checkout.reset(base)
     checkout.create_git_dir(branch, base, {})
-    places.home.mkdir()
-    if pointers := provisions.populate(checkout, base):
+    folders.home.mkdir()
+    if pointers := provisioner.populate(checkout, base):
         yield DoctorCheck(
             "git lfs", "warning", f"steps see only a pointer for {listing(pointers)}. Run `git lfs fetch`."
         )
-    download_cache(project.state).copy_to(places.home)
+    download_cache(project.state).copy_to(folders.home)
 
     launcher = ProgramLauncher(config, project.sandbox(config), project.state.parent)
 
@@ -75,13 +75,13 @@ def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterat
             run.wait()
 
     if setup := config.workspace.setup:
-        result = execute("setup", Program.shell(setup, places))
+        result = execute("setup", Program.shell(setup, folders))
         yield _check_result("setup", setup, branch, result)
         if not result.passed:
             return
-        download_cache(project.state).save_from(places.home, provisions.setup_key(base))
+        download_cache(project.state).save_from(folders.home, provisioner.setup_key(base))
     for number, gate in enumerate(config.gates):
-        result = execute(f"gate{number}", Program.gate(gate, gate.run, places, config.workspace.services))
+        result = execute(f"gate{number}", Program.gate(gate, gate.run, folders, config.workspace.services))
         yield _check_result(f"gate {gate.name}", gate.run, branch, result, needed=gate.required and not gate.guessed)
 
 

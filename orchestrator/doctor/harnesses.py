@@ -65,9 +65,9 @@ def _version(project: Project, config: Config, installed: InstalledHarness) -> s
     """Ask the CLI for its version in the sandbox, with no credential."""
     sandbox = project.sandbox(config)
     with tempfile.TemporaryDirectory(dir=project.state) as scratch:
-        places = StepFolders(Path(scratch), Path(scratch), Path(scratch))
-        argv = sandbox.wrap([*map(str, installed.program), "--version"], Access(places, False, installed.files))
-        env = environment(sandbox.inside(places), (), {"PI_OFFLINE": "1"})
+        folders = StepFolders(Path(scratch), Path(scratch), Path(scratch))
+        argv = sandbox.wrap([*map(str, installed.program), "--version"], Access(folders, False, installed.files))
+        env = environment(sandbox.inside(folders), (), {"PI_OFFLINE": "1"})
         try:
             done = subprocess.run(argv, env=env, cwd=scratch, input=b"", capture_output=True, timeout=120)
         except (OSError, subprocess.TimeoutExpired) as error:

@@ -28,7 +28,7 @@ class Agent:
     name: str
     config: AgentConfig
     checkout: Checkout
-    places: StepFolders
+    folders: StepFolders
     schema: Json
     qualifier: str = ""
     """Tells it from others of its role in the log."""
@@ -55,8 +55,8 @@ class AgentLaunch:
     ) -> tuple[Program | None, Program]:
         """A probe, if the CLI has a sandbox of its own that must be seen to start; and then the agent."""
         agent, installed = self.agent, self.installed
-        inside = self.sandbox.inside(agent.places)
-        reach, key, url = self._model_access()
+        inside = self.sandbox.inside(agent.folders)
+        allowed, key, url = self._model_access()
         request = AgentRequest(
             prompt=prompt,
             schema=agent.schema,
@@ -66,14 +66,14 @@ class AgentLaunch:
             model=installed.model,
             key=key,
             url=url,
-            login=reach.login,
+            login=allowed.login,
             session=session,
             budget_usd=budget_usd,
         )
         launch = installed.harness.launch(request)
         for name, content in launch.home_files.items():
-            write_beneath(agent.places.home, name, content)
-        access = Access(agent.places, agent.writes, installed.files, self._hide_repository_config())
+            write_beneath(agent.folders.home, name, content)
+        access = Access(agent.folders, agent.writes, installed.files, self._hide_repository_config())
         program = [str(path) for path in installed.program]
         probe = Program([*program, *launch.probe], access) if launch.probe else None
         env = {
@@ -88,22 +88,22 @@ class AgentLaunch:
         services = self.services if agent.role == "implementer" else ()
         argv = with_services([*program, *launch.args], services, are_needed=False)
         final_events = installed.harness.final_events
-        return probe, Program(argv, access, env, launch.stdin, final_events, holding, reach, is_paid=True)
+        return probe, Program(argv, access, env, launch.stdin, final_events, holding, allowed, is_paid=True)
 
     def _model_access(self) -> tuple[NetworkAccess, tuple[str, str] | None, str | None]:
         """What it may reach; and the credential and the address that it is given."""
         installed, table, writes = self.installed, self.installed.config, self.agent.writes
-        reach = NetworkAccess(
+        allowed = NetworkAccess(
             packages=writes, hosts=table.hosts, table="sandbox" if writes else f"harnesses.{installed.name}"
         )
         key, url = installed.key(), table.base_url
         if plan := subscription(table, installed.model):
-            return replace(reach, endpoints=[*plan.endpoints, *filter(None, [url])], login=plan.login), None, url
+            return replace(allowed, endpoints=[*plan.endpoints, *filter(None, [url])], login=plan.login), None, url
         endpoint = installed.endpoint
         if key and endpoint and self.sandbox.confines and not installed.harness.is_login(key):
             gateway, inside = gateway_to(endpoint)
-            return replace(reach, gateway=gateway, key=key[1]), (key[0], gateway.placeholder), inside
-        return replace(reach, endpoints=list(filter(None, [endpoint]))), key, url
+            return replace(allowed, gateway=gateway, key=key[1]), (key[0], gateway.placeholder), inside
+        return replace(allowed, endpoints=list(filter(None, [endpoint]))), key, url
 
     def _hide_repository_config(self) -> Sequence[str]:
         """A read-only agent's checkout is pruned. The implementer's is its work, so the folders are masked there."""
@@ -112,9 +112,9 @@ class AgentLaunch:
             for path in list(checkout.find(names)) if names else ():
                 remove(path)
             return ()
-        root, inside = checkout.path.resolve(), self.sandbox.inside(self.agent.places).checkout
-        folders = (_resolve_inside(root, inside, root / name) for name in names)
-        return [str(folder.relative_to(root)) for folder in folders if folder.is_dir() and root in folder.parents]
+        root, inside = checkout.path.resolve(), self.sandbox.inside(self.agent.folders).checkout
+        paths = (_resolve_inside(root, inside, root / name) for name in names)
+        return [str(path.relative_to(root)) for path in paths if path.is_dir() and root in path.parents]
 
 
 def _resolve_inside(root: Path, inside: Path, path: Path) -> Path:

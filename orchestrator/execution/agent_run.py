@@ -48,11 +48,11 @@ class Agents:
 
     def packet_path(self, agent: Agent) -> Path:
         """As the agent sees it."""
-        return self.programs.launcher.sandbox.inside(agent.places).packet
+        return self.programs.launcher.sandbox.inside(agent.folders).packet
 
     def checkout_path(self, agent: Agent) -> Path:
         """As the agent sees it."""
-        return self.programs.launcher.sandbox.inside(agent.places).checkout
+        return self.programs.launcher.sandbox.inside(agent.folders).checkout
 
 
 class AgentRun:

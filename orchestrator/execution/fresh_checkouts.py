@@ -25,17 +25,17 @@ class FreshCheckouts:
     def create(self, name: str, commit: str, base: str, *, writable: bool = False) -> tuple[Checkout, StepFolders]:
         """A commit's files, with a HOME and a packet folder. On a later attempt, it finds them as they were left."""
         subject, checkout = self.context.subject, Checkout(self.private_git, self.context.files.scratch / name)
-        places = StepFolders(checkout.path, checkout.folder / "home", checkout.folder / "packet")
+        folders = StepFolders(checkout.path, checkout.folder / "home", checkout.folder / "packet")
         cache = CheckoutCache(self.implementer.folder, writable)
         self._made.append((checkout, cache))
 
         def check_out() -> None:
             cache.check_out(checkout, commit)
             checkout.create_git_dir(subject.branch, commit, {subject.base_branch: base})
-            places.home.mkdir()
+            folders.home.mkdir()
 
         self.context.files.once(f"checkout-{name}", check_out)
-        return checkout, places
+        return checkout, folders
 
     def _keep_for_next_round(self) -> None:
         """Only if no program can still be writing in them."""

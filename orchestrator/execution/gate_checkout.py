@@ -48,7 +48,7 @@ class GateCheckout:
     """It is checked out and set up when it is first needed."""
 
     checkout: Checkout
-    _places: StepFolders
+    _folders: StepFolders
 
     def __init__(self, gates: Gates, name: str, commit: str, base: str) -> None:
         self._gates, self._context, self.commit, self._base = gates, gates.context, commit, base
@@ -63,18 +63,18 @@ class GateCheckout:
         if not self._is_ready:
             await blocking(self._check_out)
             if command := self._gates.config.workspace.setup:
-                program = Program.shell(command, self._places)
+                program = Program.shell(command, self._folders)
                 self._setup = await self._gates.programs.run_command(WHO, f"{self.name}-setup", program)
             self._is_ready = True
         return self._setup if self._setup and not self._setup.passed else None
 
     def _check_out(self) -> None:
         gates = self._gates
-        self.checkout, self._places = gates.checkouts.create(self.name, self.commit, self._base, writable=True)
+        self.checkout, self._folders = gates.checkouts.create(self.name, self.commit, self._base, writable=True)
 
         def populate() -> None:
             Provisioner(gates.private_git, gates.config).populate(self.checkout, self.commit)
-            download_cache(gates.state).copy_to(self._places.home)
+            download_cache(gates.state).copy_to(self._folders.home)
 
         self._context.files.once(f"furnished-{self.name}", populate)
         if command := gates.config.workspace.setup:
@@ -84,7 +84,7 @@ class GateCheckout:
         if failed := await self.failed_setup():
             return failed
         name = f"{self.name}-gate-{digest(gate.name)}{'-again' * again}"
-        program = Program.gate(gate, gate.run, self._places, self._gates.config.workspace.services)
+        program = Program.gate(gate, gate.run, self._folders, self._gates.config.workspace.services)
         return await self._gates.programs.run_command(WHO, name, program, self._undo_edits)
 
     def _undo_edits(self) -> None:

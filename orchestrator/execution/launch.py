@@ -35,20 +35,20 @@ class Program:
     stdin: str = ""
     final_events: Sequence[str] = ()
     holding: Sequence[int] = ()
-    reach: NetworkAccess = field(default_factory=NetworkAccess)
+    network_access: NetworkAccess = field(default_factory=NetworkAccess)
     timeout: float | None = None
     """In place of both of the usual limits on time."""
     is_paid: bool = False
 
     @classmethod
-    def shell(cls, command: str, places: StepFolders) -> "Program":
+    def shell(cls, command: str, folders: StepFolders) -> "Program":
         """A gate or the setup: it may download packages, and gets no credential."""
         argv = ["/bin/sh", "-c", f"exec 2>&1; {command}"]
-        return cls(argv, Access(places, writable=True), {"CI": "true"}, reach=NetworkAccess(packages=True))
+        return cls(argv, Access(folders, writable=True), {"CI": "true"}, network_access=NetworkAccess(packages=True))
 
     @classmethod
-    def gate(cls, gate: Gate, command: str, places: StepFolders, services: Sequence[Service] = ()) -> "Program":
-        program = cls.shell(f"cd {quote(f'./{gate.cwd}')} || exit 127; {command}" if gate.cwd else command, places)
+    def gate(cls, gate: Gate, command: str, folders: StepFolders, services: Sequence[Service] = ()) -> "Program":
+        program = cls.shell(f"cd {quote(f'./{gate.cwd}')} || exit 127; {command}" if gate.cwd else command, folders)
         return replace(program, argv=with_services(program.argv, services, are_needed=True), timeout=gate.timeout)
 
 
@@ -73,14 +73,14 @@ class ProgramLauncher:
         return [name for name in self.config.sandbox.env if self.secrets.is_credential(os.environ.get(name, ""))]
 
     def start(self, run: Run, program: Program) -> None:
-        config, places, reach = self.config, program.access.places, program.reach
-        indexes = known_indexes(self.all_state) if reach.packages else Indexes()
+        config, folders, allowed = self.config, program.access.folders, program.network_access
+        indexes = known_indexes(self.all_state) if allowed.packages else Indexes()
         for name, content in indexes.home_files.items():
-            write_beneath(places.home, name, content)
-        network = reach.network(config.sandbox.hosts, indexes) if self.sandbox.confines else None
+            write_beneath(folders.home, name, content)
+        network = allowed.network(config.sandbox.hosts, indexes) if self.sandbox.confines else None
         spec = RunSpec(
             argv=tuple(self.sandbox.wrap(program.argv, replace(program.access, readable=indexes.folders))),
-            cwd=str(places.checkout),
+            cwd=str(folders.checkout),
             timeout=program.timeout or config.limits.step_timeout,
             stall_timeout=program.timeout or config.limits.stall_timeout,
             final_events=tuple(program.final_events),
@@ -90,14 +90,14 @@ class ProgramLauncher:
             network=network,
             memory=config.sandbox.memory,
             processes=config.sandbox.processes,
-            home=str(places.home),
-            login=reach.login,
+            home=str(folders.home),
+            login=allowed.login,
         )
         passed = [name for name in config.sandbox.env if name not in self.withheld]
         extra = {**(proxy_variables(network) if network else {}), **program.env}
-        env = environment(self.sandbox.inside(places), passed, extra)
+        env = environment(self.sandbox.inside(folders), passed, extra)
         run.start(
-            spec, RunSecrets(env=env, key=reach.key, secrets=self.secrets.spellings), program.stdin, program.holding
+            spec, RunSecrets(env=env, key=allowed.key, secrets=self.secrets.spellings), program.stdin, program.holding
         )
 
     def overrun(self, result: RunResult) -> str | None:

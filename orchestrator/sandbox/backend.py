@@ -37,7 +37,7 @@ class StepFolders:
 class Access:
     """What one program may touch, in the host's paths."""
 
-    places: StepFolders
+    folders: StepFolders
     writable: bool
     """Whether it may write to the checkout."""
     programs: Sequence[Path] = ()
@@ -73,9 +73,9 @@ class Sandbox(ABC):
     error_prefix: ClassVar[str | None] = None
     """How the back end's own error messages begin."""
 
-    def inside(self, places: StepFolders) -> StepFolders:
+    def inside(self, folders: StepFolders) -> StepFolders:
         """Where a program sees these folders."""
-        return places
+        return folders
 
     @abstractmethod
     def wrap(self, argv: Sequence[str], access: Access) -> list[str]:

@@ -68,8 +68,8 @@ class BaseProject(Project):
         wanted = lenses or ([] if listed else [entry.lens for entry in config.reviewers])
         panel = [entry for lens in wanted for entry in _with_lens(listed, lens)] or list(listed)
         if not (listed or config.reviewer.harness or config.reviewer.model):
-            spares = {table.fallback for table in config.harnesses.values()}
-            usable = [name for name, has_key in detect(config, self.root).items() if has_key and name not in spares]
+            fallbacks = {table.fallback for table in config.harnesses.values()}
+            usable = [name for name, has_key in detect(config, self.root).items() if has_key and name not in fallbacks]
             panel = [entry.but(harness=name) for entry, name in zip(panel, cycle(usable or [None]))]
         panel = [entry if has_claims else entry.but(two_pass=False) for entry in panel]
         config = with_detected_agents(config.but(reviewers=tuple(panel)), self.root)

@@ -51,13 +51,13 @@ class Implement:
         if self.work.only_take_in and (self.task.handed_back or self.task.claims) and not start.conflicts:
             return await blocking(self._take_in, start)
         role, checkout = self.task.role, self.implementer.checkout
-        places = StepFolders(checkout.path, self.implementer.files.home, self.context.files.scratch / "packet")
-        agent = Agent(role, role, self.config.writer(role), checkout, places, schemas.plain("implementer"))
+        folders = StepFolders(checkout.path, self.implementer.files.home, self.context.files.scratch / "packet")
+        agent = Agent(role, role, self.config.writer(role), checkout, folders, schemas.plain("implementer"))
         await blocking(self.context.log, role, "begins", f"working, on {agent.config.harness}")
-        await self.setup.set_up(start, places)
+        await self.setup.set_up(start, folders)
         report = await self._ask(agent, start)
         await blocking(self._save, report)
-        await self.setup.run_formatters(start, places)
+        await self.setup.run_formatters(start, folders)
         return await blocking(lambda: self._event(report, self.snapshots.of_checkout(start)))
 
     def _prepare_checkout(self) -> RoundStart:
@@ -105,7 +105,7 @@ class Implement:
             for name, content in packets.artifact(gate.log or "").items():
                 packet[name] = content
                 outputs[gate.name] = (content if isinstance(content, str) else content.decode())[-3000:]
-        write_packet(agent.places.packet, packet)
+        write_packet(agent.folders.packet, packet)
         return render(
             "implementer",
             role=packets.role_prompt(task.role),

@@ -71,11 +71,11 @@ class Plan:
         return {"comments.md": untrusted("\n\n".join(said[-_MAX_COMMENTS:]), "comments") + "\n"} if said else {}
 
     def _prepare(self, planner: AgentConfig, base: str, comments: Packet) -> tuple[Agent, str]:
-        checkout, places = self.checkouts.create("plan", base, base)
-        agent = Agent("planner", "planner", planner, checkout, places, schemas.plain("planner"))
+        checkout, folders = self.checkouts.create("plan", base, base)
+        agent = Agent("planner", "planner", planner, checkout, folders, schemas.plain("planner"))
         self.context.log(agent.label, "begins", f"reading the task and the code, on {planner.harness}")
         packet = self.packets.common(base, base, [], []) | comments
-        write_packet(places.packet, packet)
+        write_packet(folders.packet, packet)
         return agent, render(
             "planner",
             role=self.packets.role_prompt("planner"),

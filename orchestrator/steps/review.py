@@ -54,8 +54,8 @@ class Review:
     def _prepare(self, discussion: str | None) -> tuple[Agent, ReviewRequest, Briefing, str]:
         subject, assignment, packets = self.subject, self.assignment, self.packets
         panel, reviewer, git = current_panel(subject), self._reviewer(), packets.private_git
-        checkout, places = self.checkouts.create("review", panel.head, panel.base)
-        agent = Agent("reviewer", assignment.reviewer, reviewer, checkout, places, {}, assignment.key)
+        checkout, folders = self.checkouts.create("review", panel.head, panel.base)
+        agent = Agent("reviewer", assignment.reviewer, reviewer, checkout, folders, {}, assignment.key)
         request = review_request(git, subject, panel, assignment, self.agents.checkout_path(agent))
         all_edits = {edit.path: edit for edit in diffs.edits(git, panel.since or panel.base, panel.head)}
         edits = [all_edits[path] for path in assignment.files]
@@ -66,7 +66,7 @@ class Review:
         self.context.log(agent.label, "begins", f"reviewing {scope}, on {reviewer.harness}")
 
         packet = self._packet(request, edits, discussion)
-        write_packet(places.packet, packet)
+        write_packet(folders.packet, packet)
         prompt = render(
             "reviewer",
             role=packets.role_prompt("reviewer"),
@@ -89,7 +89,7 @@ class Review:
     def _prepare_second_pass(self, agent: Agent, request: ReviewRequest, first: Answer) -> str:
         """Only now is the reviewer shown what the implementer claims."""
         claims, packet = self._claims(), self.agents.packet_path(agent)
-        write_packet(agent.places.packet, claims)
+        write_packet(agent.folders.packet, claims)
         return render("second-pass", packet=packet, claims=list(claims), first=findings_by_label(first), asked=request)
 
     def _reviewer(self) -> ReviewerConfig:

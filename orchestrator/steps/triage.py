@@ -40,13 +40,13 @@ class Triage:
         base, head = task.frozen.base, task.frozen.head
         assignment = Assignment(reviewer=reviewer.name, files=(), findings=ids)
         panel = Panel(round=task.round, base=base, head=head, assignments=(assignment,), before=task.findings)
-        checkout, places = self.checkouts.create("triage", head, base)
+        checkout, folders = self.checkouts.create("triage", head, base)
         schema = schemas.for_review(task.round, [], ids)
-        agent = Agent("reviewer", reviewer.name, reviewer, checkout, places, schema, "of feedback")
+        agent = Agent("reviewer", reviewer.name, reviewer, checkout, folders, schema, "of feedback")
         request = review_request(self.packets.private_git, task, panel, assignment, self.agents.checkout_path(agent))
         self.context.log(agent.label, "begins", f"reading the maintainers' feedback, on {reviewer.harness}")
         packet = self.packets.common(base, head, [], request.findings) | self.packets.diff(base, head)
-        write_packet(places.packet, packet)
+        write_packet(folders.packet, packet)
         prompt = render(
             "triage",
             task=task,

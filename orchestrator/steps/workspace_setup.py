@@ -29,7 +29,7 @@ class WorkspaceSetup:
     downloads: DownloadCache
     artifacts: Artifacts
 
-    async def set_up(self, start: RoundStart, places: StepFolders) -> None:
+    async def set_up(self, start: RoundStart, folders: StepFolders) -> None:
         """What this puts in the checkout is no part of the change."""
         who, command = self.implementer.task.role, self.provisioner.config.workspace.setup
         await blocking(self.context.files.once, "furnished", lambda: self._populate(start))
@@ -39,17 +39,17 @@ class WorkspaceSetup:
             if not (done.exists() and done.read_text() == key):
                 await blocking(self.context.log, who, "tool", f"setup: {command}")
                 before = await blocking(self._tree_once, "before-setup")
-                result = await self.programs.run_command(who, f"setup-{key}", Program.shell(command, places))
+                result = await self.programs.run_command(who, f"setup-{key}", Program.shell(command, folders))
                 await blocking(self._after_setup, start, key, before, result)
         write_atomically(self.implementer.files.occupied, "")
 
-    async def run_formatters(self, start: RoundStart, places: StepFolders) -> None:
+    async def run_formatters(self, start: RoundStart, folders: StepFolders) -> None:
         """A formatter that fails is no fault here. Its gate will say what is wrong."""
         formatters = [gate for gate in self.provisioner.config.gates if gate.formatter]
         for gate in await blocking(self._that_apply, formatters, start) if formatters else ():
             await blocking(self.context.log, self.implementer.task.role, "tool", f"{gate.name}: {gate.formatter}")
             await self.programs.run_command(
-                WHO, f"fix-{digest(gate)}", Program.gate(gate, gate.formatter or "", places)
+                WHO, f"fix-{digest(gate)}", Program.gate(gate, gate.formatter or "", folders)
             )
 
     def _that_apply(self, formatters: list[Gate], start: RoundStart) -> list[Gate]:

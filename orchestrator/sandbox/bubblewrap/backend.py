@@ -33,11 +33,11 @@ class Bubblewrap(Sandbox):
     handle = "orchestrator.sandbox.bubblewrap.handle:BwrapHandle"
     error_prefix = "bwrap: "
 
-    def inside(self, places: StepFolders) -> StepFolders:
+    def inside(self, folders: StepFolders) -> StepFolders:
         return INSIDE
 
     def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
-        host = access.places
+        host = access.folders
         return [
             str(self._program),
             *_ISOLATION,
