@@ -31,7 +31,7 @@ def sign_in_url(project: Project, url: str) -> str:
     return f"{url}/sign-in#{project.store.tokens.issue(project.operator, 'link')}"
 
 
-def entrance(project: Project, url: str) -> dict[str, str]:
+def console_access(project: Project, url: str) -> dict[str, str]:
     token = project.store.tokens.issue(project.operator, "console")
     return {"url": url, "token": token, "operator": project.operator, "sign_in_url": sign_in_url(project, url)}
 

@@ -32,7 +32,7 @@ def add(
 ) -> Task:
     """With a forge, every task ends in a pull request, whether or not it comes from an issue."""
     spec = read_task(text, labels)
-    base, has_forge = _configured(project)
+    base, has_forge = _base_and_forge(project)
     branch = project.repository.base_branch(base)
     if not has_forge:
         project.repository.tip(branch)
@@ -78,7 +78,7 @@ def add_parts(project: Project, whole: Task, message: str) -> tuple[int, ...]:
         earlier = numbers if answers_for_all else [numbers[number - 1] for number in part.after or ()]
         event = events.Created(
             actor=project.operator,
-            spec=_brief_of(part, index, whole.spec, duties, answers_for_all),
+            spec=_spec_of_part(part, index, whole.spec, duties, answers_for_all),
             base_branch=whole.base_branch,
             priority=whole.priority,
             after=_distinct([*whole.after, *earlier]),
@@ -91,7 +91,9 @@ def add_parts(project: Project, whole: Task, message: str) -> tuple[int, ...]:
     return tuple(numbers)
 
 
-def _brief_of(part: Part, index: int, whole: TaskSpec, duties: Sequence[Criterion], answers_for_all: bool) -> TaskSpec:
+def _spec_of_part(
+    part: Part, index: int, whole: TaskSpec, duties: Sequence[Criterion], answers_for_all: bool
+) -> TaskSpec:
     """All of it is written into the text too, where an edit will find it."""
     own = (Criterion(id="", text=one_line(text, 1000)) for text in part.criteria)
     criteria = tuple(c.but(id=f"C{n}") for n, c in enumerate((*own, *(duties if answers_for_all else ())), 1))
@@ -132,7 +134,7 @@ def _create(project: Project, event: events.Created, origin: str | None) -> Task
     return task
 
 
-def _configured(project: Project) -> tuple[str | None, bool]:
+def _base_and_forge(project: Project) -> tuple[str | None, bool]:
     """The base, and whether there is a forge."""
     try:
         return project.config().base, project.config().forge is not None

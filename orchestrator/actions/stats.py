@@ -77,7 +77,7 @@ def compute_stats(project: Project, days: int = 30) -> Stats:
         for finding in task.findings:
             for reviewer in finding.found_by:
                 states[reviewer][finding.state] += 1
-    spans = project.store.inbox.reaching_past(start)
+    spans = project.store.inbox.open_since(start)
     waited: dict[str, list[float]] = defaultdict(list)
     for span in spans:
         waited[span.need].append((span.ended_at or now) - span.began_at)

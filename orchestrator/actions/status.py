@@ -10,7 +10,7 @@ from orchestrator.project.host import WorkerView
 from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
 from orchestrator.store.inbox import Waiting
-from orchestrator.store.outbox import Trouble
+from orchestrator.store.outbox import FailingTarget
 from orchestrator.views.documents import Json, task_view
 
 
@@ -20,7 +20,7 @@ class Overview:
     daemon: DaemonInfo | None
     pauses: list[Pause]
     today: Usage
-    undelivered: list[Trouble]
+    undelivered: list[FailingTarget]
     low_disk: str | None
     workers: list[WorkerView]
 
@@ -46,7 +46,7 @@ def overview(project: Project, tasks: list[Task] | None = None) -> Overview:
         daemon=project.daemon.find(),
         pauses=list(limits.pauses.values()),
         today=limits.today,
-        undelivered=store.outbox.troubles(),
+        undelivered=store.outbox.failing_targets(),
         low_disk=_low_disk(limits),
         workers=project.host.workers(),
     )

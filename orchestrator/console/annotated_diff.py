@@ -21,7 +21,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class AnnotatedFile:
     file: File
     blocks: list[Block]
     findings: dict[int | None, list[Finding]]
@@ -29,14 +29,14 @@ class Sheet:
 
 
 @dataclass(frozen=True)
-class Annotated:
+class AnnotatedDiff:
     old: str
     new: str
-    sheets: list[Sheet]
+    annotated_files: list[AnnotatedFile]
 
     @classmethod
-    def of(cls, old: str, new: str, files: Iterable[File], findings: Sequence[Finding]) -> "Annotated":
-        sheets, room = [], _LINES_AT_ONCE
+    def of(cls, old: str, new: str, files: Iterable[File], findings: Sequence[Finding]) -> "AnnotatedDiff":
+        annotated_files, room = [], _LINES_AT_ONCE
         for file in files:
             placed = _placed(file, findings)
             blocks = []
@@ -45,8 +45,8 @@ class Annotated:
                 at_once = has_finding or (room > 0 and not file.generated)
                 room -= len(lines) * at_once
                 blocks.append(Block(number, len(lines), highlighted(file.path, lines) if at_once else None))
-            sheets.append(Sheet(file, blocks, placed))
-        return cls(old, new, sheets)
+            annotated_files.append(AnnotatedFile(file, blocks, placed))
+        return cls(old, new, annotated_files)
 
 
 def _placed(file: File, findings: Sequence[Finding]) -> dict[int | None, list[Finding]]:

@@ -16,7 +16,7 @@ from orchestrator.views.documents import Json
 ROUTES = Routes()
 
 
-class Approval(Fields):
+class ShownHead(Fields):
     """The body with which a page names the commit that it shows."""
 
     head: str

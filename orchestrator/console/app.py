@@ -12,7 +12,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from orchestrator.console import api, live, metrics, pages, sign_in
-from orchestrator.console.auth import Guard
+from orchestrator.console.auth import AuthMiddleware
 from orchestrator.console.routing import Document, failure
 from orchestrator.domain.errors import SetupError
 from orchestrator.project.project import Project
@@ -37,13 +37,13 @@ def application(project: Project, closing: anyio.Event) -> ASGIApp:
     app.router.redirect_slashes = False
     app.state.project, app.state.closing = project, closing
     app.state.threads = anyio.CapacityLimiter(_THREADS)
-    return Guard(app, project)
+    return AuthMiddleware(app, project)
 
 
 def _health(request: Request) -> Response:
     """For a probe with no token, so it says nothing else."""
     try:
-        request.app.state.project.store.listing.pulse()
+        request.app.state.project.store.listing.version()
     except SetupError:
         return Document({"ok": False}, 503)
     return Document({"ok": True})

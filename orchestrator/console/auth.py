@@ -34,7 +34,7 @@ def cookie_name(project: Project) -> str:
     return f"agent-flow-{project.repository.id}"
 
 
-class Guard:
+class AuthMiddleware:
     def __init__(self, app: ASGIApp, project: Project) -> None:
         self.app, self.project = app, project
 

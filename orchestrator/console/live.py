@@ -1,4 +1,4 @@
-"""Tells an open page when to fetch itself again. It looks at the store only while a page is open."""
+"""Tells an open page when to fetch itself again. It polls at the store only while a page is open."""
 
 from collections.abc import AsyncIterator
 
@@ -11,15 +11,15 @@ from orchestrator import clock
 from orchestrator.domain.errors import SetupError
 from orchestrator.project.project import Project
 
-_LOOK_EVERY_SECONDS = 0.5
-_LOOKS_PER_HEARTBEAT = 30
+_POLL_SECONDS = 0.5
+_POLLS_PER_HEARTBEAT = 30
 """Keeps a proxy from closing the stream, and is when the token is checked again."""
 
 
-def _pulse(project: Project, task_id: int | None) -> str:
+def _page_version(project: Project, task_id: int | None) -> str:
     written = project.host.task_log(task_id).size if task_id else 0
     troubles = hash(repr(project.daemon.find()))
-    return f"{project.store.listing.pulse()}-{written}-{troubles}-{clock.local_now().date()}"
+    return f"{project.store.listing.version()}-{written}-{troubles}-{clock.local_now().date()}"
 
 
 async def changes(request: Request) -> Response:
@@ -29,20 +29,20 @@ async def changes(request: Request) -> Response:
     task_id = int(wanted) if wanted.isdecimal() and len(wanted) < 16 else None
 
     async def stream() -> AsyncIterator[str]:
-        last, looks = None, 0
+        last, polls = None, 0
         yield "retry: 2000\n\n"
         while not closing.is_set():
-            looks += 1
+            polls += 1
             try:
-                if looks % _LOOKS_PER_HEARTBEAT == 0:
+                if polls % _POLLS_PER_HEARTBEAT == 0:
                     if not await to_thread.run_sync(project.store.tokens.holder, request.state.token):
                         return
                     yield ":\n\n"
-                if (now := await to_thread.run_sync(_pulse, project, task_id)) != last:
+                if (now := await to_thread.run_sync(_page_version, project, task_id)) != last:
                     yield f"data: {(last := now)}\n\n"
             except SetupError:  # The browser connects again, and is then told why.
                 return
-            with clock.move_on_after(_LOOK_EVERY_SECONDS):
+            with clock.move_on_after(_POLL_SECONDS):
                 await closing.wait()
 
     return StreamingResponse(stream(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})

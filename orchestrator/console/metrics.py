@@ -24,10 +24,10 @@ ROUTES = Routes()
 def metrics(call: Call) -> Response:
     from prometheus_client import generate_latest
 
-    return Response(generate_latest(_Readings(call.project)), media_type="text/plain; version=0.0.4")
+    return Response(generate_latest(_Collector(call.project)), media_type="text/plain; version=0.0.4")
 
 
-class _Readings:
+class _Collector:
     def __init__(self, project: Project) -> None:
         self.project = project
 

@@ -8,9 +8,9 @@ from starlette.responses import Response
 from orchestrator.actions.stats import compute_stats
 from orchestrator.actions.status import overview
 from orchestrator.console import diffs
-from orchestrator.console.api import Approval, Number, Period
+from orchestrator.console.api import Number, Period, ShownHead
 from orchestrator.console.routing import Call, Fields, Routes
-from orchestrator.console.task_page import Dossier
+from orchestrator.console.task_page import TaskPage
 from orchestrator.console.templating import render
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.waiting import Status
@@ -24,7 +24,7 @@ _LIST_ROWS = 50
 WholeCommit = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
 
 
-class View(Fields, extra="ignore"):
+class PageQuery(Fields, extra="ignore"):
     """Chats and mail programs add parameters of their own to a link."""
 
     page: Annotated[int, Field(ge=1, le=10**6)] = 1
@@ -32,7 +32,7 @@ class View(Fields, extra="ignore"):
     since: bool = False
 
 
-class Stretch(Fields):
+class BlockQuery(Fields):
     old: WholeCommit
     new: WholeCommit
     file: Number
@@ -56,7 +56,7 @@ def _page(call: Call, template: str, stream: str | None = "live", **values: obje
 
 @ROUTES.get("/")
 def home(call: Call) -> Response:
-    store, page = call.project.store, call.query(View).page
+    store, page = call.project.store, call.query(PageQuery).page
     return _page(
         call,
         "home.html",
@@ -70,7 +70,7 @@ def home(call: Call) -> Response:
 
 @ROUTES.get("/tasks")
 def listed(call: Call) -> Response:
-    listing, view = call.project.store.listing, call.query(View)
+    listing, view = call.project.store.listing, call.query(PageQuery)
     return _page(
         call,
         "tasks.html",
@@ -84,16 +84,16 @@ def listed(call: Call) -> Response:
 @ROUTES.get("/tasks/{id}")
 def task(call: Call) -> Response:
     """A page that is refreshing itself names the diff that it has, and is not sent that again."""
-    dossier = Dossier(call.project, call.task, only_new=call.query(View).since)
-    has_diff = call.request.headers.get("x-diff") == dossier.diff_version
+    task_page = TaskPage(call.project, call.task, only_new=call.query(PageQuery).since)
+    has_diff = call.request.headers.get("x-diff") == task_page.diff_version
     return _page(
-        call, "task.html", stream=f"live?task={call.task.id}", task=call.task, dossier=dossier, has_diff=has_diff
+        call, "task.html", stream=f"live?task={call.task.id}", task=call.task, task_page=task_page, has_diff=has_diff
     )
 
 
 @ROUTES.post("/tasks/{id}/seen")
 def seen(call: Call) -> Json:
-    if call.task.head == call.body(Approval).head:
+    if call.task.head == call.body(ShownHead).head:
         call.project.store.last_seen.note(call.task.id, call.project.operator, call.task.frozen)
     return {}
 
@@ -101,7 +101,7 @@ def seen(call: Call) -> Json:
 @ROUTES.get("/lines")
 def lines(call: Call) -> Response:
     """A part of a long diff, as it scrolls into view."""
-    wanted = call.query(Stretch)
+    wanted = call.query(BlockQuery)
     try:
         file = diffs.between(call.project.private_git, wanted.old, wanted.new)[wanted.file]
         block = file.blocks[wanted.block]

@@ -11,7 +11,7 @@ from orchestrator.store.tokens import LIFETIMES
 ROUTES = Routes()
 
 
-class Proof(Fields):
+class SignIn(Fields):
     token: str
 
 
@@ -22,7 +22,7 @@ def form(call: Call) -> Response:
 
 @ROUTES.post("/sign-in")
 def sign_in(call: Call) -> Response:
-    tokens, proof = call.project.store.tokens, call.body(Proof).token.strip()
+    tokens, proof = call.project.store.tokens, call.body(SignIn).token.strip()
     operator = tokens.holder(proof) or tokens.redeem(proof)
     if operator is None:
         raise Refused("unauthorized", "That token is wrong, used up or revoked. `agent-flow console` makes a new one.")

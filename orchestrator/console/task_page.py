@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestrator.console import diffs
-from orchestrator.console.annotated_diff import Annotated
+from orchestrator.console.annotated_diff import AnnotatedDiff
 from orchestrator.console.convergence import Grid
-from orchestrator.console.timeline import Moment, timeline
+from orchestrator.console.timeline import TimelineEntry, timeline
 from orchestrator.core.auto_merge import needs_a_person
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
@@ -30,7 +30,7 @@ _GATE_OUTPUT_BYTES = 4000
 
 
 @dataclass(frozen=True)
-class Crosswalk:
+class CriterionRow:
     criterion: Criterion
     answers: list[tuple[str, CriterionAnswer]]
     """By reviewer, about this head."""
@@ -42,7 +42,7 @@ class Crosswalk:
 
 
 @dataclass
-class Dossier:
+class TaskPage:
     project: Project
     task: Task
     only_new: bool
@@ -88,11 +88,11 @@ class Dossier:
     def in_the_diff(self) -> list[Finding]:
         paths = {file.path for file in self.task.change.classification.files} if self.task.change else set()
         if self.only_new:
-            paths = {sheet.file.path for sheet in self.diff.sheets} if self.diff else set()
-        return [finding for finding in self._standing if finding.file in paths]
+            paths = {annotated.file.path for annotated in self.diff.annotated_files} if self.diff else set()
+        return [finding for finding in self._still_placed if finding.file in paths]
 
     @property
-    def _standing(self) -> list[Finding]:
+    def _still_placed(self) -> list[Finding]:
         """The line number of any other is from an earlier commit."""
         return [finding for finding in self.findings if finding.state not in ("fixed", "withdrawn")]
 
@@ -102,7 +102,7 @@ class Dossier:
         return [finding for finding in self.findings if finding.id not in shown]
 
     @cached_property
-    def homes(self) -> dict[str, str]:
+    def sections(self) -> dict[str, str]:
         """The one place on the page where each finding is told in full."""
         places = {"other": self.other_findings, "line": self.in_the_diff, "asked": self.in_the_way}
         return {finding.id: place for place, findings in places.items() for finding in findings}
@@ -119,7 +119,7 @@ class Dossier:
         return [*opening, *escalation.details, *(() if self.in_the_way else escalation.objection_lines())]
 
     @property
-    def criteria(self) -> list[Crosswalk]:
+    def criteria(self) -> list[CriterionRow]:
         task = self.task
         answers = task.panel.answers if task.panel and task.panel.head == task.head else {}
         given = [
@@ -130,7 +130,7 @@ class Dossier:
         ]
         claims = {claim.id: claim.evidence for claim in (task.claims and task.claims.criteria) or ()}
         return [
-            Crosswalk(
+            CriterionRow(
                 criterion,
                 [(assignment, c) for assignment, c in given if c.id == criterion.id],
                 claims.get(criterion.id),
@@ -151,34 +151,34 @@ class Dossier:
         return self.project.host.task_log(self.task.id).last(_LOG_ENTRIES)
 
     @property
-    def timeline(self) -> list[Moment]:
+    def timeline(self) -> list[TimelineEntry]:
         return timeline(self.project, self.task.id)
 
     @cached_property
-    def last_look(self) -> SeenCommit | None:
+    def last_seen(self) -> SeenCommit | None:
         head = self.task.head
         return self.project.store.last_seen.last_before(self.task.id, self.project.operator, head) if head else None
 
     @cached_property
     def diff_version(self) -> str:
-        shown = (self.task.head, self.last_look, self.only_new, self.findings, self.homes, self.may_dismiss)
+        shown = (self.task.head, self.last_seen, self.only_new, self.findings, self.sections, self.may_dismiss)
         return hashlib.sha256(ascii(shown).encode()).hexdigest()[:16]
 
     @cached_property
-    def diff(self) -> Annotated | None:
+    def diff(self) -> AnnotatedDiff | None:
         """None if there is no change yet, or git no longer has its commits."""
         private_git, change = self.project.private_git, self.task.change
         if change is None:
             return None
-        look = self.last_look if self.only_new else None
-        old = look.head if look else change.base
+        seen = self.last_seen if self.only_new else None
+        old = seen.head if seen else change.base
         try:
             self.project.host.fetch_branch(self.task)
             files = diffs.between(private_git, old, change.head)
-            if look and look.base != change.base:  # Leave out the files that only the base has changed.
+            if seen and seen.base != change.base:  # Leave out the files that only the base has changed.
                 own = {file.path for file in change.classification.files}
-                own |= {file.path for file in diffs.between(private_git, look.base, look.head)}
+                own |= {file.path for file in diffs.between(private_git, seen.base, seen.head)}
                 files = tuple(file for file in files if file.path in own)
         except (GitError, ForgeUnavailable, ForgeRefused):
             return None
-        return Annotated.of(old, change.head, files, self._standing)
+        return AnnotatedDiff.of(old, change.head, files, self._still_placed)

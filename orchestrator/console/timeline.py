@@ -10,14 +10,14 @@ from orchestrator.domain.text import listing, one_line
 from orchestrator.project.project import Project
 from orchestrator.views.phrases import cost, counted, duration
 
-_UNTOLD = ("Started", "CleanedUp", "Delayed", "HandedOver", "SourceChanged")
+_NOT_SHOWN = ("Started", "CleanedUp", "Delayed", "HandedOver", "SourceChanged")
 _ASKED = {"approval": "asked for approval", "veto": "opened the veto window"}
 _JUST_AFTER = 0.001
 """A wait begins with the event that caused it, whose time is rounded in the log."""
 
 
 @dataclass(frozen=True)
-class Moment:
+class TimelineEntry:
     at: float
     who: str
     what: str
@@ -25,32 +25,32 @@ class Moment:
     cost: str | None = None
 
 
-def timeline(project: Project, task_id: int) -> list[Moment]:
+def timeline(project: Project, task_id: int) -> list[TimelineEntry]:
     return sorted((*_events(project, task_id), *_waits(project, task_id)), key=lambda moment: moment.at)
 
 
-def _waits(project: Project, task_id: int) -> Iterator[Moment]:
+def _waits(project: Project, task_id: int) -> Iterator[TimelineEntry]:
     for span in project.store.inbox.of_task(task_id):
         what = f"escalated as {span.escalation}" if span.escalation else _ASKED.get(span.need, span.need)
         waited = f", and waited {duration(span.ended_at - span.began_at)}" if span.ended_at else ""
-        yield Moment(span.began_at + _JUST_AFTER, "", what.replace("_", " ") + waited)
+        yield TimelineEntry(span.began_at + _JUST_AFTER, "", what.replace("_", " ") + waited)
 
 
-def _events(project: Project, task_id: int) -> Iterator[Moment]:
+def _events(project: Project, task_id: int) -> Iterator[TimelineEntry]:
     for row in project.store.events(task_id):
         kind, actor, at = str(row["kind"]), str(row["actor"]), datetime.fromisoformat(str(row["at"])).timestamp()
         event = getattr(e, kind).model_validate(row["payload"]) if hasattr(e, kind) else None
         if isinstance(event, e.AgentRan):
             failed = f", {event.failure.kind}" if event.failure else ""
             what = f"round {event.round}, {duration(event.seconds)} on {event.harness}{failed}"
-            yield Moment(at, event.name, what, cost=None if event.usage.cost_usd is None else cost(event.usage))
-        elif kind not in _UNTOLD:
-            told = one_line(_told(event) or re.sub(r"(?<=.)(?=[A-Z])", " ", kind).lower(), 300)
+            yield TimelineEntry(at, event.name, what, cost=None if event.usage.cost_usd is None else cost(event.usage))
+        elif kind not in _NOT_SHOWN:
+            told = one_line(_describe(event) or re.sub(r"(?<=.)(?=[A-Z])", " ", kind).lower(), 300)
             by_a_person = actor != "supervisor"
-            yield Moment(at, actor.partition(" <")[0] if by_a_person else "", told, by_a_person)
+            yield TimelineEntry(at, actor.partition(" <")[0] if by_a_person else "", told, by_a_person)
 
 
-def _told(event: e.Event | None) -> str | None:
+def _describe(event: e.Event | None) -> str | None:
     match event:
         case e.Created():
             return "added the task"

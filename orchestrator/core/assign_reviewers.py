@@ -7,14 +7,14 @@ from orchestrator.domain.findings import Ledger
 from orchestrator.domain.panels import Assignment, Reviewer, Rules
 
 
-def called_for(rules: Rules, classification: Classification) -> list[Reviewer]:
-    def is_called(reviewer: Reviewer) -> bool:
+def reviewers_needed(rules: Rules, classification: Classification) -> list[Reviewer]:
+    def is_needed(reviewer: Reviewer) -> bool:
         if reviewer.min_risk and RISKS.index(classification.risk_level) >= RISKS.index(reviewer.min_risk):
             return True
         unconditional = not (reviewer.min_risk or reviewer.triggers)
         return unconditional or any(trigger in classification.triggers for trigger in reviewer.triggers)
 
-    return [reviewer for reviewer in rules.reviewers if is_called(reviewer)]
+    return [reviewer for reviewer in rules.reviewers if is_needed(reviewer)]
 
 
 def assign(
@@ -33,7 +33,7 @@ def assign(
             parts=len(groups),
             two_pass=critical if reviewer.two_pass is None else reviewer.two_pass,
         )
-        for reviewer in called_for(rules, classification)
+        for reviewer in reviewers_needed(rules, classification)
         for index, paths in enumerate(groups)
     )
 

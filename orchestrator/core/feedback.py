@@ -2,7 +2,7 @@
 
 from orchestrator.core.escalations import headline
 from orchestrator.core.operator_answers import send_back
-from orchestrator.core.rounds import current_panel, retried
+from orchestrator.core.rounds import current_panel, retry_if_transient
 from orchestrator.core.transitions import Stale, checked_commit, enter, next_epoch
 from orchestrator.domain import events, states
 from orchestrator.domain.findings import Finding, Observation, Remark
@@ -47,16 +47,16 @@ def triaged(task: Task, event: events.Triaged, step: Step) -> Task:
     # Where it answers twice, the answer that keeps the finding open is the one that stays.
     answers = {answer.id: answer for answer in sorted(said, key=lambda answer: answer.persists)}
     findings = tuple(
-        _weighed(f, items[f.id], answers[f.id], event.reviewer, task.round)
+        _apply_answer(f, items[f.id], answers[f.id], event.reviewer, task.round)
         if f.is_open and f.id in items and f.id in answers
         else f
         for f in task.findings
     )
     findings, implied = ledger.add_observations(findings, event.answer.observations)
-    return _onward(task.but(findings=findings), step.work, implied, event.at)
+    return _after_triage(task.but(findings=findings), step.work, implied, event.at)
 
 
-def _weighed(finding: Finding, item: Feedback, answer: PriorAnswer, reviewer: str, round: int) -> Finding:
+def _apply_answer(finding: Finding, item: Feedback, answer: PriorAnswer, reviewer: str, round: int) -> Finding:
     remark = Remark(round=round, by=reviewer, says=answer.state, text=answer.evidence or "")
     if answer.state == "fixed" and item.changed_in:
         return finding.noting(
@@ -72,10 +72,10 @@ def _weighed(finding: Finding, item: Feedback, answer: PriorAnswer, reviewer: st
 def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
     """With no second opinion, all that the maintainers said stands."""
     assert isinstance(step.work, TriageStep)
-    return retried(task, event, step) or _onward(task, step.work, [], event.at)
+    return retry_if_transient(task, event, step) or _after_triage(task, step.work, [], event.at)
 
 
-def _onward(task: Task, work: TriageStep, implied: list[str], now: float) -> Task:
+def _after_triage(task: Task, work: TriageStep, implied: list[str], now: float) -> Task:
     live = [finding for finding in task.findings if finding.blocks and finding.id in (*work.findings, *implied)]
     if live or not work.may_stand:
         return send_back(task, one_line("maintainers' feedback: " + "; ".join(map(headline, live)), 1000))

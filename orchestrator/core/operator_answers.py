@@ -38,7 +38,7 @@ def schedule(task: Task, event: events.Scheduled) -> Task:
 
 
 def rework(task: Task, event: events.Reworked) -> Task:
-    return send_back(noted(task, event.actor, event.message), f"rework: {one_line(event.message)}")
+    return send_back(add_note(task, event.actor, event.message), f"rework: {one_line(event.message)}")
 
 
 def send_back(task: Task, why: str, to_take_in: ToTakeIn | None = None) -> Task:
@@ -64,7 +64,7 @@ def resolve(task: Task, event: events.Resolved) -> Task:
         )
     if event.option == "cancel":
         return cancel(task, event)
-    task = next_epoch(noted(task, event.actor, event.message, escalation.asked))
+    task = next_epoch(add_note(task, event.actor, event.message, escalation.asked))
     if event.budget_from:
         task = task.but(budget_from=event.budget_from)
     if event.option == "fix" and escalation.red_base:
@@ -112,7 +112,7 @@ def _state_to_redo(task: Task, work: Work) -> states.State:
 
 def _accept(task: Task, escalation: Escalation, parts: tuple[int, ...]) -> Task:
     if escalation.kind == "plan_approval":
-        return planning.carry_out(task)
+        return planning.implement_plan(task)
     if escalation.kind == "already_done":
         return finish(task)
     if escalation.kind == "split":
@@ -139,7 +139,7 @@ def dismiss(task: Task, event: events.Dismissed) -> Task:
     result = verdict(panel, task.findings)
     is_the_question = task.escalation is not None and task.escalation.kind in ABOUT_THE_REVIEW
     if result == "approve" and panel.has_gaps:
-        result, panel = "incomplete", panels.confirming(panel, task.findings) if is_the_question else panel
+        result, panel = "incomplete", panels.confirmation_panel(panel, task.findings) if is_the_question else panel
     if result in ("request_changes", "block"):
         return (
             rounds.still_rejected(task.but(verdict=result), event.finding)
@@ -157,7 +157,7 @@ def fresh_allowances(task: Task) -> Task:
     return task.but(rejections=0, repairs=0, rejected_trees=(), findings=ledger.reset_open_findings(task.findings))
 
 
-def noted(task: Task, actor: str, message: str, question: str | None = None) -> Task:
+def add_note(task: Task, actor: str, message: str, question: str | None = None) -> Task:
     if not message:
         return task
     return task.but(notes=(*task.notes, Note(round=task.round, by=actor, text=message, answers=question)))

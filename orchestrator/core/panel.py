@@ -66,7 +66,7 @@ def record_review(panel: Panel, ledger: Ledger, assignment: Assignment, answer: 
     for key in fresh:
         answers[key] = answers[key].but(filed=tuple(next(remaining) for _ in answers[key].observations))
     panel = panel.but(answers=answers)
-    ledger = _settle(panel, ledger)
+    ledger = _apply_prior_answers(panel, ledger)
     new = (finding.id for finding in ledger if _is_refutable(finding))
     return panel.but(to_verify=tuple(name for name in new if name not in known)), ledger
 
@@ -76,7 +76,7 @@ def _is_refutable(finding: Finding) -> bool:
     return finding.blocks and finding.state == "open" and finding.category == "IMPL_ERROR" and not violation
 
 
-def _settle(panel: Panel, ledger: Ledger) -> Ledger:
+def _apply_prior_answers(panel: Panel, ledger: Ledger) -> Ledger:
     before = {finding.id: finding for finding in panel.before if finding.is_open}
     said = [
         (key, prior) for key, answer in panel.answers.items() if answer.report for prior in answer.report.prior or ()
@@ -110,12 +110,12 @@ def next_work(panel: Panel, ledger: Ledger, rules: Rules) -> tuple[Panel, list[W
             panel, [assignment for assignment in unfinished(panel) if _deserves_another_try(panel, assignment)]
         )
     if result == "approve" and panel.confirmation:
-        panel = confirming(panel, ledger)
+        panel = confirmation_panel(panel, ledger)
         return panel, [ReviewStep(assignment=assignment) for assignment in panel.assignments]
     return panel, []
 
 
-def confirming(panel: Panel, ledger: Ledger) -> Panel:
+def confirmation_panel(panel: Panel, ledger: Ledger) -> Panel:
     """The full review that follows a delta review which is not enough."""
     earlier = {finding.id for finding in panel.before}
     before = tuple(finding for finding in ledger if finding.id in earlier)

@@ -43,7 +43,7 @@ def planned(task: Task, event: events.Planned, step: Step) -> Task:
     task = task.but(spec=task.spec.but(criteria=_criteria(task, report)))
     if event.needs_approval:
         return escalate(task, "plan_approval", f"The plan: {said}", *_details(task, report), redo=[PlanStep()])
-    return carry_out(task)
+    return implement_plan(task)
 
 
 def _parts(report: PlannerReport) -> list[str]:
@@ -73,7 +73,7 @@ def _criteria(task: Task, report: PlannerReport) -> tuple[Criterion, ...]:
     return tuple(criterion.but(id=f"C{number}") for number, criterion in enumerate(wanted, 1))
 
 
-def carry_out(task: Task) -> Task:
+def implement_plan(task: Task) -> Task:
     return new_round(task.marked_as_fix() if task.plan and task.plan.fixes_base else task)
 
 

@@ -103,11 +103,11 @@ def repair(
 
 
 def reviewed(task: Task, event: events.Reviewed, step: Step) -> Task:
-    return _proceed(record_review(task, step, event.answer), event.at)
+    return _continue_review(record_review(task, step, event.answer), event.at)
 
 
 def verified(task: Task, event: events.Verified, step: Step) -> Task:
-    return _proceed(record_verification(task, event, step), event.at)
+    return _continue_review(record_verification(task, event, step), event.at)
 
 
 def record_verification(task: S, event: events.Verified, step: Step) -> S:
@@ -120,7 +120,7 @@ def record_verification(task: S, event: events.Verified, step: Step) -> S:
     return task
 
 
-def retried(task: S, event: events.StepFailed, step: Step) -> S | None:
+def retry_if_transient(task: S, event: events.StepFailed, step: Step) -> S | None:
     if event.failure.kind == "transient" and step.tries < len(BACKOFF_SECONDS):
         return add_steps(task, [step.work], tries=step.tries + 1, not_before=event.at + BACKOFF_SECONDS[step.tries])
     return None
@@ -128,12 +128,12 @@ def retried(task: S, event: events.StepFailed, step: Step) -> S | None:
 
 def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
     failure = event.failure
-    if again := retried(task, event, step):
+    if again := retry_if_transient(task, event, step):
         return again
     if isinstance(step.work, ReviewStep):
-        return _proceed(record_review(task, step, Answer(failure=failure)), event.at)
+        return _continue_review(record_review(task, step, Answer(failure=failure)), event.at)
     if isinstance(step.work, VerifyStep):
-        return _proceed(task, event.at)  # Nobody refuted the blocker, so it stands.
+        return _continue_review(task, event.at)  # Nobody refuted the blocker, so it stands.
     who = {PlanStep: "The planner", GatesStep: "The gates", PublishStep: "Publishing"}.get(
         type(step.work), f"The {task.role}"
     )
@@ -158,7 +158,7 @@ def record_review(task: S, step: Step, answer: Answer) -> S:
     return task.but(panel=panel, findings=findings)
 
 
-def _proceed(task: Task, now: float) -> Task:
+def _continue_review(task: Task, now: float) -> Task:
     if task.pending:
         return task
     panel, work = panels.next_work(current_panel(task), task.findings, task.rules)
@@ -168,7 +168,7 @@ def _proceed(task: Task, now: float) -> Task:
     task = task.but(verdict=verdict(panel, task.findings))
     if task.verdict == "approve":
         return approved_by_panel(task, now)
-    return incomplete(task) if task.verdict == "incomplete" else _rejected(task)
+    return incomplete(task) if task.verdict == "incomplete" else _after_rejection(task)
 
 
 def incomplete(task: Task) -> Task:
@@ -189,7 +189,7 @@ def incomplete(task: Task) -> Task:
     return escalate(task, kind, *lines, redo=[ReviewStep(assignment=assignment) for assignment in assignments])
 
 
-def _objections(task: Task) -> list[str]:
+def _objection_texts(task: Task) -> list[str]:
     blockers = [finding for finding in ledger.ranked(task.findings) if finding.blocks]
     missed = sorted({f"{answer.id or answer.criterion} is not met" for answer in unmet(current_panel(task))})
     return [*map(headline, blockers), *missed] or [headline(f) for f in task.findings if f.is_open] or ["blocked"]
@@ -198,14 +198,14 @@ def _objections(task: Task) -> list[str]:
 def still_rejected(task: Task, dismissed: str) -> Task:
     """The same question, after a dismissal that did not settle it."""
     assert task.escalation is not None
-    objections = [Objection(text=one_line(text, 300)) for text in _objections(task)[:MOST_LISTED]]
+    objections = [Objection(text=one_line(text, 300)) for text in _objection_texts(task)[:MOST_LISTED]]
     return escalate(task, task.escalation.kind, f"{dismissed} is dismissed. Still in the way:", objections=objections)
 
 
-def _rejected(task: Task) -> Task:
+def _after_rejection(task: Task) -> Task:
     panel = current_panel(task)
     blockers = [finding for finding in ledger.ranked(task.findings) if finding.blocks]
-    detail = "review: " + "; ".join(_objections(task))
+    detail = "review: " + "; ".join(_objection_texts(task))
     task = record_failed_round(task, FailedRound(round=task.round, cause="review", detail=one_line(detail, 1000)))
     task = task.but(rejections=task.rejections + 1)
 

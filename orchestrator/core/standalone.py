@@ -75,35 +75,39 @@ def reviewed(review: StandaloneReview, event: events.Reviewed, step: steps.Step)
         # A reviewer may withdraw a finding, but nothing has fixed it.
         prior = (entry.but(state="still_present") if entry.state == "fixed" else entry for entry in report.prior)
         answer = answer.but(report=report.but(prior=tuple(prior)))
-    return _proceed(rounds.record_review(review, step, answer))
+    return _continue_review(rounds.record_review(review, step, answer))
 
 
 def verified(review: StandaloneReview, event: events.Verified, step: steps.Step) -> StandaloneReview:
-    return _proceed(rounds.record_verification(review, event, step))
+    return _continue_review(rounds.record_verification(review, event, step))
 
 
 def failed(review: StandaloneReview, event: events.StepFailed, step: steps.Step) -> StandaloneReview:
-    if again := rounds.retried(review, event, step):
+    if again := rounds.retry_if_transient(review, event, step):
         return again
-    is_a_seat = isinstance(step.work, steps.ReviewStep)
-    return _proceed(rounds.record_review(review, step, Answer(failure=event.failure)) if is_a_seat else review)
+    is_a_review = isinstance(step.work, steps.ReviewStep)
+    return _continue_review(
+        rounds.record_review(review, step, Answer(failure=event.failure)) if is_a_review else review
+    )
 
 
 def interrupt(review: StandaloneReview, event: Adjourned) -> StandaloneReview:
-    heard = review.but(interruption=event.reason)
+    interrupted = review.but(interruption=event.reason)
     for step in review.pending:
         if isinstance(step.work, steps.ReviewStep):
-            heard = rounds.record_review(heard, step, Answer(failure=Failure(kind="environment", message=event.reason)))
-    return _concluded(heard)
+            interrupted = rounds.record_review(
+                interrupted, step, Answer(failure=Failure(kind="environment", message=event.reason))
+            )
+    return _conclude(interrupted)
 
 
-def _proceed(review: StandaloneReview) -> StandaloneReview:
+def _continue_review(review: StandaloneReview) -> StandaloneReview:
     if review.pending:
         return review
     panel, work = panels.next_work(rounds.current_panel(review), review.findings, review.rules)
     review = review.but(panel=panel)
-    return add_steps(review, work) if work else _concluded(review)
+    return add_steps(review, work) if work else _conclude(review)
 
 
-def _concluded(review: StandaloneReview) -> StandaloneReview:
+def _conclude(review: StandaloneReview) -> StandaloneReview:
     return review.but(phase="done", pending=(), verdict=verdict(rounds.current_panel(review), review.findings))

@@ -51,14 +51,14 @@ def _nothing(task: Task, event: e.StepEnded, step: Step) -> Task:
 
 _WORKING: tuple[Phase, ...] = ("planning", "implementing", "checking", "reviewing")
 _ON_THE_FORGE: tuple[Phase, ...] = ("publishing", "ci", "triage")
-_PROPOSED: tuple[Phase, ...] = ("ci", "veto", "approval")
-_WITH_US: tuple[Phase, ...] = ("queued", *_WORKING, *_ON_THE_FORGE, "veto", "approval", "escalated")
-_OPEN: tuple[Phase, ...] = (*_WITH_US, "taken")
-_REVIEWED: tuple[Phase, ...] = ("veto", "approval", "publishing", "implementing", "escalated")
+_PULL_IS_CURRENT: tuple[Phase, ...] = ("ci", "veto", "approval")
+_CAN_BE_TAKEN: tuple[Phase, ...] = ("queued", *_WORKING, *_ON_THE_FORGE, "veto", "approval", "escalated")
+_OPEN: tuple[Phase, ...] = (*_CAN_BE_TAKEN, "taken")
+_AFTER_REVIEW: tuple[Phase, ...] = ("veto", "approval", "publishing", "implementing", "escalated")
 _DELAYABLE: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "triage", "veto", "merging", "taken")
 _CLOSED: tuple[Phase, ...] = ("done", "cancelled")
-_ANSWERED: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "veto", "approval", "merging", "taken", *_CLOSED)
-_UNDER_WAY = tuple(phase for phase in _WITH_US if phase not in ("queued", "planning", "escalated"))
+_AFTER_ANSWER: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "veto", "approval", "merging", "taken", *_CLOSED)
+_IN_A_ROUND = tuple(phase for phase in _CAN_BE_TAKEN if phase not in ("queued", "planning", "escalated"))
 _PAST_CI: tuple[Phase, ...] = ("veto", "approval", "merging")
 _SENT_BACK: tuple[Phase, ...] = ("implementing", "escalated")
 _AFTER_PROBE: tuple[Phase, ...] = ("implementing", "publishing", *_PAST_CI)
@@ -70,9 +70,9 @@ TASK_TRANSITIONS = (
     Transition(("implementing",),            e.Implemented,  rounds.implemented, ("checking", "escalated")),
     Transition(("checking",),                e.Checked,      rounds.checked,     ("reviewing", *_SENT_BACK)),
     Transition(("implementing", "checking"), e.StepFailed,   rounds.failed,      ("escalated",)),
-    Transition(("reviewing",),               e.Reviewed,     rounds.reviewed,    _REVIEWED),
-    Transition(("reviewing",),               e.Verified,     rounds.verified,    _REVIEWED),
-    Transition(("reviewing",),               e.StepFailed,   rounds.failed,      _REVIEWED),
+    Transition(("reviewing",),               e.Reviewed,     rounds.reviewed,    _AFTER_REVIEW),
+    Transition(("reviewing",),               e.Verified,     rounds.verified,    _AFTER_REVIEW),
+    Transition(("reviewing",),               e.StepFailed,   rounds.failed,      _AFTER_REVIEW),
 
     Transition(("escalated",),               e.BaseMoved,    red_base.moved),
     Transition(("escalated",),               e.Probed,       red_base.probed,    _AFTER_PROBE),
@@ -83,8 +83,8 @@ TASK_TRANSITIONS = (
     Transition(("ci",),                      e.CiEnded,       pull_requests.ci_ended,  (*_PAST_CI, *_SENT_BACK)),
     Transition(("merging",),                 e.MergeDeferred, pull_requests.deferred,  ("ci",)),
     Transition(("publishing", "merging"),    e.Overtaken,     pull_requests.overtaken, ("implementing",)),
-    Transition(_PROPOSED,                    e.PushedTo,      pull_requests.pushed_to, ("implementing",)),
-    Transition((*_PROPOSED, "escalated"),    e.FeedbackGiven, feedback.given,      ("triage",)),
+    Transition(_PULL_IS_CURRENT,                    e.PushedTo,      pull_requests.pushed_to, ("implementing",)),
+    Transition((*_PULL_IS_CURRENT, "escalated"),    e.FeedbackGiven, feedback.given,      ("triage",)),
     Transition(("triage",),                  e.Triaged,       feedback.triaged,    ("implementing", "ci")),
     Transition(("triage",),                  e.StepFailed,    feedback.failed,     ("implementing", "ci")),
     Transition((*_OPEN, "merging"),          e.PullEnded,     pull_requests.ended,     _CLOSED),
@@ -104,7 +104,7 @@ TASK_TRANSITIONS = (
 
     Transition(("veto", "approval"),         e.Reworked,     operator_answers.rework,     ("implementing",)),
     Transition(("escalated", "ci", "triage"), e.Reworked,    operator_answers.rework,     ("implementing",)),
-    Transition(("escalated",),               e.Resolved,     operator_answers.resolve,    _ANSWERED),
+    Transition(("escalated",),               e.Resolved,     operator_answers.resolve,    _AFTER_ANSWER),
     Transition(("escalated",),               e.Dismissed,    operator_answers.dismiss,    ("approval", "publishing")),
     Transition(_ON_THE_FORGE,                e.Dismissed,    operator_answers.dismiss),
     Transition((*_WORKING, "approval"),      e.Dismissed,    operator_answers.dismiss),
@@ -113,10 +113,10 @@ TASK_TRANSITIONS = (
     Transition(("queued", "planning"),       e.Edited,       planning.edit),
     Transition(("taken",),                   e.Edited,       planning.edit),
     Transition(("escalated",),               e.Edited,       planning.edit,      ("planning", "implementing")),
-    Transition(_UNDER_WAY,                   e.Edited,       planning.edit,      ("implementing",)),
+    Transition(_IN_A_ROUND,                   e.Edited,       planning.edit,      ("implementing",)),
     Transition(_OPEN,                        e.Cancelled,    operator_answers.cancel,     ("cancelled",)),
 
-    Transition(_WITH_US,                     e.Taken,        takeover.take,         ("taken",)),
+    Transition(_CAN_BE_TAKEN,                     e.Taken,        takeover.take,         ("taken",)),
     Transition(("taken",),                   e.HandedOver,   takeover.handed_over),
     Transition(("taken",),                   e.StepFailed,   takeover.failed,       ("escalated",)),
     Transition(("taken",),                   e.HandedBack,   takeover.hand_back,    ("implementing",)),

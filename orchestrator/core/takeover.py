@@ -1,7 +1,7 @@
 """A task in the operator's own hands: from `take`, which stops the agents, to `handback`, which starts a round."""
 
 from orchestrator.core.escalations import KIND_OF_FAILURE, describe_failure, escalate
-from orchestrator.core.operator_answers import fresh_allowances, noted
+from orchestrator.core.operator_answers import add_note, fresh_allowances
 from orchestrator.core.transitions import enter, new_round
 from orchestrator.domain import events, states
 from orchestrator.domain.errors import Refused
@@ -39,5 +39,5 @@ def hand_back(task: Task, event: events.HandedBack) -> Task:
     is_untouched = event.commit == takeover.work.commit
     needs_the_agent = event.to_agent or (is_untouched and not takeover.was_finished)
     takeover = takeover.but(by=event.actor, work=takeover.work.but(commit=event.commit), back_in=task.round + 1)
-    task = fresh_allowances(noted(task, event.actor, event.message))
+    task = fresh_allowances(add_note(task, event.actor, event.message))
     return new_round(task, to_take_in=ToTakeIn(takeover=takeover), only_take_in=not needs_the_agent)

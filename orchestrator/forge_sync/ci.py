@@ -10,7 +10,7 @@ from orchestrator.domain.changes import GateResult
 from orchestrator.domain.events import CiEnded
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line, printable, unix_lines, without_colour
-from orchestrator.forge_sync.permissions import forge_of, tell
+from orchestrator.forge_sync.permissions import forge_of, log_notice
 from orchestrator.forges.models import OUR_CHECK, CiCheck
 from orchestrator.project.project import Project
 from orchestrator.review.risk.paths import starts_ci
@@ -20,31 +20,31 @@ _MOST_LOGS = 20
 
 
 @dataclass(frozen=True)
-class Reading:
+class CiStatus:
     state: Literal["green", "red", "pending"]
     """Green also where there is no CI."""
     checks: tuple[CiCheck, ...]
     awaited: str = ""
 
 
-def read(project: Project, task: Task) -> Reading:
+def read(project: Project, task: Task) -> CiStatus:
     forge, config, pull = forge_of(project, task), project.forge_config(), task.pull_request
     checks = tuple(check for check in forge.checks(pull.head) if check.name != OUR_CHECK)
     if any(check.state == "failed" for check in checks):
-        return Reading("red", checks)
+        return CiStatus("red", checks)
     if running := [one_line(check.name, 80) for check in checks if check.state == "pending"]:
-        return Reading("pending", checks, f"{listing(running)} has not finished")
+        return CiStatus("pending", checks, f"{listing(running)} has not finished")
     # A quick check can be green before a slow one has so much as shown up.
     if clock.now() < pull.waiting_since + config.grace:
-        return Reading("pending", checks, "checks may still show up")
+        return CiStatus("pending", checks, "checks may still show up")
     names = [OUR_CHECK, *(check.name for check in checks)]
     required = forge.protection(task.base_branch).checks
     if missing := [one_line(r, 80) for r in required if not any(r == n or fnmatchcase(n, r) for n in names)]:
-        return Reading("pending", checks, f"the required {listing(missing)} has not started")
+        return CiStatus("pending", checks, f"the required {listing(missing)} has not started")
     if not checks and (sign := _sign_of_ci(project, task)):
         advice = "If some commits get no checks, set forge.ci = false"
-        return Reading("pending", checks, f"no check has started, though {sign}. {advice}")
-    return Reading("green", checks)
+        return CiStatus("pending", checks, f"no check has started, though {sign}. {advice}")
+    return CiStatus("green", checks)
 
 
 def _sign_of_ci(project: Project, task: Task) -> str | None:
@@ -67,14 +67,14 @@ def follow(project: Project, task: Task) -> Task:
         failed = [check for check in reading.checks if check.state == "failed"][:_MOST_LOGS]
         if has_time and forge_of(project, task).rerun_once(failed):
             return task
-        event = event.but(failed=tuple(_kept(project, task, *entry) for entry in enumerate(failed, 1)))
+        event = event.but(failed=tuple(_as_gate_result(project, task, *entry) for entry in enumerate(failed, 1)))
     elif reading.state == "pending":
         if has_time:
             return task
         event = event.but(overdue=f"CI gave no result in {duration(limit)} (forge.ci_timeout): {reading.awaited}.")
     after = project.advance(task.id, event)
     good_news = "CI passed" if reading.checks else "there is no CI"
-    tell(
+    log_notice(
         project,
         task,
         f"CI failed: {listing(g.name for g in event.failed)}" if event.failed else event.overdue or good_news,
@@ -82,7 +82,7 @@ def follow(project: Project, task: Task) -> Task:
     return after
 
 
-def _kept(project: Project, task: Task, number: int, check: CiCheck) -> GateResult:
+def _as_gate_result(project: Project, task: Task, number: int, check: CiCheck) -> GateResult:
     """A check's name reaches prompts outside any wrapper, so it is reduced to a plain word or two."""
     name = re.sub(r"[^\w.-]+", "_", check.name, flags=re.ASCII).strip("_")[:60]
     log = f"ci-r{task.round}-{number}-{name}.log"

@@ -17,7 +17,7 @@ from orchestrator.domain.events import Approved, Declined
 from orchestrator.domain.facts import StopCommand
 from orchestrator.domain.forge import Reply
 from orchestrator.domain.tasks import Task
-from orchestrator.forge_sync.conversation import ForgeConversation, Said, follows, key_of, order
+from orchestrator.forge_sync.conversation import ForgeConversation, PlacedComment, follows, key_of, order
 from orchestrator.forge_sync.issues import as_shown
 from orchestrator.forge_sync.templates import question_key
 from orchestrator.forges import posting
@@ -77,7 +77,7 @@ def run_commands(project: Project, task: Task, conversation: ForgeConversation) 
     """Run each new command from a maintainer, oldest first."""
     for said in sorted(conversation.everything(), key=lambda said: order(said.comment)):
         command = parse(said.comment.body)
-        if command is None or task.is_closed or not conversation.is_news(said.comment):
+        if command is None or task.is_closed or not conversation.is_unhandled(said.comment):
             continue
         if command.verb == "approve" and task.phase in _BEFORE_APPROVAL and _names_head(command.word, task):
             continue  # It is early, not wrong. It is read again once the task waits for approval.
@@ -89,9 +89,9 @@ def take_approval(project: Project, task: Task, conversation: ForgeConversation)
     """Act on a new approving review of the recorded head, for a task that waits for approval."""
     pull = task.pull_request
     approvals = [r for r in conversation.stances() if r.state == "approved" and r.commit == pull.head]
-    for review in filter(conversation.is_news, approvals):
+    for review in filter(conversation.is_unhandled, approvals):
         approve = partial(_approve, task, Approved(head=pull.head, review=review.id), review, conversation)
-        task = _as_its_author(project, task, conversation, Said(review, pull.number), approve)
+        task = _as_its_author(project, task, conversation, PlacedComment(review, pull.number), approve)
         if task.phase == "merging":
             break
     return task
@@ -110,7 +110,7 @@ def still_stands(approval: Approval, conversation: ForgeConversation) -> bool:
 
 def is_told_to_stop(conversation: ForgeConversation) -> bool:
     """Whether a maintainer's `rework`, `hold` or `cancel` has yet to be run."""
-    return any(_verb(s.comment) in _STOPS and conversation.is_news(s.comment) for s in conversation.everything())
+    return any(_verb(s.comment) in _STOPS and conversation.is_unhandled(s.comment) for s in conversation.everything())
 
 
 def _verb(comment: Comment) -> str | None:
@@ -118,7 +118,11 @@ def _verb(comment: Comment) -> str | None:
 
 
 def _as_its_author(
-    project: Project, task: Task, conversation: ForgeConversation, said: Said, action: Callable[[Project], Task]
+    project: Project,
+    task: Task,
+    conversation: ForgeConversation,
+    said: PlacedComment,
+    action: Callable[[Project], Task],
 ) -> Task:
     """A refusal is recorded too. Otherwise the comment would take effect later, as soon as it happened to apply."""
     key = key_of(said.comment)
@@ -135,7 +139,9 @@ def _as_its_author(
         return operator.advance(task.id, Declined(actor=operator.operator, reply=reply))
 
 
-def _run(task: Task, written: CommentCommand, said: Said, conversation: ForgeConversation, operator: Project) -> Task:
+def _run(
+    task: Task, written: CommentCommand, said: PlacedComment, conversation: ForgeConversation, operator: Project
+) -> Task:
     """Two commands need more than their arguments: `decide` must know where they come in the conversation."""
     if written.verb not in _SYNTAX:
         usages = (f"`{f'{name} {syntax.usage}'.strip()}`" for name, syntax in _SYNTAX.items())
@@ -171,7 +177,7 @@ def _names_head(word: str, task: Task) -> bool:
     return len(word) >= _SHORTEST_HEAD and (task.head or "").startswith(word.lower())
 
 
-def _follows_the_question(task: Task, said: Said, conversation: ForgeConversation) -> bool:
+def _follows_the_question(task: Task, said: PlacedComment, conversation: ForgeConversation) -> bool:
     question = posting.find_own_post(
         conversation.forge, (*conversation.on_issue, *conversation.on_pull), question_key(task)
     )

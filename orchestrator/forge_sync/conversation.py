@@ -13,7 +13,7 @@ from orchestrator.project.project import Project
 
 
 @dataclass(frozen=True)
-class Said:
+class PlacedComment:
     comment: Comment
     place: int
     """The number of the issue or the pull request."""
@@ -42,7 +42,7 @@ class ForgeConversation:
     def __init__(self, project: Project, task: Task) -> None:
         self.forge, self.source, self.pull = forge_of(project, task), task.source, task.pull
         self.writers = Writers(self.forge)
-        self._heard = project.store.recorded_once(task.id) | {key for item in task.feedback for key in item.keys}
+        self._handled = project.store.recorded_once(task.id) | {key for item in task.feedback for key in item.keys}
 
     @cached_property
     def on_issue(self) -> list[Comment]:
@@ -62,20 +62,20 @@ class ForgeConversation:
         """Every inline comment belongs to a review."""
         return self.forge.threads(self.pull.number) if self.pull and self.reviews else []
 
-    def everything(self) -> Iterator[Said]:
+    def everything(self) -> Iterator[PlacedComment]:
         if self.source.issue:
-            yield from (Said(comment, self.source.issue) for comment in self.on_issue)
+            yield from (PlacedComment(comment, self.source.issue) for comment in self.on_issue)
         if self.pull:
             inline = (comment for thread in self.threads for comment in thread.comments)
-            yield from (Said(comment, self.pull.number) for comment in (*self.on_pull, *self.reviews, *inline))
+            yield from (PlacedComment(comment, self.pull.number) for comment in (*self.on_pull, *self.reviews, *inline))
 
     def is_maintainers(self, comment: Comment) -> bool:
         """Our posts are not, even where the token is a maintainer's own. Nor are an app's."""
         by_a_program = marker_of(comment.body) is not None or comment.author.endswith("[bot]")
         return not (by_a_program or comment.minimized) and comment.author in self.writers
 
-    def is_news(self, comment: Comment) -> bool:
-        return key_of(comment) not in self._heard and self.is_maintainers(comment)
+    def is_unhandled(self, comment: Comment) -> bool:
+        return key_of(comment) not in self._handled and self.is_maintainers(comment)
 
     def stances(self) -> list[PullReview]:
         """Each maintainer's last review that was more than a comment."""

@@ -28,7 +28,7 @@ def gather(project: Project, task: Task, conversation: ForgeConversation) -> lis
     return [item.but(text=mask(item.text), where=mask(item.where)) for item in items]
 
 
-def _words(comment: Comment) -> str:
+def _feedback_text(comment: Comment) -> str:
     """None if it is a command, for us or for another bot."""
     text = printable(as_shown(comment.body)).strip()
     demands = isinstance(comment, PullReview) and comment.state == "changes_requested"
@@ -41,7 +41,7 @@ def _general(project: Project, task: Task, conversation: ForgeConversation) -> I
     commands = [c for c in (*conversation.on_pull, *reviews) if (found := parse(c.body)) and found.verb == "approve"]
     for said in (*conversation.on_pull, *(r for r in reviews if r.state in ("changes_requested", "commented"))):
         satisfied = any(ok.author == said.author and follows(ok, said) for ok in (*approvals, *commands))
-        if satisfied or not (text := _words(said)) or not conversation.is_news(said):
+        if satisfied or not (text := _feedback_text(said)) or not conversation.is_unhandled(said):
             continue
         if isinstance(said, PullReview):
             seen, insists = said.commit, said.state == "changes_requested"
@@ -60,14 +60,14 @@ def _general(project: Project, task: Task, conversation: ForgeConversation) -> I
 
 
 def _inline(project: Project, task: Task, conversation: ForgeConversation, thread: Thread) -> Feedback | None:
-    news = [] if thread.resolved else [c for c in thread.comments if _words(c) and conversation.is_news(c)]
+    news = [] if thread.resolved else [c for c in thread.comments if _feedback_text(c) and conversation.is_unhandled(c)]
     if not news:
         return None
     last, first, head = news[-1], thread.comments[0], task.frozen.head
     trusted = (
         c for c in thread.comments if posting.is_own_post(conversation.forge, c) or conversation.is_maintainers(c)
     )
-    before = "".join(f" It follows {c.author}: {one_line(_words(c), 1000)}" for c in trusted if c not in news)
+    before = "".join(f" It follows {c.author}: {one_line(_feedback_text(c), 1000)}" for c in trusted if c not in news)
     demands = {review.id for review in conversation.stances() if review.state == "changes_requested"}
     anchor = Anchor(thread.path, None if thread.on_old_side else thread.original_line)
     now, fix = Anchor(thread.path), None
@@ -81,9 +81,9 @@ def _inline(project: Project, task: Task, conversation: ForgeConversation, threa
     return Feedback(
         keys=tuple(map(key_of, news)),
         author=last.author,
-        text="\n\n".join(_words(c) if c.author == last.author else f"{c.author}: {_words(c)}" for c in news)[
-            :_LONGEST_TEXT
-        ],
+        text="\n\n".join(
+            _feedback_text(c) if c.author == last.author else f"{c.author}: {_feedback_text(c)}" for c in news
+        )[:_LONGEST_TEXT],
         where=f"{last.author} wrote this in an unresolved review thread: {last.url}{outdated}{before[-_LONGEST_TEXT:]}",
         insists=any(comment.review in demands for comment in news),
         file=now.path,

@@ -8,16 +8,16 @@ from orchestrator.domain.facts import PullFacts
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync import ci, comment_commands, feedback, issues
 from orchestrator.forge_sync.conversation import ForgeConversation
-from orchestrator.forge_sync.permissions import forge_of, tell
+from orchestrator.forge_sync.permissions import forge_of, log_notice
 from orchestrator.forges.models import Issue, Pull
 from orchestrator.project.project import Project
 
-AT_THE_GATE = ("veto", "approval")
-PROPOSED = ("ci", *AT_THE_GATE)
+AWAITING_APPROVAL = ("veto", "approval")
+PULL_IS_CURRENT = ("ci", *AWAITING_APPROVAL)
 """The phases in which the pull request should be at the task's head."""
 
 
-def listen(project: Project, task: Task) -> Task:
+def read_changes(project: Project, task: Task) -> Task:
     """Endings come first and approvals last, so that nothing is merged past what was said with it."""
     forge, source = forge_of(project, task), task.source
     # The issue before the pull request: a merge closes both, and must not be taken for a closed issue.
@@ -25,29 +25,31 @@ def listen(project: Project, task: Task) -> Task:
     pull = forge.pull(task.pull.number) if task.pull else None
     if pull and pull.state != "open":
         return end_with(project, task, pull)
-    if source.issue and (reason := _withdrawal(project, task, issue)):
-        tell(project, task, reason)
+    if source.issue and (reason := _why_withdrawn(project, task, issue)):
+        log_notice(project, task, reason)
         return tasks.cancel(project.acting_as(f"{forge.address.kind}: {reason}"), task.id)
-    if closed := tuple(n for n in source.depends_on if task.phase == "queued" and issues.is_settled(project, n)):
+    if closed := tuple(
+        n for n in source.depends_on if task.phase == "queued" and issues.is_closed_or_closing(project, n)
+    ):
         task = project.advance(task.id, events.SourceChanged(closed=closed))
 
     conversation = ForgeConversation(project, task)
-    if pull and task.phase in PROPOSED and pull.head != task.head and _has_moved(project, task):
+    if pull and task.phase in PULL_IS_CURRENT and pull.head != task.head and _has_moved(project, task):
         task = project.advance(task.id, events.PushedTo(head=task.frozen.head))
-    if pull and task.phase in (*PROPOSED, "escalated"):
+    if pull and task.phase in (*PULL_IS_CURRENT, "escalated"):
         given = events.FeedbackGiven(items=tuple(feedback.gather(project, task, conversation)))
         if given.items and accepts(task, given):
             task = project.advance(task.id, given)
     if task.phase == "ci":
         task = ci.follow(project, task)
     task = comment_commands.run_commands(project, task, conversation)
-    return comment_commands.take_approval(project, task, conversation) if task.phase in AT_THE_GATE else task
+    return comment_commands.take_approval(project, task, conversation) if task.phase in AWAITING_APPROVAL else task
 
 
 def end_with(project: Project, task: Task, pull: Pull) -> Task:
     """Somebody has merged or closed it by hand."""
     merged = (pull.merge_commit or pull.head) if pull.state == "merged" else None
-    tell(project, task, f"the pull request was {pull.state} by hand")
+    log_notice(project, task, f"the pull request was {pull.state} by hand")
     actor = f"{project.forge().address.kind}: the pull request was {pull.state}"
     return project.advance(task.id, events.PullEnded(actor=actor, merged=merged, head=pull.head))
 
@@ -73,7 +75,7 @@ def facts_before_merge(project: Project, task: Task, pull: Pull, *, counts_revie
 def reason_to_stop(project: Project, task: Task, conversation: ForgeConversation) -> str | None:
     """What no poll has acted on yet. For a part, that includes what happened to the issue that it was split from."""
     number = task.source.issue
-    if number and (reason := _withdrawal(project, task, _issue(project, number))):
+    if number and (reason := _why_withdrawn(project, task, _issue(project, number))):
         return reason
     if comment_commands.is_told_to_stop(conversation):
         return "a maintainer has said to stop"
@@ -86,7 +88,8 @@ def is_unopposed(conversation: ForgeConversation) -> bool:
     if any(review.state == "changes_requested" for review in conversation.stances()):
         return False
     return not any(
-        comment_commands.parse(s.comment.body) and conversation.is_news(s.comment) for s in conversation.everything()
+        comment_commands.parse(s.comment.body) and conversation.is_unhandled(s.comment)
+        for s in conversation.everything()
     )
 
 
@@ -107,7 +110,7 @@ def _issue(project: Project, number: int) -> Issue | None:
     return None
 
 
-def _withdrawal(project: Project, task: Task, issue: Issue | None) -> str | None:
+def _why_withdrawn(project: Project, task: Task, issue: Issue | None) -> str | None:
     """Why the issue no longer asks for this task."""
     source = task.source
     label = source.label or project.forge_config().label

@@ -47,7 +47,7 @@ def tasks_of(project: Project, number: int) -> list[Task]:
     return project.store.from_origin(_origin(project, number))
 
 
-def is_settled(project: Project, number: int) -> bool:
+def is_closed_or_closing(project: Project, number: int) -> bool:
     """Whether work that depends on this issue may start."""
     if any(task.merged and task.pending for task in tasks_of(project, number)[-1:]):  # Its clean-up will close it.
         return True
@@ -83,7 +83,7 @@ def add_issue(
     return _add(project, issue, labelling, len(earlier), priority=priority, after=after)
 
 
-def consider(project: Project, issue: Issue, writers: Writers) -> None:
+def take_labelled(project: Project, issue: Issue, writers: Writers) -> None:
     """Take a labelled issue, unless this putting-on of its label has had its task, or does not count."""
     forge, label, earlier = project.forge(), project.forge_config().label, tasks_of(project, issue.number)
     if earlier and not earlier[-1].is_closed:
@@ -131,7 +131,7 @@ def _add(
         label=project.forge_config().label if labelling else None,
         labelling=labelling.id if labelling else None,
         last_comment=max((comment.id for comment in forge.comments(issue.number)), default=0),
-        depends_on=tuple(number for number in others if not is_settled(project, number)),
+        depends_on=tuple(number for number in others if not is_closed_or_closing(project, number)),
     )
     # If a daemon and a command take it at once, they arrive at the same origin, and so at one task.
     origin = f"{_origin(project, issue.number)}{earlier + 1}"

@@ -31,20 +31,20 @@ def report(project: Project, task_id: int, posted: Posted) -> None:
         forge, mask = forge_of(project, task), project.secrets().mask
         comments = cache(forge.comments)
 
-        def keep(key: tuple[int, str], content: object, post: Callable[[], None]) -> None:
+        def ensure(key: tuple[int, str], content: object, post: Callable[[], None]) -> None:
             if posted.get(key) != content:
                 posted.pop(key, None)
                 post()
                 posted[key] = content
 
         def upsert_comment(place: int, key: str, body: str) -> None:
-            keep((place, key), body, lambda: posting.upsert_comment(forge, place, key, mask(body), comments(place)))
+            ensure((place, key), body, lambda: posting.upsert_comment(forge, place, key, mask(body), comments(place)))
 
         if task.pull and not task.merged:
             status = (task.pull.head, *templates.commit_status(task))
-            keep((0, "status"), status, partial(set_status, project, task, task.pull.head))
+            ensure((0, "status"), status, partial(set_status, project, task, task.pull.head))
         if place := task.pull.number if task.pull else task.source.issue:
-            upsert_comment(place, templates.status_key(task), templates.status(task, _deadlock(project, task)))
+            upsert_comment(place, templates.status_key(task), templates.status(task, _cycle_warning(project, task)))
             if task.escalation:
                 upsert_comment(
                     place, templates.question_key(task), templates.question(task, _protected_edits(project, task))
@@ -151,7 +151,7 @@ def _protected_edits(project: Project, task: Task) -> str:
     return b"".join(edit.patch for edit in edits if edit.path in paths).decode(errors="replace")
 
 
-def _deadlock(project: Project, task: Task) -> str:
+def _cycle_warning(project: Project, task: Task) -> str:
     reached = list(task.source.depends_on) if task.phase == "queued" else []
     for number in reached:
         for other in issues.tasks_of(project, number)[-1:]:

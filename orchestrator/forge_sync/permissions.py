@@ -24,7 +24,7 @@ def forge_of(project: Project, task: Task) -> Forge:
     return forge
 
 
-def tell(project: Project, task: Task, text: str) -> None:
+def log_notice(project: Project, task: Task, text: str) -> None:
     entry = LogEntry(at=clock.now(), round=task.round, who="forge", kind="notice", text=text, usage=task.usage)
     project.host.task_log(task.id).append(entry)
 

@@ -16,7 +16,7 @@ from orchestrator.domain.errors import ForgeUnavailable, Refused, SetupError
 from orchestrator.domain.notifications import Notice
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync import ci, issues
-from orchestrator.forge_sync.inbound import PROPOSED, listen
+from orchestrator.forge_sync.inbound import PULL_IS_CURRENT, read_changes
 from orchestrator.forge_sync.outbound import Posted, report
 from orchestrator.forge_sync.permissions import Writers
 from orchestrator.project.project import Project
@@ -33,13 +33,13 @@ _AFTER_REFUSAL_SECONDS = 30
 
 
 @dataclass
-class _Watch:
+class _WatchedTask:
     task: Task
     version: int
-    stirred: bool = True
+    dirty: bool = True
     """There may be something to hear."""
-    heard_in: tuple[str, int] | None = None
-    heard_at: float = 0.0
+    synced_in: tuple[str, int] | None = None
+    synced_at: float = 0.0
     checked_in_poll: int = 0
     reported: int = 0
     posted: Posted = field(default_factory=dict)
@@ -54,17 +54,17 @@ class Poller:
         self.next_poll = 0.0
         self._trouble: str | None = None
         self._config: ForgeConfig | None = None
-        self._start_afresh()
+        self._reset()
 
-    def _start_afresh(self) -> None:
-        self._watches: dict[int, _Watch] = {}
+    def _reset(self) -> None:
+        self._watches: dict[int, _WatchedTask] = {}
         self._local: set[int] = set()
         self._stamps: dict[int, str] = {}
         self._considered: dict[int, str] = {}
         self._candidates: set[int] = set()
         self._since: float | None = None
         self._refusals: dict[str, tuple[int, str]] = {}
-        self._stumbled: dict[str, int] = {}
+        self._retry_at_poll: dict[str, int] = {}
         """Both hold the poll from which something is tried again."""
         self._polls = 0
         self.resume_at = 0.0
@@ -73,12 +73,12 @@ class Poller:
     def problem(self) -> str | None:
         return self._trouble or next((message for _, message in list(self._refusals.values())), None)
 
-    def look(self, *, hurried: bool = False) -> None:
+    def tick(self, *, hurried: bool = False) -> None:
         """Poll if it is time to, and in any case see to the tasks that have changed."""
         config = self.project.config().forge
         if config != self._config:
             self._config, self._trouble, self.next_poll = config, None, 0.0
-            self._start_afresh()
+            self._reset()
         if config is None or clock.now() < self.resume_at:
             return
         try:
@@ -87,10 +87,10 @@ class Poller:
                 self.next_poll = clock.now() + config.poll
                 self._poll(config)
                 self._trouble, self.resume_at = None, 0.0
-            self._see_to_tasks()
+            self._sync_tasks()
             if self._candidates:
                 self._take_issues(config)
-                self._see_to_tasks()
+                self._sync_tasks()
         except StoreError:
             raise
         except (ForgeUnavailable, SetupError) as error:
@@ -102,6 +102,8 @@ class Poller:
             needs_a_token = error.kind == "auth" if isinstance(error, ForgeUnavailable) else error.code == "no_token"
             if needs_a_token and self.only is None:
                 self._ask_for_a_token(error.message)
+
+    look = tick  # The name that the supervisor still calls it by.
 
     def _ask_for_a_token(self, problem: str) -> None:
         """Other trouble passes by itself. The key makes it one notice a day, however often the daemon restarts."""
@@ -116,7 +118,7 @@ class Poller:
                 self._considered.pop(issue, None)
                 self._candidates |= set() if self.only else {issue}
                 for watch in known.values():
-                    watch.stirred |= issue in watch.task.source.depends_on
+                    watch.dirty |= issue in watch.task.source.depends_on
             self._forget(f"task {number}")
         self._local &= versions.keys()
         for number, version in versions.items():
@@ -124,7 +126,7 @@ class Poller:
                 known[number].task, known[number].version = store.task(number), version
             elif number not in known and number not in self._local:
                 if (task := store.task(number)).on_forge:
-                    known[number] = _Watch(task, version)
+                    known[number] = _WatchedTask(task, version)
                 else:
                     self._local.add(number)
 
@@ -134,7 +136,7 @@ class Poller:
             self._sweep(config)
         since = self._since or forge.client.clock - _OVERLAP_SECONDS
         before, issues = forge.client.clock, forge.changed(since)
-        now, stirred = forge.client.clock, {i.number for i in issues if self._stamps.get(i.number) != i.updated}
+        now, changed = forge.client.clock, {i.number for i in issues if self._stamps.get(i.number) != i.updated}
         self._stamps = {
             i.number: i.updated
             for i in issues
@@ -145,9 +147,9 @@ class Poller:
         self._polls += 1
         for watch in self._watches.values():
             source, pull = watch.task.source, watch.task.pull
-            watch.stirred |= not stirred.isdisjoint((source.issue, pull and pull.number, *source.depends_on))
+            watch.dirty |= not changed.isdisjoint((source.issue, pull and pull.number, *source.depends_on))
         if self.only is None:
-            self._candidates |= {i.number for i in issues if i.number in stirred and i.has_label(config.label)}
+            self._candidates |= {i.number for i in issues if i.number in changed and i.has_label(config.label)}
 
     def _sweep(self, config: ForgeConfig) -> None:
         labelled = self.project.forge().labelled(config.label)
@@ -155,7 +157,7 @@ class Poller:
             self._considered = {i.number: i.updated for i in labelled if self._considered.get(i.number) == i.updated}
             self._candidates |= {issue.number for issue in labelled} - self._considered.keys()
         if self._watches:
-            min(self._watches.values(), key=lambda watch: watch.heard_at).stirred = True
+            min(self._watches.values(), key=lambda watch: watch.synced_at).dirty = True
 
     def _take_issues(self, config: ForgeConfig) -> None:
         self._candidates -= {watch.task.source.issue for watch in self._watches.values()}
@@ -166,40 +168,43 @@ class Poller:
         writers, labelled = Writers(forge), {issue.number: issue for issue in forge.labelled(config.label)}
         for number in sorted(due):
             if issue := labelled.get(number):
-                if not self._attempt(f"issue {number}", partial(issues.consider, self.project, issue, writers)):
+                if not self._attempt(f"issue {number}", partial(issues.take_labelled, self.project, issue, writers)):
                     continue
                 self._considered[number] = issue.updated
             self._forget(f"issue {number}")
             self._candidates.discard(number)
 
-    def _see_to_tasks(self) -> None:
+    def _sync_tasks(self) -> None:
         self._load()
         for number, watch in sorted(self._watches.items()):
             if self._may_try(f"task {number}"):
-                self._attempt(f"task {number}", partial(self._see_to, watch))
+                self._attempt(f"task {number}", partial(self._sync_task, watch))
         self._load()
 
-    def _see_to(self, watch: _Watch) -> None:
-        task = self.project.store.task(watch.task.id) if watch.stirred else watch.task
-        if watch.stirred or watch.reported != watch.version:
+    def _sync_task(self, watch: _WatchedTask) -> None:
+        task = self.project.store.task(watch.task.id) if watch.dirty else watch.task
+        if watch.dirty or watch.reported != watch.version:
             self.project.host.fetch_commits(task)
         # What was said while it was at work has waited for this moment.
-        has_arrived = task.phase in (*PROPOSED, "escalated") and watch.heard_in != (task.phase, task.steps_issued)
+        has_arrived = task.phase in (*PULL_IS_CURRENT, "escalated") and watch.synced_in != (
+            task.phase,
+            task.steps_issued,
+        )
         with suppress(Stale, Refused):  # Somebody else got in first. The next look sees what they did.
-            if task.phase == "ci" and not (watch.stirred or has_arrived) and watch.checked_in_poll != self._polls:
+            if task.phase == "ci" and not (watch.dirty or has_arrived) and watch.checked_in_poll != self._polls:
                 task = ci.follow(self.project, task)
-                has_arrived = task.phase in PROPOSED and task.phase != "ci"
+                has_arrived = task.phase in PULL_IS_CURRENT and task.phase != "ci"
             watch.checked_in_poll = self._polls
-            if (watch.stirred or has_arrived) and task.phase != "merging" and not task.is_closed:
-                watch.heard_at = clock.now()
-                task = listen(self.project, task)
-                watch.stirred, watch.heard_in = False, (task.phase, task.steps_issued)
+            if (watch.dirty or has_arrived) and task.phase != "merging" and not task.is_closed:
+                watch.synced_at = clock.now()
+                task = read_changes(self.project, task)
+                watch.dirty, watch.synced_in = False, (task.phase, task.steps_issued)
         if (watch.reported != watch.version or task != watch.task) and not task.is_closed:
             report(self.project, task.id, watch.posted)
             watch.reported = watch.version
 
     def _may_try(self, name: str) -> bool:
-        return self._polls >= max(self._refusals.get(name, (0,))[0], self._stumbled.get(name, 0))
+        return self._polls >= max(self._refusals.get(name, (0,))[0], self._retry_at_poll.get(name, 0))
 
     def _attempt(self, name: str, work: Callable[[], None]) -> bool:
         """One issue that is locked or too odd for us must not keep the others waiting."""
@@ -209,7 +214,7 @@ class Poller:
             raise
         except ForgeUnavailable:
             # If it is only this one that the forge fails on, the others get their turn in the next poll.
-            self._stumbled[name] = self._polls + 2 * (name in self._stumbled)
+            self._retry_at_poll[name] = self._polls + 2 * (name in self._retry_at_poll)
             raise
         except SetupError as error:
             log.warning("left for later", what=name, problem=error.message)
@@ -225,4 +230,4 @@ class Poller:
 
     def _forget(self, name: str) -> None:
         self._refusals.pop(name, None)
-        self._stumbled.pop(name, None)
+        self._retry_at_poll.pop(name, None)

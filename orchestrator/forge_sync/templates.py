@@ -29,7 +29,7 @@ _DOING = {
     "reviewing": "In review",
     "publishing": "In review",
     "ci": "Waiting for CI",
-    "triage": "Reading your feedback",
+    "triage": "CiStatus your feedback",
     "veto": "About to merge by itself",
     "approval": "Waiting for your approval",
     "merging": "Merging",

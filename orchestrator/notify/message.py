@@ -22,7 +22,7 @@ class Message(Model):
     pause: dict[str, Any] | None = None
 
 
-class Parcel(Model):
+class SendRequest(Model):
     url: str = Field(repr=False)
     secret: str | None = Field(repr=False)
     """With one, the address is a webhook's. Without, it is for Apprise."""

@@ -27,7 +27,7 @@ class OutboxWorker:
         self._woken = anyio.Event()
         self._finishing = self._stopped = False
         self._sending: anyio.CancelScope | None = None
-        self._next_look = 0.0
+        self._next_check = 0.0
         self._digested: str | None = None
 
     def wake(self) -> None:
@@ -50,7 +50,7 @@ class OutboxWorker:
         await to_thread.run_sync(self.project.store.outbox.retry_now)
         while not self._stopped:
             self._woken, last = anyio.Event(), self._finishing
-            self._next_look = clock.now() + _LONGEST_SLEEP_SECONDS
+            self._next_check = clock.now() + _LONGEST_SLEEP_SECONDS
             try:
                 due = await to_thread.run_sync(self._due) if self.on_duty() else []
                 async with anyio.create_task_group() as group:
@@ -62,7 +62,7 @@ class OutboxWorker:
                 due = []
             if last and not due:
                 return
-            with clock.move_on_after(0 if due else self._next_look - clock.now()):
+            with clock.move_on_after(0 if due else self._next_check - clock.now()):
                 await self._woken.wait()
 
     def _due(self) -> list[tuple[Target, Delivery]]:
@@ -73,7 +73,7 @@ class OutboxWorker:
         known = targets(config)
         outbox.address([target.label for target in known])
         coming = [(target, delivery) for target in known if (delivery := outbox.next_for(target.label))]
-        self._next_look = min([self._next_look, *(delivery.due_at for _, delivery in coming)])
+        self._next_check = min([self._next_check, *(delivery.due_at for _, delivery in coming)])
         return [(target, delivery) for target, delivery in coming if delivery.due_at <= clock.now()]
 
     def _post_digest(self, time_of_day: str) -> None:
@@ -83,7 +83,7 @@ class OutboxWorker:
         if due <= now and key != self._digested:
             self.project.store.outbox.post(Notice(key=key, kind="digest", at=now.timestamp()))
             self._digested = key
-        self._next_look = min(self._next_look, (due + timedelta(days=due <= now)).timestamp())
+        self._next_check = min(self._next_check, (due + timedelta(days=due <= now)).timestamp())
 
     async def _deliver(self, target: Target, delivery: Delivery) -> None:
         outbox = self.project.store.outbox

@@ -1,4 +1,4 @@
-"""Sends the parcel on its stdin. If it cannot, it prints why and exits 1."""
+"""Sends the request on its stdin. If it cannot, it prints why and exits 1."""
 
 import hashlib
 import hmac
@@ -8,7 +8,7 @@ import re
 import sys
 
 from orchestrator import clock
-from orchestrator.notify.message import Message, Parcel
+from orchestrator.notify.message import Message, SendRequest
 
 _TIMEOUT_SECONDS = 20
 _MENTION = re.compile(r"@(?=\w)|<(?=[!@#]|\w+:)")
@@ -37,22 +37,22 @@ def _to_apprise(url: str, message: Message) -> str | None:
     services = apprise.Apprise()
     if not services.add(url):
         return "Apprise cannot use this URL."
-    body = "\n\n".join(filter(None, (_inert(message.text), message.url)))
+    body = "\n\n".join(filter(None, (_without_mentions(message.text), message.url)))
     with apprise.LogCapture(level=logging.WARNING, fmt="%(message)s") as captured:  # type: ignore[no-untyped-call]
-        sent = services.notify(title=_inert(message.title), body=body, body_format=apprise.NotifyFormat.TEXT)
+        sent = services.notify(title=_without_mentions(message.title), body=body, body_format=apprise.NotifyFormat.TEXT)
         return None if sent else captured.getvalue() or "Apprise gave no reason."
 
 
-def _inert(text: str) -> str:
+def _without_mentions(text: str) -> str:
     """A zero-width space keeps a chat from reading `@everyone` or `<!channel>` as a call."""
     return _MENTION.sub("\\g<0>\u200b", text)
 
 
 if __name__ == "__main__":
-    parcel = Parcel.model_validate_json(sys.stdin.buffer.read())
-    if parcel.secret:
-        problem = _to_webhook(parcel.url, parcel.secret, parcel.message)
+    request = SendRequest.model_validate_json(sys.stdin.buffer.read())
+    if request.secret:
+        problem = _to_webhook(request.url, request.secret, request.message)
     else:
-        problem = _to_apprise(parcel.url, parcel.message)
+        problem = _to_apprise(request.url, request.message)
     sys.stdout.buffer.write((problem or "").encode(errors="replace"))
     sys.exit(problem is not None)

@@ -12,7 +12,7 @@ import anyio
 from orchestrator import clock
 from orchestrator.config.console import NotifyConfig
 from orchestrator.domain.text import one_line
-from orchestrator.notify.message import Message, Parcel
+from orchestrator.notify.message import Message, SendRequest
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _TIMEOUT_SECONDS = 60
@@ -31,12 +31,12 @@ class Target:
         if unset := [name for name in names if not os.environ.get(name)]:
             return f"{unset[0]} is not set in the environment."
         url = _VARIABLE.sub(lambda match: os.environ[match[1]].strip(), self.address)
-        parcel = Parcel(url=url, secret=self.secret_env and os.environ[self.secret_env], message=message)
+        request = SendRequest(url=url, secret=self.secret_env and os.environ[self.secret_env], message=message)
         with clock.move_on_after(_TIMEOUT_SECONDS):
             # -P keeps the repository's own files off the import path.
             done = await anyio.run_process(
                 [sys.executable, "-P", "-m", "orchestrator.notify.sender"],
-                input=parcel.model_dump_json().encode(),
+                input=request.model_dump_json().encode(),
                 stderr=subprocess.DEVNULL,
                 check=False,
                 start_new_session=True,

@@ -26,14 +26,14 @@ class Waiting:
 
 
 @dataclass(frozen=True)
-class Span:
+class Wait:
     need: Need
     escalation: str | None
     began_at: float
     ended_at: float | None
 
 
-def note(connection: Connection, before: Task, after: Task, event: Event, number: int) -> None:
+def record_change(connection: Connection, before: Task, after: Task, event: Event, number: int) -> None:
     """Part of the event's own transaction, so that no question is asked without its notice."""
     was, now = ((need(task), task.escalation and task.escalation.kind) for task in (before, after))
     if was == now:
@@ -83,16 +83,16 @@ class Inbox:
             moment: float | None = connection.scalar(select(waits.c.began_at).where(rows_of(waits, task_id), _OPEN))
         return moment
 
-    def reaching_past(self, moment: float) -> list[Span]:
-        return self._spans(_OPEN | (waits.c.ended_at >= moment))
+    def open_since(self, moment: float) -> list[Wait]:
+        return self._waits(_OPEN | (waits.c.ended_at >= moment))
 
-    def of_task(self, task_id: int) -> list[Span]:
-        return self._spans(rows_of(waits, task_id))
+    def of_task(self, task_id: int) -> list[Wait]:
+        return self._waits(rows_of(waits, task_id))
 
-    def _spans(self, which: ColumnElement[bool]) -> list[Span]:
+    def _waits(self, which: ColumnElement[bool]) -> list[Wait]:
         query = select(waits.c.need, waits.c.escalation, waits.c.began_at, waits.c.ended_at)
         with self.database.reading() as connection:
-            return [Span(*row) for row in connection.execute(query.where(which))]
+            return [Wait(*row) for row in connection.execute(query.where(which))]
 
     def escalations(self) -> dict[str, int]:
         """How many there have ever been of each kind."""

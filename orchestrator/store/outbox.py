@@ -14,7 +14,7 @@ from orchestrator.store.tables import outbox
 
 State = Literal["posted", "pending", "failed", "closed"]
 _KEPT_SECONDS = 7 * 86400
-_IN_TROUBLE = and_(outbox.c.state.in_(("pending", "failed")), outbox.c.error.is_not(None))
+_FAILING = and_(outbox.c.state.in_(("pending", "failed")), outbox.c.error.is_not(None))
 _LIVE = outbox.c.state.in_(("posted", "pending", "failed"))
 _TARGETS = select(outbox.c.target).where(_LIVE).distinct()
 _CLOSE_OTHERS = outbox.update().where(_LIVE, outbox.c.target.not_in(bindparam("targets"))).values(state="closed")
@@ -30,7 +30,7 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Trouble:
+class FailingTarget:
     target: str
     undelivered: int
     error: str
@@ -88,10 +88,10 @@ class Outbox:
             later = and_(outbox.c.state == "pending", outbox.c.due_at > now)
             connection.execute(outbox.update().where(later).values(due_at=now))
 
-    def troubles(self) -> list[Trouble]:
-        query = select(outbox.c.target, func.count(), func.max(outbox.c.error)).where(_IN_TROUBLE)
+    def failing_targets(self) -> list[FailingTarget]:
+        query = select(outbox.c.target, func.count(), func.max(outbox.c.error)).where(_FAILING)
         with self.database.reading() as connection:
-            return [Trouble(*row) for row in connection.execute(query.group_by(outbox.c.target))]
+            return [FailingTarget(*row) for row in connection.execute(query.group_by(outbox.c.target))]
 
 
 def _row(delivery: Delivery) -> ColumnElement[bool]:

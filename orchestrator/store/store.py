@@ -95,7 +95,7 @@ class Store:
                 rows.insert(connection, steps, subject=name, state="pending", attempt=0, **values)
             _save(connection, task, audit.append(connection, name, last, event, once))
             if isinstance(before, Task) and isinstance(task, Task):
-                inbox.note(connection, before, task, event, last.number + 1)
+                inbox.record_change(connection, before, task, event, last.number + 1)
         return task
 
     def is_empty(self) -> bool:

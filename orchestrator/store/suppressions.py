@@ -21,21 +21,21 @@ class Suppressions:
     def make(self, draft: Suppression) -> Suppression:
         """It is given its id here. A finding that has a rule already keeps that one."""
         with self.database.writing() as connection:
-            book = _read(connection)
-            for rule in book.rules:
+            stored = _read(connection)
+            for rule in stored.rules:
                 if (rule.task, rule.finding) == (draft.task, draft.finding):
                     return rule
-            rule = draft.but(id=f"R{book.made + 1}")
-            book = SuppressionList(rules=(*book.rules, rule), made=book.made + 1)
-            audit.append_to_only(connection, _SUBJECT, RuleMade(actor=rule.by, rule=rule), book.model_dump_json())
+            rule = draft.but(id=f"R{stored.made + 1}")
+            stored = SuppressionList(rules=(*stored.rules, rule), made=stored.made + 1)
+            audit.append_to_only(connection, _SUBJECT, RuleMade(actor=rule.by, rule=rule), stored.model_dump_json())
         return rule
 
     def remove(self, name: str, actor: str) -> Suppression | None:
         with self.database.writing() as connection:
-            book = _read(connection)
-            if found := next((rule for rule in book.rules if rule.id == name), None):
-                book = book.but(rules=tuple(rule for rule in book.rules if rule is not found))
-                audit.append_to_only(connection, _SUBJECT, RuleRemoved(actor=actor, id=name), book.model_dump_json())
+            stored = _read(connection)
+            if found := next((rule for rule in stored.rules if rule.id == name), None):
+                stored = stored.but(rules=tuple(rule for rule in stored.rules if rule is not found))
+                audit.append_to_only(connection, _SUBJECT, RuleRemoved(actor=actor, id=name), stored.model_dump_json())
         return found
 
 

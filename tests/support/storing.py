@@ -142,7 +142,7 @@ def play_forge(world):
                 site.report(task["head"], "success")
         world.do("serve", "--until-idle")
         site.review(task["source"]["pr"], "request_changes", "Count from two.")
-        Poller(open_project(world.repo)).look()
+        Poller(open_project(world.repo)).tick()
         begin_task(world, "publishing", 3)
 
 

@@ -189,25 +189,25 @@ class Patch(Command[bytes]):
         return result
 
 
-class LogPage(NamedTuple):
+class PageOfLog(NamedTuple):
     entries: list[LogEntry]
     position: int
     """Where the next call should go on from."""
 
 
 @_entry("logs", "tasks/{id}/logs", writes=False)
-class Logs(Command[LogPage]):
+class Logs(Command[PageOfLog]):
     task_id: int
     position: Number = 0
 
-    def run(self, project: Project) -> LogPage:
+    def run(self, project: Project) -> PageOfLog:
         log = project.host.task_log(project.store.task(self.task_id).id)
         log.position = self.position
         entries = list(log.unread())
-        return LogPage(entries, log.position)
+        return PageOfLog(entries, log.position)
 
     @staticmethod
-    def document(result: LogPage) -> Json:
+    def document(result: PageOfLog) -> Json:
         return {"entries": [entry.model_dump() for entry in result.entries], "position": result.position}
 
 
@@ -276,45 +276,45 @@ class Summary(Command[Totals]):
         return daemon_state | {"counts": result.counts, "inbox": result.inbox, "you": result.operator}
 
 
-class TaskPage(NamedTuple):
+class PageOfTasks(NamedTuple):
     tasks: list[Task]
     next: int | None
     """What to pass as `after` for the next page, if there is one."""
 
 
 @_entry("tasks", "tasks", writes=False)
-class ListTasks(Command[TaskPage]):
+class ListTasks(Command[PageOfTasks]):
     status: waiting.Status | None = None
     after: Number = 0
     limit: Limit = 500
 
-    def run(self, project: Project) -> TaskPage:
+    def run(self, project: Project) -> PageOfTasks:
         found = project.store.listing.numbered(self.after, self.limit + 1, self.status)
-        return TaskPage(found[: self.limit], found[self.limit - 1].id if len(found) > self.limit else None)
+        return PageOfTasks(found[: self.limit], found[self.limit - 1].id if len(found) > self.limit else None)
 
     @staticmethod
-    def document(result: TaskPage) -> Json:
+    def document(result: PageOfTasks) -> Json:
         return {"tasks": list(map(task_view, result.tasks)), "next": result.next}
 
 
-class InboxPage(NamedTuple):
+class PageOfInbox(NamedTuple):
     waiting: list[Waiting]
     total: int
 
 
 @_entry("inbox", "inbox", writes=False)
-class Inbox(Command[InboxPage]):
+class Inbox(Command[PageOfInbox]):
     """The tasks that wait for a person, oldest first. A `limit` of None gives them all."""
 
     skip: Number = 0
     limit: Limit | None = 500
 
-    def run(self, project: Project) -> InboxPage:
+    def run(self, project: Project) -> PageOfInbox:
         inbox = project.store.inbox
-        return InboxPage(inbox.oldest(self.limit, self.skip), inbox.count())
+        return PageOfInbox(inbox.oldest(self.limit, self.skip), inbox.count())
 
     @staticmethod
-    def document(result: InboxPage) -> Json:
+    def document(result: PageOfInbox) -> Json:
         return {"tasks": list(map(waiting_view, result.waiting)), "total": result.total}
 
 

@@ -21,7 +21,7 @@ def console(
     project = current_project()
     url = operators.console_url(project)
     if as_json:
-        print_json(operators.entrance(project, url))
+        print_json(operators.console_access(project, url))
         return
     say(f"The console is at {url}. A link signs in {project.operator}, once, within ten minutes:")
     for address in filter(None, (url, project.config().console.public_url)):

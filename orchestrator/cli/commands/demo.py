@@ -70,7 +70,7 @@ def _serve_console(folder: Path, as_json: bool) -> None:
 
     def announce(url: str) -> None:
         if as_json:
-            print_json(operators.entrance(project, url) | {"repository": str(project.root)})
+            print_json(operators.console_access(project, url) | {"repository": str(project.root)})
             return
         say(f"\nThe console is running. This link signs you in:\n  {operators.sign_in_url(project, url)}")
         say("Decide whatever you like: it is all in a scratch repository. Ctrl-C ends the demo.")
