@@ -11,7 +11,7 @@ from orchestrator.project.project import Project
 _NOT_PEOPLE = ("supervisor", "inbox", "implementer", "verifier", MergePolicy.name)
 _LONGEST_NAME = 100
 _PATIENCE_SECONDS = 2
-"""For a daemon that was started a moment ago."""
+"""How long to wait for a daemon that is just starting."""
 
 
 def console_url(project: Project) -> str:
@@ -27,7 +27,7 @@ def console_url(project: Project) -> str:
 
 
 def sign_in_url(project: Project, url: str) -> str:
-    """For whoever is at this machine's keyboard. It works once, so it does no harm in a browser's history."""
+    """A sign-in link for the local operator. It works once, so it does no harm in a browser's history."""
     return f"{url}/sign-in#{project.store.tokens.issue(project.operator, 'link')}"
 
 
@@ -47,7 +47,7 @@ def add(project: Project, name: str) -> str:
 
 
 def revoke(project: Project, name: str) -> int:
-    """Every token of theirs, which also signs their browsers out."""
+    """Revoke all of an operator's tokens, which also signs their browsers out. Returns how many there were."""
     if revoked := project.store.tokens.revoke(name):
         return revoked
     known = listing(dict.fromkeys(grant.operator for grant in project.store.tokens.all()), 20)

@@ -51,7 +51,7 @@ def add(
 
 
 def add_gardening(project: Project, merged: Task) -> Task:
-    """The one follow-up that corrects what a merged change made untrue in the docs."""
+    """Queue the follow-up task that corrects what a merged change made untrue in the docs."""
     title = f"Update the docs after: {merged.spec.title}"
     wanted = [
         one_line(f'{s.file} no longer says "{s.claim}", since now: {s.reality}', 1000) for s in merged.stale_claims
@@ -66,14 +66,14 @@ def add_gardening(project: Project, merged: Task) -> Task:
 
 
 def add_parts(project: Project, whole: Task, message: str) -> tuple[int, ...]:
-    """The tasks of an accepted split. Asked again, it finds the same ones."""
+    """Queue the parts of an accepted split, and return their ids. Calling it again returns the same ones."""
     numbers: list[int] = []
     parts = (whole.plan and whole.plan.parts) or ()
     notes = (*whole.notes, *[Note(round=0, by=project.operator, text=message)] * bool(message))
     has_its_own = bool(written_criteria(whole.spec.text))
     duties = [criterion for criterion in whole.spec.criteria if has_its_own or criterion.manual]
     for index, part in enumerate(parts, 1):
-        # What the author asked for must be judged somewhere, and only the last part has it all to look at.
+        # The author's own criteria go to the last part, since only by then is all of the work there to judge.
         answers_for_all = index == len(parts) and bool(duties or whole.spec.deliverables)
         earlier = numbers if answers_for_all else [numbers[number - 1] for number in part.after or ()]
         event = events.Created(
@@ -94,7 +94,7 @@ def add_parts(project: Project, whole: Task, message: str) -> tuple[int, ...]:
 def _spec_of_part(
     part: Part, index: int, whole: TaskSpec, duties: Sequence[Criterion], answers_for_all: bool
 ) -> TaskSpec:
-    """All of it is written into the text too, where an edit will find it."""
+    """The criteria and deliverables are written into the text too, because `edit` reads them from there."""
     own = (Criterion(id="", text=one_line(text, 1000)) for text in part.criteria)
     criteria = tuple(c.but(id=f"C{n}") for n, c in enumerate((*own, *(duties if answers_for_all else ())), 1))
     deliverables = whole.deliverables if answers_for_all else ()
@@ -126,7 +126,7 @@ def _create(project: Project, event: events.Created, origin: str | None) -> Task
     # Branches can outlive a store. A new task must not take one of their names.
     taken = [project.repository.highest_task_branch()]
     if event.destination == "pull_request":
-        with suppress(ForgeUnavailable, SetupError):  # A name that is taken is then found out before the push.
+        with suppress(ForgeUnavailable, SetupError):  # If this fails, a clash of names is still caught before the push.
             taken += project.remote().task_branches()
     task = project.store.create(event, above=max(taken), origin=origin)
     project.artifacts.save(task.id, "issue.md", issue_document(task))
@@ -135,7 +135,7 @@ def _create(project: Project, event: events.Created, origin: str | None) -> Task
 
 
 def _base_and_forge(project: Project) -> tuple[str | None, bool]:
-    """The base, and whether there is a forge."""
+    """The configured base branch, and whether a forge is configured."""
     try:
         return project.config().base, project.config().forge is not None
     except SetupError:
@@ -145,7 +145,7 @@ def _base_and_forge(project: Project) -> tuple[str | None, bool]:
 
 
 def _show_dependencies(project: Project, task: Task) -> Task:
-    """A supervisor would record this too, but there may be none."""
+    """Record that the task waits for others. A supervisor would do so too, but none may be running."""
     delay = unmet_dependencies(project.store, task)
     if task.phase != "queued" or delay == task.delay or not (delay or task.waiting_for == "dependency"):
         return task

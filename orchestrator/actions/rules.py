@@ -48,7 +48,7 @@ def _apply(project: Project, task: Task, rule: Suppression) -> None:
 
 
 def remove(project: Project, name: str) -> Suppression:
-    """What it has dismissed stays so until a reviewer raises it again."""
+    """Remove a rule. The findings that it dismissed stay dismissed, until a reviewer raises them again."""
     if rule := project.store.suppressions.remove("R" + name.strip().upper().removeprefix("R"), project.operator):
         return rule
     raise SetupError("no_such_rule", f"There is no rule {one_line(name, 40)!r}. `agent-flow rules list` has them.")

@@ -1,4 +1,4 @@
-"""How the loop has been doing: what a merge costs, how long people take, and whose findings hold."""
+"""The figures for `stats`: what a merge costs, how long people take to answer, and whose findings hold up."""
 
 import math
 from collections import Counter, defaultdict
@@ -43,7 +43,7 @@ class ReviewerStats(Model):
     fixed: int
     dismissed: int
     withdrawn: int
-    """By its author, or refuted by a verifier."""
+    """Withdrawn by its author, or refuted by a verifier."""
     open: int
 
 

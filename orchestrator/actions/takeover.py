@@ -1,4 +1,4 @@
-"""Taking a task into one's own hands, and handing it back."""
+"""`take` and `handback`: working on a task by hand."""
 
 from pathlib import Path
 
@@ -22,7 +22,7 @@ def take(project: Project, task_id: int) -> Task:
 
 
 def check_out(project: Project, task: Task) -> Path:
-    """For a task whose agents have been stopped."""
+    """Make the operator's checkout, once the hand-over step has stopped the agents."""
     work, repository = task.current_takeover.work, project.repository
     if task.pending or work is None:
         raise Refused("not_ready", f"Task {task.id} is still being handed over. Run `agent-flow take {task.id}` again.")
@@ -72,5 +72,5 @@ def _handback_facts(
 
 
 def manual_checkout(project: Project, task: Task) -> ManualCheckout:
-    """A new one for each time that it is taken, where no clean-up reaches, so nothing in one is ever overwritten."""
+    """Each `take` gets a new folder, which no clean-up removes, so the operator's work is never overwritten."""
     return ManualCheckout(project.private_git, project.state / "taken" / f"task-{task.id}-round-{task.round}")

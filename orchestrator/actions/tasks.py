@@ -77,7 +77,7 @@ def resolve(
 
 
 def edit(project: Project, task_id: int, text: str | None, manual: Sequence[str] = ()) -> Task:
-    """Replace its text, and with that its criteria; and mark some of them as for a person to check."""
+    """Replace the task's text and criteria, if `text` is given. Mark the `manual` criteria as for a person to check."""
     old = project.store.task(task_id).spec
     spec = old if text is None else read_task(text, old.labels)
     # A mark that went missing by accident would let the task merge unchecked.

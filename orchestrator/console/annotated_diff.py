@@ -10,7 +10,7 @@ from orchestrator.console.diffs import File, Line, highlighted
 from orchestrator.domain.findings import Finding
 
 _LINES_AT_ONCE = 600
-"""And every block that has a finding. The browser fetches the rest as it nears them."""
+"""How many lines come with the page, besides blocks that have a finding. The browser fetches the rest on scrolling."""
 
 
 @dataclass(frozen=True)

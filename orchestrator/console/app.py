@@ -1,4 +1,4 @@
-"""Every route, behind the one guard."""
+"""The console's ASGI application: every route, behind the middleware in `auth.py`."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.project.project import Project
 
 _THREADS = 8
-"""The console's own, so that slow pages cannot keep the scheduler from its threads."""
+"""The console has its own threads, so that slow pages cannot starve the scheduler."""
 
 
 def application(project: Project, closing: anyio.Event) -> ASGIApp:
@@ -41,9 +41,9 @@ def application(project: Project, closing: anyio.Event) -> ASGIApp:
 
 
 def _health(request: Request) -> Response:
-    """For a probe with no token, so it says nothing else."""
+    """For a health check. It needs no token, so it reveals nothing else."""
     try:
-        request.app.state.project.store.listing.version()
+        request.app.state.project.store.listing.pulse()
     except SetupError:
         return Document({"ok": False}, 503)
     return Document({"ok": True})

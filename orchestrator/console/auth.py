@@ -13,7 +13,7 @@ from orchestrator.domain.errors import FlowError, Refused
 from orchestrator.project.project import Project
 
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
-"""On any port, since a tunnel may end anywhere."""
+"""These are accepted on any port, since an SSH tunnel may use any."""
 _PORT = re.compile(r":\d*$")
 _OPEN_TO_ALL = re.compile(r"/(healthz|sign-in|static/[\w.-]+)")
 _POLICY = (
@@ -30,7 +30,7 @@ _HEADERS = {
 
 
 def cookie_name(project: Project) -> str:
-    """A browser keeps one set of cookies for all of a host's ports, and so for all its daemons."""
+    """The name includes the repository, because a browser shares cookies between all the ports of one host."""
     return f"agent-flow-{project.repository.id}"
 
 
@@ -73,7 +73,7 @@ class AuthMiddleware:
 
 
 def _is_cross_site(request: Request, ours: set[str], *, has_bearer: bool) -> bool:
-    """A browser adds the cookie whoever asks, so with a cookie, only our own pages may act. Others may link."""
+    """A browser sends the cookie for any site's request, so only our own pages may act with it. Links are fine."""
     if (origin := request.headers.get("origin")) is not None:
         return origin.lower() not in ours
     if request.method not in ("GET", "HEAD"):

@@ -1,4 +1,4 @@
-"""Findings by round. It shows whether the loop is closing in or going round."""
+"""A table of findings by round, which shows whether the rounds are converging or going in circles."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -15,7 +15,7 @@ class Round:
     number: int
     ending: str
     blockers: int | None
-    """Those that were open after its review, if it had one."""
+    """How many blocking findings were open after its review. None if it had no review."""
 
 
 @dataclass(frozen=True)

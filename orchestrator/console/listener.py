@@ -1,4 +1,4 @@
-"""The console's place in the daemon. Until somebody connects, it is only a listening socket."""
+"""Opens the console's port in the daemon. The web server is not loaded until somebody connects."""
 
 import socket
 from collections.abc import Callable
@@ -31,7 +31,7 @@ class ConsoleListener:
         self._url = ""
 
     def open(self) -> str | None:
-        """Each repository has a daemon, so the port may well be taken. The next ones come before a random one."""
+        """Returns the URL. Another repository's daemon may have the port, so try the next ones, and then any."""
         config = self.project.config().console
         if not config.enabled:
             return None

@@ -13,13 +13,13 @@ from orchestrator.project.project import Project
 
 _POLL_SECONDS = 0.5
 _POLLS_PER_HEARTBEAT = 30
-"""Keeps a proxy from closing the stream, and is when the token is checked again."""
+"""The heartbeat keeps a proxy from closing the stream. The token is checked again with each."""
 
 
 def _page_version(project: Project, task_id: int | None) -> str:
     written = project.host.task_log(task_id).size if task_id else 0
     troubles = hash(repr(project.daemon.find()))
-    return f"{project.store.listing.version()}-{written}-{troubles}-{clock.local_now().date()}"
+    return f"{project.store.listing.pulse()}-{written}-{troubles}-{clock.local_now().date()}"
 
 
 async def changes(request: Request) -> Response:

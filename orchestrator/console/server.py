@@ -20,11 +20,11 @@ class _Server(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """They are the daemon's."""
+        """Leave signals to the daemon."""
         yield
 
     async def main_loop(self) -> None:
-        """Uvicorn's own wakes ten times a second."""
+        """Replaces uvicorn's loop, which wakes ten times a second."""
         await self.closing.wait()
 
 

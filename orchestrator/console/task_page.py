@@ -1,4 +1,4 @@
-"""All that a decision about one task takes, gathered for its page."""
+"""Gathers what a task's page shows: everything that an operator needs in order to decide."""
 
 import hashlib
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ _GATE_OUTPUT_BYTES = 4000
 class CriterionRow:
     criterion: Criterion
     answers: list[tuple[str, CriterionAnswer]]
-    """By reviewer, about this head."""
+    """Each reviewer's answer, for the current head."""
     claim: str | None
 
     @property
@@ -66,7 +66,7 @@ class TaskPage:
 
     @cached_property
     def next_task(self) -> Task | None:
-        """In the inbox, which goes round."""
+        """The next task in the inbox. After the last comes the first."""
         waits = self.project.store.inbox
         coming = waits.oldest(1, after=self.waiting_since or 0) or waits.oldest(1)
         return next((entry.task for entry in coming if entry.task.id != self.task.id), None)
@@ -93,7 +93,7 @@ class TaskPage:
 
     @property
     def _still_placed(self) -> list[Finding]:
-        """The line number of any other is from an earlier commit."""
+        """The findings whose line numbers are for the current head. Closed ones have those of an earlier commit."""
         return [finding for finding in self.findings if finding.state not in ("fixed", "withdrawn")]
 
     @cached_property
@@ -103,7 +103,7 @@ class TaskPage:
 
     @cached_property
     def sections(self) -> dict[str, str]:
-        """The one place on the page where each finding is told in full."""
+        """For each finding, the one section of the page that shows it in full."""
         places = {"other": self.other_findings, "line": self.in_the_diff, "asked": self.in_the_way}
         return {finding.id: place for place, findings in places.items() for finding in findings}
 

@@ -26,7 +26,7 @@ def _moment(seconds: float) -> str:
 
 
 def _distinct(items: Iterable[object], *fields: str) -> list[object]:
-    """The first of those that agree in these fields."""
+    """The items, without any that equals an earlier one in all of these fields."""
     firsts: dict[object, object] = {}
     for item in items:
         firsts.setdefault(attrgetter(*fields)(item), item)

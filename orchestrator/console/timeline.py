@@ -1,4 +1,4 @@
-"""A task's events, as a person would tell them."""
+"""A task's events and waits in words, for the history on its page."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from orchestrator.views.phrases import cost, counted, duration
 _NOT_SHOWN = ("Started", "CleanedUp", "Delayed", "HandedOver", "SourceChanged")
 _ASKED = {"approval": "asked for approval", "veto": "opened the veto window"}
 _JUST_AFTER = 0.001
-"""A wait begins with the event that caused it, whose time is rounded in the log."""
+"""Sorts a wait after the event that began it, whose time is rounded in the log."""
 
 
 @dataclass(frozen=True)

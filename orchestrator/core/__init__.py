@@ -1,1 +1,1 @@
-"""The rule book: how a task moves. Pure."""
+"""The rules for how a task moves from phase to phase. No I/O; start reading at `state_machine.py`."""

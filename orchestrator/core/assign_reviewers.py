@@ -20,7 +20,7 @@ def reviewers_needed(rules: Rules, classification: Classification) -> list[Revie
 def assign(
     rules: Rules, classification: Classification, files: Sequence[ChangedFile], ledger: Ledger
 ) -> tuple[Assignment, ...]:
-    """A seat for each reviewer and each group of these files."""
+    """One assignment for each reviewer and each group of these files."""
     groups = split([file for file in files if file.exempt is None], rules.group_lines)
     home = {path: index for index, paths in enumerate(groups) for path in paths}
     critical = classification.risk_level == "critical"
@@ -39,7 +39,7 @@ def assign(
 
 
 def split(files: Sequence[ChangedFile], most_lines: int) -> list[tuple[str, ...]]:
-    """Groups of neighbouring files that cover them all. A file over the limit is a group, whole."""
+    """Divide the files into groups of neighbours, of at most this many changed lines. No file is divided."""
     groups: list[list[str]] = [[]]
     lines = 0
     for file in sorted(files, key=lambda file: file.path.rpartition("/")[::2]):

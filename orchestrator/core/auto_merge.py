@@ -1,4 +1,4 @@
-"""The merge policy `auto`: which approved changes need no person."""
+"""The merge policy `auto`: which approved changes need no person, and their veto window."""
 
 from orchestrator.core.transitions import checked_commit, enter, submit, wait_for_approval
 from orchestrator.core.warnings import warnings_for

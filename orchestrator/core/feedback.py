@@ -1,4 +1,4 @@
-"""Maintainers' feedback on a pull request: into the ledger, past one light review, and on to fresh rounds."""
+"""Maintainers' comments on a pull request become findings. One reviewer triages them; any left start a new round."""
 
 from orchestrator.core.escalations import headline
 from orchestrator.core.operator_answers import send_back
@@ -44,7 +44,7 @@ def triaged(task: Task, event: events.Triaged, step: Step) -> Task:
     assert isinstance(step.work, TriageStep)
     items = {item.finding: item for item in task.feedback if item.finding in step.work.findings}
     said = (event.answer.report.prior if event.answer.report else None) or ()
-    # Where it answers twice, the answer that keeps the finding open is the one that stays.
+    # If the reviewer answers twice about a finding, the answer that keeps it open wins.
     answers = {answer.id: answer for answer in sorted(said, key=lambda answer: answer.persists)}
     findings = tuple(
         _apply_answer(f, items[f.id], answers[f.id], event.reviewer, task.round)
@@ -70,7 +70,7 @@ def _apply_answer(finding: Finding, item: Feedback, answer: PriorAnswer, reviewe
 
 
 def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
-    """With no second opinion, all that the maintainers said stands."""
+    """If the triage cannot be had, every comment counts as still to be dealt with."""
     assert isinstance(step.work, TriageStep)
     return retry_if_transient(task, event, step) or _after_triage(task, step.work, [], event.at)
 

@@ -1,4 +1,4 @@
-"""What an operator's answers do."""
+"""What `cancel`, `schedule`, `rework`, `resolve` and `dismiss` do. `approve` and `hold` are in `merging.py`."""
 
 from orchestrator.core import panel as panels
 from orchestrator.core import planning, red_base, rounds, transitions
@@ -124,6 +124,7 @@ def _accept(task: Task, escalation: Escalation, parts: tuple[int, ...]) -> Task:
 
 
 def dismiss(task: Task, event: events.Dismissed) -> Task:
+    """Overrule a finding and work the verdict out again. That may also settle an escalation about the review."""
     dismissable = [finding.id for finding in task.findings if finding.is_open or finding.state == "refuted"]
     if event.finding not in dismissable:
         raise Refused(
@@ -137,23 +138,24 @@ def dismiss(task: Task, event: events.Dismissed) -> Task:
         return task
     panel = rounds.current_panel(task)
     result = verdict(panel, task.findings)
-    is_the_question = task.escalation is not None and task.escalation.kind in ABOUT_THE_REVIEW
+    is_about_review = task.escalation is not None and task.escalation.kind in ABOUT_THE_REVIEW
     if result == "approve" and panel.has_gaps:
-        result, panel = "incomplete", panels.confirmation_panel(panel, task.findings) if is_the_question else panel
+        result, panel = "incomplete", panels.confirmation_panel(panel, task.findings) if is_about_review else panel
     if result in ("request_changes", "block"):
         return (
             rounds.still_rejected(task.but(verdict=result), event.finding)
-            if is_the_question
+            if is_about_review
             else task.but(verdict=result)
         )
     rejected = tuple(tree for tree in task.rejected_trees if tree != task.frozen.tree)
     task = task.but(verdict=result, panel=panel, rejected_trees=rejected)
-    if not is_the_question:
+    if not is_about_review:
         return task
     return submit(task) if result == "approve" else rounds.incomplete(task)
 
 
 def fresh_allowances(task: Task) -> Task:
+    """Count rounds from zero again, against both `limits.rounds` and `limits.repairs`."""
     return task.but(rejections=0, repairs=0, rejected_trees=(), findings=ledger.reset_open_findings(task.findings))
 
 

@@ -1,4 +1,4 @@
-"""The panel: a machine of its own over a change and a ledger, which knows nothing of tasks."""
+"""The panel: the reviewers of one commit, and what to ask them next. Tasks and standalone reviews both use it."""
 
 from orchestrator.core import assign_reviewers
 from orchestrator.domain.changes import Change
@@ -8,12 +8,12 @@ from orchestrator.domain.steps import ReviewStep, VerifyStep, Work
 from orchestrator.review import ledger as findings
 from orchestrator.review.verdict import verdict
 
-# Asking again at once cannot help with these: the reviewer has had its repairs, or a person must act.
+# Asking again at once cannot help with these: the reviewer was already asked to fix its reply, or a person must act.
 _NOT_WORTH_REPEATING = ("malformed", "budget", "environment", "context")
 
 
 def start_review(round: int, change: Change, rules: Rules, ledger: Ledger, last: Panel | None) -> Panel:
-    """A full review at first; after that, one of the delta."""
+    """A full review the first time. After that, a review of the delta: what has changed since the `last` one."""
     classification = change.classification
     full = assign_reviewers.assign(rules, classification, classification.files, ledger)
     panel = Panel(round=round, base=change.base, head=change.head, assignments=full, before=ledger)
@@ -30,7 +30,7 @@ def start_review(round: int, change: Change, rules: Rules, ledger: Ledger, last:
 
 
 def _baseline(last: Panel) -> Baseline | None:
-    """The full review that still vouches for everything outside the next delta, if one does."""
+    """The earlier full review that still covers the files outside the next delta, if there is one."""
     if unfinished(last):
         return None
     if last.since:
@@ -41,7 +41,7 @@ def _baseline(last: Panel) -> Baseline | None:
 
 def _stays_within(baseline: Baseline, change: Change, full: tuple[Assignment, ...]) -> bool:
     covered = set(baseline.files)
-    # A file that has not changed since can still have lost its exemption.
+    # An unchanged file may need a review now, if it has stopped counting as generated or binary.
     vouched_for = all(
         assignment.reviewer in baseline.reviewers and covered.issuperset(assignment.files) for assignment in full
     )
@@ -49,12 +49,12 @@ def _stays_within(baseline: Baseline, change: Change, full: tuple[Assignment, ..
 
 
 def unfinished(panel: Panel) -> list[Assignment]:
-    """The seats that have not given a complete review."""
+    """The assignments that have no complete review yet."""
     return [s for s in panel.assignments if s.key not in panel.answers or not panel.answers[s.key].complete]
 
 
 def record_review(panel: Panel, ledger: Ledger, assignment: Assignment, answer: Answer) -> tuple[Panel, Ledger]:
-    """Record an answer. Findings enter the ledger with the last one, so ids do not depend on speed."""
+    """Record an answer. Findings enter the ledger with the last answer, so their ids do not depend on who was first."""
     panel = panel.but(answers=panel.answers | {assignment.key: answer})
     if any(other.key not in panel.answers for other in panel.assignments):
         return panel, ledger
@@ -81,7 +81,7 @@ def _apply_prior_answers(panel: Panel, ledger: Ledger) -> Ledger:
     said = [
         (key, prior) for key, answer in panel.answers.items() if answer.report for prior in answer.report.prior or ()
     ]
-    # Where one reviewer answers twice, the answer that keeps the finding open is the one that stays.
+    # If one reviewer answers twice about a finding, the answer that keeps it open wins.
     said.sort(key=lambda pair: (pair[1].persists, pair[0]))
     return tuple(
         findings.apply_answers(before[f.id], f, {key: prior for key, prior in said if prior.id == f.id}, panel.round)
@@ -92,7 +92,7 @@ def _apply_prior_answers(panel: Panel, ledger: Ledger) -> Ledger:
 
 
 def reopen(panel: Panel, assignments: list[Assignment]) -> tuple[Panel, list[Work]]:
-    """Ask these seats again, and only these."""
+    """Forget the answers to these assignments, and ask for them again."""
     keys = {assignment.key for assignment in assignments}
     answers = {key: answer for key, answer in panel.answers.items() if key not in keys}
     return panel.but(answers=answers, retried=(*panel.retried, *sorted(keys))), [
@@ -101,7 +101,7 @@ def reopen(panel: Panel, assignments: list[Assignment]) -> tuple[Panel, list[Wor
 
 
 def next_work(panel: Panel, ledger: Ledger, rules: Rules) -> tuple[Panel, list[Work]]:
-    """What to run now that nothing is running. With nothing, the verdict is final."""
+    """The steps to run once no other is pending. If there are none, the verdict is final."""
     if rules.verify and panel.to_verify:
         return panel.but(to_verify=()), [VerifyStep(finding=name) for name in panel.to_verify]
     result = verdict(panel, ledger)
@@ -116,7 +116,7 @@ def next_work(panel: Panel, ledger: Ledger, rules: Rules) -> tuple[Panel, list[W
 
 
 def confirmation_panel(panel: Panel, ledger: Ledger) -> Panel:
-    """The full review that follows a delta review which is not enough."""
+    """The full review that follows an approving delta review, when no earlier full review covers the rest."""
     earlier = {finding.id for finding in panel.before}
     before = tuple(finding for finding in ledger if finding.id in earlier)
     still_open = {finding.id for finding in before if finding.is_open}

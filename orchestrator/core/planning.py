@@ -1,4 +1,4 @@
-"""Before the first round: the plan, and what the operator makes of it. Also an edit, which starts much of it again."""
+"""Planning, before the first round. Also `edit`, which makes a task plan again or start a new round."""
 
 from orchestrator.core.escalations import escalate
 from orchestrator.core.transitions import enter, finish, new_round, next_epoch
@@ -64,7 +64,7 @@ def _details(task: Task, report: PlannerReport) -> list[str]:
 
 
 def _criteria(task: Task, report: PlannerReport) -> tuple[Criterion, ...]:
-    """The author's own are never replaced, and only a person can mark one as manual."""
+    """The planner's criteria, unless the author wrote some. Those that a person marked as manual are kept."""
     if not report.criteria or written_criteria(task.spec.text):
         return task.spec.criteria
     manual = [criterion for criterion in task.spec.criteria if criterion.manual]
@@ -78,7 +78,7 @@ def implement_plan(task: Task) -> Task:
 
 
 def split(task: Task, parts: tuple[int, ...]) -> Task:
-    """It waits for its parts, so that whatever comes after it waits for them too."""
+    """The task waits for its parts, so that the tasks which come after it wait for them too."""
     return enter(task.but(parts=parts, after=(*task.after, *parts)), states.Queued())
 
 
@@ -95,7 +95,7 @@ def edit(task: Task, event: events.Edited) -> Task:
         return task.but(panel=None, verdict=None)
     if task.round == 0:
         return enter(next_epoch(task), states.Planning(), PlanStep())
-    # With no panel to build on, the next review reads everything against the new criteria.
+    # Dropping the panel makes the next review a full one, against the new criteria.
     task = task.but(verdict=None, panel=None, rejections=0, repairs=0, rejected_trees=())
     failed_round = FailedRound(round=task.round, cause="edit", detail="the task was edited; read it again")
     task = task.but(

@@ -1,4 +1,4 @@
-"""A task on a forge: from the push, through CI, to the approval gate; and what people do to it there."""
+"""A task on a forge: the push, the wait for CI, and what people do to its pull request."""
 
 from orchestrator.core import merging
 from orchestrator.core.auto_merge import seek_approval
@@ -46,7 +46,7 @@ def pushed_to(task: Task, event: events.PushedTo) -> Task:
 
 
 def overtaken(task: Task, event: events.Overtaken | None = None, step: Step | None = None) -> Task:
-    """Somebody else's commits get a round of their own, which uses neither allowance."""
+    """Somebody else has pushed. Their commits get a round of their own, which counts against neither limit."""
     problem = f"Somebody has pushed to {task.branch}." if task.phase == "merging" else None
     return new_round(task.but(verdict=None, rejected_trees=()), merge_problem=problem, only_take_in=True)
 

@@ -26,9 +26,9 @@ from orchestrator.review import ledger
 from orchestrator.review.verdict import confirmed_blockers, unmet, verdict
 
 BACKOFF_SECONDS = (5, 30)
-"""The waits before a step is run again after a passing fault."""
+"""The waits before a step is run again after a transient failure."""
 FIX_ROUNDS = 2
-"""How many fix rounds a blocker may survive."""
+"""A blocking finding that is still there after this many attempts to fix it is escalated."""
 
 
 def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
@@ -69,6 +69,7 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
 
 
 def unwaived(task: Task) -> list[ChangedFile]:
+    """The changes to protected paths that the operator has not accepted."""
     files = task.frozen.classification.files
     return [file for file in files if file.protected and (file.path, file.content) not in task.waived]
 
@@ -159,6 +160,7 @@ def record_review(task: S, step: Step, answer: Answer) -> S:
 
 
 def _continue_review(task: Task, now: float) -> Task:
+    """Once every pending answer is in, ask for whatever else the panel needs, or act on its verdict."""
     if task.pending:
         return task
     panel, work = panels.next_work(current_panel(task), task.findings, task.rules)
@@ -172,6 +174,7 @@ def _continue_review(task: Task, now: float) -> Task:
 
 
 def incomplete(task: Task) -> Task:
+    """Escalate a review that some reviewer has not finished. A retry asks only those reviewers again."""
     panel = current_panel(task)
     assignments = panels.unfinished(panel)
     kind: EscalationKind = "incomplete_review"
@@ -196,13 +199,14 @@ def _objection_texts(task: Task) -> list[str]:
 
 
 def still_rejected(task: Task, dismissed: str) -> Task:
-    """The same question, after a dismissal that did not settle it."""
+    """Ask the same question again, after a dismissal that left other objections."""
     assert task.escalation is not None
     objections = [Objection(text=one_line(text, 300)) for text in _objection_texts(task)[:MOST_LISTED]]
     return escalate(task, task.escalation.kind, f"{dismissed} is dismissed. Still in the way:", objections=objections)
 
 
 def _after_rejection(task: Task) -> Task:
+    """Start another round, unless only a person can settle the objections or the rounds are not converging."""
     panel = current_panel(task)
     blockers = [finding for finding in ledger.ranked(task.findings) if finding.blocks]
     detail = "review: " + "; ".join(_objection_texts(task))

@@ -1,4 +1,4 @@
-"""The rules of a review that belongs to no task. It has the same panel and ledger, and ends at the verdict."""
+"""The rules of a standalone review. It uses a panel and a ledger as a task does, but ends at the verdict."""
 
 from orchestrator.core import panel as panels
 from orchestrator.core import rounds
@@ -57,7 +57,7 @@ def _why_full(review: StandaloneReview, event: Convened) -> str | None:
 
 
 def _still_relevant(review: StandaloneReview, event: Convened, findings: Ledger) -> Ledger:
-    """What was found in files that have since gone into the base is no part of this change."""
+    """Withdraw the open findings in files that the new base has taken out of the change."""
     if review.change is None or review.change.base == event.change.base:
         return findings
     was, now = ({file.path for file in change.classification.files} for change in (review.change, event.change))
@@ -72,7 +72,7 @@ def _still_relevant(review: StandaloneReview, event: Convened, findings: Ledger)
 def reviewed(review: StandaloneReview, event: events.Reviewed, step: steps.Step) -> StandaloneReview:
     answer, report = event.answer, event.answer.report
     if review.is_unchanged and report and report.prior:
-        # A reviewer may withdraw a finding, but nothing has fixed it.
+        # No file has changed, so a reviewer may withdraw a finding but cannot call it fixed.
         prior = (entry.but(state="still_present") if entry.state == "fixed" else entry for entry in report.prior)
         answer = answer.but(report=report.but(prior=tuple(prior)))
     return _continue_review(rounds.record_review(review, step, answer))

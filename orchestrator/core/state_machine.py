@@ -24,13 +24,15 @@ from orchestrator.domain.steps import Step
 from orchestrator.domain.subjects import S, subject_key
 from orchestrator.domain.tasks import Task
 
+Phases = tuple[Phase, ...]
+
 
 class Transition(NamedTuple):
-    phases: tuple[Phase, ...]
+    phases: Phases
     event: type[e.Event]
     apply: Callable[..., Any]
-    leads_to: tuple[Phase, ...] = ()
-    """Besides staying where it is."""
+    leads_to: Phases = ()
+    """The phases that it can lead to. It may also leave the phase as it is."""
 
 
 def _count_usage(task: S, event: e.AgentRan) -> S:
@@ -49,92 +51,101 @@ def _nothing(task: Task, event: e.StepEnded, step: Step) -> Task:
     return task
 
 
-_WORKING: tuple[Phase, ...] = ("planning", "implementing", "checking", "reviewing")
-_ON_THE_FORGE: tuple[Phase, ...] = ("publishing", "ci", "triage")
-_PULL_IS_CURRENT: tuple[Phase, ...] = ("ci", "veto", "approval")
-_CAN_BE_TAKEN: tuple[Phase, ...] = ("queued", *_WORKING, *_ON_THE_FORGE, "veto", "approval", "escalated")
-_OPEN: tuple[Phase, ...] = (*_CAN_BE_TAKEN, "taken")
-_AFTER_REVIEW: tuple[Phase, ...] = ("veto", "approval", "publishing", "implementing", "escalated")
-_DELAYABLE: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "triage", "veto", "merging", "taken")
-_CLOSED: tuple[Phase, ...] = ("done", "cancelled")
-_AFTER_ANSWER: tuple[Phase, ...] = ("queued", *_WORKING, "publishing", "veto", "approval", "merging", "taken", *_CLOSED)
-_IN_A_ROUND = tuple(phase for phase in _CAN_BE_TAKEN if phase not in ("queued", "planning", "escalated"))
-_PAST_CI: tuple[Phase, ...] = ("veto", "approval", "merging")
-_SENT_BACK: tuple[Phase, ...] = ("implementing", "escalated")
-_AFTER_PROBE: tuple[Phase, ...] = ("implementing", "publishing", *_PAST_CI)
+def _but(phases: Phases, *left_out: Phase) -> Phases:
+    return tuple(phase for phase in phases if phase not in left_out)
+
+
+# Where an event applies.
+_ANY: Phases = get_args(Phase)
+_CLOSED: Phases = ("done", "cancelled")
+_OPEN = _but(_ANY, *_CLOSED)
+_STOPPABLE = _but(_OPEN, "merging")
+_DELAYABLE = _but(_OPEN, "ci", "approval", "escalated")
+_PUSHED: Phases = ("ci", "veto", "approval")  # The pull request is at the task's head, and nothing is changing it.
+_REWORKABLE: Phases = (*_PUSHED, "triage", "escalated")
+_DISMISSING_STAYS = _but(_OPEN, "queued", "escalated")
+_EDITING_STAYS: Phases = ("queued", "planning", "taken")
+_IN_A_ROUND = _but(_STOPPABLE, *_EDITING_STAYS, "escalated")
+
+# Where it can lead.
+_SENT_BACK: Phases = ("implementing", "escalated")
+_AFTER_START: Phases = ("planning", "implementing", "done")  # Done, if it was split and its parts are.
+_PAST_CI: Phases = ("veto", "approval", "merging")
+_AFTER_REVIEW: Phases = ("veto", "approval", "publishing", *_SENT_BACK)
+_AFTER_PROBE: Phases = ("implementing", "publishing", *_PAST_CI)
+_AFTER_ANSWER = _but(_ANY, "ci", "triage", "escalated")
 
 TASK_TRANSITIONS = (
-    Transition(("queued",),                  e.Started,      planning.start,     ("planning", "implementing", "done")),
-    Transition(("planning",),                e.Planned,      planning.planned,   _SENT_BACK),
-    Transition(("planning",),                e.StepFailed,   rounds.failed,      ("escalated",)),
-    Transition(("implementing",),            e.Implemented,  rounds.implemented, ("checking", "escalated")),
-    Transition(("checking",),                e.Checked,      rounds.checked,     ("reviewing", *_SENT_BACK)),
-    Transition(("implementing", "checking"), e.StepFailed,   rounds.failed,      ("escalated",)),
-    Transition(("reviewing",),               e.Reviewed,     rounds.reviewed,    _AFTER_REVIEW),
-    Transition(("reviewing",),               e.Verified,     rounds.verified,    _AFTER_REVIEW),
-    Transition(("reviewing",),               e.StepFailed,   rounds.failed,      _AFTER_REVIEW),
+    # From the queue, through a round, to a verdict.
+    Transition(("queued",),                  e.Started,       planning.start,           _AFTER_START),
+    Transition(("planning",),                e.Planned,       planning.planned,         _SENT_BACK),
+    Transition(("planning",),                e.StepFailed,    rounds.failed,            ("escalated",)),
+    Transition(("implementing",),            e.Implemented,   rounds.implemented,       ("checking", "escalated")),
+    Transition(("checking",),                e.Checked,       rounds.checked,           ("reviewing", *_SENT_BACK)),
+    Transition(("implementing", "checking"), e.StepFailed,    rounds.failed,            ("escalated",)),
+    Transition(("reviewing",),               e.Reviewed,      rounds.reviewed,          _AFTER_REVIEW),
+    Transition(("reviewing",),               e.Verified,      rounds.verified,          _AFTER_REVIEW),
+    Transition(("reviewing",),               e.StepFailed,    rounds.failed,            _AFTER_REVIEW),
 
-    Transition(("escalated",),               e.BaseMoved,    red_base.moved),
-    Transition(("escalated",),               e.Probed,       red_base.probed,    _AFTER_PROBE),
-    Transition(("escalated",),               e.StepFailed,   _nothing),
+    # Waiting for gates that fail on the base to be mended.
+    Transition(("escalated",),               e.BaseMoved,     red_base.moved),
+    Transition(("escalated",),               e.Probed,        red_base.probed,          _AFTER_PROBE),
+    Transition(("escalated",),               e.StepFailed,    _nothing),
 
-    Transition(("publishing",),              e.Published,     pull_requests.published, ("ci",)),
-    Transition(("publishing",),              e.StepFailed,    rounds.failed,       ("escalated",)),
-    Transition(("ci",),                      e.CiEnded,       pull_requests.ci_ended,  (*_PAST_CI, *_SENT_BACK)),
-    Transition(("merging",),                 e.MergeDeferred, pull_requests.deferred,  ("ci",)),
-    Transition(("publishing", "merging"),    e.Overtaken,     pull_requests.overtaken, ("implementing",)),
-    Transition(_PULL_IS_CURRENT,                    e.PushedTo,      pull_requests.pushed_to, ("implementing",)),
-    Transition((*_PULL_IS_CURRENT, "escalated"),    e.FeedbackGiven, feedback.given,      ("triage",)),
-    Transition(("triage",),                  e.Triaged,       feedback.triaged,    ("implementing", "ci")),
-    Transition(("triage",),                  e.StepFailed,    feedback.failed,     ("implementing", "ci")),
-    Transition((*_OPEN, "merging"),          e.PullEnded,     pull_requests.ended,     _CLOSED),
-    Transition((*_OPEN, "merging"),          e.Declined,      pull_requests.declined),
-    Transition(_OPEN,                        e.SourceChanged, pull_requests.source_changed),
+    # On a forge.
+    Transition(("publishing",),              e.Published,     pull_requests.published,  ("ci",)),
+    Transition(("publishing",),              e.StepFailed,    rounds.failed,            ("escalated",)),
+    Transition(("ci",),                      e.CiEnded,       pull_requests.ci_ended,   (*_PAST_CI, *_SENT_BACK)),
+    Transition(("merging",),                 e.MergeDeferred, pull_requests.deferred,   ("ci",)),
+    Transition(("publishing", "merging"),    e.Overtaken,     pull_requests.overtaken,  ("implementing",)),
+    Transition(_PUSHED,                      e.PushedTo,      pull_requests.pushed_to,  ("implementing",)),
+    Transition((*_PUSHED, "escalated"),      e.FeedbackGiven, feedback.given,           ("triage",)),
+    Transition(("triage",),                  e.Triaged,       feedback.triaged,         ("implementing", "ci")),
+    Transition(("triage",),                  e.StepFailed,    feedback.failed,          ("implementing", "ci")),
+    Transition(_OPEN,                        e.PullEnded,     pull_requests.ended,      _CLOSED),
+    Transition(_OPEN,                        e.Declined,      pull_requests.declined),
+    Transition(_STOPPABLE,                   e.SourceChanged, pull_requests.source_changed),
 
-    Transition(("veto", "approval"),         e.Approved,     merging.approve,    ("merging",)),
-    Transition(("veto",),                    e.VetoLapsed,   merging.veto_lapsed, ("merging", "approval")),
-    Transition(("veto",),                    e.Held,         merging.hold,       ("approval",)),
-    Transition(("queued", *_WORKING),        e.Held,         merging.hold),
-    Transition(("escalated", *_ON_THE_FORGE), e.Held,        merging.hold),
-    Transition(("approval",),                e.Held,         merging.hold),
-    Transition(("merging",),                 e.AboutToMerge, guards.check_merge),
-    Transition(("merging",),                 e.Merged,       merging.merged,     ("done",)),
-    Transition(("merging",),                 e.MergeBounced, merging.bounced,    _SENT_BACK),
-    Transition(("veto", "merging"),          e.StepFailed,   merging.refused,    ("approval",)),
+    # From an approval to the merge.
+    Transition(("veto", "approval"),         e.Approved,      merging.approve,          ("merging",)),
+    Transition(("veto",),                    e.VetoLapsed,    merging.veto_lapsed,      ("merging", "approval")),
+    Transition(("veto",),                    e.Held,          merging.hold,             ("approval",)),
+    Transition(_but(_STOPPABLE, "veto"),     e.Held,          merging.hold),
+    Transition(("merging",),                 e.AboutToMerge,  guards.check_merge),
+    Transition(("merging",),                 e.Merged,        merging.merged,           ("done",)),
+    Transition(("merging",),                 e.MergeBounced,  merging.bounced,          _SENT_BACK),
+    Transition(("veto", "merging"),          e.StepFailed,    merging.refused,          ("approval",)),
 
-    Transition(("veto", "approval"),         e.Reworked,     operator_answers.rework,     ("implementing",)),
-    Transition(("escalated", "ci", "triage"), e.Reworked,    operator_answers.rework,     ("implementing",)),
-    Transition(("escalated",),               e.Resolved,     operator_answers.resolve,    _AFTER_ANSWER),
-    Transition(("escalated",),               e.Dismissed,    operator_answers.dismiss,    ("approval", "publishing")),
-    Transition(_ON_THE_FORGE,                e.Dismissed,    operator_answers.dismiss),
-    Transition((*_WORKING, "approval"),      e.Dismissed,    operator_answers.dismiss),
-    Transition(("veto", "merging"),          e.Dismissed,    operator_answers.dismiss),
-    Transition(("taken",),                   e.Dismissed,    operator_answers.dismiss),
-    Transition(("queued", "planning"),       e.Edited,       planning.edit),
-    Transition(("taken",),                   e.Edited,       planning.edit),
-    Transition(("escalated",),               e.Edited,       planning.edit,      ("planning", "implementing")),
-    Transition(_IN_A_ROUND,                   e.Edited,       planning.edit,      ("implementing",)),
-    Transition(_OPEN,                        e.Cancelled,    operator_answers.cancel,     ("cancelled",)),
+    # The operator's other commands.
+    Transition(_REWORKABLE,                  e.Reworked,      operator_answers.rework,  ("implementing",)),
+    Transition(("escalated",),               e.Resolved,      operator_answers.resolve, _AFTER_ANSWER),
+    Transition(("escalated",),               e.Dismissed,     operator_answers.dismiss, ("approval", "publishing")),
+    Transition(_DISMISSING_STAYS,            e.Dismissed,     operator_answers.dismiss),
+    Transition(_STOPPABLE,                   e.Scheduled,     operator_answers.schedule),
+    Transition(_STOPPABLE,                   e.Cancelled,     operator_answers.cancel,  ("cancelled",)),
+    Transition(_EDITING_STAYS,               e.Edited,        planning.edit),
+    Transition(("escalated",),               e.Edited,        planning.edit,            ("planning", "implementing")),
+    Transition(_IN_A_ROUND,                  e.Edited,        planning.edit,            ("implementing",)),
 
-    Transition(_CAN_BE_TAKEN,                     e.Taken,        takeover.take,         ("taken",)),
-    Transition(("taken",),                   e.HandedOver,   takeover.handed_over),
-    Transition(("taken",),                   e.StepFailed,   takeover.failed,       ("escalated",)),
-    Transition(("taken",),                   e.HandedBack,   takeover.hand_back,    ("implementing",)),
-    Transition(("taken",),                   e.Held,         merging.hold),
+    # Work by hand.
+    Transition(_but(_STOPPABLE, "taken"),    e.Taken,         takeover.take,            ("taken",)),
+    Transition(("taken",),                   e.HandedOver,    takeover.handed_over),
+    Transition(("taken",),                   e.StepFailed,    takeover.failed,          ("escalated",)),
+    Transition(("taken",),                   e.HandedBack,    takeover.hand_back,       ("implementing",)),
 
-    Transition(_OPEN,                        e.Scheduled,    operator_answers.schedule),
-    Transition(_DELAYABLE,                   e.Delayed,      _note_delay),
-    Transition(_CLOSED,                      e.CleanedUp,    _nothing),
-    Transition(_CLOSED,                      e.StepFailed,   _nothing),
-    Transition(get_args(Phase),              e.AgentRan,     _count_usage),
-    Transition(get_args(Phase),              e.HostRefused,  _note_refusal),
+    # Bookkeeping.
+    Transition(_DELAYABLE,                   e.Delayed,       _note_delay),
+    Transition(_CLOSED,                      e.CleanedUp,     _nothing),
+    Transition(_CLOSED,                      e.StepFailed,    _nothing),
+    Transition(_ANY,                         e.AgentRan,      _count_usage),
+    Transition(_ANY,                         e.HostRefused,   _note_refusal),
 )  # fmt: skip
 REVIEW_TRANSITIONS = (
-    Transition(("done", "reviewing"), Convened,      standalone.start_review,  ("reviewing",)),
-    Transition(("reviewing",),        e.Reviewed,    standalone.reviewed, ("done",)),
-    Transition(("reviewing",),        e.Verified,    standalone.verified, ("done",)),
-    Transition(("reviewing",),        e.StepFailed,  standalone.failed,   ("done",)),
-    Transition(("reviewing",),        Adjourned,     standalone.interrupt,  ("done",)),
+    Transition(("done", "reviewing"), Convened,      standalone.start_review, ("reviewing",)),
+    Transition(("reviewing",),        e.Reviewed,    standalone.reviewed,     ("done",)),
+    Transition(("reviewing",),        e.Verified,    standalone.verified,     ("done",)),
+    Transition(("reviewing",),        e.StepFailed,  standalone.failed,       ("done",)),
+    Transition(("reviewing",),        Adjourned,     standalone.interrupt,    ("done",)),
     Transition(("reviewing",),        e.Delayed,     _note_delay),
     Transition(("done", "reviewing"), e.AgentRan,    _count_usage),
     Transition(("done", "reviewing"), e.HostRefused, _note_refusal),
@@ -161,7 +172,7 @@ _S = TypeVar("_S", bound=Task | StandaloneReview)
 
 
 def decide(task: _S, event: e.Event) -> tuple[_S, tuple[Step, ...]]:
-    """The task after the event, and the steps that are new."""
+    """The subject after the event, and the steps that are new. Raises `Refused` or `Stale` if it does not apply."""
     if isinstance(task, Task):
         guards.check_answer(task, event)
     rule = (_REVIEW_TABLE if isinstance(task, StandaloneReview) else _TABLE).get((task.phase, type(event)))

@@ -1,4 +1,4 @@
-"""A task in the operator's own hands: from `take`, which stops the agents, to `handback`, which starts a round."""
+"""Work by hand: from `take`, which stops the agents, to `handback`, which starts a round."""
 
 from orchestrator.core.escalations import KIND_OF_FAILURE, describe_failure, escalate
 from orchestrator.core.operator_answers import add_note, fresh_allowances

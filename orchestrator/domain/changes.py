@@ -20,7 +20,7 @@ class Edit:
     old_path: str | None = None
     """Where a renamed file was."""
     content: str = ""
-    """The new mode and blob id, which name the exact contents."""
+    """The new mode and blob id, which together identify the exact contents."""
     added: tuple[tuple[int, str], ...] = ()
     """Each added line with its number in the new file."""
     removed: tuple[str, ...] = ()
@@ -67,7 +67,7 @@ class Dependency(Model):
 
 
 class Classification(Model):
-    """The packet's `classification.json`."""
+    """A change's risk and what to look out for, worked out with no model. Agents get it as `classification.json`."""
 
     risk_level: Risk = "low"
     reasons: tuple[str, ...] = ()
@@ -77,11 +77,11 @@ class Classification(Model):
     dependencies_added: tuple[Dependency, ...] = ()
     flags: tuple[Flag, ...] = ()
     triggers: tuple[Trigger, ...] = ()
-    """What calls for more reviewers."""
+    """Traits of the change for which the config may add reviewers."""
 
 
 class Change(Model):
-    """What a round left: a frozen commit, measured from the base."""
+    """The commit that a round produced, and how it differs from the base."""
 
     base: str
     head: str
@@ -100,7 +100,7 @@ class Change(Model):
 class GateResult(Model):
     name: str
     outcome: Literal["passed", "flaky", "failed", "skipped", "advisory"]
-    """`advisory` is a failure that stops nothing."""
+    """`advisory` means that the gate failed, but is configured not to stop the round."""
     detail: str = ""
     log: str | None = None
     """The name of the artifact that holds a failure's output."""

@@ -31,7 +31,7 @@ class ForgeRefused(SetupError):
 
 
 class ForgeUnavailable(FlowError):
-    """Trouble that passes. A request that met it may have taken effect all the same."""
+    """A failure that may pass, such as a timeout. The request may have taken effect all the same."""
 
     def __init__(self, kind: Literal["auth", "limit", "transient"], message: str, retry_at: float = 0.0) -> None:
         super().__init__("forge_unavailable", message)

@@ -1,4 +1,4 @@
-"""All that can happen to a task, or to the daemon. The store logs each under its class's name."""
+"""Everything that can happen to a task or to the daemon. The log uses each class's name, so do not rename them."""
 
 from typing import Annotated, Literal, TypeVar
 
@@ -83,6 +83,8 @@ class AgentRan(Event):
 
 
 class HostRefused(Event):
+    """The sandbox's proxy kept a step from reaching a host."""
+
     refusal: Refusal
 
 
@@ -157,6 +159,8 @@ class MergeBounced(StepEnded):
 
 
 class MergeDeferred(StepEnded):
+    """The merge must wait for CI to run again on the same commit."""
+
     reason: str
 
 
@@ -166,7 +170,7 @@ class Published(StepEnded):
 
 
 class Overtaken(StepEnded):
-    """The forge's branch has commits that are not ours."""
+    """A publish or merge step found somebody else's commits on the forge's branch."""
 
 
 class Triaged(StepEnded):
@@ -187,11 +191,11 @@ class CiEnded(Event):
     has_checks: bool
     failed: tuple[GateResult, ...] = ()
     overdue: str | None = None
-    """What was still awaited when the time ran out."""
+    """Set if CI timed out: a sentence that says what had not finished."""
 
 
 class PushedTo(Event):
-    """Somebody has moved the forge's branch away from this head."""
+    """The poller found that somebody has moved the forge's branch away from this head."""
 
     head: str
 
@@ -201,7 +205,7 @@ class FeedbackGiven(Event):
 
 
 class PullEnded(Event):
-    """By hand: merged as this commit, or else closed."""
+    """Somebody merged the pull request by hand, as the commit `merged`, or else closed it."""
 
     head: str
     merged: str | None
@@ -211,10 +215,12 @@ class SourceChanged(Event):
     label: str | None = None
     labelling: str | None = None
     closed: tuple[int, ...] = ()
-    """Issues that it depended on."""
+    """Issues that it depended on, and that are now closed."""
 
 
 class Declined(Event):
+    """A command or an approval on the forge was refused."""
+
     reply: Reply
 
 

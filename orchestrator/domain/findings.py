@@ -1,4 +1,4 @@
-"""A finding as the ledger keeps it: one defect, with every reviewer's words."""
+"""A finding: one defect, with every reviewer's report of it. A subject's findings together are its ledger."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -28,7 +28,7 @@ class Observation(ReportedFinding):
     reviewer: str
     round: int
     unverified: bool = False
-    """Its anchor or a quote was false, and has been removed."""
+    """The place or a quotation that it gave did not exist, and has been removed."""
     retracted: bool = False
     """Withdrawn by its author, later in the same review."""
     overruled_by: SuppressionRef | None = None
@@ -39,7 +39,7 @@ def most_severe(reports: Sequence[Observation]) -> Observation:
 
 
 def suppression_of(reports: Sequence[Observation]) -> SuppressionRef | None:
-    """Reports are merged on a likeness of words, so a rule that covers one must not hide a graver one with it."""
+    """The rule that dismisses these reports. They were grouped by wording, so it must cover the most severe too."""
     standing = [report for report in reports if not report.retracted]
     if not standing or any(report.stops_approval and not report.overruled_by for report in standing):
         return None
@@ -68,13 +68,13 @@ class Finding(Model):
     reports: tuple[Observation, ...]
     remarks: tuple[Remark, ...] = ()
     survived: int = 0
-    """The fix rounds after which a reviewer still saw it."""
+    """How many attempts to fix it have left a reviewer still seeing it."""
     rule: str | None = None
     """The standing rule that dismissed it, if it was no person."""
 
     @property
     def lead(self) -> Observation:
-        """The version that speaks for it. A nit's words must not front a blocker."""
+        """The report whose words are shown for it: the most severe, so that a blocker is not described as a nit."""
         return most_severe(self.reports)
 
     @property

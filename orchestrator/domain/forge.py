@@ -1,4 +1,4 @@
-"""What a task knows of its life on a forge."""
+"""What a task remembers about its issue and its pull request."""
 
 from orchestrator.domain.model import Model
 
@@ -12,9 +12,9 @@ class Source(Model):
     url: str | None = None
     label: str | None = None
     labelling: str | None = None
-    """Which putting-on of that label it answers to."""
+    """The id of the event that added the label. Adding the label again starts another task."""
     last_comment: int = 0
-    """The issue's comments up to this one are older than the task, and say nothing to it."""
+    """The last comment on the issue before the task began. Commands up to this one are ignored."""
     depends_on: tuple[int, ...] = ()
     """The issues that it still waits for."""
 
@@ -27,11 +27,11 @@ class PullRequestRef(Model):
     head: str
     draft: bool = False
     earlier_reviews: tuple[int, ...] = ()
-    """Made before this head was recorded. They cannot approve it, whichever commit the forge says that they name."""
+    """Reviews made before this head was recorded. They cannot approve it, even if the forge shows them on it."""
     previous_head: str | None = None
     pushed_at: float = 0.0
     waiting_since: float = 0.0
-    """For CI."""
+    """When the current wait for CI began."""
     has_ci: bool = False
     """Whether any of its heads has had a check."""
 
@@ -40,7 +40,7 @@ class Feedback(Model):
     """One thing that a maintainer said about the pull request."""
 
     keys: tuple[str, ...]
-    """Name the comments that it is made of."""
+    """The comments that it is made of, so that none is taken in twice."""
     author: str
     text: str
     where: str
@@ -48,9 +48,9 @@ class Feedback(Model):
     """It is part of a review that requests changes."""
     file: str | None = None
     line: int | None = None
-    """In the task's head."""
+    """The line's number in the task's current head."""
     changed_in: str | None = None
-    """The commit that may have dealt with it since. With none, it cannot have been fixed."""
+    """A later commit that may have dealt with it. If there is none, a reviewer cannot call it fixed."""
     finding: str = ""
 
 
@@ -59,4 +59,5 @@ class Reply(Model):
 
     key: str
     place: int
+    """The number of the issue or pull request to post it on."""
     text: str

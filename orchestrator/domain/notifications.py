@@ -16,7 +16,7 @@ def need(task: Task) -> Need | None:
 
 
 class Notice(Model):
-    """Only what happened. It is put into words when it is sent, if it still matters then."""
+    """A notification to send. It is put into words only when it is sent, and dropped if it no longer matters."""
 
     key: str
     kind: Need | Literal["paused", "forge", "digest", "test"]

@@ -18,7 +18,7 @@ class Reviewer(Model):
     min_risk: Risk | None = None
     triggers: tuple[Trigger, ...] = ()
     two_pass: bool | None = None
-    """None leaves it to the risk."""
+    """None means two passes only for a change of critical risk."""
 
 
 class Rules(Model):
@@ -30,7 +30,7 @@ class Rules(Model):
     verify: bool = False
     group_lines: int = 1500
     veto_window: float | None = None
-    """Set under the merge policy `auto`."""
+    """In seconds. Set only under the merge policy `auto`."""
 
 
 class Assignment(Model):
@@ -38,7 +38,7 @@ class Assignment(Model):
 
     reviewer: str
     files: tuple[str, ...]
-    """What its coverage must name."""
+    """The files that the reviewer must report having read."""
     findings: tuple[str, ...] = ()
     """The open findings that it is asked about."""
     part: int = 1
@@ -60,7 +60,7 @@ class RuleFile(Model):
 
 
 class Briefing(Model):
-    """What code chose to put before one seat, besides the change."""
+    """What a reviewer was given to read, besides the change."""
 
     domains: tuple[str, ...] = ()
     rule_files: tuple[RuleFile, ...] = ()
@@ -69,7 +69,7 @@ class Briefing(Model):
 
 
 class Answer(Model):
-    """What came of one seat: a report, or the failure that there was instead."""
+    """The outcome of one assignment: a report, or a failure."""
 
     report: ReviewerReport | None = None
     observations: tuple[Observation, ...] = ()
@@ -85,7 +85,7 @@ class Answer(Model):
 
 
 class Baseline(Model):
-    """What the last complete, full review saw. A delta review can lean on it."""
+    """What the last complete, full review covered. A delta review within it needs no full review to follow."""
 
     files: tuple[str, ...]
     reviewers: tuple[str, ...]
@@ -101,7 +101,7 @@ class Panel(Model):
     confirmation: tuple[Assignment, ...] = ()
     """The full review that must follow if this delta review approves."""
     baseline: Baseline | None = None
-    """The earlier full review that this delta review leans on."""
+    """The earlier full review that covers the files outside this delta review."""
     has_gaps: bool = False
     """Some file outside this delta has yet to be read by one of its reviewers."""
     before: Ledger = ()

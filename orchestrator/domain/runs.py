@@ -62,12 +62,12 @@ PauseKind = Literal["operator", "limit", "auth", "outage", "reserve"]
 
 class Pause(Model):
     harness: str | None
-    """None stops everything."""
+    """None means that every harness is paused."""
     kind: PauseKind
     reason: str
     since: float
     until: float | None = None
-    """When one run may try again."""
+    """When a single run may try the provider again."""
 
 
 class Activity(Model):
@@ -78,7 +78,7 @@ class Activity(Model):
 
 
 class Refusal(Model):
-    """Somewhere that a step was not let reach."""
+    """A host that the sandbox kept a step from reaching."""
 
     target: str
     who: str

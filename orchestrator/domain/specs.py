@@ -13,7 +13,7 @@ class Criterion(Model):
 class Deliverable(Model):
     path: str
     command: str | None = None
-    """Makes it again."""
+    """The command that generates the file."""
 
 
 class TaskSpec(Model):

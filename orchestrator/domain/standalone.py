@@ -14,7 +14,7 @@ Scope = Literal["working-tree", "branch", "pr", "task", "case"]
 
 
 class ReviewTarget(Model):
-    """What is reviewed, frozen."""
+    """What is reviewed, pinned to two commits."""
 
     scope: Scope
     base: str
@@ -27,7 +27,7 @@ class ReviewTarget(Model):
 
     @property
     def name(self) -> str:
-        """Stays the same from one review of it to the next."""
+        """Identifies the target across reviews, so that a later review can build on an earlier one."""
         branch = self.branch or "a detached HEAD"
         return {
             "working-tree": f"the working tree of {branch}",
@@ -39,14 +39,14 @@ class ReviewTarget(Model):
 
 
 class StandaloneReview(Subject):
-    """All the reviews of one target. Each time that one is asked for is a round."""
+    """All the reviews of one target. Each `review` command is a new round."""
 
     id: ReviewId
     target: ReviewTarget
     focus: str | None = None
     lenses: tuple[str, ...] = ()
     why_full: str | None = None
-    """Why the last review could not be built on."""
+    """Why this is a full review, although there was an earlier one."""
     is_unchanged: bool = False
     """Its files are those of the last review."""
     interruption: str | None = None
@@ -66,7 +66,7 @@ class StandaloneReview(Subject):
 
 
 class Convened(Event):
-    """Another review begins. Whatever the last one still had to do is dropped."""
+    """A review starts, and any unfinished one is dropped. The audit log fixes this class's name."""
 
     target: ReviewTarget
     spec: LoggedSpec
@@ -80,6 +80,6 @@ class Convened(Event):
 
 
 class Adjourned(Event):
-    """The reviewers that have yet to answer cannot, for now."""
+    """The review is interrupted, as by a pause or a budget. The audit log fixes this class's name."""
 
     reason: str

@@ -36,8 +36,9 @@ class Subject(Model):
     round: int = 0
     rules: Rules = Rules()
     epoch: int = 0
-    """Names the frozen config. A new round or an operator's answer starts a new one."""
+    """Goes up with each round and each operator's answer. The steps of one epoch share one copy of the config."""
     pending: tuple[Step, ...] = ()
+    """The steps that have been asked for and have not ended."""
     steps_issued: int = 0
     delay: Delay | None = None
 
@@ -49,7 +50,7 @@ class Subject(Model):
     stale_claims: tuple[StaleClaim, ...] = ()
     """What reviewers say that the change makes untrue in the docs."""
     review_flags: tuple[str, ...] = ()
-    """The reviewers' `risk_review_flags`. These and the stale claims gather from the last full review on."""
+    """The reviewers' `risk_review_flags`. These and `stale_claims` accumulate until the next full review."""
 
     refusals: tuple[Refusal, ...] = ()
     usage: Usage = Usage()
@@ -70,7 +71,7 @@ class Subject(Model):
 
     @property
     def number(self) -> int:
-        """As agents are told it: 0 for a standalone review."""
+        """The task number that agents are given. It is 0 for a standalone review."""
         return self.id if isinstance(self.id, int) else 0
 
     @property
@@ -84,7 +85,7 @@ class Subject(Model):
 
     @property
     def frozen(self) -> Change:
-        """The change under judgement, for code that only runs once there is one."""
+        """The committed change, for code that only runs once there is one."""
         assert self.change is not None, f"{subject_key(self.id)} has no change"
         return self.change
 

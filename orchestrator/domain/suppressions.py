@@ -1,4 +1,4 @@
-"""Standing rules: dismissals that hold for the whole repository."""
+"""Suppressions, which users know as standing rules: dismissals that hold for the whole repository."""
 
 from orchestrator.domain.events import Event
 from orchestrator.domain.findings import Observation, SuppressionRef, most_severe

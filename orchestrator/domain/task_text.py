@@ -107,7 +107,7 @@ def with_criteria(spec: TaskSpec) -> str:
 
 
 def sections(criteria: Sequence[Criterion], deliverables: Sequence[Deliverable] = ()) -> str:
-    """As `read_brief` reads them."""
+    """As `read_task` reads them."""
     lines = ["## Acceptance criteria", "", *(f"- {c.text}{' (manual)' * c.manual}" for c in criteria)]
     if deliverables:
         lines += ["", "## Deliverables", ""]

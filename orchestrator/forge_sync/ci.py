@@ -22,7 +22,7 @@ _MOST_LOGS = 20
 @dataclass(frozen=True)
 class CiStatus:
     state: Literal["green", "red", "pending"]
-    """Green also where there is no CI."""
+    """A commit with no CI at all counts as green."""
     checks: tuple[CiCheck, ...]
     awaited: str = ""
 
@@ -59,7 +59,7 @@ def _sign_of_ci(project: Project, task: Task) -> str | None:
 
 
 def follow(project: Project, task: Task) -> Task:
-    """Record the end of the wait, if it has come."""
+    """Record CI's result if it has one or has timed out. Otherwise leave the task waiting."""
     reading, limit = read(project, task), project.forge_config().ci_timeout
     has_time = clock.now() < task.pull_request.waiting_since + max(limit, project.forge_config().grace)
     event = CiEnded(head=task.pull_request.head, has_checks=bool(reading.checks))
@@ -83,7 +83,7 @@ def follow(project: Project, task: Task) -> Task:
 
 
 def _as_gate_result(project: Project, task: Task, number: int, check: CiCheck) -> GateResult:
-    """A check's name reaches prompts outside any wrapper, so it is reduced to a plain word or two."""
+    """Save a failed check's output. Its name goes into prompts unquoted, so it is reduced to a plain word."""
     name = re.sub(r"[^\w.-]+", "_", check.name, flags=re.ASCII).strip("_")[:60]
     log = f"ci-r{task.round}-{number}-{name}.log"
     output = forge_of(project, task).output(check)

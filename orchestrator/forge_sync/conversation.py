@@ -1,4 +1,4 @@
-"""All that maintainers have said to a task, on its issue and its pull request."""
+"""The comments and reviews on a task's issue and pull request, and which of them are maintainers'."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class PlacedComment:
 
 
 def key_of(comment: Comment) -> str:
-    """A forge may number each sort apart."""
+    """A key that is unique among comments, inline comments and reviews, which a forge may number separately."""
     sort = (
         "review" if isinstance(comment, PullReview) else "inline" if isinstance(comment, InlineComment) else "comment"
     )
@@ -32,12 +32,12 @@ def order(comment: Comment) -> tuple[datetime, int]:
 
 
 def follows(later: Comment, earlier: Comment) -> bool:
-    """Within one second, only the ids of one sort tell."""
+    """Times are in whole seconds, and ids only order comments of one sort. Any other tie counts as later."""
     return order(later) > order(earlier) if type(later) is type(earlier) else order(later)[0] >= order(earlier)[0]
 
 
 class ForgeConversation:
-    """As of one look: each list is read once, and only if it is needed."""
+    """A snapshot: each list is fetched at most once, and only if it is needed."""
 
     def __init__(self, project: Project, task: Task) -> None:
         self.forge, self.source, self.pull = forge_of(project, task), task.source, task.pull
@@ -59,7 +59,7 @@ class ForgeConversation:
 
     @cached_property
     def threads(self) -> list[Thread]:
-        """Every inline comment belongs to a review."""
+        """Every inline comment belongs to a review, so with no reviews there is nothing to fetch."""
         return self.forge.threads(self.pull.number) if self.pull and self.reviews else []
 
     def everything(self) -> Iterator[PlacedComment]:
@@ -70,7 +70,7 @@ class ForgeConversation:
             yield from (PlacedComment(comment, self.pull.number) for comment in (*self.on_pull, *self.reviews, *inline))
 
     def is_maintainers(self, comment: Comment) -> bool:
-        """Our posts are not, even where the token is a maintainer's own. Nor are an app's."""
+        """Whether a person with write access wrote it. Our own posts and other bots' never count."""
         by_a_program = marker_of(comment.body) is not None or comment.author.endswith("[bot]")
         return not (by_a_program or comment.minimized) and comment.author in self.writers
 
@@ -78,6 +78,6 @@ class ForgeConversation:
         return key_of(comment) not in self._handled and self.is_maintainers(comment)
 
     def stances(self) -> list[PullReview]:
-        """Each maintainer's last review that was more than a comment."""
+        """Each maintainer's latest review, leaving out those that only comment."""
         latest = {review.author: review for review in self.reviews if review.state != "commented"}
         return [review for review in latest.values() if self.is_maintainers(review)]

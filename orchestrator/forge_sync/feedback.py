@@ -17,11 +17,11 @@ from orchestrator.workspace.line_anchors import Anchor, changed_in, relocate
 
 _LONGEST_TEXT = 16_000
 _FOR_A_BOT = re.compile(r"/[A-Za-z-]+( \S+){0,2}")
-"""Anything longer may be a sentence that begins with a route."""
+"""A command for another bot. Anything longer may be a sentence that begins with a URL path."""
 
 
 def gather(project: Project, task: Task, conversation: ForgeConversation) -> list[Feedback]:
-    """Only what has not been taken in before. No word of anybody without write access is in it."""
+    """The feedback that has not been taken in yet. It holds no text from anybody without write access."""
     items = [*_general(project, task, conversation)]
     items += (item for thread in conversation.threads if (item := _inline(project, task, conversation, thread)))
     mask = project.secrets().mask
@@ -29,7 +29,7 @@ def gather(project: Project, task: Task, conversation: ForgeConversation) -> lis
 
 
 def _feedback_text(comment: Comment) -> str:
-    """None if it is a command, for us or for another bot."""
+    """The comment's visible text. Empty if it is a command, for us or for another bot."""
     text = printable(as_shown(comment.body)).strip()
     demands = isinstance(comment, PullReview) and comment.state == "changes_requested"
     return "" if parse(text) or (_FOR_A_BOT.fullmatch(text) and not demands) else text
@@ -73,7 +73,7 @@ def _inline(project: Project, task: Task, conversation: ForgeConversation, threa
     now, fix = Anchor(thread.path), None
     if old := first.original_commit and project.repository.resolve(first.original_commit):
         now = relocate(project.private_git, anchor, old, head)
-        # Whoever writes in a thread after a commit has seen what that commit made of it.
+        # A reply written after the last push is about the pushed commit, not the one that the thread began on.
         answers_later = last is not first and order(last)[0].timestamp() + 1 >= task.pull_request.pushed_at
         seen = task.pull_request.head if answers_later else old
         fix = changed_in(project.private_git, anchor if seen == old else None, seen, head)

@@ -1,4 +1,4 @@
-"""One look at a task's issue and pull request, and all that follows from it."""
+"""Reads a task's issue and pull request, and records what has happened there as events."""
 
 from orchestrator.actions import tasks
 from orchestrator.core.state_machine import accepts
@@ -18,9 +18,9 @@ PULL_IS_CURRENT = ("ci", *AWAITING_APPROVAL)
 
 
 def read_changes(project: Project, task: Task) -> Task:
-    """Endings come first and approvals last, so that nothing is merged past what was said with it."""
+    """Handles closings first and approvals last, so that a comment made along with an approval can stop the merge."""
     forge, source = forge_of(project, task), task.source
-    # The issue before the pull request: a merge closes both, and must not be taken for a closed issue.
+    # Read the issue first. A merge closes both, and in the other order one could look like a closed issue.
     issue = _issue(project, source.issue) if source.issue else None
     pull = forge.pull(task.pull.number) if task.pull else None
     if pull and pull.state != "open":
@@ -73,7 +73,7 @@ def facts_before_merge(project: Project, task: Task, pull: Pull, *, counts_revie
 
 
 def reason_to_stop(project: Project, task: Task, conversation: ForgeConversation) -> str | None:
-    """What no poll has acted on yet. For a part, that includes what happened to the issue that it was split from."""
+    """A reason to stop that no poll has acted on yet. For a part, the issue of the whole task is read too."""
     number = task.source.issue
     if number and (reason := _why_withdrawn(project, task, _issue(project, number))):
         return reason
@@ -84,7 +84,7 @@ def reason_to_stop(project: Project, task: Task, conversation: ForgeConversation
 
 
 def is_unopposed(conversation: ForgeConversation) -> bool:
-    """For a merge that no person has approved: nobody has given any command, or asked for changes."""
+    """Whether no maintainer has requested changes or left a command that is still unanswered."""
     if any(review.state == "changes_requested" for review in conversation.stances()):
         return False
     return not any(
@@ -94,7 +94,7 @@ def is_unopposed(conversation: ForgeConversation) -> bool:
 
 
 def _has_moved(project: Project, task: Task) -> bool:
-    """Git knows at once. For a moment after our own push, the API still gives the old head."""
+    """Asks git, because for a moment after our own push the API still gives the old head."""
     return project.remote().fetch(f"refs/heads/{task.branch}") not in (None, task.head)
 
 
@@ -105,7 +105,7 @@ def _issue(project: Project, number: int) -> Issue | None:
     except ForgeRefused as error:
         if error.status not in (404, 410):
             raise
-    # A token that has lost its access gets the same answer, but then it fails here too.
+    # A token that has lost its access gets a 404 too. This request then raises, so the task is not cancelled.
     project.forge().labelled(project.forge_config().label)
     return None
 
@@ -122,7 +122,7 @@ def _why_withdrawn(project: Project, task: Task, issue: Issue | None) -> str | N
     if labelling is None or labelling.id == source.labelling:
         return None
     if source.labelling:
-        return "the label was removed"  # And put on again, which the next task answers to.
+        return "the label was removed"  # It was added again since, which starts another task.
     if task.phase != "merging":
         project.advance(task.id, events.SourceChanged(label=label, labelling=labelling.id))
     return None

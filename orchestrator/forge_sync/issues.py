@@ -26,7 +26,7 @@ _MOST_DEPENDENCIES = 50
 
 
 def as_shown(markdown: str) -> str:
-    """Without HTML comments, which whoever vouches for the text does not get to see."""
+    """The text without HTML comments, which the maintainer who labels or reads it does not see."""
     return _CODE_OR_COMMENT.sub(
         lambda found: "" if found[0].lstrip().startswith("<!--") else found[0], unix_lines(markdown)
     )
@@ -62,7 +62,7 @@ def is_closed_or_closing(project: Project, number: int) -> bool:
 def add_issue(
     project: Project, number: int, labels: Sequence[str] = (), *, priority: int = 0, after: Sequence[int] = ()
 ) -> Task:
-    """The operator vouches for the text as it is now, so it needs no label."""
+    """Queue an issue at an operator's command. They take responsibility for its text, so it needs no label."""
     forge, label = project.forge(), project.forge_config().label
     try:
         issue = forge.issue(number)
@@ -84,7 +84,7 @@ def add_issue(
 
 
 def take_labelled(project: Project, issue: Issue, writers: Writers) -> None:
-    """Take a labelled issue, unless this putting-on of its label has had its task, or does not count."""
+    """Queue a labelled issue, unless this labelling has already had its task or was not a maintainer's."""
     forge, label, earlier = project.forge(), project.forge_config().label, tasks_of(project, issue.number)
     if earlier and not earlier[-1].is_closed:
         return

@@ -21,11 +21,11 @@ from orchestrator.workspace import diffs
 from orchestrator.workspace.line_anchors import shown_lines
 
 Posted = dict[tuple[int, str], object]
-"""What each post is known to say, which saves asking."""
+"""What each post said when we last wrote it, so that an unchanged one needs no request."""
 
 
 def report(project: Project, task_id: int, posted: Posted) -> None:
-    # Under a lock, and from the task as it is now, or an older state could overwrite a newer one.
+    # Read the task under the lock, or a slower writer could overwrite a newer status with an older one.
     with project.host.lock(f"tasks/{task_id}/forge.lock", seconds=60):
         task = project.store.task(task_id)
         forge, mask = forge_of(project, task), project.secrets().mask
@@ -65,7 +65,7 @@ def set_status(project: Project, task: Task, commit: str, *, is_publishing: bool
 
 
 def conclude(project: Project, task: Task) -> None:
-    """The last words on a task that has ended."""
+    """Update the forge for a task that has ended: close its pull request or issue, and write the final status."""
     forge, number = forge_of(project, task), task.source.issue
     if task.phase == "cancelled" and task.change:
         # It may have been cancelled between the opening of its pull request and the record of that.
@@ -79,7 +79,7 @@ def conclude(project: Project, task: Task) -> None:
 
 
 def _is_on_the_base(project: Project, task: Task) -> bool:
-    """It was merged, or there already. Under the policy `never`, a task is done without that."""
+    """Whether its work was merged or was there already. Under the policy `never`, a task is done without either."""
     if task.phase != "done" or task.change:
         return bool(task.merged)
     parts = [part for part in map(project.store.task, task.parts) if part.phase != "cancelled"]
@@ -87,7 +87,7 @@ def _is_on_the_base(project: Project, task: Task) -> bool:
 
 
 def post_findings(project: Project, task: Task, number: int) -> None:
-    """The panel's open findings, each once, as a review that is only ever a comment."""
+    """Post the open findings that have not been posted yet, as a review that only comments."""
     panel = task.panel
     if panel is None or panel.head != task.head or task.verdict == "incomplete" or unfinished(panel) or panel.has_gaps:
         return

@@ -1,4 +1,4 @@
-"""A task's forge, whose word counts on it, and a line in the task's log for what happens there."""
+"""Which forge a task may use, who has write access there, and logging what happens there."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def forge_of(project: Project, task: Task) -> Forge:
-    """In another repository, the task's numbers would name strangers' issues and pull requests."""
+    """Refuses if the config now names another repository, where the task's numbers would mean other issues."""
     forge, repo = project.forge(), task.source.repo
     if repo and repo.lower() != forge.address.repo.lower():
         problem = f"Task {task.id} belongs to {repo}, but the forge is now {forge.address.repo}."
@@ -30,7 +30,7 @@ def log_notice(project: Project, task: Task, text: str) -> None:
 
 
 class Writers:
-    """The people with write access. Make one for each look, since access can be taken away."""
+    """The people with write access. Answers are cached, so make a new one for each poll: access can be taken away."""
 
     def __init__(self, forge: Forge) -> None:
         self.forge = forge

@@ -1,4 +1,4 @@
-"""Decides what to look at on the forge, and when. While nothing happens, a poll is one conditional request."""
+"""Decides what to read from the forge, and when. While nothing happens, a poll is one conditional request."""
 
 import traceback
 from collections.abc import Callable
@@ -25,9 +25,9 @@ from orchestrator.store.database import StoreError
 log = structlog.get_logger()
 _OVERLAP_SECONDS = 60
 _SETTLE_SECONDS = 2
-"""Forges keep time to the second, so something may yet happen under a stamp that is younger than this."""
+"""Forges keep time in whole seconds, so an issue can change again without changing a timestamp younger than this."""
 _POLLS_PER_SWEEP = 8
-"""Each sweep reads one task in full, and the labelled issues, in case a change left no stamp."""
+"""A sweep reads one task in full and all labelled issues, in case something changed without a new timestamp."""
 _POLLS_AFTER_REFUSAL = 10
 _AFTER_REFUSAL_SECONDS = 30
 
@@ -37,7 +37,7 @@ class _WatchedTask:
     task: Task
     version: int
     dirty: bool = True
-    """There may be something to hear."""
+    """Its issue or pull request may have changed since it was last read."""
     synced_in: tuple[str, int] | None = None
     synced_at: float = 0.0
     checked_in_poll: int = 0
@@ -46,10 +46,10 @@ class _WatchedTask:
 
 
 class Poller:
-    """It keeps nothing that matters: a new one reads everything once, and goes on from there. Not thread-safe."""
+    """All that it keeps is a cache: a new one reads everything once and goes on from there. Not thread-safe."""
 
     def __init__(self, project: Project, only: int | None = None) -> None:
-        """With `only`, it sees to that task and takes no issues."""
+        """With `only`, it syncs just that task and takes no issues."""
         self.project, self.only = project, only
         self.next_poll = 0.0
         self._trouble: str | None = None
@@ -65,7 +65,7 @@ class Poller:
         self._since: float | None = None
         self._refusals: dict[str, tuple[int, str]] = {}
         self._retry_at_poll: dict[str, int] = {}
-        """Both hold the poll from which something is tried again."""
+        """Both of these give the number of the poll from which a task or an issue is tried again."""
         self._polls = 0
         self.resume_at = 0.0
 
@@ -74,7 +74,7 @@ class Poller:
         return self._trouble or next((message for _, message in list(self._refusals.values())), None)
 
     def tick(self, *, hurried: bool = False) -> None:
-        """Poll if it is time to, and in any case see to the tasks that have changed."""
+        """Poll the forge if that is due. In any case, sync the tasks that have changed in the store."""
         config = self.project.config().forge
         if config != self._config:
             self._config, self._trouble, self.next_poll = config, None, 0.0
@@ -106,7 +106,7 @@ class Poller:
     look = tick  # The name that the supervisor still calls it by.
 
     def _ask_for_a_token(self, problem: str) -> None:
-        """Other trouble passes by itself. The key makes it one notice a day, however often the daemon restarts."""
+        """Only a person can fix a token. The key makes this one notice a day, however often the daemon restarts."""
         key = f"forge/{clock.local_now():%Y-%m-%d}"
         self.project.store.outbox.post(Notice(key=key, kind="forge", at=clock.now(), problem=problem))
 
@@ -142,7 +142,7 @@ class Poller:
             for i in issues
             if datetime.fromisoformat(i.updated).timestamp() + _SETTLE_SECONDS <= now
         }
-        # The address stays the same while nothing happens, or no request could be conditional.
+        # Keep `since` as it is while nothing changes. A conditional request needs the same URL as the last.
         self._since = max(since, before - _OVERLAP_SECONDS) if issues else since
         self._polls += 1
         for watch in self._watches.values():
@@ -185,12 +185,12 @@ class Poller:
         task = self.project.store.task(watch.task.id) if watch.dirty else watch.task
         if watch.dirty or watch.reported != watch.version:
             self.project.host.fetch_commits(task)
-        # What was said while it was at work has waited for this moment.
+        # Comments made during a round are only acted on in these phases, so read them on entering one.
         has_arrived = task.phase in (*PULL_IS_CURRENT, "escalated") and watch.synced_in != (
             task.phase,
             task.steps_issued,
         )
-        with suppress(Stale, Refused):  # Somebody else got in first. The next look sees what they did.
+        with suppress(Stale, Refused):  # Another process changed the task first. The next tick sees the result.
             if task.phase == "ci" and not (watch.dirty or has_arrived) and watch.checked_in_poll != self._polls:
                 task = ci.follow(self.project, task)
                 has_arrived = task.phase in PULL_IS_CURRENT and task.phase != "ci"
@@ -207,7 +207,7 @@ class Poller:
         return self._polls >= max(self._refusals.get(name, (0,))[0], self._retry_at_poll.get(name, 0))
 
     def _attempt(self, name: str, work: Callable[[], None]) -> bool:
-        """One issue that is locked or too odd for us must not keep the others waiting."""
+        """Returns whether the work succeeded. One issue that is locked or malformed must not hold up the others."""
         try:
             work()
         except StoreError:

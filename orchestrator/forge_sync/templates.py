@@ -20,7 +20,7 @@ _LONGEST_PATCH = 40_000
 _LONGEST_SUMMARY = 8_000
 _LONGEST_QUESTION = 48_000
 """An agent's question never comes with a patch, so it can use that room too."""
-# Brief phases borrow a neighbour's words, which saves an edit.
+# Short phases share the words of the phase before them, which saves an edit of the comment.
 _DOING = {
     "queued": "Queued",
     "planning": "Planning",
@@ -45,7 +45,7 @@ def status_key(task: Task) -> str:
 
 
 def question_key(task: Task) -> str:
-    """An answer starts a new epoch, so each question is a comment of its own, of which people are notified."""
+    """Identifies the question's comment. Each answer starts a new epoch, so each question is a new notification."""
     asked = task.escalation
     epoch = task.epoch if asked is None or asked.epoch is None else asked.epoch
     return f"task {task.id} question {epoch} {asked and asked.kind}"
@@ -124,7 +124,7 @@ def status(task: Task, notice: str = "") -> str:
 
 
 def pointer(task: Task) -> str:
-    """What is left of the status comment on the issue once there is a pull request."""
+    """What the status comment on the issue is reduced to, once there is a pull request to point to."""
     where = f"agent-flow task {task.id} · #{task.pull_request.number}"
     return _page(f"**{_DOING[task.phase]}** · {where}", _next(task)) if task.is_closed else f"**Proposed** · {where}"
 
@@ -169,7 +169,7 @@ def _row(finding: Finding) -> str:
 
 
 def commit_status(task: Task, *, is_reviewed: bool = False) -> tuple[CheckState, str]:
-    """For the commit that the pull request is at. It tells of our review, so a branch may require it."""
+    """The status for the pull request's head. It reflects our review, so that a branch rule can require it."""
     if is_reviewed or task.phase in ("ci", "veto", "approval", "merging") or (task.phase == "done" and task.approval):
         return "passed", f"Accepted over a {task.override} escalation" if task.override else "The reviewers approve"
     return ("failed", _DOING[task.phase]) if task.phase in ("escalated", "cancelled") else ("pending", "Being reworked")
@@ -209,7 +209,7 @@ def _summary(task: Task, escalation: Escalation) -> str:
 
 
 def question_of_a_part(task: Task) -> str:
-    """On the issue that it was split from, where a command would be for the whole."""
+    """A part's question, to post on the whole task's issue. A command there would apply to the whole task."""
     assert task.escalation is not None
     return _page(
         f"**Task {task.id}, a part of this, needs your answer** · `{task.escalation.kind}`",

@@ -8,10 +8,10 @@ from orchestrator.domain.model import Model
 
 
 class Message(Model):
-    """Also the webhook's body."""
+    """One notification. As JSON, this is also the webhook's body."""
 
     id: str
-    """The same on every attempt."""
+    """The same on every attempt, so that a receiver can drop duplicates."""
     event: str
     at: float
     repository: str
@@ -25,5 +25,5 @@ class Message(Model):
 class SendRequest(Model):
     url: str = Field(repr=False)
     secret: str | None = Field(repr=False)
-    """With one, the address is a webhook's. Without, it is for Apprise."""
+    """The webhook's signing secret. Without one, the URL is for Apprise."""
     message: Message

@@ -46,7 +46,7 @@ class OutboxWorker:
             self._sending.cancel()
 
     async def run(self) -> None:
-        """A new process may have been given what was missing, so it begins by trying everything."""
+        """Begins by retrying everything, since a restart may have supplied a variable that was missing."""
         await to_thread.run_sync(self.project.store.outbox.retry_now)
         while not self._stopped:
             self._woken, last = anyio.Event(), self._finishing
@@ -66,7 +66,7 @@ class OutboxWorker:
                 await self._woken.wait()
 
     def _due(self) -> list[tuple[Target, Delivery]]:
-        """One for each target, so that a slow one does not keep the others waiting for its whole backlog."""
+        """The next due delivery for each target. Taking only one keeps a slow target's backlog from delaying others."""
         config, outbox = self.project.config().notify, self.project.store.outbox
         if config.digest:
             self._post_digest(config.digest)

@@ -1,4 +1,4 @@
-"""Sends the request on its stdin. If it cannot, it prints why and exits 1."""
+"""A process of its own that sends the one request on its stdin. If it cannot, it prints why and exits 1."""
 
 import hashlib
 import hmac
@@ -44,7 +44,7 @@ def _to_apprise(url: str, message: Message) -> str | None:
 
 
 def _without_mentions(text: str) -> str:
-    """A zero-width space keeps a chat from reading `@everyone` or `<!channel>` as a call."""
+    """A zero-width space keeps a chat service from treating `@everyone` or `<!channel>` as a mention."""
     return _MENTION.sub("\\g<0>\u200b", text)
 
 

@@ -23,10 +23,10 @@ class Target:
     label: str
     address: str = field(repr=False)
     secret_env: str | None = None
-    """For the webhook."""
+    """The variable that holds the signing secret. Only the webhook has one."""
 
     async def send(self, message: Message) -> str | None:
-        """What went wrong, if anything did. A process of its own does it, and takes the libraries' memory with it."""
+        """Returns what went wrong, if anything. A child process sends it, so the daemon never loads the libraries."""
         names = [*_VARIABLE.findall(self.address), *filter(None, [self.secret_env])]
         if unset := [name for name in names if not os.environ.get(name)]:
             return f"{unset[0]} is not set in the environment."

@@ -1,4 +1,4 @@
-"""A test message, sent past the outbox, so that whoever asked sees at once what came of it."""
+"""Sends a test message directly, without the outbox, so that the operator sees the result at once."""
 
 import time
 
@@ -11,7 +11,7 @@ from orchestrator.project.project import Project
 
 
 async def try_targets(project: Project) -> dict[str, str | None]:
-    """What went wrong with each, if anything did."""
+    """For each target, what went wrong, or None."""
     known = targets(project.config().notify)
     if not known:
         raise SetupError("no_targets", "There is nowhere to send it. Set notify.apprise or notify.webhook.")

@@ -16,7 +16,7 @@ _DIGEST_LINES = 10
 
 
 def compose(project: Project, notice: Notice) -> Message | None:
-    """None if it no longer matters."""
+    """The message, or None if the question has been answered or the pause has ended meanwhile."""
     daemon, name = project.daemon.find(), one_line(project.root.name)
     console = project.config().console.public_url or (daemon and daemon.console)
     message = Message(

@@ -46,7 +46,7 @@ def append(connection: Connection, subject: str, last: Link, event: Event, once:
 
 
 def append_to_only(connection: Connection, kind: str, event: Event, document: str = "{}") -> int:
-    """For a subject that is the only one of its kind, and is made by its first event. Returns the event's number."""
+    """Log an event of the daemon or of the rules, creating that subject if need be. Returns the event's number."""
     ours = subjects.c.key == kind
     last = connection.execute(select(subjects.c.last_event, subjects.c.last_hash).where(ours)).first()
     link = Link(*last or ())

@@ -24,7 +24,7 @@ class StoreError(SetupError):
 
 @contextmanager
 def fenced(fence: Fence | None) -> Iterator[None]:
-    """Inside, every write begins with this check, which raises if the writer has lost its right to."""
+    """Run this check at the start of every write in the block. It raises if the writer has lost its lease."""
     token = _FENCE.set(fence)
     try:
         yield

@@ -34,7 +34,7 @@ class Wait:
 
 
 def record_change(connection: Connection, before: Task, after: Task, event: Event, number: int) -> None:
-    """Part of the event's own transaction, so that no question is asked without its notice."""
+    """Begin or end a wait. This is in the event's transaction, so no question is ever asked without its notice."""
     was, now = ((need(task), task.escalation and task.escalation.kind) for task in (before, after))
     if was == now:
         return
@@ -45,13 +45,13 @@ def record_change(connection: Connection, before: Task, after: Task, event: Even
     key = subject_key(after.id)
     rows.insert(connection, waits, subject=key, event=number, need=wanted, escalation=escalation, began_at=event.at)
     if after.red_base and _first_on_red_base(connection) != after.id:
-        return  # One alert speaks for all of them.
+        return  # A red base stops many tasks, and one notification is enough.
     if type(event) not in COMMANDS:  # Whoever gave the command has just seen what came of it.
         outbox.post(connection, Notice(key=f"{key}/{number}", kind=wanted, at=event.at, task=after.id))
 
 
 def _first_on_red_base(connection: Connection) -> int | None:
-    """No other escalated task has work."""
+    """The task that has waited longest for a red base. Those are the only escalated tasks that have work."""
     query = select(subjects.c.number).join_from(waits, subjects).where(_OPEN, subjects.c.has_work.is_(True))
     query = query.where(subjects.c.status == "escalated").order_by(waits.c.began_at).limit(1)
     number: int | None = connection.scalar(query)

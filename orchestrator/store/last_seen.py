@@ -32,7 +32,7 @@ class LastSeen:
             )
 
     def last_before(self, task_id: int, operator: str, head: str) -> SeenCommit | None:
-        """Their latest look at any other commit than this."""
+        """The commit that the operator was last shown, other than this head."""
         query = select(looks.c.base, looks.c.head, looks.c.at).where(rows_of(looks, task_id, operator=operator))
         with self.database.reading() as connection:
             row = connection.execute(query.where(looks.c.head != head).order_by(looks.c.at.desc())).first()

@@ -1,4 +1,4 @@
-"""Tasks a few at a time. No query here reads more of them than it returns."""
+"""Reads tasks a page at a time. No query here loads more tasks than it returns."""
 
 from collections.abc import Iterator
 
@@ -17,13 +17,13 @@ class Listing:
         self.database = database
 
     def counts(self) -> dict[str, int]:
-        """By status."""
+        """The number of tasks with each status."""
         query = select(subjects.c.status, func.count()).where(_IS_TASK).group_by(subjects.c.status)
         with self.database.reading() as connection:
             return {status: count for status, count in connection.execute(query)}  # noqa: C416
 
     def latest(self, status: str | None, limit: int, skip: int = 0) -> list[Task]:
-        """Of one status, those to which something happened last. Of all, the newest."""
+        """With a status, the most recently changed tasks first. Without, the newest first."""
         query = _TASKS.order_by(subjects.c.number.desc())
         if status:
             query = _TASKS.where(subjects.c.status == status).order_by(subjects.c.updated_at.desc())
@@ -38,14 +38,14 @@ class Listing:
         return self._read(_TASKS.where(subjects.c.status == "queued", subjects.c.has_dependencies))
 
     def touched_since(self, moment: float) -> Iterator[tuple[Task, float]]:
-        """Each with the time of its last event."""
+        """The tasks that have changed since then, each with the time of its last event."""
         query = select(subjects.c.document, subjects.c.updated_at).where(_IS_TASK, subjects.c.updated_at >= moment)
         with self.database.reading() as connection:
             for row in connection.execute(query):
                 yield Task.model_validate_json(row.document), row.updated_at
 
-    def version(self) -> str:
-        """Changes whenever a task, a pause, the spending or a notification does."""
+    def pulse(self) -> str:
+        """A value that changes whenever a task, a pause, the spending or a notification does."""
         unsent = outbox.c.state.in_(("pending", "failed"))
         signs = (
             select(func.max(subjects.c.updated_at)),

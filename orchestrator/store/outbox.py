@@ -1,4 +1,4 @@
-"""Notices on their way out. One is posted with no target, and then copied for each that is configured."""
+"""Notifications waiting to be sent. Each is posted with no target, and then copied for every configured one."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class FailingTarget:
 
 
 def post(connection: Connection, notice: Notice) -> None:
-    """One key only ever makes one notice."""
+    """Does nothing if a notice with this key has been posted before."""
     if rows.find(connection, outbox.c.key, key=notice.key).scalar() is None:
         values = {"key": notice.key, "notice": notice.model_dump_json(), "due_at": notice.at}
         rows.insert(connection, outbox, target="", state="posted", attempts=0, **values)
@@ -70,7 +70,7 @@ class Outbox:
         return Delivery(Notice.model_validate_json(row.notice), target, row.attempts, row.due_at) if row else None
 
     def close(self, delivery: Delivery, *, sent: bool) -> None:
-        """A target that works again is no longer in trouble over what it missed."""
+        """End a delivery. If it was sent, the target works again, so its earlier failures are closed too."""
         missed = and_(outbox.c.target == delivery.target, outbox.c.state == "failed")
         with self.database.writing() as connection:
             which = _row(delivery) | missed if sent else _row(delivery)

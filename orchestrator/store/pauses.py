@@ -1,4 +1,4 @@
-"""Pauses, of one harness or of everything. Each beginning and end is an event of the daemon's."""
+"""Pauses, of one harness or of all. The start and end of each are logged as events of the daemon."""
 
 import json
 from collections.abc import Callable
@@ -26,7 +26,7 @@ class Pauses:
             return _read(connection)
 
     def was_lifted_by_hand(self, harness: str) -> bool:
-        """Its latest pause."""
+        """Whether it was an operator who ended this harness's latest pause."""
         which = (events.c.subject == _SUBJECT, events.c.kind == Unpaused.__name__)
         query = select(events.c.actor, events.c.payload).where(*which).order_by(events.c.number.desc())
         with self.database.reading() as connection:
@@ -35,7 +35,7 @@ class Pauses:
         return bool(next(actors, "supervisor") != "supervisor")
 
     def begin(self, pause: Pause, actor: str = "supervisor") -> bool:
-        """Returns whether this is news. The same trouble again only moves the time of the next try."""
+        """Returns whether the pause is new. Another of the same kind only moves the time of the next try."""
         with self.database.writing() as connection:
             earlier = _read(connection).get(pause.harness)
             if earlier and earlier.kind == "operator":

@@ -1,4 +1,4 @@
-"""Reviews that belong to no task. Each target has one subject, which all its reviews go on with."""
+"""Standalone reviews. Each target has one subject, which every review of that target continues."""
 
 from itertools import islice
 

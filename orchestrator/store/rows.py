@@ -30,7 +30,7 @@ def insert(connection: Connection, table: Table, **values: object) -> None:
 
 
 def update(connection: Connection, table: Table, values: Values, **which: object) -> int:
-    """Returns how many there were."""
+    """Returns the number of rows that matched."""
     return connection.execute(_update(table, *which), {**values, **_bound(which)}).rowcount
 
 

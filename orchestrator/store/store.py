@@ -30,7 +30,7 @@ from orchestrator.store.tokens import Tokens
 from orchestrator.store.usage import UsageTable
 
 _WITH_WORK = select(subjects.c.number, subjects.c.last_event).where(subjects.c.has_work.is_(True))
-# `kind` is left out of it, or SQLite would read all tasks by that index.
+# This filters by key and not by `kind`, because SQLite would then pick the index on `kind` and read every task.
 _ALL_WITH_WORK = _WITH_WORK.where(subjects.c.key.startswith("task-"))
 _ONE_WITH_WORK = _WITH_WORK.where(subjects.c.key == bindparam("subject"))
 
@@ -49,7 +49,7 @@ class Store:
         self.tokens = Tokens(self.database)
 
     def create(self, event: Created, *, above: int = 0, origin: str | None = None) -> Task:
-        """A new task, numbered past all others and past `above`. One `origin` only ever makes one task."""
+        """A new task, with a number higher than all others and than `above`. The same `origin` gives the same task."""
         with self.database.writing() as connection:
             if origin and (known := connection.scalar(select(subjects.c.number).where(subjects.c.origin == origin))):
                 return _load_task(connection, known)
@@ -150,7 +150,7 @@ class Store:
             return {number: version for number, version in connection.execute(_ALL_WITH_WORK).all()}  # noqa: C416
 
     def work_version(self, subject_id: SubjectId) -> int | None:
-        """The same number for one subject, or None if it needs no supervisor."""
+        """As `with_work`, for one subject. None if it needs no supervisor."""
         with self.database.reading() as connection:
             row = connection.execute(_ONE_WITH_WORK, {"subject": subject_key(subject_id)}).first()
         return row.last_event if row else None
@@ -167,7 +167,7 @@ class Store:
             return connection.scalar(select(func.count()).where(subjects.c.waiting_for.in_(what))) or 0
 
     def frozen_config(self, task: Subject, current: Callable[[], Config]) -> Config:
-        """The config of the task's epoch: whatever was current when its first step asked."""
+        """The config for the task's epoch. The first step to ask stores the current one, and later steps get that."""
         which = {"subject": subject_key(task.id), "epoch": task.epoch}
         with self.database.reading() as connection:
             stored = rows.find(connection, configs.c.config, **which).scalar()

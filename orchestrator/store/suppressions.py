@@ -19,7 +19,7 @@ class Suppressions:
             return _read(connection).rules
 
     def make(self, draft: Suppression) -> Suppression:
-        """It is given its id here. A finding that has a rule already keeps that one."""
+        """Store the rule under a new id. If its finding already has a rule, return that one instead."""
         with self.database.writing() as connection:
             stored = _read(connection)
             for rule in stored.rules:

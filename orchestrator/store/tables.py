@@ -111,6 +111,7 @@ pauses = Table(
     Column("pause", Text, nullable=False),
 )
 
+# Each time that a task waited for a person. See `inbox.py`.
 waits = Table(
     "waits",
     metadata,
@@ -123,6 +124,7 @@ waits = Table(
     Index("waits_by_end", "ended_at", "began_at"),
 )
 
+# The commits that each operator has been shown. See `last_seen.py`.
 looks = Table(
     "looks",
     metadata,
@@ -156,7 +158,7 @@ tokens = Table(
     Column("expires_at", Float),
 )
 
-# The rest are empty on one machine.
+# The remaining tables are only used by a fleet.
 
 fleet = Table(
     "fleet",
@@ -187,6 +189,7 @@ placements = Table(
     Column("seen_at", Float, nullable=False),
 )
 
+# Which host has each task's implementer checkout.
 desks = Table(
     "desks",
     metadata,
@@ -195,6 +198,7 @@ desks = Table(
     Column("packed", Text),
 )
 
+# The tasks' logs.
 journal = Table(
     "journal",
     metadata,

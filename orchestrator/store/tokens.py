@@ -42,13 +42,13 @@ class Tokens:
         return token
 
     def holder(self, token: str) -> str | None:
-        """A link is good for `redeem` alone."""
+        """The operator whose token this is. A sign-in link does not count: it only works with `redeem`."""
         with self.database.reading() as connection:
             name: str | None = connection.scalar(select(tokens.c.operator).where(_is(token), tokens.c.kind != "link"))
         return name
 
     def redeem(self, link: str) -> str | None:
-        """Whose link it was. It works once."""
+        """Use up a sign-in link, and return its operator."""
         with self.database.writing() as connection:
             query = tokens.delete().where(_is(link), tokens.c.kind == "link").returning(tokens.c.operator)
             name: str | None = connection.scalar(query)

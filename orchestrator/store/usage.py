@@ -51,7 +51,7 @@ class UsageTable:
             )
 
     def unaccounted(self, subject_id: SubjectId, step: str) -> dict[str, tuple[str, Usage]]:
-        """The step's runs that have begun and have no event, each with its harness and what it was seen to use."""
+        """The step's runs that began but were never logged, each with its harness and its usage so far."""
         recorded = select(events.c.once).where(rows_of(events, subject_id), events.c.once.is_not(None))
         of_step = runs.c.key.startswith(f"{step}/", autoescape=True)
         query = select(runs).where(rows_of(runs, subject_id), of_step, runs.c.key.not_in(recorded))

@@ -1,1 +1,1 @@
-"""What front ends show and print, worked out once. Pure."""
+"""What the terminal, the console, the forge and notifications show, worked out once and with no I/O."""

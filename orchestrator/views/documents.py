@@ -129,7 +129,7 @@ def chain_view(panel: Panel) -> Json | None:
 
 
 def trace_view(panel: Panel, ledger: Ledger, *, has_prior: bool) -> Json:
-    """What the reviewers were given, which code knows, and what they say that they followed."""
+    """What the reviewers were given to read, and what they say that they traced through the code."""
     answers = sorted(panel.answers.items())
     rules = {file.path: file.model_dump() for _, answer in answers for file in answer.briefing.rule_files}
     rejected = [finding.id for finding in ledger if finding.state == "dismissed"]

@@ -44,7 +44,7 @@ def in_the_way(task: Task) -> list[Finding]:
 
 
 def gist(task: Task) -> str:
-    """What a waiting task asks, in a line."""
+    """What a waiting task asks of the operator, in one line."""
     if task.escalation:
         blockers = [f"{finding.id}: {finding.issue}" for finding in in_the_way(task)]
         return one_line(" ".join([task.escalation.headline, *blockers[:1]]), 400)
@@ -84,7 +84,7 @@ def takes_answer(task: Task, option: str) -> bool:
 
 
 def ending(task: Task) -> str:
-    """How a task that is done came to be so."""
+    """One sentence on how a task came to be done."""
     if task.merged:
         return f"Merged into {task.base_branch} as {task.merged[:12]}."
     if task.parts:
