@@ -43,7 +43,7 @@ def application(project: Project, closing: anyio.Event) -> ASGIApp:
 def _health(request: Request) -> Response:
     """For a health check. It needs no token, so it reveals nothing else."""
     try:
-        request.app.state.project.store.listing.pulse()
+        request.app.state.project.store.listing.version()
     except SetupError:
         return Document({"ok": False}, 503)
     return Document({"ok": True})

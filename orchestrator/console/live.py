@@ -19,7 +19,7 @@ _POLLS_PER_HEARTBEAT = 30
 def _page_version(project: Project, task_id: int | None) -> str:
     written = project.host.task_log(task_id).size if task_id else 0
     troubles = hash(repr(project.daemon.find()))
-    return f"{project.store.listing.pulse()}-{written}-{troubles}-{clock.local_now().date()}"
+    return f"{project.store.listing.version()}-{written}-{troubles}-{clock.local_now().date()}"
 
 
 async def changes(request: Request) -> Response:

@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from orchestrator.config.settings import MergeConfig
+from orchestrator.core.state_machine import decide
+from orchestrator.domain.approvals import Approval
 from orchestrator.domain.changes import Change
-from orchestrator.domain.events import Merged, StepEnded
-from orchestrator.domain.steps import Approval
+from orchestrator.domain.errors import Refused
+from orchestrator.domain.events import AboutToMerge, Merged, StepEnded
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.errors import StepFailure
@@ -75,10 +77,13 @@ class Destination(ABC):
         return
 
 
-def refuse_commits_by_hand(repository: Repository, task: Task, approval: Approval) -> None:
-    if TaskRefs(repository, task).added_by_hand():
-        raise StepFailure.of(
-            "environment",
-            f"{task.branch} has commits that nobody reviewed. `agent-flow rework {task.id} -m …` takes them in; "
-            f"`git branch -f {task.branch} {approval.head[:12]}` drops them.",
-        )
+def check_merge(task: Task, facts: AboutToMerge) -> None:
+    """Fail the step if `decide` refuses the merge, given these facts."""
+    try:
+        decide(task, facts)
+    except Refused as refusal:
+        raise StepFailure.of("environment", refusal.message) from None
+
+
+def refuse_commits_by_hand(repository: Repository, task: Task) -> None:
+    check_merge(task, AboutToMerge(has_commits_by_hand=bool(TaskRefs(repository, task).added_by_hand())))

@@ -36,7 +36,7 @@ class LocalBranch(Destination):
         landing, tip = self._repository.resolve(self._refs.landing), self.base_tip()
         if landing and self._repository.is_ancestor(landing, tip):
             return merge.merged(landing)
-        refuse_commits_by_hand(self._repository, self._task, merge.approval)
+        refuse_commits_by_hand(self._repository, self._task)
         return tip
 
     def land(self, merge: MergeRequest, onto: str, commit: str) -> Merged:

@@ -2,20 +2,16 @@
 
 from contextlib import suppress
 
-from orchestrator.destinations.base import Destination, MergeRequest, refuse_commits_by_hand
+from orchestrator.destinations.base import Destination, MergeRequest, check_merge, refuse_commits_by_hand
 from orchestrator.domain.changes import Change
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
-from orchestrator.domain.events import Merged, MergeDeferred, Overtaken, StepEnded
+from orchestrator.domain.events import AboutToMerge, Merged, MergeDeferred, Overtaken, StepEnded
 from orchestrator.domain.steps import ImplementStep
 from orchestrator.domain.tasks import Task
-from orchestrator.execution.errors import StepFailure
-from orchestrator.forge_sync import ci, feedback
-from orchestrator.forge_sync.comment_commands import still_stands
-from orchestrator.forge_sync.conversation import ForgeConversation
-from orchestrator.forge_sync.inbound import is_unopposed, reason_to_stop
+from orchestrator.forge_sync import ci
+from orchestrator.forge_sync.inbound import facts_before_merge
 from orchestrator.forge_sync.outbound import conclude
 from orchestrator.forge_sync.task_forge import TaskForge
-from orchestrator.forges.models import Pull
 from orchestrator.project.project import Project
 from orchestrator.review.risk.paths import is_ci
 from orchestrator.threads import NETWORK
@@ -105,36 +101,12 @@ class PullRequestDestination(Destination):
             return Overtaken(step=step)
         if pull.head != head:
             raise ForgeUnavailable("transient", "the forge has yet to notice the last push")
-        refuse_commits_by_hand(self._project.repository, task, merge.approval)
-        if objection := self._objection(merge, pull):
-            raise StepFailure.of("environment", objection)
+        refuse_commits_by_hand(self._project.repository, task)
+        facts = facts_before_merge(self._project, task, pull, counts_reviews=merge.config.policy != "never")
+        check_merge(task, AboutToMerge(pull=facts))
         if pull.draft:
             self._forge.api.set_draft(pull, False)
             return MergeDeferred(step=step, reason="It was a draft, and leaving that state can start more checks.")
         if (reading := ci.read(self._project, task)).state != "green":
             return MergeDeferred(step=step, reason=f"CI is {reading.state} now. The approval holds if it turns green.")
         return None
-
-    def _objection(self, merge: MergeRequest, pull: Pull) -> str | None:
-        project, task, approval = self._project, self._task, merge.approval
-        if pull.base_branch != task.base_branch:
-            return f"The pull request now targets {pull.base_branch}, but it was reviewed against {task.base_branch}."
-        conversation = ForgeConversation(project, task)
-        stop = reason_to_stop(project, task, conversation)
-        if approval.is_automatic and (stop or pull.draft or not is_unopposed(conversation)):
-            return "Somebody stepped in on the forge before the veto window closed."
-        if stop:
-            return f"On the forge, {stop}. The daemon or `agent-flow resume {task.part_of or task.id}` acts on that."
-        if not still_stands(approval, conversation):
-            return f"The approval by {approval.by} has been dismissed or withdrawn."
-        for item in feedback.gather(project, task, conversation):
-            if item.insists or approval.is_automatic:
-                return f"There is feedback from {item.author} that has not been taken in yet."
-        if merge.config.policy == "never":
-            return None
-        # An administrator's token would be let through without them.
-        required = conversation.forge.protection(task.base_branch).approvals or 0
-        given = sum(review.state == "approved" for review in conversation.stances())
-        return (
-            f"{task.base_branch} requires {required} approving reviews, and has {given}." if given < required else None
-        )

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from orchestrator.domain.approvals import Approval as Approval
+from orchestrator.domain.approvals import Approval
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Assignment
 from orchestrator.domain.phases import Phase

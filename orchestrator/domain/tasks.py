@@ -11,8 +11,7 @@ from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
 from orchestrator.domain.phases import SHOWN_AS, Phase
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport
-from orchestrator.domain.rounds import FailedRound, Note, Takeover, ToTakeIn
-from orchestrator.domain.rounds import Handover as Handover
+from orchestrator.domain.rounds import FailedRound, Handover, Note, Takeover, ToTakeIn
 from orchestrator.domain.steps import MergeStep
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.waiting import Status, WaitingFor

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator.domain.model import Model
-from orchestrator.domain.tasks import Handover, Task
+from orchestrator.domain.rounds import Handover
+from orchestrator.domain.tasks import Task
 from orchestrator.project.secrets import Secrets
 from orchestrator.project.step_files import ImplementerFiles
 from orchestrator.workspace.checkouts import Checkout

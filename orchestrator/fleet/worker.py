@@ -115,7 +115,7 @@ class WorkerDispatcher(Dispatcher):
             await _HEARTBEAT.run(self._heartbeat.leave, may_be_back=self.detaches)
 
     def _schedule(self) -> None:
-        pulse = self._project.store.listing.pulse()
+        pulse = self._project.store.listing.version()
         if (leads := self.leads()) != (self._leader is not None):
             placer = FleetPlacer(self._project, self._destinations, self._fleet, self._queue.enqueue)
             self._leader = Leader(placer) if leads else None

@@ -11,7 +11,6 @@ from orchestrator.actions.commands.table import COMMANDS, Approve, Resolve
 from orchestrator.core.guards import PART_IS_MERGING
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain import markdown
-from orchestrator.domain.approvals import Approval, Maintainer
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.events import Approved, Declined
 from orchestrator.domain.facts import StopCommand
@@ -88,7 +87,7 @@ def run_commands(project: Project, task: Task, conversation: ForgeConversation) 
 def take_approval(project: Project, task: Task, conversation: ForgeConversation) -> Task:
     """Act on a new approving review of the recorded head, for a task that waits for approval."""
     pull = task.pull_request
-    approvals = [r for r in conversation.stances() if r.state == "approved" and r.commit == pull.head]
+    approvals = [r for r in conversation.latest_reviews() if r.state == "approved" and r.commit == pull.head]
     for review in filter(conversation.is_unhandled, approvals):
         approve = partial(_approve, task, Approved(head=pull.head, review=review.id), review, conversation)
         task = _as_its_author(project, task, conversation, PlacedComment(review, pull.number), approve)
@@ -100,12 +99,8 @@ def take_approval(project: Project, task: Task, conversation: ForgeConversation)
 def approvers(conversation: ForgeConversation) -> tuple[str, ...]:
     """The accounts with an `approve` comment that has not been deleted, or a review that has not been dismissed."""
     comments = (said.comment for said in conversation.everything() if _verb(said.comment) == "approve")
-    reviews = (review for review in conversation.stances() if review.state == "approved")
+    reviews = (review for review in conversation.latest_reviews() if review.state == "approved")
     return tuple(dict.fromkeys(comment.author for comment in (*comments, *reviews)))
-
-
-def still_stands(approval: Approval, conversation: ForgeConversation) -> bool:
-    return not isinstance(approval.approver, Maintainer) or approval.approver.account in approvers(conversation)
 
 
 def is_told_to_stop(conversation: ForgeConversation) -> bool:

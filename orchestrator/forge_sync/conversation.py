@@ -77,7 +77,7 @@ class ForgeConversation:
     def is_unhandled(self, comment: Comment) -> bool:
         return key_of(comment) not in self._handled and self.is_maintainers(comment)
 
-    def stances(self) -> list[PullReview]:
+    def latest_reviews(self) -> list[PullReview]:
         """Each maintainer's latest review, leaving out those that only comment."""
         latest = {review.author: review for review in self.reviews if review.state != "commented"}
         return [review for review in latest.values() if self.is_maintainers(review)]

@@ -68,7 +68,7 @@ def _inline(project: Project, task: Task, conversation: ForgeConversation, threa
         c for c in thread.comments if posting.is_own_post(conversation.forge, c) or conversation.is_maintainers(c)
     )
     before = "".join(f" It follows {c.author}: {one_line(_feedback_text(c), 1000)}" for c in trusted if c not in news)
-    demands = {review.id for review in conversation.stances() if review.state == "changes_requested"}
+    demands = {review.id for review in conversation.latest_reviews() if review.state == "changes_requested"}
     anchor = Anchor(thread.path, None if thread.on_old_side else thread.original_line)
     now, fix = Anchor(thread.path), None
     if old := first.original_commit and project.repository.resolve(first.original_commit):

@@ -63,16 +63,16 @@ def facts_before_merge(project: Project, task: Task, pull: Pull, *, counts_revie
     return PullFacts(
         base_branch=pull.base_branch,
         is_draft=pull.draft,
-        reason_to_stop=reason_to_stop(project, task, conversation),
-        is_opposed=not is_unopposed(conversation),
+        reason_to_stop=_reason_to_stop(project, task, conversation),
+        is_opposed=not _is_unopposed(conversation),
         approvers=comment_commands.approvers(conversation),
         new_feedback=tuple(feedback.gather(project, task, conversation)),
-        approving_reviews=sum(review.state == "approved" for review in conversation.stances()),
+        approving_reviews=sum(review.state == "approved" for review in conversation.latest_reviews()),
         required_reviews=(counts_reviews and conversation.forge.protection(task.base_branch).approvals) or 0,
     )
 
 
-def reason_to_stop(project: Project, task: Task, conversation: ForgeConversation) -> str | None:
+def _reason_to_stop(project: Project, task: Task, conversation: ForgeConversation) -> str | None:
     """A reason to stop that no poll has acted on yet. For a part, the issue of the whole task is read too."""
     number = task.source.issue
     if number and (reason := _why_withdrawn(project, task, _issue(project, number))):
@@ -80,12 +80,12 @@ def reason_to_stop(project: Project, task: Task, conversation: ForgeConversation
     if comment_commands.is_told_to_stop(conversation):
         return "a maintainer has said to stop"
     whole = project.store.task(task.part_of) if task.part_of else None
-    return reason_to_stop(project, whole, ForgeConversation(project, whole)) if whole and whole.on_forge else None
+    return _reason_to_stop(project, whole, ForgeConversation(project, whole)) if whole and whole.on_forge else None
 
 
-def is_unopposed(conversation: ForgeConversation) -> bool:
+def _is_unopposed(conversation: ForgeConversation) -> bool:
     """Whether no maintainer has requested changes or left a command that is still unanswered."""
-    if any(review.state == "changes_requested" for review in conversation.stances()):
+    if any(review.state == "changes_requested" for review in conversation.latest_reviews()):
         return False
     return not any(
         comment_commands.parse(s.comment.body) and conversation.is_unhandled(s.comment)

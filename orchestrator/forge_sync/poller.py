@@ -103,8 +103,6 @@ class Poller:
             if needs_a_token and self.only is None:
                 self._ask_for_a_token(error.message)
 
-    look = tick  # The name that the supervisor still calls it by.
-
     def _ask_for_a_token(self, problem: str) -> None:
         """Only a person can fix a token. The key makes this one notice a day, however often the daemon restarts."""
         key = f"forge/{clock.local_now():%Y-%m-%d}"

@@ -4,7 +4,7 @@ import re
 import textwrap
 
 from orchestrator.core.rounds import current_panel
-from orchestrator.domain.steps import Approval
+from orchestrator.domain.approvals import Approval
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import printable, unix_lines, without_colour
 from orchestrator.forges.markup import safe_in_commit

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.config.settings import Config
-from orchestrator.destinations.base import Destination, MergeRequest
-from orchestrator.domain.events import MergeBounced, StepEnded
-from orchestrator.domain.steps import Approval
+from orchestrator.destinations.base import Destination, MergeRequest, check_merge
+from orchestrator.domain.approvals import Approval
+from orchestrator.domain.events import AboutToMerge, MergeBounced, StepEnded
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.errors import StepFailure
@@ -58,8 +58,7 @@ class Merge:
             results = await self.gates.run(f"onto-{onto[:12]}", commit, onto)
             if any(gate.outcome == "failed" for gate in results):
                 return MergeBounced(step=step, onto=onto, gates=results)
-            if self.approval.is_automatic and any(gate.outcome != "passed" for gate in results):
-                raise StepFailure.of("environment", "On the newer base a gate did not simply pass, so it needs you.")
+            check_merge(self.task, AboutToMerge(gates=results))
         return await destination.pool.run(destination.land, merge, onto, commit)
 
     def _commit(self, tree: str, onto: str, message: str) -> str:

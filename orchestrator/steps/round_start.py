@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from orchestrator.destinations.base import Destination
 from orchestrator.domain.reports import ImplementerReport
-from orchestrator.domain.tasks import Handover, Task
+from orchestrator.domain.rounds import Handover
+from orchestrator.domain.tasks import Task
 from orchestrator.execution.implementer_checkout import RoundStart
 from orchestrator.workspace.merges import merge_trees
 from orchestrator.workspace.private_git import PrivateGit

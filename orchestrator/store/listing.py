@@ -44,7 +44,7 @@ class Listing:
             for row in connection.execute(query):
                 yield Task.model_validate_json(row.document), row.updated_at
 
-    def pulse(self) -> str:
+    def version(self) -> str:
         """A value that changes whenever a task, a pause, the spending or a notification does."""
         unsent = outbox.c.state.in_(("pending", "failed"))
         signs = (

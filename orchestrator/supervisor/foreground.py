@@ -69,7 +69,7 @@ class ForegroundRun:
             with self._driver as driver:
                 if self._paid and self._task().on_forge:
                     poller = Poller(project, task_id)
-                    has_ended = driver.run(self._is_wanted, poller.look, lambda: self._awaits_ci(poller))
+                    has_ended = driver.run(self._is_wanted, poller.tick, lambda: self._awaits_ci(poller))
                 else:
                     has_ended = driver.run(self._is_wanted)
         finally:

@@ -48,7 +48,7 @@ class PollLoop:
 
     def poll(self, *, hurried: bool = False) -> None:
         if self.leads():
-            self.poller.look(hurried=hurried)
+            self.poller.tick(hurried=hurried)
         else:  # What it knows of our posts would be out of date by its next turn.
             self.poller = Poller(self.project)
 

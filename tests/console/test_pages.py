@@ -19,6 +19,15 @@ def text_of(response):
     return html.unescape(re.sub(r"<[^>]*>", "", response.raise_for_status().text))
 
 
+def test_an_agents_long_question_is_shown_whole_with_its_lines(world, client):
+    question = "Which one?\nSo far:\n" + "\n".join(f"{number}. {'An option. ' * 30}Last." for number in range(9))
+    world.script(implementer=[{"reply": {"status": "needs_human", "question": question}}])
+
+    assert question in world.escalation()["summary"]
+    assert question in text_of(client.get("/tasks/1"))
+    assert world.flow("show", 1).out.count("Last.") == 9
+
+
 def test_every_kind_of_edit_is_told_and_every_finding_has_a_place(world, client):
     world.commit({"run.sh": "true\n", "gone.txt": "bye\n"})
     edits = r"""

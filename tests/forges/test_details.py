@@ -181,7 +181,7 @@ def test_an_answer_that_is_older_than_the_question_is_declined(hosted, site):
     hosted.do("pause")
     project = open_project(hosted.repo)
     with hosted.monkeypatch.context() as patch:  # The comment goes unread for a whole round.
-        patch.setattr(Poller, "look", lambda *args, **options: None)
+        patch.setattr(Poller, "tick", lambda *args, **options: None)
         hosted.do("resume", 1, code=3)
 
     assert stands(hosted.serve()) == "operator"
@@ -194,11 +194,11 @@ def test_a_veto_that_no_poll_has_seen_yet_stops_an_automatic_merge(hosted, site)
     hosted.serve()
     for task in hosted.tasks():
         site.report(task["head"], "success")
-    Poller(open_project(hosted.repo)).look()
+    Poller(open_project(hosted.repo)).tick()
     site.say(issues[0], "/agent-flow cancel")
     site.unlabel(issues[1])
     with hosted.monkeypatch.context() as patch:
-        patch.setattr(Poller, "look", lambda *args, **options: None)
+        patch.setattr(Poller, "tick", lambda *args, **options: None)
         hosted.serve()
 
     assert (["stepped in" in task["merge_problem"] for task in hosted.tasks()], hosted.on_base()) == ([True] * 2, "hi")
@@ -231,10 +231,10 @@ def test_an_idle_poll_is_one_conditional_request(hosted, site):
     for record in site.double.state.issues.values():
         record["updated_at"] = "2020-01-01T00:00:00Z"
     poller = Poller(open_project(hosted.repo))
-    poller.look()
+    poller.tick()
     site.double.requests.clear()
     for _ in range(5):
-        poller.look(hurried=True)
+        poller.tick(hurried=True)
 
     assert [status for *_, status in site.double.requests] == [304] * 5
 
@@ -272,7 +272,7 @@ def test_a_long_change_request_is_cut(hosted, site):
     site.review(hosted.pr, "request_changes", "x" * 20_000)
     project = open_project(hosted.repo)
 
-    Poller(project).look()
+    Poller(project).tick()
 
     assert [len(item.text) for item in project.store.task(1).feedback] == [16_000]
 

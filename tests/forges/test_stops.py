@@ -19,7 +19,7 @@ def site(github):
 
 def serve_with_no_poll(hosted):
     with hosted.monkeypatch.context() as patch:
-        patch.setattr(Poller, "look", lambda *args, **options: None)
+        patch.setattr(Poller, "tick", lambda *args, **options: None)
         return hosted.serve()
 
 
@@ -27,7 +27,7 @@ def open_the_veto_windows(hosted, site):
     for task in hosted.tasks():
         if task["head"]:
             site.report(task["head"], "success")
-    Poller(open_project(hosted.repo)).look()
+    Poller(open_project(hosted.repo)).tick()
 
 
 def split(hosted, site, toml="", forge="", **script):

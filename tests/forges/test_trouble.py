@@ -124,7 +124,7 @@ def test_an_issue_on_which_the_forge_always_fails_keeps_no_other_waiting(world, 
     with proxy(github, meddle) as url:
         hosted.configure(url=url)
         poller = Poller(open_project(hosted.repo))
-        until(lambda: poller.look() or poller.project.store.tasks())
+        until(lambda: poller.tick() or poller.project.store.tasks())
     assert [task["source"]["issue"] for task in hosted.tasks()] == [other]
 
 

@@ -24,7 +24,7 @@ def watch_status(project: Project) -> None:
     is_screen = console.is_terminal and not console.is_dumb_terminal
     with console.screen() if is_screen else nullcontext():
         while True:
-            now = (project.store.listing.pulse(), project.daemon.find(), console.size, clock.local_now().date())
+            now = (project.store.listing.version(), project.daemon.find(), console.size, clock.local_now().date())
             if now != shown:
                 shown = now
                 _show(project, console if is_screen else None)
