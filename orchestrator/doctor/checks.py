@@ -44,7 +44,7 @@ def run_checks(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck
 
 
 def _check_git(project: Project) -> DoctorCheck:
-    version = project.repository.git_version()
+    version = project.repository.git_version
     shown = ".".join(map(str, version))
     if version < OLDEST_GIT:
         return DoctorCheck(

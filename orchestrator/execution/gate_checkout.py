@@ -89,8 +89,12 @@ class GateCheckout:
 
     def _undo_edits(self) -> None:
         """A gate that edits files, as a formatter does, must not make a later gate or its own second try pass."""
-        self.checkout.reset(self._context.files.once(f"before-{self.name}", self.checkout.tracked_tree))
-        fill_large_files(self.checkout, self.commit)
+        files, name = self._context.files, f"before-{self.name}"
+        is_first_gate = not files.is_done(name)
+        tree = files.once(name, self.checkout.tracked_tree)
+        if not is_first_gate:
+            self.checkout.reset(tree)
+            fill_large_files(self.checkout, self.commit)
 
     async def passes_again(self, gate: Gate, first: CommandResult) -> bool:
         """After a failure. One that timed out or could not start is not worth a second try."""

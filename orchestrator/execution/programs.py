@@ -82,6 +82,8 @@ class Programs:
 
         with closing(run):
             async with self.context.on_stop(stop):
+                if run.ours:  # It has only just been started.
+                    await run.news()
                 while (result := await blocking(catch_up)) is None:
                     await run.news()
         return result

@@ -13,8 +13,9 @@ from orchestrator.domain.runs import Failure, FailureKind
 from orchestrator.domain.text import one_line, without_colour
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.IGNORECASE)
+def _any_of(*patterns: str) -> str:
+    """Not compiled here: these are slow to compile, and most processes never see a failure."""
+    return "(?i)" + "|".join(patterns)
 
 
 _CONTEXT = _any_of(
@@ -76,15 +77,15 @@ def classify(error: str, status: int | None = None, now: datetime | None = None)
 
 
 def _kind(text: str, status: int | None) -> FailureKind:
-    if status == 413 or (_CONTEXT.search(text) and status != 429):
+    if status == 413 or (re.search(_CONTEXT, text) and status != 429):
         return "context"
-    if status == 402 or (status != 401 and _LIMIT.search(text) and not _PER_MINUTE.search(text)):
+    if status == 402 or (status != 401 and re.search(_LIMIT, text) and not re.search(_PER_MINUTE, text)):
         return "limit"
     if status in (408, 409, 429) or (status or 0) >= 500:
         return "transient"
-    if status in (401, 403) or _AUTH.search(text):
+    if status in (401, 403) or re.search(_AUTH, text):
         return "auth"
-    return "transient" if _TRANSIENT.search(text) or _PER_MINUTE.search(text) else "crash"
+    return "transient" if re.search(_TRANSIENT, text) or re.search(_PER_MINUTE, text) else "crash"
 
 
 def from_exit(exit_code: int, stderr: str, status: int | None = None) -> Failure:

@@ -50,11 +50,16 @@ class StepFiles:
 
     def once(self, name: str, work: Callable[[], str | None]) -> str:
         """Do something only the first time through the step, since an agent may be at work by the second."""
-        marker = self.folder / f"{name}.done"
-        if marker.exists():
-            return marker.read_text()
-        write_atomically(marker, result := work() or "")
+        if self.is_done(name):
+            return self._marker(name).read_text()
+        write_atomically(self._marker(name), result := work() or "")
         return result
+
+    def is_done(self, name: str) -> bool:
+        return self._marker(name).exists()
+
+    def _marker(self, name: str) -> Path:
+        return self.folder / f"{name}.done"
 
     def run(self, name: str) -> Run:
         return Run(self.folder / name)

@@ -22,7 +22,7 @@ class SQLite(Database):
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": 60},
-            pool_size=3,
+            pool_size=6,  # As many as the threads that steps have. A connection beyond these is closed after each use.
             max_overflow=-1,
             pool_use_lifo=True,
         )

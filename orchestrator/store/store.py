@@ -1,6 +1,7 @@
 """The store. `advance` is the only way in which a task changes."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import overload
 
@@ -177,7 +178,7 @@ class Store:
                 stored = rows.find(connection, configs.c.config, **which).scalar()
                 if stored is None:
                     rows.insert(connection, configs, config=(stored := ours), **which)
-        return Config.model_validate_json(stored)
+        return _parse_config(stored)
 
     def thaw_config(self, task: Subject) -> None:
         with self.database.writing() as connection:
@@ -204,6 +205,12 @@ class Store:
     def audit(self) -> audit.Audit:
         with self.database.reading() as connection:
             return audit.verify(connection)
+
+
+@lru_cache(maxsize=4)
+def _parse_config(stored: str) -> Config:
+    """Most rounds freeze the same config."""
+    return Config.model_validate_json(stored)
 
 
 def _load(connection: Connection, subject_id: SubjectId) -> tuple[Task | StandaloneReview, audit.Link]:

@@ -13,6 +13,7 @@ from anyio import from_thread
 from orchestrator import clock
 from orchestrator.doctor import preflight
 from orchestrator.notify.outbox_worker import OutboxWorker
+from orchestrator.notify.targets import targets
 from orchestrator.project.limits import Limits
 from orchestrator.supervisor import drop_folder, memory
 from orchestrator.supervisor.engine import Engine
@@ -110,7 +111,8 @@ class Daemon:
 
     def _maintain(self) -> float | None:
         limits = self.project.limits()
-        from_thread.run_sync(self._outbox_worker.wake)
+        if targets(limits.config.notify):  # With none, its own pass each minute is enough to drop the notices.
+            from_thread.run_sync(self._outbox_worker.wake)
         if self._until_idle:  # In step with the dispatcher, which so knows when there is nothing left.
             self._poll_loop.poll()
         else:

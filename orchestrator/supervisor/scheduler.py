@@ -105,7 +105,8 @@ class Scheduler:
 
     def _rank(self, subject: Subject) -> tuple[float, bool, bool, int, int]:
         """First those whose agents may be running already, then those begun, then by priority and age."""
-        may_be_running = any(self._placer.has_begun(Job(subject, step)) for step in subject.pending)
+        jobs = (Job(subject, step) for step in subject.pending)
+        may_be_running = any(job.key in self.running or self._placer.has_begun(job) for job in jobs)
         priority = subject.priority if isinstance(subject, Task) else 0
         return (
             self._postponed.refused_at(subject.id),

@@ -30,7 +30,7 @@ def merge_trees(private_git: PrivateGit, base: str, head: str, onto: str) -> Mer
     """Apply the change from `base` to `head` on top of `onto`, without touching any checkout."""
     if onto == base:
         return MergeResult(private_git.tree_of(head))
-    if private_git.repository.git_version() < OLDEST_GIT:
+    if private_git.repository.git_version < OLDEST_GIT:
         raise SetupError("old_git", "The base has moved, and merging with it needs git 2.38 or later.")
     # Merge two temporary commits whose only parent is `base`, which forces it to be the merge base. If the base branch
     # was rewritten, git's own choice would bring back commits that the operator dropped and no reviewer saw.

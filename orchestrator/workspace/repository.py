@@ -67,6 +67,7 @@ class Repository:
         report = self.git("-c", "core.quotePath=false", "count-objects", "-v")
         return [own, *map(Path, re.findall(r"^alternate: (.*)$", report, re.MULTILINE))]
 
+    @cached_property
     def git_version(self) -> tuple[int, ...]:
         return tuple(int(part) for part in re.findall(r"\d+", self.git("version"))[:2])
 

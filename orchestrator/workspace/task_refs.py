@@ -39,7 +39,9 @@ class TaskRefs:
 
     def added_by_hand(self) -> str | None:
         """The branch's tip, if somebody else has put commits on it."""
-        tip = self.repository.resolve(f"refs/heads/{self.task.branch}")
+        return self._if_foreign(self.repository.resolve(f"refs/heads/{self.task.branch}"))
+
+    def _if_foreign(self, tip: str | None) -> str | None:
         if tip is None or tip == self.task.head:
             return None
         ours = (self.task.head, self.repository.resolve(self._ref("head")))
@@ -47,9 +49,10 @@ class TaskRefs:
 
     def publish(self, head: str) -> None:
         """Point the task's refs at `head`. If that drops somebody else's commits, a `replaced-*` ref keeps them."""
-        foreign = self.added_by_hand()
+        tip = self.repository.resolve(f"refs/heads/{self.task.branch}")
+        foreign = self._if_foreign(tip)
         if foreign and not self.repository.is_ancestor(foreign, head):
             self.repository.set_ref(self._ref(f"replaced-{foreign[:12]}"), foreign)
         # Moving a branch that is checked out would change the operator's HEAD under them.
-        branch = [] if self.repository.checkout_of(self.task.branch) else [f"refs/heads/{self.task.branch}"]
+        branch = [] if tip and self.repository.checkout_of(self.task.branch) else [f"refs/heads/{self.task.branch}"]
         self.repository.set_refs([*branch, self._ref("head")], head)

@@ -4,9 +4,6 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 
-from packaging import requirements as pep508
-from packaging.utils import canonicalize_name
-
 from orchestrator.review.risk.file_versions import Table, array, from_ini, from_toml, table
 from orchestrator.review.risk.manifests import Requirement, source_of
 
@@ -49,9 +46,7 @@ def pyproject_toml(text: str) -> Iterator[Requirement]:
     ):
         named = (str(spec).removeprefix("-e ") for spec in array(specs) if not isinstance(spec, dict))
         # An extra may name the project itself, to include other extras.
-        yield from (
-            found for found in _requirements(named) if found.name != canonicalize_name(str(project.get("name")))
-        )
+        yield from (found for found in _requirements(named) if found.name != _canonical(str(project.get("name"))))
     for scope in (poetry, *table(poetry, "group").values()):
         for section in ("dependencies", "dev-dependencies"):
             yield from (found for found in _from_table(table(scope, section)) if found.name != "python")
@@ -125,6 +120,8 @@ def _lines(text: str) -> list[str]:
 
 
 def _requirements(specs: Iterable[str]) -> Iterator[Requirement]:
+    from packaging import requirements as pep508  # Most changes touch no manifest, and need not load it.
+
     for spec in map(str.strip, specs):
         try:
             named = pep508.Requirement(_NAME_AND_URL.findall(spec)[0])
@@ -134,24 +131,30 @@ def _requirements(specs: Iterable[str]) -> Iterator[Requirement]:
             if name := _name_at(spec):
                 yield Requirement(name, spec)
         else:
-            yield Requirement(canonicalize_name(named.name), named.url or "")
+            yield Requirement(_canonical(named.name), named.url or "")
 
 
 def _name_at(location: str) -> str:
     """The likely name of the package at a URL or path; empty for the project's own folder."""
     if egg := re.search(r"[#&]egg=([\w.-]+)", location):
-        return canonicalize_name(egg[1])
+        return _canonical(egg[1])
     path = re.split(r"[\s?#\[]", location)[0].rstrip("/")
     last = path.rpartition("/")[2]
     if path.endswith(f"://{last}"):
         return "unnamed"  # The URL has only a host, which may have a password before it, so it is not shown.
-    return canonicalize_name(re.split(r"@|\.git$|-\d", last)[0].strip("."))
+    return _canonical(re.split(r"@|\.git$|-\d", last)[0].strip("."))
 
 
 def _from_table(specs: Table, *, declared: bool = True) -> Iterator[Requirement]:
-    return (Requirement(canonicalize_name(name), source_of(spec), declared) for name, spec in specs.items())
+    return (Requirement(_canonical(name), source_of(spec), declared) for name, spec in specs.items())
 
 
 def _index(url: object) -> Requirement:
     usual = str(url).rstrip("/") == "https://pypi.org/simple"
     return Requirement("a package index", "" if usual else str(url), declared=False)
+
+
+def _canonical(name: str) -> str:
+    from packaging.utils import canonicalize_name
+
+    return canonicalize_name(name)
