@@ -54,6 +54,6 @@ def remove(project: Project, name: str) -> Suppression:
     raise SetupError("no_such_rule", f"There is no rule {one_line(name, 40)!r}. `agent-flow rules list` has them.")
 
 
-def rule_view(rule: Suppression) -> Json:
+def rule_json(rule: Suppression) -> Json:
     about = rule.lead.model_dump(include={"file", "symbol", "defect", "severity", "issue"})
     return rule.model_dump(exclude={"reports"}) | about

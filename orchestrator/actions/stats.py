@@ -11,7 +11,7 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.domain.model import Model
 from orchestrator.project.project import Project
 
-MOST_DAYS = 3650
+MAX_DAYS = 3650
 
 
 class Spread(Model):
@@ -63,8 +63,8 @@ class Stats(Model):
 
 def compute_stats(project: Project, days: int = 30) -> Stats:
     """Over today and the days before it, in local time."""
-    if not 1 <= days <= MOST_DAYS:
-        raise SetupError("usage", f"The number of days must be from 1 to {MOST_DAYS}.")
+    if not 1 <= days <= MAX_DAYS:
+        raise SetupError("usage", f"The number of days must be from 1 to {MAX_DAYS}.")
     now, dates = clock.now(), [clock.local_now().date() - timedelta(days=back) for back in reversed(range(days))]
     start = datetime.combine(dates[0], datetime.min.time()).timestamp()
     costs: dict[date, list[float | None]] = defaultdict(list)

@@ -11,7 +11,7 @@ from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
 from orchestrator.store.inbox import Waiting
 from orchestrator.store.outbox import FailingTarget
-from orchestrator.views.documents import Json, task_view
+from orchestrator.views.documents import Json, task_json
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Overview:
     def as_json(self) -> Json:
         today = self.today
         return {
-            "tasks": [task_view(task) for task in self.tasks],
+            "tasks": [task_json(task) for task in self.tasks],
             "daemon": self.daemon and self.daemon.model_dump(exclude={"base", "has_forge"}),
             "pauses": [pause.model_dump() for pause in self.pauses],
             "today": {"tokens": today.tokens, "cost_usd": today.cost_usd, "known_cost_usd": today.known_cost_usd},
@@ -59,5 +59,5 @@ def _low_disk(limits: Limits) -> str | None:
         return None
 
 
-def waiting_view(waiting: Waiting) -> Json:
-    return task_view(waiting.task) | {"need": waiting.need, "waiting_since": waiting.since}
+def waiting_json(waiting: Waiting) -> Json:
+    return task_json(waiting.task) | {"need": waiting.need, "waiting_since": waiting.since}

@@ -32,9 +32,9 @@ def wait_until_closed(client: Client, task_id: int, as_json: bool) -> Task:
 def report_task(task: Task, as_json: bool) -> None:
     """Print where the task stands, and what can be done next."""
     from orchestrator.cli.render.task import print_summary
-    from orchestrator.views.documents import task_view
+    from orchestrator.views.documents import task_json
 
     if as_json:
-        print_json(task_view(task))
+        print_json(task_json(task))
     else:
         print_summary(task)

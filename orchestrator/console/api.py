@@ -5,8 +5,8 @@ from typing import Any
 
 from starlette.responses import PlainTextResponse, Response
 
-from orchestrator.actions.commands.base import Command
-from orchestrator.actions.commands.table import COMMANDS, Inbox, Status
+from orchestrator.actions.commands.base import OperatorCommand
+from orchestrator.actions.commands.table import COMMANDS, ListInbox, Status
 from orchestrator.actions.commands.table import Number as Number
 from orchestrator.console import state_format
 from orchestrator.console.routing import Call, Document, Fields, Routes
@@ -28,7 +28,7 @@ class Period(Fields):
     days: int = 30
 
 
-def _public_route(command: type[Command[Any]], call: Call) -> Response:
+def _public_route(command: type[OperatorCommand[Any]], call: Call) -> Response:
     from_path: dict[str, object] = dict(call.request.path_params)
     if from_path.pop("id", None) is not None:
         from_path["task_id"] = call.task.id
@@ -63,7 +63,7 @@ def overview_state(call: Call) -> Json:
 
 @ROUTES.get("/api/inbox/state")
 def inbox_state(call: Call) -> Json:
-    return state_format.inbox_state(Inbox(limit=None).run(call.project).waiting)
+    return state_format.inbox_state(ListInbox(limit=None).run(call.project).waiting)
 
 
 @ROUTES.get("/api/tasks/{id}/state")

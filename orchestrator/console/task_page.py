@@ -20,7 +20,7 @@ from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
 from orchestrator.review.ledger import ranked
 from orchestrator.store.last_seen import SeenCommit
-from orchestrator.views.documents import Json, task_view
+from orchestrator.views.documents import Json, task_json
 from orchestrator.views.phrases import in_the_way
 from orchestrator.workspace.git import GitError
 
@@ -50,7 +50,7 @@ class TaskPage:
 
     @cached_property
     def view(self) -> Json:
-        return task_view(self.task)
+        return task_json(self.task)
 
     @property
     def may_dismiss(self) -> bool:

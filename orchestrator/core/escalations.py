@@ -40,7 +40,7 @@ _FAILURE_WORDS: dict[FailureKind, str] = {
     "context": "ran out of context",
     "crash": "failed",
 }
-MOST_LISTED = 5
+MAX_LISTED = 5
 """How many objections, and how many failed rounds, an escalation spells out."""
 
 
@@ -63,10 +63,10 @@ def escalate(
         problem=problem,
         question=question,
         details=details,
-        objections=tuple(objections[:MOST_LISTED]),
-        more_objections=len(objections[MOST_LISTED:]),
-        history=tuple(failed.but(detail=one_line(failed.detail, 160)) for failed in task.failed_rounds[-MOST_LISTED:]),
-        earlier_rounds=len(task.failed_rounds[:-MOST_LISTED]),
+        objections=tuple(objections[:MAX_LISTED]),
+        more_objections=len(objections[MAX_LISTED:]),
+        history=tuple(failed.but(detail=one_line(failed.detail, 160)) for failed in task.failed_rounds[-MAX_LISTED:]),
+        earlier_rounds=len(task.failed_rounds[:-MAX_LISTED]),
         options=("retry", "fix", "cancel") if red_base else _options(task, kind, redo),
         redo=tuple(redo),
         red_base=red_base,

@@ -13,7 +13,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing
 
 PART_IS_MERGING = "part_is_merging"
-MOST_RULES = 100
+MAX_RULES = 100
 """Standing rules are limited because every reviewer's prompt lists them all."""
 
 
@@ -84,9 +84,9 @@ def check_rule(task: Task, event: events.Dismissed) -> None:
     if is_feedback or (event.always and is_violation):
         what = "a maintainer's feedback" if is_feedback else "a permission violation"
         raise Refused("not_applicable", f"{finding.id} is {what}, which no rule may cover. Dismiss it for this task.")
-    if event.rule_count >= MOST_RULES:
+    if event.rule_count >= MAX_RULES:
         advice = "`agent-flow rules remove` ends one."
-        raise Refused("too_many_rules", f"There may be {MOST_RULES} standing rules. {advice}")
+        raise Refused("too_many_rules", f"There may be {MAX_RULES} standing rules. {advice}")
 
 
 def _check_handback(task: Task, commit: str, facts: HandbackFacts) -> None:

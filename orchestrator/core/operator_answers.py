@@ -106,7 +106,7 @@ def _state_to_redo(task: Task, work: Work) -> states.State:
         case PublishStep():
             return states.Publishing(commit=checked_commit(task))
         case HandOverStep():
-            return states.Taken(takeover=task.current_takeover, catch_up=task.catch_up)
+            return states.TakenOver(takeover=task.current_takeover, catch_up=task.catch_up)
     raise AssertionError(f"no escalation asks to redo a {work.kind} step")
 
 

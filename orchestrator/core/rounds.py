@@ -5,7 +5,7 @@ from orchestrator.core import red_base
 from orchestrator.core.auto_merge import approved_by_panel
 from orchestrator.core.escalations import (
     KIND_OF_FAILURE,
-    MOST_LISTED,
+    MAX_LISTED,
     as_objections,
     describe_failure,
     escalate,
@@ -201,7 +201,7 @@ def _objection_texts(task: Task) -> list[str]:
 def still_rejected(task: Task, dismissed: str) -> Task:
     """Ask the same question again, after a dismissal that left other objections."""
     assert task.escalation is not None
-    objections = [Objection(text=one_line(text, 300)) for text in _objection_texts(task)[:MOST_LISTED]]
+    objections = [Objection(text=one_line(text, 300)) for text in _objection_texts(task)[:MAX_LISTED]]
     return escalate(task, task.escalation.kind, f"{dismissed} is dismissed. Still in the way:", objections=objections)
 
 

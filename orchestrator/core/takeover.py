@@ -18,12 +18,12 @@ def take(task: Task, event: events.Taken) -> Task:
     takeover = Takeover(by=event.actor, was_finished=is_finished)
     if earlier := task.takeover:  # No round has taken in what was last handed back, so the hand-over starts from it.
         takeover = takeover.but(work=earlier.work, back_in=earlier.back_in)
-    return enter(task.but(verdict=None), states.Taken(takeover=takeover, catch_up=task.catch_up), HandOverStep())
+    return enter(task.but(verdict=None), states.TakenOver(takeover=takeover, catch_up=task.catch_up), HandOverStep())
 
 
 def handed_over(task: Task, event: events.HandedOver, step: Step) -> Task:
     """The commit includes any newer base that had to be merged in, so there is nothing left to catch up with."""
-    return enter(task, states.Taken(takeover=task.current_takeover.but(work=event.work, back_in=None)))
+    return enter(task, states.TakenOver(takeover=task.current_takeover.but(work=event.work, back_in=None)))
 
 
 def failed(task: Task, event: events.StepFailed, step: Step) -> Task:

@@ -82,5 +82,5 @@ def finish(task: Task, *, approval: Approval | None = None, merged: str | None =
 
 
 def cancel(task: Task) -> Task:
-    state = states.Cancelled(to_take_in=task.to_take_in, override=task.override, merge_problem=task.merge_problem)
+    state = states.CancelledTask(to_take_in=task.to_take_in, override=task.override, merge_problem=task.merge_problem)
     return enter(task, state, CleanUpStep())

@@ -110,7 +110,7 @@ class Escalated(Model):
     merge_problem: str | None = None
 
 
-class Taken(Model):
+class TakenOver(Model):
     """An operator is working on it by hand."""
 
     phase: Literal["taken"] = "taken"
@@ -139,7 +139,7 @@ class Done(Closed):
     """The commit on the base. None if nothing was merged, as under the merge policy `never`."""
 
 
-class Cancelled(Closed):
+class CancelledTask(Closed):
     phase: Literal["cancelled"] = "cancelled"
 
 
@@ -156,9 +156,9 @@ State = Annotated[
     | WaitingForApproval
     | Merging
     | Escalated
-    | Taken
+    | TakenOver
     | Done
-    | Cancelled,
+    | CancelledTask,
     Field(discriminator="phase"),
 ]
 WithCheckedCommit = Reviewing | Publishing | WaitingForCi | VetoWindow | WaitingForApproval | Merging

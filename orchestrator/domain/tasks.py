@@ -127,7 +127,7 @@ class Task(Subject):
     @property
     def to_take_in(self) -> ToTakeIn:
         state = self.state
-        holds_it = states.Implementing | states.Triage | states.Escalated | states.Taken | states.Closed
+        holds_it = states.Implementing | states.Triage | states.Escalated | states.TakenOver | states.Closed
         return state.to_take_in if isinstance(state, holds_it) else ToTakeIn()
 
     @property

@@ -16,7 +16,7 @@ from orchestrator.project.project import Project
 from orchestrator.review.risk.paths import starts_ci
 from orchestrator.views.phrases import duration
 
-_MOST_LOGS = 20
+_MAX_LOGS = 20
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def follow(project: Project, task: Task) -> Task:
     has_time = clock.now() < task.pull_request.waiting_since + max(limit, project.forge_config().grace)
     event = CiEnded(head=task.pull_request.head, has_checks=bool(reading.checks))
     if reading.state == "red":
-        failed = [check for check in reading.checks if check.state == "failed"][:_MOST_LOGS]
+        failed = [check for check in reading.checks if check.state == "failed"][:_MAX_LOGS]
         if has_time and forge_of(project, task).rerun_once(failed):
             return task
         event = event.but(failed=tuple(_as_gate_result(project, task, *entry) for entry in enumerate(failed, 1)))

@@ -22,7 +22,7 @@ _CODE = r"(?ms:^ {0,3}(?P<fence>```+|~~~+).*?(?:^ {0,3}(?P=fence)|\Z))|`[^`\n]*`
 _CODE_OR_COMMENT = re.compile(rf"{_CODE}|(?ms:^ {{0,3}}<!--.*?(?:-->|\Z)|<!--(?:(?!<!--).)*?-->)")
 _DEPENDS = re.compile(r"(?i)\b(?:depends\s+on|blocked\s+by)((?:(?:[\s,:&*_-]|and\b|\[[ x]\]){1,20}#\d{1,9}\b)+)")
 _ABOUT_THE_TEXT = ("empty_task", "task_too_large")
-_MOST_DEPENDENCIES = 50
+_MAX_DEPENDENCIES = 50
 
 
 def as_shown(markdown: str) -> str:
@@ -122,8 +122,8 @@ def _add(
     after: Sequence[int] = (),
 ) -> Task:
     forge, others = project.forge(), [number for number in dependencies(issue.body) if number != issue.number]
-    if len(others) > _MOST_DEPENDENCIES:
-        raise SetupError("task_too_large", f"An issue may depend on {_MOST_DEPENDENCIES} others at most.")
+    if len(others) > _MAX_DEPENDENCIES:
+        raise SetupError("task_too_large", f"An issue may depend on {_MAX_DEPENDENCIES} others at most.")
     source = Source(
         repo=forge.address.repo,
         issue=issue.number,

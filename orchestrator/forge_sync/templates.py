@@ -15,7 +15,7 @@ from orchestrator.forges.models import CheckState
 from orchestrator.review.ledger import ranked
 from orchestrator.views.phrases import cost, effect, ending, takes_answer
 
-_MOST_ROWS = 50
+_MAX_ROWS = 50
 _LONGEST_PATCH = 40_000
 _LONGEST_SUMMARY = 8_000
 _LONGEST_QUESTION = 48_000
@@ -55,7 +55,7 @@ def _page(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _section(title: str, rows: Iterable[str], header: str = "", most: int = _MOST_ROWS) -> str:
+def _section(title: str, rows: Iterable[str], header: str = "", most: int = _MAX_ROWS) -> str:
     lines = list(rows)
     rule = [header, "|---" * (header.count("|") - 1) + "|"] if header else []
     more = f"And {len(lines) - most} more." if len(lines) > most else ""

@@ -10,7 +10,7 @@ from anyio import to_thread
 from orchestrator import clock
 from orchestrator.domain.errors import FlowError
 from orchestrator.domain.notifications import Notice
-from orchestrator.notify.targets import Target, targets
+from orchestrator.notify.targets import NotificationTarget, targets
 from orchestrator.notify.wording import compose
 from orchestrator.project.project import Project
 from orchestrator.store.outbox import Delivery
@@ -65,7 +65,7 @@ class OutboxWorker:
             with clock.move_on_after(0 if due else self._next_check - clock.now()):
                 await self._woken.wait()
 
-    def _due(self) -> list[tuple[Target, Delivery]]:
+    def _due(self) -> list[tuple[NotificationTarget, Delivery]]:
         """The next due delivery for each target. Taking only one keeps a slow target's backlog from delaying others."""
         config, outbox = self.project.config().notify, self.project.store.outbox
         if config.digest:
@@ -85,7 +85,7 @@ class OutboxWorker:
             self._digested = key
         self._next_check = min(self._next_check, (due + timedelta(days=due <= now)).timestamp())
 
-    async def _deliver(self, target: Target, delivery: Delivery) -> None:
+    async def _deliver(self, target: NotificationTarget, delivery: Delivery) -> None:
         outbox = self.project.store.outbox
         message = await to_thread.run_sync(compose, self.project, delivery.notice)
         problem = await target.send(message) if message else None

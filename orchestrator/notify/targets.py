@@ -19,7 +19,7 @@ _TIMEOUT_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Target:
+class NotificationTarget:
     label: str
     address: str = field(repr=False)
     secret_env: str | None = None
@@ -48,9 +48,11 @@ class Target:
         return f"There was no answer in {_TIMEOUT_SECONDS} seconds."
 
 
-def targets(config: NotifyConfig) -> list[Target]:
-    found = [Target(_label(url), url) for url in dict.fromkeys(config.apprise)]
-    return [*found, Target("webhook", config.webhook, config.webhook_secret_env)] if config.webhook else found
+def targets(config: NotifyConfig) -> list[NotificationTarget]:
+    found = [NotificationTarget(_label(url), url) for url in dict.fromkeys(config.apprise)]
+    if config.webhook:
+        found.append(NotificationTarget("webhook", config.webhook, config.webhook_secret_env))
+    return found
 
 
 def _label(url: str) -> str:

@@ -8,7 +8,7 @@ from orchestrator.domain.notifications import Notice
 from orchestrator.domain.text import one_line
 from orchestrator.notify.message import Message
 from orchestrator.project.project import Project
-from orchestrator.views.documents import task_view
+from orchestrator.views.documents import task_json
 from orchestrator.views.phrases import cost, gist
 
 _WANTS = {"approval": "waits for your approval", "escalation": "needs your answer", "veto": "is about to merge"}
@@ -37,7 +37,7 @@ def compose(project: Project, notice: Notice) -> Message | None:
             title=f"{name}: task {task.id} {_WANTS[notice.kind]}",
             text=f"{task.spec.title}\n{gist(task)}{due}",
             url=console and f"{console}/tasks/{task.id}",
-            task=task_view(task),
+            task=task_json(task),
         )
     if notice.kind == "paused":
         if (pause := project.store.pauses.all().get(notice.harness)) is None:

@@ -10,7 +10,7 @@ from orchestrator.domain.subjects import Subject, SubjectId
 from orchestrator.project.paths import own_folder
 from orchestrator.project.secrets import Secrets
 from orchestrator.store.store import Store
-from orchestrator.views.documents import dump, review_view
+from orchestrator.views.documents import dump, review_json
 from orchestrator.workspace.files import write_beneath
 
 log = structlog.get_logger()
@@ -32,7 +32,7 @@ class Artifacts:
     def save_review(self, subject: Subject) -> None:
         """Save the latest review, unless the implementer has answered it since."""
         if (panel := subject.panel) and panel.head == subject.head:
-            self.save(subject.id, f"review-r{panel.round}.json", dump(review_view(panel, subject.findings)))
+            self.save(subject.id, f"review-r{panel.round}.json", dump(review_json(panel, subject.findings)))
 
     def read(self, subject_id: SubjectId, name: str) -> bytes | None:
         return self.store.artifact(subject_id, name)

@@ -13,7 +13,7 @@ from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.domain.text import listing
 from orchestrator.forges.models import CheckState, CiCheck, ci_state
 from orchestrator.review.patch_chain import at_same_location
-from orchestrator.views.documents import Json, chain_view, finding_view, trace_view
+from orchestrator.views.documents import Json, chain_json, finding_json, trace_json
 from orchestrator.workspace.working_tree import HOLDS_A_CREDENTIAL
 
 VERY_LARGE_LINES = 5000
@@ -82,8 +82,8 @@ def document(outcome: Outcome) -> Json:
         "criteria": list(_criteria(review)),
         "reviewers": list(_reviewers(review)),
         "ci": outcome.ci,
-        "patch_chain": chain_view(panel),
-        "trace_log": trace_view(panel, review.findings, has_prior=review.round > 1),
+        "patch_chain": chain_json(panel),
+        "trace_log": trace_json(panel, review.findings, has_prior=review.round > 1),
         "notes": list(_notes(outcome)),
         "cost_usd": review.usage.cost_usd,
         "posted": outcome.posted,
@@ -121,7 +121,7 @@ def _finding(review: StandaloneReview, finding: Finding) -> Json:
         prior = "still_present"
     others = tuple(earlier for earlier in panel.before if earlier.id != finding.id)
     large = {path for answer in panel.answers.values() for path in answer.briefing.large_files}
-    return finding_view(finding) | {
+    return finding_json(finding) | {
         "prior": prior,
         "same_place_as": [f.id for f in at_same_location(finding.lead, others)]
         if finding.round == review.round

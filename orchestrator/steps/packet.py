@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.actions.queue import issue_document
-from orchestrator.actions.rules import rule_view
+from orchestrator.actions.rules import rule_json
 from orchestrator.config.settings import Config
 from orchestrator.domain.changes import Classification
 from orchestrator.domain.findings import Finding
@@ -17,7 +17,7 @@ from orchestrator.project.artifacts import Artifacts
 from orchestrator.review.plans import drift
 from orchestrator.steps.guidance import guidance
 from orchestrator.store.store import Store
-from orchestrator.views.documents import Json, dump, finding_view
+from orchestrator.views.documents import Json, dump, finding_json
 from orchestrator.workspace import diffs
 from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.private_git import PrivateGit
@@ -126,11 +126,11 @@ def write_packet(folder: Path, packet: Mapping[str, str | bytes]) -> None:
 
 def _without_remarks(finding: Finding) -> Json:
     """The remarks hold the implementer's claims and other reviewers' answers."""
-    return {key: value for key, value in finding_view(finding).items() if key != "remarks"}
+    return {key: value for key, value in finding_json(finding).items() if key != "remarks"}
 
 
 def _rule(rule: Suppression) -> Json:
-    return {key: value for key, value in rule_view(rule).items() if key not in ("by", "at", "task", "finding")}
+    return {key: value for key, value in rule_json(rule).items() if key not in ("by", "at", "task", "finding")}
 
 
 def _plan(task: Task) -> Packet:

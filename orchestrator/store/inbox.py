@@ -26,7 +26,7 @@ class Waiting:
 
 
 @dataclass(frozen=True)
-class Wait:
+class WaitPeriod:
     need: Need
     escalation: str | None
     began_at: float
@@ -83,16 +83,16 @@ class Inbox:
             moment: float | None = connection.scalar(select(waits.c.began_at).where(rows_of(waits, task_id), _OPEN))
         return moment
 
-    def open_since(self, moment: float) -> list[Wait]:
+    def open_since(self, moment: float) -> list[WaitPeriod]:
         return self._waits(_OPEN | (waits.c.ended_at >= moment))
 
-    def of_task(self, task_id: int) -> list[Wait]:
+    def of_task(self, task_id: int) -> list[WaitPeriod]:
         return self._waits(rows_of(waits, task_id))
 
-    def _waits(self, which: ColumnElement[bool]) -> list[Wait]:
+    def _waits(self, which: ColumnElement[bool]) -> list[WaitPeriod]:
         query = select(waits.c.need, waits.c.escalation, waits.c.began_at, waits.c.ended_at)
         with self.database.reading() as connection:
-            return [Wait(*row) for row in connection.execute(query.where(which))]
+            return [WaitPeriod(*row) for row in connection.execute(query.where(which))]
 
     def escalations(self) -> dict[str, int]:
         """How many there have ever been of each kind."""

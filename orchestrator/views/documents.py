@@ -20,7 +20,7 @@ def dump(document: object) -> str:
     return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
 
 
-def task_view(task: Task) -> Json:
+def task_json(task: Task) -> Json:
     change = task.change
     return {
         "id": task.id,
@@ -33,10 +33,10 @@ def task_view(task: Task) -> Json:
         "head": task.head,
         "risk": change.classification.risk_level if change else None,
         "verdict": task.verdict,
-        "escalation": task.escalation and _escalation_view(task.escalation),
+        "escalation": task.escalation and _escalation_json(task.escalation),
         "cost_usd": task.usage.cost_usd,
         "source": {"issue": task.source.issue, "pr": task.pull and task.pull.number},
-        "findings": [finding_view(finding) for finding in sorted(task.findings, key=lambda f: f.severity == "nit")],
+        "findings": [finding_json(finding) for finding in sorted(task.findings, key=lambda f: f.severity == "nit")],
         "manual_criteria": [criterion.text for criterion in task.spec.criteria if criterion.manual],
         "deliverables": [deliverable.model_dump() for deliverable in task.spec.deliverables],
         "plan": task.plan and task.plan.model_dump(mode="json", exclude_none=True),
@@ -63,12 +63,12 @@ def task_view(task: Task) -> Json:
     }
 
 
-def _escalation_view(escalation: Escalation) -> Json:
+def _escalation_json(escalation: Escalation) -> Json:
     options = list(escalation.options)
     return {"kind": escalation.kind, "summary": escalation.summary, "options": options, "epoch": escalation.epoch}
 
 
-def finding_view(finding: Finding) -> Json:
+def finding_json(finding: Finding) -> Json:
     return {
         "id": finding.id,
         "state": finding.state,
@@ -92,7 +92,7 @@ def finding_view(finding: Finding) -> Json:
     }
 
 
-def review_view(panel: Panel, ledger: Ledger) -> Json:
+def review_json(panel: Panel, ledger: Ledger) -> Json:
     """A round's review: the panel's answers as one, in the shape of a reviewer's reply."""
     result = verdict(panel, ledger)
     reports = {key: answer.report for key, answer in sorted(panel.answers.items()) if answer.report}
@@ -102,7 +102,7 @@ def review_view(panel: Panel, ledger: Ledger) -> Json:
         "head": panel.head,
         "since": panel.since,
         "summary": "\n".join(f"{key}: {report.summary}" for key, report in reports.items()),
-        "findings": [finding_view(finding) for finding in ranked(ledger)],
+        "findings": [finding_json(finding) for finding in ranked(ledger)],
         "criteria": [
             {"reviewer": key, **answer.model_dump(exclude_none=True)}
             for key, report in reports.items()
@@ -112,12 +112,12 @@ def review_view(panel: Panel, ledger: Ledger) -> Json:
             key: report.model_dump(mode="json", exclude_none=True, exclude={"findings", "criteria", "round"})
             for key, report in reports.items()
         },
-        "patch_chain": chain_view(panel),
-        "trace_log": trace_view(panel, ledger, has_prior=bool(panel.since or panel.before)),
+        "patch_chain": chain_json(panel),
+        "trace_log": trace_json(panel, ledger, has_prior=bool(panel.since or panel.before)),
     }
 
 
-def chain_view(panel: Panel) -> Json | None:
+def chain_json(panel: Panel) -> Json | None:
     if (found := chain(panel)) is None:
         return None
     return {
@@ -128,7 +128,7 @@ def chain_view(panel: Panel) -> Json | None:
     }
 
 
-def trace_view(panel: Panel, ledger: Ledger, *, has_prior: bool) -> Json:
+def trace_json(panel: Panel, ledger: Ledger, *, has_prior: bool) -> Json:
     """What the reviewers were given to read, and what they say that they traced through the code."""
     answers = sorted(panel.answers.items())
     rules = {file.path: file.model_dump() for _, answer in answers for file in answer.briefing.rule_files}

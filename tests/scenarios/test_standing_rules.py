@@ -92,7 +92,7 @@ def test_a_comment_can_make_a_rule(words, always, reason):
 
 
 def test_a_rule_past_the_limit_is_refused_and_dismisses_nothing(world, monkeypatch):
-    monkeypatch.setattr("orchestrator.core.guards.MOST_RULES", 1)
+    monkeypatch.setattr("orchestrator.core.guards.MAX_RULES", 1)
     world.script(reviewer=[rejecting(NAMELESS, blocker("It shouts.", defect="loud", file="other.txt"))])
     world.configure("[limits]\nrounds = 1")
     world.escalation()

@@ -48,7 +48,7 @@ class Entry:
     comment: CommentSyntax | None
 
 
-class Command(Model, Generic[R]):
+class OperatorCommand(Model, Generic[R]):
     """One call of a command, whose result has the type `R`. The fields are its arguments."""
 
     model_config = ConfigDict(extra="forbid")
@@ -76,5 +76,5 @@ class Command(Model, Generic[R]):
 
 
 @cache
-def _result_adapter(command: type[Command[Any]]) -> TypeAdapter[Any]:
+def _result_adapter(command: type[OperatorCommand[Any]]) -> TypeAdapter[Any]:
     return TypeAdapter(get_type_hints(command.run, include_extras=True)["return"])

@@ -11,8 +11,8 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from pydantic import Field
 
 from orchestrator.actions import pause, queue, rules, stats, tasks
-from orchestrator.actions.commands.base import Binary, Command, CommentSyntax, Entry
-from orchestrator.actions.status import Overview, overview, waiting_view
+from orchestrator.actions.commands.base import Binary, CommentSyntax, Entry, OperatorCommand
+from orchestrator.actions.status import Overview, overview, waiting_json
 from orchestrator.domain import runs, waiting
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.suppressions import Suppression
@@ -22,13 +22,13 @@ from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
 from orchestrator.store.audit import Audit
 from orchestrator.store.inbox import Waiting
-from orchestrator.views.documents import Json, task_view
+from orchestrator.views.documents import Json, task_json
 
 Number = Annotated[int, Field(ge=0, lt=2**31)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
-C = TypeVar("C", bound=type[Command[Any]])
+C = TypeVar("C", bound=type[OperatorCommand[Any]])
 
-COMMANDS: dict[str, type[Command[Any]]] = {}
+COMMANDS: dict[str, type[OperatorCommand[Any]]] = {}
 """Every command by its name, in the order of this file."""
 
 
@@ -43,21 +43,21 @@ def _entry(
     return register
 
 
-class TaskCommand(Command[Task]):
+class TaskCommand(OperatorCommand[Task]):
     """A command on one task. Its result is that task, as it then stands."""
 
     task_id: int
 
     @staticmethod
     def document(result: Task) -> Json:
-        return task_view(result)
+        return task_json(result)
 
 
 # Changing tasks
 
 
 @_entry("add", "tasks", writes=True, http_status=201)
-class Add(Command[Task]):
+class Add(OperatorCommand[Task]):
     text: str
     labels: tuple[str, ...] = ()
     priority: int = 0
@@ -68,7 +68,7 @@ class Add(Command[Task]):
 
     @staticmethod
     def document(result: Task) -> Json:
-        return task_view(result)
+        return task_json(result)
 
 
 @_entry("approve", "tasks/{id}/approve", writes=True, comment=CommentSyntax("SHA", word="head"))
@@ -121,7 +121,7 @@ class Cancel(TaskCommand):
 
 
 @_entry("edit", "tasks/{id}/edit", writes=True)
-class Edit(TaskCommand):
+class EditTask(TaskCommand):
     text: str | None = None
     manual: tuple[str, ...] = ()
 
@@ -157,7 +157,7 @@ class TaskDiff(NamedTuple):
 
 
 @_entry("diff", "tasks/{id}/diff", writes=False)
-class Diff(Command[TaskDiff]):
+class Diff(OperatorCommand[TaskDiff]):
     task_id: int
 
     def run(self, project: Project) -> TaskDiff:
@@ -172,7 +172,7 @@ class Diff(Command[TaskDiff]):
 
 
 @_entry("patch", "tasks/{id}/patch", writes=False)
-class Patch(Command[bytes]):
+class Patch(OperatorCommand[bytes]):
     """The exact bytes of the diff. With a `head`, it is refused if the task is at another commit."""
 
     task_id: int
@@ -196,7 +196,7 @@ class PageOfLog(NamedTuple):
 
 
 @_entry("logs", "tasks/{id}/logs", writes=False)
-class Logs(Command[PageOfLog]):
+class ReadLog(OperatorCommand[PageOfLog]):
     task_id: int
     position: Number = 0
 
@@ -212,7 +212,7 @@ class Logs(Command[PageOfLog]):
 
 
 @_entry("artifacts", "tasks/{id}/artifacts", writes=False)
-class ListArtifacts(Command[list[str]]):
+class ListArtifacts(OperatorCommand[list[str]]):
     task_id: int
 
     def run(self, project: Project) -> list[str]:
@@ -224,7 +224,7 @@ class ListArtifacts(Command[list[str]]):
 
 
 @_entry("artifact", "tasks/{id}/artifacts/{name:path}", writes=False)
-class ReadArtifact(Command[bytes]):
+class ReadArtifact(OperatorCommand[bytes]):
     task_id: int
     name: str
 
@@ -243,7 +243,7 @@ class ReadArtifact(Command[bytes]):
 
 
 @_entry("status", None, writes=False)
-class Status(Command[Overview]):
+class Status(OperatorCommand[Overview]):
     """Every task, with the state of the daemon. The API offers the two apart, as `summary` and the paged `tasks`."""
 
     def run(self, project: Project) -> Overview:
@@ -263,7 +263,7 @@ class Totals(NamedTuple):
 
 
 @_entry("summary", "status", writes=False)
-class Summary(Command[Totals]):
+class Summary(OperatorCommand[Totals]):
     """The state of the daemon, and how many tasks there are of each status."""
 
     def run(self, project: Project) -> Totals:
@@ -283,7 +283,7 @@ class PageOfTasks(NamedTuple):
 
 
 @_entry("tasks", "tasks", writes=False)
-class ListTasks(Command[PageOfTasks]):
+class ListTasks(OperatorCommand[PageOfTasks]):
     status: waiting.Status | None = None
     after: Number = 0
     limit: Limit = 500
@@ -294,7 +294,7 @@ class ListTasks(Command[PageOfTasks]):
 
     @staticmethod
     def document(result: PageOfTasks) -> Json:
-        return {"tasks": list(map(task_view, result.tasks)), "next": result.next}
+        return {"tasks": list(map(task_json, result.tasks)), "next": result.next}
 
 
 class PageOfInbox(NamedTuple):
@@ -303,7 +303,7 @@ class PageOfInbox(NamedTuple):
 
 
 @_entry("inbox", "inbox", writes=False)
-class Inbox(Command[PageOfInbox]):
+class ListInbox(OperatorCommand[PageOfInbox]):
     """The tasks that wait for a person, oldest first. A `limit` of None gives them all."""
 
     skip: Number = 0
@@ -315,11 +315,11 @@ class Inbox(Command[PageOfInbox]):
 
     @staticmethod
     def document(result: PageOfInbox) -> Json:
-        return {"tasks": list(map(waiting_view, result.waiting)), "total": result.total}
+        return {"tasks": list(map(waiting_json, result.waiting)), "total": result.total}
 
 
 @_entry("stats", "stats", writes=False)
-class Stats(Command[stats.Stats]):
+class ComputeStats(OperatorCommand[stats.Stats]):
     days: int = 30
 
     def run(self, project: Project) -> stats.Stats:
@@ -334,7 +334,7 @@ class Stats(Command[stats.Stats]):
 
 
 @_entry("events", "events", writes=False)
-class Events(Command[list[Json]]):
+class Events(OperatorCommand[list[Json]]):
     def run(self, project: Project) -> list[Json]:
         return project.store.events()
 
@@ -352,7 +352,7 @@ class TaskEvents(Events):
 
 
 @_entry("audit", "audit", writes=False)
-class VerifyAudit(Command[Audit]):
+class VerifyAudit(OperatorCommand[Audit]):
     def run(self, project: Project) -> Audit:
         return project.store.audit()
 
@@ -365,17 +365,17 @@ class VerifyAudit(Command[Audit]):
 
 
 @_entry("rules", "rules", writes=False)
-class ListRules(Command[list[Suppression]]):
+class ListRules(OperatorCommand[list[Suppression]]):
     def run(self, project: Project) -> list[Suppression]:
         return list(project.store.suppressions.all())
 
     @staticmethod
     def document(result: list[Suppression]) -> Json:
-        return {"rules": list(map(rules.rule_view, result))}
+        return {"rules": list(map(rules.rule_json, result))}
 
 
 @_entry("remove-rule", "rules/remove", writes=True)
-class RemoveRule(Command[Suppression]):
+class RemoveRule(OperatorCommand[Suppression]):
     rule: str
 
     def run(self, project: Project) -> Suppression:
@@ -383,14 +383,14 @@ class RemoveRule(Command[Suppression]):
 
     @staticmethod
     def document(result: Suppression) -> Json:
-        return {"removed": rules.rule_view(result)}
+        return {"removed": rules.rule_json(result)}
 
 
 # Pauses
 
 
 @_entry("pause", "pause", writes=True)
-class Pause(Command[list[runs.Pause]]):
+class StartPause(OperatorCommand[list[runs.Pause]]):
     """Its result is every pause that is now in force."""
 
     harness: str | None = None
@@ -404,19 +404,19 @@ class Pause(Command[list[runs.Pause]]):
         return {"pauses": [entry.model_dump() for entry in result]}
 
 
-class Unpaused(NamedTuple):
+class EndedPauses(NamedTuple):
     ended: list[runs.Pause]
     remaining: list[runs.Pause]
 
 
 @_entry("unpause", "unpause", writes=True)
-class Unpause(Command[Unpaused]):
+class EndPause(OperatorCommand[EndedPauses]):
     harness: str | None = None
 
-    def run(self, project: Project) -> Unpaused:
+    def run(self, project: Project) -> EndedPauses:
         ended = pause.unpause(project, self.harness)
-        return Unpaused(ended, list(project.store.pauses.all().values()))
+        return EndedPauses(ended, list(project.store.pauses.all().values()))
 
     @staticmethod
-    def document(result: Unpaused) -> Json:
-        return Pause.document(result.remaining) | {"ended": [entry.model_dump() for entry in result.ended]}
+    def document(result: EndedPauses) -> Json:
+        return StartPause.document(result.remaining) | {"ended": [entry.model_dump() for entry in result.ended]}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from orchestrator.actions.commands.base import Command, R
+from orchestrator.actions.commands.base import OperatorCommand, R
 from orchestrator.domain.tasks import Task
 from orchestrator.project.task_log import LogEntry
 
@@ -11,7 +11,7 @@ from orchestrator.project.task_log import LogEntry
 class Client(Protocol):
     """`run` takes any entry of the table of commands. The other methods are what depends on where the daemon is."""
 
-    def run(self, command: Command[R]) -> R: ...
+    def run(self, command: OperatorCommand[R]) -> R: ...
 
     def wait_for_unpaid_steps(self, task_id: int, as_json: bool) -> Task:
         """Wait for the task's steps that start no agent, such as its merge, and show their progress."""

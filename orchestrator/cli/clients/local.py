@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from orchestrator.actions.commands.base import Command, R
+from orchestrator.actions.commands.base import OperatorCommand, R
 from orchestrator.cli.foreground import run_in_foreground
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.tasks import Task
@@ -15,7 +15,7 @@ class LocalClient:
     def __init__(self, project: Project) -> None:
         self.project, self.store = project, project.store
 
-    def run(self, command: Command[R]) -> R:
+    def run(self, command: OperatorCommand[R]) -> R:
         return command.run(self.project)
 
     def wait_for_unpaid_steps(self, task_id: int, as_json: bool) -> Task:

@@ -9,8 +9,8 @@ from typing import Any
 import httpx
 from pydantic import ValidationError
 
-from orchestrator.actions.commands.base import Command, R
-from orchestrator.actions.commands.table import Logs, Show, Summary
+from orchestrator.actions.commands.base import OperatorCommand, R
+from orchestrator.actions.commands.table import ReadLog, Show, Summary
 from orchestrator.cli.render.progress import progress
 from orchestrator.domain.errors import FlowError, Refused, SetupError
 from orchestrator.domain.tasks import Task
@@ -39,7 +39,7 @@ class RemoteClient:
             "verify": url.scheme == "https",  # Loading the certificates takes longer than a request.
         }
 
-    def run(self, command: Command[R]) -> R:
+    def run(self, command: OperatorCommand[R]) -> R:
         response = self._send(command)
         match _json(response):
             case {"result": encoded} if response.is_success:
@@ -50,12 +50,12 @@ class RemoteClient:
         raise self._error(response)
 
     def wait_for_unpaid_steps(self, task_id: int, as_json: bool) -> Task:
-        position = self.run(Logs(task_id=task_id)).position
+        position = self.run(ReadLog(task_id=task_id)).position
         delayed_polls = 0
         with progress(as_json) as show:
             while True:
                 task = self.run(Show(task_id=task_id))
-                entries, position = self.run(Logs(task_id=task_id, position=position))
+                entries, position = self.run(ReadLog(task_id=task_id, position=position))
                 for entry in entries:
                     show(entry)
                 delayed_polls = delayed_polls + 1 if task.delay or self._clean_up_waits_for_forge(task) else 0
@@ -74,7 +74,7 @@ class RemoteClient:
         position = 0
         while True:
             has_work = self.run(Show(task_id=task_id)).has_work  # Asked first, so that no last entry is missed.
-            entries, position = self.run(Logs(task_id=task_id, position=position))
+            entries, position = self.run(ReadLog(task_id=task_id, position=position))
             yield from entries
             if not has_work:
                 return
@@ -92,7 +92,7 @@ class RemoteClient:
     def raw_output_location(self, task_id: int) -> None:
         return None
 
-    def _send(self, command: Command[Any]) -> httpx.Response:
+    def _send(self, command: OperatorCommand[Any]) -> httpx.Response:
         """Never retries, because a command that got no answer may have been done all the same."""
         try:
             url = f"{self.url}/api/commands/{command.entry.name}"

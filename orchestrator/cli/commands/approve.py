@@ -43,7 +43,7 @@ def _approve_all(client: Client, task_ids: Sequence[int], heads: Sequence[str] |
     """Approve and merge the tasks in the order given. One that is refused does not keep the others back."""
     from orchestrator.actions import tasks
     from orchestrator.actions.commands.table import Show
-    from orchestrator.views.documents import task_view
+    from orchestrator.views.documents import task_json
 
     # Read every head before the first merge. That may take so long that another task moves on to an unseen commit.
     current_heads = [client.run(Show(task_id=number)).head or _NO_COMMIT for number in task_ids]
@@ -63,7 +63,7 @@ def _approve_all(client: Client, task_ids: Sequence[int], heads: Sequence[str] |
             if not as_json:
                 report_task(task, as_json)
     if as_json:
-        print_json({"tasks": [task_view(client.run(Show(task_id=number))) for number, _ in wanted], "refused": refused})
+        print_json({"tasks": [task_json(client.run(Show(task_id=number))) for number, _ in wanted], "refused": refused})
     elif refused:
         say(f"Not done: {', '.join(str(entry['id']) for entry in refused)}.", error=True)
     raise typer.Exit(int(bool(refused)))

@@ -25,7 +25,7 @@ def demo(
     from orchestrator.cli.render.task import print_summary
     from orchestrator.demo.repository import TASK, demo_project
     from orchestrator.sandbox.backends import DEFAULT_BACKEND
-    from orchestrator.views.documents import task_view
+    from orchestrator.views.documents import task_json
 
     def narrate(text: str) -> None:
         say(text, error=as_json)
@@ -52,7 +52,7 @@ def demo(
         tasks.approve(project, task.id)
         task = run_in_foreground(project, task.id, as_json, paid=False)
         if as_json:
-            print_json(task_view(task) | {"scripted": True, "sandboxed": sandboxed})
+            print_json(task_json(task) | {"scripted": True, "sandboxed": sandboxed})
         else:
             print_summary(task)
             narrate(f"\n$ git log -1\n{project.repository.git('log', '-1', '--no-color', '--no-show-signature')}")

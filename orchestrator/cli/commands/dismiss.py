@@ -25,8 +25,8 @@ def dismiss(
     """Overrule a finding for good."""
     from orchestrator.actions import tasks
     from orchestrator.actions.commands.table import Dismiss, ListRules
-    from orchestrator.actions.rules import rule_view
-    from orchestrator.views.documents import task_view
+    from orchestrator.actions.rules import rule_json
+    from orchestrator.views.documents import task_json
 
     client = connect(remote)
     task = client.run(Dismiss(task_id=task_id, finding=finding, message=message, always=always))
@@ -36,7 +36,7 @@ def dismiss(
     made_from = (task.id, tasks.finding_id(finding))
     rule = next((rule for rule in client.run(ListRules()) if (rule.task, rule.finding) == made_from), None)
     if as_json:
-        print_json(task_view(task) | {"rule": rule and rule_view(rule)})
+        print_json(task_json(task) | {"rule": rule and rule_json(rule)})
         return
     if rule:
         say(f"A standing rule, until `agent-flow rules remove {rule.id}`:\n{describe_rule(rule)}\n")

@@ -24,7 +24,7 @@ def edit(
     as_json: Json = False,
 ) -> None:
     """Change a task's text and criteria, which voids its verdict. With no arguments, opens your editor."""
-    from orchestrator.actions.commands.table import Edit, Show
+    from orchestrator.actions.commands.table import EditTask, Show
     from orchestrator.config.files import read_text
     from orchestrator.domain.task_text import MAX_TEXT_BYTES, with_criteria
 
@@ -37,7 +37,7 @@ def edit(
     try:
         text = read_text(source, MAX_TEXT_BYTES, "unreadable_task") if source else text
         criteria = tuple(name for names in manual or () for name in names.split(","))
-        task = client.run(Edit(task_id=task_id, text=text, manual=criteria))
+        task = client.run(EditTask(task_id=task_id, text=text, manual=criteria))
     except FlowError as error:
         if draft:
             raise type(error)(error.code, f"{error.message} Your text is in {draft}.") from None

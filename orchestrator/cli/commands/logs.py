@@ -17,10 +17,10 @@ def logs(
     as_json: Json = False,
 ) -> None:
     """Print what a task's agents and gates have done."""
-    from orchestrator.actions.commands.table import Logs
+    from orchestrator.actions.commands.table import ReadLog
 
     client = connect(remote)
-    entries = client.follow_log(task_id) if follow else client.run(Logs(task_id=task_id)).entries
+    entries = client.follow_log(task_id) if follow else client.run(ReadLog(task_id=task_id)).entries
     if as_json:
         shown = [entry.model_dump(exclude={"usage"}) for entry in entries]
         print_json({"entries": shown, "raw": client.raw_output_location(task_id)})

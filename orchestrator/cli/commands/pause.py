@@ -7,10 +7,10 @@ from orchestrator.cli.output import print_json, say
 
 def pause(harness: Harness = None, remote: Url = None, as_json: Json = False) -> None:
     """Have the daemon start nothing more. Agents that are running finish."""
-    from orchestrator.actions.commands.table import Pause
+    from orchestrator.actions.commands.table import StartPause
 
-    pauses = connect(remote).run(Pause(harness=harness))
+    pauses = connect(remote).run(StartPause(harness=harness))
     if as_json:
-        print_json(Pause.document(pauses))
+        print_json(StartPause.document(pauses))
     else:
         say(f"Paused {harness or 'the daemon'}. `agent-flow unpause` goes on.")

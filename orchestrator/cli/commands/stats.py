@@ -15,11 +15,11 @@ def stats(
     as_json: Json = False,
 ) -> None:
     """Show what a merge costs, how long people take, and whose findings hold."""
-    from orchestrator.actions.commands.table import Stats
+    from orchestrator.actions.commands.table import ComputeStats
     from orchestrator.cli.render.stats import print_stats
 
-    found = connect(remote).run(Stats(days=days))
+    found = connect(remote).run(ComputeStats(days=days))
     if as_json:
-        print_json(Stats.document(found))
+        print_json(ComputeStats.document(found))
     else:
         print_stats(found)

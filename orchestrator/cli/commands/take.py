@@ -12,7 +12,7 @@ def take(task_id: TaskId, as_json: Json = False) -> None:
     from orchestrator.bootstrap import engine_of
     from orchestrator.domain.text import listing, one_line
     from orchestrator.supervisor.foreground import ForegroundRun
-    from orchestrator.views.documents import task_view
+    from orchestrator.views.documents import task_json
 
     project = current_project()
     takeover.take(project, task_id)
@@ -23,7 +23,7 @@ def take(task_id: TaskId, as_json: Json = False) -> None:
     folder, work = takeover.check_out(project, task), task.current_takeover.work
     assert work is not None
     if as_json:
-        print_json(task_view(task) | {"checkout": str(folder), **work.model_dump(include={"conflicts", "left_out"})})
+        print_json(task_json(task) | {"checkout": str(folder), **work.model_dump(include={"conflicts", "left_out"})})
         return
     say(f"Task {task.id} is yours, and its agents are stopped. Its work so far is on {task.branch}, in:", error=True)
     say(str(folder))

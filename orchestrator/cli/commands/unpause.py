@@ -7,10 +7,10 @@ from orchestrator.cli.output import print_json, say
 
 def unpause(harness: Harness = None, remote: Url = None, as_json: Json = False) -> None:
     """End every pause, a provider's too."""
-    from orchestrator.actions.commands.table import Pause, Unpause
+    from orchestrator.actions.commands.table import EndPause, StartPause
 
-    ended, remaining = connect(remote).run(Unpause(harness=harness))
+    ended, remaining = connect(remote).run(EndPause(harness=harness))
     if as_json:
-        print_json(Pause.document(remaining))
+        print_json(StartPause.document(remaining))
     else:
         say("\n".join(f"Unpaused {entry.harness or 'the daemon'}." for entry in ended) or "There was no such pause.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from orchestrator import clock
-from orchestrator.actions.commands.table import Approve, Cancel, Dismiss, Hold, Inbox, Patch, Resolve, Rework, Show
+from orchestrator.actions.commands.table import Approve, Cancel, Dismiss, Hold, ListInbox, Patch, Resolve, Rework, Show
 from orchestrator.cli.clients.base import Client
 from orchestrator.cli.outcome import wait_until_closed
 from orchestrator.cli.output import say
@@ -33,12 +33,12 @@ class _Skip(Exception):
 
 
 def walk_inbox(client: Client) -> None:
-    waiting = client.run(Inbox(limit=None)).waiting
+    waiting = client.run(ListInbox(limit=None)).waiting
     with suppress(EOFError):
         for place, entry in enumerate(waiting, 1):
             with suppress(_Skip):
                 _decide(client, entry.task.id, entry.since, f"{place} of {len(waiting)}")
-    left = client.run(Inbox(limit=1)).total
+    left = client.run(ListInbox(limit=1)).total
     say(f"\n{counted(left, 'task')} left in the inbox." if left else "Nothing needs you.")
 
 

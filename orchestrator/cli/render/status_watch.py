@@ -12,7 +12,7 @@ from orchestrator.cli.render.status import print_overview
 from orchestrator.project.project import Project
 
 _POLL_SECONDS = 0.5
-_MOST_URGENT_FIRST = ("escalated", "in_review", "in_progress", "queued", "done", "cancelled")
+_BY_URGENCY = ("escalated", "in_review", "in_progress", "queued", "done", "cancelled")
 _OTHER_LINES = 7
 """The lines of the screen that are not rows of tasks."""
 _ROWS_IN_A_PIPE = 100
@@ -34,7 +34,7 @@ def watch_status(project: Project) -> None:
 def _show(project: Project, screen: Console | None) -> None:
     listing = project.store.listing
     rows = max(screen.height - _OTHER_LINES - 3 * len(project.store.pauses.all()), 3) if screen else _ROWS_IN_A_PIPE
-    tasks = [task for status in _MOST_URGENT_FIRST for task in listing.latest(status, rows)][:rows]
+    tasks = [task for status in _BY_URGENCY for task in listing.latest(status, rows)][:rows]
     now, hidden = overview(project, tasks), sum(listing.counts().values()) - len(tasks)
     if screen:
         screen.clear()

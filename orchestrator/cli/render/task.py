@@ -14,7 +14,7 @@ from orchestrator.views.phrases import cost, ending
 
 STATUS_COLOURS = {"in_review": "cyan", "escalated": "yellow", "done": "green", "cancelled": "dim"}
 
-_MOST_ROWS = 40
+_MAX_ROWS = 40
 
 
 def print_summary(task: Task) -> None:
@@ -45,10 +45,10 @@ def print_details(task: Task) -> None:
     if task.change:
         classification = task.change.classification
         files = (f"{f.status:8} {one_line(f.path)}  +{f.added} -{f.removed}" for f in classification.files)
-        print_section(f"Files, from {task.change.base[:12]} on {task.base_branch}", files, _MOST_ROWS)
+        print_section(f"Files, from {task.change.base[:12]} on {task.base_branch}", files, _MAX_ROWS)
         print_section(f"Why the risk is {classification.risk_level}", map(one_line, classification.reasons))
     print_section("Gates", (f"{gate.name}: {gate.outcome}  {gate.detail}".rstrip() for gate in task.gates))
-    print_section("Refused by the sandbox", (f"{r.target}, for {r.who}. {r.remedy}" for r in task.refusals), _MOST_ROWS)
+    print_section("Refused by the sandbox", (f"{r.target}, for {r.who}. {r.remedy}" for r in task.refusals), _MAX_ROWS)
     print_section("Reviews", _reviews(task))
     print_section("Findings", (line for finding in ranked(task.findings) for line in _finding(finding)))
     print_section("Your notes", (f"round {note.round}: {note.text}" for note in task.notes))
@@ -86,7 +86,7 @@ def _print_obstacles(task: Task) -> None:
         flags = (
             one_line(f"{flag.file}: {flag.detail}" if flag.file else flag.detail, 400) for flag in warnings_for(task)
         )
-        print_section("Look at", flags, _MOST_ROWS)
+        print_section("Look at", flags, _MAX_ROWS)
         print_section("Not merged", [task.merge_problem] if task.merge_problem else [])
     if task.phase == "approval" and task.rules.veto_window is not None and (reason := needs_a_person(task)):
         print_section("Not merging by itself", [reason])
