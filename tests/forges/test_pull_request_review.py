@@ -3,7 +3,7 @@
 import pytest
 
 from tests.forges.hosted import Hosted
-from tests.forges.test_trouble import proxy
+from tests.forges.test_forge_failures import proxy
 from tests.support.world import blocker, rejecting
 
 POEM = "one\ntwo\nthree\nfour\nfive\nsix\n"
