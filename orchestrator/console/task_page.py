@@ -6,8 +6,8 @@ from functools import cached_property
 
 from orchestrator.console import diffs
 from orchestrator.console.annotated_diff import AnnotatedDiff
-from orchestrator.console.convergence import Grid
-from orchestrator.console.timeline import TimelineEntry, timeline
+from orchestrator.views.convergence import Grid
+from orchestrator.views.timeline import TimelineEntry, timeline
 from orchestrator.core.auto_merge import needs_a_person
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable

@@ -7,7 +7,7 @@ import pytest
 
 from orchestrator.actions import queue
 from orchestrator.bootstrap import open_project
-from orchestrator.console.convergence import Grid, Round
+from orchestrator.views.convergence import Grid, Round
 from orchestrator.console.highlighting import highlight
 from orchestrator.domain.events import HostRefused
 from orchestrator.domain.forge import Source
