@@ -10,12 +10,12 @@ from orchestrator.project.project import Project
 
 _NOT_PEOPLE = ("supervisor", "inbox", "implementer", "verifier", MergePolicy.name)
 _LONGEST_NAME = 100
-_PATIENCE_SECONDS = 2
+_WAIT_SECONDS = 2
 """How long to wait for a daemon that is just starting."""
 
 
 def console_url(project: Project) -> str:
-    deadline = clock.monotonic() + _PATIENCE_SECONDS
+    deadline = clock.monotonic() + _WAIT_SECONDS
     while (daemon := project.daemon.find()) is None and clock.monotonic() < deadline:
         time.sleep(0.05)
     if daemon is None:

@@ -102,6 +102,7 @@ def parse_inline_comment(thread: Thread, comment: InlineComment, reviewer: str, 
         end=last if thread.line else None,
         commit=commit or comment.original_commit,
         replacement=next(iter(blocks), None),
+        body_shows_replacement=bool(blocks),
         hunk=comment.diff_hunk,
         obstacle=next((text for text, applies in obstacles.items() if applies), None),
     )

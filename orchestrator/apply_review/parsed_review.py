@@ -23,6 +23,7 @@ class ReviewerComment:
     commit: str | None = None
     """The commit whose lines those are."""
     replacement: str | None = None
+    body_shows_replacement: bool = False
     hunk: str = ""
     obstacle: str | None = None
     """Why the replacement cannot be applied, if there is a reason."""

@@ -29,17 +29,17 @@ def tasks(context: typer.Context) -> Completions:
 
 
 def options(context: typer.Context) -> Completions:
-    from orchestrator.views.phrases import effect
+    from orchestrator.views.task import TaskView
 
-    return _completions(
-        (o, effect(task, o)) for task in _named_task(context) if task.escalation for o in task.escalation.options
-    )
+    steps = (step for task in _named_task(context) for step in TaskView(task).options)
+    return _completions((str(step.option), step.effect) for step in steps)
 
 
 def findings(context: typer.Context) -> Completions:
-    return _completions(
-        (finding.id, finding.issue) for task in _named_task(context) for finding in task.findings if finding.is_open
-    )
+    from orchestrator.views.task import TaskView
+
+    views = map(TaskView, _named_task(context))
+    return _completions((f.id, f.issue) for view in views for f in view.task.findings if f.id in view.dismissable)
 
 
 def _named_task(context: typer.Context) -> Iterator[Task]:

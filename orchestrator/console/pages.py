@@ -87,7 +87,13 @@ def task(call: Call) -> Response:
     task_page = TaskPage(call.project, call.task, only_new=call.query(PageQuery).since)
     has_diff = call.request.headers.get("x-diff") == task_page.diff_version
     return _page(
-        call, "task.html", stream=f"live?task={call.task.id}", task=call.task, task_page=task_page, has_diff=has_diff
+        call,
+        "task.html",
+        stream=f"live?task={call.task.id}",
+        task=call.task,
+        view=task_page.view,
+        task_page=task_page,
+        has_diff=has_diff,
     )
 
 

@@ -1,44 +1,28 @@
-"""Gathers what a task's page shows: everything that an operator needs in order to decide."""
+"""What a task's page adds to the task's view: the diff, the log, and where on the page each finding goes."""
 
 import hashlib
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 from orchestrator.console import diffs
 from orchestrator.console.annotated_diff import AnnotatedDiff
-from orchestrator.views.convergence import Grid
-from orchestrator.views.timeline import TimelineEntry, timeline
-from orchestrator.core.auto_merge import needs_a_person
+from orchestrator.domain import events
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.findings import Finding
-from orchestrator.domain.notifications import Need, need
-from orchestrator.domain.reports import CriterionAnswer
-from orchestrator.domain.specs import Criterion
 from orchestrator.domain.tasks import Task
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
-from orchestrator.review.ledger import ranked
 from orchestrator.store.last_seen import SeenCommit
-from orchestrator.views.documents import Json, task_json
-from orchestrator.views.phrases import in_the_way
+from orchestrator.views.convergence import Grid
+from orchestrator.views.task import TaskView
+from orchestrator.views.timeline import TimelineEntry, timeline
 from orchestrator.workspace.git import GitError
 
 _LONGEST_HEADING = 300
 _LOG_ENTRIES = 200
 _GATE_OUTPUT_BYTES = 4000
-
-
-@dataclass(frozen=True)
-class CriterionRow:
-    criterion: Criterion
-    answers: list[tuple[str, CriterionAnswer]]
-    """Each reviewer's answer, for the current head."""
-    claim: str | None
-
-    @property
-    def met(self) -> bool | None:
-        return all(answer.met for _, answer in self.answers) if self.answers else None
 
 
 @dataclass
@@ -49,16 +33,8 @@ class TaskPage:
     """Show only what has changed since the operator last looked."""
 
     @cached_property
-    def view(self) -> Json:
-        return task_json(self.task)
-
-    @property
-    def may_dismiss(self) -> bool:
-        return not self.task.is_closed
-
-    @property
-    def need(self) -> Need | None:
-        return need(self.task)
+    def view(self) -> TaskView:
+        return TaskView(self.task)
 
     @cached_property
     def waiting_since(self) -> float | None:
@@ -71,19 +47,6 @@ class TaskPage:
         coming = waits.oldest(1, after=self.waiting_since or 0) or waits.oldest(1)
         return next((entry.task for entry in coming if entry.task.id != self.task.id), None)
 
-    @property
-    def why_not_automatic(self) -> str | None:
-        task = self.task
-        return needs_a_person(task) if task.phase == "approval" and task.rules.veto_window is not None else None
-
-    @cached_property
-    def findings(self) -> list[Finding]:
-        return ranked(self.task.findings)
-
-    @cached_property
-    def in_the_way(self) -> list[Finding]:
-        return in_the_way(self.task)
-
     @cached_property
     def in_the_diff(self) -> list[Finding]:
         paths = {file.path for file in self.task.change.classification.files} if self.task.change else set()
@@ -94,17 +57,17 @@ class TaskPage:
     @property
     def _still_placed(self) -> list[Finding]:
         """The findings whose line numbers are for the current head. Closed ones have those of an earlier commit."""
-        return [finding for finding in self.findings if finding.state not in ("fixed", "withdrawn")]
+        return [finding for finding in self.view.findings if finding.state not in ("fixed", "withdrawn")]
 
     @cached_property
     def other_findings(self) -> list[Finding]:
-        shown = {finding.id for finding in (*self.in_the_way, *self.in_the_diff)}
-        return [finding for finding in self.findings if finding.id not in shown]
+        shown = {finding.id for finding in (*self.view.in_the_way, *self.in_the_diff)}
+        return [finding for finding in self.view.findings if finding.id not in shown]
 
     @cached_property
     def sections(self) -> dict[str, str]:
         """For each finding, the one section of the page that shows it in full."""
-        places = {"other": self.other_findings, "line": self.in_the_diff, "asked": self.in_the_way}
+        places = {"other": self.other_findings, "line": self.in_the_diff, "asked": self.view.in_the_way}
         return {finding.id: place for place, findings in places.items() for finding in findings}
 
     @property
@@ -116,27 +79,7 @@ class TaskPage:
         question = escalation.shown_question or ""
         fits_heading = len(question) <= _LONGEST_HEADING and "\n" not in question
         opening = [escalation.headline] if fits_heading else [escalation.problem, question]
-        return [*opening, *escalation.details, *(() if self.in_the_way else escalation.objection_lines())]
-
-    @property
-    def criteria(self) -> list[CriterionRow]:
-        task = self.task
-        answers = task.panel.answers if task.panel and task.panel.head == task.head else {}
-        given = [
-            (assignment, c)
-            for assignment, answer in sorted(answers.items())
-            if answer.report
-            for c in answer.report.criteria
-        ]
-        claims = {claim.id: claim.evidence for claim in (task.claims and task.claims.criteria) or ()}
-        return [
-            CriterionRow(
-                criterion,
-                [(assignment, c) for assignment, c in given if c.id == criterion.id],
-                claims.get(criterion.id),
-            )
-            for criterion in task.spec.criteria
-        ]
+        return [*opening, *escalation.details, *(() if self.view.in_the_way else escalation.objection_lines())]
 
     @cached_property
     def grid(self) -> Grid:
@@ -152,7 +95,9 @@ class TaskPage:
 
     @property
     def timeline(self) -> list[TimelineEntry]:
-        return timeline(self.project, self.task.id)
+        store = self.project.store
+        logged = (_as_event(row) for row in store.events(self.task.id))
+        return timeline(logged, store.inbox.of_task(self.task.id))
 
     @cached_property
     def last_seen(self) -> SeenCommit | None:
@@ -161,7 +106,14 @@ class TaskPage:
 
     @cached_property
     def diff_version(self) -> str:
-        shown = (self.task.head, self.last_seen, self.only_new, self.findings, self.sections, self.may_dismiss)
+        shown = (
+            self.task.head,
+            self.last_seen,
+            self.only_new,
+            self.view.findings,
+            self.sections,
+            self.view.dismissable,
+        )
         return hashlib.sha256(ascii(shown).encode()).hexdigest()[:16]
 
     @cached_property
@@ -182,3 +134,8 @@ class TaskPage:
         except (GitError, ForgeUnavailable, ForgeRefused):
             return None
         return AnnotatedDiff.of(old, change.head, files, self._still_placed)
+
+
+def _as_event(row: dict[str, object]) -> events.Event:
+    event: events.Event = getattr(events, str(row["kind"])).model_validate(row["payload"])
+    return event.but(actor=row["actor"], at=datetime.fromisoformat(str(row["at"])).timestamp())

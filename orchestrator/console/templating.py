@@ -13,6 +13,7 @@ from starlette.responses import HTMLResponse
 
 from orchestrator.domain.text import one_line, printable, without_colour
 from orchestrator.views import phrases
+from orchestrator.views.task import TaskView
 
 
 def _as_text(value: object) -> object:
@@ -54,9 +55,8 @@ _environment.filters |= {
     "cost": phrases.cost,
     "counted": phrases.counted,
     "duration": phrases.duration,
-    "gist": phrases.gist,
-    "effect": phrases.effect,
-    "ending": phrases.ending,
+    "without_email": phrases.without_email,
+    "view": TaskView,
 }
 _environment.tests["web_address"] = lambda value: isinstance(value, str) and bool(re.match("https?://", value))
 

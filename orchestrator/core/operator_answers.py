@@ -123,13 +123,16 @@ def _accept(task: Task, escalation: Escalation, parts: tuple[int, ...]) -> Task:
     return submit(task, override=escalation.kind)
 
 
+def dismissable(task: Task) -> tuple[str, ...]:
+    return tuple(finding.id for finding in task.findings if finding.is_open or finding.state == "refuted")
+
+
 def dismiss(task: Task, event: events.Dismissed) -> Task:
     """Overrule a finding and work the verdict out again. That may also settle an escalation about the review."""
-    dismissable = [finding.id for finding in task.findings if finding.is_open or finding.state == "refuted"]
-    if event.finding not in dismissable:
+    if event.finding not in dismissable(task):
         raise Refused(
             "no_such_finding",
-            f"Task {task.id} has no open finding {event.finding}. Open: {listing(dismissable, 50) or 'none'}.",
+            f"Task {task.id} has no open finding {event.finding}. Open: {listing(dismissable(task), 50) or 'none'}.",
         )
     remark = Remark(round=task.round, by=event.actor, says="dismissed", text=event.message)
     findings = ledger.add_remark(task.findings, event.finding, remark, "dismissed")

@@ -1,5 +1,6 @@
 """When a person is needed, and the notices that tell them so."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator.domain.model import Model
@@ -13,6 +14,16 @@ _NEEDS: dict[Phase, Need] = {"approval": "approval", "veto": "veto", "escalated"
 def need(task: Task) -> Need | None:
     """What the task asks of a person. A delay, such as a pause, is no question about the task."""
     return _NEEDS.get(task.phase)
+
+
+@dataclass(frozen=True)
+class WaitPeriod:
+    """One time that a task waited for a person."""
+
+    need: Need
+    escalation: str | None
+    began_at: float
+    ended_at: float | None
 
 
 class Notice(Model):

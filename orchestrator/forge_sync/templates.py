@@ -1,10 +1,8 @@
 """What we write on the forge. Every word that an agent or an issue supplied goes through `markup`."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from orchestrator.core.auto_merge import needs_a_person
-from orchestrator.core.warnings import warnings_for
 from orchestrator.domain.escalations import Escalation
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.forge import Reply
@@ -12,31 +10,20 @@ from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import printable
 from orchestrator.forges.markup import fenced, safe, safe_line, suggestion
 from orchestrator.forges.models import CheckState
-from orchestrator.review.ledger import ranked
-from orchestrator.views.phrases import cost, effect, ending, takes_answer
+from orchestrator.views.criteria import CriterionRow, CriterionState
+from orchestrator.views.phrases import cost, flag_line
+from orchestrator.views.task import TaskView
 
 _MAX_ROWS = 50
 _LONGEST_PATCH = 40_000
 _LONGEST_SUMMARY = 8_000
 _LONGEST_QUESTION = 48_000
 """An agent's question never comes with a patch, so it can use that room too."""
-# Short phases share the words of the phase before them, which saves an edit of the comment.
-_DOING = {
-    "queued": "Queued",
-    "planning": "Planning",
-    "implementing": "Implementing",
-    "checking": "Implementing",
-    "reviewing": "In review",
-    "publishing": "In review",
-    "ci": "Waiting for CI",
-    "triage": "CiStatus your feedback",
-    "veto": "About to merge by itself",
-    "approval": "Waiting for your approval",
-    "merging": "Merging",
-    "escalated": "Waiting for your answer",
-    "taken": "Being worked on by hand",
-    "done": "Done",
-    "cancelled": "Cancelled",
+_MET: dict[CriterionState, str] = {
+    "manual": "for you to check",
+    "unjudged": "not judged",
+    "met": "yes",
+    "not_met": "**no**",
 }
 
 
@@ -64,7 +51,7 @@ def _section(title: str, rows: Iterable[str], header: str = "", most: int = _MAX
 
 def description(task: Task) -> str:
     """The pull request's body. Its closing line comes first, where no limit on length can cut it off."""
-    classification = task.frozen.classification
+    view, classification = TaskView(task), task.frozen.classification
     gates = ", ".join(f"{safe_line(gate.name)} {gate.outcome}" for gate in task.gates) or "none are configured"
     reasons = "".join(f"\n  - {safe_line(reason)}" for reason in classification.reasons)
     accepted = f", accepted over a `{task.override}` escalation" if task.override else ""
@@ -75,85 +62,74 @@ def description(task: Task) -> str:
         f"- Risk: {classification.risk_level}{reasons}",
         f"- Cost: {cost(task.usage)}",
     )
-    flags = (f"{flag.file}: {flag.detail}" if flag.file else flag.detail for flag in warnings_for(task))
     return _page(
         f"Closes #{task.source.issue}" if task.source.issue else "",
         safe(task.claims.summary) if task.claims else "",
         _section("Checks", facts),
-        _section("Look at", (f"- {safe_line(flag)}" for flag in flags)),
-        _section("Criteria", _criteria(task), "| | Criterion | Met | Evidence |", most=len(task.spec.criteria)),
+        _section("Look at", (f"- {safe_line(flag_line(flag))}" for flag in view.to_look_at)),
+        _section(
+            "Criteria", map(_criterion, view.criteria), "| | Criterion | Met | Evidence |", most=len(view.criteria)
+        ),
         _section("Decisions", (f"- {safe_line(text)}" for text in (task.claims and task.claims.decisions) or ())),
     )
 
 
-def _criteria(task: Task) -> Iterator[str]:
-    panel = task.panel if task.panel and task.panel.head == task.head else None
-    answers = [c for a in (panel.answers.values() if panel else ()) if a.report for c in a.report.criteria]
-    claims = {claim.id: claim.evidence for claim in (task.claims and task.claims.criteria) or () if claim.evidence}
-    for criterion in task.spec.criteria:
-        worst = min((a for a in answers if a.id == criterion.id), key=lambda a: (a.met, not a.evidence), default=None)
-        claim = f"The implementer says: {claims[criterion.id]}" if criterion.id in claims else ""
-        met = (
-            "for you to check"
-            if criterion.manual
-            else "not judged"
-            if worst is None
-            else "yes"
-            if worst.met
-            else "**no**"
-        )
-        evidence = (worst and worst.evidence) or claim
-        yield f"| {criterion.id} | {safe_line(criterion.text)} | {met} | {safe_line(evidence)} |"
+def _criterion(row: CriterionRow) -> str:
+    evidence = row.evidence or (f"The implementer says: {row.claim}" if row.claim else "")
+    return f"| {row.criterion.id} | {safe_line(row.criterion.text)} | {_MET[row.state]} | {safe_line(evidence)} |"
 
 
 def status(task: Task, notice: str = "") -> str:
+    view = TaskView(task)
     facts = [f"agent-flow task {task.id}", *([f"round {task.round}", f"cost {cost(task.usage)}"] if task.round else [])]
     history = (
         f"- Round {failed_round.round}: {safe_line(failed_round.detail, 300)}"
         for failed_round in reversed(task.failed_rounds)
     )
     return _page(
-        f"**{_DOING[task.phase]}** · {' · '.join(facts)}",
-        _delay(task),
+        f"**{view.phase_words.comment}** · {' · '.join(facts)}",
+        _delay(view),
         notice,
-        f"Not merged: {safe_line(task.merge_problem, 1000)}" if task.merge_problem and not task.is_closed else "",
-        _next(task),
-        _section("Findings", map(_row, ranked(task.findings)), "| | State | From | Where | Finding |"),
+        f"Not merged: {safe_line(view.merge_problem, 1000)}" if view.merge_problem else "",
+        _next(view),
+        _section("Findings", map(_row, view.findings), "| | State | From | Where | Finding |"),
         _section("Sent back", history, most=10),
     )
 
 
 def pointer(task: Task) -> str:
     """What the status comment on the issue is reduced to, once there is a pull request to point to."""
+    view = TaskView(task)
     where = f"agent-flow task {task.id} · #{task.pull_request.number}"
-    return _page(f"**{_DOING[task.phase]}** · {where}", _next(task)) if task.is_closed else f"**Proposed** · {where}"
+    if view.ending:
+        return _page(f"**{view.phase_words.comment}** · {where}", _next(view))
+    return f"**Proposed** · {where}"
 
 
-def _delay(task: Task) -> str:
-    if task.phase == "queued" and task.source.depends_on:
-        return f"It starts once these are closed: {', '.join(f'#{n}' for n in task.source.depends_on)}."
-    return f"Delayed: {safe_line(task.delay.reason)}" if task.delay else ""
+def _delay(view: TaskView) -> str:
+    if view.blocking_issues:
+        return f"It starts once these are closed: {', '.join(f'#{n}' for n in view.blocking_issues)}."
+    return f"Delayed: {safe_line(view.delay)}" if view.delay else ""
 
 
-def _next(task: Task) -> str:
-    if task.phase == "done":
-        return (
-            f"Merged as {task.merged}."
-            if task.merged
-            else "Approved, and left for you to merge."
-            if task.change
-            else ending(task)
-        )
-    if task.phase == "cancelled":
-        return "To start again, put the label on the issue anew." if task.source.issue else ""
-    if task.phase not in ("veto", "approval"):
-        return ""
-    head, lines = task.frozen.head, []
-    if task.phase == "veto":
-        due = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(task.merges_at))
+def _next(view: TaskView) -> str:
+    """How the task ended, or how to approve it. An escalation's options are in a comment of their own."""
+    match view.ending:
+        case "merged":
+            return f"Merged as {view.task.merged}."
+        case "left_unmerged":
+            return "Approved, and left for you to merge."
+        case "cancelled":
+            return "To start again, put the label on the issue anew." if view.task.source.issue else ""
+    approve = view.step("approve")
+    if approve is None or approve.head is None:
+        return view.ending_sentence or ""
+    head, lines = approve.head, []
+    if view.merges_at:
+        due = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(view.merges_at))
         lines.append(f"It merges at {due}, unless you comment or say `/agent-flow hold`.")
-    elif task.rules.veto_window is not None and (reason := needs_a_person(task)):
-        lines.append(f"It does not merge by itself: {reason}.")
+    elif view.why_not_automatic:
+        lines.append(f"It does not merge by itself: {view.why_not_automatic}.")
     lines.append(f"To approve {head}, approve this pull request or comment `/agent-flow approve {head[:12]}`.")
     lines.append("To send it back, request changes or say what should change. `/agent-flow cancel` gives it up.")
     return " ".join(lines)
@@ -172,18 +148,21 @@ def commit_status(task: Task, *, is_reviewed: bool = False) -> tuple[CheckState,
     """The status for the pull request's head. It reflects our review, so that a branch rule can require it."""
     if is_reviewed or task.phase in ("ci", "veto", "approval", "merging") or (task.phase == "done" and task.approval):
         return "passed", f"Accepted over a {task.override} escalation" if task.override else "The reviewers approve"
-    return ("failed", _DOING[task.phase]) if task.phase in ("escalated", "cancelled") else ("pending", "Being reworked")
+    if task.phase in ("escalated", "cancelled"):
+        return "failed", TaskView(task).phase_words.comment
+    return "pending", "Being reworked"
 
 
 def question(task: Task, patch: str = "") -> str:
     """`patch` holds the protected edits, which are on no branch of the forge for anybody to read."""
     assert task.escalation is not None
-    rows = []
-    for option in task.escalation.options:
-        answer = " YOUR ANSWER" if takes_answer(task, option) else ""
-        rows.append(f"| `/agent-flow resolve {option}{answer}` | {effect(task, option)} |")
-    if blocker := next((finding for finding in task.findings if finding.blocks), None):
-        rows.append(f"| `/agent-flow dismiss {blocker.id} WHY` | Overrule a finding for good. |")
+    view = TaskView(task)
+    rows = [
+        f"| `/agent-flow resolve {step.option}{' YOUR ANSWER' * step.wants_message}` | {step.effect} |"
+        for step in view.options
+    ]
+    if (step := view.step("dismiss")) and step.is_suggested:
+        rows.append(f"| `/agent-flow dismiss {step.finding} WHY` | {step.effect} |")
     cut = f"**This is not all of it.** Read the rest with `agent-flow diff {task.id}` before you accept."
     return _page(
         f"**Task {task.id} needs your answer** · `{task.escalation.kind}`",

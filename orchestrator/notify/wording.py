@@ -9,7 +9,8 @@ from orchestrator.domain.text import one_line
 from orchestrator.notify.message import Message
 from orchestrator.project.project import Project
 from orchestrator.views.documents import task_json
-from orchestrator.views.phrases import cost, gist
+from orchestrator.views.phrases import cost
+from orchestrator.views.task import TaskView
 
 _WANTS = {"approval": "waits for your approval", "escalation": "needs your answer", "veto": "is about to merge"}
 _DIGEST_LINES = 10
@@ -32,10 +33,11 @@ def compose(project: Project, notice: Notice) -> Message | None:
         task = project.store.task(notice.task)
         if project.store.inbox.since(task.id) != notice.at:
             return None
-        due = f"\nIt merges at {_when(task.merges_at)}, unless you hold it." if task.merges_at else ""
+        view = TaskView(task)
+        due = f"\nIt merges at {_when(view.merges_at)}, unless you hold it." if view.merges_at else ""
         return message.but(
             title=f"{name}: task {task.id} {_WANTS[notice.kind]}",
-            text=f"{task.spec.title}\n{gist(task)}{due}",
+            text=f"{task.spec.title}\n{view.gist}{due}",
             url=console and f"{console}/tasks/{task.id}",
             task=task_json(task),
         )

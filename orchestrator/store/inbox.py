@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from orchestrator.core.state_machine import COMMANDS
 from orchestrator.domain.events import Event
-from orchestrator.domain.notifications import Need, Notice, need
+from orchestrator.domain.notifications import Need, Notice, WaitPeriod, need
 from orchestrator.domain.subjects import subject_key
 from orchestrator.domain.tasks import Task
 from orchestrator.store import outbox, rows
@@ -23,14 +23,6 @@ class Waiting:
     task: Task
     need: Need
     since: float
-
-
-@dataclass(frozen=True)
-class WaitPeriod:
-    need: Need
-    escalation: str | None
-    began_at: float
-    ended_at: float | None
 
 
 def record_change(connection: Connection, before: Task, after: Task, event: Event, number: int) -> None:

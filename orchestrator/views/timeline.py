@@ -1,16 +1,15 @@
-"""A task's events and waits in words, for the history on its page."""
+"""A task's events and waits in words."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
 
 from orchestrator.domain import events as e
+from orchestrator.domain.notifications import WaitPeriod
 from orchestrator.domain.text import listing, one_line
-from orchestrator.project.project import Project
-from orchestrator.views.phrases import cost, counted, duration
+from orchestrator.views.phrases import cost, counted, duration, without_email
 
-_NOT_SHOWN = ("Started", "CleanedUp", "Delayed", "HandedOver", "SourceChanged")
+_NOT_SHOWN = e.Started | e.CleanedUp | e.Delayed | e.HandedOver | e.SourceChanged
 _ASKED = {"approval": "asked for approval", "veto": "opened the veto window"}
 _JUST_AFTER = 0.001
 """Sorts a wait after the event that began it, whose time is rounded in the log."""
@@ -25,32 +24,35 @@ class TimelineEntry:
     cost: str | None = None
 
 
-def timeline(project: Project, task_id: int) -> list[TimelineEntry]:
-    return sorted((*_events(project, task_id), *_waits(project, task_id)), key=lambda moment: moment.at)
+def timeline(events: Iterable[e.Event], waits: Iterable[WaitPeriod]) -> list[TimelineEntry]:
+    return sorted((*_events(events), *_waits(waits)), key=lambda entry: entry.at)
 
 
-def _waits(project: Project, task_id: int) -> Iterator[TimelineEntry]:
-    for span in project.store.inbox.of_task(task_id):
+def _waits(waits: Iterable[WaitPeriod]) -> Iterator[TimelineEntry]:
+    for span in waits:
         what = f"escalated as {span.escalation}" if span.escalation else _ASKED.get(span.need, span.need)
         waited = f", and waited {duration(span.ended_at - span.began_at)}" if span.ended_at else ""
         yield TimelineEntry(span.began_at + _JUST_AFTER, "", what.replace("_", " ") + waited)
 
 
-def _events(project: Project, task_id: int) -> Iterator[TimelineEntry]:
-    for row in project.store.events(task_id):
-        kind, actor, at = str(row["kind"]), str(row["actor"]), datetime.fromisoformat(str(row["at"])).timestamp()
-        event = getattr(e, kind).model_validate(row["payload"]) if hasattr(e, kind) else None
+def _events(events: Iterable[e.Event]) -> Iterator[TimelineEntry]:
+    for event in events:
+        at = event.at
         if isinstance(event, e.AgentRan):
             failed = f", {event.failure.kind}" if event.failure else ""
             what = f"round {event.round}, {duration(event.seconds)} on {event.harness}{failed}"
             yield TimelineEntry(at, event.name, what, cost=None if event.usage.cost_usd is None else cost(event.usage))
-        elif kind not in _NOT_SHOWN:
-            told = one_line(_describe(event) or re.sub(r"(?<=.)(?=[A-Z])", " ", kind).lower(), 300)
-            by_a_person = actor != "supervisor"
-            yield TimelineEntry(at, actor.partition(" <")[0] if by_a_person else "", told, by_a_person)
+        elif not isinstance(event, _NOT_SHOWN):
+            what = one_line(_describe(event) or _name_in_words(event), 300)
+            by_a_person = event.actor != "supervisor"
+            yield TimelineEntry(at, without_email(event.actor) if by_a_person else "", what, by_a_person)
 
 
-def _describe(event: e.Event | None) -> str | None:
+def _name_in_words(event: e.Event) -> str:
+    return re.sub(r"(?<=.)(?=[A-Z])", " ", type(event).__name__).lower()
+
+
+def _describe(event: e.Event) -> str | None:
     match event:
         case e.Created():
             return "added the task"

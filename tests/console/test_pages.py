@@ -7,11 +7,11 @@ import pytest
 
 from orchestrator.actions import queue
 from orchestrator.bootstrap import open_project
-from orchestrator.views.convergence import Grid, Round
 from orchestrator.console.highlighting import highlight
 from orchestrator.domain.events import HostRefused
 from orchestrator.domain.forge import Source
 from orchestrator.domain.runs import Refusal
+from orchestrator.views.convergence import Grid, Round
 from tests.support.world import blocker
 
 

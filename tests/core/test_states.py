@@ -11,7 +11,7 @@ from orchestrator.domain.phases import Phase
 from orchestrator.domain.runs import Failure
 from orchestrator.domain.steps import Work
 from orchestrator.domain.tasks import Task
-from orchestrator.views.phrases import gist
+from orchestrator.views.task import TaskView
 from tests.core.tasks import HEAD, after, approvable, asking, ended, merging, merging_by_policy
 
 
@@ -86,7 +86,7 @@ def test_an_escalation_keeps_the_whole_question_and_gives_it_back_with_the_answe
 
     assert task.escalation.question == question
     assert task.escalation.summary == f"The implementer asks: {question}"
-    assert "\n" not in gist(task)
+    assert "\n" not in TaskView(task).gist
     assert question in after(task, events.Resolved(option="retry", message="The third")).notes[0].answers
 
 

@@ -13,11 +13,11 @@ from orchestrator.cli.outcome import wait_until_closed
 from orchestrator.cli.output import say
 from orchestrator.cli.render.task import print_details
 from orchestrator.cli.render.text import print_diff, print_section
-from orchestrator.core.state_machine import commands
 from orchestrator.domain.errors import FlowError
-from orchestrator.domain.notifications import need
 from orchestrator.domain.tasks import Task
-from orchestrator.views.phrases import counted, duration, effect
+from orchestrator.views.next_steps import NextStep
+from orchestrator.views.phrases import counted, duration
+from orchestrator.views.task import TaskView
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ def walk_inbox(client: Client) -> None:
 
 def _decide(client: Client, task_id: int, since: float, place: str) -> None:
     """Ask until the task needs nobody. One answer may lead to another question, as `accept` leads to approval."""
-    while need(task := client.run(Show(task_id=task_id))):
+    while (view := TaskView(client.run(Show(task_id=task_id)))).need:
         waited = duration(clock.now() - since)
         say(f"\n--- {place}, waiting for {waited} ---")
-        print_details(task)
+        print_details(view)
         try:
-            task = _answer(client, task)
+            task = _answer(client, view)
             if task.phase == "merging" or task.is_closed:
                 task = wait_until_closed(client, task_id, as_json=False)
         except FlowError as error:
@@ -61,11 +61,11 @@ def _decide(client: Client, task_id: int, since: float, place: str) -> None:
             say(f"Task {task.id} is {state}." + (f" `agent-flow resume {task.id}` runs it." if idle else ""))
 
 
-def _answer(client: Client, task: Task) -> Task:
-    choices = _choices(client, task)
+def _answer(client: Client, view: TaskView) -> Task:
+    choices = _choices(client, view)
     while True:
         print_section("Answer", (f"{key}  {choice.word:8} {choice.meaning}" for key, choice in choices.items()))
-        typed = _ask(f"Task {task.id} [{'/'.join(choices)}]:").lower()
+        typed = _ask(f"Task {view.task.id} [{'/'.join(choices)}]:").lower()
         choice = next((choice for key, choice in choices.items() if typed in (key, choice.word)), None)
         if choice is None:
             say(f"Type one of {', '.join(choices)}.")
@@ -73,27 +73,28 @@ def _answer(client: Client, task: Task) -> Task:
             return decided
 
 
-def _choices(client: Client, task: Task) -> dict[str, _Choice]:
+def _choices(client: Client, view: TaskView) -> dict[str, _Choice]:
     """The answers that apply, under the console's shortcut keys. An approval names the commit that was shown."""
-    applies, options = commands(task), task.escalation.options if task.escalation else ()
+    task = view.task
     offered: dict[str, _Choice] = {}
-    if "approve" in applies:
-        approve = partial(client.run, Approve(task_id=task.id, head=task.frozen.head))
-        offered["a"] = _Choice("approve", f"Exactly {task.frozen.head[:12]}.", approve)
-        offered["r"] = _Choice("rework", "Send it back, with fresh rounds.", partial(_rework, client, task))
-    for option in options:
-        if option != "cancel":
-            offered[option[0]] = _Choice(option, effect(task, option), partial(_resolve, client, task, option))
-    if "dismiss" in applies:
-        offered["d"] = _Choice("dismiss", "Overrule a finding for good.", partial(_dismiss, client, task))
-    if task.phase == "veto":
-        left = duration(max(task.pending[0].not_before - clock.now(), 0))
+    if (step := view.step("approve")) and step.head:
+        offered["a"] = _Choice("approve", step.effect, partial(client.run, Approve(task_id=task.id, head=step.head)))
+    if (step := view.step("rework")) and step.is_suggested:
+        offered["r"] = _Choice("rework", step.effect, partial(_rework, client, task))
+    for step in view.options:
+        if step.option and step.option != "cancel":
+            offered[step.option[0]] = _Choice(step.option, step.effect, partial(_resolve, client, task, step))
+    if step := view.step("dismiss"):
+        offered["d"] = _Choice("dismiss", step.effect, partial(_dismiss, client, view))
+    if view.step("hold") and view.merges_at:
+        left = duration(max(view.merges_at - clock.now(), 0))
         hold = partial(client.run, Hold(task_id=task.id))
         offered["h"] = _Choice("hold", f"Or it merges by itself in {left}.", hold)
     if task.change:
-        offered["v"] = _Choice("view", "Read the diff.", partial(_view, client, task))
+        offered["v"] = _Choice("view", "Read the diff.", partial(_show_diff, client, task))
+    if step := view.step("cancel"):
+        offered["x"] = _Choice("cancel", step.effect, partial(_cancel, client, task))
     return offered | {
-        "x": _Choice("cancel", effect(task, "cancel"), partial(_cancel, client, task)),
         "n": _Choice("next", "Leave it for now.", partial(_raise, _Skip)),
         "q": _Choice("quit", "Leave the rest too.", partial(_raise, EOFError)),
     }
@@ -104,16 +105,18 @@ def _rework(client: Client, task: Task) -> Task | None:
     return client.run(Rework(task_id=task.id, message=message)) if message else None
 
 
-def _resolve(client: Client, task: Task, option: str) -> Task | None:
-    needs_words = task.escalation is not None and task.escalation.kind == "needs_human"
+def _resolve(client: Client, task: Task, step: NextStep) -> Task | None:
+    needs_words = step.message == "required"
     message = _ask("Your answer? (Empty to go back.)" if needs_words else "A note for the agents? (Optional.)")
     if needs_words and not message:
         return None
-    return client.run(Resolve(task_id=task.id, option=option, message=message, head=task.head, epoch=task.epoch))
+    return client.run(
+        Resolve(task_id=task.id, option=str(step.option), message=message, head=task.head, epoch=task.epoch)
+    )
 
 
-def _dismiss(client: Client, task: Task) -> Task | None:
-    names = [finding.id for finding in task.findings if finding.is_open]
+def _dismiss(client: Client, view: TaskView) -> Task | None:
+    task, names = view.task, view.dismissable
     name = names[0] if len(names) == 1 else _ask(f"Which of {', '.join(names)}?")
     reason = name and _ask(f"Why is {name} wrong? (Empty to go back.)")
     return client.run(Dismiss(task_id=task.id, finding=name, message=reason)) if reason else None
@@ -124,7 +127,7 @@ def _cancel(client: Client, task: Task) -> Task | None:
     return client.run(Cancel(task_id=task.id)) if is_sure else None
 
 
-def _view(client: Client, task: Task) -> None:
+def _show_diff(client: Client, task: Task) -> None:
     print_diff(client.run(Patch(task_id=task.id, head=task.head)).decode(errors="backslashreplace"))
     client.mark_diff_seen(task)
 

@@ -74,7 +74,7 @@ def print_item(review: ParsedReview, item: ParsedFinding, position: str = "") ->
         lines += [f"{', '.join(names)}:", *(f"  {line}" for line in body.split("\n"))]
     if (fix := item.fix) and not fix.replacement:
         lines.append(f"Its suggestion is to delete {fix.place}.")
-    elif fix and "suggestion\n" not in fix.body:
+    elif fix and not fix.body_shows_replacement:
         lines += [f"To replace {fix.place} with:", *(f"  | {line}" for line in (fix.replacement or "").splitlines())]
     if (
         obstacle := None
@@ -91,7 +91,7 @@ def print_results(results: Sequence[Result]) -> None:
     print_section(
         "Summary", (f"{r.id} {r.outcome}" + (f": {one_line(r.reason, 400)}" if r.reason else "") for r in results)
     )
-    if any(result.outcome.startswith("applied") for result in results):
+    if any(result.outcome in ("applied", "applied with force") for result in results):
         print_line("\nThe edits are in your working tree. Nothing was staged or committed.")
 
 

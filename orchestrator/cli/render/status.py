@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 from orchestrator.actions.status import Overview
-from orchestrator.cli.render.task import STATUS_COLOURS, status_phrase
+from orchestrator.cli.render.task import STATUS_COLOURS
 from orchestrator.cli.render.text import local_time, print_line, print_section
 from orchestrator.domain.runs import Pause
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
 from orchestrator.views.phrases import cost, counted
+from orchestrator.views.task import TaskView
 
 
 def print_overview(overview: Overview) -> None:
@@ -42,7 +43,7 @@ def print_pauses(pauses: Iterable[Pause]) -> None:
 
 
 def _print_table(tasks: Sequence[Task]) -> None:
-    rows = [(str(t.id), status_phrase(t), str(t.round), cost(t.usage), one_line(t.spec.title, 70)) for t in tasks]
+    rows = [(str(t.id), TaskView(t).status, str(t.round), cost(t.usage), one_line(t.spec.title, 70)) for t in tasks]
     rows.insert(0, ("ID", "STATUS", "ROUND", "COST", "TITLE"))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row, style in zip(rows, ["bold", *(STATUS_COLOURS.get(task.status, "") for task in tasks)], strict=True):

@@ -1,42 +1,45 @@
 """A task, laid out for a person."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from orchestrator.cli.render.criteria_and_next_steps import criteria_lines, next_steps
-from orchestrator.cli.render.text import print_line, print_section
-from orchestrator.core.auto_merge import needs_a_person
-from orchestrator.core.warnings import warnings_for
+from orchestrator.cli.render.text import local_time, print_line, print_section
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
-from orchestrator.review.ledger import ranked
-from orchestrator.views.phrases import cost, ending
+from orchestrator.views.criteria import CriterionRow, CriterionState
+from orchestrator.views.next_steps import NextStep
+from orchestrator.views.phrases import cost, flag_line
+from orchestrator.views.task import TaskView
 
 STATUS_COLOURS = {"in_review": "cyan", "escalated": "yellow", "done": "green", "cancelled": "dim"}
 
 _MAX_ROWS = 40
+_MARKS: dict[CriterionState, str] = {"manual": "[manual] ", "unjudged": "", "met": "[met] ", "not_met": "[NOT MET] "}
 
 
 def print_summary(task: Task) -> None:
     """The short form, printed after a command has acted on the task."""
-    _print_heading(task)
-    _print_obstacles(task)
-    _print_next_steps(next_steps(task))
+    view = TaskView(task)
+    _print_heading(view)
+    _print_obstacles(view)
+    _print_next_steps(view, offer_show=True)
 
 
 def print_task(task: Task, artifacts: str) -> None:
     """The long form, for `show`."""
-    print_details(task)
-    _print_next_steps(step for step in next_steps(task) if not step[0].startswith("show "))
+    view = TaskView(task)
+    print_details(view)
+    _print_next_steps(view, offer_show=False)
     print_line(f"\nIts files are in {artifacts}", "dim")
 
 
-def print_details(task: Task) -> None:
+def print_details(view: TaskView) -> None:
     """All that the operator needs for a decision, but for the diff."""
-    _print_heading(task)
+    task = view.task
+    _print_heading(view)
     if task.claims:
         print_section("The implementer says", [task.claims.summary, *(f"- {d}" for d in task.claims.decisions or ())])
-    print_section("Criteria", criteria_lines(task))
+    print_section("Criteria", (line for row in view.criteria for line in _criterion(row)))
     print_section(
         "Deliverables", (f"{d.path}{f', made by: {d.command}' * bool(d.command)}" for d in task.spec.deliverables)
     )
@@ -50,20 +53,15 @@ def print_details(task: Task) -> None:
     print_section("Gates", (f"{gate.name}: {gate.outcome}  {gate.detail}".rstrip() for gate in task.gates))
     print_section("Refused by the sandbox", (f"{r.target}, for {r.who}. {r.remedy}" for r in task.refusals), _MAX_ROWS)
     print_section("Reviews", _reviews(task))
-    print_section("Findings", (line for finding in ranked(task.findings) for line in _finding(finding)))
+    print_section("Findings", (line for finding in view.findings for line in _finding(finding)))
     print_section("Your notes", (f"round {note.round}: {note.text}" for note in task.notes))
-    _print_obstacles(task)
+    _print_obstacles(view)
 
 
-def status_phrase(task: Task) -> str:
-    if task.escalation:
-        return f"escalated: {task.escalation.kind}"
-    return f"{task.status}, waiting for {task.waiting_for}" if task.waiting_for else task.status
-
-
-def _print_heading(task: Task) -> None:
+def _print_heading(view: TaskView) -> None:
+    task = view.task
     print_line(f"Task {task.id}: {task.spec.title}", "bold")
-    facts = [status_phrase(task)]
+    facts = [view.status]
     if task.round:
         facts.append(f"round {task.round}")
     if task.verdict:
@@ -76,28 +74,50 @@ def _print_heading(task: Task) -> None:
     )
     if link := task.pull.url if task.pull else task.source.url:
         print_line(link, "dim")
-    if task.phase == "done":
-        print_line(ending(task))
+    if task.phase == "done" and view.ending_sentence:
+        print_line(view.ending_sentence)
 
 
-def _print_obstacles(task: Task) -> None:
+def _print_obstacles(view: TaskView) -> None:
     """Warnings, and whatever keeps the task from going on."""
-    if not task.is_closed:
-        flags = (
-            one_line(f"{flag.file}: {flag.detail}" if flag.file else flag.detail, 400) for flag in warnings_for(task)
-        )
-        print_section("Look at", flags, _MAX_ROWS)
-        print_section("Not merged", [task.merge_problem] if task.merge_problem else [])
-    if task.phase == "approval" and task.rules.veto_window is not None and (reason := needs_a_person(task)):
-        print_section("Not merging by itself", [reason])
-    print_section("Waiting", [task.delay.reason] if task.delay else [])
-    print_section("In the way", [task.escalation.summary] if task.escalation else [])
+    print_section("Look at", (one_line(flag_line(flag), 400) for flag in view.to_look_at), _MAX_ROWS)
+    print_section("Not merged", filter(None, [view.merge_problem]))
+    print_section("Not merging by itself", filter(None, [view.why_not_automatic]))
+    print_section("Waiting", filter(None, [view.delay]))
+    print_section("In the way", [view.task.escalation.summary] if view.task.escalation else [])
 
 
-def _print_next_steps(offered: Iterable[tuple[str, str]]) -> None:
-    steps = list(offered)
-    width = max((len(command) for command, _ in steps), default=0)
-    print_section("Next", (f"agent-flow {command.ljust(width)}  # {does}" for command, does in steps))
+def _print_next_steps(view: TaskView, *, offer_show: bool) -> None:
+    rows = list(_next_commands(view, offer_show))
+    width = max((len(command) for command, _ in rows), default=0)
+    print_section("Next", (f"agent-flow {command.ljust(width)}  # {hint}" for command, hint in rows))
+
+
+def _next_commands(view: TaskView, offer_show: bool) -> Iterator[tuple[str, str]]:
+    """The suggested steps, and the commands that go with them in a terminal but decide nothing."""
+    task = view.task
+    if view.need and task.change and task.change.classification.files:
+        if offer_show:
+            yield f"show {task.id}", "read the review"
+        yield f"diff {task.id}", "read the change"
+    for step in view.suggested:
+        if step.command == "handback":
+            yield f"take {task.id}", "print where its checkout is"
+        due = f", from {local_time(view.merges_at)}" if step.command == "hold" and view.merges_at else ""
+        yield _command_line(task.id, step), step.hint + due
+        if step.command == "resume":
+            yield "serve", "run every task as soon as it can"
+
+
+def _command_line(task_id: int, step: NextStep) -> str:
+    head, message = step.head and f"--head {step.head[:12]}", '-m "..."' if step.wants_message else None
+    return " ".join(filter(None, (step.command, str(task_id), step.option, step.finding, head, message)))
+
+
+def _criterion(row: CriterionRow) -> Iterator[str]:
+    yield f"{row.criterion.id} {_MARKS[row.state]}{row.criterion.text}"
+    if row.evidence:
+        yield f"     {one_line(row.evidence, 400)}"
 
 
 def _reviews(task: Task) -> Iterator[str]:

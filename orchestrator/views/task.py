@@ -1,0 +1,184 @@
+"""The one view of a task. The terminal, the console, the forge's comments and notifications only format it.
+
+Whatever a front end says will happen, or offers to do, belongs here, so that no two of them can disagree.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from orchestrator.core.auto_merge import needs_a_person
+from orchestrator.core.escalations import ABOUT_THE_REVIEW
+from orchestrator.core.operator_answers import dismissable
+from orchestrator.core.warnings import warnings_for
+from orchestrator.domain.changes import Flag
+from orchestrator.domain.findings import Finding
+from orchestrator.domain.notifications import Need, need
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import one_line
+from orchestrator.review.ledger import ranked
+from orchestrator.views.criteria import CriterionRow, criteria_rows
+from orchestrator.views.next_steps import NextStep, next_steps
+from orchestrator.views.phases import PHASE_WORDS, PhaseWords
+from orchestrator.views.phrases import counted
+
+Ending = Literal["merged", "done_in_parts", "left_unmerged", "already_done", "cancelled"]
+
+
+class ChecklistItem(NamedTuple):
+    state: Literal["yes", "no", "maybe"]
+    text: str
+
+
+@dataclass(frozen=True)
+class TaskView:
+    """Each part is worked out when it is first read, so a list of many tasks pays only for what it shows."""
+
+    task: Task
+
+    # What it waits for
+
+    @property
+    def need(self) -> Need | None:
+        return need(self.task)
+
+    @property
+    def phase_words(self) -> PhaseWords:
+        return PHASE_WORDS[self.task.phase]
+
+    @property
+    def status(self) -> str:
+        """Its status and what it waits for, in the names that the JSON uses."""
+        task = self.task
+        if task.escalation:
+            return f"escalated: {task.escalation.kind}"
+        return f"{task.status}, waiting for {task.waiting_for}" if task.waiting_for else task.status
+
+    @property
+    def delay(self) -> str | None:
+        """Why work that is ready has not started."""
+        return self.task.delay.reason if self.task.delay else None
+
+    @property
+    def blocking_issues(self) -> tuple[int, ...]:
+        """The issues on the forge that must be closed before it starts."""
+        return self.task.source.depends_on if self.task.phase == "queued" else ()
+
+    @property
+    def merges_at(self) -> float | None:
+        """When it merges by itself, unless somebody steps in."""
+        return self.task.merges_at
+
+    @property
+    def why_not_automatic(self) -> str | None:
+        """Why it waits for an approval although the merge policy is `auto`."""
+        task = self.task
+        return needs_a_person(task) if task.phase == "approval" and task.rules.veto_window is not None else None
+
+    @property
+    def merge_problem(self) -> str | None:
+        return None if self.task.is_closed else self.task.merge_problem
+
+    @property
+    def gist(self) -> str:
+        """What a waiting task asks of the operator, in one line."""
+        task = self.task
+        if task.escalation:
+            blockers = [f"{finding.id}: {finding.issue}" for finding in self.in_the_way]
+            return one_line(" ".join([task.escalation.headline, *blockers[:1]]), 400)
+        if self.merge_problem:
+            return one_line(f"Not merged: {self.merge_problem}", 400)
+        verdict = "The reviewers approve" if task.verdict == "approve" else "Accepted without the reviewers' approval"
+        flags = f" {counted(len(self.to_look_at), 'thing')} to look at." if self.to_look_at else ""
+        return f"{verdict}, in round {task.round}.{flags}"
+
+    # The evidence
+
+    @cached_property
+    def criteria(self) -> tuple[CriterionRow, ...]:
+        return criteria_rows(self.task)
+
+    @cached_property
+    def to_look_at(self) -> tuple[Flag, ...]:
+        """What to know before approving. Nothing, once the task has ended."""
+        return () if self.task.is_closed else tuple(warnings_for(self.task))
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """The most important first."""
+        return tuple(ranked(self.task.findings))
+
+    @cached_property
+    def in_the_way(self) -> tuple[Finding, ...]:
+        """The findings that its escalation is about."""
+        is_about_them = self.task.escalation and self.task.escalation.kind in ABOUT_THE_REVIEW
+        return tuple(finding for finding in self.findings if finding.blocks) if is_about_them else ()
+
+    @property
+    def checklist(self) -> tuple[ChecklistItem, ...]:
+        """The verdict, the criteria, the gates and the findings, each in a few words, for an approver."""
+        task = self.task
+        met, judged = sum(row.state == "met" for row in self.criteria), len(task.spec.judged)
+        passed, gates = sum(gate.outcome == "passed" for gate in task.gates), len(task.gates)
+        still_open = sum(finding.is_open for finding in task.findings)
+        return (
+            ChecklistItem("yes", "Reviewers approve")
+            if task.verdict == "approve"
+            else ChecklistItem("no", f"Verdict: {(task.verdict or 'none').replace('_', ' ')}"),
+            ChecklistItem("yes" if met == judged else "no", f"{met} of {judged} criteria met"),
+            ChecklistItem("yes" if passed == gates else "maybe", f"{passed} of {counted(gates, 'gate')} passed")
+            if gates
+            else ChecklistItem("maybe", "No gates"),
+            ChecklistItem("maybe", counted(still_open, "open finding"))
+            if still_open
+            else ChecklistItem("yes", "No open findings"),
+        )
+
+    # What an operator can do
+
+    @cached_property
+    def next_steps(self) -> tuple[NextStep, ...]:
+        return next_steps(self.task)
+
+    @property
+    def suggested(self) -> tuple[NextStep, ...]:
+        return tuple(step for step in self.next_steps if step.is_suggested)
+
+    def step(self, command: str) -> NextStep | None:
+        """The next step with this command, if it applies. For `resolve`, which has several, see `options`."""
+        return next((step for step in self.next_steps if step.command == command), None)
+
+    @property
+    def options(self) -> tuple[NextStep, ...]:
+        """The answers to its escalation. The last is `cancel`."""
+        return tuple(step for step in self.next_steps if step.option)
+
+    @cached_property
+    def dismissable(self) -> tuple[str, ...]:
+        """The ids of the findings that can be overruled."""
+        return () if self.task.is_closed else dismissable(self.task)
+
+    # How it ended
+
+    @property
+    def ending(self) -> Ending | None:
+        task = self.task
+        if task.phase != "done":
+            return "cancelled" if task.is_closed else None
+        if task.merged:
+            return "merged"
+        if task.parts:
+            return "done_in_parts"
+        return "left_unmerged" if task.change else "already_done"
+
+    @property
+    def ending_sentence(self) -> str | None:
+        task = self.task
+        sentences: dict[Ending, str] = {
+            "merged": f"Merged into {task.base_branch} as {(task.merged or '')[:12]}.",
+            "done_in_parts": f"Done in its parts: tasks {', '.join(map(str, task.parts))}.",
+            "left_unmerged": f"Accepted, and left on {task.branch}.",
+            "already_done": "It had been done already.",
+            "cancelled": "Cancelled.",
+        }
+        return sentences[self.ending] if self.ending else None
