@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain import events
@@ -12,11 +13,12 @@ from orchestrator.domain.rounds import Note
 from orchestrator.domain.specs import Criterion, TaskSpec
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.task_text import MAX_CRITERIA, read_task, sections, written_criteria
-from orchestrator.domain.tasks import Task
+from orchestrator.domain.tasks import Destination, Task
 from orchestrator.domain.text import one_line, untrusted
 from orchestrator.forges.markup import fenced
 from orchestrator.project.limits import unmet_dependencies
 from orchestrator.project.project import Project
+from orchestrator.store.store import CreatePart
 
 
 def add(
@@ -65,11 +67,21 @@ def add_gardening(project: Project, merged: Task) -> Task:
     return _create(project, event, f"gardening after task {merged.id}")
 
 
-def add_parts(project: Project, whole: Task, message: str) -> tuple[int, ...]:
-    """Queue the parts of an accepted split, and return their ids. Calling it again returns the same ones."""
+def accept_split(project: Project, task: Task, answer: events.Resolved) -> Task:
+    """Queue the parts that the planner proposed. The answer is refused if `task` has moved on since it was read."""
+    answer = answer.but(epoch=task.epoch if answer.epoch is None else answer.epoch)
+    above = _highest_branch(project, task.destination)
+    whole = project.store.split(task.id, answer, partial(_add_parts, answer), above=above, once=project.once)
+    for number in whole.parts:
+        project.artifacts.save(number, "issue.md", issue_document(project.store.task(number)))
+    project.daemon.wake()
+    return whole
+
+
+def _add_parts(answer: events.Resolved, whole: Task, create: CreatePart) -> tuple[int, ...]:
     numbers: list[int] = []
     parts = (whole.plan and whole.plan.parts) or ()
-    notes = (*whole.notes, *[Note(round=0, by=project.operator, text=message)] * bool(message))
+    notes = (*whole.notes, *[Note(round=0, by=answer.actor, text=answer.message)] * bool(answer.message))
     has_its_own = bool(written_criteria(whole.spec.text))
     duties = [criterion for criterion in whole.spec.criteria if has_its_own or criterion.manual]
     for index, part in enumerate(parts, 1):
@@ -77,7 +89,7 @@ def add_parts(project: Project, whole: Task, message: str) -> tuple[int, ...]:
         answers_for_all = index == len(parts) and bool(duties or whole.spec.deliverables)
         earlier = numbers if answers_for_all else [numbers[number - 1] for number in part.after or ()]
         event = events.Created(
-            actor=project.operator,
+            actor=answer.actor,
             spec=_spec_of_part(part, index, whole.spec, duties, answers_for_all),
             base_branch=whole.base_branch,
             priority=whole.priority,
@@ -87,7 +99,7 @@ def add_parts(project: Project, whole: Task, message: str) -> tuple[int, ...]:
             notes=notes,
             held=whole.held,
         )
-        numbers.append(_create(project, event, f"part {index} of task {whole.id}, step {whole.steps_issued}").id)
+        numbers.append(create(event, f"part {index} of task {whole.id}, step {whole.steps_issued}"))
     return tuple(numbers)
 
 
@@ -122,13 +134,17 @@ def issue_document(task: Subject) -> str:
     return untrusted(f"{task.spec.text}\n\n---\nCriteria by id:\n{criteria}", "issue") + "\n"
 
 
-def _create(project: Project, event: events.Created, origin: str | None) -> Task:
-    # Branches can outlive a store. A new task must not take one of their names.
+def _highest_branch(project: Project, destination: Destination) -> int:
+    """Branches can outlive a store, and a new task must not take one of their names."""
     taken = [project.repository.highest_task_branch()]
-    if event.destination == "pull_request":
+    if destination == "pull_request":
         with suppress(ForgeUnavailable, SetupError):  # If this fails, a clash of names is still caught before the push.
             taken += project.remote().task_branches()
-    task = project.store.create(event, above=max(taken), origin=origin)
+    return max(taken)
+
+
+def _create(project: Project, event: events.Created, origin: str | None) -> Task:
+    task = project.store.create(event, above=_highest_branch(project, event.destination), origin=origin)
     project.artifacts.save(task.id, "issue.md", issue_document(task))
     project.daemon.wake()
     return task

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import get_args
 
-from orchestrator.actions.queue import add_parts, issue_document
+from orchestrator.actions.queue import accept_split, issue_document
 from orchestrator.actions.rules import dismiss_always
-from orchestrator.core.state_machine import decide
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.escalations import Option
@@ -71,8 +70,7 @@ def resolve(
     if answer == ("budget", "retry") and project.limits().overspent(task):
         event = event.but(budget_from=project.store.usage.of_subject(task_id))
     if answer == ("split", "accept"):
-        decide(task, event)  # Raises if the answer is refused, before any part has been queued.
-        event = event.but(parts=add_parts(project, task, event.message), epoch=task.epoch)
+        return accept_split(project, task, event)
     return project.advance(task_id, event)
 
 

@@ -49,13 +49,13 @@ class Project:
         self.settings = LiveSettings(self.root, OperatorsCheckout(self.repository))
         self._find_host = find_host
         self._connection = ForgeConnection(self.repository)
-        self._once: str | None = None
+        self.once: str | None = None
 
     def acting_as(self, operator: str, once: str | None = None) -> Project:
         """The same project, with this name on every event. With `once`, only one is ever recorded."""
         other = copy.copy(self)
         other.host, other.private_git = self.host, self.private_git
-        other.operator, other._once = operator, once
+        other.operator, other.once = operator, once
         return other
 
     @cached_property
@@ -148,4 +148,4 @@ class Project:
         return paths.driver_lock(self.state, subject_id)
 
     def advance(self, task_id: int, event: Event, *, once: str | None = None) -> Task:
-        return self.recorder.advance(task_id, event, once=once or self._once)
+        return self.recorder.advance(task_id, event, once=once or self.once)

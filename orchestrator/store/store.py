@@ -11,7 +11,7 @@ from orchestrator import clock
 from orchestrator.config.settings import Config
 from orchestrator.core.state_machine import Stale, decide
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.events import Created, Event, StepEnded
+from orchestrator.domain.events import Created, Event, Resolved, StepEnded
 from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.domain.subjects import ReviewId, Subject, SubjectId, subject_key
 from orchestrator.domain.tasks import Task
@@ -35,6 +35,10 @@ _WITH_WORK = select(subjects.c.number, subjects.c.last_event).where(subjects.c.h
 _ALL_WITH_WORK = _WITH_WORK.where(subjects.c.key.startswith("task-"))
 _ONE_WITH_WORK = _WITH_WORK.where(subjects.c.key == bindparam("subject"))
 
+CreatePart = Callable[[Created, str], int]
+"""Creates a task from its event and its origin, and returns its id."""
+AddParts = Callable[[Task, CreatePart], tuple[int, ...]]
+
 
 class Store:
     def __init__(self, path: Path | Database) -> None:
@@ -52,17 +56,7 @@ class Store:
     def create(self, event: Created, *, above: int = 0, origin: str | None = None) -> Task:
         """A new task, with a number higher than all others and than `above`. The same `origin` gives the same task."""
         with self.database.writing() as connection:
-            if origin and (known := connection.scalar(select(subjects.c.number).where(subjects.c.origin == origin))):
-                return _load_task(connection, known)
-            highest = connection.scalar(select(func.max(subjects.c.number)).where(subjects.c.kind == "task"))
-            task = Task(
-                id=max(highest or 0, above) + 1, **{k: v for k, v in event if k in Task.model_fields and v is not None}
-            )
-            key = subject_key(task.id)
-            names = {"key": key, "kind": "task", "number": task.id, "origin": origin}
-            connection.execute(subjects.insert().values(names | _columns(task, audit.Link())))
-            _save(connection, task, audit.append(connection, key, audit.Link(), event))
-        return task
+            return _create(connection, event, above, origin)
 
     @overload
     def advance(self, subject_id: int, event: Event, *, attempt: int | None = ..., once: str | None = ...) -> Task: ...
@@ -79,25 +73,18 @@ class Store:
         An event with a `once` key that is already in the log changes nothing.
         """
         with self.database.writing() as connection:
-            (before, last), name = _load(connection, subject_id), subject_key(subject_id)
-            event = event.but(at=clock.now())
-            if once and rows.find(connection, events.c.number, subject=name, once=once).scalar():
-                return before
-            if isinstance(event, StepEnded):
-                fence = {"subject": name, "key": event.step, "attempt": attempt, "state": "pending"}
-                if not rows.update(connection, steps, {"state": "ended"}, **fence):
-                    raise Stale(f"attempt {attempt} at step {event.step} no longer counts")
-            task, new_steps = decide(before, event)
-            pending = rows.find(connection, steps.c.key, subject=name, state="pending").scalars()
-            for key in set(pending) - {step.key for step in task.pending}:
-                rows.update(connection, steps, {"state": "dropped"}, subject=name, key=key)
-            for step in new_steps:
-                values = {"key": step.key, "payload": step.model_dump_json(), "not_before": step.not_before}
-                rows.insert(connection, steps, subject=name, state="pending", attempt=0, **values)
-            _save(connection, task, audit.append(connection, name, last, event, once))
-            if isinstance(before, Task) and isinstance(task, Task):
-                inbox.record_change(connection, before, task, event, last.number + 1)
-        return task
+            return _advance(connection, subject_id, event, attempt, once)
+
+    def split(self, task_id: int, event: Resolved, add_parts: AddParts, *, above: int, once: str | None) -> Task:
+        """Create the parts and record the answer in one transaction, so that a refused answer leaves no part behind."""
+        with self.database.writing() as connection:
+            whole = _load_task(connection, task_id)
+            if _is_recorded(connection, task_id, once):
+                return whole
+            parts = add_parts(whole, lambda part, origin: _create(connection, part, above, origin).id)
+            after = _advance(connection, task_id, event.but(parts=parts), None, once)
+        assert isinstance(after, Task)
+        return after
 
     def is_empty(self) -> bool:
         with self.database.reading() as connection:
@@ -205,6 +192,46 @@ class Store:
     def audit(self) -> audit.Audit:
         with self.database.reading() as connection:
             return audit.verify(connection)
+
+
+def _create(connection: Connection, event: Created, above: int, origin: str | None) -> Task:
+    if origin and (known := connection.scalar(select(subjects.c.number).where(subjects.c.origin == origin))):
+        return _load_task(connection, known)
+    highest = connection.scalar(select(func.max(subjects.c.number)).where(subjects.c.kind == "task"))
+    task = Task(id=max(highest or 0, above) + 1, **{k: v for k, v in event if k in Task.model_fields and v is not None})
+    key = subject_key(task.id)
+    names = {"key": key, "kind": "task", "number": task.id, "origin": origin}
+    connection.execute(subjects.insert().values(names | _columns(task, audit.Link())))
+    _save(connection, task, audit.append(connection, key, audit.Link(), event))
+    return task
+
+
+def _advance(
+    connection: Connection, subject_id: SubjectId, event: Event, attempt: int | None, once: str | None
+) -> Subject:
+    (before, last), name = _load(connection, subject_id), subject_key(subject_id)
+    event = event.but(at=clock.now())
+    if _is_recorded(connection, subject_id, once):
+        return before
+    if isinstance(event, StepEnded):
+        fence = {"subject": name, "key": event.step, "attempt": attempt, "state": "pending"}
+        if not rows.update(connection, steps, {"state": "ended"}, **fence):
+            raise Stale(f"attempt {attempt} at step {event.step} no longer counts")
+    task, new_steps = decide(before, event)
+    pending = rows.find(connection, steps.c.key, subject=name, state="pending").scalars()
+    for key in set(pending) - {step.key for step in task.pending}:
+        rows.update(connection, steps, {"state": "dropped"}, subject=name, key=key)
+    for step in new_steps:
+        values = {"key": step.key, "payload": step.model_dump_json(), "not_before": step.not_before}
+        rows.insert(connection, steps, subject=name, state="pending", attempt=0, **values)
+    _save(connection, task, audit.append(connection, name, last, event, once))
+    if isinstance(before, Task) and isinstance(task, Task):
+        inbox.record_change(connection, before, task, event, last.number + 1)
+    return task
+
+
+def _is_recorded(connection: Connection, subject_id: SubjectId, once: str | None) -> bool:
+    return bool(once and rows.find(connection, events.c.number, subject=subject_key(subject_id), once=once).scalar())
 
 
 @lru_cache(maxsize=4)

@@ -2,8 +2,10 @@
 
 import pytest
 
-from orchestrator.actions import tasks
+from orchestrator.actions import queue, tasks
 from orchestrator.bootstrap import open_project
+from orchestrator.domain import events
+from orchestrator.domain.errors import Refused
 
 PARTS = [{"title": title, "text": "Add a file.", "criteria": ["It is there"]} for title in ("One", "Two")]
 
@@ -51,3 +53,16 @@ def test_cancel_is_refused_while_a_part_is_being_merged_and_stops_the_others(pla
 
     assert "Task 2, a part of task 1, is being merged" in planned.do("cancel", 1, code=1)["error"]["message"]
     assert planned.waits() == ["dependency", "merge", "cancelled"]
+
+
+@pytest.mark.parametrize("meanwhile", [("cancel", 1), ("resolve", 1, "retry")])
+def test_an_accept_that_another_answer_overtakes_queues_no_part(planned, meanwhile):
+    project = open_project(planned.repo)
+    as_it_was_read = project.store.task(1)
+    planned.do(*meanwhile)
+
+    with pytest.raises(Refused):
+        queue.accept_split(project, as_it_was_read, events.Resolved(actor="ann", option="accept"))
+
+    assert [task.id for task in project.store.tasks()] == [1]
+    assert project.store.audit().problems == []
