@@ -18,7 +18,7 @@ from orchestrator.workspace.task_refs import TaskRefs
 
 
 @dataclass(frozen=True)
-class MergeRequest:
+class ApprovedMerge:
     context: StepContext
     approval: Approval
     message: str
@@ -46,26 +46,26 @@ class Destination(ABC):
         return ()
 
     @abstractmethod
-    def describe(self, merge: MergeRequest) -> str:
+    def describe(self, merge: ApprovedMerge) -> str:
         """For the task's log."""
 
     @abstractmethod
-    def prepare(self, merge: MergeRequest) -> str | StepEnded:
+    def prepare(self, merge: ApprovedMerge) -> str | StepEnded:
         """Begin one attempt. Returns the commit to merge onto, or else the event that ends the step at once.
 
         That is `Merged` if an earlier attempt landed and was killed before it could say so.
         """
 
     @abstractmethod
-    def land(self, merge: MergeRequest, onto: str, commit: str) -> StepEnded:
+    def land(self, merge: ApprovedMerge, onto: str, commit: str) -> StepEnded:
         """Move the base to a commit that has been checked. Raises BranchMoved if it is no longer at `onto`."""
 
-    def already_has(self, merge: MergeRequest, onto: str) -> Merged:
+    def already_has(self, merge: ApprovedMerge, onto: str) -> Merged:
         """The base has the whole change, so there is nothing to land."""
         return merge.merged(onto)
 
     @abstractmethod
-    def leave_unmerged(self, merge: MergeRequest) -> StepEnded:
+    def leave_unmerged(self, merge: ApprovedMerge) -> StepEnded:
         """Under `merge.policy = "never"`: see that the approved commit is where a person can merge it."""
 
     def take_over(self) -> None:

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator.destinations.base import Destination, MergeRequest, refuse_commits_by_hand
+from orchestrator.destinations.base import ApprovedMerge, Destination, refuse_commits_by_hand
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import Merged
 from orchestrator.domain.tasks import Task
@@ -27,10 +27,10 @@ class LocalBranch(Destination):
     def base_tip(self) -> str:
         return self._repository.tip(self._task.base_branch)
 
-    def describe(self, merge: MergeRequest) -> str:
+    def describe(self, merge: ApprovedMerge) -> str:
         return f"merging {merge.approval.head[:12]} into {self._task.base_branch}"
 
-    def prepare(self, merge: MergeRequest) -> str | Merged:
+    def prepare(self, merge: ApprovedMerge) -> str | Merged:
         finish_landing(self._repository, self._state)
         self._refs.clear_stale_locks()
         landing, tip = self._repository.resolve(self._refs.landing), self.base_tip()
@@ -39,12 +39,12 @@ class LocalBranch(Destination):
         refuse_commits_by_hand(self._repository, self._task)
         return tip
 
-    def land(self, merge: MergeRequest, onto: str, commit: str) -> Merged:
+    def land(self, merge: ApprovedMerge, onto: str, commit: str) -> Merged:
         self._repository.set_ref(self._refs.landing, commit)
         land_recoverably(self._repository, self._state, self._task.base_branch, onto, commit)
         return merge.merged(commit)
 
-    def leave_unmerged(self, merge: MergeRequest) -> Merged:
+    def leave_unmerged(self, merge: ApprovedMerge) -> Merged:
         branch, head = self._task.branch, merge.approval.head
         if not self._refs.added_by_hand():
             self._refs.publish(head)

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from orchestrator.destinations.base import Destination, MergeRequest, check_merge, refuse_commits_by_hand
+from orchestrator.destinations.base import ApprovedMerge, Destination, check_merge, refuse_commits_by_hand
 from orchestrator.domain.changes import Change
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.events import AboutToMerge, Merged, MergeDeferred, Overtaken, StepEnded
@@ -49,13 +49,13 @@ class PullRequestDestination(Destination):
             and there.get(file.path) == here.get(file.path) != before.get(file.path)
         )
 
-    def describe(self, merge: MergeRequest) -> str:
+    def describe(self, merge: ApprovedMerge) -> str:
         return f"merging #{self._task.pull_request.number} at {merge.approval.head[:12]} into {self._task.base_branch}"
 
-    def prepare(self, merge: MergeRequest) -> str | StepEnded:
+    def prepare(self, merge: ApprovedMerge) -> str | StepEnded:
         return self._early_ending(merge) or self.base_tip()
 
-    def land(self, merge: MergeRequest, onto: str, commit: str) -> StepEnded:
+    def land(self, merge: ApprovedMerge, onto: str, commit: str) -> StepEnded:
         # On a newer base the gates have run, which can take long, so everything is asked again.
         if onto != self._task.frozen.base and (now := self.prepare(merge)) != onto:
             if isinstance(now, str):
@@ -68,17 +68,17 @@ class PullRequestDestination(Destination):
             merge.context.log("merge", "notice", notice)
         return merge.merged(landed)
 
-    def already_has(self, merge: MergeRequest, onto: str) -> Merged:
+    def already_has(self, merge: ApprovedMerge, onto: str) -> Merged:
         self._forge.api.close(self._task.pull_request.number)
         return merge.merged(onto)
 
-    def leave_unmerged(self, merge: MergeRequest) -> StepEnded:
+    def leave_unmerged(self, merge: ApprovedMerge) -> StepEnded:
         return self._early_ending(merge) or merge.merged(None)
 
     def finish(self) -> None:
         conclude(self._project, self._task)
 
-    def _merge_on_forge(self, merge: MergeRequest) -> str:
+    def _merge_on_forge(self, merge: ApprovedMerge) -> str:
         api, number = self._forge.api, self._task.pull_request.number
         self._project.host.check_lease()
         try:
@@ -90,7 +90,7 @@ class PullRequestDestination(Destination):
             raise ForgeUnavailable("transient", "the forge has yet to report the merge")
         return commit
 
-    def _early_ending(self, merge: MergeRequest) -> StepEnded | None:
+    def _early_ending(self, merge: ApprovedMerge) -> StepEnded | None:
         """None if the pull request is as it was approved, and may be merged now."""
         task, step, head = self._task, merge.context.key, merge.approval.head
         pull = self._forge.api.pull(task.pull_request.number)

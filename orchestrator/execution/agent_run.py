@@ -34,7 +34,7 @@ _VOID = "it changed the files that it was to judge, so its reply is void."
 
 
 @dataclass(frozen=True)
-class Agents:
+class AgentServices:
     """The services that running an agent takes."""
 
     context: StepContext
@@ -62,7 +62,7 @@ class AgentRun:
     _reader: Reader
     _result: AgentResult
 
-    def __init__(self, agents: Agents, agent: Agent, attempt: int) -> None:
+    def __init__(self, agents: AgentServices, agent: Agent, attempt: int) -> None:
         self._agents, self._agent, self._attempt = agents, agent, attempt
         self._context, self._launcher = agents.context, agents.programs.launcher
         self._run = self._context.files.agent_run(attempt)

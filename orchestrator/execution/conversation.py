@@ -7,7 +7,7 @@ from typing import TypeVar
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import one_line
 from orchestrator.execution.agent_launch import Agent
-from orchestrator.execution.agent_run import AgentRun, Agents
+from orchestrator.execution.agent_run import AgentRun, AgentServices
 from orchestrator.execution.errors import StepFailure
 from orchestrator.execution.prompts import render
 from orchestrator.review.extraction import Malformed
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class Conversation:
-    def __init__(self, agents: Agents, agent: Agent) -> None:
+    def __init__(self, agents: AgentServices, agent: Agent) -> None:
         self._agents, self._agent = agents, agent
         self._attempt = 0
         self._sessions: dict[str, tuple[str | None, Usage]] = {}

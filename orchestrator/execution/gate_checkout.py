@@ -32,7 +32,7 @@ def base_results_folder(state: Path) -> Path:
 
 
 @dataclass(frozen=True)
-class Gates:
+class GateServices:
     """The services that running a gate takes."""
 
     context: StepContext
@@ -50,7 +50,7 @@ class GateCheckout:
     checkout: Checkout
     _folders: StepFolders
 
-    def __init__(self, gates: Gates, name: str, commit: str, base: str) -> None:
+    def __init__(self, gates: GateServices, name: str, commit: str, base: str) -> None:
         self._gates, self._context, self.commit, self._base = gates, gates.context, commit, base
         # The config may have been edited since this step was first tried. Old results must not answer for new gates.
         self._environment = (gates.config.workspace, gates.config.sandbox)

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from orchestrator.destinations.base import Destination, MergeRequest
+from orchestrator.destinations.base import ApprovedMerge, Destination
 from orchestrator.destinations.local import finish_landing, land_recoverably
 from orchestrator.domain.errors import ForgeUnavailable, SetupError
 from orchestrator.domain.events import Merged
@@ -35,10 +35,10 @@ class SharedBranch(Destination):
     def base_tip(self) -> str:
         return self._remote.tip(self._task.base_branch)
 
-    def describe(self, merge: MergeRequest) -> str:
+    def describe(self, merge: ApprovedMerge) -> str:
         return f"merging {merge.approval.head[:12]} into {self._task.base_branch} on {self._remote}"
 
-    def prepare(self, merge: MergeRequest) -> str | Merged:
+    def prepare(self, merge: ApprovedMerge) -> str | Merged:
         last, onto = self._remote.fetch(self._landing, self._landing), self.base_tip()
         if last and self._project.repository.is_ancestor(last, onto):
             return self.already_has(merge, last)
@@ -48,18 +48,18 @@ class SharedBranch(Destination):
             self._remote.push({self._landing: self._ticket}, leases={self._landing: last})
         return onto
 
-    def land(self, merge: MergeRequest, onto: str, commit: str) -> Merged:
+    def land(self, merge: ApprovedMerge, onto: str, commit: str) -> Merged:
         base = f"refs/heads/{self._task.base_branch}"
         with self._leased():
             self._remote.push({base: commit, self._landing: commit}, leases={base: onto, self._landing: self._ticket})
         return self.already_has(merge, commit)
 
-    def already_has(self, merge: MergeRequest, onto: str) -> Merged:
+    def already_has(self, merge: ApprovedMerge, onto: str) -> Merged:
         follow_base(self._project, self._task.base_branch, onto)
         merge.context.log("merge", "notice", f"it is on {self._remote}; `git pull` brings it to other clones")
         return merge.merged(onto)
 
-    def leave_unmerged(self, merge: MergeRequest) -> Merged:
+    def leave_unmerged(self, merge: ApprovedMerge) -> Merged:
         branch = f"refs/heads/{self._task.branch}"
         self._fleet.check_lease()
         try:

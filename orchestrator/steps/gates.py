@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.config.gates import Gate
 from orchestrator.domain.changes import GateResult
-from orchestrator.execution.gate_checkout import WHO, GateCheckout, Gates
+from orchestrator.execution.gate_checkout import WHO, GateCheckout, GateServices
 from orchestrator.threads import blocking
 from orchestrator.workspace import diffs
 from orchestrator.workspace.private_git import PrivateGit
@@ -21,7 +21,7 @@ def gates_for_change(private_git: PrivateGit, gates: Sequence[Gate], base: str, 
 
 @dataclass(frozen=True)
 class GateRunner:
-    services: Gates
+    services: GateServices
     fixes_base: bool
     """Whether the task is there to mend a red base."""
 

@@ -11,7 +11,7 @@ from orchestrator.domain.reports import ImplementerReport
 from orchestrator.domain.steps import ImplementStep
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.agent_launch import Agent
-from orchestrator.execution.agent_run import Agents
+from orchestrator.execution.agent_run import AgentServices
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.conversation import Conversation
 from orchestrator.execution.errors import AgentUnavailable, StepFailure
@@ -42,7 +42,7 @@ class Implement:
     starter: RoundStarter
     setup: WorkspaceSetup
     packets: Packets
-    agents: Agents
+    agents: AgentServices
     snapshots: Snapshots
 
     async def run(self) -> Implemented:

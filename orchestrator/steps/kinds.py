@@ -34,7 +34,7 @@ class Runnable(Protocol):
 
 
 @dataclass(frozen=True)
-class StepKind(Generic[W]):
+class StepDefinition(Generic[W]):
     work: type[W]
     """Its class in `domain/steps.py`, which also says whether it is paid."""
     build: Callable[[Services, W], Runnable]
@@ -59,8 +59,8 @@ def _max_clean_ups(limits: Limits, subject: Subject) -> int | None:
     return max(limits.config.limits.parallel // 2, 1) if subject.status == "done" else None
 
 
-_KINDS: tuple[StepKind[Any], ...] = (
-    StepKind[steps.PlanStep](
+_KINDS: tuple[StepDefinition[Any], ...] = (
+    StepDefinition[steps.PlanStep](
         steps.PlanStep,
         lambda s, work: Plan(
             s.context, s.task, s.config, s.other_steps, s.destination, s.forge, s.checkouts, s.packets, s.agents
@@ -69,7 +69,7 @@ _KINDS: tuple[StepKind[Any], ...] = (
         role="planner",
         starts_from_base=True,
     ),
-    StepKind[steps.ImplementStep](
+    StepDefinition[steps.ImplementStep](
         steps.ImplementStep,
         lambda s, work: Implement(
             s.context,
@@ -88,12 +88,12 @@ _KINDS: tuple[StepKind[Any], ...] = (
         starts_from_base=True,
         uses_implementer_checkout=True,
     ),
-    StepKind[steps.GatesStep](
+    StepDefinition[steps.GatesStep](
         steps.GatesStep,
         lambda s, work: Check(s.context, s.task, work, s.config, s.gates, s.deliverables, s.project.recorder),
     ),
-    StepKind[steps.ProbeStep](steps.ProbeStep, lambda s, work: Probe(s.context, s.task, s.gates)),
-    StepKind[steps.ReviewStep](
+    StepDefinition[steps.ProbeStep](steps.ProbeStep, lambda s, work: Probe(s.context, s.task, s.gates)),
+    StepDefinition[steps.ReviewStep](
         steps.ReviewStep,
         lambda s, work: Review(
             s.context, s.subject, work.assignment, s.config, s.forge_of_pull_request, s.checkouts, s.packets, s.agents
@@ -101,24 +101,24 @@ _KINDS: tuple[StepKind[Any], ...] = (
         agent=lambda config, subject, work: reviewer_named(config, work.assignment.reviewer),
         role="reviewer",
     ),
-    StepKind[steps.VerifyStep](
+    StepDefinition[steps.VerifyStep](
         steps.VerifyStep,
         lambda s, work: Verify(s.context, s.subject, work.finding, s.config.verifier, s.checkouts, s.packets, s.agents),
         agent=lambda config, subject, work: config.verifier,
         role="verifier",
     ),
-    StepKind[steps.PublishStep](
+    StepDefinition[steps.PublishStep](
         steps.PublishStep,
         lambda s, work: Publish(s.context, s.task, s.forge, s.project.repository, s.project.host.check_lease),
     ),
-    StepKind[steps.TriageStep](
+    StepDefinition[steps.TriageStep](
         steps.TriageStep,
         lambda s, work: Triage(s.context, s.task, work, s.config, s.checkouts, s.packets, s.agents),
         agent=lambda config, subject, work: triage_reviewer(config),
         role="reviewer",
     ),
-    StepKind[steps.VetoStep](steps.VetoStep, lambda s, work: Veto(s.context, s.project.config())),
-    StepKind[steps.MergeStep](
+    StepDefinition[steps.VetoStep](steps.VetoStep, lambda s, work: Veto(s.context, s.project.config())),
+    StepDefinition[steps.MergeStep](
         steps.MergeStep,
         lambda s, work: Merge(
             s.context, s.task, work.approval, s.config, s.destination, s.gates, s.project.private_git, s.merge_lock
@@ -126,13 +126,13 @@ _KINDS: tuple[StepKind[Any], ...] = (
         max_at_once=lambda limits, subject: 1,
         runs_while_paused=True,
     ),
-    StepKind[steps.HandOverStep](
+    StepDefinition[steps.HandOverStep](
         steps.HandOverStep,
         lambda s, work: HandOver(s.context, s.other_steps, s.implementer, s.starter),
         runs_while_paused=True,
         uses_implementer_checkout=True,
     ),
-    StepKind[steps.CleanUpStep](
+    StepDefinition[steps.CleanUpStep](
         steps.CleanUpStep,
         lambda s, work: CleanUp(
             s.context, s.task, s.other_steps, s.implementer, s.destination, s.project.config, s.add_gardening
@@ -145,5 +145,5 @@ _KINDS: tuple[StepKind[Any], ...] = (
 _BY_WORK = {kind.work: kind for kind in _KINDS}
 
 
-def kind_of(step: steps.Step) -> StepKind[Any]:
+def kind_of(step: steps.Step) -> StepDefinition[Any]:
     return _BY_WORK[type(step.work)]

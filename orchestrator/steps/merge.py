@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.config.settings import Config
-from orchestrator.destinations.base import Destination, MergeRequest, check_merge
+from orchestrator.destinations.base import ApprovedMerge, Destination, check_merge
 from orchestrator.domain.approvals import Approval
 from orchestrator.domain.events import AboutToMerge, MergeBounced, StepEnded
 from orchestrator.domain.tasks import Task
@@ -35,7 +35,7 @@ class Merge:
 
     async def run(self) -> StepEnded:
         destination = self.destination
-        merge = MergeRequest(self.context, self.approval, commit_message(self.task, self.approval), self.config.merge)
+        merge = ApprovedMerge(self.context, self.approval, commit_message(self.task, self.approval), self.config.merge)
         if self.config.merge.policy == "never":
             return await destination.pool.run(destination.leave_unmerged, merge)
         await blocking(self.context.log, "merge", "begins", destination.describe(merge))
@@ -46,7 +46,7 @@ class Merge:
                     return await self._merge_onto(merge, onto) if isinstance(onto, str) else onto
         raise StepFailure.of("environment", f"{self.task.base_branch} moved {TRIES} times during the merge.")
 
-    async def _merge_onto(self, merge: MergeRequest, onto: str) -> StepEnded:
+    async def _merge_onto(self, merge: ApprovedMerge, onto: str) -> StepEnded:
         destination, change, step = self.destination, self.task.frozen, self.context.key
         merged = await blocking(merge_trees, self.private_git, change.base, self.approval.head, onto)
         if merged.conflicts:

@@ -10,7 +10,7 @@ from orchestrator.domain.task_text import written_criteria
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line, untrusted
 from orchestrator.execution.agent_launch import Agent
-from orchestrator.execution.agent_run import Agents
+from orchestrator.execution.agent_run import AgentServices
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.conversation import Conversation
 from orchestrator.execution.errors import StepFailure
@@ -42,7 +42,7 @@ class Plan:
     forge: TaskForge
     checkouts: FreshCheckouts
     packets: Packets
-    agents: Agents
+    agents: AgentServices
 
     async def run(self) -> Planned:
         await self.other_steps.stop()

@@ -10,7 +10,7 @@ from orchestrator.domain.panels import Answer, Assignment, Briefing
 from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.domain.subjects import Subject
 from orchestrator.execution.agent_launch import Agent
-from orchestrator.execution.agent_run import Agents
+from orchestrator.execution.agent_run import AgentServices
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.conversation import Conversation
 from orchestrator.execution.errors import StepFailure
@@ -38,7 +38,7 @@ class Review:
     """If the subject is a task with a pull request."""
     checkouts: FreshCheckouts
     packets: Packets
-    agents: Agents
+    agents: AgentServices
 
     async def run(self) -> Reviewed:
         discussion = await NETWORK.run(self.forge.pull_discussion) if self.forge else None

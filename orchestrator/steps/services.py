@@ -12,10 +12,10 @@ from orchestrator.domain.steps import MergeStep, Step
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.admission import Admissions
-from orchestrator.execution.agent_run import Agents
+from orchestrator.execution.agent_run import AgentServices
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.fresh_checkouts import FreshCheckouts
-from orchestrator.execution.gate_checkout import Gates
+from orchestrator.execution.gate_checkout import GateServices
 from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.execution.launch import ProgramLauncher
 from orchestrator.execution.orphans import OtherSteps
@@ -90,11 +90,11 @@ class Services:
         return UsageMeter(self.project.recorder, self.subject.id)
 
     @property
-    def agents(self) -> Agents:
+    def agents(self) -> AgentServices:
         project, context = self.project, self.context
         admissions = Admissions(context, self.config, self.limits, project.host, project.state)
         errors = ProviderErrors(context, project.provider_pauses, project.config)
-        return Agents(context, self.programs, admissions, self.meter, errors, self.limits, project.root)
+        return AgentServices(context, self.programs, admissions, self.meter, errors, self.limits, project.root)
 
     @cached_property
     def checkouts(self) -> FreshCheckouts:
@@ -114,7 +114,7 @@ class Services:
     def gates(self) -> GateRunner:
         project = self.project
         git, artifacts = project.private_git, project.artifacts
-        services = Gates(self.context, self.config, self.programs, self.checkouts, git, artifacts, project.state)
+        services = GateServices(self.context, self.config, self.programs, self.checkouts, git, artifacts, project.state)
         return GateRunner(services, self.task.fixes_base)
 
     @property

@@ -8,7 +8,7 @@ from orchestrator.domain.panels import Assignment, Panel
 from orchestrator.domain.steps import TriageStep
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.agent_launch import Agent
-from orchestrator.execution.agent_run import Agents
+from orchestrator.execution.agent_run import AgentServices
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.conversation import Conversation
 from orchestrator.execution.fresh_checkouts import FreshCheckouts
@@ -28,7 +28,7 @@ class Triage:
     config: Config
     checkouts: FreshCheckouts
     packets: Packets
-    agents: Agents
+    agents: AgentServices
 
     async def run(self) -> Triaged:
         agent, request, prompt = await blocking(self._prepare)

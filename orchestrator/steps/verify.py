@@ -8,7 +8,7 @@ from orchestrator.domain.events import Verified
 from orchestrator.domain.reports import VerifierReport
 from orchestrator.domain.subjects import Subject
 from orchestrator.execution.agent_launch import Agent
-from orchestrator.execution.agent_run import Agents
+from orchestrator.execution.agent_run import AgentServices
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.conversation import Conversation
 from orchestrator.execution.fresh_checkouts import FreshCheckouts
@@ -27,7 +27,7 @@ class Verify:
     verifier: AgentConfig
     checkouts: FreshCheckouts
     packets: Packets
-    agents: Agents
+    agents: AgentServices
 
     async def run(self) -> Verified:
         agent, prompt = await blocking(self._prepare)
