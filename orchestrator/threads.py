@@ -35,7 +35,7 @@ LOCAL = Pool("local", 6)
 """For a step's git commands, files and store."""
 NETWORK = Pool("network", 4)
 """For a step's calls to a forge or a remote. One that hangs then keeps no local work waiting."""
-SUPERVISOR_THREADS = 6
+SUPERVISOR_THREADS = 5
 """The size of anyio's own pool, which is left to the scheduler, the poller and the like."""
 
 blocking = LOCAL.run

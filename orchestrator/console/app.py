@@ -17,7 +17,7 @@ from orchestrator.console.routing import Document, failure
 from orchestrator.domain.errors import SetupError
 from orchestrator.project.project import Project
 
-_THREADS = 8
+_THREADS = 4
 """The console has its own threads, so that slow pages cannot starve the scheduler."""
 
 

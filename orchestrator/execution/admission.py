@@ -15,7 +15,6 @@ from orchestrator.domain.runs import Role
 from orchestrator.execution.agent_launch import Agent
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.errors import AgentUnavailable, StepFailure
-from orchestrator.execution.locks import holding
 from orchestrator.harnesses.base import Harness
 from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.kinds import HARNESSES
@@ -68,7 +67,8 @@ class Admissions:
         """Also returns the locks that the runner must hold: a slot of its harness, and its login. `stack` has them."""
         while True:
             chosen, table, needed = await blocking(self._plan, agent)
-            held = [await stack.enter_async_context(holding(*any_of)) for any_of in needed]
+            held = [await stack.enter_async_context(self.context.holding(*any_of)) for any_of in needed]
+            await self.context.detach_if_asked()
             if admission := await blocking(self._confirm, agent, chosen, table, key):
                 return admission, held
             await stack.aclose()

@@ -103,7 +103,7 @@ class AgentRun:
     async def _start(self, prompt: str, session: str | None) -> None:
         probe, program = await blocking(self._prepare, prompt, session)
         if probe:
-            await self._probe(probe)
+            await self._try_own_sandbox(probe)
         await blocking(self._launch, program)
 
     def _prepare(self, prompt: str, session: str | None) -> tuple[Program | None, Program]:
@@ -114,12 +114,12 @@ class AgentRun:
         launch = AgentLaunch(subject, self._launcher.sandbox, config.workspace.services, self._agent, installed)
         return launch.programs(prompt, session, self._attempt, self._agents.limits().dollars_left(subject), self._locks)
 
-    async def _probe(self, program: Program) -> None:
+    async def _try_own_sandbox(self, program: Program) -> None:
         programs, run = self._agents.programs, self._context.files.run("probe")
         if run.started:
             run.stop()
             await run.finished()
-            remove(run.folder)
+            await blocking(remove, run.folder)
         await blocking(self._launcher.start, run, program)
         ending = await programs.follow(run, self._agent.label)
         if ending.cut_short:

@@ -1,17 +1,20 @@
 """One attempt at one step: what it is for, where its files and its log are, and how it is cancelled."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import anyio
+import anyio.lowlevel
 import structlog
 
 from orchestrator import clock
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.steps import Step
 from orchestrator.domain.subjects import Subject
+from orchestrator.execution.locks import holding
 from orchestrator.project.secrets import Secrets
 from orchestrator.project.step_files import StepFiles
 from orchestrator.project.task_log import Kind, LogEntry, TaskLog
@@ -43,6 +46,8 @@ class StepContext:
     """Called once the step's event is in the store."""
     cancel_scope: anyio.CancelScope = field(default_factory=anyio.CancelScope, init=False)
     stops_programs: bool = field(default=False, init=False)
+    _is_detaching: bool = field(default=False, init=False)
+    _is_detachable: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         self.usage = self.subject.usage
@@ -72,8 +77,33 @@ class StepContext:
         self.cancel_scope.cancel()
 
     def detach(self) -> None:
-        """Cancel the step, but leave its programs running for the next supervisor to rejoin."""
-        self.cancel_scope.cancel()
+        """Cancel the step once it is `detachable`, and leave its programs running for the next supervisor to rejoin.
+
+        Until then it goes on, so that a merge or a finished agent's result is not left for a supervisor that may
+        never come.
+        """
+        self._is_detaching = True
+        if self._is_detachable:
+            self.cancel_scope.cancel()
+
+    @contextmanager
+    def detachable(self) -> Iterator[None]:
+        """Put this around a wait that may be long."""
+        self._is_detachable = True
+        try:
+            if self._is_detaching:
+                self.cancel_scope.cancel()
+            yield
+        finally:
+            self._is_detachable = False
+
+    async def detach_if_asked(self) -> None:
+        """Call this before starting a program."""
+        with self.detachable():
+            await anyio.lowlevel.checkpoint_if_cancelled()
+
+    def holding(self, *locks: Path, shared: bool = False) -> AbstractAsyncContextManager[int]:
+        return holding(*locks, shared=shared, while_waiting=self.detachable)
 
     @asynccontextmanager
     async def on_stop(self, clean_up: Callable[[], Awaitable[object]]) -> AsyncIterator[None]:

@@ -37,7 +37,7 @@ class Conversation:
                 complaints = error.complaints
                 notice = one_line(f"{'reply sent back' if repairs < REPAIRS else 'reply refused'}: {error}", 300)
                 await blocking(self._agents.context.log, self._agent.label, "notice", notice)
-                prompt = render("repair", complaints=complaints, writes=self._agent.writes)
+                prompt = await blocking(render, "repair", complaints=complaints, writes=self._agent.writes)
         raise StepFailure.of("malformed", f"after {REPAIRS} repairs: {' '.join(complaints)}")
 
     async def _send(self, prompt: str) -> str:
@@ -47,7 +47,8 @@ class Conversation:
             async with AsyncExitStack() as locks:
                 await run.admit(locks)
                 session, used = self._sessions.get(run.admission.harness, (None, Usage()))
-                result = await run.complete(prompt if session else self._transcript() + prompt, session, used)
+                earlier = await blocking(self._transcript) if self._exchanges and not session else ""
+                result = await run.complete(earlier + prompt, session, used)
             self._sessions = {}  # After a run that went wrong, the session's contents and totals are unknown.
             if result is None:
                 continue

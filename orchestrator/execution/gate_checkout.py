@@ -12,7 +12,6 @@ from orchestrator.execution.command_result import CommandResult
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.fresh_checkouts import FreshCheckouts
 from orchestrator.execution.launch import Program
-from orchestrator.execution.locks import holding
 from orchestrator.execution.programs import Programs, digest
 from orchestrator.execution.provisioning import Provisioner, download_cache
 from orchestrator.project.artifacts import Artifacts
@@ -90,7 +89,7 @@ class GateCheckout:
     def _undo_edits(self) -> None:
         """A gate that edits files, as a formatter does, must not make a later gate or its own second try pass."""
         files, name = self._context.files, f"before-{self.name}"
-        is_first_gate = not files.is_done(name)
+        is_first_gate = files.result_of(name) is None
         tree = files.once(name, self.checkout.tracked_tree)
         if not is_first_gate:
             self.checkout.reset(tree)
@@ -105,7 +104,7 @@ class GateCheckout:
         if not await blocking(self._has_folder_of, gate):
             return False  # The change brings what the gate tests.
         record = base_results_folder(self._gates.state) / self.commit / digest(*self._environment, gate)
-        async with holding(record.with_suffix(".lock")):
+        async with self._context.holding(record.with_suffix(".lock")):
             if afresh or not record.exists():
                 notice = f"{gate.name}: trying it on {self.commit[:12]}, without the change"
                 await blocking(self._context.log, WHO, "tool", notice)

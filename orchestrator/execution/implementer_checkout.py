@@ -35,16 +35,19 @@ class ImplementerCheckout:
         self.checkout = Checkout(private_git, files.folder)
         self.refs = TaskRefs(private_git.repository, task)
 
-    def prepare(self, find_start: Callable[[], RoundStart]) -> RoundStart:
-        """Make it ready for this round. Work that an earlier step left unfinished stays in place."""
+    def start_to_resume(self) -> RoundStart | None:
+        """That of the work which an earlier step left unfinished here, if this round is to go on with it."""
         last = self._last_start()
         # Until an agent has been here, nothing ties it to a base whose setup may since have been mended.
         is_untouched = self.task.change is None and self.checkout.exists and not self.files.occupied.exists()
         is_untouched = is_untouched and not self.rescue()  # It may hold work that was removed and brought back.
         if last and not is_untouched and (last.round == self.task.round or self.task.change is None):
-            start = last.but(round=self.task.round, unfinished=None)
-        else:
-            start = find_start()
+            return last.but(round=self.task.round, unfinished=None)
+        return None
+
+    def prepare(self, start: RoundStart) -> None:
+        """Make it ready for a round that begins here. Unfinished work from the same start stays in place."""
+        last = self._last_start()
         if last is None or start.commit not in (last.commit, self.task.head):
             self.checkout.reset(start.commit)
         elif not self.checkout.exists:
@@ -53,7 +56,6 @@ class ImplementerCheckout:
         self.checkout.create_git_dir(self.task.branch, start.commit, {self.task.base_branch: start.base})
         self.files.home.mkdir(exist_ok=True)
         self._save(start)
-        return start
 
     def clear_stale_locks(self) -> None:
         """Call it holding the step's lock, which every git process of an earlier attempt also held."""

@@ -16,9 +16,11 @@ from orchestrator.execution.errors import StepFailure
 from orchestrator.execution.launch import Program, ProgramLauncher
 from orchestrator.project.recorder import EventRecorder
 from orchestrator.sandbox.runs import Run, RunResult
-from orchestrator.threads import blocking
+from orchestrator.threads import Pool, blocking
 
 _MAX_REFUSALS = 100
+_OUTPUT = Pool("output", 2)
+"""For reading running programs' output, so that slow checkouts cannot keep an agent from being stopped at its budget."""
 
 
 class OutputReader(Protocol):
@@ -53,12 +55,13 @@ class Programs:
         for attempt in count(1):
             run = self.context.files.run(f"{name}-{attempt}")
             if not run.started:
+                await self.context.detach_if_asked()
                 await blocking(start, run)
             result = await self.follow(run, who)
             if not result.cut_short:
                 break
             await self.check_interruption(run, result)
-        return self.launcher.command_result(run, result, program.timeout)
+        return await blocking(self.launcher.command_result, run, result, program.timeout)
 
     async def follow(self, run: Run, who: str, reader: OutputReader | None = None) -> RunResult:
         """See a started run to its end. Between the runner's wake-ups this holds no thread."""
@@ -75,17 +78,21 @@ class Programs:
                 reader.on_end(result)
             return result
 
+        async def wait() -> None:
+            with self.context.detachable():
+                await run.news()
+
         async def stop() -> None:
             run.stop()
             await run.finished()
-            await blocking(catch_up)
+            await _OUTPUT.run(catch_up)
 
         with closing(run):
             async with self.context.on_stop(stop):
                 if run.ours:  # It has only just been started.
-                    await run.news()
-                while (result := await blocking(catch_up)) is None:
-                    await run.news()
+                    await wait()
+                while (result := await _OUTPUT.run(catch_up)) is None:
+                    await wait()
         return result
 
     async def check_interruption(self, run: Run, result: RunResult) -> None:

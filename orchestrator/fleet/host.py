@@ -152,14 +152,14 @@ class FleetHost:
 
     def fetch_commits(self, task: Task, *more: str | None) -> None:
         """Fetch the commits that the task names, if any is not here."""
-        takeover, panel = task.takeover.work if task.takeover else None, task.panel
-        named = (task.head, takeover and takeover.commit, panel and panel.head, panel and panel.since, *more)
-        on_base = (task.red_base and task.red_base.commit, task.merged)
-        if self.remote.lacks([commit for commit in named if isinstance(commit, str)]):
+        if self.remote.lacks([*_own_commits(task), *filter(None, more)]):
             everything = self.remote.ref(f"task-{task.id}/*")
             self.remote.fetch(everything, everything)
-        if self.remote.lacks([commit for commit in on_base if isinstance(commit, str)]):
+        if self.remote.lacks(_base_commits(task)):
             self.remote.tip(task.base_branch)
+
+    def lacks_commits(self, task: Task) -> bool:
+        return self.remote.lacks([*_own_commits(task), *_base_commits(task)])
 
     def fetch_branch(self, task: Task) -> None:
         """For a person here: the commits, and the task's branch."""
@@ -172,6 +172,16 @@ class FleetHost:
     def has_unshared_commits(self, task: Task) -> bool:
         self.fetch_commits(task)
         return bool(task.head and TaskRefs(self.remote.repository, task).added_by_hand())
+
+
+def _own_commits(task: Task) -> list[str]:
+    handover, panel = task.takeover.work if task.takeover else None, task.panel
+    named = (task.head, handover and handover.commit, panel and panel.head, panel and panel.since)
+    return [commit for commit in named if isinstance(commit, str)]
+
+
+def _base_commits(task: Task) -> list[str]:
+    return [commit for commit in (task.red_base and task.red_base.commit, task.merged) if isinstance(commit, str)]
 
 
 class FleetDaemonStatus(DaemonStatus):

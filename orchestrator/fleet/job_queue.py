@@ -34,8 +34,8 @@ _DATABASE_TROUBLE = (ConnectorException, AppNotOpen, psycopg.Error)
 @dataclass(frozen=True)
 class JobHandlers:
     run_step: Callable[[StepKey], Awaitable[None]]
-    tidy: Callable[[], Awaitable[None]]
-    """Once a minute."""
+    start_tidying: Callable[[], object]
+    """Once a minute. It only starts the work, since a job is cancelled abruptly and its errors are not shown."""
     on_open: Callable[[], Awaitable[None]]
 
 
@@ -84,7 +84,7 @@ class JobQueue:
         @app.periodic(cron="* * * * *", periodic_id=self.fleet.site)
         @app.task(name="tidy", queue=self.fleet.site)
         async def tidy(timestamp: int) -> None:
-            await handlers.tidy()
+            handlers.start_tidying()
 
         try:
             await app.open_async()

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import anyio
 
+from orchestrator.core.state_machine import Stale
 from orchestrator.domain import events
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable, SetupError
 from orchestrator.domain.runs import Failure
-from orchestrator.domain.steps import MergeStep
 from orchestrator.execution.errors import AgentUnavailable, StepFailure
 from orchestrator.execution.implementer_checkout import RoundStart
 from orchestrator.execution.orphans import stop_runs
@@ -22,9 +22,11 @@ from orchestrator.steps.services import Services
 from orchestrator.store.database import StoreError, fenced
 from orchestrator.supervisor.postponed import Postponement
 from orchestrator.supervisor.run_step import do_work, run_step
-from orchestrator.threads import NETWORK, blocking, shielded
+from orchestrator.threads import NETWORK, Pool, blocking, shielded
 from orchestrator.workspace.files import remove, write_atomically
 
+_SHARING = Pool("sharing", 2)
+"""For pushing what a step has made, which must not wait behind fetches."""
 _LOST = Failure(kind="crash", message="its worker went silent, and another took the step over.")
 
 
@@ -46,7 +48,8 @@ class PlacedStep:
         try:
             await self._forget_earlier_attempt()
             with fenced(self._placement.require):
-                postponement = await run_step(self._services, self._work)
+                async with self._context.on_stop(self._share_after_stop):
+                    postponement = await run_step(self._services, self._work)
         except anyio.get_cancelled_exc_class():
             # A step that is detached is not parked: its program runs on, and this site will rejoin it.
             await self._leave(StoredPostponement() if self._context.stops_programs else None)
@@ -71,35 +74,36 @@ class PlacedStep:
             write_atomically(files.moves, str(moves))
 
     async def _work(self, services: Services) -> events.StepEnded:
-        await NETWORK.run(self._fetch)
+        await self._fetch()
         try:
-            async with self._context.on_stop(self._share_unfinished):
-                event = await do_work(services)
+            event = await do_work(services)
         except StoreError:
             raise
         except (StepFailure, AgentUnavailable, SetupError):
             with shielded():
-                await NETWORK.run(self._share_progress)
+                await _SHARING.run(self._share_progress)
             raise
         with shielded():
-            await NETWORK.run(self._share_result, event)
+            await _SHARING.run(self._share_result, event)
         return event
 
-    async def _share_unfinished(self) -> None:
-        await stop_runs(self._context.files)
-        await NETWORK.run(self._share_progress)
+    async def _share_after_stop(self) -> None:
+        with suppress(Stale, SetupError, OSError):  # The work is still here, and the placement must be given back.
+            await _SHARING.run(self._share_progress)
 
-    def _fetch(self) -> None:
-        task, moves = self._task, self._context.moves
-        if moves and isinstance(self._context.step.work, MergeStep):
-            self._services.destination.take_over()
+    async def _fetch(self) -> None:
+        """Only what really needs the remote waits for it, so that a fetch which hangs holds up few other steps."""
+        task, moves, destination = self._task, self._context.moves, self._services.destination
+        if moves and self._kind.moves_base:
+            await NETWORK.run(destination.take_over)
         if self._follows_base and self._kind.starts_from_base:
-            follow_base(self._project, task.base_branch, self._services.destination.base_tip())
+            await blocking(follow_base, self._project, task.base_branch, await NETWORK.run(destination.base_tip))
         if moves:
-            self._account_for_lost_runs()
-        self._fleet.fetch_commits(task)
+            await blocking(self._account_for_lost_runs)
+        if await blocking(self._fleet.lacks_commits, task):
+            await NETWORK.run(self._fleet.fetch_commits, task)
         if self._kind.uses_implementer_checkout:
-            self._take_checkout()
+            await self._take_checkout()
 
     def _account_for_lost_runs(self) -> None:
         """What they went on to cost is not known, and so neither is the task's cost."""
@@ -112,20 +116,21 @@ class PlacedStep:
                 context.usage = self._project.advance(task.id, lost, once=key).usage
                 context.log(role, "notice", _LOST.message)
 
-    def _take_checkout(self) -> None:
+    async def _take_checkout(self) -> None:
         fleet = self._fleet
-        site, unfinished = fleet.placements.checkout_of(self._task.id)
+        site, unfinished = await blocking(fleet.placements.checkout_of, self._task.id)
         if site != fleet.site:
             work = RoundStart.model_validate_json(unfinished) if unfinished else None
             if work:
-                fleet.fetch_commits(self._task, work.commit, work.unfinished)
-            self._services.implementer.replace_with(work)
-            fleet.placements.set_checkout(self._task.id, fleet.site, unfinished)
+                await NETWORK.run(fleet.fetch_commits, self._task, work.commit, work.unfinished)
+            await blocking(self._services.implementer.replace_with, work)
+            await blocking(fleet.placements.set_checkout, self._task.id, fleet.site, unfinished)
 
     def _share_progress(self) -> None:
         """After a step that did not finish, so that another host can go on with it."""
         self._share_outputs()
-        if not self._kind.uses_implementer_checkout:
+        is_here = self._fleet.placements.checkout_of(self._task.id)[0] == self._fleet.site
+        if not (self._kind.uses_implementer_checkout and is_here):
             return
         with suppress(ForgeUnavailable, ForgeRefused):  # The work is still here, under the rescue ref.
             if work := self._services.implementer.unfinished_work():

@@ -15,7 +15,6 @@ from orchestrator.core.state_machine import Stale
 from orchestrator.destinations.table import Destinations
 from orchestrator.domain.errors import FlowError
 from orchestrator.execution.context import StepContext
-from orchestrator.execution.locks import holding
 from orchestrator.execution.orphans import stop_runs
 from orchestrator.fleet.cleanup import clean_up_moved_work
 from orchestrator.fleet.destination import follow_base
@@ -92,7 +91,8 @@ class WorkerDispatcher(Dispatcher):
         async with anyio.create_task_group() as background:
             background.start_soon(self._beat)
             background.start_soon(self._listen)
-            background.start_soon(self._queue.serve, JobHandlers(self._receive, self._tidy, self._request_again))
+            handlers = JobHandlers(self._receive, partial(background.start_soon, self._tidy), self._request_again)
+            background.start_soon(self._queue.serve, handlers)
             await super().run(maintain, may_end)
             background.cancel_scope.cancel()
         with suppress(StoreError):
@@ -221,7 +221,7 @@ class WorkerDispatcher(Dispatcher):
         )
         with context.cancel_scope:
             # The lock keeps `gc` away. A command in this clone may have it, and the step with it.
-            async with holding(project.driver_lock(task.id), shared=True):
+            async with context.holding(project.driver_lock(task.id), shared=True):
                 await step.run()
 
     async def _leave(self) -> None:

@@ -50,13 +50,15 @@ class StepFiles:
 
     def once(self, name: str, work: Callable[[], str | None]) -> str:
         """Do something only the first time through the step, since an agent may be at work by the second."""
-        if self.is_done(name):
-            return self._marker(name).read_text()
+        if (earlier := self.result_of(name)) is not None:
+            return earlier
         write_atomically(self._marker(name), result := work() or "")
         return result
 
-    def is_done(self, name: str) -> bool:
-        return self._marker(name).exists()
+    def result_of(self, name: str) -> str | None:
+        """None if it has not been done."""
+        marker = self._marker(name)
+        return marker.read_text() if marker.exists() else None
 
     def _marker(self, name: str) -> Path:
         return self.folder / f"{name}.done"

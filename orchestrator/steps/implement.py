@@ -1,7 +1,6 @@
 """The implement step: prepare the checkout, run the implementer, and commit what it left."""
 
 from dataclasses import dataclass
-from functools import partial
 
 from orchestrator.config.settings import Config
 from orchestrator.domain.changes import Change
@@ -16,7 +15,7 @@ from orchestrator.execution.context import StepContext
 from orchestrator.execution.conversation import Conversation
 from orchestrator.execution.errors import AgentUnavailable, StepFailure
 from orchestrator.execution.implementer_checkout import ImplementerCheckout, RoundStart
-from orchestrator.execution.orphans import OtherSteps
+from orchestrator.execution.orphans import OtherSteps, stop_runs
 from orchestrator.execution.prompts import render
 from orchestrator.review import schemas
 from orchestrator.review.ledger import ranked
@@ -46,8 +45,12 @@ class Implement:
     snapshots: Snapshots
 
     async def run(self) -> Implemented:
+        async with self.context.on_stop(self._stop_and_rescue):
+            return await self._implement()
+
+    async def _implement(self) -> Implemented:
         await self.other_steps.stop()
-        start = await self.starter.destination.pool.run(self._prepare_checkout)
+        start = await self._prepare_checkout()
         if self.work.only_take_in and (self.task.handed_back or self.task.claims) and not start.conflicts:
             return await blocking(self._take_in, start)
         role, checkout = self.task.role, self.implementer.checkout
@@ -60,11 +63,18 @@ class Implement:
         await self.setup.run_formatters(start, folders)
         return await blocking(lambda: self._event(report, self.snapshots.of_checkout(start)))
 
-    def _prepare_checkout(self) -> RoundStart:
-        def prepare() -> str:
-            return self.implementer.prepare(self.starter.find_start).model_dump_json()
+    async def _prepare_checkout(self) -> RoundStart:
+        if saved := self.context.files.result_of("start"):
+            return RoundStart.model_validate_json(saved)
+        resumed = await blocking(self.implementer.start_to_resume)
+        start = resumed or await self.starter.destination.pool.run(self.starter.find_start)
 
-        return RoundStart.model_validate_json(self.context.files.once("start", prepare))
+        def prepare() -> str:
+            self.implementer.prepare(start)
+            return start.model_dump_json()
+
+        await blocking(self.context.files.once, "start", prepare)
+        return start
 
     def _take_in(self, start: RoundStart) -> Implemented:
         """The round is only for somebody else's commits or a newer base, and they merge cleanly. No agent runs."""
@@ -82,9 +92,8 @@ class Implement:
         findings = [finding for finding in ranked(self.task.findings) if finding.is_open]
         open_ids = [finding.id for finding in findings]
         try:
-            async with self.context.on_stop(partial(blocking, self._rescue)):
-                prompt = await blocking(self._prompt, agent, start, findings)
-                return await Conversation(self.agents, agent).ask(prompt, lambda r, _: read_implementer(r, open_ids))
+            prompt = await blocking(self._prompt, agent, start, findings)
+            return await Conversation(self.agents, agent).ask(prompt, lambda r, _: read_implementer(r, open_ids))
         except (StepFailure, AgentUnavailable):
             with shielded():
                 await blocking(self._rescue)
@@ -121,6 +130,11 @@ class Implement:
             caught_up=len(start.parents) > 1 or bool(start.conflicts),
             left_out=left_out,
         )
+
+    async def _stop_and_rescue(self) -> None:
+        if self.context.files.agent_run(1).started:
+            await stop_runs(self.context.files)
+            await blocking(self._rescue)
 
     def _rescue(self) -> None:
         if ref := self.implementer.rescue():

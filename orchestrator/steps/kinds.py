@@ -47,6 +47,7 @@ class StepDefinition(Generic[W]):
     runs_while_paused: bool = False
     """Whether it starts though the daemon is paused or the disk is low."""
     starts_from_base: bool = False
+    moves_base: bool = False
     uses_implementer_checkout: bool = False
 
 
@@ -124,6 +125,7 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
             s.context, s.task, work.approval, s.config, s.destination, s.gates, s.project.private_git, s.merge_lock
         ),
         max_at_once=lambda limits, subject: 1,
+        moves_base=True,
         runs_while_paused=True,
     ),
     StepDefinition[steps.HandOverStep](

@@ -11,7 +11,6 @@ from orchestrator.domain.events import AboutToMerge, MergeBounced, StepEnded
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.errors import StepFailure
-from orchestrator.execution.locks import holding
 from orchestrator.steps.commit_message import commit_message
 from orchestrator.steps.gates import GateRunner
 from orchestrator.threads import blocking
@@ -39,7 +38,7 @@ class Merge:
         if self.config.merge.policy == "never":
             return await destination.pool.run(destination.leave_unmerged, merge)
         await blocking(self.context.log, "merge", "begins", destination.describe(merge))
-        async with holding(self.lock) as lock:
+        async with self.context.holding(self.lock) as lock:
             for _ in range(TRIES):
                 with inherit_lock(lock), suppress(BranchMoved):
                     onto = await destination.pool.run(destination.prepare, merge)

@@ -1,4 +1,4 @@
-"""Makes the services for one attempt at a step. No other file here or in `execution` sees the whole project."""
+"""Makes the services for one attempt at a step. Only this and the table of kinds are given the project."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -8,7 +8,7 @@ from orchestrator.actions.queue import add_gardening
 from orchestrator.config.settings import Config
 from orchestrator.destinations.base import Destination
 from orchestrator.destinations.table import Destinations
-from orchestrator.domain.steps import MergeStep, Step
+from orchestrator.domain.steps import Step
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.admission import Admissions
@@ -61,7 +61,7 @@ class Services:
 
         def current() -> Config:
             config = self.project.config()  # A merge runs no agent, and must not fail for the lack of one.
-            return config if isinstance(self.context.step.work, MergeStep) else self.project.with_agents(config)
+            return self.project.with_agents(config) if self.context.step.is_paid else config
 
         return self.project.host.localize(self.project.store.frozen_config(self.subject, current), self.project.config)
 

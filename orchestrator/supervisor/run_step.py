@@ -13,7 +13,6 @@ from orchestrator.domain.events import StepEnded, StepFailed
 from orchestrator.domain.runs import Failure
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.errors import AgentUnavailable, StepFailure
-from orchestrator.execution.locks import holding
 from orchestrator.execution.orphans import end_runs
 from orchestrator.sandbox.forkserver_client import forkserver
 from orchestrator.steps.kinds import Runnable, kind_of
@@ -44,7 +43,7 @@ async def run_step(services: Services, work: Work = do_work) -> Postponement | N
     """Returns why the step must wait, if it must. If it is cancelled or no longer wanted, nothing is recorded."""
     context, store = services.context, services.project.store
     end_own_runs = partial(end_runs, services.meter, context.files)
-    async with holding(context.files.lock) as lock:
+    async with context.holding(context.files.lock) as lock:
         with inherit_lock(lock), suppress(Stale):
             async with context.on_stop(end_own_runs):
                 attempt = await blocking(store.claim, context.subject.id, context.key)
@@ -56,7 +55,7 @@ async def run_step(services: Services, work: Work = do_work) -> Postponement | N
                     await blocking(store.thaw_config, context.subject)
                     return ending
                 if isinstance(ending, StepFailed):
-                    await end_own_runs()  # Nobody would follow or count one that ran on.
+                    await end_own_runs()  # An agent that was left running would go on spending, uncounted.
                 await blocking(_record, services, ending, attempt)
     return None
 
