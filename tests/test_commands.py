@@ -89,3 +89,7 @@ def test_without_bubblewrap_the_demo_runs_and_says_so(machine):
 def test_the_schemas_and_the_state_diagram_are_current():
     for path, content in generated.documents().items():
         assert path.read_text() == content, "run `make generated`"
+
+
+def test_a_label_that_is_not_text_is_refused(machine):
+    assert "not text" in machine.do("add", "A task", "--label", "\udcff", code=2)["error"]["message"]

@@ -40,14 +40,15 @@ def add(
         project.repository.tip(branch)
     for earlier in after:
         project.store.task(earlier)
+    destination: Destination = "pull_request" if has_forge or source else "branch"
     event = events.Created(
         actor=actor or project.operator,
         spec=spec,
         base_branch=branch,
         priority=priority,
         after=_distinct(after),
-        source=source,
-        destination="pull_request" if has_forge or source else "branch",
+        source=source or _no_issue(destination),
+        destination=destination,
     )
     return _show_dependencies(project, _create(project, event, origin))
 
@@ -63,7 +64,13 @@ def add_gardening(project: Project, merged: Task) -> Task:
     criteria = tuple(Criterion(id=f"C{number}", text=text) for number, text in enumerate(wanted, 1))
     text = f"{title}\n\nReviewers found that commit {merged.merged} makes some of the documentation untrue."
     spec = TaskSpec(title=one_line(title, 120), text=text, criteria=criteria)
-    event = events.Created(spec=spec, base_branch=merged.base_branch, role="gardener", destination=merged.destination)
+    event = events.Created(
+        spec=spec,
+        base_branch=merged.base_branch,
+        role="gardener",
+        source=_no_issue(merged.destination),
+        destination=merged.destination,
+    )
     return _create(project, event, f"gardening after task {merged.id}")
 
 
@@ -76,6 +83,11 @@ def accept_split(project: Project, task: Task, answer: events.Resolved) -> Task:
         project.artifacts.save(number, "issue.md", issue_document(project.store.task(number)))
     project.daemon.wake()
     return whole
+
+
+def _no_issue(destination: Destination) -> Source | None:
+    """The source of a task that came from no issue. Readers of the audit log take null to mean a local merge."""
+    return Source() if destination == "pull_request" else None
 
 
 def _add_parts(answer: events.Resolved, whole: Task, create: CreatePart) -> tuple[int, ...]:
@@ -94,6 +106,7 @@ def _add_parts(answer: events.Resolved, whole: Task, create: CreatePart) -> tupl
             base_branch=whole.base_branch,
             priority=whole.priority,
             after=_distinct([*whole.after, *earlier]),
+            source=_no_issue(whole.destination),
             destination=whole.destination,
             part_of=whole.id,
             notes=notes,

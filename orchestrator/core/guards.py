@@ -68,7 +68,8 @@ def _check_same_question(task: Task, event: events.Resolved) -> None:
     """An `accept` that was meant for an earlier question must not waive something that its author never saw."""
     if event.head is not None and not (task.head or "").startswith(event.head):
         raise Refused("stale_head", f"Task {task.id} is no longer at {event.head[:12]}. Read its question again.")
-    if event.epoch not in (None, task.epoch):
+    first_epoch = task.epoch if task.escalation is None or task.escalation.epoch is None else task.escalation.epoch
+    if event.epoch is not None and not first_epoch <= event.epoch <= task.epoch:
         raise Refused("stale_head", f"Task {task.id} has moved on since that was asked. Read its question again.")
     if event.predates_question and task.escalation:
         raise Refused("not_applicable", "It was written before the present question. Answer that one.")

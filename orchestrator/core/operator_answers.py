@@ -24,6 +24,9 @@ from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
 from orchestrator.review.verdict import verdict
 
+_MAX_QUESTION_IN_NOTE = 8000
+"""In characters. Every later prompt of the task repeats its notes, and is paid for."""
+
 
 def cancel(task: Task, event: events.Event) -> Task:
     return transitions.cancel(task)
@@ -165,4 +168,6 @@ def fresh_allowances(task: Task) -> Task:
 def add_note(task: Task, actor: str, message: str, question: str | None = None) -> Task:
     if not message:
         return task
+    if question and len(question) > _MAX_QUESTION_IN_NOTE:
+        question = f"{question[:_MAX_QUESTION_IN_NOTE]}…"
     return task.but(notes=(*task.notes, Note(round=task.round, by=actor, text=message, answers=question)))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from pydantic import Field
+
 from orchestrator.domain.model import Model
 from orchestrator.domain.rounds import FailedRound
 from orchestrator.domain.steps import Work
@@ -54,7 +56,7 @@ class Escalation(Model):
     earlier_rounds: int = 0
     """How many more rounds failed before those."""
 
-    options: tuple[Option, ...]
+    options: tuple[Option, ...] = Field(min_length=1)
     redo: tuple[Work, ...] = ()
     """The steps that `retry` runs again in the same round. If there are none, `retry` starts a new round."""
     red_base: RedBase | None = None

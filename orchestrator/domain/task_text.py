@@ -69,6 +69,8 @@ def read_task(text: str, labels: Sequence[str] = ()) -> TaskSpec:
         raise SetupError("task_too_large", f"A task's text may have {MAX_TEXT_BYTES // 1024} KiB at most.")
     if len(labels) > MAX_LABELS or any(len(label) > LABEL_LENGTH for label in labels):
         raise SetupError("task_too_large", f"A task may have {MAX_LABELS} labels, of {LABEL_LENGTH} characters each.")
+    if any(label.encode(errors="replace").decode() != label for label in labels):
+        raise SetupError("usage", "A label is not text in this locale. Use a UTF-8 locale, such as LANG=C.UTF-8.")
     text = without_colour(unix_lines(data.decode())).strip()
     if text.startswith("{\\rtf"):
         raise SetupError("unreadable_task", "The task was saved as rich text (RTF). Save it as plain text.")

@@ -86,6 +86,14 @@ class Task(Subject):
             return "the approval is not for its head"
         if isinstance(state, states.WaitingForCi | states.Triage) and self.pull is None:
             return "it has no pull request"
+        if isinstance(state, states.Publishing) and not self.on_forge:
+            return "it does not land through a pull request"
+        if isinstance(state, states.Reviewing) and self.panel is None:
+            return "it has no reviewers"
+        if isinstance(state, states.Merging) and self.on_forge and self.pull is None:
+            return "it has no pull request to merge"
+        if isinstance(state, states.Implementing | states.Checking | states.Merging) and not self.pending:
+            return "it has no step that would move it on"
         for step in self.pending:
             if state.phase not in step.work.phases:
                 return f"step {step.key} belongs to another phase"

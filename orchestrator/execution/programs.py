@@ -20,7 +20,7 @@ from orchestrator.threads import Pool, blocking
 
 _MAX_REFUSALS = 100
 _OUTPUT = Pool("output", 2)
-"""For reading running programs' output, so that slow checkouts cannot keep an agent from being stopped at its budget."""
+"""For reading programs' output, so that slow checkouts cannot keep an agent from being stopped at its budget."""
 
 
 class OutputReader(Protocol):

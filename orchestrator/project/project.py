@@ -1,4 +1,4 @@
-"""One repository and its services, each made when it is first needed. A step is given only the services that it uses."""
+"""One repository and its services, each made when it is first needed. A step gets only those that it uses."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ from orchestrator.steps.probe import Probe
 from orchestrator.steps.publish import Publish
 from orchestrator.steps.review import Review, reviewer_named
 from orchestrator.steps.services import Services
-from orchestrator.steps.triage import Triage, triage_reviewer
+from orchestrator.steps.triage import TriageFeedback, triage_reviewer
 from orchestrator.steps.verify import Verify
 from orchestrator.steps.veto import Veto
 
@@ -114,7 +114,7 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
     ),
     StepDefinition[steps.TriageStep](
         steps.TriageStep,
-        lambda s, work: Triage(s.context, s.task, work, s.config, s.checkouts, s.packets, s.agents),
+        lambda s, work: TriageFeedback(s.context, s.task, work, s.config, s.checkouts, s.packets, s.agents),
         agent=lambda config, subject, work: triage_reviewer(config),
         role="reviewer",
     ),

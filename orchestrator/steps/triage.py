@@ -21,7 +21,7 @@ from orchestrator.threads import blocking
 
 
 @dataclass(frozen=True)
-class Triage:
+class TriageFeedback:
     context: StepContext
     task: Task
     work: TriageStep

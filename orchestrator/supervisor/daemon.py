@@ -63,6 +63,7 @@ class Daemon:
     def serve(self) -> None:
         project = self.project
         memory.share_one_heap()
+        project.store.is_empty()  # Migrate it first, or a command would take this daemon for an older one in the way.
         with project.daemon.acquire(self._console.open if self._console else lambda: None) as wakeups:
             self._engine.require_ready(project.config())
             project.settings.extra_check = self._engine.require_ready

@@ -90,6 +90,22 @@ def test_an_escalation_keeps_the_whole_question_and_gives_it_back_with_the_answe
     assert question in after(task, events.Resolved(option="retry", message="The third")).notes[0].answers
 
 
+def test_a_huge_question_is_shown_whole_but_not_repeated_whole_in_later_prompts():
+    task = asking("word " * 40_000 + "Which?")
+
+    assert task.escalation.summary.endswith("Which?")
+    assert len(after(task, events.Resolved(option="retry", message="Blue")).notes[0].answers) == 8001
+
+
+@pytest.mark.parametrize(
+    ("task", "words"),
+    [(merging().but(pending=()), "no step"), (merging().but(destination="pull_request"), "no pull request")],
+)
+def test_there_is_no_merging_that_could_not_go_on(task, words):
+    with pytest.raises(ValidationError, match=words):
+        Task.model_validate(task.model_dump())
+
+
 def test_a_question_cannot_drive_the_terminal():
     assert asking("\x1b[31mRed\x1b]0;title\x07\r\nor not?").escalation.summary.endswith(
         "Red\\x1b]0;title\\x07\nor not?"

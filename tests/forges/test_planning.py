@@ -30,3 +30,11 @@ def test_a_task_goes_on_when_the_base_is_mended_on_the_forge(world, github):
     tip = github.push(github.base, {"other.txt": "mended\n"})
 
     assert (hosted.serve_until("approval")["base"], len(hosted.calls("implementer"))) == (tip, 1)
+
+
+def test_the_audit_log_gives_a_source_for_a_pull_requests_task_that_came_from_no_issue(world, github):
+    hosted = Hosted(world, github)
+
+    (created,) = hosted.do("audit", "log", hosted.do("add", "Add a file")["id"])["events"]
+
+    assert created["payload"]["source"]["issue"] is None

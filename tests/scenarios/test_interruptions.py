@@ -148,12 +148,12 @@ def test_a_gate_that_is_edited_after_ctrl_c_is_run_and_not_answered_from_before(
 
 @pytest.mark.one_machine
 def test_a_step_that_fails_while_its_agent_runs_ends_that_agent(world, monkeypatch):
-    def fail(run):
+    async def fail(run):
         until(world.calls)
         raise OSError(24, "Too many open files")
 
     world.script(implementer=[{"wait_for": "never"}])
-    monkeypatch.setattr(Run, "refusals", fail)
+    monkeypatch.setattr(Run, "news", fail)
 
     assert "Too many open files" in world.escalation()["summary"]
     assert Run(next(world.state.glob("tasks/1/steps/*/agent-1"))).result().ending == "stopped"

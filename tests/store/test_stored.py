@@ -8,6 +8,8 @@ from typing import get_args
 
 from orchestrator.bootstrap import open_project
 from orchestrator.domain.phases import Phase
+from orchestrator.project.daemon_status import DaemonStatus
+from orchestrator.store.database import Database
 from tests.forges.fixtures import github  # noqa: F401
 from tests.store.kept import restore, stored
 from tests.support.storing import FORGE_PHASES, GREEN_GATE, OWN_FILE, SIDE_PHASES, WAITS, put_on_forge
@@ -91,3 +93,18 @@ def test_stored_tasks_on_their_way_through_a_pull_request_finish(machine, github
     assert phases(machine) == dict.fromkeys(FORGE_PHASES, "done")
     assert github.read("main", "grep", "-h", "", "--", "task-*.txt").split() == ["1", "1", "2", "1"]
     assert machine.do("audit", "verify")["ok"]
+
+
+def test_a_daemon_migrates_its_store_before_a_command_could_take_it_for_an_older_daemon(machine, monkeypatch):
+    restore(machine, Path(__file__).with_name("stored") / "0002")
+    machine.configure_portably()
+    migrate, daemons = Database._migrate, []
+
+    def noting(self, connection):
+        daemons.append(DaemonStatus(machine.state).local())
+        migrate(self, connection)
+
+    monkeypatch.setattr(Database, "_migrate", noting)
+    machine.do("serve", "--until-idle")
+
+    assert daemons == [None]
