@@ -39,7 +39,7 @@ def run_and_report(project: Project, task_id: int, as_json: bool) -> None:
 
 
 def run_in_foreground(project: Project, task_id: int, as_json: bool, *, paid: bool = True) -> Task:
-    """Until the task is closed or must wait. With `paid` false, run only the steps that start no agent."""
+    """Until the task is closed or must wait. With `paid` false, run only unpaid steps, such as a merge."""
     from orchestrator.bootstrap import engine_of
     from orchestrator.cli.render.progress import progress
     from orchestrator.supervisor.foreground import ForegroundRun

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def wait_until_closed(client: Client, task_id: int, as_json: bool) -> Task:
     """Wait for the merge or the clean-up that a decision has begun. Raises `Refused` if the task stays open."""
-    task = client.wait_for_unpaid_steps(task_id, as_json)
+    task = client.finish_unpaid_steps(task_id, as_json)
     if task.phase == "approval":
         raise Refused("merge_refused", f"{task.merge_problem}\nTask {task.id} is still waiting for approval.")
     if task.phase in ("ci", "merging"):

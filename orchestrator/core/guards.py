@@ -1,7 +1,7 @@
 """Reasons to refuse an operator's answer or a merge, other than the task's phase. `decide` calls them.
 
 Each raises `Refused` with a message for the operator. They judge the facts that come with the event: see
-`domain/facts.py`.
+`domain/facts.py`. That an approval names the task's present commit is checked in `merging.py`.
 """
 
 from orchestrator.domain import events

@@ -38,7 +38,7 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
     if task.head != change.head:
         task = task.but(verdict=None, gates=())
     task = task.but(
-        state=states.Checking(head=change.head),  # The round has taken in what it had to, even if it now escalates.
+        state=states.Checking(head=change.head),  # Drops the commits to take in, since the change now has them.
         change=change,
         claims=report,
         rules=event.rules,

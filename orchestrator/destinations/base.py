@@ -29,7 +29,7 @@ class ApprovedMerge:
 
 
 class Destination(ABC):
-    """One task's. Its methods block, so a step calls them on `pool`. The loop that merges is in steps/merge.py."""
+    """Each task has its own. Its methods block, so a step calls them on `pool`. steps/merge.py has the merge loop."""
 
     pool: Pool
 
@@ -77,7 +77,7 @@ class Destination(ABC):
         return
 
 
-def check_merge(task: Task, facts: AboutToMerge) -> None:
+def require_mergeable(task: Task, facts: AboutToMerge) -> None:
     """Fail the step if `decide` refuses the merge, given these facts."""
     try:
         decide(task, facts)
@@ -86,4 +86,4 @@ def check_merge(task: Task, facts: AboutToMerge) -> None:
 
 
 def refuse_commits_by_hand(repository: Repository, task: Task) -> None:
-    check_merge(task, AboutToMerge(has_commits_by_hand=bool(TaskRefs(repository, task).added_by_hand())))
+    require_mergeable(task, AboutToMerge(has_commits_by_hand=bool(TaskRefs(repository, task).added_by_hand())))

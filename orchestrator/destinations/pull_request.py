@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from orchestrator.destinations.base import ApprovedMerge, Destination, check_merge, refuse_commits_by_hand
+from orchestrator.destinations.base import ApprovedMerge, Destination, refuse_commits_by_hand, require_mergeable
 from orchestrator.domain.changes import Change
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.events import AboutToMerge, Merged, MergeDeferred, Overtaken, StepEnded
@@ -103,7 +103,7 @@ class PullRequestDestination(Destination):
             raise ForgeUnavailable("transient", "the forge has yet to notice the last push")
         refuse_commits_by_hand(self._project.repository, task)
         facts = facts_before_merge(self._project, task, pull, counts_reviews=merge.config.policy != "never")
-        check_merge(task, AboutToMerge(pull=facts))
+        require_mergeable(task, AboutToMerge(pull=facts))
         if pull.draft:
             self._forge.api.set_draft(pull, False)
             return MergeDeferred(step=step, reason="It was a draft, and leaving that state can start more checks.")

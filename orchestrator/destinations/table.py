@@ -7,7 +7,6 @@ from typing import Self
 
 from orchestrator.destinations.base import Destination
 from orchestrator.destinations.local import LocalBranch
-from orchestrator.destinations.pull_request import PullRequestDestination
 from orchestrator.domain.tasks import Task
 from orchestrator.project.project import Project
 
@@ -23,4 +22,8 @@ class Destinations:
         return cls(project, partial(LocalBranch, project.repository, project.state))
 
     def of(self, task: Task) -> Destination:
-        return PullRequestDestination(self.project, task) if task.on_forge else self.branch(task)
+        if not task.on_forge:
+            return self.branch(task)
+        from orchestrator.destinations.pull_request import PullRequestDestination  # Only a forge's tasks need it.
+
+        return PullRequestDestination(self.project, task)

@@ -16,7 +16,10 @@ class StepKind(Model):
     phases: ClassVar[tuple[Phase, ...]]
     """The phase that a task is in while the step is pending. Only the clean-up has more than one."""
     is_paid: ClassVar[bool]
-    """Whether it runs agents or gates, and so takes a slot and waits for pauses and budgets."""
+    """Whether it is work on a change, by agents or gates. Such a step takes a slot, and waits for pauses and budgets.
+
+    Steps that only move a finished change on, such as a merge, are not paid.
+    """
 
 
 class PlanStep(StepKind):

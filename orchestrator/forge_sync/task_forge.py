@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.tasks import Task
-from orchestrator.forge_sync import outbound
+from orchestrator.forge_sync import outbound, templates
 from orchestrator.forge_sync.inbound import end_with
 from orchestrator.forge_sync.permissions import Writers, forge_of
 from orchestrator.forges.markup import marker_of
@@ -43,6 +43,10 @@ class TaskForge:
             end_with(self._project, self._task, pull)
             raise Stale(f"pull request {pull.number} is {pull.state}")
         return pull
+
+    def description(self) -> str:
+        """For its pull request."""
+        return templates.description(self._task)
 
     def post_review(self, number: int, head: str) -> None:
         """The open findings, and a status that says that this commit has passed its review."""

@@ -55,7 +55,7 @@ class Check:
         return (*results, *await self.deliverables.differences())
 
     async def _retry_base(self) -> None:
-        """If only the machine was at fault, that also frees the other tasks which wait on this commit."""
+        """After `retry`, run the red gates on the base again. If one passes now, other tasks that wait there go on."""
         commit = self.task.frozen.base
         base = self.gates.checkout("head-base", commit, commit)
         still_red = [gate for gate in self.gates.required(self.work.afresh) if await base.is_red(gate, afresh=True)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.config.settings import Config
-from orchestrator.destinations.base import ApprovedMerge, Destination, check_merge
+from orchestrator.destinations.base import ApprovedMerge, Destination, require_mergeable
 from orchestrator.domain.approvals import Approval
 from orchestrator.domain.events import AboutToMerge, MergeBounced, StepEnded
 from orchestrator.domain.tasks import Task
@@ -57,7 +57,7 @@ class Merge:
             results = await self.gates.run(f"onto-{onto[:12]}", commit, onto)
             if any(gate.outcome == "failed" for gate in results):
                 return MergeBounced(step=step, onto=onto, gates=results)
-            check_merge(self.task, AboutToMerge(gates=results))
+            require_mergeable(self.task, AboutToMerge(gates=results))
         return await destination.pool.run(destination.land, merge, onto, commit)
 
     def _commit(self, tree: str, onto: str, message: str) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from orchestrator.actions.queue import issue_document
@@ -50,7 +51,7 @@ class Packets:
             "files": list(files),
             "open_findings": [_without_remarks(finding) for finding in findings],
             "dismissed_findings": [_without_remarks(f) | {"reason": reason} for f, reason in dismissed(subject)],
-            "standing_rules": [_rule(rule) for rule in self.suppressions()],
+            "standing_rules": [_rule(rule) for rule in self.suppressions],
             "notes": [note.model_dump(exclude={"by"}) for note in (task.notes if task else ())],
             **more,
         }
@@ -72,7 +73,9 @@ class Packets:
         content = self.artifacts.read(self.subject.id, name)
         return {} if content is None else {name: content}
 
+    @cached_property
     def suppressions(self) -> Sequence[Suppression]:
+        """As they were when the agent was first told of them."""
         return self.store.suppressions.all()
 
     def _previous_review(self) -> Packet:

@@ -1,6 +1,9 @@
 """The plan step: a read-only agent looks at the task and the base before anything is implemented."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.destinations.base import Destination
@@ -17,7 +20,6 @@ from orchestrator.execution.errors import StepFailure
 from orchestrator.execution.fresh_checkouts import FreshCheckouts
 from orchestrator.execution.orphans import OtherSteps
 from orchestrator.execution.prompts import render
-from orchestrator.forge_sync.task_forge import TaskForge
 from orchestrator.review import plans, schemas
 from orchestrator.review.extraction import Malformed
 from orchestrator.review.normalize import Paths
@@ -25,6 +27,9 @@ from orchestrator.review.replies import parse
 from orchestrator.steps.packet import Packet, Packets, write_packet
 from orchestrator.threads import NETWORK, blocking
 from orchestrator.views.documents import dump
+
+if TYPE_CHECKING:
+    from orchestrator.forge_sync.task_forge import TaskForge
 
 _GOES_ON_WITHOUT_A_PLAN = ("malformed", "crash", "context", "timeout")
 """Unless plans must be approved, these failures are not worth a question to the operator."""

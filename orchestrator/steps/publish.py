@@ -1,7 +1,10 @@
 """The publish step: push the reviewed commit, and see that one pull request shows it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from orchestrator import clock
 from orchestrator.domain.errors import ForgeRefused
@@ -10,13 +13,14 @@ from orchestrator.domain.forge import PullRequestRef
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.errors import StepFailure
-from orchestrator.forge_sync import templates
-from orchestrator.forge_sync.task_forge import TaskForge
 from orchestrator.forges.markup import safe_in_commit, with_marker
-from orchestrator.forges.models import Pull
 from orchestrator.steps.round_start import was_rewound
 from orchestrator.threads import NETWORK, shielded
 from orchestrator.workspace.repository import Repository
+
+if TYPE_CHECKING:
+    from orchestrator.forge_sync.task_forge import TaskForge
+    from orchestrator.forges.models import Pull
 
 _TRIES_TO_OPEN = 20
 _RETRY_SECONDS = 0.5
@@ -50,7 +54,7 @@ class Publish:
 
     @property
     def _body(self) -> str:
-        return with_marker(f"task {self.task.id}", self.context.secrets.mask(templates.description(self.task)))
+        return with_marker(f"task {self.task.id}", self.context.secrets.mask(self.forge.description()))
 
     def _read_forge(self) -> tuple[Pull | None, str | None]:
         """The task's pull request, and the tip of its branch there."""

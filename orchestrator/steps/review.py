@@ -1,6 +1,9 @@
 """The review step: one reviewer of the panel, on the commit under review."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from orchestrator.config.settings import Config, ReviewerConfig
 from orchestrator.core.rounds import current_panel
@@ -16,7 +19,6 @@ from orchestrator.execution.conversation import Conversation
 from orchestrator.execution.errors import StepFailure
 from orchestrator.execution.fresh_checkouts import FreshCheckouts
 from orchestrator.execution.prompts import render
-from orchestrator.forge_sync.task_forge import TaskForge
 from orchestrator.review import schemas
 from orchestrator.review.assessment import ReviewRequest
 from orchestrator.review.match_suppressions import mark_suppressed
@@ -26,6 +28,9 @@ from orchestrator.steps.review_background import background
 from orchestrator.steps.review_request import ask_reviewer, review_request
 from orchestrator.threads import NETWORK, blocking
 from orchestrator.workspace import diffs
+
+if TYPE_CHECKING:
+    from orchestrator.forge_sync.task_forge import TaskForge
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,8 @@ class Review:
         if self.assignment.two_pass and answer.failure is None:
             prompt = await blocking(self._prepare_second_pass, agent, request, answer)
             answer = reconcile(answer, await ask_reviewer(conversation, prompt, request))
-        observations = mark_suppressed(answer.observations, await blocking(self.packets.suppressions))  # As of now.
+        suppressions = await blocking(self.packets.store.suppressions.all)  # Some may have been added meanwhile.
+        observations = mark_suppressed(answer.observations, suppressions)
         return Reviewed(step=self.context.key, answer=answer.but(briefing=briefing, observations=observations))
 
     def _prepare(self, discussion: str | None) -> tuple[Agent, ReviewRequest, Briefing, str]:
@@ -80,7 +86,7 @@ class Review:
             assignment=assignment,
             asked=request,
             dismissed=dismissed(subject),
-            standing=packets.suppressions(),
+            standing=packets.suppressions,
             packet=self.agents.packet_path(agent),
             contents=packet,
         )

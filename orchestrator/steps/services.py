@@ -1,8 +1,11 @@
 """Makes the services for one attempt at a step. Only this and the table of kinds are given the project."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orchestrator.actions.queue import add_gardening
 from orchestrator.config.settings import Config
@@ -23,7 +26,6 @@ from orchestrator.execution.programs import Programs
 from orchestrator.execution.provider_errors import ProviderErrors
 from orchestrator.execution.provisioning import Provisioner, download_cache
 from orchestrator.execution.usage import UsageMeter
-from orchestrator.forge_sync.task_forge import TaskForge
 from orchestrator.project import paths
 from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
@@ -33,6 +35,9 @@ from orchestrator.steps.packet import Packets
 from orchestrator.steps.round_start import RoundStarter
 from orchestrator.steps.snapshot import Snapshots
 from orchestrator.steps.workspace_setup import WorkspaceSetup
+
+if TYPE_CHECKING:
+    from orchestrator.forge_sync.task_forge import TaskForge
 
 
 def step_context(project: Project, subject: Subject, step: Step, *, unattended: bool) -> StepContext:
@@ -74,6 +79,8 @@ class Services:
 
     @property
     def forge(self) -> TaskForge:
+        from orchestrator.forge_sync.task_forge import TaskForge  # Only a forge's tasks need it.
+
         return TaskForge(self.project, self.task)
 
     @property

@@ -33,7 +33,7 @@ class Snapshots:
         task, snapshot = self.task, self.implementer.checkout.snapshot(self.secrets().spellings)
         head = start.commit
         if len(start.parents) > 1 or snapshot.tree != self.private_git.tree_of(start.commit):
-            # Only the title: reviewers can read the log, and a first pass must not find the claims there.
+            # Only the title. Reviewers can read the log, and some must judge before they see the agent's summary.
             message = f"{task.spec.title}\n\nRound {task.round}.\n"
             message = safe_in_commit(message) if task.on_forge else message
             head = self.private_git.commit(snapshot.tree, start.parents, message)

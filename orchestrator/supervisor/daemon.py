@@ -132,7 +132,7 @@ class Daemon:
                 base=limits.config.base,
                 config_problem=self.project.settings.problem,
                 has_forge=limits.config.forge is not None,
-                forge_problem=self._poll_loop.poller.problem,
+                forge_problem=self._poll_loop.problem,
             )
             if new != old:
                 self.project.daemon.announce(new)

@@ -10,7 +10,7 @@ from orchestrator.domain.subjects import SubjectId
 from orchestrator.project.task_log import LogEntry
 from orchestrator.supervisor.dispatcher import LocalDispatcher
 from orchestrator.supervisor.placer import LocalPlacer
-from orchestrator.supervisor.scheduler import Scheduler
+from orchestrator.supervisor.scheduler import Scheduler, every_step
 from orchestrator.supervisor.signals import run_with_signals
 
 TICK_SECONDS = 0.2
@@ -50,7 +50,7 @@ class Driver:
 
     def run(
         self,
-        wanted: Callable[[Step], bool] = bool,
+        wanted: Callable[[Step], bool] = every_step,
         poll: Callable[[], object] = lambda: None,
         keep_waiting: Callable[[], bool] = lambda: False,
     ) -> bool:

@@ -1,17 +1,22 @@
 """Sees one task through from a command: follows it if a daemon is running, and otherwise drives it."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from orchestrator import clock
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.steps import Step
 from orchestrator.domain.tasks import Task
-from orchestrator.forge_sync.poller import Poller
 from orchestrator.project.task_log import LogEntry
 from orchestrator.supervisor.driver import TICK_SECONDS, Driver, Stopped
 from orchestrator.supervisor.engine import Engine
 from orchestrator.supervisor.scheduler import PATIENCE_SECONDS
+
+if TYPE_CHECKING:
+    from orchestrator.forge_sync.poller import Poller
 
 _TICKS_TO_BE_SURE = 5
 """A delay that was recorded earlier may be over, and the daemon about to say so."""
@@ -68,6 +73,8 @@ class ForegroundRun:
         try:
             with self._driver as driver:
                 if self._paid and self._task().on_forge:
+                    from orchestrator.forge_sync.poller import Poller
+
                     poller = Poller(project, task_id)
                     has_ended = driver.run(self._is_wanted, poller.tick, lambda: self._awaits_ci(poller))
                 else:

@@ -1,8 +1,11 @@
 """Runs the daemon's poller beside the dispatcher, so that a slow forge keeps no local work waiting."""
 
+from __future__ import annotations
+
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 import anyio
 import structlog
@@ -10,8 +13,10 @@ from anyio import to_thread
 
 from orchestrator import clock
 from orchestrator.domain.errors import FlowError
-from orchestrator.forge_sync.poller import Poller
 from orchestrator.project.project import Project
+
+if TYPE_CHECKING:
+    from orchestrator.forge_sync.poller import Poller
 
 log = structlog.get_logger()
 _LONGEST_SLEEP_SECONDS = 60
@@ -23,9 +28,14 @@ _AFTER_FAULT_SECONDS = 15
 class PollLoop:
     def __init__(self, project: Project, leads: Callable[[], bool] = lambda: True) -> None:
         """In a fleet, only the leader polls."""
-        self.project, self.poller, self.leads = project, Poller(project), leads
+        self.project, self.leads = project, leads
+        self._poller: Poller | None = None
         self._woken = anyio.Event()
         self._hurried, self._hurried_at = False, 0.0
+
+    @property
+    def problem(self) -> str | None:
+        return poller.problem if (poller := self._poller) else None
 
     def wake(self) -> None:
         self._woken.set()
@@ -47,10 +57,13 @@ class PollLoop:
         self.project.daemon.request_poll()
 
     def poll(self, *, hurried: bool = False) -> None:
-        if self.leads():
-            self.poller.tick(hurried=hurried)
-        else:  # What it knows of our posts would be out of date by its next turn.
-            self.poller = Poller(self.project)
+        if not self.leads() or self.project.config().forge is None:
+            self._poller = None  # What it knows of our posts would be out of date by its next turn.
+            return
+        from orchestrator.forge_sync.poller import Poller  # A daemon with no forge need not load it.
+
+        self._poller = self._poller or Poller(self.project)
+        self._poller.tick(hurried=hurried)
 
     async def run(self) -> None:
         """Until it is cancelled. All that a poll does can be repeated, so one that is under way is abandoned."""
@@ -63,7 +76,7 @@ class PollLoop:
 
     def _poll_once(self) -> float | None:
         """When to poll again, or None after a fault."""
-        problem, now = self.poller.problem, clock.now()
+        problem, now = self.problem, clock.now()
         # Our own posts come back as deliveries, and a busy repository sends many more.
         if hurried := self._hurried and now >= self._hurried_at + _BETWEEN_HURRIES_SECONDS:
             self._hurried, self._hurried_at = False, now
@@ -76,7 +89,7 @@ class PollLoop:
             # An answer of a shape that we do not know must not take the daemon down.
             log.error("a poll of the forge met a fault in agent-flow", traceback=traceback.format_exc())
             return None
-        if self.poller.problem != problem:
+        if self.problem != problem:
             self.project.daemon.wake()
-        due = min(self.poller.next_poll or float("inf"), now + _LONGEST_SLEEP_SECONDS)
+        due = min((self._poller and self._poller.next_poll) or float("inf"), now + _LONGEST_SLEEP_SECONDS)
         return min(due, self._hurried_at + _BETWEEN_HURRIES_SECONDS) if self._hurried else due

@@ -22,7 +22,7 @@ _STEPS_PER_TASK = 8
 _UNPAID_AT_ONCE = 16
 """They take no slot, but each has open files, and a restart may find a thousand due."""
 _FRONT_OF_QUEUE = 100
-"""Only so many queued tasks record a delay that comes and goes, since each change of it is an event for each."""
+"""A delay that comes and goes is recorded for only this many queued tasks. Each record is an event in the store."""
 _RECORDS_PER_TICK = 100
 """So that a pause of a long queue keeps no merge or signal waiting."""
 _RETRY_CLAIM_SECONDS = 1.0
@@ -33,10 +33,16 @@ PATIENCE_SECONDS = 20
 """A command waits out trouble with the forge only if the next try is this near."""
 
 
+def every_step(step: Step) -> bool:
+    return True
+
+
 class Scheduler:
     """Not thread-safe: one caller alternates `ended` and `tick`."""
 
-    def __init__(self, placer: Placer, only: SubjectId | None = None, wanted: Callable[[Step], bool] = bool) -> None:
+    def __init__(
+        self, placer: Placer, only: SubjectId | None = None, wanted: Callable[[Step], bool] = every_step
+    ) -> None:
         """With `only`, it serves a command that somebody is watching, and not a daemon."""
         self.project, self._placer, self._only, self._wanted = placer.project, placer, only, wanted
         self.unattended = only is None

@@ -13,7 +13,7 @@ class Client(Protocol):
 
     def run(self, command: OperatorCommand[R]) -> R: ...
 
-    def wait_for_unpaid_steps(self, task_id: int, as_json: bool) -> Task:
+    def finish_unpaid_steps(self, task_id: int, as_json: bool) -> Task:
         """Wait for the task's steps that start no agent, such as its merge, and show their progress."""
 
     def follow_log(self, task_id: int) -> Iterator[LogEntry]:

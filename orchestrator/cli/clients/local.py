@@ -18,7 +18,7 @@ class LocalClient:
     def run(self, command: OperatorCommand[R]) -> R:
         return command.run(self.project)
 
-    def wait_for_unpaid_steps(self, task_id: int, as_json: bool) -> Task:
+    def finish_unpaid_steps(self, task_id: int, as_json: bool) -> Task:
         return run_in_foreground(self.project, task_id, as_json, paid=False)
 
     def follow_log(self, task_id: int) -> Iterator[LogEntry]:

@@ -49,7 +49,7 @@ class RemoteClient:
                     raise self._not_a_daemon("with something that this version cannot read") from None
         raise self._error(response)
 
-    def wait_for_unpaid_steps(self, task_id: int, as_json: bool) -> Task:
+    def finish_unpaid_steps(self, task_id: int, as_json: bool) -> Task:
         position = self.run(ReadLog(task_id=task_id)).position
         delayed_polls = 0
         with progress(as_json) as show:

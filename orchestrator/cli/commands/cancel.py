@@ -11,5 +11,5 @@ def cancel(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
 
     client = connect(remote)
     for part in client.run(Cancel(task_id=task_id)).parts:
-        client.wait_for_unpaid_steps(part, as_json)
+        client.finish_unpaid_steps(part, as_json)
     report_task(wait_until_closed(client, task_id, as_json), as_json)
