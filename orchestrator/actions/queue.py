@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from orchestrator.core.state_machine import Stale
 from orchestrator.domain import events
 from orchestrator.domain.errors import ForgeUnavailable, SetupError
 from orchestrator.domain.forge import Source
@@ -16,7 +15,6 @@ from orchestrator.domain.task_text import MAX_CRITERIA, read_task, sections, wri
 from orchestrator.domain.tasks import Destination, Task
 from orchestrator.domain.text import one_line, untrusted
 from orchestrator.forges.markup import fenced
-from orchestrator.project.limits import unmet_dependencies
 from orchestrator.project.project import Project
 from orchestrator.store.store import CreatePart
 
@@ -50,7 +48,7 @@ def add(
         source=source or _no_issue(destination),
         destination=destination,
     )
-    return _show_dependencies(project, _create(project, event, origin))
+    return project.dependencies.update(_create(project, event, origin))
 
 
 def add_gardening(project: Project, merged: Task) -> Task:
@@ -130,8 +128,9 @@ def _spec_of_part(
 
 def schedule(project: Project, task_id: int, priority: int | None, after: Sequence[int] | None) -> Task:
     task = project.store.task(task_id)
-    cycles = filter(None, (_path_to(project, earlier, task_id) for earlier in after or ()))
     parts = [number for number in task.parts if project.store.task(number).phase != "cancelled"]
+    others = [earlier for earlier in after or () if earlier not in task.parts]
+    cycles = filter(None, (_path_to(project, earlier, {task_id, *parts}) for earlier in others))
     event = events.Scheduled(
         actor=project.operator,
         priority=task.priority if priority is None else priority,
@@ -139,7 +138,7 @@ def schedule(project: Project, task_id: int, priority: int | None, after: Sequen
         now=after is not None and not after,
         cycle=tuple(next(cycles, ())),
     )
-    return _show_dependencies(project, project.advance(task_id, event))
+    return project.dependencies.update(project.advance(task_id, event))
 
 
 def issue_document(task: Subject) -> str:
@@ -173,25 +172,14 @@ def _base_and_forge(project: Project) -> tuple[str | None, bool]:
         raise
 
 
-def _show_dependencies(project: Project, task: Task) -> Task:
-    """Record that the task waits for others. A supervisor would do so too, but none may be running."""
-    delay = unmet_dependencies(project.store, task)
-    if task.phase != "queued" or delay == task.delay or not (delay or task.waiting_for == "dependency"):
-        return task
-    try:
-        return project.advance(task.id, events.Delayed(delay=delay))
-    except Stale:
-        return project.store.task(task.id)
-
-
 def _distinct(numbers: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted(set(numbers)))
 
 
-def _path_to(project: Project, start: int, goal: int) -> list[int] | None:
+def _path_to(project: Project, start: int, goals: set[int]) -> list[int] | None:
     paths, seen = [[start]], {start}
     for path in paths:
-        if path[-1] == goal:
+        if path[-1] in goals:
             return path
         for earlier in set(project.store.task(path[-1]).after) - seen:
             seen.add(earlier)

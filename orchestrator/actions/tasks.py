@@ -7,12 +7,13 @@ from typing import get_args
 
 from orchestrator.actions.queue import accept_split, issue_document
 from orchestrator.actions.rules import dismiss_always
+from orchestrator.core.state_machine import decide
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.escalations import Option
 from orchestrator.domain.task_text import MAX_TEXT_BYTES, read_task
 from orchestrator.domain.tasks import Task
-from orchestrator.domain.text import listing, one_line
+from orchestrator.domain.text import is_blank, listing, one_line
 from orchestrator.project.project import Project
 from orchestrator.workspace import diffs
 
@@ -71,7 +72,10 @@ def resolve(
         event = event.but(budget_from=project.store.usage.of_subject(task_id))
     if answer == ("split", "accept"):
         return accept_split(project, task, event)
-    return project.advance(task_id, event)
+    if chosen == "cancel" and task.parts and task.escalation:
+        decide(task, event)  # An answer that is refused must not cancel the parts.
+        return cancel(project, task_id)
+    return project.dependencies.update(project.advance(task_id, event))
 
 
 def edit(project: Project, task_id: int, text: str | None, manual: Sequence[str] = ()) -> Task:
@@ -132,7 +136,7 @@ def commit_id(head: str) -> str:
 
 def checked_message(text: str) -> str:
     data = text.strip().encode(errors="replace")
-    if not data:
+    if is_blank(text):
         raise SetupError("usage", "The message is empty. The agents need to know why.")
     if len(data) > MAX_MESSAGE_BYTES:
         raise SetupError("usage", f"A message may have {MAX_MESSAGE_BYTES // 1024} KiB at most.")

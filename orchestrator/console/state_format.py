@@ -106,7 +106,7 @@ def _approval(approval: Approval) -> Json:
 
 def _escalation(escalation: Escalation) -> Json:
     return _plain(
-        kind=escalation.kind,
+        kind="needs_human" if escalation.cancelled else escalation.kind,  # That release refuses a kind that is new.
         summary=escalation.summary,
         options=escalation.options,
         redo=list(map(_work, escalation.redo)),

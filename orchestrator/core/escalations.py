@@ -53,6 +53,8 @@ def escalate(
     objections: Sequence[Objection] = (),
     redo: Sequence[Work] = (),
     red_base: RedBase | None = None,
+    cancelled: tuple[int, ...] = (),
+    options: tuple[Option, ...] = (),
     to_take_in: ToTakeIn | None = None,
     approval: Approval | None = None,
     merge_problem: str | None = None,
@@ -67,9 +69,10 @@ def escalate(
         more_objections=len(objections[MAX_LISTED:]),
         history=tuple(failed.but(detail=one_line(failed.detail, 160)) for failed in task.failed_rounds[-MAX_LISTED:]),
         earlier_rounds=len(task.failed_rounds[:-MAX_LISTED]),
-        options=("retry", "fix", "cancel") if red_base else _options(task, kind, redo),
+        options=options or (("retry", "fix", "cancel") if red_base else _options(task, kind, redo)),
         redo=tuple(redo),
         red_base=red_base,
+        cancelled=cancelled,
     )
     state = states.Escalated(
         escalation=escalation,
@@ -87,6 +90,11 @@ def _options(task: Task, kind: EscalationKind, redo: Sequence[Work]) -> tuple[Op
     if kind in ("protected_path", *ABOUT_THE_PLAN) or (kind in _ACCEPTABLE and is_checked):
         return ("retry", "accept", "cancel")
     return ("retry", "cancel")
+
+
+def needs_words(escalation: Escalation, option: Option) -> bool:
+    """Whether the answer must come with a message. Without one, an agent would be paid to ask its question again."""
+    return (escalation.kind, option) == ("needs_human", "retry")
 
 
 def describe_failure(who: str, failure: Failure) -> str:

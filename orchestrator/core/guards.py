@@ -33,7 +33,7 @@ def check_answer(task: Task, event: events.Event) -> None:
         case events.HandedBack(facts=HandbackFacts() as facts):
             _check_handback(task, event.commit, facts)
         case events.Scheduled(cycle=cycle) if cycle:
-            path = " after ".join(map(str, (task.id, *cycle)))
+            path = " after ".join(map(str, (cycle[-1], *cycle)))
             raise Refused("dependency_cycle", f"That would be a cycle, and none of it could start: {path}.")
         case events.StopEvent(merging_parts=parts) if parts:
             raise Refused(

@@ -47,7 +47,7 @@ def start_merge(task: Task, approver: Approver) -> Task:
 
 
 def merged(task: Task, event: events.Merged, step: Step) -> Task:
-    return finish(task, approval=task.approval, merged=event.commit)
+    return finish(task, approval=task.approval, merged=event.commit, found_in=event.found_in)
 
 
 def refused(task: Task, event: events.StepFailed, step: Step) -> Task:

@@ -1,8 +1,8 @@
-"""What `cancel`, `schedule`, `rework`, `resolve` and `dismiss` do. `approve` and `hold` are in `merging.py`."""
+"""What `cancel`, `rework`, `resolve` and `dismiss` do. `approve` and `hold` are in `merging.py`."""
 
+from orchestrator.core import dependencies, planning, red_base, rounds, transitions
 from orchestrator.core import panel as panels
-from orchestrator.core import planning, red_base, rounds, transitions
-from orchestrator.core.escalations import ABOUT_THE_REVIEW
+from orchestrator.core.escalations import ABOUT_THE_REVIEW, needs_words
 from orchestrator.core.transitions import (
     checked_commit,
     enter,
@@ -15,12 +15,12 @@ from orchestrator.core.transitions import (
 )
 from orchestrator.domain import events, states
 from orchestrator.domain.errors import Refused
-from orchestrator.domain.escalations import Escalation
+from orchestrator.domain.escalations import Escalation, Option
 from orchestrator.domain.findings import Remark
 from orchestrator.domain.rounds import FailedRound, Note, ToTakeIn
 from orchestrator.domain.steps import GatesStep, HandOverStep, ImplementStep, PlanStep, PublishStep, ReviewStep, Work
 from orchestrator.domain.tasks import Task
-from orchestrator.domain.text import listing, one_line
+from orchestrator.domain.text import is_blank, listing, one_line
 from orchestrator.review import ledger
 from orchestrator.review.verdict import verdict
 
@@ -32,15 +32,12 @@ def cancel(task: Task, event: events.Event) -> Task:
     return transitions.cancel(task)
 
 
-def schedule(task: Task, event: events.Scheduled) -> Task:
-    if event.after != task.after and task.phase != "queued":
-        raise Refused("not_applicable", f"Task {task.id} has started, so what it comes after can no longer change.")
-    if event.now:
-        task = task.but(source=task.source.but(depends_on=()))
-    return task.but(priority=event.priority, after=event.after)
-
-
 def rework(task: Task, event: events.Reworked) -> Task:
+    if task.waits_to_start:
+        advice = f"`agent-flow show {task.id}` has your options."
+        raise Refused("not_applicable", f"Task {task.id} has not started, so there is nothing to send back. {advice}")
+    if task.escalation and planning.is_unsettled(task):  # What is sent back is the plan, since there is no code yet.
+        return planning.plan_again(add_note(task, event.actor, event.message, task.escalation.asked))
     return send_back(add_note(task, event.actor, event.message), f"rework: {one_line(event.message)}")
 
 
@@ -49,17 +46,17 @@ def send_back(task: Task, why: str, to_take_in: ToTakeIn | None = None) -> Task:
     task, failed_round = fresh_allowances(task), FailedRound(round=task.round, cause="rework", detail=why)
     task = (
         record_failed_round(task, failed_round)
-        if task.phase != "escalated"
+        if task.phase != "escalated" or task.owes_rework
         else task.but(failed_rounds=(*task.failed_rounds, failed_round))
     )
-    return new_round(task.but(verdict=None), to_take_in=to_take_in, merge_problem=task.merge_problem)
+    return new_round(task.but(verdict=None, owes_rework=True), to_take_in=to_take_in, merge_problem=task.merge_problem)
 
 
 def resolve(task: Task, event: events.Resolved) -> Task:
     escalation = task.escalation
     assert escalation is not None
     if event.option not in escalation.options:
-        why = "there is no checked change to accept" if event.option == "accept" else "it is not about a red base"
+        why = _why_not(event.option)
         raise Refused(
             "not_applicable",
             f"`{event.option}` does not answer this {escalation.kind} escalation: {why}. "
@@ -67,7 +64,11 @@ def resolve(task: Task, event: events.Resolved) -> Task:
         )
     if event.option == "cancel":
         return cancel(task, event)
+    if needs_words(escalation, event.option) and is_blank(event.message):
+        raise Refused("not_applicable", f"Task {task.id} asks a question, so `retry` needs a message with your answer.")
     task = next_epoch(add_note(task, event.actor, event.message, escalation.asked))
+    if escalation.cancelled:
+        return dependencies.go_on_without(task, escalation.cancelled)
     if event.budget_from:
         task = task.but(budget_from=event.budget_from)
     if event.option == "fix" and escalation.red_base:
@@ -78,6 +79,12 @@ def resolve(task: Task, event: events.Resolved) -> Task:
     if red_base.interrupted_a_merge(escalation):
         return red_base.merge_again(task, event.at)
     return _retry(task, escalation) if event.option == "retry" else _accept(task, escalation, event.parts)
+
+
+def _why_not(option: Option) -> str:
+    if option == "fix":
+        return "it is not about a red base"
+    return "there is no checked change to accept" if option == "accept" else "a cancelled task cannot be run again"
 
 
 def _retry(task: Task, escalation: Escalation) -> Task:

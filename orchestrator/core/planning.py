@@ -1,13 +1,14 @@
 """Planning, before the first round. Also `edit`, which makes a task plan again or start a new round."""
 
+from orchestrator.core import dependencies
 from orchestrator.core.escalations import escalate
-from orchestrator.core.transitions import enter, finish, new_round, next_epoch
+from orchestrator.core.transitions import Stale, enter, finish, new_round, next_epoch
 from orchestrator.domain import events, states
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.rounds import FailedRound
 from orchestrator.domain.specs import Criterion
-from orchestrator.domain.steps import PlanStep, Step
+from orchestrator.domain.steps import ImplementStep, PlanStep, Step
 from orchestrator.domain.task_text import written_criteria
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
@@ -15,8 +16,11 @@ from orchestrator.review import ledger
 
 
 def start(task: Task, event: events.Started) -> Task:
-    if task.parts:
+    if event.after not in (None, task.after):
+        raise Stale(f"task {task.id} has been scheduled anew")
+    if task.awaited_parts:
         return finish(task)
+    task = dependencies.requeue(task)
     is_planned_already = task.part_of is not None or task.role == "gardener"
     if event.with_planner and not is_planned_already:
         return enter(task, states.Planning(), PlanStep())
@@ -73,6 +77,16 @@ def _criteria(task: Task, report: PlannerReport) -> tuple[Criterion, ...]:
     return tuple(criterion.but(id=f"C{number}") for number, criterion in enumerate(wanted, 1))
 
 
+def is_unsettled(task: Task) -> bool:
+    """Whether the planner is at work, or has stopped with a plan, a split, a question or a failure."""
+    redo = task.escalation.redo if task.escalation else ()
+    return task.phase == "planning" or PlanStep() in redo
+
+
+def plan_again(task: Task) -> Task:
+    return enter(next_epoch(task), states.Planning(), PlanStep())
+
+
 def implement_plan(task: Task) -> Task:
     return new_round(task.marked_as_fix() if task.plan and task.plan.fixes_base else task)
 
@@ -90,13 +104,16 @@ def edit(task: Task, event: events.Edited) -> Task:
         raise Refused("not_applicable", f"Task {task.id} was split. Edit its parts: {listing(map(str, task.parts))}.")
     is_the_same_work = old.text == new.text
     task = task.but(spec=new, plan=task.plan if is_the_same_work else None)
-    has_something_to_judge = task.change is not None and task.phase != "implementing"
-    if task.phase in ("queued", "taken") or (is_the_same_work and not has_something_to_judge):
+    redo = task.escalation.redo if task.escalation else ()
+    is_unfinished = task.phase == "implementing" or any(isinstance(work, ImplementStep) for work in redo)
+    has_something_to_judge = task.change is not None and not is_unfinished
+    if task.waits_to_start or task.phase == "taken" or (is_the_same_work and not has_something_to_judge):
         return task.but(panel=None, verdict=None)
     if task.round == 0:
-        return enter(next_epoch(task), states.Planning(), PlanStep())
+        return plan_again(task)
+    still_rejected = task.rejected_trees if is_the_same_work and task.owes_rework else ()
     # Dropping the panel makes the next review a full one, against the new criteria.
-    task = task.but(verdict=None, panel=None, rejections=0, repairs=0, rejected_trees=())
+    task = task.but(verdict=None, panel=None, rejections=0, repairs=0, rejected_trees=still_rejected)
     failed_round = FailedRound(round=task.round, cause="edit", detail="the task was edited; read it again")
     task = task.but(
         findings=ledger.reset_open_findings(task.findings), failed_rounds=(*task.failed_rounds, failed_round)

@@ -54,6 +54,7 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
         left_out = [f"Not committed: {listing(change.left_out)}."] if change.left_out else []
         return escalate(task, "no_changes", "Nothing differs from the base.", said, *left_out)
     if touched := unwaived(task):
+        task = task.but(owes_rework=task.owes_rework and unchanged)
         paths = listing(one_line(file.old_path or file.path) for file in touched)
         return escalate(task, "protected_path", f"The change touches protected paths: {paths}.", said)
     only_disputes = unchanged and bool(report.disputes) and task.passed_gates

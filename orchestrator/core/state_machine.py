@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast, get_args
 
 from orchestrator.core import (
+    dependencies,
     feedback,
     guards,
     merging,
@@ -62,8 +63,9 @@ _OPEN = _but(_ANY, *_CLOSED)
 _STOPPABLE = _but(_OPEN, "merging")
 _DELAYABLE = _but(_OPEN, "ci", "approval", "escalated")
 _PUSHED: Phases = ("ci", "veto", "approval")  # The pull request is at the task's head, and nothing is changing it.
-_REWORKABLE: Phases = (*_PUSHED, "triage", "escalated")
+_REWORKABLE: Phases = (*_PUSHED, "triage")
 _DISMISSING_STAYS = _but(_OPEN, "queued", "escalated")
+_SCHEDULING_STAYS = _but(_STOPPABLE, "escalated")
 _EDITING_STAYS: Phases = ("queued", "planning", "taken")
 _IN_A_ROUND = _but(_STOPPABLE, *_EDITING_STAYS, "escalated")
 
@@ -86,6 +88,9 @@ TASK_TRANSITIONS = (
     Transition(("reviewing",),               e.Reviewed,      rounds.reviewed,          _AFTER_REVIEW),
     Transition(("reviewing",),               e.Verified,      rounds.verified,          _AFTER_REVIEW),
     Transition(("reviewing",),               e.StepFailed,    rounds.failed,            _AFTER_REVIEW),
+
+    # Waiting for a task that will never be done.
+    Transition(("queued", "escalated"),      e.DependencyCancelled, dependencies.ask,   ("escalated",)),
 
     # Waiting for gates that fail on the base to be mended.
     Transition(("escalated",),               e.BaseMoved,     red_base.moved),
@@ -118,10 +123,12 @@ TASK_TRANSITIONS = (
 
     # The operator's other commands.
     Transition(_REWORKABLE,                  e.Reworked,      operator_answers.rework,  ("implementing",)),
+    Transition(("escalated",),               e.Reworked,      operator_answers.rework,  ("planning", "implementing")),
     Transition(("escalated",),               e.Resolved,      operator_answers.resolve, _AFTER_ANSWER),
     Transition(("escalated",),               e.Dismissed,     operator_answers.dismiss, ("approval", "publishing")),
     Transition(_DISMISSING_STAYS,            e.Dismissed,     operator_answers.dismiss),
-    Transition(_STOPPABLE,                   e.Scheduled,     operator_answers.schedule),
+    Transition(("escalated",),               e.Scheduled,     dependencies.schedule,    ("queued",)),
+    Transition(_SCHEDULING_STAYS,            e.Scheduled,     dependencies.schedule),
     Transition(_STOPPABLE,                   e.Cancelled,     operator_answers.cancel,  ("cancelled",)),
     Transition(_EDITING_STAYS,               e.Edited,        planning.edit),
     Transition(("escalated",),               e.Edited,        planning.edit,            ("planning", "implementing")),
@@ -208,8 +215,9 @@ def commands(task: Task) -> list[str]:
     pointless = {
         "dismiss": not any(finding.is_open for finding in task.findings),
         "hold": task.held or task.rules.veto_window is None or task.phase == "approval",
-        "schedule": task.phase != "queued",
-        "take": bool(task.parts) or task.waiting_for == "dependency",
+        "rework": task.waits_to_start,
+        "schedule": not task.waits_to_start,
+        "take": task.waits_for_others,
     }
     names = [name for event, name in COMMANDS.items() if (task.phase, event) in _TABLE and not pointless.get(name)]
     return ["resume", *names] if (task.has_work or task.phase == "ci") and not task.is_closed else names

@@ -1,5 +1,6 @@
 """Work by hand: from `take`, which stops the agents, to `handback`, which starts a round."""
 
+from orchestrator.core import planning
 from orchestrator.core.escalations import KIND_OF_FAILURE, describe_failure, escalate
 from orchestrator.core.operator_answers import add_note, fresh_allowances
 from orchestrator.core.transitions import enter, new_round
@@ -11,9 +12,11 @@ from orchestrator.domain.tasks import Task
 
 
 def take(task: Task, event: events.Taken) -> Task:
-    if task.parts or task.waiting_for == "dependency":
+    if task.waits_for_others:
         advice = "Take one of its parts" if task.parts else f"`agent-flow schedule {task.id} --now` frees it"
         raise Refused("not_applicable", f"Task {task.id} waits for other tasks. {advice}.")
+    if planning.is_unsettled(task):  # Nobody has accepted the plan, so no implementer may be told to follow it.
+        task = task.but(plan=None)
     is_finished = task.phase not in ("queued", "planning", "implementing", "triage", "escalated")
     takeover = Takeover(by=event.actor, was_finished=is_finished)
     if earlier := task.takeover:  # No round has taken in what was last handed back, so the hand-over starts from it.
@@ -40,4 +43,5 @@ def hand_back(task: Task, event: events.HandedBack) -> Task:
     needs_the_agent = event.to_agent or (is_untouched and not takeover.was_finished)
     takeover = takeover.but(by=event.actor, work=takeover.work.but(commit=event.commit), back_in=task.round + 1)
     task = fresh_allowances(add_note(task, event.actor, event.message))
+    task = task.but(owes_rework=task.owes_rework and needs_the_agent)  # Otherwise they have done it themselves.
     return new_round(task, to_take_in=ToTakeIn(takeover=takeover), only_take_in=not needs_the_agent)

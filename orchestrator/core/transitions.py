@@ -39,11 +39,12 @@ def new_round(
 ) -> Task:
     """Without `to_take_in`, the round takes in whatever the task was already due to."""
     state = states.Implementing(to_take_in=to_take_in or task.to_take_in, merge_problem=merge_problem)
-    return enter(next_epoch(task.but(round=task.round + 1)), state, ImplementStep(only_take_in=only_take_in))
+    work = ImplementStep(only_take_in=only_take_in and not task.owes_rework)
+    return enter(next_epoch(task.but(round=task.round + 1)), state, work)
 
 
 def run_gates(task: Task) -> Task:
-    return enter(task, states.Checking(head=task.frozen.head), GatesStep())
+    return enter(task.but(owes_rework=False), states.Checking(head=task.frozen.head), GatesStep())
 
 
 def record_failed_round(task: Task, failed_round: FailedRound) -> Task:
@@ -64,16 +65,19 @@ def wait_for_approval(task: Task, merge_problem: str | None = None) -> Task:
 
 def submit(task: Task, override: EscalationKind | None = None) -> Task:
     """Put the head up for a person's approval. On a forge, it is first pushed and goes through CI."""
-    commit = checked_commit(task, override)
+    commit, task = checked_commit(task, override), task.but(owes_rework=False)
     if task.on_forge:
         return enter(task, states.Publishing(commit=commit), PublishStep())
     return enter(task, states.WaitingForApproval(commit=commit))
 
 
-def finish(task: Task, *, approval: Approval | None = None, merged: str | None = None) -> Task:
+def finish(
+    task: Task, *, approval: Approval | None = None, merged: str | None = None, found_in: str | None = None
+) -> Task:
     state = states.Done(
         approval=approval,
         merged=merged,
+        found_in=found_in,
         to_take_in=task.to_take_in,
         override=task.override,
         merge_problem=task.merge_problem,

@@ -27,6 +27,9 @@ class ApprovedMerge:
     def merged(self, commit: str | None) -> Merged:
         return Merged(step=self.context.key, commit=commit)
 
+    def found_in(self, commit: str) -> Merged:
+        return Merged(step=self.context.key, commit=None, found_in=commit)
+
 
 class Destination(ABC):
     """Each task has its own. Its methods block, so a step calls them on `pool`. steps/merge.py has the merge loop."""
@@ -62,7 +65,7 @@ class Destination(ABC):
 
     def already_has(self, merge: ApprovedMerge, onto: str) -> Merged:
         """The base has the whole change, so there is nothing to land."""
-        return merge.merged(onto)
+        return merge.found_in(onto)
 
     @abstractmethod
     def leave_unmerged(self, merge: ApprovedMerge) -> StepEnded:

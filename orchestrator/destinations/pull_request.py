@@ -70,7 +70,7 @@ class PullRequestDestination(Destination):
 
     def already_has(self, merge: ApprovedMerge, onto: str) -> Merged:
         self._forge.api.close(self._task.pull_request.number)
-        return merge.merged(onto)
+        return merge.found_in(onto)
 
     def leave_unmerged(self, merge: ApprovedMerge) -> StepEnded:
         return self._early_ending(merge) or merge.merged(None)

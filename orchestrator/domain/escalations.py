@@ -15,6 +15,7 @@ EscalationKind = Literal[
     "max_rounds", "non_converging", "disputed_finding", "spec_error", "arch_error", "review_blocked",
     "malformed_report", "incomplete_review", "protected_path", "no_changes", "needs_human",
     "step_failed", "step_timeout", "environment", "budget", "plan_approval", "already_done", "split",
+    "dependency_cancelled",
 ]  # fmt: skip
 
 
@@ -61,6 +62,8 @@ class Escalation(Model):
     """The steps that `retry` runs again in the same round. If there are none, `retry` starts a new round."""
     red_base: RedBase | None = None
     """If this is set, the task goes on by itself once those gates pass on the base."""
+    cancelled: tuple[int, ...] = ()
+    """The cancelled tasks that it is about. The task comes after them, and has not started."""
     epoch: int | None = None
     """The epoch in which it was raised. Set only if the task has since begun another while still waiting."""
 

@@ -56,7 +56,7 @@ class Scheduled(Event):
     now: bool = False
     """Stop waiting for other issues too."""
     cycle: Unlogged[tuple[int, ...]] = ()
-    """The tasks through which `after` leads back to this one, if it does."""
+    """The tasks through which `after` leads back to this one or to one of its parts, if it does."""
 
 
 class Delayed(Event):
@@ -65,6 +65,14 @@ class Delayed(Event):
 
 class Started(Event):
     with_planner: bool = False
+    after: Unlogged[tuple[int, ...] | None] = None
+    """The tasks that it came after when the scheduler found them all done."""
+
+
+class DependencyCancelled(Event):
+    """Tasks that this one comes after, or that are its parts, have been cancelled."""
+
+    tasks: tuple[int, ...]
 
 
 class BaseMoved(Event):
@@ -147,7 +155,9 @@ class AboutToMerge(Event):
 
 class Merged(StepEnded):
     commit: str | None
-    """None under the policy `never`, which leaves the branch."""
+    """None under the policy `never`, which leaves the branch, and with `found_in`."""
+    found_in: str | None = None
+    """A commit of the base that had the whole change already, so that nothing was left to merge."""
 
 
 class MergeBounced(StepEnded):

@@ -137,6 +137,8 @@ class Done(Closed):
     """None if it was merged by hand, was done already, or was done in parts."""
     merged: str | None = None
     """The commit on the base. None if nothing was merged, as under the merge policy `never`."""
+    found_in: str | None = None
+    """A commit of the base that had the whole change already, so that nothing was left to merge."""
 
 
 class CancelledTask(Closed):

@@ -62,6 +62,8 @@ class Task(Subject):
     """Rounds lost to a gate, CI or a conflict, counted against `limits.repairs`."""
     failed_rounds: tuple[FailedRound, ...] = ()
     notes: tuple[Note, ...] = ()
+    owes_rework: bool = False
+    """A person has sent it back, and the implementer has yet to deliver. No round may then go without the agent."""
 
     @model_validator(mode="after")
     def _validate(self) -> Self:
@@ -147,6 +149,11 @@ class Task(Subject):
         return self.state.merged if isinstance(self.state, states.Done) else None
 
     @property
+    def landed_in(self) -> str | None:
+        """A commit of the base that has its change, whether the task merged it or found it there."""
+        return self.state.merged or self.state.found_in if isinstance(self.state, states.Done) else None
+
+    @property
     def red_base(self) -> RedBase | None:
         return self.escalation.red_base if self.escalation else None
 
@@ -181,6 +188,20 @@ class Task(Subject):
     @property
     def is_closed(self) -> bool:
         return isinstance(self.state, states.Closed)
+
+    @property
+    def waits_to_start(self) -> bool:
+        """Whether it is queued, or has left the queue only to ask about a cancelled task that it comes after."""
+        return self.phase == "queued" or bool(self.escalation and self.escalation.cancelled)
+
+    @property
+    def waits_for_others(self) -> bool:
+        return self.waits_to_start and bool(self.parts or self.escalation or self.waiting_for == "dependency")
+
+    @property
+    def awaited_parts(self) -> tuple[int, ...]:
+        """Its parts, less the cancelled ones that the operator has chosen to do without."""
+        return tuple(part for part in self.parts if part in self.after)
 
     @property
     def has_work(self) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
@@ -49,6 +50,11 @@ def printable(text: str) -> str:
 
 def without_colour(text: str) -> str:
     return _COLOUR.sub("", text)
+
+
+def is_blank(text: str) -> bool:
+    """Whether it has only spaces and characters that do not show, such as a zero-width space."""
+    return all(char.isspace() or unicodedata.category(char) in ("Cc", "Cf") for char in text)
 
 
 def one_line(text: str, limit: int = 200) -> str:

@@ -41,7 +41,7 @@ class SharedBranch(Destination):
     def prepare(self, merge: ApprovedMerge) -> str | Merged:
         last, onto = self._remote.fetch(self._landing, self._landing), self.base_tip()
         if last and self._project.repository.is_ancestor(last, onto):
-            return self.already_has(merge, last)
+            return self._landed(merge, last)
         message = f"Attempt {uuid.uuid4()}"
         self._ticket = self._project.private_git.commit(self._task.frozen.tree, [merge.approval.head], message)
         with self._leased():
@@ -52,12 +52,16 @@ class SharedBranch(Destination):
         base = f"refs/heads/{self._task.base_branch}"
         with self._leased():
             self._remote.push({base: commit, self._landing: commit}, leases={base: onto, self._landing: self._ticket})
-        return self.already_has(merge, commit)
+        return self._landed(merge, commit)
 
     def already_has(self, merge: ApprovedMerge, onto: str) -> Merged:
         follow_base(self._project, self._task.base_branch, onto)
+        return merge.found_in(onto)
+
+    def _landed(self, merge: ApprovedMerge, commit: str) -> Merged:
+        follow_base(self._project, self._task.base_branch, commit)
         merge.context.log("merge", "notice", f"it is on {self._remote}; `git pull` brings it to other clones")
-        return merge.merged(onto)
+        return merge.merged(commit)
 
     def leave_unmerged(self, merge: ApprovedMerge) -> Merged:
         branch = f"refs/heads/{self._task.branch}"

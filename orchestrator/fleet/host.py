@@ -181,7 +181,7 @@ def _own_commits(task: Task) -> list[str]:
 
 
 def _base_commits(task: Task) -> list[str]:
-    return [commit for commit in (task.red_base and task.red_base.commit, task.merged) if isinstance(commit, str)]
+    return [commit for commit in (task.red_base and task.red_base.commit, task.landed_in) if isinstance(commit, str)]
 
 
 class FleetDaemonStatus(DaemonStatus):

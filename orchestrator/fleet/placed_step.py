@@ -164,7 +164,7 @@ class PlacedStep:
         """A task that has ended keeps a ref for its head, and for any work that the head does not hold."""
         task, remote, repository = self._task, self._fleet.remote, self._project.repository
         shared = remote.read(remote.ref(f"task-{task.id}/*"))
-        rescued = None if task.merged else repository.resolve(self._services.implementer.refs.rescue)
+        rescued = None if task.landed_in else repository.resolve(self._services.implementer.refs.rescue)
         if rescued and rescued not in shared.values():
             self._share_commit("unfinished", rescued)
         kept = {commit: ref for ref, commit in shared.items()}.get(task.head or "")

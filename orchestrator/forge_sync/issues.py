@@ -49,7 +49,7 @@ def tasks_of(project: Project, number: int) -> list[Task]:
 
 def is_closed_or_closing(project: Project, number: int) -> bool:
     """Whether work that depends on this issue may start."""
-    if any(task.merged and task.pending for task in tasks_of(project, number)[-1:]):  # Its clean-up will close it.
+    if any(task.landed_in and task.pending for task in tasks_of(project, number)[-1:]):  # Its clean-up will close it.
         return True
     try:
         return not project.forge().issue(number).is_open

@@ -40,7 +40,7 @@ def report(project: Project, task_id: int, posted: Posted) -> None:
         def upsert_comment(place: int, key: str, body: str) -> None:
             ensure((place, key), body, lambda: posting.upsert_comment(forge, place, key, mask(body), comments(place)))
 
-        if task.pull and not task.merged:
+        if task.pull and not task.landed_in:
             status = (task.pull.head, *templates.commit_status(task))
             ensure((0, "status"), status, partial(set_status, project, task, task.pull.head))
         if place := task.pull.number if task.pull else task.source.issue:
@@ -81,9 +81,9 @@ def conclude(project: Project, task: Task) -> None:
 def _is_on_the_base(project: Project, task: Task) -> bool:
     """Whether its work was merged or was there already. Under the policy `never`, a task is done without either."""
     if task.phase != "done" or task.change:
-        return bool(task.merged)
+        return bool(task.landed_in)
     parts = [part for part in map(project.store.task, task.parts) if part.phase != "cancelled"]
-    return bool(parts or not task.parts) and all(part.merged for part in parts)
+    return bool(parts or not task.parts) and all(part.landed_in for part in parts)
 
 
 def post_findings(project: Project, task: Task, number: int) -> None:

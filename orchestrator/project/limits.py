@@ -1,4 +1,4 @@
-"""What may start right now: pauses, dependencies, budgets, working hours and the disk."""
+"""What may start right now: pauses, budgets, working hours and the disk."""
 
 import shutil
 from collections.abc import Callable, Sequence
@@ -12,8 +12,6 @@ from orchestrator.config.hours import opens_at
 from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain.runs import Pause, Usage
 from orchestrator.domain.subjects import Subject
-from orchestrator.domain.tasks import Task
-from orchestrator.domain.text import listing
 from orchestrator.domain.waiting import Delay, WaitingFor
 from orchestrator.store.store import Store
 
@@ -44,18 +42,6 @@ def _wait(waiting_for: WaitingFor, reason: str, until: float | None = None) -> W
 def delay_of(pause: Pause) -> Delay:
     reason = f"{pause.harness} ({_CAUSES[pause.kind]}); `agent-flow status` has more"
     return Delay(waiting_for="operator" if pause.kind == "operator" else "provider", reason=reason)
-
-
-def unmet_dependencies(store: Store, task: Task) -> Delay | None:
-    if task.source.depends_on:
-        issues = listing(f"#{number}" for number in task.source.depends_on)
-        return Delay(waiting_for="dependency", reason=f"it depends on {issues}, still open")
-    statuses = {number: found[0] for number in task.after if (found := store.status(number))}
-    if cancelled := [str(number) for number, status in statuses.items() if status == "cancelled"]:
-        remedy = f"`agent-flow schedule {task.id} --now` lets it start anyway"
-        return Delay(waiting_for="dependency", reason=f"it comes after task {listing(cancelled)}, cancelled; {remedy}")
-    unfinished = [str(number) for number, status in statuses.items() if status != "done"]
-    return Delay(waiting_for="dependency", reason=f"it comes after task {listing(unfinished)}") if unfinished else None
 
 
 class Limits:

@@ -23,6 +23,7 @@ from orchestrator.project import paths
 from orchestrator.project.artifacts import Artifacts
 from orchestrator.project.config_trust import OperatorsCheckout
 from orchestrator.project.daemon_status import DaemonStatus
+from orchestrator.project.dependencies import Dependencies
 from orchestrator.project.forge_connection import ForgeConnection
 from orchestrator.project.host import Host
 from orchestrator.project.limits import Limits
@@ -146,6 +147,10 @@ class Project:
 
     def driver_lock(self, subject_id: SubjectId) -> Path:
         return paths.driver_lock(self.state, subject_id)
+
+    @property
+    def dependencies(self) -> Dependencies:
+        return Dependencies(self.store, self.recorder)
 
     def advance(self, task_id: int, event: Event, *, once: str | None = None) -> Task:
         return self.recorder.advance(task_id, event, once=once or self.once)

@@ -11,6 +11,7 @@ from orchestrator.domain.text import listing
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.execution.orphans import OtherSteps
+from orchestrator.project.dependencies import Dependencies
 from orchestrator.steps.snapshot import DOCUMENT
 from orchestrator.threads import blocking
 
@@ -25,9 +26,12 @@ class CleanUp:
     current_config: Callable[[], Config]
     """Read only if it is needed, so that a broken config does not keep a task from being cancelled."""
     add_gardening: Callable[[Task], Task]
+    dependencies: Dependencies
 
     async def run(self) -> CleanedUp:
         await self.other_steps.stop()
+        if self.task.phase == "cancelled":
+            await blocking(self.dependencies.update_dependants, self.task)
         await blocking(self._remove_checkout)
         await self.destination.pool.run(self._queue_gardener)
         await self.destination.pool.run(self.destination.finish)

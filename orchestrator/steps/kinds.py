@@ -137,7 +137,14 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
     StepDefinition[steps.CleanUpStep](
         steps.CleanUpStep,
         lambda s, work: CleanUp(
-            s.context, s.task, s.other_steps, s.implementer, s.destination, s.project.config, s.add_gardening
+            s.context,
+            s.task,
+            s.other_steps,
+            s.implementer,
+            s.destination,
+            s.project.config,
+            s.add_gardening,
+            s.project.dependencies,
         ),
         max_at_once=_max_clean_ups,
         runs_while_paused=True,

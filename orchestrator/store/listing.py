@@ -34,8 +34,9 @@ class Listing:
         return self._read(query.where(subjects.c.status == status) if status else query)
 
     def waiting_for_others(self) -> list[Task]:
-        """The queued tasks that come after any other."""
-        return self._read(_TASKS.where(subjects.c.status == "queued", subjects.c.has_dependencies))
+        """The tasks that come after any other and have not started."""
+        query = _TASKS.where(subjects.c.status.in_(("queued", "escalated")), subjects.c.has_dependencies)
+        return [task for task in self._read(query) if task.waits_to_start]
 
     def touched_since(self, moment: float) -> Iterator[tuple[Task, float]]:
         """The tasks that have changed since then, each with the time of its last event."""

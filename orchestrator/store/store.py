@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from orchestrator import clock
 from orchestrator.config.settings import Config
+from orchestrator.core import dependencies
 from orchestrator.core.state_machine import Stale, decide
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import Created, Event, Resolved, StepEnded
@@ -227,6 +228,10 @@ def _advance(
     _save(connection, task, audit.append(connection, name, last, event, once))
     if isinstance(before, Task) and isinstance(task, Task):
         inbox.record_change(connection, before, task, event, last.number + 1)
+        if dependencies.reschedules_parts(before, task):
+            parts = [_load_task(connection, number) for number in before.parts]
+            for number, scheduled in dependencies.schedule_parts(before, task, parts, event.actor):
+                _advance(connection, number, scheduled, None, None)
     return task
 
 

@@ -10,7 +10,7 @@ from orchestrator.domain.steps import ImplementStep, ProbeStep, Step
 from orchestrator.domain.subjects import Subject, SubjectId
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.waiting import Delay
-from orchestrator.project.limits import Limits, Wait, unmet_dependencies
+from orchestrator.project.limits import Limits, Wait
 from orchestrator.steps.kinds import kind_of
 from orchestrator.supervisor.base_tips import BaseTips
 from orchestrator.supervisor.job import Job, StepKey
@@ -126,7 +126,8 @@ class Scheduler:
         if isinstance(subject, Task) and subject.phase == "queued":
             if not self._may_begin(subject, limits):
                 return
-            subject = self.project.advance(subject.id, Started(with_planner=limits.config.planner is not None))
+            started = Started(with_planner=limits.config.planner is not None, after=subject.after)
+            subject = self.project.advance(subject.id, started)
         elif isinstance(subject, Task):
             subject = self._notice_new_base(subject, limits)
         ready: list[Job] = []
@@ -157,7 +158,8 @@ class Scheduler:
 
     def _may_begin(self, task: Task, limits: Limits) -> bool:
         """Claim a queued task, or else record why it waits. One that was split into parts runs no agent itself."""
-        if delay := unmet_dependencies(self.project.store, task):
+        task, delay = self.project.dependencies.check(task)
+        if delay:
             self._record(task, delay, limits)
             return False
         first = Candidate(Job(task, _FIRST_STEP), limits)

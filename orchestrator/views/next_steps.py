@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from orchestrator.core.escalations import ABOUT_THE_PLAN
+from orchestrator.core import planning
+from orchestrator.core.escalations import ABOUT_THE_PLAN, needs_words
 from orchestrator.core.state_machine import commands
 from orchestrator.domain.escalations import Escalation, Option
 from orchestrator.domain.notifications import need
@@ -17,13 +18,15 @@ MessageUse = Literal["none", "optional", "expected", "required"]
 """Whether a command takes a message. An `expected` one is what the next agent works from, but may be left out."""
 
 _CANCEL_EFFECT = "Give the task up. Its work stays in git."
-_PLAN_EFFECTS = {
+_EFFECTS = {
     ("plan_approval", "accept"): "Implement this plan.",
     ("plan_approval", "retry"): "Plan again, with your answer.",
     ("already_done", "accept"): "Close it as done.",
     ("already_done", "retry"): "Implement it all the same, with your answer.",
     ("split", "accept"): "Queue these parts as tasks.",
     ("split", "retry"): "Plan again, with your answer.",
+    ("dependency_cancelled", "accept"): "Go on without what was cancelled.",
+    ("dependency_cancelled", "retry"): "Start it afresh, as one task.",
 }
 
 
@@ -73,7 +76,10 @@ def _candidates(task: Task) -> Iterator[NextStep]:
         )
     if escalation:
         yield from (_answer(escalation, option) for option in escalation.options if option != "cancel")
-    if not escalation or escalation.redo:  # For any other escalation, `retry` is already a new round.
+    if planning.is_unsettled(task):
+        again = "The planner gets your message, and nothing is implemented yet."
+        yield NextStep("rework", "Have it planned again.", "plan again", False, message="required", caution=again)
+    elif not escalation or escalation.redo:  # For any other escalation, `retry` is already a new round.
         yield NextStep(
             "rework",
             "Send it back, with fresh rounds.",
@@ -112,8 +118,8 @@ def _answer(escalation: Escalation, option: Option) -> NextStep:
 
 
 def _effect(escalation: Escalation, option: Option) -> str:
-    if (escalation.kind, option) in _PLAN_EFFECTS:
-        return _PLAN_EFFECTS[escalation.kind, option]
+    if (escalation.kind, option) in _EFFECTS:
+        return _EFFECTS[escalation.kind, option]
     if option == "fix":
         return "Make mending the base this task's job."
     if escalation.kind == "protected_path":
@@ -128,8 +134,8 @@ def _effect(escalation: Escalation, option: Option) -> str:
 
 
 def _message(escalation: Escalation, option: Option) -> MessageUse:
-    if option != "retry" or escalation.kind in ("protected_path", "budget"):
+    if option != "retry" or escalation.kind in ("protected_path", "budget", "dependency_cancelled"):
         return "optional"
-    if escalation.kind == "needs_human":
+    if needs_words(escalation, option):
         return "required"
     return "expected" if not escalation.redo or escalation.kind in ABOUT_THE_PLAN else "optional"

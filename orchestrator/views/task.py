@@ -22,7 +22,7 @@ from orchestrator.views.next_steps import NextStep, next_steps
 from orchestrator.views.phases import PHASE_WORDS, PhaseWords
 from orchestrator.views.phrases import counted
 
-Ending = Literal["merged", "done_in_parts", "left_unmerged", "already_done", "cancelled"]
+Ending = Literal["merged", "nothing_to_merge", "done_in_parts", "left_unmerged", "already_done", "cancelled"]
 
 
 class ChecklistItem(NamedTuple):
@@ -167,6 +167,8 @@ class TaskView:
             return "cancelled" if task.is_closed else None
         if task.merged:
             return "merged"
+        if task.landed_in:
+            return "nothing_to_merge"
         if task.parts:
             return "done_in_parts"
         return "left_unmerged" if task.change else "already_done"
@@ -174,9 +176,12 @@ class TaskView:
     @property
     def ending_sentence(self) -> str | None:
         task = self.task
+        left_out = [str(part) for part in task.parts if part not in task.awaited_parts]
+        without = f" It went without task {', '.join(left_out)}, which was cancelled." if left_out else ""
         sentences: dict[Ending, str] = {
             "merged": f"Merged into {task.base_branch} as {(task.merged or '')[:12]}.",
-            "done_in_parts": f"Done in its parts: tasks {', '.join(map(str, task.parts))}.",
+            "done_in_parts": f"Done in its parts: tasks {', '.join(map(str, task.awaited_parts))}.{without}",
+            "nothing_to_merge": f"Nothing was left to merge: {task.base_branch} already had the whole change.",
             "left_unmerged": f"Accepted, and left on {task.branch}.",
             "already_done": "It had been done already.",
             "cancelled": "Cancelled.",

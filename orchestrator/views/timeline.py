@@ -100,6 +100,10 @@ def _describe(event: e.Event) -> str | None:
             return f"the pull request was {'merged' if merged else 'closed'} by hand"
         case e.Declined(reply=reply):
             return f"was refused: {reply.text}"
+        case e.DependencyCancelled(tasks=tasks):
+            return f"it waited for task {listing(map(str, tasks))}, which was cancelled"
+        case e.Merged(found_in=str()):
+            return "nothing was left to merge"
         case e.Merged(commit=commit):
             return f"merged as {commit[:10]}" if commit else "accepted, and left on its branch"
     return None

@@ -19,7 +19,7 @@ ON_FORGE, ASKING = approvable(on_forge=True), asking()
 TAKEN = ended(after(approvable(), events.Taken()), events.HandedOver, work=Handover(base="base", commit=HEAD))
 BY_MAINTAINER, BY_POLICY = merging(on_forge=True, maintainer=ANN), merging_by_policy(on_forge=True)
 FROM_FORGE = events.Approved(head=HEAD, maintainer=ANN)
-RETRY = events.Resolved(option="retry", head=HEAD[:6], epoch=ASKING.epoch)
+RETRY = events.Resolved(option="retry", message="That one", head=HEAD[:6], epoch=ASKING.epoch)
 HANDBACK = HandbackFacts(checkout="/checkout", repository="/repository")
 
 
@@ -31,6 +31,8 @@ HANDBACK = HandbackFacts(checkout="/checkout", repository="/repository")
         (ON_FORGE, FROM_FORGE, {"later_stop": StopCommand(by="bob", verb="hold")}, "bob has said `hold`"),
         (ON_FORGE, events.Approved(head=HEAD), {"has_unshared_commits": True}, "only this clone"),
         (ON_FORGE, events.Reworked(message="x"), {"has_unshared_commits": True}, "only this clone"),
+        (ASKING, RETRY, {"message": ""}, "needs a message"),
+        (ASKING, RETRY, {"message": " \n\u200b\ufeff"}, "needs a message"),
         (ASKING, RETRY, {"head": "1234"}, "no longer at 1234"),
         (ASKING, RETRY, {"epoch": ASKING.epoch - 1}, "has moved on"),
         (ASKING, RETRY, {"predates_question": True}, "before the present question"),

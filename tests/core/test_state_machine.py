@@ -94,7 +94,8 @@ class Chaos:
             case steps.MergeStep() if self.chance(0.3):
                 return events.MergeBounced(step=key, onto="newer", conflicts=("a",))
             case steps.MergeStep():
-                return events.Merged(step=key, commit="merged")
+                found = self.chance()
+                return events.Merged(step=key, commit=None if found else "merged", found_in="newer" if found else None)
         return events.CleanedUp(step=key)
 
     def claims(self):
@@ -168,10 +169,18 @@ class Chaos:
             return self.news_from_the_forge()
         if self.task.phase == "veto" and self.chance(0.5):
             return events.Held(actor="operator")
+        if self.task.red_base and self.chance(0.2):
+            return events.Resolved(actor="operator", option="retry")
         if self.task.red_base and self.chance(0.5):
             return events.BaseMoved(commit=f"base-{self.random.random()}")
         if self.chance(0.02):
             return events.Edited(actor="operator", spec=read_task(f"Do it {self.random.random()}"))
+        if self.chance(0.3 if self.task.owes_rework else 0.02):
+            criteria = tuple(c.but(manual=not c.manual) for c in self.task.spec.criteria)
+            return events.Edited(actor="operator", spec=self.task.spec.but(criteria=criteria))
+        if self.task.waits_to_start and self.chance(0.6 if self.task.after else 0.2):
+            some = tuple(number for number in (2, 3, 4) if self.chance(0.5))
+            return pick([events.DependencyCancelled(tasks=some), events.Scheduled(priority=0, after=some)])
         if self.chance(0.02):
             return events.Taken(actor="operator")
         if self.task.phase == "taken" and self.chance(0.6):
@@ -186,7 +195,10 @@ class Chaos:
                 events.Approved(actor="operator", head=f"head-{self.random.randint(1, 4)}"),
                 events.Reworked(actor="operator", message="x"),
                 events.Resolved(
-                    actor="operator", option=pick(["retry", "accept", "retry", "accept", "fix"]), parts=(2, 3)
+                    actor="operator",
+                    option=pick(["retry", "accept", "retry", "accept", "fix"]),
+                    message=pick(["x", "x", " "]),
+                    parts=(2, 3),
                 ),
                 events.Dismissed(actor="operator", finding=f"F{self.random.randint(1, 4)}", message="x"),
             ]
@@ -196,6 +208,8 @@ class Chaos:
 def history(seed):
     """Each accepted event, with the task before and after. Old results are replayed at random, too."""
     chaos, sent = Chaos(seed), []
+    if seed % 11 == 0:  # Few tasks would otherwise be split, and then lose a part.
+        chaos.task = chaos.task.but(parts=(2, 3), after=(2, 3))
     for _ in range(150):
         before = chaos.task
         if sent and chaos.chance(0.1):
@@ -258,7 +272,7 @@ def test_no_sequence_of_events_reaches_done_without_an_approval_of_that_commit(h
             ) or (isinstance(event, events.MergeBounced) and not after.red_base):
                 approved = None
             if after.phase == "done" and after.change is None:
-                assert after.parts or (after.plan.status, before.phase in ("escalated", "done")) == (
+                assert after.awaited_parts or (after.plan.status, before.phase in ("escalated", "done")) == (
                     "already_done",
                     True,
                 )
@@ -306,6 +320,57 @@ def test_an_open_task_always_has_work_or_a_question(histories):
         may_have_both = task.is_closed or task.red_base or (task.phase == "taken" and task.pending)
         assert task.has_work != (task.phase in ("ci", "approval", "escalated", "taken")) or may_have_both
         assert (task.escalation is not None) == (task.phase == "escalated")
+
+
+def test_a_plan_that_is_sent_back_is_never_implemented(histories):
+    sent_back = Counter()
+    for before, event, after in (move for moves in histories for move in moves):
+        has_no_work_yet = before.round == 0 and before.takeover is None
+        if isinstance(event, events.Reworked) and has_no_work_yet and before.escalation.kind != "already_done":
+            assert (after.phase, after.notes[-1].answers) == ("planning", before.escalation.asked)
+            sent_back[before.escalation.kind] += 1
+    assert sent_back.keys() >= {"plan_approval", "split", "needs_human", "step_failed"}
+
+
+def test_a_rework_is_owed_until_an_implementer_or_a_person_has_answered_it(histories):
+    edits = 0
+    for moves in histories:
+        is_owed = False
+        for before, event, after in moves:
+            if isinstance(event, events.Reworked) and before.change:
+                is_owed = True
+            elif isinstance(event, events.Implemented):
+                assert not (is_owed and before.pending[0].work.only_take_in)
+                is_owed = is_owed and after.phase == "escalated" and after.change.tree == before.change.tree
+            elif isinstance(event, events.HandedBack) or (
+                isinstance(event, events.Resolved) and event.option == "accept"
+            ):
+                is_owed = False
+            assert not is_owed or after.phase in ("implementing", "escalated", "triage", "taken") or after.is_closed
+            edits += is_owed and isinstance(event, events.Edited) and before.phase == "escalated"
+    assert edits > 20
+
+
+def test_a_task_that_asks_about_a_cancelled_one_starts_only_through_the_queue(histories):
+    answers = Counter()
+    for before, event, after in (move for moves in histories for move in moves):
+        if before.escalation and before.escalation.cancelled:
+            assert after.phase in ("escalated", "queued", "cancelled")
+            assert after.phase != "escalated" or set(after.escalation.cancelled) <= set(after.after)
+            if isinstance(event, events.Resolved):
+                assert not set(before.escalation.cancelled) & set(after.after)
+                answers[event.option] += 1
+    assert answers.keys() == {"accept", "retry"}
+
+
+def test_no_agent_is_paid_for_a_blank_answer_to_its_question(histories):
+    answers = [
+        event.message
+        for moves in histories
+        for before, event, _ in moves
+        if isinstance(event, events.Resolved) and before.escalation.kind == "needs_human"
+    ]
+    assert set(answers) == {"x"}
 
 
 def test_every_state_survives_being_stored(histories):

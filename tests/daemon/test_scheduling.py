@@ -74,6 +74,7 @@ def test_a_cancelled_dependency_does_not_unblock_and_the_way_out_is_shown(backlo
     backlog.serve_until_idle()
 
     assert backlog.calls() == []
+    assert backlog.waits() == ["cancelled", "operator"]
     assert "agent-flow schedule 2 --now" in backlog.flow("show", 2).out
     assert backlog.do("schedule", 2, "--now")["waiting_for"] is None
 

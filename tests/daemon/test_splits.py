@@ -43,6 +43,68 @@ def test_letting_it_go_on_without_a_cancelled_part_still_waits_for_the_others(pl
     assert planned.do("schedule", 1, "--now")["delay"] == "it comes after task 2"
     planned.serve_until_idle()
     assert planned.waits() == ["done", "done", "cancelled"]
+    assert "Done in its parts: tasks 2. It went without task 3" in planned.flow("show", 1).out
+
+
+def test_a_cancelled_part_is_one_question_whose_answer_frees_the_other_parts(planned):
+    planned.do("resolve", 1, "accept")
+    planned.do("schedule", 3, "--after", 2)
+
+    planned.do("cancel", 2)
+
+    assert [waiting.task.id for waiting in open_project(planned.repo).store.inbox.oldest()] == [1]
+    planned.do("resolve", 1, "accept")
+    planned.serve_until_idle()
+    assert planned.waits() == ["done", "cancelled", "done"]
+
+
+def test_answering_that_question_with_cancel_cancels_the_other_parts(planned):
+    planned.do("resolve", 1, "accept")
+    planned.do("cancel", 2)
+
+    planned.do("resolve", 1, "cancel")
+
+    assert planned.waits() == ["cancelled"] * 3
+
+
+@pytest.mark.parametrize("command", [("schedule", 1, "--now"), ("resolve", 1, "retry")])
+def test_with_every_part_cancelled_it_is_not_done_but_starts_afresh(planned, command):
+    planned.do("resolve", 1, "accept")
+    planned.do("cancel", 2)
+    planned.do("cancel", 3)
+    planned.do("resolve", 1, "accept", code=1)
+
+    assert planned.do(*command)["parts"] == []
+
+    assert planned.do("resume", 1, code=3)["escalation"]["kind"] == "split"
+    assert planned.do("resolve", 1, "accept")["parts"] == [4, 5]
+
+
+def test_its_parts_wait_for_what_it_is_scheduled_after(planned):
+    planned.do("resolve", 1, "accept")
+    planned.add()
+
+    planned.do("schedule", 1, "--after", 4, "--priority", 3)
+
+    planned.serve_until_idle()
+    assert planned.waits() == ["dependency", "dependency", "dependency", "operator"]
+    assert planned.do("show", 2)["priority"] == 3
+    planned.do("schedule", 1, "--now")
+    assert planned.waits() == ["dependency", "queued", "queued", "operator"]
+
+
+def test_it_cannot_be_scheduled_after_a_task_that_waits_for_a_part_or_once_a_part_has_started(planned):
+    planned.do("hold", 1)
+    planned.do("resolve", 1, "accept")
+    planned.add(1, "--after", 3)
+    planned.add()
+    planned.do("resume", 3)
+
+    assert "3 after 4 after 3" in planned.do("schedule", 1, "--after", 4, code=1)["error"]["message"]
+    assert (
+        "Task 3, a part of task 1, has started" in planned.do("schedule", 1, "--after", 5, code=1)["error"]["message"]
+    )
+    assert [planned.do("show", number)["after"] for number in (1, 2)] == [[2, 3], []]
 
 
 def test_cancel_is_refused_while_a_part_is_being_merged_and_stops_the_others(planned):

@@ -39,6 +39,18 @@ def test_an_issue_is_run_by_hand_once_and_a_new_label_starts_it_anew(hosted, sit
     assert hosted.serve()["id"] == 9
 
 
+def test_a_change_that_the_base_already_has_closes_its_pull_request_and_its_issue(hosted, site):
+    issue = site.open_issue()
+    assert stands(hosted.serve()) == "approval"
+    site.push(site.base, {"greeting.txt": hosted.git("show", "agent/task-1:greeting.txt") + "\n"})
+
+    assert hosted.do("approve", 1)["merged"] is None
+
+    assert site.pulls()[0]["state"] == "closed"
+    assert not open_project(hosted.repo).forge().issue(issue).is_open
+    assert any("Nothing was left to merge" in post for post in hosted.posts(issue))
+
+
 def test_an_issue_starts_when_those_that_it_depends_on_are_closed(hosted, site):
     hosted.script(implementer=[{}, {"write": {"second.txt": "2\n"}, "sh": "cat greeting.txt"}])
     site.open_issue("Second", "Depends on #2 and #99.")

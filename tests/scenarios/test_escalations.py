@@ -69,6 +69,8 @@ def test_a_question_waits_for_its_answer_and_the_work_so_far_is_kept(world):
 
     assert (escalation["kind"], escalation["options"]) == ("needs_human", ["retry", "cancel"])
     assert "Formal or casual?" in escalation["summary"]
+    assert "is empty" in world.do("resolve", 1, "retry", "-m", "  ", code=2)["error"]["message"]
+    assert "needs a message" in world.do("resolve", 1, "retry", "-m", "", code=1)["error"]["message"]
     world.do("resolve", 1, "retry", "-m", "Casual.")
     assert world.do("resume", 1)["waiting_for"] == "approval"
     prompt = world.calls("implementer")[1].prompt

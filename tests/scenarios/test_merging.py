@@ -40,6 +40,17 @@ def test_under_the_policy_never_approving_leaves_the_branch(world):
     assert world.git("rev-parse", "main", "agent/task-1").split() == [task["base"], task["head"]]
 
 
+def test_a_change_that_the_base_already_has_claims_no_commit(world):
+    world.run()
+    theirs = world.commit({"greeting.txt": world.git("show", "agent/task-1:greeting.txt") + "\n"})
+
+    task = world.do("approve", 1)
+
+    assert (task["status"], task["merged"]) == ("done", None)
+    assert world.git("rev-parse", "main") == theirs
+    assert "Nothing was left to merge" in world.flow("show", 1).out
+
+
 def test_when_the_base_has_moved_the_gates_run_on_exactly_the_tree_that_lands(world):
     world.configure(gate=f"git rev-parse HEAD^{{tree}} >> {world.stage}/trees")
     world.run()

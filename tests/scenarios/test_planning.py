@@ -55,6 +55,40 @@ def test_a_planners_question_is_answered_before_anything_is_implemented(world):
     assert [call.role for call in world.calls()] == ["planner", "planner", "implementer", "reviewer"]
 
 
+@pytest.mark.parametrize(
+    "first", [{}, {"status": "split", "parts": PARTS}, {"status": "needs_human", "question": "Formal or casual?"}]
+)
+def test_rework_before_any_code_asks_for_a_new_plan(world, first):
+    planning(world, first, {"steps": ["Say good day."]}, table="approve = true")
+    world.escalation()
+
+    world.do("rework", 1, "-m", "More formal")
+
+    assert "Say good day." in world.do("resume", 1, code=3)["escalation"]["summary"]
+    assert [call.role for call in world.calls()] == ["planner", "planner"]
+    assert "More formal" in world.calls()[1].prompt
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [{"exit": 1, "raw": ""}, {"reply": {"status": "needs_human", "question": "How?"}}, {}],
+    ids=["crash", "question", "no change"],
+)
+def test_marking_a_criterion_as_manual_leaves_a_rework_owed(world, trouble):
+    world.run("Greet\n\nAcceptance criteria:\n- It greets\n- It looks right")
+    world.script(implementer=[{"write": {}} | trouble])
+    world.do("rework", 1, "-m", "Add a name")
+    world.do("resume", 1, code=3)
+
+    world.do("edit", 1, "--manual", "C2")
+
+    assert world.do("resume", 1, code=3)["status"] == "escalated"
+    world.script(implementer=[{"write": {"name.txt": "Ann\n"}}])
+    world.do("resolve", 1, "retry", "-m", "Try again")
+    assert world.do("resume", 1)["waiting_for"] == "approval"
+    assert "Add a name" in world.calls("implementer")[-1].prompt
+
+
 @pytest.mark.parametrize(("option", "status"), [("accept", "done"), ("retry", "in_progress")])
 def test_already_done_needs_evidence_that_exists_and_the_operators_word(world, option, status):
     def seen(line):

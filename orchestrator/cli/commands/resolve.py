@@ -27,4 +27,6 @@ def resolve(
 
     client = connect(remote)
     task = client.run(Resolve(task_id=task_id, option=option, message=message, head=head))
+    for part in task.parts if task.is_closed else ():
+        client.finish_unpaid_steps(part, as_json)
     report_task(wait_until_closed(client, task_id, as_json) if task.is_closed else task, as_json)
