@@ -34,11 +34,18 @@ def test_a_line_past_the_limit_is_cut_and_the_next_is_whole(tmp_path):
     assert [len(line) for line in run.new_lines(to_the_end=True)] == [MAX_LINE_BYTES + 1, 4]
 
 
-def test_endless_output_ends_the_program_and_does_not_fill_the_disk(tmp_path):
-    run = start(tmp_path, "while True: print('x' * 1000)", max_output=50_000)
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_endless_output_ends_the_program_and_does_not_fill_the_disk(tmp_path, stream):
+    run = start(tmp_path, f"import sys\nwhile True: print('x' * 1000, file=sys.{stream})", max_output=50_000)
 
     assert run.wait().ending == "flooded"
-    assert (run.folder / "stdout").stat().st_size == 50_000
+    assert (run.folder / stream).stat().st_size == 50_000
+
+
+def test_the_two_outputs_count_together(tmp_path):
+    run = start(tmp_path, "import sys; print('x' * 30_000); print('x' * 30_000, file=sys.stderr)", max_output=50_000)
+
+    assert run.wait().ending == "flooded"
 
 
 def test_a_program_that_gives_its_result_and_never_exits_is_ended_with_the_result_kept(tmp_path):

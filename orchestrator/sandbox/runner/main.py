@@ -59,7 +59,7 @@ class Runner:
             finally:
                 end_tree(child)
             monitor.drain()
-        if monitor.stdout.bytes_left < 0:
+        if monitor.is_flooded:
             ending = "flooded"
         elif monitor.stdout.saw_final_event and ending != "exited":
             ending = "lingered"

@@ -23,15 +23,16 @@ class Stream:
     def __init__(self, path: Path, limit: int, final_events: list[str], secrets: Iterable[str]) -> None:
         self.file = Spool(path)
         self.masker = Masker(secrets)
-        self.bytes_left = limit
+        self.limit = limit
+        self.written = 0
         self.final_events = final_events
         self.line = bytearray()
         self.saw_final_event = False
 
     def write(self, chunk: bytes) -> None:
         chunk = self.masker.feed(chunk)
-        self.file.add(chunk[: max(self.bytes_left, 0)])
-        self.bytes_left -= len(chunk)
+        self.file.add(chunk[: max(self.limit - self.written, 0)])
+        self.written += len(chunk)
         if not self.final_events:
             return
         *ended, rest = chunk.split(b"\n")
@@ -64,6 +65,11 @@ class Monitor:
         self.last_output = time.monotonic()
         self.before_output: Callable[[], None] = lambda: None
 
+    @property
+    def is_flooded(self) -> bool:
+        """Whether the two outputs together have passed the limit."""
+        return self.stdout.written + self.stderr.written > self.stdout.limit
+
     def until_ended(self, stop_fd: int, signal_fd: int, check: Callable[[], str | None], interval: float) -> str:
         """Returns the run's ending. `check` is called at each interval, and may return an ending of its own."""
         self.selector.register(stop_fd, selectors.EVENT_READ)
@@ -78,7 +84,7 @@ class Monitor:
                 ending = min(deadlines, key=lambda name: deadlines[name])
                 if deadlines[ending] <= time.monotonic():
                     return ending
-                if self.stdout.bytes_left < 0:
+                if self.is_flooded:
                     return "flooded"
                 if next_check <= time.monotonic():
                     if reason := check():
