@@ -21,6 +21,7 @@ class Edit:
     """Where a renamed file was."""
     content: str = ""
     """The new mode and blob id, which together identify the exact contents."""
+    old_mode: str = ""
     added: tuple[tuple[int, str], ...] = ()
     """Each added line with its number in the new file."""
     removed: tuple[str, ...] = ()
@@ -92,7 +93,7 @@ class Change(Model):
     left_out: tuple[str, ...] = ()
     """Files in the checkout that were not committed, each with the reason."""
     unresolved: tuple[str, ...] = ()
-    """Files that still hold a merge's conflict markers."""
+    """Files to which the change adds conflict markers."""
     not_docs: tuple[str, ...] = ()
     """In a gardener's change, the files that it may not touch."""
 

@@ -24,6 +24,7 @@ class Classifier:
             PathRules(**dict(self.config.paths)),
             read=lambda side, path: self.private_git.text(base if side == "base" else head, path),
             base_links=self.private_git.links(base),
+            head_paths=self.private_git.entries(head),
             labels=self.labels,
             protect_ci=self.protect_ci,
         )

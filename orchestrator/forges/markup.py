@@ -23,7 +23,12 @@ _MARKUP = (
     r"^(?=[ \t]*/[a-z])",  # a command for us, or for another bot
     r"(?:(?<=```)|(?<=~~~))(?=[ \t]*suggestion)",
 )
-_ACTS_IN_A_COMMIT = re.compile("|".join(_REFERENCES), re.IGNORECASE)
+_SKIPS_CI = (
+    r"(?<=\[)(?=\s*+(?:(?:skip|no)[\s_-]++[\w -]{1,30}|[\w-]{1,30}[\s_-]++skip)\s*+\])",  # [skip ci], [ci skip], …
+    r"(?<=\*\*\*)(?=NO_CI)",
+    r"(?<=\bskip)(?=-checks\s*+:)",
+)
+_ACTS_IN_A_COMMIT = re.compile("|".join((*_REFERENCES, *_SKIPS_CI)), re.IGNORECASE)
 _ACTS_IN_A_POST = re.compile("|".join((*_REFERENCES, *_MARKUP)), re.IGNORECASE | re.MULTILINE)
 
 
@@ -42,7 +47,7 @@ def safe_line(text: str, limit: int = 500) -> str:
 
 
 def safe_in_commit(text: str) -> str:
-    """Escape a title or a commit message. These are not Markdown, but can still mention people and close issues."""
+    """Escape a title or a commit message, which could mention people, close issues or skip CI once it is pushed."""
     return _ACTS_IN_A_COMMIT.sub(_ZERO_WIDTH_SPACE, text)
 
 

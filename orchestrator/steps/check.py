@@ -37,6 +37,7 @@ class Check:
         change = self.task.frozen
         if change.unresolved:
             name, detail = "conflicts", f"conflict markers remain in {listing(change.unresolved)}"
+            detail += " (resolve each conflict, or indent a marker that is meant as an example)"
         elif change.not_docs:
             name = "docs-only"
             detail = f"only documentation may change, so undo the edits to {listing(change.not_docs, 50)}"

@@ -33,9 +33,9 @@ def commit_message(task: Task, approval: Approval) -> str:
         reviewers = dict.fromkeys(assignment.reviewer for assignment in current_panel(task).assignments)
         trailers.append(f"Agent-Flow-Reviewers: {', '.join(reviewers)}")
     body = "\n".join(map(_wrapped, summary.strip().split("\n")))
-    if task.on_forge:
-        subject, body = safe_in_commit(subject), safe_in_commit(body)
-        subject += f" (#{task.pull.number})" if task.pull else ""
+    subject, body = safe_in_commit(subject), safe_in_commit(body)
+    if task.on_forge and task.pull:
+        subject += f" (#{task.pull.number})"
     return "\n\n".join(part for part in (subject, body, "\n".join(trailers)) if part) + "\n"
 
 

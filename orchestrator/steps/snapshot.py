@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from orchestrator.config.settings import Config
 from orchestrator.domain.changes import Change, Edit
@@ -12,11 +13,11 @@ from orchestrator.execution.implementer_checkout import ImplementerCheckout, Rou
 from orchestrator.forges.markup import safe_in_commit
 from orchestrator.project.artifacts import Artifacts
 from orchestrator.project.secrets import Secrets
+from orchestrator.review.conflict_markers import adds_markers
 from orchestrator.views.documents import dump
 from orchestrator.workspace import diffs
 from orchestrator.workspace.private_git import PrivateGit
 
-_MARKER = re.compile(r"(<{7}|>{7}) [0-9a-f]{7}")
 DOCUMENT = re.compile(r"(?i).*\.(md|markdown|rst|adoc)|(.*/)?README(\.txt)?|docs?/(?!.*requirements).*\.txt")
 
 
@@ -34,8 +35,7 @@ class Snapshots:
         head = start.commit
         if len(start.parents) > 1 or snapshot.tree != self.private_git.tree_of(start.commit):
             # Only the title. Reviewers can read the log, and some must judge before they see the agent's summary.
-            message = f"{task.spec.title}\n\nRound {task.round}.\n"
-            message = safe_in_commit(message) if task.on_forge else message
+            message = f"{safe_in_commit(task.spec.title)}\n\nRound {task.round}.\n"
             head = self.private_git.commit(snapshot.tree, start.parents, message)
         return self.of_commit(start, head).but(left_out=snapshot.left_out)
 
@@ -48,6 +48,7 @@ class Snapshots:
         self.artifacts.save(task.id, "diff.patch", b"".join(edit.patch for edit in edits))
         self.artifacts.save(task.id, "classification.json", dump(classification.model_dump(mode="json")))
         suspect = {*start.conflicts, *(task.change.unresolved if task.change else ())}
+        at_base = partial(self.private_git.text, start.base)
         return Change(
             base=start.base,
             head=head,
@@ -55,7 +56,7 @@ class Snapshots:
             classification=classification,
             delta=classifier.delta(classification, task.panel, start.base, head),
             not_docs=tuple(edit.path for edit in edits if task.role == "gardener" and not _is_documentation(edit)),
-            unresolved=tuple(e.path for e in edits if e.path in suspect and any(_MARKER.match(t) for _, t in e.added)),
+            unresolved=tuple(e.path for e in edits if adds_markers(e, at_base, had_conflict=e.path in suspect)),
         )
 
 

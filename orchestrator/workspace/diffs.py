@@ -69,6 +69,7 @@ def edits(private_git: PrivateGit, base: str, head: str) -> list[Edit]:
                 status=_STATUS.get(raw.status, "modified"),
                 old_path=decode_name(raw.old_path) if raw.status == "R" else None,
                 content=f"{raw.mode} {raw.blob}",
+                old_mode=raw.old_mode,
                 added=added,
                 removed=removed,
                 binary=b"\nBinary files " in text and raw.mode != LINK,

@@ -250,3 +250,69 @@ class TestYaml:
             (flag,) = change({WORKFLOW: versions}).flags
             assert flag.kind == "check_disabled"
             assert reason in flag.detail
+
+
+CASES = '@pytest.mark.parametrize("n", [\n    (1, "a"),\n    (2, "b"),\n])\n'
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("src/__snapshots__/a.test.js.snap", "exports[`a`] = `42`;\n", "exports[`a`] = `NaN`;\n"),
+        ("src/render.golden", "a\n", None),
+        ("tests/data/cases.json", "[\n1,\n2\n]\n", "[\n1\n]\n"),
+        ("spec/fixtures/sums.csv", "1,2,3\n", "1,3,2\n"),
+        (PYTHON, CASES, CASES.replace('    (2, "b"),\n', "")),
+        (PYTHON, CASES, CASES.replace("(2", "# (2")),
+        (PYTHON, '@pytest.mark.parametrize("n", [LOW, HIGH])\n', '@pytest.mark.parametrize("n", [LOW])\n'),
+        (PYTHON, "CASES = [1, 2, 3]\n", "CASES = [1, 2]\n"),
+        (GO, '\t{"empty", 0},\n\t{"one", 1},\n', '\t{"one", 1},\n'),
+        (JS, "  [1, 2],\n  [2, 4],\n", "  [1, 2],\n  [2, 5],\n"),
+        (RUST, "#[case(1)]\n#[case(2)]\n", "#[case(1)]\n"),
+        (JAVA, "@ValueSource(ints = {1, 2})\n", "@ValueSource(ints = {1})\n"),
+    ],
+)
+def test_a_lost_expected_value_is_flagged_like_a_changed_assertion(path, old, new):
+    assert kinds(change({path: (old, new)})) == {"assertion_removed"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.snap": (None, "42\n")},
+        {"tests/cases.json": ("[\n1\n]\n", "[\n  1,\n  2\n]\n")},
+        {"src/settings.json": ("1\n", "2\n"), "src/a.py": (CASES, ""), RUST: ("(1, 2),\n", "")},
+        {PYTHON: (CASES, "@pytest.mark.parametrize('n', [(2, 'b'), (1, 'a'), (3, 'c')])\n")},
+        {PYTHON: (CASES, ""), "tests/test_b.py": (None, CASES)},
+        {PYTHON: ("from a import (\n    b,\n    c,\n)\n", "from a import b\n")},
+    ],
+)
+def test_expected_values_may_be_added_moved_and_reformatted(files):
+    assert change(files).flags == ()
+
+
+STEPS = """on: [push, pull_request]
+jobs:
+  a:
+    steps:
+      - &tests {run: make test}
+      - run: "echo step #1 && pytest"
+      - run: |
+          echo "step #2" && mypy  # Types.
+      - run: rm cache || true
+  b:
+    steps:
+      - *tests
+"""
+
+
+@pytest.mark.parametrize("lost", [" && pytest", " && mypy", "      - *tests\n"])
+def test_a_command_lost_behind_a_hash_or_an_alias_is_flagged(lost):
+    assert kinds(change({WORKFLOW: (STEPS, STEPS.replace(lost, ""))})) == {"check_disabled"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(" [push, pull_request]", "\n  - push\n  - pull_request"), ("\n    ", "\n      "), ("Types", "T")]
+)
+def test_a_workflow_that_is_only_reformatted_is_not_flagged(old, new):
+    assert change({WORKFLOW: (STEPS, STEPS.replace(old, new))}).flags == ()

@@ -1,12 +1,21 @@
 """Runs every check over a change and adds up the result."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from orchestrator.domain.changes import RISKS, ChangedFile, Classification, Edit, Exemption, Flag, Risk
-from orchestrator.review.risk import dependencies, disabled_checks, paths, secrets, test_config, weakened_tests
+from orchestrator.review.risk import (
+    dependencies,
+    disabled_checks,
+    expected_values,
+    paths,
+    portability,
+    secrets,
+    test_config,
+    weakened_tests,
+)
 from orchestrator.review.risk.file_versions import Read
 from orchestrator.review.risk.patterns import Patterns
 from orchestrator.review.risk.protected_paths import Protection
@@ -27,6 +36,9 @@ _FLAG_KINDS: dict[str, tuple[Risk, str]] = {
     "assertion_trivial": ("medium", "assertion cannot fail"),
     "test_config": ("medium", "test configuration changed"),
     "check_disabled": ("medium", "check switched off"),
+    "name_clash": ("medium", "names differ only in case"),
+    "executable_lost": ("medium", "executable bit lost"),
+    "line_ends": ("medium", "line ends changed"),
 }
 
 
@@ -53,13 +65,15 @@ def classify(
     *,
     read: Read,
     base_links: Mapping[str, str],
+    head_paths: Collection[str] = (),
     labels: Sequence[str] = (),
     protect_ci: bool = False,
 ) -> Classification:
     """Classify a change.
 
     `read` gives a whole file's text, or None if it is absent. It is asked only about manifests and config
-    files, once for each. `base_links` maps each symlink of the base commit to its target.
+    files, once for each. `base_links` maps each symlink of the base commit to its target. `head_paths` are all
+    the files that there are after the change.
     """
     read = cache(read)
     protection = Protection(rules.protected, base_links, edits, ci=protect_ci)
@@ -77,6 +91,8 @@ def classify(
         *protection.outside_links(),
         *dependency_flags,
         *weakened_tests.flags(edits),
+        *expected_values.flags(edits),
+        *portability.flags(edits, head_paths),
         *(flag for edit in edits for flag in test_config.flags(edit, read)),
         *(flag for edit in watched for flag in disabled_checks.flags(edit, read)),
     ]

@@ -41,7 +41,10 @@ _RUNS_A_CHECK = re.compile(
 )
 _COMMENT = re.compile(r"\s*+(#|//)")
 
-_STEP_KEYS = frozenset({"run", "uses", "script", "command", "commands", "bash", "task", "entry", "needs", "extends"})
+_STEP_KEYS = frozenset(
+    {"run", "uses", "script", "command", "commands", "bash", "task", "entry", "needs", "extends"}
+    | {"steps", "jobs", "before_script", "after_script"}
+)
 _EVENT_KEYS = frozenset({"on", "trigger", "pr", "only", "rules", "filters", "when"})
 _ALLOW_LISTS = frozenset({"paths", "branches", "tags", "types", "changes", "only", "include"})
 _DENY_LISTS = frozenset({"paths-ignore", "branches-ignore", "tags-ignore", "except", "exclude", "ignore"})
@@ -56,30 +59,42 @@ def _findings(edit: Edit, read: Read) -> Iterator[tuple[int | None, str]]:
     old_path = edit.old_path or edit.path
     if paths.is_document(old_path) and paths.is_document(edit.path):
         return
-    for number, line in edit.added:
-        if not _COMMENT.match(line):
-            yield from ((number, detail) for detail, switch in _SWITCHES.items() if switch.search(line))
     if paths.is_ci(old_path) and _stops_running(edit, old_path):
+        yield from _switches(edit)
         yield None, "removes a CI file, or moves it to where it will not be run"
-    elif old_path.endswith((".yml", ".yaml")) and (old_text := before(edit, read)):
-        yield from _yaml_findings(old_text, after(edit, read), {number for number, _ in edit.added})
-    elif not language_of(old_path):
+        return
+    if old_path.endswith((".yml", ".yaml")) and (old_text := before(edit, read)):
+        yield from _yaml_findings(edit, old_text, after(edit, read))
+        return
+    yield from _switches(edit)
+    if not language_of(old_path):
         kept = {line.strip() for _, line in edit.added}
         lost = (line for line in edit.removed if line.strip() not in kept and not _COMMENT.match(line))
         if any(map(_RUNS_A_CHECK.search, lost)):
             yield None, "removes or changes a line that names a check"
 
 
-def _yaml_findings(old_text: str, new_text: str, added_lines: set[int]) -> Iterator[tuple[int | None, str]]:
+def _switches(edit: Edit) -> Iterator[tuple[int, str]]:
+    for number, line in edit.added:
+        if not _COMMENT.match(line):
+            yield from ((number, detail) for detail, switch in _SWITCHES.items() if switch.search(line))
+
+
+def _yaml_findings(edit: Edit, old_text: str, new_text: str) -> Iterator[tuple[int | None, str]]:
     from orchestrator.review.risk.yaml_entries import UnreadableYaml, entries  # Few changes need PyYAML.
 
     try:
         old, new = entries(old_text), entries(new_text)
     except UnreadableYaml as error:
+        yield from _switches(edit)
         yield None, f"cannot be compared with its earlier version, so checks may be switched off: {error}"
         return
+    if [(entry.keys, entry.value) for entry in old] == [(entry.keys, entry.value) for entry in new]:
+        return  # Only the layout has changed.
+    yield from _switches(edit)
     yield from _lost_steps(old, new)
     yield from _narrowed_filters(old, new)
+    added_lines = {number for number, _ in edit.added}
     known = {(entry.keys, entry.value) for entry in old}
     for entry in new:
         is_condition = entry.keys[-1:] in (("if",), ("condition",), ("when",))

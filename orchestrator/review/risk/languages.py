@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 # The closing quote is optional, so that an unclosed string is not scanned again from each quote in it.
-_STRING = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|`[^`]*+`?"""
-_HASH_COMMENTS = re.compile(rf"({_STRING})|#.*")
-_SLASH_COMMENTS = re.compile(rf"({_STRING})|//(?!go:build| \+build).*|/\*.*?(?:\*/|$)|^\* .*")
-_LAYOUT = re.compile(rf"({_STRING})|[\s()\\;]+|,(?=\s*+[)\]}}])")
+STRING = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|`[^`]*+`?"""
+_STRINGS = re.compile(STRING)
+_HASH_COMMENTS = re.compile(rf"({STRING})|#.*")
+_SLASH_COMMENTS = re.compile(rf"({STRING})|//(?!go:build| \+build).*|/\*.*?(?:\*/|$)|^\* .*")
+_LAYOUT = re.compile(rf"({STRING})|[\s()\\;]+|,(?=\s*+[)\]}}])")
 _FUNCTION = re.compile(r"\b(?:fn|void) (\w+)")
 _LINES_FROM_MARKER_TO_NAME = 5
+_BATCH_LINES = 5000
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ _PYTHON = Language(
 )
 _JAVASCRIPT = Language(
     _SLASH_COMMENTS,
-    test=re.compile(rf"[xf]?(?:it|test)(?:\.\w+){{0,3}}\( ?({_STRING}|$|\[)"),
+    test=re.compile(rf"[xf]?(?:it|test)(?:\.\w+){{0,3}}\( ?({STRING}|$|\[)"),
     skip=re.compile(
         r"\b(it|test|describe|suite|context|this|t)(\.\w{1,12})?\.(skip|skipIf|only|todo|fixme|failing|fails)\b"
         r"|(?<![\w.])(x(it|test|describe)|f(it|describe))\(['\"`]|[{,] ?(skip|only): ?true"
@@ -77,12 +79,26 @@ class CodeLine:
     """The same, with its string literals emptied too."""
 
 
-def code_lines(language: Language, lines: Iterable[tuple[int, str]]) -> list[CodeLine]:
-    found = []
+def code_lines(language: Language, lines: Iterable[tuple[int, str]]) -> Iterator[CodeLine]:
     for number, text in lines:
-        if code := language.comments.sub(r"\1", text.strip()).strip():
-            found.append(CodeLine(number, code, re.sub(_STRING, '""', code)))
-    return found
+        if code := language.comments.sub(_keep_string, text.strip()).strip():
+            yield CodeLine(number, code, _STRINGS.sub('""', code))
+
+
+def _keep_string(match: re.Match[str]) -> str:
+    return match[1] or ""
+
+
+def batches(language: Language, lines: Iterable[CodeLine]) -> Iterator[list[CodeLine]]:
+    """A long file's lines, a few thousand at a time. A batch ends before an assertion, if one comes soon."""
+    batch: list[CodeLine] = []
+    for line in lines:
+        is_full = len(batch) >= _BATCH_LINES
+        if is_full and (len(batch) >= 2 * _BATCH_LINES or language.assertion.search(line.bare)):
+            yield batch
+            batch = []
+        batch.append(line)
+    yield batch
 
 
 def tests(language: Language, lines: list[CodeLine]) -> Iterator[tuple[int, str]]:
@@ -117,7 +133,7 @@ def assertions(language: Language, lines: list[CodeLine]) -> Iterator[tuple[int,
         text = " ".join(line.code for line in statement)
         if language is _PYTHON and _asserts_a_tuple("".join(line.bare for line in statement)):
             text = "assert True"  # Without its parentheses it would read as a condition and a message.
-        yield statement[0].number, _LAYOUT.sub(r"\1", text).replace("'", '"')
+        yield statement[0].number, _LAYOUT.sub(_keep_string, text).replace("'", '"')
 
 
 def _asserts_a_tuple(bare: str) -> bool:

@@ -37,6 +37,14 @@ _TEST_NAME = re.compile(
     r"^(test_.*|tests?)\.py$|_test\.(py|go|rs)$|\.(test|spec|cy)\.[cm]?[jt]sx?$|^tests\.rs$"
     r"|^Test[A-Z]\w*\.java$|(Tests?|TestCase|[a-z]IT)\.java$"
 )
+_SNAPSHOT = re.compile(
+    r"\.(snap|snapshot|ambr|golden|expected)$|\.(approved|verified|golden|expected|snap)\.\w+$"
+    r"|(^|/)(__(image_|file_)?snapshots__|__fixtures__|test[-_]?data|[^/]+\.[jt]sx?-snapshots)/"
+)
+_DATA_FOLDER = re.compile(r"(^|/)(fixtures|goldens?|spec)/")
+_DATA_FILE = re.compile(
+    r"\.(json[l5]?|ndjson|ya?ml|toml|[ct]sv|xml|html?|txt|sql|feature|in|out|std(out|err)|dat|bin|png|jpe?g|svg|pdf)$"
+)
 _LOCKFILES = frozenset(
     """
     uv.lock poetry.lock pdm.lock Pipfile.lock pylock.toml pixi.lock conda-lock.yml package-lock.json
@@ -89,3 +97,15 @@ def has_test_name(path: str) -> bool:
 
 def is_test(path: str) -> bool:
     return has_test_name(path) or bool(_TEST_FOLDER.search(path))
+
+
+def may_hold_tests(path: str) -> bool:
+    return is_test(path) or path.endswith(".rs")
+
+
+def is_test_data(path: str) -> bool:
+    """Whether it is a snapshot, or a file of inputs or expected results."""
+    if _SNAPSHOT.search(path):
+        return True
+    is_manifest = is_lockfile(path) or posixpath.basename(path).startswith(("requirements", "package.json"))
+    return bool(_DATA_FILE.search(path) and (is_test(path) or _DATA_FOLDER.search(path))) and not is_manifest

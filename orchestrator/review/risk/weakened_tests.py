@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.domain.changes import Edit, Flag
 from orchestrator.review.risk import paths
-from orchestrator.review.risk.languages import CodeLine, assertions, code_lines, language_of, tests
+from orchestrator.review.risk.languages import CodeLine, assertions, batches, code_lines, language_of, tests
 from orchestrator.review.risk.secrets import secret_in
 
 _LONGEST_NAME = 80
@@ -34,19 +34,19 @@ class _TestChanges:
         self.new_assertions: list[tuple[int, str]] = []
         self.skips: list[CodeLine] = []
         old_path = edit.old_path or edit.path
-        if _may_hold_tests(old_path) and (language := language_of(old_path)):
-            lines = code_lines(language, enumerate(edit.removed))
-            self.old_tests.update(name for _, name in tests(language, lines))
-            self.old_assertions.update(text for _, text in assertions(language, lines))
-        if _may_hold_tests(edit.path) and (language := language_of(edit.path)):
-            lines = code_lines(language, edit.added)
-            self.new_tests += tests(language, lines)
-            self.new_assertions += assertions(language, lines)
-            self.skips += (line for line in lines if language.skip.search(line.bare))
+        if paths.may_hold_tests(old_path) and (language := language_of(old_path)):
+            for lines in batches(language, code_lines(language, enumerate(edit.removed))):
+                self.old_tests.update(name for _, name in tests(language, lines))
+                self.old_assertions.update(text for _, text in assertions(language, lines))
+        if paths.may_hold_tests(edit.path) and (language := language_of(edit.path)):
+            for lines in batches(language, code_lines(language, edit.added)):
+                self.new_tests += tests(language, lines)
+                self.new_assertions += assertions(language, lines)
+                self.skips += (line for line in lines if language.skip.search(line.bare))
 
 
 def flags(edits: Sequence[Edit]) -> Iterator[Flag]:
-    files = [_TestChanges(edit) for edit in edits if any(map(_may_hold_tests, paths.sides(edit)))]
+    files = [_TestChanges(edit) for edit in edits if any(map(paths.may_hold_tests, paths.sides(edit)))]
     lost_tests = _lost([(file.old_tests, file.new_tests) for file in files])
     lost_assertions = _lost([(file.old_assertions, file.new_assertions) for file in files])
     for file, names, texts in zip(files, lost_tests, lost_assertions, strict=True):
@@ -62,10 +62,6 @@ def flags(edits: Sequence[Edit]) -> Iterator[Flag]:
         for number, text in file.new_assertions:
             if text not in file.old_assertions and _cannot_fail(text):
                 yield Flag(kind="assertion_trivial", file=path, line=number, detail="an assertion that cannot fail")
-
-
-def _may_hold_tests(path: str) -> bool:
-    return paths.is_test(path) or path.endswith(".rs")
 
 
 def _lost(files: list[tuple[Counter[str], list[tuple[int, str]]]]) -> Iterator[list[str]]:
@@ -85,7 +81,7 @@ def _deletions(file: _TestChanges, lost: list[str]) -> Iterator[str]:
         yield "deletes a test file"
     elif edit.old_path and _stops_discovery(edit.old_path, edit.path):
         yield f"renames {edit.old_path} to where it will not be run"
-    else:
+    elif lost:
         # A new name above a body that did not change is a rename.
         added = {number for number, _ in edit.added}
         renames = sum(name not in file.old_tests and number + 1 not in added for number, name in file.new_tests)

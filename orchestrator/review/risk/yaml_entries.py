@@ -17,7 +17,8 @@ MAX_VALUES = 50_000
 MAX_EXPANDED_CHARACTERS = 4 * MAX_CHARACTERS
 
 _Loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
-_SHELL_COMMENT = re.compile(r"(^|\s)#.*")
+_SHELL_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*+"?|'[^']*+'?|\\.)|(?:^|\s)#.*""")
+"""Its group is quoted or escaped text, in which `#` starts no comment."""
 
 
 class UnreadableYaml(ValueError):
@@ -121,7 +122,7 @@ def _scalar_entries(node: yaml.ScalarNode, keys: tuple[str, ...], line: int, par
         return
     yield YamlEntry(keys, "", line, parent_line)
     for number, text in enumerate(node.value.split("\n"), _line_of(node) + 1):
-        if command := _SHELL_COMMENT.sub("", text).strip():
+        if command := _SHELL_COMMENT.sub(r"\1", text).strip():
             yield YamlEntry(keys, command, max(line, number), parent_line)
 
 
