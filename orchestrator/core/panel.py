@@ -1,9 +1,12 @@
 """The panel: the reviewers of one commit, and what to ask them next. Tasks and standalone reviews both use it."""
 
+from collections import defaultdict
+
 from orchestrator.core import assign_reviewers
 from orchestrator.domain.changes import Change
 from orchestrator.domain.findings import PERMISSION_VIOLATION, Finding, Ledger
 from orchestrator.domain.panels import Answer, Assignment, Baseline, Panel, Rules
+from orchestrator.domain.reports import PriorAnswer
 from orchestrator.domain.steps import ReviewStep, VerifyStep, Work
 from orchestrator.review import ledger as findings
 from orchestrator.review.verdict import verdict
@@ -83,11 +86,11 @@ def _apply_prior_answers(panel: Panel, ledger: Ledger) -> Ledger:
     ]
     # If one reviewer answers twice about a finding, the answer that keeps it open wins.
     said.sort(key=lambda pair: (pair[1].persists, pair[0]))
+    answers: dict[str, dict[str, PriorAnswer]] = defaultdict(dict)
+    for key, prior in said:
+        answers[prior.id][key] = prior
     return tuple(
-        findings.apply_answers(before[f.id], f, {key: prior for key, prior in said if prior.id == f.id}, panel.round)
-        if f.id in before
-        else f
-        for f in ledger
+        findings.apply_answers(before[f.id], f, answers[f.id], panel.round) if f.id in before else f for f in ledger
     )
 
 

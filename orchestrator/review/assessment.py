@@ -14,6 +14,7 @@ from orchestrator.review.citations import ReadVersions, check_citations, locatio
 from orchestrator.review.criteria import match_to_criteria
 from orchestrator.review.normalize import Paths
 from orchestrator.review.replies import contradictions, parse
+from orchestrator.review.two_pass import leading_labels
 
 Anchored = TypeVar("Anchored", PriorAnswer, CriterionAnswer)
 
@@ -76,9 +77,11 @@ def _prior(report: ReviewerReport, request: ReviewRequest) -> tuple[PriorAnswer,
     """The reviewer's answers about earlier findings. One that it lists under `withdrawn` counts as an answer too."""
     known = {finding.id for finding in request.findings}
     answers = [answer for answer in report.prior or () if answer.id in known]
+    answered = {answer.id for answer in answers}
+    texts, labels = {text.strip() for text in report.withdrawn or ()}, leading_labels(report.withdrawn or ())
+    labels = {label.upper() for label in labels}
     for finding in request.findings:
-        unanswered = all(answer.id != finding.id for answer in answers)
-        if unanswered and any(_withdraws(text, finding) for text in report.withdrawn or ()):
+        if finding.id not in answered and (finding.id in labels or finding.issue in texts):
             answers.append(PriorAnswer(id=finding.id, state="withdrawn"))
     return tuple(_without_false_location(answer, request) for answer in answers)
 
@@ -87,10 +90,6 @@ def _without_false_location(answer: Anchored, request: ReviewRequest) -> Anchore
     """Remove the answer's file and line if there is no such place."""
     is_false = answer.file is None or location_error(answer.file, answer.line, None, request.versions)
     return answer.but(file=None, line=None) if is_false else answer
-
-
-def _withdraws(text: str, finding: Finding) -> bool:
-    return bool(re.match(rf"\W*{finding.id}\b", text, re.IGNORECASE)) or text.strip() == finding.issue
 
 
 def _violation(text: str) -> ReportedFinding:

@@ -4,20 +4,29 @@ An observation is one reviewer's report of a defect, and a finding gathers all o
 finding is ever removed. A blocking one closes only when a reviewer, the verifier or the operator says so.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 
 from orchestrator.domain.findings import Finding, FindingState, Ledger, Observation, Remark, most_severe, suppression_of
 from orchestrator.domain.reports import SEVERITIES, Dispute, PriorAnswer
 from orchestrator.review.similarity import group
+
+DefectKey = tuple[str | None, ...]
+_LARGEST_BATCH = 80
 
 
 def add_observations(ledger: Ledger, observations: Sequence[Observation]) -> tuple[Ledger, list[str]]:
     """Add a round's observations. Returns the id of the finding that each became or joined."""
     findings = {finding.id: finding for finding in ledger}
     ids = [""] * len(observations)
+    known = _Earlier(ledger)
+    # A new blocker never joins a dismissed nit, because it would be dismissed along with it.
+    known_to_blockers = _Earlier(f for f in ledger if f.state != "dismissed" or f.is_serious)
     for members in _groups(observations):
         reports = [observations[index] for index in members]
-        earlier = next((match for report in reports if (match := _find_earlier(report, ledger))), None)
+        matches = ((known_to_blockers if report.stops_approval else known).repeated_by(report) for report in reports)
+        earlier = next(filter(None, matches), None)
         name = earlier.id if earlier else f"F{len(findings) + 1}"
         findings[name] = _apply_suppressions(
             _raised_again(findings[name], reports) if earlier else _new(name, reports), reports
@@ -40,32 +49,72 @@ def _apply_suppressions(finding: Finding, reports: Sequence[Observation]) -> Fin
 
 
 def same_defect(one: Observation, other: Observation) -> bool:
-    """Whether two observations have the same file and either the same defect class and symbol, or the same words."""
-    if one.file != other.file:
-        return False
-    if one.file and one.defect and one.symbol and (one.defect, one.symbol) == (other.defect, other.symbol):
-        return True
-    return (one.issue, one.evidence, one.symbol) == (other.issue, other.evidence, other.symbol)
+    return not set(defect_keys(one)).isdisjoint(defect_keys(other))
+
+
+def defect_keys(report: Observation) -> list[DefectKey]:
+    """Two observations are of the same defect if they share a key.
+
+    That is the same file, and either the same defect class and symbol, or the same words.
+    """
+    by_words = (report.file, report.issue, report.evidence, report.symbol)
+    is_named = report.file and report.defect and report.symbol
+    return [by_words, (report.file, report.defect, report.symbol)] if is_named else [by_words]
 
 
 def _groups(observations: Sequence[Observation]) -> list[list[int]]:
     """Group the observations that describe one defect. Two from the same reviewer are never grouped."""
+    merged: list[list[int]] = []
+    with_key: dict[DefectKey, list[int]] = defaultdict(list)
+    # A group only gains reviewers. So one that these reviewers could not join need not be tried for them again.
+    tried: Counter[tuple[DefectKey, frozenset[str]]] = Counter()
 
+    def first_to_join(key: DefectKey, reviewers: frozenset[str]) -> int:
+        while tried[key, reviewers] < len(with_key[key]):
+            position = with_key[key][tried[key, reviewers]]
+            if reviewers.isdisjoint(observations[index].reviewer for index in merged[position]):
+                return position
+            tried[key, reviewers] += 1
+        return len(merged)
+
+    for members in sorted(found for batch in _batches(observations) for found in _by_wording(observations, batch)):
+        reviewers = frozenset(observations[index].reviewer for index in members)
+        keys = {key for index in members for key in defect_keys(observations[index])}
+        position = min(first_to_join(key, reviewers) for key in keys)
+        if position == len(merged):
+            merged.append([])
+        merged[position] += members
+        for key in keys:
+            with_key[key].append(position)
+    return merged
+
+
+def _batches(observations: Sequence[Observation]) -> Iterator[list[int]]:
+    """Divide a great many observations into batches of neighbours, because wordings are compared pair by pair.
+
+    A batch ends between two places if it can. Duplicates that land in different batches are, at worst, both shown.
+    """
+    if len(observations) <= _LARGEST_BATCH:
+        yield list(range(len(observations)))
+        return
+    places = sorted((o.file or "", o.line or 0, o.issue, index) for index, o in enumerate(observations))
+    batch: list[int] = []
+    for *_, index in places:
+        is_due = len(batch) >= _LARGEST_BATCH // 2
+        if len(batch) == _LARGEST_BATCH or (is_due and not _overlap(observations[batch[-1]], observations[index])):
+            yield sorted(batch)
+            batch = []
+        batch.append(index)
+    yield sorted(batch)
+
+
+def _by_wording(observations: Sequence[Observation], batch: list[int]) -> list[list[int]]:
     def may_join(first: int, second: int) -> bool:
-        one, other = observations[first], observations[second]
+        one, other = observations[batch[first]], observations[batch[second]]
         return one.reviewer != other.reviewer and _overlap(one, other)
 
-    merged: list[list[int]] = []
-    for members in group([observation.issue for observation in observations], may_join):
-        reviewers = {observations[index].reviewer for index in members}
-        for earlier in merged:
-            apart = all(observations[index].reviewer not in reviewers for index in earlier)
-            if apart and any(same_defect(observations[a], observations[b]) for a in earlier for b in members):
-                earlier += members
-                break
-        else:
-            merged.append(list(members))
-    return merged
+    groups = group([observations[index].issue for index in batch], may_join)
+    return [[batch[member] for member in members] for members in groups]
 
 
 def _overlap(one: Observation, other: Observation) -> bool:
@@ -76,16 +125,28 @@ def _overlap(one: Observation, other: Observation) -> bool:
     return one.line <= (other.end_line or other.line) and other.line <= (one.end_line or one.line)
 
 
-def _find_earlier(report: Observation, ledger: Ledger) -> Finding | None:
-    """The finding in the ledger that this one repeats."""
-    # A new blocker never joins a dismissed nit, because it would be dismissed along with it.
-    known = [f for f in ledger if f.state != "dismissed" or f.is_serious or not report.stops_approval]
-    # A reviewer may repeat a finding by its id. But models also number new findings F1, F2, so an id counts only in the
-    # same file, and not once that finding is fixed or withdrawn.
-    by_id = (f for f in known if (f.id, f.file) == (report.id, report.file) and f.state not in ("fixed", "withdrawn"))
-    alike = [f for f in known if any(same_defect(report, earlier) for earlier in f.reports)]
-    alike.sort(key=lambda f: (all(earlier.issue != report.issue for earlier in f.reports), not f.is_open))
-    return next(by_id, None) or next(iter(alike), None)
+class _Earlier:
+    """The ledger's findings, indexed to find the one that an observation repeats."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self._findings = sorted(findings, key=lambda finding: not finding.is_open)
+        self._by_id = {(f.id, f.file): f for f in self._findings if f.state not in ("fixed", "withdrawn")}
+        self._first: dict[tuple[DefectKey, str | None], int] = {}
+        for position, finding in enumerate(self._findings):
+            keys = {key for report in finding.reports for key in defect_keys(report)}
+            for entry in product(keys, {None, *(report.issue for report in finding.reports)}):
+                self._first.setdefault(entry, position)
+
+    def repeated_by(self, report: Observation) -> Finding | None:
+        """One with the same words is preferred, and then an open one."""
+        # A reviewer may repeat a finding by its id. But models also number new findings F1, F2, so an id counts only in
+        # the same file, and not once that finding is fixed or withdrawn.
+        if report.id and (by_id := self._by_id.get((report.id, report.file))):
+            return by_id
+        for issue in (report.issue, None):
+            if alike := [self._first[key, issue] for key in defect_keys(report) if (key, issue) in self._first]:
+                return self._findings[min(alike)]
+        return None
 
 
 def _new(name: str, reports: Sequence[Observation]) -> Finding:
@@ -153,11 +214,12 @@ def add_remark(ledger: Ledger, name: str, remark: Remark, state: FindingState) -
 
 
 def dispute(ledger: Ledger, disputes: Sequence[Dispute], round: int) -> Ledger:
+    findings = {finding.id: finding for finding in ledger}
     for entry in disputes:
-        if any(finding.id == entry.finding and finding.is_open for finding in ledger):
+        if (finding := findings.get(entry.finding)) and finding.is_open:
             remark = Remark(round=round, by="implementer", says="disputed", text=entry.evidence)
-            ledger = add_remark(ledger, entry.finding, remark, "disputed")
-    return ledger
+            findings[finding.id] = finding.noting(remark, "disputed")
+    return tuple(findings.values())
 
 
 def reset_open_findings(ledger: Ledger) -> Ledger:

@@ -5,6 +5,7 @@ signals also fire on a file that is merely busy. The thresholds are starting val
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -42,20 +43,32 @@ def signals(recent: Sequence[Commit], files: Collection[str], *, of_a_pull: bool
     return ("fix_cluster", "hotspot") if is_hot else ("fix_cluster",)
 
 
-def at_same_location(report: Observation, earlier: Ledger) -> list[Finding]:
-    def covers(finding: Finding) -> bool:
-        if report.line is None or finding.line is None or finding.file != report.file:
-            return False
-        return report.line <= finding.line <= (report.end_line or report.line)
+class Locations:
+    """Findings, sorted by file and line."""
 
-    return list(filter(covers, earlier))
+    def __init__(self, findings: Ledger) -> None:
+        self._findings = findings
+        self._places = sorted((f.file or "", f.line, n) for n, f in enumerate(findings) if f.line is not None)
+
+    def has_any(self, report: Observation) -> bool:
+        return bool(self._span(report))
+
+    def within(self, report: Observation) -> list[Finding]:
+        """Those on the lines that the report covers, in the ledger's order."""
+        return [self._findings[n] for n in sorted(self._places[position][2] for position in self._span(report))]
+
+    def _span(self, report: Observation) -> range:
+        if report.line is None:
+            return range(0)
+        file, last = report.file or "", report.end_line or report.line
+        return range(bisect_left(self._places, (file, report.line)), bisect_left(self._places, (file, last + 1)))
 
 
 def chain(panel: Panel) -> Chain | None:
     """The signals that fired for a review, with the reviewers' answers. None if no signal fired."""
     fired = [signal for answer in panel.answers.values() for signal in answer.briefing.signals]
     raised = [report for answer in panel.answers.values() for report in answer.observations]
-    if raised and 2 * sum(bool(at_same_location(report, panel.before)) for report in raised) >= len(raised):
+    if raised and 2 * sum(map(Locations(panel.before).has_any, raised)) >= len(raised):
         fired.append("prior_overlap")
     said = {key: a.report.patch_chain for key, a in sorted(panel.answers.items()) if a.report and a.report.patch_chain}
     return Chain(tuple(dict.fromkeys(fired)), said) if fired else None

@@ -5,11 +5,17 @@ then with them.
 """
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from orchestrator.domain.findings import Observation
 from orchestrator.domain.panels import Answer
-from orchestrator.review.ledger import same_defect
+from orchestrator.review.ledger import DefectKey, defect_keys
 from orchestrator.review.similarity import group
+
+_Place = tuple[str | None, int | None] | None
+"""A file and a line, or None for anywhere."""
+_MAX_WORDINGS_COMPARED = 30
 
 
 def findings_by_label(earlier: Answer) -> dict[str, Observation]:
@@ -19,11 +25,12 @@ def findings_by_label(earlier: Answer) -> dict[str, Observation]:
 
 def carry_over(earlier: Answer, later: Answer) -> Answer:
     """The later answer, plus each earlier finding that it left out or made less severe without withdrawing it."""
-    withdrawn = (later.report.withdrawn if later.report else None) or ()
+    withdrawn = set((later.report.withdrawn if later.report else None) or ())
+    labels, repeats = leading_labels(withdrawn), _Later(later.observations)
     observations = list(later.observations)
     for label, observation in findings_by_label(earlier).items():
-        repeat = next((i for i, other in enumerate(later.observations) if _repeats(observation, other)), None)
-        retracted = any(re.match(rf"\W*{label}\b", text) or text == observation.issue for text in withdrawn)
+        repeat = repeats.repeat_of(observation)
+        retracted = label in labels or observation.issue in withdrawn
         if repeat is None:
             observations.append(observation.but(retracted=retracted or observation.retracted))
         elif observation.stops_approval and not retracted and not observations[repeat].stops_approval:
@@ -42,8 +49,30 @@ def reconcile(first: Answer, second: Answer) -> Answer:
     return answer
 
 
-def _repeats(one: Observation, other: Observation) -> bool:
-    if same_defect(one, other):
-        return True
-    same_place = one.unverified or (one.file, one.line) == (other.file, other.line)
-    return same_place and (one.issue == other.issue or len(group([one.issue, other.issue])) == 1)
+def leading_labels(withdrawn: Iterable[str]) -> set[str]:
+    """The word that each entry of a reply's `withdrawn` begins with, such as P1 or F2."""
+    return {match[1] for text in withdrawn if (match := re.match(r"\W*+(\w+)", text))}
+
+
+class _Later:
+    """A later reply's observations, indexed to find the one that repeats an earlier observation."""
+
+    def __init__(self, observations: Sequence[Observation]) -> None:
+        self._observations = observations
+        self._by_key: dict[DefectKey, int] = {}
+        self._by_issue: dict[tuple[_Place, str], int] = {}
+        self._at: dict[_Place, list[int]] = defaultdict(list)
+        for index, observation in enumerate(observations):
+            for key in defect_keys(observation):
+                self._by_key.setdefault(key, index)
+            for place in ((observation.file, observation.line), None):
+                self._by_issue.setdefault((place, observation.issue), index)
+                self._at[place].append(index)
+
+    def repeat_of(self, one: Observation) -> int | None:
+        place = None if one.unverified else (one.file, one.line)
+        exact = [self._by_issue.get((place, one.issue)), *map(self._by_key.get, defect_keys(one))]
+        if found := [index for index in exact if index is not None]:
+            return min(found)
+        near = self._at[place][:_MAX_WORDINGS_COMPARED]
+        return next((index for index in near if len(group([one.issue, self._observations[index].issue])) == 1), None)

@@ -12,7 +12,7 @@ from orchestrator.domain.panels import Verdict
 from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.domain.text import listing
 from orchestrator.forges.models import CheckState, CiCheck, ci_state
-from orchestrator.review.patch_chain import at_same_location
+from orchestrator.review.patch_chain import Locations
 from orchestrator.views.documents import Json, chain_json, finding_json, trace_json
 from orchestrator.workspace.working_tree import HOLDS_A_CREDENTIAL
 
@@ -68,6 +68,7 @@ def failure_document(error: FlowError) -> Json:
 
 def document(outcome: Outcome) -> Json:
     review, panel = outcome.review, current_panel(outcome.review)
+    earlier = Locations(panel.before)
     return {
         "verdict": outcome.verdict,
         "error": outcome.error and failure_document(outcome.error)["error"],
@@ -78,7 +79,7 @@ def document(outcome: Outcome) -> Json:
         "focus": review.focus,
         "risk": review.frozen.classification.risk_level,
         "coverage": _coverage(outcome),
-        "findings": [_finding(review, finding) for finding in review.findings],
+        "findings": [_finding(review, finding, earlier) for finding in review.findings],
         "criteria": list(_criteria(review)),
         "reviewers": list(_reviewers(review)),
         "ci": outcome.ci,
@@ -112,18 +113,17 @@ def _coverage(outcome: Outcome) -> Json:
     }
 
 
-def _finding(review: StandaloneReview, finding: Finding) -> Json:
+def _finding(review: StandaloneReview, finding: Finding, earlier: Locations) -> Json:
     panel = current_panel(review)
     said = {remark.says for remark in finding.remarks if remark.round == review.round}
     relations = ("moved", "still_present") if finding.is_open else (finding.state,)
     prior = next((relation for relation in relations if relation in said), None)
     if prior is None and finding.is_open and finding.round < review.round == finding.reports[-1].round:
         prior = "still_present"
-    others = tuple(earlier for earlier in panel.before if earlier.id != finding.id)
     large = {path for answer in panel.answers.values() for path in answer.briefing.large_files}
     return finding_json(finding) | {
         "prior": prior,
-        "same_place_as": [f.id for f in at_same_location(finding.lead, others)]
+        "same_place_as": [f.id for f in earlier.within(finding.lead) if f.id != finding.id]
         if finding.round == review.round
         else [],
         "partial_review": finding.file in large,

@@ -24,13 +24,14 @@ def review_request(
     def versions(path: str) -> list[str]:
         return [text for commit in (panel.head, panel.base) if (text := git.text(commit, path)) is not None]
 
+    asked_about = set(assignment.findings)
     return ReviewRequest(
         reviewer=assignment.reviewer,
         round=panel.round,
         criteria=subject.spec.judged,
         manual=tuple(criterion for criterion in subject.spec.criteria if criterion.manual),
         files=assignment.files,
-        findings=tuple(finding for finding in panel.before if finding.id in assignment.findings),
+        findings=tuple(finding for finding in panel.before if finding.id in asked_about),
         dependencies=_dependencies(subject, panel, assignment),
         paths=Paths(git.entries(panel.head).keys() | git.entries(panel.base).keys(), [str(root)]),
         versions=versions,
