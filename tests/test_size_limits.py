@@ -167,3 +167,49 @@ def test_a_huge_answer_of_a_forge_is_broken_off():
         server.join()
 
     assert sum(sent) < HUGE / 2
+
+
+SMALL_CHANGES = '[limits]\nchange_size = "10KiB"'
+
+
+def test_a_task_whose_change_is_too_large_is_not_reviewed_and_keeps_its_work(world):
+    world.configure(SMALL_CHANGES)
+    files = {"a.txt": "kept\n", "dump.csv": "1,2,3\n" * 100_000}
+    world.script(implementer=[{"write": files}, {"write": {}, "sh": "rm dump.csv"}])
+
+    summary = world.escalation()["summary"]
+
+    assert "10.0KiB (limits.change_size). The largest file found is dump.csv." in summary
+    assert world.calls("reviewer") == []
+    world.do("resolve", 1, "retry", "-m", "Leave the dump out.")
+    assert world.do("resume", 1)["waiting_for"] == "approval"
+    assert world.calls("reviewer")[0].context["files"] == ["a.txt"]
+
+
+def test_a_change_that_was_too_large_goes_on_under_a_higher_limit(world):
+    world.configure(SMALL_CHANGES)
+    world.script(implementer=[{"write": {"dump.csv": "5000\n" * 5000}}, {"write": {}}])
+    world.escalation()
+
+    world.configure()
+    world.do("resolve", 1, "retry")
+
+    assert world.do("resume", 1)["waiting_for"] == "approval"
+    assert "+5000\n" in world.calls("reviewer")[0].packet["diff.patch"]
+
+
+def test_a_review_of_too_large_a_change_is_refused(world):
+    world.configure(SMALL_CHANGES)
+    world.write({"dump.csv": "1,2,3\n" * 5000})
+
+    assert world.do("review", code=2)["error"]["code"] == "change_too_large"
+    assert world.calls() == []
+
+
+def test_each_reviewer_of_a_very_large_change_gets_only_its_own_part(world):
+    world.script(implementer=[{"write": dict.fromkeys(("a.txt", "b.txt"), f"{0:0300}\n" * 2000)}])
+
+    world.run()
+
+    patches = [{name for name in call.packet if name.endswith(".patch")} for call in world.calls("reviewer")]
+    assert patches == [{"part.patch"}, {"part.patch"}]

@@ -47,6 +47,7 @@ class LimitsConfig(Table):
     awaiting_approval: Annotated[int, Field(ge=0, strict=True)] = 25
     provider_retry: Seconds = 300
     step_output: Annotated[ByteSize, Field(gt=0)] = ByteSize(256 * 2**20)
+    change_size: Annotated[ByteSize, Field(gt=0)] = ByteSize(16 * 2**20)
     min_free_disk: ByteSize = ByteSize(500 * 2**20)
 
 

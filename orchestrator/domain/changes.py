@@ -1,7 +1,8 @@
 """A change between two commits, and what can be said about it without a model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol, TypeVar
 
 from orchestrator.domain.model import Model
 
@@ -9,6 +10,14 @@ Risk = Literal["low", "medium", "critical"]
 RISKS: tuple[Risk, ...] = ("low", "medium", "critical")
 Trigger = Literal["many_files", "auth", "public_api", "migration", "wire_format", "release", "security_label"]
 Exemption = Literal["lockfile", "generated", "binary"]
+_Line_co = TypeVar("_Line_co", covariant=True)
+
+
+class Lines(Protocol[_Line_co]):
+    """Lines that can be counted, and read in order any number of times. They need not all be in memory at once."""
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[_Line_co]: ...
 
 
 @dataclass(frozen=True)
@@ -22,9 +31,9 @@ class Edit:
     content: str = ""
     """The new mode and blob id, which together identify the exact contents."""
     old_mode: str = ""
-    added: tuple[tuple[int, str], ...] = ()
+    added: Lines[tuple[int, str]] = ()
     """Each added line with its number in the new file."""
-    removed: tuple[str, ...] = ()
+    removed: Lines[str] = ()
     binary: bool = False
     generated: bool = False
     link: str | None = None

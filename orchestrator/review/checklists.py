@@ -5,6 +5,7 @@ An extra one costs only a few lines of prompt, so patterns are broad.
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import chain, islice
 from typing import NamedTuple
 
 from orchestrator.domain.changes import Edit
@@ -58,14 +59,15 @@ _CHECKLISTS = {
 }
 _PROSE = (".md", ".rst", ".txt", ".adoc")
 _LONGEST_LINE = 500
+_MAX_LINES = 10_000
 
 
 def checklists_for(edits: Iterable[Edit], read: Callable[[str], str | None]) -> tuple[str, ...]:
     """The names of the checklists that match these edits. `read` returns a file of the reviewed commit."""
     code = [edit for edit in edits if not edit.path.endswith(_PROSE)]
     paths = "\n".join(edit.path for edit in code)
-    lines = (line for edit in code for line in (*(text for _, text in edit.added), *edit.removed))
-    content = "\n".join(line[:_LONGEST_LINE] for line in lines)
+    lines = (line for edit in code for line in chain((text for _, text in edit.added), edit.removed))
+    content = "\n".join(line[:_LONGEST_LINE] for line in islice(lines, _MAX_LINES))
     if re.search(r"\.[jt]sx$", paths, re.MULTILINE) and '"react-native"' in (read("package.json") or ""):
         content += "\nreact-native"
     return tuple(

@@ -87,7 +87,8 @@ def _start_round(source: ReviewSource, options: ReviewOptions, last: StandaloneR
     anyio.run(end_runs, UsageMeter(project.recorder, last.id), *files.steps())
     remove(files.steps_folder)
     project.repository.set_ref(f"refs/agent-flow/{subject_key(last.id)}/head", change.head)
-    project.artifacts.save(last.id, "diff.patch", diffs.patch(project.private_git, change.base, change.head))
+    edits = diffs.edits(project.private_git, change.base, change.head)
+    project.artifacts.save(last.id, "diff.patch", b"".join(edit.patch for edit in edits))
     if source.pull:
         project.artifacts.save(last.id, "discussion.md", discussion(project.forge(), source.pull.number))
     if source.target.task and (claims := project.store.task(source.target.task).claims):
@@ -118,7 +119,9 @@ def _change(source: ReviewSource, last: StandaloneReview) -> Change:
     if earlier and source.target.scope == "working-tree" and (earlier.base, earlier.tree) == (base, tree):
         head = earlier.head
     measure = Classifier(project.private_git, project.config(), last.spec.labels)
-    whole = measure.classify(diffs.edits(project.private_git, base, head), base, head)
+    whole = measure.classify(
+        diffs.edits(project.private_git, base, head, project.config().limits.change_size), base, head
+    )
     delta = measure.delta(whole, last.panel if earlier else None, base, head)
     return Change(base=base, head=head, tree=tree, classification=whole, delta=delta, left_out=source.left_out)
 

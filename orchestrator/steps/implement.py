@@ -28,6 +28,7 @@ from orchestrator.steps.snapshot import Snapshots
 from orchestrator.steps.workspace_setup import WorkspaceSetup
 from orchestrator.threads import blocking, shielded
 from orchestrator.views.documents import dump
+from orchestrator.workspace.diffs import ChangeTooLarge
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,12 @@ class Implement:
 
     async def run(self) -> Implemented:
         async with self.context.on_stop(self._stop_and_rescue):
-            return await self._implement()
+            try:
+                return await self._implement()
+            except ChangeTooLarge as error:
+                # No such change is ever recorded, so nothing that shows or reviews one has to cope with it.
+                await blocking(self._rescue)
+                raise StepFailure.of("crash", error.message) from None
 
     async def _implement(self) -> Implemented:
         await self.other_steps.stop()

@@ -32,6 +32,9 @@ from orchestrator.workspace import diffs
 if TYPE_CHECKING:
     from orchestrator.forge_sync.task_forge import TaskForge
 
+_MAX_PATCH_FOR_EVERY_PART = 2**20
+"""No model reads more, and a copy for each part of a split review would grow with the square of the change."""
+
 
 @dataclass(frozen=True)
 class Review:
@@ -121,9 +124,10 @@ class Review:
             parts=assignment.parts,
             gates=[gate.model_dump(include={"name", "outcome"}) for gate in self.subject.gates],
         )
-        packet |= packets.diff(panel.base, panel.head)
-        if panel.since:
-            packet |= packets.diff(panel.since, panel.head, "delta.patch")
+        for name, start in (("diff.patch", panel.base), ("delta.patch", panel.since)):
+            patches = [edit.patch for edit in diffs.edits(packets.private_git, start, panel.head)] if start else []
+            if start and (assignment.parts == 1 or sum(map(len, patches)) <= _MAX_PATCH_FOR_EVERY_PART):
+                packet[name] = b"".join(patches)
         if assignment.parts > 1:
             packet["part.patch"] = b"".join(edit.patch for edit in edits)
         for gate in self.subject.gates:

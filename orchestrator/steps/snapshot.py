@@ -41,8 +41,8 @@ class Snapshots:
 
     def of_commit(self, start: RoundStart, head: str) -> Change:
         task = self.task
+        edits = diffs.edits(self.private_git, start.base, head, self.config.limits.change_size)
         self.implementer.refs.publish(head)
-        edits = diffs.edits(self.private_git, start.base, head)
         classifier = Classifier(self.private_git, self.config, task.spec.labels, protect_ci=task.on_forge)
         classification = classifier.classify(edits, start.base, head)
         self.artifacts.save(task.id, "diff.patch", b"".join(edit.patch for edit in edits))

@@ -4,9 +4,13 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import ByteSize
+
 from orchestrator.domain.changes import Commit, Edit
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.text import one_line
+from orchestrator.workspace.changed_lines import changed_lines
 from orchestrator.workspace.git import decode_name
-from orchestrator.workspace.hunks import hunks
 from orchestrator.workspace.private_git import LINK, PrivateGit
 
 _STATUS: dict[str, Literal["added", "modified", "deleted", "renamed"]] = {
@@ -16,6 +20,17 @@ _STATUS: dict[str, Literal["added", "modified", "deleted", "renamed"]] = {
 }
 _SECTION = re.compile(rb"(?<=\n)(?=diff --git )")
 _GENERATED = re.compile(rb"^\W{1,6}(@generated\b|Code generated .* DO NOT EDIT)", re.MULTILINE)
+
+
+class ChangeTooLarge(SetupError):
+    def __init__(self, limit: int, start_of_diff: bytes) -> None:
+        message = f"the change's diff is over the limit of {ByteSize(limit).human_readable()} (limits.change_size)."
+        listing, _, patch = start_of_diff.partition(b"\0\0")
+        if patch:
+            header = max(_SECTION.split(patch), key=len).partition(b"\n")[0]
+            paths = [raw.path for raw in _parse_raw(listing) if header.endswith(b" b/" + raw.path)]
+            message += f" The largest file found is {one_line(decode_name(paths[0]))}." if paths else ""
+        super().__init__("change_too_large", f"{message} Leave out what is generated, split it, or raise the limit.")
 
 
 @dataclass(frozen=True)
@@ -30,7 +45,7 @@ class _RawEntry:
 
 
 def patch(private_git: PrivateGit, base: str, head: str) -> bytes:
-    return _compare(private_git, base, head)[1]
+    return _compare(private_git, base, head, None)[1]
 
 
 def paths(private_git: PrivateGit, base: str, treeish: str) -> list[str]:
@@ -51,9 +66,20 @@ def history(private_git: PrivateGit, commit: str, most: int = 200) -> list[Commi
     ]
 
 
-def edits(private_git: PrivateGit, base: str, head: str) -> list[Edit]:
-    """One Edit for each changed file. Only the base decides which files are generated: the change could lie."""
-    listing, whole = _compare(private_git, base, head)
+def edits(private_git: PrivateGit, base: str, head: str, limit: int | None = None) -> tuple[Edit, ...]:
+    """One Edit for each changed file. Raises ChangeTooLarge as soon as git has printed more than `limit` bytes.
+
+    The result is cached, because each reviewer of a round needs it again.
+    """
+    size, found = private_git.cached((edits, base, head), lambda: _parse(private_git, base, head, limit))
+    if limit is not None and size > limit:
+        raise ChangeTooLarge(limit, b"")
+    return found
+
+
+def _parse(private_git: PrivateGit, base: str, head: str, limit: int | None) -> tuple[int, tuple[Edit, ...]]:
+    """The diff's size, and its edits. Only the base decides which files are generated: the change could lie."""
+    listing, whole = _compare(private_git, base, head, limit)
     raws, sections = _parse_raw(listing), iter(_SECTION.split(whole))
     generated = private_git.marked_generated(base, [raw.path for raw in raws]) | _with_generated_header(
         private_git, base, raws
@@ -62,7 +88,7 @@ def edits(private_git: PrivateGit, base: str, head: str) -> list[Edit]:
     for raw in raws:
         # Git writes a change of type, such as file to symlink, as a deletion and an addition.
         text = next(sections) + (next(sections) if raw.status == "T" else b"")
-        added, removed = _changed_lines(text)
+        added, removed = changed_lines(text)
         found.append(
             Edit(
                 path=decode_name(raw.path),
@@ -79,14 +105,15 @@ def edits(private_git: PrivateGit, base: str, head: str) -> list[Edit]:
                 patch=text,
             )
         )
-    return found
+    return len(listing) + len(whole), tuple(found)
 
 
-def _compare(private_git: PrivateGit, base: str, head: str) -> tuple[bytes, bytes]:
+def _compare(private_git: PrivateGit, base: str, head: str, limit: int | None) -> tuple[bytes, bytes]:
     """Git's raw listing of the changed files, and the patch. Git prints an empty field between the two."""
-    output = (
-        b"" if base == head else private_git.cached_output("diff-tree", "-r", "-M", "-z", "--raw", "-p", base, head)
-    )
+    args = ("diff-tree", "-r", "-M", "-z", "--raw", "-p", base, head)
+    output = b"" if base == head else private_git.cached_output(*args, limit=limit)
+    if limit is not None and len(output) > limit:
+        raise ChangeTooLarge(limit, output)
     listing, _, whole = output.partition(b"\0\0")
     return listing, whole
 
@@ -108,14 +135,3 @@ def _with_generated_header(private_git: PrivateGit, commit: str, raws: list[_Raw
     known = {raw.path: e.blob for raw in raws if (e := entries.get(decode_name(raw.path))) and e.mode.startswith("100")}
     contents = private_git.blobs(list(known.values()))
     return {path for path, content in zip(known, contents, strict=True) if _GENERATED.search(content[:500])}
-
-
-def _changed_lines(section: bytes) -> tuple[tuple[tuple[int, str], ...], tuple[str, ...]]:
-    added, removed = [], []
-    for hunk in hunks(section):
-        for sign, text, _, number in hunk.numbered():
-            if sign == "-":
-                removed.append(text)
-            elif sign == "+" and number:
-                added.append((number, text))
-    return tuple(added), tuple(removed)

@@ -1,6 +1,7 @@
 """Calls the git program. No call runs a hook or waits for a person."""
 
 import os
+import selectors
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -59,30 +60,62 @@ class Git:
 
     def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         """Run git and return the finished process, whatever its exit code."""
+        with self._start(args, has_input=bool(stdin)) as process:
+            try:
+                out, errors = process.communicate(stdin or None, _TIMEOUT_SECONDS)
+            except subprocess.TimeoutExpired:
+                raise GitError(args[0], f"it did not finish in {_TIMEOUT_SECONDS} seconds") from None
+            finally:
+                process.kill()  # This does nothing if git has ended.
+        return subprocess.CompletedProcess(process.args, process.returncode, out, errors)
+
+    def _start(self, args: tuple[str, ...], *, has_input: bool = False) -> "subprocess.Popen[bytes]":
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         try:
             # Git runs in a session of its own, so that Ctrl-C cannot interrupt it halfway through a merge.
-            return subprocess.run(
+            return subprocess.Popen(
                 ["git", *settings, *args],
                 cwd=self.cwd,
                 env={**self.env, **_FIXED_VARIABLES},
-                input=stdin or None,
-                stdin=None if stdin else subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_TIMEOUT_SECONDS,
+                stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 start_new_session=True,
                 pass_fds=_LOCKS.get(),
             )
         except FileNotFoundError as error:
             raise GitError(args[0], f"{error.filename} was not found") from None
-        except subprocess.TimeoutExpired:
-            raise GitError(args[0], f"it did not finish in {_TIMEOUT_SECONDS} seconds") from None
 
     def output(self, *args: str, stdin: bytes = b"") -> bytes:
         done = self.attempt(*args, stdin=stdin)
         if done.returncode:
             raise GitError(args[0], done.stderr.decode(errors="replace").strip())
         return done.stdout
+
+    def first_bytes(self, count: int, *args: str) -> bytes:
+        """As `output`, but git is ended once it has printed this much. Only for commands that write nothing."""
+        out, errors = bytearray(), bytearray()
+        with self._start(args) as process, selectors.PollSelector() as selector:
+            assert process.stdout
+            assert process.stderr
+            selector.register(process.stdout, selectors.EVENT_READ, out)
+            selector.register(process.stderr, selectors.EVENT_READ, errors)
+            while selector.get_map():
+                if not (ready := selector.select(_TIMEOUT_SECONDS)):
+                    process.kill()
+                    raise GitError(args[0], f"it printed nothing for {_TIMEOUT_SECONDS} seconds")
+                for key, _ in ready:
+                    if chunk := os.read(key.fd, 1 << 16):
+                        key.data.extend(chunk)
+                    else:
+                        selector.unregister(key.fd)
+                if len(out) >= count:
+                    process.kill()
+                    del out[count:]
+                    return bytes(out)
+        if process.returncode:
+            raise GitError(args[0], errors.decode(errors="replace").strip())
+        return bytes(out)
 
     def __call__(self, *args: str, stdin: bytes = b"") -> str:
         return os.fsdecode(self.output(*args, stdin=stdin)).removesuffix("\n")

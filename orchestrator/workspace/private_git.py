@@ -32,7 +32,7 @@ _ALWAYS_IGNORED = b"__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cac
 _EXCLUDES = "info/exclude"
 _CACHED_BYTES = 256 * 1024
 _CACHED_LISTINGS = 12
-_CACHED_RESULTS = 2
+_CACHED_RESULTS = 6
 _T = TypeVar("_T")
 
 
@@ -119,17 +119,21 @@ class PrivateGit:
         self._caches.save_output(_tree_args(commit), tree.encode())
         return commit
 
-    def cached_output(self, *args: str) -> bytes:
-        """Run a command that reads only objects, and cache its output. With no refs here, the output cannot change."""
+    def cached_output(self, *args: str, limit: int | None = None) -> bytes:
+        """Run a command that reads only objects, and cache its output. With no refs here, the output cannot change.
+
+        An output that passes `limit` is cut one byte after it, and is not cached.
+        """
         with self._caches.lock:
             output = self._caches.outputs.get(args)
         if output is None:
-            output = self.git.output(*args)
-            self._caches.save_output(args, output)
+            output = self.git.output(*args) if limit is None else self.git.first_bytes(limit + 1, *args)
+            if limit is None or len(output) <= limit:
+                self._caches.save_output(args, output)
         return output
 
     def cached(self, key: Hashable, compute: Callable[[], _T]) -> _T:
-        """Cache something large that is derived from commits alone, such as a parsed diff. Only two are kept."""
+        """Cache something large that is derived from commits alone, such as a parsed diff. Only a few are kept."""
         with self._caches.lock:
             result = self._caches.results.get(key)
         if result is None:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 
 from orchestrator.domain.changes import Edit, Flag
 from orchestrator.review.risk.file_versions import (
@@ -43,7 +44,7 @@ def _changes_settings(edit: Edit, read: Read) -> bool:
     if any(map(_WHOLE_FILE.fullmatch, names)):
         return True
     if any(map(_BUILD_SCRIPT.fullmatch, names)):
-        return any(map(_TEST_SETTING.search, [*edit.removed, *(line for _, line in edit.added)]))
+        return any(map(_TEST_SETTING.search, chain(edit.removed, (line for _, line in edit.added))))
     if not any(name in _SETTINGS for name in names):
         return False
     old, new = _settings(names[-1], before(edit, read)), _settings(names[0], after(edit, read))
