@@ -22,6 +22,13 @@ _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[}\]])', re
 _REPLY_KEYS = ("summary", "findings", "criteria", "round", "severity", "evidence")
 _REPLY_KEY = re.compile(rf'"(?:{"|".join(_REPLY_KEYS)})"\s*+:')
 _STATED_STATUS = re.compile(r"""(?:status|verdict)["'*]*+\s*+[:=][\s"'*`]*+([\w-]++)( \w++)?""", re.IGNORECASE)
+_THOUGHT = r"(?:\w{1,12}:)?(?:think(?:ing)?|thoughts?|reasoning|reflection|scratchpad|analysis)"
+# As various models mark their reasoning. A tag in backticks is only being talked about.
+_THINKING_TAG = re.compile(
+    rf"(?P<opens><{_THOUGHT}(?: [^<>]{{0,100}})?>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis)"
+    rf"|</{_THOUGHT} ?>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final|(?P<quoted>`</?{_THOUGHT}>`)",
+    re.IGNORECASE,
+)
 _SYNONYMS = {
     "approve": "approved",
     "changes_requested": "request_changes",
@@ -64,13 +71,14 @@ def extract(message: str, statuses: Collection[str]) -> Json:
     """Return the reply object in a message, or raise Malformed. `statuses` are the values its `status` may have."""
     if not message.strip():
         raise Malformed("The reply was empty. Send one JSON object.")
-    replies, around = _scan(message, statuses)
+    replies, outside = _scan(message, statuses)
     if not replies:
         raise Malformed("The reply holds no JSON object with a `status`. Send one, as your final message.")
+    _refuse_if_only_thought("\n".join(outside[:-1]), outside[-1])
     *drafts, reply = replies
     if any(key not in reply or reply[key] != value for draft in drafts for key, value in draft.items()):
         raise Malformed("The reply holds JSON objects that differ. Send exactly one.")
-    around += f"\nverdict: {reply.get('verdict')}"
+    around = "\n".join([*outside, f"verdict: {reply.get('verdict')}"])
     stated = {
         normalize_status(spelling)
         for first, second in _STATED_STATUS.findall(around)
@@ -81,8 +89,18 @@ def extract(message: str, statuses: Collection[str]) -> Json:
     return reply
 
 
-def _scan(message: str, statuses: Collection[str]) -> tuple[list[Json], str]:
-    """The top-level objects that look like a reply, and all the text outside them."""
+def _refuse_if_only_thought(before: str, after: str) -> None:
+    """An object is a draft unless the model's thinking ended before it. Some servers leave out the opening tag."""
+    depth = 0
+    for tag in _THINKING_TAG.finditer(before):
+        if not tag["quoted"]:
+            depth = depth + 1 if tag["opens"] else max(depth - 1, 0)
+    if depth or any(not tag["quoted"] for tag in _THINKING_TAG.finditer(after)):
+        raise Malformed("The JSON object is part of your thinking. Finish thinking, and then send the object alone.")
+
+
+def _scan(message: str, statuses: Collection[str]) -> tuple[list[Json], list[str]]:
+    """The top-level objects that look like a reply, and the texts before, between and after them."""
     replies: list[Json] = []
     around: list[str] = []
     position = kept = false_starts = objects = 0
@@ -105,7 +123,7 @@ def _scan(message: str, statuses: Collection[str]) -> tuple[list[Json], str]:
             replies.append(found)
             around.append(message[kept:start])
             kept = position
-    return replies, "\n".join([*around, message[kept:]])
+    return replies, [*around, message[kept:]]
 
 
 def _is_shaped_like_reply(found: Json) -> bool:
