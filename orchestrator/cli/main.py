@@ -1,7 +1,6 @@
 """The `agent-flow` command, and the one place where errors become messages and exit codes."""
 
 import errno
-import io
 import os
 import sys
 from collections.abc import Callable
@@ -50,6 +49,7 @@ from orchestrator.cli.commands import (
     worker,
 )
 from orchestrator.cli.gc_tuning import freeze_loaded_modules
+from orchestrator.cli.locales import adapt_to_locale
 from orchestrator.cli.options import Url
 from orchestrator.cli.output import configure_logging, print_json, say
 from orchestrator.domain.errors import FlowError, SetupError, disk_full
@@ -137,9 +137,8 @@ def _remote_defaults(command: Any, name: str, remote: str) -> dict[str, object]:
 
 
 def main() -> NoReturn:
+    adapt_to_locale()
     freeze_loaded_modules()
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
-        sys.stdout.reconfigure(errors="backslashreplace")  # Escape what the locale cannot show, instead of failing.
     try:
         code = app(prog_name="agent-flow", standalone_mode=False)
         sys.stdout.flush()

@@ -63,7 +63,7 @@ class Forkserver:
             ours, theirs = socket.socketpair()
             with theirs:
                 process = subprocess.Popen(
-                    [sys.executable, "-I", "-S", "-c", _PROGRAM, str(theirs.fileno())],
+                    [sys.executable, "-I", "-S", f"-Xutf8={sys.flags.utf8_mode}", "-c", _PROGRAM, str(theirs.fileno())],
                     cwd="/",
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
