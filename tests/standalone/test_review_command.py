@@ -201,3 +201,15 @@ def test_every_format_tells_the_same_and_an_agents_words_stay_text(author):
         False,
         False,
     )
+
+
+@pytest.mark.parametrize("command", ["show -- -1", "show 0", "cancel -- -1", "logs -- -1", "add x --after -1"])
+def test_no_number_makes_a_review_a_task(machine, command):
+    machine.configure(sandbox='backend = "none"')
+    machine.write({"greeting.txt": "hello\n"})
+    machine.do("review")
+    name, *arguments = command.split()
+
+    done = machine.flow(name, "--json", *arguments)
+
+    assert (done.code, done.json["error"]["code"]) == (2, "no_such_task")
