@@ -142,7 +142,7 @@ def schedule(project: Project, task_id: int, priority: int | None, after: Sequen
 
 
 def issue_document(task: Subject) -> str:
-    criteria = "\n".join(f"{c.id}{' (a person will check this)' * c.manual}: {c.text}" for c in task.spec.criteria)
+    criteria = "\n".join(f"{c.id}{' (a person will check this)' * c.manual}: {c.text}" for c in task.spec.for_agents)
     return untrusted(f"{task.spec.text}\n\n---\nCriteria by id:\n{criteria}", "issue") + "\n"
 
 

@@ -11,7 +11,8 @@ from orchestrator.core.state_machine import decide
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.escalations import Option
-from orchestrator.domain.task_text import MAX_TEXT_BYTES, read_task
+from orchestrator.domain.specs import MAX_TEXT_BYTES
+from orchestrator.domain.task_text import read_task
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import is_blank, listing, one_line
 from orchestrator.project.project import Project

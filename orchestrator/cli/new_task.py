@@ -25,13 +25,12 @@ FixesBase = Annotated[bool, typer.Option("--fixes-base", help="Its job is to men
 
 def text_or_issue(text: str | None, file: Path | None, issue: int | None) -> str | int:
     """The task's text, or its issue's number."""
-    from orchestrator.config.files import read_text
-    from orchestrator.domain.task_text import MAX_TEXT_BYTES
+    from orchestrator.config.files import read_task_file
 
     given = [way for way in (text, file, issue) if way is not None]
     if len(given) != 1:
         raise SetupError("usage", "Give the task either as text, with --file or with --issue.")
-    return read_text(given[0], MAX_TEXT_BYTES, "unreadable_task") if isinstance(given[0], Path) else given[0]
+    return read_task_file(given[0]) if isinstance(given[0], Path) else given[0]
 
 
 def all_labels(given: list[str] | None, fixes_base: bool) -> list[str]:

@@ -3,12 +3,14 @@
 import re
 import sys
 import tomllib
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.text import decode
+from orchestrator.domain.specs import MAX_TEXT_BYTES
+from orchestrator.domain.text import decode, decode_prose
 
 _USUAL_TOML_ADVICE = 'Put text in straight double quotes, as in run = "pytest -q", and set each key once.'
 _TOML_MISTAKES = {
@@ -35,12 +37,16 @@ def read_bytes(path: Path, limit: int, code: str) -> bytes:
     return data
 
 
-def read_text(path: Path, limit: int, code: str) -> str:
+def read_text(path: Path, limit: int, code: str, decoder: Callable[[bytes], str] = decode) -> str:
     """The file's text, however it was saved."""
     try:
-        return decode(read_bytes(path, limit, code))
+        return decoder(read_bytes(path, limit, code))
     except ValueError as error:
         raise SetupError(code, f"Cannot read {path}: {error}.") from None
+
+
+def read_task_file(path: Path) -> str:
+    return read_text(path, MAX_TEXT_BYTES, "unreadable_task", decode_prose)
 
 
 def read_toml(path: Path, limit: int, code: str, usual_advice: str = _USUAL_TOML_ADVICE) -> dict[str, Any]:

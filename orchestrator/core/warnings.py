@@ -22,6 +22,9 @@ def warnings_for(task: Task) -> Iterator[Flag]:
             for file in task.change.classification.files
             if file.protected and (file.path, file.content) in task.waived
         )
+    if heading := task.spec.unread_section:
+        detail = f'no criterion was understood under "{heading}"; `edit` it into a list under "Acceptance criteria"'
+        yield Flag(kind="unread_criteria", detail=detail)
     if task.plan_problem:
         yield Flag(kind="no_plan", detail=task.plan_problem)
     for gate in task.gates:

@@ -2,42 +2,28 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from orchestrator.domain import markdown
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.specs import Criterion, Deliverable, TaskSpec
+from orchestrator.domain.specs import MAX_TEXT_BYTES, TITLE_LENGTH, Criterion, Deliverable, TaskSpec
+from orchestrator.domain.task_criteria import MANUAL_MARK, criteria_in, has_content, list_items
+from orchestrator.domain.task_lines import Line, read_lines
+from orchestrator.domain.task_sections import (
+    criteria_sections,
+    deliverables_sections,
+    doubtful_heading,
+    is_other_heading,
+)
 from orchestrator.domain.text import one_line, unix_lines, without_colour
 
-MAX_TEXT_BYTES = 256 * 1024
 MAX_CRITERIA = 200
 MAX_DELIVERABLES = 200
 MAX_LABELS = 100
 LABEL_LENGTH = 100
-TITLE_LENGTH = 120
 
-_NAME = r"(?:acceptance[\s_-]+criteri(?:a|on)|definition[\s_-]+of[\s_-]+done)"
-_SECTION = re.compile(
-    rf"(?:h[1-6]\.|\d{{1,3}}[.)])?[\W_]*{_NAME}(?:\s*(?:[/&,+]|and|or)\s*(?:{_NAME}|DoD))?"
-    r"(?:\s*\([^)]*\))?(?:[\s*_]*[:\uff1a](?:[*_]+(?=\s|$))?\s*(?P<rest>.*)|[\W_]*)",
-    re.IGNORECASE,
-)
-# Any other label may be a group of criteria, such as "On Windows:". Losing one is worse than gaining one.
-_OTHER_SECTION = re.compile(
-    r"(?:h[1-6]\.)?[\W_]*(?:(?:additional|other|technical|implementation|dev) )?"
-    r"(?:notes?|context|background|description|summary|problem|overview|details|references?|links?|related|see also"
-    r"|hints?|tasks|to.?do|questions|screenshots?|environment|out.of.scope|not in scope|non.goals?|steps to reproduce"
-    r"|deliverables?)"
-    r"[\W_]*",
-    re.IGNORECASE,
-)
-_MARKER = r"[-*+\u2013\u2014]\s|[•◦▪‣·●○■➢\uf0a7\uf0b7]|\(?\d{1,3}[.)](?!\d)|\(?[a-z][.)]\s|AC-?\d+[:.)]"
-_BOX = r"\[[ xX✓]?\](?!\()|[☐☑☒✅✓✔]"
-_ITEM = re.compile(rf"(?:(?:{_MARKER})\s*(?:{_BOX})?|-?(?:{_BOX}))\s*(?P<text>.*)")
-_MARK = r"[(\[]manual(?:ly)?(?: (?:check|test|step)(?:ed)?)?[)\]]"
 # The last choice is tried at every position, so its repeats are bounded.
-_MANUAL = re.compile(rf"(?i)^[\W_]*{_MARK}[*_]*:?\s*|^manual(?: check| test)?:\s*|\s?[*_]{{0,6}}{_MARK}[*_.]*$")
-_DELIVERABLES = re.compile(r"(?i)[\W_]*deliverables?[\W_]*")
+_MANUAL = re.compile(
+    rf"(?i)^[\W_]*{MANUAL_MARK}[*_]*:?\s*|^manual(?: check| test)?:\s*|\s?[*_]{{0,6}}{MANUAL_MARK}[*_.]*$"
+)
 _LETTERS = r"\w ./\\@+\x80-\U0010ffff-"
 # Brackets count only where there is a folder, as in `app/[id].tsx`, or `parse(a.b)` would be a file.
 _PATH = rf"(?:[A-Za-z]:)?[{_LETTERS}]+|(?=[\w.@-]+[/\\])[][()${_LETTERS}]+"
@@ -47,20 +33,7 @@ _COMMAND = re.compile(
     r"|\b(?:run|running|command|(?:(?:re)?generated?|made|built) (?:it )?(?:with|by|via)):?)"
     r"\s*`([^`]+)`[.)\s]*$"
 )
-_LABEL = re.compile(r"(\*\*|__)[^*_]+\1:?|[^.!?]{1,60}:|h[1-6]\. .*")
 _FRONT_MATTER = re.compile(r"---\n(?P<fields>(?:(?:[\w-]+:|[ -] )[^\n]*\n)+)---\n")
-_COMMENT = re.compile(r"`[^`\n]*`|<!--.*?(?:-->|\Z)", re.DOTALL)
-# What word processors and web pages leave in pasted text: spaces, soft line breaks and marks with no width.
-_PASTED = str.maketrans("\xa0\v\f\x85\u2028\u2029", " \n\n\n\n\n", "\u200b\ufeff")
-_HTML_HEADING = re.compile(r"(?:<(?:h[1-6]|b|strong|summary|details)>)+([^<]*)(?:</\w+>)+", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class _Line:
-    text: str
-    indent: int
-    heading: int
-    """Its level, or 0."""
 
 
 def read_task(text: str, labels: Sequence[str] = ()) -> TaskSpec:
@@ -75,12 +48,15 @@ def read_task(text: str, labels: Sequence[str] = ()) -> TaskSpec:
     if text.startswith("{\\rtf"):
         raise SetupError("unreadable_task", "The task was saved as rich text (RTF). Save it as plain text.")
     front = _FRONT_MATTER.match(text)
-    lines = list(_prose(text[front.end() :] if front else text))
+    lines = read_lines(text[front.end() :] if front else text)
     named = re.search(r"^title:\s*[\"']?(.+?)[\"']?$", front["fields"], re.MULTILINE) if front else None
-    wanted = list(dict.fromkeys(_criteria(lines)))
-    first = next((line.text for line in lines if line.text and not _OTHER_SECTION.fullmatch(line.text)), "")
+    found = [(section, criteria_in(section)) for section in criteria_sections(lines)]
+    wanted = list(dict.fromkeys(criterion for _, criteria in found for criterion in criteria))
+    unread = next((section.heading for section, criteria in found if not criteria and has_content(section)), None)
+    unread = unread if found else doubtful_heading(lines)
+    first = next((line.text for line in lines if line.text and not is_other_heading(line.text)), "")
     first = first or next((line.text for line in lines if line.text), "")
-    title = named[1] if named else wanted[0] if wanted and _SECTION.fullmatch(first) else first
+    title = named[1] if named else wanted[0] if wanted and first == found[0][0].heading else first
     if not title:
         raise SetupError("empty_task", "The task has no text. Say what should change.")
     if len(wanted) > MAX_CRITERIA:
@@ -94,12 +70,15 @@ def read_task(text: str, labels: Sequence[str] = ()) -> TaskSpec:
         criteria=numbered(wanted or [title]),
         labels=tuple(labels),
         deliverables=deliverables,
+        unread_section=unread and one_line(unread.strip("*_: "), TITLE_LENGTH),
     )
 
 
 def with_criteria(spec: TaskSpec) -> str:
     """Its text, for editing, with any criteria and marks that came from elsewhere written into it."""
     text, written = spec.text, numbered(written_criteria(spec.text))
+    if not written and spec.has_only_its_title and spec.judged:
+        return f"{text}\n"
     if not written:
         return f"{text}\n\n{sections(spec.criteria)}\n"
     for criterion, as_written in zip(spec.criteria, written, strict=False):
@@ -124,12 +103,11 @@ def numbered(texts: Sequence[str]) -> tuple[Criterion, ...]:
     )
 
 
-def _deliverables(lines: list[_Line]) -> Iterator[Deliverable]:
+def _deliverables(lines: list[Line]) -> Iterator[Deliverable]:
     """Only items that begin with a path in backticks, since people also list deliverables in prose."""
-    for index, line in enumerate(lines):
-        if _DELIVERABLES.fullmatch(line.text):
-            for item in _items(_section(lines, index), or_prose=False):
-                yield from _named_in(item)
+    for section in deliverables_sections(lines):
+        for item in list_items(section):
+            yield from _named_in(item)
 
 
 def _named_in(item: str) -> Iterator[Deliverable]:
@@ -147,65 +125,6 @@ def _named_in(item: str) -> Iterator[Deliverable]:
 
 
 def written_criteria(text: str) -> list[str]:
-    """Only those under a heading that says so."""
-    return list(_criteria(list(_prose(unix_lines(text)))))
-
-
-def _prose(text: str) -> Iterator[_Line]:
-    """The lines that a reader of the rendered page would take for prose.
-
-    Markdown decides what is a heading or fenced code. Lists are read from the lines themselves,
-    since people also write them with bullets and boxes that Markdown does not know.
-    """
-    text = _COMMENT.sub(lambda match: "" if match[0].endswith("-->") else match[0], text.translate(_PASTED))
-    lines = text.expandtabs(4).split("\n")
-    levels: dict[int, int] = {}
-    tokens = markdown.blocks(text, html=False)
-    for index, token in enumerate(tokens):
-        start, end = token.map or (0, 0)
-        if token.type == "fence" or (token.type == "hr" and token.level == 0):
-            lines[start:end] = [""] * (end - start)
-        elif token.type == "heading_open" and token.level == 0 and end - start <= 2:
-            lines[start:end] = [tokens[index + 1].content] + [""] * (end - start - 1)
-            levels[start] = int(token.tag[1])
-    for number, line in enumerate(lines):
-        words = " ".join(line.lstrip("> ").split())
-        if html := _HTML_HEADING.fullmatch(words):
-            words, levels[number] = html[1], 3
-        yield _Line(words.strip("-=") and words, len(line) - len(line.lstrip("> ")), levels.get(number, 0))
-
-
-def _criteria(lines: list[_Line]) -> Iterator[str]:
-    for index, line in enumerate(lines):
-        if match := _SECTION.fullmatch(line.text):
-            if match["rest"] and not match["rest"].endswith(":"):
-                yield match["rest"]
-            yield from _items(_section(lines, index), or_prose=not match["rest"])
-
-
-def _section(lines: list[_Line], start: int) -> Iterator[_Line]:
-    """The lines under a heading, up to the next heading of its rank."""
-    level = lines[start].heading or 6
-    for line in lines[start + 1 :]:
-        label = not line.indent and _LABEL.fullmatch(line.text) and not _ITEM.fullmatch(line.text)
-        ends = 0 < line.heading <= level or ((label or line.heading) and _OTHER_SECTION.fullmatch(line.text))
-        if ends or _SECTION.fullmatch(line.text) or _DELIVERABLES.fullmatch(line.text):
-            return
-        yield _Line("", 0, 0) if line.heading or label else line
-
-
-def _items(section: Iterator[_Line], *, or_prose: bool) -> list[str]:
-    items: list[str] = []
-    prose: list[str] = []
-    indent, adjacent = 0, False
-    for line in section:
-        if match := _ITEM.fullmatch(line.text):
-            items.append(match["text"])
-            indent, adjacent = line.indent, True
-        elif not line.text:
-            adjacent = False
-        elif items and (adjacent or line.indent > indent):
-            items[-1] += f" {line.text}"
-        elif or_prose and line.text != "_No response_":
-            prose.append(line.text)
-    return [item.strip() for item in items or prose if item.strip()]
+    """Only those that the author wrote as criteria, and never the title."""
+    found = criteria_sections(read_lines(unix_lines(text)))
+    return [criterion for section in found for criterion in criteria_in(section)]

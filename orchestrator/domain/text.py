@@ -9,6 +9,11 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 # Control characters, the marks that reorder text on screen, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WRAPPER = re.compile(r"<(?=[\s/]*untrusted)", re.IGNORECASE)
+# How other encodings look when read as Windows-1252: a word of accented letters alone (Cyrillic, Greek, Chinese),
+# a sign in the middle of a word (Polish), or a sign before each letter (Japanese).
+_GARBLED = re.compile(
+    r"([\xa1-\xff])(?!\1)[\xa1-\xff]{3}|[a-z][\xa3\xb3\xb9\xbf][a-z\xb9\xea\xf3]|(?:[\u0192\u201a].){3}"
+)
 
 
 def decode(data: bytes) -> str:
@@ -21,6 +26,18 @@ def decode(data: bytes) -> str:
     if "\0" in text:
         raise ValueError("it holds binary data, not text")
     return unix_lines(text).removesuffix("\x1a")  # The end-of-file mark that Windows' `copy` adds.
+
+
+def decode_prose(data: bytes) -> str:
+    """Like `decode`, but it refuses text in an old encoding other than Windows-1252, whose words would be garbled.
+
+    charset-normalizer judges a file as a whole: it passes one Russian line in an English task, and refuses Finnish.
+    """
+    text = decode(data)
+    if encoding_of(data) == "cp1252" and (garbled := _GARBLED.search(text)):
+        line = text.count("\n", 0, garbled.start()) + 1
+        raise ValueError(f"line {line} is in neither UTF-8 nor Windows-1252; save the file as UTF-8")
+    return text
 
 
 def encoding_of(data: bytes) -> str:

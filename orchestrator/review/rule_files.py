@@ -1,12 +1,18 @@
 """Which of a project's documents an agent is given, and how much of them."""
 
+import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 
+from orchestrator.domain import markdown
 from orchestrator.domain.panels import RuleFile
 
 MAX_FILES = 10
 MAX_BYTES = 30 * 1024
+MAX_IMPORTS = 50
+MAX_IMPORT_DEPTH = 5
+MAX_IMPORTED_BYTES = 256 * 1024
+_IMPORT = re.compile(r"(?<![^\s(*_])@((?:\\ |[^\s`])+)")
 _INSTRUCTIONS = re.compile(r"(.*/)?(AGENTS|CLAUDE|GEMINI)\.md")
 _RULES_BY_RANK = (
     re.compile(r"\.claude/rules/.*\.md"),
@@ -36,9 +42,23 @@ def decisions(paths: Iterable[str]) -> list[str]:
     return [path for path in _documents(paths) if _DECISIONS.fullmatch(path)]
 
 
-def truncate_to_limit(texts: Mapping[str, bytes]) -> Iterator[tuple[RuleFile, bytes]]:
-    """Fit the texts into MAX_BYTES in all. One that does not fit loses its last sections, or else its last lines."""
-    remaining = MAX_BYTES
+def imports(path: str, text: str, files: Container[str]) -> list[str]:
+    """The files that a document brings in with `@docs/style.md`, as Claude Code and Gemini do. Code imports nothing."""
+
+    def resolve(written: str) -> str | None:
+        name = written.replace("\\ ", " ").partition("#")[0]
+        spellings = (name, name.rstrip(".,;:!?)*_"))
+        paths = (posixpath.normpath(posixpath.join(posixpath.dirname(path), each)) for each in spellings)
+        return next((each for each in paths if each in files), None)
+
+    if not any(map(resolve, _IMPORT.findall(text))):  # Most documents import nothing, and need not be parsed.
+        return []
+    return [found for span in markdown.prose(text) for name in _IMPORT.findall(span) if (found := resolve(name))]
+
+
+def truncate_to_limit(texts: Mapping[str, bytes], limit: int = MAX_BYTES) -> Iterator[tuple[RuleFile, bytes]]:
+    """Fit the texts into `limit` bytes. One that does not fit loses its last sections, or else its last lines."""
+    remaining = limit
     for path, text in texts.items():
         kept = text
         if len(text) > remaining:

@@ -90,7 +90,7 @@ class Packets:
         found = {
             "depends_on": [self._summary_of(other) for other in earlier if other.change],
             "dependants": [
-                {"task": other.id, "title": other.spec.title, "criteria": [c.text for c in other.spec.criteria]}
+                {"task": other.id, "title": other.spec.title, "criteria": [c.text for c in other.spec.for_agents]}
                 for other in waiting
             ],
         }

@@ -10,9 +10,8 @@ import structlog
 
 from orchestrator import clock
 from orchestrator.actions.queue import add
-from orchestrator.config.files import read_text
+from orchestrator.config.files import read_task_file
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.task_text import MAX_TEXT_BYTES
 from orchestrator.project import paths
 from orchestrator.project.project import Project
 from orchestrator.workspace.files import write_atomically
@@ -53,7 +52,7 @@ def _take(project: Project, path: Path) -> None:
     try:
         if path.suffix.lower() in _DOCUMENTS:
             raise SetupError("unreadable_task", f"A {path.suffix} file cannot be read. Save it as .md or .txt.")
-        text = read_text(path, MAX_TEXT_BYTES, "unreadable_task")
+        text = read_task_file(path)
         # If we die before the file is moved, the next scan finds its task by this key.
         key = hashlib.sha256(os.fsencode(path.name) + b"\0" + text.encode()).hexdigest()
         task = add(project, text, origin=f"inbox {key}", actor="inbox")

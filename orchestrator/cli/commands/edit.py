@@ -25,8 +25,8 @@ def edit(
 ) -> None:
     """Change a task's text and criteria, which voids its verdict. With no arguments, opens your editor."""
     from orchestrator.actions.commands.table import EditTask, Show
-    from orchestrator.config.files import read_text
-    from orchestrator.domain.task_text import MAX_TEXT_BYTES, with_criteria
+    from orchestrator.config.files import read_task_file
+    from orchestrator.domain.task_text import with_criteria
 
     client = connect(remote)
     if text is not None and file:
@@ -35,7 +35,7 @@ def edit(
     draft = _edit_draft(with_criteria(client.run(Show(task_id=task_id)).spec)) if needs_editor else None
     source = file or draft
     try:
-        text = read_text(source, MAX_TEXT_BYTES, "unreadable_task") if source else text
+        text = read_task_file(source) if source else text
         criteria = tuple(name for names in manual or () for name in names.split(","))
         task = client.run(EditTask(task_id=task_id, text=text, manual=criteria))
     except FlowError as error:
