@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from orchestrator.domain.text import printable
@@ -13,6 +14,15 @@ def say(text: str = "", *, error: bool = False) -> None:
     stream = sys.stderr if error else sys.stdout
     encoding = stream.encoding or "utf-8"
     print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def print_path(path: Path) -> None:
+    """For a shell to use, as in `cd "$(…)"`, so it is escaped only on a terminal."""
+    if sys.stdout.isatty():
+        say(str(path))
+    else:
+        sys.stdout.buffer.write(bytes(path) + b"\n")
+        sys.stdout.buffer.flush()
 
 
 def print_json(document: object) -> None:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,7 @@ def test_a_task_goes_from_its_text_to_its_merge(world):
         implementer=[{"write": {"menü.txt": "thé\n"}}, {"write": {"menü.txt": "café\n"}}],
         reviewer=[rejecting(blocker("Pas de café.", file="menü.txt")), {}],
     )
+    world.monkeypatch.setenv("XDG_STATE_HOME", str(world.folder / "état"))
     ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
     def flow(*args):
@@ -29,6 +31,9 @@ def test_a_task_goes_from_its_text_to_its_merge(world):
 
     flow("add", "--file", "tâche.md", "--label", "été")
     flow("edit", "1", "Café menu")
+    flow("resume", "1")
+    assert Path(flow("take", "1").decode().strip()).is_dir()
+    flow("handback", "1")
     flow("resume", "1")
 
     assert b"men\\xfc.txt" in flow("show", "1")

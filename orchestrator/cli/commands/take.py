@@ -2,7 +2,7 @@
 
 from orchestrator.cli.clients.connect import current_project
 from orchestrator.cli.options import Json, TaskId
-from orchestrator.cli.output import print_json, say
+from orchestrator.cli.output import print_json, print_path, say
 from orchestrator.domain.errors import Refused
 
 
@@ -26,7 +26,7 @@ def take(task_id: TaskId, as_json: Json = False) -> None:
         print_json(task_json(task) | {"checkout": str(folder), **work.model_dump(include={"conflicts", "left_out"})})
         return
     say(f"Task {task.id} is yours, and its agents are stopped. Its work so far is on {task.branch}, in:", error=True)
-    say(str(folder))
+    print_path(folder)
     for what, paths in (("Conflicts are marked in", work.conflicts), ("Left out of it", work.left_out)):
         if paths:
             say(f"{what}: {listing(map(one_line, paths), 20)}.", error=True)
