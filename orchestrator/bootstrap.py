@@ -35,7 +35,7 @@ def engine_of(project: Project) -> Engine:
 
 
 def _find_host(repository: Repository, state: Path) -> Host:
-    if (wanted := membership(repository.root, state)) is None:
+    if (wanted := membership(repository, state)) is None:
         return SingleHost(repository, state)
     from orchestrator.fleet.host import FleetHost
 

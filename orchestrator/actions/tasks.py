@@ -30,7 +30,8 @@ def approve(project: Project, task_id: int, head: str | None = None) -> Task:
 
 def record_approval(project: Project, task: Task, event: events.Approved) -> Task:
     if project.daemon.find() is None:
-        project.config()  # This process will do the merge, so report a broken config before anything is recorded.
+        # This process will do the merge, so report a broken config before anything is recorded.
+        project.config_for(task.base_branch)
     unshared = project.host.has_unshared_commits(task)
     return project.advance(task.id, event.but(actor=project.operator, has_unshared_commits=unshared))
 

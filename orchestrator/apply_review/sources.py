@@ -14,7 +14,6 @@ from orchestrator.forges.models import Pull
 from orchestrator.forges.pulls import resolve_pull
 from orchestrator.project.project import Project
 from orchestrator.standalone.base_project import trusted
-from orchestrator.standalone.targets import current_branch
 from orchestrator.views.phrases import counted
 
 _NOT_SET_UP = ("no_forge", "no_token", "no_pr")
@@ -26,7 +25,7 @@ def find_review(project: Project, task: int | None, pr: str | None) -> ParsedRev
     With neither given, try this branch's last local review, then its pull request's, then the last local review of any
     branch.
     """
-    branch = current_branch(project.repository)
+    branch = project.repository.current_branch()
     if task is not None and pr is not None:
         raise SetupError("usage", "Give --task or --pr, not both.")
     if task is not None:

@@ -44,5 +44,6 @@ def run_in_foreground(project: Project, task_id: int, as_json: bool, *, paid: bo
     from orchestrator.cli.render.progress import progress
     from orchestrator.supervisor.foreground import ForegroundRun
 
+    project.use_base_of(task_id)
     with progress(as_json) as show:
         return ForegroundRun(engine_of(project), task_id, show, paid=paid).attend()

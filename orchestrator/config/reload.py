@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -30,8 +30,15 @@ class Settings:
     roles: Roles
 
 
-class ConfigCheckout(Protocol):
-    """The git checkout that the config is read from."""
+class ConfigSource(Protocol):
+    """Where the config and prompts are read from."""
+
+    @property
+    def base(self) -> str | None:
+        """The branch that they belong to, if any."""
+
+    def folder(self) -> Path:
+        """It is called at every read of the config, so it must be quick."""
 
     def wait_for_git(self) -> None:
         """Wait until git has finished changing the files, as during a switch of branches."""
@@ -40,17 +47,48 @@ class ConfigCheckout(Protocol):
         """Raise SetupError, with the code UNTRUSTED_CONFIG, if a task wrote these settings and not the operator."""
 
 
+@dataclass(frozen=True)
+class FixedFolder:
+    path: Path
+    base: None = None
+
+    def folder(self) -> Path:
+        return self.path
+
+    def wait_for_git(self) -> None:
+        pass
+
+    def check_trusted(self) -> None:
+        pass
+
+
+def stamps(paths: Iterable[Path]) -> dict[Path, tuple[int, int, int]]:
+    """Something for each of the files that exist, which changes whenever the file does."""
+    found = {}
+    for path in paths:
+        try:
+            status = path.stat()
+        except OSError:
+            continue
+        found[path] = (status.st_mtime_ns, status.st_size, status.st_ino)
+    return found
+
+
 class LiveSettings:
-    def __init__(self, root: Path, checkout: ConfigCheckout | None = None) -> None:
-        self.root, self._checkout = root, checkout
+    folder: Path
+    """Where they were last looked for."""
+
+    def __init__(self, source: ConfigSource) -> None:
+        self._source = source
         self.extra_check: Callable[[Config], object] = lambda config: None
         """A further check that an edit must pass. It raises SetupError."""
         self.problem: str | None = None
         """Why the latest edit is not in use."""
-        self._files, self._prompts = (root / FILE_NAME, machine_file()), root / FOLDER
+        self._machine_file = machine_file()
         self._last_valid: Settings | None = None
         self._seen: dict[Path, tuple[int, int, int]] = {}
-        self._in_use: set[Path] = set()
+        self._in_use: set[str] = set()
+        """The names of the config files that the settings in use came from."""
         self._ask_again_at = math.inf
         """When to recheck untrusted settings. Merging their task makes them trusted without changing any file."""
         self._lock = threading.Lock()
@@ -69,15 +107,18 @@ class LiveSettings:
         return self._fingerprint() != self._seen or clock.monotonic() >= self._ask_again_at
 
     def _use(self, settings: Settings) -> None:
-        self._last_valid, self._in_use = settings, self._seen.keys() & self._files
+        self._last_valid = settings
+        self._in_use = {file.name for file in self._files() if file in self._seen}
+
+    def _files(self) -> tuple[Path, Path]:
+        return self.folder / FILE_NAME, self._machine_file
 
     def _reloaded(self) -> Settings | None:
         # Wait until the files stop changing. An editor empties a file before it writes it, and an empty config would be
         # valid and have no gates.
         while (seen := self._fingerprint()) != self._seen:
             self._seen = seen
-            if self._checkout:
-                self._checkout.wait_for_git()
+            self._source.wait_for_git()
             time.sleep(_SETTLE_SECONDS)
         self._ask_again_at = math.inf
         try:
@@ -96,28 +137,27 @@ class LiveSettings:
 
     def _load(self) -> Settings:
         # A switch to an older branch may take the file away, and the budgets and gates must not go with it.
-        if gone := self._in_use - self._seen.keys():
+        if gone := [file for file in self._files() if file.name in self._in_use and file not in self._seen]:
             raise SetupError("invalid_config", f"{min(gone)} is gone. To go on without it, start agent-flow again.")
-        if self._checkout:
-            self._checkout.check_trusted()
-        config = load_config(self.root)
-        unconfigured = "gates" not in config.model_fields_set and not (self.root / FILE_NAME).exists()
-        if unconfigured and (guess := guess_tests(self.root)):
+        self._source.check_trusted()
+        config = load_config(self.folder)
+        unconfigured = "gates" not in config.model_fields_set and not (self.folder / FILE_NAME).exists()
+        if unconfigured and (guess := guess_tests(self.folder)):
             command = f"{guess.setup} && {guess.test}" if guess.setup else guess.test
             config = config.but(gates=(Gate(name="tests", run=command, guessed=True),))
-        return Settings(config, Roles(self.root))
+        return Settings(config, Roles(self.folder))
 
     def _fingerprint(self) -> dict[Path, tuple[int, int, int]]:
-        found = {}
-        for path in (*self._files, *prompt_files(self._prompts).values()):
-            try:
-                status = path.stat()
-            except OSError:
-                continue
-            found[path] = (status.st_mtime_ns, status.st_size, status.st_ino)
-        return found
+        self.folder = self._source.folder()
+        return stamps((*self._files(), *prompt_files(self.folder / FOLDER).values()))
+
+    def base(self) -> str | None:
+        """The branch that the settings belong to now, if any."""
+        with self._lock:
+            self._source.folder()
+            return self._source.base
 
     def folders(self) -> list[Path]:
         """The existing folders to watch for edits."""
-        wanted = (self.root, *(self.root / FOLDER / part for part in PARTS), machine_file().parent)
+        wanted = (self.folder, *(self.folder / FOLDER / part for part in PARTS), machine_file().parent)
         return [folder for folder in wanted if folder.is_dir()]

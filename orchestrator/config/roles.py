@@ -32,7 +32,7 @@ def _refuse_misnamed(folder: Path, built_in: Collection[str], overrides: Collect
 
 
 class Roles:
-    """All the prompts, read together from the operator's checkout and never from the change under review."""
+    """All the prompts, read together from the base branch and never from the change under review."""
 
     def __init__(self, root: Path) -> None:
         built_in, overrides = prompt_files(shipped("roles")), prompt_files(root / FOLDER)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
+from orchestrator.config.loading import FILE_NAME
 from orchestrator.config.settings import Config
 from orchestrator.doctor.forge import check_forge
 from orchestrator.doctor.gates import check_gates
@@ -21,6 +22,7 @@ def run_checks(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck
     config = project.config()
     yield _check_git(project)
     yield (base := check_by_calling("base", partial(_describe_base, project, config)))
+    yield from _check_config_source(project)
     yield (sandbox := check_sandbox(project, config))
     yield from check_forge(project, config)
     try:
@@ -41,6 +43,14 @@ def run_checks(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck
         yield DoctorCheck("disk", "failed", low.delay.reason)
     with suppress(SetupError):  # A harness that is missing has been reported.
         yield from (DoctorCheck("budget", "warning", gap) for gap in unpriced(project, config))
+
+
+def _check_config_source(project: Project) -> Iterator[DoctorCheck]:
+    """An edit of this checkout's config has no effect while the config comes from elsewhere, which can surprise."""
+    folder, base = project.settings.folder, project.settings.base()
+    if folder != project.root and (project.root / FILE_NAME).exists():
+        where = f"as committed on {base}" if folder.is_relative_to(project.state) else f"in {folder}, which has {base}"
+        yield DoctorCheck("config", "ok", f"{FILE_NAME} is read {where}, and not from this checkout")
 
 
 def _check_git(project: Project) -> DoctorCheck:

@@ -13,6 +13,8 @@ from orchestrator.config.loading import FILE_NAME as CONFIG_FILE
 from orchestrator.config.loading import MAX_BYTES, load_config, machine_file
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.model import Model
+from orchestrator.project import paths
+from orchestrator.project.config_source import BaseConfigSource
 from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.repository import Repository
 
@@ -30,9 +32,12 @@ class Membership(Model):
     """Set once the store and the remote have been seen to belong together."""
 
 
-def membership(root: Path, state: Path) -> Membership | None:
-    """A broken config, or a switch to a branch without one, must not lead to another store."""
+def membership(repository: Repository, state: Path) -> Membership | None:
+    """A broken config, or a switch to a branch with another or none, must not lead to another store."""
     file = state / FILE_NAME
+    if not (file.exists() or _mentions_a_store(repository.root)):
+        return None  # The usual case, which so needs no git.
+    root = BaseConfigSource(repository, lambda: paths.config_exports(state)).folder()
     last = Membership.model_validate_json(file.read_bytes()) if file.exists() else None
     try:
         config = load_config(root, tables=("store", "fleet"))

@@ -35,7 +35,7 @@ class Moved:
 def move_store(project: Project) -> Moved:
     """One transaction fills the database, and only then is the file put aside. If cut short, it can be repeated."""
     project.config()
-    wanted = membership(project.root, project.state)
+    wanted = membership(project.repository, project.state)
     if wanted is None:
         raise SetupError("no_fleet", "Set store.url to an empty PostgreSQL database first.")
     if not paths.own_store(project.state).exists():

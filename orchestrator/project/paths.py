@@ -25,6 +25,10 @@ def task_log(state: Path, subject_id: SubjectId) -> Path:
     return subject_folder(state, subject_id) / "journal.jsonl"
 
 
+def config_exports(state: Path) -> Path:
+    return state / "base-configs"
+
+
 def merge_lock(state: Path) -> Path:
     """Held for the whole of a merge, gates included, so that merges take turns."""
     return state / "merge.lock"

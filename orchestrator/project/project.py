@@ -21,7 +21,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.harnesses.installed import with_detected_agents
 from orchestrator.project import paths
 from orchestrator.project.artifacts import Artifacts
-from orchestrator.project.config_trust import OperatorsCheckout
+from orchestrator.project.config_source import BaseConfigSource
 from orchestrator.project.daemon_status import DaemonStatus
 from orchestrator.project.dependencies import Dependencies
 from orchestrator.project.forge_connection import ForgeConnection
@@ -47,7 +47,9 @@ class Project:
         """`bootstrap.open_project` is the usual way to make one."""
         self.repository = Repository.discover(folder)
         self.root = self.repository.root
-        self.settings = LiveSettings(self.root, OperatorsCheckout(self.repository))
+        self.settings = self._new_settings(None)
+        """Those of the base that a new task would get."""
+        self._other_settings: dict[str, LiveSettings] = {}
         self._find_host = find_host
         self._connection = ForgeConnection(self.repository)
         self.once: str | None = None
@@ -105,6 +107,24 @@ class Project:
 
     def config(self) -> Config:
         return self.settings.current().config
+
+    def settings_for(self, base_branch: str) -> LiveSettings:
+        """A task is judged by its own base's config and prompts, whatever is checked out now."""
+        if self.settings.base() == base_branch:
+            return self.settings
+        if base_branch not in self._other_settings:
+            self._other_settings[base_branch] = self._new_settings(base_branch)
+        return self._other_settings[base_branch]
+
+    def config_for(self, base_branch: str) -> Config:
+        return self.settings_for(base_branch).current().config
+
+    def use_base_of(self, task_id: int) -> None:
+        """For a command that works on one task, so that the limits and the forge are its base's too."""
+        self.settings = self.settings_for(self.store.task(task_id).base_branch)
+
+    def _new_settings(self, base_branch: str | None) -> LiveSettings:
+        return LiveSettings(BaseConfigSource(self.repository, lambda: paths.config_exports(self.state), base_branch))
 
     def with_agents(self, config: Config) -> Config:
         """With a harness for every role, from those of this machine or of the fleet."""

@@ -9,7 +9,7 @@ from itertools import cycle
 from pathlib import Path
 
 from orchestrator.config.forge import ForgeConfig
-from orchestrator.config.reload import LiveSettings
+from orchestrator.config.reload import FixedFolder, LiveSettings
 from orchestrator.config.settings import Config, GardenerConfig, ReviewerConfig
 from orchestrator.domain.errors import SetupError
 from orchestrator.harnesses.installed import detect, with_detected_agents
@@ -17,8 +17,7 @@ from orchestrator.project.host import SingleHost
 from orchestrator.project.project import Project
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import remove
-
-_USUAL_BASES = ("main", "master", "trunk")
+from orchestrator.workspace.repository import USUAL_BASES
 
 
 class BaseProject(Project):
@@ -28,7 +27,7 @@ class BaseProject(Project):
         # A review is recorded in a fleet's store, but it runs where its commits are.
         super().__init__(project.repository.root, partial(SingleHost, store=project.store))
         self.private_git = project.private_git
-        self.root, self.settings = root, LiveSettings(root)
+        self.root, self.settings = root, LiveSettings(FixedFolder(root))
         self._with_panel: Config | None = None
         self._forge: ForgeConfig | None = None
 
@@ -49,6 +48,12 @@ class BaseProject(Project):
 
     def config(self) -> Config:
         return self._with_panel or super().config()
+
+    def settings_for(self, base_branch: str) -> LiveSettings:
+        return self.settings
+
+    def config_for(self, base_branch: str) -> Config:
+        return self.config()
 
     def forge_config(self) -> ForgeConfig:
         """A review needs no `[forge]` table where the git remote says enough."""
@@ -89,7 +94,7 @@ def _with_lens(listed: Sequence[ReviewerConfig], lens: str) -> list[ReviewerConf
 def default_base(project: Project) -> str | None:
     repository = project.repository
     remote = repository.git.maybe("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD")
-    names = (remote, *_USUAL_BASES, *(f"origin/{name}" for name in _USUAL_BASES))
+    names = (remote, *USUAL_BASES, *(f"origin/{name}" for name in USUAL_BASES))
     return next((name for name in names if name and repository.resolve(name)), None)
 
 

@@ -13,7 +13,7 @@ from orchestrator.forges.models import CiCheck, Pull
 from orchestrator.standalone.markdown import markdown
 from orchestrator.standalone.options import ReviewOptions
 from orchestrator.standalone.outcome import Outcome, document
-from orchestrator.standalone.targets import ReviewSource, current_branch
+from orchestrator.standalone.targets import ReviewSource
 from orchestrator.workspace.working_tree import changes
 
 _MAX_TRIES = 3
@@ -24,7 +24,7 @@ def preflight(source: ReviewSource) -> None:
     """What is posted must be about the very commit that the poster has before them."""
     repository, pull = source.project.repository, source.pull
     assert pull is not None
-    branch = current_branch(repository)
+    branch = repository.current_branch()
     is_from_a_fork = (pull.head_repo or "").lower() != source.project.forge().address.repo.lower()
     problems = {
         f"pull request {pull.number} is {pull.state}": pull.state != "open",

@@ -54,11 +54,6 @@ def _has_uncommitted_work(repository: Repository) -> bool:
     )
 
 
-def current_branch(repository: Repository) -> str | None:
-    ref = repository.git.maybe("symbolic-ref", "--quiet", "HEAD")
-    return ref and ref.removeprefix("refs/heads/")
-
-
 def _working_tree(project: Project) -> ReviewSource:
     repository, private_git = project.repository, project.private_git
     base = repository.resolve("HEAD") or private_git.commit(private_git.git("mktree"), [], "Nothing")
@@ -66,7 +61,7 @@ def _working_tree(project: Project) -> ReviewSource:
     snapshot = working_tree.snapshot(repository, [value for value in known.credentials if value in known.spellings])
     head = private_git.commit(snapshot.tree, [base], "Uncommitted work")
     target = ReviewTarget(
-        scope="working-tree", base=base, head=head, base_ref="HEAD", branch=current_branch(repository)
+        scope="working-tree", base=base, head=head, base_ref="HEAD", branch=repository.current_branch()
     )
     usual = default_base(project)
     ahead = int(repository.git("rev-list", "--count", f"{repository.resolve(usual)}..{base}")) if usual else 0
@@ -87,13 +82,13 @@ def _branch(project: Project, named: str | None, scratch: Path) -> ReviewSource:
         problem = f'There is no commit "{name}".' if name else "There is no origin/HEAD, main, master or trunk."
         raise _no_base(repository, problem)
     base = _fork_point(repository, tip, head, name)
-    target = ReviewTarget(scope="branch", base=base, head=head, base_ref=name, branch=current_branch(repository))
+    target = ReviewTarget(scope="branch", base=base, head=head, base_ref=name, branch=repository.current_branch())
     return ReviewSource(target, BaseProject.at(project, tip, scratch / "base", head))
 
 
 def _pull(project: Project, options: ReviewOptions, scratch: Path) -> ReviewSource:
     repository, home = project.repository, trusted(project, scratch / "default")
-    pull = resolve_pull(home.forge(), options.pr, current_branch(repository))
+    pull = resolve_pull(home.forge(), options.pr, repository.current_branch())
     remote = home.remote()
     remote.fetch(pull.ref)
     if repository.resolve(pull.head) is None:

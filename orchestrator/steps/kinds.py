@@ -118,7 +118,7 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
         agent=lambda config, subject, work: triage_reviewer(config),
         role="reviewer",
     ),
-    StepDefinition[steps.VetoStep](steps.VetoStep, lambda s, work: Veto(s.context, s.project.config())),
+    StepDefinition[steps.VetoStep](steps.VetoStep, lambda s, work: Veto(s.context, s.current_config())),
     StepDefinition[steps.MergeStep](
         steps.MergeStep,
         lambda s, work: Merge(
@@ -142,7 +142,7 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
             s.other_steps,
             s.implementer,
             s.destination,
-            s.project.config,
+            s.current_config,
             s.add_gardening,
             s.project.dependencies,
         ),

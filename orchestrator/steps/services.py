@@ -65,10 +65,13 @@ class Services:
         """The one that was frozen when the round began."""
 
         def current() -> Config:
-            config = self.project.config()  # A merge runs no agent, and must not fail for the lack of one.
+            config = self.current_config()  # A merge runs no agent, and must not fail for the lack of one.
             return self.project.with_agents(config) if self.context.step.is_paid else config
 
-        return self.project.host.localize(self.project.store.frozen_config(self.subject, current), self.project.config)
+        return self.project.host.localize(self.project.store.frozen_config(self.subject, current), self.current_config)
+
+    def current_config(self) -> Config:
+        return self.project.config_for(self.subject.base_branch)
 
     def limits(self) -> Limits:
         return self.project.limits(unattended=self.context.unattended)
@@ -113,7 +116,7 @@ class Services:
         project = self.project
 
         def role_prompt(name: str) -> str:
-            return project.roles.prompt(name)
+            return project.settings_for(self.subject.base_branch).current().roles.prompt(name)
 
         return Packets(self.subject, self.config, project.store, project.artifacts, project.private_git, role_prompt)
 

@@ -40,7 +40,7 @@ def _folders(project: Project) -> dict[Path, tuple[int, int]]:
     """One that is deleted and made again is no longer watched, so each comes with its identity."""
     found = {}
     ours = project.root / ".agent-flow"
-    for folder in (*project.settings.folders(), ours, ours / "inbox"):
+    for folder in (project.root, *project.settings.folders(), ours, ours / "inbox"):
         with suppress(OSError):
             status = folder.stat()
             found[folder] = (status.st_ino, status.st_ctime_ns)

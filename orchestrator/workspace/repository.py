@@ -17,6 +17,7 @@ OLDEST_GIT = (2, 38)
 OUR_IDENTITY = ("agent-flow", "agent-flow@localhost")
 SOURCE_REPOSITORY_FILE = "agent-flow/taken-from"
 """A file in the git directory of a checkout made by `take`. It names the repository that commands there act on."""
+USUAL_BASES = ("main", "master", "trunk")
 
 
 @dataclass(frozen=True)
@@ -106,11 +107,18 @@ class Repository:
         if configured:
             local = self.resolve(f"refs/heads/{configured}")
             return configured if local else configured.removeprefix("origin/")
-        for ref, prefix in (("refs/remotes/origin/HEAD", "refs/remotes/origin/"), ("HEAD", "refs/heads/")):
-            target = self.git.maybe("symbolic-ref", "--quiet", ref)
-            if target and (ref == "HEAD" or self.resolve(target)):
-                return target.removeprefix(prefix)
+        if branch := self.default_branch() or self.current_branch():
+            return branch
         raise SetupError("no_base", "HEAD is detached. Check out a branch, or set `base` in agent-flow.toml.")
+
+    def default_branch(self) -> str | None:
+        """The one that origin/HEAD names."""
+        target = self.git.maybe("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+        return target.removeprefix("refs/remotes/origin/") if target and self.resolve(target) else None
+
+    def current_branch(self) -> str | None:
+        ref = self.git.maybe("symbolic-ref", "--quiet", "HEAD")
+        return ref and ref.removeprefix("refs/heads/")
 
     def checkout_of(self, branch: str) -> Path | None:
         """The worktree that has this branch checked out."""

@@ -3,7 +3,6 @@
 import pytest
 
 from orchestrator.bootstrap import engine_of, open_project
-from orchestrator.config import reload
 from orchestrator.supervisor.daemon import Daemon
 
 
@@ -44,28 +43,3 @@ def test_it_keeps_up_with_a_shallow_fetch(backlog, work):
     backlog.git("reset", "-q", "--hard", "FETCH_HEAD")
 
     assert work()["status"] == "done"
-
-
-@pytest.mark.parametrize("how", [(), ("--detach",)])
-def test_a_look_at_a_tasks_branch_does_not_load_its_config(backlog, how):
-    backlog.commit({"agent-flow.toml": (good := (backlog.repo / "agent-flow.toml").read_text())})
-    backlog.script(implementer=[{"write": {"agent-flow.toml": f'merge.policy = "auto"\n{good}'}}])
-    backlog.escalation()
-    backlog.monkeypatch.setattr(reload, "_ASK_AGAIN_SECONDS", 0)
-    daemons = open_project(backlog.repo)
-    daemons.config()
-
-    backlog.git("switch", "-q", *how, "agent/task-1")
-
-    assert (daemons.config().merge.policy, "agent/task-1 is checked out" in daemons.settings.problem) == ("ask", True)
-    assert backlog.do("serve", "--until-idle", code=2)["error"]["code"] == "config_of_a_task"
-    assert backlog.waits() == ["operator"]
-    backlog.git("branch", "-f", "main", "HEAD")
-    assert (daemons.config().merge.policy, daemons.settings.problem) == ("auto", None)
-
-
-def test_a_tasks_branch_that_leaves_the_config_alone_may_be_checked_out(backlog):
-    backlog.run()
-    backlog.git("switch", "-q", "agent/task-1")
-
-    assert backlog.do("approve", 1)["status"] == "done"

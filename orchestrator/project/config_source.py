@@ -1,0 +1,140 @@
+"""Finds the folder that holds a base branch's config and prompts, whatever the operator has checked out.
+
+It is the working copy in which the base is checked out. Failing that, it is an export of the base's committed files.
+A config or prompts that the base lacks are taken from this working copy, but only if git does not track them there.
+"""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator import clock
+from orchestrator.config.loading import FILE_NAME, load_config, machine_file
+from orchestrator.config.reload import UNTRUSTED_CONFIG, stamps
+from orchestrator.config.roles import FOLDER
+from orchestrator.domain.errors import SetupError
+from orchestrator.project.config_export import committed, export
+from orchestrator.workspace.repository import USUAL_BASES, Repository
+
+_TASKS = "agent/task-"
+_LONGEST_SWITCH_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class _Found:
+    base: str | None
+    folder: Path
+
+
+class BaseConfigSource:
+    """`LiveSettings` calls it under its own lock."""
+
+    def __init__(self, repository: Repository, exports: Callable[[], Path], branch: str | None = None) -> None:
+        """With no `branch`, it is for the base that a new task would get."""
+        self._repository, self._root, self._exports, self._branch = repository, repository.root, exports, branch
+        self._found: _Found | None = None
+        self._watched: list[Path] = []
+        self._seen: object = None
+
+    @property
+    def base(self) -> str | None:
+        """The branch whose folder was last given."""
+        return self._found.base if self._found else None
+
+    def folder(self) -> Path:
+        """It runs git only if HEAD, the config or the base has changed since the last call."""
+        self._watched = self._watched or self._files_to_watch(_Found(None, self._root))
+        while self._found is None or stamps(self._watched) != self._seen:
+            self._seen = stamps(self._watched)
+            self._found = self._find()
+            self._watched = self._files_to_watch(self._found)
+        return self._found.folder
+
+    def wait_for_git(self) -> None:
+        """Git writes the files first, under this lock, and moves HEAD last."""
+        deadline = clock.real_now() + _LONGEST_SWITCH_SECONDS
+        while (self._own_git_dir / "index.lock").exists() and clock.real_now() < deadline:
+            time.sleep(0.05)
+
+    def check_trusted(self) -> None:
+        """If no base can be found, the working copy is used. It must not then be a task's, with a task's config."""
+        is_a_guess = self._found and self._found.folder == self._root and not (self.base and self._tip(self.base))
+        if is_a_guess and (branch := self._task_branch()):
+            others = (f"--exclude={_TASKS}*", "--branches", f"--exclude=*/{_TASKS}*", "--remotes")
+            if self._repository.git("rev-list", "-1", "HEAD", "--not", *others, "--", FILE_NAME, FOLDER):
+                problem = f"{branch} is checked out, and changes {FILE_NAME} or {FOLDER}/, which no task may set."
+                raise SetupError(UNTRUSTED_CONFIG, f"{problem} Switch back to your own branch.")
+
+    def _find(self) -> _Found:
+        here = self._repository.current_branch()
+        if self._branch:
+            return _Found(self._branch, self._folder_of(self._branch, here))
+        is_own_branch = here is not None and not here.startswith(_TASKS)
+        found = _Found(None, self._root)
+        if not ((is_own_branch or self._task_branch() is None) and self._base_named_in(self._root)):
+            usual = (name for name in USUAL_BASES if self._tip(name))
+            base = self._repository.default_branch() or (here if is_own_branch else next(usual, None))
+            found = _Found(base, self._folder_of(base, here) if base else self._root)
+        if (named := self._base_named_in(found.folder)) in (None, found.base):
+            return found
+        # A config may name a base that has no config of its own. Then it is the config for that base.
+        folder = self._folder_of(named, here) if named else found.folder
+        return _Found(named, folder if (folder / FILE_NAME).exists() else found.folder)
+
+    def _folder_of(self, branch: str, here: str | None) -> Path:
+        if branch == here or (tip := self._tip(branch)) is None:
+            return self._root
+        if (worktree := self._repository.checkout_of(branch)) and (worktree / FILE_NAME).exists():
+            return worktree
+        in_base = {path.partition("/")[0] for path in committed(self._repository, tip, FILE_NAME, FOLDER)}
+        head = self._repository.resolve("HEAD")
+        in_head = (
+            {path.partition("/")[0] for path in committed(self._repository, head, FILE_NAME, FOLDER)} if head else ()
+        )
+        own = [self._root / name for name in (FILE_NAME, FOLDER) if name not in (*in_base, *in_head)]
+        if len(own) == 2 and os.path.lexists(own[0]):
+            return self._root
+        return export(self._repository, tip, self._exports(), [path for path in own if os.path.lexists(path)])
+
+    def _base_named_in(self, folder: Path) -> str | None:
+        with suppress(SetupError):  # Whoever loads the whole config will report it.
+            if named := load_config(folder, tables=("base",)).base:
+                return self._repository.base_branch(named)
+        return None
+
+    def _tip(self, branch: str) -> str | None:
+        with suppress(SetupError):
+            return self._repository.tip(branch)
+        return None
+
+    def _task_branch(self) -> str | None:
+        """The one that is checked out, or at whose tip a detached HEAD is."""
+        query = ("for-each-ref", "--points-at=HEAD", "--format=%(HEAD)%(refname:lstrip=2)", "refs/heads/")
+        here = (self._repository.git.maybe(*query) or "").split("\n")
+        names = [line[1:] for line in [line for line in here if line.startswith("*")] or here]
+        return next((name for name in names if name.startswith(_TASKS)), None)
+
+    @cached_property
+    def _own_git_dir(self) -> Path:
+        """In a linked worktree, that is not the repository's common one."""
+        if self._root / ".git" == self._repository.git_dir:
+            return self._repository.git_dir
+        return Path(self._repository.git("rev-parse", "--absolute-git-dir"))
+
+    def _files_to_watch(self, found: _Found) -> list[Path]:
+        common = self._repository.git_dir
+        files = [
+            self._own_git_dir / "HEAD",
+            self._root / FILE_NAME,
+            machine_file(),
+            *common.glob("reftable/tables.list"),
+        ]
+        if found.folder != self._root:
+            refs = (f"refs/heads/{found.base}", f"refs/remotes/origin/{found.base}", "packed-refs", "HEAD", "worktrees")
+            files += [*(common / name for name in refs), *common.glob("worktrees/*/HEAD"), self._root / FOLDER]
+            files.append(found.folder / FILE_NAME)
+        return files

@@ -1,0 +1,174 @@
+"""A task is judged by its base branch's config and prompts, whatever the operator has checked out."""
+
+import pytest
+
+from orchestrator.bootstrap import open_project
+from orchestrator.config import reload
+
+pytestmark = pytest.mark.one_machine
+PROTECTS_DEPLOY = '[paths]\nprotected = ["deploy/"]'
+
+
+def commit_config(world, *toml, **options):
+    world.configure(*toml, **options)
+    world.git("add", "agent-flow.toml")
+    world.git("commit", "-qm", "Configure")
+
+
+def leave_main(world, how):
+    if how == "switch":
+        world.git("switch", "-q", "old")
+    elif how == "detach":
+        world.git("switch", "-q", "--detach", "old")
+    else:
+        world.git("worktree", "add", "-q", str(world.folder / "other"), "old")
+        world.monkeypatch.chdir(world.folder / "other")
+
+
+def name_the_default_branch(world):
+    world.git("update-ref", "refs/remotes/origin/main", "main")
+    world.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
+
+
+@pytest.mark.parametrize("how", ["switch", "detach", "worktree"])
+def test_an_older_branch_with_no_config_does_not_lift_the_protected_paths(world, how):
+    world.git("branch", "old")
+    commit_config(world, PROTECTS_DEPLOY)
+    world.script(implementer=[{"write": {"deploy/app.yml": "new\n"}}])
+    world.do("add", "Change the deployment")
+
+    leave_main(world, how)
+
+    assert world.do("resume", 1, code=3)["escalation"]["kind"] == "protected_path"
+
+
+def test_an_untracked_config_beside_the_base_applies_in_another_worktree(world):
+    world.git("branch", "old")
+    world.configure(gate="false")
+    world.do("add", "Improve the greeting")
+
+    leave_main(world, "worktree")
+
+    assert "tests" in world.do("resume", 1, code=3)["escalation"]["summary"]
+
+
+def test_a_daemon_judges_a_task_by_its_own_base_and_not_by_the_branch_that_is_checked_out(world):
+    commit_config(world, '[merge]\npolicy = "auto"\nveto_window = 0', gate="true")
+    world.git("branch", "old")
+    commit_config(world, gate="true")
+    world.commit({".agent-flow-roles/reviewer.extra.md": "Mind the tone."})
+    world.do("add", "Improve the greeting")
+    leave_main(world, "switch")
+
+    (task,) = world.do("serve", "--until-idle")["tasks"]
+
+    assert task["waiting_for"] == "approval"
+    assert "Mind the tone." in world.calls("reviewer")[0].prompt
+
+
+def test_a_gate_that_the_base_has_gained_runs_at_the_merge_from_the_tasks_own_branch(world):
+    commit_config(world)
+    world.run()
+    commit_config(world, gate="grep -qx hi greeting.txt")
+    before = world.git("rev-parse", "main")
+    world.git("switch", "-q", "agent/task-1")
+
+    world.flow("approve", 1)
+
+    assert world.git("rev-parse", "main") == before
+    assert world.do("show", 1)["round"] == 2
+
+
+@pytest.mark.parametrize("how", [(), ("--detach",)])
+@pytest.mark.parametrize("edit", ['merge.policy = "auto"', 'base = "agent/task-1"\nmerge.policy = "auto"'])
+def test_a_config_that_a_task_wrote_is_not_loaded_from_its_branch(world, how, edit):
+    commit_config(world)
+    good = (world.repo / "agent-flow.toml").read_text()
+    world.script(implementer=[{"write": {"agent-flow.toml": f"{edit}\n{good}"}}])
+    world.escalation()
+    daemons = open_project(world.repo)
+    daemons.config()
+
+    world.git("switch", "-q", *how, "agent/task-1")
+
+    assert daemons.config().merge.policy == "ask"
+    assert daemons.settings.problem is None
+    assert open_project(world.repo).config().merge.policy == "ask"
+
+
+def test_a_config_that_a_task_wrote_is_refused_if_no_base_can_be_found(world, monkeypatch):
+    monkeypatch.setattr(reload, "_ASK_AGAIN_SECONDS", 0)
+    world.git("branch", "-m", "stable")
+    commit_config(world)
+    world.script(implementer=[{"sh": "echo '# Edited' >> agent-flow.toml"}])
+    world.escalation()
+
+    world.git("switch", "-q", "agent/task-1")
+
+    assert world.do("serve", "--until-idle", code=2)["error"]["code"] == "config_of_a_task"
+
+
+def test_a_commit_to_a_base_that_is_not_checked_out_is_noticed(world):
+    commit_config(world, "[limits]\nrounds = 5")
+    world.git("branch", "old")
+    name_the_default_branch(world)
+    commit_config(world, "[limits]\nrounds = 7")
+    newer = world.git("rev-parse", "main")
+    leave_main(world, "switch")
+    world.configure("[limits]\nrounds = 9")
+    project = open_project(world.repo)
+    assert project.config().limits.rounds == 7
+
+    world.git("branch", "-f", "main", f"{newer}^")
+
+    assert project.config().limits.rounds == 5
+    assert "committed on main" in world.flow("doctor").out
+
+
+def test_an_untracked_config_applies_while_the_base_has_none(world):
+    name_the_default_branch(world)
+    world.git("switch", "-qc", "feature")
+    world.configure("[limits]\nrounds = 9")
+
+    assert open_project(world.repo).config().limits.rounds == 9
+
+
+def test_a_config_may_name_a_base_that_has_none_of_its_own(world):
+    world.git("branch", "develop")
+    commit_config(world, 'base = "develop"\n[limits]\nrounds = 9')
+
+    assert open_project(world.repo).config_for("develop").limits.rounds == 9
+
+
+def test_with_no_config_the_tests_are_guessed_from_the_base(world):
+    (world.repo / "agent-flow.toml").unlink()
+    world.git("branch", "old")
+    world.commit({"Makefile": "test:\n\ttrue\n"})
+    leave_main(world, "switch")
+
+    assert [gate.run for gate in open_project(world.repo).config_for("main").gates] == ["make test"]
+
+
+def test_a_committed_config_may_be_a_link_to_another_committed_file(world):
+    world.git("branch", "old")
+    (world.repo / "agent-flow.toml").unlink()
+    world.commit({"tools/flow.toml": "[limits]\nrounds = 9"})
+    (world.repo / "agent-flow.toml").symlink_to("tools/flow.toml")
+    world.git("add", "agent-flow.toml")
+    world.git("commit", "-qm", "Link")
+    leave_main(world, "switch")
+
+    assert open_project(world.repo).config_for("main").limits.rounds == 9
+
+
+def test_a_store_that_a_task_names_is_not_joined_from_its_branch(world):
+    commit_config(world)
+    store = f'[store]\nurl = "postgresql:///flow?host={world.folder}"'
+    world.script(
+        implementer=[{"write": {"agent-flow.toml": f"{(world.repo / 'agent-flow.toml').read_text()}\n{store}"}}]
+    )
+    world.escalation()
+
+    world.git("switch", "-q", "agent/task-1")
+
+    assert [task["status"] for task in world.do("status")["tasks"]] == ["escalated"]
