@@ -89,6 +89,8 @@ def test_a_stored_database_opens_the_same_on_postgresql_and_sqlite(kept, tmp_pat
 )
 def test_a_stored_approver_gets_its_type_and_keeps_its_name(name, source, approver):
     old = released_task("merging") | {"source": source}
+    if source is not None:
+        old["pull"] = {"number": 1, "url": "", "head": old["approval"]["head"]}
     old["approval"]["by"] = old["pending"][0]["work"]["approval"]["by"] = name
 
     approval = Task.model_validate(convert_task(old)).approval
