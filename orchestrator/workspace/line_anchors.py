@@ -1,5 +1,6 @@
 """Finds a line of an older commit again in a newer one."""
 
+import re
 from dataclasses import dataclass
 
 from orchestrator.domain.changes import Edit
@@ -58,7 +59,8 @@ def changed_in(private_git: PrivateGit, anchor: Anchor | None, old: str, new: st
 
 def shown_lines(edit: Edit) -> list[range]:
     """The lines of the new file that each hunk of its diff shows."""
-    return [range(hunk.new_start, hunk.new_start + hunk.new_count) for hunk in hunks(edit.patch)]
+    headers = b"\n".join(re.findall(rb"(?m)^@@ .*", edit.patch))
+    return [range(hunk.new_start, hunk.new_start + hunk.new_count) for hunk in hunks(headers)]
 
 
 def _renames(private_git: PrivateGit, old: str, new: str) -> dict[str, str]:
