@@ -3,7 +3,7 @@
 import re
 import sys
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -75,3 +75,15 @@ def refuse_misnamed(path: Path, code: str) -> None:
         for other in path.parent.iterdir():
             if other != path and intended_name(other.name) == path.name:
                 raise SetupError(code, f"{other} is not read under that name. Rename it to {path.name}.")
+
+
+def stamps(paths: Iterable[Path]) -> dict[Path, tuple[int, int, int]]:
+    """Something for each of the files that exist, which changes whenever the file does."""
+    found = {}
+    for path in paths:
+        try:
+            status = path.stat()
+        except OSError:
+            continue
+        found[path] = (status.st_mtime_ns, status.st_size, status.st_ino)
+    return found

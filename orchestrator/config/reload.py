@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -12,6 +12,7 @@ import structlog
 
 from orchestrator import clock
 from orchestrator.config.detect_tests import guess_tests
+from orchestrator.config.files import stamps
 from orchestrator.config.gates import Gate
 from orchestrator.config.loading import FILE_NAME, load_config, machine_file
 from orchestrator.config.roles import FOLDER, PARTS, Roles, prompt_files
@@ -60,18 +61,6 @@ class FixedFolder:
 
     def check_trusted(self) -> None:
         pass
-
-
-def stamps(paths: Iterable[Path]) -> dict[Path, tuple[int, int, int]]:
-    """Something for each of the files that exist, which changes whenever the file does."""
-    found = {}
-    for path in paths:
-        try:
-            status = path.stat()
-        except OSError:
-            continue
-        found[path] = (status.st_mtime_ns, status.st_size, status.st_ino)
-    return found
 
 
 class LiveSettings:

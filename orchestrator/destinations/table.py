@@ -1,7 +1,6 @@
 """Chooses a task's destination."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -9,9 +8,10 @@ from orchestrator.destinations.base import Destination
 from orchestrator.destinations.local import LocalBranch
 from orchestrator.domain.tasks import Task
 from orchestrator.project.project import Project
+from orchestrator.project.service import service
 
 
-@dataclass(frozen=True)
+@service
 class Destinations:
     project: Project
     branch: Callable[[Task], Destination]

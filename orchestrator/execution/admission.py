@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator import clock
@@ -20,6 +19,7 @@ from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.kinds import HARNESSES
 from orchestrator.project.host import Host
 from orchestrator.project.limits import Limits, Wait
+from orchestrator.project.service import service
 from orchestrator.sandbox.runs import Run
 from orchestrator.threads import blocking
 from orchestrator.workspace.files import write_atomically
@@ -55,7 +55,7 @@ class Admission(Model):
         return HARNESSES[self.table.kind or "command"]
 
 
-@dataclass(frozen=True)
+@service
 class Admissions:
     context: StepContext
     config: Config
@@ -74,7 +74,8 @@ class Admissions:
             await stack.aclose()
 
     def _plan(self, agent: Agent) -> tuple[AgentConfig, HarnessConfig, list[list[Path]]]:
-        chosen, current = self._choose(agent), self.limits().config
+        limits = self.limits()
+        chosen, current = self._choose(agent, limits), limits.config
         name = chosen.harness or ""
         table = (self.config if name == agent.config.harness else current).harness(name)
         stem = self.state / "slots" / _short_hash(name)
@@ -88,18 +89,18 @@ class Admissions:
         """None if the choice has changed during the wait for a slot."""
         name, subject, store = chosen.harness or "", self.context.subject, self.host.store
         with self.host.lock("admission.lock", seconds=15):  # Or two runs could each take the last of an allowance.
-            if self._choose(agent) != chosen:
+            limits = self.limits()
+            if self._choose(agent, limits) != chosen:
                 return None
             store.usage.begin(subject.id, key, name)
-            # If the harness is paused, this run is its one trial, and the others wait for the result.
-            store.pauses.retry_at(name, clock.now() + self.limits().config.limits.provider_retry)
+            if name in limits.pauses:  # This run is its one trial, and the others wait for the result.
+                store.pauses.retry_at(name, clock.now() + limits.config.limits.provider_retry)
         if name != agent.config.harness:
             self.context.log(agent.label, "notice", f"{agent.config.harness} is paused, so {name} stands in")
         dollars = self.limits().dollars_left(subject)
         return Admission(harness=name, table=table, model=chosen.model, at=clock.now(), dollars=dollars)
 
-    def _choose(self, agent: Agent) -> AgentConfig:
-        limits = self.limits()
+    def _choose(self, agent: Agent, limits: Limits) -> AgentConfig:
         if overspent := limits.overspent(self.context.subject):
             raise StepFailure.of("budget", overspent)
         choice = limits.choose(agent.config)

@@ -13,6 +13,7 @@ from orchestrator.execution.launch import Program
 from orchestrator.harnesses.base import AgentRequest, Json
 from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.installed import InstalledHarness
+from orchestrator.project.service import service
 from orchestrator.sandbox.backend import Access, Sandbox, StepFolders
 from orchestrator.sandbox.network import NetworkAccess, gateway_to
 from orchestrator.sandbox.services import with_services
@@ -42,7 +43,7 @@ class Agent:
         return f"{self.role} {self.qualifier}".strip()
 
 
-@dataclass(frozen=True)
+@service
 class AgentLaunch:
     subject: Subject
     sandbox: Sandbox

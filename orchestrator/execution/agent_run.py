@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from orchestrator.harnesses.failures import limit_notice
 from orchestrator.harnesses.installed import locate
 from orchestrator.harnesses.pricing import with_cost
 from orchestrator.project.limits import Limits
+from orchestrator.project.service import service
 from orchestrator.sandbox.backends import is_sandbox_error
 from orchestrator.sandbox.runs import RunResult
 from orchestrator.threads import blocking
@@ -33,7 +34,7 @@ _NEARLY_ALL = 0.9
 _VOID = "it changed the files that it was to judge, so its reply is void."
 
 
-@dataclass(frozen=True)
+@service
 class AgentServices:
     """The services that running an agent takes."""
 

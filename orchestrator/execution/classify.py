@@ -1,17 +1,17 @@
 """What can be said of a change without a model: its risk, and what is new since the last review."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from orchestrator.config.settings import Config
 from orchestrator.domain.changes import ChangedFile, Classification, Edit
 from orchestrator.domain.panels import Panel
+from orchestrator.project.service import service
 from orchestrator.review.risk.classify import PathRules, classify
 from orchestrator.workspace import diffs
 from orchestrator.workspace.private_git import PrivateGit
 
 
-@dataclass(frozen=True)
+@service
 class Classifier:
     private_git: PrivateGit
     config: Config

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.config.gates import Gate
@@ -15,6 +14,7 @@ from orchestrator.execution.launch import Program
 from orchestrator.execution.programs import Programs, digest
 from orchestrator.execution.provisioning import Provisioner, download_cache
 from orchestrator.project.artifacts import Artifacts
+from orchestrator.project.service import service
 from orchestrator.sandbox.backend import StepFolders
 from orchestrator.threads import blocking
 from orchestrator.workspace.checkouts import Checkout
@@ -30,7 +30,7 @@ def base_results_folder(state: Path) -> Path:
     return state / "base-gates"
 
 
-@dataclass(frozen=True)
+@service
 class GateServices:
     """The services that running a gate takes."""
 

@@ -16,6 +16,7 @@ from orchestrator.domain.text import without_colour
 from orchestrator.execution.command_result import KEPT_OUTPUT_BYTES, CommandResult
 from orchestrator.harnesses.credentials import login_tokens
 from orchestrator.project.secrets import Secrets
+from orchestrator.project.service import service
 from orchestrator.sandbox.backend import Access, Sandbox, StepFolders, environment
 from orchestrator.sandbox.index_cache import known_indexes
 from orchestrator.sandbox.indexes import Indexes
@@ -52,7 +53,7 @@ class Program:
         return replace(program, argv=with_services(program.argv, services, are_needed=True), timeout=gate.timeout)
 
 
-@dataclass(frozen=True)
+@service
 class ProgramLauncher:
     config: Config
     sandbox: Sandbox

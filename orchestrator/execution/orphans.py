@@ -1,6 +1,5 @@
 """Ends runs that no step will come back to, as when a task was edited or cancelled while no supervisor ran."""
 
-from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
@@ -11,13 +10,14 @@ from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.execution.locks import holding
 from orchestrator.execution.usage import UsageMeter, with_price
 from orchestrator.harnesses.base import AgentResult
+from orchestrator.project.service import service
 from orchestrator.project.step_files import StepFiles, SubjectFiles
 from orchestrator.sandbox.runs import RunResult
 from orchestrator.threads import blocking
 from orchestrator.workspace.files import remove
 
 
-@dataclass(frozen=True)
+@service
 class OtherSteps:
     """The steps of a task but for the one with this key."""
 

@@ -1,7 +1,6 @@
 """Decides whether a failed run means trouble for its whole harness, which is then paused, or for its own task only."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator import clock
@@ -10,6 +9,7 @@ from orchestrator.core import rounds
 from orchestrator.domain.runs import Failure, Pause, PauseKind, Quota
 from orchestrator.execution.context import StepContext
 from orchestrator.project.provider_pauses import ProviderPauses
+from orchestrator.project.service import service
 
 PauseEffect = Literal["began", "continued", "own", ""]
 """Whether a run began its harness's pause, or prolonged it, or has only its own step to blame."""
@@ -18,7 +18,7 @@ MAX_PAUSES = 2
 MAX_OUTAGE_TRIALS = 36
 
 
-@dataclass(frozen=True)
+@service
 class ProviderErrors:
     context: StepContext
     pauses: ProviderPauses

@@ -2,12 +2,12 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
+from orchestrator.project.service import service
 from orchestrator.review.risk.paths import is_lockfile
 from orchestrator.workspace import populate
 from orchestrator.workspace.checkouts import Checkout
@@ -26,7 +26,7 @@ def download_cache(state: Path) -> DownloadCache:
     return DownloadCache(state / "downloads")
 
 
-@dataclass(frozen=True)
+@service
 class Provisioner:
     private_git: PrivateGit
     config: Config

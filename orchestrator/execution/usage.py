@@ -1,6 +1,6 @@
 """Counts what agent runs cost, for the budgets and the audit log."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from orchestrator.domain.events import AgentRan
 from orchestrator.domain.runs import Failure, Usage
@@ -9,9 +9,10 @@ from orchestrator.execution.admission import Admission
 from orchestrator.harnesses.base import AgentResult
 from orchestrator.harnesses.pricing import with_cost
 from orchestrator.project.recorder import EventRecorder
+from orchestrator.project.service import service
 
 
-@dataclass(frozen=True)
+@service
 class UsageMeter:
     recorder: EventRecorder
     subject_id: SubjectId

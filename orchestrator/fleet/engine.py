@@ -1,7 +1,6 @@
 """The fleet's engine: what `serve`, `worker` and `run` use in place of one machine's."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 from orchestrator.config.settings import Config
@@ -11,11 +10,12 @@ from orchestrator.fleet.destination import SharedBranch
 from orchestrator.fleet.foreground import ForegroundPlacer
 from orchestrator.fleet.host import FleetHost
 from orchestrator.project.project import Project
+from orchestrator.project.service import service
 from orchestrator.supervisor.dispatcher import Dispatcher
 from orchestrator.supervisor.placer import LocalPlacer
 
 
-@dataclass(frozen=True)
+@service
 class FleetEngine:
     project: Project
     fleet: FleetHost

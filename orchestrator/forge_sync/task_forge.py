@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from orchestrator.core.state_machine import Stale
@@ -16,13 +15,14 @@ from orchestrator.forges.markup import marker_of
 from orchestrator.forges.models import Comment, Pull
 from orchestrator.forges.pulls import discussion
 from orchestrator.project.project import Project
+from orchestrator.project.service import service
 from orchestrator.workspace.remotes import Remote
 
 if TYPE_CHECKING:
     from orchestrator.forges.base import Forge
 
 
-@dataclass(frozen=True)
+@service
 class TaskForge:
     """Making one needs no forge. Using it does."""
 

@@ -1,7 +1,6 @@
 """Artifacts: the diffs, reports and logs that steps leave behind. The store has them, and people get copies."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import structlog
@@ -9,6 +8,7 @@ import structlog
 from orchestrator.domain.subjects import Subject, SubjectId
 from orchestrator.project.paths import own_folder
 from orchestrator.project.secrets import Secrets
+from orchestrator.project.service import service
 from orchestrator.store.store import Store
 from orchestrator.views.documents import dump, review_json
 from orchestrator.workspace.files import write_beneath
@@ -16,7 +16,7 @@ from orchestrator.workspace.files import write_beneath
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True)
+@service
 class Artifacts:
     store: Store
     secrets: Callable[[], Secrets]

@@ -13,8 +13,9 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator import clock
+from orchestrator.config.files import stamps
 from orchestrator.config.loading import FILE_NAME, load_config, machine_file
-from orchestrator.config.reload import UNTRUSTED_CONFIG, stamps
+from orchestrator.config.reload import UNTRUSTED_CONFIG
 from orchestrator.config.roles import FOLDER
 from orchestrator.domain.errors import SetupError
 from orchestrator.project.config_export import committed, export

@@ -1,18 +1,17 @@
 """Pauses a harness when its provider refuses, and ends the pause when it answers again."""
 
-from dataclasses import dataclass
-
 import structlog
 
 from orchestrator import clock
 from orchestrator.domain.runs import Pause
 from orchestrator.project.daemon_status import DaemonStatus
+from orchestrator.project.service import service
 from orchestrator.store.pauses import Pauses
 
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True)
+@service
 class ProviderPauses:
     table: Pauses
     daemon: DaemonStatus

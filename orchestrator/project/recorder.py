@@ -1,6 +1,5 @@
 """Records an event, and sees to what must follow outside the store's transaction."""
 
-from dataclasses import dataclass
 from typing import overload
 
 import structlog
@@ -10,11 +9,12 @@ from orchestrator.domain.subjects import Subject, SubjectId
 from orchestrator.domain.tasks import Task
 from orchestrator.project.artifacts import Artifacts
 from orchestrator.project.host import Host
+from orchestrator.project.service import service
 
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True)
+@service
 class EventRecorder:
     host: Host
     artifacts: Artifacts

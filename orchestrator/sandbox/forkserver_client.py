@@ -24,6 +24,7 @@ class Forkserver:
         self._lock = threading.Lock()
         self._server: tuple[socket.socket, subprocess.Popen[bytes]] | None = None
         self._last_error = ""
+        self._modules: set[str] = set()
         atexit.register(self._close)
 
     def warm(self) -> None:
@@ -31,12 +32,13 @@ class Forkserver:
         with self._lock:
             self._connection()
 
-    def spawn(self, request: bytes, descriptors: Sequence[int]) -> None:
+    def spawn(self, request: bytes, descriptors: Sequence[int], handle: str | None = None) -> None:
         """Fork a runner that inherits the descriptors.
 
         A runner acknowledges before it does anything else. With no acknowledgement, as when the server was just
         exiting, nothing has been started and it is safe to ask again.
         """
+        self._preload(handle)
         for _ in range(_TRIES):
             ours, theirs = socket.socketpair()
             with ours, suppress(ConnectionError):
@@ -48,6 +50,11 @@ class Forkserver:
         with self._lock:
             self._close()
         raise OSError(f"no runner could be started with {sys.executable}. {self._last_error}".strip())
+
+    def _preload(self, handle: str | None) -> None:
+        """Have each server that starts from now on load this sandbox handle's module, so that its runners need not."""
+        with self._lock:
+            self._modules |= {handle.partition(":")[0]} if handle else set()
 
     def _send(self, descriptors: Sequence[int]) -> None:
         with self._lock:
@@ -63,7 +70,16 @@ class Forkserver:
             ours, theirs = socket.socketpair()
             with theirs:
                 process = subprocess.Popen(
-                    [sys.executable, "-I", "-S", f"-Xutf8={sys.flags.utf8_mode}", "-c", _PROGRAM, str(theirs.fileno())],
+                    [
+                        sys.executable,
+                        "-I",
+                        "-S",
+                        f"-Xutf8={sys.flags.utf8_mode}",
+                        "-c",
+                        _PROGRAM,
+                        str(theirs.fileno()),
+                        *self._modules,
+                    ],
                     cwd="/",
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,

@@ -13,6 +13,7 @@ from typing import Literal
 
 from cachetools import TTLCache
 
+from orchestrator.config.files import stamps
 from orchestrator.domain.errors import SetupError
 from orchestrator.sandbox import toolchain
 from orchestrator.sandbox.backend import CERTIFICATE_VARIABLES, Access, Sandbox
@@ -46,10 +47,10 @@ class MountPolicy:
     def mounts(self, access: Access) -> list[Mount]:
         """In the order to apply them: a folder comes before what is inside it."""
         sandbox = self._sandbox
-        needed = (path for program in access.programs for path in self._needed_by(program))
+        needed = (mount for program in access.programs for mount in self._needed_by(program))
         wanted = [
             *self._system_and_toolchain(),
-            *_read_only(needed),
+            *needed,
             *(Mount(path, "read") for path in access.readable if self._may_show(path)),
             *(Mount(folder, "read") for folder in sandbox.objects),
             *self._configured("read"),
@@ -99,9 +100,14 @@ class MountPolicy:
         )
         return is_environment or not toolchain.is_within(path, self._sandbox.repository)
 
-    def _needed_by(self, program: Path) -> Iterator[Path]:
-        yield from (path for path in toolchain.needed_by(program) if self._may_show(path))
-        yield from (program, program.resolve())
+    def _needed_by(self, program: Path) -> list[Mount]:
+        real = program.resolve()
+        key = (self._private, program, *stamps([real]).items(), os.environ.get("PATH"))
+        with _toolchain_cache_lock:
+            if (found := _toolchain_cache.get(key)) is None:
+                install = (path for path in toolchain.needed_by(program) if self._may_show(path))
+                found = _toolchain_cache[key] = list(_read_only([*install, program, real]))
+            return found
 
     def _configured(self, how: Literal["read", "write"]) -> Iterator[Mount]:
         for entry in getattr(self._sandbox.config, how):

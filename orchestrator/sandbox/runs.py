@@ -141,7 +141,7 @@ class Run:
             request = {"folder": str(self.folder), "environ": dict(os.environ), "private": secrets.model_dump()}
             with listening(self.folder) as listener:
                 inherited = (log.fileno(), stop.fileno(), listener.fileno(), lock.fileno(), *holding)
-                forkserver.spawn(json.dumps(request).encode(), inherited)
+                forkserver.spawn(json.dumps(request).encode(), inherited, spec.handle)
         self.ours = True
 
     def result(self) -> RunResult | None:

@@ -1,7 +1,6 @@
 """The check step: whatever can be said against a commit before any reviewer is paid. Mostly that is the gates."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 from orchestrator.config.settings import Config
 from orchestrator.core.state_machine import Stale
@@ -12,12 +11,13 @@ from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing
 from orchestrator.execution.context import StepContext
 from orchestrator.project.recorder import EventRecorder
+from orchestrator.project.service import service
 from orchestrator.steps.deliverables import Deliverables
 from orchestrator.steps.gates import GateRunner
 from orchestrator.threads import blocking
 
 
-@dataclass(frozen=True)
+@service
 class Check:
     context: StepContext
     task: Task

@@ -1,7 +1,6 @@
 """The last step of every task: stop what still runs, keep unmerged work, free the space, tell the destination."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from orchestrator.config.settings import Config
 from orchestrator.destinations.base import Destination
@@ -12,11 +11,12 @@ from orchestrator.execution.context import StepContext
 from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.execution.orphans import OtherSteps
 from orchestrator.project.dependencies import Dependencies
+from orchestrator.project.service import service
 from orchestrator.steps.snapshot import DOCUMENT
 from orchestrator.threads import blocking
 
 
-@dataclass(frozen=True)
+@service
 class CleanUp:
     context: StepContext
     task: Task

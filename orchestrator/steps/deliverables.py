@@ -1,6 +1,6 @@
 """The files that a task must deliver, and whether their commands still make the same ones."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from orchestrator.config.gates import Gate
 from orchestrator.domain.changes import Edit, GateResult
@@ -8,6 +8,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.gate_checkout import WHO, GateCheckout
+from orchestrator.project.service import service
 from orchestrator.steps.gates import GateRunner
 from orchestrator.threads import blocking
 from orchestrator.workspace import diffs
@@ -15,7 +16,7 @@ from orchestrator.workspace.files import clear_path
 from orchestrator.workspace.private_git import PrivateGit
 
 
-@dataclass(frozen=True)
+@service
 class Deliverables:
     context: StepContext
     task: Task

@@ -1,11 +1,11 @@
 """Runs the gates on a commit, and tells a failure of the change from a flaky gate or one that is red on the base."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from orchestrator.config.gates import Gate
 from orchestrator.domain.changes import GateResult
 from orchestrator.execution.gate_checkout import WHO, GateCheckout, GateServices
+from orchestrator.project.service import service
 from orchestrator.threads import blocking
 from orchestrator.workspace import diffs
 from orchestrator.workspace.private_git import PrivateGit
@@ -19,7 +19,7 @@ def gates_for_change(private_git: PrivateGit, gates: Sequence[Gate], base: str, 
     return [gate for gate in gates if gate.applies_to(changed)]
 
 
-@dataclass(frozen=True)
+@service
 class GateRunner:
     services: GateServices
     fixes_base: bool

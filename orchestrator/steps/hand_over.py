@@ -1,15 +1,14 @@
 """The hand-over step: stop the agents, and turn what they have done into one commit for the operator."""
 
-from dataclasses import dataclass
-
 from orchestrator.domain.events import HandedOver
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.execution.orphans import OtherSteps
+from orchestrator.project.service import service
 from orchestrator.steps.round_start import RoundStarter
 
 
-@dataclass(frozen=True)
+@service
 class HandOver:
     context: StepContext
     other_steps: OtherSteps

@@ -1,7 +1,5 @@
 """The implement step: prepare the checkout, run the implementer, and commit what it left."""
 
-from dataclasses import dataclass
-
 from orchestrator.config.settings import Config
 from orchestrator.domain.changes import Change
 from orchestrator.domain.events import Implemented
@@ -17,6 +15,7 @@ from orchestrator.execution.errors import AgentUnavailable, StepFailure
 from orchestrator.execution.implementer_checkout import ImplementerCheckout, RoundStart
 from orchestrator.execution.orphans import OtherSteps, stop_runs
 from orchestrator.execution.prompts import render
+from orchestrator.project.service import service
 from orchestrator.review import schemas
 from orchestrator.review.ledger import ranked
 from orchestrator.review.replies import read_implementer
@@ -31,7 +30,7 @@ from orchestrator.views.documents import dump
 from orchestrator.workspace.diffs import ChangeTooLarge
 
 
-@dataclass(frozen=True)
+@service
 class Implement:
     context: StepContext
     task: Task

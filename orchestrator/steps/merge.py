@@ -1,7 +1,6 @@
 """The merge step. What lands is the approved tree, or its clean merge with a newer base once that has passed."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.config.settings import Config
@@ -11,6 +10,7 @@ from orchestrator.domain.events import AboutToMerge, MergeBounced, StepEnded
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.errors import StepFailure
+from orchestrator.project.service import service
 from orchestrator.steps.commit_message import commit_message
 from orchestrator.steps.gates import GateRunner
 from orchestrator.threads import blocking
@@ -21,7 +21,7 @@ from orchestrator.workspace.private_git import PrivateGit
 TRIES = 10
 
 
-@dataclass(frozen=True)
+@service
 class Merge:
     context: StepContext
     task: Task

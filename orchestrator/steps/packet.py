@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from orchestrator.domain.subjects import Subject
 from orchestrator.domain.suppressions import Suppression
 from orchestrator.domain.tasks import Task
 from orchestrator.project.artifacts import Artifacts
+from orchestrator.project.service import service
 from orchestrator.review.plans import drift
 from orchestrator.steps.guidance import guidance
 from orchestrator.store.store import Store
@@ -26,7 +26,7 @@ from orchestrator.workspace.private_git import PrivateGit
 Packet = dict[str, str | bytes]
 
 
-@dataclass(frozen=True)
+@service
 class Packets:
     """Gathers what a subject's agents are told."""
 

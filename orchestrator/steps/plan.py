@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from orchestrator.config.settings import AgentConfig, Config
@@ -20,6 +19,7 @@ from orchestrator.execution.errors import StepFailure
 from orchestrator.execution.fresh_checkouts import FreshCheckouts
 from orchestrator.execution.orphans import OtherSteps
 from orchestrator.execution.prompts import render
+from orchestrator.project.service import service
 from orchestrator.review import plans, schemas
 from orchestrator.review.extraction import Malformed
 from orchestrator.review.normalize import Paths
@@ -37,7 +37,7 @@ _LONGEST_COMMENT = 16_000
 _MAX_COMMENTS = 50
 
 
-@dataclass(frozen=True)
+@service
 class Plan:
     context: StepContext
     task: Task

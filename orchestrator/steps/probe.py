@@ -1,14 +1,13 @@
 """The probe step: for a task that waits on a red base, try the red gates on the base's newer commit."""
 
-from dataclasses import dataclass
-
 from orchestrator.domain.events import Probed
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.context import StepContext
+from orchestrator.project.service import service
 from orchestrator.steps.gates import GateRunner, any_is_red
 
 
-@dataclass(frozen=True)
+@service
 class Probe:
     context: StepContext
     task: Task

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from orchestrator import clock
@@ -14,6 +13,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.errors import StepFailure
 from orchestrator.forges.markup import safe_in_commit, with_marker
+from orchestrator.project.service import service
 from orchestrator.steps.round_start import was_rewound
 from orchestrator.threads import NETWORK, shielded
 from orchestrator.workspace.repository import Repository
@@ -26,7 +26,7 @@ _TRIES_TO_OPEN = 20
 _RETRY_SECONDS = 0.5
 
 
-@dataclass(frozen=True)
+@service
 class Publish:
     context: StepContext
     task: Task

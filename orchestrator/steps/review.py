@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from orchestrator.config.settings import Config, ReviewerConfig
@@ -19,6 +19,7 @@ from orchestrator.execution.conversation import Conversation
 from orchestrator.execution.errors import StepFailure
 from orchestrator.execution.fresh_checkouts import FreshCheckouts
 from orchestrator.execution.prompts import render
+from orchestrator.project.service import service
 from orchestrator.review import schemas
 from orchestrator.review.assessment import ReviewRequest
 from orchestrator.review.match_suppressions import mark_suppressed
@@ -36,7 +37,7 @@ _MAX_PATCH_FOR_EVERY_PART = 2**20
 """No model reads more, and a copy for each part of a split review would grow with the square of the change."""
 
 
-@dataclass(frozen=True)
+@service
 class Review:
     context: StepContext
     subject: Subject

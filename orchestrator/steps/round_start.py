@@ -1,12 +1,11 @@
 """Finds the commit that a round starts from: with a newer base, and with any commits that people have added."""
 
-from dataclasses import dataclass
-
 from orchestrator.destinations.base import Destination
 from orchestrator.domain.reports import ImplementerReport
 from orchestrator.domain.rounds import Handover
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.implementer_checkout import RoundStart
+from orchestrator.project.service import service
 from orchestrator.workspace.merges import merge_trees
 from orchestrator.workspace.private_git import PrivateGit
 from orchestrator.workspace.repository import OUR_IDENTITY, Repository
@@ -15,7 +14,7 @@ from orchestrator.workspace.task_refs import TaskRefs
 _MAX_SUBJECTS = 20
 
 
-@dataclass(frozen=True)
+@service
 class RoundStarter:
     task: Task
     destination: Destination

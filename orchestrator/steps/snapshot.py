@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 from orchestrator.config.settings import Config
@@ -13,6 +12,7 @@ from orchestrator.execution.implementer_checkout import ImplementerCheckout, Rou
 from orchestrator.forges.markup import safe_in_commit
 from orchestrator.project.artifacts import Artifacts
 from orchestrator.project.secrets import Secrets
+from orchestrator.project.service import service
 from orchestrator.review.conflict_markers import adds_markers
 from orchestrator.views.documents import dump
 from orchestrator.workspace import diffs
@@ -21,7 +21,7 @@ from orchestrator.workspace.private_git import PrivateGit
 DOCUMENT = re.compile(r"(?i).*\.(md|markdown|rst|adoc)|(.*/)?README(\.txt)?|docs?/(?!.*requirements).*\.txt")
 
 
-@dataclass(frozen=True)
+@service
 class Snapshots:
     task: Task
     config: Config

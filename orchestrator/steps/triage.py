@@ -1,6 +1,6 @@
 """The triage step: one light review of maintainers' feedback, to see what still applies and what it implies."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from orchestrator.config.settings import Config, ReviewerConfig
 from orchestrator.domain.events import Triaged
@@ -13,6 +13,7 @@ from orchestrator.execution.context import StepContext
 from orchestrator.execution.conversation import Conversation
 from orchestrator.execution.fresh_checkouts import FreshCheckouts
 from orchestrator.execution.prompts import render
+from orchestrator.project.service import service
 from orchestrator.review import schemas
 from orchestrator.review.assessment import ReviewRequest
 from orchestrator.steps.packet import Packets, write_packet
@@ -20,7 +21,7 @@ from orchestrator.steps.review_request import ask_reviewer, review_request
 from orchestrator.threads import blocking
 
 
-@dataclass(frozen=True)
+@service
 class TriageFeedback:
     context: StepContext
     task: Task

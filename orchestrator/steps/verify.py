@@ -1,7 +1,5 @@
 """The verify step: another agent tries to refute a new blocker before it costs a round."""
 
-from dataclasses import dataclass
-
 from orchestrator.config.settings import AgentConfig
 from orchestrator.core.rounds import current_panel
 from orchestrator.domain.events import Verified
@@ -13,13 +11,14 @@ from orchestrator.execution.context import StepContext
 from orchestrator.execution.conversation import Conversation
 from orchestrator.execution.fresh_checkouts import FreshCheckouts
 from orchestrator.execution.prompts import render
+from orchestrator.project.service import service
 from orchestrator.review import schemas
 from orchestrator.review.replies import parse
 from orchestrator.steps.packet import Packets, write_packet
 from orchestrator.threads import blocking
 
 
-@dataclass(frozen=True)
+@service
 class Verify:
     context: StepContext
     subject: Subject

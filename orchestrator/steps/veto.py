@@ -1,13 +1,12 @@
 """The veto step, which falls due when the veto window closes. The rules for the window are in `core`."""
 
-from dataclasses import dataclass
-
 from orchestrator.config.settings import Config
 from orchestrator.domain.events import VetoLapsed
 from orchestrator.execution.context import StepContext
+from orchestrator.project.service import service
 
 
-@dataclass(frozen=True)
+@service
 class Veto:
     context: StepContext
     current_config: Config

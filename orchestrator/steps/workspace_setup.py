@@ -1,7 +1,5 @@
 """The project's own commands in the implementer's checkout: the setup before its work, and formatters after."""
 
-from dataclasses import dataclass
-
 from orchestrator.config.gates import Gate
 from orchestrator.execution.command_result import CommandResult
 from orchestrator.execution.context import StepContext
@@ -12,6 +10,7 @@ from orchestrator.execution.launch import Program
 from orchestrator.execution.programs import Programs, digest
 from orchestrator.execution.provisioning import Provisioner
 from orchestrator.project.artifacts import Artifacts
+from orchestrator.project.service import service
 from orchestrator.sandbox.backend import StepFolders
 from orchestrator.steps.gates import gates_for_change
 from orchestrator.threads import blocking
@@ -20,7 +19,7 @@ from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.populate import fill_large_files
 
 
-@dataclass(frozen=True)
+@service
 class WorkspaceSetup:
     context: StepContext
     implementer: ImplementerCheckout

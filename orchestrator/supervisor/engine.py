@@ -1,12 +1,12 @@
 """The engine is what gets steps run: this process alone, or a fleet's workers. bootstrap.py chooses it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Protocol
 
 from orchestrator.config.settings import Config
 from orchestrator.doctor import preflight
 from orchestrator.project.project import Project
+from orchestrator.project.service import service
 from orchestrator.supervisor.dispatcher import Dispatcher, LocalDispatcher
 from orchestrator.supervisor.placer import LocalPlacer
 from orchestrator.supervisor.scheduler import Scheduler
@@ -30,7 +30,7 @@ class Engine(Protocol):
         """For a command that runs one task's steps itself."""
 
 
-@dataclass(frozen=True)
+@service
 class LocalEngine:
     project: Project
 

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from cachetools.func import ttl_cache
+
+from orchestrator.config.files import stamps
 from orchestrator.domain.errors import SetupError
 from orchestrator.workspace.files import locked, write_atomically
 from orchestrator.workspace.git import Git, GitError
@@ -144,6 +147,13 @@ class Repository:
     def personal_excludes(self) -> bytes:
         """What the operator ignores beyond the tracked .gitignore files."""
         default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
-        personal = self.git.maybe("config", "--path", "core.excludesFile") or default
+        configs = (self.git_dir / "config", Path.home() / ".gitconfig", default.with_name("config"))
+        personal = _excludes_file(self, tuple(stamps(configs).items())) or default
         files = (self.root / personal, self.git_dir / "info" / "exclude")
         return b"\n".join(file.read_bytes() for file in files if file.is_file())
+
+
+@ttl_cache(maxsize=32, ttl=60)
+def _excludes_file(repository: Repository, config_stamps: object) -> str | None:
+    """Git is asked again when one of its usual config files changes, and after a minute for those that they include."""
+    return repository.git.maybe("config", "--path", "core.excludesFile")

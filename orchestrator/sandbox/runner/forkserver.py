@@ -1,12 +1,14 @@
 """The fork server. It forks the runners, because a fork costs a tenth as much as starting Python for each.
 
-Its argument is the descriptor of a socket. Each request there is one byte, with the descriptors that a runner inherits.
+Its first argument is the descriptor of a socket, and the rest are modules to load for the runners.
+Each request there is one byte, with the descriptors that a runner inherits.
 This process never reads a secret, and runners carry on without it. It exits when its supervisor does, or when it has
 had no runner for a while.
 """
 
 import contextlib
 import gc
+import importlib
 import os
 import select
 import socket
@@ -23,6 +25,8 @@ _IDLE_SECONDS = 3.0
 
 def main() -> NoReturn:
     requests, children = socket.socket(fileno=int(sys.argv[1])), 0
+    for module in sys.argv[2:]:
+        importlib.import_module(module)
     gc.freeze()  # Otherwise a runner's first collection would copy every page that it shares.
     while True:
         if select.select([requests], [], [], _IDLE_SECONDS)[0]:
