@@ -34,7 +34,7 @@ class OtherSteps:
             async with holding(step.lock):  # A git process of a dead supervisor's may still be at work.
                 if step.scratch.exists():
                     await blocking(remove, step.scratch)
-        await blocking(self.checkout.clear_stale_locks)
+        self.checkout.clear_stale_locks()
 
 
 async def stop_runs(*steps: StepFiles) -> None:

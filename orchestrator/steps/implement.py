@@ -64,7 +64,6 @@ class Implement:
         await blocking(self.context.log, role, "begins", f"working, on {agent.config.harness}")
         await self.setup.set_up(start, folders)
         report = await self._ask(agent, start)
-        await blocking(self._save, report)
         await self.setup.run_formatters(start, folders)
         return await blocking(lambda: self._event(report, self.snapshots.of_checkout(start)))
 
@@ -95,10 +94,14 @@ class Implement:
 
     async def _ask(self, agent: Agent, start: RoundStart) -> ImplementerReport:
         findings = [finding for finding in ranked(self.task.findings) if finding.is_open]
-        open_ids = [finding.id for finding in findings]
+
+        def read(reply: str, repairs: int) -> ImplementerReport:
+            self._save(report := read_implementer(reply, [finding.id for finding in findings]))
+            return report
+
         try:
             prompt = await blocking(self._prompt, agent, start, findings)
-            return await Conversation(self.agents, agent).ask(prompt, lambda r, _: read_implementer(r, open_ids))
+            return await Conversation(self.agents, agent).ask(prompt, read)
         except (StepFailure, AgentUnavailable):
             with shielded():
                 await blocking(self._rescue)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
-from orchestrator.config.settings import Config
+from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.events import BaseMoved, Delayed, Started
 from orchestrator.domain.steps import ImplementStep, ProbeStep, Step
@@ -58,6 +58,8 @@ class Scheduler:
         self._postponed = PostponedSteps()
         self._bases = BaseTips(self.project, placer.destinations)
         self._config: Config | None = None
+        self._writers: dict[str, AgentConfig] = {}
+        """The agent that would begin a task of each role, as of this tick."""
 
     @property
     def is_idle(self) -> bool:
@@ -73,6 +75,7 @@ class Scheduler:
         """Add to `running` the steps that should start, and record why others wait."""
         self.next_tick, self.has_timers = None, False
         self._queued_ahead = self._recorded = 0
+        self._writers.clear()
         self.unwanted = self._placer.renew(self.running)
         if not self._placer.is_in_charge():
             return
@@ -174,8 +177,10 @@ class Scheduler:
         return False
 
     def _wait_to_begin(self, task: Task, limits: Limits) -> Wait | None:
-        self._notice_new_config(limits)
-        agent, postponed = self._placer.with_agents(limits.config).writer(task.role), self._postponed
+        if task.role not in self._writers:
+            self._notice_new_config(limits)
+            self._writers[task.role] = self._placer.with_agents(limits.config).writer(task.role)
+        agent, postponed = self._writers[task.role], self._postponed
         if isinstance(choice := limits.choose(agent), Wait):
             return choice
         return limits.backlog or postponed.wait_to_begin(limits) or postponed.wait_for_agent(task.id, agent, limits)
