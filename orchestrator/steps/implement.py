@@ -116,7 +116,9 @@ class Implement:
         left_out = task.change.left_out if task.change else ()
 
         packet = packets.common(start.base, start.commit, files, findings, left_out=left_out)
-        packet |= packets.diff(start.base, start.commit) | packets.artifact(f"implementer-r{task.round - 1}.json")
+        packet |= packets.diff(start.base, start.commit)
+        if task.round > 1:
+            packet |= packets.artifact(f"implementer-r{task.round - 1}.json")
         outputs = {}
         for gate in failed:
             for name, content in packets.artifact(gate.log or "").items():

@@ -57,8 +57,9 @@ class Review:
         if self.assignment.two_pass and answer.failure is None:
             prompt = await blocking(self._prepare_second_pass, agent, request, answer)
             answer = reconcile(answer, await ask_reviewer(conversation, prompt, request))
-        suppressions = await blocking(self.packets.store.suppressions.all)  # Some may have been added meanwhile.
-        observations = mark_suppressed(answer.observations, suppressions)
+        observations = answer.observations
+        if observations:  # Standing rules may have been added meanwhile, so they are read again.
+            observations = mark_suppressed(observations, await blocking(self.packets.store.suppressions.all))
         return Reviewed(step=self.context.key, answer=answer.but(briefing=briefing, observations=observations))
 
     def _prepare(self, discussion: str | None) -> tuple[Agent, ReviewRequest, Briefing, str]:
@@ -134,9 +135,10 @@ class Review:
         for gate in self.subject.gates:
             if gate.outcome == "advisory" and gate.log:
                 packet |= packets.artifact(gate.log)
-        # A standalone review saved its pull request's discussion when it began.
-        if said := packets.artifact("discussion.md").get("discussion.md") if discussion is None else discussion:
-            packet["discussion.md"] = said
+        if discussion:
+            packet["discussion.md"] = discussion
+        elif isinstance(self.subject, StandaloneReview):  # It saved its pull request's discussion when it began.
+            packet |= {name: text for name, text in packets.artifact("discussion.md").items() if text}
         return packet if assignment.two_pass else packet | self._claims()
 
 
