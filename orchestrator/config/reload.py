@@ -38,6 +38,14 @@ class ConfigSource(Protocol):
     def base(self) -> str | None:
         """The branch that they belong to, if any."""
 
+    @property
+    def named_base(self) -> str | None:
+        """The same, if a `base` key chose it. That key may be in another branch's config than the one that is read."""
+
+    @property
+    def problem(self) -> str | None:
+        """Something about the choice of folder that the operator should be warned of."""
+
     def folder(self) -> Path:
         """It is called at every read of the config, so it must be quick."""
 
@@ -51,7 +59,7 @@ class ConfigSource(Protocol):
 @dataclass(frozen=True)
 class FixedFolder:
     path: Path
-    base: None = None
+    base = named_base = problem = None
 
     def folder(self) -> Path:
         return self.path
@@ -68,7 +76,8 @@ class LiveSettings:
     """Where they were last looked for."""
 
     def __init__(self, source: ConfigSource) -> None:
-        self._source = source
+        self.source = source
+        self._named_base: str | None = None
         self.extra_check: Callable[[Config], object] = lambda config: None
         """A further check that an edit must pass. It raises SetupError."""
         self.problem: str | None = None
@@ -93,7 +102,8 @@ class LiveSettings:
             return self._last_valid
 
     def _may_have_changed(self) -> bool:
-        return self._fingerprint() != self._seen or clock.monotonic() >= self._ask_again_at
+        has_changed = self._fingerprint() != self._seen or self.source.named_base != self._named_base
+        return has_changed or clock.monotonic() >= self._ask_again_at
 
     def _use(self, settings: Settings) -> None:
         self._last_valid = settings
@@ -107,7 +117,7 @@ class LiveSettings:
         # valid and have no gates.
         while (seen := self._fingerprint()) != self._seen:
             self._seen = seen
-            self._source.wait_for_git()
+            self.source.wait_for_git()
             time.sleep(_SETTLE_SECONDS)
         self._ask_again_at = math.inf
         try:
@@ -125,11 +135,16 @@ class LiveSettings:
         return settings
 
     def _load(self) -> Settings:
+        self._named_base = self.source.named_base
         # A switch to an older branch may take the file away, and the budgets and gates must not go with it.
         if gone := [file for file in self._files() if file.name in self._in_use and file not in self._seen]:
             raise SetupError("invalid_config", f"{min(gone)} is gone. To go on without it, start agent-flow again.")
-        self._source.check_trusted()
+        self.source.check_trusted()
+        if problem := self.source.problem:
+            log.warning("config not used", problem=problem)
         config = load_config(self.folder)
+        if self._named_base:
+            config = config.but(base=self._named_base)
         unconfigured = "gates" not in config.model_fields_set and not (self.folder / FILE_NAME).exists()
         if unconfigured and (guess := guess_tests(self.folder)):
             command = f"{guess.setup} && {guess.test}" if guess.setup else guess.test
@@ -137,14 +152,14 @@ class LiveSettings:
         return Settings(config, Roles(self.folder))
 
     def _fingerprint(self) -> dict[Path, tuple[int, int, int]]:
-        self.folder = self._source.folder()
+        self.folder = self.source.folder()
         return stamps((*self._files(), *prompt_files(self.folder / FOLDER).values()))
 
     def base(self) -> str | None:
         """The branch that the settings belong to now, if any."""
         with self._lock:
-            self._source.folder()
-            return self._source.base
+            self.source.folder()
+            return self.source.base
 
     def folders(self) -> list[Path]:
         """The existing folders to watch for edits."""

@@ -48,7 +48,9 @@ def run_checks(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck
 def _check_config_source(project: Project) -> Iterator[DoctorCheck]:
     """An edit of this checkout's config has no effect while the config comes from elsewhere, which can surprise."""
     folder, base = project.settings.folder, project.settings.base()
-    if folder != project.root and (project.root / FILE_NAME).exists():
+    if problem := project.settings.source.problem:
+        yield DoctorCheck("config", "warning", problem)
+    elif folder != project.root and (project.root / FILE_NAME).exists():
         where = f"as committed on {base}" if folder.is_relative_to(project.state) else f"in {folder}, which has {base}"
         yield DoctorCheck("config", "ok", f"{FILE_NAME} is read {where}, and not from this checkout")
 

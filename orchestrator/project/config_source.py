@@ -29,6 +29,8 @@ _LONGEST_SWITCH_SECONDS = 10
 class _Found:
     base: str | None
     folder: Path
+    is_named: bool = False
+    """Whether a `base` key chose the base."""
 
 
 class BaseConfigSource:
@@ -46,6 +48,10 @@ class BaseConfigSource:
         """The branch whose folder was last given."""
         return self._found.base if self._found else None
 
+    @property
+    def named_base(self) -> str | None:
+        return self.base if self._found and self._found.is_named else None
+
     def folder(self) -> Path:
         """It runs git only if HEAD, the config or the base has changed since the last call."""
         self._watched = self._watched or self._files_to_watch(_Found(None, self._root))
@@ -60,6 +66,14 @@ class BaseConfigSource:
         deadline = clock.real_now() + _LONGEST_SWITCH_SECONDS
         while (self._own_git_dir / "index.lock").exists() and clock.real_now() < deadline:
             time.sleep(0.05)
+
+    @property
+    def problem(self) -> str | None:
+        """Set if this checkout has a config and the base has none, so that the operator's is not used at all."""
+        if self._found and (self._root / FILE_NAME).exists() and not (self._found.folder / FILE_NAME).exists():
+            advice = f"Commit it to {self.base}, or set `base` in it."
+            return f"{FILE_NAME} is not used, since git tracks it here and the base, {self.base}, has none. {advice}"
+        return None
 
     def check_trusted(self) -> None:
         """If no base can be found, the working copy is used. It must not then be a task's, with a task's config."""
@@ -84,13 +98,22 @@ class BaseConfigSource:
             return found
         # A config may name a base that has no config of its own. Then it is the config for that base.
         folder = self._folder_of(named, here) if named else found.folder
-        return _Found(named, folder if (folder / FILE_NAME).exists() else found.folder)
+        return _Found(named, folder if (folder / FILE_NAME).exists() else found.folder, is_named=True)
 
     def _folder_of(self, branch: str, here: str | None) -> Path:
         if branch == here or (tip := self._tip(branch)) is None:
             return self._root
         if (worktree := self._repository.checkout_of(branch)) and (worktree / FILE_NAME).exists():
             return worktree
+        if (newer := self._newer_on_origin(branch, tip)) and _has_forge(folder := self._folder_at(newer)):
+            return folder  # With a forge, tasks start from its base, which the local branch may be far behind.
+        return self._folder_at(tip)
+
+    def _newer_on_origin(self, branch: str, tip: str) -> str | None:
+        theirs = self._repository.resolve(f"refs/remotes/origin/{branch}")
+        return theirs if theirs and theirs != tip and self._repository.is_ancestor(tip, theirs) else None
+
+    def _folder_at(self, tip: str) -> Path:
         in_base = {path.partition("/")[0] for path in committed(self._repository, tip, FILE_NAME, FOLDER)}
         head = self._repository.resolve("HEAD")
         in_head = (
@@ -139,3 +162,9 @@ class BaseConfigSource:
             files += [*(common / name for name in refs), *common.glob("worktrees/*/HEAD"), self._root / FOLDER]
             files.append(found.folder / FILE_NAME)
         return files
+
+
+def _has_forge(folder: Path) -> bool:
+    with suppress(SetupError):
+        return load_config(folder, tables=("forge",)).forge is not None
+    return False

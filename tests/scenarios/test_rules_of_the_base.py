@@ -172,3 +172,35 @@ def test_a_store_that_a_task_names_is_not_joined_from_its_branch(world):
     world.git("switch", "-q", "agent/task-1")
 
     assert [task["status"] for task in world.do("status")["tasks"]] == ["escalated"]
+
+
+@pytest.mark.parametrize("earlier", ['base = "main"', ""])
+def test_a_new_base_key_holds_whatever_that_branchs_own_config_says(world, earlier):
+    commit_config(world, earlier)
+    world.git("branch", "develop")
+
+    world.configure('base = "develop"')
+
+    assert open_project(world.repo).store.task(world.do("add", "A task")["id"]).base_branch == "develop"
+
+
+@pytest.mark.parametrize(("forge", "rounds"), [('[forge]\nkind = "github"', 7), ("", 5)])
+def test_with_a_forge_a_local_base_that_is_behind_origins_is_passed_over(world, forge, rounds):
+    commit_config(world, f"[limits]\nrounds = 5\n{forge}")
+    commit_config(world, f"[limits]\nrounds = 7\n{forge}")
+    name_the_default_branch(world)
+    world.git("switch", "-qc", "feature")
+
+    world.git("branch", "-f", "main", "HEAD^")
+
+    assert open_project(world.repo).config().limits.rounds == rounds
+
+
+def test_a_config_that_only_another_branch_has_committed_is_not_dropped_in_silence(world):
+    name_the_default_branch(world)
+    world.git("switch", "-qc", "feature")
+
+    commit_config(world)
+
+    assert "agent-flow.toml is not used" in world.flow("add", "A task").err
+    assert "agent-flow.toml is not used" in world.flow("doctor", "--quick").out
