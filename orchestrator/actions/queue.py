@@ -123,7 +123,9 @@ def _spec_of_part(
     deliverables = whole.deliverables if answers_for_all else ()
     context = f"This is part {index} of the task below. The other parts are tasks of their own.\n\n{fenced(whole.text)}"
     text = "\n\n".join((one_line(part.title), part.text, context, sections(criteria, deliverables)))
-    return whole.but(title=one_line(part.title, 120), text=text, criteria=criteria, deliverables=deliverables)
+    return whole.but(
+        title=one_line(part.title, 120), text=text, criteria=criteria, deliverables=deliverables, unread_section=None
+    )
 
 
 def schedule(project: Project, task_id: int, priority: int | None, after: Sequence[int] | None) -> Task:

@@ -7,7 +7,7 @@ from orchestrator.domain import events, states
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.rounds import FailedRound
-from orchestrator.domain.specs import Criterion
+from orchestrator.domain.specs import Criterion, TaskSpec
 from orchestrator.domain.steps import ImplementStep, PlanStep, Step
 from orchestrator.domain.task_text import written_criteria
 from orchestrator.domain.tasks import Task
@@ -44,7 +44,7 @@ def planned(task: Task, event: events.Planned, step: Step) -> Task:
         return escalate(task, "already_done", f"The planner finds this done already: {said}", *seen)
     if report.status == "split":
         return escalate(task, "split", f"The planner would split this: {said}", *_parts(report), redo=[PlanStep()])
-    task = task.but(spec=task.spec.but(criteria=_criteria(task, report)))
+    task = task.but(spec=_planned_spec(task, report))
     if event.needs_approval:
         return escalate(task, "plan_approval", f"The plan: {said}", *_details(task, report), redo=[PlanStep()])
     return implement_plan(task)
@@ -67,14 +67,15 @@ def _details(task: Task, report: PlannerReport) -> list[str]:
     ]
 
 
-def _criteria(task: Task, report: PlannerReport) -> tuple[Criterion, ...]:
-    """The planner's criteria, unless the author wrote some. Those that a person marked as manual are kept."""
+def _planned_spec(task: Task, report: PlannerReport) -> TaskSpec:
+    """With the planner's criteria, unless the author wrote some. Those that a person marked as manual are kept."""
     if not report.criteria or written_criteria(task.spec.text):
-        return task.spec.criteria
+        return task.spec
     manual = [criterion for criterion in task.spec.criteria if criterion.manual]
     texts = (one_line(text, 1000) for text in report.criteria)
     wanted = [*manual, *(Criterion(id="", text=text) for text in texts if all(c.text != text for c in manual))]
-    return tuple(criterion.but(id=f"C{number}") for number, criterion in enumerate(wanted, 1))
+    criteria = tuple(criterion.but(id=f"C{number}") for number, criterion in enumerate(wanted, 1))
+    return task.spec.but(criteria=criteria, unread_section=None)
 
 
 def is_unsettled(task: Task) -> bool:

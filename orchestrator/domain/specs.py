@@ -42,7 +42,8 @@ class TaskSpec(Model):
         if not self.has_only_its_title:
             return self.criteria
         meaning = "what it asks for is done, and any fault that it reports is gone"
-        return (self.criteria[0].but(text=f'The task as described is resolved ("{self.title}"): {meaning}.'),)
+        (only,) = self.criteria
+        return (only.but(text=f'The task as described is resolved ("{only.text}"): {meaning}.'),)
 
     @property
     def judged(self) -> tuple[Criterion, ...]:

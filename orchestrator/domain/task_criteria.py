@@ -20,8 +20,10 @@ _WHY_STRUCK = re.compile(
     r"(?i)[*_ ]*(?:\(.*\)[*_.]*$|[:,\u2013\u2014-] |(?:dropped|removed|moved|descoped|obsolete|no longer|not needed)\b)"
 )
 _NOT_TEXT = re.compile(
-    r"(?i)(?:!\[[^\]]*\]\([^)]*\) ?)+|</?(?:img|table|t[rdh]|thead|tbody)\b.*|(?:see:? )?https?://\S+"
+    r"(?i)(?:!\[[^\]]*\]\([^)]*\) ?)+|(?:see:? )?https?://\S+"
+    r"|(?=</?(?:img|table|t[rdh]|thead|tbody)\b)(?:<[^<>]*+> ?)++"
 )
+_HTML_TABLE = re.compile(r"(?i)<(?:table|t[rdh]|thead|tbody)\b.*</(?:table|t[rdh]|thead|tbody)>")
 _LEAD_IN = re.compile(r"(?i):[*_]*$|\b(?:the following|as follows|all of these|(?:criteria|items|list) below)\b")
 _OBLIGATION = re.compile(r"(?i)\b(?:must|shall|should)\b")
 _BOOKKEEPING = re.compile(r"(?i)[\W_]*(?:id|no|nr|ref|ac|status|done|met|pass(?:ed)?|owner|priority)?[\W_]*")
@@ -42,7 +44,7 @@ class _Block:
 
 
 def criteria_in(section: Section) -> list[str]:
-    blocks = [block for block in _join_scenarios(_blocks(section.lines)) if not _NOT_TEXT.fullmatch(block.text)]
+    blocks = [block for block in _join_scenarios(_blocks(section.lines)) if _is_text(block)]
     groups: list[list[_Block]] = [[]]
     for block in blocks:
         if block.kind == "title" or (block.is_named and block.kind == "paragraph"):
@@ -65,6 +67,11 @@ def has_content(section: Section) -> bool:
 
 def list_items(lines: Sequence[Line]) -> list[str]:
     return [_without_struck(block.text) for block in _blocks(lines) if block.kind == "item"]
+
+
+def _is_text(block: _Block) -> bool:
+    """A picture, a bare link or the rows of an HTML table are not. A sentence that begins with a tag is."""
+    return not (_NOT_TEXT.fullmatch(block.text) or (block.kind != "item" and _HTML_TABLE.fullmatch(block.text)))
 
 
 def _blocks(lines: Sequence[Line]) -> list[_Block]:
@@ -140,7 +147,7 @@ def _join_scenarios(blocks: Sequence[_Block]) -> Iterator[_Block]:
             opening = first.text if STEP.match(first.text) or not text else f"{first.text.rstrip(':.')}:"
             whole = f"{opening} {text}".strip() + f" (Background: {background})" * bool(background)
             yield _Block("scenario", whole) if text else first
-        elif not first.text.startswith("Feature:"):
+        elif first.kind == "item" or not first.text.startswith("Feature:"):
             yield first
         start = end
 

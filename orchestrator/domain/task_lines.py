@@ -26,6 +26,7 @@ _HTML_ITEM = re.compile(r"(?:<[uo]l>)?<li>(.*?)(?:</li>)?(?:</[uo]l>)?", re.IGNO
 _HTML_LAYOUT = re.compile(r"(?:</?(?:[uo]l|p|br|div|details) ?/?> ?)+", re.IGNORECASE)
 _JIRA_HEADING = re.compile(r"h([1-6])\. (.*)")
 _GHERKIN = re.compile(r"(?im)^[ \t]*(?:Scenario[\w ]{0,9}:|Given )")
+_WHEN_OR_THEN = re.compile(r"(?im)^[ \t]*(?:When|Then) ")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def read_lines(text: str) -> list[Line]:
     tokens = markdown.blocks(text, html=False, tables=True)
     for index, token in enumerate(tokens):
         start, end = token.map or (0, 0)
-        if token.type == "fence" and _GHERKIN.search(token.content):
+        if token.type == "fence" and _is_gherkin(token):
             steps = (Line() if line.lstrip().startswith(("#", "@")) else _plain(line) for line in source[start:end])
             lines[start:end] = [Line() if token.markup in step.text else step for step in steps]
         elif token.type == "fence":
@@ -70,6 +71,11 @@ def read_lines(text: str) -> list[Line]:
             cells = tuple(_cells(tokens, index))
             lines[start] = Line(lines[start].text, lines[start].indent, cells=cells, is_header=is_header)
     return lines
+
+
+def _is_gherkin(fence: "Token") -> bool:
+    may_be = fence.info.strip().lower() in ("", "gherkin", "feature", "cucumber")
+    return may_be and bool(_GHERKIN.search(fence.content) and _WHEN_OR_THEN.search(fence.content))
 
 
 def _cells(tokens: Sequence["Token"], index: int) -> Iterator[str]:

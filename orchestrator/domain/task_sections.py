@@ -32,6 +32,10 @@ _EMOJI_CODE = re.compile(r"(?<!\w):[a-z0-9_+-]{1,40}:(?!\w)")
 _BETWEEN_LANGUAGES = re.compile(r"[/|()\[\]·\u2013\u2014]| - |[^\x00-\u024f]+")
 _LONGEST_HEADING = 120
 _SEEMS_LIKE_CRITERIA = re.compile(r"(?i)[ck]rit[eéè]r|критери|acceptance|definition of done")
+_SPEAKS_OF_ACCEPTANCE = re.compile(
+    rf"(?i){_FULL_NAME}|\bacceptance\b|\b(?:success|exit|done|completion) criteri|\bdone (?:when|means)\b"
+    r"|\bcriteria for (?:success|completion|done)\b"
+)
 # Any other label may be a group of criteria, such as "On Windows:". Losing one is worse than gaining one.
 _OTHER_HEADING = re.compile(
     r"[\W_]*(?:(?:additional|other|technical|implementation|dev) )?"
@@ -73,9 +77,9 @@ def deliverables_sections(lines: list[Line]) -> Iterator[list[Line]]:
 
 
 def doubtful_heading(lines: list[Line]) -> str | None:
-    """A heading that speaks of criteria, though not in a way that says that they follow."""
+    """A heading that speaks of acceptance or of being done, though not in a way that says that criteria follow."""
     headings = (line.text for line in lines[_title_index(lines) + 1 :] if line.heading or line.is_label)
-    return next(filter(_SEEMS_LIKE_CRITERIA.search, headings), None)
+    return next(filter(_SPEAKS_OF_ACCEPTANCE.search, headings), None)
 
 
 def is_other_heading(text: str) -> bool:

@@ -146,6 +146,8 @@ SCENARIOS = ["Scenario: Empty: Given no rows When I export Then it warns", "Scen
         ("### ~~Old~~\n- a\n### New\n- b", ["b"]),
         ("- a\n\n**Design**\nWe use a queue.\n\n**Example**\n```\nx\n```", ["a"]),
         ("**AC1 - Units**\nIt has units.\n- KB", ["Units: It has units.", "KB"]),
+        ("- <img> tags have alt text\n- <table> is wide", ["<img> tags have alt text", "<table> is wide"]),
+        ("- Feature: export is off by default", ["Feature: export is off by default"]),
         ("N/A", ["T"]),
         ("", ["T"]),
     ],
@@ -181,7 +183,10 @@ def test_a_section_of_criteria_begins_and_ends_where_its_author_meant(text, expe
         ("Acceptance criteria", "```\nsize(1536) == '1.5 KB'\n```"),
         ("Acceptance criteria", "![the list](list.png)"),
         ("Acceptance criteria", "<table>\n<tr><td>It rounds</td></tr>\n</table>"),
-        ("What our criteria are", "- It rounds"),
+        ("What our acceptance criteria are", "- It rounds"),
+        ("Acceptance criteria", '```python\n"""\nGiven a list, sort it.\nThen return it.\n"""\n```'),
+        ("Acceptance criteria", "```\nGiven a list, sort it.\n```"),
+        ("Acceptance criteria", '<img src="list.png">'),
     ],
 )
 def test_a_section_that_is_not_understood_is_pointed_out_until_it_is_mended(machine, heading, section):
@@ -190,6 +195,17 @@ def test_a_section_that_is_not_understood_is_pointed_out_until_it_is_mended(mach
     assert f'no criterion was understood under "{heading}"' in added.out
     assert [flag["kind"] for flag in machine.do("show", 1)["flags"]] == ["unread_criteria"]
     assert machine.do("edit", 1, TEXT)["flags"] == []
+
+
+@pytest.mark.parametrize("line", ["Filter by the following criteria:", "## Criterion benchmarks"])
+def test_criteria_of_another_kind_are_not_pointed_out(line):
+    assert read_task(f"T\n\n{line}\n- a").unread_section is None
+
+
+def test_a_long_single_criterion_reaches_reviewers_whole():
+    text = "It rounds " + "up and " * 30 + "down"
+
+    assert text in read_task(f"## Acceptance criteria\n- {text}").judged[0].text
 
 
 def test_the_title_of_a_bug_is_not_offered_for_editing_as_a_criterion():

@@ -32,6 +32,17 @@ def test_a_vague_task_gets_criteria_and_a_plan_and_its_reviewer_the_drift(world)
     assert drift == {"unplanned": ["other.txt"], "untouched": ["greeting.txt"]}
 
 
+def test_criteria_from_a_planner_end_the_warning_about_unread_ones(world):
+    planning(world, {"status": "split", "parts": PARTS}, {})
+    text = "Greet\n\n## Acceptance criteria\n![them](list.png)"
+    world.escalation(text)
+
+    part = world.do("resolve", 1, "accept")["parts"][0]
+    assert world.do("show", part)["flags"] == []
+    planning(world)
+    assert world.run(text)["flags"] == []
+
+
 def test_the_authors_criteria_stand_and_a_plan_can_wait_for_approval(world):
     planning(world, {}, {"steps": ["Say good day."]}, table="approve = true")
 
