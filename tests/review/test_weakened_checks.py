@@ -260,6 +260,7 @@ CASES = '@pytest.mark.parametrize("n", [\n    (1, "a"),\n    (2, "b"),\n])\n'
     [
         ("src/__snapshots__/a.test.js.snap", "exports[`a`] = `42`;\n", "exports[`a`] = `NaN`;\n"),
         ("src/render.golden", "a\n", None),
+        ("tests/cases.json", "[1, 2]\n", "[1, 3]\n"),
         ("tests/data/cases.json", "[\n1,\n2\n]\n", "[\n1\n]\n"),
         ("spec/fixtures/sums.csv", "1,2,3\n", "1,3,2\n"),
         (PYTHON, CASES, CASES.replace('    (2, "b"),\n', "")),
@@ -280,6 +281,8 @@ def test_a_lost_expected_value_is_flagged_like_a_changed_assertion(path, old, ne
     "files",
     [
         {"a.snap": (None, "42\n")},
+        {"tests/cases.json": ('{"a":[1, 2]}\n', '{"a": [1, 2, 3], "b": 4}\n')},
+        {"spec/openapi.yaml": ("a: 1\n", "a: 2\n"), "tests/tsconfig.json": ('{"a": 1}\n', '{"a": 2}\n')},
         {"tests/cases.json": ("[\n1\n]\n", "[\n  1,\n  2\n]\n")},
         {"src/settings.json": ("1\n", "2\n"), "src/a.py": (CASES, ""), RUST: ("(1, 2),\n", "")},
         {PYTHON: (CASES, "@pytest.mark.parametrize('n', [(2, 'b'), (1, 'a'), (3, 'c')])\n")},

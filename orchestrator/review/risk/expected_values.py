@@ -10,7 +10,7 @@ from orchestrator.review.risk.languages import STRING, CodeLine, Language, code_
 
 _LITERAL = re.compile(rf"{STRING}|(?<![\w.])-?\d[\w.]*+|\b(?:[Tt]rue|[Ff]alse|None|null|nil|NaN)\b")
 _VALUE = re.compile(rf"{STRING}|-?[\w.]++")
-_DATA = re.compile(r"[^\s,]++")
+_DATA = re.compile(r"[^\s,:\[\]{}]++")
 _TABLE = re.compile(r"\bparametrize\(|\bpytest\.param\(|\.each\b|^#\[(test_)?case\b|^@\w{1,20}Source\(|Arguments\.of\(")
 _ROW = re.compile(r"^[(\[{|]|,$|^[\"'][^\"']*+[\"'][)\]}]*+$|^-?\d|(=|\bin|\bof) ?[(\[{]")
 

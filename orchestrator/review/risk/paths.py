@@ -41,7 +41,10 @@ _SNAPSHOT = re.compile(
     r"\.(snap|snapshot|ambr|golden|expected)$|\.(approved|verified|golden|expected|snap)\.\w+$"
     r"|(^|/)(__(image_|file_)?snapshots__|__fixtures__|test[-_]?data|[^/]+\.[jt]sx?-snapshots)/"
 )
-_DATA_FOLDER = re.compile(r"(^|/)(fixtures|goldens?|spec)/")
+_DATA_FOLDER = re.compile(r"(^|/)(fixtures|goldens?|spec/(data|files|support|\w*cassettes))/")
+_SETTINGS = re.compile(
+    r"^(\.|([jt]sconfig|(docker-)?compose|openapi|swagger)\b|(pyproject|Cargo|ruff)\.toml$)|\.config\.\w+$"
+)
 _DATA_FILE = re.compile(
     r"\.(json[l5]?|ndjson|ya?ml|toml|[ct]sv|xml|html?|txt|sql|feature|in|out|std(out|err)|dat|bin|png|jpe?g|svg|pdf)$"
 )
@@ -107,5 +110,7 @@ def is_test_data(path: str) -> bool:
     """Whether it is a snapshot, or a file of inputs or expected results."""
     if _SNAPSHOT.search(path):
         return True
-    is_manifest = is_lockfile(path) or posixpath.basename(path).startswith(("requirements", "package.json"))
-    return bool(_DATA_FILE.search(path) and (is_test(path) or _DATA_FOLDER.search(path))) and not is_manifest
+    name = posixpath.basename(path)
+    if not _DATA_FILE.search(path) or is_lockfile(path) or name.startswith(("requirements", "package.json")):
+        return False
+    return bool(_DATA_FOLDER.search(path)) or (is_test(path) and not _SETTINGS.search(name))
