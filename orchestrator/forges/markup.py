@@ -28,6 +28,11 @@ _SKIPS_CI = (
     r"(?<=\*\*\*)(?=NO_CI)",
     r"(?<=\bskip)(?=-checks\s*+:)",
 )
+_CLOSES_AN_ISSUE = (
+    r"(?<=\b[cfri])(?=(?:los|ix|esolv|eopen|mplement)(?:e|es|ed|s|ing)?\W++(?:issues?\W++)?"
+    r"(?:(?<=[#!])\d|[\w./-]{1,200}+[#!]\d|GH-\d|https?://|www\.))"
+)
+_ACTS_IN_A_LOCAL_COMMIT = re.compile("|".join((_CLOSES_AN_ISSUE, *_SKIPS_CI)), re.IGNORECASE)
 _ACTS_IN_A_COMMIT = re.compile("|".join((*_REFERENCES, *_SKIPS_CI)), re.IGNORECASE)
 _ACTS_IN_A_POST = re.compile("|".join((*_REFERENCES, *_MARKUP)), re.IGNORECASE | re.MULTILINE)
 
@@ -49,6 +54,11 @@ def safe_line(text: str, limit: int = 500) -> str:
 def safe_in_commit(text: str) -> str:
     """Escape a title or a commit message, which could mention people, close issues or skip CI once it is pushed."""
     return _ACTS_IN_A_COMMIT.sub(_ZERO_WIDTH_SPACE, text)
+
+
+def safe_in_local_commit(text: str) -> str:
+    """Break up only what would close an issue or skip CI, should the operator push the commit."""
+    return _ACTS_IN_A_LOCAL_COMMIT.sub(_ZERO_WIDTH_SPACE, text)
 
 
 def fenced(code: str, language: str = "") -> str:

@@ -7,23 +7,32 @@ from orchestrator.core.rounds import current_panel
 from orchestrator.domain.approvals import Approval
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import printable, unix_lines, without_colour
-from orchestrator.forges.markup import safe_in_commit
+from orchestrator.forges.markup import safe_in_commit, safe_in_local_commit
 
 _WIDTH = 72
 _LONGEST_BODY = 4000
 
 
+def commit_title(task: Task) -> str:
+    """A local task's title is the operator's own, and stays as typed. That of a part is the planner's."""
+    if task.on_forge or task.source.issue:
+        return safe_in_commit(task.spec.title)
+    return safe_in_local_commit(task.spec.title) if task.part_of else task.spec.title
+
+
 def commit_message(task: Task, approval: Approval) -> str:
-    subject = task.spec.title.removesuffix(".")
+    title = commit_title(task)
+    subject = title.removesuffix(".")
     summary = printable(without_colour(unix_lines(task.claims.summary if task.claims else ""))).strip()
-    if summary.removesuffix(".") == subject:
+    if summary.removesuffix(".") == task.spec.title.removesuffix("."):
         summary = ""
+    summary = safe_in_commit(summary) if task.on_forge else safe_in_local_commit(summary)
     if len(subject) > _WIDTH:
         subject, summary = (
             textwrap.shorten(subject, _WIDTH, placeholder="…"),
-            f"{task.spec.title}\n\n{summary}",
+            f"{title}\n\n{summary}",
         )
-        subject = subject if subject != "…" else task.spec.title[: _WIDTH - 1] + "…"
+        subject = subject if subject != "…" else title[: _WIDTH - 1] + "…"
     if len(summary) > _LONGEST_BODY:
         summary = summary[:_LONGEST_BODY] + "…"
     trailers = [f"Agent-Flow-Task: {task.id}", f"Approved-by: {approval.by}"]
@@ -33,7 +42,6 @@ def commit_message(task: Task, approval: Approval) -> str:
         reviewers = dict.fromkeys(assignment.reviewer for assignment in current_panel(task).assignments)
         trailers.append(f"Agent-Flow-Reviewers: {', '.join(reviewers)}")
     body = "\n".join(map(_wrapped, summary.strip().split("\n")))
-    subject, body = safe_in_commit(subject), safe_in_commit(body)
     if task.on_forge and task.pull:
         subject += f" (#{task.pull.number})"
     return "\n\n".join(part for part in (subject, body, "\n".join(trailers)) if part) + "\n"

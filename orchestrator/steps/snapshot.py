@@ -9,11 +9,11 @@ from orchestrator.domain.changes import Change, Edit
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.classify import Classifier
 from orchestrator.execution.implementer_checkout import ImplementerCheckout, RoundStart
-from orchestrator.forges.markup import safe_in_commit
 from orchestrator.project.artifacts import Artifacts
 from orchestrator.project.secrets import Secrets
 from orchestrator.project.service import service
-from orchestrator.review.conflict_markers import adds_markers
+from orchestrator.review.conflict_markers import example_flags, leaves_conflict
+from orchestrator.steps.commit_message import commit_title
 from orchestrator.views.documents import dump
 from orchestrator.workspace import diffs
 from orchestrator.workspace.private_git import PrivateGit
@@ -35,7 +35,7 @@ class Snapshots:
         head = start.commit
         if len(start.parents) > 1 or snapshot.tree != self.private_git.tree_of(start.commit):
             # Only the title. Reviewers can read the log, and some must judge before they see the agent's summary.
-            message = f"{safe_in_commit(task.spec.title)}\n\nRound {task.round}.\n"
+            message = f"{commit_title(task)}\n\nRound {task.round}.\n"
             head = self.private_git.commit(snapshot.tree, start.parents, message)
         return self.of_commit(start, head).but(left_out=snapshot.left_out)
 
@@ -45,10 +45,13 @@ class Snapshots:
         self.implementer.refs.publish(head)
         classifier = Classifier(self.private_git, self.config, task.spec.labels, protect_ci=task.on_forge)
         classification = classifier.classify(edits, start.base, head)
-        self.artifacts.save(task.id, "diff.patch", b"".join(edit.patch for edit in edits))
-        self.artifacts.save(task.id, "classification.json", dump(classification.model_dump(mode="json")))
         suspect = {*start.conflicts, *(task.change.unresolved if task.change else ())}
         at_base = partial(self.private_git.text, start.base)
+        unresolved = tuple(e.path for e in edits if leaves_conflict(e, at_base, had_conflict=e.path in suspect))
+        if examples := tuple(example_flags(edit for edit in edits if edit.path not in unresolved)):
+            classification = classification.but(flags=(*classification.flags, *examples))
+        self.artifacts.save(task.id, "diff.patch", b"".join(edit.patch for edit in edits))
+        self.artifacts.save(task.id, "classification.json", dump(classification.model_dump(mode="json")))
         return Change(
             base=start.base,
             head=head,
@@ -56,7 +59,7 @@ class Snapshots:
             classification=classification,
             delta=classifier.delta(classification, task.panel, start.base, head),
             not_docs=tuple(edit.path for edit in edits if task.role == "gardener" and not _is_documentation(edit)),
-            unresolved=tuple(e.path for e in edits if adds_markers(e, at_base, had_conflict=e.path in suspect)),
+            unresolved=unresolved,
         )
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.forges.markup import safe_in_commit
+from orchestrator.forges.markup import safe_in_commit, safe_in_local_commit
 
 EXAMPLE = "<<<<<<< HEAD\nours\n=======\ntheirs\n>>>>>>> topic\n"
 
@@ -50,14 +50,34 @@ def test_underlines_and_files_that_are_about_markers_are_not_conflicts(world):
     assert (task["round"], task["waiting_for"]) == (1, "approval")
 
 
+def test_an_example_added_to_a_test_is_flagged_and_a_merge_left_in_one_is_sent_back(world):
+    world.commit({"tests/a.txt": "a\n", "docs/b.md": "b\n", "docs/c.md": "ours\n"})
+    files = {"tests/a.txt": f"a\n{EXAMPLE}", "prompt.txt": "<<<<<<< SEARCH\na\n=======\nb\n>>>>>>> REPLACE\n"}
+    merged = {"docs/b.md": EXAMPLE, "docs/c.md": EXAMPLE}
+    world.script(implementer=[{"write": files | merged}, {"write": dict.fromkeys(merged, "ours\n")}])
+
+    task = world.run()
+
+    assert "markers remain in docs/b.md, docs/c.md (" in world.calls("implementer")[1].prompt
+    assert [(flag["kind"], flag["file"]) for flag in task["flags"]] == [("conflict_markers", "tests/a.txt")]
+    assert (task["round"], task["waiting_for"]) == (2, "approval")
+
+
+@pytest.mark.parametrize("words", ["Fixes: #1", "resolved a/b#1", "Closes issue #1", "fix GH-1", "fix https://a/1"])
+def test_other_ways_to_close_an_issue_are_broken_up(words):
+    assert words not in safe_in_local_commit(words)
+
+
 def test_a_local_commit_neither_skips_ci_nor_closes_an_issue(world):
-    world.script(implementer=[{"reply": {"summary": "Done [skip ci], and close #12."}}])
-    head = world.run("Greet [ci skip]")["head"]
+    world.script(implementer=[{"reply": {"summary": "Done [skip ci], and close #12. See #3 and @scope/a."}}])
+    head = world.run("Fix #7 in @types/node")["head"]
     world.do("approve", 1)
 
     messages = world.git("log", "--format=%B", "main", head)
 
-    for words in ("[skip ci]", "[ci skip]", "close #12"):
+    assert messages.count("Fix #7 in @types/node\n") == 2
+    assert "See #3 and @scope/a." in messages
+    for words in ("[skip ci]", "close #12"):
         assert words not in messages
         assert words in messages.replace("\u200b", "")
 
