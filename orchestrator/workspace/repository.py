@@ -90,8 +90,9 @@ class Repository:
             *([] if expected is None else [expected]),
         )
 
-    def set_refs(self, refs: Iterable[str], commit: str) -> None:
-        commands = "".join(f"update {ref} {commit}\n" for ref in refs)
+    def set_refs(self, refs: Iterable[str], commit: str, *, only_new: bool = False) -> None:
+        """All or none. With `only_new`, it fails if any of them exists."""
+        commands = "".join(f"{'create' if only_new else 'update'} {ref} {commit}\n" for ref in refs)
         self.git("update-ref", "--create-reflog", "-m", "agent-flow", "--stdin", stdin=os.fsencode(commands))
 
     def is_ancestor(self, older: str, newer: str) -> bool:

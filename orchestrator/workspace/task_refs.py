@@ -1,8 +1,10 @@
 """A task's refs in the operator's repository."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from orchestrator.domain.tasks import Task
+from orchestrator.workspace.git import GitError
 from orchestrator.workspace.repository import Repository
 
 
@@ -39,9 +41,7 @@ class TaskRefs:
 
     def added_by_hand(self) -> str | None:
         """The branch's tip, if somebody else has put commits on it."""
-        return self._if_foreign(self.repository.resolve(f"refs/heads/{self.task.branch}"))
-
-    def _if_foreign(self, tip: str | None) -> str | None:
+        tip = self.repository.resolve(f"refs/heads/{self.task.branch}")
         if tip is None or tip == self.task.head:
             return None
         ours = (self.task.head, self.repository.resolve(self._ref("head")))
@@ -49,10 +49,13 @@ class TaskRefs:
 
     def publish(self, head: str) -> None:
         """Point the task's refs at `head`. If that drops somebody else's commits, a `replaced-*` ref keeps them."""
-        tip = self.repository.resolve(f"refs/heads/{self.task.branch}")
-        foreign = self._if_foreign(tip)
+        if self.task.head is None:
+            with suppress(GitError):  # In a first round the refs are usually new, and then there is nothing to check.
+                self.repository.set_refs([f"refs/heads/{self.task.branch}", self._ref("head")], head, only_new=True)
+                return
+        foreign = self.added_by_hand()
         if foreign and not self.repository.is_ancestor(foreign, head):
             self.repository.set_ref(self._ref(f"replaced-{foreign[:12]}"), foreign)
         # Moving a branch that is checked out would change the operator's HEAD under them.
-        branch = [] if tip and self.repository.checkout_of(self.task.branch) else [f"refs/heads/{self.task.branch}"]
+        branch = [] if self.repository.checkout_of(self.task.branch) else [f"refs/heads/{self.task.branch}"]
         self.repository.set_refs([*branch, self._ref("head")], head)
