@@ -100,7 +100,7 @@ def task(call: Call) -> Response:
 @ROUTES.post("/tasks/{id}/seen")
 def seen(call: Call) -> Json:
     if call.task.head == call.body(ShownHead).head:
-        call.project.store.last_seen.note(call.task.id, call.project.operator, call.task.frozen)
+        call.project.store.last_seen.note(call.task.id, call.project.operator, call.task.current_change)
     return {}
 
 

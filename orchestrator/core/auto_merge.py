@@ -13,7 +13,7 @@ def needs_a_person(task: Task) -> str | None:
         "a maintainer has given feedback": bool(task.feedback),
         "you put it on hold": task.held,
         "the verdict is not approve": task.verdict != "approve",
-        "its risk is not low": task.frozen.classification.risk_level != "low",
+        "its risk is not low": task.current_change.classification.risk_level != "low",
         "there are no gates": not task.gates,
         "a finding was overruled": any(finding.state == "dismissed" for finding in task.findings),
         "it has flags": any(warnings_for(task)),

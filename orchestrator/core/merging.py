@@ -14,7 +14,7 @@ from orchestrator.domain.text import listing, one_line
 
 
 def approve(task: Task, event: events.Approved) -> Task:
-    head = task.frozen.head
+    head = task.current_change.head
     if event.head != head:
         raise Refused(
             "stale_head",

@@ -73,7 +73,7 @@ def resolve(task: Task, event: events.Resolved) -> Task:
         task = task.but(budget_from=event.budget_from)
     if event.option == "fix" and escalation.red_base:
         red = escalation.red_base
-        newer = red.commit if red.commit != task.frozen.base else None
+        newer = red.commit if red.commit != task.current_change.base else None
         why = f"mend {listing(red.gates)}, which fails on the base"
         return send_back(task.marked_as_fix(), why, task.to_take_in.but(catch_up=newer))
     if red_base.interrupted_a_merge(escalation):
@@ -112,7 +112,7 @@ def _state_to_redo(task: Task, work: Work) -> states.State:
         case ImplementStep():
             return states.Implementing(to_take_in=task.to_take_in, merge_problem=task.merge_problem)
         case GatesStep():
-            return states.Checking(head=task.frozen.head)
+            return states.Checking(head=task.current_change.head)
         case PublishStep():
             return states.Publishing(commit=checked_commit(task))
         case HandOverStep():
@@ -160,7 +160,7 @@ def dismiss(task: Task, event: events.Dismissed) -> Task:
             if is_about_review
             else task.but(verdict=result)
         )
-    rejected = tuple(tree for tree in task.rejected_trees if tree != task.frozen.tree)
+    rejected = tuple(tree for tree in task.rejected_trees if tree != task.current_change.tree)
     task = task.but(verdict=result, panel=panel, rejected_trees=rejected)
     if not is_about_review:
         return task

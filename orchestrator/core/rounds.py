@@ -71,12 +71,12 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
 
 def unwaived(task: Task) -> list[ChangedFile]:
     """The changes to protected paths that the operator has not accepted."""
-    files = task.frozen.classification.files
+    files = task.current_change.classification.files
     return [file for file in files if file.protected and (file.path, file.content) not in task.waived]
 
 
 def checked(task: Task, event: events.Checked, step: Step) -> Task:
-    change = task.frozen
+    change = task.current_change
     others = tuple(tree for tree in task.passed_trees if tree != change.tree)
     task = task.but(gates=event.gates, rules=event.rules, passed_trees=others, verdict=None)
     if red_base.is_to_blame(event.gates):

@@ -44,7 +44,7 @@ def new_round(
 
 
 def run_gates(task: Task) -> Task:
-    return enter(task.but(owes_rework=False), states.Checking(head=task.frozen.head), GatesStep())
+    return enter(task.but(owes_rework=False), states.Checking(head=task.current_change.head), GatesStep())
 
 
 def record_failed_round(task: Task, failed_round: FailedRound) -> Task:
@@ -56,7 +56,9 @@ def record_failed_round(task: Task, failed_round: FailedRound) -> Task:
 def checked_commit(task: Task, override: EscalationKind | None = None) -> states.CheckedCommit:
     """The task's head, with this override or else with the one that it already has."""
     assert task.passed_gates, f"the head of task {task.id} has not passed its gates"
-    return states.CheckedCommit(head=task.frozen.head, tree=task.frozen.tree, override=override or task.override)
+    return states.CheckedCommit(
+        head=task.current_change.head, tree=task.current_change.tree, override=override or task.override
+    )
 
 
 def wait_for_approval(task: Task, merge_problem: str | None = None) -> Task:

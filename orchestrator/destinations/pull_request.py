@@ -57,7 +57,7 @@ class PullRequestDestination(Destination):
 
     def land(self, merge: ApprovedMerge, onto: str, commit: str) -> StepEnded:
         # On a newer base the gates have run, which can take long, so everything is asked again.
-        if onto != self._task.frozen.base and (now := self.prepare(merge)) != onto:
+        if onto != self._task.current_change.base and (now := self.prepare(merge)) != onto:
             if isinstance(now, str):
                 raise BranchMoved
             return now

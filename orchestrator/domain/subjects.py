@@ -84,7 +84,7 @@ class Subject(Model):
         return self.change.head if self.change else None
 
     @property
-    def frozen(self) -> Change:
+    def current_change(self) -> Change:
         """The committed change, for code that only runs once there is one."""
         assert self.change is not None, f"{subject_key(self.id)} has no change"
         return self.change

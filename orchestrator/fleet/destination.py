@@ -43,7 +43,7 @@ class SharedBranch(Destination):
         if last and self._project.repository.is_ancestor(last, onto):
             return self._landed(merge, last)
         message = f"Attempt {uuid.uuid4()}"
-        self._ticket = self._project.private_git.commit(self._task.frozen.tree, [merge.approval.head], message)
+        self._ticket = self._project.private_git.commit(self._task.current_change.tree, [merge.approval.head], message)
         with self._leased():
             self._remote.push({self._landing: self._ticket}, leases={self._landing: last})
         return onto

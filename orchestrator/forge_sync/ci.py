@@ -54,7 +54,7 @@ def _sign_of_ci(project: Project, task: Task) -> str | None:
         return "an earlier commit of this pull request had some"
     if path := next(filter(starts_ci, project.private_git.entries(task.pull_request.head)), None):
         return f"there is {one_line(path)}"
-    on_base = forge_of(project, task).checks(task.frozen.base)
+    on_base = forge_of(project, task).checks(task.current_change.base)
     return f"{task.base_branch} has some" if any(check.name != OUR_CHECK for check in on_base) else None
 
 

@@ -55,7 +55,7 @@ def _general(project: Project, task: Task, conversation: ForgeConversation) -> I
             text=text[:_LONGEST_TEXT],
             where=f"{said.author} {'requested changes' if insists else 'commented'} on the pull request: {said.url}",
             insists=insists,
-            changed_in=changed_in(project.private_git, None, known, task.frozen.head) if known else None,
+            changed_in=changed_in(project.private_git, None, known, task.current_change.head) if known else None,
         )
 
 
@@ -63,7 +63,7 @@ def _inline(project: Project, task: Task, conversation: ForgeConversation, threa
     news = [] if thread.resolved else [c for c in thread.comments if _feedback_text(c) and conversation.is_unhandled(c)]
     if not news:
         return None
-    last, first, head = news[-1], thread.comments[0], task.frozen.head
+    last, first, head = news[-1], thread.comments[0], task.current_change.head
     trusted = (
         c for c in thread.comments if posting.is_own_post(conversation.forge, c) or conversation.is_maintainers(c)
     )

@@ -35,7 +35,7 @@ def read_changes(project: Project, task: Task) -> Task:
 
     conversation = ForgeConversation(project, task)
     if pull and task.phase in PULL_IS_CURRENT and pull.head != task.head and _has_moved(project, task):
-        task = project.advance(task.id, events.PushedTo(head=task.frozen.head))
+        task = project.advance(task.id, events.PushedTo(head=task.current_change.head))
     if pull and task.phase in (*PULL_IS_CURRENT, "escalated"):
         given = events.FeedbackGiven(items=tuple(feedback.gather(project, task, conversation)))
         if given.items and accepts(task, given):

@@ -117,7 +117,7 @@ def post_review(
 
     Returns False if a review with this key is there already.
     """
-    change, mask = task.frozen, project.secrets().mask
+    change, mask = task.current_change, project.secrets().mask
     hunks = {edit.path: shown_lines(edit) for edit in diffs.edits(project.private_git, change.base, change.head)}
     notes = {name: note for name, f in findings.items() if (note := _note(task, f, hunks.get(f.file or "", [])))}
     post = partial(posting.review_once, forge, number, change.head, key)
@@ -147,7 +147,7 @@ def _protected_edits(project: Project, task: Task) -> str:
     if task.escalation is None or task.escalation.kind != "protected_path":
         return ""
     paths = {file.path for file in unwaived(task)}
-    edits = diffs.edits(project.private_git, task.frozen.base, task.frozen.head)
+    edits = diffs.edits(project.private_git, task.current_change.base, task.current_change.head)
     return b"".join(edit.patch for edit in edits if edit.path in paths).decode(errors="replace")
 
 

@@ -51,7 +51,7 @@ def _section(title: str, rows: Iterable[str], header: str = "", most: int = _MAX
 
 def description(task: Task) -> str:
     """The pull request's body. Its closing line comes first, where no limit on length can cut it off."""
-    view, classification = TaskView(task), task.frozen.classification
+    view, classification = TaskView(task), task.current_change.classification
     gates = ", ".join(f"{safe_line(gate.name)} {gate.outcome}" for gate in task.gates) or "none are configured"
     reasons = "".join(f"\n  - {safe_line(reason)}" for reason in classification.reasons)
     accepted = f", accepted over a `{task.override}` escalation" if task.override else ""

@@ -47,7 +47,7 @@ class Outcome:
     @property
     def is_complete(self) -> bool:
         panel = current_panel(self.review)
-        is_withheld = any(HOLDS_A_CREDENTIAL in entry for entry in self.review.frozen.left_out)
+        is_withheld = any(HOLDS_A_CREDENTIAL in entry for entry in self.review.current_change.left_out)
         return not (is_withheld or unfinished(panel) or panel.has_gaps or self.review.verdict == "incomplete")
 
     @property
@@ -56,7 +56,7 @@ class Outcome:
 
 
 def size_warning(review: StandaloneReview) -> str | None:
-    lines = sum(file.added + file.removed for file in review.frozen.classification.files if file.exempt is None)
+    lines = sum(file.added + file.removed for file in review.current_change.classification.files if file.exempt is None)
     advice = "Every file is still reviewed, in groups, but smaller changes get better reviews for less."
     return f"This change is very large: {lines:,} lines. {advice}" if lines > VERY_LARGE_LINES else None
 
@@ -72,12 +72,12 @@ def document(outcome: Outcome) -> Json:
     return {
         "verdict": outcome.verdict,
         "error": outcome.error and failure_document(outcome.error)["error"],
-        "target": review.target.model_dump() | {"name": review.target.name, "tree": review.frozen.tree},
+        "target": review.target.model_dump() | {"name": review.target.name, "tree": review.current_change.tree},
         "round": review.round,
         "mode": "delta" if panel.since else "full",
         "since": panel.since,
         "focus": review.focus,
-        "risk": review.frozen.classification.risk_level,
+        "risk": review.current_change.classification.risk_level,
         "coverage": _coverage(outcome),
         "findings": [_finding(review, finding, earlier) for finding in review.findings],
         "criteria": list(_criteria(review)),
@@ -92,7 +92,7 @@ def document(outcome: Outcome) -> Json:
 
 
 def _coverage(outcome: Outcome) -> Json:
-    change, panel = outcome.review.frozen, current_panel(outcome.review)
+    change, panel = outcome.review.current_change, current_panel(outcome.review)
     required = [file.path for file in change.classification.files if file.exempt is None]
     missing = (
         set(required) - {path for assignment in panel.assignments for path in assignment.files}
@@ -164,7 +164,8 @@ def _notes(outcome: Outcome) -> Iterator[str]:
     unmatched = (c for report in reports for c in report.criteria if c.id is None and not c.met)
     yield from (f"Not met, in a reviewer's words: {c.criterion or c.evidence or 'no reason given'}" for c in unmatched)
     yield from (
-        f"{flag.file}: {flag.detail}" if flag.file else flag.detail for flag in review.frozen.classification.flags
+        f"{flag.file}: {flag.detail}" if flag.file else flag.detail
+        for flag in review.current_change.classification.flags
     )
     yield from (flag.detail for flag in suppressed(review))
     yield from review.review_flags

@@ -34,7 +34,7 @@ class Check:
 
     def _plain_fault(self) -> GateResult | None:
         """One that is known without running anything."""
-        change = self.task.frozen
+        change = self.task.current_change
         if change.unresolved:
             name, detail = "conflicts", f"conflict markers remain in {listing(change.unresolved)}"
             detail += " (resolve each conflict, or indent a marker that is meant as an example)"
@@ -50,14 +50,14 @@ class Check:
 
     async def _run_gates(self) -> tuple[GateResult, ...]:
         await self._retry_base()
-        results = await self.gates.run("head", self.task.frozen.head, self.task.frozen.base)
+        results = await self.gates.run("head", self.task.current_change.head, self.task.current_change.base)
         if any(gate.outcome == "failed" for gate in results):
             return results
         return (*results, *await self.deliverables.differences())
 
     async def _retry_base(self) -> None:
         """After `retry`, run the red gates on the base again. If one passes now, other tasks that wait there go on."""
-        commit = self.task.frozen.base
+        commit = self.task.current_change.base
         base = self.gates.checkout("head-base", commit, commit)
         still_red = [gate for gate in self.gates.required(self.work.afresh) if await base.is_red(gate, afresh=True)]
         if len(still_red) < len(self.work.afresh):

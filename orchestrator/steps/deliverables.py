@@ -25,7 +25,7 @@ class Deliverables:
 
     def missing(self) -> list[str]:
         wanted = [deliverable.path for deliverable in self.task.spec.deliverables]
-        files = self.private_git.entries(self.task.frozen.head) if wanted else {}
+        files = self.private_git.entries(self.task.current_change.head) if wanted else {}
         return [path for path in wanted if not any(_is_within(file, [path]) for file in files)]
 
     async def differences(self) -> list[GateResult]:
@@ -38,7 +38,7 @@ class Deliverables:
         return results
 
     async def _difference(self, name: str, command: str, paths: list[str]) -> GateResult | None:
-        copy = self.gates.checkout(name, self.task.frozen.head, self.task.frozen.base)
+        copy = self.gates.checkout(name, self.task.current_change.head, self.task.current_change.base)
         if setup := await copy.failed_setup():
             return await copy.report_failure(name, setup)
         await blocking(self.context.log, WHO, "tool", f"making {listing(paths)} again: {command}")

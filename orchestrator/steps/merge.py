@@ -46,7 +46,7 @@ class Merge:
         raise StepFailure.of("environment", f"{self.task.base_branch} moved {TRIES} times during the merge.")
 
     async def _merge_onto(self, merge: ApprovedMerge, onto: str) -> StepEnded:
-        destination, change, step = self.destination, self.task.frozen, self.context.key
+        destination, change, step = self.destination, self.task.current_change, self.context.key
         merged = await blocking(merge_trees, self.private_git, change.base, self.approval.head, onto)
         if merged.conflicts:
             return MergeBounced(step=step, onto=onto, conflicts=merged.conflicts)
@@ -63,6 +63,8 @@ class Merge:
     def _commit(self, tree: str, onto: str, message: str) -> str:
         repository = self.private_git.repository
         # If the base was rewritten, a second parent would bring the dropped commits back into its history.
-        keeps_history = self.config.merge.method == "merge" and repository.is_ancestor(self.task.frozen.base, onto)
+        keeps_history = self.config.merge.method == "merge" and repository.is_ancestor(
+            self.task.current_change.base, onto
+        )
         parents = [onto, self.approval.head] if keeps_history else [onto]
         return self.private_git.commit(tree, parents, message, repository.identity)

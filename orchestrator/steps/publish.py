@@ -38,7 +38,7 @@ class Publish:
         pull, theirs = await NETWORK.run(self._read_forge)
         if theirs is not None and await NETWORK.run(self._is_overtaken, theirs):
             return Overtaken(step=self.context.key)
-        if theirs != self.task.frozen.head:
+        if theirs != self.task.current_change.head:
             await NETWORK.run(self._push)
         earlier_reviews: tuple[int, ...] = ()
         if pull := pull or await NETWORK.run(lambda: self.forge.api.find_pull(self.task.branch)):
@@ -50,7 +50,7 @@ class Publish:
 
     @property
     def _is_draft(self) -> bool:
-        return self.task.frozen.classification.risk_level == "critical"
+        return self.task.current_change.classification.risk_level == "critical"
 
     @property
     def _body(self) -> str:
@@ -59,13 +59,13 @@ class Publish:
     def _read_forge(self) -> tuple[Pull | None, str | None]:
         """The task's pull request, and the tip of its branch there."""
         task, api = self.task, self.forge.api
-        self.context.log("publish", "begins", f"pushing {task.frozen.head[:12]} to {task.branch}")
+        self.context.log("publish", "begins", f"pushing {task.current_change.head[:12]} to {task.branch}")
         pull = self.forge.require_open(api.pull(task.pull.number)) if task.pull else None
         return pull, self.forge.remote.fetch(f"refs/heads/{task.branch}")
 
     def _is_overtaken(self, theirs: str) -> bool:
         """Whether somebody has changed the branch in a way that a push would undo."""
-        task, repository, head = self.task, self.repository, self.task.frozen.head
+        task, repository, head = self.task, self.repository, self.task.current_change.head
         if task.pull and was_rewound(repository, task.pull.head, head, theirs):
             return True
         if repository.is_ancestor(theirs, head):
@@ -77,7 +77,7 @@ class Publish:
 
     def _push(self) -> None:
         self.check_lease()
-        self.forge.remote.push(self.task.frozen.head, self.task.branch)
+        self.forge.remote.push(self.task.current_change.head, self.task.branch)
 
     def _update(self, pull: Pull) -> tuple[int, ...]:
         """Returns the reviews that it has had so far, which were of earlier commits."""
@@ -112,7 +112,7 @@ class Publish:
             raise
 
     def _post_review(self, pull: Pull, earlier_reviews: tuple[int, ...]) -> Published:
-        head = self.task.frozen.head
+        head = self.task.current_change.head
         self.forge.post_review(pull.number, head)
         ref = PullRequestRef(
             number=pull.number, url=pull.url, head=head, draft=self._is_draft, earlier_reviews=earlier_reviews

@@ -26,7 +26,7 @@ class Background:
 def background(private_git: PrivateGit, subject: Subject, panel: Panel, edits: list[Edit]) -> Background:
     """`edits` are the reviewer's share of the change."""
     scope = subject.target.scope if isinstance(subject, StandaloneReview) else None
-    files, of_a_pull = [file.path for file in subject.frozen.classification.files], scope == "pr"
+    files, of_a_pull = [file.path for file in subject.current_change.classification.files], scope == "pr"
     # Our own snapshots are no part of the project's history.
     history = diffs.history(private_git, panel.head if scope in ("branch", "pr") else panel.base)
     recent = patch_chain.recent_commits(history, files, of_a_pull=of_a_pull)

@@ -41,7 +41,7 @@ def review_request(
 
 def _dependencies(subject: Subject, panel: Panel, assignment: Assignment) -> tuple[str, ...]:
     """Those that its files add and, in a delta review, those that no reviewer has named yet."""
-    added = subject.frozen.classification.dependencies_added
+    added = subject.current_change.classification.dependencies_added
     names = [entry.name for entry in added if entry.file in assignment.files]
     if panel.since and assignment.part == 1:
         names += unflagged_dependencies((entry.name for entry in added), subject.review_flags)

@@ -56,7 +56,11 @@ class RoundStarter:
 
     def _with_pushed_commits(self, ours: str) -> RoundStart:
         task, repository = self.task, self.private_git.repository
-        base, theirs, last = task.frozen.base, self.destination.pushed_tip(), task.pull.head if task.pull else ours
+        base, theirs, last = (
+            task.current_change.base,
+            self.destination.pushed_tip(),
+            task.pull.head if task.pull else ours,
+        )
         if theirs is None or (repository.is_ancestor(theirs, ours) and not was_rewound(repository, last, ours, theirs)):
             return self._at(base, ours)
         start = self._at(base, theirs)

@@ -38,7 +38,7 @@ class TriageFeedback:
 
     def _prepare(self) -> tuple[Agent, ReviewRequest, str]:
         task, ids, reviewer = self.task, self.work.findings, triage_reviewer(self.config)
-        base, head = task.frozen.base, task.frozen.head
+        base, head = task.current_change.base, task.current_change.head
         assignment = Assignment(reviewer=reviewer.name, files=(), findings=ids)
         panel = Panel(round=task.round, base=base, head=head, assignments=(assignment,), before=task.findings)
         checkout, folders = self.checkouts.create("triage", head, base)

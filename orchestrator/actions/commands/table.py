@@ -163,7 +163,7 @@ class Diff(OperatorCommand[TaskDiff]):
     def run(self, project: Project) -> TaskDiff:
         task = project.store.task(self.task_id)
         patch = tasks.diff(project, task)
-        return TaskDiff(task.id, task.frozen.base, task.frozen.head, patch)
+        return TaskDiff(task.id, task.current_change.base, task.current_change.head, patch)
 
     @staticmethod
     def document(result: TaskDiff) -> Json:

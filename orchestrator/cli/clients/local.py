@@ -31,7 +31,7 @@ class LocalClient:
         return self.project.daemon.find() is not None
 
     def mark_diff_seen(self, task: Task) -> None:
-        self.store.last_seen.note(task.id, self.project.operator, task.frozen)
+        self.store.last_seen.note(task.id, self.project.operator, task.current_change)
 
     def artifacts_location(self, task_id: int) -> str:
         """First brings the task's files and its branch up to date in this clone, where the operator will look."""
