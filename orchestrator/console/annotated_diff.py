@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from orchestrator.console.diffs import File, Line, highlighted
+from orchestrator.console.diffs import DiffLine, File, highlighted
 from orchestrator.domain.findings import Finding
 
 _LINES_AT_ONCE = 600
@@ -17,7 +17,7 @@ _LINES_AT_ONCE = 600
 class Block:
     number: int
     size: int
-    lines: list[tuple[Line, Markup]] | None
+    lines: list[tuple[DiffLine, Markup]] | None
 
 
 @dataclass(frozen=True)

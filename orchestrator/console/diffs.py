@@ -19,7 +19,7 @@ _LONGEST_LINE = 2000
 _REMARK = re.compile(r"(old|new) mode |new file mode (?!100644)|Binary files ")
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     kind: Literal["added", "removed", "same", "hunk", "remark"]
     text: str
     old: int | None = None
@@ -35,7 +35,7 @@ class File:
     generated: bool
     added: int
     removed: int
-    blocks: tuple[tuple[Line, ...], ...]
+    blocks: tuple[tuple[DiffLine, ...], ...]
 
 
 def between(private_git: PrivateGit, old: str, new: str) -> tuple[File, ...]:
@@ -54,26 +54,26 @@ def _file(number: int, edit: Edit) -> File:
     )
 
 
-def _lines(patch: str) -> Iterator[Line]:
+def _lines(patch: str) -> Iterator[DiffLine]:
     for part in hunks.parse(patch):
         if isinstance(part, hunks.Hunk):
             yield from _hunk_lines(part)
         elif _REMARK.match(part):
-            yield Line("remark", "A binary file" if part.startswith("Binary") else part)
+            yield DiffLine("remark", "A binary file" if part.startswith("Binary") else part)
 
 
-def _hunk_lines(hunk: hunks.Hunk) -> Iterator[Line]:
-    yield Line("hunk", hunk.header)
+def _hunk_lines(hunk: hunks.Hunk) -> Iterator[DiffLine]:
+    yield DiffLine("hunk", hunk.header)
     for sign, text, old, new in hunk.numbered():
         if sign == "\\":
-            yield Line("remark", text.strip())
+            yield DiffLine("remark", text.strip())
             continue
-        yield Line("added" if sign == "+" else "removed" if sign == "-" else "same", text[:_LONGEST_LINE], old, new)
+        yield DiffLine("added" if sign == "+" else "removed" if sign == "-" else "same", text[:_LONGEST_LINE], old, new)
         if (hidden := len(text) - _LONGEST_LINE) > 0:
-            yield Line("remark", f"That line goes on for {hidden:,} more characters. The raw patch has them.")
+            yield DiffLine("remark", f"That line goes on for {hidden:,} more characters. The raw patch has them.")
 
 
-def highlighted(path: str, block: Sequence[Line]) -> list[tuple[Line, Markup]]:
+def highlighted(path: str, block: Sequence[DiffLine]) -> list[tuple[DiffLine, Markup]]:
     """Each side of each hunk is read as one text, so that a string or comment may span lines."""
     shown = [printable(re.sub("\r$", "\N{SYMBOL FOR CARRIAGE RETURN}", line.text)) for line in block]
     marked = list(map(escape, shown))

@@ -39,7 +39,7 @@ def inbox_state(waiting: Sequence[Waiting]) -> Json:
 def task_state(task: Task) -> Json:
     return _plain(
         id=task.id,
-        brief=task.spec,
+        brief=task.spec.model_dump(mode="json", exclude={"unread_section"}),
         base_branch=task.base_branch,
         role=task.role,
         priority=task.priority,
