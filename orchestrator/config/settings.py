@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ByteSize, Field, model_validator
 
 from orchestrator.config.console import ConsoleConfig, NotifyConfig
+from orchestrator.config.evidence import EvidenceConfig
 from orchestrator.config.fleet import FleetConfig, StoreConfig
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.config.gates import Gate
@@ -98,6 +99,7 @@ class Config(Table):
     gardener: GardenerConfig = GardenerConfig()
     review: ReviewConfig = ReviewConfig()
     gates: tuple[Gate, ...] = ()
+    evidence: EvidenceConfig = EvidenceConfig()
     workspace: WorkspaceConfig = WorkspaceConfig()
     limits: LimitsConfig = LimitsConfig()
     budget: BudgetConfig = BudgetConfig()

@@ -120,7 +120,7 @@ class ReviewerReport(Model):
     patch_chain: ChainAnswer | None = None
 
 
-class Evidence(Model):
+class CriterionClaim(Model):
     """How the change meets one acceptance criterion."""
 
     id: str | None = None
@@ -141,7 +141,7 @@ class ImplementerReport(Model):
 
     status: Literal["ready_for_review", "needs_human"]
     summary: Text = Field(description="The whole change and its reason, fit for a commit message's body.")
-    criteria: tuple[Evidence, ...] | None = None
+    criteria: tuple[CriterionClaim, ...] | None = None
     decisions: tuple[str, ...] | None = None
     disputes: tuple[Dispute, ...] | None = None
     category: str | None = Field(None, description="For needs_human: SPEC_ERROR, ARCH_ERROR or a short label.")

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import TypeVar
 
 from orchestrator.domain.changes import Change, GateResult
+from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.findings import Ledger
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Panel, Rules, Verdict
@@ -44,6 +45,8 @@ class Subject(Model):
 
     change: Change | None = None
     gates: tuple[GateResult, ...] = ()
+    evidence: Evidence | None = None
+    """The latest, which may be of an earlier commit. `current_evidence` is the head's."""
     panel: Panel | None = None
     findings: Ledger = ()
     verdict: Verdict | None = None
@@ -82,6 +85,10 @@ class Subject(Model):
     @property
     def head(self) -> str | None:
         return self.change.head if self.change else None
+
+    @property
+    def current_evidence(self) -> Evidence | None:
+        return self.evidence if self.evidence and self.evidence.head == self.head else None
 
     @property
     def current_change(self) -> Change:

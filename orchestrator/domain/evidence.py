@@ -1,0 +1,47 @@
+"""What was learned about a commit by running things, and not from what a model said."""
+
+from typing import Literal
+
+from orchestrator.domain.model import Model
+
+TestsVerdict = Literal["fail_without", "pass_without", "none", "not_needed", "unknown"]
+TestOutcome = Literal["passed", "failed", "error", "skipped"]
+"""`failed` is a failed assertion, or an exception in the test. `error` is a failure to import or compile."""
+IndependentVerdict = Literal["passed", "failed", "discarded"]
+
+
+class NewTestResult(Model):
+    """One test that the change adds or edits. An outcome is None if the runner did not report that test."""
+
+    name: str
+    file: str | None = None
+    before: TestOutcome | None = None
+    """With the base's code."""
+    after: TestOutcome | None = None
+
+
+class UncheckedLines(Model):
+    """Changed code that no test notices, by the head's lines."""
+
+    file: str
+    line: int
+    end_line: int
+    detail: str
+
+
+class Evidence(Model):
+    head: str
+    tests: TestsVerdict = "unknown"
+    """Whether the change's tests fail without the rest of it."""
+    tests_detail: str = ""
+    """What was run or, for `unknown`, why nothing can be said."""
+    new_tests: tuple[NewTestResult, ...] = ()
+    unchecked: tuple[UncheckedLines, ...] = ()
+    pinned_lines: int = 0
+    """Changed lines of code whose reversal or mutation made a test fail."""
+    untried_lines: int = 0
+    """Changed lines of code of which nothing is known."""
+    complete: bool = False
+    """Whether every experiment was run. It is false if the budget ran out first."""
+    independent: IndependentVerdict | None = None
+    """What became of the tester's tests, if there is a tester."""
