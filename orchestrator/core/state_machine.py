@@ -44,6 +44,10 @@ def _note_refusal(task: S, event: e.HostRefused) -> S:
     return task.but(refusals=(*task.refusals, event.refusal))
 
 
+def _note_kept(task: Task, event: e.WorkKept) -> Task:
+    return task.but(kept=(*(work for work in task.kept if work.ref != event.work.ref), event.work))
+
+
 def _note_delay(task: S, event: e.Delayed) -> S:
     return task.but(delay=event.delay)
 
@@ -146,6 +150,7 @@ TASK_TRANSITIONS = (
     Transition(_CLOSED,                      e.StepFailed,    _nothing),
     Transition(_ANY,                         e.AgentRan,      _count_usage),
     Transition(_ANY,                         e.HostRefused,   _note_refusal),
+    Transition(_ANY,                         e.WorkKept,      _note_kept),
 )  # fmt: skip
 REVIEW_TRANSITIONS = (
     Transition(("done", "reviewing"), Convened,      standalone.start_review, ("reviewing",)),

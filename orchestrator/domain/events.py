@@ -9,6 +9,7 @@ from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.escalations import Option
 from orchestrator.domain.facts import HandbackFacts, PullFacts, StopCommand
 from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
+from orchestrator.domain.kept_work import KeptWork
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Answer, Rules
 from orchestrator.domain.plans import PlannerReport
@@ -94,6 +95,12 @@ class HostRefused(Event):
     """The sandbox's proxy kept a step from reaching a host."""
 
     refusal: Refusal
+
+
+class WorkKept(Event):
+    """It replaces any earlier record of the same ref."""
+
+    work: KeptWork
 
 
 class StepEnded(Event):

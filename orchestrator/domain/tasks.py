@@ -8,6 +8,7 @@ from orchestrator.domain import states
 from orchestrator.domain.approvals import Approval
 from orchestrator.domain.escalations import Escalation, EscalationKind, RedBase
 from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
+from orchestrator.domain.kept_work import KeptWork
 from orchestrator.domain.phases import SHOWN_AS, Phase
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport
@@ -64,6 +65,8 @@ class Task(Subject):
     notes: tuple[Note, ...] = ()
     owes_rework: bool = False
     """A person has sent it back, and the implementer has yet to deliver. No round may then go without the agent."""
+    kept: tuple[KeptWork, ...] = ()
+    """Work that is in a ref of its own, and not in the change."""
 
     @model_validator(mode="after")
     def _validate(self) -> Self:

@@ -139,6 +139,7 @@ class Implement:
             conflicts=start.conflicts,
             caught_up=len(start.parents) > 1 or bool(start.conflicts),
             left_out=left_out,
+            kept=[work for work in task.kept if work.may_belong],
         )
 
     async def _stop_and_rescue(self) -> None:

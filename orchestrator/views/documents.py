@@ -46,6 +46,7 @@ def task_json(task: Task) -> Json:
         "summary": task.claims.summary if task.claims else None,
         "gates": [gate.model_dump() for gate in task.gates],
         "flags": [flag.model_dump() for flag in warnings_for(task)],
+        "kept": [work.model_dump() for work in task.kept],
         "refusals": [refusal.model_dump() for refusal in task.refusals],
         "usage": task.usage.model_dump(),
         "override": task.override,

@@ -13,6 +13,7 @@ from orchestrator.core.operator_answers import dismissable
 from orchestrator.core.warnings import warnings_for
 from orchestrator.domain.changes import Flag
 from orchestrator.domain.findings import Finding
+from orchestrator.domain.kept_work import KeptWork
 from orchestrator.domain.notifications import Need, need
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
@@ -102,6 +103,11 @@ class TaskView:
     def to_look_at(self) -> tuple[Flag, ...]:
         """What to know before approving. Nothing, once the task has ended."""
         return () if self.task.is_closed else tuple(warnings_for(self.task))
+
+    @property
+    def also_kept(self) -> tuple[KeptWork, ...]:
+        """The work in refs of its own that `to_look_at` does not name. It is still shown once the task has ended."""
+        return tuple(work for work in self.task.kept if self.task.is_closed or not work.may_belong)
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:

@@ -72,6 +72,8 @@ def _describe(event: e.Event) -> str | None:
             return f"a step failed: {failure.message}"
         case e.HostRefused(refusal=refusal):
             return f"{refusal.who} was not let reach {refusal.target}"
+        case e.WorkKept(work=work):
+            return f"kept {work.sentence}"
         case e.Approved(head=head):
             return f"approved {(head or '')[:10]}"
         case e.Reworked(message=message):

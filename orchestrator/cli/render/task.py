@@ -81,6 +81,7 @@ def _print_heading(view: TaskView) -> None:
 def _print_obstacles(view: TaskView) -> None:
     """Warnings, and whatever keeps the task from going on."""
     print_section("Look at", (one_line(flag_line(flag), 400) for flag in view.to_look_at), _MAX_ROWS)
+    print_section("Kept in git", (one_line(work.sentence, 400) for work in view.also_kept), _MAX_ROWS)
     print_section("Not merged", filter(None, [view.merge_problem]))
     print_section("Not merging by itself", filter(None, [view.why_not_automatic]))
     print_section("Waiting", filter(None, [view.delay]))

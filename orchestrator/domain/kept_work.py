@@ -1,0 +1,18 @@
+"""Work that an agent or a person made, and that is not in the task's change."""
+
+from orchestrator.domain.model import Model
+
+
+class KeptWork(Model):
+    ref: str
+    """It is named after the commit, so nothing kept later can overwrite it. agent-flow never deletes it."""
+    commit: str
+    what: str
+    why: str
+    """Why it is not in the change."""
+    may_belong: bool = True
+    """Whether the change may be incomplete without it. The next round is then told, and only a person may approve."""
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.what}, at {self.ref}: {self.why}"
