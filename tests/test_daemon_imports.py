@@ -17,3 +17,4 @@ def test_a_daemon_loads_no_library_that_only_a_forge_a_page_or_a_fleet_needs(wor
 
     assert "sqlalchemy" in loaded
     assert not loaded & {"httpx", "starlette", "uvicorn", "pygments", "rich.console", "alembic", "psycopg", "apprise"}
+    assert "tree_sitter" not in loaded
