@@ -45,7 +45,7 @@ def handback(project: Project, task_id: int, message: str = "", *, to_agent: boo
     checkout, work = manual_checkout(project, task), task.current_takeover.work
     if work is None or not checkout.exists:
         raise Refused("no_checkout", f"There is no checkout at {checkout.path}. `agent-flow take {task.id}` makes it.")
-    commit = checkout.head(work.commit)
+    commit = checkout.head(work.commit, work.base)
     event = event.but(commit=commit, facts=_handback_facts(project, task, checkout, work, commit))
     decide(task, event)  # Raises if the commit is refused, before any ref points at it.
     project.repository.set_ref(TaskRefs(project.repository, task).by_hand, commit)

@@ -1,10 +1,8 @@
 """Finds the review to apply, and checks whether it is of the commit that is checked out."""
 
-import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 from orchestrator.apply_review import diff_reviewer, posted_review, stored_review
 from orchestrator.apply_review.parsed_review import ParsedReview
@@ -13,6 +11,7 @@ from orchestrator.forges.base import Forge
 from orchestrator.forges.models import Pull
 from orchestrator.forges.pulls import resolve_pull
 from orchestrator.project.project import Project
+from orchestrator.project.scratch import scratch_folder
 from orchestrator.standalone.base_project import trusted
 from orchestrator.views.phrases import counted
 
@@ -34,8 +33,8 @@ def find_review(project: Project, task: int | None, pr: str | None) -> ParsedRev
     if own := next((review for review in reviews if review.target.branch == branch), None):
         return stored_review.load(project, own)
     try:
-        with tempfile.TemporaryDirectory(dir=project.state, prefix="review-") as scratch:
-            forge = trusted(project, Path(scratch)).forge()
+        with scratch_folder(project.state, "review") as scratch:
+            forge = trusted(project, scratch).forge()
         return _pull_request_review(forge, resolve_pull(forge, pr, branch))
     except SetupError as error:
         if reviews and error.code in (*_NOT_SET_UP, "no_review"):

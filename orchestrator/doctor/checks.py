@@ -5,23 +5,26 @@ from contextlib import suppress
 from functools import partial
 
 from orchestrator.config.loading import FILE_NAME
-from orchestrator.config.settings import Config
 from orchestrator.doctor.forge import check_forge
 from orchestrator.doctor.gates import check_gates
 from orchestrator.doctor.harnesses import check_harnesses
 from orchestrator.doctor.preflight import unpriced
+from orchestrator.doctor.repository import check_differences_from_git, describe_base, describe_git
 from orchestrator.doctor.sandbox import check_sandbox, check_sandbox_settings
 from orchestrator.domain.errors import FlowError, SetupError
 from orchestrator.project.doctor_check import DoctorCheck, check_by_calling
 from orchestrator.project.project import Project
-from orchestrator.workspace.repository import OLDEST_GIT
 
 
 def run_checks(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck]:
     """Unless `quick`, this also runs the setup and the gates, and asks the package managers again."""
+    yield (git := check_by_calling("git", partial(describe_git, project)))
+    if git.status == "failed":
+        return  # Even the config is read with git.
     config = project.config()
-    yield _check_git(project)
-    yield (base := check_by_calling("base", partial(_describe_base, project, config)))
+    yield (base := check_by_calling("base", partial(describe_base, project, config)))
+    if base.status != "failed":
+        yield from check_differences_from_git(project, config)
     yield from _check_config_source(project)
     yield (sandbox := check_sandbox(project, config))
     yield from check_forge(project, config)
@@ -53,18 +56,3 @@ def _check_config_source(project: Project) -> Iterator[DoctorCheck]:
     elif folder != project.root and (project.root / FILE_NAME).exists():
         where = f"as committed on {base}" if folder.is_relative_to(project.state) else f"in {folder}, which has {base}"
         yield DoctorCheck("config", "ok", f"{FILE_NAME} is read {where}, and not from this checkout")
-
-
-def _check_git(project: Project) -> DoctorCheck:
-    version = project.repository.git_version
-    shown = ".".join(map(str, version))
-    if version < OLDEST_GIT:
-        return DoctorCheck(
-            "git", "warning", f"{shown} cannot merge a task whose base has moved. Install 2.38 or later."
-        )
-    return DoctorCheck("git", "ok", shown)
-
-
-def _describe_base(project: Project, config: Config) -> str:
-    branch = project.repository.base_branch(config.base)
-    return f"{branch} at {project.repository.tip(branch)[:12]}"

@@ -1,9 +1,6 @@
 """Tries the setup and the gates on the base commit, as a task would, and explains what fails."""
 
-import re
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
@@ -13,41 +10,22 @@ from orchestrator.execution.launch import Program, ProgramLauncher
 from orchestrator.execution.provisioning import Provisioner, download_cache
 from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
+from orchestrator.project.scratch import scratch_folder
 from orchestrator.sandbox.backend import StepFolders
 from orchestrator.sandbox.runs import Run
 from orchestrator.workspace.checkouts import Checkout
-from orchestrator.workspace.files import remove
 
 _SHOWN_LINES = 12
-_HINTS = {  # Keyed by a pattern in the failed command's output.
-    r"Read-only file system": "Only its checkout, HOME and /tmp can be written. Name more under sandbox.write.",
-    r"not found$|No module named|Cannot find module": (
-        "Something is not installed in a fresh checkout. Install it in workspace.setup, or put it on PATH."
-    ),
-    r"No such file or directory|ENOENT": (
-        "A file is missing. Commit it, or name it under workspace.copy if it is ignored, "
-        "or under sandbox.read if it is outside the repository."
-    ),
-    r"[Cc]onnection refused|ECONNREFUSED|Couldn't connect": (
-        'It has a network of its own. For a service on this machine, put hosts = ["127.0.0.1:PORT"] under [sandbox].'
-    ),
-    r"name resolution|ENOTFOUND|EAI_AGAIN|Could not resolve host|Network is unreachable": (
-        "It did not use the proxy in HTTPS_PROXY, which is the only way out."
-    ),
-    r"KeyError: '[A-Z_]+'|unbound variable|parameter not set": "A variable may be missing. Name it under sandbox.env.",
-}
 
 
 def check_gates(project: Project, config: Config) -> Iterator[DoctorCheck]:
     if not (config.gates or config.workspace.setup):
         return
-    folder = Path(tempfile.mkdtemp(dir=project.state, prefix="trial-"))
-    try:
-        yield from _run_on_base(project, config, Checkout(project.private_git, folder))
-    except SetupError as error:
-        yield DoctorCheck("checkout", "failed", error.message)
-    finally:
-        remove(folder)
+    with scratch_folder(project.state, "trial") as folder:
+        try:
+            yield from _run_on_base(project, config, Checkout(project.private_git, folder))
+        except SetupError as error:
+            yield DoctorCheck("checkout", "failed", error.message)
 
 
 def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterator[DoctorCheck]:
@@ -55,7 +33,7 @@ def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterat
     base, provisioner = project.repository.tip(branch), Provisioner(project.private_git, config)
     folders = StepFolders(checkout.path, checkout.folder / "home", checkout.folder / "packet")
     checkout.reset(base)
-    checkout.create_git_dir(branch, base, {})
+    checkout.create_git_dir(branch, base, branch, base)
     folders.home.mkdir()
     if pointers := provisioner.populate(checkout, base):
         yield DoctorCheck(
@@ -66,7 +44,7 @@ def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterat
     launcher = ProgramLauncher(config, project.sandbox(config), project.state.parent)
 
     def execute(name: str, program: Program) -> CommandResult:
-        run = Run(checkout.folder / name)
+        run = Run(checkout.folder / "runs" / name)
         launcher.start(run, program)
         try:
             return launcher.command_result(run, run.wait(), program.timeout)
@@ -91,13 +69,12 @@ def _check_result(name: str, command: str, branch: str, result: CommandResult, *
         return DoctorCheck(
             name, "warning" if refusals else "ok", "\n".join([f"`{command}` passes on {branch}", *refusals])
         )
-    hints = [hint for pattern, hint in _HINTS.items() if re.search(pattern, result.output, re.MULTILINE)]
     lines = [
         f"`{command}` fails on {branch}: {result.overrun or f'exit code {result.exit_code}.'}",
         *(f"  | {line[:300]}" for line in result.output.strip().splitlines()[-_SHOWN_LINES:]),
         *(
             refusals
-            or hints
+            or result.hints
             or [f"If it fails on {branch} outside the sandbox too, tasks will wait until that is mended."]
         ),
     ]

@@ -1,10 +1,8 @@
 """Checks that each harness in use is installed, has a credential and starts in the sandbox."""
 
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Literal
 
 from orchestrator.config.settings import Config
@@ -15,6 +13,7 @@ from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.installed import InstalledHarness, detect, locate, with_detected_agents
 from orchestrator.project.doctor_check import DoctorCheck, check_by_calling
 from orchestrator.project.project import Project
+from orchestrator.project.scratch import scratch_folder
 from orchestrator.sandbox.backend import Access, StepFolders, environment
 
 
@@ -64,8 +63,8 @@ def _describe(project: Project, config: Config, installed: InstalledHarness, can
 def _version(project: Project, config: Config, installed: InstalledHarness) -> str:
     """Ask the CLI for its version in the sandbox, with no credential."""
     sandbox = project.sandbox(config)
-    with tempfile.TemporaryDirectory(dir=project.state) as scratch:
-        folders = StepFolders(Path(scratch), Path(scratch), Path(scratch))
+    with scratch_folder(project.state, "trial") as scratch:
+        folders = StepFolders(scratch, scratch, scratch)
         argv = sandbox.wrap([*map(str, installed.program), "--version"], Access(folders, False, installed.files))
         env = environment(sandbox.inside(folders), (), {"PI_OFFLINE": "1"})
         try:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from orchestrator.config.settings import Config
+from orchestrator.doctor.repository import require_usable_repository
 from orchestrator.domain.errors import ForgeUnavailable
 from orchestrator.harnesses.installed import detect, locate, with_detected_agents
 from orchestrator.project.project import Project
 
 
 def require_ready(project: Project, config: Config | None = None) -> None:
-    """Raise SetupError unless every agent has its harness and key, the sandbox works and the forge is set up."""
+    """Raise SetupError unless every agent has its harness and key, and git, the sandbox and the forge are usable."""
     config = with_detected_agents(config or project.config(), project.root)
     for agent in config.agents:
         locate(config, agent, project.root).key()
@@ -19,6 +20,7 @@ def require_ready(project: Project, config: Config | None = None) -> None:
 
 def require_ready_to_join(project: Project, config: Config) -> None:
     """The same for a fleet's worker, which needs no harness because it is sent only the steps that it can run."""
+    require_usable_repository(project, config)
     project.sandbox(config).verify()
     _require_forge(project, config)
 

@@ -31,7 +31,7 @@ class FreshCheckouts:
 
         def check_out() -> None:
             cache.check_out(checkout, commit)
-            checkout.create_git_dir(subject.branch, commit, {subject.base_branch: base})
+            checkout.create_git_dir(subject.branch, commit, subject.base_branch, base)
             folders.home.mkdir()
 
         self.context.files.once(f"checkout-{name}", check_out)

@@ -53,7 +53,7 @@ class ImplementerCheckout:
         elif not self.checkout.exists:
             remove(self.checkout.path)
             self.checkout.reset(last.unfinished or start.commit)
-        self.checkout.create_git_dir(self.task.branch, start.commit, {self.task.base_branch: start.base})
+        self.checkout.create_git_dir(self.task.branch, start.commit, self.task.base_branch, start.base)
         self.files.home.mkdir(exist_ok=True)
         self._save(start)
 

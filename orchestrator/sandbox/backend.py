@@ -108,9 +108,16 @@ def unavailable(reason: str) -> SetupError:
     )
 
 
+def _terminal() -> str:
+    """The operator's own, so that tests behave as they do outside. A daemon has none, and a rare one is not in /usr."""
+    name = os.environ.get("TERM", "")
+    is_known = any(Path(folder, name[:1], name).is_file() for folder in ("/usr/share/terminfo", "/usr/lib/terminfo"))
+    return name if is_known and name != "dumb" else "xterm"
+
+
 def environment(inside: StepFolders, passed: Sequence[str], extra: Mapping[str, str]) -> dict[str, str]:
     """A program's whole environment, under any back end. `passed` names more of our own variables to copy."""
-    env = {"LANG": "C.UTF-8", "TERM": "dumb", "NO_COLOR": "1", "USER": "agent", "SHELL": "/bin/sh"}
+    env = {"LANG": "C.UTF-8", "TERM": _terminal(), "USER": "agent", "SHELL": "/bin/sh"}
     if Path("/bin/bash").exists():
         env["SHELL"] = "/bin/bash"
     env |= {name: str(folder) for name, folder in toolchain.managed().items()}

@@ -1,8 +1,6 @@
 """One review, from the request to the verdict."""
 
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 import anyio
 
@@ -17,6 +15,7 @@ from orchestrator.execution.orphans import end_runs
 from orchestrator.execution.usage import UsageMeter
 from orchestrator.forges.pulls import discussion
 from orchestrator.project.project import Project
+from orchestrator.project.scratch import scratch_folder
 from orchestrator.project.task_log import LogEntry
 from orchestrator.standalone import pull_request
 from orchestrator.standalone.options import ReviewOptions
@@ -32,8 +31,8 @@ from orchestrator.workspace.files import remove
 def run_review(
     project: Project, options: ReviewOptions, show: Callable[[LogEntry], None], warn: Callable[[str], None]
 ) -> Outcome:
-    with tempfile.TemporaryDirectory(dir=project.state, prefix="review-") as scratch:
-        return review_source(find_source(project, options, Path(scratch)), options, show, warn)
+    with scratch_folder(project.state, "review") as scratch:
+        return review_source(find_source(project, options, scratch), options, show, warn)
 
 
 def review_source(

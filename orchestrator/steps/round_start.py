@@ -65,7 +65,7 @@ class RoundStarter:
             return self._at(base, ours)
         start = self._at(base, theirs)
         if ours != last and not repository.is_ancestor(ours, theirs):
-            merged = merge_trees(self.private_git, last, ours, theirs)
+            merged = merge_trees(self.private_git, last, ours, theirs, rules=base)
             # If they rewrote the branch, a parent of ours would bring back the commits that they dropped.
             parents = (ours, theirs) if repository.is_ancestor(last, theirs) else (theirs,)
             commit = self.private_git.commit(merged.tree, parents, f"Merge the commits pushed to {task.branch}")

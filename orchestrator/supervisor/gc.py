@@ -11,6 +11,7 @@ from orchestrator.execution.gate_checkout import base_results_folder
 from orchestrator.execution.provisioning import download_cache
 from orchestrator.project import paths
 from orchestrator.project.project import Project
+from orchestrator.project.scratch import remove_abandoned
 from orchestrator.steps.services import implementer_checkout
 from orchestrator.workspace.files import locked, remove
 
@@ -43,6 +44,7 @@ def collect_garbage(project: Project, retention: RetentionConfig) -> Collected:
     for records in base_results_folder(project.state).glob("*"):
         if now - records.stat().st_mtime > max(retention.logs, _DAY_SECONDS):
             remove(records)
+    remove_abandoned(project.state)
     collected.logs = sorted({*collected.logs, *project.host.expire_logs(now - retention.logs)})
     download_cache(project.state).expire(retention.logs if retention.checkouts else 0)
     return collected

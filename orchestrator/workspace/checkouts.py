@@ -4,12 +4,14 @@ import json
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from orchestrator.workspace import conversions, environments
 from orchestrator.workspace.files import create, remove, write_atomically
+from orchestrator.workspace.filtered_files import FilteredFiles
 from orchestrator.workspace.git import Git, decode_name
 from orchestrator.workspace.private_git import PrivateGit
 from orchestrator.workspace.submodules import Submodules, links
@@ -44,26 +46,25 @@ class Checkout:
 
     @cached_property
     def _git(self) -> Git:
-        git = self.private_git.git.using(GIT_WORK_TREE=str(self.path), GIT_INDEX_FILE=str(self.folder / "index"))
-        return Git(self.path, git.env)
+        return self.private_git.working_in(self.path, self.folder / "index")
 
     def reset(self, treeish: str) -> None:
         """Make the tracked files match this commit or tree. Untracked files are left alone."""
         self.path.mkdir(parents=True, exist_ok=True)
+        self.private_git.require_files(treeish)
         self._git("read-tree", "--reset", "-u", treeish)
 
-    def create_git_dir(self, branch: str, head: str, others: Mapping[str, str]) -> None:
-        """Give the checkout a `.git`, so that agents and gates can run git. The supervisor never reads it."""
+    def create_git_dir(self, branch: str, head: str, base_branch: str, base: str) -> None:
+        """Give the checkout a `.git`, so that agents and gates can run git. The supervisor never reads it.
+
+        From now on, snapshots follow the filter patterns of `base`.
+        """
         git_dir = self.path / ".git"
         remove(git_dir)
-        shared_objects = os.fsencode(self.private_git.repository.object_folders[0])
-        files = self.private_git.git_dir_files() | {
-            "HEAD": f"ref: refs/heads/{branch}\n".encode(),
-            "index": (self.folder / "index").read_bytes(),
-            "objects/info/alternates": shared_objects + b"\n",
-            **{f"refs/heads/{name}": f"{commit}\n".encode() for name, commit in {**others, branch: head}.items()},
-        }
-        for name, content in files.items():
+        write_atomically(self.folder / "base", base)
+        self.private_git.require_files(base)
+        files = self.private_git.git_dir_files(branch, head, base_branch, base)
+        for name, content in (files | {"index": (self.folder / "index").read_bytes()}).items():
             create(f"{git_dir}/{name}", content)
 
     @property
@@ -83,26 +84,25 @@ class Checkout:
         """Write a git tree of the tracked files as they are now, and return its id."""
         deleted, modified = self._differences()
         excluded = self._exclusions()
-        return self._write_tree(
-            deleted, (path for path in modified if path not in excluded and not _unstorable_reason(self._file(path)))
-        )
+        written = [path for path in modified if path not in excluded and not _unstorable_reason(self._file(path))]
+        return self._write_tree(deleted, written, modified)[0]
 
     def snapshot(self, secrets: Sequence[str] = ()) -> Snapshot:
         """Write a git tree of all files here, except those that git ignores and those that must never be committed."""
         excluded = self._exclusions()
+
+        def is_work(path: bytes) -> bool:
+            return path not in excluded or excluded[path][0] != self._stat(path).st_mtime_ns
+
         deleted, modified = self._differences()
-        reasons = {path: _unstorable_reason(self._file(path)) for path in modified}
-        reasons |= {
-            path: exclusion_reason(self._file(path)) for path in self._untracked() if not is_agent_flow_path(path)
-        }
-        for path in list(reasons):
-            if path not in excluded:
-                reasons[path] = reasons[path] or self._secret_reason(path, secrets)
-            elif excluded[path][0] == self._stat(path).st_mtime_ns:
-                del reasons[path]
-            else:
-                reasons[path] = excluded[path][1]
-        tree = self._write_tree(deleted, (path for path, reason in reasons.items() if reason is None))
+        new = [path for path in self._untracked() if not is_agent_flow_path(path) and is_work(path)]
+        in_environment = environments.find(self._git, new)
+        reasons = {path: _unstorable_reason(self._file(path)) for path in filter(is_work, modified)}
+        reasons |= {path: exclusion_reason(self._file(path)) for path in new if path not in in_environment}
+        for path, reason in reasons.items():
+            reasons[path] = excluded[path][1] if path in excluded else reason or self._secret_reason(path, secrets)
+        tree, refused = self._write_tree(deleted, [path for path, reason in reasons.items() if not reason], modified)
+        reasons |= refused | dict.fromkeys(in_environment.values(), environments.REASON)
         if (self.path / ".gitmodules").exists():
             edited = self.submodules.edited(list(links(self._git)))
             reasons |= dict.fromkeys(map(os.fsencode, edited), "inside a submodule")
@@ -122,7 +122,7 @@ class Checkout:
         return "it holds a secret" if any(secret not in before for secret in held) else None
 
     def _untracked(self) -> list[bytes]:
-        self.private_git.update_excludes()
+        self.private_git.copy_personal_rules()
         return self._git.records("ls-files", "-z", "--others", "--exclude-standard")
 
     def _differences(self) -> tuple[list[bytes], list[bytes]]:
@@ -131,11 +131,31 @@ class Checkout:
         changes = [(s, path) for s, path in zip(fields[::2], fields[1::2], strict=True) if not is_agent_flow_path(path)]
         return [path for s, path in changes if s == b"D"], [path for s, path in changes if s != b"D"]
 
-    def _write_tree(self, deleted: Iterable[bytes], present: Iterable[bytes]) -> str:
-        for flags, paths in ((("--force-remove",), deleted), (("--add", "--replace"), present)):
-            if listing := b"".join(path + b"\0" for path in paths):
+    def _write_tree(
+        self, deleted: list[bytes], written: list[bytes], tracked: list[bytes]
+    ) -> tuple[str, dict[bytes, str]]:
+        """The tree, and the reason for each change that git's attributes keep out of it."""
+        record = self.folder / "base"
+        base = record.read_text() if record.exists() else None
+        refused: dict[bytes, str] = {}
+        if (deleted or written) and self._has_attributes(base, [*deleted, *written]):
+            same = conversions.only_touched(self._git, set(written).intersection(tracked), self.folder)
+            written = [path for path in written if path not in same]
+            refused = conversions.wrongly_encoded(self._git, written)
+            filtered = FilteredFiles(self.private_git, self._git, base, self.folder / "filtered")
+            refused |= filtered.reasons(written, deleted)
+        for flags, paths in ((("--force-remove",), deleted), (("--add", "--replace"), written)):
+            if listing := b"".join(path + b"\0" for path in paths if path not in refused):
                 self._git("update-index", *flags, "-z", "--stdin", stdin=listing)
-        return self._git("write-tree")
+        return self._git("write-tree"), refused
+
+    def _has_attributes(self, base: str | None, paths: Iterable[bytes]) -> bool:
+        folders = {os.fsdecode(folder) for path in paths for folder in environments.folders_above(path)}
+        return (
+            any(self.private_git.repository.personal_attributes())
+            or any(os.path.lexists(f"{self.path}/{folder}.gitattributes") for folder in folders)
+            or bool(base and self.private_git.attribute_files(base))
+        )
 
     def _stat(self, path: bytes) -> os.stat_result:
         return self._file(path).lstat()

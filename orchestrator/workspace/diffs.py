@@ -9,8 +9,9 @@ from pydantic import ByteSize
 from orchestrator.domain.changes import Commit, Edit
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import one_line
+from orchestrator.workspace.attributes import Attributes
 from orchestrator.workspace.changed_lines import changed_lines
-from orchestrator.workspace.git import decode_name
+from orchestrator.workspace.git import GitError, decode_name
 from orchestrator.workspace.private_git import LINK, PrivateGit
 
 _STATUS: dict[str, Literal["added", "modified", "deleted", "renamed"]] = {
@@ -50,6 +51,7 @@ def patch(private_git: PrivateGit, base: str, head: str) -> bytes:
 
 def paths(private_git: PrivateGit, base: str, treeish: str) -> list[str]:
     """The paths that differ. A renamed file is listed under both its names."""
+    private_git.require_files(base, treeish)
     return list(
         map(decode_name, private_git.git.records("diff-tree", "-r", "-z", "--name-only", "--no-renames", base, treeish))
     )
@@ -57,9 +59,13 @@ def paths(private_git: PrivateGit, base: str, treeish: str) -> list[str]:
 
 def history(private_git: PrivateGit, commit: str, most: int = 200) -> list[Commit]:
     """The commits that lead to this one, newest first and without merges."""
-    flags = ("--no-merges", "--no-renames", "--name-only", "-z", "--format=%x00/%s", f"--max-count={most}")
+    log = ("log", "--no-merges", "--no-renames", "-z", "--format=%x00/%s", f"--max-count={most}", commit)
+    try:
+        output = private_git.cached_output(*log, "--name-only")
+    except GitError:  # A clone made with --filter=tree:0 does not know which files an old commit has.
+        output = private_git.cached_output(*log)
     # Each subject is printed after a slash. No path begins with one, so subjects and files can be told apart.
-    entries = (entry.split(b"\0") for entry in private_git.cached_output("log", *flags, commit).split(b"\0/")[1:])
+    entries = (entry.split(b"\0") for entry in output.split(b"\0/")[1:])
     return [
         Commit(decode_name(subject), tuple(decode_name(path.removeprefix(b"\n")) for path in paths if path))
         for subject, *paths in entries
@@ -81,9 +87,9 @@ def _parse(private_git: PrivateGit, base: str, head: str, limit: int | None) -> 
     """The diff's size, and its edits. Only the base decides which files are generated: the change could lie."""
     listing, whole = _compare(private_git, base, head, limit)
     raws, sections = _parse_raw(listing), iter(_SECTION.split(whole))
-    generated = private_git.marked_generated(base, [raw.path for raw in raws]) | _with_generated_header(
-        private_git, base, raws
-    )
+    marked = Attributes(private_git, base).values("linguist-generated", [raw.path for raw in raws])
+    generated = {path for path, value in marked.items() if value in ("set", "true")}
+    generated |= _with_generated_header(private_git, base, raws)
     found = []
     for raw in raws:
         # Git writes a change of type, such as file to symlink, as a deletion and an addition.
@@ -111,6 +117,7 @@ def _parse(private_git: PrivateGit, base: str, head: str, limit: int | None) -> 
 def _compare(private_git: PrivateGit, base: str, head: str, limit: int | None) -> tuple[bytes, bytes]:
     """Git's raw listing of the changed files, and the patch. Git prints an empty field between the two."""
     args = ("diff-tree", "-r", "-M", "-z", "--raw", "-p", base, head)
+    private_git.require_files(base, head)
     output = b"" if base == head else private_git.cached_output(*args, limit=limit)
     if limit is not None and len(output) > limit:
         raise ChangeTooLarge(limit, output)

@@ -58,6 +58,12 @@ class Git:
         """A copy that runs git with these extra environment variables."""
         return replace(self, env={**self.env, **variables})
 
+    def with_settings(self, settings: Mapping[str, str]) -> "Git":
+        variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+        for index, (key, value) in enumerate(settings.items()):
+            variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return self.using(**variables)
+
     def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         """Run git and return the finished process, whatever its exit code."""
         with self._start(args, has_input=bool(stdin)) as process:

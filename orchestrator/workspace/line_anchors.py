@@ -64,5 +64,6 @@ def shown_lines(edit: Edit) -> list[range]:
 
 
 def _renames(private_git: PrivateGit, old: str, new: str) -> dict[str, str]:
+    private_git.require_files(old, new)
     fields = private_git.git.records("diff-tree", "-r", "-M", "-z", "--name-status", "--diff-filter=R", old, new)
     return dict(zip(map(decode_name, fields[1::3]), map(decode_name, fields[2::3]), strict=True))

@@ -5,13 +5,13 @@ settings, and those commonly run scripts from the tree, which an agent wrote.
 """
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.text import listing, one_line
 from orchestrator.workspace.files import locked, remove, write_atomically
+from orchestrator.workspace.filtered_files import filtered_in_commits
 from orchestrator.workspace.git import Git, decode_name
 from orchestrator.workspace.merges import IN_PROGRESS_MARKERS
 from orchestrator.workspace.private_git import PrivateGit
@@ -33,7 +33,7 @@ class ManualCheckout:
             if not self.path.exists():
                 draft = self.path.with_name(f".{self.path.name}")
                 remove(draft)
-                self._fill(draft, branch, {base_branch: base, branch: commit})
+                self._fill(draft, branch, commit, base_branch, base)
                 draft.rename(self.path)
             self._link_to_repository(self.path)
 
@@ -43,29 +43,25 @@ class ManualCheckout:
         write_atomically(folder / ".git" / SOURCE_REPOSITORY_FILE, os.fsencode(repository.root))
         write_atomically(folder / ".git/objects/info/alternates", os.fsencode(repository.object_folders[0]) + b"\n")
 
-    def _fill(self, folder: Path, branch: str, branches: Mapping[str, str]) -> None:
+    def _fill(self, folder: Path, branch: str, commit: str, base_branch: str, base: str) -> None:
         repository = self.private_git.repository
-        files = self.private_git.git_dir_files() | {
-            "HEAD": f"ref: refs/heads/{branch}\n".encode(),
-            **{f"refs/heads/{name}": f"{commit}\n".encode() for name, commit in branches.items()},
-        }
-        for name, content in files.items():
+        for name, content in self.private_git.git_dir_files(branch, commit, base_branch, base).items():
             write_atomically(folder / ".git" / name, content)
         self._link_to_repository(folder)
         git = Git(folder)
         for key, value in _settings(repository).items():
             git("config", key, value)
-        if any(path.endswith("/HEAD") for path in self.private_git.entries(branches[branch])):
+        if any(path.endswith("/HEAD") for path in self.private_git.entries(commit)):
             # Git takes a folder with this file for a bare repository, and obeys the `config` beside it.
             write_atomically(folder / ".git/info/sparse-checkout", "/*\n!/*/**/HEAD\n")
             git("config", "core.sparseCheckout", "true")
             git("config", "core.sparseCheckoutCone", "false")
         git("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
 
-    def head(self, given: str) -> str:
+    def head(self, given: str, base: str) -> str:
         """Copy the commits made since `given` into the repository, and return the last.
 
-        Refuses if work is uncommitted.
+        Refuses if work is uncommitted, or if a file that needs a filter was committed without it.
         """
         self._link_to_repository(self.path)
         git = Git(self.path)
@@ -76,6 +72,13 @@ class ManualCheckout:
             problem = f"Not committed in {self.path}: {listing(changed, 20)}."
             raise Refused("uncommitted_work", f"{problem} Commit or remove that, and hand back again.")
         commit = git("rev-parse", "HEAD")
+        if unfiltered := filtered_in_commits(self.private_git, git, base, commit, f"^{given}", f"^{base}"):
+            names = listing((one_line(decode_name(path)) for path in sorted(unfiltered)), 20)
+            raise Refused(
+                "unfiltered_files",
+                f"Git's filters are off in {self.path}, so its commits hold {names} unfiltered. Take that out of "
+                "those commits, hand back again, and commit it in your own checkout.",
+            )
         pack = git.output("pack-objects", "--revs", "--local", "--stdout", "-q", stdin=f"{commit}\n^{given}\n".encode())
         self.private_git.git("unpack-objects", "-q", stdin=pack)
         return commit

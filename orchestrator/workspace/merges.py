@@ -7,9 +7,11 @@ from pathlib import Path
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing, one_line
+from orchestrator.workspace.attributes import Attributes
 from orchestrator.workspace.git import Git, GitError, decode_name
+from orchestrator.workspace.merge_drivers import merge_settings
 from orchestrator.workspace.private_git import PrivateGit
-from orchestrator.workspace.repository import OLDEST_GIT, Repository
+from orchestrator.workspace.repository import Repository
 
 _LONGEST_LANDING_SECONDS = 30
 IN_PROGRESS_MARKERS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
@@ -26,16 +28,30 @@ class MergeResult:
     conflicts: tuple[str, ...] = ()
 
 
-def merge_trees(private_git: PrivateGit, base: str, head: str, onto: str) -> MergeResult:
-    """Apply the change from `base` to `head` on top of `onto`, without touching any checkout."""
+def merge_trees(private_git: PrivateGit, base: str, head: str, onto: str, rules: str | None = None) -> MergeResult:
+    """Apply the change from `base` to `head` on top of `onto`, without touching any checkout.
+
+    It follows the attributes of `onto`. If that is not a commit of the base branch, give one that is as `rules`.
+    """
     if onto == base:
         return MergeResult(private_git.tree_of(head))
-    if private_git.repository.git_version < OLDEST_GIT:
-        raise SetupError("old_git", "The base has moved, and merging with it needs git 2.38 or later.")
+    private_git.require_files(base)
     # Merge two temporary commits whose only parent is `base`, which forces it to be the merge base. If the base branch
     # was rewritten, git's own choice would bring back commits that the operator dropped and no reviewer saw.
-    sides = [private_git.commit(private_git.tree_of(commit), [base], "stand-in") for commit in (head, onto)]
-    done = private_git.git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
+    change, target = (private_git.commit(private_git.tree_of(commit), [base], "stand-in") for commit in (head, onto))
+    attributes, settings = Attributes(private_git, rules or onto), merge_settings(private_git.repository)
+    if not (attributes.mention("merge", "binary") or "merge.default" in settings):
+        return _merge(private_git.git, change, target)
+    with attributes.in_force() as plain:
+        # With a driver, it matters which side is "ours". A change lands as if it were merged on the base branch, and
+        # a conflict is shown as if that were merged on the change's.
+        git = plain.with_settings(settings)
+        landed = _merge(git, target, change)
+        return _merge(git, change, target) if landed.conflicts else landed
+
+
+def _merge(git: Git, ours: str, theirs: str) -> MergeResult:
+    done = git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
     if done.returncode > 1 or not done.stdout:
         raise GitError("merge-tree", done.stderr.decode(errors="replace").strip())
     tree, *paths = (decode_name(field) for field in done.stdout.split(b"\0") if field)

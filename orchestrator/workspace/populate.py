@@ -10,12 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from orchestrator.domain.errors import SetupError
+from orchestrator.workspace.attributes import Attributes
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import clear_path, exists_without_links
+from orchestrator.workspace.filtered_files import LFS_POINTER, filter_reason
 from orchestrator.workspace.private_git import SUBMODULE
 from orchestrator.workspace.repository import Repository
 
-_POINTER = re.compile(rb"version https://\S+\noid sha256:([0-9a-f]{64})\nsize \d+\n")
 _LONGEST_POINTER = 200
 
 
@@ -41,7 +42,7 @@ def fill_large_files(checkout: Checkout, commit: str) -> list[str]:
     """Replace Git LFS pointers with their contents. Returns the paths whose contents the operator does not have."""
     private_git = checkout.private_git
     entries = private_git.entries(commit)
-    if not any(b"filter=lfs" in text for text in private_git.blobs(list(private_git.attribute_files(commit).values()))):
+    if not Attributes(private_git, commit).mention("filter=lfs"):
         return []
     filled, missing = [], []
     for path in entries:
@@ -50,7 +51,7 @@ def fill_large_files(checkout: Checkout, commit: str) -> list[str]:
             exists_without_links(checkout.path, path) and file.is_file() and file.stat().st_size <= _LONGEST_POINTER
         ):
             continue
-        if pointer := _POINTER.fullmatch(file.read_bytes()):
+        if pointer := LFS_POINTER.fullmatch(file.read_bytes()):
             name = pointer[1].decode()
             contents = private_git.repository.git_dir / "lfs/objects" / name[:2] / name[2:4] / name
             if contents.is_file():
@@ -58,7 +59,7 @@ def fill_large_files(checkout: Checkout, commit: str) -> list[str]:
                 filled.append(path)
             else:
                 missing.append(path)
-    checkout.exclude(filled, "kept in Git LFS")
+    checkout.exclude(filled, filter_reason("lfs"))
     return missing
 
 

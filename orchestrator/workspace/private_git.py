@@ -1,13 +1,12 @@
 """The supervisor's own git directory.
 
-It shares the operator's objects and nothing else, so no setting, hook, filter or diff driver of
-theirs or of a checkout can change what is committed, shown to a reviewer or merged.
+It shares the operator's objects, and copies their ignore rules, attributes and way with line ends. It has no other
+setting of theirs or of a checkout's, so it defines no hook, filter or driver, and git has no program to run.
 """
 
 import os
-import tempfile
 import threading
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,7 +18,9 @@ from cachetools import LRUCache
 from orchestrator.domain.text import decode
 from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.git import Git, GitError, decode_name
-from orchestrator.workspace.repository import OUR_IDENTITY, Repository
+from orchestrator.workspace.partial_clones import fetch_files
+from orchestrator.workspace.repository import OUR_IDENTITY, Repository, is_true
+from orchestrator.workspace.shared_refs import ref_files
 
 LINK, SUBMODULE = "120000", "160000"
 # These are diffed as text even with a NUL byte inside, which would otherwise hide them from review.
@@ -27,9 +28,8 @@ _SOURCE_EXTENSIONS = (
     "py pyi js mjs cjs jsx ts tsx vue svelte sh bash zsh rb pl php lua go rs c h cc cpp hpp cs java kt "
     "swift scala sql html css json yml yaml toml mk"
 )
-_ATTRIBUTES = "* -filter -ident -working-tree-encoding\n" + "".join(f"*.{e} diff\n" for e in _SOURCE_EXTENSIONS.split())
+_SOURCE_IS_TEXT = "".join(f"*.{extension} diff\n" for extension in _SOURCE_EXTENSIONS.split())
 _ALWAYS_IGNORED = b"__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\nnode_modules/\n"
-_EXCLUDES = "info/exclude"
 _CACHED_BYTES = 256 * 1024
 _CACHED_LISTINGS = 12
 _CACHED_RESULTS = 6
@@ -52,6 +52,7 @@ class _Caches:
         )
         self.listings: LRUCache[str, dict[str, TreeEntry]] = LRUCache(_CACHED_LISTINGS)
         self.last_listing: tuple[str, dict[str, TreeEntry]] | None = None
+        self.complete: LRUCache[str, bool] = LRUCache(_CACHED_LISTINGS)
         self.results: LRUCache[Hashable, object] = LRUCache(_CACHED_RESULTS)
 
     def save_output(self, args: tuple[str, ...], output: bytes) -> None:
@@ -68,9 +69,7 @@ class PrivateGit:
 
     @cached_property
     def git(self) -> Git:
-        for name, content in self._settings(bare=True).items():
-            write_atomically(self.folder / name, content)
-        self.update_excludes()
+        self.copy_personal_rules()
         # Link to the `shallow` file, because a fetch may change it at any time. If the link dangles, the clone is not
         # shallow.
         link = self.folder / f".new-{os.urandom(8).hex()}"
@@ -83,27 +82,62 @@ class PrivateGit:
             GIT_OBJECT_DIRECTORY=str(self.repository.object_folders[0]),
             GIT_CONFIG_NOSYSTEM="1",
             GIT_ATTR_NOSYSTEM="1",
+            XDG_CONFIG_HOME=str(self.folder / "personal"),
         )
 
-    def update_excludes(self) -> None:
-        """Copy the operator's ignore rules again, because they may have changed since the daemon started."""
-        write_atomically(self.folder / _EXCLUDES, _ALWAYS_IGNORED + self.repository.personal_excludes())
+    def working_in(self, files: Path, index: Path) -> Git:
+        return Git(files, self.git.using(GIT_WORK_TREE=str(files), GIT_INDEX_FILE=str(index)).env)
 
-    def git_dir_files(self) -> dict[str, bytes]:
-        """The files of a fresh checkout's git directory that can read the operator's objects."""
-        copied = (self.git.cwd / name for name in (_EXCLUDES, "shallow"))
-        copies = {str(file.relative_to(self.folder)): file.read_bytes() for file in copied if file.exists()}
-        return self._settings(bare=False) | copies
+    def copy_personal_rules(self) -> None:
+        """Copy the operator's ignore rules and attributes, which may have changed since the daemon started."""
+        # No attribute may hide a file from review, or make conflict markers that we would not recognise.
+        files = self._settings(bare=True, overrides="* !diff !conflict-marker-size")
+        files["personal/git/attributes"] = self.repository.personal_attributes()[0]
+        for name, content in files.items():
+            file = self.folder / name
+            if not (file.exists() and file.read_bytes() == content):
+                write_atomically(file, content)
 
-    def _settings(self, *, bare: bool) -> dict[str, bytes]:
-        name, email = OUR_IDENTITY
-        other_hash = self.repository.object_format != "sha1"
+    def git_dir_files(self, branch: str, head: str, base_branch: str, base: str) -> dict[str, bytes]:
+        """The files of a fresh checkout's git directory, which is on `branch`."""
+        shallow = self.repository.git_dir / "shallow"
+        return {
+            **self._settings(bare=False, overrides="* -filter"),
+            **({"shallow": shallow.read_bytes()} if shallow.exists() else {}),
+            **ref_files(self.repository, base_branch, base),
+            "HEAD": f"ref: refs/heads/{branch}\n".encode(),
+            f"refs/heads/{base_branch}": f"{base}\n".encode(),
+            f"refs/heads/{branch}": f"{head}\n".encode(),
+            "objects/info/alternates": os.fsencode(self.repository.object_folders[0]) + b"\n",
+        }
+
+    def _settings(self, *, bare: bool, overrides: str) -> dict[str, bytes]:
+        repository, (name, email) = self.repository, OUR_IDENTITY
+        other_hash = repository.object_format != "sha1"
+        # `input` commits what `true` does, and does not give a sandbox scripts with CRLF.
+        autocrlf = repository.settings.get("core.autocrlf", "")
         config = (
             f"[core]\nrepositoryformatversion = {int(other_hash)}\nbare = {bare}\nquotePath = false\n"
+            f"autocrlf = {'input' if autocrlf.lower() == 'input' or is_true(autocrlf) else 'false'}\n"
             f"[user]\nname = {name}\nemail = {email}\n"
-            + (f"[extensions]\nobjectFormat = {self.repository.object_format}\n" if other_hash else "")
+            + (f"[extensions]\nobjectFormat = {repository.object_format}\n" if other_hash else "")
         )
-        return {"HEAD": b"ref: refs/heads/unborn\n", "config": config.encode(), "info/attributes": _ATTRIBUTES.encode()}
+        return {
+            "HEAD": b"ref: refs/heads/unborn\n",
+            "config": config.encode(),
+            "info/attributes": repository.personal_attributes()[1] + f"\n{overrides}\n{_SOURCE_IS_TEXT}".encode(),
+            "info/exclude": _ALWAYS_IGNORED + repository.personal_excludes(),
+        }
+
+    def require_files(self, *commits: str) -> None:
+        """In a partial clone, fetch whatever is missing of these commits or trees."""
+        for commit in commits if self.repository.promisors else ():
+            with self._caches.lock:
+                is_complete = self._caches.complete.get(commit)
+            if not is_complete:
+                fetch_files(self.repository, self.git, commit)
+                with self._caches.lock:
+                    self._caches.complete[commit] = True
 
     def commit(self, tree: str, parents: Sequence[str], message: str, by: tuple[str, str] | None = None) -> str:
         git = self.git
@@ -143,6 +177,7 @@ class PrivateGit:
         return cast(_T, result)
 
     def tree_of(self, commit: str) -> str:
+        self.require_files(commit)
         return self.cached_output(*_tree_args(commit)).decode().strip()
 
     def entries(self, commit: str) -> Mapping[str, TreeEntry]:
@@ -150,6 +185,7 @@ class PrivateGit:
         with self._caches.lock:
             entries = self._caches.listings.get(commit)
         if entries is None:
+            self.require_files(commit)
             entries = self._list(commit)
         with self._caches.lock:
             self._caches.listings[commit] = entries
@@ -216,17 +252,6 @@ class PrivateGit:
         entries = self.entries(commit)
         likely = (path for path in entries if path.endswith(".gitattributes"))
         return {path: entries[path].blob for path in likely if path.rpartition("/")[2] == ".gitattributes"}
-
-    def marked_generated(self, commit: str, paths: Collection[bytes]) -> set[bytes]:
-        """The paths that this commit's own .gitattributes call generated."""
-        if not self.attribute_files(commit):
-            return set()
-        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-            git = self.git.using(GIT_INDEX_FILE=f"{scratch}/index")
-            git("read-tree", commit)
-            query = b"".join(path + b"\0" for path in paths)
-            fields = git.records("check-attr", "--cached", "-z", "--stdin", "linguist-generated", stdin=query)
-        return {path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in (b"set", b"true")}
 
 
 def _tree_args(commit: str) -> tuple[str, ...]:

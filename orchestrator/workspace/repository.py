@@ -3,7 +3,7 @@
 import os
 import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -34,10 +34,13 @@ class Repository:
         """Find the repository that contains this folder."""
         query = ("--show-toplevel", "--path-format=absolute", "--git-common-dir", "--show-object-format")
         try:
-            root, git_dir, object_format = Git(folder)("rev-parse", *query).split("\n")
+            answer = Git(folder)("rev-parse", *query).split("\n")
         except GitError as error:
             advice = f"agent-flow works inside a git repository, and git says: {error.reason}"
             raise SetupError("not_a_repo", advice) from None
+        if query[1] in answer:  # A git before 2.31 repeats the option that it does not know.
+            _require_recent(_git_version(Git(folder)))
+        root, git_dir, object_format = answer
         if (pointer := Path(git_dir, SOURCE_REPOSITORY_FILE)).is_file():
             repository = Path(os.fsdecode(pointer.read_bytes()))
             if not repository.is_dir():
@@ -73,7 +76,10 @@ class Repository:
 
     @cached_property
     def git_version(self) -> tuple[int, ...]:
-        return tuple(int(part) for part in re.findall(r"\d+", self.git("version"))[:2])
+        return _git_version(self.git)
+
+    def require_recent_git(self) -> None:
+        _require_recent(self.git_version)
 
     def resolve(self, ref: str) -> str | None:
         return self.git.maybe("rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
@@ -126,6 +132,7 @@ class Repository:
 
     def checkout_of(self, branch: str) -> Path | None:
         """The worktree that has this branch checked out."""
+        self.require_recent_git()
         folder = None
         for record in self.git("worktree", "list", "--porcelain", "-z").split("\0"):
             if record.startswith("worktree "):
@@ -145,16 +152,54 @@ class Repository:
         match = re.match(r"(.+) <(.*)> \d", ident or "")
         return (match[1], match[2]) if match else None
 
+    @property
+    def settings(self) -> Mapping[str, str]:
+        """The operator's git config. A key's section and name are in lower case."""
+        configs = (self.git_dir / "config", Path.home() / ".gitconfig", _personal_folder() / "config")
+        return _settings(self, tuple(stamps(configs).items()))
+
+    @property
+    def promisors(self) -> list[str]:
+        """The remotes from which a partial clone fetches what it lacks. Other clones have none."""
+        settings = self.settings
+        keys = (re.fullmatch(r"remote\.(.+)\.promisor", key) for key, value in settings.items() if is_true(value))
+        names = (settings.get("extensions.partialclone"), *(key[1] for key in keys if key))
+        return list(dict.fromkeys(filter(None, names)))
+
     def personal_excludes(self) -> bytes:
         """What the operator ignores beyond the tracked .gitignore files."""
-        default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
-        configs = (self.git_dir / "config", Path.home() / ".gitconfig", default.with_name("config"))
-        personal = _excludes_file(self, tuple(stamps(configs).items())) or default
-        files = (self.root / personal, self.git_dir / "info" / "exclude")
-        return b"\n".join(file.read_bytes() for file in files if file.is_file())
+        return b"\n".join(self._personal_files("core.excludesfile", "ignore", "exclude"))
+
+    def personal_attributes(self) -> tuple[bytes, bytes]:
+        """The operator's attributes for all repositories, which tracked files override, and for this one, which win."""
+        return self._personal_files("core.attributesfile", "attributes", "attributes")
+
+    def _personal_files(self, key: str, default: str, in_info: str) -> tuple[bytes, bytes]:
+        named = os.path.expanduser(self.settings.get(key) or _personal_folder() / default)  # noqa: PTH111
+        everywhere, here = self.root / named, self.git_dir / "info" / in_info
+        return everywhere.read_bytes() if everywhere.is_file() else b"", here.read_bytes() if here.is_file() else b""
+
+
+def is_true(setting: str) -> bool:
+    return setting.lower() in ("true", "yes", "on", "1")
+
+
+def _personal_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
 
 
 @ttl_cache(maxsize=32, ttl=60)
-def _excludes_file(repository: Repository, config_stamps: object) -> str | None:
+def _settings(repository: Repository, config_stamps: object) -> dict[str, str]:
     """Git is asked again when one of its usual config files changes, and after a minute for those that they include."""
-    return repository.git.maybe("config", "--path", "core.excludesFile")
+    entries = (os.fsdecode(record).partition("\n") for record in repository.git.records("config", "--list", "-z"))
+    return {key: value if has_value else "true" for key, has_value, value in entries}
+
+
+def _git_version(git: Git) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d+", git("version"))[:2])
+
+
+def _require_recent(version: tuple[int, ...]) -> None:
+    if version < OLDEST_GIT:
+        found, needed = (".".join(map(str, parts)) for parts in (version, OLDEST_GIT))
+        raise SetupError("old_git", f"git {found} is too old. Put git {needed} or later first on PATH.")

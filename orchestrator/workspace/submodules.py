@@ -53,8 +53,7 @@ class Submodules:
 
     def _git(self, path: str) -> Git:
         index = self.folder / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
-        git = self.private_git.git.using(GIT_WORK_TREE=str(self.files / path), GIT_INDEX_FILE=str(index))
-        return Git(self.files / path, git.env)
+        return self.private_git.working_in(self.files / path, index)
 
 
 def links(git: Git) -> dict[str, str]:
