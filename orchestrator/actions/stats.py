@@ -71,7 +71,7 @@ def compute_stats(project: Project, days: int = 30) -> Stats:
     rounds: list[int] = []
     states: dict[str, Counter[str]] = defaultdict(Counter)
     for task, touched in project.store.listing.touched_since(start):
-        if task.phase == "done":
+        if task.merged:
             costs[date.fromtimestamp(touched)].append(task.usage.cost_usd)
             rounds.append(task.round)
         for finding in task.findings:

@@ -17,6 +17,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import is_blank, listing, one_line
 from orchestrator.project.project import Project
 from orchestrator.workspace import diffs
+from orchestrator.workspace.merges import merge_trees
 
 MAX_MESSAGE_BYTES = MAX_TEXT_BYTES // 8
 
@@ -33,7 +34,8 @@ def record_approval(project: Project, task: Task, event: events.Approved) -> Tas
         # This process will do the merge, so report a broken config before anything is recorded.
         project.config_for(task.base_branch)
     unshared = project.host.has_unshared_commits(task)
-    return project.advance(task.id, event.but(actor=project.operator, has_unshared_commits=unshared))
+    task = project.advance(task.id, event.but(actor=project.operator, has_unshared_commits=unshared))
+    return project.store.merge_queue.with_positions([task])[0]
 
 
 def rework(project: Project, task_id: int, message: str) -> Task:
@@ -119,15 +121,29 @@ def _with_its_parts(project: Project, task_id: int, event: events.StopEvent) -> 
     for part in parts:
         with suppress(Refused):  # It has ended, or its merge has begun.
             project.advance(part, event)
-    merging = tuple(part for part in parts if project.store.task(part).phase == "merging")
+    merging = tuple(part for part in parts if project.store.task(part).merge_has_begun)
     return project.advance(task_id, event.but(merging_parts=merging))
 
 
-def diff(project: Project, task: Task) -> bytes:
+def diff(project: Project, task: Task, *, resolution: bool = False) -> bytes:
     if task.change is None:
         raise Refused("no_change", f"Task {task.id} has no change yet: it is {task.status}.")
     project.host.fetch_branch(task)
-    return diffs.patch(project.private_git, task.change.base, task.change.head)
+    old = before_resolution(project, task) if resolution else task.change.base
+    return diffs.patch(project.private_git, old, task.change.head)
+
+
+def before_resolution(project: Project, task: Task) -> str:
+    """A commit of git's own merge of what was approved with the task's present base, conflict markers and all."""
+    if (approved := task.resolves) is None:
+        problem = f"Task {task.id} has not been repaired since a person approved it, so there is no resolution."
+        raise Refused("no_resolution", problem)
+    git, base = project.private_git, task.current_change.base
+
+    def merge() -> str:
+        return git.commit(merge_trees(git, approved.base, approved.head, base).tree, [base], "Before the resolution")
+
+    return git.cached((before_resolution, approved, base), merge)
 
 
 def commit_id(head: str) -> str:

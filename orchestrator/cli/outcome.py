@@ -14,13 +14,18 @@ if TYPE_CHECKING:
 
 def wait_until_closed(client: Client, task_id: int, as_json: bool) -> Task:
     """Wait for the merge or the clean-up that a decision has begun. Raises `Refused` if the task stays open."""
+    from orchestrator.views.landing import queue_line
+
     task = client.finish_unpaid_steps(task_id, as_json)
     if task.phase == "approval":
-        raise Refused("merge_refused", f"{task.merge_problem}\nTask {task.id} is still waiting for approval.")
+        problem = task.merge_problem or "The merge was put on hold."
+        raise Refused("merge_refused", f"{problem}\nTask {task.id} is still waiting for approval.")
     if task.phase in ("ci", "merging"):
-        why = task.delay.reason if task.delay else task.merge_problem
+        why = task.delay.reason if task.delay else task.merge_problem or queue_line(task)
         advice = f"It is approved, and the daemon or `agent-flow resume {task.id}` goes on from here."
         raise Refused("merge_deferred", f"Not merged yet: {why}\n{advice}")
+    if not task.is_closed and task.merge_problem is None:
+        raise Refused("merge_refused", f"Not merged: task {task.id} was stopped, and is {task.status}.")
     if not task.is_closed:
         command, effect = (
             ("show", "has your options") if task.escalation else ("resume", "has the implementer see to it")

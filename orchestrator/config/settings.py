@@ -1,5 +1,6 @@
 """Every key of agent-flow.toml, with its default."""
 
+import hashlib
 from typing import Annotated, Literal, Self
 
 from pydantic import ByteSize, Field, model_validator
@@ -171,4 +172,14 @@ class Config(Table):
             verify=self.review.verify,
             group_lines=self.review.group_lines,
             veto_window=self.merge.veto_window if self.merge.policy == "auto" else None,
+            gates=_digest(self.workspace, *self.gates),
         )
+
+    @property
+    def path_rules(self) -> str:
+        return _digest(self.paths)
+
+
+def _digest(*tables: Table) -> str:
+    """Keys at their defaults are left out, so that a release which adds one changes no digest."""
+    return hashlib.sha256("".join(t.model_dump_json(exclude_defaults=True) for t in tables).encode()).hexdigest()[:16]

@@ -30,6 +30,7 @@ class PageQuery(Fields, extra="ignore"):
     page: Annotated[int, Field(ge=1, le=10**6)] = 1
     status: Status | None = None
     since: bool = False
+    resolution: bool = False
 
 
 class BlockQuery(Fields):
@@ -84,7 +85,8 @@ def listed(call: Call) -> Response:
 @ROUTES.get("/tasks/{id}")
 def task(call: Call) -> Response:
     """A page that is refreshing itself names the diff that it has, and is not sent that again."""
-    task_page = TaskPage(call.project, call.task, only_new=call.query(PageQuery).since)
+    query = call.query(PageQuery)
+    task_page = TaskPage(call.project, call.task, only_new=query.since, wants_resolution=query.resolution)
     has_diff = call.request.headers.get("x-diff") == task_page.diff_version
     return _page(
         call,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from orchestrator.actions.tasks import before_resolution
 from orchestrator.console import diffs
 from orchestrator.console.annotated_diff import AnnotatedDiff
 from orchestrator.domain import events
@@ -31,6 +32,11 @@ class TaskPage:
     task: Task
     only_new: bool
     """Show only what has changed since the operator last looked."""
+    wants_resolution: bool = False
+
+    @property
+    def only_resolution(self) -> bool:
+        return self.wants_resolution and not self.only_new and self.view.resolution is not None
 
     @cached_property
     def view(self) -> TaskView:
@@ -50,7 +56,7 @@ class TaskPage:
     @cached_property
     def in_the_diff(self) -> list[Finding]:
         paths = {file.path for file in self.task.change.classification.files} if self.task.change else set()
-        if self.only_new:
+        if self.only_new or self.only_resolution:
             paths = {annotated.file.path for annotated in self.diff.annotated_files} if self.diff else set()
         return [finding for finding in self._still_placed if finding.file in paths]
 
@@ -110,6 +116,7 @@ class TaskPage:
             self.task.head,
             self.last_seen,
             self.only_new,
+            self.only_resolution,
             self.view.findings,
             self.sections,
             self.view.dismissable,
@@ -126,6 +133,7 @@ class TaskPage:
         old = seen.head if seen else change.base
         try:
             self.project.host.fetch_branch(self.task)
+            old = before_resolution(self.project, self.task) if self.only_resolution else old
             files = diffs.between(private_git, old, change.head)
             if seen and seen.base != change.base:  # Leave out the files that only the base has changed.
                 own = {file.path for file in change.classification.files}

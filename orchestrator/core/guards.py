@@ -4,13 +4,16 @@ Each raises `Refused` with a message for the operator. They judge the facts that
 `domain/facts.py`. That an approval names the task's present commit is checked in `merging.py`.
 """
 
+from orchestrator.core.auto_merge import needs_a_person
 from orchestrator.domain import events
 from orchestrator.domain.approvals import Approval, Maintainer
+from orchestrator.domain.changes import Change, ChangedFile
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.facts import HandbackFacts, PullFacts
 from orchestrator.domain.findings import PERMISSION_VIOLATION
+from orchestrator.domain.landing import Landing
 from orchestrator.domain.tasks import Task
-from orchestrator.domain.text import listing
+from orchestrator.domain.text import listing, one_line
 
 PART_IS_MERGING = "part_is_merging"
 MAX_RULES = 100
@@ -115,11 +118,31 @@ def check_merge(task: Task, event: events.AboutToMerge) -> Task:
             f"{task.branch} has commits that nobody reviewed. `agent-flow rework {task.id} -m …` takes them in; "
             f"`git branch -f {task.branch} {approval.head[:12]}` drops them.",
         )
-    if approval.is_automatic and any(gate.outcome != "passed" for gate in event.gates):
-        raise Refused("merge_refused", "On the newer base a gate did not simply pass, so it needs you.")
+    if approval.is_automatic and not event.still_automatic:
+        raise Refused("merge_refused", "The merge policy is no longer `auto`.")
     if event.pull and (objection := _objection_on_forge(task, approval, event.pull)):
         raise Refused("merge_refused", objection)
     return task
+
+
+def unwaived(task: Task, change: Change) -> list[ChangedFile]:
+    """The changes to protected paths that the operator has not accepted."""
+    files = change.classification.files
+    return [file for file in files if file.protected and (file.path, file.content) not in task.waived]
+
+
+def objection_to(task: Task, landing: Landing) -> str | None:
+    """Why this may not land on the task's approval. The merge policy asks of it all that it asks of a round."""
+    assert task.approval is not None
+    if protected := unwaived(task, landing.change):
+        return f"touches protected paths: {listing(one_line(file.old_path or file.path) for file in protected)}"
+    if failed := [gate.name for gate in landing.gates if gate.outcome == "failed"]:
+        return f"failed {listing(failed)}"
+    is_up_to_policy = task.approval.is_automatic and not landing.is_empty
+    change = task.current_change.but(classification=landing.change.classification)
+    if is_up_to_policy and (reason := needs_a_person(task.but(change=change, gates=landing.gates))):
+        return f"needs you, because {reason}"
+    return None
 
 
 def _objection_on_forge(task: Task, approval: Approval, pull: PullFacts) -> str | None:

@@ -1,16 +1,32 @@
 """From an approval to a merge, or back."""
 
-from orchestrator.core import red_base
+from orchestrator.core import merge_queue, red_base
 from orchestrator.core.auto_merge import needs_a_person
+from orchestrator.core.escalations import escalate
+from orchestrator.core.guards import objection_to, unwaived
 from orchestrator.core.rounds import repair
-from orchestrator.core.transitions import checked_commit, enter, finish, next_epoch, wait_for_approval
+from orchestrator.core.transitions import (
+    Stale,
+    enter,
+    finish,
+    leave_queue,
+    new_round,
+    next_epoch,
+    record_failed_round,
+    wait_for_approval,
+)
 from orchestrator.domain import events, states
 from orchestrator.domain.approvals import Approval, Approver, MergePolicy, Operator
+from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import Refused
+from orchestrator.domain.landing import ApprovedChange, Landing, QueuePlace
 from orchestrator.domain.rounds import FailedRound, ToTakeIn
-from orchestrator.domain.steps import MergeStep, Step
+from orchestrator.domain.steps import Step
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
+
+FREE_REPAIRS = 10
+"""How many conflicts with other tasks use no allowance. With no limit, tasks that pass it could go on causing them."""
 
 
 def approve(task: Task, event: events.Approved) -> Task:
@@ -20,53 +36,95 @@ def approve(task: Task, event: events.Approved) -> Task:
             "stale_head",
             f"Task {task.id} is at {head[:12]}, not {event.head}. Read `agent-flow diff {task.id}` again.",
         )
-    return start_merge(task, event.maintainer or Operator(name=event.actor))
+    return start_merge(task, event.maintainer or Operator(name=event.actor), event.at)
 
 
 def veto_lapsed(task: Task, event: events.VetoLapsed, step: Step) -> Task:
     if event.still_automatic and not needs_a_person(task):
-        return start_merge(task, MergePolicy())
+        return start_merge(task, MergePolicy(), event.at)
     return wait_for_approval(task)
 
 
 def hold(task: Task, event: events.Held) -> Task:
-    """From now on it needs a person's approval. One that was given, and is waiting for CI or the base, is void."""
-    task = task.but(held=True)
+    """From now on it needs a person's approval. One that was given, and has not led to a merge yet, is void."""
+    task = leave_queue(task.but(held=True))
     match task.state:
-        case states.VetoWindow():
+        case states.VetoWindow() | states.Merging():
             return wait_for_approval(task)
         case states.WaitingForCi() | states.Escalated() as state:
             return task.but(state=state.but(approval=None))
     return task
 
 
-def start_merge(task: Task, approver: Approver) -> Task:
-    commit = checked_commit(task)
-    approval = Approval(approver=approver, head=commit.head)
-    return enter(next_epoch(task), states.Merging(commit=commit, approval=approval), MergeStep(approval=approval))
+def start_merge(task: Task, approver: Approver, now: float) -> Task:
+    return merge_queue.join(next_epoch(task), Approval(approver=approver, head=task.current_change.head), now)
+
+
+def began(task: Task, event: events.MergeBegan) -> Task:
+    _require_step(task, event.step)
+    if objection := objection_to(task, event.landing):
+        raise Refused("merge_refused", f"The merged result {objection}.")
+    return task.but(state=task.state.but(has_begun=True, conflicts=()), landing=event.landing)
+
+
+def aborted(task: Task, event: events.MergeAborted) -> Task:
+    _require_step(task, event.step)
+    return task.but(state=task.state.but(has_begun=False), queue_place=task.queue_place or QueuePlace(since=0.0))
+
+
+def _require_step(task: Task, key: str) -> None:
+    if all(step.key != key for step in task.pending):
+        raise Stale(f"task {task.id} is not waiting for step {key}")
 
 
 def merged(task: Task, event: events.Merged, step: Step) -> Task:
+    task = task if event.commit and task.merge_has_begun else task.but(landing=None)
     return finish(task, approval=task.approval, merged=event.commit, found_in=event.found_in)
 
 
 def refused(task: Task, event: events.StepFailed, step: Step) -> Task:
     """Something other than the change is in the way, so the same commit waits for a new approval."""
-    return wait_for_approval(task, event.failure.message)
+    return wait_for_approval(leave_queue(task), event.failure.message)
 
 
 def bounced(task: Task, event: events.MergeBounced, step: Step) -> Task:
-    """The change no longer fits the base, so it needs more work, a new review and a new approval."""
-    if red_base.is_to_blame(event.gates):
-        problem = f"{task.base_branch} is red. It goes on once that is mended."
-        return red_base.wait(task, event.onto, event.gates, step.work, merge_problem=problem)
-    moved = f"{task.base_branch} has moved"
-    if event.conflicts:
-        detail = f"{moved}, and the change conflicts with it in {listing(map(one_line, event.conflicts))}"
-    else:
-        failed = listing(gate.name for gate in event.gates if gate.outcome == "failed")
-        detail = f"{moved}, and the merged result failed {failed}"
-    # What passed on the old base proves nothing now.
-    task = task.but(gates=event.gates, verdict=None, passed_trees=())
-    failed_round = FailedRound(round=task.round, cause="conflict", detail=detail)
-    return repair(task, failed_round, ToTakeIn(catch_up=event.onto), merge_problem=f"{detail}.")
+    """The change does not fit the base or its rules as they are now."""
+    task, change = task.but(landing=event.landing), task.current_change
+    if task.approval and not task.approval.is_automatic:
+        task = task.but(approved_before=ApprovedChange(base=change.base, head=change.head))
+    if event.landing:
+        return _failed_check(task, event.landing, step)
+    if not event.is_first:
+        return enter(task, task.state.but(conflicts=event.conflicts, has_begun=False), step.work)
+    detail = f"{task.base_branch} has moved, and the change conflicts with it in "
+    detail += listing(map(one_line, event.conflicts))
+    task, to_take_in = _unchecked(task, ()), ToTakeIn(catch_up=event.onto)
+    failed_round, place = FailedRound(round=task.round, cause="conflict", detail=detail), task.queue_place
+    if event.with_sibling and place and place.free_repairs < FREE_REPAIRS:
+        task = record_failed_round(task, failed_round).but(queue_place=place.but(free_repairs=place.free_repairs + 1))
+        return new_round(task, to_take_in=to_take_in, merge_problem=f"{detail}.")
+    return repair(task, failed_round, to_take_in, merge_problem=f"{detail}.")
+
+
+def _failed_check(task: Task, landing: Landing, step: Step) -> Task:
+    onto, branch = landing.change.base, task.base_branch
+    has_moved = onto != task.current_change.base
+    to_take_in = ToTakeIn(catch_up=onto if has_moved else None)
+    what = f"{branch} has moved, and the merged result" if has_moved else f"By {branch}'s present rules, the change"
+    detail = f"{what} {objection_to(task, landing)}"
+    if unwaived(task, landing.change):
+        return escalate(
+            task.but(verdict=None), "protected_path", f"{detail}.", to_take_in=to_take_in, merge_problem=f"{detail}."
+        )
+    if red_base.is_to_blame(landing.gates):
+        problem = f"{branch} is red. It goes on once that is mended."
+        return red_base.wait(task, onto, landing.gates, step.work, merge_problem=problem)
+    if any(gate.outcome == "failed" for gate in landing.gates):
+        failed_round = FailedRound(round=task.round, cause="conflict" if has_moved else "gates", detail=detail)
+        return repair(_unchecked(task, landing.gates), failed_round, to_take_in, merge_problem=f"{detail}.")
+    return wait_for_approval(leave_queue(task), f"{detail}.")
+
+
+def _unchecked(task: Task, gates: tuple[GateResult, ...]) -> Task:
+    """What passed on the old base, or under the old rules, proves nothing now."""
+    return task.but(gates=gates, verdict=None, passed_trees=())

@@ -3,10 +3,12 @@
 from orchestrator.core import dependencies, planning, red_base, rounds, transitions
 from orchestrator.core import panel as panels
 from orchestrator.core.escalations import ABOUT_THE_REVIEW, needs_words
+from orchestrator.core.guards import unwaived
 from orchestrator.core.transitions import (
     checked_commit,
     enter,
     finish,
+    leave_queue,
     new_round,
     next_epoch,
     record_failed_round,
@@ -14,6 +16,7 @@ from orchestrator.core.transitions import (
     submit,
 )
 from orchestrator.domain import events, states
+from orchestrator.domain.changes import Change
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.escalations import Escalation, Option
 from orchestrator.domain.findings import Remark
@@ -43,7 +46,7 @@ def rework(task: Task, event: events.Reworked) -> Task:
 
 def send_back(task: Task, why: str, to_take_in: ToTakeIn | None = None) -> Task:
     """Start a new round with fresh allowances."""
-    task, failed_round = fresh_allowances(task), FailedRound(round=task.round, cause="rework", detail=why)
+    task, failed_round = fresh_allowances(leave_queue(task)), FailedRound(round=task.round, cause="rework", detail=why)
     task = (
         record_failed_round(task, failed_round)
         if task.phase != "escalated" or task.owes_rework
@@ -94,7 +97,7 @@ def _retry(task: Task, escalation: Escalation) -> Task:
     if escalation.redo:
         return enter(task, _state_to_redo(task, escalation.redo[0]), *escalation.redo)
     if escalation.kind == "protected_path":
-        paths = listing((file.old_path or file.path for file in rounds.unwaived(task)), 50)
+        paths = listing((file.old_path or file.path for file in unwaived(task, _last_classified(task))), 50)
         detail = f"revert every change to these protected paths: {paths}"
         return new_round(
             record_failed_round(task, FailedRound(round=task.round, cause="protected_path", detail=detail))
@@ -128,9 +131,15 @@ def _accept(task: Task, escalation: Escalation, parts: tuple[int, ...]) -> Task:
     if escalation.kind == "split":
         return planning.split(task, parts)
     if escalation.kind == "protected_path":
-        contents = ((file.path, file.content) for file in rounds.unwaived(task))
-        return run_gates(task.but(waived=(*task.waived, *contents)))
+        contents = ((file.path, file.content) for file in unwaived(task, _last_classified(task)))
+        task = task.but(waived=(*task.waived, *contents))
+        # What a landing found is not in the task's change yet. A round with no agent takes it in.
+        return new_round(task.but(panel=None), only_take_in=True) if task.landing else run_gates(task)
     return submit(task, override=escalation.kind)
+
+
+def _last_classified(task: Task) -> Change:
+    return task.landing.change if task.landing else task.current_change
 
 
 def dismissable(task: Task) -> tuple[str, ...]:

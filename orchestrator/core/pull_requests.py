@@ -31,7 +31,9 @@ def ci_ended(task: Task, event: events.CiEnded) -> Task:
         return repair(task, FailedRound(round=task.round, cause="ci", detail=detail))
     if event.overdue:
         return escalate(task, "step_timeout", event.overdue, redo=[PublishStep()])
-    return merging.start_merge(task, task.approval.approver) if task.approval else seek_approval(task, event.at)
+    if task.approval:
+        return merging.start_merge(task, task.approval.approver, event.at)
+    return seek_approval(task, event.at)
 
 
 def deferred(task: Task, event: events.MergeDeferred, step: Step) -> Task:

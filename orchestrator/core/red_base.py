@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from orchestrator.core import merge_queue
 from orchestrator.core.auto_merge import approved_by_panel
 from orchestrator.core.escalations import escalate
-from orchestrator.core.transitions import Stale, checked_commit, enter, new_round, next_epoch
-from orchestrator.domain import events, states
+from orchestrator.core.transitions import Stale, enter, new_round, next_epoch
+from orchestrator.domain import events
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.escalations import Escalation, RedBase
 from orchestrator.domain.steps import MergeStep, ProbeStep, Step, Work
@@ -60,4 +61,4 @@ def merge_again(task: Task, now: float) -> Task:
     approval = task.approval
     if approval is None or approval.is_automatic:
         return approved_by_panel(task, now)
-    return enter(task, states.Merging(commit=checked_commit(task), approval=approval), MergeStep(approval=approval))
+    return merge_queue.join(task, approval, now)

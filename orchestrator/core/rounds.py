@@ -11,9 +11,9 @@ from orchestrator.core.escalations import (
     escalate,
     headline,
 )
+from orchestrator.core.guards import unwaived
 from orchestrator.core.transitions import add_steps, checked_commit, enter, new_round, record_failed_round, run_gates
 from orchestrator.domain import events, states
-from orchestrator.domain.changes import ChangedFile
 from orchestrator.domain.escalations import EscalationKind, Objection
 from orchestrator.domain.findings import FindingState, Remark
 from orchestrator.domain.panels import Answer, Panel
@@ -35,11 +35,14 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
     report, change = event.report, event.change
     unchanged = task.change is not None and task.change.tree == change.tree
     same_base = task.change is not None and task.change.base == change.base
+    if task.change and not same_base:
+        task = task.but(earlier_bases=(*task.earlier_bases, task.change.base))
     if task.head != change.head:
         task = task.but(verdict=None, gates=())
     task = task.but(
         state=states.Checking(head=change.head),  # Drops the commits to take in, since the change now has them.
         change=change,
+        landing=None,
         claims=report,
         rules=event.rules,
         waived=(*task.waived, *event.already_pushed),
@@ -53,7 +56,7 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
     if not change.classification.files:
         left_out = [f"Not committed: {listing(change.left_out)}."] if change.left_out else []
         return escalate(task, "no_changes", "Nothing differs from the base.", said, *left_out)
-    if touched := unwaived(task):
+    if touched := unwaived(task, change):
         task = task.but(owes_rework=task.owes_rework and unchanged)
         paths = listing(one_line(file.old_path or file.path) for file in touched)
         return escalate(task, "protected_path", f"The change touches protected paths: {paths}.", said)
@@ -69,16 +72,11 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
     return run_gates(task)
 
 
-def unwaived(task: Task) -> list[ChangedFile]:
-    """The changes to protected paths that the operator has not accepted."""
-    files = task.current_change.classification.files
-    return [file for file in files if file.protected and (file.path, file.content) not in task.waived]
-
-
 def checked(task: Task, event: events.Checked, step: Step) -> Task:
     change = task.current_change
-    others = tuple(tree for tree in task.passed_trees if tree != change.tree)
-    task = task.but(gates=event.gates, rules=event.rules, passed_trees=others, verdict=None)
+    others = tuple(tree for tree in task.passed_trees if tree != change.tree and task.passed_under == event.rules.gates)
+    task = task.but(gates=event.gates, rules=event.rules, verdict=None)
+    task = task.but(passed_trees=others, passed_under=event.rules.gates)
     if red_base.is_to_blame(event.gates):
         redo = GatesStep(afresh=tuple(gate.name for gate in event.gates if gate.on_base))
         return red_base.wait(task, change.base, event.gates, redo)

@@ -64,14 +64,14 @@ def _but(phases: Phases, *left_out: Phase) -> Phases:
 _ANY: Phases = get_args(Phase)
 _CLOSED: Phases = ("done", "cancelled")
 _OPEN = _but(_ANY, *_CLOSED)
-_STOPPABLE = _but(_OPEN, "merging")
+_NOT_MERGING = _but(_OPEN, "merging")
 _DELAYABLE = _but(_OPEN, "ci", "approval", "escalated")
 _PUSHED: Phases = ("ci", "veto", "approval")  # The pull request is at the task's head, and nothing is changing it.
-_REWORKABLE: Phases = (*_PUSHED, "triage")
+_REWORKABLE: Phases = (*_PUSHED, "triage", "merging")
 _DISMISSING_STAYS = _but(_OPEN, "queued", "escalated")
-_SCHEDULING_STAYS = _but(_STOPPABLE, "escalated")
+_SCHEDULING_STAYS = _but(_NOT_MERGING, "escalated")
 _EDITING_STAYS: Phases = ("queued", "planning", "taken")
-_IN_A_ROUND = _but(_STOPPABLE, *_EDITING_STAYS, "escalated")
+_IN_A_ROUND = _but(_OPEN, *_EDITING_STAYS, "escalated")
 
 # Where it can lead.
 _SENT_BACK: Phases = ("implementing", "escalated")
@@ -113,16 +113,18 @@ TASK_TRANSITIONS = (
     Transition(("triage",),                  e.StepFailed,    feedback.failed,          ("implementing", "ci")),
     Transition(_OPEN,                        e.PullEnded,     pull_requests.ended,      _CLOSED),
     Transition(_OPEN,                        e.Declined,      pull_requests.declined),
-    Transition(_STOPPABLE,                   e.SourceChanged, pull_requests.source_changed),
+    Transition(_NOT_MERGING,                 e.SourceChanged, pull_requests.source_changed),
 
     # From an approval to the merge.
     Transition(("veto", "approval"),         e.Approved,      merging.approve,          ("merging",)),
     Transition(("veto",),                    e.VetoLapsed,    merging.veto_lapsed,      ("merging", "approval")),
-    Transition(("veto",),                    e.Held,          merging.hold,             ("approval",)),
-    Transition(_but(_STOPPABLE, "veto"),     e.Held,          merging.hold),
+    Transition(("veto", "merging"),          e.Held,          merging.hold,             ("approval",)),
+    Transition(_but(_NOT_MERGING, "veto"),   e.Held,          merging.hold),
     Transition(("merging",),                 e.AboutToMerge,  guards.check_merge),
+    Transition(("merging",),                 e.MergeBegan,    merging.began),
+    Transition(("merging",),                 e.MergeAborted,  merging.aborted),
     Transition(("merging",),                 e.Merged,        merging.merged,           ("done",)),
-    Transition(("merging",),                 e.MergeBounced,  merging.bounced,          _SENT_BACK),
+    Transition(("merging",),                 e.MergeBounced,  merging.bounced,          (*_SENT_BACK, "approval")),
     Transition(("veto", "merging"),          e.StepFailed,    merging.refused,          ("approval",)),
 
     # The operator's other commands.
@@ -133,13 +135,13 @@ TASK_TRANSITIONS = (
     Transition(_DISMISSING_STAYS,            e.Dismissed,     operator_answers.dismiss),
     Transition(("escalated",),               e.Scheduled,     dependencies.schedule,    ("queued",)),
     Transition(_SCHEDULING_STAYS,            e.Scheduled,     dependencies.schedule),
-    Transition(_STOPPABLE,                   e.Cancelled,     operator_answers.cancel,  ("cancelled",)),
+    Transition(_OPEN,                        e.Cancelled,     operator_answers.cancel,  ("cancelled",)),
     Transition(_EDITING_STAYS,               e.Edited,        planning.edit),
     Transition(("escalated",),               e.Edited,        planning.edit,            ("planning", "implementing")),
     Transition(_IN_A_ROUND,                  e.Edited,        planning.edit,            ("implementing",)),
 
     # Work by hand.
-    Transition(_but(_STOPPABLE, "taken"),    e.Taken,         takeover.take,            ("taken",)),
+    Transition(_but(_OPEN, "taken"),         e.Taken,         takeover.take,            ("taken",)),
     Transition(("taken",),                   e.HandedOver,    takeover.handed_over),
     Transition(("taken",),                   e.StepFailed,    takeover.failed,          ("escalated",)),
     Transition(("taken",),                   e.HandedBack,    takeover.hand_back,       ("implementing",)),
@@ -178,6 +180,8 @@ COMMANDS: dict[type[e.Event], str] = {
     e.Scheduled: "schedule",
     e.Cancelled: "cancel",
 }
+_STOPS_A_MERGE = (e.Held, e.Cancelled, e.Reworked, e.Edited, e.Taken)
+"""They apply until `MergeBegan`."""
 
 
 _S = TypeVar("_S", bound=Task | StandaloneReview)
@@ -187,7 +191,7 @@ def decide(task: _S, event: e.Event) -> tuple[_S, tuple[Step, ...]]:
     """The subject after the event, and the steps that are new. Raises `Refused` or `Stale` if it does not apply."""
     if isinstance(task, Task):
         guards.check_answer(task, event)
-    rule = (_REVIEW_TABLE if isinstance(task, StandaloneReview) else _TABLE).get((task.phase, type(event)))
+    rule = _rule(task, type(event))
     if rule is None:
         raise _refusal(task, event)
     if isinstance(event, e.StepEnded):
@@ -206,6 +210,12 @@ def decide(task: _S, event: e.Event) -> tuple[_S, tuple[Step, ...]]:
     return after, tuple(step for step in after.pending if step.key not in known)
 
 
+def _rule(task: Task | StandaloneReview, event: type[e.Event]) -> Transition | None:
+    if isinstance(task, Task) and task.merge_has_begun and event in _STOPS_A_MERGE:
+        return None
+    return (_REVIEW_TABLE if isinstance(task, StandaloneReview) else _TABLE).get((task.phase, event))
+
+
 def accepts(task: Task, event: e.Event) -> bool:
     """Whether `decide` would take the event. Nothing is recorded."""
     try:
@@ -219,12 +229,12 @@ def commands(task: Task) -> list[str]:
     """The operator's commands that apply now."""
     pointless = {
         "dismiss": not any(finding.is_open for finding in task.findings),
-        "hold": task.held or task.rules.veto_window is None or task.phase == "approval",
+        "hold": not task.queue_place and (task.held or task.rules.veto_window is None or task.phase == "approval"),
         "rework": task.waits_to_start,
         "schedule": not task.waits_to_start,
         "take": task.waits_for_others,
     }
-    names = [name for event, name in COMMANDS.items() if (task.phase, event) in _TABLE and not pointless.get(name)]
+    names = [name for event, name in COMMANDS.items() if _rule(task, event) and not pointless.get(name)]
     return ["resume", *names] if (task.has_work or task.phase == "ci") and not task.is_closed else names
 
 
@@ -232,5 +242,6 @@ def _refusal(task: Task | StandaloneReview, event: e.Event) -> Exception:
     if type(event) not in COMMANDS or not isinstance(task, Task):
         return Stale(f"{type(event).__name__} does not apply to {subject_key(task.id)} in phase {task.phase}")
     state = f"{task.status}, waiting for {task.waiting_for}" if task.waiting_for else task.status
+    state = "being merged, which can no longer be stopped" if task.merge_has_begun else state
     others = f"What applies now: {', '.join(commands(task))}." if commands(task) else "Nothing applies any more."
     return Refused("not_applicable", f"Cannot {COMMANDS[type(event)]} task {task.id}: it is {state}. {others}")

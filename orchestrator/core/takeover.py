@@ -3,7 +3,7 @@
 from orchestrator.core import planning
 from orchestrator.core.escalations import KIND_OF_FAILURE, describe_failure, escalate
 from orchestrator.core.operator_answers import add_note, fresh_allowances
-from orchestrator.core.transitions import enter, new_round
+from orchestrator.core.transitions import enter, leave_queue, new_round
 from orchestrator.domain import events, states
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.rounds import Takeover, ToTakeIn
@@ -21,6 +21,7 @@ def take(task: Task, event: events.Taken) -> Task:
     takeover = Takeover(by=event.actor, was_finished=is_finished)
     if earlier := task.takeover:  # No round has taken in what was last handed back, so the hand-over starts from it.
         takeover = takeover.but(work=earlier.work, back_in=earlier.back_in)
+    task = leave_queue(task)
     return enter(task.but(verdict=None), states.TakenOver(takeover=takeover, catch_up=task.catch_up), HandOverStep())
 
 

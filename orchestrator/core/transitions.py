@@ -61,6 +61,11 @@ def checked_commit(task: Task, override: EscalationKind | None = None) -> states
     )
 
 
+def leave_queue(task: Task) -> Task:
+    """Give up its place in the merge queue, if it has one."""
+    return task.but(queue_place=None)
+
+
 def wait_for_approval(task: Task, merge_problem: str | None = None) -> Task:
     return enter(task, states.WaitingForApproval(commit=checked_commit(task), merge_problem=merge_problem))
 
@@ -84,9 +89,9 @@ def finish(
         override=task.override,
         merge_problem=task.merge_problem,
     )
-    return enter(task, state, CleanUpStep())
+    return enter(leave_queue(task), state, CleanUpStep())
 
 
 def cancel(task: Task) -> Task:
     state = states.CancelledTask(to_take_in=task.to_take_in, override=task.override, merge_problem=task.merge_problem)
-    return enter(task, state, CleanUpStep())
+    return enter(leave_queue(task), state, CleanUpStep())

@@ -16,6 +16,10 @@ def warnings_for(task: Task) -> Iterator[Flag]:
         manual = (criterion for criterion in task.spec.criteria if criterion.manual)
         yield from (Flag(kind="manual", detail=f"[ ] {c.id}, for you to check: {c.text}") for c in manual)
         yield from task.change.classification.flags
+        yield from (
+            Flag(kind="untouched_conflict", detail="it conflicted without markers, and is as git left it", file=path)
+            for path in task.change.untouched_conflicts
+        )
         yield from (Flag(kind="left_out", detail=f"not committed: {entry}") for entry in task.change.left_out)
         yield from (
             Flag(kind="waived", detail="a protected path, waived by the operator", file=file.path)

@@ -1,6 +1,8 @@
 """What the steps need of the place where a task's change will land."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from orchestrator.config.settings import MergeConfig
@@ -54,7 +56,7 @@ class Destination(ABC):
 
     @abstractmethod
     def prepare(self, merge: ApprovedMerge) -> str | StepEnded:
-        """Begin one attempt. Returns the commit to merge onto, or else the event that ends the step at once.
+        """Called before an attempt and after its gates. Returns the commit to merge onto, or the step's last event.
 
         That is `Merged` if an earlier attempt landed and was killed before it could say so.
         """
@@ -80,12 +82,18 @@ class Destination(ABC):
         return
 
 
-def require_mergeable(task: Task, facts: AboutToMerge) -> None:
-    """Fail the step if `decide` refuses the merge, given these facts."""
+@contextmanager
+def refusal_fails_step() -> Iterator[None]:
     try:
-        decide(task, facts)
+        yield
     except Refused as refusal:
         raise StepFailure.of("environment", refusal.message) from None
+
+
+def require_mergeable(task: Task, facts: AboutToMerge) -> None:
+    """Fail the step if `decide` refuses the merge, given these facts."""
+    with refusal_fails_step():
+        decide(task, facts)
 
 
 def refuse_commits_by_hand(repository: Repository, task: Task) -> None:

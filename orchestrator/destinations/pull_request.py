@@ -15,7 +15,6 @@ from orchestrator.forge_sync.task_forge import TaskForge
 from orchestrator.project.project import Project
 from orchestrator.review.risk.paths import is_ci
 from orchestrator.threads import NETWORK
-from orchestrator.workspace.merges import BranchMoved
 from orchestrator.workspace.remotes import tracking_ref
 
 
@@ -56,11 +55,6 @@ class PullRequestDestination(Destination):
         return self._early_ending(merge) or self.base_tip()
 
     def land(self, merge: ApprovedMerge, onto: str, commit: str) -> StepEnded:
-        # On a newer base the gates have run, which can take long, so everything is asked again.
-        if onto != self._task.current_change.base and (now := self.prepare(merge)) != onto:
-            if isinstance(now, str):
-                raise BranchMoved
-            return now
         landed, git = self._merge_on_forge(merge), self._project.private_git
         self.base_tip()  # No forge can pin the base, so a push in the last instant gets under the merge.
         if git.repository.resolve(landed) and git.tree_of(landed) != git.tree_of(commit):

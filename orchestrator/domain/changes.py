@@ -97,12 +97,16 @@ class Change(Model):
     head: str
     tree: str
     classification: Classification = Classification()
+    path_rules: str | None = None
+    """A digest of the `[paths]` table that it was classified under."""
     delta: tuple[ChangedFile, ...] | None = None
     """What differs from the last reviewed commit, if there is one on this base."""
     left_out: tuple[str, ...] = ()
     """Files in the checkout that were not committed, each with the reason."""
     unresolved: tuple[str, ...] = ()
     """Files to which the change adds conflict markers."""
+    untouched_conflicts: tuple[str, ...] = ()
+    """Conflicts that have no markers, as in a binary or a deleted file, and are still as git left them."""
     not_docs: tuple[str, ...] = ()
     """In a gardener's change, the files that it may not touch."""
 

@@ -10,6 +10,7 @@ from orchestrator.domain.escalations import Option
 from orchestrator.domain.facts import HandbackFacts, PullFacts, StopCommand
 from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
 from orchestrator.domain.kept_work import KeptWork
+from orchestrator.domain.landing import Landing
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Answer, Rules
 from orchestrator.domain.plans import PlannerReport
@@ -155,9 +156,22 @@ class AboutToMerge(Event):
     """
 
     has_commits_by_hand: bool = False
-    gates: tuple[GateResult, ...] = ()
-    """From running the gates on the change merged with a newer base. None of them has failed."""
+    still_automatic: bool = True
+    """Whether the policy is `auto` now."""
     pull: PullFacts | None = None
+
+
+class MergeBegan(Event):
+    """What will land has passed its check, and the base is about to move. From here on the merge cannot be stopped."""
+
+    step: str
+    landing: Landing
+
+
+class MergeAborted(Event):
+    """A merge that had begun has not moved the base after all, so it can be stopped again."""
+
+    step: str
 
 
 class Merged(StepEnded):
@@ -168,11 +182,16 @@ class Merged(StepEnded):
 
 
 class MergeBounced(StepEnded):
-    """The base has moved, and the change conflicts with it or fails a gate on top of it."""
+    """The change conflicts with the base, or what would land has not passed its check."""
 
     onto: str
     conflicts: tuple[str, ...] = ()
-    gates: tuple[GateResult, ...] = ()
+    with_sibling: bool = False
+    """Whether another task has landed edits to the files that conflict."""
+    is_first: bool = True
+    """Whether it is first in the merge queue."""
+    landing: Landing | None = None
+    """Set if there is no conflict."""
 
 
 class MergeDeferred(StepEnded):

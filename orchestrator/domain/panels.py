@@ -31,6 +31,8 @@ class Rules(Model):
     group_lines: int = 1500
     veto_window: float | None = None
     """In seconds. Set only under the merge policy `auto`."""
+    gates: str | None = None
+    """A digest of the gates, and of the workspace that they run in."""
 
 
 class Assignment(Model):

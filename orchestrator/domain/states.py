@@ -87,9 +87,16 @@ class WaitingForApproval(Model):
 
 
 class Merging(Model):
+    """Approved, and in the merge queue."""
+
     phase: Literal["merging"] = "merging"
     commit: CheckedCommit
     approval: Approval
+    since: float = 0.0
+    conflicts: tuple[str, ...] = ()
+    """Where it conflicts with the base, while it waits for its turn to be repaired."""
+    has_begun: bool = True
+    """The base may have moved, so it can no longer be stopped. So it may in a store from before this field."""
 
     @model_validator(mode="after")
     def _approval_is_for_the_commit(self) -> Self:

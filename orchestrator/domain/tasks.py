@@ -9,6 +9,7 @@ from orchestrator.domain.approvals import Approval
 from orchestrator.domain.escalations import Escalation, EscalationKind, RedBase
 from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
 from orchestrator.domain.kept_work import KeptWork
+from orchestrator.domain.landing import ApprovedChange, Landing, QueuePlace, QueuePosition
 from orchestrator.domain.phases import SHOWN_AS, Phase
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport
@@ -53,6 +54,8 @@ class Task(Subject):
     """The implementer's last report, which nothing has checked."""
     passed_trees: tuple[str, ...] = ()
     """The git trees that have passed the gates on the current base."""
+    passed_under: str | None = None
+    """The digest of the gates that they passed."""
     rejected_trees: tuple[str, ...] = ()
     """The git trees that were sent back. Returning to one of them means that the rounds are going in circles."""
     waived: tuple[tuple[str, str], ...] = ()
@@ -67,6 +70,15 @@ class Task(Subject):
     """A person has sent it back, and the implementer has yet to deliver. No round may then go without the agent."""
     kept: tuple[KeptWork, ...] = ()
     """Work that is in a ref of its own, and not in the change."""
+
+    earlier_bases: tuple[str, ...] = ()
+    """The commits of the base that earlier rounds built on."""
+    queue_place: QueuePlace | None = None
+    queue_position: QueuePosition | None = None
+    """It depends on other tasks, so it is never stored. The store fills it in for whoever reads the task."""
+    landing: Landing | None = None
+    """The latest check of what its head would land as."""
+    approved_before: ApprovedChange | None = None
 
     @model_validator(mode="after")
     def _validate(self) -> Self:
@@ -148,6 +160,14 @@ class Task(Subject):
         return self.state.closes_at if isinstance(self.state, states.VetoWindow) else None
 
     @property
+    def merge_has_begun(self) -> bool:
+        return isinstance(self.state, states.Merging) and self.state.has_begun
+
+    @property
+    def waiting_conflicts(self) -> tuple[str, ...]:
+        return self.state.conflicts if isinstance(self.state, states.Merging) else ()
+
+    @property
     def merged(self) -> str | None:
         return self.state.merged if isinstance(self.state, states.Done) else None
 
@@ -223,6 +243,11 @@ class Task(Subject):
     @property
     def branch(self) -> str:
         return f"agent/task-{self.id}"
+
+    @property
+    def resolves(self) -> ApprovedChange | None:
+        """What a person had approved, once a later round has made it fit the base."""
+        return self.approved_before if self.approved_before and self.approved_before.head != self.head else None
 
     @property
     def passed_gates(self) -> bool:

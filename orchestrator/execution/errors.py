@@ -1,4 +1,4 @@
-"""The two ways in which a step ends without its result."""
+"""The ways in which a step ends without its result."""
 
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.runs import Failure, FailureKind
@@ -21,3 +21,7 @@ class AgentUnavailable(Exception):
 
     def __init__(self, agent: AgentConfig) -> None:
         self.agent = agent
+
+
+class Postponed(Exception):
+    """The step stays pending, and the scheduler says when it may run again."""

@@ -46,6 +46,7 @@ class SharedBranch(Destination):
         self._ticket = self._project.private_git.commit(self._task.current_change.tree, [merge.approval.head], message)
         with self._leased():
             self._remote.push({self._landing: self._ticket}, leases={self._landing: last})
+        follow_base(self._project, self._task.base_branch, onto)  # The rules are read from this clone.
         return onto
 
     def land(self, merge: ApprovedMerge, onto: str, commit: str) -> Merged:
@@ -53,10 +54,6 @@ class SharedBranch(Destination):
         with self._leased():
             self._remote.push({base: commit, self._landing: commit}, leases={base: onto, self._landing: self._ticket})
         return self._landed(merge, commit)
-
-    def already_has(self, merge: ApprovedMerge, onto: str) -> Merged:
-        follow_base(self._project, self._task.base_branch, onto)
-        return merge.found_in(onto)
 
     def _landed(self, merge: ApprovedMerge, commit: str) -> Merged:
         follow_base(self._project, self._task.base_branch, commit)

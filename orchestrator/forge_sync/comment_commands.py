@@ -127,7 +127,7 @@ def _as_its_author(
     except (Refused, SetupError) as error:
         if isinstance(error, SetupError) and error.code != "usage":
             raise
-        is_merging = error.code == PART_IS_MERGING or project.store.task(task.id).phase == "merging"
+        is_merging = error.code == PART_IS_MERGING or project.store.task(task.id).merge_has_begun
         if is_merging and _verb(said.comment) in _STOPS:
             raise Stale("the command stays unanswered, so that the merge step finds it and stops") from None
         reply = Reply(key=key, place=said.place, text=error.message)

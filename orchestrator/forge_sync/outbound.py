@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 
+from orchestrator.core.guards import unwaived
 from orchestrator.core.panel import unfinished
-from orchestrator.core.rounds import unwaived
 from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.subjects import Subject
@@ -146,7 +146,7 @@ def _note(task: Subject, finding: Finding, hunks: list[range]) -> NewLineComment
 def _protected_edits(project: Project, task: Task) -> str:
     if task.escalation is None or task.escalation.kind != "protected_path":
         return ""
-    paths = {file.path for file in unwaived(task)}
+    paths = {file.path for file in unwaived(task, task.current_change)}
     edits = diffs.edits(project.private_git, task.current_change.base, task.current_change.head)
     return b"".join(edit.patch for edit in edits if edit.path in paths).decode(errors="replace")
 

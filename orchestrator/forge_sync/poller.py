@@ -193,7 +193,7 @@ class Poller:
                 task = ci.follow(self.project, task)
                 has_arrived = task.phase in PULL_IS_CURRENT and task.phase != "ci"
             watch.checked_in_poll = self._polls
-            if (watch.dirty or has_arrived) and task.phase != "merging" and not task.is_closed:
+            if (watch.dirty or has_arrived) and not (task.merge_has_begun or task.is_closed):
                 watch.synced_at = clock.now()
                 task = read_changes(self.project, task)
                 watch.dirty, watch.synced_in = False, (task.phase, task.steps_issued)

@@ -39,6 +39,9 @@ def _wait(waiting_for: WaitingFor, reason: str, until: float | None = None) -> W
     return Wait(Delay(waiting_for=waiting_for, reason=reason), until)
 
 
+PAUSED = _wait("operator", "the daemon is paused; `agent-flow unpause` goes on")
+
+
 def delay_of(pause: Pause) -> Delay:
     reason = f"{pause.harness} ({_CAUSES[pause.kind]}); `agent-flow status` has more"
     return Delay(waiting_for="operator" if pause.kind == "operator" else "provider", reason=reason)
@@ -92,9 +95,9 @@ class Limits:
 
     @cached_property
     def stops_all_work(self) -> Wait | None:
-        """What stops every step but a merge and a clean-up."""
+        """What stops every step but a clean-up and a hand-over. A merge has rules of its own."""
         if self.unattended and None in self.pauses:
-            return _wait("operator", "the daemon is paused; `agent-flow unpause` goes on")
+            return PAUSED
         return self.low_disk
 
     @cached_property

@@ -18,19 +18,21 @@ from orchestrator.threads import blocking
 
 
 @service
-class Check:
-    context: StepContext
+class ChangeChecker:
+    """Checks the task's change. A landing gives it a task whose change is what would land."""
+
     task: Task
-    work: GatesStep
-    config: Config
     gates: GateRunner
     deliverables: Deliverables
-    recorder: EventRecorder
 
-    async def run(self) -> Checked:
-        fault = await blocking(self._plain_fault)
-        results = (fault,) if fault else await self._run_gates()
-        return Checked(step=self.context.key, gates=results, rules=self.config.rules)
+    async def check(self, name: str) -> tuple[GateResult, ...]:
+        """`name` tells its checkouts from others of the same step."""
+        if fault := await blocking(self._plain_fault):
+            return (fault,)
+        results = await self.gates.run(name, self.task.current_change.head, self.task.current_change.base)
+        if any(gate.outcome == "failed" for gate in results):
+            return results
+        return (*results, *await self.deliverables.differences(name))
 
     def _plain_fault(self) -> GateResult | None:
         """One that is known without running anything."""
@@ -48,12 +50,20 @@ class Check:
             return None
         return GateResult(name=name, outcome="failed", detail=detail)
 
-    async def _run_gates(self) -> tuple[GateResult, ...]:
+
+@service
+class Check:
+    context: StepContext
+    task: Task
+    work: GatesStep
+    config: Config
+    checker: ChangeChecker
+    gates: GateRunner
+    recorder: EventRecorder
+
+    async def run(self) -> Checked:
         await self._retry_base()
-        results = await self.gates.run("head", self.task.current_change.head, self.task.current_change.base)
-        if any(gate.outcome == "failed" for gate in results):
-            return results
-        return (*results, *await self.deliverables.differences())
+        return Checked(step=self.context.key, gates=await self.checker.check("head"), rules=self.config.rules)
 
     async def _retry_base(self) -> None:
         """After `retry`, run the red gates on the base again. If one passes now, other tasks that wait there go on."""

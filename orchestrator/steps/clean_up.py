@@ -12,7 +12,7 @@ from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.execution.orphans import OtherSteps
 from orchestrator.project.dependencies import Dependencies
 from orchestrator.project.service import service
-from orchestrator.steps.snapshot import DOCUMENT
+from orchestrator.steps.inspection import DOCUMENT
 from orchestrator.threads import blocking
 
 

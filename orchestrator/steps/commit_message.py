@@ -9,6 +9,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import printable, unix_lines, without_colour
 from orchestrator.forges.markup import safe_in_commit, safe_in_local_commit
 
+TASK_TRAILER = "Agent-Flow-Task"
 _WIDTH = 72
 _LONGEST_BODY = 4000
 
@@ -35,7 +36,7 @@ def commit_message(task: Task, approval: Approval) -> str:
         subject = subject if subject != "…" else title[: _WIDTH - 1] + "…"
     if len(summary) > _LONGEST_BODY:
         summary = summary[:_LONGEST_BODY] + "…"
-    trailers = [f"Agent-Flow-Task: {task.id}", f"Approved-by: {approval.by}"]
+    trailers = [f"{TASK_TRAILER}: {task.id}", f"Approved-by: {approval.by}"]
     if task.override:
         trailers.append(f"Agent-Flow-Override: {task.override}")
     else:

@@ -28,17 +28,18 @@ class Deliverables:
         files = self.private_git.entries(self.task.current_change.head) if wanted else {}
         return [path for path in wanted if not any(_is_within(file, [path]) for file in files)]
 
-    async def differences(self) -> list[GateResult]:
+    async def differences(self, place: str) -> list[GateResult]:
         """Each command runs in a checkout of its own. A difference is for people to judge: it may be only a date."""
         deliverables, results = self.task.spec.deliverables, []
         for number, command in enumerate(dict.fromkeys(filter(None, (d.command for d in deliverables))), 1):
             paths = [deliverable.path for deliverable in deliverables if deliverable.command == command]
-            if result := await self._difference(f"deliverable-{number}", command, paths):
+            if result := await self._difference(place, f"deliverable-{number}", command, paths):
                 results.append(result.but(outcome="advisory"))
         return results
 
-    async def _difference(self, name: str, command: str, paths: list[str]) -> GateResult | None:
-        copy = self.gates.checkout(name, self.task.current_change.head, self.task.current_change.base)
+    async def _difference(self, place: str, name: str, command: str, paths: list[str]) -> GateResult | None:
+        change = self.task.current_change
+        copy = self.gates.checkout(f"{place}-{name}", change.head, change.base)
         if setup := await copy.failed_setup():
             return await copy.report_failure(name, setup)
         await blocking(self.context.log, WHO, "tool", f"making {listing(paths)} again: {command}")

@@ -91,7 +91,7 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
     ),
     StepDefinition[steps.GatesStep](
         steps.GatesStep,
-        lambda s, work: Check(s.context, s.task, work, s.config, s.gates, s.deliverables, s.project.recorder),
+        lambda s, work: Check(s.context, s.task, work, s.config, s.checker, s.gates, s.project.recorder),
     ),
     StepDefinition[steps.ProbeStep](steps.ProbeStep, lambda s, work: Probe(s.context, s.task, s.gates)),
     StepDefinition[steps.ReviewStep](
@@ -122,11 +122,18 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
     StepDefinition[steps.MergeStep](
         steps.MergeStep,
         lambda s, work: Merge(
-            s.context, s.task, work.approval, s.config, s.destination, s.gates, s.project.private_git, s.merge_lock
+            s.context,
+            s.task,
+            work.approval,
+            s.current_config,
+            s.checker_for,
+            s.destination,
+            s.project.private_git,
+            s.project.recorder,
+            s.merge_lock,
         ),
         max_at_once=lambda limits, subject: 1,
         moves_base=True,
-        runs_while_paused=True,
     ),
     StepDefinition[steps.HandOverStep](
         steps.HandOverStep,

@@ -1,24 +1,32 @@
-"""The merge step. What lands is the approved tree, or its clean merge with a newer base once that has passed."""
+"""The merge step. What lands is the approved tree, or its clean merge with a newer base, checked as a round is."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.config.settings import Config
-from orchestrator.destinations.base import ApprovedMerge, Destination, require_mergeable
+from orchestrator.core import guards, merge_queue
+from orchestrator.destinations.base import ApprovedMerge, Destination, refusal_fails_step, require_mergeable
 from orchestrator.domain.approvals import Approval
-from orchestrator.domain.events import AboutToMerge, MergeBounced, StepEnded
+from orchestrator.domain.changes import Change
+from orchestrator.domain.events import AboutToMerge, MergeAborted, MergeBegan, MergeBounced, StepEnded
+from orchestrator.domain.landing import Landing
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.context import StepContext
-from orchestrator.execution.errors import StepFailure
+from orchestrator.execution.errors import Postponed, StepFailure
+from orchestrator.project.recorder import EventRecorder
 from orchestrator.project.service import service
-from orchestrator.steps.commit_message import commit_message
-from orchestrator.steps.gates import GateRunner
+from orchestrator.steps.check import ChangeChecker
+from orchestrator.steps.commit_message import TASK_TRAILER, commit_message
+from orchestrator.steps.inspection import Inspector
 from orchestrator.threads import blocking
 from orchestrator.workspace.git import inherit_lock
 from orchestrator.workspace.merges import BranchMoved, merge_trees
 from orchestrator.workspace.private_git import PrivateGit
 
 TRIES = 10
+_MAX_PATHS_IN_COMMAND = 200
 
 
 @service
@@ -26,45 +34,118 @@ class Merge:
     context: StepContext
     task: Task
     approval: Approval
-    config: Config
+    current_config: Callable[[], Config]
+    """Not a frozen one, since the base's rules may change until the moment that it moves."""
+    checker_for: Callable[[Change, Config], ChangeChecker]
     destination: Destination
-    gates: GateRunner
     private_git: PrivateGit
+    recorder: EventRecorder
     lock: Path
 
     async def run(self) -> StepEnded:
-        destination = self.destination
-        merge = ApprovedMerge(self.context, self.approval, commit_message(self.task, self.approval), self.config.merge)
-        if self.config.merge.policy == "never":
-            return await destination.pool.run(destination.leave_unmerged, merge)
-        await blocking(self.context.log, "merge", "begins", destination.describe(merge))
         async with self.context.holding(self.lock) as lock:
             for _ in range(TRIES):
                 with inherit_lock(lock), suppress(BranchMoved):
-                    onto = await destination.pool.run(destination.prepare, merge)
-                    return await self._merge_onto(merge, onto) if isinstance(onto, str) else onto
+                    return await self._attempt()
         raise StepFailure.of("environment", f"{self.task.base_branch} moved {TRIES} times during the merge.")
 
-    async def _merge_onto(self, merge: ApprovedMerge, onto: str) -> StepEnded:
-        destination, change, step = self.destination, self.task.current_change, self.context.key
-        merged = await blocking(merge_trees, self.private_git, change.base, self.approval.head, onto)
-        if merged.conflicts:
-            return MergeBounced(step=step, onto=onto, conflicts=merged.conflicts)
-        if merged.tree == await blocking(self.private_git.tree_of, onto):
-            return await destination.pool.run(destination.already_has, merge, onto)
-        commit = await blocking(self._commit, merged.tree, onto, merge.message)
-        if merged.tree != change.tree:
-            results = await self.gates.run(f"onto-{onto[:12]}", commit, onto)
-            if any(gate.outcome == "failed" for gate in results):
-                return MergeBounced(step=step, onto=onto, gates=results)
-            require_mergeable(self.task, AboutToMerge(gates=results))
-        return await destination.pool.run(destination.land, merge, onto, commit)
+    async def _attempt(self) -> StepEnded:
+        """Raises BranchMoved if the base or its rules change meanwhile."""
+        destination, task, config = self.destination, self.task, await blocking(self.current_config)
+        merge = ApprovedMerge(self.context, self.approval, commit_message(task, self.approval), config.merge)
+        if config.merge.policy == "never" and not task.merge_has_begun:
+            await blocking(self._require_go_ahead, config)
+            return await destination.pool.run(destination.leave_unmerged, merge)
+        await blocking(self.context.log, "merge", "begins", destination.describe(merge))
+        onto = await destination.pool.run(destination.prepare, merge)
+        if not isinstance(onto, str):
+            return onto
+        if task.merge_has_begun:
+            # An earlier run was cut short, and `prepare` has shown that it did not land. It waits its turn again.
+            await blocking(self._abort)
+            raise Postponed
+        await blocking(self._require_go_ahead, config)
+        return await self._merge_onto(await blocking(self._with_safe_method, merge, onto), onto, config)
 
-    def _commit(self, tree: str, onto: str, message: str) -> str:
-        repository = self.private_git.repository
-        # If the base was rewritten, a second parent would bring the dropped commits back into its history.
-        keeps_history = self.config.merge.method == "merge" and repository.is_ancestor(
-            self.task.current_change.base, onto
+    async def _merge_onto(self, merge: ApprovedMerge, onto: str, config: Config) -> StepEnded:
+        destination, task = self.destination, self.task
+        merged = await blocking(merge_trees, self.private_git, task.current_change.base, self.approval.head, onto)
+        if merged.conflicts:
+            return await blocking(self._conflict, onto, merged.conflicts)
+        if merged.tree == await blocking(self.private_git.tree_of, onto):
+            await blocking(self._begin, Landing(change=Change(base=onto, head=onto, tree=merged.tree)), config)
+            return await destination.pool.run(destination.already_has, merge, onto)
+        commit = await blocking(self._commit, merge, merged.tree, onto)
+        landing = await self._check(onto, commit, merged.tree, config)
+        if guards.objection_to(task, landing):
+            return MergeBounced(step=self.context.key, onto=onto, landing=landing)
+        # The gates can take long, so everything is asked again after them.
+        if not landing.is_reused and (now := await destination.pool.run(destination.prepare, merge)) != onto:
+            if isinstance(now, str):
+                raise BranchMoved
+            return now
+        await blocking(self._begin, landing, config)
+        try:
+            return await destination.pool.run(destination.land, merge, onto, commit)
+        except BranchMoved:
+            await blocking(self._abort)
+            raise
+
+    async def _check(self, onto: str, commit: str, tree: str, config: Config) -> Landing:
+        task, approved = self.task, self.task.current_change
+        is_same_tree = tree == approved.tree
+        has_passed = is_same_tree and task.passed_under == config.rules.gates
+        if has_passed and approved.path_rules == config.path_rules:
+            return Landing(change=approved.but(base=onto, head=commit, delta=None), gates=task.gates, is_reused=True)
+        change = await blocking(Inspector(task, config, self.private_git).inspect, onto, commit)
+        if has_passed or guards.unwaived(task, change):  # As in a round, no gate runs on an unwaived protected path.
+            return Landing(change=change, gates=task.gates if has_passed else ())
+        checker = await blocking(self.checker_for, change, config)
+        return Landing(change=change, gates=await checker.check(f"onto-{onto[:12]}"))
+
+    def _require_go_ahead(self, config: Config) -> None:
+        require_mergeable(self.task, AboutToMerge(still_automatic=config.merge.policy == "auto"))
+        pause = self.recorder.host.store.pauses.all().get(None)
+        if pause and merge_queue.is_stopped_by(pause, self.task, unattended=self.context.unattended):
+            raise Postponed
+
+    def _begin(self, landing: Landing, config: Config) -> None:
+        """The point of no return. If an operator's command came first, this raises Stale and nothing lands."""
+        if self.current_config() != config:
+            raise BranchMoved
+        self._require_go_ahead(config)
+        with refusal_fails_step():
+            self.recorder.advance(self.task.id, MergeBegan(step=self.context.key, landing=landing))
+
+    def _abort(self) -> None:
+        self.recorder.advance(self.task.id, MergeAborted(step=self.context.key))
+
+    def _conflict(self, onto: str, paths: tuple[str, ...]) -> MergeBounced:
+        commits = (f"--grep=^{TASK_TRAILER}: ", "--first-parent", f"{self.task.current_change.base}..{onto}")
+        touching = (f":(top,literal){path}" for path in paths[:_MAX_PATHS_IN_COMMAND])
+        return MergeBounced(
+            step=self.context.key,
+            onto=onto,
+            conflicts=paths,
+            with_sibling=bool(self.private_git.repository.git("rev-list", "-1", *commits, "--", *touching)),
+            is_first=self._is_first(),
         )
-        parents = [onto, self.approval.head] if keeps_history else [onto]
-        return self.private_git.commit(tree, parents, message, repository.identity)
+
+    def _is_first(self) -> bool:
+        position = self.recorder.host.store.merge_queue.positions().get(self.task.id)
+        return position is None or position.number == 1
+
+    def _with_safe_method(self, merge: ApprovedMerge, onto: str) -> ApprovedMerge:
+        """If the base has dropped commits that the task built on, the task's history would bring them back."""
+        is_ancestor = self.private_git.repository.is_ancestor
+        bases = {*self.task.earlier_bases, self.task.current_change.base} - {onto}
+        if merge.config.method == "merge" and any(
+            is_ancestor(base, self.approval.head) and not is_ancestor(base, onto) for base in bases
+        ):
+            self.context.log("merge", "notice", f"squashing, since {self.task.base_branch} has been rewritten")
+            return replace(merge, config=merge.config.but(method="squash"))
+        return merge
+
+    def _commit(self, merge: ApprovedMerge, tree: str, onto: str) -> str:
+        parents = [onto, self.approval.head] if merge.config.method == "merge" else [onto]
+        return self.private_git.commit(tree, parents, merge.message, self.private_git.repository.identity)

@@ -11,6 +11,7 @@ from orchestrator.actions.queue import add_gardening
 from orchestrator.config.settings import Config
 from orchestrator.destinations.base import Destination
 from orchestrator.destinations.table import Destinations
+from orchestrator.domain.changes import Change
 from orchestrator.domain.steps import Step
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
@@ -29,6 +30,7 @@ from orchestrator.execution.usage import UsageMeter
 from orchestrator.project import paths
 from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
+from orchestrator.steps.check import ChangeChecker
 from orchestrator.steps.deliverables import Deliverables
 from orchestrator.steps.gates import GateRunner
 from orchestrator.steps.packet import Packets
@@ -65,7 +67,7 @@ class Services:
         """The one that was frozen when the round began."""
 
         def current() -> Config:
-            config = self.current_config()  # A merge runs no agent, and must not fail for the lack of one.
+            config = self.current_config()
             return self.project.with_agents(config) if self.context.step.is_paid else config
 
         return self.project.host.localize(self.project.store.frozen_config(self.subject, current), self.current_config)
@@ -128,8 +130,15 @@ class Services:
         return GateRunner(services, self.task.fixes_base)
 
     @property
-    def deliverables(self) -> Deliverables:
-        return Deliverables(self.context, self.task, self.gates, self.project.private_git)
+    def checker(self) -> ChangeChecker:
+        deliverables = Deliverables(self.context, self.task, self.gates, self.project.private_git)
+        return ChangeChecker(self.task, self.gates, deliverables)
+
+    def checker_for(self, change: Change, config: Config) -> ChangeChecker:
+        """For another change than the task's, under another config than the frozen one."""
+        services = Services(self.project, self._destinations, self.context)
+        services.subject, services.config = self.task.but(change=change), config
+        return services.checker
 
     @cached_property
     def implementer(self) -> ImplementerCheckout:

@@ -12,6 +12,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.store import outbox, rows
 from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of
+from orchestrator.store.merge_queue import MergeQueue
 from orchestrator.store.tables import subjects, waits
 
 _OPEN = waits.c.ended_at.is_(None)
@@ -51,15 +52,16 @@ def _first_on_red_base(connection: Connection) -> int | None:
 
 
 class Inbox:
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(self, database: Database, merge_queue: MergeQueue) -> None:
+        self.database, self._merge_queue = database, merge_queue
 
     def oldest(self, limit: int | None = None, skip: int = 0, *, after: float = 0) -> list[Waiting]:
         query = select(subjects.c.document, waits.c.need, waits.c.began_at).join_from(waits, subjects).where(_OPEN)
         query = query.where(waits.c.began_at > after).order_by(waits.c.began_at)
         with self.database.reading() as connection:
             rows = connection.execute(query.limit(limit).offset(skip)).all()
-        return [Waiting(Task.model_validate_json(row.document), row.need, row.began_at) for row in rows]
+        tasks = self._merge_queue.with_positions([Task.model_validate_json(row.document) for row in rows])
+        return [Waiting(task, row.need, row.began_at) for task, row in zip(tasks, rows, strict=True)]
 
     def first_on_red_base(self) -> int | None:
         with self.database.reading() as connection:

@@ -6,6 +6,7 @@ from sqlalchemy import Select, func, select
 
 from orchestrator.domain.tasks import Task
 from orchestrator.store.database import Database
+from orchestrator.store.merge_queue import MergeQueue
 from orchestrator.store.tables import outbox, runs, subjects
 
 _IS_TASK = subjects.c.kind == "task"
@@ -13,8 +14,8 @@ _TASKS = select(subjects.c.document).where(_IS_TASK)
 
 
 class Listing:
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(self, database: Database, merge_queue: MergeQueue) -> None:
+        self.database, self._merge_queue = database, merge_queue
 
     def counts(self) -> dict[str, int]:
         """The number of tasks with each status."""
@@ -58,4 +59,5 @@ class Listing:
 
     def _read(self, query: Select[str]) -> list[Task]:
         with self.database.reading() as connection:
-            return [Task.model_validate_json(document) for document in connection.scalars(query)]
+            tasks = [Task.model_validate_json(document) for document in connection.scalars(query)]
+        return self._merge_queue.with_positions(tasks)

@@ -22,6 +22,7 @@ from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of
 from orchestrator.store.last_seen import LastSeen
 from orchestrator.store.listing import Listing
+from orchestrator.store.merge_queue import MergeQueue
 from orchestrator.store.outbox import Outbox
 from orchestrator.store.pauses import Pauses
 from orchestrator.store.reviews import Reviews
@@ -46,8 +47,9 @@ class Store:
         self.database = SQLite(path) if isinstance(path, Path) else path
         self.usage = UsageTable(self.database)
         self.pauses = Pauses(self.database)
-        self.listing = Listing(self.database)
-        self.inbox = inbox.Inbox(self.database)
+        self.merge_queue = MergeQueue(self.database)
+        self.listing = Listing(self.database, self.merge_queue)
+        self.inbox = inbox.Inbox(self.database, self.merge_queue)
         self.last_seen = LastSeen(self.database)
         self.outbox = Outbox(self.database)
         self.reviews = Reviews(self.database)
@@ -115,7 +117,8 @@ class Store:
 
     def task(self, task_id: int) -> Task:
         with self.database.reading() as connection:
-            return _load_task(connection, task_id)
+            task = _load_task(connection, task_id)
+        return self.merge_queue.with_positions([task])[0]
 
     def subject(self, subject_id: SubjectId) -> Subject:
         with self.database.reading() as connection:
@@ -124,7 +127,8 @@ class Store:
     def tasks(self) -> list[Task]:
         with self.database.reading() as connection:
             query = select(subjects.c.document).where(subjects.c.kind == "task").order_by(subjects.c.number)
-            return [Task.model_validate_json(document) for document in connection.scalars(query)]
+            tasks = [Task.model_validate_json(document) for document in connection.scalars(query)]
+        return self.merge_queue.with_positions(tasks)
 
     def from_origin(self, prefix: str) -> list[Task]:
         query = select(subjects.c.document).where(subjects.c.origin.startswith(prefix, autoescape=True))

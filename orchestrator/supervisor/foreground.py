@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator import clock
 from orchestrator.domain.errors import Refused
-from orchestrator.domain.steps import Step
+from orchestrator.domain.steps import CleanUpStep, MergeStep, Step
 from orchestrator.domain.tasks import Task
 from orchestrator.project.task_log import LogEntry
 from orchestrator.supervisor.driver import TICK_SECONDS, Driver, Stopped
@@ -26,6 +26,7 @@ class ForegroundRun:
     def __init__(self, engine: Engine, task_id: int, show: Callable[[LogEntry], None], *, paid: bool) -> None:
         """Without `paid`, only a merge or a clean-up is waited for, and no agent is started."""
         self._project, self._task_id, self._paid = engine.project, task_id, paid
+        self._show = show
         self._placer = engine.foreground_placer()
         self._driver = Driver(self._placer, task_id, show)
 
@@ -72,19 +73,36 @@ class ForegroundRun:
             raise Refused("already_running", f"Task {task_id} is running elsewhere. {advice}")
         try:
             with self._driver as driver:
-                if self._paid and self._task().on_forge:
-                    from orchestrator.forge_sync.poller import Poller
-
-                    poller = Poller(project, task_id)
-                    has_ended = driver.run(self._is_wanted, poller.tick, lambda: self._awaits_ci(poller))
-                else:
-                    has_ended = driver.run(self._is_wanted)
+                has_ended = self._merge_those_ahead() and self._run(driver)
         finally:
             project.daemon.wake()
         if not has_ended and (task := self._task()).has_work:
             project.store.thaw_config(task)  # Whoever stopped the run may have done so to correct the config.
             advice = f"`agent-flow resume {task_id}` goes on from here."
             raise Stopped("interrupted", f"Stopped task {task_id}. Its work is kept, and {advice}")
+
+    def _run(self, driver: Driver) -> bool:
+        if not (self._paid and self._task().on_forge):
+            return driver.run(self._is_wanted)
+        from orchestrator.forge_sync.poller import Poller
+
+        poller = Poller(self._project, self._task_id)
+        return driver.run(self._is_wanted, poller.tick, lambda: self._awaits_ci(poller))
+
+    def _merge_those_ahead(self) -> bool:
+        """With no daemon, nobody else may ever land what was approved earlier. False if a signal stopped it."""
+        if self._task().phase != "merging":
+            return True
+        positions, ahead = self._project.store.merge_queue.positions(), [self._task_id]
+        while (position := positions.get(ahead[-1])) and position.waits_for:
+            ahead.append(position.waits_for)
+        for task_id in reversed(ahead[1:]):
+            if self._project.store.task(task_id).phase != "merging":
+                continue
+            with Driver(self._placer, task_id, self._show) as driver:
+                if not driver.run(lambda step: isinstance(step.work, MergeStep | CleanUpStep)):
+                    return False
+        return True
 
     def _awaits_ci(self, poller: Poller) -> bool:
         if self._task().phase != "ci":

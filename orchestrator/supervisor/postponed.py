@@ -18,7 +18,10 @@ _LONGEST_BACKOFF_SECONDS = 300
 
 @dataclass(frozen=True)
 class Postponement:
-    """Why a step may not go on now. With no agent and no trouble, it is the disk. It is run again from the top."""
+    """Why a step may not go on now. With no agent and no trouble, it is the disk or a pause.
+
+    The step is run again from the top.
+    """
 
     agent: AgentConfig | None = None
     trouble: ForgeUnavailable | None = None

@@ -12,7 +12,7 @@ from orchestrator.domain.errors import ForgeUnavailable, SetupError
 from orchestrator.domain.events import StepEnded, StepFailed
 from orchestrator.domain.runs import Failure
 from orchestrator.domain.tasks import Task
-from orchestrator.execution.errors import AgentUnavailable, StepFailure
+from orchestrator.execution.errors import AgentUnavailable, Postponed, StepFailure
 from orchestrator.execution.orphans import end_runs
 from orchestrator.sandbox.forkserver_client import forkserver
 from orchestrator.steps.kinds import Runnable, kind_of
@@ -70,6 +70,8 @@ async def _attempt(services: Services, work: Work) -> StepEnded | Postponement:
         failure = error.failure
     except AgentUnavailable as error:
         return Postponement(error.agent, was_refused=context.was_refused)
+    except Postponed:
+        return Postponement()
     except ForgeUnavailable as error:
         await blocking(_note_forge_trouble, services, error)
         return Postponement(trouble=ForgeUnavailable(error.kind, error.message, error.retry_at))

@@ -4,18 +4,21 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from orchestrator.config.settings import AgentConfig, Config
+from orchestrator.core import merge_queue
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.events import BaseMoved, Delayed, Started
-from orchestrator.domain.steps import ImplementStep, ProbeStep, Step
+from orchestrator.domain.landing import QueuePosition
+from orchestrator.domain.steps import ImplementStep, MergeStep, ProbeStep, Step
 from orchestrator.domain.subjects import Subject, SubjectId
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.waiting import Delay
-from orchestrator.project.limits import Limits, Wait
+from orchestrator.project.limits import PAUSED, Limits, Wait
 from orchestrator.steps.kinds import kind_of
 from orchestrator.supervisor.base_tips import BaseTips
 from orchestrator.supervisor.job import Job, StepKey
 from orchestrator.supervisor.placer import Candidate, Placer
 from orchestrator.supervisor.postponed import PostponedSteps, Postponement
+from orchestrator.views.landing import queue_wait
 
 _STEPS_PER_TASK = 8
 """Or as many as it has reviewers, if that is more."""
@@ -58,6 +61,8 @@ class Scheduler:
         self._postponed = PostponedSteps()
         self._bases = BaseTips(self.project, placer.destinations)
         self._config: Config | None = None
+        self._positions: dict[int, QueuePosition] | None = None
+        """The merge queue, once this tick has needed it."""
         self._writers: dict[str, AgentConfig] = {}
         """The agent that would begin a task of each role, as of this tick."""
 
@@ -76,6 +81,7 @@ class Scheduler:
         self.next_tick, self.has_timers = None, False
         self._queued_ahead = self._recorded = 0
         self._writers.clear()
+        self._positions = None
         self.unwanted = self._placer.renew(self.running)
         if not self._placer.is_in_charge():
             return
@@ -142,7 +148,7 @@ class Scheduler:
                 self._tick_by(job.step.not_before, is_brief=True)
             elif delay := self._delay_of(self._wait_for(job, limits)):
                 delays.append(delay)
-            else:
+            elif not self._waits_its_turn(job):
                 ready.append(job)
         self._record(subject, next(iter(delays), None), limits)
         for job in ready:
@@ -193,6 +199,8 @@ class Scheduler:
         if trouble := self._postponed.forge_trouble(job.key, limits.now):
             is_brief = trouble.kind != "auth" and trouble.retry_at < limits.now + PATIENCE_SECONDS
             return Wait(Delay(waiting_for="forge", reason=trouble.message), trouble.retry_at, is_brief=is_brief)
+        if isinstance(job.subject, Task) and isinstance(job.step.work, MergeStep):
+            return self._wait_to_merge(job.subject, limits)
         if kind_of(job.step).runs_while_paused:
             return None
         if (postponement := self._postponed.steps.get(job.key)) is None:
@@ -201,6 +209,27 @@ class Scheduler:
         if postponement.agent is None:
             return limits.stops_all_work
         return self._postponed.wait_for_agent(job.subject.id, postponement.agent, limits)
+
+    def _wait_to_merge(self, task: Task, limits: Limits) -> Wait | None:
+        """A low disk stops no merge, and nothing stops one that has begun."""
+        if task.merge_has_begun:
+            return None
+        if (pause := limits.pauses.get(None)) and merge_queue.is_stopped_by(pause, task, unattended=self.unattended):
+            return PAUSED
+        position = self._position_of(task)
+        if position and position.is_held_up and (self.unattended or task.waiting_conflicts):
+            return Wait(Delay(waiting_for="merge", reason=queue_wait(task)))
+        return None
+
+    def _waits_its_turn(self, job: Job) -> bool:
+        """A command has already taken the merges ahead of its own as far as they go, so only a daemon waits."""
+        position = self._position_of(job.subject) if self.unattended and isinstance(job.step.work, MergeStep) else None
+        return bool(position and position.waits_for)
+
+    def _position_of(self, subject: Subject) -> QueuePosition | None:
+        if self._positions is None:
+            self._positions = self.project.store.merge_queue.positions()
+        return self._positions.get(subject.number)
 
     def _candidate(self, job: Job, limits: Limits) -> Candidate:
         postponement = self._postponed.steps.get(job.key)

@@ -12,6 +12,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.review.ledger import ranked
 from orchestrator.review.patch_chain import chain
 from orchestrator.review.verdict import verdict
+from orchestrator.views.landing import landing_json
 
 Json = dict[str, Any]
 
@@ -59,6 +60,7 @@ def task_json(task: Task) -> Json:
         "pr_url": task.pull and task.pull.url,
         "delay": task.delay.reason if task.delay else None,
         "merges_at": task.merges_at,
+        **landing_json(task),
         "epoch": task.epoch,
         "commands": commands(task),
     }

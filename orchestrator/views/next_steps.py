@@ -64,7 +64,8 @@ def _candidates(task: Task) -> Iterator[NextStep]:
     is_up_for_approval = asks in ("approval", "veto")
     is_with_the_agents = not asks and task.phase != "taken"
     if not escalation:
-        yield NextStep("hold", "It then waits for your approval.", "or it merges by itself", asks == "veto")
+        effect = "It leaves the merge queue, and needs a new approval." if task.queue_place else None
+        yield NextStep("hold", effect or "It then waits for your approval.", "or it merges by itself", asks == "veto")
     if task.head:
         yield NextStep(
             "approve",

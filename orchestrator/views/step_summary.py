@@ -69,6 +69,8 @@ def _ending(event: events.StepEnded, task: Subject) -> str | None:
         case events.StepFailed(failure=failure):
             was_a_merge = isinstance(task, Task) and task.phase == "approval" and task.merge_problem
             return "not merged" if was_a_merge else describe_failure("it", failure)
+        case events.Merged(found_in=str()):
+            return "nothing was left to merge"
         case events.Merged(commit=commit):
             return f"merged as {commit[:12]}" if commit else f"accepted, and left on {task.branch}"
         case events.Published(pull=pull):
@@ -80,5 +82,7 @@ def _ending(event: events.StepEnded, task: Subject) -> str | None:
         case events.HandedOver(work=work) if isinstance(task, Task):
             return f"stopped, and {task.current_takeover.by} has the work as {work.commit[:12]}"
         case events.MergeBounced() if isinstance(task, Task):
-            return "not merged" if task.red_base else "sent back"
+            if task.waiting_conflicts:
+                return "it conflicts, and waits for its turn to be repaired"
+            return "sent back" if task.phase == "implementing" else "not merged"
     return None

@@ -19,6 +19,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
 from orchestrator.review.ledger import ranked
 from orchestrator.views.criteria import CriterionRow, criteria_rows
+from orchestrator.views.landing import landing_lines, queue_line
 from orchestrator.views.next_steps import NextStep, next_steps
 from orchestrator.views.phases import PHASE_WORDS, PhaseWords
 from orchestrator.views.phrases import counted
@@ -79,6 +80,22 @@ class TaskView:
     @property
     def merge_problem(self) -> str | None:
         return None if self.task.is_closed else self.task.merge_problem
+
+    @property
+    def place_in_queue(self) -> str | None:
+        return queue_line(self.task)
+
+    @property
+    def landing(self) -> tuple[str, ...]:
+        """The check of what lands: which base, which tree, the risk and the gates."""
+        return tuple(landing_lines(self.task))
+
+    @property
+    def resolution(self) -> str | None:
+        """What the resolution is, if there is one to read in place of the whole change."""
+        if self.task.is_closed or (approved := self.task.resolves) is None:
+            return None
+        return f"what differs from git's own merge of the approved {approved.head[:12]} with {self.task.base_branch}"
 
     @property
     def gist(self) -> str:

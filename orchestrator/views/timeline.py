@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from orchestrator.domain import events as e
 from orchestrator.domain.notifications import WaitPeriod
 from orchestrator.domain.text import listing, one_line
+from orchestrator.views.landing import landing_line
 from orchestrator.views.phrases import cost, counted, duration, without_email
 
 _NOT_SHOWN = e.Started | e.CleanedUp | e.Delayed | e.HandedOver | e.SourceChanged
@@ -104,6 +105,14 @@ def _describe(event: e.Event) -> str | None:
             return f"was refused: {reply.text}"
         case e.DependencyCancelled(tasks=tasks):
             return f"it waited for task {listing(map(str, tasks))}, which was cancelled"
+        case e.MergeBegan(landing=landing):
+            return "the base has the whole change" if landing.is_empty else f"landing {landing_line(landing)}"
+        case e.MergeAborted():
+            return "the merge did not move the base, and is tried again"
+        case e.MergeBounced(landing=landing) if landing:
+            return f"did not land {landing_line(landing)}"
+        case e.MergeBounced(conflicts=conflicts, onto=onto, is_first=is_first) if conflicts:
+            return f"conflicts with {onto[:10]} in {listing(conflicts)}{'' if is_first else ', and waits its turn'}"
         case e.Merged(found_in=str()):
             return "nothing was left to merge"
         case e.Merged(commit=commit):

@@ -5,7 +5,6 @@ import pytest
 from orchestrator.core.state_machine import Stale, decide
 from orchestrator.domain import events
 from orchestrator.domain.approvals import Maintainer
-from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.facts import HandbackFacts, PullFacts, StopCommand
 from orchestrator.domain.forge import Feedback
@@ -102,7 +101,7 @@ def test_a_merge_is_refused_for_one_fact_and_allowed_without_it(facts, words):
 @pytest.mark.parametrize(
     "facts",
     [
-        {"gates": (GateResult(name="tests", outcome="flaky"),)},
+        {"still_automatic": False},
         {"pull": CLEAR.but(is_draft=True)},
         {"pull": CLEAR.but(is_opposed=True)},
         {"pull": CLEAR.but(new_feedback=(COMMENT,))},

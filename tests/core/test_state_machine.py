@@ -5,12 +5,14 @@ from collections import Counter
 
 import pytest
 
+from orchestrator.core.guards import objection_to
 from orchestrator.core.state_machine import TASK_TRANSITIONS, Stale, decide
 from orchestrator.domain import events, steps
-from orchestrator.domain.changes import Change, ChangedFile, Classification, GateResult
+from orchestrator.domain.changes import Change, ChangedFile, Classification, Flag, GateResult
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.findings import Observation
 from orchestrator.domain.forge import Feedback, PullRequestRef
+from orchestrator.domain.landing import Landing
 from orchestrator.domain.panels import Answer, Assignment, Reviewer, Rules
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import (
@@ -88,15 +90,31 @@ class Chaos:
                 return events.HandedOver(step=key, work=Handover(base="base", commit="given"))
             case steps.VetoStep():
                 return events.VetoLapsed(step=key, still_automatic=self.chance(0.7))
-            case steps.MergeStep() if self.chance(0.15):
-                red = GateResult(name="tests", outcome="failed", on_base=True)
-                return events.MergeBounced(step=key, onto="newer", gates=(red,))
-            case steps.MergeStep() if self.chance(0.3):
-                return events.MergeBounced(step=key, onto="newer", conflicts=("a",))
             case steps.MergeStep():
-                found = self.chance()
-                return events.Merged(step=key, commit=None if found else "merged", found_in="newer" if found else None)
+                return self.merge(key)
         return events.CleanedUp(step=key)
+
+    def merge(self, key):
+        if self.task.merge_has_begun:
+            found = self.chance()
+            merged = events.Merged(step=key, commit=None if found else "merged", found_in="newer" if found else None)
+            return events.MergeAborted(step=key) if self.chance() else merged
+        if self.chance(0.25):
+            facts = {"with_sibling": self.chance(0.5), "is_first": self.chance(0.7)}
+            return events.MergeBounced(step=key, onto="newer", conflicts=("a",), **facts)
+        outcome = self.random.choices(["passed", "failed", "flaky"], [6, 3, 1])[0]
+        gate = GateResult(name="tests", outcome=outcome, on_base=outcome == "failed" and self.chance(0.7))
+        found = Classification(
+            files=(ChangedFile(path="a", content="merged", protected=self.chance(0.1)),),
+            risk_level="medium" if self.chance(0.1) else "low",
+            flags=(Flag(kind="x", detail="x"),) * self.chance(0.1),
+        )
+        landing = Landing(
+            change=Change(base="newer", head="merged", tree="merged", classification=found), gates=(gate,)
+        )
+        if objection_to(self.task, landing) and self.chance(0.7):
+            return events.MergeBounced(step=key, onto="newer", landing=landing)
+        return events.MergeBegan(step=key, landing=landing)
 
     def claims(self):
         disputes = [Dispute(finding=f.id, evidence="x") for f in self.task.findings if self.chance()]
@@ -167,7 +185,11 @@ class Chaos:
         pick = self.random.choice
         if self.task.pull and self.chance(0.8 if self.task.phase == "ci" else 0.3):
             return self.news_from_the_forge()
+        if self.task.phase == "merging" and self.chance(0.3):
+            return pick([events.Held(), events.Cancelled(), events.Taken()])
         if self.task.phase == "veto" and self.chance(0.5):
+            return events.Held(actor="operator")
+        if self.task.red_base and self.task.approval and self.chance(0.3):
             return events.Held(actor="operator")
         if self.task.red_base and self.chance(0.2):
             return events.Resolved(actor="operator", option="retry")
@@ -269,7 +291,7 @@ def test_no_sequence_of_events_reaches_done_without_an_approval_of_that_commit(h
                 approved = before.head
             elif isinstance(
                 event, events.Implemented | events.Reworked | events.Edited | events.FeedbackGiven | events.Taken
-            ) or (isinstance(event, events.MergeBounced) and not after.red_base):
+            ) or (isinstance(event, events.MergeBounced) and not (after.red_base or after.waiting_conflicts)):
                 approved = None
             if after.phase == "done" and after.change is None:
                 assert after.awaited_parts or (after.plan.status, before.phase in ("escalated", "done")) == (
@@ -287,6 +309,34 @@ def test_no_sequence_of_events_reaches_done_without_an_approval_of_that_commit(h
                 )
                 merges += isinstance(event, events.Merged)
     assert merges > 100
+
+
+def test_the_base_moves_only_to_what_has_passed_a_rounds_check(histories):
+    began = Counter()
+    for _, event, task in (move for moves in histories for move in moves):
+        if isinstance(event, events.MergeBegan):
+            found, [gate] = task.landing.change.classification, task.landing.gates
+            assert gate.outcome != "failed"
+            assert all((f.path, f.content) in task.waived for f in found.files if f.protected)
+            if task.approval.is_automatic:
+                assert (gate.outcome, found.risk_level, found.flags, task.held) == ("passed", "low", (), False)
+            began[task.approval.is_automatic] += 1
+    assert min(began[True], began[False]) > 5
+
+
+def test_a_merge_can_be_stopped_until_it_begins_and_not_after(histories):
+    stops = (events.Held(), events.Cancelled(), events.Taken(), events.Reworked(message="x"))
+    seen = Counter()
+    for _, _, task in (move for moves in histories[:200] for move in moves if move[2].phase == "merging"):
+        seen[task.merge_has_begun] += 1
+        for stop in (*stops, events.Edited(spec=read_task("Do something else"))):
+            if task.merge_has_begun:
+                with pytest.raises(Refused, match="no longer be stopped"):
+                    decide(task, stop)
+            else:
+                stopped, _ = decide(task, stop)
+                assert (stopped.approval, stopped.queue_place) == (None, None)
+    assert min(seen[True], seen[False]) > 20
 
 
 def test_only_a_complete_clean_review_or_an_override_reaches_the_approval_gate(histories):

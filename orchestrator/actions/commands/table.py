@@ -159,10 +159,11 @@ class TaskDiff(NamedTuple):
 @_entry("diff", "tasks/{id}/diff", writes=False)
 class Diff(OperatorCommand[TaskDiff]):
     task_id: int
+    resolution: bool = False
 
     def run(self, project: Project) -> TaskDiff:
         task = project.store.task(self.task_id)
-        patch = tasks.diff(project, task)
+        patch = tasks.diff(project, task, resolution=self.resolution)
         return TaskDiff(task.id, task.current_change.base, task.current_change.head, patch)
 
     @staticmethod
@@ -177,12 +178,13 @@ class Patch(OperatorCommand[bytes]):
 
     task_id: int
     head: str | None = None
+    resolution: bool = False
 
     def run(self, project: Project) -> Binary:
         task = project.store.task(self.task_id)
         if self.head not in (None, task.head):
             raise Refused("stale_head", f"Task {task.id} has moved on to another commit. Look at it again.")
-        return tasks.diff(project, task)
+        return tasks.diff(project, task, resolution=self.resolution)
 
     @staticmethod
     def document(result: bytes) -> bytes:

@@ -73,4 +73,6 @@ def _approve(client: Client, task_id: int, head: str, as_json: bool) -> Task:
     from orchestrator.actions.commands.table import Approve
 
     client.run(Approve(task_id=task_id, head=head))
-    return wait_until_closed(client, task_id, as_json)
+    if (task := wait_until_closed(client, task_id, as_json)).phase == "cancelled":
+        raise Refused("merge_refused", f"Not merged: task {task.id} was cancelled.")
+    return task

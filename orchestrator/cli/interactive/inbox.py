@@ -90,6 +90,8 @@ def _choices(client: Client, view: TaskView) -> dict[str, _Choice]:
         left = duration(max(view.merges_at - clock.now(), 0))
         hold = partial(client.run, Hold(task_id=task.id))
         offered["h"] = _Choice("hold", f"Or it merges by itself in {left}.", hold)
+    if view.resolution:
+        offered["s"] = _Choice("since", f"Read only {view.resolution}.", partial(_show_diff, client, task, True))
     if task.change:
         offered["v"] = _Choice("view", "Read the diff.", partial(_show_diff, client, task))
     if step := view.step("cancel"):
@@ -127,8 +129,9 @@ def _cancel(client: Client, task: Task) -> Task | None:
     return client.run(Cancel(task_id=task.id)) if is_sure else None
 
 
-def _show_diff(client: Client, task: Task) -> None:
-    print_diff(client.run(Patch(task_id=task.id, head=task.head)).decode(errors="backslashreplace"))
+def _show_diff(client: Client, task: Task, resolution: bool = False) -> None:
+    patch = client.run(Patch(task_id=task.id, head=task.head, resolution=resolution))
+    print_diff(patch.decode(errors="backslashreplace"))
     client.mark_diff_seen(task)
 
 

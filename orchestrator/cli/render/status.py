@@ -8,6 +8,7 @@ from orchestrator.cli.render.text import local_time, print_line, print_section
 from orchestrator.domain.runs import Pause
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
+from orchestrator.views.landing import queue_line
 from orchestrator.views.phrases import cost, counted
 from orchestrator.views.task import TaskView
 
@@ -23,6 +24,7 @@ def print_overview(overview: Overview) -> None:
     if daemon and overview.workers:
         serving = f"The fleet is serving{console}."
     print_line(f"\n{serving} Today: cost {cost(today)}, {today.tokens:,} tokens.", "dim")
+    print_section("Merge queue", _merge_queue(overview.tasks))
     print_section("Workers", (f"{worker.name} (pid {worker.pid}): {worker.summary}" for worker in overview.workers))
     if daemon and daemon.config_problem:
         print_section("The daemon is keeping its last good config", [daemon.config_problem])
@@ -40,6 +42,11 @@ def print_pauses(pauses: Iterable[Pause]) -> None:
         return f"{pause.harness or 'everything'} ({pause.kind}): {one_line(pause.reason, 400)}{retry}"
 
     print_section("Paused (`agent-flow unpause` ends that now)", map(line, pauses))
+
+
+def _merge_queue(tasks: Sequence[Task]) -> list[str]:
+    queued = sorted((t.base_branch, t.queue_position.number, t.id, queue_line(t)) for t in tasks if t.queue_position)
+    return [f"task {number}: {line}" for _, _, number, line in queued]
 
 
 def _print_table(tasks: Sequence[Task]) -> None:

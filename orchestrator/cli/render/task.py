@@ -51,6 +51,7 @@ def print_details(view: TaskView) -> None:
         print_section(f"Files, from {task.change.base[:12]} on {task.base_branch}", files, _MAX_ROWS)
         print_section(f"Why the risk is {classification.risk_level}", map(one_line, classification.reasons))
     print_section("Gates", (f"{gate.name}: {gate.outcome}  {gate.detail}".rstrip() for gate in task.gates))
+    print_section("At the merge", view.landing, _MAX_ROWS)
     print_section("Refused by the sandbox", (f"{r.target}, for {r.who}. {r.remedy}" for r in task.refusals), _MAX_ROWS)
     print_section("Reviews", _reviews(task))
     print_section("Findings", (line for finding in view.findings for line in _finding(finding)))
@@ -85,6 +86,7 @@ def _print_obstacles(view: TaskView) -> None:
     print_section("Not merged", filter(None, [view.merge_problem]))
     print_section("Not merging by itself", filter(None, [view.why_not_automatic]))
     print_section("Waiting", filter(None, [view.delay]))
+    print_section("Its place", filter(None, [view.place_in_queue]))
     print_section("In the way", [view.task.escalation.summary] if view.task.escalation else [])
 
 
@@ -100,6 +102,8 @@ def _next_commands(view: TaskView, offer_show: bool) -> Iterator[tuple[str, str]
     if view.need and task.change and task.change.classification.files:
         if offer_show:
             yield f"show {task.id}", "read the review"
+        if view.resolution:
+            yield f"diff {task.id} --resolution", "read only what is new since the last approval"
         yield f"diff {task.id}", "read the change"
     for step in view.suggested:
         if step.command == "handback":
