@@ -40,10 +40,12 @@ def run_and_report(project: Project, task_id: int, as_json: bool) -> None:
 
 def run_in_foreground(project: Project, task_id: int, as_json: bool, *, paid: bool = True) -> Task:
     """Until the task is closed or must wait. With `paid` false, run only unpaid steps, such as a merge."""
+    from orchestrator.actions.overlaps import with_overlaps
     from orchestrator.bootstrap import engine_of
     from orchestrator.cli.render.progress import progress
     from orchestrator.supervisor.foreground import ForegroundRun
 
     project.use_base_of(task_id)
     with progress(as_json) as show:
-        return ForegroundRun(engine_of(project), task_id, show, paid=paid).attend()
+        task = ForegroundRun(engine_of(project), task_id, show, paid=paid).attend()
+    return with_overlaps(project, [task])[0]

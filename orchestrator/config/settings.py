@@ -3,7 +3,7 @@
 import hashlib
 from typing import Annotated, Literal, Self
 
-from pydantic import ByteSize, Field, model_validator
+from pydantic import ByteSize, Field, StrictBool, model_validator
 
 from orchestrator.config.console import ConsoleConfig, NotifyConfig
 from orchestrator.config.evidence import EvidenceConfig
@@ -47,6 +47,7 @@ class LimitsConfig(Table):
     step_timeout: Seconds = 3600
     stall_timeout: Seconds = 600
     awaiting_approval: Annotated[int, Field(ge=0, strict=True)] = 25
+    wait_for_overlap: StrictBool = True
     provider_retry: Seconds = 300
     step_output: Annotated[ByteSize, Field(gt=0)] = ByteSize(256 * 2**20)
     change_size: Annotated[ByteSize, Field(gt=0)] = ByteSize(16 * 2**20)

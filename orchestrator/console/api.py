@@ -33,7 +33,7 @@ def _public_route(command: type[OperatorCommand[Any]], call: Call) -> Response:
     if from_path.pop("id", None) is not None:
         from_path["task_id"] = call.task.id
     read_arguments = call.body if command.entry.writes else call.query
-    document = command.document(read_arguments(command, **from_path).run(call.project))
+    document = command.document(read_arguments(command, **from_path).run_to_show(call.project))
     return PlainTextResponse(document) if isinstance(document, bytes) else Document(document, command.entry.http_status)
 
 
@@ -53,7 +53,7 @@ def run_for_remote_client(call: Call) -> Json:
     command = COMMANDS.get(call.request.path_params["name"])
     if command is None:
         raise SetupError("not_found", f"There is no command at {call.request.scope['path']}.")
-    return {"result": command.encode_result(call.body(command).run(call.project))}
+    return {"result": command.encode_result(call.body(command).run_to_show(call.project))}
 
 
 @ROUTES.get("/api/state")

@@ -106,7 +106,8 @@ def _approval(approval: Approval) -> Json:
 
 def _escalation(escalation: Escalation) -> Json:
     return _plain(
-        kind="needs_human" if escalation.cancelled else escalation.kind,  # That release refuses a kind that is new.
+        # That release refuses a kind that is new.
+        kind="needs_human" if escalation.is_about_dependencies else escalation.kind,
         summary=escalation.summary,
         options=escalation.options,
         redo=list(map(_work, escalation.redo)),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from orchestrator.actions.overlaps import with_overlaps
 from orchestrator.actions.tasks import before_resolution
 from orchestrator.console import diffs
 from orchestrator.console.annotated_diff import AnnotatedDiff
@@ -12,6 +13,7 @@ from orchestrator.domain import events
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.findings import Finding
+from orchestrator.domain.plans import Overlap
 from orchestrator.domain.tasks import Task
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
@@ -41,6 +43,10 @@ class TaskPage:
     @cached_property
     def view(self) -> TaskView:
         return TaskView(self.task)
+
+    @cached_property
+    def overlaps(self) -> tuple[Overlap, ...]:
+        return with_overlaps(self.project, [self.task])[0].overlaps
 
     @cached_property
     def waiting_since(self) -> float | None:

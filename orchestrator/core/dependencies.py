@@ -2,13 +2,22 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from orchestrator.core import overlap
 from orchestrator.core.escalations import escalate
 from orchestrator.core.transitions import Stale, enter, next_epoch
 from orchestrator.domain import events, states
 from orchestrator.domain.errors import Refused
+from orchestrator.domain.escalations import Escalation
+from orchestrator.domain.forge import WhyStalled
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing
 from orchestrator.domain.waiting import Delay, Status
+
+_STALLED: dict[WhyStalled, str] = {
+    "no_task": "is open, and no task is working on it. Label it, close it, or queue it with `agent-flow add --issue`",
+    "not_planned": "was closed as not planned, or as a duplicate",
+    "circle": "waits for this task in turn",
+}
 
 
 def delay(task: Task, statuses: Mapping[int, Status]) -> Delay | None:
@@ -51,8 +60,23 @@ def ask(task: Task, event: events.DependencyCancelled) -> Task:
     return escalate(task, "dependency_cancelled", *lines, advice, cancelled=cancelled, options=("accept", "cancel"))
 
 
-def go_on_without(task: Task, cancelled: Sequence[int]) -> Task:
-    return requeue(task.but(after=tuple(number for number in task.after if number not in cancelled)))
+def ask_about_issues(task: Task, event: events.IssuesStalled) -> Task:
+    """The question is taken back once none of the issues is stalled. One about a cancelled task comes first."""
+    stalled = tuple(issue for issue in event.issues if issue.number in task.source.depends_on)
+    asked = task.escalation.stalled if task.escalation else ()
+    if not (task.phase == "queued" or asked) or stalled == asked:
+        raise Stale(f"task {task.id} has nothing new to ask about the issues that it depends on")
+    task = next_epoch(task)
+    if not stalled:
+        return requeue(task)
+    lines = [f"It depends on #{issue.number}, which {_STALLED[issue.why]}." for issue in stalled]
+    return escalate(task, "dependency_stalled", *lines, stalled=stalled, options=("accept", "cancel"))
+
+
+def go_on_without(task: Task, asked: Escalation) -> Task:
+    stalled = {issue.number for issue in asked.stalled}
+    source = task.source.but(depends_on=tuple(number for number in task.source.depends_on if number not in stalled))
+    return requeue(task.but(source=source, after=tuple(n for n in task.after if n not in asked.cancelled)))
 
 
 def requeue(task: Task) -> Task:
@@ -65,7 +89,11 @@ def requeue(task: Task) -> Task:
 def schedule(task: Task, event: events.Scheduled) -> Task:
     task = task.but(priority=event.priority)
     if event.now:
-        task = task.but(source=task.source.but(depends_on=()))
+        task = task.but(source=task.source.but(depends_on=()), starts_anyway=True)
+        if task.waits_for_overlap:
+            return overlap.go_on(task, event)
+        if task.escalation and task.escalation.stalled:
+            task = requeue(task)
     if event.after == task.after:
         return task
     if not task.waits_to_start:

@@ -7,6 +7,7 @@ from orchestrator.domain import states
 from orchestrator.domain.approvals import Approval
 from orchestrator.domain.escalations import Escalation, EscalationKind, Objection, Option, RedBase, Statement
 from orchestrator.domain.findings import Finding
+from orchestrator.domain.forge import StalledIssue
 from orchestrator.domain.rounds import ToTakeIn
 from orchestrator.domain.runs import Failure, FailureKind
 from orchestrator.domain.steps import ImplementStep, Work
@@ -54,6 +55,7 @@ def escalate(
     redo: Sequence[Work] = (),
     red_base: RedBase | None = None,
     cancelled: tuple[int, ...] = (),
+    stalled: tuple[StalledIssue, ...] = (),
     options: tuple[Option, ...] = (),
     to_take_in: ToTakeIn | None = None,
     approval: Approval | None = None,
@@ -73,6 +75,7 @@ def escalate(
         redo=tuple(redo),
         red_base=red_base,
         cancelled=cancelled,
+        stalled=stalled,
     )
     state = states.Escalated(
         escalation=escalation,

@@ -70,8 +70,8 @@ def resolve(task: Task, event: events.Resolved) -> Task:
     if needs_words(escalation, event.option) and is_blank(event.message):
         raise Refused("not_applicable", f"Task {task.id} asks a question, so `retry` needs a message with your answer.")
     task = next_epoch(add_note(task, event.actor, event.message, escalation.asked))
-    if escalation.cancelled:
-        return dependencies.go_on_without(task, escalation.cancelled)
+    if escalation.is_about_dependencies:
+        return dependencies.go_on_without(task, escalation)
     if event.budget_from:
         task = task.but(budget_from=event.budget_from)
     if event.option == "fix" and escalation.red_base:

@@ -110,7 +110,7 @@ def edit(task: Task, event: events.Edited) -> Task:
     has_something_to_judge = task.change is not None and not is_unfinished
     if task.waits_to_start or task.phase == "taken" or (is_the_same_work and not has_something_to_judge):
         return task.but(panel=None, verdict=None)
-    if task.round == 0:
+    if task.round == 0 or task.waits_for_overlap or is_unsettled(task):
         return plan_again(task)
     still_rejected = task.rejected_trees if is_the_same_work and task.owes_rework else ()
     # Dropping the panel makes the next review a full one, against the new criteria.

@@ -9,6 +9,7 @@ from orchestrator.core import (
     guards,
     merging,
     operator_answers,
+    overlap,
     planning,
     pull_requests,
     red_base,
@@ -71,7 +72,7 @@ _REWORKABLE: Phases = (*_PUSHED, "triage", "merging")
 _DISMISSING_STAYS = _but(_OPEN, "queued", "escalated")
 _SCHEDULING_STAYS = _but(_NOT_MERGING, "escalated")
 _EDITING_STAYS: Phases = ("queued", "planning", "taken")
-_IN_A_ROUND = _but(_OPEN, *_EDITING_STAYS, "escalated")
+_WITH_A_COMMIT = _but(_OPEN, *_EDITING_STAYS, "escalated", "implementing")
 
 # Where it can lead.
 _SENT_BACK: Phases = ("implementing", "escalated")
@@ -93,12 +94,18 @@ TASK_TRANSITIONS = (
     Transition(("reviewing",),               e.Verified,      rounds.verified,          _AFTER_REVIEW),
     Transition(("reviewing",),               e.StepFailed,    rounds.failed,            _AFTER_REVIEW),
 
-    # Waiting for a task that will never be done.
+    # Waiting for a task or an issue that will never be done.
     Transition(("queued", "escalated"),      e.DependencyCancelled, dependencies.ask,   ("escalated",)),
+    Transition(("queued", "escalated"),      e.IssuesStalled, dependencies.ask_about_issues, ("escalated", "queued")),
+
+    # Waiting for a task that plans to change the same files.
+    Transition(("implementing",),            e.OverlapFound,  overlap.wait),
+    Transition(("implementing",),            e.OverlapEnded,  overlap.go_on),
 
     # Waiting for gates that fail on the base to be mended.
     Transition(("escalated",),               e.BaseMoved,     red_base.moved),
     Transition(("escalated",),               e.Probed,        red_base.probed,          _AFTER_PROBE),
+    Transition(("escalated",),               e.FixesBlocked,  red_base.unblock,         ("implementing",)),
     Transition(("escalated",),               e.StepFailed,    _nothing),
 
     # On a forge.
@@ -137,8 +144,8 @@ TASK_TRANSITIONS = (
     Transition(_SCHEDULING_STAYS,            e.Scheduled,     dependencies.schedule),
     Transition(_OPEN,                        e.Cancelled,     operator_answers.cancel,  ("cancelled",)),
     Transition(_EDITING_STAYS,               e.Edited,        planning.edit),
-    Transition(("escalated",),               e.Edited,        planning.edit,            ("planning", "implementing")),
-    Transition(_IN_A_ROUND,                  e.Edited,        planning.edit,            ("implementing",)),
+    Transition(("escalated", "implementing"), e.Edited,       planning.edit,            ("planning", "implementing")),
+    Transition(_WITH_A_COMMIT,               e.Edited,        planning.edit,            ("implementing",)),
 
     # Work by hand.
     Transition(_but(_OPEN, "taken"),         e.Taken,         takeover.take,            ("taken",)),
@@ -204,6 +211,8 @@ def decide(task: _S, event: e.Event) -> tuple[_S, tuple[Step, ...]]:
     assert after.phase in (task.phase, *rule.leads_to), f"{type(event).__name__}: {task.phase} to {after.phase}"
     if after.phase != task.phase:
         after = cast(_S, after.but(delay=None))
+    if after.epoch != task.epoch:
+        after = cast(_S, after.but(epoch_began_at=event.at))
     if isinstance(after, Task):
         after.check_state()
     known = {step.key for step in task.pending}
@@ -228,10 +237,10 @@ def accepts(task: Task, event: e.Event) -> bool:
 def commands(task: Task) -> list[str]:
     """The operator's commands that apply now."""
     pointless = {
-        "dismiss": not any(finding.is_open for finding in task.findings),
         "hold": not task.queue_place and (task.held or task.rules.veto_window is None or task.phase == "approval"),
+        "dismiss": not operator_answers.dismissable(task),
         "rework": task.waits_to_start,
-        "schedule": not task.waits_to_start,
+        "schedule": not (task.waits_to_start or task.waits_for_overlap),
         "take": task.waits_for_others,
     }
     names = [name for event, name in COMMANDS.items() if _rule(task, event) and not pointless.get(name)]

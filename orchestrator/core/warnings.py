@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from orchestrator.domain.changes import Flag
+from orchestrator.domain.changes import PASSES_ON_BASE, Flag
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
@@ -35,6 +35,8 @@ def warnings_for(task: Task) -> Iterator[Flag]:
     for gate in task.gates:
         if gate.outcome in ("flaky", "skipped", "advisory"):
             yield Flag(kind=f"{gate.outcome}_gate", detail=f"{gate.name}: {gate.detail}")
+    if any(gate.detail == PASSES_ON_BASE for gate in task.gates):
+        yield Flag(kind="fix_not_needed", detail=f"the gates pass on {task.base_branch} without this fix")
     for finding in task.findings:
         if finding.state == "refuted":
             yield Flag(kind="refuted", detail=f"{finding.id} was refuted by a verifier", file=finding.file)

@@ -111,6 +111,10 @@ class Change(Model):
     """In a gardener's change, the files that it may not touch."""
 
 
+PASSES_ON_BASE = "it passes on the base too"
+"""The detail of a passed gate, for a task that was to mend the base and finds nothing red there."""
+
+
 class GateResult(Model):
     name: str
     outcome: Literal["passed", "flaky", "failed", "skipped", "advisory"]

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from orchestrator.domain.forge import StalledIssue
 from orchestrator.domain.model import Model
 from orchestrator.domain.rounds import FailedRound
 from orchestrator.domain.steps import Work
@@ -15,7 +16,7 @@ EscalationKind = Literal[
     "max_rounds", "non_converging", "disputed_finding", "spec_error", "arch_error", "review_blocked",
     "malformed_report", "incomplete_review", "protected_path", "no_changes", "needs_human",
     "step_failed", "step_timeout", "environment", "budget", "plan_approval", "already_done", "split",
-    "dependency_cancelled",
+    "dependency_cancelled", "dependency_stalled",
 ]  # fmt: skip
 
 
@@ -64,8 +65,14 @@ class Escalation(Model):
     """If this is set, the task goes on by itself once those gates pass on the base."""
     cancelled: tuple[int, ...] = ()
     """The cancelled tasks that it is about. The task comes after them, and has not started."""
+    stalled: tuple[StalledIssue, ...] = ()
+    """The issues that it is about. The task depends on them, and has not started."""
     epoch: int | None = None
     """The epoch in which it was raised. Set only if the task has since begun another while still waiting."""
+
+    @property
+    def is_about_dependencies(self) -> bool:
+        return bool(self.cancelled or self.stalled)
 
     @property
     def shown_question(self) -> str | None:

@@ -8,12 +8,12 @@ from orchestrator.domain.approvals import Maintainer
 from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.escalations import Option
 from orchestrator.domain.facts import HandbackFacts, PullFacts, StopCommand
-from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
+from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source, StalledIssue
 from orchestrator.domain.kept_work import KeptWork
 from orchestrator.domain.landing import Landing
 from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Answer, Rules
-from orchestrator.domain.plans import PlannerReport
+from orchestrator.domain.plans import Overlap, PlannerReport
 from orchestrator.domain.reports import ImplementerReport, VerifierReport
 from orchestrator.domain.rounds import Handover, Note
 from orchestrator.domain.runs import Failure, Pause, Refusal, Role, Usage
@@ -56,7 +56,7 @@ class Scheduled(Event):
     priority: int
     after: tuple[int, ...]
     now: bool = False
-    """Stop waiting for other issues too."""
+    """Stop waiting for other issues too, and for tasks that plan to change the same files."""
     cycle: Unlogged[tuple[int, ...]] = ()
     """The tasks through which `after` leads back to this one or to one of its parts, if it does."""
 
@@ -77,8 +77,30 @@ class DependencyCancelled(Event):
     tasks: tuple[int, ...]
 
 
+class IssuesStalled(Event):
+    """All the issues that it depends on and that will not be done by themselves. With none, there are no more."""
+
+    issues: tuple[StalledIssue, ...]
+
+
+class OverlapFound(Event):
+    """Its plan names source files that the plan of a task at work names too."""
+
+    overlap: Overlap
+
+
+class OverlapEnded(Event):
+    pass
+
+
 class BaseMoved(Event):
     commit: str
+
+
+class FixesBlocked(Event):
+    """This task and the `other` are both to mend the base, and a red gate there keeps each from merging."""
+
+    other: int
 
 
 class AgentRan(Event):

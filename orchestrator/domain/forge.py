@@ -1,6 +1,10 @@
 """What a task remembers about its issue and its pull request."""
 
+from typing import Literal
+
 from orchestrator.domain.model import Model
+
+WhyStalled = Literal["no_task", "not_planned", "circle"]
 
 
 class Source(Model):
@@ -17,6 +21,13 @@ class Source(Model):
     """The last comment on the issue before the task began. Commands up to this one are ignored."""
     depends_on: tuple[int, ...] = ()
     """The issues that it still waits for."""
+
+
+class StalledIssue(Model):
+    """One that a task depends on, and that will not be done unless a person acts."""
+
+    number: int
+    why: WhyStalled
 
 
 class PullRequestRef(Model):

@@ -1,4 +1,4 @@
-"""What a planner replies."""
+"""What a planner replies, and where two tasks' work overlaps."""
 
 from typing import Literal
 
@@ -37,3 +37,10 @@ class PlannerReport(Model):
     question: str | None = Field(None, description="For needs_human: what the operator must decide.")
     evidence: tuple[Sighting, ...] | None = Field(None, description="For already_done.")
     parts: tuple[Part, ...] | None = Field(None, description="For split.")
+
+
+class Overlap(Model):
+    """Another open task that plans to change, or has changed, some of the same files."""
+
+    task: int
+    files: tuple[str, ...]

@@ -36,6 +36,8 @@ class Implementing(Model):
     to_take_in: ToTakeIn = ToTakeIn()
     merge_problem: str | None = None
     """Why the last round's commit was not merged, if it got that far."""
+    waits_for_overlap: bool = False
+    """Its step may not start, because a task that is at work plans to change the same source files."""
 
 
 class Checking(Model):

@@ -38,6 +38,7 @@ class Subject(Model):
     rules: Rules = Rules()
     epoch: int = 0
     """Goes up with each round and each operator's answer. The steps of one epoch share one copy of the config."""
+    epoch_began_at: float = 0.0
     pending: tuple[Step, ...] = ()
     """The steps that have been asked for and have not ended."""
     steps_issued: int = 0

@@ -11,7 +11,7 @@ from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
 from orchestrator.domain.kept_work import KeptWork
 from orchestrator.domain.landing import ApprovedChange, Landing, QueuePlace, QueuePosition
 from orchestrator.domain.phases import SHOWN_AS, Phase
-from orchestrator.domain.plans import PlannerReport
+from orchestrator.domain.plans import Overlap, PlannerReport
 from orchestrator.domain.reports import ImplementerReport
 from orchestrator.domain.rounds import FailedRound, Handover, Note, Takeover, ToTakeIn
 from orchestrator.domain.steps import MergeStep
@@ -32,6 +32,10 @@ class Task(Subject):
     priority: int = 0
     after: tuple[int, ...] = ()
     """The tasks that must be done before it starts."""
+    starts_anyway: bool = False
+    """The operator has said that it need not wait for a task that plans to change the same files."""
+    overlaps: tuple[Overlap, ...] = ()
+    """Empty in the store, since it depends on other tasks. `actions/overlaps.py` fills it in for front ends."""
     held: bool = False
     """The operator wants to approve it in person, whatever the merge policy."""
 
@@ -214,8 +218,12 @@ class Task(Subject):
 
     @property
     def waits_to_start(self) -> bool:
-        """Whether it is queued, or has left the queue only to ask about a cancelled task that it comes after."""
-        return self.phase == "queued" or bool(self.escalation and self.escalation.cancelled)
+        """Whether it is queued, or has left the queue only to ask about a task or an issue that it waits for."""
+        return self.phase == "queued" or bool(self.escalation and self.escalation.is_about_dependencies)
+
+    @property
+    def waits_for_overlap(self) -> bool:
+        return isinstance(self.state, states.Implementing) and self.state.waits_for_overlap
 
     @property
     def waits_for_others(self) -> bool:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from pathlib import Path
 
+from orchestrator import clock
 from orchestrator.config.gates import Gate
 from orchestrator.config.settings import Config
 from orchestrator.domain.changes import GateResult
@@ -100,17 +101,23 @@ class GateCheckout:
         return not (first.overrun or first.could_not_start) and (await self.run(gate, again=True)).passed
 
     async def is_red(self, gate: Gate, *, afresh: bool = False) -> bool:
-        """Whether the gate fails here twice. It is tried once for each commit, by whichever task asks first."""
+        """Whether the gate fails here twice. Tasks that ask at about the same time share one result."""
         if not await blocking(self._has_folder_of, gate):
             return False  # The change brings what the gate tests.
         record = base_results_folder(self._gates.state) / self.commit / digest(*self._environment, gate)
         async with self._context.holding(record.with_suffix(".lock")):
-            if afresh or not record.exists():
+            if afresh or not self._still_holds(record):
                 notice = f"{gate.name}: trying it on {self.commit[:12]}, without the change"
                 await blocking(self._context.log, WHO, "tool", notice)
                 result = await self.run(gate)
-                write_atomically(record, "green" if result.passed or await self.passes_again(gate, result) else "red")
-            return record.read_text() == "red"
+                is_green = result.passed or await self.passes_again(gate, result)
+                write_atomically(record, "green" if is_green else f"red {clock.now()}")
+            return record.read_text() != "green"
+
+    def _still_holds(self, record: Path) -> bool:
+        """A failure may have been the machine's, so none counts that is older than this round, answer or approval."""
+        colour, _, found_at = (record.read_text() if record.exists() else "").partition(" ")
+        return colour == "green" or float(found_at or 0) > self._context.subject.epoch_began_at
 
     def _has_folder_of(self, gate: Gate) -> bool:
         folder = posixpath.normpath(gate.cwd or ".")

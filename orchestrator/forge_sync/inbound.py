@@ -6,7 +6,7 @@ from orchestrator.domain import events
 from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.facts import PullFacts
 from orchestrator.domain.tasks import Task
-from orchestrator.forge_sync import ci, comment_commands, feedback, issues
+from orchestrator.forge_sync import awaited_issues, ci, comment_commands, feedback
 from orchestrator.forge_sync.conversation import ForgeConversation
 from orchestrator.forge_sync.permissions import forge_of, log_notice
 from orchestrator.forges.models import Issue, Pull
@@ -28,10 +28,7 @@ def read_changes(project: Project, task: Task) -> Task:
     if source.issue and (reason := _why_withdrawn(project, task, issue)):
         log_notice(project, task, reason)
         return tasks.cancel(project.acting_as(f"{forge.address.kind}: {reason}"), task.id)
-    if closed := tuple(
-        n for n in source.depends_on if task.phase == "queued" and issues.is_closed_or_closing(project, n)
-    ):
-        task = project.advance(task.id, events.SourceChanged(closed=closed))
+    task = awaited_issues.follow(project, task)
 
     conversation = ForgeConversation(project, task)
     if pull and task.phase in PULL_IS_CURRENT and pull.head != task.head and _has_moved(project, task):

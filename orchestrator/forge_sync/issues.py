@@ -47,16 +47,17 @@ def tasks_of(project: Project, number: int) -> list[Task]:
     return project.store.from_origin(_origin(project, number))
 
 
-def is_closed_or_closing(project: Project, number: int) -> bool:
+def is_done_or_closing(project: Project, number: int) -> bool:
     """Whether work that depends on this issue may start."""
     if any(task.landed_in and task.pending for task in tasks_of(project, number)[-1:]):  # Its clean-up will close it.
         return True
     try:
-        return not project.forge().issue(number).is_open
+        issue = project.forge().issue(number)
     except ForgeRefused as error:
         if error.status in (404, 410):
             return True
         raise
+    return not (issue.is_open or issue.is_not_planned)
 
 
 def add_issue(
@@ -131,7 +132,7 @@ def _add(
         label=project.forge_config().label if labelling else None,
         labelling=labelling.id if labelling else None,
         last_comment=max((comment.id for comment in forge.comments(issue.number)), default=0),
-        depends_on=tuple(number for number in others if not is_closed_or_closing(project, number)),
+        depends_on=tuple(number for number in others if not is_done_or_closing(project, number)),
     )
     # If a daemon and a command take it at once, they arrive at the same origin, and so at one task.
     origin = f"{_origin(project, issue.number)}{earlier + 1}"

@@ -9,7 +9,7 @@ from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
-from orchestrator.forge_sync import issues, templates
+from orchestrator.forge_sync import templates
 from orchestrator.forge_sync.permissions import forge_of
 from orchestrator.forges import posting
 from orchestrator.forges.base import Forge
@@ -44,7 +44,7 @@ def report(project: Project, task_id: int, posted: Posted) -> None:
             status = (task.pull.head, *templates.commit_status(task))
             ensure((0, "status"), status, partial(set_status, project, task, task.pull.head))
         if place := task.pull.number if task.pull else task.source.issue:
-            upsert_comment(place, templates.status_key(task), templates.status(task, _cycle_warning(project, task)))
+            upsert_comment(place, templates.status_key(task), templates.status(task))
             if task.escalation:
                 upsert_comment(
                     place, templates.question_key(task), templates.question(task, _protected_edits(project, task))
@@ -149,13 +149,3 @@ def _protected_edits(project: Project, task: Task) -> str:
     paths = {file.path for file in unwaived(task, task.current_change)}
     edits = diffs.edits(project.private_git, task.current_change.base, task.current_change.head)
     return b"".join(edit.patch for edit in edits if edit.path in paths).decode(errors="replace")
-
-
-def _cycle_warning(project: Project, task: Task) -> str:
-    reached = list(task.source.depends_on) if task.phase == "queued" else []
-    for number in reached:
-        for other in issues.tasks_of(project, number)[-1:]:
-            reached += [n for n in other.source.depends_on if other.phase == "queued" and n not in reached]
-    if task.source.issue not in reached:
-        return ""
-    return "**These issues depend on each other, so none can start.** Edit one, and put its label on anew."

@@ -115,18 +115,25 @@ class Poller:
             if issue := known.pop(number).task.source.issue:  # It may have been labelled anew.
                 self._considered.pop(issue, None)
                 self._candidates |= set() if self.only else {issue}
-                for watch in known.values():
-                    watch.dirty |= issue in watch.task.source.depends_on
+                self._recheck_dependants(issue)
             self._forget(f"task {number}")
         self._local &= versions.keys()
         for number, version in versions.items():
             if number in known and known[number].version != version:
-                known[number].task, known[number].version = store.task(number), version
+                before, known[number].task, known[number].version = known[number].task, store.task(number), version
+                if _dependencies(before) != _dependencies(known[number].task):
+                    self._recheck_dependants(*before.source.depends_on, before.source.issue)
             elif number not in known and number not in self._local:
                 if (task := store.task(number)).on_forge:
                     known[number] = _WatchedTask(task, version)
+                    self._recheck_dependants(task.source.issue)
                 else:
                     self._local.add(number)
+
+    def _recheck_dependants(self, *numbers: int | None) -> None:
+        for watch in self._watches.values():
+            if awaited := watch.task.source.depends_on:
+                watch.dirty |= any(number in awaited for number in numbers)
 
     def _poll(self, config: ForgeConfig) -> None:
         forge = self.project.forge()
@@ -229,3 +236,9 @@ class Poller:
     def _forget(self, name: str) -> None:
         self._refusals.pop(name, None)
         self._retry_at_poll.pop(name, None)
+
+
+def _dependencies(task: Task) -> object:
+    """When any of this changes, a circle of tasks that wait for each other may have closed or opened."""
+    awaited = (*task.after, *task.source.depends_on)
+    return (task.phase, awaited) if awaited and task.waits_to_start else None

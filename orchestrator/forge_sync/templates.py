@@ -79,7 +79,7 @@ def _criterion(row: CriterionRow) -> str:
     return f"| {row.criterion.id} | {safe_line(row.criterion.text)} | {_MET[row.state]} | {safe_line(evidence)} |"
 
 
-def status(task: Task, notice: str = "") -> str:
+def status(task: Task) -> str:
     view = TaskView(task)
     facts = [f"agent-flow task {task.id}", *([f"round {task.round}", f"cost {cost(task.usage)}"] if task.round else [])]
     history = (
@@ -89,7 +89,6 @@ def status(task: Task, notice: str = "") -> str:
     return _page(
         f"**{view.phase_words.comment}** · {' · '.join(facts)}",
         _delay(view),
-        notice,
         f"Not merged: {safe_line(view.merge_problem, 1000)}" if view.merge_problem else "",
         _next(view),
         _section("Findings", map(_row, view.findings), "| | State | From | Where | Finding |"),

@@ -201,6 +201,7 @@ def _issue(issue: Json) -> Issue:
         author=login(issue["user"]),
         labels=tuple(label["name"] for label in issue["labels"] or ()),
         is_open=issue["state"] == "open",
+        is_not_planned=issue["state"] != "open" and issue.get("state_reason") in ("not_planned", "duplicate"),
         is_pull=bool(issue.get("pull_request")),
         updated=issue["updated_at"],
         url=issue["html_url"],

@@ -32,6 +32,8 @@ class Issue(Model):
     is_pull: bool
     updated: str
     url: str
+    is_not_planned: bool = False
+    """It was closed without being done. Only GitHub says so."""
 
     def has_label(self, label: str) -> bool:
         return label.casefold() in map(str.casefold, self.labels)

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from orchestrator.config.gates import Gate
-from orchestrator.domain.changes import GateResult
+from orchestrator.core import red_base
+from orchestrator.domain.changes import PASSES_ON_BASE, GateResult
+from orchestrator.domain.tasks import Task
 from orchestrator.execution.gate_checkout import WHO, GateCheckout, GateServices
 from orchestrator.project.service import service
 from orchestrator.threads import blocking
@@ -22,8 +24,7 @@ def gates_for_change(private_git: PrivateGit, gates: Sequence[Gate], base: str, 
 @service
 class GateRunner:
     services: GateServices
-    fixes_base: bool
-    """Whether the task is there to mend a red base."""
+    task: Task
 
     def checkout(self, name: str, commit: str, base: str) -> GateCheckout:
         return GateCheckout(self.services, name, commit, base)
@@ -44,7 +45,7 @@ class GateRunner:
             results = {_SETUP: (await head.report_failure("setup", setup)).but(on_base=await below.is_red(_SETUP))}
         else:
             results = {gate: await self._run_one(gate, head, below) for gate in gates}
-        return await _judge_fix_of_base(results, below) if self.fixes_base else tuple(results.values())
+        return await self._judge_fix(results, below) if self.task.fixes_base else tuple(results.values())
 
     async def _run_one(self, gate: Gate, head: GateCheckout, base: GateCheckout) -> GateResult:
         await blocking(self.services.context.log, WHO, "tool", f"{gate.name}: {gate.run}")
@@ -53,7 +54,7 @@ class GateRunner:
             return GateResult(name=gate.name, outcome="passed")
         if not gate.required:
             return (await head.report_failure(gate.name, first)).but(outcome="advisory")
-        if gate.guessed and not self.fixes_base and await base.is_red(gate):
+        if gate.guessed and not self.task.fixes_base and await self._is_excused(gate, base):
             detail = f"`{gate.run}` was detected, but fails on the base too. Set a gate with `agent-flow init`."
             return GateResult(name=gate.name, outcome="skipped", detail=detail)
         is_flaky = await head.passes_again(gate, first)
@@ -64,21 +65,29 @@ class GateRunner:
         advice = "It cannot start: correct its command, or add workspace.setup or sandbox.read to agent-flow.toml."
         return result.but(detail=f"{result.detail} {advice}") if first.could_not_start and result.on_base else result
 
+    async def _is_excused(self, gate: Gate, base: GateCheckout) -> bool:
+        """This lets a failure through, so it never rests on what was remembered of the base."""
+        return red_base.may_be_excused(self.task, gate.name) and await base.is_red(gate, afresh=True)
 
-async def any_is_red(checkout: GateCheckout, gates: Sequence[Gate]) -> bool:
+    async def _judge_fix(self, results: Mapping[Gate, GateResult], base: GateCheckout) -> tuple[GateResult, ...]:
+        """It must turn one red gate green. Other red ones may be another task's, which would wait for it in turn."""
+        passing = [gate for gate, result in results.items() if result.outcome == "passed" and gate.required]
+        has_mended = any(r.on_base for r in results.values()) and await any_is_red(base, passing, afresh=True)
+        is_in_doubt = red_base.may_be_needless(self.task) and all(r.outcome != "failed" for r in results.values())
+        is_needless = is_in_doubt and not await any_is_red(base, passing)
+        judged = []
+        for gate, result in results.items():
+            if result.on_base and has_mended and await self._is_excused(gate, base):
+                judged.append(result.but(outcome="advisory", detail=f"it fails on the base too: {result.detail}"))
+            elif is_needless and gate in passing:
+                judged.append(result.but(detail=PASSES_ON_BASE))
+            else:  # In a round, a red gate is the task's to mend. At the merge it waits, as any task does.
+                judged.append(result.but(on_base=result.on_base and has_mended and self.task.approval is not None))
+        return tuple(judged)
+
+
+async def any_is_red(checkout: GateCheckout, gates: Sequence[Gate], *, afresh: bool = False) -> bool:
     for gate in gates:
-        if await checkout.is_red(gate):
+        if await checkout.is_red(gate, afresh=afresh):
             return True
     return False
-
-
-async def _judge_fix_of_base(results: Mapping[Gate, GateResult], base: GateCheckout) -> tuple[GateResult, ...]:
-    """It must turn one red gate green. Others that are red may be another task's, which would wait for it in turn."""
-    passing = [gate for gate, result in results.items() if result.outcome == "passed"]
-    has_mended = any(result.on_base for result in results.values()) and await any_is_red(base, passing)
-    return tuple(
-        result.but(outcome="advisory", detail=f"it fails on the base too: {result.detail}")
-        if result.on_base and has_mended
-        else result.but(on_base=False)
-        for result in results.values()
-    )

@@ -127,7 +127,7 @@ class Services:
         project = self.project
         git, artifacts = project.private_git, project.artifacts
         services = GateServices(self.context, self.config, self.programs, self.checkouts, git, artifacts, project.state)
-        return GateRunner(services, self.task.fixes_base)
+        return GateRunner(services, self.task)
 
     @property
     def checker(self) -> ChangeChecker:

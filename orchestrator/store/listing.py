@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Connection, Select, func, select
 
 from orchestrator.domain.tasks import Task
 from orchestrator.store.database import Database
@@ -11,6 +11,13 @@ from orchestrator.store.tables import outbox, runs, subjects
 
 _IS_TASK = subjects.c.kind == "task"
 _TASKS = select(subjects.c.document).where(_IS_TASK)
+_STARTED = _TASKS.where(subjects.c.status.in_(("in_progress", "in_review", "escalated"))).order_by(subjects.c.number)
+
+
+def at_work(connection: Connection) -> list[Task]:
+    """The open tasks that have left the queue, less those that wait for an overlap, of which there may be very many."""
+    query = _STARTED.where(subjects.c.waiting_for.is_distinct_from("dependency"))
+    return [Task.model_validate_json(document) for document in connection.scalars(query)]
 
 
 class Listing:
@@ -38,6 +45,14 @@ class Listing:
         """The tasks that come after any other and have not started."""
         query = _TASKS.where(subjects.c.status.in_(("queued", "escalated")), subjects.c.has_dependencies)
         return [task for task in self._read(query) if task.waits_to_start]
+
+    def started(self) -> list[Task]:
+        """The open tasks that have left the queue."""
+        return self._read(_STARTED)
+
+    def at_work(self) -> list[Task]:
+        with self.database.reading() as connection:
+            return at_work(connection)
 
     def touched_since(self, moment: float) -> Iterator[tuple[Task, float]]:
         """The tasks that have changed since then, each with the time of its last event."""

@@ -9,10 +9,10 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from orchestrator import clock
 from orchestrator.config.settings import Config
-from orchestrator.core import dependencies
+from orchestrator.core import dependencies, overlap
 from orchestrator.core.state_machine import Stale, decide
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.events import Created, Event, Resolved, StepEnded
+from orchestrator.domain.events import Created, Event, OverlapFound, Resolved, StepEnded
 from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.domain.subjects import ReviewId, Subject, SubjectId, subject_key
 from orchestrator.domain.tasks import Task
@@ -21,7 +21,7 @@ from orchestrator.store import audit, inbox, rows
 from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of
 from orchestrator.store.last_seen import LastSeen
-from orchestrator.store.listing import Listing
+from orchestrator.store.listing import Listing, at_work
 from orchestrator.store.merge_queue import MergeQueue
 from orchestrator.store.outbox import Outbox
 from orchestrator.store.pauses import Pauses
@@ -236,6 +236,11 @@ def _advance(
             parts = [_load_task(connection, number) for number in before.parts]
             for number, scheduled in dependencies.schedule_parts(before, task, parts, event.actor):
                 _advance(connection, number, scheduled, None, None)
+        # In this transaction, so that of two plans which end at once, the second always sees the first.
+        if overlap.may_have_to_wait(before, task) and (
+            found := overlap.PlannedFiles(at_work(connection)).in_the_way_of(task)
+        ):
+            return _advance(connection, task.id, OverlapFound(overlap=found), None, None)
     return task
 
 

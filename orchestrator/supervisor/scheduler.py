@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from orchestrator.config.settings import AgentConfig, Config
-from orchestrator.core import merge_queue
+from orchestrator.core import merge_queue, red_base
 from orchestrator.core.state_machine import Stale
-from orchestrator.domain.events import BaseMoved, Delayed, Started
+from orchestrator.domain.events import BaseMoved, Delayed, FixesBlocked, OverlapEnded, Started
 from orchestrator.domain.landing import QueuePosition
 from orchestrator.domain.steps import ImplementStep, MergeStep, ProbeStep, Step
 from orchestrator.domain.subjects import Subject, SubjectId
@@ -16,6 +16,7 @@ from orchestrator.project.limits import PAUSED, Limits, Wait
 from orchestrator.steps.kinds import kind_of
 from orchestrator.supervisor.base_tips import BaseTips
 from orchestrator.supervisor.job import Job, StepKey
+from orchestrator.supervisor.overlap_waits import OverlapWaits
 from orchestrator.supervisor.placer import Candidate, Placer
 from orchestrator.supervisor.postponed import PostponedSteps, Postponement
 from orchestrator.views.landing import queue_wait
@@ -60,6 +61,7 @@ class Scheduler:
         self._queued_ahead = self._recorded = 0
         self._postponed = PostponedSteps()
         self._bases = BaseTips(self.project, placer.destinations)
+        self._overlaps = OverlapWaits(self.project.store.listing)
         self._config: Config | None = None
         self._positions: dict[int, QueuePosition] | None = None
         """The merge queue, once this tick has needed it."""
@@ -82,6 +84,7 @@ class Scheduler:
         self._queued_ahead = self._recorded = 0
         self._writers.clear()
         self._positions = None
+        self._overlaps = OverlapWaits(self.project.store.listing)
         self.unwanted = self._placer.renew(self.running)
         if not self._placer.is_in_charge():
             return
@@ -137,6 +140,11 @@ class Scheduler:
                 return
             started = Started(with_planner=limits.config.planner is not None, after=subject.after)
             subject = self.project.advance(subject.id, started)
+        elif isinstance(subject, Task) and subject.waits_for_overlap:
+            if not self._is_clear_of_overlap(subject, limits):
+                return
+            subject = self.project.advance(subject.id, OverlapEnded())
+            self._overlaps.planned.add(subject)
         elif isinstance(subject, Task):
             subject = self._notice_new_base(subject, limits)
         ready: list[Job] = []
@@ -158,11 +166,21 @@ class Scheduler:
                 self._postponed.steps.pop(job.key, None)
                 self.running[job.key] = job
 
+    def _is_clear_of_overlap(self, task: Task, limits: Limits) -> bool:
+        """Claim a task that need wait no longer, or else record which one is in its way."""
+        if limits.config.limits.wait_for_overlap and (delay := self._overlaps.delay(task)):
+            self._record(task, delay, limits)
+            return False
+        return self._claim(task, limits)
+
     def _notice_new_base(self, task: Task, limits: Limits) -> Task:
         if task.red_base and not task.pending and self._wanted(_PROBE):
             tip = self._bases.tip(task, limits.now)
             if tip and tip != task.red_base.commit and self._claim(task, limits):
                 return self.project.advance(task.id, BaseMoved(commit=tip))
+            others = (other for _, other in self._subjects.values() if isinstance(other, Task))
+            if (other := red_base.other_blocked_fix(task, others)) and self._claim(task, limits):
+                return self.project.advance(task.id, FixesBlocked(other=other.id))
         return task
 
     def _may_begin(self, task: Task, limits: Limits) -> bool:

@@ -55,6 +55,7 @@ def task_json(task: Task) -> Json:
         "merged": task.merged,
         "priority": task.priority,
         "after": list(task.after),
+        "overlaps": [overlap.model_dump(mode="json") for overlap in task.overlaps],
         "depends_on": list(task.source.depends_on),
         "issue_url": task.source.url,
         "pr_url": task.pull and task.pull.url,

@@ -26,6 +26,7 @@ _EFFECTS = {
     ("split", "accept"): "Queue these parts as tasks.",
     ("split", "retry"): "Plan again, with your answer.",
     ("dependency_cancelled", "accept"): "Go on without what was cancelled.",
+    ("dependency_stalled", "accept"): "Go on without those issues.",
     ("dependency_cancelled", "retry"): "Start it afresh, as one task.",
 }
 

@@ -62,6 +62,11 @@ class TaskView:
         return self.task.delay.reason if self.task.delay else None
 
     @property
+    def overlaps(self) -> tuple[str, ...]:
+        """A line for each open task that shares files with it."""
+        return tuple(f"task {each.task}: {', '.join(map(one_line, each.files))}" for each in self.task.overlaps)
+
+    @property
     def blocking_issues(self) -> tuple[int, ...]:
         """The issues on the forge that must be closed before it starts."""
         return self.task.source.depends_on if self.task.phase == "queued" else ()

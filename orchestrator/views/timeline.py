@@ -61,6 +61,8 @@ def _describe(event: e.Event) -> str | None:
             return f"the planner says {plan.status.replace('_', ' ')}: {plan.summary}" if plan else problem
         case e.Probed(is_green=is_green):
             return f"the base is {'green again' if is_green else 'still red'}"
+        case e.FixesBlocked(other=other):
+            return f"task {other} is also a fix that waits for the base, so this one asks for approval again"
         case e.Implemented(change=change):
             return f"commit {change.head[:10]}, {counted(len(change.classification.files), 'file')}"
         case e.Checked(gates=gates):
@@ -103,6 +105,13 @@ def _describe(event: e.Event) -> str | None:
             return f"the pull request was {'merged' if merged else 'closed'} by hand"
         case e.Declined(reply=reply):
             return f"was refused: {reply.text}"
+        case e.IssuesStalled(issues=issues):
+            names = listing(f"#{issue.number}" for issue in issues)
+            return f"nothing is being done about {names}" if issues else "no issue that it depends on is stalled now"
+        case e.OverlapFound(overlap=overlap):
+            return f"it waits for task {overlap.task}, which is also to change {listing(overlap.files)}"
+        case e.OverlapEnded():
+            return "it no longer waits for another task's files"
         case e.DependencyCancelled(tasks=tasks):
             return f"it waited for task {listing(map(str, tasks))}, which was cancelled"
         case e.MergeBegan(landing=landing):

@@ -11,10 +11,10 @@ from orchestrator.domain import events, steps
 from orchestrator.domain.changes import Change, ChangedFile, Classification, Flag, GateResult
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.findings import Observation
-from orchestrator.domain.forge import Feedback, PullRequestRef
+from orchestrator.domain.forge import Feedback, PullRequestRef, Source, StalledIssue
 from orchestrator.domain.landing import Landing
 from orchestrator.domain.panels import Answer, Assignment, Reviewer, Rules
-from orchestrator.domain.plans import PlannerReport
+from orchestrator.domain.plans import Overlap, PlannerReport
 from orchestrator.domain.reports import (
     CriterionAnswer,
     Dispute,
@@ -191,6 +191,14 @@ class Chaos:
             return events.Held(actor="operator")
         if self.task.red_base and self.task.approval and self.chance(0.3):
             return events.Held(actor="operator")
+        if self.task.phase == "implementing" and not self.task.change and self.chance(0.1):
+            return pick([events.OverlapFound(overlap=Overlap(task=2, files=("a",))), events.OverlapEnded()])
+        if self.task.waits_for_overlap and self.chance(0.5):
+            return events.Edited(actor="operator", spec=read_task("Do something else"))
+        if self.task.source.depends_on and self.task.waits_to_start and self.chance(0.7):
+            return events.IssuesStalled(issues=(StalledIssue(number=4, why="no_task"),) * self.chance(0.6))
+        if self.task.red_base and self.task.fixes_base and self.chance(0.7):
+            return events.FixesBlocked(other=2)
         if self.task.red_base and self.chance(0.2):
             return events.Resolved(actor="operator", option="retry")
         if self.task.red_base and self.chance(0.5):
@@ -232,11 +240,15 @@ def history(seed):
     chaos, sent = Chaos(seed), []
     if seed % 11 == 0:  # Few tasks would otherwise be split, and then lose a part.
         chaos.task = chaos.task.but(parts=(2, 3), after=(2, 3))
+    if seed % 13 == 0:
+        chaos.task = chaos.task.marked_as_fix()
+    if seed % 17 == 0:
+        chaos.task = chaos.task.but(source=Source(depends_on=(4,)))
     for _ in range(150):
         before = chaos.task
         if sent and chaos.chance(0.1):
             event = chaos.random.choice(sent)
-        elif before.pending and chaos.chance(0.8):
+        elif before.pending and not before.waits_for_overlap and chaos.chance(0.8):
             event = chaos.result(chaos.random.choice(before.pending))
         else:
             event = chaos.command()

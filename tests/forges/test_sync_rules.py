@@ -58,14 +58,46 @@ def test_an_issue_starts_when_those_that_it_depends_on_are_closed(hosted, site):
     site.open_issue("Hen", "Depends on #4")
     site.open_issue("Egg", "Blocked by: #3")
     hosted.serve()
-    assert [stands(task) for task in hosted.tasks()] == ["dependency", "approval", "dependency", "dependency"]
-    assert ("closed: #2." in hosted.posts(1)[0], "depend on each other" in hosted.posts(4)[0]) == (True, True)
+    assert [stands(task) for task in hosted.tasks()] == ["dependency", "approval", "operator", "operator"]
+    assert "closed: #2." in hosted.posts(1)[0]
+    assert "#3, which waits for this task in turn" in hosted.tasks()[3]["escalation"]["summary"]
 
     site.review(5, "approve")
     hosted.serve()
     assert [stands(task) for task in hosted.tasks()[:2]] == ["approval", "done"]
     assert hosted.calls("implementer")[1].output == "hello, round 1\n"
     assert hosted.do("schedule", 3, "--now")["waiting_for"] is None
+    hosted.serve()
+    assert [stands(task) for task in hosted.tasks()[2:]] == ["approval", "dependency"]
+
+
+@pytest.mark.parametrize(("then", "outcome"), [("label", "dependency"), ("close", "approval"), ("accept", "approval")])
+def test_a_task_asks_about_an_issue_that_nobody_works_on_until_that_changes(hosted, site, then, outcome):
+    first = site.open_issue("First", labelled=False)
+    site.open_issue("Second", f"Depends on #{first}")
+    hosted.serve()
+    assert [task["escalation"]["kind"] for task in hosted.do("inbox")["tasks"]] == ["dependency_stalled"]
+
+    if then == "label":
+        site.label(first)
+    elif then == "close":
+        site.edit(first, state="closed")
+    else:
+        hosted.do("resolve", 1, "accept")
+    hosted.serve()
+
+    assert stands(hosted.tasks()[0]) == outcome
+
+
+def test_a_task_asks_about_an_issue_that_was_closed_as_not_planned(hosted, site):
+    first = site.open_issue("First")
+    site.open_issue("Second", f"Depends on #{first}")
+    hosted.serve()
+
+    site.edit(first, state="closed", state_reason="not_planned")
+    hosted.serve()
+
+    assert "closed as not planned" in hosted.tasks()[1]["escalation"]["summary"]
 
 
 def test_ci_that_has_not_started_is_told_from_none_and_waited_for_up_to_a_limit(hosted, site):
@@ -308,7 +340,7 @@ def test_a_reopened_issue_holds_what_depends_on_it(hosted, site):
 
     site.open_issue("Second", f"Depends on #{hosted.issue}")
 
-    assert stands(hosted.serve()) == "dependency"
+    assert hosted.serve()["escalation"]["kind"] == "dependency_stalled"
 
 
 def test_the_wait_for_ci_begins_anew_after_feedback(hosted, site):

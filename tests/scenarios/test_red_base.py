@@ -173,3 +173,77 @@ def test_what_was_remembered_of_the_base_does_not_outlast_an_edit_of_the_sandbox
     world.script(**{"implementer 2": [{"write": {"greeting.txt": "bad\n"}}, {}]})
 
     assert world.run()["round"] == 2
+
+
+def outcomes(task):
+    return [gate["outcome"] for gate in task["gates"]]
+
+
+def detect_tests(world, test):
+    """Moves the config to the machine, so that the repository has none and `make test` is its gate."""
+    (world.bin / "make").write_text(f"#!/bin/sh\n{test}\n")
+    (world.bin / "make").chmod(0o755)
+    world.machine_config.write_text(world.machine_config.read_text() + (world.repo / "agent-flow.toml").read_text())
+    (world.repo / "agent-flow.toml").unlink()
+    world.commit({"Makefile": "test:\n\ttrue\n"})
+
+
+@pytest.mark.one_machine
+def test_a_detected_gate_that_passed_for_the_approver_is_not_skipped_at_the_merge(world):
+    detect_tests(world, "test ! -e broken")
+    assert outcomes(world.run()) == ["passed"]
+    broken = world.commit({"broken": ""})
+
+    assert "main is red" in world.do("approve", 1, code=1)["error"]["message"]
+
+    assert world.git("rev-parse", "main") == broken
+    mend(world)
+    assert world.do("resume", 1)["status"] == "done"
+
+
+@pytest.mark.one_machine
+def test_a_detected_gate_is_not_skipped_for_a_failure_that_the_machine_has_got_over(world):
+    detect_tests(world, f"test -e {world.stage}/up && ! grep bad greeting.txt")
+    assert outcomes(world.run()) == ["skipped"]
+    (world.stage / "up").touch()
+    world.script(**{"implementer 2": [{"write": {"greeting.txt": "bad\n"}}, {}]})
+
+    task = world.run()
+
+    assert (task["round"], outcomes(task)) == (2, ["passed"])
+
+
+def test_two_fixes_that_each_meet_the_others_red_gate_land_only_once_one_is_approved_with_that_shown(world):
+    gates(world, 'run = "test ! -e a || test -e task-1.txt"', 'run = "test ! -e b || test -e task-2.txt"')
+    world.script(implementer=[OWN_FILE])
+    world.commit({"a": ""})
+    world.do("run", "Mend the first", "--fixes-base")
+    world.git("mv", "a", "b")
+    world.git("commit", "-qm", "Break the second instead")
+    world.do("run", "Mend the second", "--fixes-base")
+    both_red = world.commit({"a": ""})
+
+    for number in (1, 2):
+        assert "main is red" in world.do("approve", number, code=1)["error"]["message"]
+    first, _ = world.do("serve", "--until-idle")["tasks"]
+
+    assert world.git("rev-parse", "main") == both_red
+    assert (first["waiting_for"], outcomes(first)) == ("approval", ["passed", "advisory"])
+    world.do("approve", 1)
+    assert [task["status"] for task in world.do("serve", "--until-idle")["tasks"]] == ["done", "done"]
+    assert len(world.calls("implementer")) == 2
+
+
+def test_a_retry_of_a_merge_tries_the_base_again(world):
+    world.configure(gate=f"test ! -e {world.stage}/down && ! (test -e new && grep hello greeting.txt)")
+    world.run()
+    world.commit({"new": ""})
+    (world.stage / "down").touch()
+    assert "main is red" in world.do("approve", 1, code=1)["error"]["message"]
+    (world.stage / "down").unlink()
+    world.script(implementer=[{"write": {"greeting.txt": "good day\n"}}])
+
+    world.flow("resolve", 1, "retry")
+
+    task = world.do("resume", 1)
+    assert (task["waiting_for"], task["round"]) == ("approval", 2)

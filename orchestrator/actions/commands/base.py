@@ -58,6 +58,10 @@ class OperatorCommand(Model, Generic[R]):
     def run(self, project: Project) -> R:
         """Do it, as `project.operator`. The return annotation says how the result travels to a remote client."""
 
+    def run_to_show(self, project: Project) -> R:
+        """As `run`, with whatever else a front end shows of the result."""
+        return self.run(project)
+
     @staticmethod
     @abstractmethod
     def document(result: R) -> Json | bytes:

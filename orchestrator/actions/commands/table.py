@@ -5,13 +5,14 @@ and the terminal's output. Commands that only work on the daemon's own machine, 
 """
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import Field
 
 from orchestrator.actions import pause, queue, rules, stats, tasks
 from orchestrator.actions.commands.base import Binary, CommentSyntax, Entry, OperatorCommand
+from orchestrator.actions.overlaps import with_overlaps
 from orchestrator.actions.status import Overview, overview, waiting_json
 from orchestrator.domain import runs, waiting
 from orchestrator.domain.errors import Refused, SetupError
@@ -47,6 +48,9 @@ class TaskCommand(OperatorCommand[Task]):
     """A command on one task. Its result is that task, as it then stands."""
 
     task_id: int
+
+    def run_to_show(self, project: Project) -> Task:
+        return with_overlaps(project, [self.run(project)])[0]
 
     @staticmethod
     def document(result: Task) -> Json:
@@ -291,7 +295,7 @@ class ListTasks(OperatorCommand[PageOfTasks]):
     limit: Limit = 500
 
     def run(self, project: Project) -> PageOfTasks:
-        found = project.store.listing.numbered(self.after, self.limit + 1, self.status)
+        found = with_overlaps(project, project.store.listing.numbered(self.after, self.limit + 1, self.status))
         return PageOfTasks(found[: self.limit], found[self.limit - 1].id if len(found) > self.limit else None)
 
     @staticmethod
@@ -313,7 +317,9 @@ class ListInbox(OperatorCommand[PageOfInbox]):
 
     def run(self, project: Project) -> PageOfInbox:
         inbox = project.store.inbox
-        return PageOfInbox(inbox.oldest(self.limit, self.skip), inbox.count())
+        waits = inbox.oldest(self.limit, self.skip)
+        shown = with_overlaps(project, [wait.task for wait in waits])
+        return PageOfInbox([replace(wait, task=task) for wait, task in zip(waits, shown, strict=True)], inbox.count())
 
     @staticmethod
     def document(result: PageOfInbox) -> Json:

@@ -16,7 +16,7 @@ class LocalClient:
         self.project, self.store = project, project.store
 
     def run(self, command: OperatorCommand[R]) -> R:
-        return command.run(self.project)
+        return command.run_to_show(self.project)
 
     def finish_unpaid_steps(self, task_id: int, as_json: bool) -> Task:
         return run_in_foreground(self.project, task_id, as_json, paid=False)

@@ -17,7 +17,7 @@ def schedule(
     task_id: TaskId,
     priority: Annotated[int | None, typer.Option(help="Higher starts sooner.")] = None,
     after: After = None,
-    now: Annotated[bool, typer.Option("--now", help="Wait for no other task.")] = False,
+    now: Annotated[bool, typer.Option("--now", help="Wait for no other task, even one that overlaps.")] = False,
     remote: Url = None,
     as_json: Json = False,
 ) -> None:

@@ -12,6 +12,8 @@ from orchestrator.views.landing import queue_line
 from orchestrator.views.phrases import cost, counted
 from orchestrator.views.task import TaskView
 
+_MAX_OVERLAPPING = 20
+
 
 def print_overview(overview: Overview) -> None:
     daemon, today = overview.daemon, overview.today
@@ -19,6 +21,7 @@ def print_overview(overview: Overview) -> None:
         _print_table(overview.tasks)
     else:
         print_line('No tasks yet. Start one with `agent-flow run "..."`.')
+    print_section("Overlapping", map(_overlaps, (task for task in overview.tasks if task.overlaps)), _MAX_OVERLAPPING)
     console = f", console at {daemon.console}" if daemon and daemon.console else ""
     serving = f"The daemon is serving (pid {daemon.pid}{console})." if daemon else "No daemon is running."
     if daemon and overview.workers:
@@ -47,6 +50,10 @@ def print_pauses(pauses: Iterable[Pause]) -> None:
 def _merge_queue(tasks: Sequence[Task]) -> list[str]:
     queued = sorted((t.base_branch, t.queue_position.number, t.id, queue_line(t)) for t in tasks if t.queue_position)
     return [f"task {number}: {line}" for _, _, number, line in queued]
+
+
+def _overlaps(task: Task) -> str:
+    return one_line(f"task {task.id} with {'; '.join(TaskView(task).overlaps)}", 200)
 
 
 def _print_table(tasks: Sequence[Task]) -> None:

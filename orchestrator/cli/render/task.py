@@ -85,6 +85,7 @@ def _print_obstacles(view: TaskView) -> None:
     print_section("Kept in git", (one_line(work.sentence, 400) for work in view.also_kept), _MAX_ROWS)
     print_section("Not merged", filter(None, [view.merge_problem]))
     print_section("Not merging by itself", filter(None, [view.why_not_automatic]))
+    print_section("Overlaps with", view.overlaps)
     print_section("Waiting", filter(None, [view.delay]))
     print_section("Its place", filter(None, [view.place_in_queue]))
     print_section("In the way", [view.task.escalation.summary] if view.task.escalation else [])
