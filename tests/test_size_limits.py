@@ -196,6 +196,20 @@ def test_a_change_that_was_too_large_goes_on_under_a_higher_limit(world):
 
     assert world.do("resume", 1)["waiting_for"] == "approval"
     assert "+5000\n" in world.calls("reviewer")[0].packet["diff.patch"]
+    assert len(world.calls("implementer")) == 1
+
+
+@pytest.mark.parametrize(("limit", "message"), [(SMALL_CHANGES, ()), ("", ("-m", "Leave the dump out."))])
+def test_the_implementer_runs_again_if_its_change_is_still_too_large_or_there_is_a_message(world, limit, message):
+    world.configure(SMALL_CHANGES)
+    world.script(implementer=[{"write": {"dump.csv": "5000\n" * 5000}}, {"sh": "rm dump.csv"}])
+    world.escalation()
+
+    world.configure(limit)
+    world.do("resolve", 1, "retry", *message)
+
+    assert world.do("resume", 1)["waiting_for"] == "approval"
+    assert world.calls("reviewer")[0].context["files"] == ["greeting.txt"]
 
 
 def test_a_review_of_too_large_a_change_is_refused(world):

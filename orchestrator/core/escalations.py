@@ -29,6 +29,7 @@ KIND_OF_FAILURE: dict[FailureKind, EscalationKind] = {
     "transient": "step_failed",
     "context": "step_failed",
     "crash": "step_failed",
+    "too_large": "step_failed",
 }
 _FAILURE_WORDS: dict[FailureKind, str] = {
     "auth": "could not sign in",
@@ -40,6 +41,7 @@ _FAILURE_WORDS: dict[FailureKind, str] = {
     "transient": "kept meeting provider errors",
     "context": "ran out of context",
     "crash": "failed",
+    "too_large": "failed",
 }
 MAX_LISTED = 5
 """How many objections, and how many failed rounds, an escalation spells out."""

@@ -5,6 +5,7 @@ from orchestrator.core import panel as panels
 from orchestrator.core.escalations import ABOUT_THE_REVIEW, needs_words
 from orchestrator.core.guards import unwaived
 from orchestrator.core.transitions import (
+    answered,
     checked_commit,
     enter,
     finish,
@@ -41,7 +42,7 @@ def rework(task: Task, event: events.Reworked) -> Task:
         raise Refused("not_applicable", f"Task {task.id} has not started, so there is nothing to send back. {advice}")
     if task.escalation and planning.is_unsettled(task):  # What is sent back is the plan, since there is no code yet.
         return planning.plan_again(add_note(task, event.actor, event.message, task.escalation.asked))
-    return send_back(add_note(task, event.actor, event.message), f"rework: {one_line(event.message)}")
+    return send_back(add_note(answered(task), event.actor, event.message), f"rework: {one_line(event.message)}")
 
 
 def send_back(task: Task, why: str, to_take_in: ToTakeIn | None = None) -> Task:
@@ -69,6 +70,7 @@ def resolve(task: Task, event: events.Resolved) -> Task:
         return cancel(task, event)
     if needs_words(escalation, event.option) and is_blank(event.message):
         raise Refused("not_applicable", f"Task {task.id} asks a question, so `retry` needs a message with your answer.")
+    task = answered(task, has_message=not is_blank(event.message))
     task = next_epoch(add_note(task, event.actor, event.message, escalation.asked))
     if escalation.is_about_dependencies:
         return dependencies.go_on_without(task, escalation)

@@ -2,7 +2,7 @@
 
 from orchestrator.core import dependencies
 from orchestrator.core.escalations import escalate
-from orchestrator.core.transitions import Stale, enter, finish, leave_queue, new_round, next_epoch
+from orchestrator.core.transitions import Stale, answered, enter, finish, leave_queue, new_round, next_epoch
 from orchestrator.domain import events, states
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.plans import PlannerReport
@@ -119,4 +119,4 @@ def edit(task: Task, event: events.Edited) -> Task:
     task = task.but(
         findings=ledger.reset_open_findings(task.findings), failed_rounds=(*task.failed_rounds, failed_round)
     )
-    return new_round(leave_queue(task), only_take_in=is_the_same_work)
+    return new_round(leave_queue(answered(task)), only_take_in=is_the_same_work)

@@ -55,7 +55,8 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
         return escalate(task, "needs_human", "The implementer asks:", question=report.question or report.summary)
     if not change.classification.files:
         left_out = [f"Not committed: {listing(change.left_out)}."] if change.left_out else []
-        return escalate(task, "no_changes", "Nothing differs from the base.", said, *left_out)
+        mended = [f"If somebody else has mended {task.base_branch}, cancel this fix."] * task.fixes_base
+        return escalate(task, "no_changes", "Nothing differs from the base.", said, *left_out, *mended)
     if touched := unwaived(task, change):
         task = task.but(owes_rework=task.owes_rework and unchanged)
         paths = listing(one_line(file.old_path or file.path) for file in touched)
@@ -138,7 +139,9 @@ def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
         type(step.work), f"The {task.role}"
     )
     problem = describe_failure(who, failure)
-    return escalate(task, KIND_OF_FAILURE[failure.kind], problem, redo=[step.work], merge_problem=task.merge_problem)
+    due = task.to_take_in.but(finished_in=task.round if failure.kind == "too_large" else None)
+    kind = KIND_OF_FAILURE[failure.kind]
+    return escalate(task, kind, problem, redo=[step.work], to_take_in=due, merge_problem=task.merge_problem)
 
 
 def current_panel(task: Subject) -> Panel:

@@ -34,6 +34,18 @@ def next_epoch(task: Task) -> Task:
     return task.but(epoch=task.epoch + 1)
 
 
+def answered(task: Task, *, has_message: bool = True) -> Task:
+    """Any implementer that runs next starts from the newest base, and does run if there is a message for it.
+
+    A rework that is still owed keeps its base. On another, nothing would show that the implementer had ignored it.
+    """
+    if not isinstance(task.state, states.Escalated):
+        return task
+    due = task.to_take_in
+    due = due.but(follows_base=not task.owes_rework, finished_in=None if has_message else due.finished_in)
+    return task.but(state=task.state.but(to_take_in=due))
+
+
 def new_round(
     task: Task, *, to_take_in: ToTakeIn | None = None, merge_problem: str | None = None, only_take_in: bool = False
 ) -> Task:

@@ -50,3 +50,7 @@ class ToTakeIn(Model):
     catch_up: str | None = None
     """A newer commit of the base."""
     takeover: Takeover | None = None
+    follows_base: bool = False
+    """Whether to take in the base if it has moved, as after an answer that may count on what is new there."""
+    finished_in: int | None = None
+    """The round whose work the implementer had finished when it was refused for its size."""

@@ -6,7 +6,7 @@ from orchestrator.domain.model import Model
 
 Role = Literal["planner", "implementer", "reviewer", "verifier", "gardener"]
 FailureKind = Literal[
-    "auth", "limit", "transient", "context", "timeout", "crash", "malformed", "environment", "budget"
+    "auth", "limit", "transient", "context", "timeout", "crash", "malformed", "environment", "budget", "too_large"
 ]  # fmt: skip
 
 

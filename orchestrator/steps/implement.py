@@ -1,5 +1,7 @@
 """The implement step: prepare the checkout, run the implementer, and commit what it left."""
 
+from contextlib import suppress
+
 from orchestrator.config.settings import Config
 from orchestrator.domain.changes import Change
 from orchestrator.domain.events import Implemented
@@ -51,13 +53,15 @@ class Implement:
             except ChangeTooLarge as error:
                 # No such change is ever recorded, so nothing that shows or reviews one has to cope with it.
                 await blocking(self._rescue)
-                raise StepFailure.of("crash", error.message) from None
+                raise StepFailure.of("too_large", error.message) from None
 
     async def _implement(self) -> Implemented:
         await self.other_steps.stop()
         start = await self._prepare_checkout()
         if self.work.only_take_in and (self.task.handed_back or self.task.claims) and not start.conflicts:
             return await blocking(self._take_in, start)
+        if finished := await blocking(self._finished_work, start):
+            return finished
         role, checkout = self.task.role, self.implementer.checkout
         folders = StepFolders(checkout.path, self.implementer.files.home, self.context.files.scratch / "packet")
         agent = Agent(role, role, self.config.writer(role), checkout, folders, schemas.plain("implementer"))
@@ -71,6 +75,9 @@ class Implement:
         if saved := self.context.files.result_of("start"):
             return RoundStart.model_validate_json(saved)
         resumed = await blocking(self.implementer.start_to_resume)
+        if resumed and self.task.to_take_in.follows_base and not resumed.conflicts:
+            work = await blocking(self.implementer.unfinished_work)
+            resumed = await self.starter.destination.pool.run(self.starter.on_newest_base, work or resumed) or resumed
         start = resumed or await self.starter.destination.pool.run(self.starter.find_start)
 
         def prepare() -> str:
@@ -91,6 +98,16 @@ class Implement:
             self._save(report := self.starter.report_of_handback(start.base, start.commit))
         self.context.log(task.role, "begins", f"taking in {what}")
         return self._event(report, self.snapshots.of_commit(start, start.commit))
+
+    def _finished_work(self, start: RoundStart) -> Implemented | None:
+        """Work that was refused for its size needs no agent if it fits now. Otherwise one must make it smaller."""
+        task = self.task
+        if task.to_take_in.finished_in != task.round or start.conflicts or self.context.files.agent_run(1).started:
+            return None
+        for report in self.packets.artifact(f"implementer-r{task.round}.json").values():
+            with suppress(ChangeTooLarge):
+                return self._event(ImplementerReport.model_validate_json(report), self.snapshots.of_checkout(start))
+        return None
 
     async def _ask(self, agent: Agent, start: RoundStart) -> ImplementerReport:
         findings = [finding for finding in ranked(self.task.findings) if finding.is_open]

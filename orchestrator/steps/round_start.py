@@ -30,7 +30,18 @@ class RoundStarter:
         by_hand = TaskRefs(repository, task).added_by_hand()
         head = by_hand if by_hand and repository.is_ancestor(task.change.base, by_hand) else task.change.head
         start = self._with_pushed_commits(head)
-        return start if task.catch_up is None else self._with_newer_base(start)
+        if task.catch_up:
+            return self._with_newer_base(start)
+        # A fix of the base is judged by the base's gates, which somebody else may have mended meanwhile.
+        follows_base = task.fixes_base or task.to_take_in.follows_base
+        return (self.on_newest_base(start) if follows_base else None) or start
+
+    def on_newest_base(self, start: RoundStart) -> RoundStart | None:
+        """The same work, finished or not, with what is new on the base. None if nothing is."""
+        tip, commit = self.destination.base_tip(), start.unfinished or start.commit
+        if tip == start.base:
+            return None
+        return self._at(tip, tip) if commit == start.base else self._with_newer_base(start.but(commit=commit))
 
     def report_of_handback(self, base: str, head: str) -> ImplementerReport:
         """What the implementer last said of finished work, and then the subjects of the operator's commits."""

@@ -247,3 +247,31 @@ def test_a_retry_of_a_merge_tries_the_base_again(world):
 
     task = world.do("resume", 1)
     assert (task["waiting_for"], task["round"]) == ("approval", 2)
+
+
+@pytest.mark.parametrize("answer", [("resolve", 1, "retry"), ("rework", 1, "-m", "Again"), ("edit", 1, "Mend it now")])
+def test_a_fix_that_failed_goes_on_from_a_base_that_somebody_else_has_mended_and_says_so(red, answer):
+    assert red.do("run", "Mend the tests", "--fixes-base", code=3)["escalation"]["kind"] == "max_rounds"
+    mend(red)
+
+    red.do(*answer)
+
+    task = red.do("resume", 1)
+    assert (task["waiting_for"], task["round"], task["base"]) == ("approval", 4, red.git("rev-parse", "main"))
+    assert [flag["kind"] for flag in task["flags"]] == ["fix_not_needed"]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [{"exit": 1}, {"exit": 1, "write": {}}, {"reply": {"status": "needs_human", "question": "Where is the helper?"}}],
+)
+def test_after_an_answer_the_implementer_has_its_own_work_and_the_newest_base(world, first):
+    world.script(implementer=[first, {"write": {"done.txt": "done\n"}, "sh": "cat helper.txt greeting.txt"}])
+    world.escalation()
+    newest = world.commit({"helper.txt": "help\n"})
+
+    world.do("resolve", 1, "retry", "-m", "It is on main now.")
+
+    assert world.do("resume", 1)["base"] == newest
+    assert world.calls("implementer")[1].output == ("help\nhi\n" if "write" in first else "help\nhello, round 1\n")
+    assert "helper.txt" not in world.calls("reviewer")[0].context["files"]
