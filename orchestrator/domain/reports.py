@@ -113,7 +113,7 @@ class ReviewerReport(Model):
     withdrawn: tuple[str, ...] | None = Field(None, description="Ids of earlier findings that were wrong.")
     context_stale_flags: tuple[StaleClaim, ...] | None = None
     risk_review_flags: tuple[str, ...] | None = Field(None, description="Name each new dependency here.")
-    net_lines_removable: int | None = None
+    net_lines_removable: int | None = Field(None, description="Accepted, but neither asked for nor used.")
     permission_violations: tuple[str, ...] | None = None
     downstream: tuple[str, ...] | None = Field(None, description="What other work this change affects.")
     trace: Trace | None = None

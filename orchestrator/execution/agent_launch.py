@@ -30,6 +30,8 @@ class Agent:
     config: AgentConfig
     checkout: Checkout
     folders: StepFolders
+    instructions: str
+    """Its role's prompt. Nothing in it depends on the task or the round."""
     schema: Json
     qualifier: str = ""
     """Tells it from others of its role in the log."""
@@ -59,6 +61,7 @@ class AgentLaunch:
         inside = self.sandbox.inside(agent.folders)
         allowed, key, url = self._model_access()
         request = AgentRequest(
+            instructions=self._instructions(),
             prompt=prompt,
             schema=agent.schema,
             writable=agent.writes,
@@ -90,6 +93,11 @@ class AgentLaunch:
         argv = with_services([*program, *launch.args], services, are_needed=False)
         final_events = installed.harness.final_events
         return probe, Program(argv, access, env, launch.stdin, final_events, holding, allowed, is_paid=True)
+
+    def _instructions(self) -> str:
+        """The tools are described only now, because a paused harness may have been replaced by another."""
+        tools = "" if self.agent.writes else f"\n\n## What you can run\n\n{self.installed.harness.read_only_tools}"
+        return self.agent.instructions + tools
 
     def _model_access(self) -> tuple[NetworkAccess, tuple[str, str] | None, str | None]:
         """What it may reach; and the credential and the address that it is given."""

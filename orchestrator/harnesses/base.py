@@ -22,6 +22,8 @@ Json = dict[str, Any]
 class AgentRequest:
     """One run of an agent, described in the same way for every CLI."""
 
+    instructions: str
+    """What is the same in every run of this role. It goes in the system prompt, so that a provider can cache it."""
     prompt: str
     schema: Json
     writable: bool
@@ -115,6 +117,10 @@ class Harness(ABC):
     final_events: ClassVar[Sequence[str]] = ()
     repository_config: ClassVar[Sequence[str]] = ()
     """Files and folders in a checkout that the CLI would obey as config, and that no flag turns off."""
+    read_only_tools: ClassVar[str] = (
+        "You can read, search and list files. You have no shell, so you can run nothing: no test, script or git."
+    )
+    """Tells an agent that may not write what `launch` leaves it able to do."""
 
     def keys_for(self, model: str | None) -> Sequence[str]:
         return self.key_variables

@@ -34,6 +34,7 @@ _ENV = {
 _COMMON = (
     "-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "dontAsk",
     "--safe-mode", "--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands",
+    "--exclude-dynamic-system-prompt-sections",
 )  # fmt: skip
 _ALL_TOOLS = "Bash,Read,Edit,Write,Grep,Glob"
 _WRITABLE_FLAGS = ("--tools", _ALL_TOOLS, "--allowedTools", _ALL_TOOLS)
@@ -60,6 +61,7 @@ class Claude(Harness):
     def launch(self, request: AgentRequest) -> Launch:
         args = [*_COMMON, *(_WRITABLE_FLAGS if request.writable else _READ_ONLY_FLAGS)]
         args += ["--add-dir", str(request.inside.packet), "--json-schema", json.dumps(request.schema)]
+        args += ["--append-system-prompt-file", str(request.inside.home / "instructions.md")]
         env = dict(_ENV)
         if request.model:
             args += ["--model", request.model]
@@ -71,7 +73,7 @@ class Claude(Harness):
             env[_OAUTH if self.is_login(request.key) else "ANTHROPIC_API_KEY"] = request.key[1]
         if request.url:
             env["ANTHROPIC_BASE_URL"] = request.url
-        return Launch(args, request.prompt, env)
+        return Launch(args, request.prompt, env, {"instructions.md": request.instructions})
 
     def reader(self, earlier: Usage) -> Reader:
         return _ClaudeReader(earlier)

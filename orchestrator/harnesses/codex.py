@@ -31,6 +31,7 @@ project_doc_max_bytes = 0
 check_for_update_on_startup = false
 web_search = "disabled"
 allow_login_shell = false
+developer_instructions = {instructions}
 {provider}
 [analytics]
 enabled = false
@@ -67,6 +68,10 @@ class Codex(Harness):
     origin = "https://api.openai.com"
     login_advice = 'For a subscription, run `codex login`, with cli_auth_credentials_store = "file".'
     final_events = ("turn.completed", "turn.failed")
+    read_only_tools = (
+        "You have a shell, and git with the project's history. You can write nowhere, not even in /tmp, and there is "
+        "no network. The project's dependencies are not installed here, so its tests may not run."
+    )
 
     def stored_key(self, model: str | None) -> tuple[str, str] | None:
         file, login = read_cli_file(*_AUTH_FILE)
@@ -84,6 +89,7 @@ class Codex(Harness):
         url = request.url
         credential = "requires_openai_auth = true" if request.login else 'env_key = "CODEX_API_KEY"'
         config = _CONFIG.format(
+            instructions=_toml(request.instructions),
             provider=_GATEWAY.format(url=_toml(f"{url}/v1"), credential=credential) if url else "",
             compression="enable_request_compression = false" if url else "",
             checkout=_toml(str(request.inside.checkout)),
@@ -113,7 +119,7 @@ class Codex(Harness):
 
 
 def _toml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 class _CodexReader(EventReader):

@@ -9,13 +9,18 @@ from orchestrator.review.extraction import MAX_MESSAGE_BYTES, as_message
 
 
 class CommandHarness(Harness):
+    read_only_tools = (
+        "If you have a shell, you can run git with the project's history, and whatever else changes no file in your "
+        "working directory. The project's dependencies are not installed here, so its tests may not run."
+    )
+
     def launch(self, request: AgentRequest) -> Launch:
         env = dict([request.key] if request.key else [])
         if request.url:
             env["AGENT_FLOW_BASE_URL"] = request.url
         if request.model:
             env["AGENT_FLOW_MODEL"] = request.model
-        return Launch(request.config.argv[1:], request.prompt, env)
+        return Launch(request.config.argv[1:], f"{request.instructions}\n\n{request.prompt}", env)
 
     def reader(self, earlier: Usage) -> Reader:
         return _CommandReader()

@@ -89,7 +89,13 @@ class Gemini(Harness):
         if request.login:
             env |= {"NO_BROWSER": "true"} | {name: os.environ[name] for name in _PROJECT if name in os.environ}
         auth = {"security": {"auth": {"selectedType": "oauth-personal" if request.login else "gemini-api-key"}}}
-        files = {".gemini/settings.json": json.dumps(_SETTINGS | auth), "read-only.toml": _READ_ONLY_POLICY}
+        files = {
+            ".gemini/settings.json": json.dumps(_SETTINGS | auth),
+            # This is added to Gemini's own system prompt, which GEMINI_SYSTEM_MD would replace.
+            # An at sign that begins a word would import a file.
+            ".gemini/GEMINI.md": re.sub(r"(?<!\S)@", r"\\@", request.instructions),
+            "read-only.toml": _READ_ONLY_POLICY,
+        }
         return Launch(args, _without_file_references(request.prompt), env, files)
 
     def reader(self, earlier: Usage) -> Reader:

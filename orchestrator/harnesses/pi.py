@@ -97,9 +97,12 @@ class Pi(Harness):
             str(home / "submit.js"),
             "--session-dir",
             str(home / "sessions"),
+            "--append-system-prompt",
+            str(home / "instructions.md"),
         ]
         env = {"PI_OFFLINE": "1"}
         files = {
+            "instructions.md": request.instructions,
             "submit.js": _SUBMIT.replace("SCHEMA", json.dumps(request.schema)),
             ".pi/agent/settings.json": json.dumps(_SETTINGS),
         }

@@ -9,6 +9,7 @@ from orchestrator.domain.model import Model
 from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport, ReviewerReport, VerifierReport
 from orchestrator.review.extraction import Json
+from orchestrator.review.reply_form import ReplyForm
 
 MODELS: dict[str, type[Model]] = {
     "planner": PlannerReport,
@@ -53,22 +54,27 @@ def _nullable(node: Json) -> Json:
     return node | {"type": [node["type"], "null"]}
 
 
-def for_review(round: int, criteria: Sequence[str], findings: Sequence[str], *, chain: bool = False) -> Json:
-    """The reviewer's schema for one run: it demands coverage and prior, and lists the valid ids."""
-    schema = plain("reviewer")
+def for_review(form: ReplyForm, criteria: Sequence[str], findings: Sequence[str]) -> Json:
+    """The reviewer's schema for one run: it has the form's keys, demands coverage and prior, and lists the valid ids.
+
+    It does not name the round, since providers put the schema at the start of what they cache.
+    """
+    schema = _only(plain("reviewer"), form)
     fields = schema["properties"]
-    fields["round"] = {"type": "integer", "enum": [round]}
-    for key in ("coverage", "prior"):
+    fields["findings"]["items"] = _only(fields["findings"]["items"], form)
+    demanded = {"coverage": True, "prior": bool(findings), "patch_chain": form.needs_patch_chain}
+    for key in filter(demanded.__getitem__, demanded):
         schema["required"] = [*schema["required"], key]
-        fields[key]["type"] = "array"
-    if chain:
-        schema["required"] = [*schema["required"], "patch_chain"]
-        fields["patch_chain"]["type"] = "object"
+        fields[key]["type"] = fields[key]["type"][0]
     for key, ids in (("criteria", criteria), ("prior", findings)):
         if ids:
             answer = fields[key]["items"]["properties"]
             answer["id"] = answer["id"] | {"enum": [*ids, None] if key == "criteria" else list(ids)}
     return schema
+
+
+def _only(node: Json, form: ReplyForm) -> Json:
+    return node | {"properties": {key: value for key, value in node["properties"].items() if key in form}}
 
 
 def strict(node: Json) -> Json:

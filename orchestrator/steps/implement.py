@@ -64,7 +64,10 @@ class Implement:
             return finished
         role, checkout = self.task.role, self.implementer.checkout
         folders = StepFolders(checkout.path, self.implementer.files.home, self.context.files.scratch / "packet")
-        agent = Agent(role, role, self.config.writer(role), checkout, folders, schemas.plain("implementer"))
+        instructions = await blocking(self.packets.role_prompt, role)
+        agent = Agent(
+            role, role, self.config.writer(role), checkout, folders, instructions, schemas.plain("implementer")
+        )
         await blocking(self.context.log, role, "begins", f"working, on {agent.config.harness}")
         await self.setup.set_up(start, folders)
         report = await self._ask(agent, start)
@@ -144,7 +147,6 @@ class Implement:
         write_packet(agent.folders.packet, packet)
         return render(
             "implementer",
-            role=packets.role_prompt(task.role),
             task=task,
             config=self.config,
             packet=self.agents.packet_path(agent),

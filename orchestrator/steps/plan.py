@@ -77,13 +77,13 @@ class Plan:
 
     def _prepare(self, planner: AgentConfig, base: str, comments: Packet) -> tuple[Agent, str]:
         checkout, folders = self.checkouts.create("plan", base, base)
-        agent = Agent("planner", "planner", planner, checkout, folders, schemas.plain("planner"))
+        instructions = self.packets.role_prompt("planner")
+        agent = Agent("planner", "planner", planner, checkout, folders, instructions, schemas.plain("planner"))
         self.context.log(agent.label, "begins", f"reading the task and the code, on {planner.harness}")
         packet = self.packets.common(base, base, [], []) | comments
         write_packet(folders.packet, packet)
         return agent, render(
             "planner",
-            role=self.packets.role_prompt("planner"),
             needs_criteria=self._needs_criteria,
             task=self.task,
             config=self.config,

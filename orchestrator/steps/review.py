@@ -23,9 +23,10 @@ from orchestrator.project.service import service
 from orchestrator.review import schemas
 from orchestrator.review.assessment import ReviewRequest
 from orchestrator.review.match_suppressions import mark_suppressed
+from orchestrator.review.reply_form import ReplyForm
 from orchestrator.review.two_pass import findings_by_label, reconcile
 from orchestrator.steps.packet import Packet, Packets, dismissed, write_packet
-from orchestrator.steps.review_background import background
+from orchestrator.steps.review_background import Background, background
 from orchestrator.steps.review_request import ask_reviewer, review_request
 from orchestrator.threads import NETWORK, blocking
 from orchestrator.workspace import diffs
@@ -33,6 +34,7 @@ from orchestrator.workspace import diffs
 if TYPE_CHECKING:
     from orchestrator.forge_sync.task_forge import TaskForge
 
+MAX_DIFF_IN_PROMPT = 24 * 1024
 _MAX_PATCH_FOR_EVERY_PART = 2**20
 """No model reads more, and a copy for each part of a split review would grow with the square of the change."""
 
@@ -66,22 +68,23 @@ class Review:
         subject, assignment, packets = self.subject, self.assignment, self.packets
         panel, reviewer, git = current_panel(subject), self._reviewer(), packets.private_git
         checkout, folders = self.checkouts.create("review", panel.head, panel.base)
-        agent = Agent("reviewer", assignment.reviewer, reviewer, checkout, folders, {}, assignment.key)
+        instructions = "\n\n".join(map(packets.role_prompt, ("reviewer", f"lenses/{reviewer.lens}")))
+        agent = Agent("reviewer", assignment.reviewer, reviewer, checkout, folders, instructions, {}, assignment.key)
         request = review_request(git, subject, panel, assignment, self.agents.checkout_path(agent))
         all_edits = {edit.path: edit for edit in diffs.edits(git, panel.since or panel.base, panel.head)}
         edits = [all_edits[path] for path in assignment.files]
         known = background(git, subject, panel, edits)
-        criteria = [criterion.id for criterion in request.criteria]
-        schema = schemas.for_review(subject.round, criteria, assignment.findings, chain=bool(known.briefing.signals))
         scope = "the changes since the last review" if panel.since else panel.head[:12]
         self.context.log(agent.label, "begins", f"reviewing {scope}, on {reviewer.harness}")
 
         packet = self._packet(request, edits, discussion)
         write_packet(folders.packet, packet)
+        form = self._form(instructions, request, known, packet)
+        schema = schemas.for_review(form, [criterion.id for criterion in request.criteria], assignment.findings)
         prompt = render(
             "reviewer",
-            role=packets.role_prompt("reviewer"),
-            lens=packets.role_prompt(f"lenses/{reviewer.lens}"),
+            form=form,
+            diff=_small_diff(edits),
             lean=self.config.review.lean,
             checklists=[packets.role_prompt(f"domains/{name}") for name in known.briefing.domains],
             known=known,
@@ -96,6 +99,25 @@ class Review:
             contents=packet,
         )
         return replace(agent, schema=schema), request, known.briefing, prompt
+
+    def _form(self, instructions: str, request: ReviewRequest, known: Background, packet: Packet) -> ReplyForm:
+        subject, classification = self.subject, self.subject.current_change.classification
+        has_guidance = any(name.startswith("guidance/") for name in packet)
+        is_overruled = dismissed(subject) or self.packets.suppressions
+        applies = {
+            "prior": request.findings,
+            "trace": isinstance(subject, StandaloneReview) or classification.risk_level == "critical",
+            "patch_chain": known.briefing.signals or current_panel(subject).before,
+            "risk_review_flags": request.dependencies or classification.risk_level == "critical",
+            "downstream": "related.json" in packet,
+            "context_stale_flags": has_guidance or self.config.gardener.enabled,
+            "rule_refs": has_guidance,
+            "accepted_by": has_guidance or known.decisions,
+            "id": is_overruled,
+            "new_evidence": is_overruled,
+        }
+        extra = (key for key, reason in applies.items() if reason)
+        return ReplyForm.of(extra, instructions=instructions, needs_patch_chain=bool(known.briefing.signals))
 
     def _prepare_second_pass(self, agent: Agent, request: ReviewRequest, first: Answer) -> str:
         """Only now is the reviewer shown what the implementer claims."""
@@ -140,6 +162,12 @@ class Review:
         elif isinstance(self.subject, StandaloneReview):  # It saved its pull request's discussion when it began.
             packet |= {name: text for name, text in packets.artifact("discussion.md").items() if text}
         return packet if assignment.two_pass else packet | self._claims()
+
+
+def _small_diff(edits: list[Edit]) -> str:
+    """The diff, if it is small enough for the prompt."""
+    is_small = sum(len(edit.patch) for edit in edits) <= MAX_DIFF_IN_PROMPT
+    return b"".join(edit.patch for edit in edits).decode(errors="replace") if is_small else ""
 
 
 def reviewer_named(config: Config, name: str) -> ReviewerConfig | None:

@@ -16,6 +16,7 @@ from orchestrator.execution.prompts import render
 from orchestrator.project.service import service
 from orchestrator.review import schemas
 from orchestrator.review.assessment import ReviewRequest
+from orchestrator.review.reply_form import ReplyForm
 from orchestrator.steps.packet import Packets, write_packet
 from orchestrator.steps.review_request import ask_reviewer, review_request
 from orchestrator.threads import blocking
@@ -42,8 +43,9 @@ class TriageFeedback:
         assignment = Assignment(reviewer=reviewer.name, files=(), findings=ids)
         panel = Panel(round=task.round, base=base, head=head, assignments=(assignment,), before=task.findings)
         checkout, folders = self.checkouts.create("triage", head, base)
-        schema = schemas.for_review(task.round, [], ids)
-        agent = Agent("reviewer", reviewer.name, reviewer, checkout, folders, schema, "of feedback")
+        schema = schemas.for_review(ReplyForm.of(["prior"]), [], ids)
+        instructions = self.packets.role_prompt("triage")
+        agent = Agent("reviewer", reviewer.name, reviewer, checkout, folders, instructions, schema, "of feedback")
         request = review_request(self.packets.private_git, task, panel, assignment, self.agents.checkout_path(agent))
         self.context.log(agent.label, "begins", f"reading the maintainers' feedback, on {reviewer.harness}")
         packet = self.packets.common(base, head, [], request.findings) | self.packets.diff(base, head)

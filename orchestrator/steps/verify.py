@@ -37,14 +37,14 @@ class Verify:
         panel, name = current_panel(self.subject), self.finding_id
         finding = next(finding for finding in self.subject.findings if finding.id == name)
         checkout, folders = self.checkouts.create("verify", panel.head, panel.base)
-        agent = Agent("verifier", name, self.verifier, checkout, folders, schemas.plain("verifier"), name)
+        instructions = self.packets.role_prompt("verifier")
+        agent = Agent("verifier", name, self.verifier, checkout, folders, instructions, schemas.plain("verifier"), name)
         self.context.log(agent.label, "begins", f"trying to refute it, on {self.verifier.harness}")
         packet = self.packets.common(panel.base, panel.head, [finding.file] if finding.file else [], [finding])
         packet |= self.packets.diff(panel.base, panel.head)
         write_packet(folders.packet, packet)
         return agent, render(
             "verifier",
-            role=self.packets.role_prompt("verifier"),
             task=self.subject,
             finding=finding,
             packet=self.agents.packet_path(agent),

@@ -1,6 +1,7 @@
 """The four real CLIs, from the pinned install, in the sandbox, against a scripted model on loopback."""
 
 import json
+import re
 import time
 
 import pytest
@@ -92,7 +93,7 @@ def test_the_repository_cannot_configure_the_agent(world, model, cli):
     assert not (world.stage / "ran").exists()
     assert "from-the-env-file" not in model.request_text("implementer")
     assert "the-inlined-text" not in model.request_text("implementer") + model.request_text("reviewer")
-    assert "steering-words" not in model.request_text("reviewer")
+    assert "steering-words" not in re.sub(r"<untrusted_diff>.*?</untrusted_diff>", "", model.request_text("reviewer"))
     assert ".gemini" not in world.flow("diff", 1).out
 
 

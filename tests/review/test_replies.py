@@ -14,6 +14,7 @@ from orchestrator.review.criteria import match_to_criteria
 from orchestrator.review.extraction import Malformed
 from orchestrator.review.normalize import Paths
 from orchestrator.review.replies import read_reply
+from orchestrator.review.reply_form import ReplyForm
 
 FINDING = {"severity": "blocking", "category": "IMPL_ERROR", "issue": "Wrong.", "evidence": "See {x}.", "line": 3}
 APPROVAL = {
@@ -203,13 +204,13 @@ def test_a_paraphrased_criterion_is_matched_only_where_one_fits_best(said, ids):
 
 
 def test_a_runs_schema_demands_coverage_and_prior_and_lists_the_ids():
-    accepts = jsonschema.Draft7Validator(schemas.for_review(2, ["C1"], ["F3"])).is_valid
+    accepts = jsonschema.Draft7Validator(schemas.for_review(ReplyForm.of(["prior"]), ["C1"], ["F3"])).is_valid
     reply = APPROVAL | {"round": 2, "coverage": [], "prior": [{"id": "F3", "state": "fixed"}]}
 
     assert accepts(reply)
     for fault in (
-        {"round": 1},
         {"coverage": None},
+        {"prior": None},
         {"prior": [{"id": "F4", "state": "fixed"}]},
         {"criteria": [{"id": "C2", "met": True}]},
     ):
