@@ -74,6 +74,10 @@ def _document(found: Initialized, guess: Guess | None) -> str:
 {off}name = "tests"
 {line("run", found.test, "make test")}
 
+[evidence]
+# With the merge policy "auto", a change merges by itself only if its tests are shown to check it.
+required = true
+
 [paths]
 # A change to one of these stops for you before review. Gitignore syntax.
 protected = []

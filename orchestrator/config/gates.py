@@ -1,15 +1,25 @@
 """A [[gates]] entry: a command, such as the tests, that a change must pass before it is reviewed."""
 
+import re
 from collections.abc import Iterable
 from typing import Annotated
 
-from pydantic import StrictBool
+from pydantic import Field, StrictBool
 
 from orchestrator.config.values import Command, Name, Seconds, Table, matching
 
 _Folder = Annotated[
     str, matching(r"(?![/~])(?!(.*/)?\.\.(/|$))[^\0]+", 'give a folder of the repository, such as "web"')
 ]
+_TESTS = re.compile(
+    r"(?<![a-z])((py|unit|doc|next|vi|c|run|go)?tests?|gotestsum|tox|nox|nose2?|jest|mocha|ava|tap|karma|jasmine"
+    r"|playwright|cypress|r?specs?|phpunit|bats|e2e)(?![a-z])|\b(mvnw? .*verify|gradlew? .*check|make check)(?!\S)"
+)
+_LINTERS = re.compile(
+    r"(?<![a-z])(\w*lint\w*|ruff|flake8|mypy|pyright|black|isort|prettier|biome|tsc|clippy|vet|\w*fmt|format\w*"
+    r"|type-?check|shellcheck|codespell)(?![a-z])"
+)
+_SHELL_TEST = re.compile(r"^\W*test\s")
 
 
 class Gate(Table):
@@ -21,6 +31,8 @@ class Gate(Table):
     required: bool = True
     fix: StrictBool | Command = False
     """A command that formats the code, or true if `run` itself does."""
+    tests: StrictBool | None = Field(None, repr=False)  # The repr names runs, which an upgrade must find again.
+    """Whether it runs tests. By default that is judged from its name and command."""
     guessed: bool = False
     """True if agent-flow detected this gate itself. Such a gate is skipped if it fails on the base too."""
 
@@ -28,7 +40,21 @@ class Gate(Table):
     def formatter(self) -> str | None:
         return self.run if self.fix is True else self.fix or None
 
+    @property
+    def runs_tests(self) -> bool:
+        """`ruff check src tests` only names a folder, and `test -e file` is the shell's."""
+        if self.tests is not None:
+            return self.tests
+        parts = [self.name, *(part for part in re.split(r"[;&|\n]", self.run) if not _SHELL_TEST.match(part))]
+        return any(_TESTS.search(part) and not _starts_as_linter(part) for part in map(str.lower, parts))
+
     def applies_to(self, changed: Iterable[str]) -> bool:
         from pathspec import GitIgnoreSpec
 
         return not self.paths or any(GitIgnoreSpec.from_lines(self.paths).match_files(changed))
+
+
+def _starts_as_linter(command: str) -> bool:
+    """`make lint test` runs tests all the same."""
+    linter, tests = _LINTERS.search(command), _TESTS.search(command)
+    return bool(linter and tests and linter.start() < tests.start()) and not re.match(r"\s*(make|just|task) ", command)

@@ -15,7 +15,7 @@ from orchestrator.config.review import ReviewConfig
 from orchestrator.config.sandbox import SandboxConfig, WorkspaceConfig
 from orchestrator.config.values import Count, Dollars, Name, Seconds, Table, Wait
 from orchestrator.domain.changes import Risk, Trigger
-from orchestrator.domain.panels import Reviewer, Rules
+from orchestrator.domain.panels import EvidenceRules, Reviewer, Rules
 
 
 class AgentConfig(Table):
@@ -173,6 +173,11 @@ class Config(Table):
             verify=self.review.verify,
             group_lines=self.review.group_lines,
             veto_window=self.merge.veto_window if self.merge.policy == "auto" else None,
+            evidence=EvidenceRules(
+                enabled=self.evidence.enabled,
+                has_test_gate=self.evidence.enabled and any(gate.runs_tests for gate in self.gates),
+                required=self.evidence.required,
+            ),
             gates=_digest(self.workspace, *self.gates),
         )
 

@@ -14,10 +14,12 @@ from orchestrator.actions.status import Overview
 from orchestrator.domain.approvals import Approval
 from orchestrator.domain.escalations import Escalation
 from orchestrator.domain.panels import Panel
-from orchestrator.domain.steps import MergeStep, ReviewStep, Step, Work
+from orchestrator.domain.steps import EvidenceStep, GatesStep, MergeStep, ReviewStep, Step, Work
 from orchestrator.domain.tasks import Task
 from orchestrator.store.inbox import Waiting
 from orchestrator.views.documents import Json
+
+_NEW_CLAIMS: Json = {"refactor": True, "criteria": {"__all__": {"tests"}}}
 
 
 def overview_state(overview: Overview) -> Json:
@@ -51,7 +53,7 @@ def task_state(task: Task) -> Json:
         replies=task.replies,
         phase=task.phase,
         round=task.round,
-        rules=task.rules,
+        rules=task.rules.model_dump(mode="json", exclude={"gates", "evidence"}),
         epoch=task.epoch,
         pending=list(map(_step, task.pending)),
         steps_issued=task.steps_issued,
@@ -60,7 +62,7 @@ def task_state(task: Task) -> Json:
         part_of=task.part_of,
         parts=task.parts,
         change=task.change,
-        claims=task.claims,
+        claims=task.claims and task.claims.model_dump(mode="json", exclude=_NEW_CLAIMS),
         gates=task.gates,
         passed_trees=task.passed_trees,
         rejected_trees=task.rejected_trees,
@@ -72,7 +74,7 @@ def task_state(task: Task) -> Json:
         verdict=task.verdict,
         rejections=task.rejections,
         repairs=task.repairs,
-        setbacks=task.failed_rounds,
+        setbacks=[r.but(cause="gates") if r.cause == "evidence" else r for r in task.failed_rounds],
         notes=task.notes,
         escalation=task.escalation and _escalation(task.escalation),
         override=task.override,
@@ -97,7 +99,7 @@ def _work(work: Work) -> Json:
         return _plain(kind=work.kind, seat=work.assignment)
     if isinstance(work, MergeStep):
         return _plain(kind=work.kind, approval=_approval(work.approval))
-    return work.model_dump(mode="json")
+    return (GatesStep() if isinstance(work, EvidenceStep) else work).model_dump(mode="json")
 
 
 def _approval(approval: Approval) -> Json:

@@ -1,5 +1,6 @@
 """The merge policy `auto`: which approved changes need no person, and their veto window."""
 
+from orchestrator.core.evidence import shortfall
 from orchestrator.core.transitions import checked_commit, enter, submit, wait_for_approval
 from orchestrator.core.warnings import warnings_for
 from orchestrator.domain import states
@@ -18,7 +19,8 @@ def needs_a_person(task: Task) -> str | None:
         "a finding was overruled": any(finding.state == "dismissed" for finding in task.findings),
         "it has flags": any(warnings_for(task)),
     }
-    return next((reason for reason, applies in reasons.items() if applies), None)
+    lack = shortfall(task) if task.rules.evidence.required else None
+    return next((reason for reason, applies in reasons.items() if applies), lack)
 
 
 def approved_by_panel(task: Task, now: float) -> Task:

@@ -1,7 +1,7 @@
-"""One round, top to bottom: implement, check, review."""
+"""One round, top to bottom: implement, check, gather evidence, review."""
 
+from orchestrator.core import evidence, red_base
 from orchestrator.core import panel as panels
-from orchestrator.core import red_base
 from orchestrator.core.auto_merge import approved_by_panel
 from orchestrator.core.escalations import (
     KIND_OF_FAILURE,
@@ -18,7 +18,7 @@ from orchestrator.domain.escalations import EscalationKind, Objection
 from orchestrator.domain.findings import FindingState, Remark
 from orchestrator.domain.panels import Answer, Panel
 from orchestrator.domain.rounds import FailedRound, ToTakeIn
-from orchestrator.domain.steps import GatesStep, PlanStep, PublishStep, ReviewStep, Step, VerifyStep
+from orchestrator.domain.steps import EvidenceStep, GatesStep, PlanStep, PublishStep, ReviewStep, Step, VerifyStep
 from orchestrator.domain.subjects import S, Subject, subject_key
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
@@ -83,8 +83,21 @@ def checked(task: Task, event: events.Checked, step: Step) -> Task:
         return red_base.wait(task, change.base, event.gates, redo)
     if failed := [gate.name for gate in event.gates if gate.outcome == "failed"]:
         return repair(task, FailedRound(round=task.round, cause="gates", detail=f"failed {listing(failed)}"))
-    panel = panels.start_review(task.round, change, task.rules, task.findings, task.panel)
-    task = task.but(panel=panel, passed_trees=(*others, change.tree))
+    task = task.but(passed_trees=(*others, change.tree))
+    return add_steps(task, [EvidenceStep()]) if evidence.is_due(task) else _start_review(task)
+
+
+def evidence_gathered(task: Task, event: events.EvidenceGathered, step: Step) -> Task:
+    task = task.but(evidence=event.evidence)
+    if reason := evidence.reason_to_send_back(task, event.evidence):
+        # The tree does not count as rejected: the implementer may rightly answer that it needs no other test.
+        return new_round(task.but(failed_rounds=(*task.failed_rounds, reason)))
+    return _start_review(task)
+
+
+def _start_review(task: Task) -> Task:
+    panel = panels.start_review(task.round, task.current_change, task.rules, task.findings, task.panel)
+    task = task.but(panel=panel)
     if panel.since is None:  # A full review will say again whatever still holds.
         task = task.but(stale_claims=(), review_flags=())
     reviews = (ReviewStep(assignment=assignment) for assignment in panel.assignments)
@@ -135,6 +148,8 @@ def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
         return _continue_review(record_review(task, step, Answer(failure=failure)), event.at)
     if isinstance(step.work, VerifyStep):
         return _continue_review(task, event.at)  # Nobody refuted the blocker, so it stands.
+    if isinstance(step.work, EvidenceStep):
+        return _start_review(task.but(evidence=evidence.after_failure(task, failure)))
     who = {PlanStep: "The planner", GatesStep: "The gates", PublishStep: "Publishing"}.get(
         type(step.work), f"The {task.role}"
     )

@@ -78,6 +78,7 @@ _WITH_A_COMMIT = _but(_OPEN, *_EDITING_STAYS, "escalated", "implementing")
 _SENT_BACK: Phases = ("implementing", "escalated")
 _AFTER_START: Phases = ("planning", "implementing", "done")  # Done, if it was split and its parts are.
 _PAST_CI: Phases = ("veto", "approval", "merging")
+_AFTER_EVIDENCE: Phases = ("reviewing", "implementing")
 _AFTER_REVIEW: Phases = ("veto", "approval", "publishing", *_SENT_BACK)
 _AFTER_PROBE: Phases = ("implementing", "publishing", *_PAST_CI)
 _AFTER_ANSWER = _but(_ANY, "ci", "triage", "escalated")
@@ -89,7 +90,9 @@ TASK_TRANSITIONS = (
     Transition(("planning",),                e.StepFailed,    rounds.failed,            ("escalated",)),
     Transition(("implementing",),            e.Implemented,   rounds.implemented,       ("checking", "escalated")),
     Transition(("checking",),                e.Checked,       rounds.checked,           ("reviewing", *_SENT_BACK)),
-    Transition(("implementing", "checking"), e.StepFailed,    rounds.failed,            ("escalated",)),
+    Transition(("checking",),                e.EvidenceGathered, rounds.evidence_gathered, _AFTER_EVIDENCE),
+    Transition(("implementing",),            e.StepFailed,    rounds.failed,            ("escalated",)),
+    Transition(("checking",),                e.StepFailed,    rounds.failed,            ("reviewing", "escalated")),
     Transition(("reviewing",),               e.Reviewed,      rounds.reviewed,          _AFTER_REVIEW),
     Transition(("reviewing",),               e.Verified,      rounds.verified,          _AFTER_REVIEW),
     Transition(("reviewing",),               e.StepFailed,    rounds.failed,            _AFTER_REVIEW),

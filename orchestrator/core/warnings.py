@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from orchestrator.core import evidence
 from orchestrator.domain.changes import PASSES_ON_BASE, Flag
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
@@ -51,6 +52,7 @@ def warnings_for(task: Task) -> Iterator[Flag]:
             finding.state == "dismissed" and not finding.rule and finding.reports[-1].round > finding.remarks[-1].round
         ):
             yield Flag(kind="raised_again", detail=f"{finding.id}, dismissed, is back as: {finding.reports[-1].issue}")
+    yield from evidence.flags(task)
     yield from suppressed(task)
     yield from (Flag(kind="reviewer", detail=text) for text in task.review_flags)
     if task.panel and task.panel.head == task.head:

@@ -7,6 +7,7 @@ from pydantic import AliasChoices, Field
 from orchestrator.domain.approvals import Maintainer
 from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.escalations import Option
+from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.facts import HandbackFacts, PullFacts, StopCommand
 from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source, StalledIssue
 from orchestrator.domain.kept_work import KeptWork
@@ -152,6 +153,10 @@ class Implemented(StepEnded):
 class Checked(StepEnded):
     gates: tuple[GateResult, ...]
     rules: Rules
+
+
+class EvidenceGathered(StepEnded):
+    evidence: Evidence
 
 
 class Reviewed(StepEnded):

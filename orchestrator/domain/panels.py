@@ -21,6 +21,13 @@ class Reviewer(Model):
     """None means two passes only for a change of critical risk."""
 
 
+class EvidenceRules(Model):
+    enabled: bool = False
+    has_test_gate: bool = False
+    """False also if evidence is not enabled."""
+    required: bool = False
+
+
 class Rules(Model):
     """The part of the config that decisions depend on."""
 
@@ -31,6 +38,7 @@ class Rules(Model):
     group_lines: int = 1500
     veto_window: float | None = None
     """In seconds. Set only under the merge policy `auto`."""
+    evidence: EvidenceRules = EvidenceRules()
     gates: str | None = None
     """A digest of the gates, and of the workspace that they run in."""
 

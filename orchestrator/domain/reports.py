@@ -127,6 +127,7 @@ class CriterionClaim(Model):
     criterion: str | None = None
     met: bool | None = None
     evidence: str | None = None
+    tests: tuple[str, ...] | None = Field(None, description="The names of the tests that show it.")
 
 
 class Dispute(Model):
@@ -142,6 +143,7 @@ class ImplementerReport(Model):
     status: Literal["ready_for_review", "needs_human"]
     summary: Text = Field(description="The whole change and its reason, fit for a commit message's body.")
     criteria: tuple[CriterionClaim, ...] | None = None
+    refactor: bool | None = Field(None, description="True only if no behaviour changes, so no test can fail before.")
     decisions: tuple[str, ...] | None = None
     disputes: tuple[Dispute, ...] | None = None
     category: str | None = Field(None, description="For needs_human: SPEC_ERROR, ARCH_ERROR or a short label.")

@@ -9,7 +9,7 @@ class FailedRound(Model):
     """Why a round's commit did not get as far as an approval, or was sent back afterwards."""
 
     round: int
-    cause: Literal["gates", "ci", "review", "conflict", "rework", "protected_path", "edit"]
+    cause: Literal["gates", "evidence", "ci", "review", "conflict", "rework", "protected_path", "edit"]
     detail: str
 
 

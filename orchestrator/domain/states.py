@@ -41,7 +41,7 @@ class Implementing(Model):
 
 
 class Checking(Model):
-    """The gates are running."""
+    """The gates are running, or after them the experiments that give evidence."""
 
     phase: Literal["checking"] = "checking"
     head: str

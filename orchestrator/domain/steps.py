@@ -47,6 +47,15 @@ class GatesStep(StepKind):
     """Gates to run on the base again, ignoring their cached results."""
 
 
+class EvidenceStep(StepKind):
+    """Experiments on a commit that has passed its gates."""
+
+    phases = ("checking",)
+    is_paid = True
+
+    kind: Literal["evidence"] = "evidence"
+
+
 class ProbeStep(StepKind):
     """Runs the gates that failed on the base again, on a newer commit of the base."""
 
@@ -132,6 +141,7 @@ Work = Annotated[
     PlanStep
     | ImplementStep
     | GatesStep
+    | EvidenceStep
     | ProbeStep
     | ReviewStep
     | VerifyStep

@@ -34,6 +34,7 @@ class CommandResult:
     output: str
     overrun: str | None
     refusals: Sequence[tuple[str, str]] = ()
+    seconds: float = 0.0
 
     @property
     def passed(self) -> bool:

@@ -24,10 +24,8 @@ class FreshCheckouts:
 
     def create(self, name: str, commit: str, base: str, *, writable: bool = False) -> tuple[Checkout, StepFolders]:
         """A commit's files, with a HOME and a packet folder. On a later attempt, it finds them as they were left."""
-        subject, checkout = self.context.subject, Checkout(self.private_git, self.context.files.scratch / name)
-        folders = StepFolders(checkout.path, checkout.folder / "home", checkout.folder / "packet")
-        cache = CheckoutCache(self.implementer.folder, writable)
-        self._made.append((checkout, cache))
+        subject, cache = self.context.subject, CheckoutCache(self.implementer.folder, writable)
+        checkout, folders = self.adopt(name, writable=writable)
 
         def check_out() -> None:
             cache.check_out(checkout, commit)
@@ -36,6 +34,12 @@ class FreshCheckouts:
 
         self.context.files.once(f"checkout-{name}", check_out)
         return checkout, folders
+
+    def adopt(self, name: str, *, writable: bool = True) -> tuple[Checkout, StepFolders]:
+        """Whatever checkout is at this name in the step's scratch folder."""
+        checkout = Checkout(self.private_git, self.context.files.scratch / name)
+        self._made.append((checkout, CheckoutCache(self.implementer.folder, writable)))
+        return checkout, StepFolders(checkout.path, checkout.folder / "home", checkout.folder / "packet")
 
     def _keep_for_next_round(self) -> None:
         """Only if no program can still be writing in them."""

@@ -1,5 +1,6 @@
 """A commit in a checkout that no agent has been in, for gates to run on."""
 
+import json
 import posixpath
 import re
 from pathlib import Path
@@ -48,7 +49,7 @@ class GateCheckout:
     """It is checked out and set up when it is first needed."""
 
     checkout: Checkout
-    _folders: StepFolders
+    folders: StepFolders
 
     def __init__(self, gates: GateServices, name: str, commit: str, base: str) -> None:
         self._gates, self._context, self.commit, self._base = gates, gates.context, commit, base
@@ -57,24 +58,25 @@ class GateCheckout:
         self.name = f"{name}-{digest(*self._environment, *gates.config.gates)}"
         self._is_ready = False
         self._setup: CommandResult | None = None
+        self.first_tries: dict[Gate, CommandResult] = {}
 
     async def failed_setup(self) -> CommandResult | None:
         """Check it out and run the setup, unless that is done. Returns the setup's result if it failed."""
         if not self._is_ready:
             await blocking(self._check_out)
             if command := self._gates.config.workspace.setup:
-                program = Program.shell(command, self._folders)
+                program = Program.shell(command, self.folders)
                 self._setup = await self._gates.programs.run_command(WHO, f"{self.name}-setup", program)
             self._is_ready = True
         return self._setup if self._setup and not self._setup.passed else None
 
     def _check_out(self) -> None:
         gates = self._gates
-        self.checkout, self._folders = gates.checkouts.create(self.name, self.commit, self._base, writable=True)
+        self.checkout, self.folders = gates.checkouts.create(self.name, self.commit, self._base, writable=True)
 
         def populate() -> None:
             Provisioner(gates.private_git, gates.config).populate(self.checkout, self.commit)
-            download_cache(gates.state).copy_to(self._folders.home)
+            download_cache(gates.state).copy_to(self.folders.home)
 
         self._context.files.once(f"furnished-{self.name}", populate)
         if command := gates.config.workspace.setup:
@@ -84,8 +86,22 @@ class GateCheckout:
         if failed := await self.failed_setup():
             return failed
         name = f"{self.name}-gate-{digest(gate.name)}{'-again' * again}"
-        program = Program.gate(gate, gate.run, self._folders, self._gates.config.workspace.services)
-        return await self._gates.programs.run_command(WHO, name, program, self._undo_edits)
+        program = Program.gate(gate, gate.run, self.folders, self._gates.config.workspace.services)
+
+        def before() -> None:
+            self._undo_edits()
+            if gate.runs_tests and self._gates.config.evidence.enabled:
+                self.before_tests()
+
+        result = await self._gates.programs.run_command(WHO, name, program, before)
+        self.first_tries.setdefault(gate, result)
+        return result
+
+    def before_tests(self) -> tuple[str, tuple[str, ...]]:
+        """The tracked files' tree, and the untracked files, as they were when the first test gate began."""
+        files = self._context.files
+        untracked = files.once(f"untracked-{self.name}", lambda: json.dumps(self.checkout.untracked()))
+        return files.once(f"before-{self.name}", self.checkout.tracked_tree), tuple(json.loads(untracked))
 
     def _undo_edits(self) -> None:
         """A gate that edits files, as a formatter does, must not make a later gate or its own second try pass."""

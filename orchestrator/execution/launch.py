@@ -117,4 +117,4 @@ class ProgramLauncher:
         overrun = self.overrun(result)
         if timeout and result.ending in ("timeout", "stalled"):
             overrun = f"it was still running after {timeout:g} s (the gate's timeout)."
-        return CommandResult(result.exit_code, without_colour(output), overrun, run.refusals())
+        return CommandResult(result.exit_code, without_colour(output), overrun, run.refusals(), result.seconds)

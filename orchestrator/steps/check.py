@@ -25,11 +25,12 @@ class ChangeChecker:
     gates: GateRunner
     deliverables: Deliverables
 
-    async def check(self, name: str) -> tuple[GateResult, ...]:
+    async def check(self, name: str, *, for_evidence: bool = False) -> tuple[GateResult, ...]:
         """`name` tells its checkouts from others of the same step."""
         if fault := await blocking(self._plain_fault):
             return (fault,)
-        results = await self.gates.run(name, self.task.current_change.head, self.task.current_change.base)
+        change = self.task.current_change
+        results = await self.gates.run(name, change.head, change.base, for_evidence=for_evidence)
         if any(gate.outcome == "failed" for gate in results):
             return results
         return (*results, *await self.deliverables.differences(name))
@@ -63,7 +64,8 @@ class Check:
 
     async def run(self) -> Checked:
         await self._retry_base()
-        return Checked(step=self.context.key, gates=await self.checker.check("head"), rules=self.config.rules)
+        gates = await self.checker.check("head", for_evidence=True)
+        return Checked(step=self.context.key, gates=gates, rules=self.config.rules)
 
     async def _retry_base(self) -> None:
         """After `retry`, run the red gates on the base again. If one passes now, other tasks that wait there go on."""

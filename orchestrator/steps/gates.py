@@ -6,6 +6,7 @@ from orchestrator.config.gates import Gate
 from orchestrator.core import red_base
 from orchestrator.domain.changes import PASSES_ON_BASE, GateResult
 from orchestrator.domain.tasks import Task
+from orchestrator.execution.baseline import leave_for_experiments
 from orchestrator.execution.gate_checkout import WHO, GateCheckout, GateServices
 from orchestrator.project.service import service
 from orchestrator.threads import blocking
@@ -32,7 +33,7 @@ class GateRunner:
     def required(self, names: Sequence[str]) -> list[Gate]:
         return [gate for gate in (_SETUP, *self.services.config.gates) if gate.name in names and gate.required]
 
-    async def run(self, name: str, commit: str, base: str) -> tuple[GateResult, ...]:
+    async def run(self, name: str, commit: str, base: str, *, for_evidence: bool = False) -> tuple[GateResult, ...]:
         services = self.services
         if not services.config.gates:
             return ()
@@ -45,6 +46,8 @@ class GateRunner:
             results = {_SETUP: (await head.report_failure("setup", setup)).but(on_base=await below.is_red(_SETUP))}
         else:
             results = {gate: await self._run_one(gate, head, below) for gate in gates}
+        if for_evidence and all(result.outcome != "failed" for result in results.values()):
+            await blocking(leave_for_experiments, services, head)
         return await self._judge_fix(results, below) if self.task.fixes_base else tuple(results.values())
 
     async def _run_one(self, gate: Gate, head: GateCheckout, base: GateCheckout) -> GateResult:

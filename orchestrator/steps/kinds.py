@@ -13,6 +13,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.project.limits import Limits
 from orchestrator.steps.check import Check
 from orchestrator.steps.clean_up import CleanUp
+from orchestrator.steps.evidence import GatherEvidence
 from orchestrator.steps.hand_over import HandOver
 from orchestrator.steps.implement import Implement
 from orchestrator.steps.merge import Merge
@@ -92,6 +93,9 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
     StepDefinition[steps.GatesStep](
         steps.GatesStep,
         lambda s, work: Check(s.context, s.task, work, s.config, s.checker, s.gates, s.project.recorder),
+    ),
+    StepDefinition[steps.EvidenceStep](
+        steps.EvidenceStep, lambda s, work: GatherEvidence(s.context, s.subject, s.config, s.gate_services)
     ),
     StepDefinition[steps.ProbeStep](steps.ProbeStep, lambda s, work: Probe(s.context, s.task, s.gates)),
     StepDefinition[steps.ReviewStep](

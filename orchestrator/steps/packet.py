@@ -18,7 +18,7 @@ from orchestrator.project.service import service
 from orchestrator.review.plans import drift
 from orchestrator.steps.guidance import guidance
 from orchestrator.store.store import Store
-from orchestrator.views.documents import Json, dump, finding_json
+from orchestrator.views.documents import Json, dump, evidence_json, finding_json
 from orchestrator.workspace import diffs
 from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.private_git import PrivateGit
@@ -60,6 +60,7 @@ class Packets:
             "issue.md": issue_document(subject),
             "context.json": dump(facts),
             "classification.json": dump(classification.model_dump(mode="json")),
+            **({"evidence.json": dump(evidence_json(subject.current_evidence))} if subject.current_evidence else {}),
             **self._previous_review(),
             **(_plan(task) | self._related_tasks(task) if task else {}),
             **guidance(self.private_git, base),

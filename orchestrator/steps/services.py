@@ -123,11 +123,14 @@ class Services:
         return Packets(self.subject, self.config, project.store, project.artifacts, project.private_git, role_prompt)
 
     @property
-    def gates(self) -> GateRunner:
+    def gate_services(self) -> GateServices:
         project = self.project
         git, artifacts = project.private_git, project.artifacts
-        services = GateServices(self.context, self.config, self.programs, self.checkouts, git, artifacts, project.state)
-        return GateRunner(services, self.task)
+        return GateServices(self.context, self.config, self.programs, self.checkouts, git, artifacts, project.state)
+
+    @property
+    def gates(self) -> GateRunner:
+        return GateRunner(self.gate_services, self.task)
 
     @property
     def checker(self) -> ChangeChecker:

@@ -6,6 +6,7 @@ from typing import Any
 from orchestrator.core.state_machine import commands
 from orchestrator.core.warnings import warnings_for
 from orchestrator.domain.escalations import Escalation
+from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.findings import Finding, Ledger
 from orchestrator.domain.panels import Panel
 from orchestrator.domain.tasks import Task
@@ -46,6 +47,7 @@ def task_json(task: Task) -> Json:
         "base_branch": task.base_branch,
         "summary": task.claims.summary if task.claims else None,
         "gates": [gate.model_dump() for gate in task.gates],
+        "evidence": evidence_json(task.current_evidence),
         "flags": [flag.model_dump() for flag in warnings_for(task)],
         "kept": [work.model_dump() for work in task.kept],
         "refusals": [refusal.model_dump() for refusal in task.refusals],
@@ -65,6 +67,10 @@ def task_json(task: Task) -> Json:
         "epoch": task.epoch,
         "commands": commands(task),
     }
+
+
+def evidence_json(evidence: Evidence | None) -> Json | None:
+    return evidence.model_dump(mode="json") if evidence else None
 
 
 def _escalation_json(escalation: Escalation) -> Json:

@@ -14,6 +14,7 @@ _WHO = {
     "plan": "planner",
     "probe": "gates",
     "check": "gates",
+    "evidence": "evidence",
     "publish": "publish",
     "veto": "merge",
     "merge": "merge",
@@ -58,6 +59,8 @@ def _ending(event: events.StepEnded, task: Subject) -> str | None:
             return f"{task.base_branch} has moved, and is {'green again' if is_green else 'still red'}"
         case events.Checked(gates=gates):
             return listing((f"{gate.name} {gate.outcome}" for gate in gates), 20) or "none to run"
+        case events.EvidenceGathered(evidence=evidence):
+            return one_line(evidence.tests_detail, 400)
         case events.Reviewed(answer=answer) | events.Triaged(answer=answer) if answer.failure:
             return describe_failure("it", answer.failure)
         case events.Reviewed(answer=answer) | events.Triaged(answer=answer) if answer.report:

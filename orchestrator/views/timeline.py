@@ -67,6 +67,8 @@ def _describe(event: e.Event) -> str | None:
             return f"commit {change.head[:10]}, {counted(len(change.classification.files), 'file')}"
         case e.Checked(gates=gates):
             return listing(f"{gate.name} {gate.outcome}" for gate in gates) or "no gates to run"
+        case e.EvidenceGathered(evidence=evidence):
+            return evidence.tests_detail
         case e.Reviewed(answer=answer) if answer.report:
             return f"a review: {answer.report.status.replace('_', ' ')}, {counted(len(answer.observations), 'finding')}"
         case e.Verified(report=report):

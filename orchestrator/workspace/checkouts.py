@@ -78,7 +78,11 @@ class Checkout:
             write_atomically(self.folder / "overlooked", json.dumps(known | stamps))
 
     def exclude_untracked(self, reason: str) -> None:
-        self.exclude(map(os.fsdecode, self._untracked()), reason)
+        self.exclude(self.untracked(), reason)
+
+    def untracked(self) -> list[str]:
+        """The files that git neither tracks nor ignores."""
+        return list(map(os.fsdecode, self._untracked()))
 
     def tracked_tree(self) -> str:
         """Write a git tree of the tracked files as they are now, and return its id."""

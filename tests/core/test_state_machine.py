@@ -10,10 +10,11 @@ from orchestrator.core.state_machine import TASK_TRANSITIONS, Stale, decide
 from orchestrator.domain import events, steps
 from orchestrator.domain.changes import Change, ChangedFile, Classification, Flag, GateResult
 from orchestrator.domain.errors import Refused
+from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.findings import Observation
 from orchestrator.domain.forge import Feedback, PullRequestRef, Source, StalledIssue
 from orchestrator.domain.landing import Landing
-from orchestrator.domain.panels import Answer, Assignment, Reviewer, Rules
+from orchestrator.domain.panels import Answer, Assignment, EvidenceRules, Reviewer, Rules
 from orchestrator.domain.plans import Overlap, PlannerReport
 from orchestrator.domain.reports import (
     CriterionAnswer,
@@ -42,6 +43,7 @@ class Chaos:
             reviewers=tuple(Reviewer(name=name) for name in names),
             verify=self.chance(0.3),
             veto_window=600 if self.chance(0.4) else None,
+            evidence=EvidenceRules(has_test_gate=seed % 4 == 1),
         )
         self.task = Task(
             id=1, spec=read_task("Do it"), base_branch="main", destination="pull_request" if seed % 3 == 2 else "branch"
@@ -68,6 +70,9 @@ class Chaos:
                 gate = GateResult(name="tests", outcome="failed" if self.chance(0.2) else "passed")
                 gate = gate.but(on_base=gate.outcome == "failed" and self.chance(0.2))
                 return events.Checked(step=key, gates=(gate,), rules=self.rules)
+            case steps.EvidenceStep():
+                tests = pick(["fail_without", "fail_without", "pass_without", "unknown"])
+                return events.EvidenceGathered(step=key, evidence=Evidence(head=self.task.head, tests=tests))
             case steps.ReviewStep(assignment=assignment):
                 return events.Reviewed(step=key, answer=self.answer(assignment))
             case steps.VerifyStep():
@@ -341,7 +346,7 @@ def test_a_merge_can_be_stopped_until_it_begins_and_not_after(histories):
     seen = Counter()
     for _, _, task in (move for moves in histories[:200] for move in moves if move[2].phase == "merging"):
         seen[task.merge_has_begun] += 1
-        for stop in (*stops, events.Edited(spec=read_task("Do something else"))):
+        for stop in (*stops, events.Edited(spec=read_task("Do what no history does"))):
             if task.merge_has_begun:
                 with pytest.raises(Refused, match="no longer be stopped"):
                     decide(task, stop)
@@ -445,7 +450,7 @@ def test_left_alone_the_loop_ends_within_its_bounds_whatever_the_agents_do():
     for seed in range(1500):
         chaos = Chaos(seed)
         chaos.task, _ = decide(chaos.task, events.Started())
-        most_rounds = chaos.rules.rounds + chaos.rules.repairs - 1
+        most_rounds = chaos.rules.rounds + chaos.rules.repairs - 1 + chaos.rules.evidence.has_test_gate
         reviews = Counter()
         while any(step.is_paid for step in chaos.task.pending):
             step = chaos.random.choice(chaos.task.pending)

@@ -125,10 +125,12 @@ class World:
         return self.git("rev-parse", "HEAD")
 
     def configure(self, toml="", *, reviewers=("general",), gate=None, sandbox="", harness=""):
-        """`reviewers` holds names, or whole tables; None leaves the default panel."""
+        """`reviewers` holds names, or whole tables; None leaves the default panel. Evidence is off unless `toml` has
+        that table."""
         tables = [entry if "=" in entry else f'name = "{entry}"' for entry in reviewers or ()]
         parts = [
             toml,
+            "" if "[evidence]" in toml else "[evidence]\nenabled = false",
             f"[harnesses.scripted]\nargv = {json.dumps([str(PYTHON), '-IS', str(AGENT), str(self.stage)])}",
             harness,
             f'[sandbox]\nwrite = ["{self.stage}"]\n{sandbox}',

@@ -1,0 +1,63 @@
+"""Between the gates and the review: when evidence is gathered, and what follows from it."""
+
+from collections.abc import Iterator
+
+from orchestrator.domain.changes import Flag
+from orchestrator.domain.evidence import Evidence
+from orchestrator.domain.rounds import FailedRound
+from orchestrator.domain.runs import Failure
+from orchestrator.domain.subjects import Subject
+from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import one_line
+
+
+def is_due(subject: Subject) -> bool:
+    """Whether the head needs an evidence step."""
+    known = subject.current_evidence
+    return subject.rules.evidence.has_test_gate and not (known and known.complete and known.tests != "unknown")
+
+
+def after_failure(subject: Subject, failure: Failure) -> Evidence:
+    """A step that fails has shown nothing, for the change or against it."""
+    detail = f"the experiments could not be run: {one_line(failure.message, 300)}"
+    return subject.current_evidence or Evidence(head=subject.current_change.head, tests_detail=detail)
+
+
+def reason_to_send_back(subject: Subject, evidence: Evidence) -> FailedRound | None:
+    """What the implementer must hear before a review is paid for. It hears it once, and that uses no allowance."""
+    if not isinstance(subject, Task) or evidence.tests != "pass_without" or _is_refactor(subject):
+        return None
+    if any(failed.cause == "evidence" for failed in subject.failed_rounds):
+        return None
+    return FailedRound(round=subject.round, cause="evidence", detail=evidence.tests_detail)
+
+
+def _is_refactor(subject: Subject) -> bool:
+    return isinstance(subject, Task) and bool(subject.claims and subject.claims.refactor)
+
+
+def flags(subject: Subject) -> Iterator[Flag]:
+    """Like any flag, each of these forbids an automatic merge. An agent's word that it is a refactor lifts none."""
+    evidence = subject.current_evidence
+    if evidence and evidence.tests == "pass_without":
+        claim = "; the implementer calls it a refactor" if _is_refactor(subject) else ""
+        yield Flag(kind="tests_prove_nothing", detail=evidence.tests_detail + claim)
+    if evidence and evidence.independent == "failed":
+        yield Flag(kind="independent_tests_fail", detail="tests that the implementer never saw fail on this commit")
+
+
+def shortfall(subject: Subject) -> str | None:
+    """The first way in which the head lacks full evidence, which `evidence.required` asks of an automatic merge."""
+    evidence = subject.current_evidence
+    if evidence is None:
+        return "no test gate gave evidence"
+    reports = [answer.report for answer in (subject.panel.answers if subject.panel else {}).values() if answer.report]
+    shown = {answer.id for report in reports for answer in report.criteria if (answer.evidence or "").strip()}
+    lacks = {
+        "no test is known to fail without it": evidence.tests not in ("fail_without", "not_needed"),
+        "no test notices some of its lines": bool(evidence.unchecked),
+        "the experiments did not all run": not evidence.complete,
+        "the review gave no evidence for a criterion": any(c.id not in shown for c in subject.spec.judged),
+        "the review tried nothing": not any(text.strip() for report in reports for text in report.tried or ()),
+    }
+    return next((lack for lack, applies in lacks.items() if applies), None)

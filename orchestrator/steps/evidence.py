@@ -1,0 +1,48 @@
+"""The evidence step: experiments on a commit that has passed its gates, before any reviewer is paid."""
+
+from orchestrator.config.settings import Config
+from orchestrator.core.evidence import reason_to_send_back
+from orchestrator.domain.events import EvidenceGathered
+from orchestrator.domain.evidence import Evidence
+from orchestrator.domain.subjects import Subject
+from orchestrator.execution.context import StepContext
+from orchestrator.execution.experiments import WHO, Experiments
+from orchestrator.execution.gate_checkout import GateServices
+from orchestrator.project.service import service
+from orchestrator.steps.gates import gates_for_change
+from orchestrator.threads import blocking
+from orchestrator.views.documents import dump, evidence_json
+
+
+@service
+class GatherEvidence:
+    """Each kind of experiment is one method, which takes the evidence so far and returns more."""
+
+    context: StepContext
+    subject: Subject
+    config: Config
+    services: GateServices
+
+    async def run(self) -> EvidenceGathered:
+        subject, services, change = self.subject, self.services, self.subject.current_change
+        await blocking(self.context.log, WHO, "begins", f"experiments on {change.head[:12]}")
+        gates = await blocking(gates_for_change, services.private_git, self.config.gates, change.base, change.head)
+        experiments = Experiments(services, change.head, change.base, gates)
+        evidence = subject.current_evidence or Evidence(head=change.head)
+
+        if any(gate.runs_tests for gate in gates):
+            await experiments.prepare()
+        if evidence.tests == "unknown":
+            evidence = await self._without_the_change(experiments, evidence)
+        if not reason_to_send_back(subject, evidence):  # Otherwise the rest would be about a commit that is replaced.
+            evidence = await self._unchecked_lines(experiments, evidence)
+
+        await blocking(services.artifacts.save, subject.id, "evidence.json", dump(evidence_json(evidence)))
+        return EvidenceGathered(step=self.context.key, evidence=evidence)
+
+    async def _without_the_change(self, experiments: Experiments, evidence: Evidence) -> Evidence:
+        return evidence
+
+    async def _unchecked_lines(self, experiments: Experiments, evidence: Evidence) -> Evidence:
+        """Within `evidence.budget`. It sets `complete`."""
+        return evidence.but(complete=evidence.tests == "not_needed")
