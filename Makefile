@@ -4,16 +4,17 @@ BIN := .venv/bin
 PYTEST = $(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal
 CLIS := tests/clis/node_modules/.installed
 FORGES := tests/forges/.tools
+RUNNERS := tests/runners/.tools
 
-.PHONY: demo test test-all lint clis forges release generated bench
+.PHONY: demo test test-all lint clis forges runners release generated bench
 
 demo: .venv/.runtime
 	$(BIN)/agent-flow demo
 
-test: .venv/.dev clis forges
+test: .venv/.dev clis forges runners
 	$(PYTEST) -m 'not thorough'
 
-test-all: .venv/.dev clis forges
+test-all: .venv/.dev clis forges runners
 	$(PYTEST)
 
 lint: .venv/.dev
@@ -30,6 +31,11 @@ clis:
 forges:
 	@if command -v micromamba >/dev/null; then $(MAKE) --no-print-directory $(FORGES)/gitea; else echo "micromamba is missing: not installing Gitea"; fi
 	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory $(FORGES)/rest.json $(FORGES)/sarif.json; else echo "npm is missing: not installing the schemas"; fi
+
+# Likewise the test runners that evidence is tested with. tests/support/runners.py puts them on a test's PATH.
+runners:
+	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory $(RUNNERS)/js/.installed; else echo "npm is missing: not installing Jest and Vitest"; fi
+	@if command -v micromamba >/dev/null; then $(MAKE) --no-print-directory $(RUNNERS)/compilers/.installed; else echo "micromamba is missing: not installing Go and Rust"; fi
 
 # Unpacks the last release into .venv, or says what is missing from the git history. Its first user does this too.
 release: .venv/.dev
@@ -57,6 +63,18 @@ $(BIN)/pip:
 
 $(CLIS): tests/clis/package-lock.json
 	cd tests/clis && npm ci --no-audit --no-fund --loglevel=error
+	@touch $@
+
+$(RUNNERS)/js/.installed: tests/runners/package-lock.json
+	mkdir -p $(@D) && cp tests/runners/package.json $< $(@D)
+	cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	@touch $@
+
+# Rust links with the system's C compiler.
+$(RUNNERS)/compilers/.installed:
+	rm -rf $(@D)
+	micromamba create --yes --quiet --no-deps --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
+		go-nocgo=1.26.3 go=1.26.3 rust=1.95.0 rust-std-$$(uname -m)-unknown-linux-gnu=1.95.0
 	@touch $@
 
 # It needs only the system's git and C library.
