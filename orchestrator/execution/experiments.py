@@ -1,21 +1,28 @@
 """Runs the test gates on a commit with some of its files replaced, in the gates' sandbox."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib import resources
+from pathlib import Path
+from shlex import quote
 from typing import Literal
 
 from orchestrator.config.gates import Gate
-from orchestrator.evidence.output import did_not_build
+from orchestrator.evidence.narrowing import HOOKS, narrowed
+from orchestrator.evidence.outline import Case
+from orchestrator.evidence.output import RunnerName, did_not_build
 from orchestrator.execution.baseline import Baseline, record_baseline, take_over
-from orchestrator.execution.gate_checkout import GateCheckout, GateServices
+from orchestrator.execution.gate_checkout import GateCheckout, GateServices, base_results_folder
 from orchestrator.execution.launch import Program
 from orchestrator.execution.programs import digest
 from orchestrator.sandbox.backend import StepFolders
 from orchestrator.threads import blocking
+from orchestrator.workspace import diffs
 from orchestrator.workspace.checkouts import Checkout
+from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.populate import fill_large_files
-from orchestrator.workspace.variants import Replacements, Variants
+from orchestrator.workspace.variants import Replacements, Variants, commit_variant
 
 WHO = "evidence"
 Outcome = Literal["passed", "failed", "timed_out", "did_not_build"]
@@ -50,6 +57,8 @@ class Experiments:
     baseline: Baseline = field(default=Baseline(), init=False)
     checkout: Checkout = field(init=False)
     """Until the first experiment it is as the gates left it, with any coverage report."""
+    rebuilds: bool = field(default=False, init=False)
+    """Set once the tests are known to run on what the setup or an earlier gate built. Those then run each time."""
     _folders: StepFolders = field(init=False)
     _count: int = field(default=0, init=False)
 
@@ -63,6 +72,15 @@ class Experiments:
         """What the test gates took on the head."""
         return sum(gate.seconds for gate in self.baseline.passed.values())
 
+    @property
+    def builders(self) -> list[Gate]:
+        """The other gates that come before a test gate, and so may build what it tests."""
+        return [gate for gate in self._up_to_the_last_tests if not gate.runs_tests]
+
+    @property
+    def _up_to_the_last_tests(self) -> Sequence[Gate]:
+        return self.gates[: max((number for number, gate in enumerate(self.gates, 1) if gate.runs_tests), default=0)]
+
     async def prepare(self) -> None:
         """Take over the check step's checkout, or else make one and run the gates in it, up to the last test gate."""
         services = self.services
@@ -71,12 +89,25 @@ class Experiments:
             self.checkout, self._folders = services.checkouts.adopt(head.name)
         else:
             await head.failed_setup()
-            last = max((number for number, gate in enumerate(self.gates, 1) if gate.runs_tests), default=0)
-            for gate in self.gates[:last]:
+            for gate in self._up_to_the_last_tests:
                 await head.run(gate)
             baseline = await blocking(record_baseline, head)
             self.checkout, self._folders = head.checkout, head.folders
         self.baseline = baseline
+
+    async def afresh(self, files: Replacements) -> "Experiments | None":
+        """Experiments in another checkout, which is set up with these files replaced. None if its setup fails."""
+        services, name = self.services, f"variant-{digest(sorted(files.items()))}"
+        make = partial(commit_variant, services.private_git, self.checkout.folder / "variant", self.head, files)
+        variant = GateCheckout(services, name, await blocking(services.context.files.once, name, make), self.base)
+        if await variant.failed_setup():
+            return None
+        for gate in self.builders:
+            await variant.run(gate)
+        fresh = Experiments(services, variant.commit, self.base, self.gates)
+        fresh.baseline = (await blocking(record_baseline, variant)).but(passed=self.baseline.passed)
+        fresh.checkout, fresh._folders = variant.checkout, variant.folders
+        return fresh
 
     async def run(self, files: Replacements, *, timeout: float | None = None) -> Trial:
         """Run the test gates until one does not pass. `timeout` is for each."""
@@ -87,6 +118,23 @@ class Experiments:
             if trial.outcome != "passed":
                 break
         return replace(trial, seconds=seconds)
+
+    async def run_tests(
+        self, gate: Gate, files: Replacements, runners: Sequence[RunnerName], tests: Collection[Case]
+    ) -> Trial:
+        """Run only these of a gate's tests, or with none all of them, and have its runners name each."""
+        if not runners:
+            return await self.run_gate(gate, files)
+        inside = self.services.checkouts.sandbox.inside(self._folders)
+        await blocking(self.services.context.files.once, f"hooks-{self.baseline.name}", self._write_hooks)
+        command = narrowed(gate.run, runners, tests, str(inside.packet), str(inside.checkout))
+        return await self.run_gate(gate, files, command=command)
+
+    def _write_hooks(self) -> None:
+        for name in HOOKS:
+            hook = resources.files("orchestrator.evidence") / "hooks" / name
+            write_atomically(self._folders.packet / name, hook.read_bytes())
+            (self._folders.packet / name).chmod(0o700)
 
     async def run_gate(
         self,
@@ -103,6 +151,8 @@ class Experiments:
         program = replace(
             program, env={**program.env, **(env or {})}, timeout=timeout or gate.timeout or 4 * usual + 30
         )
+        if self.rebuilds:
+            program = self._after_building(program, gate, command or gate.run)
         self._count += 1
         name = f"try-{self._count:03}-{digest(self.baseline.name, gate, command, env, sorted(files.items()))}"
         result = await self.services.programs.run_command(WHO, name, program, partial(self._switch_to, files))
@@ -112,6 +162,33 @@ class Experiments:
             outcome = "did_not_build"
         return Trial(outcome, result.output, result.seconds, gate)
 
+    def _after_building(self, program: Program, gate: Gate, command: str) -> Program:
+        workspace = self.services.config.workspace
+        steps = [(None, workspace.setup or ":"), *((builder.cwd, builder.run) for builder in self.builders)]
+        script = "".join(
+            f"(cd ./{quote(cwd or '.')} || exit 127\n{run}\n)\n" for cwd, run in [*steps, (gate.cwd, command)]
+        )
+        argv = Program.gate(gate.but(cwd=None), script, self._folders, workspace.services).argv
+        return replace(program, argv=argv, timeout=None)
+
     def _switch_to(self, files: Replacements) -> None:
         Variants(self.checkout, self.head, self.baseline.tree, set(self.baseline.untracked)).switch_to(files)
         fill_large_files(self.checkout, self.head)
+
+    def files_of_base(self) -> Replacements:
+        """What turns the head into the base."""
+        git = self.services.private_git
+        return {path: git.entries(self.base).get(path) for path in diffs.paths(git, self.base, self.head)}
+
+    def record_green(self, commit: str, gates: Sequence[Gate]) -> None:
+        """It goes by the tree, so a merged head is known when it is the next task's base."""
+        for gate in gates:
+            write_atomically(self._green_record(commit, gate), "green")
+
+    def is_known_green(self, commit: str, gate: Gate) -> bool:
+        record = self._green_record(commit, gate)
+        return self.services.context.files.once(f"green-{record.name}", lambda: "yes" * record.exists()) == "yes"
+
+    def _green_record(self, commit: str, gate: Gate) -> Path:
+        config, tree = self.services.config, self.services.private_git.tree_of(commit)
+        return base_results_folder(self.services.state) / tree / digest(config.workspace, config.sandbox, gate)

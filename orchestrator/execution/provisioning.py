@@ -8,18 +8,11 @@ from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
 from orchestrator.project.service import service
-from orchestrator.review.risk.paths import is_lockfile
+from orchestrator.review.risk.paths import is_lockfile, is_manifest
 from orchestrator.workspace import populate
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.download_cache import DownloadCache
 from orchestrator.workspace.private_git import PrivateGit
-
-_MANIFEST = re.compile(
-    r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|Pipfile|[^/]*(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]+"
-    r"|environment[^/]*\.ya?ml|pixi\.toml|package\.json|pnpm-workspace\.yaml|Cargo\.toml|go\.(mod|work)|Gemfile"
-    r"|[^/]+\.(gemspec|csproj)|composer\.json|pom\.xml|(build|settings)\.gradle(\.kts)?|mix\.exs|pubspec\.yaml"
-    r"|\.(python-version|nvmrc|tool-versions|npmrc))"
-)
 
 
 def download_cache(state: Path) -> DownloadCache:
@@ -49,5 +42,5 @@ class Provisioner:
         command = self.config.workspace.setup or ""
         named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", command)}
         entries = self.private_git.entries(commit).items()
-        inputs = [(p, entry.blob) for p, entry in entries if p in named or _MANIFEST.fullmatch(p) or is_lockfile(p)]
+        inputs = [(p, entry.blob) for p, entry in entries if p in named or is_manifest(p) or is_lockfile(p)]
         return hashlib.sha256(ascii((command, inputs)).encode()).hexdigest()[:12]

@@ -10,13 +10,14 @@ from orchestrator.execution.experiments import WHO, Experiments
 from orchestrator.execution.gate_checkout import GateServices
 from orchestrator.project.service import service
 from orchestrator.steps.gates import gates_for_change
+from orchestrator.steps.without_change import WithoutChange
 from orchestrator.threads import blocking
 from orchestrator.views.documents import dump, evidence_json
 
 
 @service
 class GatherEvidence:
-    """Each kind of experiment is one method, which takes the evidence so far and returns more."""
+    """Each kind of experiment takes the evidence so far and returns more."""
 
     context: StepContext
     subject: Subject
@@ -33,15 +34,12 @@ class GatherEvidence:
         if any(gate.runs_tests for gate in gates):
             await experiments.prepare()
         if evidence.tests == "unknown":
-            evidence = await self._without_the_change(experiments, evidence)
+            evidence = await WithoutChange(experiments).run(evidence)
         if not reason_to_send_back(subject, evidence):  # Otherwise the rest would be about a commit that is replaced.
             evidence = await self._unchecked_lines(experiments, evidence)
 
         await blocking(services.artifacts.save, subject.id, "evidence.json", dump(evidence_json(evidence)))
         return EvidenceGathered(step=self.context.key, evidence=evidence)
-
-    async def _without_the_change(self, experiments: Experiments, evidence: Evidence) -> Evidence:
-        return evidence
 
     async def _unchecked_lines(self, experiments: Experiments, evidence: Evidence) -> Evidence:
         """Within `evidence.budget`. It sets `complete`."""

@@ -48,6 +48,12 @@ _SETTINGS = re.compile(
 _DATA_FILE = re.compile(
     r"\.(json[l5]?|ndjson|ya?ml|toml|[ct]sv|xml|html?|txt|sql|feature|in|out|std(out|err)|dat|bin|png|jpe?g|svg|pdf)$"
 )
+_MANIFEST = re.compile(
+    r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|Pipfile|[^/]*(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]+"
+    r"|environment[^/]*\.ya?ml|pixi\.toml|package\.json|pnpm-workspace\.yaml|Cargo\.toml|go\.(mod|work)|Gemfile"
+    r"|[^/]+\.(gemspec|csproj)|composer\.json|pom\.xml|(build|settings)\.gradle(\.kts)?|mix\.exs|pubspec\.yaml"
+    r"|\.(python-version|nvmrc|tool-versions|npmrc))"
+)
 _LOCKFILES = frozenset(
     """
     uv.lock poetry.lock pdm.lock Pipfile.lock pylock.toml pixi.lock conda-lock.yml package-lock.json
@@ -88,6 +94,11 @@ def is_ci(path: str) -> bool:
 def starts_ci(path: str) -> bool:
     """Whether the path is a pipeline definition that a CI service runs without being told to."""
     return bool(_PIPELINE.fullmatch(path))
+
+
+def is_manifest(path: str) -> bool:
+    """Whether it says what a project's setup installs."""
+    return bool(_MANIFEST.fullmatch(path))
 
 
 def is_lockfile(path: str) -> bool:

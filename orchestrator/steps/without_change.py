@@ -1,0 +1,104 @@
+"""Do the change's tests fail without the rest of it? This splits the change, asks each test gate, and sums up."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from orchestrator.domain.evidence import Evidence, NewTestResult
+from orchestrator.domain.text import listing
+from orchestrator.evidence.without import SplitChange, split_change
+from orchestrator.execution.experiments import Experiments
+from orchestrator.project.service import service
+from orchestrator.steps.gate_without_change import GateWithoutChange, Shown
+from orchestrator.threads import blocking
+from orchestrator.workspace import diffs
+from orchestrator.workspace.variants import Replacements
+
+_MAX_LISTED_TESTS = 200
+
+
+@service
+class WithoutChange:
+    experiments: Experiments
+
+    async def run(self, evidence: Evidence) -> Evidence:
+        await blocking(self.experiments.record_green, self.experiments.head, self.experiments.test_gates)
+        split = await blocking(self._split)
+        shown = await self._judge(split)
+        tests = (
+            NewTestResult(name=case.title, file=case.file or None, before=before, after=shown.after.get(case))
+            for case, before in (dict.fromkeys(split.tests) | dict(shown.before)).items()
+            if split.tests.get(case) != "affected" or before in ("failed", "error")
+        )
+        return evidence.but(tests=shown.verdict, tests_detail=shown.detail, new_tests=tuple(tests)[:_MAX_LISTED_TESTS])
+
+    def _split(self) -> SplitChange:
+        experiments, git = self.experiments, self.experiments.services.private_git
+
+        def read(side: Literal["base", "head"], path: str) -> bytes | None:
+            entry = git.entries(experiments.base if side == "base" else experiments.head).get(path)
+            return git.blob(entry.blob) if entry and entry.mode.startswith("100") else None
+
+        commands = [gate.run for gate in experiments.services.config.gates if gate.runs_tests]
+        edits = diffs.edits(git, experiments.base, experiments.head)
+        return split_change(edits, read, git.entries(experiments.base), commands)
+
+    async def _judge(self, split: SplitChange) -> Shown:
+        experiments = self.experiments
+        has_tests = bool(split.tests) or split.has_other_tests
+        if not (split.code or split.project_files):
+            return Shown("not_needed", "only tests or documents changed")
+        no_tests = Shown("none", "code changed, and no test was added or edited")
+        if not (has_tests or split.has_helpers):
+            return no_tests
+        if not experiments.test_gates:
+            return Shown("unknown", "no test gate passed on this commit at the first try")
+        shown = await self._ask_gates(experiments, split, await blocking(self._of_base, split.reverted))
+        if shown.verdict != "pass_without":
+            return shown
+        shown = await self._confirm(split, shown) if has_tests else no_tests
+        unasked = [gate.name for gate in experiments.gates if gate.runs_tests and gate not in experiments.test_gates]
+        if shown.verdict == "pass_without" and unasked:
+            return replace(shown, verdict="unknown", detail=f"{listing(unasked)} did not simply pass on this commit")
+        if shown.verdict == "pass_without" and not split.code:
+            return replace(shown, verdict="unknown", detail=f"no test depends on {listing(split.project_files)}")
+        return shown
+
+    def _of_base(self, paths: Sequence[str]) -> Replacements:
+        entries = self.experiments.services.private_git.entries(self.experiments.base)
+        return {path: entries.get(path) for path in paths}
+
+    async def _ask_gates(self, experiments: Experiments, split: SplitChange, files: Replacements) -> Shown:
+        """One gate that shows a failure is enough. It takes all of them to show that there is none."""
+        shown = Shown("pass_without", "no test gate runs the change's tests")
+        for gate in experiments.test_gates:
+            if said := await GateWithoutChange(experiments, gate, split, files).run():
+                shown = shown.then(said)
+            if shown.verdict == "fail_without":
+                break
+        return shown
+
+    async def _confirm(self, split: SplitChange, passed: Shown) -> Shown:
+        """The tests may have passed on what the setup built from the change, or on a dependency that it brings."""
+        experiments, files = self.experiments, await blocking(self._of_base, split.reverted)
+        if split.code and _may_use_old_build(experiments, split, files):
+            if (fresh := await experiments.afresh({**files, **split.sources})) is None:
+                return replace(passed, verdict="unknown", detail="the setup fails without the change")
+            if (shown := await self._ask_gates(fresh, split, {})).verdict != "pass_without":
+                experiments.rebuilds = True
+                return shown
+        if split.project_files:
+            files = await blocking(self._of_base, [*split.reverted, *split.project_files])
+            fresh = await experiments.afresh({**files, **split.sources})
+            # A failure to import may only mean that a library for the tests is missing.
+            if fresh and "failed" in (shown := await self._ask_gates(fresh, split, {})).before.values():
+                return shown
+        return passed
+
+
+def _may_use_old_build(experiments: Experiments, split: SplitChange, files: Replacements) -> bool:
+    """Go and Cargo rebuild by themselves. Elsewhere, a file that is gone may have left a compiled copy behind."""
+    if all(path.endswith((".go", ".rs")) for path in split.code):
+        return False
+    has_removed = any(files[path] is None and not path.endswith(".py") for path in split.code)
+    return bool(experiments.services.config.workspace.setup or experiments.builders or has_removed)

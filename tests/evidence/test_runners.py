@@ -1,0 +1,83 @@
+"""Each real test runner, behind its usual wrapper, says what each new test does without the change."""
+
+import re
+
+import pytest
+
+from tests.evidence.projects import PROJECTS
+from tests.support.runners import provide
+
+
+def set_up(world, project, files=None, *, gate=None, toml=""):
+    provide(world, project.language)
+    world.commit(project.files() | (files or {}))
+    world.configure(f"[evidence]\nbudget = 0\n{toml}", gate=(gate or project.gate).format(stage=world.stage))
+
+
+def evidence_for(world, files):
+    """It calls itself a refactor, so that one round is enough whatever is found."""
+    world.script(implementer=[{"write": files, "reply": {"refactor": True}}])
+    task = world.run()
+    assert task["round"] == 1, task["gates"]
+    return task["evidence"]
+
+
+def results(evidence):
+    def name(test):
+        return re.sub(r"(?i)^.* > |test_", "", test["name"])
+
+    return {name(test): (test["before"], test["after"]) for test in evidence["new_tests"]}
+
+
+@pytest.mark.parametrize("runner", PROJECTS)
+def test_a_failed_assertion_a_missing_name_and_a_hollow_test_are_told_apart(world, runner):
+    project = PROJECTS[runner]
+    set_up(world, project)
+    honest, hollow, new = ("sums", "add(1, 2)", 3), ("hollow", "add(5, 0)", 5), ("doubles", "double(2)", 4)
+
+    fix = evidence_for(world, project.files([honest, hollow], changed=True))
+    feature = evidence_for(world, project.files([new], changed=True, imports_double=True))
+    pretence = evidence_for(world, project.files([hollow], changed=True, imports_double=True))
+
+    assert fix["tests"] == "fail_without", fix
+    assert results(fix) == {"sums": ("failed", "passed"), "hollow": ("passed", "passed")}
+    assert feature["tests"] == "fail_without", feature
+    assert results(feature) == {"doubles": ("error", "passed")}
+    assert pretence["tests"] == "pass_without", pretence
+    assert results(pretence) == {"hollow": ("passed", "passed")}
+
+
+def test_cargo_runs_doctests_and_the_tests_of_a_new_module_on_the_base(world):
+    project = PROJECTS["cargo"]
+    set_up(world, project, gate="cargo test")
+    mended = project.files(changed=True)["src/lib.rs"]
+
+    def documented(item, example):
+        return {"src/lib.rs": mended.replace(item, f"/// ```\n/// assert_eq!(calc::{example});\n/// ```\n{item}")}
+
+    def module(check):
+        tests = f"#[cfg(test)]\nmod tests {{\n    use super::*;\n    #[test]\n    fn one() {{ {check} }}\n}}\n"
+        return {"src/lib.rs": f"pub mod unit;\n{mended}", "src/unit.rs": f"pub fn unit() -> i32 {{ 1 }}\n{tests}"}
+
+    expected = [
+        (documented("pub fn add", "add(1, 2), 3"), "fail_without", "failed"),
+        (documented("pub fn double", "double(1), 2"), "fail_without", "error"),
+        (documented("pub fn double", "add(1, 0), 1"), "pass_without", "passed"),
+        (module("assert_eq!(unit(), 1);"), "fail_without", "error"),
+        (module("assert_eq!(1, 1);"), "pass_without", "passed"),
+    ]
+    for files, verdict, before in expected:
+        evidence = evidence_for(world, files)
+        assert (evidence["tests"], [*results(evidence).values()]) == (verdict, [(before, "passed")]), evidence
+
+
+@pytest.mark.thorough
+def test_go_does_not_count_a_hollow_test_because_an_old_one_no_longer_compiles(world):
+    project = PROJECTS["go"]
+    set_up(world, project)
+    files = project.files([("hollow", "len(t.Name())", 11)])
+
+    evidence = evidence_for(world, {path: text.replace("add(", "plus(") for path, text in files.items()})
+
+    assert evidence["tests"] == "pass_without", evidence
+    assert results(evidence) == {"zero": ("error", "passed"), "hollow": ("passed", "passed")}
