@@ -33,7 +33,7 @@ def add(
     """With a forge, every task ends in a pull request, whether or not it comes from an issue."""
     spec = read_task(text, labels)
     base, has_forge = _base_and_forge(project)
-    branch = project.repository.base_branch(base)
+    branch = project.base_branch(base)
     if not has_forge:
         project.repository.tip(branch)
     for earlier in after:

@@ -43,11 +43,18 @@ class ConfigSource(Protocol):
         """The same, if a `base` key chose it. That key may be in another branch's config than the one that is read."""
 
     @property
+    def default_base(self) -> str | None:
+        """The same, if a new task may be given it."""
+
+    @property
     def problem(self) -> str | None:
         """Something about the choice of folder that the operator should be warned of."""
 
     def folder(self) -> Path:
         """It is called at every read of the config, so it must be quick."""
+
+    def file(self, path: str | Path) -> Path:
+        """Where a path in the config leads, as of the last call of `folder`."""
 
     def wait_for_git(self) -> None:
         """Wait until git has finished changing the files, as during a switch of branches."""
@@ -59,10 +66,13 @@ class ConfigSource(Protocol):
 @dataclass(frozen=True)
 class FixedFolder:
     path: Path
-    base = named_base = problem = None
+    base = named_base = default_base = problem = None
 
     def folder(self) -> Path:
         return self.path
+
+    def file(self, path: str | Path) -> Path:
+        return self.path / path
 
     def wait_for_git(self) -> None:
         pass
@@ -89,7 +99,8 @@ class LiveSettings:
         """The names of the config files that the settings in use came from."""
         self._ask_again_at = math.inf
         """When to recheck untrusted settings. Merging their task makes them trusted without changing any file."""
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        """`extra_check` runs under it, and may look up a path in the config."""
 
     def current(self) -> Settings:
         with self._lock:
@@ -160,6 +171,17 @@ class LiveSettings:
         with self._lock:
             self.source.folder()
             return self.source.base
+
+    def default_base(self) -> str | None:
+        with self._lock:
+            self.source.folder()
+            return self.source.default_base
+
+    def __truediv__(self, path: str | Path) -> Path:
+        """Where a path in the config leads. To `harnesses.installed`, these settings are so a folder."""
+        with self._lock:
+            self.source.folder()
+            return self.source.file(path)
 
     def folders(self) -> list[Path]:
         """The existing folders to watch for edits."""

@@ -15,7 +15,7 @@ def check_forge(project: Project, config: Config) -> Iterator[DoctorCheck]:
     if config.forge is None:
         return
     try:
-        forge, branch = project.forge(config.forge), project.repository.base_branch(config.base)
+        forge, branch = project.forge(config.forge), project.base_branch(config.base)
         account, tip = forge.me, project.remote(config.forge).tip(branch)
         rules = forge.protection(branch)
         if rules.can_push:

@@ -29,7 +29,7 @@ def check_gates(project: Project, config: Config) -> Iterator[DoctorCheck]:
 
 
 def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterator[DoctorCheck]:
-    branch = project.repository.base_branch(config.base)
+    branch = project.base_branch(config.base)
     base, provisioner = project.repository.tip(branch), Provisioner(project.private_git, config)
     folders = StepFolders(checkout.path, checkout.folder / "home", checkout.folder / "packet")
     checkout.reset(base)

@@ -21,7 +21,7 @@ def check_harnesses(project: Project, config: Config, *, can_launch: bool) -> It
     # In a fleet, another worker may have the harness.
     if_missing: Literal["warning", "failed"] = "warning" if config.store.url else "failed"
     try:
-        config = with_detected_agents(config, project.root)
+        config = with_detected_agents(config, project.settings)
     except SetupError as error:
         yield DoctorCheck("harnesses", if_missing, error.message)
         return
@@ -33,7 +33,7 @@ def check_harnesses(project: Project, config: Config, *, can_launch: bool) -> It
     used = {agent.harness: agent for agent in config.agents}
     for name, agent in used.items():
         try:
-            installed = locate(config, agent, project.root)
+            installed = locate(config, agent, project.settings)
         except SetupError as error:
             yield DoctorCheck(str(name), if_missing, error.message)
             continue
@@ -42,7 +42,7 @@ def check_harnesses(project: Project, config: Config, *, can_launch: bool) -> It
             yield DoctorCheck(installed.name, "warning", f"it cannot search files without {' and '.join(missing)}.")
         if installed.config.base_url:
             yield _check_gateway(installed.name, installed.config.base_url)
-    for name, has_key in detect(config, project.root).items():
+    for name, has_key in detect(config, project.settings).items():
         if name not in used and not has_key:
             yield DoctorCheck(name, "warning", "installed, but not used: it has no key or login.")
 

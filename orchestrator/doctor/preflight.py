@@ -12,9 +12,9 @@ from orchestrator.project.project import Project
 
 def require_ready(project: Project, config: Config | None = None) -> None:
     """Raise SetupError unless every agent has its harness and key, and git, the sandbox and the forge are usable."""
-    config = with_detected_agents(config or project.config(), project.root)
+    config = with_detected_agents(config or project.config(), project.settings)
     for agent in config.agents:
-        locate(config, agent, project.root).key()
+        locate(config, agent, project.settings).key()
     require_ready_to_join(project, config)
 
 
@@ -28,9 +28,9 @@ def require_ready_to_join(project: Project, config: Config) -> None:
 def unpriced(project: Project, config: Config) -> Iterator[str]:
     """A warning for each harness that reports no cost, if there is a budget in dollars."""
     if config.budget.task_usd is not None or config.budget.day_usd is not None:
-        here = detect(config, project.root)
+        here = detect(config, project.settings)
         agents = project.with_agents(config).agents if here else ()
-        found = {agent.harness: locate(config, agent, project.root) for agent in agents if agent.harness in here}
+        found = {agent.harness: locate(config, agent, project.settings) for agent in agents if agent.harness in here}
         for installed in found.values():
             if not installed.has_known_cost:
                 yield f"{installed.name} reports no cost, so it is not counted. Set harnesses.{installed.name}.prices."

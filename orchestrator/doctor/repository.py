@@ -17,7 +17,7 @@ def describe_git(project: Project) -> str:
 
 
 def describe_base(project: Project, config: Config) -> str:
-    branch = project.repository.base_branch(config.base)
+    branch = project.base_branch(config.base)
     tip = project.repository.tip(branch)
     project.private_git.require_files(tip)
     return f"{branch} at {tip[:12]}"

@@ -39,7 +39,7 @@ def check_sandbox_settings(project: Project, config: Config, *, afresh: bool) ->
         able = " or ".join(backend.name for backend in BACKENDS.values() if backend.enforces_limits)
         yield DoctorCheck("limits", "warning", f"sandbox.memory and sandbox.processes need {able}.")
     with suppress(SetupError):
-        config = with_detected_agents(config, project.root)
+        config = with_detected_agents(config, project.settings)
     for name in ProgramLauncher(config, project.sandbox(config), project.state.parent).withheld:
         yield DoctorCheck(
             "sandbox.env", "warning", f"{name} is not passed in: it holds a harness's or a forge's credential."

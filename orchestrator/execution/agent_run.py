@@ -19,7 +19,7 @@ from orchestrator.execution.provider_errors import PauseEffect, ProviderErrors
 from orchestrator.execution.usage import UsageMeter, with_price
 from orchestrator.harnesses.base import AgentResult, Reader
 from orchestrator.harnesses.failures import limit_notice
-from orchestrator.harnesses.installed import locate
+from orchestrator.harnesses.installed import Root, locate
 from orchestrator.harnesses.pricing import with_cost
 from orchestrator.project.limits import Limits
 from orchestrator.project.service import service
@@ -44,7 +44,7 @@ class AgentServices:
     meter: UsageMeter
     provider_errors: ProviderErrors
     limits: Callable[[], Limits]
-    root: Path
+    root: Root
     """Where an agent's command is looked for, if it is a relative path."""
 
     def packet_path(self, agent: Agent) -> Path:

@@ -73,6 +73,6 @@ class Heartbeat:
     def _harnesses(self) -> tuple[str, ...]:
         config, now, last = self.project.config(), clock.monotonic(), self._detected
         if last is None or last[0] is not config or now > last[1] + _DETECT_EVERY_SECONDS:
-            usable = tuple(name for name, has_key in detect(config, self.project.root).items() if has_key)
+            usable = tuple(name for name, has_key in detect(config, self.project.settings).items() if has_key)
             self._detected = last = (config, now, usable)
         return last[2]

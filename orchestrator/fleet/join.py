@@ -35,7 +35,7 @@ class Membership(Model):
 def membership(repository: Repository, state: Path) -> Membership | None:
     """A broken config, or a switch to a branch with another or none, must not lead to another store."""
     file = state / FILE_NAME
-    if not (file.exists() or _mentions_a_store(repository.root)):
+    if paths.own_store(state).exists() and not (file.exists() or _mentions_a_store(repository.root)):
         return None  # The usual case, which so needs no git.
     root = BaseConfigSource(repository, lambda: paths.config_exports(state)).folder()
     last = Membership.model_validate_json(file.read_bytes()) if file.exists() else None

@@ -164,7 +164,7 @@ class WorkerDispatcher(Dispatcher):
             self._is_tidying = False
 
     def _follow_base(self) -> None:
-        branch = self._project.repository.base_branch(self._project.config().base)
+        branch = self._project.base_branch(self._project.config().base)
         follow_base(self._project, branch, self._fleet.remote.tip(branch))
 
     async def _request_again(self) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from orchestrator.config.harness import BUILT_IN, HarnessConfig
 from orchestrator.config.settings import AgentConfig, Config
@@ -15,6 +16,12 @@ from orchestrator.harnesses.kinds import HARNESSES
 from orchestrator.sandbox.toolchain import shebang, which
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".rb", ".pl", ".php", ".jar")
+
+
+class Root(Protocol):
+    """What a relative path in the config starts from: a folder, or a base branch's settings."""
+
+    def __truediv__(self, path: str | Path, /) -> Path: ...
 
 
 @dataclass(frozen=True)
@@ -50,8 +57,8 @@ class InstalledHarness:
         return credential(self.name, self.config, self.model)
 
 
-def locate(config: Config, agent: AgentConfig, root: Path) -> InstalledHarness:
-    """Find an agent's harness. A relative path is resolved in the operator's checkout, never in a task's."""
+def locate(config: Config, agent: AgentConfig, root: Root) -> InstalledHarness:
+    """Find an agent's harness. A relative path is resolved in `root`, never in a task's checkout."""
     assert agent.harness is not None, "see with_detected_agents"
     table = config.harness(agent.harness)
     if table.kind is None:
@@ -68,17 +75,17 @@ def locate(config: Config, agent: AgentConfig, root: Path) -> InstalledHarness:
     node = path.with_name("node")
     program = (node, path.resolve()) if shebang(path)[1:] == ["node"] and node.is_file() else (path,)
     # Make a script argument absolute. Left relative, it would name the task's own copy, which an agent can edit.
-    table = table.but(argv=tuple(str(root / arg) if _is_script(root, arg) else arg for arg in table.argv))
+    table = table.but(argv=tuple(str(_script(root, arg) or arg) for arg in table.argv))
     return InstalledHarness(agent.harness, harness, table, agent.model or table.model, program)
 
 
-def _is_script(root: Path, argument: str) -> bool:
-    if not re.fullmatch(r"[\w./ -]{1,200}", argument) or not (root / argument).is_file():
-        return False
-    return Path(argument).suffix in _SCRIPTS or bool(shebang(root / argument))
+def _script(root: Root, argument: str) -> Path | None:
+    if not re.fullmatch(r"(?!-)[\w./ -]{1,200}", argument) or not (path := root / argument).is_file():
+        return None
+    return path if Path(argument).suffix in _SCRIPTS or shebang(path) else None
 
 
-def detect(config: Config, root: Path) -> dict[str, bool]:
+def detect(config: Config, root: Root) -> dict[str, bool]:
     """The harnesses that are here, configured ones first, and whether each has a credential."""
     found = {}
     for name in dict.fromkeys((*config.harnesses, *BUILT_IN)):
@@ -92,7 +99,7 @@ def detect(config: Config, root: Path) -> dict[str, bool]:
     return found
 
 
-def with_detected_agents(config: Config, root: Path, in_fleet: Collection[str] = ()) -> Config:
+def with_detected_agents(config: Config, root: Root, in_fleet: Collection[str] = ()) -> Config:
     """Fill in each role that names no harness. The reviewer's differs from the implementer's if it can."""
     fallbacks = {table.fallback for table in config.harnesses.values()}
     found = {name: True for name in (*config.harnesses, *BUILT_IN) if name in in_fleet} or detect(config, root)

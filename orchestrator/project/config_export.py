@@ -1,8 +1,10 @@
-"""Writes a commit's config and prompts to a folder, for a base branch that is not checked out anywhere."""
+"""Writes a commit's config, prompts and agents' scripts to a folder, for a base that is not checked out."""
 
 import hashlib
 import os
+import posixpath
 import re
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +20,7 @@ _FOR_GUESSING = re.compile(r"[^/]+|.*/(test_[^/]*|[^/]*_test|conftest|__init__)\
 _MAX_FILES_FOR_GUESSING = 500
 _MAX_BYTES = 2 * 1024 * 1024
 """More than a config or a prompt may have, so that one which is cut short here is still refused."""
+_MAX_NEIGHBOURS = 200
 _KEPT_SECONDS = 7 * 86400
 
 
@@ -38,15 +41,31 @@ def export(repository: Repository, commit: str, exports: Path, untracked: list[P
     folder = exports / hashlib.sha256(ascii((contents, untracked)).encode()).hexdigest()[:12]
     if not folder.exists():
         _write(folder, contents, untracked)
+    return _keep(folder)
+
+
+def export_program(repository: Repository, commit: str, path: str, exports: Path) -> Path:
+    """The nearest files of its folder come with it, since a script may import them."""
+    files = committed(repository, commit, posixpath.dirname(path) or ".")
+    nearest = sorted((name for name in files if "\n" not in name), key=lambda name: (name != path, name.count("/")))
+    wanted = {name: files[name] for name in nearest[:_MAX_NEIGHBOURS]}
+    folder = exports / hashlib.sha256(ascii((path, wanted)).encode()).hexdigest()[:12]
+    if not folder.exists():
+        _write(folder, _read(repository, commit, list(wanted), limit=sys.maxsize), [], executable=True)
+    return _keep(folder) / path
+
+
+def _keep(folder: Path) -> Path:
+    """Mark it as in use, and remove the other exports that have not been for a while."""
     folder.touch()
-    for other in exports.iterdir():
+    for other in folder.parent.iterdir():
         with suppress(OSError):
             if clock.real_now() - other.stat().st_mtime > _KEPT_SECONDS:
                 remove(other)
     return folder
 
 
-def _read(repository: Repository, commit: str, paths: list[str]) -> dict[str, bytes]:
+def _read(repository: Repository, commit: str, paths: list[str], limit: int = _MAX_BYTES) -> dict[str, bytes]:
     """A link to another file of the commit stands for that file. Other links are left out."""
     query = b"".join(os.fsencode(f"{commit}:{path}\n") for path in paths)
     output, contents, at = repository.git.output("cat-file", "--batch", "--follow-symlinks", stdin=query), {}, 0
@@ -54,18 +73,20 @@ def _read(repository: Repository, commit: str, paths: list[str]) -> dict[str, by
         end = output.index(b"\n", at)
         *kind, size = output[at:end].split()
         if kind[-1] == b"blob":
-            contents[path] = output[end + 1 : end + 1 + min(int(size), _MAX_BYTES)]
+            contents[path] = output[end + 1 : end + 1 + min(int(size), limit)]
         at = end + 1 + (int(size) + 1 if size.isdigit() else 0)
     return contents
 
 
-def _write(folder: Path, contents: dict[str, bytes], untracked: list[Path]) -> None:
+def _write(folder: Path, contents: dict[str, bytes], untracked: list[Path], *, executable: bool = False) -> None:
     """Whole or not at all, since another process may be doing the same."""
     folder.parent.mkdir(exist_ok=True)
     draft = Path(tempfile.mkdtemp(dir=folder.parent))
     for path, content in contents.items():
         if ".." not in Path(path).parts:
             write_beneath(draft, path, content)
+            if executable:
+                (draft / path).chmod(0o700)
     for link in untracked:
         (draft / link.name).symlink_to(link)
     try:

@@ -119,6 +119,10 @@ class Project:
     def config_for(self, base_branch: str) -> Config:
         return self.settings_for(base_branch).current().config
 
+    def base_branch(self, configured: str | None) -> str:
+        """The base of a new task, given the config's `base` key."""
+        return (None if configured else self.settings.default_base()) or self.repository.base_branch(configured)
+
     def use_base_of(self, task_id: int) -> None:
         """For a command that works on one task, so that the limits and the forge are its base's too."""
         self.settings = self.settings_for(self.store.task(task_id).base_branch)
@@ -128,7 +132,7 @@ class Project:
 
     def with_agents(self, config: Config) -> Config:
         """With a harness for every role, from those of this machine or of the fleet."""
-        return with_detected_agents(config, self.root, self.host.harnesses())
+        return with_detected_agents(config, self.settings, self.host.harnesses())
 
     @property
     def roles(self) -> Roles:

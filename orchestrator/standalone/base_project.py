@@ -23,11 +23,12 @@ from orchestrator.workspace.repository import USUAL_BASES
 class BaseProject(Project):
     """It leaves nothing in the operator's checkout."""
 
-    def __init__(self, project: Project, root: Path) -> None:
+    def __init__(self, project: Project, root: Path, settings: LiveSettings | None = None) -> None:
+        """With no `settings`, they are those in `root`."""
         # A review is recorded in a fleet's store, but it runs where its commits are.
         super().__init__(project.repository.root, partial(SingleHost, store=project.store))
         self.private_git = project.private_git
-        self.root, self.settings = root, LiveSettings(FixedFolder(root))
+        self.root, self.settings = root, settings or LiveSettings(FixedFolder(root))
         self._with_panel: Config | None = None
         self._forge: ForgeConfig | None = None
 
@@ -74,10 +75,12 @@ class BaseProject(Project):
         panel = [entry for lens in wanted for entry in _with_lens(listed, lens)] or list(listed)
         if not (listed or config.reviewer.harness or config.reviewer.model):
             fallbacks = {table.fallback for table in config.harnesses.values()}
-            usable = [name for name, has_key in detect(config, self.root).items() if has_key and name not in fallbacks]
+            usable = [
+                name for name, has_key in detect(config, self.settings).items() if has_key and name not in fallbacks
+            ]
             panel = [entry.but(harness=name) for entry, name in zip(panel, cycle(usable or [None]))]
         panel = [entry if has_claims else entry.but(two_pass=False) for entry in panel]
-        config = with_detected_agents(config.but(reviewers=tuple(panel)), self.root)
+        config = with_detected_agents(config.but(reviewers=tuple(panel)), self.settings)
         self._with_panel = config.but(
             planner=None, implementer=config.reviewers[0], gardener=GardenerConfig(enabled=False)
         )

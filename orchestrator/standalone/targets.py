@@ -69,7 +69,10 @@ def _working_tree(project: Project) -> ReviewSource:
     ahead = int(repository.git("rev-list", "--count", f"{repository.resolve(usual)}..{base}")) if usual else 0
     note = f"Only uncommitted work was reviewed. `--scope branch` covers the {counted(ahead, 'commit')} since {usual}."
     return ReviewSource(
-        target, BaseProject(project, project.root), left_out=snapshot.left_out, notes=(note,) * bool(ahead)
+        target,
+        BaseProject(project, project.root, project.settings),
+        left_out=snapshot.left_out,
+        notes=(note,) * bool(ahead),
     )
 
 
@@ -120,7 +123,7 @@ def _task(project: Project, number: int) -> ReviewSource:
     target = ReviewTarget(
         scope="task", base=base, head=head, base_ref=task.base_branch, branch=task.branch, task=number
     )
-    return ReviewSource(target, BaseProject(project, project.root))
+    return ReviewSource(target, BaseProject(project, project.root, project.settings_for(task.base_branch)))
 
 
 def _fork_point(repository: Repository, tip: str, head: str, name: str) -> str:

@@ -106,7 +106,8 @@ class Services:
         project, context = self.project, self.context
         admissions = Admissions(context, self.config, self.limits, project.host, project.state)
         errors = ProviderErrors(context, project.provider_pauses, project.config)
-        return AgentServices(context, self.programs, admissions, self.meter, errors, self.limits, project.root)
+        root = project.settings_for(self.subject.base_branch)
+        return AgentServices(context, self.programs, admissions, self.meter, errors, self.limits, root)
 
     @cached_property
     def checkouts(self) -> FreshCheckouts:

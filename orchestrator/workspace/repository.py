@@ -20,6 +20,7 @@ OLDEST_GIT = (2, 38)
 OUR_IDENTITY = ("agent-flow", "agent-flow@localhost")
 SOURCE_REPOSITORY_FILE = "agent-flow/taken-from"
 """A file in the git directory of a checkout made by `take`. It names the repository that commands there act on."""
+TASK_BRANCHES = "agent/task-"
 USUAL_BASES = ("main", "master", "trunk")
 
 
@@ -117,9 +118,12 @@ class Repository:
         if configured:
             local = self.resolve(f"refs/heads/{configured}")
             return configured if local else configured.removeprefix("origin/")
-        if branch := self.default_branch() or self.current_branch():
+        branch = self.default_branch() or self.current_branch()
+        if branch and not branch.startswith(TASK_BRANCHES):
             return branch
-        raise SetupError("no_base", "HEAD is detached. Check out a branch, or set `base` in agent-flow.toml.")
+        problem = f"{branch} is a task's branch" if branch else "HEAD is detached"
+        advice = f"Check out {'your own' if branch else 'a'} branch, or set `base` in agent-flow.toml."
+        raise SetupError("no_base", f"{problem}. {advice}")
 
     def default_branch(self) -> str | None:
         """The one that origin/HEAD names."""

@@ -1,9 +1,14 @@
 """A task is judged by its base branch's config and prompts, whatever the operator has checked out."""
 
+import sys
+
 import pytest
 
+from orchestrator.actions import queue
 from orchestrator.bootstrap import open_project
 from orchestrator.config import reload
+from orchestrator.fleet.join import membership
+from tests.support.world import AGENT, PYTHON
 
 pytestmark = pytest.mark.one_machine
 PROTECTS_DEPLOY = '[paths]\nprotected = ["deploy/"]'
@@ -204,3 +209,89 @@ def test_a_config_that_only_another_branch_has_committed_is_not_dropped_in_silen
 
     assert "agent-flow.toml is not used" in world.flow("add", "A task").err
     assert "agent-flow.toml is not used" in world.flow("doctor", "--quick").out
+
+
+@pytest.mark.parametrize("how", ["switch", "worktree"])
+@pytest.mark.parametrize("argv", ['["sh", "tools/agent.sh"]', '["./tools/agent.sh"]'])
+def test_an_agents_relative_script_is_the_bases(world, how, argv):
+    script = f"#!/bin/sh\necho $0 >> {world.stage}/NAME\nexec {PYTHON} -IS {AGENT} {world.stage}\n"
+    world.write({"tools/agent.sh": ""})
+    (world.repo / "tools/agent.sh").chmod(0o755)
+    world.commit({"tools/agent.sh": script.replace("NAME", "old")})
+    world.git("branch", "old")
+    world.commit({"tools/agent.sh": script.replace("NAME", "main")})
+    mounts = f'read = ["{sys.base_prefix}", "{AGENT}"]'
+    commit_config(world, f'[implementer]\nharness = "mine"\n[harnesses.mine]\nargv = {argv}', sandbox=mounts)
+    world.do("add", "Improve the greeting")
+    leave_main(world, how)
+
+    assert world.do("resume", 1)["waiting_for"] == "approval"
+
+    assert (world.stage / "main").exists()
+    assert not (world.stage / "old").exists()
+
+
+def test_a_script_that_only_another_branch_has_committed_is_not_run(world):
+    commit_config(world, '[implementer]\nharness = "mine"\n[harnesses.mine]\nargv = ["./agent.sh"]')
+    world.do("add", "Improve the greeting")
+    world.git("switch", "-qc", "feature")
+    world.write({"agent.sh": ""})
+    (world.repo / "agent.sh").chmod(0o755)
+    world.commit({"agent.sh": "#!/bin/sh\n"})
+
+    assert "./agent.sh is not an executable file" in world.do("resume", 1, code=2)["error"]["message"]
+
+
+@pytest.mark.parametrize("scope", [("--task", 1), ("--scope", "working-tree")])
+def test_a_review_on_a_tasks_branch_has_the_bases_panel(world, scope):
+    commit_config(world, reviewers=("strict",))
+    world.run()
+    world.git("switch", "-q", "agent/task-1")
+    world.configure(reviewers=("lenient",))
+
+    world.do("review", *scope)
+
+    assert [call.name for call in world.calls("reviewer")] == ["strict", "strict"]
+
+
+def test_a_daemon_keeps_the_base_and_the_budget_of_the_branch_that_it_began_on(world):
+    commit_config(world, 'base = "old"\n[budget]\nday_usd = 500')
+    world.git("branch", "old")
+    commit_config(world, "[budget]\nday_usd = 5")
+    daemons = open_project(world.repo)
+    daemons.config()
+
+    leave_main(world, "switch")
+
+    assert daemons.config().budget.day_usd == 5
+    assert queue.add(daemons, "A task").base_branch == "main"
+    assert world.do("add", "A task")["base_branch"] == "old"
+
+
+@pytest.mark.parametrize("name", ["main", "stable"])
+def test_a_tasks_branch_is_never_the_base_of_a_new_task(world, name):
+    world.git("branch", "-M", name)
+    world.run()
+    world.git("switch", "-q", "agent/task-1")
+
+    added = world.flow("add", "Another task", "--json").json
+
+    assert added["base_branch"] == "main" if name == "main" else added["error"]["code"] == "no_base"
+
+
+def test_a_new_clone_joins_the_store_that_its_base_names_whatever_is_checked_out(world):
+    world.git("branch", "old")
+    commit_config(world, '[store]\nurl = "postgresql:///flow"')
+    name_the_default_branch(world)
+    leave_main(world, "switch")
+    project = open_project(world.repo)
+
+    assert membership(project.repository, project.state).url == "postgresql:///flow"
+
+
+def test_a_config_that_names_a_base_with_none_brings_its_own_script(world):
+    world.git("branch", "develop")
+    world.commit({"agent.sh": ""})
+    commit_config(world, 'base = "develop"')
+
+    assert open_project(world.repo).settings_for("develop") / "agent.sh" == world.repo / "agent.sh"
