@@ -75,7 +75,7 @@ class PlannedFiles:
     """The source files that are named by the plans of the tasks at work."""
 
     def __init__(self, tasks: Iterable[Task]) -> None:
-        self._tasks: dict[tuple[str, str], Task] = {}
+        self._tasks: dict[tuple[str, str], list[Task]] = {}
         for task in tasks:
             # One that a person has taken neither goes on by itself nor is in the inbox.
             if task.round and not task.waits_for_overlap and task.phase not in ("queued", "planning", "taken"):
@@ -83,12 +83,12 @@ class PlannedFiles:
 
     def add(self, task: Task) -> None:
         for path in _planned_sources(task):
-            self._tasks.setdefault((task.base_branch, path), task)
+            self._tasks.setdefault((task.base_branch, path), []).append(task)
 
     def in_the_way_of(self, task: Task) -> Overlap | None:
         own = _planned_sources(task)
-        others = (self._tasks.get((task.base_branch, path)) for path in own)
-        first = min((other for other in others if other and other.id != task.id), key=lambda t: t.id, default=None)
+        others = (other for path in own for other in self._tasks.get((task.base_branch, path), ()))
+        first = min((other for other in others if other.id != task.id), key=lambda t: t.id, default=None)
         return _overlap(first, own & _planned_sources(first)) if first else None
 
 

@@ -39,7 +39,7 @@ def check_differences_from_git(project: Project, config: Config) -> Iterator[Doc
     if repository.promisors:
         advice = "The files of each base are fetched as needed, but agents and gates cannot read older versions."
         yield DoctorCheck("clone", "warning", f"it is partial. {advice}")
-    base = repository.tip(repository.base_branch(config.base))
+    base = repository.tip(project.base_branch(config.base))
     attributes, paths = Attributes(private_git, base), [path.encode() for path in private_git.entries(base)]
     if filters := sorted(set(attributes.values("filter", paths).values())):
         names = listing(map(one_line, filters))

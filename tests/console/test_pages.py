@@ -106,3 +106,15 @@ def test_highlighting_never_changes_the_text(path):
     for start in (0, 1):
         shown = [html.unescape(re.sub(r"<[^>]*>", "", line)) for line in highlight(path, lines[start:])]
         assert shown == lines[start:]
+
+
+def test_a_task_that_waits_for_an_overlap_links_the_other_and_can_be_started_anyway(world, client):
+    world.configure("[planner]")
+    world.run()
+    world.run(code=3)
+
+    page = client.get("/tasks/2")
+
+    assert "Overlaps with task 1 in greeting.txt." in text_of(page)
+    assert "Start anyway" in text_of(page)
+    assert client.post("/api/tasks/2/schedule", json={"after": []}).json()["waiting_for"] is None

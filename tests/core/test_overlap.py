@@ -49,3 +49,9 @@ def test_each_of_many_tasks_that_share_a_file_lists_only_a_few():
     tasks = [planned(number, "app.py") for number in range(1, 31)]
 
     assert {len(task.overlaps) for task in overlap.with_overlaps(tasks, tasks)} == {overlap.MAX_SHOWN}
+
+
+def test_a_task_also_waits_for_a_younger_one_that_was_planned_first():
+    older, younger = planned(1, "app.py"), planned(2, "app.py")
+
+    assert overlap.PlannedFiles([older, younger]).in_the_way_of(older) == Overlap(task=2, files=("app.py",))

@@ -173,6 +173,7 @@ def test_a_new_blocker_costs_a_round_unless_a_verifier_refutes_it(world, verifie
 
     assert (task["round"], task["findings"][0]["state"], len(world.calls("verifier"))) == (rounds, state, 1)
     assert ("refuted" in [flag["kind"] for flag in task["flags"]]) == (state == "refuted")
+    assert ("dismiss" in task["commands"]) == (state == "refuted")
     assert blocker()["issue"] in world.calls("verifier")[0].prompt
 
 
