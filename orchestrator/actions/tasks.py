@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import get_args
 
 from orchestrator.actions.queue import accept_split, issue_document
+from orchestrator.actions.reconcile import keep_stray_work
 from orchestrator.actions.rules import dismiss_always
 from orchestrator.core.state_machine import decide
 from orchestrator.domain import events
@@ -34,7 +35,8 @@ def record_approval(project: Project, task: Task, event: events.Approved) -> Tas
         # This process will do the merge, so report a broken config before anything is recorded.
         project.config_for(task.base_branch)
     unshared = project.host.has_unshared_commits(task)
-    task = project.advance(task.id, event.but(actor=project.operator, has_unshared_commits=unshared))
+    found = keep_stray_work(project, task) if task.phase in ("veto", "approval") else ()
+    task = project.advance(task.id, event.but(actor=project.operator, has_unshared_commits=unshared, newly_kept=found))
     return project.store.merge_queue.with_positions([task])[0]
 
 

@@ -27,6 +27,7 @@ def check_answer(task: Task, event: events.Event) -> None:
             if event.maintainer:
                 _check_forge_approval(task, event)
             _check_shared(task, event)
+            _check_nothing_new(task, event)
         case events.Reworked():
             _check_shared(task, event)
         case events.Resolved():
@@ -65,6 +66,13 @@ def _check_shared(task: Task, event: events.Approved | events.Reworked) -> None:
             f"{task.branch} has commits that only this clone knows of. Bring them in with `agent-flow take "
             f"{task.id}` and `handback`, or drop them with `git branch -f {task.branch} {task.head[:12]}`.",
         )
+
+
+def _check_nothing_new(task: Task, event: events.Approved) -> None:
+    if event.newly_kept:
+        found = " ".join(f"The change lacks {work.sentence}." for work in event.newly_kept)
+        advice = f"`agent-flow rework {task.id} -m …` offers it to the implementer. To go without it, approve again."
+        raise Refused("work_left_out", f"{found} {advice}")
 
 
 def _check_same_question(task: Task, event: events.Resolved) -> None:

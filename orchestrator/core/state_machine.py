@@ -49,6 +49,10 @@ def _note_kept(task: Task, event: e.WorkKept) -> Task:
     return task.but(kept=(*(work for work in task.kept if work.ref != event.work.ref), event.work))
 
 
+def _follow_base(task: Task, event: e.BaseRenamed) -> Task:
+    return task.but(base_branch=event.branch)
+
+
 def _note_delay(task: S, event: e.Delayed) -> S:
     return task.but(delay=event.delay)
 
@@ -162,6 +166,7 @@ TASK_TRANSITIONS = (
     Transition(_CLOSED,                      e.StepFailed,    _nothing),
     Transition(_ANY,                         e.AgentRan,      _count_usage),
     Transition(_ANY,                         e.HostRefused,   _note_refusal),
+    Transition(_OPEN,                        e.BaseRenamed,   _follow_base),
     Transition(_ANY,                         e.WorkKept,      _note_kept),
 )  # fmt: skip
 REVIEW_TRANSITIONS = (

@@ -42,7 +42,8 @@ def hand_back(task: Task, event: events.HandedBack) -> Task:
         raise Refused("not_applicable", f"Task {task.id} has no checkout yet. `agent-flow take {task.id}` makes it.")
     is_untouched = event.commit == takeover.work.commit
     needs_the_agent = event.to_agent or (is_untouched and not takeover.was_finished)
-    takeover = takeover.but(by=event.actor, work=takeover.work.but(commit=event.commit), back_in=task.round + 1)
+    work = takeover.work.but(commit=event.commit, given=takeover.work.commit)
+    takeover = takeover.but(by=event.actor, work=work, back_in=task.round + 1)
     task = fresh_allowances(add_note(task, event.actor, event.message))
     task = task.but(owes_rework=task.owes_rework and needs_the_agent)  # Otherwise they have done it themselves.
     return new_round(task, to_take_in=ToTakeIn(takeover=takeover), only_take_in=not needs_the_agent)

@@ -97,4 +97,4 @@ def require_mergeable(task: Task, facts: AboutToMerge) -> None:
 
 
 def refuse_commits_by_hand(repository: Repository, task: Task) -> None:
-    require_mergeable(task, AboutToMerge(has_commits_by_hand=bool(TaskRefs(repository, task).added_by_hand())))
+    require_mergeable(task, AboutToMerge(has_commits_by_hand=bool(TaskRefs(repository, task).new_on_branch())))

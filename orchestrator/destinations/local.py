@@ -46,8 +46,7 @@ class LocalBranch(Destination):
 
     def leave_unmerged(self, merge: ApprovedMerge) -> Merged:
         branch, head = self._task.branch, merge.approval.head
-        if not self._refs.added_by_hand():
-            self._refs.publish(head)
+        self._refs.update_branch()
         if self._repository.resolve(f"refs/heads/{branch}") != head:
             advice = f"Leave it if you have it checked out, and run `git branch -f {branch} {head[:12]}`."
             raise StepFailure.of("environment", f"{branch} is not at the approved commit. {advice}")

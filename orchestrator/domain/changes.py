@@ -90,6 +90,15 @@ class Classification(Model):
     """Traits of the change for which the config may add reviewers."""
 
 
+class HandEdit(Model):
+    """A person turned the commit `old` into `new`. Each comes with its base, since they may have rebased."""
+
+    old_base: str
+    old: str
+    base: str
+    new: str
+
+
 class Change(Model):
     """The commit that a round produced, and how it differs from the base."""
 
@@ -109,6 +118,8 @@ class Change(Model):
     """Conflicts that have no markers, as in a binary or a deleted file, and are still as git left them."""
     not_docs: tuple[str, ...] = ()
     """In a gardener's change, the files that it may not touch."""
+    by_hand: tuple[HandEdit, ...] = ()
+    """What people have done to it so far."""
 
 
 PASSES_ON_BASE = "it passes on the base too"

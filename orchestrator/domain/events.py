@@ -104,6 +104,12 @@ class FixesBlocked(Event):
     other: int
 
 
+class BaseRenamed(Event):
+    """The task's base branch is gone, and this one has taken its place."""
+
+    branch: str
+
+
 class AgentRan(Event):
     role: Role
     name: str
@@ -296,6 +302,8 @@ class Approved(Event):
     later_stop: Unlogged[StopCommand | None] = None
     has_unshared_commits: Unlogged[bool] = False
     """In a fleet: the task's branch in this clone has commits that no other host can see."""
+    newly_kept: Unlogged[tuple[KeptWork, ...]] = ()
+    """Work outside the change that has only just been found, so the approver cannot have known of it."""
 
 
 class Reworked(Event):

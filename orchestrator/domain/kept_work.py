@@ -5,7 +5,7 @@ from orchestrator.domain.model import Model
 
 class KeptWork(Model):
     ref: str
-    """It is named after the commit, so nothing kept later can overwrite it. agent-flow never deletes it."""
+    """agent-flow never overwrites or deletes it."""
     commit: str
     what: str
     why: str

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from orchestrator.domain.changes import HandEdit
 from orchestrator.domain.model import Model
 
 
@@ -30,6 +31,11 @@ class Handover(Model):
     commit: str
     conflicts: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
+    branch_tip: str | None = None
+    """The commit of the task's branch whose changes it has taken in, if it has taken any."""
+    by_hand: tuple[HandEdit, ...] = ()
+    given: str | None = None
+    """Once it has been handed back: the commit that the operator was given."""
 
 
 class Takeover(Model):

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from orchestrator.domain.tasks import Task
 from orchestrator.execution.context import StepContext
 from orchestrator.project.step_files import ImplementerFiles
 from orchestrator.sandbox.backend import Sandbox, StepFolders
 from orchestrator.workspace.checkout_cache import CheckoutCache
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.private_git import PrivateGit
+from orchestrator.workspace.task_refs import TaskRefs
 
 
 @dataclass
@@ -28,6 +30,7 @@ class FreshCheckouts:
         checkout, folders = self.adopt(name, writable=writable)
 
         def check_out() -> None:
+            self._pin(name, commit)
             cache.check_out(checkout, commit)
             checkout.create_git_dir(subject.branch, commit, subject.base_branch, base)
             folders.home.mkdir()
@@ -40,6 +43,12 @@ class FreshCheckouts:
         checkout = Checkout(self.private_git, self.context.files.scratch / name)
         self._made.append((checkout, CheckoutCache(self.implementer.folder, writable)))
         return checkout, StepFolders(checkout.path, checkout.folder / "home", checkout.folder / "packet")
+
+    def _pin(self, name: str, commit: str) -> None:
+        """No other ref holds a merge whose gates are running, or a commit that the base branch may drop meanwhile."""
+        task = self.context.subject
+        if isinstance(task, Task) and not (task.change and commit in (task.change.head, task.change.base)):
+            TaskRefs(self.private_git.repository, task).pin(f"checkout-{name}", commit)
 
     def _keep_for_next_round(self) -> None:
         """Only if no program can still be writing in them."""

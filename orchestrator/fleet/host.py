@@ -164,19 +164,19 @@ class FleetHost:
     def fetch_branch(self, task: Task) -> None:
         """For a person here: the commits, and the task's branch."""
         self.fetch_commits(task)
-        repository = self.remote.repository
-        refs = TaskRefs(repository, task)
-        if task.head and repository.resolve(f"refs/heads/{task.branch}") != task.head and not refs.added_by_hand():
-            refs.publish(task.head)
+        refs = TaskRefs(self.remote.repository, task)
+        refs.update_branch()
+        refs.restore_kept()
 
     def has_unshared_commits(self, task: Task) -> bool:
         self.fetch_commits(task)
-        return bool(task.head and TaskRefs(self.remote.repository, task).added_by_hand())
+        return bool(task.head and TaskRefs(self.remote.repository, task).new_on_branch())
 
 
 def _own_commits(task: Task) -> list[str]:
     handover, panel = task.takeover.work if task.takeover else None, task.panel
-    named = (task.head, handover and handover.commit, panel and panel.head, panel and panel.since)
+    named: tuple[object, ...] = (task.head, handover and handover.commit, panel and panel.head, panel and panel.since)
+    named += (handover and handover.given, *(work.commit for work in task.kept))
     return [commit for commit in named if isinstance(commit, str)]
 
 

@@ -8,6 +8,7 @@ from orchestrator.core.state_machine import Stale
 from orchestrator.domain import events
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable, SetupError
 from orchestrator.domain.runs import Failure
+from orchestrator.domain.tasks import Task
 from orchestrator.execution.errors import AgentUnavailable, StepFailure
 from orchestrator.execution.implementer_checkout import RoundStart
 from orchestrator.execution.orphans import stop_runs
@@ -40,9 +41,13 @@ class PlacedStep:
     def __init__(self, services: Services, fleet: FleetHost, placement: Placement, *, follows_base: bool) -> None:
         """With `follows_base`, this clone is a worker's own, whose config and prompts keep up with the base."""
         self._services, self._fleet, self._placement, self._follows_base = services, fleet, placement, follows_base
-        self._project, self._context, self._task = services.project, services.context, services.task
+        self._project, self._context = services.project, services.context
         self._kind = kind_of(placement.step)
         self._context.moves = placement.moves
+
+    @property
+    def _task(self) -> Task:
+        return self._services.task
 
     async def run(self) -> Postponement | None:
         try:
@@ -133,15 +138,18 @@ class PlacedStep:
         if not (self._kind.uses_implementer_checkout and is_here):
             return
         with suppress(ForgeUnavailable, ForgeRefused):  # The work is still here, under the rescue ref.
-            if work := self._services.implementer.unfinished_work():
+            work, unfinished = self._services.implementer.rescue(), None
+            if work and work.unfinished:
                 self._share_commit("start", work.commit)
-                self._share_commit("unfinished", work.unfinished or work.commit)
-            unfinished = work.model_dump_json() if work else None
+                self._share_commit("unfinished", work.unfinished)
+                unfinished = work.model_dump_json()
+            self._share_kept(but=work and work.unfinished)
             self._fleet.placements.set_checkout(self._task.id, self._fleet.site, unfinished)
 
     def _share_result(self, event: events.StepEnded) -> None:
         """Before the event is recorded, so the store never names a commit that only one host has."""
         self._share_outputs()
+        self._share_kept()
         match event:
             case events.Implemented(change=change):
                 self._share_commit("head", change.head)
@@ -151,6 +159,11 @@ class PlacedStep:
                 self._fleet.placements.set_checkout(self._task.id, self._fleet.site, None)
             case events.CleanedUp():
                 self._prune_refs()
+
+    def _share_kept(self, but: object = None) -> None:
+        for work in self._services.reconciler.keeper.kept[len(self._task.kept) :]:
+            if work.commit != but:
+                self._share_commit("kept", work.commit)
 
     def _share_outputs(self) -> None:
         outputs = read_outputs(self._project.secrets(), self._context.files.folder, self._context.label)
@@ -164,9 +177,9 @@ class PlacedStep:
         """A task that has ended keeps a ref for its head, and for any work that the head does not hold."""
         task, remote, repository = self._task, self._fleet.remote, self._project.repository
         shared = remote.read(remote.ref(f"task-{task.id}/*"))
-        rescued = None if task.landed_in else repository.resolve(self._services.implementer.refs.rescue)
-        if rescued and rescued not in shared.values():
-            self._share_commit("unfinished", rescued)
+        for work in task.kept:  # The remote may have been out of reach when it was kept.
+            if work.commit not in shared.values() and repository.resolve(work.commit):
+                self._share_commit("unfinished", work.commit)
         kept = {commit: ref for ref, commit in shared.items()}.get(task.head or "")
         unneeded = [
             ref

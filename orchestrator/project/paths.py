@@ -25,6 +25,14 @@ def task_log(state: Path, subject_id: SubjectId) -> Path:
     return subject_folder(state, subject_id) / "journal.jsonl"
 
 
+def taken_checkout(state: Path, task_id: int, round: int) -> Path:
+    return state / "taken" / f"task-{task_id}-round-{round}"
+
+
+def taken_checkouts(state: Path, task_id: int) -> list[Path]:
+    return sorted(state.glob(f"taken/task-{task_id}-round-*"))
+
+
 def config_exports(state: Path) -> Path:
     return state / "base-configs"
 

@@ -18,6 +18,7 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import Event
 from orchestrator.domain.subjects import SubjectId
 from orchestrator.domain.tasks import Task
+from orchestrator.harnesses.credentials import login_tokens
 from orchestrator.harnesses.installed import with_detected_agents
 from orchestrator.project import paths
 from orchestrator.project.artifacts import Artifacts
@@ -47,8 +48,9 @@ class Project:
         """`bootstrap.open_project` is the usual way to make one."""
         self.repository = Repository.discover(folder)
         self.root = self.repository.root
-        self.settings = self._new_settings(None)
+        self.default_settings = self._new_settings(None)
         """Those of the base that a new task would get."""
+        self.settings = self.default_settings
         self._other_settings: dict[str, LiveSettings] = {}
         self._find_host = find_host
         self._connection = ForgeConnection(self.repository)
@@ -142,9 +144,10 @@ class Project:
         disks = (self.state, self.repository.git_dir)
         return Limits(self.config, self.store, disks, unattended=unattended, now=now)
 
-    def secrets(self, config: Config | None = None) -> Secrets:
+    def secrets(self, config: Config | None = None, *, with_logins: bool = False) -> Secrets:
         try:
-            return Secrets.known(config or self.config(), *self._connection.tokens)
+            config = config or self.config()
+            return Secrets.known(config, *self._connection.tokens, *(login_tokens(config) if with_logins else ()))
         except SetupError:  # A broken config must not keep a task from being cancelled.
             return Secrets.known(Config())
 

@@ -10,6 +10,7 @@ from orchestrator.domain.text import listing
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.execution.orphans import OtherSteps
+from orchestrator.execution.reconcile import Reconciler
 from orchestrator.project.dependencies import Dependencies
 from orchestrator.project.service import service
 from orchestrator.steps.inspection import DOCUMENT
@@ -22,6 +23,7 @@ class CleanUp:
     task: Task
     other_steps: OtherSteps
     implementer: ImplementerCheckout
+    reconciler: Reconciler
     destination: Destination
     current_config: Callable[[], Config]
     """Read only if it is needed, so that a broken config does not keep a task from being cancelled."""
@@ -38,8 +40,10 @@ class CleanUp:
         return CleanedUp(step=self.context.key)
 
     def _remove_checkout(self) -> None:
-        if ref := self.implementer.remove():
-            self._notice(f"unfinished work is kept at {ref}")
+        self.implementer.remove()
+        self.reconciler.reconcile()
+        for work in self.implementer.keeper.kept[len(self.task.kept) :]:
+            self._notice(f"kept {work.sentence}")
 
     def _queue_gardener(self) -> None:
         """The gardener is the agent that corrects the docs which a merged change has made untrue."""

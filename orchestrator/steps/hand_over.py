@@ -1,11 +1,13 @@
 """The hand-over step: stop the agents, and turn what they have done into one commit for the operator."""
 
 from orchestrator.domain.events import HandedOver
+from orchestrator.domain.rounds import Handover
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.execution.orphans import OtherSteps
 from orchestrator.project.service import service
 from orchestrator.steps.round_start import RoundStarter
+from orchestrator.workspace.task_refs import BY_HAND
 
 
 @service
@@ -20,6 +22,19 @@ class HandOver:
         return await self.starter.destination.pool.run(self._hand_over)
 
     def _hand_over(self) -> HandedOver:
-        work = self.implementer.handover(self.starter.find_start)
-        self.starter.private_git.repository.set_ref(self.implementer.refs.by_hand, work.commit)
+        implementer, change = self.implementer, self.implementer.task.change
+        in_checkout, left_out = implementer.rescue(), change.left_out if change else ()
+        if in_checkout and in_checkout.is_checked_out and implementer.checkout.exists:
+            left_out = implementer.snapshot().left_out
+        start = self.starter.find_start(in_checkout)
+        for name in (BY_HAND, "handed-over"):  # The first will be moved to what the operator hands back.
+            implementer.refs.pin(name, start.newest)
+        work = Handover(
+            base=start.base,
+            commit=start.newest,
+            conflicts=start.conflicts,
+            left_out=left_out,
+            branch_tip=start.branch_tip,
+            by_hand=start.by_hand,
+        )
         return HandedOver(step=self.context.key, work=work)

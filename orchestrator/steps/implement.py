@@ -30,6 +30,7 @@ from orchestrator.steps.workspace_setup import WorkspaceSetup
 from orchestrator.threads import blocking, shielded
 from orchestrator.views.documents import dump
 from orchestrator.workspace.diffs import ChangeTooLarge
+from orchestrator.workspace.task_refs import RESCUE
 
 
 @service
@@ -58,7 +59,8 @@ class Implement:
     async def _implement(self) -> Implemented:
         await self.other_steps.stop()
         start = await self._prepare_checkout()
-        if self.work.only_take_in and (self.task.handed_back or self.task.claims) and not start.conflicts:
+        is_incomplete = start.conflicts or start.unfinished
+        if self.work.only_take_in and (self.task.handed_back or self.task.claims) and not is_incomplete:
             return await blocking(self._take_in, start)
         if finished := await blocking(self._finished_work, start):
             return finished
@@ -72,16 +74,13 @@ class Implement:
         await self.setup.set_up(start, folders)
         report = await self._ask(agent, start)
         await self.setup.run_formatters(start, folders)
-        return await blocking(lambda: self._event(report, self.snapshots.of_checkout(start)))
+        return await blocking(lambda: self._event(report, self.snapshots.of_checkout()))
 
     async def _prepare_checkout(self) -> RoundStart:
         if saved := self.context.files.result_of("start"):
             return RoundStart.model_validate_json(saved)
-        resumed = await blocking(self.implementer.start_to_resume)
-        if resumed and self.task.to_take_in.follows_base and not resumed.conflicts:
-            work = await blocking(self.implementer.unfinished_work)
-            resumed = await self.starter.destination.pool.run(self.starter.on_newest_base, work or resumed) or resumed
-        start = resumed or await self.starter.destination.pool.run(self.starter.find_start)
+        in_checkout = await blocking(self.implementer.rescue)
+        start = await self.starter.destination.pool.run(self.starter.find_start, in_checkout)
 
         def prepare() -> str:
             self.implementer.prepare(start)
@@ -109,7 +108,7 @@ class Implement:
             return None
         for report in self.packets.artifact(f"implementer-r{task.round}.json").values():
             with suppress(ChangeTooLarge):
-                return self._event(ImplementerReport.model_validate_json(report), self.snapshots.of_checkout(start))
+                return self._event(ImplementerReport.model_validate_json(report), self.snapshots.of_checkout())
         return None
 
     async def _ask(self, agent: Agent, start: RoundStart) -> ImplementerReport:
@@ -158,7 +157,7 @@ class Implement:
             conflicts=start.conflicts,
             caught_up=len(start.parents) > 1 or bool(start.conflicts),
             left_out=left_out,
-            kept=[work for work in task.kept if work.may_belong],
+            kept=[work for work in self.implementer.keeper.kept if work.may_belong],
         )
 
     async def _stop_and_rescue(self) -> None:
@@ -167,8 +166,9 @@ class Implement:
             await blocking(self._rescue)
 
     def _rescue(self) -> None:
-        if ref := self.implementer.rescue():
-            self.context.log(self.task.role, "notice", f"its unfinished work is kept, also at {ref}")
+        if (work := self.implementer.rescue()) and work.unfinished:
+            notice = f"its unfinished work is kept, also at {self.implementer.refs.ref(RESCUE)}"
+            self.context.log(self.task.role, "notice", notice)
 
     def _save(self, report: ImplementerReport) -> None:
         document = dump(report.model_dump(mode="json", exclude_none=True))

@@ -122,7 +122,7 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
         agent=lambda config, subject, work: triage_reviewer(config),
         role="reviewer",
     ),
-    StepDefinition[steps.VetoStep](steps.VetoStep, lambda s, work: Veto(s.context, s.current_config())),
+    StepDefinition[steps.VetoStep](steps.VetoStep, lambda s, work: Veto(s.context, s.current_config(), s.reconciler)),
     StepDefinition[steps.MergeStep](
         steps.MergeStep,
         lambda s, work: Merge(
@@ -152,6 +152,7 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
             s.task,
             s.other_steps,
             s.implementer,
+            s.reconciler,
             s.destination,
             s.current_config,
             s.add_gardening,

@@ -1,15 +1,16 @@
-"""Finds the commit that a round starts from: with a newer base, and with any commits that people have added."""
+"""Makes the commit that work goes on from: the task's own, with people's commits and any newer base merged in."""
 
 from orchestrator.destinations.base import Destination
+from orchestrator.domain.changes import HandEdit
 from orchestrator.domain.reports import ImplementerReport
-from orchestrator.domain.rounds import Handover
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.implementer_checkout import RoundStart
+from orchestrator.execution.reconcile import Reconciler
 from orchestrator.project.service import service
 from orchestrator.workspace.merges import merge_trees
 from orchestrator.workspace.private_git import PrivateGit
 from orchestrator.workspace.repository import OUR_IDENTITY, Repository
-from orchestrator.workspace.task_refs import TaskRefs
+from orchestrator.workspace.task_refs import NewCommits
 
 _MAX_SUBJECTS = 20
 
@@ -19,29 +20,19 @@ class RoundStarter:
     task: Task
     destination: Destination
     private_git: PrivateGit
+    reconciler: Reconciler
 
-    def find_start(self) -> RoundStart:
-        task, repository = self.task, self.private_git.repository
-        if task.handed_back:
-            return self._from_handback(task.handed_back)
-        if task.change is None:
-            tip = self.destination.base_tip()
-            return self._at(tip, tip)
-        by_hand = TaskRefs(repository, task).added_by_hand()
-        head = by_hand if by_hand and repository.is_ancestor(task.change.base, by_hand) else task.change.head
-        start = self._with_pushed_commits(head)
-        if task.catch_up:
-            return self._with_newer_base(start)
+    def find_start(self, in_checkout: RoundStart | None) -> RoundStart:
+        task, standing = self.task, self.reconciler.reconcile(in_checkout)
+        start = self._with_pushed(self._with_branch(self._own_work(standing.work), standing.on_branch))
         # A fix of the base is judged by the base's gates, which somebody else may have mended meanwhile.
-        follows_base = task.fixes_base or task.to_take_in.follows_base
-        return (self.on_newest_base(start) if follows_base else None) or start
+        follows_base = (task.fixes_base or task.to_take_in.follows_base) and not start.conflicts
+        # A round that was cut short in the middle of a conflict finishes that one first.
+        must_catch_up = task.catch_up and not (start.unfinished and start.conflicts)
+        return self._with_newer_base(start) if follows_base or must_catch_up else start
 
-    def on_newest_base(self, start: RoundStart) -> RoundStart | None:
-        """The same work, finished or not, with what is new on the base. None if nothing is."""
-        tip, commit = self.destination.base_tip(), start.unfinished or start.commit
-        if tip == start.base:
-            return None
-        return self._at(tip, tip) if commit == start.base else self._with_newer_base(start.but(commit=commit))
+    def with_commits_made_meanwhile(self, finished: RoundStart) -> RoundStart:
+        return self._with_branch(finished, self.reconciler.reconcile(finished).on_branch)
 
     def report_of_handback(self, base: str, head: str) -> ImplementerReport:
         """What the implementer last said of finished work, and then the subjects of the operator's commits."""
@@ -56,44 +47,79 @@ class RoundStarter:
         decisions = task.claims.decisions if task.claims else None
         return ImplementerReport(status="ready_for_review", summary=summary, decisions=decisions)
 
-    def _at(self, base: str, commit: str) -> RoundStart:
-        return RoundStart(round=self.task.round, base=base, commit=commit, parents=(commit,))
+    def _own_work(self, work: RoundStart | None) -> RoundStart:
+        task, handover = self.task, self.task.handed_back
+        if work and handover and work.commit == handover.commit:
+            self.reconciler.keep_if_replaced(handover.given or task.head, work.commit)
+            base = self._base_of(work.commit, work.base)
+            by_hand = tuple(edit.but(base=base) if edit.new == work.commit else edit for edit in work.by_hand)
+            return work.but(base=base, by_hand=by_hand)
+        if work and (task.change or work.newest != work.base):
+            return work
+        tip = self.destination.base_tip()  # With no work yet, nothing ties the task to an older base.
+        return work if work and work.base == tip else RoundStart.at(task.round, tip, tip)
+
+    def _with_branch(self, start: RoundStart, new: NewCommits | None) -> RoundStart:
+        if new is None:
+            return start
+        if self._merge_base(start.newest, new.tip) is None:
+            what, why = f"commits on {self.task.branch}", f"they share no history with {self.task.base_branch}"
+            self.reconciler.keeper.keep(new.tip, what, why, may_belong=True)
+        else:
+            start = self._take_in(start, new)
+        return start.but(branch_tip=new.tip)
+
+    def _with_pushed(self, start: RoundStart) -> RoundStart:
+        task, repository, ours = self.task, self.private_git.repository, start.newest
+        may_be_pushed = task.pull or (task.change and not task.handed_back)
+        if not may_be_pushed or (theirs := self.destination.pushed_tip()) is None:
+            return start
+        last = task.pull.head if task.pull else ours
+        if repository.is_ancestor(theirs, ours) and not was_rewound(repository, last, ours, theirs):
+            return start
+        start = self._take_in(start, NewCommits(theirs, last))
+        # Whatever has become of our base, the change is what the forge would merge.
+        return start.but(base=self._merge_base(start.commit, self.destination.base_tip()) or start.base)
+
+    def _take_in(self, start: RoundStart, new: NewCommits) -> RoundStart:
+        """Apply to our work what somebody has changed on a branch."""
+        is_ancestor, ours, theirs = self.private_git.repository.is_ancestor, start.newest, new.tip
+        shared = self._merge_base(ours, theirs) or start.base
+        # They may have pulled in newer work of ours, which is then no change of theirs.
+        since = shared if new.since is None or is_ancestor(new.since, shared) else new.since
+        old_base = self._merge_base(since, start.base) or start.base
+        edit = HandEdit(old_base=old_base, old=since, base=self._base_of(theirs, old_base), new=theirs)
+        if since == ours:
+            taken = start.moved_to(theirs).but(base=edit.base)
+        else:
+            merged = merge_trees(self.private_git, since, ours, theirs, rules=start.base)
+            # If they rewrote the branch, a parent of ours would bring back the commits that they dropped.
+            newer_base = [start.base] * (old_base != start.base)
+            parents = (ours, theirs) if is_ancestor(since, theirs) else (theirs, *newer_base)
+            commit = self.private_git.commit(merged.tree, parents, f"Merge the commits made on {self.task.branch}")
+            base = start.base if edit.base == old_base else self._base_of(commit, start.base)
+            taken = start.moved_to(commit, *parents).but(base=base, conflicts=(*start.conflicts, *merged.conflicts))
+        self.reconciler.keep_if_replaced(ours, taken.commit)
+        return taken.but(by_hand=(*start.by_hand, edit))
 
     def _with_newer_base(self, start: RoundStart) -> RoundStart:
-        head, onto = start.commit, self.destination.base_tip()
+        head, onto = start.newest, self.destination.base_tip()
+        if onto == start.base:
+            return start
+        if head == start.base:
+            return start.moved_to(onto).but(base=onto)
         merged = merge_trees(self.private_git, start.base, head, onto)
         commit = self.private_git.commit(merged.tree, [head, onto], f"Merge {self.task.base_branch}")
-        return self._at(onto, commit).but(parents=(head, onto), conflicts=(*start.conflicts, *merged.conflicts))
+        return start.moved_to(commit, head, onto).but(base=onto, conflicts=(*start.conflicts, *merged.conflicts))
 
-    def _with_pushed_commits(self, ours: str) -> RoundStart:
-        task, repository = self.task, self.private_git.repository
-        base, theirs, last = (
-            task.current_change.base,
-            self.destination.pushed_tip(),
-            task.pull.head if task.pull else ours,
-        )
-        if theirs is None or (repository.is_ancestor(theirs, ours) and not was_rewound(repository, last, ours, theirs)):
-            return self._at(base, ours)
-        start = self._at(base, theirs)
-        if ours != last and not repository.is_ancestor(ours, theirs):
-            merged = merge_trees(self.private_git, last, ours, theirs, rules=base)
-            # If they rewrote the branch, a parent of ours would bring back the commits that they dropped.
-            parents = (ours, theirs) if repository.is_ancestor(last, theirs) else (theirs,)
-            commit = self.private_git.commit(merged.tree, parents, f"Merge the commits pushed to {task.branch}")
-            start = start.but(commit=commit, parents=parents, conflicts=merged.conflicts)
-        # They may have merged in a newer base, or rebased. The change is what the forge would merge.
-        return start.but(base=repository.git.maybe("merge-base", start.commit, self.destination.base_tip()) or base)
+    def _base_of(self, commit: str, old_base: str) -> str:
+        """A person may have merged in a newer base, or rebased. The change is whatever the base does not have."""
+        given = self._merge_base(old_base, commit) or old_base
+        newer = self._merge_base(commit, self.destination.base_tip())
+        return newer if newer and self.private_git.repository.is_ancestor(given, newer) else given
 
-    def _from_handback(self, work: Handover) -> RoundStart:
-        """They may have merged in a newer base, or rebased. The change is whatever the base does not have."""
-        repository, commit = self.private_git.repository, work.commit
-        given = repository.git("merge-base", work.base, commit)
-        newer = repository.git.maybe("merge-base", commit, self.destination.base_tip())
-        base = newer if newer and repository.is_ancestor(given, newer) else given
-        unresolved = tuple(p for p in work.conflicts if "\n>>>>>>> " in (self.private_git.text(commit, p) or ""))
-        if self.task.pull and (start := self._with_pushed_commits(commit)).commit != commit:
-            return start.but(conflicts=(*unresolved, *start.conflicts))
-        return self._at(base, commit).but(conflicts=unresolved)
+    def _merge_base(self, one: str, other: str) -> str | None:
+        return self.private_git.repository.git.maybe("merge-base", one, other)
 
 
 def was_rewound(repository: Repository, last: str, ours: str, theirs: str) -> bool:

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestrator.actions.queue import add_gardening
+from orchestrator.actions.reconcile import reconciler
 from orchestrator.config.settings import Config
 from orchestrator.destinations.base import Destination
 from orchestrator.destinations.table import Destinations
 from orchestrator.domain.changes import Change
+from orchestrator.domain.events import BaseRenamed
 from orchestrator.domain.steps import Step
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
@@ -26,10 +28,12 @@ from orchestrator.execution.orphans import OtherSteps
 from orchestrator.execution.programs import Programs
 from orchestrator.execution.provider_errors import ProviderErrors
 from orchestrator.execution.provisioning import Provisioner, download_cache
+from orchestrator.execution.reconcile import Reconciler
 from orchestrator.execution.usage import UsageMeter
 from orchestrator.project import paths
 from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
+from orchestrator.project.renamed_base import new_base_branch
 from orchestrator.steps.check import ChangeChecker
 from orchestrator.steps.deliverables import Deliverables
 from orchestrator.steps.gates import GateRunner
@@ -48,7 +52,7 @@ def step_context(project: Project, subject: Subject, step: Step, *, unattended: 
 
 
 def implementer_checkout(project: Project, task: Task) -> ImplementerCheckout:
-    return ImplementerCheckout(task, project.files(task.id).implementer, project.private_git, project.secrets)
+    return ImplementerCheckout(task, project.files(task.id).implementer, reconciler(project, task).side_work)
 
 
 class Services:
@@ -61,6 +65,15 @@ class Services:
     def task(self) -> Task:
         assert isinstance(self.subject, Task), f"a standalone review has no {self.context.step.work.kind} step"
         return self.subject
+
+    def follow_renamed_base(self) -> None:
+        """Call it before any service is made."""
+        task = self.subject
+        if isinstance(task, Task) and not task.is_closed:
+            branch = new_base_branch(self.project, task, lambda: self._destinations.of(task).base_tip())
+            if branch:
+                self.subject = self.context.subject = self.project.advance(task.id, BaseRenamed(branch=branch))
+                self.context.log("git", "notice", f"{task.base_branch} is gone, so the base is now {branch}")
 
     @cached_property
     def config(self) -> Config:
@@ -146,7 +159,11 @@ class Services:
 
     @cached_property
     def implementer(self) -> ImplementerCheckout:
-        return implementer_checkout(self.project, self.task)
+        return ImplementerCheckout(self.task, self.project.files(self.task.id).implementer, self.reconciler.side_work)
+
+    @cached_property
+    def reconciler(self) -> Reconciler:
+        return reconciler(self.project, self.task)
 
     @property
     def other_steps(self) -> OtherSteps:
@@ -154,7 +171,7 @@ class Services:
 
     @property
     def starter(self) -> RoundStarter:
-        return RoundStarter(self.task, self.destination, self.project.private_git)
+        return RoundStarter(self.task, self.destination, self.project.private_git, self.reconciler)
 
     @property
     def setup(self) -> WorkspaceSetup:
@@ -164,8 +181,8 @@ class Services:
 
     @property
     def snapshots(self) -> Snapshots:
-        project, secrets = self.project, self.programs.launcher.secrets_now
-        return Snapshots(self.task, self.config, self.implementer, project.private_git, project.artifacts, secrets)
+        project = self.project
+        return Snapshots(self.task, self.config, self.implementer, self.starter, project.private_git, project.artifacts)
 
     @property
     def add_gardening(self) -> Callable[[Task], Task]:

@@ -58,8 +58,7 @@ class WorkspaceSetup:
         return gates_for_change(git, formatters, start.base, tree)
 
     def _tree_once(self, name: str) -> str:
-        checkout = self.implementer.checkout
-        return self.context.files.once(name, lambda: checkout.snapshot(self.context.secrets.spellings).tree)
+        return self.context.files.once(name, lambda: self.implementer.pinned_tree(name))
 
     def _populate(self, start: RoundStart) -> None:
         self.provisioner.populate(self.implementer.checkout, start.commit)

@@ -63,6 +63,7 @@ async def run_step(services: Services, work: Work = do_work) -> Postponement | N
 async def _attempt(services: Services, work: Work) -> StepEnded | Postponement:
     context = services.context
     try:
+        await blocking(services.follow_renamed_base)
         return await work(services)
     except (Stale, StoreError):
         raise

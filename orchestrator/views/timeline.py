@@ -77,6 +77,8 @@ def _describe(event: e.Event) -> str | None:
             return f"a step failed: {failure.message}"
         case e.HostRefused(refusal=refusal):
             return f"{refusal.who} was not let reach {refusal.target}"
+        case e.BaseRenamed(branch=branch):
+            return f"its base is now {branch}"
         case e.WorkKept(work=work):
             return f"kept {work.sentence}"
         case e.Approved(head=head):

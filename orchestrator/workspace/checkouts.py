@@ -54,8 +54,12 @@ class Checkout:
         self.private_git.require_files(treeish)
         self._git("read-tree", "--reset", "-u", treeish)
 
+    def reset_index(self, treeish: str) -> None:
+        """Forget what earlier snapshots staged. The files stay as they are."""
+        self._git("read-tree", treeish)
+
     def create_git_dir(self, branch: str, head: str, base_branch: str, base: str) -> None:
-        """Give the checkout a `.git`, so that agents and gates can run git. The supervisor never reads it.
+        """Give the checkout a `.git`, so that agents and gates can run git. The supervisor runs none in it.
 
         From now on, snapshots follow the filter patterns of `base`.
         """
@@ -91,7 +95,7 @@ class Checkout:
         written = [path for path in modified if path not in excluded and not _unstorable_reason(self._file(path))]
         return self._write_tree(deleted, written, modified)[0]
 
-    def snapshot(self, secrets: Sequence[str] = ()) -> Snapshot:
+    def snapshot(self, secrets: Sequence[str] = (), *, with_ignored: bool = False) -> Snapshot:
         """Write a git tree of all files here, except those that git ignores and those that must never be committed."""
         excluded = self._exclusions()
 
@@ -99,7 +103,7 @@ class Checkout:
             return path not in excluded or excluded[path][0] != self._stat(path).st_mtime_ns
 
         deleted, modified = self._differences()
-        new = [path for path in self._untracked() if not is_agent_flow_path(path) and is_work(path)]
+        new = [path for path in self._untracked(with_ignored) if not is_agent_flow_path(path) and is_work(path)]
         in_environment = environments.find(self._git, new)
         reasons = {path: _unstorable_reason(self._file(path)) for path in filter(is_work, modified)}
         reasons |= {path: exclusion_reason(self._file(path)) for path in new if path not in in_environment}
@@ -125,9 +129,9 @@ class Checkout:
         before = self._git.attempt("cat-file", "blob", f":0:{os.fsdecode(path)}").stdout if held else b""
         return "it holds a secret" if any(secret not in before for secret in held) else None
 
-    def _untracked(self) -> list[bytes]:
+    def _untracked(self, with_ignored: bool = False) -> list[bytes]:
         self.private_git.copy_personal_rules()
-        return self._git.records("ls-files", "-z", "--others", "--exclude-standard")
+        return self._git.records("ls-files", "-z", "--others", *["--exclude-standard"] * (not with_ignored))
 
     def _differences(self) -> tuple[list[bytes], list[bytes]]:
         # `git add` would be simpler, but it runs git inside any nested repository, with that repository's config.

@@ -62,7 +62,8 @@ def land(repository: Repository, branch: str, old: str, new: str) -> None:
     """Fast-forward the branch from `old` to `new`, and with it the checkout that is on that branch, if any."""
     if repository.tip(branch) != old:
         raise BranchMoved
-    _refuse_during_rebase(repository, branch)
+    if repository.is_rebasing(branch):
+        raise SetupError("merge_refused", f"{branch} is being rebased. Finish or abort that first.")
     ref = f"refs/heads/{branch}"
     try:
         if folder := repository.checkout_of(branch):
@@ -104,13 +105,6 @@ def recover(repository: Repository, branch: str, old: str, new: str, began: floa
 def _changes(git: Git, old: str, new: str) -> dict[bytes, bytes]:
     fields = git.records("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
     return dict(zip(fields[1::2], fields[::2], strict=True))
-
-
-def _refuse_during_rebase(repository: Repository, branch: str) -> None:
-    """A branch that is being rebased is checked out nowhere, and moving it would break the rebase."""
-    for pattern in ("rebase-*/head-name", "worktrees/*/rebase-*/head-name"):
-        if any(f.read_text().strip() == f"refs/heads/{branch}" for f in repository.git_dir.glob(pattern)):
-            raise SetupError("merge_refused", f"{branch} is being rebased. Finish or abort that first.")
 
 
 def _fast_forward(folder: Path, old: str, new: str) -> None:

@@ -3,7 +3,7 @@
 import os
 import re
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -97,11 +97,6 @@ class Repository:
             *([] if expected is None else [expected]),
         )
 
-    def set_refs(self, refs: Iterable[str], commit: str, *, only_new: bool = False) -> None:
-        """All or none. With `only_new`, it fails if any of them exists."""
-        commands = "".join(f"{'create' if only_new else 'update'} {ref} {commit}\n" for ref in refs)
-        self.git("update-ref", "--create-reflog", "-m", "agent-flow", "--stdin", stdin=os.fsencode(commands))
-
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.git.maybe("merge-base", "--is-ancestor", older, newer) is not None
 
@@ -144,6 +139,16 @@ class Repository:
             elif record == f"branch refs/heads/{branch}" and folder and folder.is_dir():
                 return folder
         return None
+
+    def is_rebasing(self, branch: str) -> bool:
+        """A branch that is being rebased is checked out nowhere, and moving it would break the rebase."""
+        patterns = ("rebase-*/head-name", "worktrees/*/rebase-*/head-name")
+        return any(f.read_text().strip() == f"refs/heads/{branch}" for p in patterns for f in self.git_dir.glob(p))
+
+    def was_renamed(self, old: str, new: str) -> bool:
+        """Whether the reflog of the branch `new` says that it was once called `old`."""
+        query = ("-1", "--walk-reflogs", "--fixed-strings", f"--grep-reflog=Branch: renamed refs/heads/{old} to ")
+        return bool(self.git.maybe("rev-list", *query, f"refs/heads/{new}", "--"))
 
     def highest_task_branch(self) -> int:
         names = self.git("for-each-ref", "--format=%(refname)", "refs/heads/agent/", "refs/agent-flow/")
