@@ -10,6 +10,7 @@ from orchestrator import clock
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.model import Model
 from orchestrator.project.project import Project
+from orchestrator.views.task import TaskView
 
 MAX_DAYS = 3650
 
@@ -71,7 +72,7 @@ def compute_stats(project: Project, days: int = 30) -> Stats:
     rounds: list[int] = []
     states: dict[str, Counter[str]] = defaultdict(Counter)
     for task, touched in project.store.listing.touched_since(start):
-        if task.merged:
+        if TaskView(task).ending in ("merged", "left_unmerged"):
             costs[date.fromtimestamp(touched)].append(task.usage.cost_usd)
             rounds.append(task.round)
         for finding in task.findings:

@@ -94,6 +94,9 @@ def bounced(task: Task, event: events.MergeBounced, step: Step) -> Task:
         task = task.but(approved_before=ApprovedChange(base=change.base, head=change.head))
     if event.landing:
         return _failed_check(task, event.landing, step)
+    if not event.conflicts:
+        problem, to_take_in = f"{task.base_branch} has been rewritten.", ToTakeIn(catch_up=event.onto)
+        return new_round(_unchecked(task, ()), to_take_in=to_take_in, merge_problem=problem, only_take_in=True)
     if not event.is_first:
         return enter(task, task.state.but(conflicts=event.conflicts, has_begun=False), step.work)
     detail = f"{task.base_branch} has moved, and the change conflicts with it in "

@@ -61,6 +61,10 @@ class Destination(ABC):
         That is `Merged` if an earlier attempt landed and was killed before it could say so.
         """
 
+    def can_land_on(self, onto: str) -> bool:
+        """False if what it would land is not our own merge, until the task has taken this commit in."""
+        return True
+
     @abstractmethod
     def land(self, merge: ApprovedMerge, onto: str, commit: str) -> StepEnded:
         """Move the base to a commit that has been checked. Raises BranchMoved if it is no longer at `onto`."""

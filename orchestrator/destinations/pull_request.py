@@ -54,6 +54,11 @@ class PullRequestDestination(Destination):
     def prepare(self, merge: ApprovedMerge) -> str | StepEnded:
         return self._early_ending(merge) or self.base_tip()
 
+    def can_land_on(self, onto: str) -> bool:
+        """After the base was rewritten, the forge would merge the commits that were dropped as part of the change."""
+        base = self._task.current_change.base
+        return onto == base or self._project.repository.is_ancestor(base, onto)
+
     def land(self, merge: ApprovedMerge, onto: str, commit: str) -> StepEnded:
         landed, git = self._merge_on_forge(merge), self._project.private_git
         self.base_tip()  # No forge can pin the base, so a push in the last instant gets under the merge.

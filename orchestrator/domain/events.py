@@ -224,7 +224,7 @@ class MergeBounced(StepEnded):
     is_first: bool = True
     """Whether it is first in the merge queue."""
     landing: Landing | None = None
-    """Set if there is no conflict."""
+    """With neither this nor a conflict, the base was rewritten, and a forge can merge only after it is taken in."""
 
 
 class MergeDeferred(StepEnded):

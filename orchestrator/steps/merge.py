@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.config.settings import Config
+from orchestrator.config.settings import Config, MergeConfig
 from orchestrator.core import guards, merge_queue
 from orchestrator.destinations.base import ApprovedMerge, Destination, refusal_fails_step, require_mergeable
 from orchestrator.domain.approvals import Approval
@@ -44,26 +44,35 @@ class Merge:
 
     async def run(self) -> StepEnded:
         async with self.context.holding(self.lock) as lock:
+            if self.task.merge_has_begun:
+                with inherit_lock(lock), suppress(BranchMoved):
+                    return await self._recover()
+                raise Postponed
             for _ in range(TRIES):
                 with inherit_lock(lock), suppress(BranchMoved):
                     return await self._attempt()
         raise StepFailure.of("environment", f"{self.task.base_branch} moved {TRIES} times during the merge.")
 
+    async def _recover(self) -> StepEnded:
+        """An earlier run was cut short. Whether it landed does not depend on the config, which may be broken by now."""
+        only_looking = ApprovedMerge(self.context, self.approval, "", MergeConfig(policy="never"))
+        ending = await self.destination.pool.run(self.destination.prepare, only_looking)
+        if not isinstance(ending, str):
+            return ending
+        await blocking(self._abort)
+        raise Postponed  # It waits for its turn, and for any pause, again.
+
     async def _attempt(self) -> StepEnded:
         """Raises BranchMoved if the base or its rules change meanwhile."""
         destination, task, config = self.destination, self.task, await blocking(self.current_config)
         merge = ApprovedMerge(self.context, self.approval, commit_message(task, self.approval), config.merge)
-        if config.merge.policy == "never" and not task.merge_has_begun:
+        if config.merge.policy == "never":
             await blocking(self._require_go_ahead, config)
             return await destination.pool.run(destination.leave_unmerged, merge)
         await blocking(self.context.log, "merge", "begins", destination.describe(merge))
         onto = await destination.pool.run(destination.prepare, merge)
         if not isinstance(onto, str):
             return onto
-        if task.merge_has_begun:
-            # An earlier run was cut short, and `prepare` has shown that it did not land. It waits its turn again.
-            await blocking(self._abort)
-            raise Postponed
         await blocking(self._require_go_ahead, config)
         return await self._merge_onto(await blocking(self._with_safe_method, merge, onto), onto, config)
 
@@ -75,6 +84,8 @@ class Merge:
         if merged.tree == await blocking(self.private_git.tree_of, onto):
             await blocking(self._begin, Landing(change=Change(base=onto, head=onto, tree=merged.tree)), config)
             return await destination.pool.run(destination.already_has, merge, onto)
+        if not await blocking(destination.can_land_on, onto):
+            return MergeBounced(step=self.context.key, onto=onto)
         commit = await blocking(self._commit, merge, merged.tree, onto)
         landing = await self._check(onto, commit, merged.tree, config)
         if guards.objection_to(task, landing):

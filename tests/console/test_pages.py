@@ -28,6 +28,25 @@ def test_an_agents_long_question_is_shown_whole_with_its_lines(world, client):
     assert world.flow("show", 1).out.count("Last.") == 9
 
 
+def test_after_a_conflict_the_page_offers_just_the_resolution_and_shows_the_queue_and_the_landing(world, client):
+    world.script(implementer=[{"write": {"greeting.txt": "hello\n", "new.txt": "approved already\n"}}])
+    world.run()
+    world.commit({"greeting.txt": "howdy\n"})
+    world.do("approve", 1, code=1)
+    world.do("resume", 1)
+
+    whole, resolution = (text_of(client.get(f"/tasks/1{query}")) for query in ("", "?resolution=1"))
+
+    assert "Read just the resolution" in whole
+    assert "number 1 in the merge queue" in whole
+    assert "approved already" in whole
+    assert "<<<<<<<" in resolution
+    assert "approved already" not in resolution
+    assert "approved already" not in client.get("/api/tasks/1/patch?resolution=true").raise_for_status().text
+    tree = world.do("approve", 1)["landing"]["tree"]
+    assert f"landing tree {tree[:12]}" in text_of(client.get("/tasks/1"))
+
+
 def test_every_kind_of_edit_is_told_and_every_finding_has_a_place(world, client):
     world.commit({"run.sh": "true\n", "gone.txt": "bye\n"})
     edits = r"""

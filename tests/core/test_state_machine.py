@@ -107,6 +107,8 @@ class Chaos:
         if self.chance(0.25):
             facts = {"with_sibling": self.chance(0.5), "is_first": self.chance(0.7)}
             return events.MergeBounced(step=key, onto="newer", conflicts=("a",), **facts)
+        if self.task.on_forge and self.chance():
+            return events.MergeBounced(step=key, onto="rewritten")
         outcome = self.random.choices(["passed", "failed", "flaky"], [6, 3, 1])[0]
         gate = GateResult(name="tests", outcome=outcome, on_base=outcome == "failed" and self.chance(0.7))
         found = Classification(
@@ -194,7 +196,7 @@ class Chaos:
             return pick([events.Held(), events.Cancelled(), events.Taken()])
         if self.task.phase == "veto" and self.chance(0.5):
             return events.Held(actor="operator")
-        if self.task.red_base and self.task.approval and self.chance(0.3):
+        if self.task.red_base and self.task.approval and self.chance(0.5):
             return events.Held(actor="operator")
         if self.task.phase == "implementing" and not self.task.change and self.chance(0.1):
             return pick([events.OverlapFound(overlap=Overlap(task=2, files=("a",))), events.OverlapEnded()])
@@ -204,6 +206,8 @@ class Chaos:
             return events.IssuesStalled(issues=(StalledIssue(number=4, why="no_task"),) * self.chance(0.6))
         if self.task.red_base and self.task.fixes_base and self.chance(0.7):
             return events.FixesBlocked(other=2)
+        if self.task.red_base and self.task.merge_problem and self.chance(0.5):
+            return events.BaseMoved(commit="mended")
         if self.task.red_base and self.chance(0.2):
             return events.Resolved(actor="operator", option="retry")
         if self.task.red_base and self.chance(0.5):

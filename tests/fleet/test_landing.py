@@ -72,3 +72,15 @@ def test_a_snapshot_that_the_remote_cannot_store_is_a_question_that_names_the_re
     escalation = cluster.escalation()
 
     assert (escalation["kind"], "refuses the push" in escalation["summary"]) == ("environment", True)
+
+
+def test_a_change_that_the_remote_already_has_pushes_nothing_and_is_not_counted_as_a_merge(cluster):
+    cluster.run()
+    theirs = cluster.commit({"task-1.txt": cluster.git("show", "agent/task-1:task-1.txt") + "\n"})
+    cluster._git("reset", "-q", "--hard", "HEAD~")
+
+    task = cluster.do("approve", 1)
+
+    assert (task["status"], task["merged"]) == ("done", None)
+    assert cluster.on_remote("rev-parse", "main") == cluster.git("rev-parse", "main") == theirs
+    assert cluster.do("stats")["merged"] == 0

@@ -190,6 +190,80 @@ def test_a_commit_dropped_from_the_base_does_not_come_back(world):
 
 
 @pytest.mark.one_machine
+def test_a_dropped_commit_stays_out_of_the_history_after_a_conflict_round(world):
+    dropped = world.commit({"greeting.txt": "oops\n"})
+    world.configure('[merge]\nmethod = "merge"')
+    world.run()
+    world.git("reset", "-q", "--hard", "HEAD~")
+    world.do("approve", 1, code=1)
+    world.do("resume", 1)
+
+    world.do("approve", 1)
+
+    assert dropped not in world.git("rev-list", "main")
+
+
+@pytest.mark.parametrize("theirs", ["binary", "deleted"])
+@pytest.mark.one_machine
+def test_a_conflict_without_markers_is_flagged_until_the_file_is_touched(world, theirs):
+    world.commit({"logo.png": b"\0old"})
+    first = {"sh": "printf '\\0ours' > logo.png"}
+    world.script(implementer=[first, {"write": {}}, {}, {"sh": "printf '\\0both' > logo.png"}])
+    world.run()
+    world.write({"logo.png": b"\0theirs"}) if theirs == "binary" else (world.repo / "logo.png").unlink()
+    world.git("commit", "-qam", "Change the logo")
+    world.do("approve", 1, code=1)
+
+    flagged = []
+    for _ in range(3):
+        flagged.append(
+            [flag["file"] for flag in world.do("resume", 1)["flags"] if flag["kind"] == "untouched_conflict"]
+        )
+        world.do("rework", 1, "-m", "Again.")
+
+    assert flagged == [["logo.png"], ["logo.png"], []]
+
+
+@pytest.mark.one_machine
+def test_a_gate_that_the_base_has_gained_runs_though_the_tree_is_the_same(world):
+    world.run()
+    world.configure(gate="! grep hello greeting.txt")
+
+    assert "present rules, the change failed tests" in world.do("approve", 1, code=1)["error"]["message"]
+    assert world.do("show", 1)["landing"]["gates"][0]["outcome"] == "failed"
+
+
+def test_with_the_base_and_its_rules_unchanged_the_rounds_results_are_recorded_and_nothing_runs_again(world):
+    world.configure(gate=f"echo ran >> {world.stage}/runs")
+    base = world.run()["base"]
+
+    landing = world.do("approve", 1)["landing"]
+
+    assert (world.stage / "runs").read_text() == "ran\n"
+    assert (landing["base"], landing["tree"]) == (base, world.git("rev-parse", "main^{tree}"))
+    assert "low risk, tests passed, as in the round" in world.flow("show", 1).out
+
+
+@pytest.mark.parametrize("base_moves", [True, False])
+@pytest.mark.one_machine
+def test_a_path_that_is_protected_by_the_time_of_the_merge_needs_a_waiver(world, base_moves):
+    world.run()
+    world.configure(f'[paths]\nprotected = ["{"deploy/" if base_moves else "greeting.txt"}"]')
+    if base_moves:
+        (world.repo / "deploy").mkdir()
+        world.git("mv", "greeting.txt", "deploy")
+        world.git("commit", "-qm", "Move it")
+
+    assert "touches protected paths" in world.do("approve", 1, code=1)["error"]["message"]
+    assert world.do("show", 1)["escalation"]["kind"] == "protected_path"
+    world.do("resolve", 1, "accept")
+    world.do("resume", 1)
+
+    assert world.do("approve", 1)["status"] == "done"
+    assert len(world.calls("implementer")) == 1
+
+
+@pytest.mark.one_machine
 def test_commits_added_to_the_branch_by_hand_are_reviewed_before_they_land(world):
     task = world.run()
     world.git("switch", "-q", "agent/task-1")
