@@ -20,6 +20,13 @@ class NewTestResult(Model):
     after: TestOutcome | None = None
 
 
+class CriterionTests(Model):
+    """The tests that the implementer named for one criterion. They need not be new."""
+
+    id: str
+    tests: tuple[NewTestResult, ...]
+
+
 class UncheckedLines(Model):
     """Changed code that no test notices, by the head's lines."""
 
@@ -36,6 +43,7 @@ class Evidence(Model):
     tests_detail: str = ""
     """What was run or, for `unknown`, why nothing can be said."""
     new_tests: tuple[NewTestResult, ...] = ()
+    criteria: tuple[CriterionTests, ...] = ()
     unchecked: tuple[UncheckedLines, ...] = ()
     pinned_lines: int = 0
     """Changed lines of code whose reversal or mutation made a test fail."""

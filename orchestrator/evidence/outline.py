@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from orchestrator.domain.evidence import NewTestResult, TestOutcome
 from orchestrator.evidence import syntax
 
 if TYPE_CHECKING:
@@ -71,6 +72,9 @@ class Case:
     @property
     def title(self) -> str:
         return " > ".join((*self.suites, self.name))
+
+    def result(self, before: TestOutcome | None = None, after: TestOutcome | None = None) -> NewTestResult:
+        return NewTestResult(name=self.title, file=self.file or None, before=before, after=after)
 
     def is_called(self, name: str) -> bool:
         return name == self.name if self.pattern is None else bool(re.fullmatch(self.pattern, name, re.DOTALL))

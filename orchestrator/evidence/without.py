@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from orchestrator.domain.changes import Edit
-from orchestrator.evidence import rust_sources, syntax
+from orchestrator.evidence import named_tests, rust_sources, syntax
 from orchestrator.evidence.file_kinds import Kind, kind_of
 from orchestrator.evidence.find_tests import outline_of
 from orchestrator.evidence.new_names import LoadFailure, NewNames, used_words, without_imports
@@ -33,6 +33,8 @@ class SplitChange:
     among_code: set[str] = field(default_factory=set)
     """Those of them that hold code too."""
     tests: dict[Case, Novelty] = field(default_factory=dict)
+    named: list[Case] = field(default_factory=list)
+    """Other tests, which the implementer has named. They are run too, but are not the change's."""
     has_other_tests: bool = False
     """Whether it adds test data, or what may be a test in a form that `tests` does not list."""
     has_helpers: bool = False
@@ -81,6 +83,15 @@ def split_change(edits: Sequence[Edit], read: Read, base_files: Collection[str],
             _add_rust_tests(split, edit, read, base_files)
     _trim(split)
     return split
+
+
+def find_named(split: SplitChange, names: Sequence[str], read: Read) -> list[Case]:
+    """It looks in the change's files of tests, and in any file that a name includes."""
+    paths = {*split.sources, *filter(None, map(named_tests.file_in, names))} if names else ()
+    outlines = (outline_of(path, _parsable(read, "head", path) or b"") for path in sorted(paths))
+    cases = {case.result(): case for outline in outlines if outline for case in outline.tests}
+    found = (cases[result] for name in names for result in named_tests.matching(name, list(cases)))
+    return [case for case in dict.fromkeys(found) if case not in split.tests]
 
 
 def _parsable(read: Read, side: Literal["base", "head"], path: str) -> bytes | None:

@@ -33,8 +33,7 @@ class GatherEvidence:
 
         if any(gate.runs_tests for gate in gates):
             await experiments.prepare()
-        if evidence.tests == "unknown":
-            evidence = await WithoutChange(experiments).run(evidence)
+        evidence = await WithoutChange(experiments, subject).run(evidence)
         if not reason_to_send_back(subject, evidence):  # Otherwise the rest would be about a commit that is replaced.
             evidence = await self._unchecked_lines(experiments, evidence)
 

@@ -59,7 +59,7 @@ class GateWithoutChange:
         split = self._split
         shown = await self._by_test() if self._tests else None
         is_all_known = self._runners and not (split.has_other_tests or split.has_helpers)
-        if shown and (shown.verdict != "pass_without" or (is_all_known and all(shown.before.values()))):
+        if shown and (shown.verdict != "pass_without" or (is_all_known and all(map(shown.before.get, self._tests)))):
             return shown
         if not shown and is_all_known and len(self._experiments.test_gates) > 1:
             return None
@@ -81,15 +81,18 @@ class GateWithoutChange:
 
     async def _by_test(self) -> Shown:
         tests, novelty = self._tests, self._split.tests
-        before: dict[Case, TestOutcome | None] = dict.fromkeys(tests)
+        named = [case for case in self._split.named if output.can_run(self._runners, case.file)]
+        before: dict[Case, TestOutcome | None] = dict.fromkeys((*tests, *named))
         stopped: list[Case] = []
         for _ in range(_MAX_TRIMS + 1):
-            trial = await self._try(tests)
+            trial = await self._try([*tests, *named])
             if trial.outcome == "timed_out":
                 return Shown("unknown", f"{self._gate.name} did not finish without the change")
-            before |= await blocking(self._with_missing_names, self._outcomes(tests, trial.output), trial.output)
+            outcomes = self._outcomes([*tests, *named], trial.output)
+            before |= await blocking(self._with_missing_names, outcomes, trial.output)
             failing = [case for case in tests if before[case] in _FAILING]
             unloaded = [case for case in tests if before[case] is None and self._did_not_load(case, trial)]
+            before |= {case: "error" for case in named if not outcomes[case] and self._did_not_load(case, trial)}
             if not unloaded:
                 break
             before |= dict.fromkeys(unloaded, "error")

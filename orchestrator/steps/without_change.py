@@ -5,8 +5,12 @@ from dataclasses import replace
 from typing import Literal
 
 from orchestrator.domain.evidence import Evidence, NewTestResult
+from orchestrator.domain.reports import CriterionClaim
+from orchestrator.domain.subjects import Subject
+from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing
-from orchestrator.evidence.without import SplitChange, split_change
+from orchestrator.evidence import named_tests
+from orchestrator.evidence.without import SplitChange, find_named, split_change
 from orchestrator.execution.experiments import Experiments
 from orchestrator.project.service import service
 from orchestrator.steps.gate_without_change import GateWithoutChange, Shown
@@ -20,17 +24,34 @@ _MAX_LISTED_TESTS = 200
 @service
 class WithoutChange:
     experiments: Experiments
+    subject: Subject
 
     async def run(self, evidence: Evidence) -> Evidence:
+        """What an earlier round found about the same commit stands, but the implementer may name other tests."""
+        named = [test for criterion in evidence.criteria for test in criterion.tests if test.file]
+        if evidence.tests == "unknown":
+            evidence, named = await self._find_out(evidence)
+        tests = list(dict.fromkeys((*evidence.new_tests, *named)))
+        return evidence.but(criteria=named_tests.by_criterion(self.subject.spec.criteria, self._claims, tests))
+
+    @property
+    def _claims(self) -> Sequence[CriterionClaim]:
+        report = self.subject.claims if isinstance(self.subject, Task) else None
+        return (report and report.criteria) or ()
+
+    async def _find_out(self, evidence: Evidence) -> tuple[Evidence, list[NewTestResult]]:
+        """Also returns every result, since the evidence lists only the change's own tests."""
         await blocking(self.experiments.record_green, self.experiments.head, self.experiments.test_gates)
         split = await blocking(self._split)
         shown = await self._judge(split)
-        tests = (
-            NewTestResult(name=case.title, file=case.file or None, before=before, after=shown.after.get(case))
-            for case, before in (dict.fromkeys(split.tests) | dict(shown.before)).items()
-            if split.tests.get(case) != "affected" or before in ("failed", "error")
+        results = {c: c.result(shown.before.get(c), shown.after.get(c)) for c in (*split.tests, *shown.before)}
+        own = tuple(
+            result
+            for case, result in results.items()
+            if case not in split.named and (split.tests.get(case) != "affected" or result.before in ("failed", "error"))
         )
-        return evidence.but(tests=shown.verdict, tests_detail=shown.detail, new_tests=tuple(tests)[:_MAX_LISTED_TESTS])
+        evidence = evidence.but(tests=shown.verdict, tests_detail=shown.detail, new_tests=own[:_MAX_LISTED_TESTS])
+        return evidence, list(results.values())
 
     def _split(self) -> SplitChange:
         experiments, git = self.experiments, self.experiments.services.private_git
@@ -41,7 +62,8 @@ class WithoutChange:
 
         commands = [gate.run for gate in experiments.services.config.gates if gate.runs_tests]
         edits = diffs.edits(git, experiments.base, experiments.head)
-        return split_change(edits, read, git.entries(experiments.base), commands)
+        split = split_change(edits, read, git.entries(experiments.base), commands)
+        return replace(split, named=find_named(split, named_tests.names_in(self._claims), read))
 
     async def _judge(self, split: SplitChange) -> Shown:
         experiments = self.experiments

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from orchestrator.domain.evidence import NewTestResult
 from orchestrator.domain.reports import CriterionAnswer
 from orchestrator.domain.specs import Criterion
 from orchestrator.domain.tasks import Task
@@ -17,6 +18,8 @@ class CriterionRow:
     """Each reviewer's name and answer. Answers about an earlier commit are left out."""
     claim: str | None
     """The implementer's own evidence, which nothing has checked."""
+    tests: tuple[NewTestResult, ...] = ()
+    """Those that the implementer named for it, with what they did without the change and with it."""
 
     @property
     def state(self) -> CriterionState:
@@ -39,7 +42,13 @@ def criteria_rows(task: Task) -> tuple[CriterionRow, ...]:
     reviews = task.panel.answers if task.panel and task.panel.head == task.head else {}
     given = [(name, c) for name, review in sorted(reviews.items()) if review.report for c in review.report.criteria]
     claims = {claim.id: claim.evidence for claim in (task.claims and task.claims.criteria) or () if claim.evidence}
+    tests = {named.id: named.tests for named in task.current_evidence.criteria} if task.current_evidence else {}
     return tuple(
-        CriterionRow(criterion, tuple((name, c) for name, c in given if c.id == criterion.id), claims.get(criterion.id))
+        CriterionRow(
+            criterion,
+            tuple((name, c) for name, c in given if c.id == criterion.id),
+            claims.get(criterion.id),
+            tests.get(criterion.id, ()),
+        )
         for criterion in task.spec.criteria
     )

@@ -81,3 +81,62 @@ def test_go_does_not_count_a_hollow_test_because_an_old_one_no_longer_compiles(w
 
     assert evidence["tests"] == "pass_without", evidence
     assert results(evidence) == {"zero": ("error", "passed"), "hollow": ("passed", "passed")}
+
+
+def test_each_criterion_gets_the_results_of_the_tests_named_for_it(world):
+    project = PROJECTS["pytest"]
+    set_up(world, project)
+    named = ["tests/test_calc.py::test_sums", "test_zero", "test_imagined"]
+    files = project.files([("sums", "add(1, 2)", 3)], changed=True)
+    world.script(implementer=[{"write": files, "reply": {"criteria": [{"id": "C1", "tests": named}]}}])
+
+    evidence = world.run()["evidence"]
+
+    (criterion,) = evidence["criteria"]
+    assert [(test["name"], test["before"], test["after"]) for test in criterion["tests"]] == [
+        ("test_sums", "failed", "passed"),
+        ("test_zero", "passed", "passed"),
+        ("test_imagined", None, None),
+    ]
+    assert list(results(evidence)) == ["sums"]
+
+
+_READS_CASES = """import json
+from calc import add
+
+def test_cases():
+    for a, b, total in json.load(open("tests/cases.json")):
+        assert add(a, b) == total
+"""
+_FLAKY = """import pathlib
+
+def test_luck():
+    with pathlib.Path("STAGE/runs").open("a") as runs:
+        assert runs.tell() != 1 or not runs.write("x")
+        runs.write("x")
+"""
+_FIXTURE = "import pytest\nfrom calc import double\n\n@pytest.fixture\ndef four():\n    return double(2)\n"
+_SKIPPED = "import pytest\nfrom calc import double\n\n@pytest.mark.skip\ndef test_it():\n    assert double(2) == 4\n"
+
+
+@pytest.mark.parametrize(
+    ("tests", "verdict"),
+    [
+        ({"cases.json": "[[1, 2, 3]]"}, "fail_without"),
+        ({"cases.json": "[[7, 0, 7]]"}, "pass_without"),
+        ({"conftest.py": _FIXTURE, "test_new.py": "def test_it(four):\n    assert four == 4\n"}, "fail_without"),
+        ({"conftest.py": _FIXTURE, "test_new.py": "def test_it():\n    assert 4 == 4\n"}, "pass_without"),
+        ({"test_new.py": "from calc import double\n\ndef test_it():\n    assert callable(double)\n"}, "pass_without"),
+        ({"test_new.py": _SKIPPED}, "pass_without"),
+        ({"test_new.py": _FLAKY}, "unknown"),
+    ],
+    ids=["data", "hollow data", "fixture", "unused fixture", "only names it", "skipped", "flaky"],
+)
+def test_data_and_fixtures_go_with_the_tests_and_only_a_real_failure_counts(world, tests, verdict):
+    project = PROJECTS["pytest"]
+    set_up(world, project, {"tests/test_cases.py": _READS_CASES, "tests/cases.json": "[]"})
+    files = {f"tests/{name}": text.replace("STAGE", str(world.stage)) for name, text in tests.items()}
+
+    evidence = evidence_for(world, project.code | files)
+
+    assert evidence["tests"] == verdict, evidence
