@@ -10,6 +10,7 @@ from orchestrator.execution.experiments import WHO, Experiments
 from orchestrator.execution.gate_checkout import GateServices
 from orchestrator.project.service import service
 from orchestrator.steps.gates import gates_for_change
+from orchestrator.steps.unchecked_lines import UncheckedLinesSearch
 from orchestrator.steps.without_change import WithoutChange
 from orchestrator.threads import blocking
 from orchestrator.views.documents import dump, evidence_json
@@ -29,17 +30,15 @@ class GatherEvidence:
         await blocking(self.context.log, WHO, "begins", f"experiments on {change.head[:12]}")
         gates = await blocking(gates_for_change, services.private_git, self.config.gates, change.base, change.head)
         experiments = Experiments(services, change.head, change.base, gates)
+        lines = UncheckedLinesSearch(services, experiments, change)
         evidence = subject.current_evidence or Evidence(head=change.head)
 
         if any(gate.runs_tests for gate in gates):
             await experiments.prepare()
+            await blocking(lines.note_coverage)
         evidence = await WithoutChange(experiments, subject).run(evidence)
         if not reason_to_send_back(subject, evidence):  # Otherwise the rest would be about a commit that is replaced.
-            evidence = await self._unchecked_lines(experiments, evidence)
+            evidence = await lines.add_to(evidence)
 
         await blocking(services.artifacts.save, subject.id, "evidence.json", dump(evidence_json(evidence)))
         return EvidenceGathered(step=self.context.key, evidence=evidence)
-
-    async def _unchecked_lines(self, experiments: Experiments, evidence: Evidence) -> Evidence:
-        """Within `evidence.budget`. It sets `complete`."""
-        return evidence.but(complete=evidence.tests == "not_needed")

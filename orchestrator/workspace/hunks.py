@@ -1,8 +1,10 @@
 """Parses the patches that git prints into hunks and numbered lines."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 _HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
@@ -48,3 +50,18 @@ def parse(patch: str) -> list[Hunk | str]:
 
 def hunks(patch: bytes) -> list[Hunk]:
     return [part for part in parse(patch.decode(errors="replace")) if isinstance(part, Hunk)]
+
+
+def changed_runs(patch: bytes) -> list[tuple[range, range]]:
+    """The old and the new lines of each stretch of changed lines, as if the patch had no context."""
+    runs = []
+    for hunk in hunks(patch):
+        # For a side with no lines, git gives the number of the line before.
+        old, new = hunk.old_start + (not hunk.old_count), hunk.new_start + (not hunk.new_count)
+        for is_context, lines in groupby(hunk.lines, key=lambda line: line.startswith(" ")):
+            signs = Counter(line[:1] for line in lines)
+            old_end, new_end = old + signs[" "] + signs["-"], new + signs[" "] + signs["+"]
+            if not is_context and (signs["-"] or signs["+"]):
+                runs.append((range(old, old_end), range(new, new_end)))
+            old, new = old_end, new_end
+    return runs

@@ -1,0 +1,1 @@
+"""For each language that is parsed: what is not code, and how its code is mutated."""

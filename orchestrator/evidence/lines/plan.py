@@ -1,0 +1,186 @@
+"""The experiments for a change, in the order in which to run them."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+from orchestrator.domain.changes import Edit
+from orchestrator.evidence import syntax
+from orchestrator.evidence.lines.conditions import condition_mutations
+from orchestrator.evidence.lines.hunks import FileChange, Hunk
+from orchestrator.evidence.lines.mutation import Mutation, Splice, apply
+from orchestrator.evidence.lines.parts import Part, parts
+from orchestrator.evidence.lines.source import WORD
+from orchestrator.review.risk import paths
+
+REVERTED = "this reverted"
+_PROSE = re.compile(
+    r"(^|/)((README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGE(LOG|S)|HISTORY|NEWS)([-_.][A-Z0-9.-]+)?(\.txt)?"
+    r"|CODEOWNERS|\.gitignore|\.mailmap)$"
+)
+_ONLY_TYPES = re.compile(r"(^|/)py\.typed$|\.(pyi|d\.[cm]?ts)$")
+
+
+class Stage(IntEnum):
+    HUNK = 0
+    """One for each hunk, so that a short budget still touches them all."""
+    BLOCK = 1
+    STATEMENT = 2
+    DETAIL = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    file: FileChange
+    stage: Stage
+    span: range
+    """If the tests pass, the changed lines in here are unchecked."""
+    mutations: Sequence[Mutation]
+    """The first that builds is the one that counts."""
+    part: Part | None = None
+    """What a failure pins."""
+    is_revert: bool = False
+    key: str = ""
+    """The same in a later round, wherever the lines are then, unless the function around them is edited."""
+    names: tuple[str, ...] = ()
+    """Those of the functions that it edits. One is empty for code with no name."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    experiments: Sequence[Experiment]
+    parts: dict[str, list[Part]]
+    files: Sequence[FileChange]
+
+
+def is_test(path: str) -> bool:
+    return paths.is_test(path) or paths.is_test_data(path) or path.endswith("conftest.py")
+
+
+def is_prose(path: str) -> bool:
+    return (paths.is_document(path) or bool(_PROSE.search(path))) and not is_test(path)
+
+
+def is_code(edit: Edit) -> bool:
+    """Whether it leaves lines in the head that tests could be expected to check."""
+    path = edit.path
+    if edit.status == "deleted" or edit.binary or edit.generated or not edit.content.startswith("100"):
+        return False
+    return not (is_test(path) or is_prose(path) or paths.is_lockfile(path) or _ONLY_TYPES.search(path))
+
+
+def plan(files: Sequence[FileChange]) -> Plan:
+    files = [file for file in files if file.hunks]
+    mentions = Counter(word for file in files for word in WORD.findall(file.new_content))
+    found = {}
+    experiments: list[Experiment] = []
+    for file in files:
+        found[file.path] = _parts(file)
+        experiments += _with_keys(_experiments(file, found[file.path], mentions))
+    return Plan(sorted(experiments, key=_urgency), found, files)
+
+
+def _urgency(experiment: Experiment) -> tuple[int, ...]:
+    """Outer parts go first, because if no test notices one, nothing inside it needs a run."""
+    file, depth = experiment.file, experiment.part.depth if experiment.part else 0
+    return experiment.stage, not file.is_risky, not file.after.language, depth, -len(experiment.span)
+
+
+def _parts(file: FileChange) -> list[Part]:
+    """Every changed line of code is in one."""
+    changed = {line for hunk in file.hunks for line in hunk.lines}
+    found = parts(file.after, changed)
+    rest = changed.difference(*(part.lines for part in found))
+    return found + [Part(range(line, line + 1), lines={line}) for line in sorted(rest)]
+
+
+def _experiments(file: FileChange, found: Sequence[Part], mentions: Counter[bytes]) -> Iterator[Experiment]:
+    on_line: dict[int, list[Part]] = {}
+    for part in found:
+        for line in part.lines:
+            on_line.setdefault(line, []).append(part)
+    openers = set()
+    for hunk in file.hunks:
+        inside = list(dict.fromkeys(part for line in hunk.lines for part in on_line[line]))
+        mutable = [part for part in inside if part.mutations]
+        is_needed = _adds_a_name_in_use(file, hunk, mentions)
+        if is_needed and mutable:
+            openers.add(max(mutable, key=lambda part: len(part.span)))
+        else:
+            yield _revert(file, hunk, None if is_needed else _only(mutable or inside, hunk))
+        if len(hunk.lines) > 1:
+            for line, splice in file.edited_lines(hunk):
+                sole = on_line[line][0] if on_line[line][0].lines == {line} and not file.after.language else None
+                reverted = [Mutation("this line reverted", (splice,))]
+                yield Experiment(file, Stage.DETAIL, range(line, line + 1), reverted, sole, is_revert=True)
+    for part in found:
+        if part.mutations:
+            stage = Stage.HUNK if part in openers else Stage.BLOCK if part.is_block else Stage.STATEMENT
+            yield Experiment(file, stage, part.span, part.mutations, part)
+    for line, mutation in condition_mutations(file.before, file.after, on_line.keys()):
+        yield Experiment(file, Stage.DETAIL, range(line, line + 1), [mutation])
+
+
+def _revert(file: FileChange, hunk: Hunk, pinned: Part | None) -> Experiment:
+    if hunk.lines:
+        span, what = hunk.new, REVERTED
+    else:
+        line = max(min(hunk.new.start, file.after.line_count), 1)
+        span, what = range(line, line + 1), "the code that was removed here put back" if hunk.old else REVERTED
+    return Experiment(file, Stage.HUNK, span, [Mutation(what, (file.revert(hunk),))], pinned, is_revert=True)
+
+
+def _only(inside: Sequence[Part], hunk: Hunk) -> Part | None:
+    """A hunk that the tests miss when it is reverted may still hold untested code, unless it is all one part."""
+    return inside[0] if len(inside) == 1 and inside[0].lines.issubset(hunk.new) else None
+
+
+def _adds_a_name_in_use(file: FileChange, hunk: Hunk, mentions: Counter[bytes]) -> bool:
+    """Whether it only adds definitions, which others use or a test imports. To revert it would only lose the names."""
+    if file.old_content is None:
+        return True
+    after = file.after
+    if not after.rules or any(line in file.before.code_lines for line in hunk.old):
+        return False
+    start, end = after.offset(hunk.new.start), after.offset(hunk.new.stop)
+    here = Counter(WORD.findall(after.text(hunk.new)))
+    scopes = after.scopes_on(hunk.new)
+    names = [scope.name.encode() for scope in scopes if scope.name and start <= scope.start and scope.end <= end]
+    return any(mentions[name] > here[name] for name in names)
+
+
+def _with_keys(experiments: Iterator[Experiment]) -> Iterator[Experiment]:
+    seen: Counter[str] = Counter()
+    for experiment in experiments:
+        source, splices = experiment.file.after, experiment.mutations[0].splices
+        start, end, text = splices[-1]
+        scopes = source.scopes_on(experiment.span)
+        place = [(scope.digest, start - scope.start) for scope in scopes]
+        facts = (source.path, place, source.content[start:end], text, experiment.is_revert)
+        key = hashlib.sha256(repr(facts).encode()).hexdigest()[:20]
+        seen[key] += 1
+        yield replace(experiment, key=f"{key}-{seen[key]}", names=tuple(scope.name for scope in scopes))
+
+
+def mutant(file: FileChange, splices: Sequence[Splice]) -> bytes | None:
+    """The file's new contents, or None if they do not parse."""
+    source = file.after
+    if not (source.language and source.rules and source.root):
+        return apply(source.content, splices)
+    content = apply(source.content, splices)
+    content = apply(content, source.rules.prelude(content))
+    # The grammar may not know the newest syntax. Then only the runner can say.
+    return content if source.root.has_error or not syntax.parse(source.language, content).has_error else None
+
+
+def harmless_edits(files: Sequence[FileChange]) -> dict[str, bytes]:
+    """Mutants that behave as the head does. A gate that fails on these judges the text, and not what the code does."""
+    edits = {}
+    for file in files:
+        if rules := file.after.rules:
+            end = len(file.new_content)
+            edits[file.path] = mutant(file, [Splice(end, end, rules.harmless.encode())]) or file.new_content
+    return edits

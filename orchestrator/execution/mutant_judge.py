@@ -1,0 +1,125 @@
+"""Runs the tests on one mutant after another, within a budget, and says whether they noticed each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from orchestrator.config.gates import Gate
+from orchestrator.evidence.lines.failures import failed_tests, lost_a_name
+from orchestrator.evidence.lines.nearest import narrowed, stopping_early
+from orchestrator.execution.experiments import Experiments, Trial
+
+Verdict = Literal["noticed", "unnoticed", "broken", "unknown"]
+"""`broken` is a mutant that did not build, or that lacks a name. `unknown` is a failure that may not be its doing."""
+
+_OVERHEAD_SECONDS = 0.1
+"""Charged for preparing each mutant. A clock would not give the same figure after a restart."""
+_HANG_FACTOR, _HANG_SLACK_SECONDS = 3, 5
+_WORTH_NARROWING_SECONDS = 2
+_SHARE_FOR_REPEATS = 0.05
+
+
+class BudgetSpent(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Tests:
+    gate: Gate
+    command: str
+
+
+@dataclass
+class MutantJudge:
+    experiments: Experiments
+    budget: float
+    harmless: Mapping[str, bytes]
+    """Edits that change no behaviour. Tests that fail with them would fail with any mutant."""
+    nearest: Sequence[str]
+    spent: float = field(default=0.0, init=False)
+    is_flaky: bool = field(default=False, init=False)
+    _spent_on_repeats: float = field(default=0.0, init=False)
+    _controls: dict[_Tests, Trial] = field(default_factory=dict, init=False)
+
+    def charge(self) -> None:
+        """Call it before preparing a mutant."""
+        self.spent += _OVERHEAD_SECONDS
+        if self.spent >= self.budget:
+            raise BudgetSpent
+
+    async def judge(self, files: Mapping[str, bytes], *, is_revert: bool = False) -> Verdict:
+        """A mutant is unnoticed only if every test gate passes whole."""
+        verdict: Verdict = "unnoticed"
+        for tests in [*await self._narrowed(), *self._whole()]:
+            found = await self._judge_by(tests, files, is_revert)
+            if found in ("noticed", "broken"):
+                return found
+            verdict = "unknown" if found == "unknown" else verdict
+        return verdict
+
+    async def all_pass(self, files: Mapping[str, bytes]) -> bool:
+        for tests in self._whole():
+            if (await self._run(tests, files)).outcome != "passed":
+                return False
+        return True
+
+    def _whole(self) -> list[_Tests]:
+        return [_Tests(gate, gate.run) for gate in self.experiments.test_gates]
+
+    async def _narrowed(self) -> list[_Tests]:
+        """Those that work, and that save time."""
+        found = []
+        for gate in self.experiments.test_gates:
+            usual = self.experiments.baseline.passed[gate.name].seconds
+            if usual > _WORTH_NARROWING_SECONDS and (command := narrowed(gate.run, gate.cwd, self.nearest)):
+                control = await self._control(tests := _Tests(gate, command))
+                whole = self._controls.get(_Tests(gate, gate.run))
+                if control.outcome == "passed" and control.seconds < 0.7 * (whole.seconds if whole else usual):
+                    found.append(tests)
+        return found
+
+    async def _judge_by(self, tests: _Tests, files: Mapping[str, bytes], is_revert: bool) -> Verdict:
+        trial = await self._run(tests, files)
+        usual = self.experiments.baseline.passed[tests.gate.name].output
+        if trial.outcome == "passed":
+            return "unnoticed"
+        if trial.outcome == "did_not_build" or lost_a_name(trial.output, usual, is_revert=is_revert):
+            return "broken"
+        if trial.outcome == "failed" and await self._passes_when_repeated(tests, files):
+            return "unnoticed"
+        control = await self._control(tests)
+        if control.outcome == "passed" or failed_tests(trial.output) - failed_tests(control.output):
+            return "noticed"
+        return "unknown"
+
+    async def _passes_when_repeated(self, tests: _Tests, files: Mapping[str, bytes]) -> bool:
+        """The first failures are repeated, to learn whether the tests are flaky. If they are, all are, twice."""
+        has_time = self._spent_on_repeats < _SHARE_FOR_REPEATS * self.budget
+        for _ in range(2 if self.is_flaky else int(has_time)):
+            trial = await self._run(tests, files)
+            self._spent_on_repeats += trial.seconds + _OVERHEAD_SECONDS
+            if trial.outcome == "passed":
+                self.is_flaky = True
+                return True
+        return False
+
+    async def _control(self, tests: _Tests) -> Trial:
+        if tests not in self._controls:
+            trial = await self._run(tests, self.harmless)
+            if trial.outcome == "failed" and (again := await self._run(tests, self.harmless)).outcome == "passed":
+                trial, self.is_flaky = again, True
+            self._controls[tests] = trial
+        return self._controls[tests]
+
+    async def _run(self, tests: _Tests, files: Mapping[str, bytes]) -> Trial:
+        self.charge()
+        usual, control = self.experiments.baseline.passed[tests.gate.name].seconds, self._controls.get(tests)
+        if control and control.outcome == "passed":
+            usual = control.seconds  # The gate's first run may have had everything to compile.
+        limit, left = _HANG_FACTOR * usual + _HANG_SLACK_SECONDS, self.budget - self.spent
+        command = stopping_early(tests.command)
+        trial = await self.experiments.run_gate(tests.gate, files, command=command, timeout=min(limit, left))
+        self.spent += trial.seconds
+        if trial.outcome == "timed_out" and left < limit and self.spent >= self.budget - _OVERHEAD_SECONDS:
+            raise BudgetSpent
+        return trial
