@@ -10,6 +10,8 @@ class Landing(Model):
     change: Change
     """From the tip of the base to the commit that would land."""
     gates: tuple[GateResult, ...] = ()
+    gate_rules: str | None = None
+    """A digest of the gates that the base had."""
     is_reused: bool = False
     """The tree and the rules are those of the round, so these are its results and nothing was run again."""
 

@@ -22,7 +22,7 @@ from orchestrator.steps.commit_message import TASK_TRAILER, commit_message
 from orchestrator.steps.inspection import Inspector
 from orchestrator.threads import blocking
 from orchestrator.workspace.git import inherit_lock
-from orchestrator.workspace.merges import BranchMoved, merge_trees
+from orchestrator.workspace.merges import BranchMoved, MergeResult, merge_trees
 from orchestrator.workspace.private_git import PrivateGit
 
 TRIES = 10
@@ -47,25 +47,39 @@ class Merge:
             if self.task.merge_has_begun:
                 with inherit_lock(lock), suppress(BranchMoved):
                     return await self._recover()
-                raise Postponed
+                await blocking(self._abort)
+                raise Postponed  # It waits for its turn, and for any pause, again.
             for _ in range(TRIES):
                 with inherit_lock(lock), suppress(BranchMoved):
                     return await self._attempt()
         raise StepFailure.of("environment", f"{self.task.base_branch} moved {TRIES} times during the merge.")
 
     async def _recover(self) -> StepEnded:
-        """An earlier run was cut short. Whether it landed does not depend on the config, which may be broken by now."""
+        """Finish a merge that was cut short. Raises BranchMoved if it has not landed and its check no longer holds."""
+        destination, landing = self.destination, self.task.landing
+        # Whether it landed must not depend on the config, which may be broken by now.
         only_looking = ApprovedMerge(self.context, self.approval, "", MergeConfig(policy="never"))
-        ending = await self.destination.pool.run(self.destination.prepare, only_looking)
-        if not isinstance(ending, str):
-            return ending
-        await blocking(self._abort)
-        raise Postponed  # It waits for its turn, and for any pause, again.
+        onto = await destination.pool.run(destination.prepare, only_looking)
+        if not isinstance(onto, str):
+            return onto
+        config = await blocking(self.current_config)
+        if landing is None or landing.change.base != onto or await blocking(self._is_paused):
+            raise BranchMoved
+        await blocking(self._require_go_ahead, config)
+        merge = await blocking(self._with_safe_method, self._approved_merge(config), onto)
+        if landing.is_empty:
+            return await destination.pool.run(destination.already_has, merge, onto)
+        tree = (await blocking(self._merge_trees, onto)).tree  # In a fleet, only another host may have it.
+        checked = (landing.change.tree, landing.change.path_rules, landing.gate_rules)
+        if checked != (tree, config.path_rules, config.rules.gates) or config.merge.policy == "never":
+            raise BranchMoved
+        commit = await blocking(self._commit, merge, tree, onto)
+        return await destination.pool.run(destination.land, merge, onto, commit)
 
     async def _attempt(self) -> StepEnded:
         """Raises BranchMoved if the base or its rules change meanwhile."""
-        destination, task, config = self.destination, self.task, await blocking(self.current_config)
-        merge = ApprovedMerge(self.context, self.approval, commit_message(task, self.approval), config.merge)
+        destination, config = self.destination, await blocking(self.current_config)
+        merge = self._approved_merge(config)
         if config.merge.policy == "never":
             await blocking(self._require_go_ahead, config)
             return await destination.pool.run(destination.leave_unmerged, merge)
@@ -78,7 +92,7 @@ class Merge:
 
     async def _merge_onto(self, merge: ApprovedMerge, onto: str, config: Config) -> StepEnded:
         destination, task = self.destination, self.task
-        merged = await blocking(merge_trees, self.private_git, task.current_change.base, self.approval.head, onto)
+        merged = await blocking(self._merge_trees, onto)
         if merged.conflicts:
             return await blocking(self._conflict, onto, merged.conflicts)
         if merged.tree == await blocking(self.private_git.tree_of, onto):
@@ -87,7 +101,7 @@ class Merge:
         if not await blocking(destination.can_land_on, onto):
             return MergeBounced(step=self.context.key, onto=onto)
         commit = await blocking(self._commit, merge, merged.tree, onto)
-        landing = await self._check(onto, commit, merged.tree, config)
+        landing = (await self._check(onto, commit, merged.tree, config)).but(gate_rules=config.rules.gates)
         if guards.objection_to(task, landing):
             return MergeBounced(step=self.context.key, onto=onto, landing=landing)
         # The gates can take long, so everything is asked again after them.
@@ -116,9 +130,18 @@ class Merge:
 
     def _require_go_ahead(self, config: Config) -> None:
         require_mergeable(self.task, AboutToMerge(still_automatic=config.merge.policy == "auto"))
-        pause = self.recorder.host.store.pauses.all().get(None)
-        if pause and merge_queue.is_stopped_by(pause, self.task, unattended=self.context.unattended):
+        if self._is_paused():
             raise Postponed
+
+    def _is_paused(self) -> bool:
+        pause = self.recorder.host.store.pauses.all().get(None)
+        return pause is not None and merge_queue.is_stopped_by(pause, self.task, unattended=self.context.unattended)
+
+    def _approved_merge(self, config: Config) -> ApprovedMerge:
+        return ApprovedMerge(self.context, self.approval, commit_message(self.task, self.approval), config.merge)
+
+    def _merge_trees(self, onto: str) -> MergeResult:
+        return merge_trees(self.private_git, self.task.current_change.base, self.approval.head, onto)
 
     def _begin(self, landing: Landing, config: Config) -> None:
         """The point of no return. If an operator's command came first, this raises Stale and nothing lands."""

@@ -195,6 +195,21 @@ def test_protection_is_respected_and_a_moved_base_is_gated_before_the_merge(host
     assert (hosted.on_base(), hosted.on_base("newer.txt")) == ("hello, round 1", "new")
 
 
+@pytest.mark.parametrize("site", ["github"], indirect=True)
+def test_a_commit_that_the_base_has_dropped_does_not_come_back_with_a_pull_request(hosted, site):
+    site.push("clean", start=site.base)
+    site.push(site.base, {"mistake.txt": "oops\n"})
+    hosted.propose()
+    site.push(site.base, start="clean")
+
+    assert "has been rewritten" in hosted.do("approve", 1, code=1)["error"]["message"]
+    hosted.serve_until("approval")
+    hosted.do("approve", 1)
+
+    assert "mistake.txt" not in site.read(site.base, "log", "--name-only")
+    assert (hosted.on_base(), len(hosted.calls("implementer"))) == ("hello, round 1", 1)
+
+
 def test_what_people_end_by_hand_ends_the_task(hosted, site):
     issues = [site.open_issue() for _ in range(4)]
     for issue in issues:
