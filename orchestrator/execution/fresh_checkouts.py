@@ -50,6 +50,13 @@ class FreshCheckouts:
         if isinstance(task, Task) and not (task.change and commit in (task.change.head, task.change.base)):
             TaskRefs(self.private_git.repository, task).pin(f"checkout-{name}", commit)
 
+    def pinned_tree(self, name: str, checkout: Checkout, commit: str) -> str:
+        """The tree of the tracked files in a checkout of this commit, which a setup may have edited."""
+        tree = checkout.tracked_tree()
+        if tree != self.private_git.tree_of(commit):
+            self._pin(f"{name}-set-up", self.private_git.commit(tree, [], "After the setup"))
+        return tree
+
     def _keep_for_next_round(self) -> None:
         """Only if no program can still be writing in them."""
         may_keep = self._made and self.implementer.folder.exists() and self.sandbox.confines

@@ -101,13 +101,16 @@ class GateCheckout:
         """The tracked files' tree, and the untracked files, as they were when the first test gate began."""
         files = self._context.files
         untracked = files.once(f"untracked-{self.name}", lambda: json.dumps(self.checkout.untracked()))
-        return files.once(f"before-{self.name}", self.checkout.tracked_tree), tuple(json.loads(untracked))
+        return files.once(f"before-{self.name}", self._tracked_tree), tuple(json.loads(untracked))
+
+    def _tracked_tree(self) -> str:
+        return self._gates.checkouts.pinned_tree(self.name, self.checkout, self.commit)
 
     def _undo_edits(self) -> None:
         """A gate that edits files, as a formatter does, must not make a later gate or its own second try pass."""
         files, name = self._context.files, f"before-{self.name}"
         is_first_gate = files.result_of(name) is None
-        tree = files.once(name, self.checkout.tracked_tree)
+        tree = files.once(name, self._tracked_tree)
         if not is_first_gate:
             self.checkout.reset(tree)
             fill_large_files(self.checkout, self.commit)

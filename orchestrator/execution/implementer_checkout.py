@@ -106,7 +106,7 @@ class ImplementerCheckout:
         if len(start.parents) > 1 or snapshot.tree != self._git.tree_of(start.commit):
             head = self._git.commit(snapshot.tree, start.parents, message)
             self.refs.pin("snapshot", head)
-        self._side_work.of_implementer(self.checkout.path, snapshot, start.commit, start.base)
+        self._side_work.of_implementer(self.checkout, snapshot, start.commit, start.base)
         self._save(start.but(last_tree=snapshot.tree))
         return start.moved_to(head), snapshot
 
@@ -119,7 +119,7 @@ class ImplementerCheckout:
         if not (last.is_checked_out and self.checkout.exists):
             return None if is_over else last
         snapshot, change = self.snapshot(), task.change
-        self._side_work.of_implementer(self.checkout.path, snapshot, last.commit, last.base)
+        self._side_work.of_implementer(self.checkout, snapshot, last.commit, last.base)
         began_with = self._git.tree_of(last.commit)
         if is_over and change and change.tree in (last.last_tree or began_with, snapshot.tree):
             # It has the files of the task's head, and perhaps edits made since.

@@ -99,7 +99,8 @@ class RoundStarter:
             commit = self.private_git.commit(merged.tree, parents, f"Merge the commits made on {self.task.branch}")
             base = start.base if edit.base == old_base else self._base_of(commit, start.base)
             taken = start.moved_to(commit, *parents).but(base=base, conflicts=(*start.conflicts, *merged.conflicts))
-        self.reconciler.keep_if_replaced(ours, taken.commit)
+        for earlier in dict.fromkeys((ours, since)):
+            self.reconciler.keep_if_replaced(earlier, taken.commit)
         return taken.but(by_hand=(*start.by_hand, edit))
 
     def _with_newer_base(self, start: RoundStart) -> RoundStart:

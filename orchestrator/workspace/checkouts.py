@@ -81,6 +81,10 @@ class Checkout:
             known = {os.fsdecode(path): stamp for path, stamp in self._exclusions().items()}
             write_atomically(self.folder / "overlooked", json.dumps(known | stamps))
 
+    @property
+    def excluded(self) -> set[bytes]:
+        return set(self._exclusions())
+
     def exclude_untracked(self, reason: str) -> None:
         self.exclude(self.untracked(), reason)
 

@@ -11,14 +11,14 @@ import re
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.domain.text import one_line
 from orchestrator.workspace.checkouts import Checkout, Snapshot
 from orchestrator.workspace.files import clear_path, create, exists_without_links, read_beneath, remove
 from orchestrator.workspace.git import Git, GitError, decode_name
-from orchestrator.workspace.private_git import SUBMODULE, PrivateGit
+from orchestrator.workspace.private_git import PrivateGit
 
 _MAX_OBJECT_BYTES = 256 * 1024 * 1024
 _ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
@@ -39,6 +39,9 @@ class SideWork:
     def paths(self) -> list[str]:
         return [decode_name(path) for path in self.changes]
 
+    def without(self, paths: Collection[bytes]) -> "SideWork":
+        return replace(self, changes={path: entry for path, entry in self.changes.items() if path not in paths})
+
 
 @contextmanager
 def copy_of_git_dir(private_git: PrivateGit, files: Path) -> Iterator["GitDirCopy | None"]:
@@ -49,7 +52,7 @@ def copy_of_git_dir(private_git: PrivateGit, files: Path) -> Iterator["GitDirCop
         return
     if sum((files / name).lstat().st_size for name in objects) > _MAX_OBJECT_BYTES:
         raise GitError("unpack-objects", f"it holds more than {_MAX_OBJECT_BYTES >> 20} MiB of objects")
-    scratch = Path(tempfile.mkdtemp(prefix="side-work-"))
+    scratch = Path(tempfile.mkdtemp(prefix=".side-work-", dir=files.parent))
     try:
         yield GitDirCopy(private_git, files, scratch, objects)
     finally:
@@ -93,23 +96,22 @@ class GitDirCopy:
                 changes |= self._changes(None, parents[tip][2])
             yield SideWork(tip, tips[tip], fork if fork and repository.resolve(fork) else start, changes)
 
-    def added_by_force(self, snapshot: Snapshot, start: str) -> SideWork | None:
+    def added_by_force(self, snapshot: Snapshot, start: str) -> Iterator[SideWork]:
         """The files that git was told to track, and that the snapshot passed over because they are ignored."""
         if not (index := _read(self._files, ".git/index")):
-            return None
+            return
         create(f"{self._scratch}/their-index", index)
         listed = self._git.using(GIT_INDEX_FILE=f"{self._scratch}/their-index").records("ls-files", "--stage", "-z")
-        committed, left_out = self._private_git.entries(snapshot.tree), "\n" + "\n".join(snapshot.left_out)
+        committed = self._private_git.entries(snapshot.tree)
+        reported = {Path(entry[: cut.start()]) for entry in snapshot.left_out for cut in re.finditer(r" \(", entry)}
         added: Entries = {}
         for header, _, path in (record.partition(b"\t") for record in listed):
-            name = decode_name(path)
-            if name in committed or any(f"\n{each} (" in left_out for each in _with_folders(name)):
-                continue
-            mode, blob, _ = header.split()
-            if mode != SUBMODULE.encode() and os.path.lexists(self._files / os.fsdecode(path)):
-                added[path] = (mode, blob)
+            if (name := decode_name(path)) not in committed and reported.isdisjoint((Path(name), *Path(name).parents)):
+                mode, blob, _ = header.split()
+                if _is_file(self._files, os.fsdecode(path)):
+                    added[path] = (mode, blob)
         digest = hashlib.sha256(repr(sorted(added.items())).encode()).hexdigest()
-        return SideWork(digest, "ignored files added with `git add -f`", start, added) if added else None
+        yield SideWork(digest, "ignored files added with `git add -f`", start, added)
 
     def snapshot(self, work: SideWork, base: str, secrets: Sequence[str]) -> Snapshot:
         """The work's parent with its changes, less whatever must never be committed."""
@@ -161,8 +163,9 @@ class GitDirCopy:
         return decode_name(_read(self._files, f".git/{name}"))
 
 
-def _with_folders(path: str) -> list[str]:
-    return [path, *(f"{folder}/" for folder in Path(path).parents)]
+def _is_file(root: Path, name: str) -> bool:
+    file = root / name
+    return exists_without_links(root, str(Path(name).parent)) and (file.is_symlink() or file.is_file())
 
 
 def _files_under(root: Path, folder: str) -> list[str]:

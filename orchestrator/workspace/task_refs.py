@@ -66,7 +66,8 @@ class TaskRefs:
             refs = self.read()
         done_with = (name for name in refs if name not in (_BRANCH, HEAD, RESCUE) and not name.startswith(KEPT))
         if commands := "".join(f"delete {self.ref(name)}\n" for name in done_with):
-            self.repository.git("update-ref", "--stdin", stdin=os.fsencode(commands))
+            # This fails if a `git gc` has locked the packed refs. Needless refs then stay, and do no harm.
+            self.repository.git.attempt("update-ref", "--stdin", stdin=os.fsencode(commands))
 
     def restore_kept(self) -> None:
         """Give this clone the kept refs that were made in another, as far as it has their commits."""

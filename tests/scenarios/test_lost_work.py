@@ -159,6 +159,19 @@ def test_a_branch_rebased_onto_a_newer_main_has_only_its_own_files_as_the_change
     assert flags(task) == []
 
 
+def test_a_branch_that_the_last_release_set_is_known_by_its_reflog(world):
+    world.script(implementer=[{"write": {"one": "first\n"}}, writes("two")])
+    world.run()
+    world.git("update-ref", "-d", "refs/agent-flow/task-1/branch")
+    world.git("switch", "-q", BRANCH)
+    world.write({"one": "amended\n"})
+    world.git("commit", "-qam", "Amended", "--amend")
+
+    task = rework(world)
+
+    assert (task["round"], world.git("show", f"{task['head']}:one")) == (2, "amended")
+
+
 def test_edits_of_a_killed_conflict_round_are_kept_and_carried_on_after_an_edit_and_a_prune(world):
     half = {"write": {"greeting.txt": "both\n", "half": "begun\n"}, "wait_for": "never"}
     world.script(implementer=[{}, half, writes("rest")])
@@ -192,7 +205,9 @@ def test_a_task_survives_the_pruning_of_its_dropped_base_and_leaves_no_needless_
     world.commit({"dropped": "x\n"})
     world.script(implementer=[writes("one", wait_for="go")])
     wait = f"touch {world.stage}/merging; until test -e {world.stage}/pruned; do sleep 0.02; done"
-    world.configure(gate=f"if test -e later; then {wait}; fi")
+    setup = '[workspace]\nsetup = "echo set up >> other.txt"\n'
+    first = f'[[gates]]\nname = "first"\nrun = "if test -e later; then {wait}; echo >> other.txt; fi"'
+    world.configure(setup + first, gate="grep -q 'set up' other.txt")
     child = spawn_until_called(world, 1, "run", "Add one")
     world.git("reset", "-q", "--hard", "HEAD~")
     prune(world)
@@ -274,6 +289,15 @@ def test_a_stash_or_a_branch_whose_work_is_in_the_files_is_not_reported(world):
     task = world.run()
 
     assert (files_of(world, task), task["kept"]) == (["greeting.txt", "more", "x"], [])
+
+
+def test_what_the_setup_made_or_the_agent_moved_is_not_taken_for_a_file_added_by_force(world):
+    world.commit({"folder/inner": "x\n", "file": "x\n"})
+    world.configure('[workspace]\nsetup = "echo x > made.lock"')
+    moves = "mv folder moved; ln -s moved folder; rm file; mkdir file; echo y > file/inner"
+    world.script(implementer=[{"sh": f"git add -A; git commit -qm Mine; {moves}"}])
+
+    assert world.run()["kept"] == []
 
 
 def test_a_stashed_file_that_needs_a_filter_is_not_kept_in_plain_text(world):
