@@ -80,7 +80,8 @@ class TaskRefs:
         """Delete leftover ref locks. Call it only when the last git process to write these refs is known to be dead."""
         refs = self.repository.git_dir / "refs"
         for lock in (*refs.glob(f"agent-flow/task-{self.task.id}/*.lock"), refs / f"heads/{self.task.branch}.lock"):
-            lock.unlink(missing_ok=True)
+            with suppress(FileNotFoundError, NotADirectoryError):  # With reftable, refs/heads is a file.
+                lock.unlink()
 
     def new_on_branch(self, *known: str | None, refs: Mapping[str, str] | None = None) -> NewCommits | None:
         """Somebody's commits on the branch that the task has not taken in, and that these do not have either."""

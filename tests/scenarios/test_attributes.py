@@ -99,7 +99,7 @@ def test_files_older_than_their_attributes_do_not_join_a_change_by_being_touched
 
 def test_edits_are_converted_as_the_operators_git_would(world):
     world.git("config", "core.autocrlf", "true")
-    world.commit({".gitattributes": "*.c ident\n*.rc working-tree-encoding=UTF-16\n", "a.rc": "a\n".encode("utf-16")})
+    world.commit({".gitattributes": "*.c ident\n*.rc working-tree-encoding=UTF-16LE\n", "a.rc": b"a\0\n\0"})
     files = {"dos.txt": "a\r\n", "id.c": "$Id: old $\n", "narrow.rc": "not wide\n"}
     world.script(implementer=[{"write": files, "sh": r"printf 'b\0\n\0' >> a.rc"}])
 

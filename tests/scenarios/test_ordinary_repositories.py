@@ -66,6 +66,33 @@ def test_a_partial_clone_fetches_what_a_task_needs(world, flags):
     assert world.git("show", "main:deep/a.txt", "main:deep/b.txt").split() == ["ours", "newer"]
 
 
+def test_a_reftable_repository_works(world):
+    if subprocess.run(["git", "init", "-q", "--ref-format=reftable", world.folder / "probe"]).returncode:
+        pytest.skip("this git has no reftable: set TEST_GIT to 2.45 or later")
+    world.git("tag", "v1")
+    clone(world, "--ref-format=reftable")
+    world.configure(gate="git describe --tags && git diff origin/main...HEAD")
+    world.run()
+    world.commit({"other.txt": "two\n"})
+
+    assert world.do("approve", 1)["status"] == "done"
+
+
+def test_a_replaced_commit_is_read_as_it_is_stored_from_a_linked_worktree(world):
+    stored = world.git("rev-parse", "HEAD")
+    world.git("switch", "-qc", "other")
+    world.git("replace", stored, world.git("commit-tree", "-m", "Another", world.commit({"other.txt": "two\n"}) + ":"))
+    world.git("tag", "v1", stored)
+    world.git("worktree", "add", "-q", "--detach", str(world.folder / "linked"))
+    world.configure('base = "main"', gate="git describe --tags && grep one other.txt")
+    shutil.copy(world.repo / "agent-flow.toml", world.folder / "linked")
+    world.monkeypatch.chdir(world.folder / "linked")
+    world.run()
+
+    assert world.do("approve", 1)["status"] == "done"
+    assert world.git("--no-replace-objects", "diff", "--name-only", stored, "main") == "greeting.txt"
+
+
 def assert_refused_everywhere(world, code, words):
     for command in (["run", "Improve it"], ["resume", 1], ["serve", "--until-idle"], ["review"]):
         error = world.do(*command, code=2)["error"]

@@ -21,6 +21,7 @@ from orchestrator.sandbox.runs import Run
 ROOT = Path(__file__).parents[2]
 AGENT = Path(__file__).with_name("agent.py")
 PYTHON = Path(sys.executable).resolve()
+_OTHER_GIT = os.environ.get("TEST_GIT")
 
 
 def skip_or_fail(reason):
@@ -213,8 +214,5 @@ def system_programs():
         "git bwrap sh bash env cat ls mkdir rm mv cp ln chmod touch grep sed head tail tr sleep true false test "
         "tee mkfifo setsid flock truncate id yes uname dirname basename rg fd fdfind"
     )
-    return [
-        Path(found)
-        for name in names.split()
-        if (found := shutil.which(name, path=f"{os.defpath}:{os.environ['PATH']}"))
-    ]
+    found = {name: shutil.which(name, path=f"{os.defpath}:{os.environ['PATH']}") for name in names.split()}
+    return [Path(program) for program in (found | {"git": _OTHER_GIT or found["git"]}).values() if program]
