@@ -59,7 +59,8 @@ class Packets:
         return {
             "issue.md": issue_document(subject),
             "context.json": dump(facts),
-            "classification.json": dump(classification.model_dump(mode="json")),
+            # Each review of a large change gets all of this, and the standard library is slow to indent it.
+            "classification.json": classification.model_dump_json(indent=2) + "\n",
             **({"evidence.json": dump(evidence_json(subject.current_evidence))} if subject.current_evidence else {}),
             **self._previous_review(),
             **(_plan(task) | self._related_tasks(task) if task else {}),
