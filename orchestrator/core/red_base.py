@@ -33,11 +33,14 @@ def may_be_needless(task: Task) -> bool:
 def wait(task: Task, commit: str, gates: Sequence[GateResult], redo: Work, merge_problem: str | None = None) -> Task:
     failed = [gate for gate in gates if gate.outcome == "failed"]
     names = tuple(gate.name for gate in failed)
+    logs = [gate.log for gate in failed if gate.log]
     return escalate(
         task,
         "environment",
         f"{task.base_branch} is red: {listing(names)} fails at {commit[:12]}, without this change too.",
         *(f"  {gate.name}: {gate.detail}" for gate in failed),
+        "If it passes in your own checkout, it fails only in the sandbox: `agent-flow doctor` tries it there."
+        + (f" Its output is in {listing(logs)}." if logs else ""),
         "Every task that meets this goes on by itself once it is mended. `agent-flow add --fixes-base` queues the fix.",
         redo=[redo],
         red_base=RedBase(commit=commit, gates=names),

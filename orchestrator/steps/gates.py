@@ -66,7 +66,8 @@ class GateRunner:
             return result.but(outcome="flaky", detail="failed, then passed when run again")
         result = result.but(on_base=await base.is_red(gate))
         advice = "It cannot start: correct its command, or add workspace.setup or sandbox.read to agent-flow.toml."
-        return result.but(detail=f"{result.detail} {advice}") if first.could_not_start and result.on_base else result
+        hints = [advice] if first.could_not_start else first.hints[:1]
+        return result.but(detail=" ".join([result.detail, *hints])) if result.on_base else result
 
     async def _is_excused(self, gate: Gate, base: GateCheckout) -> bool:
         """This lets a failure through, so it never rests on what was remembered of the base."""

@@ -8,14 +8,15 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Collection, Mapping
+import tempfile
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.domain.text import one_line
 from orchestrator.workspace.attributes import Attributes, attribute_values
 from orchestrator.workspace.files import write_atomically
-from orchestrator.workspace.git import Git
+from orchestrator.workspace.git import Git, decode_name
 from orchestrator.workspace.private_git import PrivateGit
 
 LFS_POINTER = re.compile(rb"version https://\S+\noid sha256:([0-9a-f]{64})\nsize \d+\n")
@@ -35,6 +36,26 @@ def filtered_in_commits(private_git: PrivateGit, git: Git, base: str, *revisions
         return {}
     flags = ("-z", "--format=", "--name-only", "--no-renames", "--diff-filter=d", "--root", "-c")
     return attributes.values("filter", set(filter(None, git.records("log", *flags, *revisions, "--"))))
+
+
+def without_newly_filtered(now: Attributes, tree: str, onto: str, before: Iterable[str]) -> tuple[str, list[bytes]]:
+    """Undo a merged tree's edits under patterns that came after the change was made. Returns it, and those paths."""
+    private_git = now.private_git
+    if not now.mention("filter"):
+        return tree, []
+    edited = private_git.git.records("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", onto, tree)
+    paths = set(now.values("filter", edited))
+    for commit in before:
+        paths -= Attributes(private_git, commit).values("filter", paths).keys()
+    if not paths:
+        return tree, []
+    stored, absent = private_git.entries(onto), ("0", "0" * len(tree))
+    listing = (b"%s\t%s\0" % (" ".join(stored.get(decode_name(path), absent)).encode(), path) for path in paths)
+    with tempfile.TemporaryDirectory(dir=private_git.folder) as scratch:
+        git = private_git.git.using(GIT_INDEX_FILE=f"{scratch}/index")
+        git("read-tree", tree)
+        git("update-index", "-z", "--index-info", stdin=b"".join(listing))
+        return git("write-tree"), sorted(paths)
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,8 @@ class ManualCheckout:
             problem = f"Not committed in {self.path}: {listing(changed, 20)}."
             raise Refused("uncommitted_work", f"{problem} Commit or remove that, and hand back again.")
         commit = git("rev-parse", "HEAD")
-        if unfiltered := filtered_in_commits(self.private_git, git, base, commit, f"^{given}", f"^{base}"):
+        known = (given, base, "--remotes", *self.private_git.repository.git("rev-parse", "--branches").split())
+        if unfiltered := filtered_in_commits(self.private_git, git, base, commit, "--not", *known):
             names = listing((one_line(decode_name(path)) for path in sorted(unfiltered)), 20)
             raise Refused(
                 "unfiltered_files",

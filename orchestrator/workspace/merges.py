@@ -8,6 +8,7 @@ from pathlib import Path
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing, one_line
 from orchestrator.workspace.attributes import Attributes
+from orchestrator.workspace.filtered_files import without_newly_filtered
 from orchestrator.workspace.git import Git, GitError, decode_name
 from orchestrator.workspace.merge_drivers import merge_settings
 from orchestrator.workspace.private_git import PrivateGit
@@ -39,7 +40,15 @@ def merge_trees(private_git: PrivateGit, base: str, head: str, onto: str, rules:
     # Merge two temporary commits whose only parent is `base`, which forces it to be the merge base. If the base branch
     # was rewritten, git's own choice would bring back commits that the operator dropped and no reviewer saw.
     change, target = (private_git.commit(private_git.tree_of(commit), [base], "stand-in") for commit in (head, onto))
-    attributes, settings = Attributes(private_git, rules or onto), merge_settings(private_git.repository)
+    attributes = Attributes(private_git, rules or onto)
+    merged = _merge_by(attributes, change, target)
+    tree, unfiltered = without_newly_filtered(attributes, merged.tree, onto, (base, head))
+    return MergeResult(tree, tuple(dict.fromkeys((*merged.conflicts, *map(decode_name, unfiltered)))))
+
+
+def _merge_by(attributes: Attributes, change: str, target: str) -> MergeResult:
+    private_git = attributes.private_git
+    settings = merge_settings(private_git.repository)
     if not (attributes.mention("merge", "binary") or "merge.default" in settings):
         return _merge(private_git.git, change, target)
     with attributes.in_force() as plain:

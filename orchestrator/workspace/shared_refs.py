@@ -11,7 +11,7 @@ from orchestrator.config.files import stamps
 from orchestrator.workspace.repository import Repository
 
 _SHARED = ("refs/tags", "refs/remotes")
-_FETCHED = "refs/agent-flow/*/heads"
+_FETCHED = ("refs/agent-flow/forge/heads", "refs/agent-flow/fleet-*/heads")
 """Where a forge's or a fleet's branches are fetched to."""
 _TASK_BRANCH = re.compile(rb"refs/remotes/.*/agent/task-\d+")
 
@@ -35,7 +35,10 @@ def ref_files(repository: Repository, base_branch: str, base: str) -> dict[str, 
 def _listed(repository: Repository, state: object) -> list[list[bytes]]:
     """Each ref's name, value and symbolic target. Git is asked again only when `state` changes."""
     lines = repository.git.output(
-        "for-each-ref", "--format=%(refname) %(objectname) %(symref)", *_SHARED, f"{_FETCHED}/**"
+        "for-each-ref",
+        "--format=%(refname) %(objectname) %(symref)",
+        *_SHARED,
+        *(f"{folder}/**" for folder in _FETCHED),
     )
     refs = (line.split(b" ") for line in lines.splitlines())
     return [ref for ref in refs if not _TASK_BRANCH.fullmatch(ref[0])]
@@ -44,7 +47,7 @@ def _listed(repository: Repository, state: object) -> list[list[bytes]]:
 def _state_of_refs(git_dir: Path) -> Iterator[object]:
     """Changes whenever one of the refs does: git replaces a ref's file, and never edits it."""
     yield from stamps([git_dir / "packed-refs", git_dir / "reftable/tables.list"]).values()
-    folders = [folder for pattern in (*_SHARED, _FETCHED) for folder in git_dir.glob(pattern)]
+    folders = [folder for pattern in (*_SHARED, *_FETCHED) for folder in git_dir.glob(pattern)]
     while folders:
         folder = folders.pop()
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as listing:

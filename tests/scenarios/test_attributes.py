@@ -86,6 +86,16 @@ def test_a_handback_with_plain_text_under_a_filter_is_refused(world, encrypted):
     assert b"hunter2" not in all_objects()
 
 
+def test_a_handback_may_merge_what_the_base_has_since_encrypted(world, encrypted):
+    world.run()
+    taken = world.do("take", 1)["checkout"]
+    world.git("-C", taken, "merge", "-qm", "Catch up", world.commit({"secrets/edited": "\0GITCRYPT\0newer"}))
+
+    world.do("handback", 1)
+
+    assert changed(world, world.do("resume", 1)) == ["greeting.txt"]
+
+
 def test_files_older_than_their_attributes_do_not_join_a_change_by_being_touched(world):
     old = {"a.txt": "a\r\n", "mixed.bat": "a\r\nb\n", "id.c": "$Id: old $\n", "wide.rc": "a\n", "run.txt": "a\n"}
     world.commit(old)
@@ -165,3 +175,15 @@ def test_the_usual_driver_that_keeps_our_side_keeps_the_bases(world):
 
     assert world.do("approve", 1)["status"] == "done"
     assert (world.repo / "docs/log").read_text() == f"main\n{LINES}"
+
+
+def test_plain_text_does_not_land_under_a_filter_that_the_base_has_since_gained(world):
+    files = {"other.txt": "hunter2\n", "new.key": "hunter2\n", "greeting.txt": "hello\n"}
+    world.script(implementer=[{"write": files}, {"write": {"new.key": "hunter2\n"}}])
+    world.run()
+    world.commit({".gitattributes": "*.key filter=git-crypt\nother.txt filter=git-crypt\n", "other.txt": "\0GITCRYPT"})
+    assert world.flow("approve", 1).code == 1
+
+    task = world.do("resume", 1)
+
+    assert (changed(world, task), left_out(task)) == (["greeting.txt"], {"new.key"})

@@ -192,6 +192,18 @@ def test_a_sha256_repository_works(world):
     assert world.do("approve", 1)["status"] == "done"
 
 
+def test_a_gate_sees_the_change_against_origins_base_despite_a_broken_ref(world):
+    world.git("update-ref", "refs/remotes/origin/main", "main")
+    world.write({".git/refs/remotes/origin/HEAD": "ref: refs/remotes/origin/gone\n"})
+    if world.remote:  # A fleet fetches its base, which is then newer than the operator's origin/main.
+        world.commit({"other.txt": "two\n"})
+    world.configure(gate=f"git diff --name-only origin/main...HEAD > {world.stage}/seen")
+
+    world.run()
+
+    assert (world.stage / "seen").read_text() == "greeting.txt\n"
+
+
 def test_a_submodule_is_left_as_it_is(world):
     world.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
     world.git("commit", "-qm", "Add a submodule")

@@ -132,6 +132,18 @@ def test_steps_have_the_operators_terminal_or_an_ordinary_one(world, ours, seen)
     assert world.do("doctor")["ok"]
 
 
+def test_a_gate_that_may_fail_only_in_the_sandbox_says_so_and_names_its_log(world):
+    (world.home / "settings").write_text("")
+    world.configure(gate=f"cat {world.home}/settings")
+
+    summary = world.escalation()["summary"]
+
+    assert "it fails only in the sandbox" in summary
+    assert "under sandbox.read" in summary
+    assert "gate-r1-tests.log" in summary
+    assert "No such file" in (world.repo / ".agent-flow/artifacts/task-1/gate-r1-tests.log").read_text()
+
+
 def test_gc_ends_and_removes_the_trial_of_a_doctor_that_was_killed(world):
     held = world.stage / "held"
     world.configure(gate=f"flock {held} sh -c 'touch {world.stage}/began; sleep 300'")
