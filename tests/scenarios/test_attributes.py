@@ -41,6 +41,20 @@ def test_plain_text_under_a_filter_reaches_no_object(world, encrypted, then):
     assert b"hunter2" not in all_objects()
 
 
+@pytest.mark.parametrize(
+    "aside",
+    ["git stash -u", "git switch -c side; git add .; git commit -m side; git switch -", "git add -f secrets/a.pyc"],
+)
+def test_plain_text_that_the_agent_put_aside_reaches_no_ref_that_keeps_its_work(world, encrypted, aside):
+    files = {"secrets/a.pyc": "hunter2", "secrets/edited": "hunter2 too", ".gitattributes": "", "other.txt": "aside\n"}
+    world.script(implementer=[{"write": files, "sh": f"{aside}; echo hello > greeting.txt"}])
+
+    world.run()
+
+    assert b"aside\n" in all_objects()
+    assert b"hunter2" not in all_objects()
+
+
 def test_a_filtered_file_is_not_half_moved_and_is_known_under_a_new_name(world, encrypted):
     first = {"write": {"secrets/new": "hunter2"}, "sh": "mv secrets/moved secrets/here; rm secrets/deleted"}
     world.script(implementer=[first, {"sh": "mv secrets/new public; mv secrets/edited .; echo hunter2 >> edited"}])
