@@ -12,7 +12,7 @@ _Folder = Annotated[
     str, matching(r"(?![/~])(?!(.*/)?\.\.(/|$))[^\0]+", 'give a folder of the repository, such as "web"')
 ]
 _TESTS = re.compile(
-    r"(?<![a-z])((py|unit|doc|next|vi|c|run|go)?tests?|gotestsum|tox|nox|nose2?|jest|mocha|ava|tap|karma|jasmine"
+    r"(?<![a-z])((py|unit|doc|nex|vi|c|run|go)?tests?|gotestsum|tox|nox|nose2?|jest|mocha|ava|tap|karma|jasmine"
     r"|playwright|cypress|r?specs?|phpunit|bats|e2e)(?![a-z])|\b(mvnw? .*verify|gradlew? .*check|make check)(?!\S)"
 )
 _LINTERS = re.compile(
@@ -46,7 +46,7 @@ class Gate(Table):
         if self.tests is not None:
             return self.tests
         parts = [self.name, *(part for part in re.split(r"[;&|\n]", self.run) if not _SHELL_TEST.match(part))]
-        return any(_TESTS.search(part) and not _starts_as_linter(part) for part in map(str.lower, parts))
+        return any(_TESTS.search(part) and not _only_lints(part) for part in map(str.lower, parts))
 
     def applies_to(self, changed: Iterable[str]) -> bool:
         from pathspec import GitIgnoreSpec
@@ -54,7 +54,10 @@ class Gate(Table):
         return not self.paths or any(GitIgnoreSpec.from_lines(self.paths).match_files(changed))
 
 
-def _starts_as_linter(command: str) -> bool:
-    """`make lint test` runs tests all the same."""
+def _only_lints(command: str) -> bool:
+    """`tox -e lint` does, and `make lint test` does not."""
+    command = re.sub(r"\b(tox -e|nox -s|test:)\s*(?=[\w-]+\s*$)", "", command)
     linter, tests = _LINTERS.search(command), _TESTS.search(command)
-    return bool(linter and tests and linter.start() < tests.start()) and not re.match(r"\s*(make|just|task) ", command)
+    if linter is None or tests is None:
+        return linter is not None
+    return linter.start() < tests.start() and not re.match(r"\s*(make|just|task) ", command)

@@ -14,7 +14,8 @@ _TESTS = re.compile(
     r"(^|/)(conftest\.py|tests?\.\w+|test[-_][^/]+\.([cm]?[jt]s|sh|rb|c|cc|cpp|lua)|run[-_]?tests?\.\w+"
     r"|(jest|vitest)[.-]setup\.\w+|setup-?[tT]ests\.\w+|test[-_]?(utils?|helpers?)\.\w+)$"
     r"|[-_.](tests?|spec|test-d)\.(\w*[jt]sx?|rs|rb|sh|c|cc|cpp|exs?|dart|php|lua)$|\.(bats|t)$"
-    r"|(^|/)(spec|__mocks__|test[-_]?(utils?|helpers?|support)|test-d|\w+[-_]tests?)/|^testing/"
+    r"|(^|/)spec/.*\.(rb|lua|cr|[jt]sx?)$"
+    r"|(^|/)(__mocks__|test[-_]?(utils?|helpers?|support)|test-d|\w+[-_]tests?)/|^testing/"
 )
 _RUNNER_SETTINGS = re.compile(
     r"pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|\.coveragerc|(jest|vitest|babel|ava)\.config\.\w+|\.babelrc"

@@ -167,8 +167,8 @@ def results_in(output: str, runners: Sequence[RunnerName]) -> list[Result]:
 
 def outcome_of(case: Case, results: Sequence[Result]) -> TestOutcome | None:
     """The worst of its runs. A test in a mixin is reported under other classes, and a table's rows beneath it."""
-    in_file = [r for r in results if r.file is None or not case.file or is_same_file(r.file, case.file)]
-    named = [r for r in in_file if case.is_called(r.name) or (case.file.endswith(".rs") and case.name in r.suites)]
+    named = [r for r in results if case.is_called(r.name) or (case.name in r.suites and case.file.endswith(".rs"))]
+    named = [r for r in named if r.file is None or not case.file or is_same_file(r.file, case.file)]
     in_suites = [r for r in named if set(case.suites) <= set(r.suites)]
     outcomes = {result.outcome for result in in_suites or named}
     return next((outcome for outcome in _WORST_FIRST if outcome in outcomes), None)

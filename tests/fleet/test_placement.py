@@ -124,7 +124,7 @@ def test_work_passes_between_a_worker_and_the_operators_hands(cluster):
 def test_a_worker_uses_the_config_of_the_remotes_base_and_waits_out_its_absence(cluster):
     cluster.script(implementer=[OWN_FILE | {"wait_for": "go"}])
     cluster.start("a")
-    cluster.configure(gate="echo pushed after the worker began")
+    cluster.configure("[evidence]", gate="echo pushed after the worker began")
     cluster.until_called("implementer", cluster.add())
     away = shutil.move(cluster.remote, cluster.folder / "away")
     cluster.release("go")
@@ -134,6 +134,7 @@ def test_a_worker_uses_the_config_of_the_remotes_base_and_waits_out_its_absence(
     shutil.move(away, cluster.remote)
     cluster.until_waits("approval")
     assert [gate["outcome"] for checked in cluster.events(1, "Checked") for gate in checked["gates"]] == ["passed"]
+    assert [event["evidence"]["tests"] for event in cluster.events(1, "EvidenceGathered")] == ["none"]
     assert cluster.where("implementer", 1) == ["a"]
 
 

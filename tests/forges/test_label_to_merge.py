@@ -181,8 +181,9 @@ def test_with_a_maintainers_own_token_commands_work_and_our_posts_are_none(hoste
 
 
 def test_protection_is_respected_and_a_moved_base_is_gated_before_the_merge(hosted, site):
-    hosted.configure(gate=f"ls >> {hosted.stage}/gated")
+    hosted.configure("[evidence]\nbudget = 0", gate=f"ls >> {hosted.stage}/gated")
     task = hosted.propose()
+    assert task["evidence"]["tests"] == "none"
     site.push(site.base, {"newer.txt": "new\n"})
     site.protect(approvals=1)
     refusal = hosted.do("approve", 1, code=1)["error"]

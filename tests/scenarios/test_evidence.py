@@ -157,3 +157,18 @@ def test_an_experiment_that_a_kill_interrupts_is_rejoined_and_not_run_again(worl
 
     assert task["evidence"]["tests"] == "fail_without"
     assert runs.read_text().count("x") == 2  # The second shows that it is not flaky.
+
+
+@pytest.mark.one_machine
+def test_full_evidence_merges_by_itself_also_onto_a_base_that_has_moved(world):
+    project(world, toml=f"required = true\n{AUTO}")
+    answer = {"criteria": [{"id": "C1", "met": True, "evidence": "Ran it."}], "tried": ["An empty file: it fails."]}
+    tests_only = {"write": {"tests/new.sh": "grep hi greeting.txt\n"}}
+    world.script(implementer=[tests_only], reviewer=[{"reply": answer, "wait_for": "go"}])
+    supervisor = world.spawn("run", "Test the greeting")
+    until(lambda: world.calls("reviewer"))
+    world.commit({"other.txt": "two\n"})
+    (world.stage / "go").touch()
+    supervisor.communicate()
+
+    assert world.do("serve", "--until-idle")["tasks"][0]["status"] == "done"

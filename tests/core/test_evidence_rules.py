@@ -1,0 +1,53 @@
+"""What evidence an automatic merge needs."""
+
+import pytest
+
+from orchestrator.core.auto_merge import needs_a_person
+from orchestrator.domain import events
+from orchestrator.domain.changes import GateResult
+from orchestrator.domain.evidence import Evidence, UncheckedLines
+from orchestrator.domain.panels import Answer, EvidenceRules, Rules
+from orchestrator.domain.reports import CriterionAnswer, ReviewerReport
+from tests.core.tasks import HEAD, ended, implemented
+
+FULL = Evidence(head=HEAD, tests="fail_without", complete=True)
+SHOWN = CriterionAnswer(id="C1", met=True, evidence="a:1 does it")
+REPORT = ReviewerReport(status="approved", round=1, summary="Fine.", findings=(), criteria=(SHOWN,), tried=("0: fine",))
+
+
+def reviewed(evidence=FULL, report=REPORT, *, required):
+    rules = Rules(veto_window=60, evidence=EvidenceRules(has_test_gate=evidence is not None, required=required))
+    gates = (GateResult(name="tests", outcome="passed"),)
+    task = ended(implemented(refactor=True), events.Checked, gates=gates, rules=rules)
+    task = ended(task, events.EvidenceGathered, evidence=evidence) if evidence else task
+    return ended(task, events.Reviewed, answer=Answer(report=report))
+
+
+@pytest.mark.parametrize("tests", ["fail_without", "not_needed"])
+def test_full_evidence_lets_a_change_merge_by_itself(tests):
+    assert reviewed(FULL.but(tests=tests), required=True).phase == "veto"
+
+
+@pytest.mark.parametrize("evidence", [FULL.but(tests="pass_without"), FULL.but(independent="failed")])
+def test_a_flag_from_the_evidence_forbids_it_even_if_none_is_required(evidence):
+    assert reviewed(evidence, required=False).phase == "approval"
+
+
+@pytest.mark.parametrize(
+    ("evidence", "report", "reason"),
+    [
+        (None, REPORT, "no test gate"),
+        (FULL.but(tests="none"), REPORT, "no test is known to fail"),
+        (FULL.but(tests="unknown"), REPORT, "no test is known to fail"),
+        (FULL.but(complete=False), REPORT, "did not all run"),
+        (FULL.but(unchecked=(UncheckedLines(file="a", line=1, end_line=1, detail=""),)), REPORT, "some of its lines"),
+        (FULL, REPORT.but(criteria=(SHOWN.but(evidence=" "),)), "no evidence for a criterion"),
+        (FULL, REPORT.but(tried=None), "tried nothing"),
+    ],
+)
+def test_anything_less_forbids_it_only_if_evidence_is_required(evidence, report, reason):
+    task = reviewed(evidence, report, required=True)
+
+    assert task.phase == "approval"
+    assert reason in needs_a_person(task)
+    assert reviewed(evidence, report, required=False).phase == "veto"

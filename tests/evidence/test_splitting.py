@@ -1,0 +1,114 @@
+"""Which gates, files and tests count as a change's tests."""
+
+import pytest
+
+from orchestrator.config.gates import Gate
+from orchestrator.domain.changes import Edit
+from orchestrator.domain.evidence import NewTestResult
+from orchestrator.evidence.file_kinds import kind_of
+from orchestrator.evidence.named_tests import matching
+from orchestrator.evidence.without import split_change
+
+
+@pytest.mark.parametrize(
+    ("name", "run", "expected"),
+    [
+        ("tests", "./check.sh", True),
+        ("api", "uv run pytest -q", True),
+        ("web", "npm run lint && npm run test:unit", True),
+        ("all", "make lint test", True),
+        ("ci", "tox -e py311", True),
+        ("rust", "cargo nextest run", True),
+        ("lint", "ruff check src tests", False),
+        ("types", "mypy src tests", False),
+        ("lint-tests", "eslint test/", False),
+        ("style", "tox -e lint", False),
+        ("latest", "test -e dist/app.js", False),
+    ],
+)
+def test_a_test_gate_is_known_by_its_name_or_command_unless_it_says(name, run, expected):
+    assert Gate(name=name, run=run).runs_tests is expected
+    assert Gate(name=name, run=run, tests=not expected).runs_tests is not expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "paths"),
+    [
+        ("test", "conftest.py test.js tests/helpers.py src/__mocks__/fs.ts spec/a_spec.rb src/lex_tests.rs check.sh"),
+        ("test_data", "pkg/testdata/in.go src/__snapshots__/a.test.js.snap tests/cases.json"),
+        ("project", "package.json uv.lock Cargo.toml jest.config.js Makefile"),
+        ("document", "README.md CHANGELOG docs/a.rst"),
+        ("code", "src/contest.py numpy/testing/utils.py spec/openapi.yaml greeting.txt"),
+    ],
+)
+def test_each_file_is_on_one_side(kind, paths):
+    gates = ["sh check.sh && grep hello greeting.txt"]
+
+    assert {path: kind_of(path, gates) for path in paths.split()} == dict.fromkeys(paths.split(), kind)
+
+
+def split(path, before, after):
+    files = {"base": {path: before}, "head": {path: after, "new.py": "def new(): pass\n"}}
+    edits = [Edit(path, "modified", added=[(1, "")]), Edit("new.py", "added")]
+    return split_change(edits, lambda side, name: files[side].get(name, "").encode() or None, [path], [])
+
+
+_OLD = "CASES = [1]\n\ndef test_a():\n    assert f('x', 1)\n    assert g()\n\ndef test_b():\n    assert CASES\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("f('x', 1)", 'f(\n        "x",  # Why.\n        1,\n    )', {}),
+        ("    assert g()\n", "", {}),
+        ("def test_b():\n    assert CASES\n", "", {}),
+        ("g()", "not g()", {"test_a": "edited"}),
+        ("g()", "g()\n    assert h()", {"test_a": "added"}),
+        ("[1]", "[1, 2]", {"test_b": "affected"}),
+    ],
+    ids=["layout", "an assertion less", "deleted", "edited", "grown", "its table"],
+)
+def test_only_an_edit_that_could_make_a_test_fail_makes_it_the_changes(old, new, expected):
+    found = split("test_x.py", _OLD, _OLD.replace(old, new))
+
+    assert {case.name: novelty for case, novelty in found.tests.items()} == expected
+
+
+def test_a_test_in_an_unknown_form_makes_the_whole_gate_run():
+    found = split("tests/all.rs", "case!(one, 1);\n", "case!(one, 1);\ncase!(two, 2);\n")
+
+    assert (found.tests, found.has_other_tests) == ({}, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "left"),
+    [
+        ("from m import a, new", "from m import a "),
+        ("from m import new, a", "from m import  a"),
+        ("from m import (\n    a,\n    new,\n)", "from m import (\n    a\n    \n)"),
+        ("import new", "pass"),
+    ],
+)
+def test_an_unused_import_of_a_new_name_is_left_out_and_no_line_moves(line, left):
+    test = "\ndef test_a():\n    assert a\n"
+
+    assert split("test_x.py", "", line + test).sources["test_x.py"].decode() == left + test
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("tests/test_a.py::Sums::test_add[1-2]", ["Sums > test_add"]),
+        ("tests.test_a.Lists.test_add", ["Lists > test_add"]),
+        ("test_add", ["Sums > test_add", "Lists > test_add"]),
+        ("a.test.js: calc adds two numbers", ["calc > adds two numbers"]),
+        ("a.test.js", ["calc > adds", "calc > adds two numbers"]),
+        ("tests/test_b.py::test_add", []),
+        ("test_add_more", []),
+    ],
+)
+def test_a_named_test_is_found_in_any_runners_spelling(name, expected):
+    tests = [NewTestResult(name=f"{suite} > test_add", file="tests/test_a.py") for suite in ("Sums", "Lists")]
+    tests += [NewTestResult(name=f"calc > {title}", file="a.test.js") for title in ("adds", "adds two numbers")]
+
+    assert [test.name for test in matching(name, tests)] == expected
