@@ -188,3 +188,5 @@ class PlacedStep:
         ]
         with suppress(ForgeRefused):  # A remote that forbids deleting only keeps some refs more.
             remote.push(dict.fromkeys(unneeded))
+        if unneeded:
+            repository.git.attempt("update-ref", "--stdin", stdin="".join(f"delete {r}\n" for r in unneeded).encode())
