@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from orchestrator.review.similarity import THRESHOLD, group
+from orchestrator.review.similarity import THRESHOLD, code_names, group
 
 THRESHOLDS = [hundredths / 100 for hundredths in range(16, 41, 2)]
 SPLITS = 1000
@@ -32,10 +32,15 @@ class Finding:
     golden: frozenset[int]
 
 
-def tally(findings: Sequence[Finding], threshold: float = THRESHOLD, *, keep_apart: bool = True) -> Tally:
+def tally(
+    findings: Sequence[Finding], threshold: float = THRESHOLD, *, keep_apart: bool = True, by_names: bool = False
+) -> Tally:
+    """The data has no symbols or lines. With `by_names`, two texts that share a name count as about the same code."""
+    names = [code_names(finding.text) if by_names else frozenset() for finding in findings]
     groups = group(
         [finding.text for finding in findings],
         lambda a, b: not keep_apart or findings[a].tool != findings[b].tool,
+        is_near=lambda a, b: not names[a].isdisjoint(names[b]),
         threshold=threshold,
     )
     group_of = {index: members[0] for members in groups for index in members}
@@ -93,16 +98,18 @@ def main() -> None:
     by_threshold = {threshold: [tally(pr, threshold) for pr in prs] for threshold in {*THRESHOLDS, THRESHOLD}}
     report(f"whole PRs, shipped threshold {THRESHOLD}", by_threshold[THRESHOLD])
     report("whole PRs, one tool's findings may join", (tally(pr, keep_apart=False) for pr in prs))
+    report("whole PRs, shared names are near", (tally(pr, by_names=True) for pr in prs))
     report_held_out(by_threshold)
     for size in (2, 3):
         sets = (few for pr in prs for few in combinations([f for f in pr if f.golden], size))
         report(f"{size} findings alone", map(tally, sets))
-        panels = (
+        panels = [
             [finding for finding in pr if finding.tool in tools]
             for pr in prs
             for tools in combinations(sorted({finding.tool for finding in pr}), size)
-        )
+        ]
         report(f"all findings of {size} tools", map(tally, panels))
+        report(f"{size} tools, shared names are near", (tally(panel, by_names=True) for panel in panels))
     for threshold in THRESHOLDS:
         report(f"whole PRs, threshold {threshold:.2f}", by_threshold[threshold])
 

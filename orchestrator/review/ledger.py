@@ -4,6 +4,7 @@ An observation is one reviewer's report of a defect, and a finding gathers all o
 finding is ever removed. A blocking one closes only when a reviewer, the verifier or the operator says so.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
@@ -14,6 +15,7 @@ from orchestrator.review.similarity import group
 
 DefectKey = tuple[str | None, ...]
 _LARGEST_BATCH = 80
+_NAME = re.compile(r"[\w$]+")
 
 
 def add_observations(ledger: Ledger, observations: Sequence[Observation]) -> tuple[Ledger, list[str]]:
@@ -109,12 +111,28 @@ def _batches(observations: Sequence[Observation]) -> Iterator[list[int]]:
 
 
 def _by_wording(observations: Sequence[Observation], batch: list[int]) -> list[list[int]]:
-    def may_join(first: int, second: int) -> bool:
-        one, other = observations[batch[first]], observations[batch[second]]
-        return one.reviewer != other.reviewer and _overlap(one, other)
+    reports = [observations[index] for index in batch]
+    symbols = [_bare_name(report.symbol) for report in reports]
+    known = set(filter(None, symbols))
+    about = [known & {own, *_NAME.findall(f"{r.issue} {r.evidence}")} for r, own in zip(reports, symbols, strict=True)]
 
-    groups = group([observations[index].issue for index in batch], may_join)
+    def is_near(a: int, b: int) -> bool:
+        """On the same lines of one function; or in two, with one function that both are in or name, as a callee."""
+        if symbols[a] == symbols[b]:
+            return bool(symbols[a]) and _overlap(reports[a], reports[b])
+        return not about[a].isdisjoint(about[b])
+
+    def may_join(a: int, b: int) -> bool:
+        return reports[a].reviewer != reports[b].reviewer and (_overlap(reports[a], reports[b]) or is_near(a, b))
+
+    groups = group([report.issue for report in reports], may_join, is_near=is_near)
     return [[batch[member] for member in members] for members in groups]
+
+
+def _bare_name(symbol: str | None) -> str:
+    """`total`, for each of `Cart.total`, `total(items)` and `func (c *Cart) total()`."""
+    names = _NAME.findall(re.sub(r"\([^()]*\)|<[^<>]*>", " ", symbol or ""))
+    return names[-1] if names else ""
 
 
 def _overlap(one: Observation, other: Observation) -> bool:

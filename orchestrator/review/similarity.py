@@ -14,6 +14,9 @@ from itertools import combinations, groupby, pairwise
 THRESHOLD = 0.32
 """The least cosine between a text and the group it joins. Fitted with benchmarks/duplicate_findings.py."""
 
+_NEAR = 4 / 3
+"""How much more the likeness of two texts counts if they are known to be about the same code."""
+
 _STEM_LENGTH = 5
 _STOP_WORDS = frozenset(
     """
@@ -46,21 +49,29 @@ def stems(text: str) -> frozenset[str]:
     return frozenset(found)
 
 
+def code_names(text: str) -> frozenset[str]:
+    """The words that look like names from the code."""
+    return frozenset(token.rstrip("(") for token in _TOKEN.findall(text) if _LOOKS_LIKE_CODE.search(token))
+
+
 def group(
     texts: Sequence[str],
     may_join: Callable[[int, int], bool] = lambda a, b: True,
     *,
+    is_near: Callable[[int, int], bool] = lambda a, b: False,
     threshold: float = THRESHOLD,
 ) -> list[list[int]]:
     """Partition the indexes of `texts` into groups that say the same thing, ordered by first member.
 
-    `may_join(a, b)`, always asked with a < b, holds for every pair within a group.
+    `may_join(a, b)`, always asked with a < b, holds for every pair within a group. `is_near(a, b)` says that two are
+    about the same code, and so need fewer words in common.
     """
     wordings = [_Wording.of(text) for text in texts]
     scores = [[0.0] * len(texts) for _ in texts]
     seeds = []
     for a, b in combinations(range(len(texts)), 2):
-        scores[a][b] = scores[b][a] = wordings[a].similarity(wordings[b])
+        score = wordings[a].similarity(wordings[b])
+        scores[a][b] = scores[b][a] = min(score * _NEAR, 1) if score and is_near(a, b) else score
         if scores[a][b] >= threshold:
             seeds.append((-scores[a][b], a, b))
 

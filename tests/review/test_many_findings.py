@@ -19,7 +19,7 @@ ONE, TWO = reported("one", "Result {} is never checked for errors"), reported("t
 
 def test_two_reviewers_findings_pair_up_and_only_neighbours_are_compared(monkeypatch):
     sizes = []
-    monkeypatch.setattr(ledger, "group", lambda texts, may_join: sizes.append(len(texts)) or group(texts, may_join))
+    monkeypatch.setattr(ledger, "group", lambda texts, *a, **k: sizes.append(len(texts)) or group(texts, *a, **k))
 
     findings, ids = ledger.add_observations((), [*ONE, *TWO])
 
