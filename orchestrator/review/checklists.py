@@ -38,7 +38,8 @@ _CHECKLISTS = {
         r"|\b(fastapi|flask|starlette|fastify|celery)\b|[\"']express[\"']",
     ),
     "library": _Patterns(
-        r"(^|/)src/(index|lib)\.\w+$|^lib/|\.(d\.ts|pyi)$|(^|/)(pyproject\.toml|setup\.py|__init__\.py)$",
+        r"(^|/)src/(index|lib)\.\w+$|^lib/|\.(d\.ts|pyi)$|(^|/)(pyproject\.toml|setup\.py|__init__\.py)$"
+        r"|(^|/)src/(?!tests?/)\w+/.*\.py$|(^|/)pkg/.*\.go$|(^|/)include/.*\.h(pp)?$",
         r'^\s*"(main|module|exports|types)"\s*:|^\[lib\]|\b__all__\b',
     ),
     "data": _Patterns(
@@ -57,6 +58,13 @@ _CHECKLISTS = {
         r"|\bimport secrets\b|\bring::|verify\s*=\s*False",
     ),
 }
+_LIBRARY_MARKERS = (
+    (r"(?!tests?/)([^/]+/).*\.py", "__init__.py", ""),
+    (r"((?:.*/)?)src/.*\.rs", "src/lib.rs", ""),
+    (r"((?:.*/)?)src/.*\.[cm]?[jt]s", "package.json", r'"(exports|module|types)"\s*:'),
+)
+"""A module's path with its package's folder as a group, a file in that folder, and what that file must hold."""
+_MAX_PACKAGES = 10
 _PROSE = (".md", ".rst", ".txt", ".adoc")
 _LONGEST_LINE = 500
 _MAX_LINES = 10_000
@@ -70,9 +78,21 @@ def checklists_for(edits: Iterable[Edit], read: Callable[[str], str | None]) -> 
     content = "\n".join(line[:_LONGEST_LINE] for line in islice(lines, _MAX_LINES))
     if re.search(r"\.[jt]sx$", paths, re.MULTILINE) and '"react-native"' in (read("package.json") or ""):
         content += "\nreact-native"
+    is_library = _is_in_a_library([edit.path for edit in code], read)
     return tuple(
         name
         for name, patterns in _CHECKLISTS.items()
-        if re.search(patterns.path, paths, re.MULTILINE | re.IGNORECASE)
+        if (name == "library" and is_library)
+        or re.search(patterns.path, paths, re.MULTILINE | re.IGNORECASE)
         or re.search(patterns.content, content, re.MULTILINE)
     )
+
+
+def _is_in_a_library(paths: list[str], read: Callable[[str], str | None]) -> bool:
+    """Whether a plain module belongs to a package that others import, by the file that marks such a package."""
+    for pattern, marker, content in _LIBRARY_MARKERS:
+        roots = {match[1] for path in paths if (match := re.fullmatch(pattern, path))}
+        texts = (read(root + marker) for root in sorted(roots)[:_MAX_PACKAGES])
+        if any(text is not None and re.search(content, text) for text in texts):
+            return True
+    return False

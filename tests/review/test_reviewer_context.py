@@ -27,6 +27,9 @@ def review_of_round(world, number=1):
         ("main.js", "ipcMain.handle('x')", ["desktop"]),
         ("app/views.py", 'run("DELETE FROM users")', ["api", "data"]),
         ("types.d.ts", "", ["library"]),
+        ("src/package/module.py", "x = 1", ["library"]),
+        ("libs/one/src/package/inner/module.py", "x = 1", ["library"]),
+        ("src/tests/test_module.py", "x = 1", []),
         ("tool", "#!/usr/bin/env python", ["cli"]),
         ("sign.py", "import hmac", ["crypto"]),
         ("author.py", "x = 1", []),
@@ -42,6 +45,19 @@ def test_a_component_is_mobile_too_where_the_project_uses_react_native():
     manifest = {"package.json": '{"dependencies": {"react-native": "1"}}'}
 
     assert checklists_for([Edit("App.tsx", "added")], manifest.get) == ("ui", "mobile")
+
+
+@pytest.mark.parametrize(
+    ("path", "marker", "content"),
+    [
+        ("package/inner/module.py", "package/__init__.py", ""),
+        ("crates/one/src/parse.rs", "crates/one/src/lib.rs", ""),
+        ("src/parse.ts", "package.json", '{"exports": "./index.js"}'),
+    ],
+)
+def test_a_plain_module_is_a_librarys_if_its_package_is_marked_as_one(path, marker, content):
+    assert checklists_for([Edit(path, "modified")], {marker: content}.get) == ("library",)
+    assert checklists_for([Edit(path, "modified")], {}.get) == ()
 
 
 def test_ten_rule_files_are_taken_the_most_explicit_first():
