@@ -14,12 +14,13 @@ _FINDING_KEYS = {"reviewer", "severity", "category", "file", "line", "end_line",
 
 
 def plan(evaluation: Evaluation, *, fresh: bool) -> Json:
-    config = evaluation.config
+    """It does not say what the defects are, since whoever tunes a prompt could then write them into it."""
+    config, cases = evaluation.config, evaluation.cases.items()
     warnings = list(preflight.unpriced(evaluation.project, config))
     if not evaluation.project.sandbox(config).confines:
         warnings.append("There is no sandbox, so a reviewer that goes looking can read the labels.")
     return {
-        "cases": [_case(name, case) for name, case in evaluation.cases.items()],
+        "cases": [_case(name, case) | {"defects": ["hidden"] * len(case.defects)} for name, case in cases],
         "answered": [] if fresh else evaluation.answered(),
         "reviewers": [_reviewer(config, entry) for entry in config.reviewers],
         "verify": config.review.verify,

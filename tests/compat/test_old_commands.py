@@ -105,7 +105,10 @@ def test_the_commands_compared_here_are_all_that_take_json(old):
 def test_commands_that_read_print_the_same_documents(saved):
     def read(world, version):
         (world.folder / "reply.json").write_text(json.dumps({"status": "ready_for_review", "summary": "Done."}))
-        return answers(version, [*about_each_task(saved.ids), *READING], saved.ids)
+        found = answers(version, [*about_each_task(saved.ids), *READING], saved.ids)
+        for case in found["eval --list"]["json"]["cases"]:  # The release gave away what each defect is.
+            case["defects"] = [type(defect).__name__ for defect in case["defects"]]
+        return found
 
     assert_compatible(saved.record(read, the_release()), saved.record(read, todays()))
 

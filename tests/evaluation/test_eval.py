@@ -55,6 +55,16 @@ def test_each_reviewer_and_the_panel_are_scored_and_the_repository_is_left_alone
     assert not list((world.state / "eval").iterdir())
 
 
+def test_the_list_of_cases_gives_away_no_defect(machine):
+    machine.write({"cases/a.toml": FAULTY, "cases/b.toml": CLEAN})
+
+    text, document = machine.flow("eval", "cases", "--list").out, machine.do("eval", "cases", "--list")
+
+    assert "2 cases (1 clean) with 2 known defects" in text
+    assert text.count("clean") == 1
+    assert "The secret label" not in text + json.dumps(document)
+
+
 def test_a_failure_is_no_pass_and_a_refuted_finding_counts_only_for_its_reviewer(world):
     world.configure("[review]\nverify = true")
     world.write({"cases/a.toml": FAULTY, "cases/b.toml": CLEAN})

@@ -15,7 +15,7 @@ def print_plan(plan: Json, *, with_cases: bool) -> None:
     cases, reviewers = plan["cases"], plan["reviewers"]
     print_line(f"{_described(cases)}.")
     if with_cases:
-        print_section("Cases", (f"{c['name']}: {one_line('; '.join(c['defects']) or 'clean')}" for c in cases))
+        print_section("Cases", (one_line(case["name"]) for case in cases))
     print_section("Reviewers", map(_reviewer, reviewers))
     left, always = len(cases) - len(plan["answered"]), sum(reviewer["always"] for reviewer in reviewers)
     most = f", or up to {left * len(reviewers)}" if always < len(reviewers) else ""
