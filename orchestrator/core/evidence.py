@@ -9,6 +9,7 @@ from orchestrator.domain.runs import Failure
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
+from orchestrator.review.thoroughness import review_shortfall
 
 
 def is_due(subject: Subject) -> bool:
@@ -51,13 +52,10 @@ def shortfall(subject: Subject) -> str | None:
     evidence = subject.current_evidence
     if evidence is None:
         return "no test gate gave evidence"
-    reports = [answer.report for answer in (subject.panel.answers if subject.panel else {}).values() if answer.report]
-    shown = {answer.id for report in reports for answer in report.criteria if (answer.evidence or "").strip()}
     lacks = {
         "no test is known to fail without it": evidence.tests not in ("fail_without", "not_needed"),
         "no test notices some of its lines": bool(evidence.unchecked),
         "the experiments did not all run": not evidence.complete,
-        "the review gave no evidence for a criterion": any(c.id not in shown for c in subject.spec.judged),
-        "the review tried nothing": not any(text.strip() for report in reports for text in report.tried or ()),
     }
-    return next((lack for lack, applies in lacks.items() if applies), None)
+    in_review = review_shortfall(subject.panel, subject.spec.judged)
+    return next((lack for lack, applies in lacks.items() if applies), in_review)

@@ -34,7 +34,7 @@ def start_review(round: int, change: Change, rules: Rules, ledger: Ledger, last:
 
 def _baseline(last: Panel) -> Baseline | None:
     """The earlier full review that still covers the files outside the next delta, if there is one."""
-    if unfinished(last):
+    if unfinished(last) or any(answer.is_shallow for answer in last.answers.values()):
         return None
     if last.since:
         return last.baseline

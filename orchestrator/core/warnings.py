@@ -54,6 +54,7 @@ def warnings_for(task: Task) -> Iterator[Flag]:
             yield Flag(kind="raised_again", detail=f"{finding.id}, dismissed, is back as: {finding.reports[-1].issue}")
     yield from evidence.flags(task)
     yield from suppressed(task)
+    yield from shallow_reviews(task)
     yield from (Flag(kind="reviewer", detail=text) for text in task.review_flags)
     if task.panel and task.panel.head == task.head:
         if task.panel.confirmation and task.verdict == "approve":
@@ -66,6 +67,14 @@ def warnings_for(task: Task) -> Iterator[Flag]:
             yield from (Flag(kind="downstream", detail=f"{assignment}: {text}") for text in effects)
     for stale in task.stale_claims:
         yield Flag(kind="stale_docs", detail=f'says "{stale.claim}"; now {stale.reality}', file=stale.file)
+
+
+def shallow_reviews(task: Subject) -> Iterator[Flag]:
+    """A rejection that rests on the diff alone needs no flag, unless the change has been approved all the same."""
+    answers = task.panel.answers if task.panel and task.panel.head == task.head else {}
+    for name, answer in sorted(answers.items()):
+        if answer.is_shallow and answer.report and (answer.report.status == "approved" or task.verdict == "approve"):
+            yield Flag(kind="shallow_review", detail=f"the reviewer {name} opened no file of the checkout")
 
 
 def suppressed(task: Subject) -> Iterator[Flag]:

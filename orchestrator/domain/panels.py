@@ -84,6 +84,8 @@ class Answer(Model):
     report: ReviewerReport | None = None
     observations: tuple[Observation, ...] = ()
     uncovered: tuple[str, ...] = ()
+    opened_checkout: bool | None = None
+    """Whether its tools showed it any file of the checkout. None if its harness does not tell us."""
     failure: Failure | None = None
     briefing: Briefing = Briefing()
     filed: tuple[str, ...] | None = None
@@ -92,6 +94,10 @@ class Answer(Model):
     @property
     def complete(self) -> bool:
         return self.report is not None and self.failure is None and not self.uncovered
+
+    @property
+    def is_shallow(self) -> bool:
+        return self.opened_checkout is False
 
 
 class Baseline(Model):

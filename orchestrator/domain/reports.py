@@ -60,6 +60,10 @@ class CriterionAnswer(Model):
     file: str | None = Field(None, description="Where it is implemented.")
     line: Line | None = None
 
+    @property
+    def place(self) -> str:
+        return ":".join(str(part) for part in (self.file, self.line) if part)
+
 
 class PriorAnswer(Model):
     """What became of an earlier finding."""

@@ -1,6 +1,6 @@
 """One run of an agent: admitted, started or rejoined, followed, and accounted for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
@@ -23,8 +23,9 @@ from orchestrator.harnesses.installed import Root, locate
 from orchestrator.harnesses.pricing import with_cost
 from orchestrator.project.limits import Limits
 from orchestrator.project.service import service
+from orchestrator.review.reading import ToolUse
 from orchestrator.sandbox.backends import is_sandbox_error
-from orchestrator.sandbox.runs import RunResult
+from orchestrator.sandbox.runs import Run, RunResult
 from orchestrator.threads import blocking
 from orchestrator.workspace.files import remove, write_atomically
 
@@ -100,6 +101,14 @@ class AgentRun:
             return self._result
         is_void = ending.cut_short or kind == "budget" or self._pause_effect in ("began", "continued")
         return None if is_void else self._result
+
+    @property
+    def reports_tools(self) -> bool:
+        return self._reader.reports_tools
+
+    def tool_uses(self) -> Iterator[ToolUse]:
+        """Read from the finished run's file, so that nothing is held in memory and a restart loses nothing."""
+        return self.admission.kind.reader(Usage()).tool_uses(Run(self._run.folder).new_lines(to_the_end=True))
 
     async def _start(self, prompt: str, session: str | None) -> None:
         probe, program = await blocking(self._prepare, prompt, session)

@@ -1,6 +1,6 @@
 """A conversation with one agent, in which a faulty reply is sent back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from orchestrator.execution.agent_run import AgentRun, AgentServices
 from orchestrator.execution.errors import StepFailure
 from orchestrator.execution.prompts import render
 from orchestrator.review.extraction import Malformed
+from orchestrator.review.reading import ToolUse
 from orchestrator.threads import blocking
 
 REPAIRS = 2
@@ -26,6 +27,8 @@ class Conversation:
         """For the harness that spoke last: its session, and what that has used."""
         self._exchanges: list[tuple[str, str]] = []
         """Each prompt and its reply, to be repeated to an agent that cannot resume a session."""
+        self._runs: list[AgentRun] = []
+        """Those that ended in a reply. What any other read was lost with it."""
 
     async def ask(self, prompt: str, read: Callable[[str, int], T]) -> T:
         """`read` gets each reply, on a thread, with the number of repairs so far. To send it back, raise Malformed."""
@@ -39,6 +42,12 @@ class Conversation:
                 await blocking(self._agents.context.log, self._agent.label, "notice", notice)
                 prompt = await blocking(render, "repair", complaints=complaints, writes=self._agent.writes)
         raise StepFailure.of("malformed", f"after {REPAIRS} repairs: {' '.join(complaints)}")
+
+    def tool_uses(self) -> Iterator[ToolUse] | None:
+        """All that its replies so far rest on. None if its harness does not tell us."""
+        if not all(run.reports_tools for run in self._runs):
+            return None
+        return (use for run in self._runs for use in run.tool_uses())
 
     async def _send(self, prompt: str) -> str:
         while True:
@@ -55,6 +64,7 @@ class Conversation:
             if isinstance(result.reply, str):
                 self._sessions = {run.admission.harness: (result.session, used + result.usage)}
                 self._exchanges.append((prompt, result.reply))
+                self._runs.append(run)
                 return result.reply
             if not (session and result.reply.kind in ("crash", "context")):
                 raise StepFailure(result.reply)

@@ -1,7 +1,7 @@
 """What we write on the forge. Every word that an agent or an issue supplied goes through `markup`."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from orchestrator.domain.escalations import Escalation
 from orchestrator.domain.findings import Finding
@@ -10,8 +10,8 @@ from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import printable
 from orchestrator.forges.markup import fenced, safe, safe_line, suggestion
 from orchestrator.forges.models import CheckState
-from orchestrator.views.criteria import CriterionRow, CriterionState
-from orchestrator.views.phrases import cost, flag_line
+from orchestrator.views.criteria import CriterionRow, CriterionState, current_answers
+from orchestrator.views.phrases import NOTHING_TRIED, cost, flag_line
 from orchestrator.views.task import TaskView
 
 _MAX_ROWS = 50
@@ -70,13 +70,22 @@ def description(task: Task) -> str:
         _section(
             "Criteria", map(_criterion, view.criteria), "| | Criterion | Met | Evidence |", most=len(view.criteria)
         ),
+        _section("What the reviewers tried", _tried(task), most=20),
         _section("Decisions", (f"- {safe_line(text)}" for text in (task.claims and task.claims.decisions) or ())),
     )
 
 
 def _criterion(row: CriterionRow) -> str:
-    evidence = row.evidence or (f"The implementer says: {row.claim}" if row.claim else "")
+    is_bare = not (row.worst and row.worst[1].evidence)
+    claim = f"The implementer says: {row.claim}" if row.claim and is_bare else ""
+    evidence = ". ".join(filter(None, (row.evidence, claim)))
     return f"| {row.criterion.id} | {safe_line(row.criterion.text)} | {_MET[row.state]} | {safe_line(evidence)} |"
+
+
+def _tried(task: Task) -> Iterator[str]:
+    for name, answer in current_answers(task):
+        attempts = (answer.report.tried or [NOTHING_TRIED]) if answer.report else ()
+        yield from (f"- {safe_line(name)}: {safe_line(attempt, 300)}" for attempt in attempts)
 
 
 def status(task: Task) -> str:

@@ -3,7 +3,7 @@
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,10 +12,12 @@ from typing import Any, ClassVar
 from orchestrator.config.harness import HarnessConfig, Prices
 from orchestrator.domain.runs import Activity, Failure, Quota, Usage
 from orchestrator.domain.text import one_line
+from orchestrator.review.reading import ToolUse
 from orchestrator.sandbox.backend import StepFolders
 from orchestrator.sandbox.runner.login_lease import Login
 
 Json = dict[str, Any]
+_UNREADABLE = (ValueError, RecursionError, LookupError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True)
@@ -74,12 +76,18 @@ class Reader(ABC):
     so_far: Usage = Usage.of()
     """What the run has used up to now, for a CLI that streams that."""
     quotas: Sequence[Quota] = ()
+    reports_tools = False
+    """Whether the output so far is of a kind that tells of every tool call. A wrapper script's may not be."""
 
     @abstractmethod
     def feed(self, line: bytes) -> Iterable[Activity]: ...
 
     @abstractmethod
     def finish(self, exit_code: int, stderr: str) -> AgentResult: ...
+
+    def tool_uses(self, lines: Iterable[bytes]) -> Iterator[ToolUse]:
+        """Go through a whole run's output, in place of `feed`, for the reads, searches and commands that succeeded."""
+        return iter(())
 
 
 class EventReader(Reader):
@@ -89,13 +97,15 @@ class EventReader(Reader):
         self.text = ""
         """The latest message, which is the reply only if nothing follows it."""
         self.session: str | None = None
+        self.open_calls: dict[str, tuple[str, Json]] = {}
+        """For `tool_uses`: the name and arguments of each call that has no result yet, by its id."""
 
     def feed(self, line: bytes) -> Iterable[Activity]:
         if not line.startswith(b"{"):
             return ()
         try:
             return list(self.on_event(json.loads(line)))
-        except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+        except _UNREADABLE:
             # The unreadable event may have been the final message, so an earlier message must not be taken as the
             # reply.
             self.text = ""
@@ -103,6 +113,14 @@ class EventReader(Reader):
 
     @abstractmethod
     def on_event(self, event: Json) -> Iterable[Activity]: ...
+
+    def tool_uses(self, lines: Iterable[bytes]) -> Iterator[ToolUse]:
+        for line in lines:
+            with suppress(*_UNREADABLE):
+                yield from self.tool_uses_in(json.loads(line))
+
+    @abstractmethod
+    def tool_uses_in(self, event: Json) -> Iterator[ToolUse]: ...
 
 
 class Harness(ABC):
@@ -169,6 +187,11 @@ def tool_call(name: str, arguments: Json) -> Activity:
     keys = ("command", "pattern", "file_path", "path", "dir_path")
     subject = next((arguments[key] for key in keys if isinstance(arguments.get(key), str)), "")
     return Activity(kind="tool", text=one_line(f"{name} {subject}"))
+
+
+def text_of(content: str | list[Json]) -> str:
+    """The text of a message or a tool's result, which is either a string or a list of blocks."""
+    return content if isinstance(content, str) else "".join(b["text"] for b in content if b["type"] == "text")
 
 
 def narration(text: str) -> list[Activity]:

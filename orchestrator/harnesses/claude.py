@@ -16,8 +16,10 @@ from orchestrator.harnesses.base import (
     Reader,
     narration,
     notice,
+    text_of,
     tool_call,
 )
+from orchestrator.review.reading import FileRead, Search, ToolUse
 
 _OAUTH = "CLAUDE_CODE_OAUTH_TOKEN"
 _ENV = {
@@ -92,7 +94,7 @@ class _ClaudeReader(EventReader):
         self.session = event.get("session_id", self.session)
         match event.get("type"):
             case "assistant":
-                self.error = event.get("error")
+                self.error, self.reports_tools = event.get("error"), True
                 self._count(event["message"])
                 for block in event["message"]["content"]:
                     if block["type"] == "text":
@@ -112,6 +114,17 @@ class _ClaudeReader(EventReader):
                 ]
             case "result":
                 self.result = event
+
+    def tool_uses_in(self, event: Json) -> Iterator[ToolUse]:
+        for block in event["message"]["content"] if event["type"] in ("assistant", "user") else ():
+            if block["type"] == "tool_use":
+                self.open_calls[block["id"]] = block["name"], block["input"]
+            elif block["type"] == "tool_result":
+                name, arguments = self.open_calls.pop(block["tool_use_id"])
+                if name == "Read" and not block.get("is_error"):
+                    yield FileRead(str(arguments["file_path"]), text_of(block["content"]))
+                elif name == "Grep" and not block.get("is_error"):
+                    yield Search(str(arguments.get("path") or "."), text_of(block["content"]))
 
     def _count(self, message: Json) -> None:
         """Count a message's usage once. Each of its blocks arrives as a separate event that repeats the usage."""

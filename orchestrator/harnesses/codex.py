@@ -1,6 +1,7 @@
 """Codex CLI."""
 
 import json
+import shlex
 from collections.abc import Iterator
 
 from orchestrator.config.harness import HarnessConfig
@@ -20,6 +21,7 @@ from orchestrator.harnesses.base import (
     read_cli_file,
     tool_call,
 )
+from orchestrator.review.reading import Command, ToolUse
 from orchestrator.review.schemas import strict
 from orchestrator.sandbox.runner.login_lease import Login
 
@@ -135,7 +137,7 @@ class _CodexReader(EventReader):
         item = event.get("item") or {}
         match event.get("type"), item.get("type"):
             case "thread.started", _:
-                self.session = event["thread_id"]
+                self.session, self.reports_tools = event["thread_id"], True
             case "item.completed", "agent_message":
                 self.text = item["text"]
                 yield from narration(self.text)
@@ -157,6 +159,12 @@ class _CodexReader(EventReader):
                 self.error = event["error"]["message"]
             case "turn.completed", _:
                 self.tokens = event.get("usage") or {}
+
+    def tool_uses_in(self, event: Json) -> Iterator[ToolUse]:
+        item = event.get("item") or {}
+        if (event["type"], item.get("type"), item.get("exit_code")) == ("item.completed", "command_execution", 0):
+            # Codex reports the whole command line, as in `/bin/bash -c 'cat a.py'`.
+            yield Command(" ".join(shlex.split(item["command"])), item["aggregated_output"] or "")
 
     def finish(self, exit_code: int, stderr: str) -> AgentResult:
         if self.error is not None:

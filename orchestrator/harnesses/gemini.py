@@ -22,6 +22,7 @@ from orchestrator.harnesses.base import (
     read_cli_file,
     tool_call,
 )
+from orchestrator.review.reading import FileRead, Search, ToolUse
 from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.runs import MAX_LINE_BYTES
 
@@ -48,6 +49,7 @@ toolName = ["read_file", "list_directory", "glob", "grep_search"]
 decision = "allow"
 priority = 950
 """
+_PART_READ = re.compile(r"Read lines (\d+)-(\d+) of ")
 _NO_KEY_EXIT = 41
 _STATUS_BY_EXIT = {status % 256: status for status in (400, 401, 402, 403, 408, 413, 429, 500, 502, 503, 504, 529)}
 
@@ -141,7 +143,7 @@ class _GeminiReader(EventReader):
     def on_event(self, event: Json) -> Iterator[Activity]:
         match event.get("type"):
             case "init":
-                self.session = event["session_id"]
+                self.session, self.reports_tools = event["session_id"], True
             case "message" if event["role"] == "assistant":
                 self.deltas.append(str(event["content"]))
             case "tool_use":
@@ -159,6 +161,18 @@ class _GeminiReader(EventReader):
                 self.result = {"status": "error" if "error" in event else "success", "error": event.get("error")}
             case "result":
                 self.result = event
+
+    def tool_uses_in(self, event: Json) -> Iterator[ToolUse]:
+        """Gemini reports neither what it read nor what a search found."""
+        if event["type"] == "tool_use":
+            self.open_calls[event["tool_id"]] = event["tool_name"], event["parameters"]
+        elif event["type"] == "tool_result":
+            name, arguments = self.open_calls.pop(event["tool_id"])
+            if name == "read_file" and event["status"] == "success":
+                part = _PART_READ.match(event.get("output") or "")
+                yield FileRead(str(arguments["file_path"]), lines=(int(part[1]), int(part[2])) if part else None)
+            elif name == "grep_search" and event["status"] == "success" and not arguments.get("names_only"):
+                yield Search(str(arguments.get("dir_path") or "."))
 
     def finish(self, exit_code: int, stderr: str) -> AgentResult:
         status = _STATUS_BY_EXIT.get(exit_code)

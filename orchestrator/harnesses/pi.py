@@ -19,9 +19,11 @@ from orchestrator.harnesses.base import (
     narration,
     notice,
     read_cli_file,
+    text_of,
     tool_call,
 )
 from orchestrator.harnesses.pi_providers import PROVIDERS
+from orchestrator.review.reading import FileRead, Search, ToolUse
 from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.toolchain import which
 
@@ -170,10 +172,10 @@ class _PiReader(EventReader):
     def on_event(self, event: Json) -> Iterator[Activity]:
         match event.get("type"):
             case "session":
-                self.session = event["id"]
+                self.session, self.reports_tools = event["id"], True
             case "message_end" if event["message"]["role"] == "assistant":
                 self.last = message = event["message"]
-                self.text = "".join(block["text"] for block in message["content"] if block["type"] == "text")
+                self.text = text_of(message["content"])
                 total = self.so_far + _usage(message["usage"])
                 self.so_far = total.but(unpriced_runs=min(total.unpriced_runs, 1))
                 yield from narration(self.text)
@@ -187,6 +189,16 @@ class _PiReader(EventReader):
                 yield notice(f"retrying after a provider error: {event['errorMessage']}")
             case "agent_settled":
                 self.settled = True
+
+    def tool_uses_in(self, event: Json) -> Iterator[ToolUse]:
+        if event["type"] == "tool_execution_start":
+            self.open_calls[event["toolCallId"]] = event["toolName"], event["args"]
+        elif event["type"] == "tool_execution_end":
+            name, arguments = self.open_calls.pop(event["toolCallId"])
+            if name == "read" and not event["isError"]:
+                yield FileRead(str(arguments["path"]), text_of(event["result"]["content"]))
+            elif name == "grep" and not event["isError"]:
+                yield Search(str(arguments.get("path") or "."), text_of(event["result"]["content"]))
 
     def finish(self, exit_code: int, stderr: str) -> AgentResult:
         reply: str | Failure = self.text

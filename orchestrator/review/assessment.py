@@ -13,6 +13,7 @@ from orchestrator.domain.text import listing, one_line
 from orchestrator.review.citations import ReadVersions, check_citations, location_error
 from orchestrator.review.criteria import match_to_criteria
 from orchestrator.review.normalize import Paths
+from orchestrator.review.reading import Seen
 from orchestrator.review.replies import contradictions, parse
 from orchestrator.review.two_pass import leading_labels
 
@@ -48,8 +49,11 @@ class Assessment:
     """Errors that the reviewer is asked once to correct. The answer counts even if it does not."""
 
 
-def assess(message: str, request: ReviewRequest) -> Assessment:
-    """Parse a reviewer's final message and list what is wrong with it. Raises Malformed if it holds no report."""
+def assess(message: str, request: ReviewRequest, seen: Seen | None = None) -> Assessment:
+    """Parse a reviewer's final message and list what is wrong with it. Raises Malformed if it holds no report.
+
+    Without `seen`, its word is taken for what it read.
+    """
     report = parse(ReviewerReport, message, request.paths)
     manual = {criterion.id for criterion in request.manual}
     answers = match_to_criteria(report.criteria, (*request.criteria, *request.manual))
@@ -66,11 +70,27 @@ def assess(message: str, request: ReviewRequest) -> Assessment:
         minor_errors += [f"In findings[{index}]: {complaint}" for complaint in complaints]
     if _asks_only_for_nits(report, request):
         minor_errors.append("Nits never block. Either the status is `approved`, or a finding is more than a nit.")
-    covered = set(report.coverage or ())
+    uncovered, gaps = _gaps(report, request, seen)
+    answer = Answer(
+        report=report.but(findings=()),
+        observations=tuple(observations),
+        uncovered=uncovered,
+        opened_checkout=seen.opened_checkout if seen else None,
+    )
+    return Assessment(answer, (*contradictions(report), *_faults(report, request)), gaps, tuple(minor_errors))
+
+
+def _gaps(report: ReviewerReport, request: ReviewRequest, seen: Seen | None) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The files that it does not claim to have read or cannot have read, and the complaints about them."""
+    claimed = set(report.coverage or ())
+    covered = claimed & seen.files if seen else claimed
     uncovered = tuple(path for path in request.files if path not in covered)
-    gaps = [f"`coverage` leaves out {listing(uncovered, 100)}. Inspect each, then list it."] if uncovered else []
-    answer = Answer(report=report.but(findings=()), observations=tuple(observations), uncovered=uncovered)
-    return Assessment(answer, (*contradictions(report), *_faults(report, request)), tuple(gaps), tuple(minor_errors))
+    complaints = []
+    if unclaimed := [path for path in uncovered if path not in claimed]:
+        complaints.append(f"`coverage` leaves out {listing(unclaimed, 100)}. Inspect each, then list it.")
+    if unseen := [path for path in uncovered if path in claimed]:
+        complaints.append(f"`coverage` names {listing(unseen, 100)}, which you have not opened. Read each.")
+    return uncovered, tuple(complaints)
 
 
 def _prior(report: ReviewerReport, request: ReviewRequest) -> tuple[PriorAnswer, ...]:

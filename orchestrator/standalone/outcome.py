@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from orchestrator.core.panel import unfinished
 from orchestrator.core.rounds import current_panel
-from orchestrator.core.warnings import suppressed
+from orchestrator.core.warnings import shallow_reviews, suppressed
+from orchestrator.domain.changes import Flag
 from orchestrator.domain.errors import FlowError
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.panels import Verdict
@@ -13,7 +14,8 @@ from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.domain.text import listing
 from orchestrator.forges.models import CheckState, CiCheck, ci_state
 from orchestrator.review.patch_chain import Locations
-from orchestrator.views.documents import Json, chain_json, finding_json, trace_json
+from orchestrator.views.documents import Json, chain_json, finding_json, reviewer_json, trace_json
+from orchestrator.views.phrases import flag_line
 from orchestrator.workspace.working_tree import HOLDS_A_CREDENTIAL
 
 VERY_LARGE_LINES = 5000
@@ -81,10 +83,11 @@ def document(outcome: Outcome) -> Json:
         "coverage": _coverage(outcome),
         "findings": [_finding(review, finding, earlier) for finding in review.findings],
         "criteria": list(_criteria(review)),
-        "reviewers": list(_reviewers(review)),
+        "reviewers": [reviewer_json(name, answer) for name, answer in sorted(panel.answers.items())],
         "ci": outcome.ci,
         "patch_chain": chain_json(panel),
         "trace_log": trace_json(panel, review.findings, has_prior=review.round > 1),
+        "flags": [flag.model_dump() for flag in _flags(review)],
         "notes": list(_notes(outcome)),
         "cost_usd": review.usage.cost_usd,
         "posted": outcome.posted,
@@ -139,15 +142,8 @@ def _criteria(review: StandaloneReview) -> Iterator[Json]:
         yield criterion.model_dump() | found | {"reviewer": key}
 
 
-def _reviewers(review: StandaloneReview) -> Iterator[Json]:
-    for key, answer in sorted(current_panel(review).answers.items()):
-        report = answer.report
-        yield {
-            "name": key,
-            "status": report and report.status,
-            "summary": report and report.summary,
-            "failure": answer.failure and answer.failure.message,
-        }
+def _flags(review: StandaloneReview) -> tuple[Flag, ...]:
+    return (*review.current_change.classification.flags, *suppressed(review), *shallow_reviews(review))
 
 
 def _notes(outcome: Outcome) -> Iterator[str]:
@@ -163,11 +159,9 @@ def _notes(outcome: Outcome) -> Iterator[str]:
     reports = [answer.report for answer in current_panel(review).answers.values() if answer.report]
     unmatched = (c for report in reports for c in report.criteria if c.id is None and not c.met)
     yield from (f"Not met, in a reviewer's words: {c.criterion or c.evidence or 'no reason given'}" for c in unmatched)
-    yield from (
-        f"{flag.file}: {flag.detail}" if flag.file else flag.detail
-        for flag in review.current_change.classification.flags
-    )
+    yield from map(flag_line, review.current_change.classification.flags)
     yield from (flag.detail for flag in suppressed(review))
+    yield from (f"Shallow review: {flag.detail}." for flag in shallow_reviews(review))
     yield from review.review_flags
     yield from (f"Downstream: {text}" for report in reports for text in report.downstream or ())
     yield from (f'{stale.file} says "{stale.claim}"; now {stale.reality}' for stale in review.stale_claims)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from orchestrator.domain.reports import SEVERITIES
 from orchestrator.domain.text import listing
 from orchestrator.views.documents import Json
-from orchestrator.views.phrases import counted
+from orchestrator.views.phrases import counted, evidence_line
 
 
 def facts(document: Json) -> Iterator[str]:
@@ -88,7 +88,7 @@ def sections(document: Json) -> dict[str, list[str]]:
 
 def _criterion(criterion: Json) -> str:
     met = {True: "met", False: "NOT MET", None: "not judged"}[criterion["met"]]
-    proof = " ".join(filter(None, (place(criterion), criterion["evidence"])))
+    proof = evidence_line(place(criterion), criterion["evidence"]) if criterion["met"] is not None else ""
     return f"{criterion['id']} [{met}] {criterion['text']}" + (f" ({proof})" if proof else "")
 
 

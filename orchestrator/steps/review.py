@@ -23,11 +23,12 @@ from orchestrator.project.service import service
 from orchestrator.review import schemas
 from orchestrator.review.assessment import ReviewRequest
 from orchestrator.review.match_suppressions import mark_suppressed
+from orchestrator.review.reading import Material
 from orchestrator.review.reply_form import ReplyForm
 from orchestrator.review.two_pass import findings_by_label, reconcile
 from orchestrator.steps.packet import Packet, Packets, dismissed, write_packet
 from orchestrator.steps.review_background import Background, background
-from orchestrator.steps.review_request import ask_reviewer, review_request
+from orchestrator.steps.review_request import ReviewerConversation, review_request
 from orchestrator.threads import NETWORK, blocking
 from orchestrator.workspace import diffs
 
@@ -53,18 +54,18 @@ class Review:
 
     async def run(self) -> Reviewed:
         discussion = await NETWORK.run(self.forge.pull_discussion) if self.forge else None
-        agent, request, briefing, prompt = await blocking(self._prepare, discussion)
-        conversation = Conversation(self.agents, agent)
-        answer = await ask_reviewer(conversation, prompt, request)
+        agent, request, material, briefing, prompt = await blocking(self._prepare, discussion)
+        conversation = ReviewerConversation(Conversation(self.agents, agent), request, material)
+        answer = await conversation.ask(prompt)
         if self.assignment.two_pass and answer.failure is None:
             prompt = await blocking(self._prepare_second_pass, agent, request, answer)
-            answer = reconcile(answer, await ask_reviewer(conversation, prompt, request))
+            answer = reconcile(answer, await conversation.ask(prompt))
         observations = answer.observations
         if observations:  # Standing rules may have been added meanwhile, so they are read again.
             observations = mark_suppressed(observations, await blocking(self.packets.store.suppressions.all))
         return Reviewed(step=self.context.key, answer=answer.but(briefing=briefing, observations=observations))
 
-    def _prepare(self, discussion: str | None) -> tuple[Agent, ReviewRequest, Briefing, str]:
+    def _prepare(self, discussion: str | None) -> tuple[Agent, ReviewRequest, Material, Briefing, str]:
         subject, assignment, packets = self.subject, self.assignment, self.packets
         panel, reviewer, git = current_panel(subject), self._reviewer(), packets.private_git
         checkout, folders = self.checkouts.create("review", panel.head, panel.base)
@@ -79,12 +80,13 @@ class Review:
 
         packet = self._packet(request, edits, discussion)
         write_packet(folders.packet, packet)
+        diff = _small_diff(edits)
         form = self._form(instructions, request, known, packet)
         schema = schemas.for_review(form, [criterion.id for criterion in request.criteria], assignment.findings)
         prompt = render(
             "reviewer",
             form=form,
-            diff=_small_diff(edits),
+            diff=diff,
             lean=self.config.review.lean,
             checklists=[packets.role_prompt(f"domains/{name}") for name in known.briefing.domains],
             known=known,
@@ -98,7 +100,15 @@ class Review:
             packet=self.agents.packet_path(agent),
             contents=packet,
         )
-        return replace(agent, schema=schema), request, known.briefing, prompt
+        material = Material(
+            root=str(self.agents.checkout_path(agent)),
+            tree=git.entries(panel.head),
+            versions=request.versions,
+            patches={edit.path: edit.patch for edit in edits},
+            packet={str(self.agents.packet_path(agent) / name): content for name, content in packet.items()},
+            is_in_prompt=bool(diff),
+        )
+        return replace(agent, schema=schema), request, material, known.briefing, prompt
 
     def _form(self, instructions: str, request: ReviewRequest, known: Background, packet: Packet) -> ReplyForm:
         subject, classification = self.subject, self.subject.current_change.classification

@@ -18,7 +18,7 @@ from orchestrator.review import schemas
 from orchestrator.review.assessment import ReviewRequest
 from orchestrator.review.reply_form import ReplyForm
 from orchestrator.steps.packet import Packets, write_packet
-from orchestrator.steps.review_request import ask_reviewer, review_request
+from orchestrator.steps.review_request import ReviewerConversation, review_request
 from orchestrator.threads import blocking
 
 
@@ -34,7 +34,7 @@ class TriageFeedback:
 
     async def run(self) -> Triaged:
         agent, request, prompt = await blocking(self._prepare)
-        answer = await ask_reviewer(Conversation(self.agents, agent), prompt, request)
+        answer = await ReviewerConversation(Conversation(self.agents, agent), request).ask(prompt)
         return Triaged(step=self.context.key, reviewer=agent.name, answer=answer)
 
     def _prepare(self) -> tuple[Agent, ReviewRequest, str]:

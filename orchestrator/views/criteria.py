@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator.domain.evidence import NewTestResult
+from orchestrator.domain.panels import Answer
 from orchestrator.domain.reports import CriterionAnswer
 from orchestrator.domain.specs import Criterion
 from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import is_blank
+from orchestrator.views.phrases import evidence_line
 
 CriterionState = Literal["manual", "unjudged", "met", "not_met"]
 
@@ -31,16 +34,31 @@ class CriterionRow:
         return "met" if all(answer.met for _, answer in self.answers) else "not_met"
 
     @property
+    def worst(self) -> tuple[str, CriterionAnswer] | None:
+        """The least favourable answer, and of those the fullest, for where there is room for only one."""
+        return min(self.answers, key=lambda pair: _rank(pair[1]), default=None)
+
+    @property
     def evidence(self) -> str | None:
-        """The evidence for the least favourable answer, for where there is room for only one."""
-        answers = (answer for _, answer in self.answers)
-        worst = min(answers, key=lambda answer: (answer.met, not answer.evidence), default=None)
-        return worst.evidence if worst else None
+        """That answer's line and evidence, or that it gave none. None until a reviewer has answered."""
+        return evidence_line(self.worst[1].place, self.worst[1].evidence) if self.worst else None
+
+    @property
+    def evidence_by_reviewer(self) -> list[tuple[str, str]]:
+        return [(name, evidence_line(answer.place, answer.evidence)) for name, answer in self.answers]
+
+
+def _rank(answer: CriterionAnswer) -> tuple[bool, ...]:
+    return answer.met, is_blank(answer.evidence or ""), answer.line is None
+
+
+def current_answers(task: Task) -> list[tuple[str, Answer]]:
+    """Each reviewer's answer about the present commit."""
+    return sorted(task.panel.answers.items()) if task.panel and task.panel.head == task.head else []
 
 
 def criteria_rows(task: Task) -> tuple[CriterionRow, ...]:
-    reviews = task.panel.answers if task.panel and task.panel.head == task.head else {}
-    given = [(name, c) for name, review in sorted(reviews.items()) if review.report for c in review.report.criteria]
+    given = [(name, c) for name, review in current_answers(task) if review.report for c in review.report.criteria]
     claims = {claim.id: claim.evidence for claim in (task.claims and task.claims.criteria) or () if claim.evidence}
     tests = {named.id: named.tests for named in task.current_evidence.criteria} if task.current_evidence else {}
     return tuple(

@@ -8,11 +8,12 @@ from orchestrator.core.warnings import warnings_for
 from orchestrator.domain.escalations import Escalation
 from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.findings import Finding, Ledger
-from orchestrator.domain.panels import Panel
+from orchestrator.domain.panels import Answer, Panel
 from orchestrator.domain.tasks import Task
 from orchestrator.review.ledger import ranked
 from orchestrator.review.patch_chain import chain
 from orchestrator.review.verdict import verdict
+from orchestrator.views.criteria import CriterionRow, criteria_rows, current_answers
 from orchestrator.views.landing import landing_json
 
 Json = dict[str, Any]
@@ -40,6 +41,8 @@ def task_json(task: Task) -> Json:
         "source": {"issue": task.source.issue, "pr": task.pull and task.pull.number},
         "findings": [finding_json(finding) for finding in sorted(task.findings, key=lambda f: f.severity == "nit")],
         "manual_criteria": [criterion.text for criterion in task.spec.criteria if criterion.manual],
+        "criteria_review": [_criterion_json(row) for row in criteria_rows(task)],
+        "reviews": [reviewer_json(name, answer) for name, answer in current_answers(task)],
         "deliverables": [deliverable.model_dump() for deliverable in task.spec.deliverables],
         "plan": task.plan and task.plan.model_dump(mode="json", exclude_none=True),
         "parts": list(task.parts),
@@ -71,6 +74,24 @@ def task_json(task: Task) -> Json:
 
 def evidence_json(evidence: Evidence | None) -> Json | None:
     return evidence.model_dump(mode="json") if evidence else None
+
+
+def _criterion_json(row: CriterionRow) -> Json:
+    reviewer, answer = row.worst or (None, None)
+    found = {key: answer and getattr(answer, key) for key in ("met", "file", "line", "evidence")}
+    return row.criterion.model_dump() | found | {"reviewer": reviewer}
+
+
+def reviewer_json(name: str, answer: Answer) -> Json:
+    report = answer.report
+    return {
+        "name": name,
+        "status": report and report.status,
+        "summary": report and report.summary,
+        "failure": answer.failure and answer.failure.message,
+        "tried": list(report.tried or ()) if report else [],
+        "opened_checkout": answer.opened_checkout,
+    }
 
 
 def _escalation_json(escalation: Escalation) -> Json:

@@ -2,6 +2,9 @@
 
 from orchestrator.domain.changes import Flag
 from orchestrator.domain.runs import Usage
+from orchestrator.domain.text import is_blank
+
+NOTHING_TRIED = "nothing reported"
 
 
 def cost(usage: Usage) -> str:
@@ -21,6 +24,12 @@ def duration(seconds: float) -> str:
     if hours >= 48:
         return f"{hours // 24} d {hours % 24} h"
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+
+
+def evidence_line(place: str, evidence: str | None) -> str:
+    """What a reviewer gave for one criterion."""
+    words = "no evidence given" if is_blank(evidence or "") else evidence
+    return f"{place}: {words}" if place else f"{words}"
 
 
 def flag_line(flag: Flag) -> str:

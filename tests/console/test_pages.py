@@ -11,12 +11,24 @@ from orchestrator.console.highlighting import highlight
 from orchestrator.domain.events import HostRefused
 from orchestrator.domain.forge import Source
 from orchestrator.domain.runs import Refusal
+from orchestrator.forge_sync.templates import description
 from orchestrator.views.convergence import Grid, Round
 from tests.support.world import blocker
 
 
 def text_of(response):
     return html.unescape(re.sub(r"<[^>]*>", "", response.raise_for_status().text))
+
+
+def test_the_page_and_the_pull_request_give_the_reviewers_evidence_or_say_that_there_is_none(world, client):
+    shown = {"id": "C1", "met": True, "evidence": "It greets.", "file": "greeting.txt", "line": 1}
+    world.script(reviewer=[{"reply": {"criteria": [shown], "tried": ["An empty name"]}}, {}])
+    expected = {1: ("greeting.txt:1: It greets.", "An empty name"), 2: ("no evidence given", "nothing reported")}
+
+    for number, phrases in expected.items():
+        world.run()
+        page, body = text_of(client.get(f"/tasks/{number}")), description(open_project(world.repo).store.task(number))
+        assert [phrase for phrase in phrases if phrase not in page or phrase not in body] == []
 
 
 def test_an_agents_long_question_is_shown_whole_with_its_lines(world, client):

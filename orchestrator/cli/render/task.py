@@ -8,7 +8,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
 from orchestrator.views.criteria import CriterionRow, CriterionState
 from orchestrator.views.next_steps import NextStep
-from orchestrator.views.phrases import cost, flag_line
+from orchestrator.views.phrases import NOTHING_TRIED, cost, flag_line
 from orchestrator.views.task import TaskView
 
 STATUS_COLOURS = {"in_review": "cyan", "escalated": "yellow", "done": "green", "cancelled": "dim"}
@@ -130,7 +130,7 @@ def _reviews(task: Task) -> Iterator[str]:
     for assignment, answer in sorted(task.panel.answers.items()) if task.panel else ():
         if report := answer.report:
             yield f"{assignment}, round {report.round}: {report.status}. {one_line(report.summary, 800)}"
-            yield from (f"  tried: {one_line(attempt)}" for attempt in report.tried or ())
+            yield from (f"  tried: {one_line(attempt, 400)}" for attempt in report.tried or [NOTHING_TRIED])
         elif answer.failure:
             yield f"{assignment}: no review. {one_line(answer.failure.message, 400)}"
 
