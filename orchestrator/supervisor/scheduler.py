@@ -28,7 +28,7 @@ _UNPAID_AT_ONCE = 16
 _FRONT_OF_QUEUE = 100
 """A delay that comes and goes is recorded for only this many queued tasks. Each record is an event in the store."""
 _RECORDS_PER_TICK = 100
-"""So that a pause of a long queue keeps no merge or signal waiting."""
+"""So that a pause of a long queue keeps no clean-up or signal waiting."""
 _RETRY_CLAIM_SECONDS = 1.0
 _PROBE = Step(key="", work=ProbeStep())
 _FIRST_STEP = Step(key="", work=ImplementStep())

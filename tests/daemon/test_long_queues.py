@@ -35,12 +35,12 @@ def test_a_pause_reaches_more_tasks_than_there_may_be_open_files(backlog):
     assert backlog.waits() == ["operator"] * 250
 
 
-def test_recording_a_pause_keeps_no_merge_waiting(backlog, monkeypatch):
+def test_recording_a_pause_keeps_no_clean_up_waiting(backlog, monkeypatch):
     monkeypatch.setattr(scheduler, "_RECORDS_PER_TICK", 2)
     backlog.run()
     project = queue(backlog, 5)
     backlog.do("pause")
-    tasks.approve(project, 1)
+    tasks.cancel(project, 1)
 
     placer = LocalPlacer(project)
     planner = Scheduler(placer)
@@ -48,7 +48,7 @@ def test_recording_a_pause_keeps_no_merge_waiting(backlog, monkeypatch):
     placer.release(placer.claimed)
 
     assert [number for number, _ in planner.running] == [1]
-    assert backlog.waits() == ["merge", "operator", "operator", "queued", "queued", "queued"]
+    assert backlog.waits() == ["cancelled", "operator", "operator", "queued", "queued", "queued"]
 
 
 @pytest.mark.parametrize(("limits", "harness"), [("awaiting_approval = 1", ""), ("", "max_runs = 2")])

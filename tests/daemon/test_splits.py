@@ -6,6 +6,7 @@ from orchestrator.actions import queue, tasks
 from orchestrator.bootstrap import open_project
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
+from orchestrator.domain.landing import Landing
 
 PARTS = [{"title": title, "text": "Add a file.", "criteria": ["It is there"]} for title in ("One", "Two")]
 
@@ -111,7 +112,9 @@ def test_cancel_is_refused_while_a_part_is_being_merged_and_stops_the_others(pla
     planned.do("hold", 1)
     planned.do("resolve", 1, "accept")
     planned.serve_until_idle()
-    tasks.approve(open_project(planned.repo), 2)
+    project = open_project(planned.repo)
+    task = tasks.approve(project, 2)
+    project.advance(2, events.MergeBegan(step=task.pending[0].key, landing=Landing(change=task.change)))
 
     assert "Task 2, a part of task 1, is being merged" in planned.do("cancel", 1, code=1)["error"]["message"]
     assert planned.waits() == ["dependency", "merge", "cancelled"]
