@@ -142,7 +142,8 @@ def _compare(split: SplitChange, path: str, base: bytes, head: bytes) -> bool:
     has_definitions = any(piece.text in changed and piece.text not in reached for _, piece in new.definitions)
     is_helper = not new.tests and not posixpath.basename(path).startswith("test") and "conftest" in path
     split.has_other_tests |= has_statements and not is_helper
-    split.has_helpers |= has_statements or has_definitions
+    is_shared = not new.tests or path.endswith(".go")
+    split.has_helpers |= has_statements or (has_definitions and is_shared)
     return bool(changed)
 
 

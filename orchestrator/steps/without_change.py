@@ -45,12 +45,11 @@ class WithoutChange:
         split = await blocking(self._split)
         shown = await self._judge(split)
         results = {c: c.result(shown.before.get(c), shown.after.get(c)) for c in (*split.tests, *shown.before)}
-        own = tuple(
-            result
-            for case, result in results.items()
-            if case not in split.named and (split.tests.get(case) != "affected" or result.before in ("failed", "error"))
-        )
-        evidence = evidence.but(tests=shown.verdict, tests_detail=shown.detail, new_tests=own[:_MAX_LISTED_TESTS])
+        own = [case for case in results if case not in split.named]
+        # An edit to a helper may affect hundreds of tests, of which only those that fail are news.
+        news = [c for c in own if split.tests.get(c) != "affected" or shown.before.get(c) in ("failed", "error")]
+        listed = tuple(results[case] for case in (news or own)[:_MAX_LISTED_TESTS])
+        evidence = evidence.but(tests=shown.verdict, tests_detail=shown.detail, new_tests=listed)
         return evidence, list(results.values())
 
     def _split(self) -> SplitChange:

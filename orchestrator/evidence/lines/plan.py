@@ -9,6 +9,7 @@ from enum import IntEnum
 
 from orchestrator.domain.changes import Edit
 from orchestrator.evidence import syntax
+from orchestrator.evidence.file_kinds import kind_of
 from orchestrator.evidence.lines.conditions import condition_mutations
 from orchestrator.evidence.lines.hunks import FileChange, Hunk
 from orchestrator.evidence.lines.mutation import Mutation, Splice, apply
@@ -57,7 +58,7 @@ class Plan:
 
 
 def is_test(path: str) -> bool:
-    return paths.is_test(path) or paths.is_test_data(path) or path.endswith("conftest.py")
+    return kind_of(path) in ("test", "test_data")
 
 
 def is_prose(path: str) -> bool:
