@@ -109,8 +109,8 @@ class Chaos:
             return events.MergeBounced(step=key, onto="newer", conflicts=("a",), **facts)
         if self.task.on_forge and self.chance():
             return events.MergeBounced(step=key, onto="rewritten")
-        outcome = self.random.choices(["passed", "failed", "flaky"], [6, 3, 1])[0]
-        gate = GateResult(name="tests", outcome=outcome, on_base=outcome == "failed" and self.chance(0.7))
+        outcome = self.random.choices(["passed", "failed", "flaky"], [5, 5, 1])[0]
+        gate = GateResult(name="tests", outcome=outcome, on_base=outcome == "failed" and self.chance(0.85))
         found = Classification(
             files=(ChangedFile(path="a", content="merged", protected=self.chance(0.1)),),
             risk_level="medium" if self.chance(0.1) else "low",
@@ -196,8 +196,8 @@ class Chaos:
             return pick([events.Held(), events.Cancelled(), events.Taken()])
         if self.task.phase == "veto" and self.chance(0.5):
             return events.Held(actor="operator")
-        if self.task.red_base and self.task.approval and self.chance(0.5):
-            return events.Held(actor="operator")
+        if self.task.red_base and self.task.approval and self.chance(0.7):
+            return pick([events.Held(actor="operator"), events.Resolved(actor="operator", option="retry")])
         if self.task.phase == "implementing" and not self.task.change and self.chance(0.1):
             return pick([events.OverlapFound(overlap=Overlap(task=2, files=("a",))), events.OverlapEnded()])
         if self.task.waits_for_overlap and self.chance(0.5):
