@@ -19,15 +19,14 @@ def _test_items(source: bytes) -> list[Piece]:
     return [Piece.of(*item) for item in rust_test_items(syntax.parse("rust", source))]
 
 
-def code_of(source: bytes) -> str:
-    """Without tests, comments and layout."""
-    return Piece.of(syntax.parse("rust", without(source, _test_items(source)))).text
+def without_tests(source: bytes) -> bytes:
+    return without(source, _test_items(source))
 
 
 def with_tests_of(head: bytes, base: bytes) -> bytes:
     """The base's file, with the head's tests in place of its own."""
     tests = (b"\n#[allow(unused)] " + head[piece.start : piece.end] for piece in _test_items(head))
-    return b"".join((without(base, _test_items(base)), *tests, b"\n"))
+    return b"".join((without_tests(base), *tests, b"\n"))
 
 
 def crate_root(path: str, files: Container[str]) -> str | None:

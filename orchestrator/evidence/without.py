@@ -1,9 +1,10 @@
 """Takes a change apart: the head's tests and their data, with the base's code."""
 
 import posixpath
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from orchestrator.domain.changes import Edit
 from orchestrator.evidence import named_tests, rust_sources, syntax
@@ -13,12 +14,16 @@ from orchestrator.evidence.new_names import LoadFailure, NewNames, used_words, w
 from orchestrator.evidence.outline import Body, Case, Outline, Reach
 from orchestrator.evidence.output import blamed_places
 
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
 Read = Callable[[Literal["base", "head"], str], bytes | None]
 """A regular file's contents, or None if there is none."""
 Novelty = Literal["added", "edited", "affected"]
 """A test that has grown counts as `added`. One is `affected` if only a helper, a table or an import of it changed."""
 
 _MAX_PARSED_BYTES = 1024 * 1024
+_DIRECTIVE = re.compile(r"^(#!|//\w|// \+build|/// <|#.*coding[:=])|@jsx|webpack|__PURE__")
 
 
 @dataclass
@@ -102,12 +107,33 @@ def _parsable(read: Read, side: Literal["base", "head"], path: str) -> bytes | N
 def _add_code(split: SplitChange, edit: Edit, read: Read, *, is_in_new_folder: bool) -> None:
     split.reverted.append(edit.path)
     base, head = _parsable(read, "base", edit.path), _parsable(read, "head", edit.path)
-    is_rust = edit.path.endswith(".rs") and base is not None and head is not None
-    if not (is_rust and rust_sources.code_of(base or b"") == rust_sources.code_of(head or b"")):
+    is_same_file = edit.status == "modified" and edit.content.startswith(edit.old_mode)
+    if not (is_same_file and base and head and _program(edit.path, base) == _program(edit.path, head)):
         split.code.append(edit.path)
     if edit.status != "deleted":
         base = base if edit.status != "modified" else base or b""
         split.names.add(edit.path, base, head or b"", is_in_new_folder=is_in_new_folder)
+
+
+def _program(path: str, source: bytes) -> object:
+    """Equal for two sources that differ only in layout, in comments that no tool obeys, or in Rust's tests."""
+    language = syntax.language_of(path)
+    assert language
+    root = syntax.parse(language, rust_sources.without_tests(source) if language == "rust" else source)
+    if root.has_error or b'import "C"' in source:  # With cgo, comments are code.
+        return source
+
+    def is_prose(node: "Node") -> bool:
+        return "comment" in node.type and not _DIRECTIVE.search(syntax.text(node))
+
+    def is_token(node: "Node") -> bool:
+        return "string" in node.type or "comment" in node.type or not node.children
+
+    nodes = (node for node in syntax.walk(root, lambda node: not is_token(node)) if not is_prose(node))
+    return [
+        (node.type, node.text if is_token(node) else sum(not is_prose(child) for child in node.children))
+        for node in nodes
+    ]
 
 
 def _add_tests(split: SplitChange, edit: Edit, kind: Kind, read: Read) -> None:

@@ -68,7 +68,7 @@ class WithoutChange:
         experiments = self.experiments
         has_tests = bool(split.tests) or split.has_other_tests
         if not (split.code or split.project_files):
-            return Shown("not_needed", "only tests or documents changed")
+            return Shown("not_needed", "only tests, documents or comments changed")
         no_tests = Shown("none", "code changed, and no test was added or edited")
         if not (has_tests or split.has_helpers):
             return no_tests

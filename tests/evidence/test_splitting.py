@@ -112,3 +112,19 @@ def test_a_named_test_is_found_in_any_runners_spelling(name, expected):
     tests += [NewTestResult(name=f"calc > {title}", file="a.test.js") for title in ("adds", "adds two numbers")]
 
     assert [test.name for test in matching(name, tests)] == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "is_code"),
+    [
+        ("a.go", "package a\n// Teh end.\n", "package a\n\n// The end.\n", False),
+        ("a.rs", "fn a() {}\n", "fn a() {}\n#[test]\nfn b() {}\n", False),
+        ("a.go", "//go:build linux\npackage a\n", "//go:build darwin\npackage a\n", True),
+        ("a.py", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n", True),
+        ("a.rs", "const A: T = (1,);\n", "const A: T = (1);\n", True),
+        ("a.rs", """const A: &str = r#"'"#;\n""", """const A: &str = r#\"""#;\n""", True),
+    ],
+    ids=["a comment", "a test", "a directive", "indentation", "a comma", "a quote"],
+)
+def test_an_edit_that_cannot_change_behaviour_needs_no_test(path, before, after, is_code):
+    assert (path in split(path, before, after).code) is is_code
