@@ -125,10 +125,12 @@ class Experiments:
         """Run only these of a gate's tests, or with none all of them, and have its runners name each."""
         if not runners:
             return await self.run_gate(gate, files)
+        return await self.run_gate(gate, files, command=await self.narrowed(gate.run, runners, tests))
+
+    async def narrowed(self, command: str, runners: Sequence[RunnerName], tests: Collection[Case]) -> str:
         inside = self.services.checkouts.sandbox.inside(self._folders)
         await blocking(self.services.context.files.once, f"hooks-{self.baseline.name}", self._write_hooks)
-        command = narrowed(gate.run, runners, tests, str(inside.packet), str(inside.checkout))
-        return await self.run_gate(gate, files, command=command)
+        return narrowed(command, runners, tests, str(inside.packet), str(inside.checkout))
 
     def _write_hooks(self) -> None:
         for name in HOOKS:
@@ -152,7 +154,7 @@ class Experiments:
             program, env={**program.env, **(env or {})}, timeout=timeout or gate.timeout or 4 * usual + 30
         )
         if self.rebuilds:
-            program = self._after_building(program, gate, command or gate.run)
+            program = replace(self._after_building(program, gate, command or gate.run), timeout=timeout)
         self._count += 1
         name = f"try-{self._count:03}-{digest(self.baseline.name, gate, command, env, sorted(files.items()))}"
         result = await self.services.programs.run_command(WHO, name, program, partial(self._switch_to, files))
@@ -169,7 +171,7 @@ class Experiments:
             f"(cd ./{quote(cwd or '.')} || exit 127\n{run}\n)\n" for cwd, run in [*steps, (gate.cwd, command)]
         )
         argv = Program.gate(gate.but(cwd=None), script, self._folders, workspace.services).argv
-        return replace(program, argv=argv, timeout=None)
+        return replace(program, argv=argv)
 
     def _switch_to(self, files: Replacements) -> None:
         Variants(self.checkout, self.head, self.baseline.tree, set(self.baseline.untracked)).switch_to(files)

@@ -1,13 +1,17 @@
 """Runs the tests on one mutant after another, within a budget, and says whether they noticed each."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from orchestrator.config.gates import Gate
 from orchestrator.evidence.lines.failures import failed_tests, lost_a_name
-from orchestrator.evidence.lines.nearest import narrowed, stopping_early
+from orchestrator.evidence.lines.nearest import stopping_early
+from orchestrator.evidence.outline import Case
+from orchestrator.evidence.output import can_run, runners_in
 from orchestrator.execution.experiments import Experiments, Trial
+from orchestrator.threads import blocking
 
 Verdict = Literal["noticed", "unnoticed", "broken", "unknown"]
 """`broken` is a mutant that did not build, or that lacks a name. `unknown` is a failure that may not be its doing."""
@@ -35,10 +39,12 @@ class MutantJudge:
     budget: float
     harmless: Mapping[str, bytes]
     """Edits that change no behaviour. Tests that fail with them would fail with any mutant."""
-    nearest: Sequence[str]
+    find_nearest: Callable[[], Sequence[Case]]
     spent: float = field(default=0.0, init=False)
     is_flaky: bool = field(default=False, init=False)
     _spent_on_repeats: float = field(default=0.0, init=False)
+    _near: list[_Tests] | None = field(default=None, init=False)
+    _slowest_pass: dict[_Tests, float] = field(default_factory=dict, init=False)
     _controls: dict[_Tests, Trial] = field(default_factory=dict, init=False)
 
     def charge(self) -> None:
@@ -50,7 +56,9 @@ class MutantJudge:
     async def judge(self, files: Mapping[str, bytes], *, is_revert: bool = False) -> Verdict:
         """A mutant is unnoticed only if every test gate passes whole."""
         verdict: Verdict = "unnoticed"
-        for tests in [*await self._narrowed(), *self._whole()]:
+        if self._near is None:
+            self._near = await self._narrowed()
+        for tests in [*filter(self._saves_time, self._near), *self._whole()]:
             found = await self._judge_by(tests, files, is_revert)
             if found in ("noticed", "broken"):
                 return found
@@ -64,21 +72,32 @@ class MutantJudge:
         return True
 
     def _whole(self) -> list[_Tests]:
-        return [_Tests(gate, gate.run) for gate in self.experiments.test_gates]
+        return [_Tests(gate, stopping_early(gate.run)) for gate in self.experiments.test_gates]
 
     async def _narrowed(self) -> list[_Tests]:
-        """Those that work, and that save time."""
+        """Those that pass by themselves."""
         found = []
-        for gate in self.experiments.test_gates:
-            usual = self.experiments.baseline.passed[gate.name].seconds
-            if usual > _WORTH_NARROWING_SECONDS and (command := narrowed(gate.run, gate.cwd, self.nearest)):
-                control = await self._control(tests := _Tests(gate, command))
-                whole = self._controls.get(_Tests(gate, gate.run))
-                if control.outcome == "passed" and control.seconds < 0.7 * (whole.seconds if whole else usual):
+        is_slow = self.experiments.gate_seconds > _WORTH_NARROWING_SECONDS
+        nearest = await blocking(self.find_nearest) if is_slow else []
+        for whole in self._whole():
+            runners = runners_in(self.experiments.baseline.passed[whole.gate.name].output)
+            if cases := [case for case in nearest if can_run(runners, case.file)]:
+                tests = _Tests(whole.gate, await self.experiments.narrowed(whole.command, runners, cases))
+                if (await self._control(tests)).outcome == "passed":
                     found.append(tests)
         return found
 
+    def _saves_time(self, near: _Tests) -> bool:
+        whole = _Tests(near.gate, stopping_early(near.gate.run))
+        return self._usual_seconds(near) < 0.7 * self._usual_seconds(whole)
+
+    def _usual_seconds(self, tests: _Tests) -> float:
+        """That of their slowest pass with a mutant, if they have had one. The gate may have had all to compile."""
+        return self._slowest_pass.get(tests) or self.experiments.baseline.passed[tests.gate.name].seconds
+
     async def _judge_by(self, tests: _Tests, files: Mapping[str, bytes], is_revert: bool) -> Verdict:
+        if self.experiments.rebuilds:
+            await self._control(tests)  # It shows how long a run takes.
         trial = await self._run(tests, files)
         usual = self.experiments.baseline.passed[tests.gate.name].output
         if trial.outcome == "passed":
@@ -113,13 +132,13 @@ class MutantJudge:
 
     async def _run(self, tests: _Tests, files: Mapping[str, bytes]) -> Trial:
         self.charge()
-        usual, control = self.experiments.baseline.passed[tests.gate.name].seconds, self._controls.get(tests)
-        if control and control.outcome == "passed":
-            usual = control.seconds  # The gate's first run may have had everything to compile.
-        limit, left = _HANG_FACTOR * usual + _HANG_SLACK_SECONDS, self.budget - self.spent
-        command = stopping_early(tests.command)
-        trial = await self.experiments.run_gate(tests.gate, files, command=command, timeout=min(limit, left))
+        limit, left = _HANG_FACTOR * self._usual_seconds(tests) + _HANG_SLACK_SECONDS, self.budget - self.spent
+        if self.experiments.rebuilds and tests not in self._slowest_pass:
+            limit = math.inf  # The gate's own time leaves out the build.
+        trial = await self.experiments.run_gate(tests.gate, files, command=tests.command, timeout=min(limit, left))
         self.spent += trial.seconds
-        if trial.outcome == "timed_out" and left < limit and self.spent >= self.budget - _OVERHEAD_SECONDS:
+        if trial.outcome == "passed":
+            self._slowest_pass[tests] = max(self._slowest_pass.get(tests, 0), trial.seconds)
+        if trial.outcome == "timed_out" and left < limit and trial.seconds > 0.9 * left:
             raise BudgetSpent
         return trial

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -88,8 +88,10 @@ class UncheckedLinesSearch:
                 tally.record(experiment, Answer(outcome="unnoticed", what=what, names=experiment.names))
 
     def _judge(self, planned: Plan) -> MutantJudge:
-        changed = {edit.path for edit in self._edits}
-        nearest = nearest_tests(changed, self.services.private_git.entries(self.change.head))
+        git, head = self.services.private_git, self.change.head
+        nearest = partial(
+            nearest_tests, self._edits, git.entries(head), lambda path: (git.text(head, path) or "").encode()
+        )
         budget = self.services.config.evidence.budget
         return MutantJudge(self.experiments, budget, harmless_edits(planned.files), nearest)
 
@@ -99,7 +101,8 @@ class UncheckedLinesSearch:
 
     @cached_property
     def _code(self) -> list[FileChange]:
-        return self._read([edit for edit in self._edits if is_code(edit)], self.change.base)
+        commands = [gate.run for gate in self.experiments.gates if gate.runs_tests]
+        return self._read([edit for edit in self._edits if is_code(edit, commands)], self.change.base)
 
     def _read(self, edits: Sequence[Edit], since: str) -> list[FileChange]:
         git = self.services.private_git

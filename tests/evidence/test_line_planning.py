@@ -10,7 +10,7 @@ from orchestrator.domain.evidence import Evidence
 from orchestrator.evidence.lines.coverage import lines_never_run, report_paths
 from orchestrator.evidence.lines.failures import lost_a_name
 from orchestrator.evidence.lines.hunks import FileChange
-from orchestrator.evidence.lines.nearest import narrowed, nearest_tests
+from orchestrator.evidence.lines.nearest import nearest_tests
 from orchestrator.evidence.lines.plan import Stage, is_code, mutant, plan
 from orchestrator.evidence.lines.reuse import still_true
 from orchestrator.evidence.lines.tally import Answer, Tally
@@ -220,29 +220,14 @@ def test_a_report_is_looked_for_where_the_command_puts_it_but_only_in_the_checko
     assert found[:2] == ["api/out/p.cov", "api/coverage.xml"]
 
 
-@pytest.mark.parametrize(
-    ("command", "tests", "expected"),
-    [
-        ("uv run pytest -q", ["tests/test_a.py"], "uv run pytest -q tests/test_a.py"),
-        ("pytest tests/unit/", ["tests/unit/test_a.py", "tests/e2e/test_a.py"], "pytest tests/unit/test_a.py"),
-        ("pytest", ["test_$(a).py"], "pytest 'test_$(a).py'"),
-        ("make test", ["test_a.py"], """export PYTEST_ADDOPTS="$PYTEST_ADDOPTS -k 'test_a.py'"; make test"""),
-        ("npm test", ["a.test.ts"], "npm test -- a.test.ts"),
-        ("node --test test", ["test/a.test.js"], "node --test test/a.test.js"),
-        ("go test -race ./...", ["x/a_test.go"], "go test -race ./x"),
-        ("cargo test", ["tests/a.rs", "src/a.rs"], "cargo test --test=a"),
-        ("cargo test", ["src/a.rs"], "cargo test --lib"),
-        ("jest && echo done", ["a.test.js"], None),
-    ],
-)
-def test_a_gate_is_narrowed_to_the_nearest_tests(command, tests, expected):
-    assert narrowed(command, None, tests) == expected
+@pytest.mark.parametrize(("count", "expected"), [(1, ["test_a.py", "test_c.py"]), (150, ["test_c.py"])])
+def test_the_nearest_tests_are_in_files_edited_or_named_after_the_code_unless_those_are_many(count, expected):
+    source = "".join(f"def test_{n}():\n    f()\n" for n in range(count)).encode()
+    edits = [Edit("src/a.py", "modified"), Edit("test_c.py", "modified", added=[(2, "    f()")])]
 
+    found = nearest_tests(edits, ["src/a.py", "test_a.py", "test_b.py", "test_c.py"], lambda _: source)
 
-def test_the_nearest_tests_are_those_edited_and_those_named_after_the_code():
-    paths = ["a.py", "tests/test_a.py", "tests/test_b.py", "tests/test_c.py", "web/a.spec.ts"]
-
-    assert nearest_tests({"a.py", "tests/test_c.py"}, paths) == ["tests/test_a.py", "tests/test_c.py", "web/a.spec.ts"]
+    assert sorted(case.file for case in found) == expected
 
 
 def test_a_failure_for_want_of_a_name_is_told_from_one_that_the_gate_always_prints():

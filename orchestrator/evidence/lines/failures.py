@@ -2,6 +2,8 @@
 
 import re
 
+from orchestrator.evidence.output import Result, results_in, runners_in
+
 _MISSING_NAME = re.compile(
     r"\b(NameError: |UnboundLocalError: |ReferenceError: \S+ is not defined|SyntaxError: (?!.*JSON)|IndentationError: )"
 )
@@ -11,11 +13,6 @@ _HUNKS_DISAGREE = re.compile(
     r"|is not a (function|constructor)|Cannot find module|(command|\d: \S+:) not found|[Ss]yntax error"
     r"|cannot find symbol|undefined (reference|method|local variable|function)|:\d+(:\d+)?: (fatal )?error\b"
 )
-_FAILED_TEST = re.compile(
-    r"^(?:FAILED |FAIL: |\s*--- FAIL: )(\S+)|^test (\S+) \.\.\. FAILED|^---- (\S+) stdout"
-    r"|^\s*(?:not ok \d+ -|●|FAIL .* >) (.+)",
-    re.MULTILINE,
-)
 
 
 def lost_a_name(output: str, usual: str, *, is_revert: bool) -> bool:
@@ -24,5 +21,5 @@ def lost_a_name(output: str, usual: str, *, is_revert: bool) -> bool:
     return any(len(pattern.findall(output)) > len(pattern.findall(usual)) for pattern in patterns)
 
 
-def failed_tests(output: str) -> set[str]:
-    return {"".join(groups).strip() for groups in _FAILED_TEST.findall(output)}
+def failed_tests(output: str) -> set[Result]:
+    return {result for result in results_in(output, runners_in(output)) if result.outcome == "failed"}

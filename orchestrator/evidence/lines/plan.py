@@ -18,10 +18,7 @@ from orchestrator.evidence.lines.source import WORD
 from orchestrator.review.risk import paths
 
 REVERTED = "this reverted"
-_PROSE = re.compile(
-    r"(^|/)((README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGE(LOG|S)|HISTORY|NEWS)([-_.][A-Z0-9.-]+)?(\.txt)?"
-    r"|CODEOWNERS|\.gitignore|\.mailmap)$"
-)
+_PROSE = re.compile(r"(^|/)(LICEN[CS]E-\w+|COPYING|CODEOWNERS|\.gitignore|\.mailmap)$")
 _ONLY_TYPES = re.compile(r"(^|/)py\.typed$|\.(pyi|d\.[cm]?ts)$")
 
 
@@ -57,20 +54,20 @@ class Plan:
     files: Sequence[FileChange]
 
 
-def is_test(path: str) -> bool:
-    return kind_of(path) in ("test", "test_data")
+def is_test(path: str, commands: Sequence[str] = ()) -> bool:
+    return kind_of(path, commands) in ("test", "test_data")
 
 
 def is_prose(path: str) -> bool:
-    return (paths.is_document(path) or bool(_PROSE.search(path))) and not is_test(path)
+    return kind_of(path) == "document" or bool(_PROSE.search(path))
 
 
-def is_code(edit: Edit) -> bool:
-    """Whether it leaves lines in the head that tests could be expected to check."""
+def is_code(edit: Edit, commands: Sequence[str] = ()) -> bool:
+    """Whether it leaves lines in the head that tests could be expected to check. `commands` are the gates'."""
     path = edit.path
     if edit.status == "deleted" or edit.binary or edit.generated or not edit.content.startswith("100"):
         return False
-    return not (is_test(path) or is_prose(path) or paths.is_lockfile(path) or _ONLY_TYPES.search(path))
+    return not (is_test(path, commands) or is_prose(path) or paths.is_lockfile(path) or _ONLY_TYPES.search(path))
 
 
 def plan(files: Sequence[FileChange]) -> Plan:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 WORD = re.compile(rb"\w+")
+_LONGEST_LINE, _LARGEST_PARSED = 5000, 2**20
 _PLAIN_TOKEN = re.compile(rb"""\w+|"[^"]*"?|'[^']*'?|\S""")
 _HASH_COMMENT = re.compile(rb"\s*#")
 _SLASH_COMMENT = re.compile(rb"\s*(//|/\*|\*\s|\*/|\*$|import\s|using\s[\w.]+;|package\s|#include\b)")
@@ -56,10 +57,11 @@ class Source:
 
     def __init__(self, path: str, content: bytes, wanted: Iterable[int]) -> None:
         self.path, self.content, self._wanted = path, content, sorted(wanted)
-        self.language = syntax.language_of(path)
+        self._starts = [0, *accumulate(len(line) + 1 for line in content.split(b"\n"))]
+        is_minified = any(len(self.line(number)) > _LONGEST_LINE for number in self._wanted)
+        self.language = None if is_minified or len(content) > _LARGEST_PARSED else syntax.language_of(path)
         self.rules = RULES[self.language] if self.language else None
         self.root = syntax.parse(self.language, content) if self.language else None
-        self._starts = [0, *accumulate(len(line) + 1 for line in content.split(b"\n"))]
         self.line_count = content.count(b"\n") + (not content.endswith(b"\n") and bool(content))
         self.tokens: dict[int, list[bytes]] = defaultdict(list)
         """By line. Two texts with the same tokens are the same code."""
