@@ -42,6 +42,8 @@ class MutantJudge:
     find_nearest: Callable[[], Sequence[Case]]
     spent: float = field(default=0.0, init=False)
     is_flaky: bool = field(default=False, init=False)
+    has_been_in_doubt: bool = field(default=False, init=False)
+    """Whether any verdict was `unknown`. Such a failure may hide an untested line."""
     _spent_on_repeats: float = field(default=0.0, init=False)
     _near: list[_Tests] | None = field(default=None, init=False)
     _slowest_pass: dict[_Tests, float] = field(default_factory=dict, init=False)
@@ -63,6 +65,7 @@ class MutantJudge:
             if found in ("noticed", "broken"):
                 return found
             verdict = "unknown" if found == "unknown" else verdict
+        self.has_been_in_doubt |= verdict == "unknown"
         return verdict
 
     async def all_pass(self, files: Mapping[str, bytes]) -> bool:

@@ -58,9 +58,13 @@ class UncheckedLinesSearch:
             for experiment in planned.experiments:
                 if not tally.is_settled(experiment):
                     tally.record(experiment, await self._answer(experiment, judge))
-            complete = True
-        answers = earlier.but(by_key=tally.answers).model_dump_json()
+            complete = planned.is_whole and not judge.has_been_in_doubt
+        sure = {key: a for key, a in tally.answers.items() if a.outcome != "unknown" or not judge.has_been_in_doubt}
+        answers = earlier.but(by_key=sure).model_dump_json()
         await blocking(services.artifacts.save, services.context.subject.id, _ANSWERS, answers)
+        if judge.has_been_in_doubt:
+            notice = "a test gate fails on edits that change no behaviour, so it cannot say which lines are tested"
+            await blocking(services.context.log, WHO, "notice", notice)
         if judge.is_flaky:
             await blocking(services.context.log, WHO, "notice", "the tests are flaky, so failures were repeated")
         return await blocking(lambda: tally.add_to(evidence, complete=complete))

@@ -156,6 +156,15 @@ def test_planning_reads_a_file_once_however_many_hunks_it_has(change, monkeypatc
     assert len({each.key for each in plan([file]).experiments}) == 4000
 
 
+def test_code_beyond_what_any_budget_could_try_is_only_reverted(change, monkeypatch):
+    monkeypatch.setattr("orchestrator.evidence.lines.plan._MOST_PARSED_LINES", 2)
+
+    planned = plan([change("a.py", None, "a()\nb()\nc()\n"), change("b.js", None, "a();" * 2000)])
+
+    assert [each.is_revert for each in planned.experiments] == [True, True]
+    assert not planned.is_whole
+
+
 def test_an_experiment_keeps_its_key_when_its_lines_move_but_not_when_its_function_changes(change):
     def keys(source):
         return {each.key for each in plan([change("a.py", None, source)]).experiments if each.names == ("f",)}

@@ -40,9 +40,11 @@ package shop
 
 import "strings"
 
+var staff = strings.ToLower("STAFF") // !
+
 func total(prices []int, code string) (int, error) {
 	result := prices[0] + prices[1]
-	if strings.HasPrefix(code, "staff") { // !
+	if strings.Contains(code, staff+"!") { // !
 		return 0, nil // !
 	}
 	return result, nil
@@ -59,7 +61,7 @@ pub fn total(prices: &[u32], code: &str) -> Result<u32, String> {
     if code == "staff" { // !
         return Ok(0); // !
     }
-    Ok(result)
+    Some(result).ok_or(String::new())
 }
 
 pub fn wipe(prices: &mut Vec<u32>) { // !

@@ -99,7 +99,7 @@ def test_a_gate_that_fails_on_any_edit_to_the_text_pins_nothing(world):
 
     evidence = world.run()["evidence"]
 
-    assert (evidence["pinned_lines"], evidence["untried_lines"]) == (0, 1)
+    assert (evidence["pinned_lines"], evidence["untried_lines"], evidence["complete"]) == (0, 1, False)
 
 
 def test_a_failure_that_does_not_come_again_pins_nothing(world):

@@ -28,14 +28,17 @@ class FileChange:
     runs: Sequence[tuple[range, range]]
     """The old and the new lines of each stretch of changed lines."""
     is_risky: bool = False
+    parse: bool = True
 
     @cached_property
     def before(self) -> Source:
-        return Source(self.path, self.old_content or b"", (line for old, _ in self.runs for line in old))
+        return Source(
+            self.path, self.old_content or b"", (line for old, _ in self.runs for line in old), parse=self.parse
+        )
 
     @cached_property
     def after(self) -> Source:
-        return Source(self.path, self.new_content, (line for _, new in self.runs for line in new))
+        return Source(self.path, self.new_content, (line for _, new in self.runs for line in new), parse=self.parse)
 
     @cached_property
     def hunks(self) -> list[Hunk]:

@@ -82,7 +82,7 @@ def _part(visit: _Visit, source: Source, rules: Rules, changed: Set[int]) -> Par
         return None
     lines = syntax.lines(node)
     if node.type in rules.functions or node.type in rules.branches:
-        return _block(node, source, rules, is_new=lines[0] in changed)
+        return _block(node, source, rules, changed)
     if (mutations := rules.mutate(node, visit.position)) is not None:
         # To drop a long statement says nothing of an edit in the middle of it.
         return Part(lines, mutations if lines[0] in changed else ())
@@ -95,11 +95,13 @@ def _part(visit: _Visit, source: Source, rules: Rules, changed: Set[int]) -> Par
     return None
 
 
-def _block(node: Node, source: Source, rules: Rules, *, is_new: bool) -> Part:
+def _block(node: Node, source: Source, rules: Rules, changed: Set[int]) -> Part:
     body, lines = rules.body(node), syntax.lines(node)
     span = range(lines.start, syntax.lines(body[-1]).stop) if body else lines
     code = [statement for statement in body if source.is_code(statement)]
-    if not is_new or (len(code) == 1 and source.is_wanted(code[0]) and _is_simple(code[0], rules)):
+    if lines[0] not in changed:
+        return Part(span)
+    if len(code) == 1 and syntax.lines(code[0])[0] in changed and _is_simple(code[0], rules):
         return Part(span)  # Mutating its only statement asks the same question.
     if not code:
         return Part(span, rules.mutate_empty(node), is_block=True)

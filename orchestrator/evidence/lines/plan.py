@@ -17,6 +17,7 @@ from orchestrator.evidence.lines.parts import Part, parts
 from orchestrator.evidence.lines.source import WORD
 from orchestrator.review.risk import paths
 
+_MOST_PARSED_LINES = 20_000
 REVERTED = "this reverted"
 _PROSE = re.compile(r"(^|/)(LICEN[CS]E-\w+|COPYING|CODEOWNERS|\.gitignore|\.mailmap)$")
 _ONLY_TYPES = re.compile(r"(^|/)py\.typed$|\.(pyi|d\.[cm]?ts)$")
@@ -53,6 +54,11 @@ class Plan:
     parts: dict[str, list[Part]]
     files: Sequence[FileChange]
 
+    @property
+    def is_whole(self) -> bool:
+        """False if some code was too large to parse, and so is only reverted."""
+        return all(file.after.language == syntax.language_of(file.path) for file in self.files)
+
 
 def is_test(path: str, commands: Sequence[str] = ()) -> bool:
     return kind_of(path, commands) in ("test", "test_data")
@@ -71,7 +77,7 @@ def is_code(edit: Edit, commands: Sequence[str] = ()) -> bool:
 
 
 def plan(files: Sequence[FileChange]) -> Plan:
-    files = [file for file in files if file.hunks]
+    files = [file for file in _within_reach(files) if file.hunks]
     mentions = Counter(word for file in files for word in WORD.findall(file.new_content))
     found = {}
     experiments: list[Experiment] = []
@@ -79,6 +85,15 @@ def plan(files: Sequence[FileChange]) -> Plan:
         found[file.path] = _parts(file)
         experiments += _with_keys(_experiments(file, found[file.path], mentions))
     return Plan(sorted(experiments, key=_urgency), found, files)
+
+
+def _within_reach(files: Sequence[FileChange]) -> Iterator[FileChange]:
+    """No budget has room for the mutants of a huge change, so they are not all planned."""
+    room = _MOST_PARSED_LINES
+    for file in sorted(files, key=lambda file: not file.is_risky):
+        size = sum(len(old) + len(new) for old, new in file.runs) if syntax.language_of(file.path) else 0
+        yield file if size <= room else replace(file, parse=False)
+        room -= size if size <= room else 0
 
 
 def _urgency(experiment: Experiment) -> tuple[int, ...]:

@@ -55,11 +55,13 @@ class Scope:
 class Source:
     """Only what is on the `wanted` lines is looked at, so the work grows with the diff and not with the file."""
 
-    def __init__(self, path: str, content: bytes, wanted: Iterable[int]) -> None:
+    def __init__(self, path: str, content: bytes, wanted: Iterable[int], *, parse: bool = True) -> None:
         self.path, self.content, self._wanted = path, content, sorted(wanted)
         self._starts = [0, *accumulate(len(line) + 1 for line in content.split(b"\n"))]
         is_minified = any(len(self.line(number)) > _LONGEST_LINE for number in self._wanted)
-        self.language = None if is_minified or len(content) > _LARGEST_PARSED else syntax.language_of(path)
+        self.language = (
+            syntax.language_of(path) if parse and not is_minified and len(content) <= _LARGEST_PARSED else None
+        )
         self.rules = RULES[self.language] if self.language else None
         self.root = syntax.parse(self.language, content) if self.language else None
         self.line_count = content.count(b"\n") + (not content.endswith(b"\n") and bool(content))

@@ -17,7 +17,7 @@ from orchestrator.evidence.lines.languages.rules import (
     kinds,
     other_literal,
 )
-from orchestrator.evidence.lines.mutation import Mutation, insert, wrap
+from orchestrator.evidence.lines.mutation import Mutation, Splice, insert, wrap
 from orchestrator.evidence.syntax import text
 
 if TYPE_CHECKING:
@@ -65,10 +65,13 @@ class Go(Rules):
             return [Mutation("this block skipped", insert(body[0].start_byte, "if true { break }; ")), _crash(body[0])]
         return [Mutation("this block skipped", wrap("if false { ", body[0], " }", body[-1])), _crash(body[0])]
 
+    def mutate_empty(self, branch: Node) -> list[Mutation]:
+        colons = [child for child in branch.children if child.type == ":"]
+        return [Mutation(CRASH, insert(colon.end_byte, ' panic("mutant");')) for colon in colons]
+
     def mutate(self, node: Node, position: Position) -> list[Mutation] | None:
         if node.type in ("const_spec", "var_spec") and position.function is None:
-            value = node.child_by_field_name("value")
-            return other_literal(value.named_children[0]) if value else []
+            return _mutate_global(node)
         if position.parent.type != "statement_list":
             return None
         if node.type in ("short_var_declaration", "var_declaration", "const_declaration"):
@@ -98,15 +101,34 @@ def _mutate_declaration(node: Node) -> list[Mutation]:
         return [_crash(node, pins=True)]
     if literal := other_literal(value.named_children[0]):
         return [*literal, _crash(node)]
-    # The variables' types are not written anywhere, so only reflection can make their zeroes.
-    zeroes = "".join(
-        f"; {{ v_ := reflect_.ValueOf(&{name}).Elem(); v_.Set(reflect_.Zero(v_.Type())) }}" for name in names
-    )
-    root = node
-    while root.parent:
-        root = root.parent
-    imported = insert((first_child(root) or root).end_byte, '; import reflect_ "reflect"')
-    return [Mutation(OTHER_VALUE, imported + insert(node.end_byte, zeroes)), _crash(node)]
+    return [Mutation(OTHER_VALUE, _import_reflect(node) + insert(node.end_byte, _zeroing(names))), _crash(node)]
+
+
+def _mutate_global(spec: Node) -> list[Mutation]:
+    value = spec.child_by_field_name("value")
+    if value is None or _EMPTY.fullmatch(text(value)):
+        return []
+    if (literal := other_literal(value.named_children[0])) or spec.type == "const_spec":
+        return literal
+    init = f"\nfunc init() {{ _ = 0{_zeroing([text(spec.child_by_field_name('name'))])} }}\n"
+    return [Mutation(OTHER_VALUE, _import_reflect(spec) + insert(_root(spec).end_byte, init))]
+
+
+def _zeroing(names: Sequence[str]) -> str:
+    """The variables' types may not be written anywhere, so only reflection can make their zeroes."""
+    zero = "; {{ v_ := reflect_.ValueOf(&{}).Elem(); v_.Set(reflect_.Zero(v_.Type())) }}"
+    return "".join(map(zero.format, names))
+
+
+def _import_reflect(node: Node) -> tuple[Splice, ...]:
+    package = first_child(_root(node)) or node
+    return insert(package.end_byte, '; import reflect_ "reflect"')
+
+
+def _root(node: Node) -> Node:
+    while node.parent:
+        node = node.parent
+    return node
 
 
 def _early_return(function: Node) -> str:

@@ -79,9 +79,7 @@ class Rust(Rules):
         return None if condition is None or condition.type in ("let_condition", "let_chain") else condition
 
     def skip_function(self, function: Node, body: Sequence[Node]) -> list[Mutation]:
-        is_result = re.match(r"(\w+::)*Result\b", text(function.child_by_field_name("return_type")))
-        zero = f"Ok({_ZERO})" if is_result else _ZERO
-        early = wrap(f"{{ if true {{ return {zero}; }} ", body[0], " }", body[-1])
+        early = wrap(f"{{ if true {{ return {_zero_result(function)}; }} ", body[0], " }", body[-1])
         return [Mutation("this function doing nothing", early), _crash(body[0], body[-1])]
 
     def skip_branch(self, branch: Node, body: Sequence[Node]) -> list[Mutation]:
@@ -107,8 +105,17 @@ class Rust(Rules):
         if expression.type in _COMPOUND:
             return None
         if expression.type == "return_expression" and (value := first_child(expression)):
-            return _other_value(value) if position.is_last else _drop(expression)[:1] + _other_value(value)
-        return _other_value(node) if expression == node else _drop(node)
+            changed = _other_value(value, _zero_result(position.function))
+            return changed if position.is_last else _drop(expression)[:1] + changed
+        if expression != node:
+            return _drop(node)
+        return _other_value(node, _zero_result(position.function) if position.is_last else _ZERO)
+
+
+def _zero_result(function: Node | None) -> str:
+    """`Result` has no default."""
+    kind = text(function.child_by_field_name("return_type") if function else None)
+    return f"Ok({_ZERO})" if re.match(r"(\w+::)*Result\b", kind) else _ZERO
 
 
 def _drop(statement: Node) -> list[Mutation]:
@@ -116,14 +123,14 @@ def _drop(statement: Node) -> list[Mutation]:
     return [Mutation(DROPPED, wrap("if false { ", statement, " }")), crash]
 
 
-def _other_value(value: Node) -> list[Mutation]:
+def _other_value(value: Node, zero: str = _ZERO) -> list[Mutation]:
     if _EMPTY.fullmatch(text(value)):
         return [_crash(value, pins=True)]
     if literal := other_literal(value):
         return [*literal, _crash(value)]
     if text(value.child_by_field_name("function")) in ("Ok", "Err"):
-        return [Mutation(OTHER_VALUE, wrap("if false { ", value, f" }} else {{ Ok({_ZERO}) }}")), _crash(value)]
-    return [Mutation(OTHER_VALUE, wrap("if false { ", value, f" }} else {{ {_ZERO} }}")), _crash(value)]
+        zero = f"Ok({_ZERO})"
+    return [Mutation(OTHER_VALUE, wrap("if false { ", value, f" }} else {{ {zero} }}")), _crash(value)]
 
 
 def _crash(first: Node, last: Node | None = None, *, pins: bool = False) -> Mutation:
