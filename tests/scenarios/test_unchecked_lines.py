@@ -6,8 +6,6 @@ import pytest
 
 from tests.support.world import PYTHON, rejecting, until
 
-pytestmark = pytest.mark.one_machine
-
 CHECK = f"{PYTHON} -S test_shop.py"
 PRICE = "def price(count):\n    return count * 2\n"
 TEST = "from shop import *\nassert price(3) == 6\n"
@@ -40,6 +38,7 @@ def unchecked(evidence):
     return [line for lines in evidence["unchecked"] for line in range(lines["line"], lines["end_line"] + 1)]
 
 
+@pytest.mark.one_machine
 def test_untested_code_beside_tested_code_is_found_and_shown_to_the_reviewer(world):
     set_up(world, {"shop.py": SLIPPED, "test_shop.py": TEST})
 
@@ -52,6 +51,7 @@ def test_untested_code_beside_tested_code_is_found_and_shown_to_the_reviewer(wor
     assert json.loads(review.packet["evidence.json"])["unchecked"] == evidence["unchecked"]
 
 
+@pytest.mark.one_machine
 def test_a_file_of_another_language_has_each_hunk_reverted(world):
     base = {"shop.py": "", "shop.sh": "price=1\n\ntax=1\n\nset -u\nend=1\n"}
     files = {"shop.sh": "price=2\n\ntax=2\n\nend=1\n", "tests/run.sh": '. ./shop.sh; [ "$price" = 2 ]'}
@@ -66,6 +66,7 @@ def test_a_file_of_another_language_has_each_hunk_reverted(world):
     assert evidence["pinned_lines"] == 1
 
 
+@pytest.mark.one_machine
 def test_a_hunk_that_only_provides_a_name_is_not_pinned_by_the_crash_without_it(world):
     base = {"shop.py": "OLD = 1\n\ndef price(count):\n    return count\n", "test_shop.py": ""}
     code = "LIMIT = 50\n\ndef price(count):\n    return count * 2 + 0 * LIMIT\n"
@@ -74,6 +75,7 @@ def test_a_hunk_that_only_provides_a_name_is_not_pinned_by_the_crash_without_it(
     assert unchecked(world.run()["evidence"]) == [1]
 
 
+@pytest.mark.one_machine
 def test_a_mutant_that_hangs_is_cut_off_and_counts_as_noticed(world, monkeypatch):
     monkeypatch.setattr("orchestrator.execution.mutant_judge._HANG_SLACK_SECONDS", 2)
     set_up(
@@ -85,6 +87,7 @@ def test_a_mutant_that_hangs_is_cut_off_and_counts_as_noticed(world, monkeypatch
     assert (evidence["pinned_lines"], evidence["complete"]) == (1, True)
 
 
+@pytest.mark.one_machine
 def test_lines_that_the_budget_does_not_reach_are_neither_pinned_nor_unchecked(world):
     set_up(world, {"shop.py": SLIPPED, "test_shop.py": TEST}, evidence="budget = 0")
 
@@ -94,6 +97,24 @@ def test_lines_that_the_budget_does_not_reach_are_neither_pinned_nor_unchecked(w
     assert (evidence["unchecked"], evidence["complete"]) == ([], False)
 
 
+@pytest.mark.one_machine
+def test_a_restart_does_not_renew_the_budget(world):
+    """The first mutant never ends, and so takes all of it."""
+    hold = f"git diff --quiet HEAD || {{ touch {world.stage}/held; tail -f /dev/null; }}"
+    set_up(world, {"shop.py": SLIPPED}, gate=hold, evidence="budget = 2")
+    supervisor = world.spawn("run", "Double the price")
+    until((world.stage / "held").exists)
+    supervisor.kill()
+    supervisor.wait()
+    before = seen(world)
+
+    evidence = world.do("resume", 1)["evidence"]
+
+    assert (evidence["pinned_lines"], evidence["complete"]) == (0, False)
+    assert seen(world) == before
+
+
+@pytest.mark.one_machine
 def test_a_gate_that_fails_on_any_edit_to_the_text_pins_nothing(world):
     set_up(world, {"shop.py": PRICE, "test_shop.py": TEST}, gate=f"git diff --quiet HEAD && {CHECK}")
 
@@ -102,6 +123,7 @@ def test_a_gate_that_fails_on_any_edit_to_the_text_pins_nothing(world):
     assert (evidence["pinned_lines"], evidence["untried_lines"], evidence["complete"]) == (0, 1, False)
 
 
+@pytest.mark.one_machine
 def test_a_failure_that_does_not_come_again_pins_nothing(world):
     once = f"if grep -q 'x = 1' shop.py && mkdir {world.stage}/flaked; then exit 1; fi"
     base = {"shop.py": "x = 1\n\n\ndef price(count):\n    return count\n", "test_shop.py": ""}
@@ -114,6 +136,7 @@ def test_a_failure_that_does_not_come_again_pins_nothing(world):
     assert unchecked(evidence) == [1]
 
 
+@pytest.mark.one_machine
 def test_all_that_a_coverage_report_says_never_ran_takes_one_run(world):
     unused = "".join(f"def unused_{n}():\n    return {n}\n" for n in range(2, 6))
     report = "SF:shop.py\\n" + "".join(f"DA:{line},0\\n" for line in (4, 6, 8, 10))
@@ -125,6 +148,7 @@ def test_all_that_a_coverage_report_says_never_ran_takes_one_run(world):
     assert len([code for code in seen(world) if "unused_2" in code and unused not in code]) == 1
 
 
+@pytest.mark.one_machine
 def test_a_coverage_report_that_is_wrong_is_not_believed(world):
     code = "def price(count):\n    total = count * 2\n    return total\n"
     set_up(
@@ -155,6 +179,7 @@ def test_a_later_round_tries_only_what_changed_and_what_a_new_test_may_notice(wo
     assert not [code for code in seen(world) if "tax" in code and "count * 2" not in code]
 
 
+@pytest.mark.one_machine
 def test_a_restart_runs_no_experiment_again(world):
     wait = f"touch {world.stage}/held; until [ -e {world.stage}/go ]; do sleep 0.02; done"
     hold = f"if grep -q '^    return$' shop.py; then {wait}; fi"
