@@ -21,6 +21,13 @@ def release_installed():
 
 
 @pytest.fixture
+def world(world):
+    world.for_release = True
+    world.configure()
+    return world
+
+
+@pytest.fixture
 def old(release_installed):
     with closing(the_release()) as version:
         yield version
@@ -50,7 +57,7 @@ class SavedWorld:
         self.folder, self._copy, self._programs = scratch / "world", scratch / "copy", system_programs()
         with (
             pytest.MonkeyPatch.context() as monkeypatch,
-            closing(World(self.folder, monkeypatch, self._programs)) as world,
+            closing(World(self.folder, monkeypatch, self._programs, for_release=True)) as world,
             closing(the_release()) as old,
         ):
             backlog = Backlog(world, old)
@@ -70,7 +77,7 @@ class SavedWorld:
         shutil.rmtree(self.folder)
         with (
             pytest.MonkeyPatch.context() as monkeypatch,
-            closing(World(self.folder, monkeypatch, self._programs)) as world,
+            closing(World(self.folder, monkeypatch, self._programs, for_release=True)) as world,
             closing(version),
         ):
             subprocess.run(["cp", "-a", "--remove-destination", f"{self._copy}/.", self.folder], check=True)

@@ -1,4 +1,4 @@
-"""The `/state` routes give each task exactly as the release that introduced them stored it."""
+"""The `/state` routes give each task as the release that introduced them stored it. Keys may be added."""
 
 import json
 import sqlite3
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.compat.comparing import assert_compatible
 from tests.store.kept import restore
 
 STORES = Path(__file__).parents[1] / "store/stored"
@@ -28,14 +29,14 @@ def released_tasks(request, machine):
 
 def test_the_state_routes_keep_their_released_format(released_tasks, client):
     for number, released in released_tasks.items():
-        assert client.get(f"/api/tasks/{number}/state").json() == released, released["brief"]["title"]
+        assert_compatible(released, client.get(f"/api/tasks/{number}/state").json())
 
     overview = client.get("/api/state").json()
     assert list(overview) == OVERVIEW_KEYS
-    assert overview["tasks"] == list(released_tasks.values())
+    assert_compatible(list(released_tasks.values()), overview["tasks"])
 
     waiting = client.get("/api/inbox/state").json()["waiting"]
     assert waiting
     for entry in waiting:
         assert list(entry) == ["task", "need", "since"]
-        assert entry["task"] == released_tasks[entry["task"]["id"]]
+        assert_compatible(released_tasks[entry["task"]["id"]], entry["task"])

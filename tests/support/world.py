@@ -70,8 +70,9 @@ class Done:
 class World:
     """`stage` is the folder that a test shares with its scripted agents: their script, their calls and any signals."""
 
-    def __init__(self, folder, monkeypatch, programs):
-        self.folder, self.monkeypatch = folder, monkeypatch
+    def __init__(self, folder, monkeypatch, programs, *, for_release=False):
+        """With `for_release`, the config has no key that the last release would refuse."""
+        self.folder, self.monkeypatch, self.for_release = folder, monkeypatch, for_release
         self.home, self.repo, self.stage = folder / "home", folder / "repo", folder / "stage"
         self.bin = self.home / "bin"
         self.children, self.remote = [], None
@@ -131,7 +132,7 @@ class World:
         tables = [entry if "=" in entry else f'name = "{entry}"' for entry in reviewers or ()]
         parts = [
             toml,
-            "" if "[evidence]" in toml else "[evidence]\nenabled = false",
+            "" if self.for_release or "[evidence]" in toml else "[evidence]\nenabled = false",
             f"[harnesses.scripted]\nargv = {json.dumps([str(PYTHON), '-IS', str(AGENT), str(self.stage)])}",
             harness,
             f'[sandbox]\nwrite = ["{self.stage}"]\n{sandbox}',
