@@ -13,13 +13,16 @@ from pydantic_core import to_jsonable_python
 from orchestrator.actions.status import Overview
 from orchestrator.domain.approvals import Approval
 from orchestrator.domain.escalations import Escalation
+from orchestrator.domain.findings import Ledger
 from orchestrator.domain.panels import Panel
-from orchestrator.domain.steps import EvidenceStep, GatesStep, MergeStep, ReviewStep, Step, Work
+from orchestrator.domain.steps import EvidenceStep, GatesStep, MergeStep, ReproStep, ReviewStep, Step, Work
 from orchestrator.domain.tasks import Task
 from orchestrator.store.inbox import Waiting
 from orchestrator.views.documents import Json
 
 _NEW_CLAIMS: Json = {"refactor": True, "criteria": {"__all__": {"tests"}}}
+_NEW_IN_REPORTS: Json = {"__all__": {"repro"}}
+_NEW_IN_AN_ANSWER: Json = {"opened_checkout": True, "observations": _NEW_IN_REPORTS}
 
 
 def overview_state(overview: Overview) -> Json:
@@ -70,11 +73,11 @@ def task_state(task: Task) -> Json:
         catch_up=task.catch_up,
         hands=task.takeover,
         panel=task.panel and _panel(task.panel),
-        findings=task.findings,
+        findings=_findings(task.findings),
         verdict=task.verdict,
         rejections=task.rejections,
         repairs=task.repairs,
-        setbacks=[r.but(cause="gates") if r.cause == "evidence" else r for r in task.failed_rounds],
+        setbacks=[r.but(cause="gates") if r.cause in ("evidence", "repro") else r for r in task.failed_rounds],
         notes=task.notes,
         escalation=task.escalation and _escalation(task.escalation),
         override=task.override,
@@ -90,6 +93,11 @@ def task_state(task: Task) -> Json:
     )
 
 
+def _findings(ledger: Ledger) -> list[Json]:
+    new: Json = {"scripts": True, "reports": _NEW_IN_REPORTS}
+    return [finding.model_dump(mode="json", exclude=new) for finding in ledger]
+
+
 def _step(step: Step) -> Json:
     return _plain(version=1, key=step.key, work=_work(step.work), tries=step.tries, not_before=step.not_before)
 
@@ -99,7 +107,7 @@ def _work(work: Work) -> Json:
         return _plain(kind=work.kind, seat=work.assignment)
     if isinstance(work, MergeStep):
         return _plain(kind=work.kind, approval=_approval(work.approval))
-    return (GatesStep() if isinstance(work, EvidenceStep) else work).model_dump(mode="json")
+    return (GatesStep() if isinstance(work, EvidenceStep | ReproStep) else work).model_dump(mode="json")
 
 
 def _approval(approval: Approval) -> Json:
@@ -128,8 +136,10 @@ def _panel(panel: Panel) -> Json:
         confirmation=panel.confirmation,
         baseline=panel.baseline,
         has_gaps=panel.has_gaps,
-        before=panel.before,
-        answers=panel.answers,
+        before=_findings(panel.before),
+        answers={
+            key: answer.model_dump(mode="json", exclude=_NEW_IN_AN_ANSWER) for key, answer in panel.answers.items()
+        },
         retried=panel.retried,
         to_verify=panel.to_verify,
     )

@@ -13,6 +13,7 @@ from starlette.responses import HTMLResponse
 
 from orchestrator.domain.text import one_line, printable, without_colour
 from orchestrator.views import phrases
+from orchestrator.views.repro import script_summary
 from orchestrator.views.task import TaskView
 
 
@@ -55,6 +56,7 @@ _environment.filters |= {
     "cost": phrases.cost,
     "counted": phrases.counted,
     "duration": phrases.duration,
+    "script_summary": script_summary,
     "without_email": phrases.without_email,
     "view": TaskView,
 }

@@ -58,7 +58,7 @@ def triaged(task: Task, event: events.Triaged, step: Step) -> Task:
 
 def _apply_answer(finding: Finding, item: Feedback, answer: PriorAnswer, reviewer: str, round: int) -> Finding:
     remark = Remark(round=round, by=reviewer, says=answer.state, text=answer.evidence or "")
-    if answer.state == "fixed" and item.changed_in:
+    if answer.state == "fixed" and item.changed_in and not finding.reproduces:
         return finding.noting(
             remark.but(text=f"Already fixed in {item.changed_in[:12]}. {remark.text}".strip()), "fixed"
         )

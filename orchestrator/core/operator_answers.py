@@ -1,6 +1,6 @@
 """What `cancel`, `rework`, `resolve` and `dismiss` do. `approve` and `hold` are in `merging.py`."""
 
-from orchestrator.core import dependencies, planning, red_base, rounds, transitions
+from orchestrator.core import dependencies, planning, red_base, repro, rounds, transitions
 from orchestrator.core import panel as panels
 from orchestrator.core.escalations import ABOUT_THE_REVIEW, needs_words
 from orchestrator.core.guards import unwaived
@@ -155,11 +155,12 @@ def dismiss(task: Task, event: events.Dismissed) -> Task:
             "no_such_finding",
             f"Task {task.id} has no open finding {event.finding}. Open: {listing(dismissable(task), 50) or 'none'}.",
         )
+    was_unfixed = any(finding.id == event.finding for finding in repro.unfixed(task))
     remark = Remark(round=task.round, by=event.actor, says="dismissed", text=event.message)
     findings = ledger.add_remark(task.findings, event.finding, remark, "dismissed")
     task = task.but(findings=tuple(f.but(rule=event.rule) if f.id == event.finding else f for f in findings))
     if task.verdict is None:
-        return task
+        return _without_script(task) if was_unfixed else task
     panel = rounds.current_panel(task)
     result = verdict(panel, task.findings)
     is_about_review = task.escalation is not None and task.escalation.kind in ABOUT_THE_REVIEW
@@ -176,6 +177,17 @@ def dismiss(task: Task, event: events.Dismissed) -> Task:
     if not is_about_review:
         return task
     return submit(task) if result == "approve" else rounds.incomplete(task)
+
+
+def _without_script(task: Task) -> Task:
+    """If only the dismissed finding's script kept the head from its review, the head gets that review."""
+    is_last_failure = task.failed_rounds and task.failed_rounds[-1].cause == "repro"
+    if repro.unfixed(task) or not (is_last_failure and task.passed_gates):
+        return task
+    task = task.but(rejected_trees=tuple(tree for tree in task.rejected_trees if tree != task.current_change.tree))
+    is_about_review = task.escalation is not None and task.escalation.kind in ABOUT_THE_REVIEW
+    is_that_head = any(script.ran_on == task.head for finding in task.findings for script in finding.scripts)
+    return rounds.after_scripts(next_epoch(task)) if is_about_review and is_that_head else task
 
 
 def fresh_allowances(task: Task) -> Task:

@@ -7,8 +7,9 @@ from orchestrator.domain.changes import Change
 from orchestrator.domain.findings import PERMISSION_VIOLATION, Finding, Ledger
 from orchestrator.domain.panels import Answer, Assignment, Baseline, Panel, Rules
 from orchestrator.domain.reports import PriorAnswer
-from orchestrator.domain.steps import ReviewStep, VerifyStep, Work
+from orchestrator.domain.steps import ReproStep, ReviewStep, VerifyStep, Work
 from orchestrator.review import ledger as findings
+from orchestrator.review import scripts
 from orchestrator.review.verdict import verdict
 
 # Asking again at once cannot help with these: the reviewer was already asked to fix its reply, or a person must act.
@@ -105,8 +106,11 @@ def reopen(panel: Panel, assignments: list[Assignment]) -> tuple[Panel, list[Wor
 
 def next_work(panel: Panel, ledger: Ledger, rules: Rules) -> tuple[Panel, list[Work]]:
     """The steps to run once no other is pending. If there are none, the verdict is final."""
-    if rules.verify and panel.to_verify:
-        return panel.but(to_verify=()), [VerifyStep(finding=name) for name in panel.to_verify]
+    if rules.evidence.enabled and scripts.due(ledger, panel.round):
+        return panel, [ReproStep()]
+    reproduced = {finding.id for finding in ledger if finding.reproduces}  # No argument could refute these.
+    if rules.verify and (doubtful := [name for name in panel.to_verify if name not in reproduced]):
+        return panel.but(to_verify=()), [VerifyStep(finding=name) for name in doubtful]
     result = verdict(panel, ledger)
     if result == "incomplete":
         return reopen(

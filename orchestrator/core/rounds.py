@@ -1,6 +1,6 @@
-"""One round, top to bottom: implement, check, gather evidence, review."""
+"""One round, top to bottom: implement, check, run the findings' scripts, gather evidence, review."""
 
-from orchestrator.core import evidence, red_base
+from orchestrator.core import evidence, red_base, repro
 from orchestrator.core import panel as panels
 from orchestrator.core.auto_merge import approved_by_panel
 from orchestrator.core.escalations import (
@@ -18,7 +18,16 @@ from orchestrator.domain.escalations import EscalationKind, Objection
 from orchestrator.domain.findings import FindingState, Remark
 from orchestrator.domain.panels import Answer, Panel
 from orchestrator.domain.rounds import FailedRound, ToTakeIn
-from orchestrator.domain.steps import EvidenceStep, GatesStep, PlanStep, PublishStep, ReviewStep, Step, VerifyStep
+from orchestrator.domain.steps import (
+    EvidenceStep,
+    GatesStep,
+    PlanStep,
+    PublishStep,
+    ReproStep,
+    ReviewStep,
+    Step,
+    VerifyStep,
+)
 from orchestrator.domain.subjects import S, Subject, subject_key
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
@@ -84,7 +93,22 @@ def checked(task: Task, event: events.Checked, step: Step) -> Task:
     if failed := [gate.name for gate in event.gates if gate.outcome == "failed"]:
         return repair(task, FailedRound(round=task.round, cause="gates", detail=f"failed {listing(failed)}"))
     task = task.but(passed_trees=(*others, change.tree))
-    return add_steps(task, [EvidenceStep()]) if evidence.is_due(task) else _start_review(task)
+    return add_steps(task, [ReproStep()]) if repro.are_due(task) else after_scripts(repro.skip(task))
+
+
+def scripts_ran(task: Task, event: events.ScriptsRan | events.StepFailed, step: Step) -> Task:
+    task = repro.record(task, event)
+    return _continue_review(task, event.at) if task.phase == "reviewing" else after_scripts(task)
+
+
+def after_scripts(task: Task) -> Task:
+    """No review is paid for on a fix that a blocker's script still fails."""
+    if unfixed := repro.unfixed(task):
+        detail = one_line("still reproduced: " + "; ".join(map(headline, unfixed)), 1000)
+        return repair(task, FailedRound(round=task.round, cause="repro", detail=detail))
+    if evidence.is_due(task):
+        return enter(task, states.Checking(head=task.current_change.head), EvidenceStep())
+    return _start_review(task)
 
 
 def evidence_gathered(task: Task, event: events.EvidenceGathered, step: Step) -> Task:
@@ -107,12 +131,21 @@ def _start_review(task: Task) -> Task:
 def repair(
     task: Task, failed_round: FailedRound, to_take_in: ToTakeIn | None = None, merge_problem: str | None = None
 ) -> Task:
-    """After a round that was lost to a gate, CI or a conflict: start another, or escalate if that was one too many."""
+    """After a round lost to a gate, a script, CI or a conflict: start another, unless that was one too many."""
     task = record_failed_round(task, failed_round).but(repairs=task.repairs + 1)
     if task.repairs >= task.rules.repairs:
         causes = "Gates, CI or conflicts" if task.on_forge else "Gates or conflicts"
+        unfixed = repro.unfixed(task) if failed_round.cause == "repro" else []
+        causes = f"Findings' scripts, {causes[0].lower()}{causes[1:]}" if unfixed else causes
         problem = f"{causes} cost {task.repairs} rounds (limits.repairs is {task.rules.repairs})."
-        return escalate(task, "max_rounds", problem, to_take_in=to_take_in, merge_problem=merge_problem)
+        return escalate(
+            task,
+            "max_rounds",
+            problem,
+            objections=as_objections(unfixed),
+            to_take_in=to_take_in,
+            merge_problem=merge_problem,
+        )
     return new_round(task, to_take_in=to_take_in, merge_problem=merge_problem)
 
 
@@ -127,7 +160,7 @@ def verified(task: Task, event: events.Verified, step: Step) -> Task:
 def record_verification(task: S, event: events.Verified, step: Step) -> S:
     assert isinstance(step.work, VerifyStep)
     name, report = step.work.finding, event.report
-    if any(finding.id == name and finding.is_open for finding in task.findings):
+    if any(finding.id == name and finding.is_open and not finding.reproduces for finding in task.findings):
         remark = Remark(round=task.round, by="verifier", says=report.status, text=report.evidence)
         state: FindingState = "refuted" if report.status == "refuted" else "open"
         task = task.but(findings=ledger.add_remark(task.findings, name, remark, state))
@@ -148,6 +181,8 @@ def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
         return _continue_review(record_review(task, step, Answer(failure=failure)), event.at)
     if isinstance(step.work, VerifyStep):
         return _continue_review(task, event.at)  # Nobody refuted the blocker, so it stands.
+    if isinstance(step.work, ReproStep):
+        return scripts_ran(task, event, step)
     if isinstance(step.work, EvidenceStep):
         return _start_review(task.but(evidence=evidence.after_failure(task, failure)))
     who = {PlanStep: "The planner", GatesStep: "The gates", PublishStep: "Publishing"}.get(

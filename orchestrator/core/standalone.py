@@ -1,13 +1,15 @@
 """The rules of a standalone review. It uses a panel and a ledger as a task does, but ends at the verdict."""
 
+from orchestrator.core import evidence, repro, rounds
 from orchestrator.core import panel as panels
-from orchestrator.core import rounds
 from orchestrator.core.transitions import add_steps
 from orchestrator.domain import events, steps
+from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.findings import Finding, Ledger, Remark
 from orchestrator.domain.panels import Answer
 from orchestrator.domain.runs import Failure, Usage
 from orchestrator.domain.standalone import Adjourned, Convened, StandaloneReview
+from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
 from orchestrator.review.verdict import verdict
 
@@ -34,6 +36,9 @@ def start_review(review: StandaloneReview, event: Convened) -> StandaloneReview:
         phase="reviewing",
         verdict=None,
         interruption=None,
+        gates=(),
+        gates_problem=None,
+        evidence=None,
         delay=None,
         pending=(),
         refusals=(),
@@ -41,7 +46,43 @@ def start_review(review: StandaloneReview, event: Convened) -> StandaloneReview:
     )
     if panel.since is None:
         begun = begun.but(stale_claims=(), review_flags=())
-    return add_steps(begun, [steps.ReviewStep(assignment=assignment) for assignment in panel.assignments])
+    return add_steps(begun, [steps.GatesStep()]) if event.rules.evidence.enabled else _ask_reviewers(repro.skip(begun))
+
+
+def checked(review: StandaloneReview, event: events.Checked, step: steps.Step) -> StandaloneReview:
+    """There is nobody to send a failure back to, so the review goes on whatever the gates say."""
+    return _after_gates(review.but(gates=event.gates))
+
+
+def _after_gates(review: StandaloneReview) -> StandaloneReview:
+    return add_steps(review, [steps.ReproStep()]) if repro.are_due(review) else _after_scripts(review)
+
+
+def scripts_ran(
+    review: StandaloneReview, event: events.ScriptsRan | events.StepFailed, step: steps.Step
+) -> StandaloneReview:
+    review = repro.record(review, event)
+    return _continue_review(review) if rounds.current_panel(review).answers else _after_scripts(review)
+
+
+def _after_scripts(review: StandaloneReview) -> StandaloneReview:
+    if not evidence.is_due(review):
+        return _ask_reviewers(review)
+    failed = [gate.name for gate in review.gates if gate.outcome == "failed"]
+    if problem := review.gates_problem or (failed and f"{listing(failed)} failed on this commit"):
+        detail = f"no experiment was run, since {problem}"
+        return _ask_reviewers(review.but(evidence=Evidence(head=review.current_change.head, tests_detail=detail)))
+    return add_steps(review, [steps.EvidenceStep()])
+
+
+def evidence_gathered(review: StandaloneReview, event: events.EvidenceGathered, step: steps.Step) -> StandaloneReview:
+    return _ask_reviewers(review.but(evidence=event.evidence))
+
+
+def _ask_reviewers(review: StandaloneReview) -> StandaloneReview:
+    """They are shown what the earlier findings' scripts have just done."""
+    panel = rounds.current_panel(review).but(before=review.findings)
+    return add_steps(review.but(panel=panel), [steps.ReviewStep(assignment=each) for each in panel.assignments])
 
 
 def _why_full(review: StandaloneReview, event: Convened) -> str | None:
@@ -51,6 +92,7 @@ def _why_full(review: StandaloneReview, event: Convened) -> str | None:
         "the last one blocked the change as a whole": review.verdict == "block",
         "the base has changed": event.change.delta is None,
         "the focus or the lenses have changed": (review.focus, review.lenses) != (event.focus, event.lenses),
+        "the last one had no evidence": event.rules.evidence.enabled and not review.rules.evidence.enabled,
         "the criteria have changed": review.spec.criteria != event.spec.criteria,
     }
     return next((reason for reason, applies in reasons.items() if applies), None)
@@ -85,15 +127,25 @@ def verified(review: StandaloneReview, event: events.Verified, step: steps.Step)
 def failed(review: StandaloneReview, event: events.StepFailed, step: steps.Step) -> StandaloneReview:
     if again := rounds.retry_if_transient(review, event, step):
         return again
-    is_a_review = isinstance(step.work, steps.ReviewStep)
-    return _continue_review(
-        rounds.record_review(review, step, Answer(failure=event.failure)) if is_a_review else review
-    )
+    match step.work:
+        case steps.GatesStep():
+            problem = f"the gates could not be run: {one_line(event.failure.message, 300)}"
+            return _after_gates(review.but(gates_problem=problem))
+        case steps.ReproStep():
+            return scripts_ran(review, event, step)
+        case steps.EvidenceStep():
+            return _ask_reviewers(review.but(evidence=evidence.after_failure(review, event.failure)))
+        case steps.ReviewStep():
+            review = rounds.record_review(review, step, Answer(failure=event.failure))
+    return _continue_review(review)
 
 
 def interrupt(review: StandaloneReview, event: Adjourned) -> StandaloneReview:
     interrupted = review.but(interruption=event.reason)
-    for step in review.pending:
+    has_asked = rounds.current_panel(review).answers or any(
+        isinstance(s.work, steps.ReviewStep) for s in review.pending
+    )
+    for step in (review if has_asked else _ask_reviewers(review)).pending:
         if isinstance(step.work, steps.ReviewStep):
             interrupted = rounds.record_review(
                 interrupted, step, Answer(failure=Failure(kind="environment", message=event.reason))

@@ -84,6 +84,7 @@ _AFTER_START: Phases = ("planning", "implementing", "done")  # Done, if it was s
 _PAST_CI: Phases = ("veto", "approval", "merging")
 _AFTER_EVIDENCE: Phases = ("reviewing", "implementing")
 _AFTER_REVIEW: Phases = ("veto", "approval", "publishing", *_SENT_BACK)
+_AFTER_DISMISSAL: Phases = ("approval", "publishing", "checking", "reviewing")
 _AFTER_PROBE: Phases = ("implementing", "publishing", *_PAST_CI)
 _AFTER_ANSWER = _but(_ANY, "ci", "triage", "escalated")
 
@@ -94,10 +95,12 @@ TASK_TRANSITIONS = (
     Transition(("planning",),                e.StepFailed,    rounds.failed,            ("escalated",)),
     Transition(("implementing",),            e.Implemented,   rounds.implemented,       ("checking", "escalated")),
     Transition(("checking",),                e.Checked,       rounds.checked,           ("reviewing", *_SENT_BACK)),
+    Transition(("checking",),                e.ScriptsRan,    rounds.scripts_ran,       ("reviewing", *_SENT_BACK)),
     Transition(("checking",),                e.EvidenceGathered, rounds.evidence_gathered, _AFTER_EVIDENCE),
     Transition(("implementing",),            e.StepFailed,    rounds.failed,            ("escalated",)),
     Transition(("checking",),                e.StepFailed,    rounds.failed,            ("reviewing", "escalated")),
     Transition(("reviewing",),               e.Reviewed,      rounds.reviewed,          _AFTER_REVIEW),
+    Transition(("reviewing",),               e.ScriptsRan,    rounds.scripts_ran,       _AFTER_REVIEW),
     Transition(("reviewing",),               e.Verified,      rounds.verified,          _AFTER_REVIEW),
     Transition(("reviewing",),               e.StepFailed,    rounds.failed,            _AFTER_REVIEW),
 
@@ -145,7 +148,7 @@ TASK_TRANSITIONS = (
     Transition(_REWORKABLE,                  e.Reworked,      operator_answers.rework,  ("implementing",)),
     Transition(("escalated",),               e.Reworked,      operator_answers.rework,  ("planning", "implementing")),
     Transition(("escalated",),               e.Resolved,      operator_answers.resolve, _AFTER_ANSWER),
-    Transition(("escalated",),               e.Dismissed,     operator_answers.dismiss, ("approval", "publishing")),
+    Transition(("escalated",),               e.Dismissed,     operator_answers.dismiss, _AFTER_DISMISSAL),
     Transition(_DISMISSING_STAYS,            e.Dismissed,     operator_answers.dismiss),
     Transition(("escalated",),               e.Scheduled,     dependencies.schedule,    ("queued",)),
     Transition(_SCHEDULING_STAYS,            e.Scheduled,     dependencies.schedule),
@@ -171,6 +174,9 @@ TASK_TRANSITIONS = (
 )  # fmt: skip
 REVIEW_TRANSITIONS = (
     Transition(("done", "reviewing"), Convened,      standalone.start_review, ("reviewing",)),
+    Transition(("reviewing",),        e.Checked,     standalone.checked),
+    Transition(("reviewing",),        e.ScriptsRan,  standalone.scripts_ran,  ("done",)),
+    Transition(("reviewing",),        e.EvidenceGathered, standalone.evidence_gathered),
     Transition(("reviewing",),        e.Reviewed,    standalone.reviewed,     ("done",)),
     Transition(("reviewing",),        e.Verified,    standalone.verified,     ("done",)),
     Transition(("reviewing",),        e.StepFailed,  standalone.failed,       ("done",)),

@@ -16,6 +16,7 @@ from orchestrator.domain.model import Model
 from orchestrator.domain.panels import Answer, Rules
 from orchestrator.domain.plans import Overlap, PlannerReport
 from orchestrator.domain.reports import ImplementerReport, VerifierReport
+from orchestrator.domain.repro import ScriptResult
 from orchestrator.domain.rounds import Handover, Note
 from orchestrator.domain.runs import Failure, Pause, Refusal, Role, Usage
 from orchestrator.domain.specs import TaskSpec
@@ -163,6 +164,10 @@ class Checked(StepEnded):
 
 class EvidenceGathered(StepEnded):
     evidence: Evidence
+
+
+class ScriptsRan(StepEnded):
+    results: tuple[ScriptResult, ...]
 
 
 class Reviewed(StepEnded):

@@ -5,6 +5,7 @@ from typing import Literal
 
 from orchestrator.domain.model import Model
 from orchestrator.domain.reports import SEVERITIES, Category, ReportedFinding, Severity
+from orchestrator.domain.repro import Script
 
 PERMISSION_VIOLATION = "permission-violation"
 FindingState = Literal["open", "fixed", "withdrawn", "disputed", "dismissed", "refuted"]
@@ -71,6 +72,8 @@ class Finding(Model):
     """How many attempts to fix it have left a reviewer still seeing it."""
     rule: str | None = None
     """The standing rule that dismissed it, if it was no person."""
+    scripts: tuple[Script, ...] = ()
+    """Each different `repro` of its reports."""
 
     @property
     def lead(self) -> Observation:
@@ -108,6 +111,16 @@ class Finding(Model):
     @property
     def blocks(self) -> bool:
         return self.is_open and self.is_serious
+
+    @property
+    def reproduces(self) -> bool:
+        """While it does, it cannot be closed as fixed or refuted."""
+        return any(script.reproduces for script in self.scripts)
+
+    @property
+    def still_fails(self) -> bool:
+        """It reproduces, and that was seen in the latest run, which did not merely time out or fail to start."""
+        return any(s.reproduces and s.last_run and s.last_run.shows_defect for s in self.scripts)
 
     @property
     def place(self) -> str:

@@ -21,6 +21,13 @@ class RuleRef(Model):
     rule: str | None = Field(None, description="The rule's heading or number.")
 
 
+class Repro(Model):
+    """The defect is there while the script exits non-zero and prints the text."""
+
+    run: str = Field(description="A script for /bin/sh, run in the repository's root with no network.")
+    shows: str = Field(description="Text in its output, letter for letter.")
+
+
 class ReportedFinding(Model):
     """One defect."""
 
@@ -35,6 +42,7 @@ class ReportedFinding(Model):
     replacement: str | None = Field(None, description="The exact new text of line to end_line. Empty deletes them.")
     symbol: str | None = Field(None, description="The enclosing function or class.")
     defect: str | None = Field(None, description="A short kebab-case class, such as off-by-one.")
+    repro: Repro | None = None
     rule_refs: tuple[RuleRef, ...] | None = None
     test_coverage: str | None = Field(
         None, description="Why no test catches it: no-test, mock-bypass or missing-assertion, then a few words."

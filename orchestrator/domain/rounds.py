@@ -10,7 +10,7 @@ class FailedRound(Model):
     """Why a round's commit did not get as far as an approval, or was sent back afterwards."""
 
     round: int
-    cause: Literal["gates", "evidence", "ci", "review", "conflict", "rework", "protected_path", "edit"]
+    cause: Literal["gates", "repro", "evidence", "ci", "review", "conflict", "rework", "protected_path", "edit"]
     detail: str
 
 

@@ -50,6 +50,8 @@ class StandaloneReview(Subject):
     is_unchanged: bool = False
     """Its files are those of the last review."""
     interruption: str | None = None
+    gates_problem: str | None = None
+    """Why the gates could not be run, though evidence was asked for."""
     phase: Literal["reviewing", "done"] = "done"
 
     @property

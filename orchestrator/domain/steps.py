@@ -14,7 +14,7 @@ class StepKind(Model):
     """The base of every kind of step. These two have no defaults, so a new kind has to state them."""
 
     phases: ClassVar[tuple[Phase, ...]]
-    """The phase that a task is in while the step is pending. Only the clean-up has more than one."""
+    """The phases that a task may be in while the step is pending."""
     is_paid: ClassVar[bool]
     """Whether it is work on a change, by agents or gates. Such a step takes a slot, and waits for pauses and budgets.
 
@@ -54,6 +54,15 @@ class EvidenceStep(StepKind):
     is_paid = True
 
     kind: Literal["evidence"] = "evidence"
+
+
+class ReproStep(StepKind):
+    """Runs the findings' scripts: the earlier ones after the gates, and new ones before the verdict."""
+
+    phases = ("checking", "reviewing")
+    is_paid = True
+
+    kind: Literal["repro"] = "repro"
 
 
 class ProbeStep(StepKind):
@@ -142,6 +151,7 @@ Work = Annotated[
     | ImplementStep
     | GatesStep
     | EvidenceStep
+    | ReproStep
     | ProbeStep
     | ReviewStep
     | VerifyStep

@@ -44,6 +44,9 @@ class FreshCheckouts:
         self._made.append((checkout, CheckoutCache(self.implementer.folder, writable)))
         return checkout, StepFolders(checkout.path, checkout.folder / "home", checkout.folder / "packet")
 
+    def never_reuse(self, checkout: Checkout) -> None:
+        self._made = [(made, cache) for made, cache in self._made if made.folder != checkout.folder]
+
     def _pin(self, name: str, commit: str) -> None:
         """No other ref holds a merge whose gates are running, or a commit that the base branch may drop meanwhile."""
         task = self.context.subject

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.config.resources import shipped
 from orchestrator.domain.text import one_line, untrusted
+from orchestrator.views.repro import script_summary
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -27,7 +28,7 @@ def _templates() -> "Environment":
         optimized=False,  # It would double the time to compile, to save microseconds.
         auto_reload=False,
     )
-    environment.filters.update(untrusted=untrusted, one_line=one_line)
+    environment.filters.update(untrusted=untrusted, one_line=one_line, script_summary=script_summary)
     environment.tests["guidance"] = lambda name: name.startswith("guidance/")
     return environment
 

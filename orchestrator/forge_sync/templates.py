@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator
 from orchestrator.domain.escalations import Escalation
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.forge import Reply
+from orchestrator.domain.repro import MAX_SCRIPT_CHARACTERS, Script
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import printable
 from orchestrator.forges.markup import fenced, safe, safe_line, suggestion
 from orchestrator.forges.models import CheckState
 from orchestrator.views.criteria import CriterionRow, CriterionState, current_answers
 from orchestrator.views.phrases import NOTHING_TRIED, cost, flag_line
+from orchestrator.views.repro import script_summary
 from orchestrator.views.task import TaskView
 
 _MAX_ROWS = 50
@@ -147,6 +149,7 @@ def _row(finding: Finding) -> str:
     closing = finding.remarks[-1].text if finding.remarks and not finding.is_open else ""
     state = finding.severity if finding.state == "open" else finding.state
     words = safe_line(finding.issue, 300) + (f" ({safe_line(closing, 200)})" if closing else "")
+    words += "".join(f" Its script: {safe_line(script_summary(script), 300)}." for script in finding.scripts[:3])
     return (
         f"| {finding.id} | {state} | {safe_line(', '.join(finding.found_by))} | {safe_line(finding.place)} | {words} |"
     )
@@ -219,9 +222,17 @@ def finding_note(finding: Finding, *, with_suggestion: bool) -> str:
         f"**{finding.id}, {finding.severity}** · {safe_line(', '.join(finding.found_by))}{span}",
         safe(lead.issue, 2000),
         safe(lead.evidence, 2000),
+        *map(_script, finding.scripts[:3]),
         safe(lead.suggestion or "", 2000),
         suggestion(lead.replacement) if with_suggestion and lead.replacement is not None else "",
     )
+
+
+def _script(script: Script) -> str:
+    """A marker in it would be taken for one of ours, even in a code block."""
+    code = printable(script.run[:MAX_SCRIPT_CHARACTERS]).replace("<!-- agent-flow", "<!--  agent-flow")
+    lead = f"Script, {safe_line(script_summary(script))}. The defect shows as: {safe_line(script.shows)}"
+    return _page(lead, fenced(code, "sh"))
 
 
 def review(task: Task, unplaced: Iterable[Finding]) -> str:

@@ -4,7 +4,7 @@ from typing import overload
 
 import structlog
 
-from orchestrator.domain.events import AgentRan, Dismissed, Event, Reviewed, Started, StepFailed, Verified
+from orchestrator.domain.events import AgentRan, Dismissed, Event, Reviewed, ScriptsRan, Started, StepFailed, Verified
 from orchestrator.domain.subjects import Subject, SubjectId
 from orchestrator.domain.tasks import Task
 from orchestrator.project.artifacts import Artifacts
@@ -31,7 +31,7 @@ class EventRecorder:
         """As `Store.advance`. It also saves a review that the event completes or changes, and wakes the daemon."""
         after = self.host.store.advance(subject_id, event, attempt=attempt, once=once)
         log.debug("event", task=after.number, kind=type(event).__name__, actor=event.actor, status=after.status)
-        changes_review = isinstance(event, Reviewed | Verified | StepFailed | Dismissed)
+        changes_review = isinstance(event, Reviewed | ScriptsRan | Verified | StepFailed | Dismissed)
         if changes_review and after.panel and all(each.key in after.panel.answers for each in after.panel.assignments):
             self.artifacts.save_review(after)
         # Only a supervisor records these two, so on one machine there is nobody else to wake.

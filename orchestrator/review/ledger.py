@@ -11,6 +11,7 @@ from itertools import product
 
 from orchestrator.domain.findings import Finding, FindingState, Ledger, Observation, Remark, most_severe, suppression_of
 from orchestrator.domain.reports import SEVERITIES, Dispute, PriorAnswer
+from orchestrator.review import scripts
 from orchestrator.review.similarity import group
 
 DefectKey = tuple[str | None, ...]
@@ -178,13 +179,14 @@ def _new(name: str, reports: Sequence[Observation]) -> Finding:
         file=anchored.file,
         line=anchored.line,
         reports=tuple(reports),
+        scripts=scripts.with_those_of((), reports),
     )
 
 
 def _raised_again(finding: Finding, reports: Sequence[Observation]) -> Finding:
     """Add new observations to an existing finding. It never becomes less severe."""
     again = _new(finding.id, reports)
-    finding = finding.but(reports=(*finding.reports, *reports))
+    finding = finding.but(reports=(*finding.reports, *reports), scripts=scripts.with_those_of(finding.scripts, reports))
     if not again.is_open:
         return finding
     finding = finding.but(
@@ -207,8 +209,8 @@ def _raised_again(finding: Finding, reports: Sequence[Observation]) -> Finding:
 def apply_answers(before: Finding, now: Finding, answers: Mapping[str, PriorAnswer], round: int) -> Finding:
     """Update a finding that was open before this round, from each reviewer's answer about it.
 
-    It stays open if any reviewer still sees it or raises it again: one `still_present` outweighs two `fixed`. This is
-    safe to call again when a late answer arrives.
+    It stays open if any reviewer still sees it or raises it again: one `still_present` outweighs two `fixed`. It also
+    stays open while a script reproduces it. This is safe to call again when a late answer arrives.
     """
     if now.state in ("dismissed", "refuted"):
         return now
@@ -218,11 +220,18 @@ def apply_answers(before: Finding, now: Finding, answers: Mapping[str, PriorAnsw
             now = now.noting(remark, now.state)
         if answer.state == "moved" and answer.file:
             now = now.but(file=answer.file, line=answer.line)
+    now = scripts.withdraw(now, answers, round)
     raised_again = any(report.round == round and not report.retracted for report in now.reports)
     if raised_again or any(answer.persists for answer in answers.values()):
         return now.but(state=before.state, survived=before.survived + 1)
     if not answers:
         return now
+    if now.reproduces:
+        remark = Remark(
+            round=round, by="supervisor", says="kept_open", text="Its script has not stopped reproducing it."
+        )
+        now = now if remark in now.remarks else now.noting(remark, now.state)
+        return now.but(state="open", survived=before.survived + 1)  # Any dispute has had its hearing.
     closed: FindingState = "fixed" if any(a.state == "fixed" for a in answers.values()) else "withdrawn"
     return now.but(state=closed)
 

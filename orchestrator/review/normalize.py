@@ -60,6 +60,8 @@ def normalize(raw: Json, paths: Paths) -> Json:
         _repair(finding, "defect", lambda text: normalize_enum(text).replace("_", "-"))
         _repair_id(finding, "id", "F")
         _repair_location(finding, paths)
+        if not (any(repro.values()) if isinstance(repro := finding.get("repro"), dict) else repro):
+            finding.pop("repro", None)
         for reference in _objects(finding, "rule_refs"):
             _repair(reference, "source", paths.normalize)
         if isinstance(finding.get("accepted_by"), dict):

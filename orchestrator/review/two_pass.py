@@ -35,6 +35,8 @@ def carry_over(earlier: Answer, later: Answer) -> Answer:
             observations.append(observation.but(retracted=retracted or observation.retracted))
         elif observation.stops_approval and not retracted and not observations[repeat].stops_approval:
             observations[repeat] = observation
+        elif observation.repro and not retracted and not observations[repeat].repro:
+            observations[repeat] = observations[repeat].but(repro=observation.repro)
     return later.but(observations=tuple(observations))
 
 

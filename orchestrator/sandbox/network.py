@@ -44,6 +44,10 @@ class NetworkAccess:
         return Network(rules, indexes.listings, self.gateway, list(trusted), self.table)
 
 
+NO_NETWORK = NetworkAccess(table="")
+"""For a program to which no config can give any."""
+
+
 def gateway_to(url: str) -> tuple[Gateway, str]:
     """A gateway to a model's endpoint, and its URL in the sandbox. An endpoint on loopback keeps its own URL."""
     parts, rule = urlsplit(url), Rule.for_url(url)

@@ -16,6 +16,7 @@ stored, since ids are reused. The folder holds:
 import contextlib
 import fcntl
 import json
+import mmap
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -217,6 +218,14 @@ class Run:
         if to_the_end and self._partial:
             line, self._partial = bytes(self._partial), bytearray()
             yield line
+
+    def has_printed(self, text: str) -> bool:
+        """Anywhere in stdout, however long that is."""
+        path = self.folder / "stdout"
+        if not (path.exists() and path.stat().st_size):
+            return False
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as output:
+            return output.find(text.encode()) >= 0
 
     def tail(self, name: str, size: int) -> str:
         """The last `size` bytes of one of the folder's files, after a note if earlier ones are left out."""

@@ -63,6 +63,11 @@ class BaseProject(Project):
     def take_forge_from(self, other: BaseProject) -> None:
         self._forge, self._connection = other.forge_config(), other._connection
 
+    def choose_evidence(self, *, enabled: bool) -> None:
+        """Call it after `choose_panel`. Only the command's own flag says whether a review runs the change's code."""
+        config = self.config()
+        self._with_panel = config.but(evidence=config.evidence.but(enabled=enabled))
+
     def choose_panel(self, lenses: Sequence[str], *, has_claims: bool) -> None:
         """Choose the panel. Nobody implements here, so reviewers that name no harness share out all that there are."""
         config = super().config()

@@ -21,6 +21,7 @@ class ReviewOptions:
     lenses: tuple[str, ...] = ()
     reject: str | None = None
     full: bool = False
+    evidence: bool = False
     post: bool = False
     ignored_checks: tuple[str, ...] = ()
 

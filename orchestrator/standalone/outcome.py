@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from orchestrator.core import evidence
 from orchestrator.core.panel import unfinished
 from orchestrator.core.rounds import current_panel
 from orchestrator.core.warnings import shallow_reviews, suppressed
@@ -14,7 +15,7 @@ from orchestrator.domain.standalone import StandaloneReview
 from orchestrator.domain.text import listing
 from orchestrator.forges.models import CheckState, CiCheck, ci_state
 from orchestrator.review.patch_chain import Locations
-from orchestrator.views.documents import Json, chain_json, finding_json, reviewer_json, trace_json
+from orchestrator.views.documents import Json, chain_json, evidence_json, finding_json, reviewer_json, trace_json
 from orchestrator.views.phrases import flag_line
 from orchestrator.workspace.working_tree import HOLDS_A_CREDENTIAL
 
@@ -42,15 +43,26 @@ class Outcome:
             return None
         if self.review.verdict != "approve":
             return self.review.verdict
-        return (
-            "request_changes" if self.ci in ("failed", "pending") else "approve" if self.is_complete else "incomplete"
-        )
+        if self.ci in ("failed", "pending") or self.broken_gates:
+            return "request_changes"
+        return "approve" if self.is_complete else "incomplete"
+
+    @property
+    def broken_gates(self) -> list[str]:
+        """Those that fail with the change, and not without it."""
+        return [gate.name for gate in self.review.gates if gate.outcome == "failed" and not gate.on_base]
 
     @property
     def is_complete(self) -> bool:
         panel = current_panel(self.review)
         is_withheld = any(HOLDS_A_CREDENTIAL in entry for entry in self.review.current_change.left_out)
-        return not (is_withheld or unfinished(panel) or panel.has_gaps or self.review.verdict == "incomplete")
+        return not (
+            is_withheld
+            or self.review.gates_problem
+            or unfinished(panel)
+            or panel.has_gaps
+            or self.review.verdict == "incomplete"
+        )
 
     @property
     def exit_code(self) -> int:
@@ -85,6 +97,8 @@ def document(outcome: Outcome) -> Json:
         "criteria": list(_criteria(review)),
         "reviewers": [reviewer_json(name, answer) for name, answer in sorted(panel.answers.items())],
         "ci": outcome.ci,
+        "gates": [gate.model_dump(exclude={"log"}) for gate in review.gates],
+        "evidence": evidence_json(review.current_evidence),
         "patch_chain": chain_json(panel),
         "trace_log": trace_json(panel, review.findings, has_prior=review.round > 1),
         "flags": [flag.model_dump() for flag in _flags(review)],
@@ -123,6 +137,8 @@ def _finding(review: StandaloneReview, finding: Finding, earlier: Locations) -> 
     prior = next((relation for relation in relations if relation in said), None)
     if prior is None and finding.is_open and finding.round < review.round == finding.reports[-1].round:
         prior = "still_present"
+    if prior is None and "kept_open" in said:
+        prior = "still_present"
     large = {path for answer in panel.answers.values() for path in answer.briefing.large_files}
     return finding_json(finding) | {
         "prior": prior,
@@ -143,7 +159,12 @@ def _criteria(review: StandaloneReview) -> Iterator[Json]:
 
 
 def _flags(review: StandaloneReview) -> tuple[Flag, ...]:
-    return (*review.current_change.classification.flags, *suppressed(review), *shallow_reviews(review))
+    return (
+        *review.current_change.classification.flags,
+        *suppressed(review),
+        *shallow_reviews(review),
+        *evidence.flags(review),
+    )
 
 
 def _notes(outcome: Outcome) -> Iterator[str]:
@@ -152,6 +173,12 @@ def _notes(outcome: Outcome) -> Iterator[str]:
     if outcome.ci in ("failed", "pending"):
         names = listing(check.name for check in outcome.checks if check.state == outcome.ci)
         yield f"CI {'has failed' if outcome.ci == 'failed' else 'is still pending'} ({names}), which forbids approval."
+    if outcome.broken_gates:
+        yield f"The change fails {listing(outcome.broken_gates)}, which forbids approval."
+    if review.gates_problem:
+        yield f"The review is incomplete, since {review.gates_problem}"
+    if review.rules.evidence.enabled and not review.rules.evidence.has_test_gate:
+        yield "The config has no test gate, so there were no experiments on the tests."
     if warning := size_warning(review):
         yield warning
     if review.why_full:

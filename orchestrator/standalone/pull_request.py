@@ -58,7 +58,7 @@ def _post(source: ReviewSource, pull: Pull, outcome: Outcome) -> str:
     if not outcome.is_complete:
         return "Not posted: the review is incomplete."
     project, review, key = source.project, outcome.review, f"review {pull.head}"
-    if outcome.verdict != review.verdict:
+    if outcome.verdict != replace(outcome, checks=()).verdict:
         key += " before CI"  # So that the real verdict can still be posted.
     now = project.forge().pull(pull.number)
     if (now.state, now.head) != ("open", pull.head):

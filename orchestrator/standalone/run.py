@@ -48,6 +48,7 @@ def review_source(
     if options.post:
         pull_request.preflight(source)
     project.choose_panel(options.lenses, has_claims=target.scope == "task")
+    project.choose_evidence(enabled=options.evidence)
     preflight.require_ready(project)
     project.provider_pauses.retry_logins()
 
@@ -79,6 +80,7 @@ def _start_round(source: ReviewSource, options: ReviewOptions, last: StandaloneR
     project, change = source.project, _change(source, last)
     lenses = tuple(f"{entry.name}: {entry.lens}" for entry in project.config().reviewers)
     is_the_same = (last.head, last.focus, last.lenses) == (change.head, options.focus, lenses)
+    is_the_same = is_the_same and last.rules.evidence.enabled == options.evidence
     if last.pending and is_the_same and not (options.rejected or (options.full and last.panel and last.panel.since)):
         project.store.thaw_config(last)
         return last  # It was cut short. What has been paid for is collected, and the rest goes on.
@@ -136,6 +138,7 @@ def _concluded(project: Project, number: ReviewId) -> StandaloneReview:
         )
         for step in project.files(number).steps():
             remove(step.scratch)
+    remove(project.files(number).implementer.folder)  # The checkouts that the gates left.
     review = project.store.reviews.get(number)
     project.artifacts.save_review(review)
     return review

@@ -7,6 +7,14 @@ from orchestrator.domain.text import listing
 from orchestrator.views.documents import Json
 from orchestrator.views.phrases import counted, evidence_line
 
+_TESTS = {
+    "fail_without": "The tests fail without the change",
+    "pass_without": "The tests prove nothing",
+    "none": "No tests",
+    "not_needed": "No test is needed",
+    "unknown": "Nothing is known of the tests",
+}
+
 
 def facts(document: Json) -> Iterator[str]:
     target, coverage = document["target"], document["coverage"]
@@ -57,6 +65,10 @@ def details(finding: Json) -> Iterator[str]:
         yield from (f'Rule, in {ref["source"]}: "{ref["quote"]}"' for ref in report.get("rule_refs", ()))
         if decision := report.get("accepted_by"):
             yield f'Decided, in {decision["source"]}: "{decision["quote"]}"'
+    for script in finding["scripts"]:
+        yield f"Repro, {script['summary']}"
+        yield f"Run: {script['run']}"
+        yield f"Shows: {script['shows']}"
 
 
 def sections(document: Json) -> dict[str, list[str]]:
@@ -69,6 +81,8 @@ def sections(document: Json) -> dict[str, list[str]]:
             *([f"Rejected, and not shown again: {listing(rejected, 50)}."] if rejected else []),
         ],
         "Refuted by a verifier": [f"{f['id']}: {f['issue']}" for f in findings if f["state"] == "refuted"],
+        "Gates": list(map(_gate, document["gates"])),
+        "Evidence": list(_evidence(document["evidence"])),
         "Criteria": list(map(_criterion, document["criteria"])),
         "Patch chain": list(_chain(document["patch_chain"])),
         "Notes": document["notes"],
@@ -84,6 +98,28 @@ def sections(document: Json) -> dict[str, list[str]]:
             *(f"{kind}: {text}" for kind in ("symbols", "records", "contracts", "worst_case") for text in trace[kind]),
         ],
     }
+
+
+def _gate(gate: Json) -> str:
+    detail = f": {gate['detail']}" if gate["detail"] else ""
+    return f"{gate['name']} {gate['outcome']}{', on the base too' * gate['on_base']}{detail}"
+
+
+def _evidence(evidence: Json | None) -> Iterator[str]:
+    if evidence is None:
+        return
+    yield f"{_TESTS[evidence['tests']]}: {evidence['tests_detail']}"
+    for test in evidence["new_tests"][:10]:
+        before, after = (test[when] or "not reported" for when in ("before", "after"))
+        yield f"{test['name']}: {before} without the change, {after} with it"
+    if evidence["pinned_lines"] or evidence["untried_lines"]:
+        pinned = counted(evidence["pinned_lines"], "changed line")
+        yield f"Pinned by tests: {pinned}. Not tried: {evidence['untried_lines']}."
+    if not evidence["complete"]:
+        yield "Not every experiment was run."
+    for lines in evidence["unchecked"]:
+        end = f"-{lines['end_line']}" if lines["end_line"] > lines["line"] else ""
+        yield f"No test notices {place(lines)}{end}: {lines['detail']}"
 
 
 def _criterion(criterion: Json) -> str:

@@ -53,6 +53,23 @@ class ChangeChecker:
 
 
 @service
+class CheckForReview:
+    """For `review --evidence`. Anybody's change has only the gates to pass."""
+
+    context: StepContext
+    gates: GateRunner
+
+    async def run(self) -> Checked:
+        review = self.context.subject
+        # The gates' checkout waits there for the experiments.
+        self.gates.services.checkouts.implementer.folder.mkdir(exist_ok=True)
+        results = await self.gates.run(
+            "head", review.current_change.head, review.current_change.base, for_evidence=True
+        )
+        return Checked(step=self.context.key, gates=results, rules=review.rules)
+
+
+@service
 class Check:
     context: StepContext
     task: Task

@@ -25,7 +25,8 @@ def gates_for_change(private_git: PrivateGit, gates: Sequence[Gate], base: str, 
 @service
 class GateRunner:
     services: GateServices
-    task: Task
+    task: Task | None
+    """None for a standalone review."""
 
     def checkout(self, name: str, commit: str, base: str) -> GateCheckout:
         return GateCheckout(self.services, name, commit, base)
@@ -48,7 +49,11 @@ class GateRunner:
             results = {gate: await self._run_one(gate, head, below) for gate in gates}
         if for_evidence and all(result.outcome != "failed" for result in results.values()):
             await blocking(leave_for_experiments, services, head)
-        return await self._judge_fix(results, below) if self.task.fixes_base else tuple(results.values())
+        return await self._judge_fix(self._fix, results, below) if self._fix else tuple(results.values())
+
+    @property
+    def _fix(self) -> Task | None:
+        return self.task if self.task and self.task.fixes_base else None
 
     async def _run_one(self, gate: Gate, head: GateCheckout, base: GateCheckout) -> GateResult:
         await blocking(self.services.context.log, WHO, "tool", f"{gate.name}: {gate.run}")
@@ -57,7 +62,7 @@ class GateRunner:
             return GateResult(name=gate.name, outcome="passed")
         if not gate.required:
             return (await head.report_failure(gate.name, first)).but(outcome="advisory")
-        if gate.guessed and not self.task.fixes_base and await self._is_excused(gate, base):
+        if gate.guessed and not self._fix and await self._is_excused(gate, base):
             detail = f"`{gate.run}` was detected, but fails on the base too. Set a gate with `agent-flow init`."
             return GateResult(name=gate.name, outcome="skipped", detail=detail)
         is_flaky = await head.passes_again(gate, first)
@@ -71,13 +76,16 @@ class GateRunner:
 
     async def _is_excused(self, gate: Gate, base: GateCheckout) -> bool:
         """This lets a failure through, so it never rests on what was remembered of the base."""
-        return red_base.may_be_excused(self.task, gate.name) and await base.is_red(gate, afresh=True)
+        may_be = self.task is None or red_base.may_be_excused(self.task, gate.name)
+        return may_be and await base.is_red(gate, afresh=True)
 
-    async def _judge_fix(self, results: Mapping[Gate, GateResult], base: GateCheckout) -> tuple[GateResult, ...]:
+    async def _judge_fix(
+        self, task: Task, results: Mapping[Gate, GateResult], base: GateCheckout
+    ) -> tuple[GateResult, ...]:
         """It must turn one red gate green. Other red ones may be another task's, which would wait for it in turn."""
         passing = [gate for gate, result in results.items() if result.outcome == "passed" and gate.required]
         has_mended = any(r.on_base for r in results.values()) and await any_is_red(base, passing, afresh=True)
-        is_in_doubt = red_base.may_be_needless(self.task) and all(r.outcome != "failed" for r in results.values())
+        is_in_doubt = red_base.may_be_needless(task) and all(r.outcome != "failed" for r in results.values())
         is_needless = is_in_doubt and not await any_is_red(base, passing)
         judged = []
         for gate, result in results.items():
@@ -86,7 +94,7 @@ class GateRunner:
             elif is_needless and gate in passing:
                 judged.append(result.but(detail=PASSES_ON_BASE))
             else:  # In a round, a red gate is the task's to mend. At the merge it waits, as any task does.
-                judged.append(result.but(on_base=result.on_base and has_mended and self.task.approval is not None))
+                judged.append(result.but(on_base=result.on_base and has_mended and task.approval is not None))
         return tuple(judged)
 
 

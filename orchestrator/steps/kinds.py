@@ -11,7 +11,7 @@ from orchestrator.domain.runs import Role
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.project.limits import Limits
-from orchestrator.steps.check import Check
+from orchestrator.steps.check import Check, CheckForReview
 from orchestrator.steps.clean_up import CleanUp
 from orchestrator.steps.evidence import GatherEvidence
 from orchestrator.steps.hand_over import HandOver
@@ -20,6 +20,7 @@ from orchestrator.steps.merge import Merge
 from orchestrator.steps.plan import Plan
 from orchestrator.steps.probe import Probe
 from orchestrator.steps.publish import Publish
+from orchestrator.steps.repro import RunScripts
 from orchestrator.steps.review import Review, reviewer_named
 from orchestrator.steps.services import Services
 from orchestrator.steps.triage import TriageFeedback, triage_reviewer
@@ -54,6 +55,12 @@ class StepDefinition(Generic[W]):
 
 def _writer(config: Config, subject: Subject, work: steps.ImplementStep) -> AgentConfig | None:
     return config.writer(subject.role) if isinstance(subject, Task) else None
+
+
+def _check(s: Services, work: steps.GatesStep) -> Runnable:
+    if isinstance(s.subject, Task):
+        return Check(s.context, s.task, work, s.config, s.checker, s.gates, s.project.recorder)
+    return CheckForReview(s.context, s.gates)
 
 
 def _max_clean_ups(limits: Limits, subject: Subject) -> int | None:
@@ -92,11 +99,12 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
     ),
     StepDefinition[steps.GatesStep](
         steps.GatesStep,
-        lambda s, work: Check(s.context, s.task, work, s.config, s.checker, s.gates, s.project.recorder),
+        _check,
     ),
     StepDefinition[steps.EvidenceStep](
         steps.EvidenceStep, lambda s, work: GatherEvidence(s.context, s.subject, s.config, s.gate_services)
     ),
+    StepDefinition[steps.ReproStep](steps.ReproStep, lambda s, work: RunScripts(s.context, s.subject, s.gate_services)),
     StepDefinition[steps.ProbeStep](steps.ProbeStep, lambda s, work: Probe(s.context, s.task, s.gates)),
     StepDefinition[steps.ReviewStep](
         steps.ReviewStep,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.config.settings import Config, ReviewerConfig
 from orchestrator.core.rounds import current_panel
+from orchestrator.domain import repro
 from orchestrator.domain.changes import Edit
 from orchestrator.domain.events import Reviewed
 from orchestrator.domain.panels import Answer, Assignment, Briefing
@@ -88,6 +89,8 @@ class Review:
             form=form,
             diff=diff,
             lean=self.config.review.lean,
+            config=self.config,
+            limits=repro,
             checklists=[packets.role_prompt(f"domains/{name}") for name in known.briefing.domains],
             known=known,
             standalone=subject if isinstance(subject, StandaloneReview) else None,
@@ -116,6 +119,7 @@ class Review:
         is_overruled = dismissed(subject) or self.packets.suppressions
         applies = {
             "prior": request.findings,
+            "repro": subject.rules.evidence.enabled,
             "trace": isinstance(subject, StandaloneReview) or classification.risk_level == "critical",
             "patch_chain": known.briefing.signals or current_panel(subject).before,
             "risk_review_flags": request.dependencies or classification.risk_level == "critical",
@@ -165,7 +169,7 @@ class Review:
         if assignment.parts > 1:
             packet["part.patch"] = b"".join(edit.patch for edit in edits)
         for gate in self.subject.gates:
-            if gate.outcome == "advisory" and gate.log:
+            if gate.outcome in ("advisory", "failed") and gate.log:
                 packet |= packets.artifact(gate.log)
         if discussion:
             packet["discussion.md"] = discussion

@@ -144,7 +144,7 @@ class Services:
 
     @property
     def gates(self) -> GateRunner:
-        return GateRunner(self.gate_services, self.task)
+        return GateRunner(self.gate_services, self.subject if isinstance(self.subject, Task) else None)
 
     @property
     def checker(self) -> ChangeChecker:

@@ -7,7 +7,14 @@ from orchestrator.domain.findings import Finding
 from orchestrator.domain.tasks import Task
 
 _CLOSING = ("fixed", "withdrawn", "dismissed", "refuted")
-_SAID = {"still_present": "open", "moved": "open", "confirmed": "raised", "new_evidence": "disputed"}
+_SAID = {
+    "kept_open": "open",
+    "reopened": "open",
+    "still_present": "open",
+    "moved": "open",
+    "confirmed": "raised",
+    "new_evidence": "disputed",
+}
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from orchestrator.review.patch_chain import chain
 from orchestrator.review.verdict import verdict
 from orchestrator.views.criteria import CriterionRow, criteria_rows, current_answers
 from orchestrator.views.landing import landing_json
+from orchestrator.views.repro import repro_json
 
 Json = dict[str, Any]
 
@@ -115,6 +116,7 @@ def finding_json(finding: Finding) -> Json:
         "unverified": finding.unverified,
         "spec_accepted": finding.spec_accepted,
         "test_coverage": next((r.test_coverage for r in (finding.lead, *finding.reports) if r.test_coverage), None),
+        **repro_json(finding),
         "reports": [
             report.model_dump(mode="json", exclude_none=True, exclude={"id", "overruled_by"})
             for report in finding.reports

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 
 from orchestrator.core.escalations import describe_failure, headline
 from orchestrator.domain import events
-from orchestrator.domain.steps import ReviewStep, Step, TriageStep, VerifyStep
+from orchestrator.domain.steps import ReproStep, ReviewStep, Step, TriageStep, VerifyStep
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
+from orchestrator.views.repro import results_line
 
 _WHO = {
     "plan": "planner",
     "probe": "gates",
     "check": "gates",
     "evidence": "evidence",
+    "repro": "repro",
     "publish": "publish",
     "veto": "merge",
     "merge": "merge",
@@ -34,7 +36,7 @@ def narrate(step: Step, event: events.StepEnded, before: Subject, after: Subject
             who = _WHO.get(work.kind, before.role if isinstance(before, Task) else "reviewer")
     if text := _ending(event, after):
         yield who, text
-    if isinstance(step.work, ReviewStep | VerifyStep) and after.verdict and not _is_reviewing(after):
+    if isinstance(step.work, ReviewStep | ReproStep | VerifyStep) and after.verdict and not _is_reviewing(after):
         blockers = "; ".join(headline(finding) for finding in after.findings if finding.blocks)
         yield "panel", one_line(f"{after.verdict}: {blockers}" if blockers else after.verdict, 400)
     if isinstance(after, Task) and after.merges_at:
@@ -43,7 +45,7 @@ def narrate(step: Step, event: events.StepEnded, before: Subject, after: Subject
 
 
 def _is_reviewing(subject: Subject) -> bool:
-    return any(isinstance(step.work, ReviewStep | VerifyStep) for step in subject.pending)
+    return any(isinstance(step.work, ReviewStep | ReproStep | VerifyStep) for step in subject.pending)
 
 
 def _ending(event: events.StepEnded, task: Subject) -> str | None:
@@ -65,6 +67,8 @@ def _ending(event: events.StepEnded, task: Subject) -> str | None:
             return describe_failure("it", answer.failure)
         case events.Reviewed(answer=answer) | events.Triaged(answer=answer) if answer.report:
             return f"{answer.report.status}: {one_line(answer.report.summary, 120)}"
+        case events.ScriptsRan(results=results):
+            return results_line(results)
         case events.Verified(report=verdict):
             return f"{verdict.status}: {one_line(verdict.evidence, 120)}"
         case events.StepFailed(failure=failure) if failure.kind == "transient" and any(s.tries for s in task.pending):

@@ -9,6 +9,7 @@ from orchestrator.domain.notifications import WaitPeriod
 from orchestrator.domain.text import listing, one_line
 from orchestrator.views.landing import landing_line
 from orchestrator.views.phrases import cost, counted, duration, without_email
+from orchestrator.views.repro import results_line
 
 _NOT_SHOWN = e.Started | e.CleanedUp | e.Delayed | e.HandedOver | e.SourceChanged
 _ASKED = {"approval": "asked for approval", "veto": "opened the veto window"}
@@ -71,6 +72,8 @@ def _describe(event: e.Event) -> str | None:
             return evidence.tests_detail
         case e.Reviewed(answer=answer) if answer.report:
             return f"a review: {answer.report.status.replace('_', ' ')}, {counted(len(answer.observations), 'finding')}"
+        case e.ScriptsRan(results=results):
+            return f"scripts: {results_line(results)}"
         case e.Verified(report=report):
             return f"a finding was {report.status}"
         case e.StepFailed(failure=failure):

@@ -4,13 +4,12 @@ They are saved only after a setup command that ran on the base commit, before an
 its own, so no task can change what another task's gates install.
 """
 
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator import clock
-from orchestrator.workspace.files import clear_path, exists_without_links, locked, remove, write_atomically
+from orchestrator.workspace.files import clear_path, copy_folder, exists_without_links, locked, remove, write_atomically
 
 _CACHES = (
     ".cache/pip", ".cache/uv", ".cache/pypoetry/cache", ".cache/pypoetry/artifacts", ".cache/yarn", ".cache/pnpm",
@@ -57,9 +56,4 @@ class DownloadCache:
 def _copy(source: Path, target: Path) -> None:
     for name in _CACHES:
         if exists_without_links(source, name) and (source / name).is_dir():
-            shutil.copytree(source / name, clear_path(target, name), symlinks=True, copy_function=_copy_regular)
-
-
-def _copy_regular(source: str, target: str) -> None:
-    if Path(source).is_file():
-        shutil.copy2(source, target)
+            copy_folder(source / name, clear_path(target, name))

@@ -37,6 +37,16 @@ def _flatten_and_remove(root: Path) -> None:
     root.rmdir()
 
 
+def copy_folder(source: Path, target: Path) -> None:
+    """Links are copied as links. Sockets and FIFOs are left out."""
+
+    def copy(file: str, to: str) -> None:
+        if Path(file).is_file():
+            shutil.copy2(file, to)
+
+    shutil.copytree(source, target, symlinks=True, copy_function=copy)
+
+
 def create(path: str, content: str | bytes) -> None:
     """Create a new file, and its folders if needed. Fails if anything is at the path already, even a symlink."""
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL

@@ -11,7 +11,7 @@ from orchestrator.console.highlighting import highlight
 from orchestrator.domain.events import HostRefused
 from orchestrator.domain.forge import Source
 from orchestrator.domain.runs import Refusal
-from orchestrator.forge_sync.templates import description
+from orchestrator.forge_sync.templates import description, finding_note
 from orchestrator.views.convergence import Grid, Round
 from tests.support.world import blocker
 
@@ -29,6 +29,22 @@ def test_the_page_and_the_pull_request_give_the_reviewers_evidence_or_say_that_t
         world.run()
         page, body = text_of(client.get(f"/tasks/{number}")), description(open_project(world.repo).store.task(number))
         assert [phrase for phrase in phrases if phrase not in page or phrase not in body] == []
+
+
+def test_the_page_and_the_pull_request_give_a_findings_script_as_text(world, client):
+    run = "echo '<b>@ann</b> ```'; exit 1"
+    world.configure("[evidence]")
+    world.script(reviewer=[{"findings": [blocker(severity="warning", repro={"run": run, "shows": "@ann"})]}])
+    outcome = f"reproduced on {world.run()['head'][:12]}"
+
+    page = text_of(client.get("/tasks/1"))
+    note = finding_note(open_project(world.repo).store.task(1).findings[0], with_suggestion=False)
+
+    assert outcome in page
+    assert run in page
+    assert outcome in note
+    assert note.endswith(f"````sh\n{run}\n````")
+    assert note.count("@ann") == 1
 
 
 def test_an_agents_long_question_is_shown_whole_with_its_lines(world, client):

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from orchestrator.core import repro
 from orchestrator.core.guards import objection_to
 from orchestrator.core.state_machine import TASK_TRANSITIONS, Stale, decide
 from orchestrator.domain import events, steps
@@ -21,13 +22,19 @@ from orchestrator.domain.reports import (
     Dispute,
     ImplementerReport,
     PriorAnswer,
+    Repro,
     ReviewerReport,
     VerifierReport,
 )
+from orchestrator.domain.repro import ScriptResult, ScriptRun
 from orchestrator.domain.rounds import Handover
 from orchestrator.domain.runs import Failure
 from orchestrator.domain.task_text import read_task
 from orchestrator.domain.tasks import Task
+from orchestrator.review import scripts
+
+WITH_SCRIPTS = 660
+"""From this seed on, findings come with scripts."""
 
 
 class Chaos:
@@ -43,7 +50,7 @@ class Chaos:
             reviewers=tuple(Reviewer(name=name) for name in names),
             verify=self.chance(0.3),
             veto_window=600 if self.chance(0.4) else None,
-            evidence=EvidenceRules(has_test_gate=seed % 4 == 1),
+            evidence=EvidenceRules(enabled=seed >= WITH_SCRIPTS, has_test_gate=seed % 4 == 1),
         )
         self.task = Task(
             id=1, spec=read_task("Do it"), base_branch="main", destination="pull_request" if seed % 3 == 2 else "branch"
@@ -73,6 +80,14 @@ class Chaos:
             case steps.EvidenceStep():
                 tests = pick(["fail_without", "fail_without", "pass_without", "unknown"])
                 return events.EvidenceGathered(step=key, evidence=Evidence(head=self.task.head, tests=tests))
+            case steps.ReproStep():
+                results = [
+                    ScriptResult(
+                        finding=f.id, position=n, run=ScriptRun(shows_defect=pick([True, False, None]), detail="x")
+                    )
+                    for f, n in scripts.due(self.task.findings, self.task.round)
+                ]
+                return events.ScriptsRan(step=key, results=results)
             case steps.ReviewStep(assignment=assignment):
                 return events.Reviewed(step=key, answer=self.answer(assignment))
             case steps.VerifyStep():
@@ -151,6 +166,7 @@ class Chaos:
                 issue=f"defect{self.random.randint(1, 6)}",
                 evidence="x",
                 new_evidence="y" if self.chance() else None,
+                repro=Repro(run="x", shows="y") if self.rules.evidence.enabled else None,
                 reviewer=assignment.reviewer,
                 round=self.task.round,
             )
@@ -192,6 +208,8 @@ class Chaos:
         pick = self.random.choice
         if self.task.pull and self.chance(0.8 if self.task.phase == "ci" else 0.3):
             return self.news_from_the_forge()
+        if self.task.escalation and (unfixed := repro.unfixed(self.task)):
+            return events.Dismissed(actor="operator", finding=unfixed[0].id, message="x")
         if self.task.phase == "merging" and self.chance(0.3):
             return pick([events.Held(), events.Cancelled(), events.Taken()])
         if self.task.phase == "veto" and self.chance(0.5):
@@ -271,7 +289,7 @@ def history(seed):
 
 @pytest.fixture(scope="module")
 def histories():
-    return [list(history(seed)) for seed in range(660)]
+    return [list(history(seed)) for seed in range(WITH_SCRIPTS + 140)]
 
 
 def test_the_histories_take_every_transition_in_the_table(histories):
@@ -282,10 +300,18 @@ def test_the_histories_take_every_transition_in_the_table(histories):
         # These two may lead wherever a review does, but a failure or a refutation rules out an automatic merge.
         (events.StepFailed, "veto"),
         (events.Verified, "veto"),
+        (events.ScriptsRan, "veto"),  # It needs a first review with nothing worse than a warning, under that policy.
         (events.Probed, "veto"),  # These two need the policy's own merge to meet a red base.
         (events.Resolved, "veto"),
         (events.StepFailed, "ci"),  # Only if every item was dismissed meanwhile.
     }
+
+
+def test_a_finding_is_never_fixed_or_refuted_while_its_script_reproduces(histories):
+    reproduced = [f for moves in histories for _, _, after in moves for f in after.findings if f.reproduces]
+
+    assert reproduced
+    assert not [f for f in reproduced if f.state in ("fixed", "refuted", "withdrawn") and f.still_fails]
 
 
 def test_no_sequence_of_events_reaches_done_without_an_approval_of_that_commit(histories):

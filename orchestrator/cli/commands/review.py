@@ -46,6 +46,9 @@ def review(
         str | None, typer.Option(metavar="2,5", help="Suppress these findings of the last review.")
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Read it all again, not only what has changed.")] = False,
+    evidence: Annotated[
+        bool, typer.Option("--evidence", help="Run the gates, experiments and findings' scripts, in the sandbox.")
+    ] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write every format here.")] = None,
     post: Annotated[bool, typer.Option("--post", help="Post it on the pull request, once for each commit.")] = False,
     ignore_check: Annotated[
@@ -69,6 +72,7 @@ def review(
             lenses=tuple(dict.fromkeys(name.strip() for names in lens or () for name in names.split(","))),
             reject=reject,
             full=full,
+            evidence=evidence,
             post=post,
             ignored_checks=tuple(ignore_check or ()),
         )

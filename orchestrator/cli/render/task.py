@@ -9,6 +9,7 @@ from orchestrator.domain.text import one_line
 from orchestrator.views.criteria import CriterionRow, CriterionState
 from orchestrator.views.next_steps import NextStep
 from orchestrator.views.phrases import NOTHING_TRIED, cost, flag_line
+from orchestrator.views.repro import script_summary
 from orchestrator.views.task import TaskView
 
 STATUS_COLOURS = {"in_review": "cyan", "escalated": "yellow", "done": "green", "cancelled": "dim"}
@@ -140,6 +141,11 @@ def _finding(finding: Finding) -> Iterator[str]:
     marks += ["spec-accepted"] * finding.spec_accepted
     place = f" {one_line(finding.place)}" if finding.place else ""
     yield f"{finding.id} [{', '.join(marks)}]{place}: {one_line(finding.issue, 600)} ({', '.join(finding.found_by)})"
+    for script in finding.scripts:
+        yield f"     repro, {one_line(script_summary(script), 600)}"
+        if finding.is_open:
+            yield f"       run: {one_line(script.run, 600)}"
+            yield f"       shows: {one_line(script.shows, 200)}"
     if finding.state in ("fixed", "withdrawn"):
         return
     for report in {report.reviewer: report for report in finding.reports}.values():

@@ -90,7 +90,7 @@ class Network(NamedTuple):
     certificates: Sequence[str] = ()
     """Files of certificate authorities to trust, besides the system's."""
     table: str = "sandbox"
-    """The config table whose `hosts` would allow more."""
+    """The config table whose `hosts` would allow more. It is empty if none would."""
 
     @classmethod
     def parse(cls, fields: list[Any]) -> "Network":
@@ -98,4 +98,6 @@ class Network(NamedTuple):
         return cls([Rule(*rule) for rule in rules], listings, gateway and Gateway(*gateway), *rest)
 
     def remedy(self, entry: str) -> str:
+        if not self.table:
+            return "This program may have no network."
         return f'To allow it, put hosts = ["{entry}"] under [{self.table}].'
