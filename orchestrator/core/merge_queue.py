@@ -65,11 +65,11 @@ def _positions_in(queue: list[Entry]) -> dict[int, QueuePosition]:
 
 def join(task: Task, approval: Approval, now: float) -> Task:
     """At the back, unless it has kept a place."""
-    state = states.Merging(commit=checked_commit(task), approval=approval, since=now, has_begun=False)
+    state = states.Merging(commit=checked_commit(task), approval=approval, has_begun=False)
     return enter(task.but(queue_place=task.queue_place or QueuePlace(since=now)), state, MergeStep(approval=approval))
 
 
 def is_stopped_by(pause: Pause, task: Task, *, unattended: bool) -> bool:
-    """For a pause of everything. With no daemon, a command still lands what it has itself approved since."""
-    assert isinstance(task.state, states.Merging)
-    return unattended or pause.since >= task.state.since
+    """For a pause of everything. What a person has approved since still lands, as does a `run` with no daemon."""
+    assert task.approval is not None
+    return pause.since >= task.approval.at or (unattended and task.approval.is_automatic)

@@ -57,7 +57,8 @@ def hold(task: Task, event: events.Held) -> Task:
 
 
 def start_merge(task: Task, approver: Approver, now: float) -> Task:
-    return merge_queue.join(next_epoch(task), Approval(approver=approver, head=task.current_change.head), now)
+    approval = Approval(approver=approver, head=task.current_change.head, at=now)
+    return merge_queue.join(next_epoch(task), approval, now)
 
 
 def began(task: Task, event: events.MergeBegan) -> Task:

@@ -39,6 +39,7 @@ Approver = Annotated[Operator | Maintainer | MergePolicy, Field(discriminator="k
 class Approval(Model):
     approver: Approver
     head: str
+    at: float = 0.0
 
     @property
     def by(self) -> str:

@@ -94,7 +94,6 @@ class Merging(Model):
     phase: Literal["merging"] = "merging"
     commit: CheckedCommit
     approval: Approval
-    since: float = 0.0
     conflicts: tuple[str, ...] = ()
     """Where it conflicts with the base, while it waits for its turn to be repaired."""
     has_begun: bool = True

@@ -1,9 +1,11 @@
-"""Compares what the release printed with what today's code prints. Keys may be added, and nothing else may change."""
+"""Compares what the release printed with what today's code prints. Keys may be added, and lists of names may grow."""
 
 import re
 
 CLOCK_KEYS = frozenset({"waiting_seconds", "silent_for"})
 """Their values depend on the moment of asking."""
+GROWING_KEYS = frozenset({"commands", "required"})
+"""The commands that apply to a task, and the keys of a strict schema, which requires even those that may be null."""
 
 
 def differences(old, new, varying=CLOCK_KEYS, path=""):
@@ -12,6 +14,8 @@ def differences(old, new, varying=CLOCK_KEYS, path=""):
         found = [f"{path}.{key} is missing" for key in old if key not in new]
         for key in filter(new.__contains__, old):
             before, after = (_types(side[key]) if key in varying else side[key] for side in (old, new))
+            if key in GROWING_KEYS and isinstance(before, list) and isinstance(after, list):
+                after = [name for name in after if name in before]
             found += differences(before, after, varying, f"{path}.{key}")
         return found
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):

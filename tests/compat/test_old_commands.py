@@ -120,4 +120,8 @@ def test_commands_that_change_tasks_print_the_same_documents(saved):
     before = saved.record(change, the_release())
 
     assert {command: answer for command, answer in before.items() if answer["exit"]} == {}
-    assert_compatible(before, saved.record(change, todays()), TIMES_AND_SECRETS)
+    after = saved.record(change, todays())
+    old_log, new_log = (side["audit log {veto}"]["json"]["events"] for side in (before, after))
+    # New kinds of event may come between the old ones, and then the later events and steps have higher numbers.
+    new_log[:] = [event for event in new_log if event["kind"] in {old["kind"] for old in old_log}]
+    assert_compatible(before, after, TIMES_AND_SECRETS | {"number", "step", "once"})
