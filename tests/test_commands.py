@@ -58,14 +58,16 @@ def test_help_imports_no_store_or_http_library():
     assert not [name for name in heavy if name in run.stderr]
 
 
-def test_the_demo_goes_through_a_failed_gate_a_rejection_and_a_merge_and_artifacts_shows_it(world):
+def test_the_demo_catches_a_hollow_test_goes_through_a_rejection_and_a_merge_and_artifacts_shows_it(world):
     done = world.flow("demo", "--keep", world.folder / "demo")
 
     assert done.code == 0, done
     story = [
         "scripted",
         "bubblewrap sandbox",
-        "tests failed",
+        "The tests prove nothing",
+        "The tests fail without the change",
+        "which no test notices",
         "panel: request_changes",
         "panel: approve",
         "Merged into main",

@@ -8,6 +8,7 @@ from starlette.responses import Response
 from orchestrator.actions.stats import compute_stats
 from orchestrator.actions.status import overview
 from orchestrator.console import diffs
+from orchestrator.console.annotated_diff import unchecked_marks
 from orchestrator.console.api import Number, Period, ShownHead
 from orchestrator.console.routing import Call, Fields, Routes
 from orchestrator.console.task_page import TaskPage
@@ -15,6 +16,7 @@ from orchestrator.console.templating import render
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.waiting import Status
 from orchestrator.views.documents import Json
+from orchestrator.views.evidence import EvidenceView
 from orchestrator.workspace.git import GitError
 
 ROUTES = Routes()
@@ -38,6 +40,8 @@ class BlockQuery(Fields):
     new: WholeCommit
     file: Number
     block: Number
+    task: Number | None = None
+    """The task whose unchecked lines to mark."""
 
 
 def _page(call: Call, template: str, stream: str | None = "live", **values: object) -> Response:
@@ -115,7 +119,9 @@ def lines(call: Call) -> Response:
         block = file.blocks[wanted.block]
     except (GitError, IndexError):
         raise SetupError("not_found", "The diff has no such part.") from None
-    return render(call.request, "lines.html", lines=diffs.highlighted(file.path, block))
+    evidence = call.project.store.task(wanted.task).evidence if wanted.task else None
+    marks = unchecked_marks(file, EvidenceView(evidence).unchecked) if evidence and evidence.head == wanted.new else {}
+    return render(call.request, "lines.html", lines=diffs.highlighted(file.path, block), unchecked=marks)
 
 
 @ROUTES.get("/figures")

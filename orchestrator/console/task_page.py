@@ -8,7 +8,7 @@ from functools import cached_property
 from orchestrator.actions.overlaps import with_overlaps
 from orchestrator.actions.tasks import before_resolution
 from orchestrator.console import diffs
-from orchestrator.console.annotated_diff import AnnotatedDiff
+from orchestrator.console.annotated_diff import LINKED_RANGES, AnnotatedDiff
 from orchestrator.domain import events
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
@@ -19,6 +19,7 @@ from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
 from orchestrator.store.last_seen import SeenCommit
 from orchestrator.views.convergence import Grid
+from orchestrator.views.evidence import UncheckedRow
 from orchestrator.views.task import TaskView
 from orchestrator.views.timeline import TimelineEntry, timeline
 from orchestrator.workspace.git import GitError
@@ -82,6 +83,14 @@ class TaskPage:
         places = {"other": self.other_findings, "line": self.in_the_diff, "asked": self.view.in_the_way}
         return {finding.id: place for place, findings in places.items() for finding in findings}
 
+    @cached_property
+    def unchecked(self) -> tuple[UncheckedRow, ...]:
+        return self.view.evidence.unchecked if self.view.evidence else ()
+
+    @property
+    def linked_unchecked(self) -> tuple[UncheckedRow, ...]:
+        return self.unchecked[:LINKED_RANGES]
+
     @property
     def question(self) -> list[str]:
         """The escalation as a heading and further lines. The page has its own sections for findings and history."""
@@ -126,6 +135,7 @@ class TaskPage:
             self.view.findings,
             self.sections,
             self.view.dismissable,
+            self.unchecked,
         )
         return hashlib.sha256(ascii(shown).encode()).hexdigest()[:16]
 
@@ -147,7 +157,7 @@ class TaskPage:
                 files = tuple(file for file in files if file.path in own)
         except (GitError, ForgeUnavailable, ForgeRefused):
             return None
-        return AnnotatedDiff.of(old, change.head, files, self._still_placed)
+        return AnnotatedDiff.of(old, change.head, files, self._still_placed, self.unchecked)
 
 
 def _as_event(row: dict[str, object]) -> events.Event:

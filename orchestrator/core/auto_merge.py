@@ -1,6 +1,6 @@
 """The merge policy `auto`: which approved changes need no person, and their veto window."""
 
-from orchestrator.core.evidence import shortfall
+from orchestrator.core.evidence import shortfalls
 from orchestrator.core.transitions import checked_commit, enter, submit, wait_for_approval
 from orchestrator.core.warnings import warnings_for
 from orchestrator.domain import states
@@ -19,8 +19,10 @@ def needs_a_person(task: Task) -> str | None:
         "a finding was overruled": any(finding.state == "dismissed" for finding in task.findings),
         "it has flags": any(warnings_for(task)),
     }
-    lack = shortfall(task) if task.rules.evidence.required else None
-    return next((reason for reason, applies in reasons.items() if applies), lack)
+    found = [reason for reason, applies in reasons.items() if applies][:1]
+    if task.rules.evidence.required and (lacks := shortfalls(task)):
+        found.append(f"evidence.required is not met: {'; '.join(lacks)}")
+    return ", and ".join(found) or None
 
 
 def approved_by_panel(task: Task, now: float) -> Task:

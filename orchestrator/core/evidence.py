@@ -47,15 +47,15 @@ def flags(subject: Subject) -> Iterator[Flag]:
         yield Flag(kind="independent_tests_fail", detail="tests that the implementer never saw fail on this commit")
 
 
-def shortfall(subject: Subject) -> str | None:
-    """The first way in which the head lacks full evidence, which `evidence.required` asks of an automatic merge."""
+def shortfalls(subject: Subject) -> list[str]:
+    """The ways in which the head lacks full evidence, which `evidence.required` asks of an automatic merge."""
     evidence = subject.current_evidence
     if evidence is None:
-        return "no test gate gave evidence"
+        return ["no test gate gave evidence"]
     lacks = {
         "no test is known to fail without it": evidence.tests not in ("fail_without", "not_needed"),
         "no test notices some of its lines": bool(evidence.unchecked),
         "the experiments did not all run": not evidence.complete,
     }
     in_review = review_shortfall(subject.panel, subject.spec.judged)
-    return next((lack for lack, applies in lacks.items() if applies), in_review)
+    return [lack for lack, applies in lacks.items() if applies] + ([in_review] if in_review else [])

@@ -24,6 +24,10 @@ class FormatSize(unittest.TestCase):
     def test_bytes(self):
         self.assertEqual(format_size(512), "512 B")
 """
+_HOLLOW = """
+    def test_one_decimal(self):
+        self.assertIn("KB", format_size(1536))
+"""
 _DECIMAL = """
     def test_one_decimal(self):
         self.assertEqual(format_size(1536), "1.5 KB")
@@ -45,22 +49,32 @@ def _version(body: str, tests: str) -> dict[str, str]:
     return {"sizes.py": _SIZES.format(body), "test_sizes.py": tests}
 
 
+_ALMOST_RIGHT = _BYTES + _LOOP.format(test="size", digits=":.1f", divide="/=")
 FILES = [
     _version(_LOOP.format(test="size", digits="", divide="//="), _TESTS),
-    _version(_LOOP.format(test="size", digits=":.1f", divide="/="), _TESTS + _DECIMAL),
-    _version(_BYTES + _LOOP.format(test="size", digits=":.1f", divide="/="), _TESTS + _DECIMAL),
+    _version(_ALMOST_RIGHT, _TESTS + _HOLLOW),
+    _version(_ALMOST_RIGHT, _TESTS + _DECIMAL),
     _version(
         _BYTES + _LOOP.format(test="round(size, 1)", digits=":.1f", divide="/="),
         _TESTS + _DECIMAL + _BOUNDARY,
     ),
 ]
 """The repository before round 1, and after each round."""
+_ACTIONS = {
+    1: "Editing sizes.py, and adding a test",
+    2: 'The test only looked for "KB". Making it check the number',
+    3: "Fixing finding F1, and testing the boundary",
+}
 _SUMMARIES = {
-    1: "Divide exactly and show one decimal.",
-    2: "Show one decimal from 1 KB up, and whole bytes below that.",
+    1: "Show one decimal. All tests pass.",
+    2: "Show one decimal, and test the number.",
     3: "Floor division dropped the fraction, so 1536 bytes read as 1 KB. Sizes from 1 KB up now show one "
     "decimal, and the unit is chosen after rounding, so nothing reads as 1024.0 KB.",
 }
+_CRITERIA = [
+    {"id": "C1", "tests": ["test_one_decimal"], "evidence": "The size is divided exactly, and shown with one decimal."},
+    {"id": "C2", "tests": ["test_bytes"], "evidence": "A size under 1024 is returned before any division."},
+]
 _FINDING = {
     "severity": "blocking",
     "category": "IMPL_ERROR",
@@ -80,25 +94,23 @@ def _report_progress(what: str) -> None:
 
 
 def implement(round: int) -> dict[str, Any]:
-    _report_progress(["Reading sizes.py", "Reading the failed gate's output", "Reading finding F1"][round - 1])
-    _report_progress("Editing sizes.py and test_sizes.py")
+    _report_progress(_ACTIONS[round])
     for name, content in FILES[round].items():
         Path(name).write_text(content)
-    return {"status": "ready_for_review", "summary": _SUMMARIES[round]}
+    claims = [{"id": each["id"], "tests": each["tests"]} for each in _CRITERIA]
+    return {"status": "ready_for_review", "summary": _SUMMARIES[round], "criteria": claims}
 
 
 def review(context: dict[str, Any]) -> dict[str, Any]:
     _report_progress("Reading the diff")
     fixed = bool(context["open_findings"])
-    tests = ("test_one_decimal", "test_bytes")
     return {
         "status": "approved" if fixed else "request_changes",
         "round": context["round"],
         "summary": "The boundary is fixed and tested." if fixed else "Right, except just under a unit's boundary.",
         "findings": [] if fixed else [_FINDING],
-        "criteria": [
-            {"id": c["id"], "met": True, "evidence": t} for c, t in zip(context["criteria"], tests, strict=True)
-        ],
+        "criteria": [{"id": each["id"], "met": True, "evidence": each["evidence"]} for each in _CRITERIA],
+        "tried": ["1048575 bytes, just under 1 MB"],
         "coverage": context["files"],
         "prior": [{"id": finding["id"], "state": "fixed"} for finding in context["open_findings"]],
     }

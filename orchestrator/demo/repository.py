@@ -28,6 +28,7 @@ _CONFIG = """\
 [harnesses.scripted]
 kind = "command"
 argv = {argv}
+prices = {{ run = 0 }}
 
 [limits]
 min_free_disk = "1MB"

@@ -51,5 +51,7 @@ class Evidence(Model):
     """Changed lines of code of which nothing is known."""
     complete: bool = False
     """Whether every experiment was run. It is false if the budget ran out first."""
+    why_incomplete: str = ""
+    """Such as "the budget ran out". It is empty if the search for unchecked lines was complete, or never began."""
     independent: IndependentVerdict | None = None
     """What became of the tester's tests, if there is a tester."""

@@ -46,7 +46,7 @@ class TaskForge:
 
     def description(self) -> str:
         """For its pull request."""
-        return templates.description(self._task)
+        return templates.description(self._task, self.api.address)
 
     def post_review(self, number: int, head: str) -> None:
         """The open findings, and a status that says that this commit has passed its review."""

@@ -3,20 +3,24 @@
 import time
 from collections.abc import Iterable, Iterator
 
+from orchestrator.domain.changes import Flag
 from orchestrator.domain.escalations import Escalation
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.forge import Reply
 from orchestrator.domain.repro import MAX_SCRIPT_CHARACTERS, Script
 from orchestrator.domain.tasks import Task
-from orchestrator.domain.text import printable
-from orchestrator.forges.markup import fenced, safe, safe_line, suggestion
-from orchestrator.forges.models import CheckState
+from orchestrator.domain.text import listing, printable
+from orchestrator.forges.markup import fenced, literal, safe, safe_line, suggestion
+from orchestrator.forges.models import Address, CheckState
 from orchestrator.views.criteria import CriterionRow, CriterionState, current_answers
+from orchestrator.views.evidence import NO_TEST_NAMED, Mark, Statement, UncheckedRow
 from orchestrator.views.phrases import NOTHING_TRIED, cost, flag_line
 from orchestrator.views.repro import script_summary
 from orchestrator.views.task import TaskView
 
 _MAX_ROWS = 50
+_MAX_EVIDENCE_ROWS = 25
+_LONGEST_LINK = 400
 _LONGEST_PATCH = 40_000
 _LONGEST_SUMMARY = 8_000
 _LONGEST_QUESTION = 48_000
@@ -27,6 +31,7 @@ _MET: dict[CriterionState, str] = {
     "met": "yes",
     "not_met": "**no**",
 }
+_MARKS: dict[Mark, str] = {"yes": "✓", "no": "**✕**", "maybe": "**!**", "unknown": "·"}
 
 
 def status_key(task: Task) -> str:
@@ -51,7 +56,7 @@ def _section(title: str, rows: Iterable[str], header: str = "", most: int = _MAX
     return _page(f"### {title}", "\n".join([*rule, *lines[:most]]), more) if lines else ""
 
 
-def description(task: Task) -> str:
+def description(task: Task, address: Address) -> str:
     """The pull request's body. Its closing line comes first, where no limit on length can cut it off."""
     view, classification = TaskView(task), task.current_change.classification
     gates = ", ".join(f"{safe_line(gate.name)} {gate.outcome}" for gate in task.gates) or "none are configured"
@@ -68,13 +73,55 @@ def description(task: Task) -> str:
         f"Closes #{task.source.issue}" if task.source.issue else "",
         safe(task.claims.summary) if task.claims else "",
         _section("Checks", facts),
-        _section("Look at", (f"- {safe_line(flag_line(flag))}" for flag in view.to_look_at)),
+        _section(f"Evidence for {task.current_change.head[:12]}", _evidence(view, address)),
+        _section("Look at", map(_flag, view.to_look_at)),
         _section(
             "Criteria", map(_criterion, view.criteria), "| | Criterion | Met | Evidence |", most=len(view.criteria)
         ),
+        _section("Tests", _tests(view), "| For | Test | Result |", most=_MAX_EVIDENCE_ROWS),
         _section("What the reviewers tried", _tried(task), most=20),
         _section("Decisions", (f"- {safe_line(text)}" for text in (task.claims and task.claims.decisions) or ())),
     )
+
+
+def _flag(flag: Flag) -> str:
+    names_tests = flag.kind in ("tests_prove_nothing", "independent_tests_fail")
+    return f"- {(literal if names_tests else safe_line)(flag_line(flag), 500)}"
+
+
+def _evidence(view: TaskView, address: Address) -> Iterator[str]:
+    if view.why_no_evidence:
+        yield f"None: {view.why_no_evidence}."
+    if (shown := view.evidence) is None:
+        return
+    yield _statement(shown.tests)
+    if shown.lines:
+        yield _statement(shown.lines)
+        rows = shown.unchecked
+        yield from (_unchecked(row, address, shown.evidence.head) for row in rows[:_MAX_EVIDENCE_ROWS])
+        if rest := rows[_MAX_EVIDENCE_ROWS:]:
+            yield f"  - And {len(rest)} more, which `agent-flow show {view.task.id} --json` lists."
+    if shown.independent:
+        yield _statement(shown.independent)
+
+
+def _statement(statement: Statement) -> str:
+    return f"- {_MARKS[statement.mark]} {literal(statement.text, 500)}"
+
+
+def _unchecked(row: UncheckedRow, address: Address, head: str) -> str:
+    url, place = address.lines_url(head, row.lines.file, row.lines.line, row.lines.end_line), literal(row.place, 220)
+    return f"  - {f'[{place}]({url})' if len(url) <= _LONGEST_LINK else f'In {place}'}: {literal(row.reason)}"
+
+
+def _tests(view: TaskView) -> Iterator[str]:
+    """What each test did without the change and with it."""
+    named = [(row.criterion.id, test) for row in view.criteria for test in row.tests]
+    others = [("", test) for test in view.evidence.other_tests] if view.evidence else []
+    if bare := [row.criterion.id for row in view.criteria if row.lacks_tests]:
+        yield f"| {listing(bare, 20)} | {NO_TEST_NAMED} | |"
+    for criterion, test in (*named, *others):
+        yield f"| {criterion} | {literal(test.name)} | {_MARKS[test.mark]} {test.result} |"
 
 
 def _criterion(row: CriterionRow) -> str:
@@ -94,8 +141,8 @@ def status(task: Task) -> str:
     view = TaskView(task)
     facts = [f"agent-flow task {task.id}", *([f"round {task.round}", f"cost {cost(task.usage)}"] if task.round else [])]
     history = (
-        f"- Round {failed_round.round}: {safe_line(failed_round.detail, 300)}"
-        for failed_round in reversed(task.failed_rounds)
+        f"- Round {each.round}: {(literal if each.cause == 'evidence' else safe_line)(each.detail, 300)}"
+        for each in reversed(task.failed_rounds)
     )
     return _page(
         f"**{view.phase_words.comment}** · {' · '.join(facts)}",

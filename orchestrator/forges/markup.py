@@ -3,7 +3,7 @@
 import re
 
 from orchestrator.domain import markdown
-from orchestrator.domain.text import printable, unix_lines, without_colour
+from orchestrator.domain.text import one_line, printable, unix_lines, without_colour
 
 LONGEST_POST = 60_000
 """GitHub refuses more than 65,536 characters."""
@@ -35,6 +35,9 @@ _CLOSES_AN_ISSUE = (
 _ACTS_IN_A_LOCAL_COMMIT = re.compile("|".join((_CLOSES_AN_ISSUE, *_SKIPS_CI)), re.IGNORECASE)
 _ACTS_IN_A_COMMIT = re.compile("|".join((*_REFERENCES, *_SKIPS_CI)), re.IGNORECASE)
 _ACTS_IN_A_POST = re.compile("|".join((*_REFERENCES, *_MARKUP)), re.IGNORECASE | re.MULTILINE)
+_FORMATS = re.compile(r"[\\`*\[\]~$]|(?<![^\W_])_|_(?![^\W_])")
+"""An underscore inside a word formats nothing."""
+_LINK_OR_EMOJI = re.compile(r"(?<=:)(?=//|[\w+-]+:)|(?<=\bwww)(?=\.)", re.IGNORECASE)
 
 
 def safe(text: str, limit: int = 8000) -> str:
@@ -49,6 +52,12 @@ def safe_line(text: str, limit: int = 500) -> str:
     """Like `safe`, for text that goes inside a line or a table cell."""
     line = re.sub(r"([`~])\1{2,}", "`", " ".join(text[: limit * 8].split()))
     return safe(line, limit).replace("|", "\\|")
+
+
+def literal(text: str, limit: int = 200) -> str:
+    """Like `safe_line`, for text that is not Markdown at all, such as a path or the name of a test."""
+    escaped = _FORMATS.sub(r"\\\g<0>", _LINK_OR_EMOJI.sub(_ZERO_WIDTH_SPACE, one_line(text, limit)))
+    return safe_line(escaped, len(escaped))
 
 
 def safe_in_commit(text: str) -> str:

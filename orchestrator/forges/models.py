@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Literal
+from urllib.parse import quote
 
 from orchestrator.config.forge import ForgeKind
 from orchestrator.domain.model import Model
@@ -20,6 +21,11 @@ class Address(Model):
     @property
     def git_url(self) -> str:
         return f"{self.url}/{self.repo}.git"
+
+    def lines_url(self, commit: str, path: str, first: int, last: int) -> str:
+        """The page that shows a file as that commit has it, with these lines highlighted."""
+        page, lines = "blob" if self.kind == "github" else "src/commit", f"L{first}" + f"-L{last}" * (last > first)
+        return f"{self.url}/{self.repo}/{page}/{commit}/{quote(path, errors='surrogateescape')}#{lines}"
 
 
 class Issue(Model):

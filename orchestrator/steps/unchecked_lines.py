@@ -47,27 +47,28 @@ class UncheckedLinesSearch:
         planned = await blocking(lambda: plan(self._code))
         tally = Tally(planned)
         if not (planned.experiments and self.experiments.test_gates):
-            return await blocking(lambda: tally.add_to(evidence, complete=not planned.experiments))
+            gap = "no test gate passed at the first try" if planned.experiments else ""
+            return await blocking(tally.add_to, evidence, gap)
         earlier = Answers.model_validate_json(await blocking(services.context.files.once, "earlier", self._earlier))
         for experiment in planned.experiments:
             if answer := earlier.by_key.get(experiment.key):
                 tally.record(experiment, answer)
-        judge, complete = await blocking(self._judge, planned), False
+        judge, gap = await blocking(self._judge, planned), "the budget ran out"
         with suppress(BudgetSpent):
             await self._try_what_never_ran(planned, tally, judge)
             for experiment in planned.experiments:
                 if not tally.is_settled(experiment):
                     tally.record(experiment, await self._answer(experiment, judge))
-            complete = planned.is_whole and not judge.has_been_in_doubt
+            gap = "" if planned.is_whole else "some of the code is too large to take apart"
         sure = {key: a for key, a in tally.answers.items() if a.outcome != "unknown" or not judge.has_been_in_doubt}
         answers = earlier.but(by_key=sure).model_dump_json()
         await blocking(services.artifacts.save, services.context.subject.id, _ANSWERS, answers)
         if judge.has_been_in_doubt:
-            notice = "a test gate fails on edits that change no behaviour, so it cannot say which lines are tested"
-            await blocking(services.context.log, WHO, "notice", notice)
+            doubt = "a test gate fails on edits that change no behaviour, so it cannot say which lines are tested"
+            gap = f"{gap}, and {doubt}" if gap else doubt
         if judge.is_flaky:
             await blocking(services.context.log, WHO, "notice", "the tests are flaky, so failures were repeated")
-        return await blocking(lambda: tally.add_to(evidence, complete=complete))
+        return await blocking(tally.add_to, evidence, gap)
 
     async def _answer(self, experiment: Experiment, judge: MutantJudge) -> Answer:
         file = experiment.file

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from orchestrator.domain.evidence import NewTestResult
 from orchestrator.domain.panels import Answer
 from orchestrator.domain.reports import CriterionAnswer
 from orchestrator.domain.specs import Criterion
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import is_blank
+from orchestrator.views.evidence import EvidenceView, ResultRow
 from orchestrator.views.phrases import evidence_line
 
 CriterionState = Literal["manual", "unjudged", "met", "not_met"]
@@ -21,8 +21,13 @@ class CriterionRow:
     """Each reviewer's name and answer. Answers about an earlier commit are left out."""
     claim: str | None
     """The implementer's own evidence, which nothing has checked."""
-    tests: tuple[NewTestResult, ...] = ()
+    tests: tuple[ResultRow, ...] = ()
     """Those that the implementer named for it, with what they did without the change and with it."""
+    expects_tests: bool = False
+
+    @property
+    def lacks_tests(self) -> bool:
+        return self.expects_tests and not (self.tests or self.criterion.manual)
 
     @property
     def state(self) -> CriterionState:
@@ -60,13 +65,14 @@ def current_answers(task: Task) -> list[tuple[str, Answer]]:
 def criteria_rows(task: Task) -> tuple[CriterionRow, ...]:
     given = [(name, c) for name, review in current_answers(task) if review.report for c in review.report.criteria]
     claims = {claim.id: claim.evidence for claim in (task.claims and task.claims.criteria) or () if claim.evidence}
-    tests = {named.id: named.tests for named in task.current_evidence.criteria} if task.current_evidence else {}
+    shown = EvidenceView(task.current_evidence) if task.current_evidence else None
     return tuple(
         CriterionRow(
             criterion,
             tuple((name, c) for name, c in given if c.id == criterion.id),
             claims.get(criterion.id),
-            tests.get(criterion.id, ()),
+            shown.named_for(criterion.id) if shown else (),
+            expects_tests=bool(shown and shown.evidence.tests != "not_needed"),
         )
         for criterion in task.spec.criteria
     )

@@ -10,6 +10,7 @@ from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.views.repro import results_line
+from orchestrator.views.evidence import EvidenceView
 
 _WHO = {
     "plan": "planner",
@@ -62,7 +63,8 @@ def _ending(event: events.StepEnded, task: Subject) -> str | None:
         case events.Checked(gates=gates):
             return listing((f"{gate.name} {gate.outcome}" for gate in gates), 20) or "none to run"
         case events.EvidenceGathered(evidence=evidence):
-            return one_line(evidence.tests_detail, 400)
+            is_sent_back = isinstance(task, Task) and task.phase == "implementing"
+            return EvidenceView(evidence).summary + ". Sent back before any review" * is_sent_back
         case events.Reviewed(answer=answer) | events.Triaged(answer=answer) if answer.failure:
             return describe_failure("it", answer.failure)
         case events.Reviewed(answer=answer) | events.Triaged(answer=answer) if answer.report:

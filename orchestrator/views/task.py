@@ -19,6 +19,7 @@ from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
 from orchestrator.review.ledger import ranked
 from orchestrator.views.criteria import CriterionRow, criteria_rows
+from orchestrator.views.evidence import EvidenceView, Mark
 from orchestrator.views.landing import landing_lines, queue_line
 from orchestrator.views.next_steps import NextStep, next_steps
 from orchestrator.views.phases import PHASE_WORDS, PhaseWords
@@ -28,7 +29,7 @@ Ending = Literal["merged", "nothing_to_merge", "done_in_parts", "left_unmerged",
 
 
 class ChecklistItem(NamedTuple):
-    state: Literal["yes", "no", "maybe"]
+    state: Mark
     text: str
 
 
@@ -113,9 +114,23 @@ class TaskView:
             return one_line(f"Not merged: {self.merge_problem}", 400)
         verdict = "The reviewers approve" if task.verdict == "approve" else "Accepted without the reviewers' approval"
         flags = f" {counted(len(self.to_look_at), 'thing')} to look at." if self.to_look_at else ""
-        return f"{verdict}, in round {task.round}.{flags}"
+        shown = "".join(f" {each.brief}." for each in self.evidence.statements) if self.evidence else ""
+        return f"{verdict}, in round {task.round}.{shown}{flags}"
 
     # The evidence
+
+    @cached_property
+    def evidence(self) -> EvidenceView | None:
+        """What the experiments showed about the present commit, and never about an earlier one."""
+        return EvidenceView(found) if (found := self.task.current_evidence) else None
+
+    @property
+    def why_no_evidence(self) -> str | None:
+        """None also if there is no change to have any, or if evidence is switched off."""
+        task = self.task
+        if self.evidence or not (task.rules.evidence.enabled and task.change and task.change.classification.files):
+            return None
+        return "no experiment has run on this commit" if task.rules.evidence.has_test_gate else "no gate runs tests"
 
     @cached_property
     def criteria(self) -> tuple[CriterionRow, ...]:
@@ -144,7 +159,7 @@ class TaskView:
 
     @property
     def checklist(self) -> tuple[ChecklistItem, ...]:
-        """The verdict, the criteria, the gates and the findings, each in a few words, for an approver."""
+        """The verdict, the criteria, the gates, the evidence and the findings, each in a few words, for an approver."""
         task = self.task
         met, judged = sum(row.state == "met" for row in self.criteria), len(task.spec.judged)
         passed, gates = sum(gate.outcome == "passed" for gate in task.gates), len(task.gates)
@@ -157,6 +172,8 @@ class TaskView:
             ChecklistItem("yes" if passed == gates else "maybe", f"{passed} of {counted(gates, 'gate')} passed")
             if gates
             else ChecklistItem("maybe", "No gates"),
+            *(ChecklistItem(each.mark, each.brief) for each in (self.evidence.statements if self.evidence else ())),
+            *([ChecklistItem("maybe", "No evidence")] if self.why_no_evidence else []),
             ChecklistItem("maybe", counted(still_open, "open finding"))
             if still_open
             else ChecklistItem("yes", "No open findings"),

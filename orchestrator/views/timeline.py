@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from orchestrator.domain import events as e
 from orchestrator.domain.notifications import WaitPeriod
 from orchestrator.domain.text import listing, one_line
+from orchestrator.views.evidence import EvidenceView
 from orchestrator.views.landing import landing_line
 from orchestrator.views.phrases import cost, counted, duration, without_email
 from orchestrator.views.repro import results_line
@@ -69,7 +70,7 @@ def _describe(event: e.Event) -> str | None:
         case e.Checked(gates=gates):
             return listing(f"{gate.name} {gate.outcome}" for gate in gates) or "no gates to run"
         case e.EvidenceGathered(evidence=evidence):
-            return evidence.tests_detail
+            return f"on {evidence.head[:10]}: {'. '.join(each.brief for each in EvidenceView(evidence).statements)}"
         case e.Reviewed(answer=answer) if answer.report:
             return f"a review: {answer.report.status.replace('_', ' ')}, {counted(len(answer.observations), 'finding')}"
         case e.ScriptsRan(results=results):

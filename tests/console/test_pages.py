@@ -12,6 +12,7 @@ from orchestrator.domain.events import HostRefused
 from orchestrator.domain.forge import Source
 from orchestrator.domain.runs import Refusal
 from orchestrator.forge_sync.templates import description, finding_note
+from orchestrator.forges.models import Address
 from orchestrator.views.convergence import Grid, Round
 from tests.support.world import blocker
 
@@ -27,7 +28,8 @@ def test_the_page_and_the_pull_request_give_the_reviewers_evidence_or_say_that_t
 
     for number, phrases in expected.items():
         world.run()
-        page, body = text_of(client.get(f"/tasks/{number}")), description(open_project(world.repo).store.task(number))
+        page = text_of(client.get(f"/tasks/{number}"))
+        body = description(open_project(world.repo).store.task(number), Address(kind="github", url="", repo="a/b"))
         assert [phrase for phrase in phrases if phrase not in page or phrase not in body] == []
 
 

@@ -142,7 +142,7 @@ def test_a_noticed_revert_pins_one_statement_but_not_several(change):
     for experiment in planned.experiments[:2]:
         tally.record(experiment, Answer(outcome="noticed"))
 
-    evidence = tally.add_to(Evidence(head="h"), complete=False)
+    evidence = tally.add_to(Evidence(head="h"), "the budget ran out")
 
     assert (evidence.pinned_lines, evidence.untried_lines) == (1, 2)
 

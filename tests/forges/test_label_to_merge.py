@@ -1,5 +1,6 @@
 """From a label to a merge, the same on each forge."""
 
+import httpx
 import pytest
 
 from orchestrator.forges.models import OUR_CHECK
@@ -246,3 +247,20 @@ def test_text_that_no_maintainer_vouched_for_reaches_no_prompt(hosted, site):
     hosted.do("unpause")
     hosted.serve_until("approval")
     assert ("Seen by a maintainer." in hosted.prompts(), "Swapped" in hosted.prompts()) == (True, False)
+
+
+@pytest.mark.one_machine
+@pytest.mark.parametrize("site", SITES, indirect=True)
+def test_the_pull_request_links_to_the_lines_that_no_test_notices(hosted, site):
+    hosted.configure("[evidence]", gate="true")
+    hosted.script(implementer=[{"write": {"a (new) #1.cfg": "one\ntwo\n"}}])
+
+    head = hosted.propose()["head"]
+
+    body = hosted.pull()["body"]
+    page = "blob" if site.kind == "github" else "src/commit"
+    link = f"{site.url}/{site.repo}/{page}/{head}/a%20%28new%29%20%231.cfg#L1-L2"
+    assert "Read these 2 lines" in body
+    assert f"]({link}): the tests pass with" in body
+    if site.kind == "gitea":
+        assert 'rel="L2"' in httpx.get(link, trust_env=False).raise_for_status().text

@@ -5,7 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from orchestrator.forges.markup import LONGEST_POST, fenced, marker_of, safe, safe_line, suggestion, with_marker
+from orchestrator.forges.markup import (
+    LONGEST_POST,
+    fenced,
+    literal,
+    marker_of,
+    safe,
+    safe_line,
+    suggestion,
+    with_marker,
+)
 
 PIECES = ["```", "~~~", "````", "\n", "\n", "  ", "> ", "- ", "@", "a", "<", "!--", "&#64;", "\\", "suggestion", "`"]
 
@@ -32,6 +41,17 @@ def test_what_would_act_is_broken_and_reads_the_same(text, live):
     assert live in text
     assert live not in safe(text)
     assert safe(text).replace("\u200b", "") == text
+
+
+@given(st.lists(st.sampled_from([*PIECES, *"*_[]()|~$:!#1>", "__", "https://a.example", "<b>"]), min_size=1))
+def test_a_literal_reads_as_it_was_written_in_a_line_and_in_a_table(pieces):
+    text = " ".join(f"a{''.join(pieces)}z".split())
+    reader = MarkdownIt().enable(["table", "strikethrough"])
+
+    for page in (f"- {literal(text, 5000)}", f"| {literal(text, 5000)} |\n|---|"):
+        [inline] = [token for token in reader.parse(page) if token.type == "inline"]
+        assert {child.type for child in inline.children} == {"text"}
+        assert "".join(child.content for child in inline.children).replace("\u200b", "") == text
 
 
 def test_ordinary_markdown_is_left_alone():

@@ -95,6 +95,7 @@ def test_lines_that_the_budget_does_not_reach_are_neither_pinned_nor_unchecked(w
 
     assert (evidence["pinned_lines"], evidence["untried_lines"]) == (0, 6)
     assert (evidence["unchecked"], evidence["complete"]) == ([], False)
+    assert "Nothing is known of 6 changed lines of code; the budget ran out" in world.flow("show", 1).out
 
 
 @pytest.mark.one_machine
@@ -121,6 +122,7 @@ def test_a_gate_that_fails_on_any_edit_to_the_text_pins_nothing(world):
     evidence = world.run()["evidence"]
 
     assert (evidence["pinned_lines"], evidence["untried_lines"], evidence["complete"]) == (0, 1, False)
+    assert evidence["why_incomplete"].startswith("a test gate fails on edits that change no behaviour")
 
 
 @pytest.mark.one_machine

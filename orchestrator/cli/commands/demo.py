@@ -22,10 +22,11 @@ def demo(
 ) -> None:
     """Watch a whole run, with scripted agents and no account."""
     from orchestrator.actions import queue, tasks
-    from orchestrator.cli.render.task import print_summary
+    from orchestrator.cli.render.task import print_evidence_and_criteria, print_summary
     from orchestrator.demo.repository import TASK, demo_project
     from orchestrator.sandbox.backends import DEFAULT_BACKEND
     from orchestrator.views.documents import task_json
+    from orchestrator.views.task import TaskView
 
     def narrate(text: str) -> None:
         say(text, error=as_json)
@@ -37,7 +38,7 @@ def demo(
             return
         project, sandboxed = stack.enter_context(demo_project(folder))
         narrate("The agents' answers in this demo are scripted: no model is called and nothing is paid for.")
-        narrate("The repository, its bug, the tests, the checks on each reply and the merge are real.")
+        narrate("The repository, its bug, the tests, the experiments on them and the merge are real.")
         narrate(
             f"Every step runs in a {DEFAULT_BACKEND.name} sandbox."
             if sandboxed
@@ -48,6 +49,9 @@ def demo(
         task = run_in_foreground(project, task.id, as_json)
         if task.phase != "approval":
             raise Refused("demo_failed", task.escalation.summary if task.escalation else f"The task is {task.status}.")
+        if not as_json:
+            say(f"\n$ agent-flow show {task.id}    # a part of it")
+            print_evidence_and_criteria(TaskView(task))
         narrate(f"\n$ agent-flow diff {task.id}\n{tasks.diff(project, task).decode()}\n$ agent-flow approve {task.id}")
         tasks.approve(project, task.id)
         task = run_in_foreground(project, task.id, as_json, paid=False)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from orchestrator.cli.render.evidence import print_evidence, result_lines
 from orchestrator.cli.render.text import local_time, print_line, print_section
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
 from orchestrator.views.criteria import CriterionRow, CriterionState
+from orchestrator.views.evidence import NO_TEST_NAMED
 from orchestrator.views.next_steps import NextStep
 from orchestrator.views.phrases import NOTHING_TRIED, cost, flag_line
 from orchestrator.views.repro import script_summary
@@ -22,6 +24,8 @@ def print_summary(task: Task) -> None:
     """The short form, printed after a command has acted on the task."""
     view = TaskView(task)
     _print_heading(view)
+    if view.need and view.evidence:
+        print_evidence(view.evidence, is_brief=True)
     _print_obstacles(view)
     _print_next_steps(view, offer_show=True)
 
@@ -40,7 +44,7 @@ def print_details(view: TaskView) -> None:
     _print_heading(view)
     if task.claims:
         print_section("The implementer says", [task.claims.summary, *(f"- {d}" for d in task.claims.decisions or ())])
-    print_section("Criteria", (line for row in view.criteria for line in _criterion(row)))
+    print_evidence_and_criteria(view)
     print_section(
         "Deliverables", (f"{d.path}{f', made by: {d.command}' * bool(d.command)}" for d in task.spec.deliverables)
     )
@@ -58,6 +62,14 @@ def print_details(view: TaskView) -> None:
     print_section("Findings", (line for finding in view.findings for line in _finding(finding)))
     print_section("Your notes", (f"round {note.round}: {note.text}" for note in task.notes))
     _print_obstacles(view)
+
+
+def print_evidence_and_criteria(view: TaskView) -> None:
+    if view.evidence:
+        print_evidence(view.evidence)
+    elif view.why_no_evidence:
+        print_section("Evidence", [f"None: {view.why_no_evidence}"])
+    print_section("Criteria", (line for row in view.criteria for line in _criterion(row)))
 
 
 def _print_heading(view: TaskView) -> None:
@@ -123,6 +135,9 @@ def _command_line(task_id: int, step: NextStep) -> str:
 
 def _criterion(row: CriterionRow) -> Iterator[str]:
     yield f"{row.criterion.id} {_MARKS[row.state]}{row.criterion.text}"
+    yield from result_lines(row.tests)
+    if row.lacks_tests:
+        yield f"     {NO_TEST_NAMED}"
     if row.evidence:
         yield f"     {one_line(row.evidence, 400)}"
 

@@ -48,7 +48,7 @@ class Tally:
         path, span = experiment.file.path, experiment.span
         return [line for line in experiment.file.after.wanted_in(span) if line in self._changed[path]] or [span.start]
 
-    def add_to(self, evidence: Evidence, *, complete: bool) -> Evidence:
+    def add_to(self, evidence: Evidence, why_incomplete: str = "") -> Evidence:
         unchecked: list[UncheckedLines] = []
         counts = {"pinned": 0, "unchecked": 0, "untried": 0}
         for file in self._plan.files:
@@ -60,7 +60,8 @@ class Tally:
             unchecked=tuple(unchecked),
             pinned_lines=counts["pinned"],
             untried_lines=counts["untried"],
-            complete=complete,
+            complete=not why_incomplete,
+            why_incomplete=why_incomplete,
         )
 
     def _statuses(self, file: FileChange, details: dict[int, str]) -> dict[int, _Status]:
