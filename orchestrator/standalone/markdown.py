@@ -1,8 +1,8 @@
 """A review as Markdown that is safe to post."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
-from orchestrator.forges.markup import safe_line
+from orchestrator.forges.markup import literal, safe_line
 from orchestrator.standalone import wording
 from orchestrator.views.documents import Json
 
@@ -34,7 +34,7 @@ def _blocks(document: Json, inline: Collection[str]) -> Iterator[str]:
     for title, lines in wording.sections(document).items():
         if lines:
             yield f"### {title}"
-            yield _bullets(lines)
+            yield _bullets(lines, literal if title == "Evidence" else safe_line)
 
 
 def _row(finding: Json) -> str:
@@ -48,5 +48,5 @@ def _row(finding: Json) -> str:
     return f"| {' | '.join(safe_line(cell, 300) for cell in cells)} |"
 
 
-def _bullets(lines: list[str]) -> str:
-    return "\n".join(f"- {safe_line(line, 2000)}" for line in lines)
+def _bullets(lines: list[str], escape: Callable[[str, int], str] = safe_line) -> str:
+    return "\n".join(f"- {escape(line, 2000)}" for line in lines)

@@ -2,18 +2,12 @@
 
 from collections.abc import Iterator
 
+from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.reports import SEVERITIES
 from orchestrator.domain.text import listing
 from orchestrator.views.documents import Json
+from orchestrator.views.evidence import EvidenceView
 from orchestrator.views.phrases import counted, evidence_line
-
-_TESTS = {
-    "fail_without": "The tests fail without the change",
-    "pass_without": "The tests prove nothing",
-    "none": "No tests",
-    "not_needed": "No test is needed",
-    "unknown": "Nothing is known of the tests",
-}
 
 
 def facts(document: Json) -> Iterator[str]:
@@ -108,18 +102,10 @@ def _gate(gate: Json) -> str:
 def _evidence(evidence: Json | None) -> Iterator[str]:
     if evidence is None:
         return
-    yield f"{_TESTS[evidence['tests']]}: {evidence['tests_detail']}"
-    for test in evidence["new_tests"][:10]:
-        before, after = (test[when] or "not reported" for when in ("before", "after"))
-        yield f"{test['name']}: {before} without the change, {after} with it"
-    if evidence["pinned_lines"] or evidence["untried_lines"]:
-        pinned = counted(evidence["pinned_lines"], "changed line")
-        yield f"Pinned by tests: {pinned}. Not tried: {evidence['untried_lines']}."
-    if not evidence["complete"]:
-        yield "Not every experiment was run."
-    for lines in evidence["unchecked"]:
-        end = f"-{lines['end_line']}" if lines["end_line"] > lines["line"] else ""
-        yield f"No test notices {place(lines)}{end}: {lines['detail']}"
+    view = EvidenceView(Evidence.model_validate(evidence))
+    yield from (statement.text for statement in view.statements)
+    yield from (f"{test.name}: {test.result}" for test in view.other_tests[:10])
+    yield from (f"No test notices {row.place}: {row.reason}" for row in view.unchecked)
 
 
 def _criterion(criterion: Json) -> str:

@@ -9,8 +9,8 @@ from orchestrator.domain.steps import ReproStep, ReviewStep, Step, TriageStep, V
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
-from orchestrator.views.repro import results_line
 from orchestrator.views.evidence import EvidenceView
+from orchestrator.views.repro import results_line
 
 _WHO = {
     "plan": "planner",
