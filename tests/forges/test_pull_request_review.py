@@ -206,3 +206,14 @@ def test_a_row_goes_to_the_narrowest_comment_and_a_lesser_legs_suggestion_is_no_
         ("Weak", "warning", 6, None),
         ("Style", "nit", 1, None),
     ]
+
+
+def test_a_pull_request_that_is_not_checked_out_gets_evidence(hosted):
+    checked_out(hosted).git("switch", "-q", "main")
+    with (hosted.repo / "agent-flow.toml").open("a") as config:
+        config.write('\n[[gates]]\nname = "tests"\nrun = "test -e poem.txt"\n')
+
+    result = hosted.do("review", "--pr", hosted.pr, "--evidence")
+
+    assert result["gates"][0]["outcome"] == "passed"
+    assert (result["evidence"]["head"], result["evidence"]["tests"]) == (hosted.head, "none")

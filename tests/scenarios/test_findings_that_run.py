@@ -1,6 +1,7 @@
 """A reviewer's script is run, and what it shows counts for more than what anybody says."""
 
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -130,3 +131,18 @@ def test_a_script_is_rejoined_after_a_kill(world):
 
     assert outcomes(world.do("resume", 1)) == ["reproduced"]
     assert runs.read_text() == "x\n"
+
+
+@pytest.mark.one_machine
+def test_work_that_is_handed_back_must_pass_the_script_too(world):
+    world.configure(f"{ON}[limits]\nrounds = 1\n")
+    world.script(implementer=[says("hello"), says("hello Ann")], reviewer=[rejecting(blocker(repro=NO_NAME)), {}])
+    world.escalation()
+    checkout = Path(world.flow("take", 1).out.strip())
+    (checkout / "greeting.txt").write_text("hello by hand\n")
+    world.git("-C", checkout, "commit", "-qam", "By hand")
+    world.do("handback", 1)
+
+    assert outcomes(world.do("resume", 1)) == ["fixed"]
+    assert [call.round for call in world.calls("reviewer")] == [1, 3]
+    assert "no name in hello by hand" in world.calls("implementer")[1].prompt

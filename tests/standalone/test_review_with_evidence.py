@@ -70,3 +70,17 @@ def test_with_no_gates_a_script_still_runs_and_keeps_its_finding_open(author):
     assert first["evidence"] is None
     found = [(f["state"], f["repro"]["outcome"]) for result in (first, second, third) for f in result["findings"]]
     assert found == [("open", "reproduced"), ("open", "reproduced"), ("fixed", "fixed")]
+
+
+def test_a_line_that_no_test_notices_is_named(author):
+    author.commit({"tests/new.sh": "grep hello greeting.txt\n", "tool.sh": "rm -f notes\n"})
+    author.configure(gate=GATE)
+
+    assert "No test notices tool.sh:1" in author.flow("review", "--evidence", "--format", "markdown").out
+
+
+def test_gates_that_cannot_be_run_make_the_review_incomplete(author, monkeypatch):
+    author.configure(gate="true")
+    monkeypatch.setattr("orchestrator.steps.check.CheckForReview.run", lambda _: 1 / 0)
+
+    assert author.do("review", "--evidence", code=3)["evidence"]["tests"] == "unknown"
