@@ -1,7 +1,10 @@
-"""Makes a task's reconciler, for an operator's command or for a step."""
+"""Finds what people have done to a task with git, for an operator's command or for a step."""
 
+from contextlib import suppress
 from functools import partial
 
+from orchestrator.core.state_machine import Stale, accepts
+from orchestrator.domain.events import CommittedTo
 from orchestrator.domain.kept_work import KeptWork
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.implementer_checkout import RoundStart
@@ -10,6 +13,7 @@ from orchestrator.execution.side_work import SideWorkKeeper
 from orchestrator.project import paths
 from orchestrator.project.keeper import Keeper
 from orchestrator.project.project import Project
+from orchestrator.workspace.task_refs import TaskRefs
 
 
 def reconciler(project: Project, task: Task) -> Reconciler:
@@ -26,3 +30,17 @@ def keep_stray_work(project: Project, task: Task, work: RoundStart | None = None
     for each in found:
         project.host.share_commit(task.id, "kept", each.commit)
     return found
+
+
+def has_commits_to_take_in(project: Project, task: Task) -> bool:
+    """Never in a fleet, where the next round may run on a host that lacks them."""
+    return not project.host.is_shared and TaskRefs(project.repository, task).new_on_branch() is not None
+
+
+def take_in_commits(project: Project, task: Task) -> Task:
+    """Start a round for the commits that were made on a finished task's branch, if there are any."""
+    event = CommittedTo(head=task.head or "", actor=project.operator)
+    if accepts(task, event) and has_commits_to_take_in(project, task):
+        with suppress(Stale):
+            return project.advance(task.id, event)
+    return task

@@ -123,7 +123,8 @@ def check_merge(task: Task, event: events.AboutToMerge) -> Task:
     if event.has_commits_by_hand:
         raise Refused(
             "merge_refused",
-            f"{task.branch} has commits that nobody reviewed. `agent-flow rework {task.id} -m …` takes them in; "
+            f"{task.branch} has commits that nobody reviewed. `agent-flow rework {task.id} -m …` takes them in, "
+            f"as does `agent-flow resume {task.id}` with no implementer; "
             f"`git branch -f {task.branch} {approval.head[:12]}` drops them.",
         )
     if approval.is_automatic and not event.still_automatic:

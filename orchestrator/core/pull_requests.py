@@ -4,7 +4,7 @@ from orchestrator.core import merging
 from orchestrator.core.auto_merge import seek_approval
 from orchestrator.core.escalations import escalate
 from orchestrator.core.rounds import repair
-from orchestrator.core.transitions import Stale, cancel, checked_commit, enter, finish, new_round
+from orchestrator.core.transitions import Stale, cancel, checked_commit, enter, finish, take_in_commits
 from orchestrator.domain import events, states
 from orchestrator.domain.rounds import FailedRound
 from orchestrator.domain.steps import PublishStep, Step
@@ -42,15 +42,13 @@ def deferred(task: Task, event: events.MergeDeferred, step: Step) -> Task:
     return enter(task.but(pull=task.pull_request.but(waiting_since=event.at)), state)
 
 
-def pushed_to(task: Task, event: events.PushedTo) -> Task:
+def pushed_to(task: Task, event: events.PushedTo | events.CommittedTo) -> Task:
     _require_head(task, event.head)
-    return overtaken(task)
+    return take_in_commits(task)
 
 
-def overtaken(task: Task, event: events.Overtaken | None = None, step: Step | None = None) -> Task:
-    """Somebody else has pushed. Their commits get a round of their own, which counts against neither limit."""
-    problem = f"Somebody has pushed to {task.branch}." if task.phase == "merging" else None
-    return new_round(task.but(verdict=None, rejected_trees=()), merge_problem=problem, only_take_in=True)
+def overtaken(task: Task, event: events.Overtaken, step: Step) -> Task:
+    return take_in_commits(task, f"Somebody has pushed to {task.branch}." if task.phase == "merging" else None)
 
 
 def ended(task: Task, event: events.PullEnded) -> Task:

@@ -12,7 +12,15 @@ from orchestrator.core.escalations import (
     headline,
 )
 from orchestrator.core.guards import unwaived
-from orchestrator.core.transitions import add_steps, checked_commit, enter, new_round, record_failed_round, run_gates
+from orchestrator.core.transitions import (
+    add_steps,
+    checked_commit,
+    enter,
+    new_round,
+    record_failed_round,
+    run_gates,
+    take_in_commits,
+)
 from orchestrator.domain import events, states
 from orchestrator.domain.escalations import EscalationKind, Objection
 from orchestrator.domain.findings import FindingState, Remark
@@ -93,6 +101,8 @@ def checked(task: Task, event: events.Checked, step: Step) -> Task:
     if failed := [gate.name for gate in event.gates if gate.outcome == "failed"]:
         return repair(task, FailedRound(round=task.round, cause="gates", detail=f"failed {listing(failed)}"))
     task = task.but(passed_trees=(*others, change.tree))
+    if event.has_commits_by_hand:
+        return take_in_commits(task)
     return add_steps(task, [ReproStep()]) if repro.are_due(task) else after_scripts(repro.skip(task))
 
 
@@ -150,11 +160,16 @@ def repair(
 
 
 def reviewed(task: Task, event: events.Reviewed, step: Step) -> Task:
-    return _continue_review(record_review(task, step, event.answer), event.at)
+    return _unless_overtaken(_continue_review(record_review(task, step, event.answer), event.at), event)
 
 
 def verified(task: Task, event: events.Verified, step: Step) -> Task:
-    return _continue_review(record_verification(task, event, step), event.at)
+    return _unless_overtaken(_continue_review(record_verification(task, event, step), event.at), event)
+
+
+def _unless_overtaken(task: Task, event: events.HeadJudged) -> Task:
+    """A head that lacks commits from its branch could not be merged, so nobody is asked to approve it."""
+    return take_in_commits(task) if event.has_commits_by_hand and task.verdict == "approve" else task
 
 
 def record_verification(task: S, event: events.Verified, step: Step) -> S:

@@ -158,6 +158,7 @@ TASK_TRANSITIONS = (
     Transition(_WITH_A_COMMIT,               e.Edited,        planning.edit,            ("implementing",)),
 
     # Work by hand.
+    Transition(_PUSHED,                      e.CommittedTo,   pull_requests.pushed_to,  ("implementing",)),
     Transition(_but(_OPEN, "taken"),         e.Taken,         takeover.take,            ("taken",)),
     Transition(("taken",),                   e.HandedOver,    takeover.handed_over),
     Transition(("taken",),                   e.StepFailed,    takeover.failed,          ("escalated",)),

@@ -55,6 +55,11 @@ def new_round(
     return enter(next_epoch(task.but(round=task.round + 1)), state, work)
 
 
+def take_in_commits(task: Task, merge_problem: str | None = None) -> Task:
+    """Other people's commits get a round of their own, which needs no implementer and counts against neither limit."""
+    return new_round(task.but(verdict=None, rejected_trees=()), merge_problem=merge_problem, only_take_in=True)
+
+
 def run_gates(task: Task) -> Task:
     return enter(task.but(owes_rework=False), states.Checking(head=task.current_change.head), GatesStep())
 

@@ -157,7 +157,13 @@ class Implemented(StepEnded):
     """Edits to CI files that a maintainer made on the forge, which need no waiver."""
 
 
-class Checked(StepEnded):
+class HeadJudged(StepEnded):
+    """The end of a step that takes a while to judge the head. Somebody may commit to the task's branch meanwhile."""
+
+    has_commits_by_hand: bool = False
+
+
+class Checked(HeadJudged):
     gates: tuple[GateResult, ...]
     rules: Rules
 
@@ -170,11 +176,11 @@ class ScriptsRan(StepEnded):
     results: tuple[ScriptResult, ...]
 
 
-class Reviewed(StepEnded):
+class Reviewed(HeadJudged):
     answer: Answer
 
 
-class Verified(StepEnded):
+class Verified(HeadJudged):
     report: VerifierReport
 
 
@@ -270,6 +276,12 @@ class CiEnded(Event):
 
 class PushedTo(Event):
     """The poller found that somebody has moved the forge's branch away from this head."""
+
+    head: str
+
+
+class CommittedTo(Event):
+    """`resume` found somebody's commits on the task's own branch, which this head lacks."""
 
     head: str
 

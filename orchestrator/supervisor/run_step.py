@@ -7,9 +7,10 @@ from functools import partial
 
 import structlog
 
+from orchestrator.actions.reconcile import has_commits_to_take_in
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.errors import ForgeUnavailable, SetupError
-from orchestrator.domain.events import StepEnded, StepFailed
+from orchestrator.domain.events import HeadJudged, StepEnded, StepFailed
 from orchestrator.domain.runs import Failure
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.errors import AgentUnavailable, Postponed, StepFailure
@@ -36,7 +37,10 @@ async def do_work(services: Services) -> StepEnded:
             forkserver.warm()
         return kind_of(step).build(services, step.work)
 
-    return await (await blocking(build)).run()
+    event = await (await blocking(build)).run()
+    if isinstance(event, HeadJudged) and isinstance(task := services.subject, Task):
+        return event.but(has_commits_by_hand=await blocking(has_commits_to_take_in, services.project, task))
+    return event
 
 
 async def run_step(services: Services, work: Work = do_work) -> Postponement | None:

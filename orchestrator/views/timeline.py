@@ -101,6 +101,8 @@ def _describe(event: e.Event) -> str | None:
             return overdue or ("CI passed" if has_checks else "there is no CI")
         case e.PushedTo() | e.Overtaken():
             return "somebody else pushed to the branch"
+        case e.CommittedTo():
+            return "somebody committed to the branch"
         case e.FeedbackGiven(items=items):
             return f"feedback from {listing(dict.fromkeys(item.author for item in items))}"
         case e.Taken():

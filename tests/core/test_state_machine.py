@@ -199,6 +199,7 @@ class Chaos:
             events.CiEnded(head=head, has_checks=False, overdue="x"): 1,
             events.CiEnded(head="older", has_checks=True): 2,
             events.PushedTo(head=head): 2,
+            events.CommittedTo(head=head): 1,
             events.FeedbackGiven(items=(said,)): 4,
             events.PullEnded(head=head, merged="by hand" if self.chance(0.5) else None): 0.3,
         }

@@ -145,6 +145,37 @@ def test_a_commit_made_in_another_worktree_during_a_round_is_reviewed_with_it(wo
     assert world.do("approve", 1)["status"] == "done"
 
 
+@pytest.mark.parametrize("during", ["gates", "review"])
+def test_a_commit_made_after_the_implementer_has_ended_is_reviewed_before_anybody_approves(world, during):
+    wait = f"touch {world.stage}/waiting; until test -e {world.stage}/go; do sleep 0.02; done"
+    world.configure(AUTO, gate=wait if during == "gates" else "true")
+    world.script(reviewer=[{"sh": wait}])
+    child = world.spawn("run", "Improve the greeting")
+    until((world.stage / "waiting").exists)
+    commit_on_branch(world, {"mine": "x\n"})
+
+    assert let_go(world, child)["status"] == "done"
+
+    assert (world.repo / "mine").exists()
+    assert "mine" in world.calls("reviewer")[-1].context["files"]
+    assert len(world.calls("implementer")) == 1
+    assert world.calls("reviewer")[0].round == (2 if during == "gates" else 1)
+
+
+def test_resume_has_commits_on_a_waiting_tasks_branch_reviewed_with_no_implementer(world):
+    world.run()
+    commit_on_branch(world, {"mine": "x\n"})
+    assert "agent-flow resume 1" in world.do("approve", 1, code=1)["error"]["message"]
+
+    task = world.do("resume", 1)
+
+    assert files_of(world, task) == ["greeting.txt", "mine"]
+    assert world.do("resume", 1)["round"] == task["round"]
+    assert "mine" in world.calls("reviewer")[-1].context["files"]
+    assert len(world.calls("implementer")) == 1
+    assert world.do("approve", 1)["status"] == "done"
+
+
 def test_a_branch_rebased_onto_a_newer_main_has_only_its_own_files_as_the_change(world):
     world.script(implementer=[writes("one"), writes("two")])
     first = world.run()["head"]
