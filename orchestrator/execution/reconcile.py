@@ -91,3 +91,6 @@ class Reconciler:
             if isinstance(commit, str) and not keeper.refs.is_held(commit, *keeper.commits, given_base):
                 keeper.keep(commit, what, "the task ended without it", may_belong=True)
         keeper.refs.release(refs)
+        # A cancelled task's work is looked for on its branch, which is not moved while somebody is using it.
+        if task.phase == "cancelled" and task.head and not keeper.refs.is_in(task.head, f"refs/heads/{task.branch}"):
+            keeper.keep(task.head, "the task's last commit", f"{task.branch} does not have it", may_belong=False)
