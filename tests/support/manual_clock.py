@@ -11,8 +11,8 @@ from orchestrator import clock
 
 
 class ManualClock(clock.Clock):
-    def __init__(self):
-        self._now = time.time()
+    def __init__(self, start=None):
+        self._now = start or time.time()
         self._timers = {}
         self._lock = threading.Lock()
 
