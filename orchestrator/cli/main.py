@@ -44,6 +44,7 @@ from orchestrator.cli.commands import (
     status,
     store,
     take,
+    tests,
     unpause,
     validate,
     worker,
@@ -57,7 +58,7 @@ from orchestrator.domain.errors import FlowError, SetupError, disk_full
 _PANELS: dict[str, list[Callable[..., None] | typer.Typer]] = {
     "Set up": [init.init, doctor.doctor, demo.demo],
     "Run": [run.run, add.add, schedule.schedule, resume.resume],
-    "Look": [status.status, stats.stats, show.show, diff.diff, logs.logs, audit.app],
+    "Look": [status.status, stats.stats, show.show, diff.diff, tests.tests, logs.logs, audit.app],
     "Decide": [
         inbox.inbox,
         approve.approve,
@@ -67,6 +68,7 @@ _PANELS: dict[str, list[Callable[..., None] | typer.Typer]] = {
         hold.hold,
         cancel.cancel,
         edit.edit,
+        tests.add_tests,
         take.take,
         handback.handback,
         rules.app,

@@ -94,6 +94,7 @@ class Config(Table):
     harnesses: dict[str, HarnessConfig] = Field(default_factory=dict)
     planner: PlannerConfig | None = None
     implementer: AgentConfig = AgentConfig()
+    tester: AgentConfig | None = None
     reviewer: AgentConfig = AgentConfig()
     """The harness and model of every reviewer that names none."""
     reviewers: tuple[ReviewerConfig, ...] = DEFAULT_PANEL
@@ -143,6 +144,7 @@ class Config(Table):
         return self.but(
             planner=self.planner and self.planner.but(**filled(self.planner, writer)),
             implementer=writer,
+            tester=self.tester and self.tester.but(**filled(self.tester, usual)),
             gardener=self.gardener.but(**filled(self.gardener, writer)),
             reviewer=usual,
             reviewers=tuple(entry.but(**filled(entry, usual)) for entry in self.reviewers),
@@ -156,10 +158,24 @@ class Config(Table):
     @property
     def agents(self) -> tuple[AgentConfig, ...]:
         """Every agent that a task may need."""
-        optional = [(self.verifier, self.review.verify), (self.gardener, self.gardener.enabled), (self.planner, True)]
+        optional = [
+            (self.verifier, self.review.verify),
+            (self.gardener, self.gardener.enabled),
+            (self.planner, True),
+            (self.tester, self.has_tester),
+        ]
         usual = (self.implementer, *self.reviewers, *(agent for agent, wanted in optional if agent and wanted))
         fallbacks = (self.harnesses[agent.harness].fallback for agent in usual if agent.harness in self.harnesses)
         return (*usual, *(AgentConfig(harness=name) for name in fallbacks if name))
+
+    @property
+    def has_test_gate(self) -> bool:
+        return self.evidence.enabled and any(gate.runs_tests for gate in self.gates)
+
+    @property
+    def has_tester(self) -> bool:
+        """It is not paid for tests that nothing would run."""
+        return self.tester is not None and self.has_test_gate
 
     @property
     def rules(self) -> Rules:
@@ -175,7 +191,8 @@ class Config(Table):
             veto_window=self.merge.veto_window if self.merge.policy == "auto" else None,
             evidence=EvidenceRules(
                 enabled=self.evidence.enabled,
-                has_test_gate=self.evidence.enabled and any(gate.runs_tests for gate in self.gates),
+                has_test_gate=self.has_test_gate,
+                has_tester=self.has_tester,
                 required=self.evidence.required,
             ),
             gates=_digest(self.workspace, *self.gates),

@@ -15,14 +15,14 @@ from orchestrator.domain.approvals import Approval
 from orchestrator.domain.escalations import Escalation
 from orchestrator.domain.findings import Ledger
 from orchestrator.domain.panels import Panel
-from orchestrator.domain.steps import EvidenceStep, GatesStep, MergeStep, ReproStep, ReviewStep, Step, Work
+from orchestrator.domain.steps import EvidenceStep, GatesStep, MergeStep, ReproStep, ReviewStep, Step, TesterStep, Work
 from orchestrator.domain.tasks import Task
 from orchestrator.store.inbox import Waiting
 from orchestrator.views.documents import Json
 
 _NEW_CLAIMS: Json = {"refactor": True, "criteria": {"__all__": {"tests"}}}
 _NEW_IN_REPORTS: Json = {"__all__": {"repro"}}
-_NEW_IN_AN_ANSWER: Json = {"opened_checkout": True, "observations": _NEW_IN_REPORTS}
+_NEW_IN_AN_ANSWER: Json = {"opened_checkout": True, "observations": _NEW_IN_REPORTS, "report": {"wrong_tests"}}
 
 
 def overview_state(overview: Overview) -> Json:
@@ -58,7 +58,7 @@ def task_state(task: Task) -> Json:
         round=task.round,
         rules=task.rules.model_dump(mode="json", exclude={"gates", "evidence"}),
         epoch=task.epoch,
-        pending=list(map(_step, task.pending)),
+        pending=[_step(step) for step in task.pending if not isinstance(step.work, TesterStep)],
         steps_issued=task.steps_issued,
         plan=task.plan,
         plan_problem=task.plan_problem,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from orchestrator.core.tester import usable_tests
 from orchestrator.domain.changes import Flag
 from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.rounds import FailedRound
@@ -44,7 +45,17 @@ def flags(subject: Subject) -> Iterator[Flag]:
         claim = "; the implementer calls it a refactor" if _is_refactor(subject) else ""
         yield Flag(kind="tests_prove_nothing", detail=evidence.tests_detail + claim)
     if evidence and evidence.independent == "failed":
-        yield Flag(kind="independent_tests_fail", detail="tests that the implementer never saw fail on this commit")
+        yield Flag(kind="independent_tests_fail", detail=f"{evidence.independent_detail}{_excuses(subject)}")
+    if usable_tests(subject) and subject.verdict and not (evidence and evidence.independent):
+        yield Flag(kind="independent_tests_not_run", detail="the tester's tests could not be run on this commit")
+
+
+def _excuses(subject: Subject) -> str:
+    """What the reviewers of this commit make of the tester's failing tests, where they have raised no finding."""
+    answers = subject.panel.answers if subject.panel and subject.panel.head == subject.head else {}
+    said = {key: answer.report.wrong_tests for key, answer in answers.items() if answer.report}
+    reasons = [f"; {key} finds the tests wrong: {one_line(text, 500)}" for key, text in said.items() if text]
+    return "".join(reasons) or "; no reviewer has said that they are wrong" * (subject.verdict == "approve")
 
 
 def shortfalls(subject: Subject) -> list[str]:

@@ -28,7 +28,7 @@ def check_answer(task: Task, event: events.Event) -> None:
                 _check_forge_approval(task, event)
             _check_shared(task, event)
             _check_nothing_new(task, event)
-        case events.Reworked():
+        case events.Reworked() | events.TestsAdded():
             _check_shared(task, event)
         case events.Resolved():
             _check_same_question(task, event)
@@ -58,7 +58,7 @@ def _check_forge_approval(task: Task, event: events.Approved) -> None:
         raise Refused("stale_head", f"{problem} If that commit is what you want, approve again.")
 
 
-def _check_shared(task: Task, event: events.Approved | events.Reworked) -> None:
+def _check_shared(task: Task, event: events.Approved | events.Reworked | events.TestsAdded) -> None:
     """The next step may run on another host, which would silently leave those commits out."""
     if event.has_unshared_commits and task.head:
         raise Refused(

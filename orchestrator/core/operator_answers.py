@@ -1,6 +1,6 @@
-"""What `cancel`, `rework`, `resolve` and `dismiss` do. `approve` and `hold` are in `merging.py`."""
+"""What `cancel`, `rework`, `add-tests`, `resolve` and `dismiss` do. `approve` and `hold` are in `merging.py`."""
 
-from orchestrator.core import dependencies, planning, red_base, repro, rounds, transitions
+from orchestrator.core import dependencies, planning, red_base, repro, rounds, tester, transitions
 from orchestrator.core import panel as panels
 from orchestrator.core.escalations import ABOUT_THE_REVIEW, needs_words
 from orchestrator.core.guards import unwaived
@@ -54,6 +54,14 @@ def send_back(task: Task, why: str, to_take_in: ToTakeIn | None = None) -> Task:
         else task.but(failed_rounds=(*task.failed_rounds, failed_round))
     )
     return new_round(task.but(verdict=None, owes_rework=True), to_take_in=to_take_in, merge_problem=task.merge_problem)
+
+
+def add_tests(task: Task, event: events.TestsAdded) -> Task:
+    """A round takes them in. Like any new commit, that voids the verdict."""
+    if reason := tester.why_not_to_add(task):
+        raise Refused("not_applicable", f"Cannot add tests to task {task.id}: {reason}.")
+    task = fresh_allowances(leave_queue(task)).but(verdict=None)
+    return new_round(task, to_take_in=task.to_take_in.but(adds_tests=True), only_take_in=True)
 
 
 def resolve(task: Task, event: events.Resolved) -> Task:

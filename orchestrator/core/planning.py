@@ -1,6 +1,6 @@
 """Planning, before the first round. Also `edit`, which makes a task plan again or start a new round."""
 
-from orchestrator.core import dependencies
+from orchestrator.core import dependencies, tester
 from orchestrator.core.escalations import escalate
 from orchestrator.core.transitions import Stale, answered, enter, finish, leave_queue, new_round, next_epoch
 from orchestrator.domain import events, states
@@ -20,7 +20,8 @@ def start(task: Task, event: events.Started) -> Task:
         raise Stale(f"task {task.id} has been scheduled anew")
     if task.awaited_parts:
         return finish(task)
-    task = dependencies.requeue(task)
+    rules = task.rules.but(evidence=task.rules.evidence.but(has_tester=event.with_tester))
+    task = dependencies.requeue(task.but(rules=rules))
     is_planned_already = task.part_of is not None or task.role == "gardener"
     if event.with_planner and not is_planned_already:
         return enter(task, states.Planning(), PlanStep())
@@ -104,7 +105,7 @@ def edit(task: Task, event: events.Edited) -> Task:
     if task.parts:
         raise Refused("not_applicable", f"Task {task.id} was split. Edit its parts: {listing(map(str, task.parts))}.")
     is_the_same_work = old.text == new.text
-    task = task.but(spec=new, plan=task.plan if is_the_same_work else None)
+    task = tester.after_edit(task.but(spec=new, plan=task.plan if is_the_same_work else None), old)
     redo = task.escalation.redo if task.escalation else ()
     is_unfinished = task.phase == "implementing" or any(isinstance(work, ImplementStep) for work in redo)
     has_something_to_judge = task.change is not None and not is_unfinished

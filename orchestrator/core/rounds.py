@@ -1,6 +1,6 @@
 """One round, top to bottom: implement, check, run the findings' scripts, gather evidence, review."""
 
-from orchestrator.core import evidence, red_base, repro
+from orchestrator.core import evidence, red_base, repro, tester
 from orchestrator.core import panel as panels
 from orchestrator.core.auto_merge import approved_by_panel
 from orchestrator.core.escalations import (
@@ -24,6 +24,7 @@ from orchestrator.core.transitions import (
 from orchestrator.domain import events, states
 from orchestrator.domain.escalations import EscalationKind, Objection
 from orchestrator.domain.findings import FindingState, Remark
+from orchestrator.domain.independent_tests import IndependentTests
 from orchestrator.domain.panels import Answer, Panel
 from orchestrator.domain.rounds import FailedRound, ToTakeIn
 from orchestrator.domain.steps import (
@@ -34,6 +35,7 @@ from orchestrator.domain.steps import (
     ReproStep,
     ReviewStep,
     Step,
+    TesterStep,
     VerifyStep,
 )
 from orchestrator.domain.subjects import S, Subject, subject_key
@@ -54,6 +56,8 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
     same_base = task.change is not None and task.change.base == change.base
     if task.change and not same_base:
         task = task.but(earlier_bases=(*task.earlier_bases, task.change.base))
+    if task.to_take_in.adds_tests and task.independent_tests:
+        task = task.but(independent_tests=task.independent_tests.but(are_added=True))
     if task.head != change.head:
         task = task.but(verdict=None, gates=())
     task = task.but(
@@ -116,9 +120,21 @@ def after_scripts(task: Task) -> Task:
     if unfixed := repro.unfixed(task):
         detail = one_line("still reproduced: " + "; ".join(map(headline, unfixed)), 1000)
         return repair(task, FailedRound(round=task.round, cause="repro", detail=detail))
+    if tester.is_at_work(task):
+        return enter(task, states.Checking(head=task.current_change.head))
     if evidence.is_due(task):
         return enter(task, states.Checking(head=task.current_change.head), EvidenceStep())
     return _start_review(task)
+
+
+def tests_written(task: Task, event: events.TestsWritten, step: Step) -> Task:
+    return _tester_ended(task, event.tests)
+
+
+def _tester_ended(task: Task, tests: IndependentTests) -> Task:
+    """If the gates and the scripts were done first, the round has been waiting for this."""
+    task = task.but(independent_tests=tests, evidence=None)
+    return after_scripts(task) if task.phase == "checking" and not task.pending else task
 
 
 def evidence_gathered(task: Task, event: events.EvidenceGathered, step: Step) -> Task:
@@ -192,6 +208,9 @@ def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
     failure = event.failure
     if again := retry_if_transient(task, event, step):
         return again
+    if isinstance(step.work, TesterStep):
+        problem = describe_failure("the tester", failure)
+        return _tester_ended(task, IndependentTests(problem=problem, lacked_budget=failure.kind == "budget"))
     if isinstance(step.work, ReviewStep):
         return _continue_review(record_review(task, step, Answer(failure=failure)), event.at)
     if isinstance(step.work, VerifyStep):
@@ -207,6 +226,11 @@ def failed(task: Task, event: events.StepFailed, step: Step) -> Task:
     due = task.to_take_in.but(finished_in=task.round if failure.kind == "too_large" else None)
     kind = KIND_OF_FAILURE[failure.kind]
     return escalate(task, kind, problem, redo=[step.work], to_take_in=due, merge_problem=task.merge_problem)
+
+
+def failed_while_escalated(task: Task, event: events.StepFailed, step: Step) -> Task:
+    """The question stands, whether it was the tester or a probe of the base that failed."""
+    return failed(task, event, step) if isinstance(step.work, TesterStep) else task
 
 
 def current_panel(task: Subject) -> Panel:

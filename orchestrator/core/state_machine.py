@@ -16,6 +16,7 @@ from orchestrator.core import (
     rounds,
     standalone,
     takeover,
+    tester,
 )
 from orchestrator.core.transitions import Stale as Stale
 from orchestrator.domain import events as e
@@ -104,6 +105,11 @@ TASK_TRANSITIONS = (
     Transition(("reviewing",),               e.Verified,      rounds.verified,          _AFTER_REVIEW),
     Transition(("reviewing",),               e.StepFailed,    rounds.failed,            _AFTER_REVIEW),
 
+    # The tester, which works beside a round.
+    Transition(("implementing", "escalated"), e.TestsWritten, rounds.tests_written),
+    Transition(("checking",),                e.TestsWritten,  rounds.tests_written,     ("reviewing",)),
+    Transition((*_PUSHED, "escalated"),      e.TestsAdded,    operator_answers.add_tests, ("implementing",)),
+
     # Waiting for a task or an issue that will never be done.
     Transition(("queued", "escalated"),      e.DependencyCancelled, dependencies.ask,   ("escalated",)),
     Transition(("queued", "escalated"),      e.IssuesStalled, dependencies.ask_about_issues, ("escalated", "queued")),
@@ -116,7 +122,7 @@ TASK_TRANSITIONS = (
     Transition(("escalated",),               e.BaseMoved,     red_base.moved),
     Transition(("escalated",),               e.Probed,        red_base.probed,          _AFTER_PROBE),
     Transition(("escalated",),               e.FixesBlocked,  red_base.unblock,         ("implementing",)),
-    Transition(("escalated",),               e.StepFailed,    _nothing),
+    Transition(("escalated",),               e.StepFailed,    rounds.failed_while_escalated),
 
     # On a forge.
     Transition(("publishing",),              e.Published,     pull_requests.published,  ("ci",)),
@@ -196,6 +202,7 @@ COMMANDS: dict[type[e.Event], str] = {
     e.Resolved: "resolve",
     e.Dismissed: "dismiss",
     e.Edited: "edit",
+    e.TestsAdded: "add-tests",
     e.Held: "hold",
     e.Taken: "take",
     e.HandedBack: "handback",
@@ -254,6 +261,7 @@ def commands(task: Task) -> list[str]:
     pointless = {
         "hold": not task.queue_place and (task.held or task.rules.veto_window is None or task.phase == "approval"),
         "dismiss": not operator_answers.dismissable(task),
+        "add-tests": bool(tester.why_not_to_add(task)),
         "rework": task.waits_to_start,
         "schedule": not (task.waits_to_start or task.waits_for_overlap),
         "take": task.waits_for_others,
@@ -268,4 +276,5 @@ def _refusal(task: Task | StandaloneReview, event: e.Event) -> Exception:
     state = f"{task.status}, waiting for {task.waiting_for}" if task.waiting_for else task.status
     state = "being merged, which can no longer be stopped" if task.merge_has_begun else state
     others = f"What applies now: {', '.join(commands(task))}." if commands(task) else "Nothing applies any more."
-    return Refused("not_applicable", f"Cannot {COMMANDS[type(event)]} task {task.id}: it is {state}. {others}")
+    verb = "add tests to" if isinstance(event, e.TestsAdded) else COMMANDS[type(event)]
+    return Refused("not_applicable", f"Cannot {verb} task {task.id}: it is {state}. {others}")

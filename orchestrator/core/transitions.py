@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
+from orchestrator.core import tester
 from orchestrator.domain import states
 from orchestrator.domain.approvals import Approval
 from orchestrator.domain.escalations import EscalationKind
 from orchestrator.domain.rounds import FailedRound, ToTakeIn
-from orchestrator.domain.steps import CleanUpStep, GatesStep, ImplementStep, PublishStep, Step, Work
+from orchestrator.domain.steps import CleanUpStep, GatesStep, ImplementStep, PublishStep, Step, TesterStep, Work
 from orchestrator.domain.subjects import S
 from orchestrator.domain.tasks import Task
 
@@ -16,8 +17,14 @@ class Stale(Exception):
 
 
 def enter(task: Task, state: states.State, *work: Work, not_before: float = 0.0) -> Task:
-    """Replace the state, and replace the pending steps with `work`."""
-    return add_steps(task.but(state=state, pending=()), work, not_before=not_before)
+    """Replace the state, and replace the pending steps with `work`. Only the tester's goes on, in the phases it may."""
+    going_on = [step for step in task.pending if isinstance(step.work, TesterStep) and state.phase in step.work.phases]
+    task = add_steps(task.but(state=state, pending=()), work, not_before=not_before)
+    return task.but(pending=(*task.pending, *going_on))
+
+
+def with_tester(task: Task) -> Task:
+    return add_steps(task, [TesterStep()]) if tester.is_due(task) else task
 
 
 def add_steps(subject: S, work: Iterable[Work], *, tries: int = 0, not_before: float = 0.0) -> S:
@@ -52,7 +59,7 @@ def new_round(
     """Without `to_take_in`, the round takes in whatever the task was already due to."""
     state = states.Implementing(to_take_in=to_take_in or task.to_take_in, merge_problem=merge_problem)
     work = ImplementStep(only_take_in=only_take_in and not task.owes_rework)
-    return enter(next_epoch(task.but(round=task.round + 1)), state, work)
+    return with_tester(enter(next_epoch(task.but(round=task.round + 1)), state, work))
 
 
 def take_in_commits(task: Task, merge_problem: str | None = None) -> Task:
@@ -61,7 +68,8 @@ def take_in_commits(task: Task, merge_problem: str | None = None) -> Task:
 
 
 def run_gates(task: Task) -> Task:
-    return enter(task.but(owes_rework=False), states.Checking(head=task.current_change.head), GatesStep())
+    state = states.Checking(head=task.current_change.head)
+    return with_tester(enter(task.but(owes_rework=False), state, GatesStep()))
 
 
 def record_failed_round(task: Task, failed_round: FailedRound) -> Task:

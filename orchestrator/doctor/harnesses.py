@@ -29,7 +29,10 @@ def check_harnesses(project: Project, config: Config, *, can_launch: bool) -> It
         f"{entry.name} on {entry.harness}" + (" (for some changes)" if entry.min_risk or entry.triggers else "")
         for entry in config.reviewers
     )
-    yield DoctorCheck("roles", "ok", f"implementer on {config.implementer.harness}; reviewers: {panel}")
+    tester = f"; tester on {config.tester.harness}" if config.tester and config.has_tester else ""
+    yield DoctorCheck("roles", "ok", f"implementer on {config.implementer.harness}{tester}; reviewers: {panel}")
+    if config.tester and not config.has_tester:
+        yield DoctorCheck("tester", "warning", "it is never asked: its tests need a test gate, and evidence.enabled.")
     used = {agent.harness: agent for agent in config.agents}
     for name, agent in used.items():
         try:

@@ -10,6 +10,7 @@ from orchestrator.domain.escalations import Option
 from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.facts import HandbackFacts, PullFacts, StopCommand
 from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source, StalledIssue
+from orchestrator.domain.independent_tests import IndependentTests
 from orchestrator.domain.kept_work import KeptWork
 from orchestrator.domain.landing import Landing
 from orchestrator.domain.model import Model
@@ -69,6 +70,7 @@ class Delayed(Event):
 
 class Started(Event):
     with_planner: bool = False
+    with_tester: bool = False
     after: Unlogged[tuple[int, ...] | None] = None
     """The tasks that it came after when the scheduler found them all done."""
 
@@ -155,6 +157,10 @@ class Implemented(StepEnded):
     rules: Rules
     already_pushed: tuple[tuple[str, str], ...] = ()
     """Edits to CI files that a maintainer made on the forge, which need no waiver."""
+
+
+class TestsWritten(StepEnded):
+    tests: IndependentTests
 
 
 class HeadJudged(StepEnded):
@@ -325,6 +331,12 @@ class Approved(Event):
 
 class Reworked(Event):
     message: str
+    has_unshared_commits: Unlogged[bool] = False
+
+
+class TestsAdded(Event):
+    """The operator wants the tester's tests in the change."""
+
     has_unshared_commits: Unlogged[bool] = False
 
 

@@ -7,6 +7,7 @@ from orchestrator.domain.model import Model
 TestsVerdict = Literal["fail_without", "pass_without", "none", "not_needed", "unknown"]
 TestOutcome = Literal["passed", "failed", "error", "skipped"]
 """`failed` is a failed assertion, or an exception in the test. `error` is a failure to import or compile."""
+RunnerName = Literal["pytest", "unittest", "jest", "vitest", "node", "go", "cargo"]
 IndependentVerdict = Literal["passed", "failed", "discarded"]
 
 
@@ -55,3 +56,5 @@ class Evidence(Model):
     """Such as "the budget ran out". It is empty if the search for unchecked lines was complete, or never began."""
     independent: IndependentVerdict | None = None
     """What became of the tester's tests, if there is a tester."""
+    independent_detail: str = ""
+    """The same in words, or why there are no such tests. The implementer is not told."""

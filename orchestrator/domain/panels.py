@@ -25,6 +25,8 @@ class EvidenceRules(Model):
     enabled: bool = False
     has_test_gate: bool = False
     """False also if evidence is not enabled."""
+    has_tester: bool = False
+    """False also if there is no test gate to run its tests."""
     required: bool = False
 
 

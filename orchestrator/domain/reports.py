@@ -128,6 +128,7 @@ class ReviewerReport(Model):
     net_lines_removable: int | None = Field(None, description="Accepted, but neither asked for nor used.")
     permission_violations: tuple[str, ...] | None = None
     downstream: tuple[str, ...] | None = Field(None, description="What other work this change affects.")
+    wrong_tests: str | None = Field(None, description="If the tester's tests fail, and are wrong: why.")
     trace: Trace | None = None
     patch_chain: ChainAnswer | None = None
 

@@ -58,5 +58,7 @@ class ToTakeIn(Model):
     takeover: Takeover | None = None
     follows_base: bool = False
     """Whether to take in the base if it has moved, as after an answer that may count on what is new there."""
+    adds_tests: bool = False
+    """Whether to take in the tester's tests."""
     finished_in: int | None = None
     """The round whose work the implementer had finished when it was refused for its size."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from orchestrator.domain.model import Model
 
-Role = Literal["planner", "implementer", "reviewer", "verifier", "gardener"]
+Role = Literal["planner", "implementer", "tester", "reviewer", "verifier", "gardener"]
 FailureKind = Literal[
     "auth", "limit", "transient", "context", "timeout", "crash", "malformed", "environment", "budget", "too_large"
 ]  # fmt: skip

@@ -38,6 +38,15 @@ class ImplementStep(StepKind):
     """The round only takes in somebody else's commits or a newer base. No agent runs unless there is a conflict."""
 
 
+class TesterStep(StepKind):
+    """Runs beside the round's own steps. A failed gate or a question does not stop it, and the review waits for it."""
+
+    phases = ("implementing", "checking", "escalated")
+    is_paid = True
+
+    kind: Literal["tester"] = "tester"
+
+
 class GatesStep(StepKind):
     phases = ("checking",)
     is_paid = True
@@ -149,6 +158,7 @@ class CleanUpStep(StepKind):
 Work = Annotated[
     PlanStep
     | ImplementStep
+    | TesterStep
     | GatesStep
     | EvidenceStep
     | ReproStep

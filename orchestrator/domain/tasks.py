@@ -8,6 +8,7 @@ from orchestrator.domain import states
 from orchestrator.domain.approvals import Approval
 from orchestrator.domain.escalations import Escalation, EscalationKind, RedBase
 from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
+from orchestrator.domain.independent_tests import IndependentTests
 from orchestrator.domain.kept_work import KeptWork
 from orchestrator.domain.landing import ApprovedChange, Landing, QueuePlace, QueuePosition
 from orchestrator.domain.phases import SHOWN_AS, Phase
@@ -54,6 +55,8 @@ class Task(Subject):
     parts: tuple[int, ...] = ()
     """The tasks that it was split into. It is done when they are."""
 
+    independent_tests: IndependentTests | None = None
+    """None until the tester has ended, and again after an edit of the task."""
     claims: ImplementerReport | None = None
     """The implementer's last report, which nothing has checked."""
     passed_trees: tuple[str, ...] = ()

@@ -5,12 +5,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
 
+from orchestrator.domain.evidence import RunnerName as RunnerName
 from orchestrator.domain.evidence import TestOutcome
 from orchestrator.evidence.outline import Case
-
-RunnerName = Literal["pytest", "unittest", "jest", "vitest", "node", "go", "cargo"]
 
 _BUILD_FAILURE = re.compile(
     r"^error: (could not compile|failed to (load|parse) manifest)|^FAIL\s+\S+ \[(build|setup) failed\]"

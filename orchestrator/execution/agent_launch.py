@@ -38,7 +38,7 @@ class Agent:
 
     @property
     def writes(self) -> bool:
-        return self.role in ("implementer", "gardener")
+        return self.role in ("implementer", "tester", "gardener")
 
     @property
     def label(self) -> str:
@@ -89,7 +89,7 @@ class AgentLaunch:
             "AGENT_FLOW_PACKET": str(inside.packet),
             **launch.env,
         }
-        services = self.services if agent.role == "implementer" else ()
+        services = self.services if agent.role in ("implementer", "tester") else ()
         argv = with_services([*program, *launch.args], services, are_needed=False)
         final_events = installed.harness.final_events
         return probe, Program(argv, access, env, launch.stdin, final_events, holding, allowed, is_paid=True)

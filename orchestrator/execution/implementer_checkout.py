@@ -28,6 +28,8 @@ class RoundStart(Model):
     branch_tip: str | None = None
     """The commit of the task's branch whose changes it has taken in, if it has taken any."""
     by_hand: tuple[HandEdit, ...] = ()
+    has_tests: bool = False
+    """Whether it has taken in the tester's tests."""
     is_checked_out: bool = True
     """Whether the implementer's checkout has been brought to it."""
     after: str | None = None

@@ -1,5 +1,6 @@
 """Ends runs that no step will come back to, as when a task was edited or cancelled while no supervisor ran."""
 
+from collections.abc import Callable, Collection
 from functools import partial
 from itertools import count
 
@@ -19,9 +20,11 @@ from orchestrator.workspace.files import remove
 
 @service
 class OtherSteps:
-    """The steps of a task but for the one with this key."""
+    """The steps of a task that are over, or have been dropped."""
 
     key: str
+    pending: Callable[[], Collection[str]]
+    """Reads the keys of those that are still wanted, such as the tester's."""
     files: SubjectFiles
     meter: UsageMeter
     checkout: ImplementerCheckout
@@ -29,6 +32,8 @@ class OtherSteps:
     async def stop(self) -> None:
         """End all that they began, so that the implementer's checkout is this step's alone."""
         others = [step for step in self.files.steps() if step.key != self.key]
+        pending = await blocking(self.pending) if others else ()  # After the listing, which a new step may be in.
+        others = [step for step in others if step.key not in pending]
         await end_runs(self.meter, *others)
         for step in others:
             async with holding(step.lock):  # A git process of a dead supervisor's may still be at work.

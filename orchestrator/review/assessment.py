@@ -12,6 +12,7 @@ from orchestrator.domain.specs import Criterion
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review.citations import ReadVersions, check_citations, location_error
 from orchestrator.review.criteria import match_to_criteria
+from orchestrator.review.failing_tests import FailingTests
 from orchestrator.review.normalize import Paths
 from orchestrator.review.reading import Seen
 from orchestrator.review.replies import contradictions, parse
@@ -36,6 +37,7 @@ class ReviewRequest:
     at_base: ReadVersions
     manual: tuple[Criterion, ...] = ()
     """Criteria that a person checks. Whatever the reviewer says about them is ignored."""
+    failing_tests: FailingTests | None = None
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,15 @@ def assess(message: str, request: ReviewRequest, seen: Seen | None = None) -> As
     Without `seen`, its word is taken for what it read.
     """
     report = parse(ReviewerReport, message, request.paths)
+    minor_errors: list[str] = []
+    if failing := request.failing_tests:
+        minor_errors, report = list(failing.complaints(report)), failing.withhold(report)
     manual = {criterion.id for criterion in request.manual}
     answers = match_to_criteria(report.criteria, (*request.criteria, *request.manual))
     criteria = tuple(_without_false_location(answer, request) for answer in answers if answer.id not in manual)
     report = report.but(criteria=criteria, prior=_prior(report, request))
     violations = [_violation(text) for text in report.permission_violations or ()]
     observations: list[Observation] = []
-    minor_errors: list[str] = []
     for index, finding in enumerate([*report.findings, *violations]):
         observation, complaints = check_citations(
             finding, request.versions, request.at_base, request.reviewer, request.round

@@ -87,7 +87,7 @@ class BaseProject(Project):
         panel = [entry if has_claims else entry.but(two_pass=False) for entry in panel]
         config = with_detected_agents(config.but(reviewers=tuple(panel)), self.settings)
         self._with_panel = config.but(
-            planner=None, implementer=config.reviewers[0], gardener=GardenerConfig(enabled=False)
+            planner=None, tester=None, implementer=config.reviewers[0], gardener=GardenerConfig(enabled=False)
         )
 
 

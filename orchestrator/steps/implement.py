@@ -94,6 +94,7 @@ class Implement:
         task = self.task
         if task.claims and not task.handed_back:
             what = f"what is new on {task.base_branch if task.catch_up else task.branch}"
+            what = "the tester's tests" if task.to_take_in.adds_tests else what
             report = task.claims.but(disputes=None)
         else:
             what = f"what {task.current_takeover.by} handed back"

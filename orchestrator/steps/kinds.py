@@ -23,6 +23,7 @@ from orchestrator.steps.publish import Publish
 from orchestrator.steps.repro import RunScripts
 from orchestrator.steps.review import Review, reviewer_named
 from orchestrator.steps.services import Services
+from orchestrator.steps.tester import WriteTests
 from orchestrator.steps.triage import TriageFeedback, triage_reviewer
 from orchestrator.steps.verify import Verify
 from orchestrator.steps.veto import Veto
@@ -96,6 +97,13 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
         agent=_writer,
         starts_from_base=True,
         uses_implementer_checkout=True,
+    ),
+    StepDefinition[steps.TesterStep](
+        steps.TesterStep,
+        lambda s, work: WriteTests(s.context, s.task, s.config, s.destination, s.gate_services, s.packets, s.agents),
+        agent=lambda config, subject, work: config.tester,
+        role="tester",
+        starts_from_base=True,
     ),
     StepDefinition[steps.GatesStep](
         steps.GatesStep,

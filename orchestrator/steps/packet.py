@@ -56,12 +56,13 @@ class Packets:
             **more,
         }
         classification = subject.change.classification if subject.change else Classification()
+        evidence = subject.current_evidence
         return {
             "issue.md": issue_document(subject),
             "context.json": dump(facts),
             # Each review of a large change gets all of this, and the standard library is slow to indent it.
             "classification.json": classification.model_dump_json(indent=2) + "\n",
-            **({"evidence.json": dump(evidence_json(subject.current_evidence))} if subject.current_evidence else {}),
+            **({"evidence.json": dump(evidence_json(evidence.but(independent_detail="")))} if evidence else {}),
             **self._previous_review(),
             **(_plan(task) | self._related_tasks(task) if task else {}),
             **guidance(self.private_git, base),

@@ -27,6 +27,7 @@ from orchestrator.review.match_suppressions import mark_suppressed
 from orchestrator.review.reading import Material
 from orchestrator.review.reply_form import ReplyForm
 from orchestrator.review.two_pass import findings_by_label, reconcile
+from orchestrator.steps.independent_tests import for_reviewers
 from orchestrator.steps.packet import Packet, Packets, dismissed, write_packet
 from orchestrator.steps.review_background import Background, background
 from orchestrator.steps.review_request import ReviewerConversation, review_request
@@ -79,7 +80,9 @@ class Review:
         scope = "the changes since the last review" if panel.since else panel.head[:12]
         self.context.log(agent.label, "begins", f"reviewing {scope}, on {reviewer.harness}")
 
-        packet = self._packet(request, edits, discussion)
+        failing_tests, about_them = for_reviewers(packets)
+        request = replace(request, failing_tests=failing_tests)
+        packet = self._packet(request, edits, discussion) | about_them
         write_packet(folders.packet, packet)
         diff = _small_diff(edits)
         form = self._form(instructions, request, known, packet)
@@ -127,6 +130,7 @@ class Review:
             "context_stale_flags": has_guidance or self.config.gardener.enabled,
             "rule_refs": has_guidance,
             "accepted_by": has_guidance or known.decisions,
+            "wrong_tests": request.failing_tests,
             "id": is_overruled,
             "new_evidence": is_overruled,
         }

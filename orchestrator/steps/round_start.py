@@ -1,16 +1,22 @@
 """Makes the commit that work goes on from: the task's own, with people's commits and any newer base merged in."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 from orchestrator.destinations.base import Destination
 from orchestrator.domain.changes import HandEdit
 from orchestrator.domain.reports import ImplementerReport
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.implementer_checkout import RoundStart
 from orchestrator.execution.reconcile import Reconciler
+from orchestrator.project.artifacts import Artifacts
+from orchestrator.project.independent_tests import as_replacements, read_tests
 from orchestrator.project.service import service
 from orchestrator.workspace.merges import merge_trees
 from orchestrator.workspace.private_git import PrivateGit
 from orchestrator.workspace.repository import OUR_IDENTITY, Repository
 from orchestrator.workspace.task_refs import NewCommits
+from orchestrator.workspace.variants import commit_variant
 
 _MAX_SUBJECTS = 20
 
@@ -21,6 +27,7 @@ class RoundStarter:
     destination: Destination
     private_git: PrivateGit
     reconciler: Reconciler
+    artifacts: Artifacts
 
     def find_start(self, in_checkout: RoundStart | None) -> RoundStart:
         task, standing = self.task, self.reconciler.reconcile(in_checkout)
@@ -29,7 +36,7 @@ class RoundStarter:
         follows_base = (task.fixes_base or task.to_take_in.follows_base) and not start.conflicts
         # A round that was cut short in the middle of a conflict finishes that one first.
         must_catch_up = task.catch_up and not (start.unfinished and start.conflicts)
-        return self._with_newer_base(start) if follows_base or must_catch_up else start
+        return self._with_tests(self._with_newer_base(start) if follows_base or must_catch_up else start)
 
     def with_commits_made_meanwhile(self, finished: RoundStart) -> RoundStart:
         return self._with_branch(finished, self.reconciler.reconcile(finished).on_branch)
@@ -112,6 +119,19 @@ class RoundStarter:
         merged = merge_trees(self.private_git, start.base, head, onto)
         commit = self.private_git.commit(merged.tree, [head, onto], f"Merge {self.task.base_branch}")
         return start.moved_to(commit, head, onto).but(base=onto, conflicts=(*start.conflicts, *merged.conflicts))
+
+    def _with_tests(self, start: RoundStart) -> RoundStart:
+        """The tester's, if the operator has asked. They are merged, since the change may have edited the same files."""
+        task, git, ours = self.task, self.private_git, start.newest
+        if not (task.to_take_in.adds_tests and task.independent_tests) or start.has_tests:
+            return start
+        written = read_tests(self.artifacts, task.id, task.independent_tests)
+        sides = ({file.path: file.before for file in written.files}, as_replacements(written))
+        with TemporaryDirectory() as folder:
+            old, new = (commit_variant(git, Path(folder, "index"), ours, files) for files in sides)
+        merged = merge_trees(git, old, ours, new, rules=start.base)
+        commit = git.commit(merged.tree, [ours], "Add the tester's tests")
+        return start.moved_to(commit).but(conflicts=(*start.conflicts, *merged.conflicts), has_tests=True)
 
     def _base_of(self, commit: str, old_base: str) -> str:
         """A person may have merged in a newer base, or rebased. The change is whatever the base does not have."""

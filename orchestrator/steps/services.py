@@ -167,11 +167,16 @@ class Services:
 
     @property
     def other_steps(self) -> OtherSteps:
-        return OtherSteps(self.context.key, self.project.files(self.subject.id), self.meter, self.implementer)
+        def pending() -> list[str]:
+            return [step.key for step in self.project.store.subject(self.subject.id).pending]
+
+        return OtherSteps(self.context.key, pending, self.project.files(self.subject.id), self.meter, self.implementer)
 
     @property
     def starter(self) -> RoundStarter:
-        return RoundStarter(self.task, self.destination, self.project.private_git, self.reconciler)
+        return RoundStarter(
+            self.task, self.destination, self.project.private_git, self.reconciler, self.project.artifacts
+        )
 
     @property
     def setup(self) -> WorkspaceSetup:

@@ -44,11 +44,10 @@ def record_change(connection: Connection, before: Task, after: Task, event: Even
 
 
 def _first_on_red_base(connection: Connection) -> int | None:
-    """The task that has waited longest for a red base. Those are the only escalated tasks that have work."""
-    query = select(subjects.c.number).join_from(waits, subjects).where(_OPEN, subjects.c.has_work.is_(True))
-    query = query.where(subjects.c.status == "escalated").order_by(waits.c.began_at).limit(1)
-    number: int | None = connection.scalar(query)
-    return number
+    """The task that has waited longest for a red base. Few others are escalated and have work: it is their tester's."""
+    query = select(subjects.c.document).join_from(waits, subjects).where(_OPEN, subjects.c.has_work.is_(True))
+    with connection.scalars(query.where(subjects.c.status == "escalated").order_by(waits.c.began_at)) as documents:
+        return next((task.id for task in map(Task.model_validate_json, documents) if task.red_base), None)
 
 
 class Inbox:

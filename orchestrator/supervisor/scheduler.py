@@ -138,7 +138,10 @@ class Scheduler:
         if isinstance(subject, Task) and subject.phase == "queued":
             if not self._may_begin(subject, limits):
                 return
-            started = Started(with_planner=limits.config.planner is not None, after=subject.after)
+            config = limits.config
+            started = Started(
+                with_planner=config.planner is not None, with_tester=config.has_tester, after=subject.after
+            )
             subject = self.project.advance(subject.id, started)
         elif isinstance(subject, Task) and subject.waits_for_overlap:
             if not self._is_clear_of_overlap(subject, limits):

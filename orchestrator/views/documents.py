@@ -18,6 +18,8 @@ from orchestrator.views.landing import landing_json
 from orchestrator.views.repro import repro_json
 
 Json = dict[str, Any]
+_NOT_PASSED_ON = {"findings", "criteria", "round", "wrong_tests"}
+"""The review has the first three elsewhere. The last is about tests that the implementer must not see."""
 
 
 def dump(document: object) -> str:
@@ -142,7 +144,7 @@ def review_json(panel: Panel, ledger: Ledger) -> Json:
             for answer in report.criteria
         ],
         "reviewers": {
-            key: report.model_dump(mode="json", exclude_none=True, exclude={"findings", "criteria", "round"})
+            key: report.model_dump(mode="json", exclude_none=True, exclude=_NOT_PASSED_ON)
             for key, report in reports.items()
         },
         "patch_chain": chain_json(panel),

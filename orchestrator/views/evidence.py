@@ -48,10 +48,11 @@ _TESTS: dict[TestsVerdict, tuple[Mark, str]] = {
     "not_needed": ("yes", "No test is needed"),
     "unknown": ("maybe", "Whether the tests fail without the change is unknown"),
 }
-_INDEPENDENT: dict[IndependentVerdict, tuple[Mark, str, str]] = {
-    "passed": ("yes", "The tester's tests pass", "they fail on the base, and the implementer never saw them"),
+_INDEPENDENT: dict[IndependentVerdict | None, tuple[Mark, str, str]] = {
+    "passed": ("yes", "The tester's tests pass", "they fail on the base, and were written from the task alone"),
     "failed": ("no", "The tester's tests fail", "either they or the change are wrong"),
-    "discarded": ("unknown", "The tester's tests were discarded", "they say nothing about the change"),
+    "discarded": ("unknown", "The tester's tests were discarded", ""),
+    None: ("maybe", "No tests of the tester's were run", ""),
 }
 _OUTCOMES: dict[TestOutcome | None, str] = {
     "passed": "passed",
@@ -160,10 +161,11 @@ class EvidenceView:
 
     @property
     def independent(self) -> Statement | None:
-        if self.evidence.independent is None:
+        verdict, detail = self.evidence.independent, one_line(self.evidence.independent_detail, 500)
+        if verdict is None and not detail:
             return None
-        mark, brief, meaning = _INDEPENDENT[self.evidence.independent]
-        return Statement(mark, brief, f"{brief}: {meaning}")
+        mark, brief, meaning = _INDEPENDENT[verdict]
+        return Statement(mark, brief, f"{brief}: {meaning or detail}")
 
 
 def _lines_of_code(number: int) -> str:

@@ -90,6 +90,13 @@ def _candidates(task: Task) -> Iterator[NextStep]:
             message="required",
             caution="It gets fresh rounds, and any approval is void.",
         )
+    yield NextStep(
+        "add-tests",
+        "Add the tester's tests to the change.",
+        "add the tester's tests",
+        is_suggested=is_up_for_approval,
+        caution="The new commit is checked and reviewed, and from then on the implementer can read them.",
+    )
     blocker = next((finding.id for finding in task.findings if finding.blocks), None)
     yield NextStep(
         "dismiss",

@@ -14,6 +14,7 @@ from orchestrator.views.repro import results_line
 
 _WHO = {
     "plan": "planner",
+    "tester": "tester",
     "probe": "gates",
     "check": "gates",
     "evidence": "evidence",
@@ -58,6 +59,8 @@ def _ending(event: events.StepEnded, task: Subject) -> str | None:
             return f"{count}, {size}, {change.classification.risk_level} risk: {one_line(report.summary, 120)}"
         case events.Planned(report=plan, problem=problem):
             return f"{plan.status.replace('_', ' ')}: {one_line(plan.summary, 120)}" if plan else problem
+        case events.TestsWritten(tests=tests):
+            return tests.summary
         case events.Probed(is_green=is_green):
             return f"{task.base_branch} has moved, and is {'green again' if is_green else 'still red'}"
         case events.Checked(gates=gates):

@@ -61,6 +61,10 @@ def _describe(event: e.Event) -> str | None:
             return "added the task"
         case e.Planned(report=plan, problem=problem):
             return f"the planner says {plan.status.replace('_', ' ')}: {plan.summary}" if plan else problem
+        case e.TestsWritten(tests=tests):
+            return tests.problem or f"the tester wrote {tests.summary}"
+        case e.TestsAdded():
+            return "had the tester's tests added"
         case e.Probed(is_green=is_green):
             return f"the base is {'green again' if is_green else 'still red'}"
         case e.FixesBlocked(other=other):

@@ -92,6 +92,11 @@ class Checkout:
         """The files that git neither tracks nor ignores."""
         return list(map(os.fsdecode, self._untracked()))
 
+    def touched(self) -> list[str]:
+        """The files that are new or may have been edited. Unlike a snapshot, this writes no object."""
+        paths = (*self._differences()[1], *self._untracked())
+        return [os.fsdecode(path) for path in paths if not is_agent_flow_path(path)]
+
     def tracked_tree(self) -> str:
         """Write a git tree of the tracked files as they are now, and return its id."""
         deleted, modified = self._differences()

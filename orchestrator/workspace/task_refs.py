@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from orchestrator.domain.steps import TesterStep
 from orchestrator.domain.tasks import Task
 from orchestrator.workspace.git import GitError
 from orchestrator.workspace.remotes import tracking_ref
@@ -77,9 +78,15 @@ class TaskRefs:
                 self.repository.set_ref(work.ref, work.commit)
 
     def clear_stale_locks(self) -> None:
-        """Delete leftover ref locks. Call it only when the last git process to write these refs is known to be dead."""
+        """Delete leftover ref locks. Call it only when the last git process to write these refs is known to be dead.
+
+        The tester may be pinning its checkouts at this moment, so while it is at work those locks stay.
+        """
         refs = self.repository.git_dir / "refs"
-        for lock in (*refs.glob(f"agent-flow/task-{self.task.id}/*.lock"), refs / f"heads/{self.task.branch}.lock"):
+        has_tester = any(isinstance(step.work, TesterStep) for step in self.task.pending)
+        locks = refs.glob(f"agent-flow/task-{self.task.id}/*.lock")
+        stale = (lock for lock in locks if not (has_tester and lock.name.startswith("checkout-")))
+        for lock in (*stale, refs / f"heads/{self.task.branch}.lock"):
             with suppress(FileNotFoundError, NotADirectoryError):  # With reftable, refs/heads is a file.
                 lock.unlink()
 

@@ -18,6 +18,10 @@ Replacements = Mapping[str, bytes | TreeEntry | None]
 """By path: new contents, a file of another commit, or None for no file."""
 
 
+class Executable(bytes):
+    """New contents, for a file that can be run."""
+
+
 def write_tree(git: Git, index: Path, start: str, modes: Mapping[str, TreeEntry], files: Replacements) -> str:
     """The tree `start` with these files replaced. New contents keep the mode that `modes` has for their path."""
     git = git.using(GIT_INDEX_FILE=str(index))
@@ -25,7 +29,8 @@ def write_tree(git: Git, index: Path, start: str, modes: Mapping[str, TreeEntry]
     for path, content in files.items():
         if isinstance(content, bytes):
             blob = git("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
-            content = TreeEntry(modes[path].mode if path in modes else "100644", blob)
+            usual = modes[path].mode if path in modes else "100644"
+            content = TreeEntry("100755" if isinstance(content, Executable) else usual, blob)
         if content is None:
             removed.append(f"0 {'0' * len(start)}\t{path}\0")
         else:

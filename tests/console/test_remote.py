@@ -97,3 +97,18 @@ def test_a_wrong_address_or_token_is_named(machine, client, site):
     with listen(0) as listener:
         closed = f"http://127.0.0.1:{listener.getsockname()[1]}"
     assert error(closed)["code"] == "unreachable"
+
+
+def test_the_testers_tests_are_read_and_added_from_elsewhere(world, client):
+    world.commit({"tests/old.sh": "true\n"})
+    world.configure("[evidence]\nbudget = 0\n[tester]", gate="for test in tests/*.sh; do sh $test || exit 1; done")
+    world.script(tester=[{"write": {"tests/new.sh": "grep hello greeting.txt\n"}}])
+    world.run()
+    leave_repository_with(world, client.headers["Authorization"].split()[1])
+    there = ("--remote", client.base_url)
+
+    assert 'data-post="api/tasks/1/add-tests"' in client.get("/tasks/1").text
+    assert client.get("/api/tasks/1/tests").json()["output"] == "hello, round 1\n"
+    assert "+grep hello greeting.txt" in world.flow(*there, "tests", 1).out
+    assert world.do(*there, "add-tests", 1)["round"] == 2
+    assert client.post("/api/tasks/1/add-tests", json={}).json()["error"]["code"] == "not_applicable"

@@ -14,6 +14,7 @@ from orchestrator.domain.errors import Refused
 from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.findings import Observation
 from orchestrator.domain.forge import Feedback, PullRequestRef, Source, StalledIssue
+from orchestrator.domain.independent_tests import FailingGate, IndependentTests
 from orchestrator.domain.landing import Landing
 from orchestrator.domain.panels import Answer, Assignment, EvidenceRules, Reviewer, Rules
 from orchestrator.domain.plans import Overlap, PlannerReport
@@ -50,7 +51,7 @@ class Chaos:
             reviewers=tuple(Reviewer(name=name) for name in names),
             verify=self.chance(0.3),
             veto_window=600 if self.chance(0.4) else None,
-            evidence=EvidenceRules(enabled=seed >= WITH_SCRIPTS, has_test_gate=seed % 4 == 1),
+            evidence=EvidenceRules(enabled=seed >= WITH_SCRIPTS, has_test_gate=seed % 4 == 1, has_tester=seed % 8 == 1),
         )
         self.task = Task(
             id=1, spec=read_task("Do it"), base_branch="main", destination="pull_request" if seed % 3 == 2 else "branch"
@@ -73,6 +74,9 @@ class Chaos:
                 return events.Probed(step=key, is_green=self.chance(0.7))
             case steps.ImplementStep():
                 return events.Implemented(step=key, report=self.claims(), change=self.change(), rules=self.rules)
+            case steps.TesterStep():
+                gates = (FailingGate(name="tests"),) * self.chance(0.8)
+                return events.TestsWritten(step=key, tests=IndependentTests(gates=gates))
             case steps.GatesStep():
                 gate = GateResult(name="tests", outcome="failed" if self.chance(0.2) else "passed")
                 gate = gate.but(on_base=gate.outcome == "failed" and self.chance(0.2))
@@ -211,6 +215,8 @@ class Chaos:
             return self.news_from_the_forge()
         if self.task.escalation and (unfixed := repro.unfixed(self.task)):
             return events.Dismissed(actor="operator", finding=unfixed[0].id, message="x")
+        if self.task.independent_tests and self.chance(0.2):
+            return events.TestsAdded(actor="operator")
         if self.task.phase == "merging" and self.chance(0.3):
             return pick([events.Held(), events.Cancelled(), events.Taken()])
         if self.task.phase == "veto" and self.chance(0.5):
@@ -304,6 +310,7 @@ def test_the_histories_take_every_transition_in_the_table(histories):
         (events.ScriptsRan, "veto"),  # It needs a first review with nothing worse than a warning, under that policy.
         (events.Probed, "veto"),  # These two need the policy's own merge to meet a red base.
         (events.Resolved, "veto"),
+        (events.TestsWritten, "reviewing"),  # Only if the config has lost its test gate meanwhile.
         (events.StepFailed, "ci"),  # Only if every item was dismissed meanwhile.
     }
 
@@ -415,9 +422,20 @@ def test_a_blocker_closes_only_when_somebody_says_so(histories):
 
 def test_an_open_task_always_has_work_or_a_question(histories):
     for _, _, task in (move for moves in histories for move in moves):
-        may_have_both = task.is_closed or task.red_base or (task.phase == "taken" and task.pending)
+        may_have_both = task.is_closed or task.red_base or (task.phase in ("taken", "escalated") and task.pending)
         assert task.has_work != (task.phase in ("ci", "approval", "escalated", "taken")) or may_have_both
         assert (task.escalation is not None) == (task.phase == "escalated")
+
+
+def test_no_review_begins_before_the_tester_has_ended_and_only_an_edit_has_it_paid_again(histories):
+    reviews = 0
+    for before, event, after in (move for moves in histories for move in moves):
+        if after.rules.evidence.has_tester and (before.phase, after.phase) == ("checking", "reviewing"):
+            assert after.independent_tests is not None
+            reviews += 1
+        if before.independent_tests and not isinstance(event, events.Edited):
+            assert not any(isinstance(step.work, steps.TesterStep) for step in after.pending)
+    assert reviews > 20
 
 
 def test_a_plan_that_is_sent_back_is_never_implemented(histories):
@@ -438,7 +456,7 @@ def test_a_rework_is_owed_until_an_implementer_or_a_person_has_answered_it(histo
             if isinstance(event, events.Reworked) and before.change:
                 is_owed = True
             elif isinstance(event, events.Implemented):
-                assert not (is_owed and before.pending[0].work.only_take_in)
+                assert not (is_owed and next(s for s in before.pending if s.key == event.step).work.only_take_in)
                 is_owed = is_owed and after.phase == "escalated" and after.change.tree == before.change.tree
             elif isinstance(event, events.HandedBack) or (
                 isinstance(event, events.Resolved) and event.option == "accept"

@@ -218,3 +218,18 @@ def test_the_daemon_leaves_a_reserve_of_a_claude_subscription(world, model):
 
     assert [task["waiting_for"] for task in status["tasks"]] == ["approval", "provider"]
     assert [(pause["kind"], pause["until"]) for pause in status["pauses"]] == [("reserve", reset)]
+
+
+def test_a_real_cli_writes_the_testers_tests_in_a_checkout_of_the_base(world, model):
+    world.commit({"tests/old.sh": "true\n"})
+    gate = '[[gates]]\nname = "tests"\nrun = "for test in tests/*.sh; do sh $test || exit 1; done"'
+    use(world, model, "claude", more=f'[tester]\nharness = "claude"\n[evidence]\nbudget = 0\n{gate}')
+    writing = write("claude", "tests/new.sh", "grep hello greeting.txt")
+    model.turns["tester"] = [writing, shell("claude", "sh tests/new.sh; echo status $?"), final("claude", DONE)]
+
+    task = world.run()
+
+    assert task["evidence"]["independent"] == "passed"
+    assert "status 1" in model.request_text("tester")
+    assert task["usage"]["input_tokens"] == 3000
+    assert world.do("tests", 1)["files"] == ["tests/new.sh"]

@@ -35,7 +35,7 @@ turn = turns[min(sum(call["name"] == name for call in earlier), len(turns) - 1)]
 
 
 def default_reply():
-    if role in ("implementer", "gardener"):
+    if role in ("implementer", "tester", "gardener"):
         return {"status": "ready_for_review", "summary": "Make the greeting friendlier."}
     if role == "planner":
         plan = {"criteria": ["It says hello"], "steps": ["Say hello."], "files": ["greeting.txt"]}

@@ -61,10 +61,10 @@ class Model:
     def __init__(self):
         self.turns = {}
         self.headers = []
-        self.requests = {"implementer": [], "reviewer": []}
+        self.requests = {"implementer": [], "tester": [], "reviewer": []}
 
     def __call__(self, protocol, request):
-        role = "implementer" if "You are the implementer" in json.dumps(request) else "reviewer"
+        role = next((role for role in self.requests if f"You are the {role}" in json.dumps(request)), "reviewer")
         self.requests[role].append(request)
         return self.turns[role][min(len(self.requests[role]), len(self.turns[role])) - 1]
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import Field
 
-from orchestrator.actions import pause, queue, rules, stats, tasks
+from orchestrator.actions import independent_tests, pause, queue, rules, stats, tasks
 from orchestrator.actions.commands.base import Binary, CommentSyntax, Entry, OperatorCommand
 from orchestrator.actions.overlaps import with_overlaps
 from orchestrator.actions.status import Overview, overview, waiting_json
@@ -135,6 +135,12 @@ class EditTask(TaskCommand):
         return tasks.edit(project, self.task_id, self.text, self.manual)
 
 
+@_entry("add-tests", "tasks/{id}/add-tests", writes=True)
+class AddTests(TaskCommand):
+    def run(self, project: Project) -> Task:
+        return independent_tests.add(project, self.task_id)
+
+
 @_entry("schedule", "tasks/{id}/schedule", writes=True)
 class Schedule(TaskCommand):
     priority: int | None = None
@@ -193,6 +199,18 @@ class Patch(OperatorCommand[bytes]):
     @staticmethod
     def document(result: bytes) -> bytes:
         return result
+
+
+@_entry("tests", "tasks/{id}/tests", writes=False)
+class ShowTests(OperatorCommand[independent_tests.ShownTests]):
+    task_id: int
+
+    def run(self, project: Project) -> independent_tests.ShownTests:
+        return independent_tests.show(project, self.task_id)
+
+    @staticmethod
+    def document(result: independent_tests.ShownTests) -> Json:
+        return result.model_dump(mode="json")
 
 
 class PageOfLog(NamedTuple):

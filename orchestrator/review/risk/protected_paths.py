@@ -37,7 +37,7 @@ class Protection:
     def hits(self, edit: Edit) -> list[Flag]:
         """A flag for each of the edit's paths, old and new, that is protected."""
         return [
-            Flag(kind="protected_path", file=path, detail=why) for path in sides(edit) if (why := self._reason(path))
+            Flag(kind="protected_path", file=path, detail=why) for path in sides(edit) if (why := self.reason(path))
         ]
 
     def outside_links(self) -> Iterator[Flag]:
@@ -46,7 +46,8 @@ class Protection:
             if any(hop.partition("/")[0] in ("", "..") for hop in self._hops(link)):
                 yield Flag(kind="outside_link", file=link, detail="a symlink that leads out of the repository")
 
-    def _reason(self, path: str) -> str | None:
+    def reason(self, path: str) -> str | None:
+        """Why the path is protected, if it is."""
         if self._match(path):
             return "a protected path"
         if any(map(self._match, self._aliases(path))):

@@ -1,0 +1,29 @@
+"""The `tests` and `add-tests` commands."""
+
+from orchestrator.cli.clients.connect import connect
+from orchestrator.cli.options import Json, TaskId, Url
+from orchestrator.cli.outcome import report_task
+from orchestrator.cli.output import print_json
+
+
+def tests(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:  # noqa: PT028
+    """Print the tester's tests, and the output of their latest run."""
+    from orchestrator.actions.commands.table import ShowTests
+    from orchestrator.cli.render.text import print_diff, print_line, print_section
+
+    shown = connect(remote).run(ShowTests(task_id=task_id))
+    if as_json:
+        print_json(ShowTests.document(shown))
+        return
+    print_line(f"Task {shown.id}: {shown.detail}", "bold")
+    if shown.diff:
+        print_diff(f"\n{shown.diff}")
+    print_section("Not kept", shown.left_out)
+    print_section("Output", shown.output.splitlines())
+
+
+def add_tests(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
+    """Add the tester's tests to the change, which is then checked and reviewed again."""
+    from orchestrator.actions.commands.table import AddTests
+
+    report_task(connect(remote).run(AddTests(task_id=task_id)), as_json)
