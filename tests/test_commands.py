@@ -73,6 +73,10 @@ def test_the_demo_catches_a_hollow_test_goes_through_a_rejection_and_a_merge_and
         "Merged into main",
     ]
     assert sorted(story, key=done.out.index) == story
+    readme = (generated.ROOT / "README.md").read_text(encoding="utf-8").splitlines()
+    quoted = [line for line in readme if line.startswith("round ")]
+    assert quoted
+    assert [line for line in quoted if f"] {line}\n" not in done.out] == []
     made = generated.demo_artifacts(world.folder / "demo")
     assert generated.comparable(made) == generated.comparable(generated.EXAMPLE), "run `make generated`"
     assert not (world.home / ".local").exists()

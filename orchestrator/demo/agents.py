@@ -33,8 +33,9 @@ _DECIMAL = """
         self.assertEqual(format_size(1536), "1.5 KB")
 """
 _BOUNDARY = """
-    def test_rounding_up_changes_the_unit(self):
+    def test_boundaries(self):
         self.assertEqual(format_size(1024 * 1024 - 1), "1.0 MB")
+        self.assertEqual(format_size(1024), "1.0 KB")
 """
 _BYTES = '    if size < 1024:\n        return f"{size} B"\n'
 _LOOP = """\

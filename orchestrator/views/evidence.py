@@ -12,7 +12,7 @@ from orchestrator.domain.evidence import (
     TestsVerdict,
     UncheckedLines,
 )
-from orchestrator.domain.text import one_line
+from orchestrator.domain.text import listing, one_line
 from orchestrator.views.phrases import counted
 
 Mark = Literal["yes", "no", "maybe", "unknown"]
@@ -72,10 +72,17 @@ class EvidenceView:
         return tuple(filter(None, (self.tests, self.lines, self.independent)))
 
     @property
-    def summary(self) -> str:
-        """For a log. Tests that prove nothing usually go back before any line is tried, which is then no news."""
-        is_cut_short = self.evidence.tests == "pass_without" and not self._has_counts
-        return ". ".join(each.text for each in self.statements if not (is_cut_short and each == self.lines))
+    def brief(self) -> str:
+        return " ".join(f"{statement.brief}." for statement in self.statements)
+
+    def progress_lines(self, *, is_sent_back: bool) -> Iterator[str]:
+        """A commit that is sent back gets no further experiments, so there is no more to say of it."""
+        if is_sent_back:
+            yield f"{self.tests.text}. Sent back before any review"
+            return
+        places = listing(row.place for row in self.unchecked)
+        for statement in self.statements:
+            yield f"{statement.text}. See {places}" if places and statement == self.lines else statement.text
 
     # Whether the tests fail without the change
 

@@ -38,6 +38,9 @@ def narrate(step: Step, event: events.StepEnded, before: Subject, after: Subject
             who = _WHO.get(work.kind, before.role if isinstance(before, Task) else "reviewer")
     if text := _ending(event, after):
         yield who, text
+    if isinstance(event, events.EvidenceGathered):
+        is_sent_back = isinstance(after, Task) and after.phase == "implementing"
+        yield from ((who, line) for line in EvidenceView(event.evidence).progress_lines(is_sent_back=is_sent_back))
     if isinstance(step.work, ReviewStep | ReproStep | VerifyStep) and after.verdict and not _is_reviewing(after):
         blockers = "; ".join(headline(finding) for finding in after.findings if finding.blocks)
         yield "panel", one_line(f"{after.verdict}: {blockers}" if blockers else after.verdict, 400)
@@ -65,9 +68,6 @@ def _ending(event: events.StepEnded, task: Subject) -> str | None:
             return f"{task.base_branch} has moved, and is {'green again' if is_green else 'still red'}"
         case events.Checked(gates=gates):
             return listing((f"{gate.name} {gate.outcome}" for gate in gates), 20) or "none to run"
-        case events.EvidenceGathered(evidence=evidence):
-            is_sent_back = isinstance(task, Task) and task.phase == "implementing"
-            return EvidenceView(evidence).summary + ". Sent back before any review" * is_sent_back
         case events.Reviewed(answer=answer) | events.Triaged(answer=answer) if answer.failure:
             return describe_failure("it", answer.failure)
         case events.Reviewed(answer=answer) | events.Triaged(answer=answer) if answer.report:

@@ -114,7 +114,7 @@ class TaskView:
             return one_line(f"Not merged: {self.merge_problem}", 400)
         verdict = "The reviewers approve" if task.verdict == "approve" else "Accepted without the reviewers' approval"
         flags = f" {counted(len(self.to_look_at), 'thing')} to look at." if self.to_look_at else ""
-        shown = "".join(f" {each.brief}." for each in self.evidence.statements) if self.evidence else ""
+        shown = f" {self.evidence.brief}" if self.evidence else ""
         return f"{verdict}, in round {task.round}.{shown}{flags}"
 
     # The evidence

@@ -74,7 +74,7 @@ def _describe(event: e.Event) -> str | None:
         case e.Checked(gates=gates):
             return listing(f"{gate.name} {gate.outcome}" for gate in gates) or "no gates to run"
         case e.EvidenceGathered(evidence=evidence):
-            return f"on {evidence.head[:10]}: {'. '.join(each.brief for each in EvidenceView(evidence).statements)}"
+            return f"on {evidence.head[:10]}: {EvidenceView(evidence).brief}"
         case e.Reviewed(answer=answer) if answer.report:
             return f"a review: {answer.report.status.replace('_', ' ')}, {counted(len(answer.observations), 'finding')}"
         case e.ScriptsRan(results=results):

@@ -169,8 +169,10 @@ def test_a_veto_window_is_held_and_a_task_cancelled_on_a_phone(page, served):
 
 def test_markup_is_shown_as_text_and_no_page_is_wider_than_a_phone(page, served):
     name, long = "<i id=planted>.html", "w" * 300
+    reply = {"summary": MARKUP, "criteria": [{"id": "C1", "tests": [f"{MARKUP}{long}"]}]}
+    served.configure("[evidence]", gate="true")
     served.script(
-        implementer=[{"write": {name: f"{MARKUP}\n\u202e{long}\n"}, "reply": {"summary": MARKUP}}],
+        implementer=[{"write": {name: f"{MARKUP}\n\u202e{long}\n"}, "reply": reply}],
         reviewer=[rejecting(blocker(f"\"'{MARKUP}{long}", file=name, category="SPEC_ERROR"))],
     )
     served.start()
@@ -183,9 +185,11 @@ def test_markup_is_shown_as_text_and_no_page_is_wider_than_a_phone(page, served)
         assert page.locator("#planted, main img, main script").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
         assert path == "/figures" or MARKUP in page.locator("main").inner_text()
-    for part in ("h1", "#asked-F1 .issue", "#line-F1 .issue", "#log"):
+    for part in ("h1", "#asked-F1 .issue", "#line-F1 .issue", "#log", "#criteria .results"):
         expect(page.locator(part)).to_contain_text(MARKUP)
     expect(page.locator(".line.added code")).to_have_text([MARKUP, f"\\u202e{long}"])
+    page.locator("#experiments").get_by_role("link", name=f"{name}:1-2").click()
+    expect(page.locator(".line.unchecked + .unchecked-reason")).to_be_in_viewport()
     page.keyboard.press("d")
     expect(page.locator("#asking .note")).to_contain_text(MARKUP)
 
