@@ -87,7 +87,7 @@ _FINDING = {
     "evidence": 'format_size(1048575) gives "1024.0 KB" where "1.0 MB" is meant.',
     "suggestion": "Compare the rounded size with 1024.",
     "repro": {
-        "run": "python3 -c \"import sizes; s = sizes.format_size(1048575); assert s == '1.0 MB', s\"",
+        "run": "python3 -c \"import sizes; s = sizes.format_size(1048575); print(s); exit(s != '1.0 MB')\"",
         "shows": "1024.0 KB",
     },
 }

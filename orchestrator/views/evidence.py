@@ -49,7 +49,7 @@ _TESTS: dict[TestsVerdict, tuple[Mark, str]] = {
     "unknown": ("maybe", "Whether the tests fail without the change is unknown"),
 }
 _INDEPENDENT: dict[IndependentVerdict | None, tuple[Mark, str, str]] = {
-    "passed": ("yes", "The tester's tests pass", "they fail on the base, and were written from the task alone"),
+    "passed": ("yes", "The tester's tests pass", "they were written from the task alone, and failed on the base"),
     "failed": ("no", "The tester's tests fail", "either they or the change are wrong"),
     "discarded": ("unknown", "The tester's tests were discarded", ""),
     None: ("maybe", "No tests of the tester's were run", ""),

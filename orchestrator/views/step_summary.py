@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from orchestrator.core.escalations import describe_failure, headline
+from orchestrator.core.evidence import reason_to_send_back
 from orchestrator.domain import events
 from orchestrator.domain.steps import ReproStep, ReviewStep, Step, TriageStep, VerifyStep
 from orchestrator.domain.subjects import Subject
@@ -39,7 +40,7 @@ def narrate(step: Step, event: events.StepEnded, before: Subject, after: Subject
     if text := _ending(event, after):
         yield who, text
     if isinstance(event, events.EvidenceGathered):
-        is_sent_back = isinstance(after, Task) and after.phase == "implementing"
+        is_sent_back = reason_to_send_back(before, event.evidence) is not None
         yield from ((who, line) for line in EvidenceView(event.evidence).progress_lines(is_sent_back=is_sent_back))
     if isinstance(step.work, ReviewStep | ReproStep | VerifyStep) and after.verdict and not _is_reviewing(after):
         blockers = "; ".join(headline(finding) for finding in after.findings if finding.blocks)

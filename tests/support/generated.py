@@ -69,7 +69,7 @@ def comparable(folder):
     return {
         path.name: "FAILED" in path.read_text()
         if path.suffix == ".log"
-        else re.sub(r"\b[0-9a-f]{40}\b", "", path.read_text())
+        else re.sub(r"\b(?:[0-9a-f]{40}|[0-9a-f]{12})\b", "", path.read_text())
         for path in folder.iterdir()
     }
 
