@@ -17,6 +17,7 @@ from orchestrator.project.service import service
 from orchestrator.steps.round_start import was_rewound
 from orchestrator.threads import NETWORK, shielded
 from orchestrator.workspace.repository import Repository
+from orchestrator.workspace.task_refs import PUSHED, TaskRefs
 
 if TYPE_CHECKING:
     from orchestrator.forge_sync.task_forge import TaskForge
@@ -70,13 +71,15 @@ class Publish:
             return True
         if repository.is_ancestor(theirs, head):
             return False
-        if task.pull or repository.is_ancestor(head, theirs):
+        if TaskRefs(repository, task).last_pushed(theirs) or repository.is_ancestor(head, theirs):
             return True
         advice = "It is never overwritten: rename or delete it there."
         raise StepFailure.of("environment", f"the forge has a branch {task.branch} that is not this task's. {advice}")
 
     def _push(self) -> None:
         self.check_lease()
+        if self.task.pull is None:
+            TaskRefs(self.repository, self.task).pin(PUSHED, self.task.current_change.head)
         self.forge.remote.push(self.task.current_change.head, self.task.branch)
 
     def _update(self, pull: Pull) -> tuple[int, ...]:

@@ -81,7 +81,7 @@ class RoundStarter:
         may_be_pushed = task.pull or (task.change and not task.handed_back)
         if not may_be_pushed or (theirs := self.destination.pushed_tip()) is None:
             return start
-        last = task.pull.head if task.pull else ours
+        last = self.reconciler.keeper.refs.last_pushed(theirs) or ours
         if repository.is_ancestor(theirs, ours) and not was_rewound(repository, last, ours, theirs):
             return start
         start = self._take_in(start, NewCommits(theirs, last))

@@ -18,6 +18,8 @@ RESCUE = "rescue"
 """Another name for the newest unfinished work that was kept."""
 BY_HAND = "by-hand"
 """The commit that `take` gave the operator, and later the commit that they handed back."""
+PUSHED = "pushed"
+"""What we last set out to push to the forge, while the task had no pull request to record that."""
 KEPT = "kept-"
 _BRANCH = ""
 _LAST_SET = "branch"
@@ -56,6 +58,16 @@ class TaskRefs:
     def pin(self, name: str, commit: str) -> None:
         """Keep a commit from `git gc` until the name is used again or the task ends."""
         self._update({name: commit})
+
+    def last_pushed(self, theirs: str) -> str | None:
+        """Where we left the branch on the forge, which is now at `theirs`. None if we never pushed it."""
+        if self.task.pull:
+            return self.task.pull.head
+        if (pushed := self.repository.resolve(self.ref(PUSHED))) is None:
+            return None
+        if self.repository.is_ancestor(theirs, pushed):  # The last push may not have been made.
+            return theirs
+        return pushed if self.repository.is_ancestor(pushed, theirs) else None
 
     def release(self, refs: Mapping[str, str]) -> None:
         """The task has ended, and its unique work is kept. Only that, its head and its branch stay."""

@@ -17,12 +17,14 @@ class Daemon:
 
     @on_task
     def work_until(self, task, moment):
-        """Until the task is merging, or has a program of this role running."""
+        """Until the task is merging, or its branch is pushed, or it has a program of this role running."""
         system = self.system
 
         def has_come():
             if moment == "merging":
                 return system.store.task(task.id).phase == "merging"
+            if moment == "pushed":
+                return system.forge and (system.forge.bare / "refs/heads" / task.branch).exists()
             return any((program.task_id, program.role) == (task.id, moment) for program in system.programs.live)
 
         return system.supervisors.work(has_come)

@@ -21,7 +21,7 @@ def no_check_at_landing(patch):
 
 
 def commits_by_hand_dropped(patch):
-    patch.setattr(TaskRefs, "new_on_branch", lambda refs, *known, **options: None)
+    patch.setattr(TaskRefs, "new_on_branch", lambda *args, **options: None)
 
 
 def unpinned_objects(patch):

@@ -129,6 +129,7 @@ class Author:
         if task["waiting_for"] is None:
             yield 2, self._quirk(name)
             yield 8, _op("work_until", name, pick(MOMENTS))
+            yield self.on_forge * 3, _op("work_until", name, "pushed")
         if task["waiting_for"] == "merge":
             yield 12, _op("work_until", name, pick(("gate", "implementer")))
             yield 12, _op("work", self._random.randrange(1, 16))
