@@ -37,7 +37,8 @@ _ACTS_IN_A_COMMIT = re.compile("|".join((*_REFERENCES, *_SKIPS_CI)), re.IGNORECA
 _ACTS_IN_A_POST = re.compile("|".join((*_REFERENCES, *_MARKUP)), re.IGNORECASE | re.MULTILINE)
 _FORMATS = re.compile(r"[\\`*\[\]~$]|(?<![^\W_])_|_(?![^\W_])")
 """An underscore inside a word formats nothing."""
-_LINK_OR_EMOJI = re.compile(r"(?<=:)(?=//|[\w+-]+:)|(?<=\bwww)(?=\.)", re.IGNORECASE)
+_LINK_OR_EMOJI = re.compile(r":(?=//)|\bwww(?=\.)|:[\w+-]++(?=:)", re.IGNORECASE)
+"""An emoji's name is broken at its end, so that `a.py:100` can be copied from `a.py:100: …`."""
 
 
 def safe(text: str, limit: int = 8000) -> str:
@@ -56,7 +57,7 @@ def safe_line(text: str, limit: int = 500) -> str:
 
 def literal(text: str, limit: int = 200) -> str:
     """Like `safe_line`, for text that is not Markdown at all, such as a path or the name of a test."""
-    escaped = _FORMATS.sub(r"\\\g<0>", _LINK_OR_EMOJI.sub(_ZERO_WIDTH_SPACE, one_line(text, limit)))
+    escaped = _FORMATS.sub(r"\\\g<0>", _LINK_OR_EMOJI.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", one_line(text, limit)))
     return safe_line(escaped, len(escaped))
 
 

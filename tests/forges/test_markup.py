@@ -54,6 +54,13 @@ def test_a_literal_reads_as_it_was_written_in_a_line_and_in_a_table(pieces):
         assert "".join(child.content for child in inline.children).replace("\u200b", "") == text
 
 
+def test_a_literal_holds_no_link_and_no_emoji_but_its_place_can_be_copied():
+    text = literal("a.py:100: see https://a.example or www.a.example")
+
+    assert "a.py:100" in text
+    assert [live for live in (":100:", "://", "www.") if live in text] == []
+
+
 def test_ordinary_markdown_is_left_alone():
     text = "It **fixes** `a < b && c`, see https://docs.example/a.\n\n```python\nx = 1\n```"
     assert safe(text) == text
