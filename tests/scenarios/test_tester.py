@@ -196,6 +196,10 @@ def test_the_tester_is_stopped_with_the_other_agents_and_its_run_is_counted(worl
 
     assert not is_tester_running(world)
     assert task["cost_usd"] == 2
+    if command == "take":
+        world.script(tester=[HIDDEN])
+        world.do("handback", 1)
+        assert world.do("resume", 1)["evidence"]["independent"] == "passed"
 
 
 @pytest.mark.one_machine
@@ -270,3 +274,17 @@ def test_a_go_test_of_the_same_name_in_another_file_breaks_no_build(world):
     world.script(tester=[{"write": {"hidden_test.go": GO_TEST % (7, 14)}}], implementer=[{"write": change}])
 
     assert world.run()["evidence"]["independent"] == "passed"
+
+
+@pytest.mark.one_machine
+@pytest.mark.parametrize("fallback", ["", 'fallback = "scripted"'], ids=["it waits", "another stands in"])
+def test_no_review_goes_ahead_without_a_tester_whose_harness_is_paused(world, fallback):
+    limited = json.dumps(["sh", "-c", "echo 'Claude AI usage limit reached|4102444800' >&2; exit 1"])
+    agents = '[implementer]\nharness = "scripted"\n[reviewer]\nharness = "scripted"\n'
+    project(world, toml=f'harness = "other"\n{agents}[harnesses.other]\nargv = {limited}\n{fallback}\n')
+    world.do("add", "Improve the greeting")
+
+    [task] = world.do("serve", "--until-idle")["tasks"]
+
+    assert task["waiting_for"] == ("approval" if fallback else "provider")
+    assert [len(world.calls(who)) for who in ("tester", "reviewer")] == [bool(fallback)] * 2
