@@ -54,8 +54,6 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
     report, change = event.report, event.change
     unchanged = task.change is not None and task.change.tree == change.tree
     same_base = task.change is not None and task.change.base == change.base
-    if task.change and not same_base:
-        task = task.but(earlier_bases=(*task.earlier_bases, task.change.base))
     if task.to_take_in.adds_tests and task.independent_tests:
         task = task.but(independent_tests=task.independent_tests.but(are_added=True))
     if task.head != change.head:

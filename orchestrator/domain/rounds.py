@@ -34,6 +34,7 @@ class Handover(Model):
     branch_tip: str | None = None
     """The commit of the task's branch whose changes it has taken in, if it has taken any."""
     by_hand: tuple[HandEdit, ...] = ()
+    earlier_bases: tuple[str, ...] = ()
     given: str | None = None
     """Once it has been handed back: the commit that the operator was given."""
 

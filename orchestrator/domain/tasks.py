@@ -78,8 +78,6 @@ class Task(Subject):
     kept: tuple[KeptWork, ...] = ()
     """Work that is in a ref of its own, and not in the change."""
 
-    earlier_bases: tuple[str, ...] = ()
-    """The commits of the base that earlier rounds built on."""
     queue_place: QueuePlace | None = None
     queue_position: QueuePosition | None = None
     """It depends on other tasks, so it is never stored. The store fills it in for whoever reads the task."""

@@ -30,6 +30,7 @@ class RoundStart(Model):
     by_hand: tuple[HandEdit, ...] = ()
     has_tests: bool = False
     """Whether it has taken in the tester's tests."""
+    earlier_bases: tuple[str, ...] = ()
     is_checked_out: bool = True
     """Whether the implementer's checkout has been brought to it."""
     after: str | None = None
@@ -43,11 +44,14 @@ class RoundStart(Model):
 
     @classmethod
     def of(cls, round: int, change: Change) -> Self:
-        return cls.at(round, change.base, change.head).but(by_hand=change.by_hand)
+        return cls.at(round, change.base, change.head).but(by_hand=change.by_hand, earlier_bases=change.earlier_bases)
 
     @property
     def newest(self) -> str:
         return self.unfinished or self.commit
+
+    def on_base(self, base: str) -> Self:
+        return self if base == self.base else self.but(base=base, earlier_bases=(*self.earlier_bases, self.base))
 
     def moved_to(self, commit: str, *parents: str) -> Self:
         return self.but(commit=commit, parents=parents or (commit,), unfinished=None, is_checked_out=False)

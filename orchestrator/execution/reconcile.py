@@ -71,7 +71,7 @@ class Reconciler:
             by_hand += (HandEdit(old_base=work.base, old=work.given, base=work.base, new=commit),)
         unresolved = tuple(path for path in work.conflicts if "\n>>>>>>> " in (git.text(commit, path) or ""))
         start = RoundStart.at(self.task.round, work.base, commit)
-        return start.but(conflicts=unresolved, branch_tip=work.branch_tip, by_hand=by_hand)
+        return start.but(conflicts=unresolved, branch_tip=work.branch_tip, by_hand=by_hand, earlier_bases=work.earlier_bases)
 
     def _close(self, refs: dict[str, str], on_branch: NewCommits | None) -> None:
         task, keeper = self.task, self.keeper

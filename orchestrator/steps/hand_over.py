@@ -36,5 +36,6 @@ class HandOver:
             left_out=left_out,
             branch_tip=start.branch_tip,
             by_hand=start.by_hand,
+            earlier_bases=start.earlier_bases,
         )
         return HandedOver(step=self.context.key, work=work)

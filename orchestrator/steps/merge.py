@@ -171,8 +171,8 @@ class Merge:
 
     def _with_safe_method(self, merge: ApprovedMerge, onto: str) -> ApprovedMerge:
         """If the base has dropped commits that the task built on, the task's history would bring them back."""
-        is_ancestor = self.private_git.repository.is_ancestor
-        bases = {*self.task.earlier_bases, self.task.current_change.base} - {onto}
+        is_ancestor, change = self.private_git.repository.is_ancestor, self.task.current_change
+        bases = {*change.earlier_bases, change.base} - {onto}
         if merge.config.method == "merge" and any(
             is_ancestor(base, self.approval.head) and not is_ancestor(base, onto) for base in bases
         ):

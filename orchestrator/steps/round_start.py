@@ -60,7 +60,7 @@ class RoundStarter:
             self.reconciler.keep_if_replaced(handover.given or task.head, work.commit)
             base = self._base_of(work.commit, work.base)
             by_hand = tuple(edit.but(base=base) if edit.new == work.commit else edit for edit in work.by_hand)
-            return work.but(base=base, by_hand=by_hand)
+            return work.on_base(base).but(by_hand=by_hand)
         if work and (task.change or work.newest != work.base):
             return work
         tip = self.destination.base_tip()  # With no work yet, nothing ties the task to an older base.
@@ -86,7 +86,7 @@ class RoundStarter:
             return start
         start = self._take_in(start, NewCommits(theirs, last))
         # Whatever has become of our base, the change is what the forge would merge.
-        return start.but(base=self._merge_base(start.commit, self.destination.base_tip()) or start.base)
+        return start.on_base(self._merge_base(start.commit, self.destination.base_tip()) or start.base)
 
     def _take_in(self, start: RoundStart, new: NewCommits) -> RoundStart:
         """Apply to our work what somebody has changed on a branch."""
@@ -97,7 +97,7 @@ class RoundStarter:
         old_base = self._merge_base(since, start.base) or start.base
         edit = HandEdit(old_base=old_base, old=since, base=self._base_of(theirs, old_base), new=theirs)
         if since == ours:
-            taken = start.moved_to(theirs).but(base=edit.base)
+            taken = start.moved_to(theirs).on_base(edit.base)
         else:
             merged = merge_trees(self.private_git, since, ours, theirs, rules=start.base)
             # If they rewrote the branch, a parent of ours would bring back the commits that they dropped.
@@ -105,7 +105,7 @@ class RoundStarter:
             parents = (ours, theirs) if is_ancestor(since, theirs) else (theirs, *newer_base)
             commit = self.private_git.commit(merged.tree, parents, f"Merge the commits made on {self.task.branch}")
             base = start.base if edit.base == old_base else self._base_of(commit, start.base)
-            taken = start.moved_to(commit, *parents).but(base=base, conflicts=(*start.conflicts, *merged.conflicts))
+            taken = start.moved_to(commit, *parents).on_base(base).but(conflicts=(*start.conflicts, *merged.conflicts))
         for earlier in dict.fromkeys((ours, since)):
             self.reconciler.keep_if_replaced(earlier, taken.commit)
         return taken.but(by_hand=(*start.by_hand, edit))
@@ -115,10 +115,10 @@ class RoundStarter:
         if onto == start.base:
             return start
         if head == start.base:
-            return start.moved_to(onto).but(base=onto)
+            return start.moved_to(onto).on_base(onto)
         merged = merge_trees(self.private_git, start.base, head, onto)
         commit = self.private_git.commit(merged.tree, [head, onto], f"Merge {self.task.base_branch}")
-        return start.moved_to(commit, head, onto).but(base=onto, conflicts=(*start.conflicts, *merged.conflicts))
+        return start.moved_to(commit, head, onto).on_base(onto).but(conflicts=(*start.conflicts, *merged.conflicts))
 
     def _with_tests(self, start: RoundStart) -> RoundStart:
         """The tester's, if the operator has asked. They are merged, since the change may have edited the same files."""

@@ -45,6 +45,7 @@ class Snapshots:
         change = inspector.inspect(start.base, head, start.conflicts, start.commit)
         flags = (*change.classification.flags, *self._undone(start.by_hand, edits))
         change = change.but(classification=change.classification.but(flags=flags), by_hand=start.by_hand)
+        change = change.but(earlier_bases=start.earlier_bases)
         self.artifacts.save(task.id, "diff.patch", b"".join(edit.patch for edit in edits))
         self.artifacts.save(task.id, "classification.json", dump(change.classification.model_dump(mode="json")))
         return change.but(delta=inspector.classifier.delta(change.classification, task.panel, start.base, head))

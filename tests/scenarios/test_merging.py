@@ -190,6 +190,20 @@ def test_a_commit_dropped_from_the_base_does_not_come_back(world):
 
 
 @pytest.mark.one_machine
+def test_a_dropped_commit_that_only_a_crashed_run_built_on_stays_out_of_the_history(world):
+    world.configure('[merge]\nmethod = "merge"')
+    dropped = world.commit({"dropped": "x\n"})
+    world.script(implementer=[{"write": {"begun": "x\n"}, "exit": 1}, {}])
+    world.escalation()
+    world.git("reset", "-q", "--hard", "HEAD~")
+    world.do("resolve", 1, "retry")
+    world.do("resume", 1)
+
+    assert world.do("approve", 1)["status"] == "done"
+    assert dropped not in world.git("rev-list", "main")
+
+
+@pytest.mark.one_machine
 def test_a_dropped_commit_stays_out_of_the_history_after_a_conflict_round(world):
     dropped = world.commit({"greeting.txt": "oops\n"})
     world.configure('[merge]\nmethod = "merge"')
