@@ -16,6 +16,7 @@ from orchestrator.execution.side_work import SideWorkKeeper
 from orchestrator.project import paths
 from orchestrator.project.keeper import Keeper
 from orchestrator.project.service import service
+from orchestrator.workspace.merges import has_markers
 from orchestrator.workspace.task_refs import BY_HAND, HEAD, KEPT, RESCUE, NewCommits
 
 
@@ -69,7 +70,11 @@ class Reconciler:
         git, commit, by_hand = self.side_work.private_git, work.commit, work.by_hand
         if work.given and work.given != commit:
             by_hand += (HandEdit(old_base=work.base, old=work.given, base=work.base, new=commit),)
-        unresolved = tuple(path for path in work.conflicts if "\n>>>>>>> " in (git.text(commit, path) or ""))
+        unresolved = tuple(
+            path
+            for path in work.conflicts
+            if has_markers(git, commit, path) or git.entries(commit).get(path) == git.entries(work.given or commit).get(path)
+        )
         start = RoundStart.at(self.task.round, work.base, commit)
         return start.but(conflicts=unresolved, branch_tip=work.branch_tip, by_hand=by_hand, earlier_bases=work.earlier_bases)
 

@@ -30,6 +30,7 @@ from orchestrator.steps.workspace_setup import WorkspaceSetup
 from orchestrator.threads import blocking, shielded
 from orchestrator.views.documents import dump
 from orchestrator.workspace.diffs import ChangeTooLarge
+from orchestrator.workspace.merges import has_markers
 from orchestrator.workspace.task_refs import RESCUE
 
 
@@ -59,8 +60,7 @@ class Implement:
     async def _implement(self) -> Implemented:
         await self.other_steps.stop()
         start = await self._prepare_checkout()
-        is_incomplete = start.conflicts or start.unfinished
-        if self.work.only_take_in and (self.task.handed_back or self.task.claims) and not is_incomplete:
+        if self.work.only_take_in and await blocking(self._needs_no_agent, start):
             return await blocking(self._take_in, start)
         if finished := await blocking(self._finished_work, start):
             return finished
@@ -88,6 +88,13 @@ class Implement:
 
         await blocking(self.context.files.once, "start", prepare)
         return start
+
+    def _needs_no_agent(self, start: RoundStart) -> bool:
+        """The operator may have settled a conflict with no markers by leaving the file alone. That is only flagged."""
+        handover, git = self.task.handed_back, self.starter.private_git
+        shown = handover.conflicts if handover else ()
+        has_conflict = any(path not in shown or has_markers(git, start.commit, path) for path in start.conflicts)
+        return bool(handover or self.task.claims) and not (has_conflict or start.unfinished)
 
     def _take_in(self, start: RoundStart) -> Implemented:
         """The round is only for somebody else's commits or a newer base, and they merge cleanly. No agent runs."""

@@ -67,6 +67,10 @@ def _merge(git: Git, ours: str, theirs: str) -> MergeResult:
     return MergeResult(tree, tuple(dict.fromkeys(paths)) or (("a moved folder",) if done.returncode else ()))
 
 
+def has_markers(private_git: PrivateGit, commit: str, conflict: str) -> bool:
+    return "\n>>>>>>> " in (private_git.text(commit, conflict) or "")
+
+
 def land(repository: Repository, branch: str, old: str, new: str) -> None:
     """Fast-forward the branch from `old` to `new`, and with it the checkout that is on that branch, if any."""
     if repository.tip(branch) != old:

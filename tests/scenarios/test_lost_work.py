@@ -371,3 +371,22 @@ def test_a_task_follows_its_base_to_a_new_name(world, has_reflog):
     task = world.do("approve", 1)
 
     assert (task["base_branch"], task["merged"]) == ("main", world.git("rev-parse", "main"))
+
+
+@pytest.mark.parametrize("edited", [None, "other.txt", "table.txt"])
+def test_a_conflict_without_markers_is_not_forgotten_by_being_taken_and_handed_back(world, edited):
+    world.commit({".gitattributes": "table.txt -merge\n", "table.txt": "old\n"})
+    world.script(implementer=[writes("table.txt"), {"write": {}}])
+    world.run()
+    world.commit({"table.txt": "from main\n"})
+    world.do("approve", 1, code=1)
+    checkout = Path(world.do("take", 1)["checkout"])
+    if edited:
+        (checkout / edited).write_text("by hand\n")
+        world.git("-C", checkout, "commit", "-qam", "Mine")
+    world.do("handback", 1)
+
+    task = world.do("resume", 1)
+
+    assert ("untouched_conflict" in flags(task)) == (edited != "table.txt")
+    assert len(world.calls("implementer")) == (1 if edited else 2)

@@ -27,7 +27,7 @@ def take(task_id: TaskId, as_json: Json = False) -> None:
         return
     say(f"Task {task.id} is yours, and its agents are stopped. Its work so far is on {task.branch}, in:", error=True)
     print_path(folder)
-    for what, paths in (("Conflicts are marked in", work.conflicts), ("Left out of it", work.left_out)):
+    for what, paths in (("There are conflicts in", work.conflicts), ("Left out of it", work.left_out)):
         if paths:
             say(f"{what}: {listing(map(one_line, paths), 20)}.", error=True)
     say(f"Commit there. `agent-flow handback {task.id}` sends your commits through the gates and review.", error=True)
