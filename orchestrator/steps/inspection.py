@@ -1,16 +1,18 @@
 """All that can be said of a commit from its diff. A round and a landing both ask it."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 from orchestrator.config.settings import Config
-from orchestrator.domain.changes import Change, Edit
+from orchestrator.domain.changes import Change, Edit, Flag
 from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import listing, one_line
 from orchestrator.execution.classify import Classifier
 from orchestrator.project.service import service
 from orchestrator.review.conflict_markers import example_flags, leaves_conflict
 from orchestrator.workspace import diffs
+from orchestrator.workspace.attributes import Attributes
 from orchestrator.workspace.private_git import PrivateGit
 
 DOCUMENT = re.compile(r"(?i).*\.(md|markdown|rst|adoc)|(.*/)?README(\.txt)?|docs?/(?!.*requirements).*\.txt")
@@ -39,6 +41,8 @@ class Inspector:
         unresolved = tuple(e.path for e in edits if leaves_conflict(e, at_base, had_conflict=e.path in suspect))
         if examples := tuple(example_flags(edit for edit in edits if edit.path not in unresolved)):
             classification = classification.but(flags=(*classification.flags, *examples))
+        if moves := tuple(self._possible_moves_from_filter(base, edits)):
+            classification = classification.but(flags=(*classification.flags, *moves))
         untouched = self._untouched(dict.fromkeys(conflicts, merged or head), head)
         return Change(
             base=base,
@@ -50,6 +54,14 @@ class Inspector:
             unresolved=unresolved,
             untouched_conflicts=tuple(path for path in untouched if path not in unresolved),
         )
+
+    def _possible_moves_from_filter(self, base: str, edits: Sequence[Edit]) -> Iterator[Flag]:
+        """Nothing ties an encrypted file to a new one with another name and other contents, so a person must look."""
+        if added := [one_line(edit.path) for edit in edits if edit.status == "added"]:
+            deleted = [edit.path.encode() for edit in edits if edit.status == "deleted"]
+            detail = f"it had a git filter and is deleted; see that it is not now unfiltered in {listing(added)}"
+            for path in Attributes(self.private_git, base).values("filter", deleted):
+                yield Flag(kind="filter_lost", detail=detail, file=path.decode())
 
     def _untouched(self, conflicts: dict[str, str], head: str) -> list[str]:
         """Those of these conflicts, and of earlier rounds', that are still as the merge left them."""

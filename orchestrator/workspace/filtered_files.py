@@ -39,14 +39,15 @@ def filtered_in_commits(private_git: PrivateGit, git: Git, base: str, *revisions
 
 
 def without_newly_filtered(now: Attributes, tree: str, onto: str, before: Iterable[str]) -> tuple[str, list[bytes]]:
-    """Undo a merged tree's edits under patterns that came after the change was made. Returns it, and those paths."""
+    """Undo a merged tree's edits to files that the base has since put under a filter. Returns it, and those paths."""
     private_git = now.private_git
     if not now.mention("filter"):
         return tree, []
     edited = private_git.git.records("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", onto, tree)
     paths = set(now.values("filter", edited))
     for commit in before:
-        paths -= Attributes(private_git, commit).values("filter", paths).keys()
+        present = [path for path in paths if decode_name(path) in private_git.entries(commit)]
+        paths -= Attributes(private_git, commit).values("filter", present).keys()
     if not paths:
         return tree, []
     stored, absent = private_git.entries(onto), ("0", "0" * len(tree))

@@ -201,3 +201,22 @@ def test_plain_text_does_not_land_under_a_filter_that_the_base_has_since_gained(
     task = world.do("resume", 1)
 
     assert (changed(world, task), left_out(task)) == (["greeting.txt"], {"new.key"})
+
+
+def test_plain_text_does_not_follow_a_file_that_the_base_has_moved_under_a_filter(world, encrypted):
+    world.commit({"settings": LINES})
+    world.script(implementer=[{"write": {"settings": f"{LINES}hunter2\n"}}])
+    world.run()
+    world.git("mv", "settings", "secrets")
+    world.git("commit", "-qm", "Keep the settings secret")
+
+    assert "secrets/settings" in world.do("approve", 1, code=1)["error"]["message"]
+
+
+def test_a_filtered_file_that_may_have_been_rewritten_under_another_name_is_flagged(world, encrypted):
+    world.script(implementer=[{"write": {"public": "rewritten\n"}, "sh": "rm secrets/moved"}])
+
+    flags = [flag for flag in world.run()["flags"] if flag["kind"] == "filter_lost"]
+
+    assert [flag["file"] for flag in flags] == ["secrets/moved"]
+    assert "public" in flags[0]["detail"]
