@@ -56,7 +56,11 @@ class Reconciler:
 
     def keep_if_replaced(self, commit: str | None, by: str) -> None:
         """Somebody's amend, rebase or reset may have taken this commit out of the task's history."""
-        if commit and commit != by and not self.keeper.refs.is_in(commit, by, *self.keeper.commits):
+        if not commit or self.keeper.refs.is_in(commit, by):
+            return
+        # Later rounds compare with it, and the operator is free to delete a kept ref.
+        self.keeper.refs.pin(f"earlier-{commit[:12]}", commit)
+        if not self.keeper.refs.is_in(commit, *self.keeper.commits):
             what, why = f"the work as it was at {commit[:12]}", "somebody rewrote its commits"
             self.keeper.keep(commit, what, why, may_belong=False)
 

@@ -390,3 +390,17 @@ def test_a_conflict_without_markers_is_not_forgotten_by_being_taken_and_handed_b
 
     assert ("untouched_conflict" in flags(task)) == (edited != "table.txt")
     assert len(world.calls("implementer")) == (1 if edited else 2)
+
+
+def test_a_task_goes_on_after_the_operator_has_discarded_its_kept_work(world):
+    world.script(implementer=[writes("one"), writes("two"), writes("three")])
+    world.run()
+    world.git("switch", "-q", BRANCH)
+    world.write({"one": "amended\n"})
+    world.git("commit", "-qam", "Amended", "--amend")
+    world.git("switch", "-q", "main")
+    (work,) = rework(world)["kept"]
+    world.git("update-ref", "-d", work["ref"])
+    prune(world)
+
+    assert files_of(world, rework(world)) == ["one", "three", "two"]
