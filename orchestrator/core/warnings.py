@@ -27,7 +27,7 @@ def warnings_for(task: Task) -> Iterator[Flag]:
             for file in task.change.classification.files
             if file.protected and (file.path, file.content) in task.waived
         )
-    yield from (Flag(kind="kept_work", detail=work.sentence) for work in task.kept if work.may_belong)
+    yield from (Flag(kind="kept_work", detail=work.sentence) for work in task.kept if task.may_lack(work))
     if heading := task.spec.unread_section:
         detail = f'no criterion was understood under "{heading}"; `edit` it into a list under "Acceptance criteria"'
         yield Flag(kind="unread_criteria", detail=detail)

@@ -120,6 +120,8 @@ class Change(Model):
     """In a gardener's change, the files that it may not touch."""
     by_hand: tuple[HandEdit, ...] = ()
     """What people have done to it so far."""
+    brought_in: tuple[str, ...] = ()
+    """The refs of the kept work that it has all of."""
     earlier_bases: tuple[str, ...] = ()
     """The other commits of the base that it has been built on, also in runs that were cut short."""
 

@@ -12,6 +12,8 @@ class KeptWork(Model):
     """Why it is not in the change."""
     may_belong: bool = True
     """Whether the change may be incomplete without it. The next round is then told, and only a person may approve."""
+    made_on: str | None = None
+    """The commit that its changes were made to, if the ref has all of them. A later head may then be seen to, too."""
 
     @property
     def sentence(self) -> str:

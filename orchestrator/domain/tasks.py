@@ -258,6 +258,9 @@ class Task(Subject):
         """What a person had approved, once a later round has made it fit the base."""
         return self.approved_before if self.approved_before and self.approved_before.head != self.head else None
 
+    def may_lack(self, work: KeptWork) -> bool:
+        return work.may_belong and not (self.change and work.ref in self.change.brought_in)
+
     @property
     def passed_gates(self) -> bool:
         return self.change is not None and self.change.tree in self.passed_trees

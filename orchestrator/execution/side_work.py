@@ -47,13 +47,23 @@ class SideWorkKeeper:
         what = f"{work.what} ({listing(map(one_line, work.paths), 10)})"
         if snapshot.left_out:
             what += f", less {listing(map(one_line, snapshot.left_out), 10)}"
-        else:
-            merged = merge_trees(git, work.parent, snapshot.tree, ours, rules=base)
-            if not merged.conflicts and merged.tree == git.tree_of(ours):
-                return  # The change has all of it, as after `git stash apply` or a cherry-pick.
+        elif self._has_all(ours, work.parent, snapshot.tree, base):
+            return
         what = secrets.mask(what)
         commit = git.commit(snapshot.tree, [work.parent], f"Kept: {what}\n")
-        self.keeper.keep(commit, what, why, may_belong=True, source=work.id)
+        self.keeper.keep(commit, what, why, may_belong=True, source=work.id, made_on=None if snapshot.left_out else work.parent)
+
+    def brought_in(self, head: str, base: str) -> Iterator[str]:
+        """The refs of earlier steps' kept work that this commit has all of."""
+        for work in self.keeper.refs.task.kept:
+            is_there = work.may_belong and self.private_git.repository.resolve(work.commit)
+            if is_there and work.made_on and self._has_all(head, work.made_on, work.commit, base):
+                yield work.ref
+
+    def _has_all(self, ours: str, old: str, new: str, base: str) -> bool:
+        """Whether it has the changes from `old` to `new`, as after `git stash apply` or a cherry-pick."""
+        merged = merge_trees(self.private_git, old, new, ours, rules=base)
+        return not merged.conflicts and merged.tree == self.private_git.tree_of(ours)
 
     @contextmanager
     def _telling_if_unreadable(self, place: str, commit: str) -> Iterator[None]:

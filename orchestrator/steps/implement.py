@@ -165,7 +165,7 @@ class Implement:
             conflicts=start.conflicts,
             caught_up=len(start.parents) > 1 or bool(start.conflicts),
             left_out=left_out,
-            kept=[work for work in self.implementer.keeper.kept if work.may_belong],
+            kept=[work for work in self.implementer.keeper.kept if task.may_lack(work)],
         )
 
     async def _stop_and_rescue(self) -> None:

@@ -55,7 +55,7 @@ def task_json(task: Task) -> Json:
         "gates": [gate.model_dump() for gate in task.gates],
         "evidence": evidence_json(task.current_evidence),
         "flags": [flag.model_dump() for flag in warnings_for(task)],
-        "kept": [work.model_dump() for work in task.kept],
+        "kept": [work.but(may_belong=task.may_lack(work)).model_dump(exclude={"made_on"}) for work in task.kept],
         "refusals": [refusal.model_dump() for refusal in task.refusals],
         "usage": task.usage.model_dump(),
         "override": task.override,

@@ -144,7 +144,7 @@ class TaskView:
     @property
     def also_kept(self) -> tuple[KeptWork, ...]:
         """The work in refs of its own that `to_look_at` does not name. It is still shown once the task has ended."""
-        return tuple(work for work in self.task.kept if self.task.is_closed or not work.may_belong)
+        return tuple(work for work in self.task.kept if self.task.is_closed or not self.task.may_lack(work))
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:

@@ -404,3 +404,13 @@ def test_a_task_goes_on_after_the_operator_has_discarded_its_kept_work(world):
     prune(world)
 
     assert files_of(world, rework(world)) == ["one", "three", "two"]
+
+
+def test_kept_work_is_flagged_only_while_the_head_lacks_it(world):
+    aside = {"write": {"half": "half\n"}, "sh": "git stash -qu; echo hello > greeting.txt"}
+    world.script(implementer=[aside, writes("half"), {"sh": "rm half"}])
+
+    assert flags(world.run()) == ["kept_work"]
+    assert flags(task := rework(world)) == []
+    assert [work["may_belong"] for work in task["kept"]] == [False]
+    assert flags(rework(world)) == ["kept_work"]
