@@ -6,6 +6,7 @@ from typing import Self
 from orchestrator.domain.changes import Change, HandEdit
 from orchestrator.domain.model import Model
 from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import listing, one_line
 from orchestrator.execution.side_work import SideWorkKeeper
 from orchestrator.project.step_files import ImplementerFiles
 from orchestrator.workspace.checkouts import Checkout, Snapshot
@@ -159,8 +160,22 @@ class ImplementerCheckout:
     def remove(self) -> None:
         """For good."""
         self.rescue()
+        if self.task.is_closed:
+            self._keep_nested_repositories()
         remove(self.files.index)  # First, since with it half-deleted files would be taken for edits.
         remove(self.files.folder)
+
+    def _keep_nested_repositories(self) -> None:
+        """Their files, which until now have stayed in the checkout for a later round to see to."""
+        task, last = self.task, self._last_start()
+        has_none = task.phase == "done" and not (task.change and task.change.left_out)
+        if has_none or not (last and last.is_checked_out and self.checkout.exists):
+            return
+        before = self.snapshot().tree
+        if (names := self.checkout.unnest_repositories()) and (tree := self.snapshot().tree) != before:
+            what = f"the files of {listing(map(one_line, names), 10)}"
+            commit = self._git.commit(tree, [task.head or last.commit], f"Kept: {what}\n")
+            self.keeper.keep(commit, what, "they were in a nested git repository", may_belong=True)
 
     def replace_with(self, work: RoundStart | None) -> None:
         """The task has gone on elsewhere, and has this unfinished work from there."""

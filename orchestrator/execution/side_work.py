@@ -32,6 +32,8 @@ class SideWorkKeeper:
                 for work in chain(beside, copy.added_by_force(snapshot, start)):
                     with self._telling_if_unreadable(place, start):
                         self._keep(copy, work.without(checkout.excluded), why, snapshot.tree, base)
+                for work in copy.commits_discarded(copy.head or start, start, base):
+                    self._keep(copy, work.without(checkout.excluded), why, snapshot.tree, base, may_belong=False)
 
     def of_operator(self, files: Path, head: str, base: str) -> None:
         with self._telling_if_unreadable(str(files), head), copy_of_git_dir(self.private_git, files) as copy:
@@ -39,7 +41,7 @@ class SideWorkKeeper:
                 for work in copy.commits_beside(head, head, base):
                     self._keep(copy, work, f"it is in {files}, and was not handed back", head, base)
 
-    def _keep(self, copy: GitDirCopy, work: SideWork, why: str, ours: str, base: str) -> None:
+    def _keep(self, copy: GitDirCopy, work: SideWork, why: str, ours: str, base: str, *, may_belong: bool = True) -> None:
         git, secrets = self.private_git, self.secrets()
         if self.keeper.has(work.id) or not work.changes:
             return
@@ -51,7 +53,7 @@ class SideWorkKeeper:
             return
         what = secrets.mask(what)
         commit = git.commit(snapshot.tree, [work.parent], f"Kept: {what}\n")
-        self.keeper.keep(commit, what, why, may_belong=True, source=work.id, made_on=None if snapshot.left_out else work.parent)
+        self.keeper.keep(commit, what, why, may_belong=may_belong, source=work.id, made_on=None if snapshot.left_out else work.parent)
 
     def brought_in(self, head: str, base: str) -> Iterator[str]:
         """The refs of earlier steps' kept work that this commit has all of."""

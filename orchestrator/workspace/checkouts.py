@@ -97,6 +97,14 @@ class Checkout:
         paths = (*self._differences()[1], *self._untracked())
         return [os.fsdecode(path) for path in paths if not is_agent_flow_path(path)]
 
+    def unnest_repositories(self) -> list[str]:
+        """Turn the small nested repositories into ordinary folders, by deleting their `.git`. Returns their names."""
+        nested = (path for path in self._untracked() if path.endswith(b"/") and path not in self.excluded)
+        small = [path for path in nested if _size_of_files(self._file(path)) <= MAX_FILE_BYTES]
+        for path in small:
+            remove(self._file(path) / ".git")
+        return list(map(decode_name, small))
+
     def tracked_tree(self) -> str:
         """Write a git tree of the tracked files as they are now, and return its id."""
         deleted, modified = self._differences()
@@ -189,6 +197,14 @@ class Checkout:
 
 def is_agent_flow_path(path: bytes) -> bool:
     return path.partition(b"/")[0].lower() == b".agent-flow"
+
+
+def _size_of_files(repository: Path) -> int:
+    size = 0
+    for parent, folders, files in os.walk(repository):
+        folders[:] = (name for name in folders if name not in (".git", "node_modules", ".venv"))
+        size += sum(Path(parent, name).lstat().st_size for name in files)
+    return size
 
 
 def _unstorable_reason(file: Path) -> str | None:

@@ -81,10 +81,18 @@ class GitDirCopy:
 
         `start` is a commit of the repository, on which work is put if it was made on top of one that is not.
         """
-        tips, repository = self._tips(), self._private_git.repository
-        if not tips.keys() - {line, start, base}:
+        return self._beside(self._tips(), line, start, base)
+
+    def commits_discarded(self, line: str, start: str, base: str) -> Iterator[SideWork]:
+        """Likewise those that HEAD has left behind with no ref, by a reset or on a branch that was then deleted."""
+        left = re.findall(rf"(?m)^({_ID}) [^\t]*\t(?:reset|checkout): moving ", self._text("logs/HEAD"))
+        return self._beside(dict.fromkeys(left, "discarded commits"), line, start, base, *self._tips())
+
+    def _beside(self, tips: dict[str, str], line: str, start: str, *others: str) -> Iterator[SideWork]:
+        repository = self._private_git.repository
+        if not tips.keys() - {line, start, *others}:
             return
-        known = (line, start, base, *repository.git("for-each-ref", "--format=%(objectname)").split())
+        known = (line, start, *others, *repository.git("for-each-ref", "--format=%(objectname)").split())
         query = "".join((*(f"{tip}\n" for tip in tips), *(f"^{commit}\n" for commit in known))).encode()
         listed = self._git("rev-list", "--parents", "--ignore-missing", "--stdin", stdin=query)
         parents = {commit: rest for commit, *rest in map(str.split, listed.splitlines())}

@@ -414,3 +414,26 @@ def test_kept_work_is_flagged_only_while_the_head_lacks_it(world):
     assert flags(task := rework(world)) == []
     assert [work["may_belong"] for work in task["kept"]] == [False]
     assert flags(rework(world)) == ["kept_work"]
+
+
+@pytest.mark.parametrize(
+    "discard",
+    [f"{COMMIT_HALF}; git reset -q --hard @~", f"git switch -qc side; {COMMIT_HALF}; git switch -q -; git branch -D side"],
+    ids=["reset", "deleted branch"],
+)
+def test_commits_that_the_agent_discarded_are_kept_with_no_flag(world, discard):
+    world.script(implementer=[{"write": {}, "sh": f"{discard}; echo hello > greeting.txt"}])
+
+    task = world.run()
+
+    assert [world.git("show", f"{work['ref']}:half.txt") for work in task["kept"]] == ["half"]
+    assert flags(task) == []
+
+
+def test_the_files_of_a_nested_repository_are_kept_without_its_secrets_when_the_task_ends(world):
+    world.script(implementer=[{"sh": f"git init -q app; cd app; git config user.name x; {COMMIT_HALF}"}])
+    world.run()
+
+    (work,) = world.do("approve", 1)["kept"]
+
+    assert world.git("diff", "--name-only", "main", work["ref"]) == "app/half.txt"
