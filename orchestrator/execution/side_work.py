@@ -41,7 +41,9 @@ class SideWorkKeeper:
                 for work in copy.commits_beside(head, head, base):
                     self._keep(copy, work, f"it is in {files}, and was not handed back", head, base)
 
-    def _keep(self, copy: GitDirCopy, work: SideWork, why: str, ours: str, base: str, *, may_belong: bool = True) -> None:
+    def _keep(
+        self, copy: GitDirCopy, work: SideWork, why: str, ours: str, base: str, *, may_belong: bool = True
+    ) -> None:
         git, secrets = self.private_git, self.secrets()
         if self.keeper.has(work.id) or not work.changes:
             return
@@ -53,7 +55,9 @@ class SideWorkKeeper:
             return
         what = secrets.mask(what)
         commit = git.commit(snapshot.tree, [work.parent], f"Kept: {what}\n")
-        self.keeper.keep(commit, what, why, may_belong=may_belong, source=work.id, made_on=None if snapshot.left_out else work.parent)
+        self.keeper.keep(
+            commit, what, why, may_belong=may_belong, source=work.id, made_on=None if snapshot.left_out else work.parent
+        )
 
     def brought_in(self, head: str, base: str) -> Iterator[str]:
         """The refs of earlier steps' kept work that this commit has all of."""

@@ -24,13 +24,24 @@ class Keeper:
     def has(self, source: str) -> bool:
         return any(work.ref == self.refs.ref(_name(source)) for work in self.kept)
 
-    def keep(self, commit: str, what: str, why: str, *, may_belong: bool, source: str | None = None, made_on: str | None = None) -> None:
+    def keep(
+        self,
+        commit: str,
+        what: str,
+        why: str,
+        *,
+        may_belong: bool,
+        source: str | None = None,
+        made_on: str | None = None,
+    ) -> None:
         """`source` identifies what the commit is a copy of, if it is one. Nothing is kept twice."""
         if self.has(source or commit):
             return
         name = _name(source or commit)
         self.refs.pin(name, commit)
-        work = KeptWork(ref=self.refs.ref(name), commit=commit, what=what, why=why, may_belong=may_belong, made_on=made_on)
+        work = KeptWork(
+            ref=self.refs.ref(name), commit=commit, what=what, why=why, may_belong=may_belong, made_on=made_on
+        )
         self.kept = (*self.kept, work)
         with suppress(Stale):  # A fleet's host that has lost its step may record nothing. The ref still holds it.
             self._recorder.advance(self.refs.task.id, WorkKept(work=work))

@@ -98,16 +98,16 @@ class Implement:
 
     def _take_in(self, start: RoundStart) -> Implemented:
         """The round is only for somebody else's commits or a newer base, and they merge cleanly. No agent runs."""
-        task = self.task
+        task, left_out = self.task, tuple[str, ...]()
         if task.claims and not task.handed_back:
             what = f"what is new on {task.base_branch if task.catch_up else task.branch}"
             what = "the tester's tests" if task.to_take_in.adds_tests else what
-            report = task.claims.but(disputes=None)
+            report, left_out = task.claims.but(disputes=None), task.current_change.left_out
         else:
             what = f"what {task.current_takeover.by} handed back"
             self._save(report := self.starter.report_of_handback(start.base, start.commit))
         self.context.log(task.role, "begins", f"taking in {what}")
-        return self._event(report, self.snapshots.of_commit(start, start.commit))
+        return self._event(report, self.snapshots.of_commit(start, start.commit).but(left_out=left_out))
 
     def _finished_work(self, start: RoundStart) -> Implemented | None:
         """Work that was refused for its size needs no agent if it fits now. Otherwise one must make it smaller."""

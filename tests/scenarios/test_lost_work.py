@@ -165,6 +165,7 @@ def test_a_commit_made_after_the_implementer_has_ended_is_reviewed_before_anybod
 def test_resume_has_commits_on_a_waiting_tasks_branch_reviewed_with_no_implementer(world):
     world.run()
     commit_on_branch(world, {"mine": "x\n"})
+    world.git("pack-refs", "--all")
     assert "agent-flow resume 1" in world.do("approve", 1, code=1)["error"]["message"]
 
     task = world.do("resume", 1)
@@ -418,7 +419,10 @@ def test_kept_work_is_flagged_only_while_the_head_lacks_it(world):
 
 @pytest.mark.parametrize(
     "discard",
-    [f"{COMMIT_HALF}; git reset -q --hard @~", f"git switch -qc side; {COMMIT_HALF}; git switch -q -; git branch -D side"],
+    [
+        f"{COMMIT_HALF}; git reset -q --hard @~",
+        f"git switch -qc side; {COMMIT_HALF}; git switch -q -; git branch -D side",
+    ],
     ids=["reset", "deleted branch"],
 )
 def test_commits_that_the_agent_discarded_are_kept_with_no_flag(world, discard):
@@ -437,3 +441,14 @@ def test_the_files_of_a_nested_repository_are_kept_without_its_secrets_when_the_
     (work,) = world.do("approve", 1)["kept"]
 
     assert world.git("diff", "--name-only", "main", work["ref"]) == "app/half.txt"
+
+
+def test_a_round_with_no_implementer_still_says_what_was_left_out(world):
+    world.configure(AUTO, gate="true")
+    world.script(implementer=[{"sh": "echo A=1 > .env"}])
+    world.run()
+    commit_on_branch(world, {"mine": "x\n"})
+
+    task = world.do("resume", 1)
+
+    assert (task["round"], task["waiting_for"], flags(task)) == (2, "approval", ["left_out"])
