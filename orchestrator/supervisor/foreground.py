@@ -73,7 +73,7 @@ class ForegroundRun:
             raise Refused("already_running", f"Task {task_id} is running elsewhere. {advice}")
         try:
             with self._driver as driver:
-                has_ended = self._merge_those_ahead() and self._run(driver)
+                has_ended = self._run_in_turn(driver)
         finally:
             project.daemon.wake()
         if not has_ended and (task := self._task()).has_work:
@@ -81,18 +81,25 @@ class ForegroundRun:
             advice = f"`agent-flow resume {task_id}` goes on from here."
             raise Stopped("interrupted", f"Stopped task {task_id}. Its work is kept, and {advice}")
 
-    def _run(self, driver: Driver) -> bool:
+    def _run_in_turn(self, driver: Driver) -> bool:
+        """It stops short of its merge, to land those that are ahead in the queue. False if a signal stopped it."""
+        if self._task().phase != "merging":
+            if not self._run(driver, lambda step: self._is_wanted(step) and not isinstance(step.work, MergeStep)):
+                return False
+            if self._task().phase != "merging":
+                return True
+        return self._merge_those_ahead() and self._run(driver, self._is_wanted)
+
+    def _run(self, driver: Driver, is_wanted: Callable[[Step], bool]) -> bool:
         if not (self._paid and self._task().on_forge):
-            return driver.run(self._is_wanted)
+            return driver.run(is_wanted)
         from orchestrator.forge_sync.poller import Poller
 
         poller = Poller(self._project, self._task_id)
-        return driver.run(self._is_wanted, poller.tick, lambda: self._awaits_ci(poller))
+        return driver.run(is_wanted, poller.tick, lambda: self._awaits_ci(poller))
 
     def _merge_those_ahead(self) -> bool:
         """With no daemon, nobody else may ever land what was approved earlier. False if a signal stopped it."""
-        if self._task().phase != "merging":
-            return True
         positions, ahead = self._project.store.merge_queue.positions(), [self._task_id]
         while (position := positions.get(ahead[-1])) and position.waits_for:
             ahead.append(position.waits_for)

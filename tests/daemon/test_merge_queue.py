@@ -121,3 +121,15 @@ def test_a_change_that_is_riskier_on_the_newer_base_waits_for_a_person(backlog):
     task = backlog.do("show", 1)
     assert (task["waiting_for"], task["risk"], task["landing"]["risk"]) == ("approval", "low", "critical")
     assert backlog.do("approve", 1)["status"] == "done"
+
+
+@pytest.mark.one_machine
+def test_with_no_daemon_an_automatic_merge_does_not_pass_an_earlier_approval(backlog):
+    backlog.add(1)
+    backlog.do("resume", 1)
+    approve_only(backlog, 1)
+    backlog.configure(AUTO, gate="true")
+
+    backlog.run()
+
+    assert landed(backlog) == ["1", "2"]
