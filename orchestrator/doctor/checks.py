@@ -29,7 +29,7 @@ def run_checks(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck
     yield (sandbox := check_sandbox(project, config))
     yield from check_forge(project, config)
     try:
-        yield from project.host.doctor_checks(config, project.root)
+        yield from project.host.doctor_checks(config.base or project.settings.default_base(), project.settings.folder)
     except FlowError as error:
         yield DoctorCheck("fleet", "failed", error.message)
     yield from check_harnesses(project, config, can_launch=sandbox.status != "failed")

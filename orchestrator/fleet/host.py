@@ -103,9 +103,9 @@ class FleetHost:
         """These tables name paths, and another host may have frozen them."""
         return frozen.but(harnesses=own().harnesses, sandbox=own().sandbox)
 
-    def doctor_checks(self, config: Config, checkout: Path) -> Iterable[DoctorCheck]:
+    def doctor_checks(self, base: str | None, config_folder: Path) -> Iterable[DoctorCheck]:
         present = sum(worker.is_present for worker in self.members())
-        return examine_fleet(self.database.name, self.remote, present, config, checkout)
+        return examine_fleet(self.database.name, self.remote, present, base, config_folder)
 
     def base_tip(self, branch: str) -> str:
         return self.remote.tip(branch)

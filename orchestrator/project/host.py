@@ -84,7 +84,7 @@ class Host(Protocol):
     def localize(self, frozen: Config, own: Callable[[], Config]) -> Config:
         """A round's frozen config, made fit for this machine, whose present config is `own`."""
 
-    def doctor_checks(self, config: Config, checkout: Path) -> Iterable[DoctorCheck]: ...
+    def doctor_checks(self, base: str | None, config_folder: Path) -> Iterable[DoctorCheck]: ...
 
     def base_tip(self, branch: str) -> str:
         """The newest commit of a base branch that is on no forge."""
@@ -146,7 +146,7 @@ class SingleHost:
     def localize(self, frozen: Config, own: Callable[[], Config]) -> Config:
         return frozen
 
-    def doctor_checks(self, config: Config, checkout: Path) -> Iterable[DoctorCheck]:
+    def doctor_checks(self, base: str | None, config_folder: Path) -> Iterable[DoctorCheck]:
         return ()
 
     def base_tip(self, branch: str) -> str:

@@ -136,6 +136,18 @@ def test_doctor_says_what_workers_will_not_see(world, postgres, database):
     assert ["main has commits" in checks[1]["detail"], "agent-flow.toml is not" in checks[2]["detail"]] == [True] * 2
 
 
+def test_doctor_looks_at_the_base_and_its_config_though_a_tasks_branch_is_checked_out(world, postgres, database):
+    world.git("add", "agent-flow.toml")
+    world.git("commit", "-qm", "Configure")
+    world.join_fleet(postgres.url(database))
+    world.git("switch", "-qc", "agent/task-1")
+    world.commit({"agent-flow.toml": "# A task's version\n"})
+
+    checks = [check for check in world.do("doctor", "--quick")["checks"] if check["name"] == "fleet"]
+
+    assert [check["status"] for check in checks] == ["ok"]
+
+
 @pytest.mark.thorough
 def test_of_two_copies_of_one_clone_the_older_worker_leaves(quick_takeover_cluster):
     (first,) = quick_takeover_cluster.start("a")
