@@ -41,7 +41,8 @@ class Reconciler:
 
         For a task that has ended, it keeps whatever is still outside the change, and deletes the refs that are left.
         """
-        task, refs, known = self.task, self.keeper.refs.read(), len(self.keeper.kept)
+        task, known = self.task, len(self.keeper.kept)
+        refs = self.keeper.refs.read() if task.is_closed else None
         work = in_checkout or self._recorded_work()
         taken_in = (work.branch_tip, work.commit) if work else ()
         on_branch = self.keeper.refs.new_on_branch(*taken_in, refs=refs)
@@ -50,7 +51,7 @@ class Reconciler:
         if work:
             for folder in paths.taken_checkouts(self.state, task.id):
                 self.side_work.of_operator(folder, work.commit, work.base)
-        if task.is_closed:
+        if refs is not None:
             self._close(refs, on_branch)
         return Standing(work, on_branch, self.keeper.kept[known:])
 
@@ -77,10 +78,13 @@ class Reconciler:
         unresolved = tuple(
             path
             for path in work.conflicts
-            if has_markers(git, commit, path) or git.entries(commit).get(path) == git.entries(work.given or commit).get(path)
+            if has_markers(git, commit, path)
+            or git.entries(commit).get(path) == git.entries(work.given or commit).get(path)
         )
         start = RoundStart.at(self.task.round, work.base, commit)
-        return start.but(conflicts=unresolved, branch_tip=work.branch_tip, by_hand=by_hand, earlier_bases=work.earlier_bases)
+        return start.but(
+            conflicts=unresolved, branch_tip=work.branch_tip, by_hand=by_hand, earlier_bases=work.earlier_bases
+        )
 
     def _close(self, refs: dict[str, str], on_branch: NewCommits | None) -> None:
         task, keeper = self.task, self.keeper

@@ -131,9 +131,13 @@ class Repository:
 
     def checkout_of(self, branch: str) -> Path | None:
         """The worktree that has this branch checked out."""
-        self.require_recent_git()
+        try:
+            listed = self.git("worktree", "list", "--porcelain", "-z")
+        except GitError:
+            self.require_recent_git()
+            raise
         folder = None
-        for record in self.git("worktree", "list", "--porcelain", "-z").split("\0"):
+        for record in listed.split("\0"):
             if record.startswith("worktree "):
                 folder = Path(record.removeprefix("worktree "))
             elif record == f"branch refs/heads/{branch}" and folder and folder.is_dir():

@@ -104,7 +104,7 @@ class TaskRefs:
 
     def new_on_branch(self, *known: str | None, refs: Mapping[str, str] | None = None) -> NewCommits | None:
         """Somebody's commits on the branch that the task has not taken in, and that these do not have either."""
-        if refs is None and self._is_plainly_at_head():
+        if refs is None and self._branch_is_plainly_unchanged():
             return None
         refs = self.read() if refs is None else refs
         tip, since = refs.get(_BRANCH), refs.get(_LAST_SET)
@@ -112,11 +112,16 @@ class TaskRefs:
             return None
         return NewCommits(tip, since or self._last_set_by_older_release())
 
-    def _is_plainly_at_head(self) -> bool:
-        """The usual case, seen with no git process. A ref's own file, where it has one, overrides the packed refs."""
-        with suppress(OSError):
-            return (self.repository.git_dir / self.ref(_BRANCH)).read_text(errors="replace").strip() == self.task.head
-        return False
+    def _branch_is_plainly_unchanged(self) -> bool:
+        """Whether it is at the task's head or does not exist, as far as can be seen with no git process."""
+        git_dir, ref = self.repository.git_dir, self.ref(_BRANCH)
+        try:
+            return (git_dir / ref).read_text(errors="replace").strip() == self.task.head
+        except FileNotFoundError:  # Git packs a ref before it deletes the ref's own file.
+            packed = git_dir / "packed-refs"
+            return not (packed.exists() and ref.encode() in packed.read_bytes())
+        except OSError:  # With reftable, refs/heads is a file.
+            return False
 
     def _last_set_by_older_release(self) -> str | None:
         query = ("-1", "--walk-reflogs", "--grep-reflog=^agent-flow$", self.ref(_BRANCH), "--")
