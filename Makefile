@@ -36,6 +36,7 @@ forges:
 runners:
 	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory $(RUNNERS)/js/.installed; else echo "npm is missing: not installing Jest and Vitest"; fi
 	@if command -v micromamba >/dev/null; then $(MAKE) --no-print-directory $(RUNNERS)/compilers/.installed; else echo "micromamba is missing: not installing Go and Rust"; fi
+	@if command -v micromamba >/dev/null; then $(MAKE) --no-print-directory $(RUNNERS)/git/.installed; else echo "micromamba is missing: not installing a git with reftable"; fi
 
 # Unpacks the last release into .venv, or says what is missing from the git history. Its first user does this too.
 release: .venv/.dev
@@ -75,6 +76,13 @@ $(RUNNERS)/compilers/.installed:
 	rm -rf $(@D)
 	micromamba create --yes --quiet --no-deps --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
 		go-nocgo=1.26.3 go=1.26.3 rust=1.95.0 rust-std-$$(uname -m)-unknown-linux-gnu=1.95.0
+	@touch $@
+
+# A git that is new enough for reftable, with only the libraries that its main program links.
+$(RUNNERS)/git/.installed:
+	rm -rf $(@D)
+	micromamba create --yes --quiet --no-deps --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
+		git=2.56.0 libiconv libzlib openssl pcre2
 	@touch $@
 
 # It needs only the system's git and C library.

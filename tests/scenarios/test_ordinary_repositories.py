@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from orchestrator.workspace.files import is_locked
-from tests.support.world import until
+from tests.support.runners import TOOLS
+from tests.support.world import require, until
 
 pytestmark = pytest.mark.one_machine
 
@@ -67,8 +68,10 @@ def test_a_partial_clone_fetches_what_a_task_needs(world, flags):
 
 
 def test_a_reftable_repository_works(world):
-    if subprocess.run(["git", "init", "-q", "--ref-format=reftable", world.folder / "probe"]).returncode:
-        pytest.skip("this git has no reftable: set TEST_GIT to 2.45 or later")
+    git = TOOLS / "git/bin/git"
+    require("a git with reftable (make runners)", git.exists())
+    (world.bin / "git").unlink()
+    (world.bin / "git").symlink_to(git)
     world.git("tag", "v1")
     clone(world, "--ref-format=reftable")
     world.configure(gate="git describe --tags && git diff origin/main...HEAD")
