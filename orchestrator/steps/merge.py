@@ -141,7 +141,12 @@ class Merge:
         return ApprovedMerge(self.context, self.approval, commit_message(self.task, self.approval), config.merge)
 
     def _merge_trees(self, onto: str) -> MergeResult:
-        return merge_trees(self.private_git, self.task.current_change.base, self.approval.head, onto)
+        git, base, head = self.private_git, self.task.current_change.base, self.approval.head
+        merged = merge_trees(git, base, head, onto)
+        # If somebody merged the branch by hand, their later edits stand. Only a person's approval undoes their revert.
+        if onto != base and (merged.conflicts or self.approval.is_automatic) and git.repository.is_ancestor(head, onto):
+            return MergeResult(git.tree_of(onto))
+        return merged
 
     def _begin(self, landing: Landing, config: Config) -> None:
         """The point of no return. If an operator's command came first, this raises Stale and nothing lands."""

@@ -73,6 +73,19 @@ def test_inbox_refuses_to_approve_a_commit_that_it_has_not_shown(world):
     assert world.do("show", 1)["waiting_for"] == "approval"
 
 
+def test_inbox_can_show_only_the_resolution_of_a_conflict(world):
+    world.script(implementer=[{"write": {"greeting.txt": "hello\n", "seen.txt": "x\n"}}, {}])
+    world.run()
+    world.commit({"greeting.txt": "from main\n"})
+    world.do("approve", 1, code=1)
+    world.do("resume", 1)
+
+    shown = walk(world, "s", "q").out
+
+    assert "-from main" in shown
+    assert "+++ b/seen.txt" not in shown
+
+
 def test_with_no_tasks_there_is_nothing_to_decide_or_count(machine, client):
     assert walk(machine).out == "Nothing needs you.\n"
     assert "0 tasks merged" in machine.flow("stats").out

@@ -84,3 +84,14 @@ def test_a_change_that_the_remote_already_has_pushes_nothing_and_is_not_counted_
     assert (task["status"], task["merged"]) == ("done", None)
     assert cluster.on_remote("rev-parse", "main") == cluster.git("rev-parse", "main") == theirs
     assert cluster.do("stats")["merged"] == 0
+
+
+def test_a_task_follows_a_base_that_was_renamed_on_the_remote(cluster):
+    cluster.run()
+    cluster.on_remote("branch", "-m", "main", "trunk")
+    cluster.git("branch", "-m", "main", "trunk")
+    cluster.configure('base = "trunk"')
+
+    task = cluster.do("approve", 1)
+
+    assert (task["base_branch"], task["merged"]) == ("trunk", cluster.on_remote("rev-parse", "trunk"))

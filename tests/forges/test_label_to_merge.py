@@ -264,3 +264,19 @@ def test_the_pull_request_links_to_the_lines_that_no_test_notices(hosted, site):
     assert f"]({link}): the tests pass with" in body
     if site.kind == "gitea":
         assert 'rel="L2"' in httpx.get(link, trust_env=False).raise_for_status().text
+
+
+def test_a_pull_request_follows_its_base_to_a_new_name(hosted, site):
+    site.push("develop", start=site.base)
+    site.base = "develop"
+    hosted.configure()
+    hosted.propose()
+    site.push("trunk", start=site.base)
+    site.api("maintainer", "PATCH", f"/pulls/{hosted.pr}", {"base": "trunk"})
+    site.git(hosted.repo, "push", "-q", "origin", f":{site.base}")
+    site.base = "trunk"
+    hosted.configure()
+
+    task = hosted.do("approve", 1)
+
+    assert (task["base_branch"], task["merged"]) == ("trunk", site.tip("trunk"))

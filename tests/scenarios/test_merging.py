@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.world import rejecting
+from tests.support.world import rejecting, until
 
 
 def test_squash_makes_one_commit_with_a_message_worth_keeping(world):
@@ -319,3 +319,54 @@ def test_under_never_the_branch_that_is_left_is_at_the_approved_commit(world):
     world.do("approve", 1)
 
     assert world.git("rev-parse", "agent/task-1") == head
+
+
+@pytest.mark.one_machine
+@pytest.mark.parametrize("checked_out", ["main", "other"])
+def test_a_commit_that_gets_in_just_as_the_base_is_moved_is_kept_and_checked_with_the_change(world, checked_out):
+    world.configure('base = "main"', gate=f"ls >> {world.stage}/checked")
+    world.run()
+    world.git("switch", "-qc", "other")
+    rival = world.commit({"rival": "x\n"})
+    world.git("switch", "-q", checked_out)
+    git = (world.bin / "git").resolve()
+    move = f"merge -q --ff-only {rival}" if checked_out == "main" else f"branch -f main {rival}"
+    (world.bin / "git").unlink()
+    (world.bin / "git").write_text(f"""#!/bin/sh
+        case "$*" in *" merge --quiet "* | *" update-ref "*" refs/heads/main "*)
+            mkdir {world.stage}/raced && {git} {move}
+        esac
+        exec {git} "$@"
+    """)
+    (world.bin / "git").chmod(0o755)
+
+    assert world.do("approve", 1)["status"] == "done"
+
+    assert world.git("rev-parse", "main^") == rival
+    assert "rival" in (world.stage / "checked").read_text()
+
+
+@pytest.mark.one_machine
+def test_a_branch_that_was_merged_by_hand_does_not_conflict_with_later_edits(world):
+    world.run()
+    world.git("merge", "-q", "--no-ff", "-m", "By hand", "agent/task-1")
+    tip = world.commit({"greeting.txt": "later\n"})
+
+    task = world.do("approve", 1)
+
+    assert (task["status"], task["merged"]) == ("done", None)
+    assert world.git("rev-parse", "main") == tip
+
+
+@pytest.mark.one_machine
+def test_an_automatic_merge_does_not_undo_the_revert_of_a_branch_that_was_merged_by_hand(world):
+    world.configure('[merge]\npolicy = "auto"\nveto_window = "0s"', gate="true")
+    world.script(reviewer=[{"wait_for": "go"}])
+    child = world.spawn("run", "Improve the greeting")
+    until(lambda: world.calls("reviewer"))
+    world.git("merge", "-q", "--ff-only", "agent/task-1")
+    world.git("revert", "--no-edit", "HEAD")
+    (world.stage / "go").touch()
+
+    assert child.wait(60) == 0
+    assert world.git("show", "main:greeting.txt") == "hi"
