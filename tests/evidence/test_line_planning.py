@@ -130,6 +130,55 @@ def test_only_what_is_new_in_a_condition_is_mutated(change):
     assert [what for _, what in whats(file)[2:]] == ["`c > 2` never true", "`>` changed to `>=`"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("f()\nif n < 9 or a:\n    g()\n", "if n < 9:\n    h()\nf()\nif n < 9 or b:\n    g()\n"),
+        ("if n < 9 or a:\n    g()\n", "if n < 9:\n    h()\nif n < 9 or b:\n    g()\n"),
+        ("def f(n):\n    return n < 9 or a\n", "def g(n):\n    return n < 9\n"),
+    ],
+    ids=["another hunk", "once more", "another function"],
+)
+def test_a_new_condition_is_mutated_though_the_old_code_had_the_same_words(change, old, new):
+    line = new[: new.index("n < 9")].count("\n") + 1
+
+    assert (line, "`<` changed to `<=`") in whats(change("a.py", old, new))
+
+
+def tallied(file, is_noticed):
+    """The evidence, had the tests failed on just those mutants whose text `is_noticed` picks."""
+    planned = plan([file])
+    tally = Tally(planned)
+    for each in planned.experiments:
+        if not tally.is_settled(each):
+            code = mutant(file, each.mutations[0].splices).decode()
+            tally.record(each, Answer(outcome="noticed" if is_noticed(code) else "unnoticed"))
+    return tally.add_to(Evidence(head="h"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "needed", "line"),
+    [
+        ("a()\nbug()\nb()\n", "a()\nslipped()\nb()\n", "a()", 2),
+        ("f(\n    1)\n", "f(\n    2)\nslipped()\n", "2)", 3),
+        ("a()\n", "a()\nwith lock:\n    b()\n", "b()", 2),
+    ],
+    ids=["in place of other code", "beside an edited argument", "around tested code"],
+)
+def test_a_line_is_not_pinned_by_a_failure_that_its_neighbour_caused(change, old, new, needed, line):
+    evidence = tallied(change("a.py", old, new), lambda code: needed not in code or "bug" in code)
+
+    assert [lines.line for lines in evidence.unchecked] == [line]
+
+
+def test_an_argument_that_no_mutant_broke_by_itself_is_not_pinned_with_the_one_after_it(change):
+    file = change("a.py", "f(\n    a,\n)\n", "f(\n    a,\n    slipped,\n    key=2,\n)\n")
+
+    evidence = tallied(file, lambda code: "key=2" not in code)
+
+    assert (evidence.pinned_lines, evidence.untried_lines) == (1, 1)
+
+
 def test_a_boundary_that_no_test_could_notice_is_not_moved(change):
     file = change("a.py", None, "def f(x, top):\n    if x > top:\n        return top\n    return x\n")
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Set
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from orchestrator.evidence import syntax
+from orchestrator.evidence.lines.hunks import FileChange
 from orchestrator.evidence.lines.languages.rules import Rules, first_child
 from orchestrator.evidence.lines.mutation import Mutation, replace
 from orchestrator.evidence.lines.source import Source
@@ -23,31 +25,36 @@ _FALLBACK = re.compile(r"""b?(""|'')|0|\[\]|\{\}|\(\)|None|null|undefined|[Ff]al
 _LONGEST = 300
 
 
-def condition_mutations(before: Source, after: Source, changed: Set[int]) -> Iterator[tuple[int, Mutation]]:
-    """Each with its line. What the old version of the lines had as well is left alone."""
-    old = {identity for _, identity, _ in _mutations(before)}
-    for node, identity, mutation in _mutations(after):
-        if (line := syntax.lines(node)[0]) in changed and identity not in old:
-            yield line, mutation
+def condition_mutations(file: FileChange) -> Iterator[tuple[int, Mutation]]:
+    """Each with its line. What the same hunk had as often before, in the same function, is not the change's doing."""
+    new = list(_placed(file.after, {line: hunk.new.start for hunk in file.hunks for line in hunk.new}))
+    old = _placed(file.before, {line: hunk.new.start for hunk in file.hunks for line in hunk.old})
+    gained = Counter(identity for _, identity, _ in new) - Counter(identity for _, identity, _ in old)
+    changed = {line for hunk in file.hunks for line in hunk.lines}
+    return ((line, mutation) for line, identity, mutation in new if line in changed and identity in gained)
 
 
-def _mutations(source: Source) -> Iterator[tuple[Node, tuple[str, bytes], Mutation]]:
+def _placed(source: Source, hunk_of: Mapping[int, int]) -> Iterator[tuple[int, Hashable, Mutation]]:
+    for node, mutation in _mutations(source):
+        if (line := syntax.lines(node)[0]) in hunk_of:
+            written = source.content[node.start_byte : min(node.end_byte, node.start_byte + _LONGEST)]
+            function = [scope.name for scope in source.scopes_on(range(line, line + 1))]
+            yield line, (hunk_of[line], *function, mutation.what, b"".join(written.split())), mutation
+
+
+def _mutations(source: Source) -> Iterator[tuple[Node, Mutation]]:
     rules, pending = source.rules, [source.root] if source.root else []
     clamps: set[int] = set()
     while pending and rules:
         node = pending.pop()
         pending += reversed(source.code_children(node))
-        found: list[tuple[Node, Mutation]] = []
         if node.type in _CHOICES and (condition := rules.condition(node)):
-            found += _forced(node, condition, rules)
+            yield from _forced(node, condition, rules)
             if _is_clamp(node, condition, rules):
                 clamps.add(condition.id)
         elif node.type in _BINARY:
-            found += _operands(node, rules)
-            found += [] if node.id in clamps else _boundaries(node)
-        for target, mutation in found:
-            written = source.content[target.start_byte : min(target.end_byte, target.start_byte + _LONGEST)]
-            yield target, (mutation.what, b"".join(written.split())), mutation
+            yield from _operands(node, rules)
+            yield from () if node.id in clamps else _boundaries(node)
 
 
 def _forced(choice: Node, condition: Node, rules: Rules) -> Iterator[tuple[Node, Mutation]]:

@@ -59,6 +59,12 @@ class FileChange:
                 changed.append(line)
         return tuple(changed or code)
 
+    def replaces_other_code(self, hunk: Hunk) -> bool:
+        """Whether its old lines are more than an earlier form of its new ones."""
+        old = [_words(self.before, line)[:1] for line in hunk.old if line in self.before.code_lines]
+        new = [_words(self.after, line)[:1] for line in hunk.new if line in self.after.code_lines]
+        return bool(old) and old != new
+
     def revert(self, hunk: Hunk) -> Splice:
         """Tests in the same file stay as the change has them. Without them, any revert would pass."""
         before, after = self.before, self.after

@@ -21,7 +21,8 @@ class Part:
     span: range
     """All the lines that its mutations put out of action."""
     mutations: Sequence[Mutation] = ()
-    """With none, it is judged by the parts inside it."""
+    holds_others: bool = False
+    """True for a function, a branch or a class. If it has no mutations, it is judged by the parts inside it."""
     is_block: bool = False
     depth: int = 0
     lines: set[int] = field(default_factory=set)
@@ -82,12 +83,13 @@ def _part(visit: _Visit, source: Source, rules: Rules, changed: Set[int]) -> Par
         return None
     lines = syntax.lines(node)
     if node.type in rules.functions or node.type in rules.branches:
-        return _block(node, source, rules, changed)
+        return replace(_block(node, source, rules, changed), holds_others=True)
     if (mutations := rules.mutate(node, visit.position)) is not None:
         # To drop a long statement says nothing of an edit in the middle of it.
         return Part(lines, mutations if lines[0] in changed else ())
     if node.type in rules.groups:
-        return Part(lines)
+        unwrapped = rules.unwrap(node) if lines[0] in changed else []
+        return Part(lines[:1], unwrapped) if unwrapped else Part(lines, holds_others=True)
     if rules.is_entry(node, visit.position.parent) and _begins_its_line(node, source):
         comma = visit.following if visit.following and visit.following.type == "," else node
         dropped = Mutation("this entry dropped", (Splice(node.start_byte, comma.end_byte, b""),))

@@ -123,17 +123,18 @@ def _experiments(file: FileChange, found: Sequence[Part], mentions: Counter[byte
         if is_needed and mutable:
             openers.add(max(mutable, key=lambda part: len(part.span)))
         else:
-            yield _revert(file, hunk, None if is_needed else _only(mutable or inside, hunk))
+            yield _revert(file, hunk, None if is_needed else _pinned_by_revert(file, hunk, inside))
         if len(hunk.lines) > 1:
             for line, splice in file.edited_lines(hunk):
-                sole = on_line[line][0] if on_line[line][0].lines == {line} and not file.after.language else None
+                part = on_line[line][0]
+                sole = part if part.lines == {line} and not part.mutations else None
                 reverted = [Mutation("this line reverted", (splice,))]
                 yield Experiment(file, Stage.DETAIL, range(line, line + 1), reverted, sole, is_revert=True)
     for part in found:
         if part.mutations:
             stage = Stage.HUNK if part in openers else Stage.BLOCK if part.is_block else Stage.STATEMENT
             yield Experiment(file, stage, part.span, part.mutations, part)
-    for line, mutation in condition_mutations(file.before, file.after, on_line.keys()):
+    for line, mutation in condition_mutations(file):
         yield Experiment(file, Stage.DETAIL, range(line, line + 1), [mutation])
 
 
@@ -146,9 +147,15 @@ def _revert(file: FileChange, hunk: Hunk, pinned: Part | None) -> Experiment:
     return Experiment(file, Stage.HUNK, span, [Mutation(what, (file.revert(hunk),))], pinned, is_revert=True)
 
 
-def _only(inside: Sequence[Part], hunk: Hunk) -> Part | None:
-    """A hunk that the tests miss when it is reverted may still hold untested code, unless it is all one part."""
-    return inside[0] if len(inside) == 1 and inside[0].lines.issubset(hunk.new) else None
+def _pinned_by_revert(file: FileChange, hunk: Hunk, inside: Sequence[Part]) -> Part | None:
+    """A hunk that the tests miss when it is reverted may still hold untested code, unless it is all one part.
+
+    Nor may they have failed only because other code came back, if the part can be broken by itself to find out.
+    """
+    own = [part for part in inside if part.mutations or not part.holds_others] or inside
+    if len(own) != 1 or not own[0].lines.issubset(hunk.new):
+        return None
+    return None if own[0].mutations and file.replaces_other_code(hunk) else own[0]
 
 
 def _adds_a_name_in_use(file: FileChange, hunk: Hunk, mentions: Counter[bytes]) -> bool:

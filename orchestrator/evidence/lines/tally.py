@@ -77,7 +77,7 @@ class Tally:
             if rest := [line for line in part.lines if line not in statuses]:
                 inside = [line for line in file.after.wanted_in(part.span) if line in statuses]
                 found = {statuses[line] for line in inside}
-                status: _Status = "pinned" if "pinned" in found else "untried"
+                status: _Status = "pinned" if part.holds_others and "pinned" in found else "untried"
                 if found == {"unchecked"}:
                     status = "unchecked"
                     details |= dict.fromkeys(rest, details[inside[0]])

@@ -18,7 +18,7 @@ from orchestrator.evidence.lines.languages.rules import (
     other_literal,
 )
 from orchestrator.evidence.lines.mutation import Mutation, Splice, insert, replace
-from orchestrator.evidence.syntax import text
+from orchestrator.evidence.syntax import text, walk
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -80,6 +80,14 @@ class Python(Rules):
     def skip_branch(self, branch: Node, body: Sequence[Node]) -> list[Mutation]:
         instead = b"break" if branch.type in self.loops else b"raise" if branch.type == "except_clause" else b"pass"
         return [Mutation("this block skipped", (Splice(body[0].start_byte, body[-1].end_byte, instead),))]
+
+    def unwrap(self, group: Node) -> list[Mutation]:
+        clause = first_child(group)
+        if clause is None or clause.type != "with_clause":
+            return []
+        if any(node.type == "as_pattern" for node in walk(clause)):  # The body needs that name.
+            return []
+        return [Mutation("this `with` taken away", (Splice(group.start_byte, clause.end_byte, b"if True"),))]
 
     def mutate_empty(self, branch: Node) -> list[Mutation]:
         return [Mutation(CRASH, replace(first, "raise SystemError")) for first in self.body(branch)[:1]]

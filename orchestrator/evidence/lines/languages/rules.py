@@ -101,6 +101,10 @@ class Rules(ABC):
     def mutate(self, node: Node, position: Position) -> list[Mutation] | None:
         """None unless it is a statement with an effect of its own. Empty if there is no way to mutate that."""
 
+    def unwrap(self, group: Node) -> list[Mutation]:
+        """Ways to run what it holds without it, if its first line has an effect of its own."""
+        return []
+
     def mutate_empty(self, branch: Node) -> list[Mutation]:
         """For a branch with no code in it, such as a handler that swallows an error."""
         return []
