@@ -6,8 +6,9 @@ import time
 
 import pytest
 
+from orchestrator.domain.reports import Repro
 from tests.support.clis import APPROVAL, BIN, CLIS, DONE, EDIT, KEY, final, read, shell, text, use, write
-from tests.support.world import ROOT
+from tests.support.world import ROOT, blocker
 
 
 @pytest.mark.parametrize("cli", CLIS)
@@ -110,6 +111,20 @@ def test_a_cli_that_takes_a_schema_takes_the_planners(world, model, cli):
     model.turns = {"reviewer": [final(cli, plan)]}
 
     assert world.run()["criteria"] == ["Warm"]
+
+
+@pytest.mark.parametrize("cli", CLIS)
+def test_a_reviewers_script_gets_through_the_clis_schema_and_is_run(world, model, cli):
+    finding = blocker(severity="warning", repro={"run": "cat greeting.txt; false", "shows": "hello"})
+    reviewer = [read(cli, "/agent-flow/checkout/greeting.txt"), final(cli, APPROVAL | {"findings": [finding]})]
+    use(world, model, cli, reviewer=reviewer, more="[evidence]")
+
+    (found,) = world.run()["findings"]
+
+    assert found["repro"]["outcome"] == "reproduced"
+    assert cli == "gemini" or Repro.model_fields["shows"].description in model.request_text(
+        "reviewer"
+    )  # It takes none.
 
 
 def test_codex_gets_the_strict_schema_of_this_run(world, model):
