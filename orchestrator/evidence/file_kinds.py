@@ -2,13 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from orchestrator.review.risk import paths
 
 Kind = Literal["test", "test_data", "project", "document", "code"]
 """`test` includes helpers. `project` is a manifest, a lock file or a runner's settings, which both sides may need."""
+KindOf = Callable[[str], Kind]
 
 _TESTS = re.compile(
     r"(^|/)(conftest\.py|tests?\.\w+|test[-_][^/]+\.([cm]?[jt]s|sh|rb|c|cc|cpp|lua)|run[-_]?tests?\.\w+"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from orchestrator.domain.changes import Edit
 from orchestrator.evidence import named_tests, rust_sources, syntax
-from orchestrator.evidence.file_kinds import Kind, kind_of
+from orchestrator.evidence.file_kinds import Kind, KindOf
 from orchestrator.evidence.find_tests import outline_of
 from orchestrator.evidence.new_names import LoadFailure, NewNames, used_words, without_imports
 from orchestrator.evidence.outline import Body, Case, Outline, Reach
@@ -68,12 +68,11 @@ def _helpers(path: str, outlines: Collection[Outline]) -> list[Outline]:
     return [other for other in outlines if other.file != path and (not other.tests or is_in_package(other.file))]
 
 
-def split_change(edits: Sequence[Edit], read: Read, base_files: Collection[str], gates: Sequence[str]) -> SplitChange:
-    """`gates` are the test gates' commands."""
+def split_change(edits: Sequence[Edit], read: Read, base_files: Collection[str], kind_of: KindOf) -> SplitChange:
     split, folders = SplitChange(), {posixpath.dirname(path) for path in base_files}
     for edit in edits:
-        kind = kind_of(edit.path, gates)
-        if edit.old_path and kind_of(edit.old_path, gates) in ("code", "document"):
+        kind = kind_of(edit.path)
+        if edit.old_path and kind_of(edit.old_path) in ("code", "document"):
             split.reverted.append(edit.old_path)
         if kind == "project":
             split.project_files.append(edit.path)

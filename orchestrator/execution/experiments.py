@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from importlib import resources
 from pathlib import Path
 from shlex import quote
 from typing import Literal
 
 from orchestrator.config.gates import Gate
+from orchestrator.evidence.file_kinds import Kind, kind_of
+from orchestrator.evidence.imported_tests import imported_by_code
 from orchestrator.evidence.narrowing import HOOKS, narrowed
 from orchestrator.evidence.outline import Case
 from orchestrator.evidence.output import RunnerName, did_not_build
@@ -66,6 +68,24 @@ class Experiments:
     def test_gates(self) -> list[Gate]:
         """Those that passed on the head at the first try. Any other proves nothing by failing."""
         return [gate for gate in self.gates if gate.name in self.baseline.passed]
+
+    @property
+    def why_no_test_gate(self) -> str:
+        if any(gate.runs_tests for gate in self.gates):
+            return "no test gate passed on this commit at the first try"
+        return "no test gate has these files in its `paths`"
+
+    def kind_of(self, path: str) -> Kind:
+        """Which side of this change a file is on. It may call git."""
+        commands = [gate.run for gate in self.services.config.gates if gate.runs_tests]
+        return "code" if path in self._code_among_tests else kind_of(path, commands)
+
+    @cached_property
+    def _code_among_tests(self) -> frozenset[str]:
+        git, head = self.services.private_git, self.head
+        changed = (edit.path for edit in diffs.edits(git, self.base, head) if edit.status != "deleted")
+        search = partial(git.lines_with, head)
+        return imported_by_code(changed, lambda path: (git.text(head, path) or "").encode(), search)
 
     @property
     def gate_seconds(self) -> float:

@@ -8,7 +8,6 @@ from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.independent_tests import OUTPUT, FailingGate, IndependentTests
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
-from orchestrator.evidence.file_kinds import kind_of
 from orchestrator.evidence.find_tests import outline_of
 from orchestrator.evidence.independent import WrittenTests, not_passing, outcomes
 from orchestrator.evidence.output import can_run
@@ -76,8 +75,8 @@ class IndependentRun:
         Either way, no test of the change's can clash with one of the tester's that has the same name.
         """
         experiments = self.experiments
-        git, commands = experiments.services.private_git, [gate.run for gate in experiments.gates if gate.runs_tests]
-        undone = {p: old for p, old in experiments.files_of_base().items() if kind_of(p, commands).startswith("test")}
+        git, kind_of = experiments.services.private_git, experiments.kind_of
+        undone = {p: old for p, old in experiments.files_of_base().items() if kind_of(p).startswith("test")}
         added = (path for path, old in undone.items() if old is None and kind_of(path) == "test")
         outlines = (outline_of(path, (git.text(experiments.head, path) or "").encode()) for path in added)
         return undone, {outline.file: None for outline in outlines if outline and outline.tests}

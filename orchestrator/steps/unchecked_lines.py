@@ -47,7 +47,7 @@ class UncheckedLinesSearch:
         planned = await blocking(lambda: plan(self._code))
         tally = Tally(planned)
         if not (planned.experiments and self.experiments.test_gates):
-            gap = "no test gate passed at the first try" if planned.experiments else ""
+            gap = self.experiments.why_no_test_gate if planned.experiments else ""
             return await blocking(tally.add_to, evidence, gap)
         earlier = Answers.model_validate_json(await blocking(services.context.files.once, "earlier", self._earlier))
         for experiment in planned.experiments:
@@ -106,8 +106,7 @@ class UncheckedLinesSearch:
 
     @cached_property
     def _code(self) -> list[FileChange]:
-        commands = [gate.run for gate in self.experiments.gates if gate.runs_tests]
-        return self._read([edit for edit in self._edits if is_code(edit, commands)], self.change.base)
+        return self._read([edit for edit in self._edits if is_code(edit, self.experiments.kind_of)], self.change.base)
 
     def _read(self, edits: Sequence[Edit], since: str) -> list[FileChange]:
         git = self.services.private_git

@@ -59,9 +59,8 @@ class WithoutChange:
             entry = git.entries(experiments.base if side == "base" else experiments.head).get(path)
             return git.blob(entry.blob) if entry and entry.mode.startswith("100") else None
 
-        commands = [gate.run for gate in experiments.services.config.gates if gate.runs_tests]
         edits = diffs.edits(git, experiments.base, experiments.head)
-        split = split_change(edits, read, git.entries(experiments.base), commands)
+        split = split_change(edits, read, git.entries(experiments.base), experiments.kind_of)
         return replace(split, named=find_named(split, named_tests.names_in(self._claims), read))
 
     async def _judge(self, split: SplitChange) -> Shown:
@@ -73,7 +72,7 @@ class WithoutChange:
         if not (has_tests or split.has_helpers):
             return no_tests
         if not experiments.test_gates:
-            return Shown("unknown", "no test gate passed on this commit at the first try")
+            return Shown("unknown", experiments.why_no_test_gate)
         shown = await self._ask_gates(experiments, split, await blocking(self._of_base, split.reverted))
         if shown.verdict != "pass_without":
             return shown

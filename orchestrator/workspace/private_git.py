@@ -6,7 +6,7 @@ setting of theirs or of a checkout's, so it defines no hook, filter or driver, a
 
 import os
 import threading
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -229,6 +229,17 @@ class PrivateGit:
             return decode(data)
         except ValueError:
             return data.decode(errors="replace")
+
+    def lines_with(self, commit: str, words: Collection[str]) -> list[tuple[str, str]]:
+        """Each line of a text file that has one of these words, after its file's path."""
+        patterns = "\n".join(words).encode(errors="surrogateescape")
+        found = self.git.attempt("grep", "-zIFw", "-f-", commit, "--", stdin=patterns)
+        if found.returncode > 1:
+            raise GitError("grep", found.stderr.decode(errors="replace"))
+        lines = (line.partition(b"\0") for line in found.stdout.split(b"\n") if b"\0" in line)
+        return [
+            (decode_name(name).removeprefix(f"{commit}:"), text.decode(errors="replace")) for name, _, text in lines
+        ]
 
     def links(self, commit: str) -> dict[str, str]:
         """Each symlink's target."""

@@ -6,6 +6,7 @@ from orchestrator.config.gates import Gate
 from orchestrator.domain.changes import Edit
 from orchestrator.domain.evidence import NewTestResult
 from orchestrator.evidence.file_kinds import kind_of
+from orchestrator.evidence.imported_tests import imported_by_code
 from orchestrator.evidence.named_tests import matching
 from orchestrator.evidence.without import split_change
 
@@ -47,10 +48,32 @@ def test_each_file_is_on_one_side(kind, paths):
     assert {path: kind_of(path, gates) for path in paths.split()} == dict.fromkeys(paths.split(), kind)
 
 
+@pytest.mark.parametrize(
+    ("path", "importer", "line", "is_code"),
+    [
+        ("src/shop/ab_tests/assign.py", "src/shop/cart.py", "from shop.ab_tests.groups import pick", True),
+        ("shop/speed_test.py", "shop/api/views.py", "from .. import cart, speed_test as speed", True),
+        ("tests/impl.py", "calc.py", "import tests.impl", True),
+        ("src/test/impl.ts", "src/index.ts", 'export { f } from "./test/impl.js";', True),
+        ("src/ab-tests/pick.js", "src/a/b.js", "const { pick } = require('@/ab-tests/pick')", True),
+        ("pkg/smoke_test/run.go", "main.go", '\tsmoke "example.com/m/pkg/smoke_test"', True),
+        ("tests/support.py", "benchmarks/speed.py", "from tests.support import world", False),
+        ("tests/support.py", "tests/other.py", "from tests.support import world", False),
+        ("shop/tests/support.py", "shop/__init__.py", "    from .tests import run", False),
+        ("tests/support.py", "shop.py", "from django.tests import support", False),
+        ("tests/conftest.py", "calc.py", "import tests.impl", False),
+        ("tests/test_calc.py", "calc.py", "import tests.impl", False),
+        ("testing/fake.go", "main.go", '\t"testing"', False),
+    ],
+)
+def test_a_file_among_the_tests_is_code_if_the_product_imports_it(path, importer, line, is_code):
+    assert imported_by_code([path], lambda _: b"", lambda _: [(importer, line)]) == ({path} if is_code else set())
+
+
 def split(path, before, after):
     files = {"base": {path: before}, "head": {path: after, "new.py": "def new(): pass\n"}}
     edits = [Edit(path, "modified", added=[(1, "")]), Edit("new.py", "added")]
-    return split_change(edits, lambda side, name: files[side].get(name, "").encode() or None, [path], [])
+    return split_change(edits, lambda side, name: files[side].get(name, "").encode() or None, [path], kind_of)
 
 
 _OLD = "CASES = [1]\n\ndef test_a():\n    assert f('x', 1)\n    assert g()\n\ndef test_b():\n    assert CASES\n"

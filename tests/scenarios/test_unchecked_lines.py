@@ -197,3 +197,14 @@ def test_a_restart_runs_no_experiment_again(world):
 
     assert unchecked(evidence) == [2, 3, 6, 7, 8]
     assert not set(before) & set(seen(world)[len(before) :])
+
+
+@pytest.mark.one_machine
+def test_code_in_a_folder_that_is_named_like_tests_is_tried_as_code(world):
+    base = {"shop.py": "from ab_tests.prices import *\n", "ab_tests/prices.py": "", "test_shop.py": ""}
+    set_up(world, {"ab_tests/prices.py": SLIPPED, "test_shop.py": TEST}, base=base)
+
+    evidence = world.run()["evidence"]
+
+    assert evidence["tests"] == "fail_without"
+    assert unchecked(evidence) == [2, 3, 6, 7, 8]

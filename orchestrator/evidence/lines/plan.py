@@ -9,7 +9,7 @@ from enum import IntEnum
 
 from orchestrator.domain.changes import Edit
 from orchestrator.evidence import syntax
-from orchestrator.evidence.file_kinds import kind_of
+from orchestrator.evidence.file_kinds import KindOf, kind_of
 from orchestrator.evidence.lines.conditions import condition_mutations
 from orchestrator.evidence.lines.hunks import FileChange, Hunk
 from orchestrator.evidence.lines.mutation import Mutation, Splice, apply
@@ -60,20 +60,20 @@ class Plan:
         return all(file.after.language == syntax.language_of(file.path) for file in self.files)
 
 
-def is_test(path: str, commands: Sequence[str] = ()) -> bool:
-    return kind_of(path, commands) in ("test", "test_data")
+def is_test(path: str, kind_of: KindOf = kind_of) -> bool:
+    return kind_of(path) in ("test", "test_data")
 
 
 def is_prose(path: str) -> bool:
     return kind_of(path) == "document" or bool(_PROSE.search(path))
 
 
-def is_code(edit: Edit, commands: Sequence[str] = ()) -> bool:
-    """Whether it leaves lines in the head that tests could be expected to check. `commands` are the gates'."""
+def is_code(edit: Edit, kind_of: KindOf = kind_of) -> bool:
+    """Whether it leaves lines in the head that tests could be expected to check."""
     path = edit.path
     if edit.status == "deleted" or edit.binary or edit.generated or not edit.content.startswith("100"):
         return False
-    return not (is_test(path, commands) or is_prose(path) or paths.is_lockfile(path) or _ONLY_TYPES.search(path))
+    return not (is_test(path, kind_of) or is_prose(path) or paths.is_lockfile(path) or _ONLY_TYPES.search(path))
 
 
 def plan(files: Sequence[FileChange]) -> Plan:
