@@ -29,9 +29,18 @@ def reason_to_send_back(subject: Subject, evidence: Evidence) -> FailedRound | N
     """What the implementer must hear before a review is paid for. It hears it once, and that uses no allowance."""
     if not isinstance(subject, Task) or evidence.tests != "pass_without" or _is_refactor(subject):
         return None
-    if any(failed.cause == "evidence" for failed in subject.failed_rounds):
+    if _has_been_told(subject) or _was_last_edited_by_hand(subject):
         return None
     return FailedRound(round=subject.round, cause="evidence", detail=evidence.tests_detail)
+
+
+def _has_been_told(subject: Subject) -> bool:
+    return isinstance(subject, Task) and any(failed.cause == "evidence" for failed in subject.failed_rounds)
+
+
+def _was_last_edited_by_hand(task: Task) -> bool:
+    """A person cannot reply `refactor`, and has not asked for an agent to go over their work."""
+    return any(edit.new == task.head for edit in task.current_change.by_hand)
 
 
 def _is_refactor(subject: Subject) -> bool:
@@ -44,6 +53,8 @@ def flags(subject: Subject) -> Iterator[Flag]:
     if evidence and evidence.tests == "pass_without":
         claim = "; the implementer calls it a refactor" if _is_refactor(subject) else ""
         yield Flag(kind="tests_prove_nothing", detail=evidence.tests_detail + claim)
+    if evidence and evidence.tests == "none" and _has_been_told(subject):
+        yield Flag(kind="tests_prove_nothing", detail="its tests passed without the change, and were then taken out")
     if evidence and evidence.independent == "failed":
         yield Flag(kind="independent_tests_fail", detail=f"{evidence.independent_detail}{_excuses(subject)}")
     if usable_tests(subject) and subject.verdict and not (evidence and evidence.independent):

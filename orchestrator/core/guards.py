@@ -5,6 +5,7 @@ Each raises `Refused` with a message for the operator. They judge the facts that
 """
 
 from orchestrator.core.auto_merge import needs_a_person
+from orchestrator.core.evidence import shortfalls
 from orchestrator.domain import events
 from orchestrator.domain.approvals import Approval, Maintainer
 from orchestrator.domain.changes import Change, ChangedFile
@@ -129,6 +130,8 @@ def check_merge(task: Task, event: events.AboutToMerge) -> Task:
         )
     if approval.is_automatic and not event.still_automatic:
         raise Refused("merge_refused", "The merge policy is no longer `auto`.")
+    if approval.is_automatic and event.requires_evidence and (lacks := shortfalls(task)):
+        raise Refused("merge_refused", f"evidence.required is now set, and is not met: {'; '.join(lacks)}.")
     if event.pull and (objection := _objection_on_forge(task, approval, event.pull)):
         raise Refused("merge_refused", objection)
     return task

@@ -40,6 +40,8 @@ def approve(task: Task, event: events.Approved) -> Task:
 
 
 def veto_lapsed(task: Task, event: events.VetoLapsed, step: Step) -> Task:
+    if event.requires_evidence:
+        task = task.but(rules=task.rules.but(evidence=task.rules.evidence.but(required=True)))
     if event.still_automatic and not needs_a_person(task):
         return start_merge(task, MergePolicy(), event.at)
     return wait_for_approval(task)

@@ -197,6 +197,8 @@ class StepFailed(StepEnded):
 class VetoLapsed(StepEnded):
     still_automatic: bool
     """Whether the policy is `auto` now, as it was when the window opened."""
+    requires_evidence: bool = False
+    """`evidence.required`, as it is now."""
 
 
 class AboutToMerge(Event):
@@ -208,6 +210,8 @@ class AboutToMerge(Event):
     has_commits_by_hand: bool = False
     still_automatic: bool = True
     """Whether the policy is `auto` now."""
+    requires_evidence: bool = False
+    """`evidence.required`, as it is now."""
     pull: PullFacts | None = None
 
 

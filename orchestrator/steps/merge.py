@@ -129,7 +129,8 @@ class Merge:
         return Landing(change=change, gates=await checker.check(f"onto-{onto[:12]}"))
 
     def _require_go_ahead(self, config: Config) -> None:
-        require_mergeable(self.task, AboutToMerge(still_automatic=config.merge.policy == "auto"))
+        now = AboutToMerge(still_automatic=config.merge.policy == "auto", requires_evidence=config.evidence.required)
+        require_mergeable(self.task, now)
         if self._is_paused():
             raise Postponed
 

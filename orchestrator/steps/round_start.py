@@ -51,8 +51,11 @@ class RoundStarter:
         said = task.claims.summary if task.claims and task.claims.status == "ready_for_review" else ""
         by_hand = "\n".join([f"By hand, from {task.current_takeover.by}:", *reversed(subjects)]) if subjects else ""
         summary = "\n\n".join(filter(None, (said, by_hand))) or f"Handed back by {task.current_takeover.by}."
-        decisions = task.claims.decisions if task.claims else None
-        return ImplementerReport(status="ready_for_review", summary=summary, decisions=decisions)
+        report = ImplementerReport(status="ready_for_review", summary=summary)
+        if claims := task.claims:  # Of what it said of each criterion, only the tests are kept, since those are run.
+            named = tuple(each.but(met=None, evidence=None) for each in claims.criteria or () if each.tests)
+            report = report.but(decisions=claims.decisions, criteria=named or None, refactor=claims.refactor)
+        return report
 
     def _own_work(self, work: RoundStart | None) -> RoundStart:
         task, handover = self.task, self.task.handed_back

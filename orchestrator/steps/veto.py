@@ -17,4 +17,9 @@ class Veto:
 
     async def run(self) -> VetoLapsed:
         await blocking(self.reconciler.reconcile)  # Work that it finds is a flag, which stops the merge.
-        return VetoLapsed(step=self.context.key, still_automatic=self.current_config.merge.policy == "auto")
+        config = self.current_config
+        return VetoLapsed(
+            step=self.context.key,
+            still_automatic=config.merge.policy == "auto",
+            requires_evidence=config.evidence.required,
+        )

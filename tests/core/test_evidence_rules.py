@@ -51,3 +51,12 @@ def test_anything_less_forbids_it_only_if_evidence_is_required(evidence, report,
     assert task.phase == "approval"
     assert reason in needs_a_person(task)
     assert reviewed(evidence, report, required=False).phase == "veto"
+
+
+def test_requiring_evidence_during_the_veto_window_stops_a_merge_that_lacks_it():
+    task = reviewed(FULL.but(tests="none"), required=False)
+
+    task = ended(task, events.VetoLapsed, still_automatic=True, requires_evidence=True)
+
+    assert task.phase == "approval"
+    assert "evidence.required" in needs_a_person(task)

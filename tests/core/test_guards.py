@@ -102,6 +102,7 @@ def test_a_merge_is_refused_for_one_fact_and_allowed_without_it(facts, words):
     "facts",
     [
         {"still_automatic": False},
+        {"requires_evidence": True},
         {"pull": CLEAR.but(is_draft=True)},
         {"pull": CLEAR.but(is_opposed=True)},
         {"pull": CLEAR.but(new_feedback=(COMMENT,))},

@@ -1,6 +1,7 @@
 """What experiments show about a change, and what follows from it."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -84,6 +85,33 @@ def test_tests_that_still_prove_nothing_are_reviewed_and_flagged_and_do_not_merg
     task = world.run()
 
     assert (task["round"], task["verdict"], task["waiting_for"]) == (rounds, "approve", "approval")
+    assert flags(task) == ["tests_prove_nothing"]
+    assert "tests prove nothing" in world.calls("reviewer")[0].prompt
+
+
+@pytest.mark.one_machine
+def test_work_by_hand_is_flagged_and_not_sent_to_an_agent_and_keeps_the_named_tests(world):
+    project(world, {"write": HONEST, "reply": {"criteria": [{"id": "C1", "tests": ["tests/new.sh"]}]}})
+    world.run()
+    checkout = Path(world.flow("take", 1).out.strip())
+    (checkout / "tests/new.sh").write_text(HOLLOW["tests/new.sh"])
+    world.git("-C", checkout, "commit", "-qam", "By hand")
+    world.do("handback", 1)
+
+    task = world.do("resume", 1)
+
+    assert flags(task) == ["tests_prove_nothing"]
+    assert len(world.calls("implementer")) == 1
+    assert [test["name"] for test in task["evidence"]["criteria"][0]["tests"]] == ["tests/new.sh"]
+
+
+@pytest.mark.one_machine
+def test_taking_a_hollow_test_out_does_not_get_rid_of_the_flag(world):
+    project(world, HOLLOW, {"write": {}, "sh": "rm tests/new.sh"}, toml=AUTO)
+
+    task = world.run()
+
+    assert (task["evidence"]["tests"], task["waiting_for"]) == ("none", "approval")
     assert flags(task) == ["tests_prove_nothing"]
 
 
