@@ -45,7 +45,7 @@ def _result(file: str | None, path: Sequence[str], word: str) -> Result:
 
 
 def _pytest(output: str) -> Iterator[Result]:
-    words, test = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS", r"(?P<file>\S+\.py)::(?P<path>[\w:]+)"
+    words, test = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS", r"(?P<file>\S+\.py)::(?P<path>[\w:.]+)"
     for pattern in (
         rf"^(?P<word>{words}|SUBFAILED)(?:[(\[].*?[)\]])? {test}",
         rf"^{test}(?:\[.*\])? (?P<word>{words})",

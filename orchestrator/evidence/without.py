@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from orchestrator.domain.changes import Edit
-from orchestrator.evidence import named_tests, rust_sources, syntax
+from orchestrator.evidence import doctests, named_tests, rust_sources, syntax
 from orchestrator.evidence.file_kinds import Kind, KindOf
 from orchestrator.evidence.find_tests import outline_of
 from orchestrator.evidence.new_names import LoadFailure, NewNames, used_words, without_imports
@@ -23,6 +23,7 @@ Novelty = Literal["added", "edited", "affected"]
 """A test that has grown counts as `added`. One is `affected` if only a helper, a table or an import of it changed."""
 
 _MAX_PARSED_BYTES = 1024 * 1024
+_FORMATTED = re.compile(r"(?i)r?[ft]")
 _DIRECTIVE = re.compile(r"^(#!|//\w|// \+build|/// <|#.*coding[:=])|@jsx|webpack|__PURE__")
 
 
@@ -37,6 +38,8 @@ class SplitChange:
     """The files of tests that were parsed, as they are to be run."""
     among_code: set[str] = field(default_factory=set)
     """Those of them that hold code too."""
+    with_doctests: dict[str, bytes] = field(default_factory=dict)
+    """What to use in place of the base's file, so that Python's new doctests are there. Few gates run those."""
     tests: dict[Case, Novelty] = field(default_factory=dict)
     named: list[Case] = field(default_factory=list)
     """Other tests, which the implementer has named. They are run too, but are not the change's."""
@@ -85,6 +88,8 @@ def split_change(edits: Sequence[Edit], read: Read, base_files: Collection[str],
     for edit in edits:
         if edit.path.endswith(".rs") and edit.path in split.reverted and edit.status != "deleted":
             _add_rust_tests(split, edit, read, base_files)
+        elif edit.path in split.reverted and edit.path.endswith((".py", ".rst", ".md", ".txt")):
+            _add_doctests(split, edit, read)
     _trim(split)
     return split
 
@@ -115,7 +120,7 @@ def _add_code(split: SplitChange, edit: Edit, read: Read, *, is_in_new_folder: b
 
 
 def _program(path: str, source: bytes) -> object:
-    """Equal for two sources that differ only in layout, in comments that no tool obeys, or in Rust's tests."""
+    """Equal for two sources that differ only in layout, docstrings, comments that no tool obeys, or Rust's tests."""
     language = syntax.language_of(path)
     assert language
     root = syntax.parse(language, rust_sources.without_tests(source) if language == "rust" else source)
@@ -123,10 +128,12 @@ def _program(path: str, source: bytes) -> object:
         return source
 
     def is_prose(node: "Node") -> bool:
+        if language == "python" and node.type == "expression_statement":
+            return all(child.type == "string" and not _FORMATTED.match(syntax.text(child)) for child in node.children)
         return "comment" in node.type and not _DIRECTIVE.search(syntax.text(node))
 
     def is_token(node: "Node") -> bool:
-        return "string" in node.type or "comment" in node.type or not node.children
+        return "string" in node.type or "comment" in node.type or not node.children or is_prose(node)
 
     nodes = (node for node in syntax.walk(root, lambda node: not is_token(node)) if not is_prose(node))
     return [
@@ -212,6 +219,21 @@ def _add_rust_tests(split: SplitChange, edit: Edit, read: Read, base_files: Coll
         if doctest.lines not in known:
             append(root, doctest.holder(len(split.tests)))
             split.tests[doctest.case(path, len(split.tests))] = "added"
+
+
+def _add_doctests(split: SplitChange, edit: Edit, read: Read) -> None:
+    head = read("head", edit.path) or b""
+    if b">>>" not in head or len(head) > _MAX_PARSED_BYTES:
+        return
+    old = read("base", edit.path) or b""
+    if edit.path.endswith(".py"):
+        source = None if edit.old_path else doctests.with_doctests_of(head, old)
+    else:
+        is_new = doctests.has_new_example(old.decode(errors="replace"), head.decode(errors="replace"))
+        source = head if is_new and edit.path not in split.code else None
+    if source:
+        split.with_doctests[edit.path] = source
+        split.has_helpers = True
 
 
 def _trim(split: SplitChange) -> None:

@@ -97,6 +97,11 @@ class Experiments:
         """The other gates that come before a test gate, and so may build what it tests."""
         return [gate for gate in self._up_to_the_last_tests if not gate.runs_tests]
 
+    def may_have_built(self, paths: Collection[str]) -> bool:
+        """Whether the tests may run on what was made from these files earlier. Go and Cargo rebuild by themselves."""
+        has_build = bool(self.services.config.workspace.setup or self.builders)
+        return has_build and not all(path.endswith((".go", ".rs")) for path in paths)
+
     @property
     def _up_to_the_last_tests(self) -> Sequence[Gate]:
         return self.gates[: max((number for number, gate in enumerate(self.gates, 1) if gate.runs_tests), default=0)]

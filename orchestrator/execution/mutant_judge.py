@@ -1,7 +1,7 @@
 """Runs the tests on one mutant after another, within a budget, and says whether they noticed each."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -73,6 +73,14 @@ class MutantJudge:
             if (await self._run(tests, files)).outcome != "passed":
                 return False
         return True
+
+    async def look_for_old_build(self, code: Collection[str]) -> None:
+        """Tests that pass with the code emptied, unless it is emptied before the build, would notice no mutant."""
+        experiments, emptied = self.experiments, dict.fromkeys(code, b"")
+        if not experiments.rebuilds and experiments.may_have_built(code) and await self.all_pass(emptied):
+            fresh = await experiments.afresh(emptied)
+            experiments.rebuilds = fresh is None or (await fresh.run({})).outcome != "passed"
+            self._slowest_pass.clear()  # Those times leave out the build.
 
     def _whole(self) -> list[_Tests]:
         return [_Tests(gate, stopping_early(gate.run)) for gate in self.experiments.test_gates]

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from orchestrator.domain.changes import Change, Edit
 from orchestrator.domain.evidence import Evidence
+from orchestrator.evidence.file_kinds import kind_of
 from orchestrator.evidence.lines import coverage
 from orchestrator.evidence.lines.hunks import FileChange
 from orchestrator.evidence.lines.nearest import nearest_tests
@@ -55,6 +56,8 @@ class UncheckedLinesSearch:
                 tally.record(experiment, answer)
         judge, gap = await blocking(self._judge, planned), "the budget ran out"
         with suppress(BudgetSpent):
+            if not all(map(tally.is_settled, planned.experiments)):
+                await judge.look_for_old_build([f.path for f in planned.files if kind_of(f.path) != "project"])
             await self._try_what_never_ran(planned, tally, judge)
             for experiment in planned.experiments:
                 if not tally.is_settled(experiment):

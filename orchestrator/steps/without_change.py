@@ -73,7 +73,7 @@ class WithoutChange:
             return no_tests
         if not experiments.test_gates:
             return Shown("unknown", experiments.why_no_test_gate)
-        shown = await self._ask_gates(experiments, split, await blocking(self._of_base, split.reverted))
+        shown = await self._ask_gates(experiments, split, await blocking(self._of_base, split))
         if shown.verdict != "pass_without":
             return shown
         shown = await self._confirm(split, shown) if has_tests else no_tests
@@ -84,9 +84,9 @@ class WithoutChange:
             return replace(shown, verdict="unknown", detail=f"no test depends on {listing(split.project_files)}")
         return shown
 
-    def _of_base(self, paths: Sequence[str]) -> Replacements:
+    def _of_base(self, split: SplitChange, more: Sequence[str] = ()) -> Replacements:
         entries = self.experiments.services.private_git.entries(self.experiments.base)
-        return {path: entries.get(path) for path in paths}
+        return {path: split.with_doctests.get(path) or entries.get(path) for path in (*split.reverted, *more)}
 
     async def _ask_gates(self, experiments: Experiments, split: SplitChange, files: Replacements) -> Shown:
         """One gate that shows a failure is enough. It takes all of them to show that there is none."""
@@ -100,7 +100,7 @@ class WithoutChange:
 
     async def _confirm(self, split: SplitChange, passed: Shown) -> Shown:
         """The tests may have passed on what the setup built from the change, or on a dependency that it brings."""
-        experiments, files = self.experiments, await blocking(self._of_base, split.reverted)
+        experiments, files = self.experiments, await blocking(self._of_base, split)
         if split.code and _may_use_old_build(experiments, split, files):
             if (fresh := await experiments.afresh({**files, **split.sources})) is None:
                 return replace(passed, verdict="unknown", detail="the setup fails without the change")
@@ -108,7 +108,7 @@ class WithoutChange:
                 experiments.rebuilds = True
                 return shown
         if split.project_files:
-            files = await blocking(self._of_base, [*split.reverted, *split.project_files])
+            files = await blocking(self._of_base, split, split.project_files)
             fresh = await experiments.afresh({**files, **split.sources})
             # A failure to import may only mean that a library for the tests is missing.
             if fresh and "failed" in (shown := await self._ask_gates(fresh, split, {})).before.values():
@@ -117,8 +117,6 @@ class WithoutChange:
 
 
 def _may_use_old_build(experiments: Experiments, split: SplitChange, files: Replacements) -> bool:
-    """Go and Cargo rebuild by themselves. Elsewhere, a file that is gone may have left a compiled copy behind."""
-    if all(path.endswith((".go", ".rs")) for path in split.code):
-        return False
-    has_removed = any(files[path] is None and not path.endswith(".py") for path in split.code)
-    return bool(experiments.services.config.workspace.setup or experiments.builders or has_removed)
+    """A file that is gone may have left a compiled copy behind."""
+    has_removed = any(files[path] is None and not path.endswith((".py", ".go", ".rs")) for path in split.code)
+    return has_removed or experiments.may_have_built(split.code)

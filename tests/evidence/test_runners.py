@@ -71,6 +71,24 @@ def test_cargo_runs_doctests_and_the_tests_of_a_new_module_on_the_base(world):
         assert (evidence["tests"], [*results(evidence).values()]) == (verdict, [(before, "passed")]), evidence
 
 
+@pytest.mark.parametrize(
+    "gate", ["python -m pytest -q --doctest-modules --doctest-glob=*.md", "python -m doctest calc.py README.md"]
+)
+def test_a_python_doctest_counts_if_it_fails_on_the_bases_code(world, gate):
+    project = PROJECTS["pytest"]
+    set_up(world, project, {"README.md": "Sums.\n"}, gate=gate)
+
+    def documented(call, result):
+        docstring = f'    """\n    >>> {call}\n    {result}\n    """\n'
+        return {"calc.py": project.code["calc.py"].replace("    return 2", f"{docstring}    return 2")}
+
+    in_readme = project.code | {"README.md": ">>> from calc import add\n>>> add(1, 2)\n3\n"}
+
+    assert evidence_for(world, documented("double(2)", 4))["tests"] == "fail_without"
+    assert evidence_for(world, in_readme)["tests"] == "fail_without"
+    assert evidence_for(world, documented("add(1, 0)", 1))["tests"] == "none"
+
+
 @pytest.mark.thorough
 def test_go_does_not_count_a_hollow_test_because_an_old_one_no_longer_compiles(world):
     project = PROJECTS["go"]

@@ -142,12 +142,14 @@ def test_a_named_test_is_found_in_any_runners_spelling(name, expected):
     [
         ("a.go", "package a\n// Teh end.\n", "package a\n\n// The end.\n", False),
         ("a.rs", "fn a() {}\n", "fn a() {}\n#[test]\nfn b() {}\n", False),
+        ("a.py", 'def a():\n    """Teh end."""\n    b()\n', "def a():\n    b()\n", False),
+        ("a.py", "f'{a()}'\n", "f'{b()}'\n", True),
         ("a.go", "//go:build linux\npackage a\n", "//go:build darwin\npackage a\n", True),
         ("a.py", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n", True),
         ("a.rs", "const A: T = (1,);\n", "const A: T = (1);\n", True),
         ("a.rs", """const A: &str = r#"'"#;\n""", """const A: &str = r#\"""#;\n""", True),
     ],
-    ids=["a comment", "a test", "a directive", "indentation", "a comma", "a quote"],
+    ids=["a comment", "a test", "a docstring", "a call in a string", "a directive", "indentation", "a comma", "a quote"],
 )
 def test_an_edit_that_cannot_change_behaviour_needs_no_test(path, before, after, is_code):
     assert (path in split(path, before, after).code) is is_code

@@ -164,6 +164,23 @@ def test_a_coverage_report_that_is_wrong_is_not_believed(world):
     assert (evidence["unchecked"], evidence["pinned_lines"]) == ([], 2)
 
 
+@pytest.mark.one_machine
+@pytest.mark.parametrize(
+    "builder", ['[workspace]\nsetup = "%s"', '[[gates]]\nname = "build"\nrun = "%s"'], ids=["setup", "gate"]
+)
+def test_old_tests_of_what_was_built_pin_the_lines_of_a_change_with_no_test(world, builder):
+    test = TEST.replace("shop", "built")
+    base = {"shop.py": PRICE.replace("* 2", "* 3"), "test_shop.py": test, ".gitignore": "built.py\n"}
+    set_up(world, {"shop.py": SLIPPED}, base=base, gate=f"{PYTHON} -BS test_shop.py")
+    config = (world.repo / "agent-flow.toml").read_text()
+    world.write({"agent-flow.toml": f"{builder % 'cp shop.py built.py'}\n{config}"})
+
+    evidence = world.run()["evidence"]
+
+    assert (evidence["tests"], evidence["pinned_lines"]) == ("none", 1)
+    assert unchecked(evidence) == [2, 3, 6, 7, 8]
+
+
 def test_a_later_round_tries_only_what_changed_and_what_a_new_test_may_notice(world):
     refund = "def refund(count):\n    return -count\n"
     first = {"shop.py": f"{PRICE}\n{refund}", "test_shop.py": TEST}
