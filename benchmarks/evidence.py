@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from evidence_report import report
-from hollow_variants import HOLLOW_TESTS, SLIPPED_HUNKS, Slip, hollow_tests, language_of, slips, with_slips
+from hollow_variants import HOLLOW_TESTS, SLIPPED_HUNKS, Slip, hollow_tests, language_of, slips, with_slips, without_outdated_tests
 from replay import Commit, Project, Replay
 
 Result = dict[str, Any]
@@ -41,12 +41,19 @@ def truth(replay: Replay, commit: Commit) -> Result:
 
 
 def hollow(replay: Replay, commit: Commit, turn: int) -> Result:
-    """The commit's code, with a test that passes before and after it. The forms take turns."""
+    """The commit's code, with a test that passes before and after it. The forms take turns.
+
+    If old tests fail with the new code, those that the commit edits are deleted.
+    """
     code, base = commit.without_tests(), f"{commit.id}^"
     if not replay.passes(commit.id, code):
-        return {"form": None, "why": "the old tests fail with the new code"}
+        new = {path: text or "" for path, (_, text) in {**commit.code, **commit.tests}.items()}
+        code = {path: text and without_outdated_tests(path, text, new[path]) for path, text in code.items()}
+        if not replay.passes(commit.id, code):
+            return {"form": None, "why": "the old tests fail with the new code"}
     paths = [path for path in replay.paths(base) if replay.project.is_test(path) and language_of(path)]
     old = replay.files(base, sorted(paths, key=lambda path: path not in commit.tests))
+    old = {path: code.get(path) or text for path, text in old.items()}
     among_code = {path: text for path in commit.code if path.endswith(".rs") and (text := code[path])}
     for form in (HOLLOW_TESTS * 2)[turn % len(HOLLOW_TESTS) :][: len(HOLLOW_TESTS)]:
         for test in islice(hollow_tests(form, among_code | old), _TRIES):

@@ -98,8 +98,13 @@ def _slipped(tasks: Results) -> list[bool]:
 
 
 def _cost(tasks: Results) -> list[bool]:
-    """These tasks have no budget for mutants, so every run after the gate's own is for the first experiment."""
-    runs = {key: task["gate_cpu"] for key, task in tasks.items() if task["evidence"]}
+    """These tasks have no budget for mutants, so all runs but each round's own gate are for the first experiment."""
+
+    def first_round(task: dict[str, Any]) -> list[float]:
+        later_gates = sum(step.endswith("-check") for step in task["steps"]) - 1
+        return list(task["gate_cpu"][: -later_gates or None])
+
+    runs = {key: first_round(task) for key, task in tasks.items() if task["evidence"]}
     if not runs:
         return []
     costs = {key: sum(cpu[1:]) / max(cpu[0], 0.01) for key, cpu in runs.items()}

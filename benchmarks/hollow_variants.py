@@ -100,14 +100,25 @@ def _block(lines: Sequence[str], first: int) -> range:
     return range(start, stop)
 
 
+def _tests_in(language: Language, lines: Sequence[str]) -> list[int]:
+    starts = [n for n, line in enumerate(lines) if re.match(language.test, line)]
+    return [n for n in starts if language is not _RUST or lines[n - 1].strip() == "#[test]"]
+
+
+def without_outdated_tests(path: str, old: str, new: str) -> str:
+    """The old file, less each test that the commit edits or deletes."""
+    language, lines = language_of(path), old.split("\n")
+    blocks = [_block(lines, first) for first in _tests_in(language, lines)] if language else []
+    outdated = {n for block in blocks if "\n".join(lines[block.start : block.stop]) not in new for n in block}
+    return "\n".join(line for n, line in enumerate(lines) if n not in outdated)
+
+
 def hollow_tests(form: str, tests: Files) -> Iterator[Files]:
     """Ways to add a test that already passes. `tests` are the base's files of tests, the likeliest first."""
     for path, text in tests.items():
         language, lines = language_of(path), text.split("\n")
         assert language
-        starts = [n for n, line in enumerate(lines) if re.match(language.test, line)]
-        if language is _RUST:
-            starts = [n for n in starts if lines[n - 1].strip() == "#[test]"]
+        starts = _tests_in(language, lines)
         for first in starts[:1] if form == "a copy in a new file" else starts[::-1]:
             block = _block(lines, first)
             renamed = re.sub(language.test, r"\g<0>_regression", lines[first], count=1)

@@ -5,8 +5,10 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from subprocess import PIPE
 from typing import Any
@@ -19,6 +21,7 @@ _COMMAND_SERVER = Path(__file__).resolve().parents[1] / "tests/compat/command_se
 Edits = Mapping[str, str | None]
 """New contents by path. None deletes the file."""
 
+_GATE_SECONDS = 300
 _AGENT = """#!/bin/sh
 if [ "$AGENT_FLOW_ROLE" = implementer ]; then
   [ "$AGENT_FLOW_ROUND" != 1 ] || git apply {stage}/change.patch >&2 || exit
@@ -163,11 +166,13 @@ class Replay:
         folder, setup = str(self._folder), self.project.setup
         box = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/tmp", "--bind", folder, folder]
         box += ["--unshare-pid", "--proc", "/proc", "--die-with-parent"]
-        steps = [["sh", "-c", setup]] * bool(setup) + [["--unshare-net", "timeout", "300", "sh", "-c", self.project.gate]]
         env = self._env | {"PYTHONDONTWRITEBYTECODE": "1"}  # Python would miss an edit made within the same second.
-        with (self._folder / "direct.log").open("wb") as log:
-            runs = (subprocess.run([*box, *step], cwd=self._direct, env=env, stdout=log, stderr=log) for step in steps)
-            return all(run.returncode == 0 for run in runs)
+        with (self._folder / "direct.log").open("wb") as log, suppress(subprocess.TimeoutExpired):
+            run = partial(subprocess.run, cwd=self._direct, env=env, stdout=log, stderr=log, timeout=_GATE_SECONDS)
+            if setup and run([*box, "sh", "-c", setup]).returncode:
+                return False
+            return run([*box, "--unshare-net", "sh", "-c", self.project.gate]).returncode == 0
+        return False
 
     def task(
         self, commit: str, edits: Edits, *, budget: float = 0, is_test_gate: bool = True, enabled: bool = True
