@@ -16,7 +16,16 @@ from pathlib import Path
 from typing import Any
 
 from evidence_report import report
-from hollow_variants import HOLLOW_TESTS, SLIPPED_HUNKS, Slip, hollow_tests, language_of, slips, with_slips, without_outdated_tests
+from hollow_variants import (
+    HOLLOW_TESTS,
+    SLIPPED_HUNKS,
+    Slip,
+    hollow_tests,
+    language_of,
+    slips,
+    with_slips,
+    without_outdated_tests,
+)
 from replay import Commit, Project, Replay
 
 Result = dict[str, Any]

@@ -21,7 +21,7 @@ def report(folder: Path) -> bool:
 
     truth, honest, slipped = load("truth"), load("honest"), load("slipped")
     green = Counter(key.partition("/")[0] for key, found in truth.items() if found["is_green"])
-    print(f"{green.total()} commits: {_listed(green)}. {len(truth) - green.total()} more fail the gate, or their parent does.")
+    print(f"{green.total()} commits: {_listed(green)}. {len(truth) - green.total()} more were not green.")
     met = [*_honest(honest, truth), *_hollow(load("hollow")), *_slipped(slipped), *_cost(honest)]
     met += _no_test_gate(load("no-test-gate"))
     _lines_to_read(slipped)

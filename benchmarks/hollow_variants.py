@@ -223,4 +223,6 @@ def _import_of_os(path: str, text: str) -> dict[int, list[str]]:
     lines = list(enumerate(text.split("\n")))
     if path.endswith(".go"):
         return {next(n for n, line in lines if line.startswith("package ")) + 1: ["", 'import "os"']}
-    return {next((n for n, line in lines if re.match(r"(import|from|def|class) (?!__future__)", line)), 0): ["import os"]}
+    return {
+        next((n for n, line in lines if re.match(r"(import|from|def|class) (?!__future__)", line)), 0): ["import os"]
+    }

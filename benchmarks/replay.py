@@ -52,7 +52,7 @@ class Project:
     setup: str | None
     code: Sequence[str]
     tests: Sequence[str]
-    """Patterns of paths. A file that matches both is a test, and one that matches neither is left as the commit has it."""
+    """Patterns of paths. A file that matches both is a test. One that matches neither stays as the commit has it."""
     read: Sequence[str]
     env: Mapping[str, str]
 
@@ -193,9 +193,10 @@ class Replay:
         (self._repository / "agent-flow.toml").write_text(config + setup)
         task = self._agent_flow("run", "Make the change", "--json")
         assert times.read_text(), f"the gate never ran: {task['escalation']}"
+        steps = self._folder.glob(f"home/.local/state/agent-flow/*/tasks/{task['id']}/steps/*")
         seconds = [60 * int(m) + float(s) for m, s in re.findall(r"(\d+)m([\d.]+)s", times.read_text())]
         return {key: task[key] for key in ("id", "escalation", "evidence")} | {
             "flags": [flag["kind"] for flag in task["flags"]],
             "gate_cpu": [round(sum(seconds[n : n + 4]), 2) for n in range(0, len(seconds), 4)],
-            "steps": sorted(path.name for path in self._folder.glob(f"home/.local/state/agent-flow/*/tasks/{task['id']}/steps/*")),
+            "steps": sorted(path.name for path in steps),
         }

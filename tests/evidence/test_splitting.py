@@ -149,7 +149,16 @@ def test_a_named_test_is_found_in_any_runners_spelling(name, expected):
         ("a.rs", "const A: T = (1,);\n", "const A: T = (1);\n", True),
         ("a.rs", """const A: &str = r#"'"#;\n""", """const A: &str = r#\"""#;\n""", True),
     ],
-    ids=["a comment", "a test", "a docstring", "a call in a string", "a directive", "indentation", "a comma", "a quote"],
+    ids=[
+        "a comment",
+        "a test",
+        "a docstring",
+        "an f-string",
+        "a directive",
+        "indentation",
+        "a comma",
+        "a quote",
+    ],
 )
 def test_an_edit_that_cannot_change_behaviour_needs_no_test(path, before, after, is_code):
     assert (path in split(path, before, after).code) is is_code
