@@ -104,12 +104,13 @@ def _cost(tasks: Results) -> list[bool]:
         later_gates = sum(step.endswith("-check") for step in task["steps"]) - 1
         return list(task["gate_cpu"][: -later_gates or None])
 
-    runs = {key: first_round(task) for key, task in tasks.items() if task["evidence"]}
+    runs = {key: first_round(task) for key, task in tasks.items() if len(first_round(task)) > 1}
     if not runs:
         return []
     costs = {key: sum(cpu[1:]) / max(cpu[0], 0.01) for key, cpu in runs.items()}
     mean = sum(costs.values()) / len(costs)
-    figure = f"The first experiment's CPU, in runs of the gate: mean {mean:.2f}, median {median(costs.values()):.2f}"
+    figure = f"The first experiment's CPU in {len(costs)} tasks, in runs of the gate: mean {mean:.2f}"
+    figure += f", median {median(costs.values()):.2f}"
     met = _judged(f"{figure}, most {max(costs.values()):.2f}", "a mean of 1.3", mean <= 1.3)
     for project in sorted({key.partition("/")[0] for key in runs}):
         own = [key for key in runs if key.startswith(f"{project}/")]

@@ -8,7 +8,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from orchestrator.domain.changes import Change, Edit
 from orchestrator.domain.evidence import Evidence
-from orchestrator.evidence.file_kinds import kind_of
 from orchestrator.evidence.lines import coverage
 from orchestrator.evidence.lines.hunks import FileChange
 from orchestrator.evidence.lines.nearest import nearest_tests
@@ -57,7 +56,8 @@ class UncheckedLinesSearch:
         judge, gap = await blocking(self._judge, planned), "the budget ran out"
         with suppress(BudgetSpent):
             if not all(map(tally.is_settled, planned.experiments)):
-                await judge.look_for_old_build([f.path for f in planned.files if kind_of(f.path) != "project"])
+                code = (file.path for file in planned.files if self.experiments.kind_of(file.path) == "code")
+                await judge.look_for_old_build(await blocking(list, code))
             await self._try_what_never_ran(planned, tally, judge)
             for experiment in planned.experiments:
                 if not tally.is_settled(experiment):
