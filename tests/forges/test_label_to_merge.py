@@ -280,3 +280,17 @@ def test_a_pull_request_follows_its_base_to_a_new_name(hosted, site):
     task = hosted.do("approve", 1)
 
     assert (task["base_branch"], task["merged"]) == ("trunk", site.tip("trunk"))
+
+
+def test_resume_takes_a_commit_on_the_local_branch_into_the_pull_request(hosted):
+    hosted.propose()
+    hosted.git("switch", "-q", "agent/task-1")
+    hosted.commit({"mine.txt": "by hand\n"})
+    hosted.git("switch", "-q", "main")
+
+    hosted.flow("resume", 1)
+    hosted.noticed(hosted.serve_until("approval", round=2)["head"])
+    hosted.do("approve", 1)
+
+    assert hosted.on_base("mine.txt") == "by hand"
+    assert len(hosted.calls("implementer")) == 1

@@ -369,4 +369,5 @@ def test_an_automatic_merge_does_not_undo_the_revert_of_a_branch_that_was_merged
     (world.stage / "go").touch()
 
     assert child.wait(60) == 0
+    assert world.do("show", 1)["status"] == "done"
     assert world.git("show", "main:greeting.txt") == "hi"
