@@ -115,7 +115,7 @@ class MutantJudge:
             return "unnoticed"
         if trial.outcome == "did_not_build" or lost_a_name(trial.output, usual, is_revert=is_revert):
             return "broken"
-        if trial.outcome == "failed" and await self._passes_when_repeated(tests, files):
+        if await self._passes_when_repeated(tests, files):
             return "unnoticed"
         control = await self._control(tests)
         if control.outcome == "passed" or failed_tests(trial.output) - failed_tests(control.output):

@@ -150,5 +150,5 @@ class UncheckedLinesSearch:
             edits = [edit for edit in diffs.edits(services.private_git, earlier.head, head) if not is_prose(edit.path)]
             is_all_text = not any(edit.binary or edit.link or edit.status == "renamed" for edit in edits)
             if earlier.setting == setting and is_all_text:
-                known = still_true(earlier.by_key, self._read(edits, earlier.head))
+                known = still_true(earlier.by_key, self._read(edits, earlier.head), self._code)
         return Answers(head=head, setting=setting, by_key=known).model_dump_json()

@@ -246,7 +246,14 @@ CODE = "def f():\n    return 1\ndef g():\n    return f()\ndef h():\n    return 2
 def test_an_answer_is_kept_only_while_nothing_that_it_rests_on_has_changed(change, path, old, new, kept):
     answers = {outcome: Answer(outcome=outcome, names=("f",)) for outcome in ("noticed", "unnoticed")}
 
-    assert set(still_true(answers, [change(path, old, new)])) == kept
+    assert set(still_true(answers, [change(path, old, new)], [change("a.py", None, CODE)])) == kept
+
+
+def test_an_answer_is_not_kept_once_a_function_that_its_own_calls_is_edited(change):
+    answers = {name: Answer(outcome="noticed", names=(name,)) for name in "gh"}
+    edited = CODE.replace("return 1", "return 5")
+
+    assert set(still_true(answers, [change("a.py", CODE, edited)], [change("a.py", None, edited)])) == {"h"}
 
 
 ISTANBUL = {"statementMap": {"0": {"start": {"line": 1}}, "1": {"start": {"line": 2}}}, "s": {"0": 3, "1": 0}}

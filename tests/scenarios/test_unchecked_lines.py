@@ -126,8 +126,9 @@ def test_a_gate_that_fails_on_any_edit_to_the_text_pins_nothing(world):
 
 
 @pytest.mark.one_machine
-def test_a_failure_that_does_not_come_again_pins_nothing(world):
-    once = f"if grep -q 'x = 1' shop.py && mkdir {world.stage}/flaked; then exit 1; fi"
+@pytest.mark.parametrize("trouble", ["exit 1", "tail -f /dev/null"], ids=["a failure", "a stall"])
+def test_a_failure_that_does_not_come_again_pins_nothing(world, trouble):
+    once = f"if grep -q 'x = 1' shop.py && mkdir {world.stage}/flaked; then {trouble}; fi"
     base = {"shop.py": "x = 1\n\n\ndef price(count):\n    return count\n", "test_shop.py": ""}
     flaky = f"grep -q 'count . 2' shop.py && {{ {once}; }}; {CHECK}"
     set_up(world, {"shop.py": f"x = 2\n\n\n{PRICE}", "test_shop.py": TEST}, gate=flaky, base=base)

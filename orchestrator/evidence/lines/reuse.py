@@ -1,6 +1,6 @@
 """Which of an earlier round's answers still hold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from orchestrator.domain.model import Model
 from orchestrator.evidence.lines.hunks import FileChange
@@ -21,14 +21,18 @@ class Answers(Model):
     by_key: Mapping[str, Answer]
 
 
-def still_true(answers: Mapping[str, Answer], since: Sequence[FileChange]) -> dict[str, Answer]:
-    """`since` is what has changed since they were found, but for documents.
+def still_true(
+    answers: Mapping[str, Answer], since: Sequence[FileChange], code: Sequence[FileChange]
+) -> dict[str, Answer]:
+    """`since` is what has changed since they were found, but for documents. `code` is that of the whole change.
 
     A new test may notice what none did, and an edited one may have stopped noticing. Edited code may have begun or
-    ceased to call a function. Any other file, such as the runner's settings, may do all of these.
+    ceased to call a function, or to do its caller's work. Any other file, such as the runner's settings, may do all
+    of these.
     """
     has_new_tests = False
     mentioned: set[str] = set()
+    edited: set[str] = set()
     for file in since:
         test_runs = _test_runs(file)
         if (file.hunks and not file.after.language) or not all(_only_adds_a_test(file, *run) for run in test_runs):
@@ -37,7 +41,12 @@ def still_true(answers: Mapping[str, Answer], since: Sequence[FileChange]) -> di
         for hunk in () if is_test(file.path) else file.hunks:
             mentioned.add("")  # Code with no name may have to do with any other.
             above = range(hunk.new.start - 1, hunk.new.start) if hunk.new.start > 1 else hunk.new
-            mentioned |= _words_around(file.before, hunk.old) | _words_around(file.after, hunk.new or above)
+            for source, lines in ((file.before, hunk.old), (file.after, hunk.new or above)):
+                for name, words in _functions_on(source, lines):
+                    edited.add(name)
+                    mentioned |= words
+    functions = (each for file in code for each in _functions_on(file.after, range(1, file.after.line_count + 1)))
+    mentioned |= {name for name, words in functions if not edited.isdisjoint(words)}
     return {
         key: answer
         for key, answer in answers.items()
@@ -67,7 +76,7 @@ def _only_adds_a_test(file: FileChange, old: range, new: range) -> bool:
     return bool(begins) and not texts[-1].startswith(("@", "#["))
 
 
-def _words_around(source: Source, lines: range) -> set[str]:
-    """Those of the functions that the lines are in."""
-    scopes = source.scopes_on(lines)
-    return {word.decode() for scope in scopes for word in WORD.findall(source.content[scope.start : scope.end])}
+def _functions_on(source: Source, lines: range) -> Iterator[tuple[str, set[str]]]:
+    """The name and the words of each that the lines are in."""
+    for scope in source.scopes_on(lines):
+        yield scope.name, {word.decode() for word in WORD.findall(source.content[scope.start : scope.end])}
