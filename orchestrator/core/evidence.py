@@ -7,6 +7,7 @@ from orchestrator.domain.changes import Flag
 from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.rounds import FailedRound
 from orchestrator.domain.runs import Failure
+from orchestrator.domain.specs import TaskSpec
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
@@ -17,6 +18,17 @@ def is_due(subject: Subject) -> bool:
     """Whether the head needs an evidence step."""
     known = subject.current_evidence
     return subject.rules.evidence.has_test_gate and not (known and known.complete and known.tests != "unknown")
+
+
+def after_edit(task: Task, old: TaskSpec) -> Task:
+    """What was said and shown of a criterion does not pass to another that now has its id."""
+    texts = {criterion.id: criterion.text for criterion in task.spec.criteria}
+    gone = {criterion.id for criterion in old.criteria if texts.get(criterion.id) != criterion.text}
+    if (claims := task.claims) and claims.criteria:
+        task = task.but(claims=claims.but(criteria=tuple(each for each in claims.criteria if each.id not in gone)))
+    if known := task.evidence:
+        task = task.but(evidence=known.but(criteria=tuple(each for each in known.criteria if each.id not in gone)))
+    return task
 
 
 def after_failure(subject: Subject, failure: Failure) -> Evidence:

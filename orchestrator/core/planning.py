@@ -1,6 +1,6 @@
 """Planning, before the first round. Also `edit`, which makes a task plan again or start a new round."""
 
-from orchestrator.core import dependencies, tester
+from orchestrator.core import dependencies, evidence, tester
 from orchestrator.core.escalations import escalate
 from orchestrator.core.transitions import Stale, answered, enter, finish, leave_queue, new_round, next_epoch
 from orchestrator.domain import events, states
@@ -106,6 +106,7 @@ def edit(task: Task, event: events.Edited) -> Task:
         raise Refused("not_applicable", f"Task {task.id} was split. Edit its parts: {listing(map(str, task.parts))}.")
     is_the_same_work = old.text == new.text
     task = tester.after_edit(task.but(spec=new, plan=task.plan if is_the_same_work else None), old)
+    task = evidence.after_edit(task, old)
     redo = task.escalation.redo if task.escalation else ()
     is_unfinished = task.phase == "implementing" or any(isinstance(work, ImplementStep) for work in redo)
     has_something_to_judge = task.change is not None and not is_unfinished

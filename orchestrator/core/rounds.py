@@ -95,6 +95,8 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
 def checked(task: Task, event: events.Checked, step: Step) -> Task:
     change = task.current_change
     others = tuple(tree for tree in task.passed_trees if tree != change.tree and task.passed_under == event.rules.gates)
+    if task.passed_under != event.rules.gates or not event.rules.evidence.has_test_gate:
+        task = task.but(evidence=None)  # It was other gates that gave it.
     task = task.but(gates=event.gates, rules=event.rules, verdict=None)
     task = task.but(passed_trees=others, passed_under=event.rules.gates)
     if red_base.is_to_blame(event.gates):

@@ -22,7 +22,10 @@ _RUNNER_SETTINGS = re.compile(
     r"pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|\.coveragerc|(jest|vitest|babel|ava)\.config\.\w+|\.babelrc"
     r"|\.mocharc\.\w+|(GNUm|[Mm])akefile|[Jj]ustfile|\.gitignore"
 )
-_NOTICE = re.compile(r"(?i)(readme|change(s|log)|history|news|licen[cs]e|authors|contributors|notice)(\.txt)?")
+_NOTICE = re.compile(
+    r"(?i)(readme|change(s|log)|history|news|licen[cs]e(-\w+)?|copying|authors|contributors|notice)(\.txt)?"
+    r"|codeowners|\.mailmap"
+)
 
 
 def kind_of(path: str, commands: Sequence[str] = ()) -> Kind:

@@ -37,8 +37,6 @@ class Trial:
     outcome: Outcome
     output: str = ""
     seconds: float = 0.0
-    gate: Gate | None = None
-    """The last one that ran."""
 
 
 @dataclass
@@ -46,7 +44,7 @@ class Experiments:
     """All share one set-up checkout, and what was built in it. Call `prepare` first, and run one at a time.
 
     After a restart, the same calls in the same order get the same answers without running anything again. So choose
-    the next experiment only from earlier results and from `seconds`, never from a clock or from the checkout's files.
+    the next experiment only from earlier results and their `seconds`, never from a clock or from the checkout's files.
     """
 
     services: GateServices
@@ -54,8 +52,6 @@ class Experiments:
     base: str
     gates: Sequence[Gate]
     """All that apply to the change, in their order."""
-    seconds: float = field(default=0.0, init=False)
-    """What the experiments have taken so far."""
     baseline: Baseline = field(default=Baseline(), init=False)
     checkout: Checkout = field(init=False)
     """Until the first experiment it is as the gates left it, with any coverage report."""
@@ -183,11 +179,10 @@ class Experiments:
         self._count += 1
         name = f"try-{self._count:03}-{digest(self.baseline.name, gate, command, env, sorted(files.items()))}"
         result = await self.services.programs.run_command(WHO, name, program, partial(self._switch_to, files))
-        self.seconds += result.seconds
         outcome: Outcome = "passed" if result.passed else "timed_out" if result.overrun else "failed"
         if outcome == "failed" and (result.could_not_start or did_not_build(result.output)):
             outcome = "did_not_build"
-        return Trial(outcome, result.output, result.seconds, gate)
+        return Trial(outcome, result.output, result.seconds)
 
     def _after_building(self, program: Program, gate: Gate, command: str) -> Program:
         workspace = self.services.config.workspace

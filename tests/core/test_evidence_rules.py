@@ -3,11 +3,13 @@
 import pytest
 
 from orchestrator.core.auto_merge import needs_a_person
+from orchestrator.core.state_machine import decide
+from orchestrator.core.transitions import run_gates
 from orchestrator.domain import events
 from orchestrator.domain.changes import GateResult
-from orchestrator.domain.evidence import Evidence, UncheckedLines
+from orchestrator.domain.evidence import CriterionTests, Evidence, NewTestResult, UncheckedLines
 from orchestrator.domain.panels import Answer, EvidenceRules, Rules
-from orchestrator.domain.reports import CriterionAnswer, ReviewerReport
+from orchestrator.domain.reports import CriterionAnswer, CriterionClaim, ReviewerReport
 from tests.core.tasks import HEAD, ended, implemented
 
 FULL = Evidence(head=HEAD, tests="fail_without", complete=True)
@@ -60,3 +62,25 @@ def test_requiring_evidence_during_the_veto_window_stops_a_merge_that_lacks_it()
 
     assert task.phase == "approval"
     assert "evidence.required" in needs_a_person(task)
+
+
+def test_evidence_is_gathered_again_for_the_same_commit_if_the_gates_have_changed():
+    task = run_gates(reviewed(required=False))
+
+    def next_step(rules):
+        return ended(task, events.Checked, gates=task.gates, rules=rules).pending[0].work.kind
+
+    assert next_step(task.rules) == "review"
+    assert next_step(task.rules.but(gates="others")) == "evidence"
+
+
+def test_the_tests_named_for_a_criterion_do_not_pass_to_the_one_that_replaces_it():
+    named = CriterionTests(id="C1", tests=(NewTestResult(name="test_a"),))
+    task = reviewed(FULL.but(criteria=(named,)), required=False)
+    task = task.but(claims=task.claims.but(criteria=(CriterionClaim(id="C1", tests=("test_a",)),)))
+    other = task.spec.criteria[0].but(text="Something else", manual=True)
+
+    task, _ = decide(task, events.Edited(spec=task.spec.but(criteria=(other,))))
+
+    assert task.claims.criteria == ()
+    assert task.evidence.criteria == ()

@@ -38,7 +38,7 @@ def test_a_test_gate_is_known_by_its_name_or_command_unless_it_says(name, run, e
         ("test", "conftest.py test.js tests/helpers.py src/__mocks__/fs.ts spec/a_spec.rb src/lex_tests.rs check.sh"),
         ("test_data", "pkg/testdata/in.go src/__snapshots__/a.test.js.snap tests/cases.json"),
         ("project", "package.json uv.lock Cargo.toml jest.config.js Makefile"),
-        ("document", "README.md CHANGELOG docs/a.rst"),
+        ("document", "README.md CHANGELOG LICENSE-MIT docs/a.rst"),
         ("code", "src/contest.py numpy/testing/utils.py spec/openapi.yaml greeting.txt"),
     ],
 )

@@ -122,9 +122,8 @@ def test_a_reviewers_script_gets_through_the_clis_schema_and_is_run(world, model
     (found,) = world.run()["findings"]
 
     assert found["repro"]["outcome"] == "reproduced"
-    assert cli == "gemini" or Repro.model_fields["shows"].description in model.request_text(
-        "reviewer"
-    )  # It takes none.
+    if cli != "gemini":  # It takes no schema.
+        assert Repro.model_fields["shows"].description in model.request_text("reviewer")
 
 
 def test_codex_gets_the_strict_schema_of_this_run(world, model):

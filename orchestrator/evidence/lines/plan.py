@@ -1,6 +1,7 @@
 """The experiments for a change, in the order in which to run them."""
 
 import hashlib
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,7 +20,6 @@ from orchestrator.review.risk import paths
 
 _MOST_PARSED_LINES = 20_000
 REVERTED = "this reverted"
-_PROSE = re.compile(r"(^|/)(LICEN[CS]E-\w+|COPYING|CODEOWNERS|\.gitignore|\.mailmap)$")
 _ONLY_TYPES = re.compile(r"(^|/)py\.typed$|\.(pyi|d\.[cm]?ts)$")
 
 
@@ -65,7 +65,7 @@ def is_test(path: str, kind_of: KindOf = kind_of) -> bool:
 
 
 def is_prose(path: str) -> bool:
-    return kind_of(path) == "document" or bool(_PROSE.search(path))
+    return kind_of(path) == "document" or posixpath.basename(path) == ".gitignore"
 
 
 def is_code(edit: Edit, kind_of: KindOf = kind_of) -> bool:
