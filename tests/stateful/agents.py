@@ -87,6 +87,9 @@ class Implementer(Agent):
     def begin(self):
         if self.quirk == "does nothing":
             return
+        config = self.checkout / "agent-flow.toml"
+        if config.exists() and MARKER.search(config.read_text()):  # Both sides of it would not be valid.
+            self._git("checkout", self.context["base"], "--", config.name)
         for file in text_files(self.checkout):
             if MARKER.search(text := file.read_text()):
                 file.write_text(MARKER.sub("", text))

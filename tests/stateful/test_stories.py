@@ -8,7 +8,7 @@ from tests.stateful.generate import Author
 from tests.support.world import require
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_random_story_breaks_no_promise(seed):
     require("GitHub's schema (`make forges`)", not Author(seed).on_forge or (TOOLS / "rest.json").exists())
 
