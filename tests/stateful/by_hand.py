@@ -105,6 +105,7 @@ class ByHand:
         before = git(folder, "rev-parse", "HEAD")
         if git(folder, "rebase", self.system.base) is None:
             git(folder, "rebase", "--abort")
+        task.record.rebased_onto |= set(git(folder, "rev-list", f"{before}..HEAD").split())
         return git(folder, "rev-parse", "HEAD") != before
 
     @on_task

@@ -66,7 +66,7 @@ def check_landing(witness, repositories, before, commit, name, *, by_daemon):
         raise Broken("landed without somebody's work, and did not say so", f"{name}: {sorted(left_out)}")
 
     history = set(git(folder, "rev-list", f"{before}..{commit}").split())
-    require(not history & witness.dropped_commits, "brought back a dropped commit", name)
+    require(not history & (witness.dropped_commits - task.rebased_onto), "brought back a dropped commit", name)
 
 
 def check_nothing_is_lost(witness, repositories, base, branches, checkouts):

@@ -20,6 +20,8 @@ class TaskRecord:
     """The operator's lines that an agent took out."""
     written_late: set = field(default_factory=set)
     """Lines that were committed by hand during the merge, perhaps after its last look at the branch."""
+    rebased_onto: set = field(default_factory=set)
+    """Commits that the operator's own rebase put on its branch. If the base drops one, it is part of the change."""
     is_overridden: bool = False
     is_held: bool = False
     is_cancelled: bool = False
