@@ -142,7 +142,11 @@ class GateWithoutChange:
             failing = steady
         after = self._after(before)
         is_cheap = sum(self._seconds) + self._seconds[-1] <= _CHEAP * self._on_head.seconds
-        is_in_doubt = self._split.conditional.issuperset(failing)
+        is_left_out = self._seem_left_out(failing)
+        if is_left_out and not self._files:
+            detail = f"{_titles(failing)} failed without the change, but {self._gate.name} may not run that with it"
+            return Shown("unknown", detail, before, {**after, **dict.fromkeys(failing)})
+        is_in_doubt = is_left_out or self._split.conditional.issuperset(failing)
         if (is_cheap or is_in_doubt) and self._files:  # It also shows that our way of running them is not the cause.
             trial = await self._try(before, files={})
             after = self._outcomes(before, trial.output)
@@ -155,6 +159,12 @@ class GateWithoutChange:
         asserting = [case for case in proof if before[case] == "failed"]
         how = "failed" if asserting else "could not be imported or compiled"
         return Shown("fail_without", f"without the change, {_titles(asserting or proof)} {how}", before, after)
+
+    def _seem_left_out(self, tests: Collection[Case]) -> bool:
+        """Whether the gate's own run named tests that passed, and none of these. A feature or a tag may hide them."""
+        results = output.results_in(self._on_head.output, self._runners)
+        names_passes = any(result.outcome == "passed" for result in results)
+        return names_passes and not any(output.outcome_of(case, results) for case in tests)
 
     def _after(self, before: Outcomes) -> Outcomes:
         """From the gate's own run. It passed, so a test that it runs and does not name has passed."""

@@ -89,6 +89,18 @@ def test_a_python_doctest_counts_if_it_fails_on_the_bases_code(world, gate):
     assert evidence_for(world, documented("add(1, 0)", 1))["tests"] == "none"
 
 
+def test_a_test_that_exists_only_without_the_changes_feature_proves_nothing(world):
+    project = PROJECTS["cargo"]
+    set_up(world, project, gate="cargo test --tests")
+    manifest = project.base["Cargo.toml"] + '[features]\ndefault = ["new"]\nnew = []\n'
+    test = '#[cfg(not(feature = "new"))]\n#[test]\nfn hidden() {\n    panic!()\n}\n'
+
+    evidence = evidence_for(world, project.files(changed=True) | {"Cargo.toml": manifest, "tests/new.rs": test})
+
+    assert evidence["tests"] == "unknown", evidence
+    assert results(evidence) == {"hidden": ("failed", None)}
+
+
 @pytest.mark.thorough
 def test_go_does_not_count_a_hollow_test_because_an_old_one_no_longer_compiles(world):
     project = PROJECTS["go"]
