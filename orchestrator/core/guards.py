@@ -108,7 +108,7 @@ def _check_handback(task: Task, commit: str, facts: HandbackFacts) -> None:
     elif not facts.shares_history:
         problem = f"{commit[:12]} shares no history with {task.base_branch}."
     elif facts.dropped_push:
-        advice = "Put your commits on top of it, and merge or revert instead of rebasing."
+        advice = f"Run `git merge -s ours {facts.dropped_push[:12]}` in the checkout. It changes no file."
         problem = f"The pull request has {facts.dropped_push[:12]}, which yours no longer build on. {advice}"
     elif facts.missing_commit:
         advice = f"Run `git merge {facts.missing_commit[:12]}` in the checkout."

@@ -1,6 +1,7 @@
 """A story is a list of operations. At its end the operator answers every question, and the oracles have their say."""
 
 import os
+import re
 import tempfile
 from collections import Counter
 from contextlib import contextmanager
@@ -88,7 +89,8 @@ class Story(Commands, Daemon, ByHand, OnForge):
         """As an operator would who wants the task done, and does as they are advised."""
         if task["waiting_for"] == "handback":
             self.take(name)
-            self.handback(name)
+            if not self.handback(name) and (advice := re.search(r"Run `git (merge .*?)`", self.system.last_refusal)):
+                git(self.system.taken[name], *advice[1].split())
         elif escalation := task["escalation"]:
             if escalation["kind"] == "environment" and self.mend_base():
                 return

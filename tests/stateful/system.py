@@ -49,6 +49,7 @@ class System(ExitStack):
         super().__init__()
         self.clock, self.witness, self.base = ManualClock(_START), Witness(), "main"
         self.taken = {}
+        self.last_refusal = ""
         """The folder that `take` last printed for each task."""
         patch = self.enter_context(pytest.MonkeyPatch.context())
         self.enter_context(clock.using(self.clock))
@@ -135,6 +136,7 @@ class System(ExitStack):
                 command.ending = "done"
         except FlowError as error:
             self.witness.told.add(error.message)
+            self.last_refusal = error.message
             command.ending = "refused"
 
     def look(self, *, by_daemon):

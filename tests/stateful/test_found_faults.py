@@ -24,3 +24,13 @@ def test_our_own_push_is_not_taken_for_a_strangers_when_a_kill_kept_its_pull_req
         user.commit_on_base("src/other.txt")
         assert user.rebase_task("A")
         assert user.take("A")
+
+
+def test_the_advice_of_handback_leads_on_after_a_pushed_commit_was_amended():
+    require("GitHub's schema (`make forges`)", (TOOLS / "rest.json").exists())
+    with story(on_forge=True) as user:
+        user.add("A")
+        user.work()
+        user.take("A")
+        assert user.commit_on_task("A", amend=True)
+        assert not user.handback("A")
