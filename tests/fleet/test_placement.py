@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from tests.fleet.cluster import AUTO, OWN_FILE
-from tests.support.world import AGENT, PYTHON, rejecting, until
+from tests.support.world import AGENT, PYTHON, blocker, rejecting, until
 
 
 def install_special_agent(cluster, host):
@@ -46,6 +46,27 @@ def test_steps_go_to_the_harness_and_then_to_the_checkout_and_any_host_can_read_
 
     assert cluster.do("approve", 1)["status"] == "done"
     assert cluster.on_remote("show", "main:greeting.txt") == "hello, round 2"
+
+
+def test_tests_that_a_tester_wrote_on_one_host_and_a_findings_script_run_on_another(cluster):
+    special = '[harnesses.special]\nargv = ["special-agent"]\n[implementer]\nharness = "scripted"'
+    roles = f'{special}\n[reviewer]\nharness = "scripted"\n[tester]\nharness = "special"\n[evidence]'
+    cluster.configure(roles, gate='for test in tests/*.sh; do test ! -e "$test" || sh "$test" || exit 1; done')
+    finding = blocker(repro={"run": "! grep 'round 1' greeting.txt", "shows": "round 1"})
+    hidden = {"write": {"tests/hidden.sh": "grep hello greeting.txt\n"}, "wait_for": "go"}
+    cluster.script(implementer=[{}], tester=[hidden], general=[rejecting(finding), {}])
+    cluster.start("plain")
+    cluster.until_called("implementer", cluster.add())
+    install_special_agent(cluster, equipped := cluster.host("equipped"))
+    cluster.start(equipped)
+    cluster.release("go")
+
+    cluster.until_waits("approval")
+
+    task = cluster.do("show", 1)
+    assert (cluster.where("tester", 1), cluster.where("implementer", 1)) == (["equipped"], ["plain"] * 2)
+    assert task["evidence"]["independent"] == "passed"
+    assert task["findings"][0]["repro"]["outcome"] == "fixed"
 
 
 def test_limits_pauses_and_budgets_hold_across_workers(cluster):
