@@ -175,7 +175,7 @@ def test_every_transition_run_and_decision_is_an_event_with_its_actor(backlog):
     assert [f"{e['kind']} {e['actor'].split()[0]}" for e in backlog.do("audit", "log", 1)["events"]] == [
         "Created Operator", "Started supervisor", "AgentRan implementer", "Implemented supervisor",
         "Checked supervisor", "AgentRan reviewer", "Reviewed supervisor", "Approved Operator",
-        "Merged supervisor", "CleanedUp supervisor",
+        "MergeBegan supervisor", "Merged supervisor", "CleanedUp supervisor",
     ]  # fmt: skip
 
 

@@ -176,7 +176,7 @@ def test_doctor_starts_the_cli_in_the_sandbox_and_calls_no_model(world, model, c
 
     assert any(version in checks[cli]["detail"] for name, version in pinned.items() if cli in name)
     assert checks[f"{cli} gateway"]["status"] == "ok"
-    assert model.requests == {"implementer": [], "reviewer": []}
+    assert not any(model.requests.values())
 
 
 @pytest.mark.parametrize(

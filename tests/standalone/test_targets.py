@@ -110,7 +110,9 @@ def test_a_branch_is_judged_by_the_bases_config_prompts_and_scripts(world):
     world.script(reviewer=[rejecting()])
 
     assert world.do("review", code=1)["verdict"] == "request_changes"
-    assert ("Be strict." in world.calls()[0].prompt, "Nod." in world.calls()[0].prompt) == (True, False)
+    prompt = world.calls()[0].prompt
+    assert "Be strict." in prompt
+    assert "Nod." not in prompt.replace("\n+Nod.", ""), "the branch's prompt may appear only as a line of the diff"
 
 
 def test_a_task_is_reviewed_against_its_criteria_and_left_as_it_is(world):

@@ -39,7 +39,7 @@ class Agents:
         kind = {"planner": Planner, "implementer": Implementer, "reviewer": Reviewer}[role]
         agent = kind(self._witness, name, file, quirk, checkout, context)
         agent.request = (context["task"], role, context["round"], hashlib.sha256(prompt.encode()).hexdigest())
-        self._witness.run_began(name, agent.request, quirk, is_free=quirk == "hits its usage limit")
+        self._witness.run_began(name, agent.request, quirk)
         if quirk != "hits its usage limit":
             agent.begin()
         return agent
@@ -60,6 +60,7 @@ class Agent:
     def finish(self):
         """Its exit code, stdout and stderr."""
         if self.quirk == "hits its usage limit":
+            self.witness.run_refused(self.name)
             return 1, "", "You have hit your usage limit."
         if self.quirk == "crashes":
             return 1, "", "Segmentation fault"

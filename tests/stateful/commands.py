@@ -49,7 +49,8 @@ class Commands:
         task.record.answered.clear()
         self.witness.counts[f"answers to {kind}"] += 1
         if (kind, option) == ("protected_path", "accept"):
-            task.record.waived |= dict.fromkeys(re.findall(r"\w+\.txt", task.escalation["summary"]), lines)
+            named = re.findall(r"\w+\.txt|agent-flow\.toml", task.escalation["summary"])
+            task.record.waived |= dict.fromkeys(named, lines)
         task.record.is_overridden |= option == "accept" and kind not in ("protected_path", "plan_approval", "split")
         task.record.fixes_base |= option == "fix"
         task.record.is_cancelled |= option == "cancel" and ending == "done"

@@ -44,14 +44,18 @@ class Witness:
         self.repeated = []
         self.counts = Counter()
 
-    def run_began(self, name, request, quirk, *, is_free):
+    def run_began(self, name, request, quirk):
         task = self.tasks[name]
-        task.paid_runs += not is_free
+        task.paid_runs += 1
         self.counts["agent runs"] += 1
         if quirk:
             self.counts[f"runs in which the agent {quirk}"] += 1
         if request in task.answered:
             self.repeated.append(f"the {request[1]} of {name}, in round {request[2]}")
+
+    def run_refused(self, name):
+        """By the provider, so it cost nothing. One that is stopped before it says so has to be counted."""
+        self.tasks[name].paid_runs -= 1
 
     def run_answered(self, name, request):
         self.tasks[name].answered.add(request)
