@@ -135,7 +135,7 @@ class Replay:
 
     def commits(self, newest: str) -> Iterator[Commit]:
         """Those with one parent that change both code and tests, newest first."""
-        log = self._git("log", "--min-parents=1", "--no-merges", "--format=%H", newest)
+        log = self._git("log", "--min-parents=1", "--no-merges", "--format=%H", newest, cwd=self.project.repository)
         for commit in log.split():
             paths = self._git("diff", "--name-only", "--no-renames", "-z", f"{commit}^", commit).split("\0")[:-1]
             code, tests = (list(filter(kind, paths)) for kind in (self.project.is_code, self.project.is_test))

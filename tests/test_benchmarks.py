@@ -36,7 +36,7 @@ def test_a_replayed_commit_is_scored_once_and_a_missed_target_fails_the_run(worl
     world.commit({"shop.py": code.replace("return count", "return count * 2"), "test_shop.py": tests})
     gate = f"{PYTHON} -BS -c 'import json, test_shop as t; [f() for n, f in vars(t).items() if n[:4] == \"test\"]'"
     argv = [sys.executable, BENCHMARKS / "evidence.py", world.folder / "results", world.repo, "--gate", gate]
-    argv += ["--code", "*.py", "--tests", "test_*", "--read", sys.base_prefix]
+    argv += ["--code", "*.py", "--tests", "test_*", "--read", sys.base_prefix, "--scratch", world.folder / "scratch"]
 
     first, again = (subprocess.run(argv, capture_output=True, text=True) for _ in range(2))
 
