@@ -164,8 +164,10 @@ class Replay:
         """Runs the gate without agent-flow. It can write only in the scratch folder, and only a setup has a network."""
         self._check_out(commit, edits)
         folder, setup = str(self._folder), self.project.setup
-        box = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/tmp", "--bind", folder, folder]
-        box += ["--unshare-pid", "--proc", "/proc", "--die-with-parent"]
+        box = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--tmpfs", "/tmp"]
+        for path in (*self._env["PATH"].split(":"), *self.project.read):
+            box += ["--ro-bind-try", path, path] if path.startswith("/tmp/") else []
+        box += ["--bind", folder, folder, "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
         env = self._env | {"PYTHONDONTWRITEBYTECODE": "1"}  # Python would miss an edit made within the same second.
         with (self._folder / "direct.log").open("wb") as log, suppress(subprocess.TimeoutExpired):
             run = partial(subprocess.run, cwd=self._direct, env=env, stdout=log, stderr=log, timeout=_GATE_SECONDS)
