@@ -262,10 +262,10 @@ ISTANBUL = {"statementMap": {"0": {"start": {"line": 1}}, "1": {"start": {"line"
 @pytest.mark.parametrize(
     "report",
     [
-        "SF:/work/src/a.x\nDA:1,3\nDA:2,0\nend_of_record\nSF:b.x\nDA:3,0\n",
+        "SF:/checkout/src/a.x\nDA:1,3\nDA:2,0\nend_of_record\nSF:b.x\nDA:3,0\n",
         '<coverage><class filename="a.x"><line number="1" hits="3"/><line number="2" hits="0"/></class></coverage>',
         json.dumps({"meta": {}, "files": {"src/a.x": {"executed_lines": [1], "missing_lines": [2]}}}),
-        json.dumps({"/work/src/a.x": ISTANBUL}),
+        json.dumps({"/checkout/src/a.x": ISTANBUL}),
         "mode: set\nexample.com/m/src/a.x:1.1,1.9 1 1\nexample.com/m/src/a.x:1.9,2.3 1 0\n",
     ],
     ids=["lcov", "Cobertura", "coverage.py", "Istanbul", "Go"],
