@@ -34,7 +34,7 @@ forges:
 
 # Likewise the test runners that evidence is tested with. tests/support/runners.py puts them on a test's PATH.
 runners:
-	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory $(RUNNERS)/js/.installed; else echo "npm is missing: not installing Jest and Vitest"; fi
+	@if command -v npm >/dev/null; then $(MAKE) --no-print-directory $(RUNNERS)/js/.installed; else echo "npm is missing: not installing the JavaScript test runners"; fi
 	@if command -v micromamba >/dev/null; then $(MAKE) --no-print-directory $(RUNNERS)/compilers/.installed; else echo "micromamba is missing: not installing Go and Rust"; fi
 	@if command -v micromamba >/dev/null; then $(MAKE) --no-print-directory $(RUNNERS)/git/.installed; else echo "micromamba is missing: not installing a git with reftable"; fi
 

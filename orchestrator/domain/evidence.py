@@ -7,7 +7,7 @@ from orchestrator.domain.model import Model
 TestsVerdict = Literal["fail_without", "pass_without", "none", "not_needed", "unknown"]
 TestOutcome = Literal["passed", "failed", "error", "skipped"]
 """`failed` is a failed assertion, or an exception in the test. `error` is a failure to import or compile."""
-RunnerName = Literal["pytest", "unittest", "jest", "vitest", "node", "go", "cargo"]
+RunnerName = Literal["pytest", "unittest", "jest", "vitest", "node", "tape", "mocha", "go", "cargo"]
 IndependentVerdict = Literal["passed", "failed", "discarded"]
 
 

@@ -18,7 +18,7 @@ Suites = tuple[str, ...]
 Context = tuple[Piece, ...]
 
 _PYTHON_SETUP = re.compile(r"(?i)(async)?(set_?up|tear_?down)\w*")
-_JS_TEST = re.compile(r"[xf]?(it|test|specify)\b(?!\.(describe|before|after|extend|use))")
+_JS_TEST = re.compile(r"[xf]?(it|test|tape|specify)\b(?!\.(describe|before|after|extend|use))")
 _JS_SUITE = re.compile(r"([xf]?describe|suite|context|test\.describe)\b")
 _JS_PLACEHOLDER = re.compile(r"\$\{.*?\}|%[a-z#$]|\$[\w.]+|\\.", re.DOTALL)
 _GO_TEST = re.compile(r"(Test|Fuzz|Example)(?!Main$)([^a-z].*)?")

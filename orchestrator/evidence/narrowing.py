@@ -18,12 +18,19 @@ _MAX_NAMES = 200
 _THROUGH_TOX = "PYTEST_ADDOPTS,PYTHONPATH,AGENT_FLOW_TESTS"
 
 
-def narrowed(command: str, runners: Sequence[RunnerName], tests: Collection[Case], hooks: str, root: str) -> str:
-    """With no `tests`, all are run. `hooks` and `root` are that folder and the checkout, as the gate sees them."""
+def narrowed(
+    command: str, runners: Sequence[RunnerName], tests: Collection[Case], hooks: str, root: str, *, with_earlier: bool
+) -> str:
+    """With no `tests`, all are run. `hooks` and `root` are that folder and the checkout, as the gate sees them.
+
+    tape and Mocha run all files in one process, where a test may fail for want of an earlier one. `with_earlier` has
+    them leave out only what comes after the last of `tests`.
+    """
     tests = tests if len(tests) <= _MAX_NAMES else ()
     names = sorted({case.name for case in tests}) if all(case.pattern is None for case in tests) else []
     files = sorted({case.file for case in tests}) if all(case.file for case in tests) else []
-    wanted = {"names": names, "files": [f"{root}/{file}" for file in files]}
+    paths = [f"{root}/{file}" for file in files]
+    wanted = {"names": names, "files": paths, "withEarlier": with_earlier}
     lines = [f"export AGENT_FLOW_TESTS={quote(json.dumps(wanted))}"]
     if "pytest" in runners:
         chosen = f" -k {quote(' or '.join(names))}" if names else ""
@@ -33,10 +40,10 @@ def narrowed(command: str, runners: Sequence[RunnerName], tests: Collection[Case
     if {"pytest", "unittest"} & set(runners):
         tables = ("testenv", "env_run_base", "tool.tox.env_run_base")
         lines.append(_extended("TOX_OVERRIDE", ";", ";".join(f"{t}.pass_env+={_THROUGH_TOX}" for t in tables)))
-    if {"jest", "vitest", "node"} & set(runners):
+    if {"jest", "vitest", "node", "tape", "mocha"} & set(runners):
         lines.append(_extended("NODE_OPTIONS", " ", f"--require {json.dumps(f'{hooks}/node.cjs', ensure_ascii=False)}"))
     if "go" in runners:
-        folders = " ".join(sorted({json.dumps(posixpath.dirname(file)) for file in wanted["files"]}))
+        folders = " ".join(sorted({json.dumps(posixpath.dirname(file)) for file in paths}))
         lines.append(f"export AGENT_FLOW_GO_RUN={quote('|'.join(names))} AGENT_FLOW_GO_FOLDERS={quote(folders)}")
     if "cargo" in runners:
         lines.append(f"export AGENT_FLOW_CARGO_FILTERS={quote(' '.join(_cargo_filters(tests)))}")

@@ -99,6 +99,33 @@ def _node(output: str) -> Iterator[Result]:
             yield _result(None, [re.sub(r"\\([#\\])", r"\1", name) for name in path], "" if test[3] else test[1])
 
 
+def _from_hook(runner: RunnerName, output: str) -> Iterator[Result]:
+    """The lines that `hooks/node.cjs` adds."""
+    for word, fields in re.findall(rf"# agent-flow {runner} (PASS|FAIL|SKIP) (\[.*\])$", output, re.MULTILINE):
+        with suppress(ValueError):
+            file, *path = map(str, json.loads(fields))
+            if path:
+                yield _result(file or None, path, word)
+
+
+def _tape(output: str) -> Iterator[Result]:
+    """Its TAP shows a test, a subtest and a comment alike, so only the hook can tell whose a failure is."""
+    if reported := list(_from_hook("tape", output)):
+        yield from reported
+    elif re.search(r"^# ok$", output, re.MULTILINE) and not re.search(r"^not ok ", output, re.MULTILINE):
+        for skip, name in re.findall(r"^# (?!(?:tests|pass|skip|todo) +\d+$|ok$)(SKIP |TODO )?(.+)", output, re.M):
+            yield _result(None, (name,), skip or "ok")
+
+
+def _mocha(output: str) -> Iterator[Result]:
+    """Its own list has no files, so a failure there may be that of another test of the same name."""
+    if reported := list(_from_hook("mocha", output)):
+        yield from reported
+    elif not re.search(r"^  \d+ failing$", output, re.MULTILINE):
+        for word, name in re.findall(r"^ +([✔✓-]) (.+?)(?: \(\d+ms\))?$", output, re.MULTILINE):
+            yield _result(None, (name,), word)
+
+
 def _go(output: str) -> Iterator[Result]:
     pattern = r"^ *--- (PASS|FAIL|SKIP): (\S+)"
     for word, name in re.findall(pattern, output, re.MULTILINE):
@@ -135,6 +162,8 @@ _RUNNERS: dict[RunnerName, _Runner] = {
     "jest": _Runner(r"^Test Suites: ", _jest, _JS),
     "vitest": _Runner(r"^ *Test Files  ", _vitest, _JS),
     "node": _Runner(r"^[#\u2139] duration_ms ", _node, _JS),
+    "tape": _Runner(r"^# tests \d+\n# pass  \d+$", _tape, _JS),
+    "mocha": _Runner(r"^  \d+ passing \(\d+\w+\)$", _mocha, _JS),
     "go": _Runner(r"^(ok  |FAIL)\t\S+\s", _go, r"\.go$"),
     "cargo": _Runner(r"^test result: ", _cargo, r"\.rs$"),
 }

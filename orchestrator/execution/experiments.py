@@ -141,17 +141,26 @@ class Experiments:
         return replace(trial, seconds=seconds)
 
     async def run_tests(
-        self, gate: Gate, files: Replacements, runners: Sequence[RunnerName], tests: Collection[Case]
+        self,
+        gate: Gate,
+        files: Replacements,
+        runners: Sequence[RunnerName],
+        tests: Collection[Case],
+        *,
+        with_earlier: bool = False,
     ) -> Trial:
         """Run only these of a gate's tests, or with none all of them, and have its runners name each."""
         if not runners:
             return await self.run_gate(gate, files)
-        return await self.run_gate(gate, files, command=await self.narrowed(gate.run, runners, tests))
+        command = await self.narrowed(gate.run, runners, tests, with_earlier=with_earlier)
+        return await self.run_gate(gate, files, command=command)
 
-    async def narrowed(self, command: str, runners: Sequence[RunnerName], tests: Collection[Case]) -> str:
+    async def narrowed(
+        self, command: str, runners: Sequence[RunnerName], tests: Collection[Case], *, with_earlier: bool = False
+    ) -> str:
         inside = self.services.checkouts.sandbox.inside(self._folders)
         await blocking(self.services.context.files.once, f"hooks-{self.baseline.name}", self._write_hooks)
-        return narrowed(command, runners, tests, str(inside.packet), str(inside.checkout))
+        return narrowed(command, runners, tests, str(inside.packet), str(inside.checkout), with_earlier=with_earlier)
 
     def _write_hooks(self) -> None:
         for name in HOOKS:

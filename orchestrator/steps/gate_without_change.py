@@ -66,10 +66,12 @@ class GateWithoutChange:
         whole = await self._by_whole_gate(ignoring=[case for case in self._tests if shown and shown.before[case]])
         return shown.then(whole) if shown else whole
 
-    async def _try(self, tests: Collection[Case], files: Replacements | None = None) -> Trial:
+    async def _try(
+        self, tests: Collection[Case], files: Replacements | None = None, *, with_earlier: bool = False
+    ) -> Trial:
         """By default with the base's code. With no tests, it runs them all."""
         files = {**self._files, **self._sources} if files is None else files
-        trial = await self._experiments.run_tests(self._gate, files, self._runners, tests)
+        trial = await self._experiments.run_tests(self._gate, files, self._runners, tests, with_earlier=with_earlier)
         self._seconds.append(trial.seconds)
         return trial
 
@@ -135,7 +137,7 @@ class GateWithoutChange:
     async def _confirm(self, before: Outcomes, failing: list[Case]) -> Shown:
         """A failure counts if it happens twice, and the test passes with the change."""
         if not any(before[case] == "error" for case in failing):  # What is missing once is always missing.
-            again = self._outcomes(failing, (await self._try(failing)).output)
+            again = self._outcomes(failing, (await self._try(failing, with_earlier=True)).output)
             if not (steady := [case for case in failing if again[case] in _FAILING]):
                 detail = f"{_titles(failing)} failed without the change, but not when run again"
                 return Shown("unknown", detail, before, self._after(before))
@@ -148,7 +150,7 @@ class GateWithoutChange:
             return Shown("unknown", detail, before, {**after, **dict.fromkeys(failing)})
         is_in_doubt = is_left_out or self._split.conditional.issuperset(failing)
         if (is_cheap or is_in_doubt) and self._files:  # It also shows that our way of running them is not the cause.
-            trial = await self._try(before, files={})
+            trial = await self._try(before, files={}, with_earlier=True)
             after = self._outcomes(before, trial.output)
             if trial.outcome == "passed" and not any(after.values()) and not is_in_doubt:
                 after = self._after(before)  # This gate names only the tests that fail.
@@ -195,7 +197,7 @@ class GateWithoutChange:
             return Shown("pass_without", f"the tests of the gate {name} passed without the change")
         failing = failing if trial.outcome == "failed" else []
         by_name = [replace(case, file="") for case in failing]  # A runner's paths need not be the repository's.
-        again = await self._try(by_name)
+        again = await self._try(by_name, with_earlier=True)
         before = self._outcomes(failing, again.output)
         if again.outcome in ("passed", "timed_out") or (failing and "failed" not in before.values()):
             return Shown("unknown", f"{name} failed without the change, but not when run again")
@@ -208,7 +210,7 @@ class GateWithoutChange:
         experiments = self._experiments
         if await blocking(experiments.is_known_green, experiments.base, self._gate):
             return True
-        trial = await self._try(tests, await blocking(experiments.files_of_base))
+        trial = await self._try(tests, await blocking(experiments.files_of_base), with_earlier=True)
         if trial.outcome == "passed" and not tests:
             await blocking(experiments.record_green, experiments.base, [self._gate])
         if tests and trial.outcome == "failed" and output.runners_in(trial.output):

@@ -4,7 +4,9 @@ On the base, `add` subtracts. Every change mends that and adds `double`, and the
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from tests.support.runners import TOOLS
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ def _javascript(script, header, check, export="export", module="module"):
     )
 
 
+_TAPE = (TOOLS / "js/node_modules/tape").resolve()
 _ESM = 'import { add } from "./calc.js";'
 _EXPECT = "expect({actual}).toBe({expected})"
 _GO = "package calc\n\nfunc add(a, b int) int { return a - b }\n"
@@ -70,6 +73,18 @@ PROJECTS = {
         f'import assert from "node:assert";\nimport {{ describe, it }} from "node:test";\n{_ESM}',
         "assert.equal({actual}, {expected})",
         "export const ",
+    ),
+    "mocha": _javascript(
+        "mocha --bail '*.test.js'",
+        f'import assert from "node:assert";\n{_ESM}',
+        "assert.equal({actual}, {expected})",
+        "export const ",
+    ),
+    "tape": replace(
+        _javascript("tape '*.test.js'", "", "", "exports.", "commonjs"),
+        old_test=f'const test = require("{_TAPE}");\nconst {{ add }} = require("./calc.js");\n',
+        test='test("{name}", (t) => {{\n  t.equal({actual}, {expected});\n  t.end();\n}});\n',
+        ending="",
     ),
     "go": Project(
         "go",

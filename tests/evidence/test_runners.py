@@ -47,6 +47,61 @@ def test_a_failed_assertion_a_missing_name_and_a_hollow_test_are_told_apart(worl
     assert results(pretence) == {"hollow": ("passed", "passed")}
 
 
+def javascript_tests(runner, **bodies):
+    """A file in which `equal` is the runner's assertion, and `state` is shared by the tests of all files."""
+    header = PROJECTS[runner].old_test.partition("describe")[0] + "const state = globalThis;\n"
+    form = {
+        "tape": 'test("NAME", (t) => {\n  const { equal } = t;\n  BODY;\n  t.end();\n});\n',
+        "mocha": 'it("NAME", () => {\n  const { equal } = assert;\n  BODY;\n});\n',
+    }[runner]
+    return header + "".join(form.replace("NAME", name).replace("BODY", body) for name, body in bodies.items())
+
+
+_FAILS_ONCE = """const fs = process.mainModule.require("fs");
+  const isFirst = add(1, 2) !== 3 && !fs.existsSync("STAGE/failed");
+  if (isFirst) fs.writeFileSync("STAGE/failed", "");
+  equal(isFirst, false)"""
+
+
+@pytest.mark.parametrize("runner", ["tape", "mocha"])
+@pytest.mark.parametrize(
+    ("old", "new", "verdict", "before"),
+    [
+        ({}, {"luck": _FAILS_ONCE}, "unknown", "failed"),
+        ({"sums": "equal(add(1, 2), 3)"}, {"sums": "equal(add(5, 0), 5)"}, "pass_without", "passed"),
+        ({"opens": "state.isOpen = true"}, {"reads": "equal(state.isOpen, true)"}, "unknown", "failed"),
+    ],
+    ids=["flaky", "its namesake is red on the base", "needs an earlier test"],
+)
+def test_a_javascript_failure_with_another_cause_proves_nothing(world, runner, old, new, verdict, before):
+    project = PROJECTS[runner]
+    set_up(world, project, {"a.test.js": javascript_tests(runner, **old)})
+    tests = javascript_tests(runner, **new).replace("STAGE", str(world.stage))
+
+    evidence = evidence_for(world, project.code | {"b.test.js": tests})
+
+    assert evidence["tests"] == verdict, evidence
+    assert list(results(evidence).values()) == [(before, "passed")]
+
+
+def test_tape_runs_the_new_tests_with_their_setup_and_gives_each_its_own_failures(world):
+    project = PROJECTS["tape"]
+    set_up(world, project, {"a.test.js": javascript_tests("tape", setup="state.five = 5", old="state.hasRun = true")})
+    tests = javascript_tests(
+        "tape",
+        nested='t.comment("hollow"); t.test("inner", (st) => { st.equal(add(1, 2), 3); st.end(); })',
+        throws='if (add(1, 2) !== 3) throw new Error("wrong")',
+        hollow="equal(add(state.five, 0), 5)",
+        alone="equal(add(1, 2) === 3 || !state.hasRun, true)",
+    )
+
+    evidence = evidence_for(world, project.code | {"b.test.js": tests})
+
+    assert evidence["tests"] == "fail_without", evidence
+    before = {name: outcomes[0] for name, outcomes in results(evidence).items()}
+    assert before == {"nested": "failed", "throws": "failed", "hollow": "passed", "alone": "passed"}
+
+
 def test_cargo_runs_doctests_and_the_tests_of_a_new_module_on_the_base(world):
     project = PROJECTS["cargo"]
     set_up(world, project, gate="cargo test")
