@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from orchestrator.evidence.file_kinds import kind_of
 from orchestrator.evidence.find_tests import outline_of
+from orchestrator.evidence.syntax import MAX_PARSED_BYTES
 from orchestrator.review.risk.paths import has_test_name
 
 Search = Callable[[Collection[str]], Iterable[tuple[str, str]]]
@@ -40,7 +41,7 @@ def _unit(path: str) -> str | None:
 
 
 def _holds_tests(path: str, source: bytes) -> bool:
-    outline = outline_of(path, source)
+    outline = outline_of(path, source) if len(source) <= MAX_PARSED_BYTES else None
     return bool(outline and outline.tests)
 
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 Language = Literal["python", "javascript", "typescript", "tsx", "go", "rust"]
 
+MAX_PARSED_BYTES = 2**20
+"""A tree takes about a hundred times the memory of its source."""
 _BY_SUFFIX: dict[str, Language] = {
     ".py": "python",
     ".js": "javascript",

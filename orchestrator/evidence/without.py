@@ -22,7 +22,6 @@ Read = Callable[[Literal["base", "head"], str], bytes | None]
 Novelty = Literal["added", "edited", "affected"]
 """A test that has grown counts as `added`. One is `affected` if only a helper, a table or an import of it changed."""
 
-_MAX_PARSED_BYTES = 1024 * 1024
 _FORMATTED = re.compile(r"(?i)r?[ft]")
 _DIRECTIVE = re.compile(r"^(#!|//\w|// \+build|/// <|#.*coding[:=])|@jsx|webpack|__PURE__")
 
@@ -72,6 +71,9 @@ def _helpers(path: str, outlines: Collection[Outline]) -> list[Outline]:
 
 
 def split_change(edits: Sequence[Edit], read: Read, base_files: Collection[str], kind_of: KindOf) -> SplitChange:
+    """A huge change is split by its paths alone, as one in an unknown language is."""
+    if sum(len(edit.patch) for edit in edits if syntax.language_of(edit.path)) > syntax.MAX_PARSED_BYTES:
+        read = _read_nothing
     split, folders = SplitChange(), {posixpath.dirname(path) for path in base_files}
     for edit in edits:
         kind = kind_of(edit.path)
@@ -103,9 +105,13 @@ def find_named(split: SplitChange, names: Sequence[str], read: Read) -> list[Cas
     return [case for case in dict.fromkeys(found) if case not in split.tests]
 
 
+def _read_nothing(side: Literal["base", "head"], path: str) -> None:
+    return None
+
+
 def _parsable(read: Read, side: Literal["base", "head"], path: str) -> bytes | None:
     source = read(side, path) if syntax.language_of(path) else None
-    return source if source is not None and len(source) <= _MAX_PARSED_BYTES else None
+    return source if source is not None and len(source) <= syntax.MAX_PARSED_BYTES else None
 
 
 def _add_code(split: SplitChange, edit: Edit, read: Read, *, is_in_new_folder: bool) -> None:
@@ -223,7 +229,7 @@ def _add_rust_tests(split: SplitChange, edit: Edit, read: Read, base_files: Coll
 
 def _add_doctests(split: SplitChange, edit: Edit, read: Read) -> None:
     head = read("head", edit.path) or b""
-    if b">>>" not in head or len(head) > _MAX_PARSED_BYTES:
+    if b">>>" not in head or len(head) > syntax.MAX_PARSED_BYTES:
         return
     old = read("base", edit.path) or b""
     if edit.path.endswith(".py"):

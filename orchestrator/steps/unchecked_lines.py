@@ -26,6 +26,7 @@ from orchestrator.workspace.git import GitError
 from orchestrator.workspace.hunks import changed_runs
 
 _ANSWERS = "experiments.json"
+_TOO_LARGE = "some of the code is too large to take apart"
 _LARGEST_REPORT = 32 * 2**20
 _Lines = TypeAdapter(dict[str, set[int]])
 
@@ -47,7 +48,7 @@ class UncheckedLinesSearch:
         planned = await blocking(lambda: plan(self._code))
         tally = Tally(planned)
         if not (planned.experiments and self.experiments.test_gates):
-            gap = self.experiments.why_no_test_gate if planned.experiments else ""
+            gap = self.experiments.why_no_test_gate if planned.experiments else _TOO_LARGE if planned.unread else ""
             return await blocking(tally.add_to, evidence, gap)
         earlier = Answers.model_validate_json(await blocking(services.context.files.once, "earlier", self._earlier))
         for experiment in planned.experiments:
@@ -62,7 +63,7 @@ class UncheckedLinesSearch:
             for experiment in planned.experiments:
                 if not tally.is_settled(experiment):
                     tally.record(experiment, await self._answer(experiment, judge))
-            gap = "" if planned.is_whole else "some of the code is too large to take apart"
+            gap = "" if planned.is_whole else _TOO_LARGE
         sure = {key: a for key, a in tally.answers.items() if a.outcome != "unknown" or not judge.has_been_in_doubt}
         answers = earlier.but(by_key=sure).model_dump_json()
         await blocking(services.artifacts.save, services.context.subject.id, _ANSWERS, answers)

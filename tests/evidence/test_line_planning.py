@@ -214,6 +214,34 @@ def test_code_beyond_what_any_budget_could_try_is_only_reverted(change, monkeypa
     assert not planned.is_whole
 
 
+def test_files_beyond_what_memory_should_hold_are_not_read_and_count_as_untried(change, monkeypatch):
+    monkeypatch.setattr("orchestrator.evidence.lines.plan._MOST_READ_LINES", 2)
+    large, small = change("a.py", None, "a()\nb()\nc()\n"), change("b.py", None, "a()\n")
+
+    planned = plan([large, small])
+
+    assert {each.file.path for each in planned.experiments} == {"b.py"}
+    assert not planned.is_whole
+    assert Tally(planned).add_to(Evidence(head="")).untried_lines == 4
+    assert still_true({"key": Answer(outcome="noticed")}, [], [large]) == {}
+
+
+def test_no_more_files_are_parsed_for_the_nearest_tests_than_one_large_file_would_fill():
+    source = b"def test_a():\n    f()\n#" + b"-" * 600_000
+    edits = [Edit("a.py", "modified"), Edit("b.py", "modified")]
+
+    assert [case.file for case in nearest_tests(edits, ["test_a.py", "test_b.py"], lambda _: source)] == ["test_a.py"]
+
+
+def test_unparsed_code_that_no_test_notices_is_one_range(change):
+    planned = plan([change("a.py", None, "a()\n\nb()\n\nc()\n", parse=False)])
+    tally = Tally(planned)
+
+    tally.record(planned.experiments[0], Answer(outcome="unnoticed"))
+
+    assert [(lines.line, lines.end_line) for lines in tally.add_to(Evidence(head="")).unchecked] == [(1, 5)]
+
+
 def test_an_experiment_keeps_its_key_when_its_lines_move_but_not_when_its_function_changes(change):
     def keys(source):
         return {each.key for each in plan([change("a.py", None, source)]).experiments if each.names == ("f",)}

@@ -97,6 +97,14 @@ def test_only_an_edit_that_could_make_a_test_fail_makes_it_the_changes(old, new,
     assert {case.name: novelty for case, novelty in found.tests.items()} == expected
 
 
+def test_a_huge_change_is_split_by_its_paths_and_the_whole_gate_runs():
+    edits = [Edit(path, "added", added=[(1, "")], patch=b"+" * 600_000) for path in ("a.py", "test_a.py")]
+
+    found = split_change(edits, lambda *_: _OLD.encode(), [], kind_of)
+
+    assert (found.code, found.reverted, found.tests, found.has_other_tests) == (["a.py"], ["a.py"], {}, True)
+
+
 def test_a_test_in_an_unknown_form_makes_the_whole_gate_run():
     found = split("tests/all.rs", "case!(one, 1);\n", "case!(one, 1);\ncase!(two, 2);\n")
 

@@ -99,6 +99,16 @@ def test_lines_that_the_budget_does_not_reach_are_neither_pinned_nor_unchecked(w
 
 
 @pytest.mark.one_machine
+def test_the_evidence_is_not_complete_if_the_only_code_is_too_large_to_read(world):
+    set_up(world, {"sizes.txt": "1\n" * 60_001})
+
+    evidence = world.run()["evidence"]
+
+    assert (evidence["untried_lines"], evidence["complete"]) == (60_001, False)
+    assert evidence["why_incomplete"] == "some of the code is too large to take apart"
+
+
+@pytest.mark.one_machine
 def test_a_restart_does_not_renew_the_budget(world):
     """The first mutant never ends, and so takes all of it."""
     hold = f"git diff --quiet HEAD || {{ touch {world.stage}/held; tail -f /dev/null; }}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from orchestrator.evidence import syntax
 from orchestrator.evidence.lines.mutation import Splice
 from orchestrator.evidence.lines.source import Source
 
@@ -29,6 +30,16 @@ class FileChange:
     """The old and the new lines of each stretch of changed lines."""
     is_risky: bool = False
     parse: bool = True
+
+    @property
+    def size(self) -> int:
+        """Its removed and added lines."""
+        return sum(len(old) + len(new) for old, new in self.runs)
+
+    @property
+    def is_taken_apart(self) -> bool:
+        """False if it is in a language that is parsed, but was too large for that."""
+        return self.after.language == syntax.language_of(self.path)
 
     @cached_property
     def before(self) -> Source:

@@ -2,11 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from orchestrator.domain.changes import Edit
 from orchestrator.evidence.find_tests import outline_of
 from orchestrator.evidence.outline import Case
+from orchestrator.evidence.syntax import MAX_PARSED_BYTES
 from orchestrator.review.risk.paths import has_test_name
 
 _MOST_FILES, _MOST_TESTS = 30, 200
@@ -23,11 +24,19 @@ def nearest_tests(edits: Sequence[Edit], all_paths: Iterable[str], read: Callabl
         if (path in edited and path.endswith(".rs")) or (has_test_name(path) and _stem(path) in stems)
     ]
     files = sorted(files, key=lambda path: path not in edited)[:_MOST_FILES]
-    outlines = filter(None, (outline_of(path, read(path)) for path in files))
+    outlines = filter(None, (outline_of(path, source) for path, source in _within_reach(files, read)))
     tests = {case: body.own.lines for outline in outlines for case, body in outline.tests.items()}
     if len(tests) > _MOST_TESTS:
         return [case for case, lines in tests.items() if not edited.get(case.file, set()).isdisjoint(lines)]
     return list(tests)
+
+
+def _within_reach(paths: Iterable[str], read: Callable[[str], bytes]) -> Iterator[tuple[str, bytes]]:
+    room = MAX_PARSED_BYTES
+    for path in paths:
+        if len(source := read(path)) <= room:
+            room -= len(source)
+            yield path, source
 
 
 def _stem(path: str) -> str:

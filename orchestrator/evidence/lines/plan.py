@@ -19,6 +19,8 @@ from orchestrator.evidence.lines.source import WORD
 from orchestrator.review.risk import paths
 
 _MOST_PARSED_LINES = 20_000
+_MOST_READ_LINES = 60_000
+"""Each takes about a kilobyte while the experiments run."""
 REVERTED = "this reverted"
 _ONLY_TYPES = re.compile(r"(^|/)py\.typed$|\.(pyi|d\.[cm]?ts)$")
 
@@ -53,11 +55,13 @@ class Plan:
     experiments: Sequence[Experiment]
     parts: dict[str, list[Part]]
     files: Sequence[FileChange]
+    unread: Sequence[FileChange]
+    """Those that there was no room for. They get no experiment."""
 
     @property
     def is_whole(self) -> bool:
-        """False if some code was too large to parse, and so is only reverted."""
-        return all(file.after.language == syntax.language_of(file.path) for file in self.files)
+        """False if some code was too large to parse, and so is only reverted, or even to read."""
+        return not self.unread and all(file.is_taken_apart for file in self.files)
 
 
 def is_test(path: str, kind_of: KindOf = kind_of) -> bool:
@@ -77,23 +81,33 @@ def is_code(edit: Edit, kind_of: KindOf = kind_of) -> bool:
 
 
 def plan(files: Sequence[FileChange]) -> Plan:
-    files = [file for file in _within_reach(files) if file.hunks]
+    files, unread = within_reach(files)
+    files = [file for file in files if file.hunks]
     mentions = Counter(word for file in files for word in WORD.findall(file.new_content))
     found = {}
     experiments: list[Experiment] = []
     for file in files:
         found[file.path] = _parts(file)
         experiments += _with_keys(_experiments(file, found[file.path], mentions))
-    return Plan(sorted(experiments, key=_urgency), found, files)
+    return Plan(sorted(experiments, key=_urgency), found, files, unread)
 
 
-def _within_reach(files: Sequence[FileChange]) -> Iterator[FileChange]:
-    """No budget has room for the mutants of a huge change, so they are not all planned."""
-    room = _MOST_PARSED_LINES
+def within_reach(files: Sequence[FileChange]) -> tuple[list[FileChange], list[FileChange]]:
+    """The files to look at, and the rest. No budget has room for all the mutants of a huge change."""
+    chosen, rest = [], []
+    room_to_parse, room_to_read = _MOST_PARSED_LINES, _MOST_READ_LINES
     for file in sorted(files, key=lambda file: not file.is_risky):
-        size = sum(len(old) + len(new) for old, new in file.runs) if syntax.language_of(file.path) else 0
-        yield file if size <= room else replace(file, parse=False)
-        room -= size if size <= room else 0
+        to_parse = file.size if syntax.language_of(file.path) else 0
+        if file.size > room_to_read:
+            rest.append(file)
+            continue
+        room_to_read -= file.size
+        if to_parse > room_to_parse:
+            chosen.append(replace(file, parse=False))
+        else:
+            room_to_parse -= to_parse
+            chosen.append(file)
+    return chosen, rest
 
 
 def _urgency(experiment: Experiment) -> tuple[int, ...]:

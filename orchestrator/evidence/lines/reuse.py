@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from orchestrator.domain.model import Model
 from orchestrator.evidence.lines.hunks import FileChange
-from orchestrator.evidence.lines.plan import is_test
+from orchestrator.evidence.lines.plan import is_test, within_reach
 from orchestrator.evidence.lines.source import WORD, Source
 from orchestrator.evidence.lines.tally import Answer
 from orchestrator.review.risk.languages import language_of
@@ -30,6 +30,8 @@ def still_true(
     ceased to call a function, or to do its caller's work. Any other file, such as the runner's settings, may do all
     of these.
     """
+    if any(within_reach(files)[1] for files in (since, code)):
+        return {}
     has_new_tests = False
     mentioned: set[str] = set()
     edited: set[str] = set()

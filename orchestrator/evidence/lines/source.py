@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 WORD = re.compile(rb"\w+")
-_LONGEST_LINE, _LARGEST_PARSED = 5000, 2**20
+_LONGEST_LINE = 5000
 _PLAIN_TOKEN = re.compile(rb"""\w+|"[^"]*"?|'[^']*'?|\S""")
 _HASH_COMMENT = re.compile(rb"\s*#")
 _SLASH_COMMENT = re.compile(rb"\s*(//|/\*|\*\s|\*/|\*$|import\s|using\s[\w.]+;|package\s|#include\b)")
@@ -59,9 +59,8 @@ class Source:
         self.path, self.content, self._wanted = path, content, sorted(wanted)
         self._starts = [0, *accumulate(len(line) + 1 for line in content.split(b"\n"))]
         is_minified = any(len(self.line(number)) > _LONGEST_LINE for number in self._wanted)
-        self.language = (
-            syntax.language_of(path) if parse and not is_minified and len(content) <= _LARGEST_PARSED else None
-        )
+        is_parsed = parse and not is_minified and len(content) <= syntax.MAX_PARSED_BYTES
+        self.language = syntax.language_of(path) if is_parsed else None
         self.rules = RULES[self.language] if self.language else None
         self.root = syntax.parse(self.language, content) if self.language else None
         self.line_count = content.count(b"\n") + (not content.endswith(b"\n") and bool(content))

@@ -50,7 +50,8 @@ class Tally:
 
     def add_to(self, evidence: Evidence, why_incomplete: str = "") -> Evidence:
         unchecked: list[UncheckedLines] = []
-        counts = {"pinned": 0, "unchecked": 0, "untried": 0}
+        unread = sum(len(new) for file in self._plan.unread for _, new in file.runs)
+        counts = {"pinned": 0, "unchecked": 0, "untried": unread}
         for file in self._plan.files:
             details = dict(self._unchecked[file.path])
             for status in self._statuses(file, details).values():
@@ -86,12 +87,19 @@ class Tally:
 
 
 def _ranges(file: FileChange, details: dict[int, str]) -> Iterator[UncheckedLines]:
-    """Lines with the same detail are one range if nothing but brackets is between them."""
+    """Lines with the same detail are one range if nothing but brackets is between them.
+
+    In code that was too large to parse, blank lines and comments do not part them either, or there would be thousands.
+    """
     source = file.after
+
+    def joins(line: int) -> bool:
+        return line not in source.code_lines and bool(source.tokens.get(line) or not file.is_taken_apart)
+
     ranges: list[list[int]] = []
     for line in sorted(details):
         between = range(ranges[-1][-1] + 1, line) if ranges and details[ranges[-1][-1]] == details[line] else None
-        if between is not None and all(source.tokens.get(n) and n not in source.code_lines for n in between):
+        if between is not None and all(map(joins, between)):
             ranges[-1].append(line)
         else:
             ranges.append([line])
