@@ -71,7 +71,7 @@ class Gitea(Forge):
 
     def protection(self, branch: str) -> BranchProtection:
         repository, found = self.client.get(self._repo), self.client.get(f"{self._repo}/branches/{quote(branch)}")
-        methods = {"squash": "allow_squash_merge", "merge": "allow_merge_commits"}
+        methods = {"squash": "allow_squash_merge", "merge": "allow_merge_commits", "rebase": "allow_rebase"}
         return BranchProtection(
             can_push=repository["permissions"]["push"],
             can_merge=found["user_can_merge"],

@@ -153,6 +153,14 @@ class BranchProtection(Model):
     checks: tuple[str, ...]
     """The names or glob patterns of the checks that a merge requires."""
     methods: tuple[str, ...]
+    """Which of squash, merge and rebase the repository and the branch's rules all allow."""
+    up_to_date: bool = False
+    """A pull request must contain the base's latest commit."""
+    resolved_threads: bool = False
+    linear_history: bool = False
+    merge_queue: bool = False
+    """Pull requests are merged by the forge's queue, with the queue's own method."""
+    signed_commits: bool = False
 
 
 def ci_state(checks: Iterable[CiCheck]) -> CheckState | None:

@@ -12,7 +12,12 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import graphql
 
 from tests.forges import contract, github_graph
-from tests.forges.github_state import REPO, ROUTES, No, State
+from tests.forges.github_accounts import Accounts
+from tests.forges.github_checks import Checks
+from tests.forges.github_issues import Issues
+from tests.forges.github_pulls import Pulls
+from tests.forges.github_rules import Rules
+from tests.forges.github_state import REPO, ROUTES, No
 from tests.forges.serving import serving
 
 TOKENS = {
@@ -20,9 +25,13 @@ TOKENS = {
 }
 
 
+class Repository(Accounts, Checks, Issues, Pulls, Rules):
+    pass
+
+
 class Double:
     def __init__(self, folder):
-        self.state = State(folder)
+        self.state = Repository(folder)
         self.requests = []
         """The account, method, path and status of each request to the API."""
         self.breaches = []

@@ -1,0 +1,101 @@
+"""The double's pull requests and reviews."""
+
+import re
+
+from tests.forges.github_state import REPO, No, State, public, route
+
+_CLOSING = re.compile(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? #(\d+)")
+_REVIEW_STATES = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMENT": "COMMENTED"}
+
+
+class Pulls(State):
+    def pushed(self):
+        for number, pull in self.pulls.items():
+            head = pull["state"] == "open" and self.git("rev-parse", "--verify", f"refs/heads/{pull['head']['ref']}")
+            if head and head != pull["head"]["sha"]:
+                # As its users report: after "Update branch", old reviews name the new commit.
+                parents = self.git("log", "-1", "--format=%P", head).split()
+                for review in pull["_reviews"] if len(parents) > 1 else ():
+                    review["commit_id"] = head if review["commit_id"] == parents[0] else review["commit_id"]
+                pull["head"]["sha"] = head
+                self.git("update-ref", f"refs/pull/{number}/head", head)
+                self.touch(number)
+
+    @route("GET", "/pulls")
+    def list_pulls(self, who, state):
+        return 200, [public(pull) for pull in reversed(self.pulls.values()) if state in ("all", pull["state"])]
+
+    @route("POST", "/pulls")
+    def open_pull(self, who, head, base, title, body=None, draft=False):
+        ends = {
+            side: {
+                "ref": name,
+                "sha": self.git("rev-parse", "--verify", f"refs/heads/{name}"),
+                "repo": {"full_name": REPO},
+            }
+            for side, name in (("head", head), ("base", base))
+        }
+        if any(pull["state"] == "open" and pull["head"]["ref"] == head for pull in self.pulls.values()):
+            raise No(422, f"A pull request already exists for {head}.")
+        if not (ends["head"]["sha"] and ends["base"]["sha"]):
+            raise No(422, "Validation Failed")
+        issue = self.open_issue(who, title, body)[1]
+        number = issue["number"]
+        self.issues[number]["pull_request"] = {}
+        self.pulls[number] = issue | ends | {"draft": draft, "node_id": f"PR_{number}", "_reviews": [], "_threads": []}
+        self.git("update-ref", f"refs/pull/{number}/head", ends["head"]["sha"])
+        return 201, public(self.pulls[number])
+
+    @route("GET", "/pulls/{pull_number}")
+    def pull(self, who, number):
+        if number not in self.pulls:
+            raise No(404, "Not Found")
+        return 200, public(self.pulls[number])
+
+    @route("PATCH", "/pulls/{pull_number}")
+    def edit_pull(self, who, number, **fields):
+        if "base" in fields:
+            self.pulls[number]["base"]["ref"] = fields.pop("base")
+        self.touch(number, **fields)
+        return self.pull(who, number)
+
+    @route("POST", "/pulls/{pull_number}/reviews")
+    def review(self, who, number, event, body="", commit_id=None, comments=()):
+        pull = self.pulls[number]
+        if event != "COMMENT" and who == pull["user"]["login"]:
+            raise No(422, "Can not approve or request changes on your own pull request")
+        commit = commit_id or pull["head"]["sha"]
+        review = self.record(who, body=body, state=_REVIEW_STATES[event], commit_id=commit, submitted_at=self.now())
+        pull["_threads"] += [self._thread(pull, review, note) for note in comments]
+        pull["_reviews"].append(review)
+        self.touch(number)
+        return 200, review
+
+    def _thread(self, pull, review, note):
+        patch = self.git("diff", f"{pull['base']['ref']}...{review['commit_id']}", "--", note["path"])
+        for hunk in re.finditer(r"(?ms)^@@ \S+ \+(\d+)(?:,(\d+))? @@.*?(?=^@@|\Z)", patch):
+            if int(hunk[1]) <= note.get("start_line", note["line"]) <= note["line"] < int(hunk[1]) + int(hunk[2] or 1):
+                comment = self.record(
+                    review["user"]["login"], body=note["body"], created_at=self.now(), review=review["id"]
+                )
+                place = {"commit": review["commit_id"], "hunk": hunk[0], "resolved": False, "comments": [comment]}
+                return note | place | {"id": f"PRRT_{comment['id']}"}
+        raise No(422, "Line could not be resolved")
+
+    @route("PUT", "/pulls/{pull_number}/merge")
+    def merge(self, who, number, sha=None, merge_method="merge", commit_title="Merge", commit_message=""):
+        pull = self.pulls[number]
+        head, base = pull["head"]["sha"], f"refs/heads/{pull['base']['ref']}"
+        if sha not in (None, head):
+            raise No(409, "Head branch was modified. Review and try the merge again.")
+        tree = self.git("merge-tree", "--write-tree", base, head)
+        if pull["state"] != "open" or pull["draft"] or not tree:
+            raise No(405, "Pull Request is not mergeable")
+        self._respect_rules(pull)
+        parents = ["-p", base, *(["-p", head] if merge_method == "merge" else [])]
+        commit = self.git("commit-tree", tree, *parents, "-m", commit_title, "-m", commit_message)
+        self.git("update-ref", base, commit)
+        pull.update(merged_at=self.now(), merge_commit_sha=commit)
+        for closed in (number, *map(int, _CLOSING.findall(f"{pull['body']}\n{commit_title}\n{commit_message}"))):
+            self.touch(closed, state="closed")
+        return 200, {"sha": commit, "merged": True}
