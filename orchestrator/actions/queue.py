@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
+from orchestrator.actions.chosen_base import checked_base
 from orchestrator.domain import events
 from orchestrator.domain.errors import ForgeUnavailable, SetupError
 from orchestrator.domain.forge import Source
@@ -26,15 +27,16 @@ def add(
     *,
     priority: int = 0,
     after: Sequence[int] = (),
+    base: str | None = None,
     origin: str | None = None,
     actor: str | None = None,
     source: Source | None = None,
 ) -> Task:
     """With a forge, every task ends in a pull request, whether or not it comes from an issue."""
     spec = read_task(text, labels)
-    base, has_forge = _base_and_forge(project)
-    branch = project.base_branch(base)
-    if not has_forge:
+    usual, has_forge = _base_and_forge(project)
+    branch = project.base_branch(usual) if base is None else checked_base(project, base, has_forge=has_forge)
+    if base is None and not has_forge:
         project.repository.tip(branch)
     for earlier in after:
         project.store.task(earlier)
@@ -43,6 +45,7 @@ def add(
         actor=actor or project.operator,
         spec=spec,
         base_branch=branch,
+        base_is_chosen=base is not None,
         priority=priority,
         after=_distinct(after),
         source=source or _no_issue(destination),
@@ -65,6 +68,7 @@ def add_gardening(project: Project, merged: Task) -> Task:
     event = events.Created(
         spec=spec,
         base_branch=merged.base_branch,
+        base_is_chosen=merged.base_is_chosen,
         role="gardener",
         source=_no_issue(merged.destination),
         destination=merged.destination,
@@ -102,6 +106,7 @@ def _add_parts(answer: events.Resolved, whole: Task, create: CreatePart) -> tupl
             actor=answer.actor,
             spec=_spec_of_part(part, index, whole.spec, duties, answers_for_all),
             base_branch=whole.base_branch,
+            base_is_chosen=whole.base_is_chosen,
             priority=whole.priority,
             after=_distinct([*whole.after, *earlier]),
             source=_no_issue(whole.destination),

@@ -16,12 +16,17 @@ if TYPE_CHECKING:
 _EXIT_CODES = {"escalated": 3, "cancelled": 1}
 
 
-def check_ready(project: Project) -> None:
+def check_ready(project: Project, base: str | None = None) -> None:
     """Fail early if no agent could run here. If a daemon will run them, it has checked its own keys already."""
+    from orchestrator.actions.chosen_base import checked_base
     from orchestrator.doctor import preflight
 
     if project.daemon.find() is None:
-        preflight.require_ready(project)
+        if base is not None:
+            branch = checked_base(project, base, has_forge=project.config().forge is not None)
+            preflight.require_ready(project.for_base(branch))
+        else:
+            preflight.require_ready(project)
         project.provider_pauses.retry_logins()
 
 

@@ -20,6 +20,7 @@ Issue = Annotated[int | None, typer.Option(metavar="N", min=1, help="Take this i
 Labels = Annotated[list[str] | None, typer.Option("--label", help="A label. `security` brings in more reviewers.")]
 Priority = Annotated[int, typer.Option(help="Higher starts sooner.")]
 After = Annotated[list[int] | None, typer.Option(metavar="ID", help="Start only when this task is done.")]
+Base = Annotated[str | None, typer.Option(metavar="BRANCH", help="Change this branch, and not the usual base.")]
 FixesBase = Annotated[bool, typer.Option("--fixes-base", help="Its job is to mend a gate that fails on the base.")]
 
 
@@ -39,11 +40,13 @@ def all_labels(given: list[str] | None, fixes_base: bool) -> list[str]:
     return [*(given or ()), *[FIXES_BASE] * fixes_base]
 
 
-def queue_here(project: Project, wanted: str | int, labels: Sequence[str], priority: int, after: Sequence[int]) -> Task:
+def queue_here(
+    project: Project, wanted: str | int, labels: Sequence[str], priority: int, after: Sequence[int], base: str | None
+) -> Task:
     """Add a task to the repository here, from its text or from the number of an issue."""
     from orchestrator.actions import queue
     from orchestrator.forge_sync import issues
 
     if isinstance(wanted, int):
-        return issues.add_issue(project, wanted, labels, priority=priority, after=after)
-    return queue.add(project, wanted, labels, priority=priority, after=after)
+        return issues.add_issue(project, wanted, labels, priority=priority, after=after, base=base)
+    return queue.add(project, wanted, labels, priority=priority, after=after, base=base)

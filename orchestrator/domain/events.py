@@ -49,6 +49,7 @@ class Created(Event):
     part_of: int | None = None
     notes: tuple[Note, ...] = ()
     held: bool = False
+    base_is_chosen: bool = False
 
 
 class Edited(Event):

@@ -40,6 +40,8 @@ class Task(Subject):
     held: bool = False
     """The operator wants to approve it in person, whatever the merge policy."""
 
+    base_is_chosen: bool = False
+    """The operator chose its base branch, so it never moves to the usual one."""
     source: Source = Source()
     """Where it came from."""
     destination: Destination = "branch"

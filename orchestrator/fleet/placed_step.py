@@ -101,7 +101,9 @@ class PlacedStep:
         task, moves, destination = self._task, self._context.moves, self._services.destination
         if moves and self._kind.moves_base:
             await NETWORK.run(destination.take_over)
-        if self._follows_base and self._kind.starts_from_base:
+        # A worker keeps up with the usual base by itself. It may never have seen a chosen one, or that one's prompts.
+        needs_base = self._kind.starts_from_base or (task.base_is_chosen and self._context.step.is_paid)
+        if self._follows_base and needs_base:
             await blocking(follow_base, self._project, task.base_branch, await NETWORK.run(destination.base_tip))
         if moves:
             await blocking(self._account_for_lost_runs)

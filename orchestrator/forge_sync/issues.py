@@ -61,7 +61,13 @@ def is_done_or_closing(project: Project, number: int) -> bool:
 
 
 def add_issue(
-    project: Project, number: int, labels: Sequence[str] = (), *, priority: int = 0, after: Sequence[int] = ()
+    project: Project,
+    number: int,
+    labels: Sequence[str] = (),
+    *,
+    priority: int = 0,
+    after: Sequence[int] = (),
+    base: str | None = None,
 ) -> Task:
     """Queue an issue at an operator's command. They take responsibility for its text, so it needs no label."""
     forge, label = project.forge(), project.forge_config().label
@@ -81,7 +87,7 @@ def add_issue(
         raise Refused("issue_taken", f"Issue {number} is task {known} already. `agent-flow resume {known}` drives it.")
     labelling = forge.last_label_event(number, label) if issue.has_label(label) else None
     issue = issue.but(labels=(*issue.labels, *labels))
-    return _add(project, issue, labelling, len(earlier), priority=priority, after=after)
+    return _add(project, issue, labelling, len(earlier), priority=priority, after=after, base=base)
 
 
 def take_labelled(project: Project, issue: Issue, writers: Writers) -> None:
@@ -121,6 +127,7 @@ def _add(
     *,
     priority: int = 0,
     after: Sequence[int] = (),
+    base: str | None = None,
 ) -> Task:
     forge, others = project.forge(), [number for number in dependencies(issue.body) if number != issue.number]
     if len(others) > _MAX_DEPENDENCIES:
@@ -137,7 +144,7 @@ def _add(
     # If a daemon and a command take it at once, they arrive at the same origin, and so at one task.
     origin = f"{_origin(project, issue.number)}{earlier + 1}"
     return queue.add(
-        project, text_of(issue), issue.labels, priority=priority, after=after, origin=origin, source=source
+        project, text_of(issue), issue.labels, priority=priority, after=after, base=base, origin=origin, source=source
     )
 
 

@@ -24,6 +24,8 @@ from orchestrator.project.config_export import committed, export, export_program
 from orchestrator.workspace.repository import TASK_BRANCHES, USUAL_BASES, Repository
 
 _LONGEST_SWITCH_SECONDS = 10
+_FETCHED = "refs/agent-flow/f*"
+"""Where the branches of the forge and of a fleet's remote are fetched to."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class _Found:
     is_named: bool = False
     """Whether a `base` key chose the base."""
     lent_by: str | None = None
-    """The branch whose config names the base, if the base has none of its own."""
+    """The branch whose config is used, if the base has none of its own."""
 
 
 class BaseConfigSource:
@@ -113,8 +115,15 @@ class BaseConfigSource:
 
     def _find(self) -> _Found:
         here = self._here = self._repository.current_branch()
-        if self._branch:
-            return _Found(self._branch, self._folder_of(self._branch, here))
+        if self._branch is None:
+            return self._find_usual(here)
+        folder = self._folder_of(self._branch, here)
+        # A release branch may be older than the config. It must not be without gates and protected paths for that.
+        if not (folder / FILE_NAME).exists() and ((usual := self._find_usual(here)).folder / FILE_NAME).exists():
+            return _Found(self._branch, usual.folder, lent_by=usual.lent_by or usual.base)
+        return _Found(self._branch, folder)
+
+    def _find_usual(self, here: str | None) -> _Found:
         if self._home is None or (self._home != here and self._tip(self._home) is None):
             self._home = here if here and not here.startswith(TASK_BRANCHES) else None
         home = self._home
@@ -163,8 +172,14 @@ class BaseConfigSource:
         return None
 
     def _tip(self, branch: str) -> str | None:
+        repository = self._repository
+        if branch == self._branch and repository.resolve(f"refs/heads/{branch}") is None:
+            # The operator may never have fetched it. We have, from the forge or the fleet's remote.
+            query = ("for-each-ref", "--count=1", "--sort=-committerdate", "--format=%(objectname)")
+            if fetched := repository.git(*query, f"{_FETCHED}/heads/{branch}", f"refs/remotes/origin/{branch}"):
+                return fetched
         with suppress(SetupError):
-            return self._repository.tip(branch)
+            return repository.tip(branch)
         return None
 
     def _task_branch(self) -> str | None:
@@ -193,6 +208,8 @@ class BaseConfigSource:
             refs = (f"refs/heads/{found.base}", f"refs/remotes/origin/{found.base}", "packed-refs", "HEAD", "worktrees")
             files += [*(common / name for name in refs), *common.glob("worktrees/*/HEAD"), self._root / FOLDER]
             files.append(found.folder / FILE_NAME)
+            files += [folder / f"heads/{found.base}" for folder in common.glob(_FETCHED)]
+            files += [common / f"refs/heads/{found.lent_by}"] * bool(found.lent_by)
         return files
 
 

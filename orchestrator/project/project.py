@@ -125,6 +125,12 @@ class Project:
         """The base of a new task, given the config's `base` key."""
         return (None if configured else self.settings.default_base()) or self.repository.base_branch(configured)
 
+    def for_base(self, base_branch: str) -> Project:
+        """The same project, with that branch's settings in place of the usual ones."""
+        other = copy.copy(self)
+        other.settings = self.settings_for(base_branch)
+        return other
+
     def use_base_of(self, task_id: int) -> None:
         """For a command that works on one task, so that the limits and the forge are its base's too."""
         self.settings = self.settings_for(self.store.task(task_id).base_branch)

@@ -17,7 +17,7 @@ def new_base_branch(project: Project, task: Task, base_tip: Callable[[], str]) -
             return None
         if repository.was_renamed(old, new):
             return new
-    if project.default_settings.source.named_base is None:
+    if task.base_is_chosen or project.default_settings.source.named_base is None:
         return None
     try:
         base_tip()

@@ -66,9 +66,10 @@ class Add(OperatorCommand[Task]):
     labels: tuple[str, ...] = ()
     priority: int = 0
     after: tuple[int, ...] = ()
+    base: str | None = None
 
     def run(self, project: Project) -> Task:
-        return queue.add(project, self.text, self.labels, priority=self.priority, after=self.after)
+        return queue.add(project, self.text, self.labels, priority=self.priority, after=self.after, base=self.base)
 
     @staticmethod
     def document(result: Task) -> Json:

@@ -3,6 +3,7 @@
 from orchestrator.cli.clients.connect import connect, current_project
 from orchestrator.cli.new_task import (
     After,
+    Base,
     File,
     FixesBase,
     Issue,
@@ -25,6 +26,7 @@ def add(
     labels: Labels = None,
     priority: Priority = 0,
     after: After = None,
+    base: Base = None,
     fixes_base: FixesBase = False,
     remote: Url = None,
     as_json: Json = False,
@@ -34,9 +36,9 @@ def add(
 
     wanted, labels = text_or_issue(text, file, issue), all_labels(labels, fixes_base)
     if isinstance(wanted, str):
-        command = Add(text=wanted, labels=tuple(labels), priority=priority, after=tuple(after or ()))
+        command = Add(text=wanted, labels=tuple(labels), priority=priority, after=tuple(after or ()), base=base)
         report_task(connect(remote).run(command), as_json)
     elif remote is None:
-        report_task(queue_here(current_project(), wanted, labels, priority, after or ()), as_json)
+        report_task(queue_here(current_project(), wanted, labels, priority, after or (), base), as_json)
     else:
         raise SetupError("usage", "--issue is not available with --remote. Label the issue, and the daemon takes it.")

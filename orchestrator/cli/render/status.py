@@ -57,8 +57,13 @@ def _overlaps(task: Task) -> str:
 
 
 def _print_table(tasks: Sequence[Task]) -> None:
-    rows = [(str(t.id), TaskView(t).status, str(t.round), cost(t.usage), one_line(t.spec.title, 70)) for t in tasks]
+    rows: list[tuple[str, ...]] = [
+        (str(t.id), TaskView(t).status, str(t.round), cost(t.usage), one_line(t.spec.title, 70)) for t in tasks
+    ]
     rows.insert(0, ("ID", "STATUS", "ROUND", "COST", "TITLE"))
+    if len({task.base_branch for task in tasks}) > 1:
+        bases = ["BASE", *(one_line(task.base_branch, 30) for task in tasks)]
+        rows = [(*row[:-1], base, row[-1]) for row, base in zip(rows, bases, strict=True)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row, style in zip(rows, ["bold", *(STATUS_COLOURS.get(task.status, "") for task in tasks)], strict=True):
         print_line("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip(), style)
