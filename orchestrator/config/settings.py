@@ -64,6 +64,7 @@ class BudgetConfig(Table):
 class RetentionConfig(Table):
     checkouts: Wait = 3 * 86400
     logs: Wait = 30 * 86400
+    build_cache: ByteSize = ByteSize(4 * 2**30)
 
 
 class PathsConfig(Table):

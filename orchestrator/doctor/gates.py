@@ -8,6 +8,7 @@ from orchestrator.domain.text import listing
 from orchestrator.execution.command_result import CommandResult
 from orchestrator.execution.launch import Program, ProgramLauncher
 from orchestrator.execution.provisioning import Provisioner, download_cache
+from orchestrator.execution.shared_builds import SharedBuilds, build_cache
 from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
 from orchestrator.project.scratch import scratch_folder
@@ -39,9 +40,10 @@ def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterat
         yield DoctorCheck(
             "git lfs", "warning", f"steps see only a pointer for {listing(pointers)}. Run `git lfs fetch`."
         )
-    download_cache(project.state).copy_to(folders.home)
-
     launcher = ProgramLauncher(config, project.sandbox(config), project.state.parent)
+    builds = SharedBuilds(build_cache(project.state, config.retention), project.private_git, launcher.sandbox, True)
+    download_cache(project.state).copy_to(folders.home)
+    builds.copy_to(folders, base, base)
 
     def execute(name: str, program: Program) -> CommandResult:
         run = Run(checkout.folder / "runs" / name)
@@ -61,6 +63,7 @@ def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterat
     for number, gate in enumerate(config.gates):
         result = execute(f"gate{number}", Program.gate(gate, gate.run, folders, config.workspace.services))
         yield _check_result(f"gate {gate.name}", gate.run, branch, result, needed=gate.required and not gate.guessed)
+    builds.share(folders, base)
 
 
 def _check_result(name: str, command: str, branch: str, result: CommandResult, *, needed: bool = True) -> DoctorCheck:

@@ -15,6 +15,7 @@ from orchestrator.execution.fresh_checkouts import FreshCheckouts
 from orchestrator.execution.launch import Program
 from orchestrator.execution.programs import Programs, digest
 from orchestrator.execution.provisioning import Provisioner, download_cache
+from orchestrator.execution.shared_builds import SharedBuilds
 from orchestrator.project.artifacts import Artifacts
 from orchestrator.project.service import service
 from orchestrator.sandbox.backend import StepFolders
@@ -43,6 +44,7 @@ class GateServices:
     private_git: PrivateGit
     artifacts: Artifacts
     state: Path
+    builds: SharedBuilds
 
 
 class GateCheckout:
@@ -59,6 +61,11 @@ class GateCheckout:
         self._is_ready = False
         self._setup: CommandResult | None = None
         self.first_tries: dict[Gate, CommandResult] = {}
+
+    @property
+    def is_furnished(self) -> bool:
+        """Whether this step has given it its caches, in this attempt or an earlier one."""
+        return self._context.files.result_of(f"furnished-{self.name}") is not None
 
     async def failed_setup(self) -> CommandResult | None:
         """Check it out and run the setup, unless that is done. Returns the setup's result if it failed."""
@@ -77,6 +84,7 @@ class GateCheckout:
         def populate() -> None:
             Provisioner(gates.private_git, gates.config).populate(self.checkout, self.commit)
             download_cache(gates.state).copy_to(self.folders.home)
+            gates.builds.copy_to(self.folders, self.commit, self._base)
 
         self._context.files.once(f"furnished-{self.name}", populate)
         if command := gates.config.workspace.setup:

@@ -1,6 +1,7 @@
 """Runs the gates on a commit, and tells a failure of the change from a flaky gate or one that is red on the base."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from orchestrator.config.gates import Gate
 from orchestrator.core import red_base
@@ -43,13 +44,35 @@ class GateRunner:
             return ()
         await blocking(services.context.log, WHO, "begins", f"checking {commit[:12]}")
         head, below = self.checkout(name, commit, base), self.checkout(f"{name}-base", base, base)
+        if for_evidence and not head.is_furnished:  # A merge's own run is about to fill the cache.
+            await self._fill_build_cache(gates, below)
         if setup := await head.failed_setup():
             results = {_SETUP: (await head.report_failure("setup", setup)).but(on_base=await below.is_red(_SETUP))}
         else:
             results = {gate: await self._run_one(gate, head, below) for gate in gates}
-        if for_evidence and all(result.outcome != "failed" for result in results.values()):
-            await blocking(leave_for_experiments, services, head)
+        if all(result.outcome != "failed" for result in results.values()):
+            await blocking(self._pass_on, head, for_evidence)
         return await self._judge_fix(self._fix, results, below) if self._fix else tuple(results.values())
+
+    async def _fill_build_cache(self, gates: Sequence[Gate], base: GateCheckout) -> None:
+        """Run the gates on the base, if no merge has filled the cache. Tasks that ask together share one run."""
+        context, builds, name = self.services.context, self.services.builds, f"fills-cache-{base.name}"
+        is_needed = partial(builds.needs_run_on, base.commit)
+        if not (builds.cache.is_in_use and (context.files.result_of(name) or await blocking(is_needed))):
+            return
+        async with context.holding(self.services.state / "filling-builds.lock"):
+            if await blocking(context.files.once, name, lambda: "yes" * is_needed()):
+                await blocking(context.log, WHO, "tool", f"filling the build cache from {base.commit[:12]}")
+                for gate in gates:
+                    await base.run(gate)
+                await blocking(builds.share, base.folders, base.commit)
+
+    def _pass_on(self, head: GateCheckout, for_evidence: bool) -> None:
+        """The offer comes first, since the experiments build other trees in the same checkout."""
+        services = self.services
+        services.context.files.once(f"offered-{head.name}", lambda: services.builds.offer(head.folders, head.commit))
+        if for_evidence:
+            leave_for_experiments(services, head)
 
     @property
     def _fix(self) -> Task | None:

@@ -29,6 +29,7 @@ from orchestrator.execution.programs import Programs
 from orchestrator.execution.provider_errors import ProviderErrors
 from orchestrator.execution.provisioning import Provisioner, download_cache
 from orchestrator.execution.reconcile import Reconciler
+from orchestrator.execution.shared_builds import SharedBuilds, build_cache, has_trusted_base
 from orchestrator.execution.usage import UsageMeter
 from orchestrator.project import paths
 from orchestrator.project.limits import Limits
@@ -137,10 +138,17 @@ class Services:
         return Packets(self.subject, self.config, project.store, project.artifacts, project.private_git, role_prompt)
 
     @property
+    def builds(self) -> SharedBuilds:
+        cache, sandbox = build_cache(self.project.state, self.config.retention), self.programs.launcher.sandbox
+        return SharedBuilds(cache, self.project.private_git, sandbox, has_trusted_base(self.subject))
+
+    @property
     def gate_services(self) -> GateServices:
         project = self.project
         git, artifacts = project.private_git, project.artifacts
-        return GateServices(self.context, self.config, self.programs, self.checkouts, git, artifacts, project.state)
+        return GateServices(
+            self.context, self.config, self.programs, self.checkouts, git, artifacts, project.state, self.builds
+        )
 
     @property
     def gates(self) -> GateRunner:
@@ -182,7 +190,9 @@ class Services:
     def setup(self) -> WorkspaceSetup:
         project = self.project
         provisioner, downloads = Provisioner(project.private_git, self.config), download_cache(project.state)
-        return WorkspaceSetup(self.context, self.implementer, provisioner, self.programs, downloads, project.artifacts)
+        return WorkspaceSetup(
+            self.context, self.implementer, provisioner, self.programs, downloads, self.builds, project.artifacts
+        )
 
     @property
     def snapshots(self) -> Snapshots:

@@ -9,6 +9,7 @@ from orchestrator.execution.implementer_checkout import ImplementerCheckout, Rou
 from orchestrator.execution.launch import Program
 from orchestrator.execution.programs import Programs, digest
 from orchestrator.execution.provisioning import Provisioner
+from orchestrator.execution.shared_builds import SharedBuilds
 from orchestrator.project.artifacts import Artifacts
 from orchestrator.project.service import service
 from orchestrator.sandbox.backend import StepFolders
@@ -26,12 +27,13 @@ class WorkspaceSetup:
     provisioner: Provisioner
     programs: Programs
     downloads: DownloadCache
+    builds: SharedBuilds
     artifacts: Artifacts
 
     async def set_up(self, start: RoundStart, folders: StepFolders) -> None:
         """What this puts in the checkout is no part of the change."""
         who, command = self.implementer.task.role, self.provisioner.config.workspace.setup
-        await blocking(self.context.files.once, "furnished", lambda: self._populate(start))
+        await blocking(self.context.files.once, "furnished", lambda: self._populate(start, folders))
         # Once this step's agent may be at work, not even an edited config brings the setup back.
         if command and not self.context.files.agent_run(1).folder.exists():
             key, done = await blocking(self.provisioner.setup_key, start.commit), self.implementer.files.setup_key
@@ -60,10 +62,11 @@ class WorkspaceSetup:
     def _tree_once(self, name: str) -> str:
         return self.context.files.once(name, lambda: self.implementer.pinned_tree(name))
 
-    def _populate(self, start: RoundStart) -> None:
+    def _populate(self, start: RoundStart, folders: StepFolders) -> None:
         self.provisioner.populate(self.implementer.checkout, start.commit)
         if not self.implementer.files.occupied.exists():
             self.downloads.copy_to(self.implementer.files.home)
+            self.builds.copy_to(folders, start.commit, start.base)
 
     def _after_setup(self, start: RoundStart, key: str, before: str, result: CommandResult) -> None:
         task, checkout, files = self.implementer.task, self.implementer.checkout, self.implementer.files
@@ -72,7 +75,8 @@ class WorkspaceSetup:
         fill_large_files(checkout, start.commit)
         if result.passed:
             # Other tasks get these downloads, so no agent and no unreviewed change may have had a part in them.
-            if not files.occupied.exists() and before == self.provisioner.private_git.tree_of(start.base):
+            is_base = before == self.provisioner.private_git.tree_of(start.base)
+            if is_base and self.builds.may_fill and not files.occupied.exists():
                 self.downloads.save_from(files.home, key)
             write_atomically(files.setup_key, key)
             return

@@ -9,6 +9,7 @@ from orchestrator.config.settings import RetentionConfig
 from orchestrator.domain.errors import SetupError
 from orchestrator.execution.gate_checkout import base_results_folder
 from orchestrator.execution.provisioning import download_cache
+from orchestrator.execution.shared_builds import build_cache
 from orchestrator.project import paths
 from orchestrator.project.project import Project
 from orchestrator.project.scratch import remove_abandoned
@@ -46,7 +47,8 @@ def collect_garbage(project: Project, retention: RetentionConfig) -> Collected:
             remove(records)
     remove_abandoned(project.state)
     collected.logs = sorted({*collected.logs, *project.host.expire_logs(now - retention.logs)})
-    download_cache(project.state).expire(retention.logs if retention.checkouts else 0)
+    for cache in (download_cache(project.state), build_cache(project.state, retention)):
+        cache.expire(retention.logs if retention.checkouts else 0)
     return collected
 
 
