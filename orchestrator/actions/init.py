@@ -4,9 +4,12 @@ import json
 import os
 from dataclasses import dataclass
 
-from orchestrator.config.detect_tests import Guess, guess_tests
-from orchestrator.config.loading import FILE_NAME, load_config
+from orchestrator.config.detection.build import Build
+from orchestrator.config.detection.project import detect_build
+from orchestrator.config.gates import Gate
+from orchestrator.config.loading import FILE_NAME, load_config, machine_file
 from orchestrator.domain.errors import Refused
+from orchestrator.domain.text import listing
 from orchestrator.harnesses.installed import detect, with_detected_agents
 from orchestrator.project.project import Project
 
@@ -21,6 +24,10 @@ class Initialized:
     reviewer: str | None
     test: str | None
     setup: str | None
+    gates: dict[str, str]
+    """Each one's command, by its name."""
+    hosts: list[str]
+    notes: list[str]
 
 
 def initialize(project: Project, *, force: bool = False) -> Initialized:
@@ -31,7 +38,10 @@ def initialize(project: Project, *, force: bool = False) -> Initialized:
     found = detect(config, project.root)
     if found:
         config = with_detected_agents(config, project.root)
-    guess = guess_tests(project.root)
+    build = detect_build(project.root)
+    notes = list(build.notes)
+    if "hosts" in config.sandbox.model_fields_set and (lacking := sorted({*build.hosts} - {*config.sandbox.hosts})):
+        notes.append(f"sandbox.hosts in {machine_file()} replaces this file's list. Add {listing(lacking)} there.")
     result = Initialized(
         path=str(path),
         base=project.base_branch(config.base),
@@ -39,18 +49,42 @@ def initialize(project: Project, *, force: bool = False) -> Initialized:
         without_credential=[name for name, has_key in found.items() if not has_key],
         implementer=config.implementer.harness,
         reviewer=config.reviewer.harness,
-        test=guess.test if guess else None,
-        setup=guess.setup if guess else None,
+        test=build.test,
+        setup=build.setup,
+        gates={gate.name: gate.run for gate in build.gates},
+        hosts=list(build.hosts),
+        notes=notes,
     )
-    path.write_text(_document(result, guess), encoding="utf-8")
+    path.write_text(_document(result, build), encoding="utf-8")
     return result
 
 
-def _document(found: Initialized, guess: Guess | None) -> str:
-    def line(key: str, value: str | None, example: str) -> str:
-        return f"{key} = {json.dumps(value, ensure_ascii=False)}" if value else f'# {key} = "{example}"'
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
-    off = "" if guess else "# "
+
+def _check_table(gate: Gate) -> str:
+    fix = f"fix = {_toml(gate.fix)}\n" if gate.fix else ""
+    return f"""
+[[gates]]
+name = {_toml(gate.name)}
+run = {_toml(gate.run)}
+{fix}tests = false
+guessed = true  # skipped and flagged if it fails on the base too
+"""
+
+
+def _sandbox_table(build: Build) -> str:
+    keys = {"hosts": build.hosts, "read": build.read}
+    lines = "".join(f"{key} = {_toml(values)}\n" for key, values in keys.items() if values)
+    return lines and f"\n[sandbox]\n# Where pre-commit's hooks come from.\n{lines}"
+
+
+def _document(found: Initialized, build: Build) -> str:
+    def line(key: str, value: str | None, example: str) -> str:
+        return f"{key} = {_toml(value)}" if value else f'# {key} = "{example}"'
+
+    off = "" if build.test else "# "
     return f"""\
 # Every key is optional. `agent-flow doctor` checks this file.
 {line("base", found.base, "main")}
@@ -73,7 +107,7 @@ def _document(found: Initialized, guess: Guess | None) -> str:
 {off}[[gates]]
 {off}name = "tests"
 {line("run", found.test, "make test")}
-
+{"".join(map(_check_table, build.checks))}{_sandbox_table(build)}
 [evidence]
 # With the merge policy "auto", a change merges by itself only if its tests are shown to check it.
 required = true

@@ -8,6 +8,11 @@ from pydantic import Field, StrictBool
 
 from orchestrator.config.values import Command, Name, Seconds, Table, matching
 
+BASE_REF = "agent-flow/base"
+"""In every checkout, git knows the change's base by this name."""
+BUILD_FOLDER = ".agent-flow-build"
+"""In every checkout, git ignores this folder."""
+
 _Folder = Annotated[
     str, matching(r"(?![/~])(?!(.*/)?\.\.(/|$))[^\0]+", 'give a folder of the repository, such as "web"')
 ]

@@ -11,9 +11,7 @@ from typing import Protocol
 import structlog
 
 from orchestrator import clock
-from orchestrator.config.detect_tests import guess_tests
 from orchestrator.config.files import stamps
-from orchestrator.config.gates import Gate
 from orchestrator.config.loading import FILE_NAME, load_config, machine_file
 from orchestrator.config.roles import FOLDER, PARTS, Roles, prompt_files
 from orchestrator.config.settings import Config
@@ -156,10 +154,10 @@ class LiveSettings:
         config = load_config(self.folder)
         if self._named_base:
             config = config.but(base=self._named_base)
-        unconfigured = "gates" not in config.model_fields_set and not (self.folder / FILE_NAME).exists()
-        if unconfigured and (guess := guess_tests(self.folder)):
-            command = f"{guess.setup} && {guess.test}" if guess.setup else guess.test
-            config = config.but(gates=(Gate(name="tests", run=command, guessed=True),))
+        if "gates" not in config.model_fields_set and not (self.folder / FILE_NAME).exists():
+            from orchestrator.config.detection.project import default_gates
+
+            config = config.but(gates=default_gates(self.folder))
         return Settings(config, Roles(self.folder))
 
     def _fingerprint(self) -> dict[Path, tuple[int, int, int]]:

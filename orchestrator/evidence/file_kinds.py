@@ -20,7 +20,7 @@ _TESTS = re.compile(
 )
 _RUNNER_SETTINGS = re.compile(
     r"pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|\.coveragerc|(jest|vitest|babel|ava)\.config\.\w+|\.babelrc"
-    r"|\.mocharc\.\w+|(GNUm|[Mm])akefile|[Jj]ustfile|\.gitignore"
+    r"|\.mocharc\.\w+|(GNUm|[Mm])akefile|[Jj]ustfile|CMakeLists\.txt|meson\.build|\.gitignore"
 )
 _NOTICE = re.compile(
     r"(?i)(readme|change(s|log)|history|news|licen[cs]e(-\w+)?|copying|authors|contributors|notice)(\.txt)?"

@@ -15,7 +15,10 @@ from orchestrator.config.roles import FOLDER
 from orchestrator.workspace.files import remove, write_beneath
 from orchestrator.workspace.repository import Repository
 
-_FOR_GUESSING = re.compile(r"[^/]+|.*/(test_[^/]*|[^/]*_test|conftest|__init__)\.py")
+_FOR_GUESSING = re.compile(
+    r"[^/]+|.*/(test_[^/]*|[^/]*_test|conftest|__init__)\.py|([^/]+/){1,2}(package\.json|meson\.build)"
+    r"|(\.\w+/workflows|\.circleci|cmake|requirements)/[^/]+|tests/requirements\.txt|vendor/modules\.txt"
+)
 """The files from which the test command of a repository with no config is guessed."""
 _MAX_FILES_FOR_GUESSING = 500
 _MAX_BYTES = 2 * 1024 * 1024

@@ -15,6 +15,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from cachetools import LRUCache
 
+from orchestrator.config.gates import BASE_REF, BUILD_FOLDER
 from orchestrator.domain.text import decode
 from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.git import Git, GitError, decode_name
@@ -29,7 +30,10 @@ _SOURCE_EXTENSIONS = (
     "swift scala sql html css json yml yaml toml mk"
 )
 _SOURCE_IS_TEXT = "".join(f"*.{extension} diff\n" for extension in _SOURCE_EXTENSIONS.split())
-_ALWAYS_IGNORED = b"__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\nnode_modules/\n"
+_ALWAYS_IGNORED = (
+    "__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".venv/", ".tox/", ".nox/", ".coverage",
+    "node_modules/", ".nyc_output/", ".eslintcache", f"{BUILD_FOLDER}/",
+)  # fmt: skip
 _CACHED_BYTES = 256 * 1024
 _CACHED_LISTINGS = 12
 _CACHED_RESULTS = 6
@@ -107,6 +111,7 @@ class PrivateGit:
             **ref_files(self.repository, base_branch, base),
             "HEAD": f"ref: refs/heads/{branch}\n".encode(),
             f"refs/heads/{base_branch}": f"{base}\n".encode(),
+            f"refs/{BASE_REF}": f"{base}\n".encode(),
             f"refs/heads/{branch}": f"{head}\n".encode(),
             "objects/info/alternates": os.fsencode(self.repository.object_folders[0]) + b"\n",
         }
@@ -126,7 +131,7 @@ class PrivateGit:
             "HEAD": b"ref: refs/heads/unborn\n",
             "config": config.encode(),
             "info/attributes": repository.personal_attributes()[1] + f"\n{overrides}\n{_SOURCE_IS_TEXT}".encode(),
-            "info/exclude": _ALWAYS_IGNORED + repository.personal_excludes(),
+            "info/exclude": "\n".join((*_ALWAYS_IGNORED, "")).encode() + repository.personal_excludes(),
         }
 
     def require_files(self, *commits: str) -> None:

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from orchestrator.config.gates import BASE_REF
 from orchestrator.domain.text import one_line
 from orchestrator.workspace.checkouts import Checkout, Snapshot
 from orchestrator.workspace.files import clear_path, create, exists_without_links, read_beneath, remove
@@ -155,7 +156,7 @@ class GitDirCopy:
         detached += re.findall(rf"\tcheckout: moving from ({_ID}) to ", self._text("logs/HEAD"))
         tips = dict.fromkeys(detached, "commits on a detached HEAD")
         for name, commit in self._refs().items():
-            if not name.startswith(("refs/remotes/", "refs/tags/")):
+            if not name.startswith(("refs/remotes/", "refs/tags/")) and name != f"refs/{BASE_REF}":
                 branch = f"the branch {one_line(name.removeprefix('refs/heads/'), 60)}"
                 tips[commit] = "a stash" if name == "refs/stash" else branch
         return tips | dict.fromkeys(re.findall(rf"(?m)^{_ID} ({_ID}) ", self._text("logs/refs/stash")), "a stash")

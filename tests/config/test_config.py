@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from orchestrator.config.detect_tests import guess_tests
 from orchestrator.config.loading import load_config
 from orchestrator.config.resources import shipped
 from orchestrator.config.roles import Roles
@@ -202,8 +201,6 @@ def test_init_says_when_the_harnesses_that_it_chose_have_no_credential(machine):
 
 
 def test_init_works_where_nothing_is_detected(machine):
-    assert guess_tests(machine.repo) is None
-
     assert machine.do("init", "--force")["harnesses"] == []
 
     assert load_config(machine.repo).gates == ()

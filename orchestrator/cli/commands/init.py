@@ -27,6 +27,11 @@ def init(
     say(f"  reviewer     {found.reviewer or 'none found'}")
     say(f"  setup        {found.setup or 'none'}")
     say(f"  tests        {found.test or 'none found; add a gate'}")
+    for name, command in found.gates.items():
+        if name != "tests":
+            say(f"  {name:<12} {command}")
+    for note in found.notes:
+        say(note)
     if lacking := [name for name in found.without_credential if name in (found.implementer, found.reviewer)]:
         say(f"No key or login was found for {' or '.join(lacking)}. Set one, and `init --force` chooses again.")
     say("Next: agent-flow doctor")

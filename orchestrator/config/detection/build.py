@@ -1,0 +1,36 @@
+"""What detection finds: the parts of a config that make a project build."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from orchestrator.config.gates import Gate
+
+
+@dataclass(frozen=True)
+class Build:
+    test: str | None = None
+    setup: str | None = None
+    checks: tuple[Gate, ...] = ()
+    """Linters, type checkers and the like."""
+    needs: tuple[str, ...] = ()
+    """Programs that the setup and the tests expect on PATH."""
+    tools: Mapping[str, str] = field(default_factory=dict)
+    """The command for each tool that the setup installs."""
+    hosts: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the operator should be told."""
+
+    @property
+    def gates(self) -> tuple[Gate, ...]:
+        """The tests come first, since evidence takes any earlier gate for a build that it must repeat."""
+        return (Gate(name="tests", run=self.test), *self.checks) if self.test else self.checks
+
+
+def check(name: str, run: str, fix: str | None = None) -> Gate:
+    """Many projects do not pass a linter that they have set up, and that must not stop every task."""
+    return Gate(name=name, run=run, fix=fix or False, tests=False, guessed=True)
+
+
+def in_turn(*commands: str | None) -> str | None:
+    return " && ".join(filter(None, commands)) or None

@@ -1,0 +1,69 @@
+"""pre-commit. As at a commit, its hooks see only the files that have changed, so the rest need not be clean."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from orchestrator.config.detection.build import Build, check, in_turn
+from orchestrator.config.detection.project_files import ProjectFiles, is_installed, items, table
+from orchestrator.config.gates import BASE_REF
+
+_CONFIG = ".pre-commit-config.yaml"
+_HOOKS_FOR_GATE = {"ruff": ("ruff", "ruff-check"), "biome": ("biome-ci", "biome-check"), "rustfmt": ("fmt",)}
+"""Where they are not named as our gate is."""
+_CHANGED_FILES = f"{{ git diff -z --name-only --diff-filter=d {BASE_REF}; git ls-files -z -o --exclude-standard; }}"
+
+
+def add_to(build: Build, files: ProjectFiles) -> Build:
+    repositories = [table(entry) for entry in items(files.yaml(_CONFIG).get("repos"))]
+    hooks = [table(hook) for repository in repositories for hook in items(repository.get("hooks"))]
+    if not files.has(_CONFIG):
+        return build
+    program = build.tools.get("pre-commit") or ("pre-commit" if is_installed("pre-commit") else None)
+    places = [str(repository.get("repo")) for repository in repositories]
+    if problem := _problem(program, hooks, places):
+        return replace(build, notes=(*build.notes, f"There is no gate for {_CONFIG}, since {problem}."))
+
+    skipped = ",".join(dict.fromkeys(str(hook.get("id")) for hook in hooks if _cannot_run(hook)))
+    run = f"{f'env SKIP={skipped} ' if skipped else ''}{program} run"
+    gate = check(
+        "pre-commit",
+        f"{run} --show-diff-on-failure --from-ref {BASE_REF} --to-ref HEAD",
+        fix=f"{_CHANGED_FILES} | xargs -0 {run} --files",
+    )
+    ids = {str(hook.get("id")) for hook in hooks if "manual" not in items(hook.get("stages"))}
+    others = (other for other in build.checks if ids.isdisjoint(_HOOKS_FOR_GATE.get(other.name, (other.name,))))
+    hosts = tuple(dict.fromkeys(filter(None, map(_host, places))))
+    note = f"pre-commit clones its hooks from {', '.join(hosts)}, so gates and the implementer may reach that."
+    return replace(
+        build,
+        # Naming the file makes the setup depend on it. A hook that cannot be installed is left for the gate to report.
+        setup=in_turn(build.setup, f"({program} install-hooks -c {_CONFIG} || true)"),
+        checks=(*others, gate),
+        hosts=hosts,
+        read=tuple(dict.fromkeys(place for place in places if place.startswith("/") and (files.root / place).exists())),
+        notes=(*build.notes, note) if hosts else build.notes,
+    )
+
+
+def _problem(program: str | None, hooks: list[dict[str, Any]], places: list[str]) -> str | None:
+    if not hooks:
+        return "it is not valid YAML or has no hooks"
+    if program is None:
+        return "pre-commit is neither on PATH nor among the project's dependencies"
+    if any(place.startswith(("git@", "ssh://", "git://")) for place in places):
+        return "the sandbox can clone hooks only by HTTP or HTTPS"
+    return None
+
+
+def _cannot_run(hook: dict[str, Any]) -> bool:
+    """The sandbox has no Docker, and a gate is not a commit to a branch."""
+    name = str(hook.get("id"))
+    needs_docker = name.endswith("-docker") or str(hook.get("language")).startswith("docker")
+    return (needs_docker or name == "no-commit-to-branch") and re.fullmatch(r"[\w.-]+", name) is not None
+
+
+def _host(place: str) -> str | None:
+    """With its port, and without any user or password."""
+    found = re.match(r"https?://(?:[^/@]*@)?([a-z0-9][a-z0-9.-]*(?::\d{1,5})?)/", place.lower())
+    return found[1] if found else None
