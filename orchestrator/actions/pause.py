@@ -8,14 +8,14 @@ from orchestrator.project.project import Project
 
 
 def pause(project: Project, harness: str | None = None) -> None:
-    if harness is not None and (known := _harnesses(project)) and harness not in known:
+    if harness is not None and (known := harnesses(project)) and harness not in known:
         raise SetupError("no_harness", f"There is no harness {harness!r}. Choose from: {', '.join(known)}.")
     by = project.operator
     project.store.pauses.begin(Pause(harness=harness, kind="operator", reason=f"by {by}", since=clock.now()), by)
     project.daemon.wake()
 
 
-def _harnesses(project: Project) -> list[str] | None:
+def harnesses(project: Project) -> list[str] | None:
     try:
         return list(dict.fromkeys([*BUILT_IN, *project.config().harnesses]))
     except SetupError:  # The daemon goes on with its last good config, so it must be possible to stop it.

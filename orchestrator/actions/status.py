@@ -1,5 +1,6 @@
 """Everything at a glance: the tasks, the daemon, pauses, today's spending, unsent notifications and the disk."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 from orchestrator.actions.overlaps import with_overlaps
@@ -8,7 +9,7 @@ from orchestrator.domain.runs import Pause, Usage
 from orchestrator.domain.tasks import Task
 from orchestrator.project.daemon_status import DaemonInfo
 from orchestrator.project.host import WorkerView
-from orchestrator.project.limits import Limits
+from orchestrator.project.limits import Wait
 from orchestrator.project.project import Project
 from orchestrator.store.inbox import Waiting
 from orchestrator.store.outbox import FailingTarget
@@ -24,6 +25,8 @@ class Overview:
     undelivered: list[FailingTarget]
     low_disk: str | None
     workers: list[WorkerView]
+    budget_spent: str | None = None
+    """Why no agent starts until tomorrow."""
 
     def as_json(self) -> Json:
         today = self.today
@@ -34,6 +37,7 @@ class Overview:
             "today": {"tokens": today.tokens, "cost_usd": today.cost_usd, "known_cost_usd": today.known_cost_usd},
             "undelivered": [asdict(trouble) for trouble in self.undelivered],
             "low_disk": self.low_disk,
+            "budget_spent": self.budget_spent,
             "workers": [asdict(worker) for worker in self.workers],
         }
 
@@ -49,14 +53,15 @@ def overview(project: Project, tasks: list[Task] | None = None) -> Overview:
         pauses=list(limits.pauses.values()),
         today=limits.today,
         undelivered=store.outbox.failing_targets(),
-        low_disk=_low_disk(limits),
+        low_disk=_reason(lambda: limits.low_disk),
+        budget_spent=_reason(lambda: limits.day_spent),
         workers=project.host.workers(),
     )
 
 
-def _low_disk(limits: Limits) -> str | None:
+def _reason(read: Callable[[], Wait | None]) -> str | None:
     try:
-        return limits.low_disk.delay.reason if limits.low_disk else None
+        return wait.delay.reason if (wait := read()) else None
     except SetupError:  # A broken config must not keep anybody from looking.
         return None
 

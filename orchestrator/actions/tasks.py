@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import get_args
 
+from orchestrator.actions.line_comments import LineComment, as_feedback
 from orchestrator.actions.queue import accept_split, issue_document
 from orchestrator.actions.reconcile import keep_stray_work
 from orchestrator.actions.rules import dismiss_always
@@ -40,12 +41,22 @@ def record_approval(project: Project, task: Task, event: events.Approved) -> Tas
     return project.store.merge_queue.with_positions([task])[0]
 
 
-def rework(project: Project, task_id: int, message: str) -> Task:
+def rework(
+    project: Project, task_id: int, message: str, head: str | None = None, comments: Sequence[LineComment] = ()
+) -> Task:
+    """With a `head`, it is refused if the task has moved on."""
+    if comments and head is None:
+        raise SetupError("usage", "Comments need the `head` that their lines are in.")
+    task = project.store.task(task_id)
     event = events.Reworked(
         actor=project.operator,
-        message=checked_message(message),
-        has_unshared_commits=project.host.has_unshared_commits(project.store.task(task_id)),
+        message="" if comments and is_blank(message) else checked_message(message),
+        head=None if head is None else commit_id(head),
+        has_unshared_commits=project.host.has_unshared_commits(task),
     )
+    if comments:
+        decide(task, event)  # Only then is it certain that their lines are those of the task's commit.
+        event = event.but(comments=as_feedback(project, task, comments))
     return project.advance(task_id, event)
 
 
@@ -99,8 +110,15 @@ def edit(project: Project, task_id: int, text: str | None, manual: Sequence[str]
     return task
 
 
-def dismiss(project: Project, task_id: int, finding: str, message: str, always: bool = False) -> Task:
-    event = events.Dismissed(actor=project.operator, finding=finding_id(finding), message=checked_message(message))
+def dismiss(
+    project: Project, task_id: int, finding: str, message: str, always: bool = False, head: str | None = None
+) -> Task:
+    event = events.Dismissed(
+        actor=project.operator,
+        finding=finding_id(finding),
+        message=checked_message(message),
+        head=None if head is None else commit_id(head),
+    )
     return dismiss_always(project, project.store.task(task_id), event) if always else project.advance(task_id, event)
 
 
@@ -140,12 +158,17 @@ def before_resolution(project: Project, task: Task) -> str:
     if (approved := task.resolves) is None:
         problem = f"Task {task.id} has not been repaired since a person approved it, so there is no resolution."
         raise Refused("no_resolution", problem)
+    return on_present_base(project, task, approved.base, approved.head)
+
+
+def on_present_base(project: Project, task: Task, old_base: str, old_head: str) -> str:
+    """An earlier commit of the task, as git would merge it with the present base. All that differs from it is new."""
     git, base = project.private_git, task.current_change.base
 
     def merge() -> str:
-        return git.commit(merge_trees(git, approved.base, approved.head, base).tree, [base], "Before the resolution")
+        return git.commit(merge_trees(git, old_base, old_head, base).tree, [base], "Before the resolution")
 
-    return git.cached((before_resolution, approved, base), merge)
+    return git.cached((on_present_base, old_base, old_head, base), merge)
 
 
 def commit_id(head: str) -> str:

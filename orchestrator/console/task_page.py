@@ -123,7 +123,7 @@ class TaskPage:
     @cached_property
     def last_seen(self) -> SeenCommit | None:
         head = self.task.head
-        return self.project.store.last_seen.last_before(self.task.id, self.project.operator, head) if head else None
+        return next(iter(self.project.store.last_seen.before(self.task.id, self.project.operator, head or "")), None)
 
     @cached_property
     def diff_version(self) -> str:

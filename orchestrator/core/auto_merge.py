@@ -6,23 +6,60 @@ from orchestrator.core.warnings import warnings_for
 from orchestrator.domain import states
 from orchestrator.domain.steps import VetoStep
 from orchestrator.domain.tasks import Task
+from orchestrator.domain.text import without_email
+
+_NO_GATES = "there are no gates"
 
 
 def needs_a_person(task: Task) -> str | None:
     """Why this change may not merge by itself."""
-    reasons = {
-        "a maintainer has given feedback": bool(task.feedback),
-        "you put it on hold": task.held,
-        "the verdict is not approve": task.verdict != "approve",
-        "its risk is not low": task.current_change.classification.risk_level != "low",
-        "there are no gates": not task.gates,
-        "a finding was overruled": any(finding.state == "dismissed" for finding in task.findings),
-        "it has flags": any(warnings_for(task)),
-    }
-    found = [reason for reason, applies in reasons.items() if applies][:1]
+    found = _reasons(task)[:1]
     if task.rules.evidence.required and (lacks := shortfalls(task)):
         found.append(f"evidence.required is not met: {'; '.join(lacks)}")
     return ", and ".join(found) or None
+
+
+def _reasons(task: Task) -> list[str]:
+    reasons = {
+        "a maintainer has given feedback": bool(task.feedback),
+        f"{without_email(task.held_by or 'an operator')} put it on hold": task.held,
+        "the verdict is not approve": task.verdict != "approve",
+        "its risk is not low": task.current_change.classification.risk_level != "low",
+        _NO_GATES: not task.gates,
+        "a finding was overruled": any(finding.state == "dismissed" for finding in task.findings),
+        "it has flags": any(warnings_for(task)),
+    }
+    return [reason for reason, applies in reasons.items() if applies]
+
+
+def is_routine(task: Task) -> bool:
+    """Whether nothing about this change in particular calls for a closer look."""
+    return not (task.merge_problem or task.approved_before) and _reasons(task) in ([], [_NO_GATES])
+
+
+def stopped_by_config(task: Task, *, still_automatic: bool, requires_evidence: bool) -> str | None:
+    """Why the config, as it is now, will not let the veto window end in a merge."""
+    if not still_automatic:
+        return "the merge policy is no longer `auto`"
+    if requires_evidence and (lacks := shortfalls(task)):
+        return f"evidence.required is now set, and is not met: {'; '.join(lacks)}"
+    return None
+
+
+def why_not_automatic(task: Task) -> str | None:
+    """Why a change that is up for approval under the policy `auto` is not about to merge.
+
+    In the veto window, the scheduler records a pause or a stricter config as the task's delay.
+    """
+    if task.phase == "veto":
+        return needs_a_person(task) or (task.delay.reason if task.delay else None)
+    return needs_a_person(task) if task.phase == "approval" and task.rules.veto_window is not None else None
+
+
+def merges_at(task: Task) -> float | None:
+    """When it merges by itself, if it will as things stand."""
+    state = task.state
+    return state.closes_at if isinstance(state, states.VetoWindow) and not why_not_automatic(task) else None
 
 
 def approved_by_panel(task: Task, now: float) -> Task:

@@ -1,10 +1,18 @@
-"""Maintainers' comments on a pull request become findings. One reviewer triages them; any left start a new round."""
+"""People's comments on a change become findings.
 
+On a pull request, one reviewer triages them, and any that are left start a new round. Those that come with `rework`
+insist and are on the present commit, so no triage could close them, and none is paid for.
+"""
+
+from collections.abc import Sequence
+
+from orchestrator.core import planning
 from orchestrator.core.escalations import headline
-from orchestrator.core.operator_answers import send_back
+from orchestrator.core.operator_answers import add_note, rework, send_back
 from orchestrator.core.rounds import current_panel, retry_if_transient
-from orchestrator.core.transitions import Stale, checked_commit, enter, next_epoch
+from orchestrator.core.transitions import Stale, answered, checked_commit, enter, next_epoch
 from orchestrator.domain import events, states
+from orchestrator.domain.errors import Refused
 from orchestrator.domain.findings import Finding, Observation, Remark
 from orchestrator.domain.forge import Feedback
 from orchestrator.domain.reports import PriorAnswer
@@ -18,13 +26,32 @@ from orchestrator.review.verdict import verdict
 def given(task: Task, event: events.FeedbackGiven) -> Task:
     if task.escalation and not any(item.insists for item in event.items):
         raise Stale("an escalation is answered by a command or a request for changes, not by a mere comment")
+    task, names = _with_findings(task, event.items)
+    work = TriageStep(findings=names, may_stand=task.phase != "escalated")
+    return enter(next_epoch(task), states.Triage(override=task.override, to_take_in=task.to_take_in), work)
+
+
+def takes_comments(task: Task) -> bool:
+    """Whether there is code to comment on, and an implementer is who would get it back."""
+    return task.change is not None and not planning.is_unsettled(task)
+
+
+def reworked(task: Task, event: events.Reworked) -> Task:
+    if not event.comments:
+        return rework(task, event)
+    if not takes_comments(task):
+        raise Refused("not_applicable", f"Task {task.id} is being planned, so it takes no comments on its code.")
+    task, names = _with_findings(add_note(answered(task), event.actor, event.message), event.comments)
+    said = [event.message, *(headline(finding) for finding in task.findings if finding.id in names)]
+    return send_back(task, one_line("rework: " + "; ".join(filter(None, said)), 1000))
+
+
+def _with_findings(task: Task, said: Sequence[Feedback]) -> tuple[Task, tuple[str, ...]]:
     findings, items = task.findings, []
-    for item in event.items:
+    for item in said:
         findings, [name] = ledger.add_observations(findings, [_observation(item, task.round)])
         items.append(item.but(finding=name))
-    work = TriageStep(findings=tuple(item.finding for item in items), may_stand=task.phase != "escalated")
-    task = task.but(findings=findings, feedback=(*task.feedback, *items))
-    return enter(next_epoch(task), states.Triage(override=task.override, to_take_in=task.to_take_in), work)
+    return task.but(findings=findings, feedback=(*task.feedback, *items)), tuple(item.finding for item in items)
 
 
 def _observation(item: Feedback, round: int) -> Observation:

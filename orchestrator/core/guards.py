@@ -23,6 +23,8 @@ MAX_RULES = 100
 
 def check_answer(task: Task, event: events.Event) -> None:
     """Runs before the phase is looked at, so that an out-of-date answer is told so whatever has happened since."""
+    if isinstance(event, events.Reworked | events.Dismissed) and not (task.head or "").startswith(event.head or ""):
+        raise Refused("stale_head", f"Task {task.id} is no longer at {(event.head or '')[:12]}. Look at it again.")
     match event:
         case events.Approved():
             if event.maintainer:
@@ -100,6 +102,14 @@ def check_rule(task: Task, event: events.Dismissed) -> None:
     if event.rule_count >= MAX_RULES:
         advice = "`agent-flow rules remove` ends one."
         raise Refused("too_many_rules", f"There may be {MAX_RULES} standing rules. {advice}")
+
+
+def may_become_rule(task: Task, finding: str) -> bool:
+    try:
+        check_rule(task, events.Dismissed(finding=finding, message="", always=True))
+    except Refused:
+        return False
+    return True
 
 
 def _check_handback(task: Task, commit: str, facts: HandbackFacts) -> None:

@@ -49,7 +49,7 @@ def veto_lapsed(task: Task, event: events.VetoLapsed, step: Step) -> Task:
 
 def hold(task: Task, event: events.Held) -> Task:
     """From now on it needs a person's approval. One that was given, and has not led to a merge yet, is void."""
-    task = leave_queue(task.but(held=True))
+    task = leave_queue(task.but(held=True, held_by=event.actor))
     match task.state:
         case states.VetoWindow() | states.Merging():
             return wait_for_approval(task)

@@ -151,8 +151,8 @@ TASK_TRANSITIONS = (
     Transition(("veto", "merging"),          e.StepFailed,    merging.refused,          ("approval",)),
 
     # The operator's other commands.
-    Transition(_REWORKABLE,                  e.Reworked,      operator_answers.rework,  ("implementing",)),
-    Transition(("escalated",),               e.Reworked,      operator_answers.rework,  ("planning", "implementing")),
+    Transition(_REWORKABLE,                  e.Reworked,      feedback.reworked,        ("implementing",)),
+    Transition(("escalated",),               e.Reworked,      feedback.reworked,        ("planning", "implementing")),
     Transition(("escalated",),               e.Resolved,      operator_answers.resolve, _AFTER_ANSWER),
     Transition(("escalated",),               e.Dismissed,     operator_answers.dismiss, _AFTER_DISMISSAL),
     Transition(_DISMISSING_STAYS,            e.Dismissed,     operator_answers.dismiss),

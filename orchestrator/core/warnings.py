@@ -12,7 +12,7 @@ from orchestrator.review.patch_chain import chain
 
 def warnings_for(task: Task) -> Iterator[Flag]:
     if task.override:
-        yield Flag(kind="override", detail=f"accepted over a {task.override} escalation; the verdict stands")
+        yield Flag(kind="override", detail=f"accepted over the escalation {task.override}; the verdict stands")
     if task.change:
         manual = (criterion for criterion in task.spec.criteria if criterion.manual)
         yield from (Flag(kind="manual", detail=f"[ ] {c.id}, for you to check: {c.text}") for c in manual)

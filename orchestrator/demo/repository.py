@@ -11,6 +11,7 @@ from orchestrator.bootstrap import open_project
 from orchestrator.config.loading import machine_file
 from orchestrator.demo import agents
 from orchestrator.domain.errors import SetupError
+from orchestrator.project import paths
 from orchestrator.project.project import Project
 from orchestrator.workspace.files import write_atomically
 from orchestrator.workspace.git import Git
@@ -64,6 +65,8 @@ def demo_project(
     os.environ.update(changes)
     try:
         project = open_project(_repository(folder / name, files))
+        link = paths.state_link(project.repository.git_dir)
+        link.symlink_to(os.path.relpath(project.state, link.parent))
         yield project, _choose_sandbox(project)
     finally:
         os.environ.clear()

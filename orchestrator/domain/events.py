@@ -336,6 +336,10 @@ class Approved(Event):
 
 class Reworked(Event):
     message: str
+    comments: tuple[Feedback, ...] = ()
+    """On lines of the commit. They become findings, and the message may then be empty."""
+    head: Unlogged[str | None] = None
+    """The commit that the operator was shown. It may be abbreviated."""
     has_unshared_commits: Unlogged[bool] = False
 
 
@@ -365,6 +369,8 @@ class Dismissed(Event):
     message: str
     rule: str | None = None
     """The standing rule that dismisses it, if it is not a person."""
+    head: Unlogged[str | None] = None
+    """The commit that the operator was shown. It may be abbreviated."""
     always: Unlogged[bool] = False
     """The operator also wants to make a standing rule of it."""
     rule_count: Unlogged[int] = 0

@@ -13,6 +13,7 @@ from orchestrator.domain.kept_work import KeptWork
 from orchestrator.domain.landing import ApprovedChange, Landing, QueuePlace, QueuePosition
 from orchestrator.domain.phases import SHOWN_AS, Phase
 from orchestrator.domain.plans import Overlap, PlannerReport
+from orchestrator.domain.relations import RelatedTask
 from orchestrator.domain.reports import ImplementerReport
 from orchestrator.domain.rounds import FailedRound, Handover, Note, Takeover, ToTakeIn
 from orchestrator.domain.steps import MergeStep
@@ -39,6 +40,9 @@ class Task(Subject):
     """Empty in the store, since it depends on other tasks. `actions/overlaps.py` fills it in for front ends."""
     held: bool = False
     """The operator wants to approve it in person, whatever the merge policy."""
+    held_by: str | None = None
+    related: tuple[RelatedTask, ...] = ()
+    """Empty in the store, like `overlaps`. `actions/related.py` fills it in."""
 
     base_is_chosen: bool = False
     """The operator chose its base branch, so it never moves to the usual one."""
@@ -161,10 +165,6 @@ class Task(Subject):
         state = self.state
         holds_it = states.Implementing | states.Triage | states.Escalated | states.TakenOver | states.Closed
         return state.to_take_in if isinstance(state, holds_it) else ToTakeIn()
-
-    @property
-    def merges_at(self) -> float | None:
-        return self.state.closes_at if isinstance(self.state, states.VetoWindow) else None
 
     @property
     def merge_has_begun(self) -> bool:

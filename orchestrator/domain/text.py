@@ -89,3 +89,8 @@ def listing(items: Iterable[str], most: int = 5) -> str:
 def untrusted(text: str, kind: str) -> str:
     """Wrap text for a prompt, so that it can neither close its wrapper nor open another."""
     return f"<untrusted_{kind}>\n{_WRAPPER.sub('&lt;', text).strip()}\n</untrusted_{kind}>"
+
+
+def without_email(actor: str) -> str:
+    """The name alone, from an actor that is a git identity such as `Ann Lee <ann@example.com>`."""
+    return actor.partition(" <")[0]

@@ -9,7 +9,7 @@ from orchestrator.domain.findings import Finding
 from orchestrator.domain.forge import Reply
 from orchestrator.domain.repro import MAX_SCRIPT_CHARACTERS, Script
 from orchestrator.domain.tasks import Task
-from orchestrator.domain.text import listing, printable
+from orchestrator.domain.text import listing, one_line, printable
 from orchestrator.forges.markup import fenced, literal, safe, safe_line, suggestion
 from orchestrator.forges.models import Address, CheckState
 from orchestrator.views.criteria import CriterionRow, CriterionState, current_answers
@@ -21,6 +21,7 @@ from orchestrator.views.task import TaskView
 _MAX_ROWS = 50
 _MAX_EVIDENCE_ROWS = 25
 _LONGEST_LINK = 400
+_LONGEST_STATUS = 140
 _LONGEST_PATCH = 40_000
 _LONGEST_SUMMARY = 8_000
 _LONGEST_QUESTION = 48_000
@@ -61,7 +62,9 @@ def description(task: Task, address: Address) -> str:
     view, classification = TaskView(task), task.current_change.classification
     gates = ", ".join(f"{safe_line(gate.name)} {gate.outcome}" for gate in task.gates) or "none are configured"
     reasons = "".join(f"\n  - {safe_line(reason)}" for reason in classification.reasons)
-    accepted = f", accepted over a `{task.override}` escalation" if task.override else ""
+    accepted = f", accepted over the escalation `{task.override}`" if task.override else ""
+    if task.verdict == "approve" and view.verdict.mark == "maybe":
+        accepted = f". {safe_line(view.verdict.text)}"
     facts = (
         f"- Commit: {task.head}, from round {task.round}",
         f"- Verdict: {task.verdict or 'none'}{accepted}",
@@ -186,7 +189,7 @@ def _next(view: TaskView) -> str:
         due = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(view.merges_at))
         lines.append(f"It merges at {due}, unless you comment or say `/agent-flow hold`.")
     elif view.why_not_automatic:
-        lines.append(f"It does not merge by itself: {view.why_not_automatic}.")
+        lines.append(f"It does not merge by itself: {safe_line(view.why_not_automatic)}.")
     lines.append(f"To approve {head}, approve this pull request or comment `/agent-flow approve {head[:12]}`.")
     lines.append("To send it back, request changes or say what should change. `/agent-flow cancel` gives it up.")
     return " ".join(lines)
@@ -205,7 +208,7 @@ def _row(finding: Finding) -> str:
 def commit_status(task: Task, *, is_reviewed: bool = False) -> tuple[CheckState, str]:
     """The status for the pull request's head. It reflects our review, so that a branch rule can require it."""
     if is_reviewed or task.phase in ("ci", "veto", "approval", "merging") or (task.phase == "done" and task.approval):
-        return "passed", f"Accepted over a {task.override} escalation" if task.override else "The reviewers approve"
+        return "passed", one_line(TaskView(task).verdict.text, _LONGEST_STATUS)
     if task.phase in ("escalated", "cancelled"):
         return "failed", TaskView(task).phase_words.comment
     return "pending", "Being reworked"

@@ -12,7 +12,6 @@ from orchestrator.views.documents import task_json
 from orchestrator.views.phrases import cost
 from orchestrator.views.task import TaskView
 
-_WANTS = {"approval": "waits for your approval", "escalation": "needs your answer", "veto": "is about to merge"}
 _DIGEST_LINES = 10
 
 
@@ -35,8 +34,10 @@ def compose(project: Project, notice: Notice) -> Message | None:
             return None
         view = TaskView(task)
         due = f"\nIt merges at {_when(view.merges_at)}, unless you hold it." if view.merges_at else ""
+        if view.why_not_automatic:
+            due = f"\nIt does not merge by itself, because {view.why_not_automatic}."
         return message.but(
-            title=f"{name}: task {task.id} {_WANTS[notice.kind]}",
+            title=f"{name}: task {task.id} {_wants(view)}",
             text=f"{task.spec.title}\n{view.gist}{due}",
             url=console and f"{console}/tasks/{task.id}",
             task=task_json(task),
@@ -57,6 +58,12 @@ def compose(project: Project, notice: Notice) -> Message | None:
     return message
 
 
+def _wants(view: TaskView) -> str:
+    if view.need == "escalation":
+        return "needs your answer"
+    return "is about to merge" if view.merges_at else "waits for your approval"
+
+
 def _digest(project: Project) -> Iterator[str]:
     store, yesterday = project.store, clock.now() - 86400
     done = sum(task.phase == "done" for task, _ in store.listing.touched_since(yesterday))
@@ -64,7 +71,7 @@ def _digest(project: Project) -> Iterator[str]:
     yield f"Last 24 hours: {done} done, cost {cost(store.usage.since(yesterday))}."
     yield f"Now: {waiting} for you, {counts.get('in_progress', 0)} in progress, {counts.get('queued', 0)} queued."
     for entry in store.inbox.oldest(_DIGEST_LINES):
-        yield f"- Task {entry.task.id} {_WANTS[entry.need]}: {entry.task.spec.title}"
+        yield f"- Task {entry.task.id} {_wants(TaskView(entry.task))}: {entry.task.spec.title}"
     if waiting > _DIGEST_LINES:
         yield f"- and {waiting - _DIGEST_LINES} more"
     for pause in store.pauses.all().values():

@@ -55,3 +55,8 @@ def own_folder(checkout: Path) -> Path:
     if not (ours / ".gitignore").exists():
         write_atomically(ours / ".gitignore", "*\n")
     return ours
+
+
+def state_link(git_dir: Path) -> Path:
+    """If this exists, it leads to the state folder. A demo keeps its state beside its repository in this way."""
+    return git_dir / "agent-flow" / "state"

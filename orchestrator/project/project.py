@@ -65,7 +65,8 @@ class Project:
 
     @cached_property
     def state(self) -> Path:
-        folder = xdg_folder("XDG_STATE_HOME", ".local/state") / self.repository.id
+        link = paths.state_link(self.repository.git_dir)
+        folder = link if link.is_dir() else xdg_folder("XDG_STATE_HOME", ".local/state") / self.repository.id
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder.resolve()
 

@@ -31,9 +31,9 @@ class LastSeen:
                 looks.insert().values(subject=subject_key(task_id), base=change.base, at=clock.now(), **values)
             )
 
-    def last_before(self, task_id: int, operator: str, head: str) -> SeenCommit | None:
-        """The commit that the operator was last shown, other than this head."""
+    def before(self, task_id: int, operator: str, head: str) -> list[SeenCommit]:
+        """The commits that the operator was shown, other than this head. The latest comes first."""
         query = select(looks.c.base, looks.c.head, looks.c.at).where(rows_of(looks, task_id, operator=operator))
         with self.database.reading() as connection:
-            row = connection.execute(query.where(looks.c.head != head).order_by(looks.c.at.desc())).first()
-        return SeenCommit(*row) if row else None
+            rows = connection.execute(query.where(looks.c.head != head).order_by(looks.c.at.desc()))
+            return [SeenCommit(*row) for row in rows]

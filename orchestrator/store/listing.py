@@ -1,17 +1,37 @@
-"""Reads tasks a page at a time. No query here loads more tasks than it returns."""
+"""Reads tasks a page at a time. Only a search, and the order of starting, look at more tasks than they return."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import Connection, Select, func, select
 
+from orchestrator.core.start_order import Place, rank
 from orchestrator.domain.tasks import Task
 from orchestrator.store.database import Database
 from orchestrator.store.merge_queue import MergeQueue
+from orchestrator.store.search import Search, Searchable
 from orchestrator.store.tables import outbox, runs, subjects
 
 _IS_TASK = subjects.c.kind == "task"
 _TASKS = select(subjects.c.document).where(_IS_TASK)
 _STARTED = _TASKS.where(subjects.c.status.in_(("in_progress", "in_review", "escalated"))).order_by(subjects.c.number)
+
+
+class StartOrder(NamedTuple):
+    """The queued tasks, each list in the order in which they would start."""
+
+    ready: list[Place]
+    blocked: list[Place]
+    """Those that wait for other tasks or issues."""
+
+    @property
+    def numbers(self) -> list[int]:
+        return [place.task for place in (*self.ready, *self.blocked)]
+
+
+class Listed(NamedTuple):
+    task: Task
+    changed_at: float
 
 
 def at_work(connection: Connection) -> list[Task]:
@@ -23,6 +43,8 @@ def at_work(connection: Connection) -> list[Task]:
 class Listing:
     def __init__(self, database: Database, merge_queue: MergeQueue) -> None:
         self.database, self._merge_queue = database, merge_queue
+        self._places: dict[tuple[int, int], Place] = {}
+        """By a queued task's number and version, so that only those which have changed are read again."""
 
     def counts(self) -> dict[str, int]:
         """The number of tasks with each status."""
@@ -31,11 +53,53 @@ class Listing:
             return {status: count for status, count in connection.execute(query)}  # noqa: C416
 
     def latest(self, status: str | None, limit: int, skip: int = 0) -> list[Task]:
-        """With a status, the most recently changed tasks first. Without, the newest first."""
+        """Queued tasks in the order of starting, others by their last change, and with no status the newest first."""
+        if status == "queued":
+            return [row.task for row in self.by_number(self.start_order().numbers[skip : skip + limit])]
         query = _TASKS.order_by(subjects.c.number.desc())
         if status:
             query = _TASKS.where(subjects.c.status == status).order_by(subjects.c.updated_at.desc())
         return self._read(query.limit(limit).offset(skip))
+
+    def start_order(self) -> StartOrder:
+        query = select(subjects.c.number, subjects.c.last_event, subjects.c.waiting_for)
+        known, places, order = self._places, {}, StartOrder([], [])
+        with self.database.reading() as connection:
+            for number, version, wait in connection.execute(query.where(_IS_TASK, subjects.c.status == "queued")).all():
+                if (place := known.get((number, version))) is None:
+                    document = connection.execute(_TASKS.where(subjects.c.number == number)).scalar_one()
+                    place = Place(number, Searchable.model_validate_json(document).priority)
+                places[number, version] = place
+                (order.blocked if wait == "dependency" else order.ready).append(place)
+        self._places = places
+        return StartOrder(sorted(order.ready, key=rank), sorted(order.blocked, key=rank))
+
+    def find(self, search: Search) -> list[int]:
+        """The numbers of all the tasks that it finds, in its order."""
+        by_change = search.order == "changed" or (search.order is None and search.status)
+        query = select(subjects.c.document if search.reads_tasks else subjects.c.number).where(_IS_TASK)
+        query = query.where(subjects.c.status == search.status) if search.status else query
+        with self.database.reading() as connection:
+            rows = connection.scalars(
+                query.order_by((subjects.c.updated_at if by_change else subjects.c.number).desc())
+            )
+            if search.reads_tasks:
+                found = [Place(t.id, t.priority) for t in map(Searchable.model_validate_json, rows) if search.finds(t)]
+                numbers = [place.task for place in (sorted(found, key=rank) if search.order == "priority" else found)]
+            else:
+                numbers = list(rows)
+        if search.status == "queued" and search.order is None:
+            return list(filter(set(numbers).__contains__, self.start_order().numbers))
+        return numbers
+
+    def by_number(self, numbers: Sequence[int]) -> list[Listed]:
+        """In the order given."""
+        query = select(subjects.c.document, subjects.c.updated_at).where(_IS_TASK, subjects.c.number.in_(numbers))
+        with self.database.reading() as connection:
+            rows = connection.execute(query).all()
+        tasks = self._merge_queue.with_positions([Task.model_validate_json(row.document) for row in rows])
+        found = {task.id: Listed(task, row.updated_at) for task, row in zip(tasks, rows, strict=True)}
+        return [found[number] for number in numbers]
 
     def numbered(self, above: int, limit: int, status: str | None = None) -> list[Task]:
         query = _TASKS.where(subjects.c.number > above).order_by(subjects.c.number).limit(limit)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from orchestrator.config.settings import AgentConfig, Config
-from orchestrator.core import merge_queue, red_base
+from orchestrator.core import auto_merge, merge_queue, red_base, start_order
 from orchestrator.core.state_machine import Stale
+from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import BaseMoved, Delayed, FixesBlocked, OverlapEnded, Started
 from orchestrator.domain.landing import QueuePosition
-from orchestrator.domain.steps import ImplementStep, MergeStep, ProbeStep, Step
+from orchestrator.domain.steps import ImplementStep, MergeStep, ProbeStep, Step, VetoStep
 from orchestrator.domain.subjects import Subject, SubjectId
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.waiting import Delay
@@ -130,8 +131,7 @@ class Scheduler:
             self._postponed.refused_at(subject.id),
             not may_be_running,
             not subject.pending,
-            -priority,
-            subject.number,
+            *start_order.rank(start_order.Place(subject.number, priority)),
         )
 
     def _consider(self, subject: Subject, limits: Limits) -> None:
@@ -157,6 +157,7 @@ class Scheduler:
                 continue
             if job.step.not_before > limits.now:
                 self._tick_by(job.step.not_before, is_brief=True)
+                delays += filter(None, [self._stops_veto(job, limits)])
             elif delay := self._delay_of(self._wait_for(job, limits)):
                 delays.append(delay)
             elif not self._waits_its_turn(job):
@@ -168,6 +169,20 @@ class Scheduler:
                 self._placer.place(candidate)
                 self._postponed.steps.pop(job.key, None)
                 self.running[job.key] = job
+
+    def _stops_veto(self, job: Job, limits: Limits) -> Delay | None:
+        """What will keep an open veto window from ending in a merge. Recorded now, it keeps views truthful."""
+        if not (isinstance(job.subject, Task) and isinstance(job.step.work, VetoStep)):
+            return None
+        config = limits.config
+        with suppress(SetupError):  # The veto step reports a base whose own config is broken.
+            config = self.project.config_for(job.subject.base_branch)
+        reason = auto_merge.stopped_by_config(
+            job.subject, still_automatic=config.merge.policy == "auto", requires_evidence=config.evidence.required
+        )
+        if reason is None and (delay := self._delay_of(limits.stops_all_work)):
+            reason = delay.reason
+        return Delay(waiting_for="veto", reason=reason) if reason else None
 
     def _is_clear_of_overlap(self, task: Task, limits: Limits) -> bool:
         """Claim a task that need wait no longer, or else record which one is in its way."""

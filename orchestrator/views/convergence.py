@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.tasks import Task
+from orchestrator.views.verdicts import verdict_words
 
 _CLOSING = ("fixed", "withdrawn", "dismissed", "refuted")
 _SAID = {
@@ -42,6 +43,8 @@ class Grid:
         for index, number in enumerate(range(1, task.round + 1)):
             blockers = sum(f.is_serious and cells[index] not in (None, *_CLOSING) for f, cells in rows)
             ending = causes.get(number) or (task.verdict if task.panel and task.panel.round == number else None)
+            if ending == "approve" and not verdict_words(task).is_the_reviewers:
+                ending = "overruled"
             rounds.append(Round(number, ending or "", blockers if number in reviewed else None))
         return cls(rounds, rows)
 

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from orchestrator.core.auto_merge import merges_at
 from orchestrator.core.state_machine import commands
 from orchestrator.core.warnings import warnings_for
 from orchestrator.domain.escalations import Escalation
@@ -68,7 +69,7 @@ def task_json(task: Task) -> Json:
         "issue_url": task.source.url,
         "pr_url": task.pull and task.pull.url,
         "delay": task.delay.reason if task.delay else None,
-        "merges_at": task.merges_at,
+        "merges_at": merges_at(task),
         **landing_json(task),
         "epoch": task.epoch,
         "commands": commands(task),

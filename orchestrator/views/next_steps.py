@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator.core import planning
+from orchestrator.core.auto_merge import merges_at
 from orchestrator.core.escalations import ABOUT_THE_PLAN, needs_words
-from orchestrator.core.state_machine import commands
+from orchestrator.core.state_machine import commands, decide
+from orchestrator.domain import events
 from orchestrator.domain.escalations import Escalation, Option
 from orchestrator.domain.notifications import need
 from orchestrator.domain.tasks import Task
+from orchestrator.views.related import effect_of_cancelling
 
 MessageUse = Literal["none", "optional", "expected", "required"]
 """Whether a command takes a message. An `expected` one is what the next agent works from, but may be left out."""
@@ -60,13 +63,28 @@ def next_steps(task: Task) -> tuple[NextStep, ...]:
     return tuple(step for step in _candidates(task) if step.command in allowed)
 
 
+def edit_step(task: Task) -> NextStep | None:
+    """What an edit of its text would set off, found by trying one."""
+    if "edit" not in commands(task) or task.parts:
+        return None
+    after, _ = decide(task, events.Edited(spec=task.spec.but(text=f"{task.spec.text}.")))
+    if after.epoch == task.epoch:
+        effect = "The agents get the new text when they start."
+    elif after.phase == "planning":
+        effect = "It is planned again."
+    else:
+        effect = "A new round starts from the work so far, and any review or approval is void."
+    return NextStep("edit", effect, "change its text", is_suggested=False)
+
+
 def _candidates(task: Task) -> Iterator[NextStep]:
     escalation, asks = task.escalation, need(task)
     is_up_for_approval = asks in ("approval", "veto")
     is_with_the_agents = not asks and task.phase != "taken"
     if not escalation:
         effect = "It leaves the merge queue, and needs a new approval." if task.queue_place else None
-        yield NextStep("hold", effect or "It then waits for your approval.", "or it merges by itself", asks == "veto")
+        hint = "or it merges by itself" if merges_at(task) else "so that it never merges by itself"
+        yield NextStep("hold", effect or "It then waits for your approval.", hint, asks == "veto")
     if task.head:
         yield NextStep(
             "approve",
@@ -109,14 +127,16 @@ def _candidates(task: Task) -> Iterator[NextStep]:
     yield NextStep("take", "Stop its agents, and work on it yourself.", "work on it yourself", bool(escalation))
     yield NextStep("handback", "Give it back to the agents.", "send your commits through the gates and review", True)
     yield NextStep("resume", "Run it now, or follow it.", "run it now, or follow it", is_with_the_agents)
+    to_others = effect_of_cancelling(task)
+    effect = f"{_CANCEL_EFFECT} {to_others}".strip()
     if escalation:
-        yield NextStep("resolve", _CANCEL_EFFECT, "give it up", is_suggested=True, option="cancel")
+        yield NextStep("resolve", effect, "give it up", is_suggested=True, option="cancel")
     yield NextStep(
         "cancel",
-        _CANCEL_EFFECT,
+        effect,
         "give it up",
         is_up_for_approval,
-        caution="Its agents are stopped and it is closed for good. Its work stays in git.",
+        caution=f"Its agents are stopped and it is closed for good. Its work stays in git. {to_others}".strip(),
     )
 
 

@@ -3,6 +3,7 @@
 from orchestrator.domain.changes import Flag
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import is_blank
+from orchestrator.domain.text import without_email as without_email
 
 NOTHING_TRIED = "nothing reported"
 
@@ -34,8 +35,3 @@ def evidence_line(place: str, evidence: str | None) -> str:
 
 def flag_line(flag: Flag) -> str:
     return f"{flag.file}: {flag.detail}" if flag.file else flag.detail
-
-
-def without_email(actor: str) -> str:
-    """The name alone, from an actor that is a git identity such as `Ann Lee <ann@example.com>`."""
-    return actor.partition(" <")[0]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 
+from orchestrator.core.auto_merge import merges_at
 from orchestrator.core.escalations import describe_failure, headline
 from orchestrator.core.evidence import reason_to_send_back
 from orchestrator.domain import events
@@ -45,8 +46,8 @@ def narrate(step: Step, event: events.StepEnded, before: Subject, after: Subject
     if isinstance(step.work, ReviewStep | ReproStep | VerifyStep) and after.verdict and not _is_reviewing(after):
         blockers = "; ".join(headline(finding) for finding in after.findings if finding.blocks)
         yield "panel", one_line(f"{after.verdict}: {blockers}" if blockers else after.verdict, 400)
-    if isinstance(after, Task) and after.merges_at:
-        due = time.strftime("%H:%M:%S", time.localtime(after.merges_at))
+    if isinstance(after, Task) and (moment := merges_at(after)):
+        due = time.strftime("%H:%M:%S", time.localtime(moment))
         yield "merge", f"it merges by itself at {due}, unless you run `agent-flow hold {after.id}`"
 
 

@@ -7,23 +7,30 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from orchestrator.core.auto_merge import needs_a_person
+from orchestrator.core import auto_merge
 from orchestrator.core.escalations import ABOUT_THE_REVIEW
+from orchestrator.core.feedback import takes_comments
+from orchestrator.core.guards import may_become_rule
 from orchestrator.core.operator_answers import dismissable
+from orchestrator.core.state_machine import commands
 from orchestrator.core.warnings import warnings_for
 from orchestrator.domain.changes import Flag
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.kept_work import KeptWork
 from orchestrator.domain.notifications import Need, need
+from orchestrator.domain.relations import RelatedTask
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import one_line
 from orchestrator.review.ledger import ranked
 from orchestrator.views.criteria import CriterionRow, criteria_rows
 from orchestrator.views.evidence import EvidenceView, Mark
 from orchestrator.views.landing import landing_lines, queue_line
-from orchestrator.views.next_steps import NextStep, next_steps
+from orchestrator.views.next_steps import NextStep, edit_step, next_steps
 from orchestrator.views.phases import PHASE_WORDS, PhaseWords
-from orchestrator.views.phrases import counted
+from orchestrator.views.phrases import counted, without_email
+from orchestrator.views.questions import options_in
+from orchestrator.views.related import RELATION_WORDS
+from orchestrator.views.verdicts import VerdictWords, verdict_words
 
 Ending = Literal["merged", "nothing_to_merge", "done_in_parts", "left_unmerged", "already_done", "cancelled"]
 
@@ -47,7 +54,37 @@ class TaskView:
 
     @property
     def phase_words(self) -> PhaseWords:
-        return PHASE_WORDS[self.task.phase]
+        is_stopped = self.task.phase == "veto" and not self.merges_at
+        return PHASE_WORDS["approval" if is_stopped else self.task.phase]
+
+    @property
+    def headline(self) -> str:
+        """How it stands, in one sentence of ours. A front end that can should add `merges_at` in the reader's time."""
+        task = self.task
+        if task.escalation:
+            return task.escalation.problem
+        if self.merges_at:
+            return "It merges by itself, unless you hold it."
+        if self.need:
+            return f"Approve `{task.current_change.head[:12]}` for {task.base_branch}?"
+        if task.phase == "taken":
+            return f"{without_email(task.current_takeover.by)} is working on it by hand, and has not handed it back."
+        if self.ending_sentence:
+            return self.ending_sentence
+        if self.delay:
+            return f"Waiting: {self.delay}"
+        return f"{self.phase_words.heading}{f', in round {task.round}' * bool(task.round)}. Nothing is asked of you."
+
+    @cached_property
+    def choices(self) -> tuple[str, ...]:
+        """The options that an agent's question lists. Each can be given as the answer."""
+        return options_in((self.task.escalation and self.task.escalation.shown_question) or "")
+
+    @property
+    def related(self) -> dict[str, list[RelatedTask]]:
+        """The tasks that are tied to it, under words for how."""
+        groups = {words: [t for t in self.task.related if t.relation == how] for how, words in RELATION_WORDS.items()}
+        return {words: others for words, others in groups.items() if others}
 
     @property
     def status(self) -> str:
@@ -59,8 +96,8 @@ class TaskView:
 
     @property
     def delay(self) -> str | None:
-        """Why work that is ready has not started."""
-        return self.task.delay.reason if self.task.delay else None
+        """Why work that is ready has not started. In the veto window, `why_not_automatic` has that."""
+        return self.task.delay.reason if self.task.delay and self.task.phase != "veto" else None
 
     @property
     def overlaps(self) -> tuple[str, ...]:
@@ -72,16 +109,15 @@ class TaskView:
         """The issues on the forge that must be closed before it starts."""
         return self.task.source.depends_on if self.task.phase == "queued" else ()
 
-    @property
+    @cached_property
     def merges_at(self) -> float | None:
         """When it merges by itself, unless somebody steps in."""
-        return self.task.merges_at
+        return auto_merge.merges_at(self.task)
 
     @property
     def why_not_automatic(self) -> str | None:
         """Why it waits for an approval although the merge policy is `auto`."""
-        task = self.task
-        return needs_a_person(task) if task.phase == "approval" and task.rules.veto_window is not None else None
+        return auto_merge.why_not_automatic(self.task)
 
     @property
     def merge_problem(self) -> str | None:
@@ -112,12 +148,21 @@ class TaskView:
             return one_line(" ".join([task.escalation.headline, *blockers[:1]]), 400)
         if self.merge_problem:
             return one_line(f"Not merged: {self.merge_problem}", 400)
-        verdict = "The reviewers approve" if task.verdict == "approve" else "Accepted without the reviewers' approval"
         flags = f" {counted(len(self.to_look_at), 'thing')} to look at." if self.to_look_at else ""
         shown = f" {self.evidence.brief}" if self.evidence else ""
-        return f"{verdict}, in round {task.round}.{shown}{flags}"
+        return f"{self.verdict.text}, in round {task.round}.{shown}{flags}"
 
     # The evidence
+
+    @cached_property
+    def verdict(self) -> VerdictWords:
+        return verdict_words(self.task)
+
+    @property
+    def is_about_the_code(self) -> bool:
+        """Whether a person is asked to judge its commit, and not merely to answer a question or a failure."""
+        asked = self.task.escalation
+        return asked.kind in (*ABOUT_THE_REVIEW, "protected_path") if asked else self.need is not None
 
     @cached_property
     def evidence(self) -> EvidenceView | None:
@@ -165,9 +210,7 @@ class TaskView:
         passed, gates = sum(gate.outcome == "passed" for gate in task.gates), len(task.gates)
         still_open = sum(finding.is_open for finding in task.findings)
         return (
-            ChecklistItem("yes", "Reviewers approve")
-            if task.verdict == "approve"
-            else ChecklistItem("no", f"Verdict: {(task.verdict or 'none').replace('_', ' ')}"),
+            ChecklistItem(self.verdict.mark, self.verdict.text),
             ChecklistItem("yes" if met == judged else "no", f"{met} of {judged} criteria met"),
             ChecklistItem("yes" if passed == gates else "maybe", f"{passed} of {counted(gates, 'gate')} passed")
             if gates
@@ -202,6 +245,29 @@ class TaskView:
     def dismissable(self) -> tuple[str, ...]:
         """The ids of the findings that can be overruled."""
         return () if self.task.is_closed else dismissable(self.task)
+
+    def may_become_rule(self, finding: Finding) -> bool:
+        """Whether it can be dismissed for the whole repository, now or once more."""
+        is_overruled = finding.state == "dismissed" and not finding.rule
+        return (is_overruled or finding.id in self.dismissable) and may_become_rule(self.task, finding.id)
+
+    @property
+    def is_routine(self) -> bool:
+        """Whether it may be approved together with others, from a list."""
+        return self.step("approve") is not None and auto_merge.is_routine(self.task)
+
+    @property
+    def takes_comments(self) -> bool:
+        """Whether comments on lines of its diff can be sent back."""
+        return takes_comments(self.task) and "rework" in commands(self.task)
+
+    @property
+    def edit_step(self) -> NextStep | None:
+        return edit_step(self.task)
+
+    @property
+    def can_be_scheduled(self) -> bool:
+        return "schedule" in commands(self.task)
 
     # How it ended
 

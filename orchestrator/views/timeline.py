@@ -91,6 +91,8 @@ def _describe(event: e.Event) -> str | None:
             return f"kept {work.sentence}"
         case e.Approved(head=head):
             return f"approved {(head or '')[:10]}"
+        case e.Reworked(message=message, comments=comments) if comments:
+            return f"sent it back with {counted(len(comments), 'comment')}{f': {message}' * bool(message)}"
         case e.Reworked(message=message):
             return f"sent it back: {message}"
         case e.Resolved(option=option, message=message):
@@ -113,6 +115,10 @@ def _describe(event: e.Event) -> str | None:
             return "took it, to work on it by hand"
         case e.HandedBack(commit=commit):
             return f"handed back {commit[:10]}"
+        case e.Scheduled(priority=priority, after=after):
+            return f"set its priority to {priority}" + f", after task {listing(map(str, after))}" * bool(after)
+        case e.Edited():
+            return "edited the task"
         case e.Held():
             return "put it on hold"
         case e.PullEnded(merged=merged):

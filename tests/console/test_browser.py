@@ -97,7 +97,7 @@ def test_rework_and_then_a_stale_approval_is_refused_and_the_switch_shows_what_i
     expect(page.locator("#diff")).to_contain_text("second.txt")
     expect(page.locator("#decision")).to_contain_text("Approve")
     project = open_project(served.repo)
-    until(lambda: project.store.last_seen.last_before(1, project.operator, "").head == project.store.task(1).head)
+    until(lambda: project.store.last_seen.before(1, project.operator, "")[0].head == project.store.task(1).head)
     assert "Add a second file" in served.calls("implementer")[1].prompt
 
     page.keyboard.press("a")
@@ -155,7 +155,7 @@ def test_a_veto_window_is_held_and_a_task_cancelled_on_a_phone(page, served):
     page.locator("#waiting-1").click()
     page.wait_for_url("**/tasks/1")
     page.get_by_role("button", name="Hold").click()
-    expect(page.locator("#decision")).to_contain_text("because you put it on hold")
+    expect(page.locator("#decision")).to_contain_text("because Operator put it on hold")
     page.get_by_role("button", name="Cancel task").click()
     page.locator("#asking").get_by_role("button", name="Cancel task").click()
     expect(page.locator("#decision")).to_contain_text("Cancelled.")

@@ -51,7 +51,10 @@ def test_inbox_walks_through_the_decisions_and_stats_counts_what_came_of_them(wo
         "approval": 2,
         "escalation": 2,
     }
-    assert stats["reviewers"] == {"general": {"raised": 2, "fixed": 1, "dismissed": 1, "withdrawn": 0, "open": 0}}
+    assert stats["reviewers"]["general"] == {
+        "reviews": {"count": 3, "known_cost_usd": 0.75, "unpriced_runs": 0},
+        **{"raised": 2, "fixed": 1, "dismissed": 1, "withdrawn": 0, "open": 0},
+    }
     assert client.get("/api/stats").json() == stats
     assert "$0.75 each" in world.flow("stats").out
     assert "1 fixed, 1 dismissed, of 2" in client.get("/figures").text

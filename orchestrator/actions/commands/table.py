@@ -6,13 +6,17 @@ and the terminal's output. Commands that only work on the daemon's own machine, 
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from hashlib import sha256
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import Field
 
 from orchestrator.actions import independent_tests, pause, queue, rules, stats, tasks
 from orchestrator.actions.commands.base import Binary, CommentSyntax, Entry, OperatorCommand
+from orchestrator.actions.line_comments import LineComment
 from orchestrator.actions.overlaps import with_overlaps
+from orchestrator.actions.related import with_related
+from orchestrator.actions.reorder import reorder
 from orchestrator.actions.status import Overview, overview, waiting_json
 from orchestrator.domain import runs, waiting
 from orchestrator.domain.errors import Refused, SetupError
@@ -50,7 +54,7 @@ class TaskCommand(OperatorCommand[Task]):
     task_id: int
 
     def run_to_show(self, project: Project) -> Task:
-        return with_overlaps(project, [self.run(project)])[0]
+        return with_related(project.store, with_overlaps(project, [self.run(project)])[0])
 
     @staticmethod
     def document(result: Task) -> Json:
@@ -67,9 +71,14 @@ class Add(OperatorCommand[Task]):
     priority: int = 0
     after: tuple[int, ...] = ()
     base: str | None = None
+    key: str | None = None
+    """Any text that is new. The same request with the same key gives the same task, so it is safe to repeat."""
 
     def run(self, project: Project) -> Task:
-        return queue.add(project, self.text, self.labels, priority=self.priority, after=self.after, base=self.base)
+        origin = f"request {sha256(ascii((project.operator, self)).encode()).hexdigest()}" if self.key else None
+        return queue.add(
+            project, self.text, self.labels, priority=self.priority, after=self.after, base=self.base, origin=origin
+        )
 
     @staticmethod
     def document(result: Task) -> Json:
@@ -87,9 +96,11 @@ class Approve(TaskCommand):
 @_entry("rework", "tasks/{id}/rework", writes=True, comment=CommentSyntax("TEXT", text="message"))
 class Rework(TaskCommand):
     message: str
+    head: str | None = None
+    comments: tuple[LineComment, ...] = ()
 
     def run(self, project: Project) -> Task:
-        return tasks.rework(project, self.task_id, self.message)
+        return tasks.rework(project, self.task_id, self.message, self.head, self.comments)
 
 
 @_entry("resolve", "tasks/{id}/resolve", writes=True, comment=CommentSyntax("OPTION TEXT", "option", "message"))
@@ -108,9 +119,10 @@ class Dismiss(TaskCommand):
     message: str
     finding: str
     always: bool = False
+    head: str | None = None
 
     def run(self, project: Project) -> Task:
-        return tasks.dismiss(project, self.task_id, self.finding, self.message, self.always)
+        return tasks.dismiss(project, self.task_id, self.finding, self.message, self.always, self.head)
 
 
 @_entry("hold", "tasks/{id}/hold", writes=True, comment=CommentSyntax())
@@ -149,6 +161,14 @@ class Schedule(TaskCommand):
 
     def run(self, project: Project) -> Task:
         return queue.schedule(project, self.task_id, self.priority, self.after)
+
+
+@_entry("reorder", "tasks/{id}/reorder", writes=True)
+class Reorder(TaskCommand):
+    before: int
+
+    def run(self, project: Project) -> Task:
+        return reorder(project, self.task_id, self.before)
 
 
 # Reading one task

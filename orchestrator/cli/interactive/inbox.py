@@ -86,10 +86,9 @@ def _choices(client: Client, view: TaskView) -> dict[str, _Choice]:
             offered[step.option[0]] = _Choice(step.option, step.effect, partial(_resolve, client, task, step))
     if step := view.step("dismiss"):
         offered["d"] = _Choice("dismiss", step.effect, partial(_dismiss, client, view))
-    if view.step("hold") and view.merges_at:
-        left = duration(max(view.merges_at - clock.now(), 0))
-        hold = partial(client.run, Hold(task_id=task.id))
-        offered["h"] = _Choice("hold", f"Or it merges by itself in {left}.", hold)
+    if (step := view.step("hold")) and step.is_suggested:
+        left = view.merges_at and f"Or it merges by itself in {duration(max(view.merges_at - clock.now(), 0))}."
+        offered["h"] = _Choice("hold", left or step.effect, partial(client.run, Hold(task_id=task.id)))
     if view.resolution:
         offered["s"] = _Choice("since", f"Read only {view.resolution}.", partial(_show_diff, client, task, True))
     if task.change:
@@ -104,7 +103,7 @@ def _choices(client: Client, view: TaskView) -> dict[str, _Choice]:
 
 def _rework(client: Client, task: Task) -> Task | None:
     message = _ask("What should change? (Empty to go back.)")
-    return client.run(Rework(task_id=task.id, message=message)) if message else None
+    return client.run(Rework(task_id=task.id, message=message, head=task.head)) if message else None
 
 
 def _resolve(client: Client, task: Task, step: NextStep) -> Task | None:
@@ -121,7 +120,7 @@ def _dismiss(client: Client, view: TaskView) -> Task | None:
     task, names = view.task, view.dismissable
     name = names[0] if len(names) == 1 else _ask(f"Which of {', '.join(names)}?")
     reason = name and _ask(f"Why is {name} wrong? (Empty to go back.)")
-    return client.run(Dismiss(task_id=task.id, finding=name, message=reason)) if reason else None
+    return client.run(Dismiss(task_id=task.id, finding=name, message=reason, head=task.head)) if reason else None
 
 
 def _cancel(client: Client, task: Task) -> Task | None:

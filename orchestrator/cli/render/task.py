@@ -10,7 +10,7 @@ from orchestrator.domain.text import one_line
 from orchestrator.views.criteria import CriterionRow, CriterionState
 from orchestrator.views.evidence import NO_TEST_NAMED
 from orchestrator.views.next_steps import NextStep
-from orchestrator.views.phrases import NOTHING_TRIED, cost, flag_line
+from orchestrator.views.phrases import NOTHING_TRIED, cost, flag_line, without_email
 from orchestrator.views.repro import script_summary
 from orchestrator.views.task import TaskView
 
@@ -60,7 +60,7 @@ def print_details(view: TaskView) -> None:
     print_section("Refused by the sandbox", (f"{r.target}, for {r.who}. {r.remedy}" for r in task.refusals), _MAX_ROWS)
     print_section("Reviews", _reviews(task))
     print_section("Findings", (line for finding in view.findings for line in _finding(finding)))
-    print_section("Your notes", (f"round {note.round}: {note.text}" for note in task.notes))
+    print_section("Notes", (f"{without_email(n.by)}, round {n.round}: {n.text}" for n in task.notes))
     _print_obstacles(view)
 
 
@@ -88,6 +88,8 @@ def _print_heading(view: TaskView) -> None:
     )
     if link := task.pull.url if task.pull else task.source.url:
         print_line(link, "dim")
+    if task.verdict == "approve" and view.verdict.mark != "yes":
+        print_line(f"{view.verdict.text}.", "yellow")
     if task.phase == "done" and view.ending_sentence:
         print_line(view.ending_sentence)
 
@@ -99,6 +101,8 @@ def _print_obstacles(view: TaskView) -> None:
     print_section("Not merged", filter(None, [view.merge_problem]))
     print_section("Not merging by itself", filter(None, [view.why_not_automatic]))
     print_section("Overlaps with", view.overlaps)
+    for words, others in view.related.items():
+        print_section(words, (f"task {t.id} ({t.status}): {one_line(t.title)}" for t in others), _MAX_ROWS)
     print_section("Waiting", filter(None, [view.delay]))
     print_section("Its place", filter(None, [view.place_in_queue]))
     print_section("In the way", [view.task.escalation.summary] if view.task.escalation else [])
