@@ -15,7 +15,7 @@ from orchestrator.project.secrets import Secrets
 from orchestrator.standalone.base_project import BaseProject, default_base, trusted
 from orchestrator.standalone.options import ReviewOptions
 from orchestrator.views.phrases import counted
-from orchestrator.workspace import environments, working_tree
+from orchestrator.workspace import tool_folders, working_tree
 from orchestrator.workspace.checkouts import exclusion_reason
 from orchestrator.workspace.repository import Repository
 
@@ -48,8 +48,8 @@ def find_source(project: Project, options: ReviewOptions, scratch: Path) -> Revi
 def _has_uncommitted_work(repository: Repository) -> bool:
     """What agent-flow itself leaves about, or would not review anyway, must not take the place of the branch."""
     statuses = working_tree.changes(repository)
-    in_environment = environments.find(repository.git, [p for p, s in statuses.items() if s == working_tree.UNTRACKED])
-    changed = ((os.fsdecode(p), s == working_tree.UNTRACKED) for p, s in statuses.items() if p not in in_environment)
+    of_tools = tool_folders.find(repository.git, [p for p, s in statuses.items() if s == working_tree.UNTRACKED])
+    changed = ((os.fsdecode(p), s == working_tree.UNTRACKED) for p, s in statuses.items() if p not in of_tools)
     return any(
         not (is_new and (_OUR_OWN.fullmatch(path) or exclusion_reason(repository.root / path)))
         for path, is_new in changed

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.workspace import conversions, environments
+from orchestrator.workspace import conversions, tool_folders
 from orchestrator.workspace.files import create, remove, write_atomically
 from orchestrator.workspace.filtered_files import FilteredFiles
 from orchestrator.workspace.git import Git, decode_name
@@ -121,13 +121,13 @@ class Checkout:
 
         deleted, modified = self._differences()
         new = [path for path in self._untracked(with_ignored) if not is_agent_flow_path(path) and is_work(path)]
-        in_environment = environments.find(self._git, new)
+        of_tools = tool_folders.find(self._git, new)
         reasons = {path: _unstorable_reason(self._file(path)) for path in filter(is_work, modified)}
-        reasons |= {path: exclusion_reason(self._file(path)) for path in new if path not in in_environment}
+        reasons |= {path: exclusion_reason(self._file(path)) for path in new if path not in of_tools}
         for path, reason in reasons.items():
             reasons[path] = excluded[path][1] if path in excluded else reason or self._secret_reason(path, secrets)
         tree, refused = self._write_tree(deleted, [path for path, reason in reasons.items() if not reason], modified)
-        reasons |= refused | dict.fromkeys(in_environment.values(), environments.REASON)
+        reasons |= refused | dict(of_tools.values())
         if (self.path / ".gitmodules").exists():
             edited = self.submodules.edited(list(links(self._git)))
             reasons |= dict.fromkeys(map(os.fsencode, edited), "inside a submodule")
@@ -175,7 +175,7 @@ class Checkout:
         return self._git("write-tree"), refused
 
     def _has_attributes(self, base: str | None, paths: Iterable[bytes]) -> bool:
-        folders = {os.fsdecode(folder) for path in paths for folder in environments.folders_above(path)}
+        folders = {os.fsdecode(folder) for path in paths for folder in tool_folders.folders_above(path)}
         return (
             any(self.private_git.repository.personal_attributes())
             or any(os.path.lexists(f"{self.path}/{folder}.gitattributes") for folder in folders)

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from orchestrator.workspace import environments
+from orchestrator.workspace import tool_folders
 from orchestrator.workspace.checkouts import MAX_FILE_BYTES, Snapshot, exclusion_reason, is_agent_flow_path
 from orchestrator.workspace.git import decode_name
 from orchestrator.workspace.repository import Repository
@@ -29,8 +29,8 @@ def snapshot(repository: Repository, credentials: Collection[str]) -> Snapshot:
     credential is left out, because every sandbox can read git's objects.
     """
     changed, root = changes(repository), repository.root
-    in_environment = environments.find(repository.git, [path for path in changed if changed[path] == UNTRACKED])
-    changed = {path: status for path, status in changed.items() if path not in in_environment}
+    of_tools = tool_folders.find(repository.git, [path for path in changed if changed[path] == UNTRACKED])
+    changed = {path: status for path, status in changed.items() if path not in of_tools}
     reasons = {
         path: (exclusion_reason(root / os.fsdecode(path)) if status == UNTRACKED else None)
         or _credential_reason(repository, path, credentials)
@@ -52,7 +52,7 @@ def snapshot(repository: Repository, credentials: Collection[str]) -> Snapshot:
     if (root / ".gitmodules").exists():
         edited = changes(repository, in_submodules=True).keys() - changed.keys()
         reasons |= dict.fromkeys(sorted(edited), "edits inside a submodule")
-    reasons |= dict.fromkeys(in_environment.values(), environments.REASON)
+    reasons |= dict(of_tools.values())
     return Snapshot(tree, tuple(f"{decode_name(path)} ({reason})" for path, reason in reasons.items() if reason))
 
 

@@ -146,6 +146,18 @@ def test_python_environments_are_left_out_whatever_their_name(world):
     assert (changed(world, task), left_out(task)) == (work, {"tools/any/", "forge/", "bin/", "lib/"})
 
 
+def test_build_folders_are_left_out_whatever_their_name(world):
+    made = ("out/CMakeCache.txt", "out/a.o", "b/meson-private/x", "b/app", "target/CACHEDIR.TAG", "target/debug/app")
+    at_the_top = ("CMakeCache.txt", "src/CMakeFiles/a.o")
+    never_mentioned = (".agent-flow-build/app", ".tox/py/a.py", ".coverage")
+    world.script(implementer=[{"write": dict.fromkeys((*made, *at_the_top, *never_mentioned, "src/a.c"), "x\n")}])
+
+    task = world.run()
+
+    assert changed(world, task) == ["src/a.c"]
+    assert left_out(task) == {"out/", "b/", "target/", "CMakeCache.txt", "src/"}
+
+
 def edit_on_both_sides(world, ours, theirs, **more):
     world.commit({"docs/log": LINES})
     world.script(implementer=[{"write": {"docs/log": ours, "greeting.txt": "hello\n", **more}}])
