@@ -7,6 +7,7 @@ name: Review
 on: pull_request
 
 permissions:
+  actions: read
   contents: read
   checks: read
   statuses: read

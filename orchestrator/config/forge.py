@@ -1,5 +1,6 @@
 """The [forge] table. It may be empty if the git remote shows which forge and repository to use."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -27,6 +28,8 @@ class ForgeConfig(Table):
     """Whether every pushed commit gets a CI check. If it is not set, agent-flow works that out."""
     ci_grace: Wait | None = None
     ci_timeout: Seconds = 3600
+    ignore_checks: tuple[str, ...] = ()
+    """The names or glob patterns of checks that do not count, unless the branch requires them."""
     webhook_host: str = "127.0.0.1"
     webhook_port: Annotated[int, Field(ge=1, le=65535)] | None = None
     webhook_secret_env: Variable | None = None
@@ -36,6 +39,9 @@ class ForgeConfig(Table):
         if (self.webhook_port is None) != (self.webhook_secret_env is None):
             raise ValueError("set both webhook_port and webhook_secret_env, or neither")
         return self
+
+    def ignores(self, check: str) -> bool:
+        return any(check == pattern or fnmatchcase(check, pattern) for pattern in self.ignore_checks)
 
     @property
     def grace(self) -> float:

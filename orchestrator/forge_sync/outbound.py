@@ -60,7 +60,7 @@ def report(project: Project, task_id: int, posted: Posted) -> None:
 def set_status(project: Project, task: Task, commit: str, *, is_publishing: bool = False) -> None:
     """While the task `is_publishing`, the commit has passed its review though the task does not say so yet."""
     forge, (state, summary) = forge_of(project, task), templates.commit_status(task, is_reviewed=is_publishing)
-    if not any((c.name, c.state, c.summary) == (OUR_CHECK, state, summary) for c in forge.checks(commit)):
+    if not any((c.name, c.state, c.summary) == (OUR_CHECK, state, summary) for c in forge.statuses(commit)):
         forge.set_status(commit, state, summary)
 
 

@@ -1,4 +1,4 @@
-"""Decides what to read from the forge, and when. While nothing happens, a poll is one conditional request."""
+"""Decides what to read from the forge, and when. While nothing happens, a poll is one or two requests."""
 
 import traceback
 from collections.abc import Callable
@@ -12,7 +12,7 @@ import structlog
 from orchestrator import clock
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.core.state_machine import Stale
-from orchestrator.domain.errors import ForgeUnavailable, Refused, SetupError
+from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable, Refused, SetupError
 from orchestrator.domain.notifications import Notice
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync import ci, issues
@@ -41,6 +41,7 @@ class _WatchedTask:
     synced_in: tuple[str, int] | None = None
     synced_at: float = 0.0
     checked_in_poll: int = 0
+    review_stamp: object = None
     reported: int = 0
     posted: Posted = field(default_factory=dict)
 
@@ -155,6 +156,15 @@ class Poller:
             watch.dirty |= not changed.isdisjoint((source.issue, pull and pull.number, *source.depends_on))
         if self.only is None:
             self._candidates |= {i.number for i in issues if i.number in changed and i.has_label(config.label)}
+        self._notice_reviews()
+
+    def _notice_reviews(self) -> None:
+        """GitHub does not promise that a review puts its pull request on the list of changes."""
+        watches = {watch.task.pull.number: watch for watch in self._watches.values() if watch.task.pull}
+        with suppress(ForgeRefused):  # One that has been deleted must not stop the poll. Sweeps still find reviews.
+            for number, stamp in self.project.forge().review_stamps(sorted(watches)).items():
+                watches[number].dirty |= stamp != watches[number].review_stamp
+                watches[number].review_stamp = stamp
 
     def _sweep(self, config: ForgeConfig) -> None:
         labelled = self.project.forge().labelled(config.label)

@@ -113,6 +113,10 @@ class Forge(ABC):
     def reviews(self, number: int) -> list[PullReview]:
         """The submitted reviews of a pull request, oldest first."""
 
+    def review_stamps(self, numbers: Sequence[int]) -> dict[int, object]:
+        """For each pull request, a value that changes with its reviews. Empty where `changed` can be relied on."""
+        return {}
+
     @abstractmethod
     def threads(self, number: int) -> list[Thread]: ...
 
@@ -128,7 +132,15 @@ class Forge(ABC):
 
     @abstractmethod
     def checks(self, commit: str) -> list[CiCheck]:
-        """The latest check of each name on a commit, including agent-flow's own status."""
+        """The checks on a commit that no later one has superseded, including agent-flow's own status."""
+
+    def statuses(self, commit: str) -> list[CiCheck]:
+        """Those of its checks that are commit statuses."""
+        return self.checks(commit)
+
+    def hides_checks(self, commit: str) -> bool:
+        """Whether the commit may have checks that the token cannot read."""
+        return False
 
     @abstractmethod
     def output(self, check: CiCheck) -> str:

@@ -137,6 +137,8 @@ class CiCheck(Model):
     summary: str = ""
     url: str = ""
     run: int | None = None
+    workflow_run: int | None = None
+    """Set for a job of GitHub Actions, if the token may read those."""
     commit: str = ""
 
 

@@ -40,18 +40,25 @@ def finish(source: ReviewSource, options: ReviewOptions, outcome: Outcome) -> Ou
     """CI is read after the reviewers have answered, which gives it that long to end."""
     assert source.pull is not None
     try:
-        checks = source.project.forge().checks(source.pull.head)
-        outcome = replace(outcome, checks=tuple(check for check in checks if _counts(check, options)))
+        checks = _without_this_job(source.project.forge().checks(source.pull.head))
+        config = source.project.config().forge
+        ignored = {c.name for c in checks if config and config.ignores(c.name)}.union(options.ignored_checks)
+        outcome = replace(outcome, checks=tuple(check for check in checks if check.name not in ignored))
         return replace(outcome, posted=_post(source, source.pull, outcome)) if options.post else outcome
     except FlowError as error:
         return replace(outcome, error=error)
 
 
-def _counts(check: CiCheck, options: ReviewOptions) -> bool:
-    """Run as a CI job, a review would otherwise always find itself pending."""
-    job = re.escape(os.environ.get("GITHUB_JOB", ""))
-    is_this_job = job and re.fullmatch(rf"{job}|.* / {job} \(\w+\)", check.name)
-    return not (is_this_job or check.name in options.ignored_checks)
+def _without_this_job(checks: list[CiCheck]) -> list[CiCheck]:
+    """Run as a CI job, a review would otherwise always find itself pending.
+
+    A job's check need not have the job's name. But if only one job of this workflow run is unfinished, it is this one.
+    """
+    job, run = re.escape(os.environ.get("GITHUB_JOB", "")), os.environ.get("GITHUB_RUN_ID")
+    named = [check for check in checks if job and re.fullmatch(rf"{job}|.* / {job} \(\w+\)", check.name)]
+    running = [check for check in checks if check.state == "pending" and str(check.workflow_run) == run]
+    own = running if len(running) == 1 else named
+    return [check for check in checks if check not in own]
 
 
 def _post(source: ReviewSource, pull: Pull, outcome: Outcome) -> str:

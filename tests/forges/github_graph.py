@@ -41,7 +41,7 @@ def _connection(make_nodes):
         if last:
             return {"nodes": nodes[-last:]}
         more = {"hasNextPage": len(nodes) > start + first, "endCursor": str(start + first)}
-        return {"nodes": nodes[start : start + first], "pageInfo": more}
+        return {"nodes": nodes[start : start + first], "pageInfo": more, "totalCount": len(nodes)}
 
     return page
 
@@ -56,7 +56,7 @@ def _said(record):
         "fullDatabaseId": str(record["id"]),
         "author": _actor(record["user"]["login"]),
         "body": record["body"],
-        "createdAt": record.get("created_at") or record["submitted_at"],
+        "createdAt": record.get("created_at") or record.get("_begun_at") or record["submitted_at"],
         "url": record["html_url"],
         "isMinimized": record.get("_minimized", False),
     }
@@ -82,10 +82,17 @@ def _issue(issue):
 
 def _pull(state, number):
     pull = state.pulls[number]
-    reviews = [_said(r) | {"state": r["state"], "commit": {"oid": r["commit_id"]}} for r in pull["_reviews"]]
+    # A review is begun at `createdAt`, which orders the list, and made at `submittedAt` (schema `PullRequestReview`).
+    reviews = [
+        _said(r) | {"state": r["state"], "commit": {"oid": r["commit_id"]}, "submittedAt": r["submitted_at"]}
+        for r in pull["_reviews"]
+    ]
+    reviews.sort(key=lambda review: review["createdAt"])
     return _issue(state.issues[number]) | {
         "__typename": "PullRequest",
-        "reviews": _connection(lambda: reviews),
+        "reviews": lambda info, states=None, **paging: _connection(
+            lambda: [review for review in reviews if review["state"] in (states or [review["state"]])]
+        )(info, **paging),
         "reviewThreads": _connection(lambda: [_thread(state, pull, thread) for thread in pull["_threads"]]),
     }
 
@@ -94,9 +101,8 @@ def _thread(state, pull, thread):
     commits = (thread["commit"], pull["head"]["sha"])
     outdated = len(set(commits)) > 1 and bool(state.git("diff", *commits, "--", thread["path"]))
     place = {"state": "SUBMITTED", "diffHunk": thread["hunk"], "originalCommit": {"oid": thread["commit"]}}
-    comments = [
-        _said(c) | place | {"pullRequestReview": {"fullDatabaseId": str(c["review"])}} for c in thread["comments"]
-    ]
+    reviews = {r["id"]: {"fullDatabaseId": str(r["id"]), "submittedAt": r["submitted_at"]} for r in pull["_reviews"]}
+    comments = [_said(c) | place | {"pullRequestReview": reviews[c["review"]]} for c in thread["comments"]]
     return {
         "__typename": "PullRequestReviewThread",
         "id": thread["id"],

@@ -67,8 +67,7 @@ class Pulls(State):
         commit = commit_id or pull["head"]["sha"]
         review = self.record(who, body=body, state=_REVIEW_STATES[event], commit_id=commit, submitted_at=self.now())
         pull["_threads"] += [self._thread(pull, review, note) for note in comments]
-        pull["_reviews"].append(review)
-        self.touch(number)
+        pull["_reviews"].append(review)  # No page promises that this moves `updated_at`, so here it does not.
         return 200, review
 
     def _thread(self, pull, review, note):

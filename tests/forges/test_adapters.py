@@ -144,23 +144,6 @@ def test_github_tells_of_long_threads_apps_and_minimized_comments(github, machin
     assert [(c.author, c.minimized) for c in thread.comments[:2]] == [("maintainer", False), ("app[bot]", True)]
 
 
-def test_github_check_runs_count_and_a_failed_jobs_log_is_read(github):
-    state, forge, commit = github.double.state, github.forge, "a" * 40
-    state.run_job(commit, "unit", "cancelled")
-    state.run_job(commit, "unit", "success")
-    assert ci_state(forge.checks(commit)) == "passed"
-    state.suites.append({"head_sha": commit, "status": "queued", "conclusion": None, "app": {"slug": "some-app"}})
-    assert ci_state(forge.checks(commit)) == "passed"
-    state.suites.append(state.suites[0] | {"app": {"slug": "github-actions"}})
-    assert ci_state(forge.checks(commit)) == "pending"
-
-    note = {"path": "a.py", "start_line": 3, "message": "undefined name"}
-    state.run_job(commit, "lint", "failure", "x" * 200_000 + "the end", [note])
-    [failed] = [check for check in forge.checks(commit) if check.state == "failed"]
-    output = forge.output(failed)
-    assert (output[:22], output[-7:], len(output) < 70_000) == ("a.py:3: undefined name", "the end", True)
-
-
 def test_the_log_of_a_failed_job_of_gitea_actions_is_read_where_the_token_may(gitea, machine):
     jobs = "".join(f"  {name}:\n    runs-on: here\n    steps: [{{run: make}}]\n" for name in ("lint", "unit"))
     head = machine.commit({".gitea/workflows/ci.yml": f"on: push\njobs:\n{jobs}"})

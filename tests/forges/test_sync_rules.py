@@ -128,13 +128,13 @@ def test_a_failed_job_is_rerun_once_and_ci_that_stays_red_ends_in_a_question(hos
     hosted.configure("[limits]\nrepairs = 2", forge="ci_grace = 600")
     site.open_issue()
     state, head = site.double.state, hosted.serve()["head"]
-    state.run_job(head, "unit (3.11)", "failure", "A flake.")
+    workflow = state.run_job(head, "unit (3.11)", "failure", "A flake.")
     assert [(stands(task), task["round"]) for task in (hosted.serve(), hosted.serve())] == [("ci", 1)] * 2
 
     state.run_job(head, "unit (3.11)", "failure", "\x1b[31mAssertionError: 1 != 2")
     site.report(hosted.serve()["head"], "failure")
     assert "AssertionError: 1 != 2" in hosted.calls("implementer")[1].prompt
-    assert (state.workflows[head]["run_attempt"], hosted.serve()["escalation"]["kind"]) == (2, "max_rounds")
+    assert (workflow["run_attempt"], hosted.serve()["escalation"]["kind"]) == (2, "max_rounds")
 
 
 def test_an_approval_that_github_moves_to_a_newer_commit_does_not_count(hosted, site):
@@ -270,7 +270,7 @@ def test_a_branch_that_was_amended_locally_is_pushed_on_top_of_the_forges(hosted
     assert {task["head"], amended} <= set(site.read(task["branch"], "rev-list", "HEAD").split())
 
 
-def test_an_idle_poll_is_one_conditional_request(hosted, site):
+def test_an_idle_poll_is_two_requests_and_notices_a_review_that_moves_no_timestamp(hosted, site):
     hosted.propose()
     for record in site.double.state.issues.values():
         record["updated_at"] = "2020-01-01T00:00:00Z"
@@ -280,7 +280,23 @@ def test_an_idle_poll_is_one_conditional_request(hosted, site):
     for _ in range(5):
         poller.tick(hurried=True)
 
-    assert [status for *_, status in site.double.requests] == [304] * 5
+    assert [status for *_, status in site.double.requests] == [304, 200] * 5
+
+    site.review(hosted.pr, "approve")
+    poller.tick(hurried=True)
+    assert stands(hosted.task()) == "merge"
+
+
+def test_a_review_counts_from_when_it_was_submitted_and_not_from_when_it_was_begun(hosted, site):
+    hosted.propose()
+    site.review(hosted.pr, "request_changes", "Is this right?")
+    site.say(hosted.pr, "Let me check the spelling.")
+    site.review(hosted.pr, "approve")
+    site.double.state.pulls[hosted.pr]["_reviews"][-1]["_begun_at"] = "2020-01-01T00:00:00Z"
+
+    task = hosted.serve()
+
+    assert (stands(task), task["round"]) == ("done", 1)
 
 
 def test_doctor_says_what_is_wrong_with_the_token(hosted, site):

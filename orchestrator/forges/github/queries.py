@@ -1,9 +1,12 @@
 """What only GitHub's GraphQL API tells: who edited an issue, what is minimized, and which threads are resolved."""
 
+from collections.abc import Iterable
+
 _AUTHOR = "author { __typename login }"
 _COMMENT_FIELDS = f"fullDatabaseId {_AUTHOR} body createdAt url isMinimized"
 _PAGE_INFO = "pageInfo { hasNextPage endCursor }"
-_INLINE_FIELDS = f"{_COMMENT_FIELDS} state diffHunk originalCommit {{ oid }} pullRequestReview {{ fullDatabaseId }}"
+_ITS_REVIEW = "pullRequestReview { fullDatabaseId submittedAt }"
+_INLINE_FIELDS = f"{_COMMENT_FIELDS} state diffHunk originalCommit {{ oid }} {_ITS_REVIEW}"
 _INLINE = f"{_PAGE_INFO} nodes {{ {_INLINE_FIELDS} }}"
 
 
@@ -17,12 +20,19 @@ def _page_of(connection: str, fields: str) -> str:
     return f"page: {connection}(first: 100, after: $after) {{ {_PAGE_INFO} nodes {{ {fields} }} }}"
 
 
+def review_counts(numbers: Iterable[int]) -> str:
+    made = "made: reviews(first: 1, states: [APPROVED, CHANGES_REQUESTED, COMMENTED]) { totalCount }"
+    dismissed = "dismissed: reviews(first: 1, states: [DISMISSED]) { totalCount }"
+    pulls = " ".join(f"pull{number}: pullRequest(number: {number}) {{ {made} {dismissed} }}" for number in numbers)
+    return f"query($owner: String!, $name: String!) {{ repository(owner: $owner, name: $name) {{ {pulls} }} }}"
+
+
 _COMMENTS_PAGE = _page_of("comments", _COMMENT_FIELDS)
 COMMENTS = _issue_query(
     "issueOrPullRequest",
     f"... on Issue {{ {_COMMENTS_PAGE} }} ... on PullRequest {{ {_COMMENTS_PAGE} }}",
 )
-REVIEWS = _issue_query("pullRequest", _page_of("reviews", f"{_COMMENT_FIELDS} state commit {{ oid }}"))
+REVIEWS = _issue_query("pullRequest", _page_of("reviews", f"{_COMMENT_FIELDS} state submittedAt commit {{ oid }}"))
 THREADS = _issue_query(
     "pullRequest",
     _page_of(

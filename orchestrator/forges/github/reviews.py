@@ -1,6 +1,6 @@
 """Reviews of a pull request, and their threads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from orchestrator.forges.client import Json
 from orchestrator.forges.github import queries
@@ -12,14 +12,31 @@ from orchestrator.forges.models import (
     Thread,
 )
 
+_PULLS_IN_A_QUERY = 100
+
 
 class Reviews(GitHubApi):
     def reviews(self, number: int) -> list[PullReview]:
-        return [
-            PullReview(**dict(comment_of(node)), state=node["state"].lower(), commit=(node["commit"] or {}).get("oid"))
+        """GitHub lists them as they were begun, which may be days before anybody else could read them."""
+        reviews = (
+            PullReview(
+                **dict(comment_of(node).but(created=node["submittedAt"] or node["createdAt"])),
+                state=node["state"].lower(),
+                commit=(node["commit"] or {}).get("oid"),
+            )
             for node in self._nodes(queries.REVIEWS, number)
             if node["state"] != "PENDING"
-        ]
+        )
+        return sorted(reviews, key=lambda review: (review.created, review.id))
+
+    def review_stamps(self, numbers: Sequence[int]) -> dict[int, object]:
+        owner, _, name = self.address.repo.partition("/")
+        stamps: dict[int, object] = {}
+        for start in range(0, len(numbers), _PULLS_IN_A_QUERY):
+            some = numbers[start : start + _PULLS_IN_A_QUERY]
+            found = self._graphql(queries.review_counts(some), owner=owner, name=name)["repository"]
+            stamps |= {number: found[f"pull{number}"] for number in some}
+        return stamps
 
     def threads(self, number: int) -> list[Thread]:
         return [
@@ -55,9 +72,10 @@ class Reviews(GitHubApi):
 
 
 def _inline(node: Json) -> InlineComment:
+    review = node["pullRequestReview"] or {}
     return InlineComment(
-        **dict(comment_of(node)),
-        review=(node["pullRequestReview"] or {}).get("fullDatabaseId"),
+        **dict(comment_of(node).but(created=max(node["createdAt"], review.get("submittedAt") or ""))),
+        review=review.get("fullDatabaseId"),
         original_commit=(node["originalCommit"] or {}).get("oid"),
         diff_hunk=node["diffHunk"],
     )
