@@ -54,9 +54,13 @@ class Gate(Table):
         return any(_TESTS.search(part) and not _only_lints(part) for part in map(str.lower, parts))
 
     def applies_to(self, changed: Iterable[str]) -> bool:
+        return not self.paths or any(self.watched(changed))
+
+    def watched(self, paths: Iterable[str]) -> Iterable[str]:
+        """Those of the paths whose change makes it run."""
         from pathspec import GitIgnoreSpec
 
-        return not self.paths or any(GitIgnoreSpec.from_lines(self.paths).match_files(changed))
+        return map(str, GitIgnoreSpec.from_lines(self.paths).match_files(paths)) if self.paths else paths
 
 
 def _only_lints(command: str) -> bool:

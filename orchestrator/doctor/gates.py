@@ -1,20 +1,22 @@
 """Tries the setup and the gates on the base commit, as a task would, and explains what fails."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from orchestrator.config.gates import Gate
 from orchestrator.config.settings import Config
+from orchestrator.doctor.broken_source import check_gates_can_fail
+from orchestrator.doctor.trial import TrialCheckout
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
+from orchestrator.evidence.counts import count_tests
+from orchestrator.evidence.narrowing import narrowed
+from orchestrator.evidence.output import runners_in
 from orchestrator.execution.command_result import CommandResult
-from orchestrator.execution.launch import Program, ProgramLauncher
-from orchestrator.execution.provisioning import Provisioner, download_cache
-from orchestrator.execution.shared_builds import SharedBuilds, build_cache
+from orchestrator.execution.experiments import write_hooks
 from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
 from orchestrator.project.scratch import scratch_folder
-from orchestrator.sandbox.backend import StepFolders
-from orchestrator.sandbox.runs import Run
-from orchestrator.workspace.checkouts import Checkout
 
 _SHOWN_LINES = 12
 
@@ -24,59 +26,75 @@ def check_gates(project: Project, config: Config) -> Iterator[DoctorCheck]:
         return
     with scratch_folder(project.state, "trial") as folder:
         try:
-            yield from _run_on_base(project, config, Checkout(project.private_git, folder))
+            branch = project.base_branch(config.base)
+            yield from _run_on_base(TrialCheckout(project, config, branch, project.repository.tip(branch), folder))
         except SetupError as error:
             yield DoctorCheck("checkout", "failed", error.message)
 
 
-def _run_on_base(project: Project, config: Config, checkout: Checkout) -> Iterator[DoctorCheck]:
-    branch = project.base_branch(config.base)
-    base, provisioner = project.repository.tip(branch), Provisioner(project.private_git, config)
-    folders = StepFolders(checkout.path, checkout.folder / "home", checkout.folder / "packet")
-    checkout.reset(base)
-    checkout.create_git_dir(branch, base, branch, base)
-    folders.home.mkdir()
-    if pointers := provisioner.populate(checkout, base):
+def _run_on_base(trial: TrialCheckout) -> Iterator[DoctorCheck]:
+    if pointers := trial.check_out():
         yield DoctorCheck(
             "git lfs", "warning", f"steps see only a pointer for {listing(pointers)}. Run `git lfs fetch`."
         )
-    launcher = ProgramLauncher(config, project.sandbox(config), project.state.parent)
-    builds = SharedBuilds(build_cache(project.state, config.retention), project.private_git, launcher.sandbox, True)
-    download_cache(project.state).copy_to(folders.home)
-    builds.copy_to(folders, base, base)
-
-    def execute(name: str, program: Program) -> CommandResult:
-        run = Run(checkout.folder / "runs" / name)
-        launcher.start(run, program)
-        try:
-            return launcher.command_result(run, run.wait(), program.timeout)
-        finally:
-            run.stop()
-            run.wait()
-
-    if setup := config.workspace.setup:
-        result = execute("setup", Program.shell(setup, folders))
-        yield _check_result("setup", setup, branch, result)
+    if setup := trial.config.workspace.setup:
+        result = trial.set_up(setup)
+        yield _check_result("setup", setup, trial.branch, result)
         if not result.passed:
             return
-        download_cache(project.state).save_from(folders.home, provisioner.setup_key(base))
-    for number, gate in enumerate(config.gates):
-        result = execute(f"gate{number}", Program.gate(gate, gate.run, folders, config.workspace.services))
-        yield _check_result(f"gate {gate.name}", gate.run, branch, result, needed=gate.required and not gate.guessed)
-    builds.share(folders, base)
+        trial.share_downloads()
+    passed = {}
+    for gate in trial.config.gates:
+        result = trial.run(gate)
+        if gate.runs_tests and result.passed:
+            passed[gate] = result
+            yield _check_tests(gate, trial.branch, result, _tests_run(trial, gate, result.output))
+        else:
+            is_needed = gate.required and not gate.guessed
+            yield _check_result(f"gate {gate.name}", gate.run, trial.branch, result, needed=is_needed)
+    trial.share_builds()
+    yield from check_gates_can_fail(trial, passed)
+
+
+def _tests_run(trial: TrialCheckout, gate: Gate, output: str) -> int | None:
+    """Go names its tests only when asked to, which takes another run."""
+    if (count := count_tests(output)) is not None or "go" not in runners_in(output):
+        return count
+    write_hooks(trial.folders.packet)
+    inside = trial.launcher.sandbox.inside(trial.folders)
+    command = narrowed(gate.run, ["go"], (), str(inside.packet), str(inside.checkout), with_earlier=False)
+    result = trial.run(gate.but(run=command))
+    return count_tests(result.output) if result.passed else None
+
+
+def _check_tests(gate: Gate, branch: str, result: CommandResult, count: int | None) -> DoctorCheck:
+    """For a test gate that has passed."""
+    name = f"gate {gate.name}"
+    if count is None:
+        return _passing(name, f"`{gate.run}` passes on {branch}; could not count its tests from its output", result)
+    if count:
+        return _passing(name, f"`{gate.run}` passes on {branch}, and ran {count} test{'s' * (count > 1)}", result)
+    advice = "Correct its command, its filter or its `cwd`, or turn on the option that builds the tests."
+    check = _passing(name, f"`{gate.run}` passes on {branch}, but ran no tests.\n{advice}", result)
+    return replace(check, status="warning")
+
+
+def _passing(name: str, detail: str, result: CommandResult) -> DoctorCheck:
+    return DoctorCheck(name, "warning" if result.refusals else "ok", "\n".join([detail, *_refusals(result)]))
+
+
+def _refusals(result: CommandResult) -> list[str]:
+    return [f"The sandbox refused {target}. {remedy}" for target, remedy in result.refusals]
 
 
 def _check_result(name: str, command: str, branch: str, result: CommandResult, *, needed: bool = True) -> DoctorCheck:
-    refusals = [f"The sandbox refused {target}. {remedy}" for target, remedy in result.refusals]
     if result.passed:
-        return DoctorCheck(
-            name, "warning" if refusals else "ok", "\n".join([f"`{command}` passes on {branch}", *refusals])
-        )
+        return _passing(name, f"`{command}` passes on {branch}", result)
     lines = [
         f"`{command}` fails on {branch}: {result.overrun or f'exit code {result.exit_code}.'}",
         *(f"  | {line[:300]}" for line in result.output.strip().splitlines()[-_SHOWN_LINES:]),
         *(
-            refusals
+            _refusals(result)
             or result.hints
             or [f"If it fails on {branch} outside the sandbox too, tasks will wait until that is mended."]
         ),

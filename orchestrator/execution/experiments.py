@@ -39,6 +39,13 @@ class Trial:
     seconds: float = 0.0
 
 
+def write_hooks(packet: Path) -> None:
+    """The files that a narrowed command needs."""
+    for name in HOOKS:
+        write_atomically(packet / name, (resources.files("orchestrator.evidence") / "hooks" / name).read_bytes())
+        (packet / name).chmod(0o700)
+
+
 @dataclass
 class Experiments:
     """All share one set-up checkout, and what was built in it. Call `prepare` first, and run one at a time.
@@ -159,14 +166,9 @@ class Experiments:
         self, command: str, runners: Sequence[RunnerName], tests: Collection[Case], *, with_earlier: bool = False
     ) -> str:
         inside = self.services.checkouts.sandbox.inside(self._folders)
-        await blocking(self.services.context.files.once, f"hooks-{self.baseline.name}", self._write_hooks)
+        write = partial(write_hooks, self._folders.packet)
+        await blocking(self.services.context.files.once, f"hooks-{self.baseline.name}", write)
         return narrowed(command, runners, tests, str(inside.packet), str(inside.checkout), with_earlier=with_earlier)
-
-    def _write_hooks(self) -> None:
-        for name in HOOKS:
-            hook = resources.files("orchestrator.evidence") / "hooks" / name
-            write_atomically(self._folders.packet / name, hook.read_bytes())
-            (self._folders.packet / name).chmod(0o700)
 
     async def run_gate(
         self,
