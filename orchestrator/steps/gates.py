@@ -86,7 +86,7 @@ class GateRunner:
         if not gate.required:
             return (await head.report_failure(gate.name, first)).but(outcome="advisory")
         if gate.guessed and not self._fix and await self._is_excused(gate, base):
-            detail = f"`{gate.run}` was detected, but fails on the base too. Set a gate with `agent-flow init`."
+            detail = f"`{gate.run}` was detected, but fails on the base too. `agent-flow doctor` shows why."
             return GateResult(name=gate.name, outcome="skipped", detail=detail)
         is_flaky = await head.passes_again(gate, first)
         result = await head.report_failure(gate.name, first)

@@ -7,8 +7,9 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+from tests.support.first_use import initialize
 from tests.support.web_server import fetch
-from tests.support.world import AGENT, PYTHON, require
+from tests.support.world import PYTHON, require
 
 NODE = {name: shutil.which(name) for name in ("node", "npm")}
 
@@ -37,14 +38,9 @@ def tarball():
 
 
 def from_init_to_done(world, own_test):
-    """The scripted agent is set up in the machine's config, so the generated file is used as it is."""
-    (world.repo / "agent-flow.toml").unlink()
-    argv = json.dumps([str(PYTHON), "-IS", str(AGENT), str(world.stage)])
-    scripted = f'[harnesses.scripted]\nargv = {argv}\n[sandbox]\nwrite = ["{world.stage}"]\n'
-    world.machine_config.write_text(world.machine_config.read_text() + scripted)
     world.script(implementer=[{"sh": f"{own_test} && echo passed"}])
 
-    world.do("init")
+    initialize(world)
     task = world.run()
 
     assert world.calls("implementer")[0].output.endswith("passed\n")
