@@ -27,7 +27,7 @@ def main() -> None:
         workload = Workload(Path(scratch), merges=False, config='gates = [{ name = "tests", run = "true" }]\n[forge]')
         site = GitHubSite(double.state.url, REPO, TOKENS)
         site.seed(workload.repository)
-        workload.env["GITHUB_TOKEN"] = TOKENS["bot"]
+        workload.env["GH_ENTERPRISE_TOKEN"] = TOKENS["bot"]
         for _ in range(options.pulls):
             site.open_issue("Add a file")
         daemon = workload.serve()

@@ -22,6 +22,8 @@ class ForgeConfig(Table):
     url: _Site | None = None
     repo: _Repo | None = None
     token_env: Variable | None = None
+    token_command: Annotated[str, matching(r"[^\x00]*[^\s\x00][^\x00]*", "give a shell command")] | None = None
+    """It prints a token, and is run again when that is old or refused."""
     label: _Label = "agent-flow"
     poll: Seconds = 30
     ci: bool | None = None
@@ -42,6 +44,12 @@ class ForgeConfig(Table):
 
     def ignores(self, check: str) -> bool:
         return any(check == pattern or fnmatchcase(check, pattern) for pattern in self.ignore_checks)
+
+    @model_validator(mode="after")
+    def _one_source_of_the_token(self) -> Self:
+        if self.token_env and self.token_command:
+            raise ValueError("set token_env or token_command, not both")
+        return self
 
     @property
     def grace(self) -> float:

@@ -18,14 +18,15 @@ def check_forge(project: Project, config: Config) -> Iterator[DoctorCheck]:
         forge, branch = project.forge(config.forge), project.base_branch(config.base)
         account, tip = forge.me, project.remote(config.forge).tip(branch)
         rules = forge.protection(branch)
-        if rules.can_push:
-            forge.can_write(forge.address.repo.partition("/")[0])  # Raises if we cannot look up who may write.
+        forge.can_write(forge.address.repo.partition("/")[0])  # Raises if we cannot look up who may write.
     except FlowError as error:
         yield DoctorCheck("forge", "failed", error.message)
         return
     address = forge.address
     where = f"{address.repo} on {address.url} ({address.kind}), as {account}"
-    if not rules.can_push:
+    try:
+        project.remote(config.forge).require_push_access()
+    except FlowError:
         yield DoctorCheck("forge", "failed", f"{where}, who cannot push. Give that account write access.")
         return
     yield DoctorCheck("forge", "ok", f"{where}; {branch} is at {tip[:12]}; the label is {config.forge.label}")

@@ -43,8 +43,9 @@ def dependencies(body: str) -> list[int]:
 
 
 def tasks_of(project: Project, number: int) -> list[Task]:
-    """Every task that an issue has had, oldest first."""
-    return project.store.from_origin(_origin(project, number))
+    """Every task that an issue has had, oldest first, also under the repository's earlier names."""
+    found = project.store.from_origin("issue ", containing=f"#{number}/")
+    return [task for task in found if project.forge().is_named(task.source.repo or "")]
 
 
 def is_done_or_closing(project: Project, number: int) -> bool:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def forge_of(project: Project, task: Task) -> Forge:
     """Refuses if the config now names another repository, where the task's numbers would mean other issues."""
     forge, repo = project.forge(), task.source.repo
-    if repo and repo.lower() != forge.address.repo.lower():
+    if repo and not forge.is_named(repo):
         problem = f"Task {task.id} belongs to {repo}, but the forge is now {forge.address.repo}."
         raise SetupError("other_forge", f"{problem} Set forge.repo back, or cancel the task.")
     return forge

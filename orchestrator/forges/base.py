@@ -12,6 +12,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
+from orchestrator.domain.errors import ForgeRefused
+from orchestrator.forges.access import BranchRule, RepositorySettings
 from orchestrator.forges.models import (
     OUR_CHECK,
     Address,
@@ -25,6 +27,7 @@ from orchestrator.forges.models import (
     Pull,
     PullReview,
     Thread,
+    UploadedFile,
 )
 
 if TYPE_CHECKING:  # Without a forge, the daemon never loads httpx.
@@ -42,11 +45,67 @@ class Forge(ABC):
     def __init__(self, address: Address, client: ForgeClient) -> None:
         self.address, self.client = address, client
         self._repo = f"/repos/{address.repo}"
+        self._name = address.repo
+        """The repository's present name, as far as we have seen."""
 
     @cached_property
     def me(self) -> str:
         """The login that our posts appear under."""
         return login(self.client.get("/user"))
+
+    @property
+    def git_url(self) -> str:
+        return f"{self.address.url}/{self._name}.git"
+
+    def find_git_url(self) -> str:
+        """As `git_url`, after asking whether the repository has been renamed."""
+        self.settings()
+        return self.git_url
+
+    def is_named(self, name: str) -> bool:
+        """Whether this `owner/name` leads to the repository, as its names from before a rename do."""
+        if name.lower() in (self.address.repo.lower(), self._name.lower()):
+            return True
+        try:
+            return bool(self.client.get(f"/repos/{name}")["full_name"] == self.settings().name)
+        except ForgeRefused:
+            return False
+
+    def settings(self) -> RepositorySettings:
+        found = self.client.get(self._repo)
+        self._name = found["full_name"]
+        return RepositorySettings(
+            name=self._name,
+            is_read_only=bool(found.get("archived") or found.get("mirror")),
+            has_issues=found.get("has_issues", True),
+            has_pulls=found.get("has_pull_requests", True),
+        )
+
+    def missing_permissions(self, base: str) -> Iterator[tuple[str, str]]:
+        """What the token cannot write, each with the forge's refusal."""
+        if refusal := self._refusal_of("/pulls", {"head": base, "base": base, "title": "agent-flow"}):
+            yield "pull requests", refusal
+        if self.settings().has_issues and (refusal := self._refusal_of("/issues", {"title": ""})):
+            yield "issues", refusal
+
+    def _refusal_of(self, path: str, invalid: Json) -> str | None:
+        """Try a write that can never succeed. The forge looks at the token first, and only then at the body."""
+        try:
+            self.client.send("POST", self._repo + path, invalid)
+        except ForgeRefused as error:
+            return error.message if error.status in (403, 404) else None
+        return None
+
+    def rules(self, branch: str) -> list[BranchRule]:
+        """Those of the forge's rulesets, if it has any. The branch need not exist."""
+        return []
+
+    def label_names(self) -> list[str]:
+        return [label["name"] for label in self._list("/labels")]
+
+    @abstractmethod
+    def uploads(self, number: int, links: Sequence[str]) -> list[UploadedFile]:
+        """The files that were uploaded with an issue, given the links in its text."""
 
     @abstractmethod
     def can_write(self, account: str) -> bool: ...
@@ -55,7 +114,11 @@ class Forge(ABC):
     def protection(self, branch: str) -> BranchProtection: ...
 
     def issue(self, number: int) -> Issue:
-        return _issue(self.client.get(f"{self._repo}/issues/{number}"))
+        found = self.client.get(f"{self._repo}/issues/{number}")
+        # GitHub redirects to a transferred issue, whose number and comments are another repository's.
+        if (home := found.get("repository_url", "").rpartition("/repos/")[2]) and not self.is_named(home):
+            raise ForgeRefused(f"Issue {number} has been transferred to {home}.", 410)
+        return _issue(found)
 
     def labelled(self, label: str) -> list[Issue]:
         """The open issues that have this label, oldest first."""
@@ -172,6 +235,7 @@ class Forge(ABC):
             )
 
     def _pull(self, pull: Json) -> Pull:
+        head_repo = (pull["head"]["repo"] or {}).get("full_name")
         return Pull(
             number=pull["number"],
             title=pull["title"],
@@ -181,7 +245,8 @@ class Forge(ABC):
             draft=pull.get("draft", False),
             head=pull["head"]["sha"],
             branch=pull["head"]["ref"],
-            head_repo=(pull["head"]["repo"] or {}).get("full_name"),
+            # After a rename, the forge has another name for the repository than the config does.
+            head_repo=self.address.repo if head_repo == pull["base"]["repo"]["full_name"] else head_repo,
             base=pull["base"]["sha"],
             base_branch=pull["base"]["ref"],
             # Before a merge, GitHub puts a test merge in this field.

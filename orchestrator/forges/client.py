@@ -1,12 +1,13 @@
 """HTTP to a forge: conditional requests, paging, and one back-off that every caller shares."""
 
 import json
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -16,16 +17,21 @@ from cachetools import LRUCache
 from orchestrator import clock
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.text import one_line
+from orchestrator.forges import certificates
 
 Json = Any
 _TIMEOUT_SECONDS = 30
 _MAX_BACKOFF_SECONDS = 300
 _RATE_LIMIT_WAIT_SECONDS = 60
-"""The wait that GitHub asks for when a rate limit gives no end time."""
+"""The wait that GitHub asks for when a rate limit gives no end time. It doubles while the limit lasts."""
 _CACHED_PAGES = 512
 MAX_RESPONSE_BYTES = 64 * 2**20
 """This is more than a full page of the longest comments that GitHub allows."""
-_certificates = cache(httpx.create_ssl_context)
+_TOKEN_SECONDS = 45 * 60
+"""How long a token is used before it is looked up again. A GitHub App's lasts an hour."""
+_TOKENS_REMEMBERED = 32
+_MAX_REDIRECTS = 5
+_CA_ADVICE = " If your company has a certificate authority of its own, install it on this machine or set SSL_CERT_FILE."
 
 
 @dataclass(frozen=True)
@@ -36,11 +42,13 @@ class _Page:
 
 
 class ForgeClient:
-    """An HTTP client for one forge's API. Threads may share it. It never repeats a request by itself."""
+    """An HTTP client for one forge's API. Threads may share it. It never repeats a request that may have worked."""
 
     def __init__(self, api: str, find_token: Callable[[], str], headers: Mapping[str, str]) -> None:
         self.api, self._find_token, self._headers = api, find_token, headers
         self._token: str | None = None
+        self._token_found_at = 0.0
+        self._token_lock = threading.Lock()
         self.tokens_used: tuple[str, ...] = ()
         self._pages: LRUCache[str, _Page] = LRUCache(_CACHED_PAGES)
         self._lock = threading.Lock()
@@ -48,18 +56,26 @@ class ForgeClient:
         self._failures = 0
         self.clock = 0.0
         """The forge's own time, when it last answered."""
+        self.scopes: tuple[str, ...] | None = None
+        """The token's, if it is one of GitHub's classic ones. No other kind tells what it may do."""
 
     @property
     def token(self) -> str:
-        if (token := self._token) is None:
-            token = self._token = self._find_token()
-            self.tokens_used = tuple({*self.tokens_used, token})
-        return token
+        with self._token_lock:
+            token = self._token
+            if token is None or clock.now() - self._token_found_at > _TOKEN_SECONDS:
+                try:
+                    token = self._find_token()
+                except ForgeUnavailable as outage:
+                    raise self.back_off(outage) from None
+                self._token, self._token_found_at = token, clock.now()
+                self.tokens_used = tuple(dict.fromkeys((token, *self.tokens_used)))[:_TOKENS_REMEMBERED]
+            return token
 
     @cached_property
     def _http(self) -> httpx.Client:
         headers = {"User-Agent": "agent-flow", **self._headers}
-        return httpx.Client(headers=headers, timeout=_TIMEOUT_SECONDS, verify=_certificates())
+        return httpx.Client(headers=headers, timeout=_TIMEOUT_SECONDS, verify=certificates.trusted())
 
     def get(self, path: str, **query: str | int) -> Json:
         return self._parsed(self._page(path, query).content)
@@ -85,6 +101,16 @@ class ForgeClient:
             return self._send_with_size_limit("GET", url, headers=self._auth_header()).raise_for_status().json()
         return None
 
+    def download(self, url: str, most: int, *, with_token: bool) -> httpx.Response:
+        """Get an uploaded file. It may redirect to a storage host, to which httpx does not send the token."""
+        headers = {"Accept": "*/*"} | (self._auth_header() if with_token else {})
+        try:
+            return self._send_with_size_limit("GET", url, most, headers=headers, follow_redirects=True)
+        except ForgeRefused:
+            raise ForgeRefused(f"It is too large: the limit is {most >> 20} MiB.") from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise ForgeRefused(f"It could not be downloaded: {type(error).__name__}.") from None
+
     def tail(self, path: str, most: int) -> str:
         """The last `most` bytes of a log. It may redirect to another host, to which httpx does not send the token."""
         kept = b""
@@ -109,7 +135,7 @@ class ForgeClient:
         return outage
 
     def forget_token(self) -> None:
-        """Look the token up again for the next request, because `gh` may have a newer one."""
+        """Look the token up again for the next request, because `gh` or the command may have a newer one."""
         self._token = None
 
     def _url(self, path: str) -> str:
@@ -133,32 +159,52 @@ class ForgeClient:
     def _request(self, method: str, url: str, *, json: Json = None, etag: str | None = None) -> httpx.Response:
         if (outage := self._outage) and outage.retry_at > clock.now():
             raise ForgeUnavailable(outage.kind, outage.message, outage.retry_at)
-        headers = self._auth_header() | ({"If-None-Match": etag} if etag else {})
-        try:
-            # A redirect would turn a write into a read, which then seems to have worked.
-            response = self._send_with_size_limit(
-                method, url, json=json, headers=headers, follow_redirects=method == "GET"
-            )
-        except httpx.HTTPError as error:
-            reason = one_line(str(error) or type(error).__name__)
-            raise self.back_off(ForgeUnavailable("transient", f"{self.api} did not answer: {reason}")) from None
+        token, headers = self.token, {"If-None-Match": etag} if etag else {}
+        response = self._follow(method, url, json, headers, token)
+        if response.status_code == 401:
+            self.forget_token()
+            if (newer := self.token) != token:
+                response = self._follow(method, url, json, headers, newer)
         if outage := self._outage_in(response):
             raise self.back_off(outage)
         self._failures, self.clock = 0, clock.now()
         with suppress(ValueError):
             self.clock = parsedate_to_datetime(response.headers.get("Date", "")).timestamp()
         if response.is_success or response.status_code == 304:
+            if (scopes := response.headers.get("X-OAuth-Scopes")) is not None:
+                self.scopes = tuple(scopes.replace(",", " ").split())
             return response
         status = response.status_code
         raise ForgeRefused(f"{method} {response.url.path} was refused ({status}): {_reason(response)}", status)
 
-    def _send_with_size_limit(self, method: str, url: str, **options: Any) -> httpx.Response:
+    def _follow(self, method: str, url: str, json: Json, headers: Mapping[str, str], token: str) -> httpx.Response:
+        """Follows a renamed repository. httpx would turn a write into a read, which then seems to have worked."""
+        headers = {**headers, "Authorization": f"Bearer {token}"}
+        for _ in range(_MAX_REDIRECTS):
+            try:
+                response = self._send_with_size_limit(method, url, json=json, headers=headers)
+            except httpx.HTTPError as error:
+                reason = one_line(str(error) or type(error).__name__)
+                advice = _CA_ADVICE if "CERTIFICATE_VERIFY_FAILED" in reason else ""
+                outage = ForgeUnavailable("transient", f"{self.api} did not answer: {reason}{advice}")
+                raise self.back_off(outage) from None
+            if not response.has_redirect_location or response.status_code == 303:
+                return response
+            url = str(response.url.join(response.headers["Location"]))
+            if not url.startswith(f"{httpx.URL(self.api)}/"):
+                where = one_line(url.partition("?")[0], 200)
+                advice = "The token is sent nowhere else. If the forge has moved, set forge.url."
+                raise ForgeRefused(f"{self.api} redirects to {where}. {advice}", response.status_code)
+        raise ForgeRefused(f"{self.api} redirects in a circle.")
+
+    def _send_with_size_limit(self, method: str, url: str, most: int | None = None, **options: Any) -> httpx.Response:
+        most = most or MAX_RESPONSE_BYTES
         content = bytearray()
         with self._http.stream(method, url, **options) as response:
             for chunk in response.iter_bytes():
                 content += chunk
-                if len(content) > MAX_RESPONSE_BYTES:
-                    problem = f"is too large: the limit is {MAX_RESPONSE_BYTES >> 20} MiB"
+                if len(content) > most:
+                    problem = f"is too large: the limit is {most >> 20} MiB"
                     raise ForgeRefused(f"The answer to {method} {response.url.path} {problem}.", response.status_code)
         response.headers.pop("Content-Encoding", None)  # The content has already been decompressed.
         return httpx.Response(
@@ -171,15 +217,18 @@ class ForgeClient:
             return ForgeUnavailable("auth", f"{self.api} does not accept the token. Has it expired?")
         if status >= 500 or status == 408:
             return ForgeUnavailable("transient", f"{self.api} answered {status}")
+        if response.url.path.endswith("/graphql") and _is_graphql_limit(response):
+            return self._limit(headers)
         if status in (403, 429):
             spent = headers.get("X-RateLimit-Remaining") == "0"
             if status == 429 or spent or "Retry-After" in headers or "rate limit" in response.text.lower():
-                return self.limit(headers)
+                return self._limit(headers)
         return None
 
-    def limit(self, headers: Mapping[str, str]) -> ForgeUnavailable:
+    def _limit(self, headers: Mapping[str, str]) -> ForgeUnavailable:
         wait, reset = headers.get("Retry-After", ""), headers.get("X-RateLimit-Reset", "")
-        ends = clock.now() + (int(wait) if wait.isdecimal() else _RATE_LIMIT_WAIT_SECONDS)
+        doubled = _RATE_LIMIT_WAIT_SECONDS * 2 ** min(self._failures, 4)
+        ends = clock.now() + (int(wait) if wait.isdecimal() else doubled)
         if not wait and reset.isdecimal() and headers.get("X-RateLimit-Remaining") == "0":
             ends = int(reset)
         return ForgeUnavailable("limit", f"the rate limit of {self.api} is reached", ends)
@@ -192,10 +241,20 @@ class ForgeClient:
             raise self.back_off(ForgeUnavailable("transient", problem)) from None
 
 
+def _is_graphql_limit(response: httpx.Response) -> bool:
+    """GitHub's GraphQL API reports a rate limit with status 200."""
+    with suppress(ValueError, AttributeError):
+        errors = (response.json().get("errors") or ()) if b'"errors"' in response.content else ()
+        return any(re.search(r"(?i)rate[ _]limit", f"{error.get('type')} {error.get('message')}") for error in errors)
+    return False
+
+
 def _reason(response: httpx.Response) -> str:
     try:
         document = response.json()
         details = (entry.get("message") if isinstance(entry, dict) else entry for entry in document.get("errors") or ())
-        return one_line("; ".join(str(part) for part in (document.get("message"), *details) if part), 500)
+        needed = response.headers.get("X-Accepted-GitHub-Permissions") if response.status_code == 403 else None
+        parts = (document.get("message"), *details, needed and f"the token needs {needed}")
+        return one_line("; ".join(str(part) for part in parts if part), 500)
     except (ValueError, AttributeError):
         return response.reason_phrase

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from urllib.parse import quote
@@ -22,6 +22,7 @@ from orchestrator.forges.models import (
     PullReview,
     ReviewState,
     Thread,
+    UploadedFile,
 )
 
 _DRAFT = re.compile(r"(?i)^(WIP:|\[WIP\])\s*")
@@ -73,7 +74,6 @@ class Gitea(Forge):
         repository, found = self.client.get(self._repo), self.client.get(f"{self._repo}/branches/{quote(branch)}")
         methods = {"squash": "allow_squash_merge", "merge": "allow_merge_commits", "rebase": "allow_rebase"}
         return BranchProtection(
-            can_push=repository["permissions"]["push"],
             can_merge=found["user_can_merge"],
             is_admin=repository["permissions"]["admin"],
             protected=found["protected"],
@@ -81,6 +81,25 @@ class Gitea(Forge):
             checks=tuple(found["status_check_contexts"] or ()) if found["enable_status_check"] else (),
             methods=tuple(method for method, key in methods.items() if repository[key]),
         )
+
+    def label_names(self) -> list[str]:
+        """An organization's labels can be used in all of its repositories."""
+        shared = []
+        with suppress(ForgeRefused):  # The owner is a person, or the token may not read organizations.
+            shared = list(self.client.pages(f"/orgs/{self._name.partition('/')[0]}/labels", self.page_size))
+        return [*super().label_names(), *(label["name"] for label in shared)]
+
+    def uploads(self, number: int, links: Sequence[str]) -> list[UploadedFile]:
+        """Gitea lists an issue's files, and shows them under its text whether or not that links to them."""
+        return [
+            UploadedFile(
+                name=asset["name"],
+                url=f"{self.address.url}/attachments/{asset['uuid']}",
+                links=tuple(link for link in links if link.endswith(f"attachments/{asset['uuid']}")),
+                needs_token=True,
+            )
+            for asset in self.client.get(f"{self._repo}/issues/{number}").get("assets") or ()
+        ]
 
     def last_label_event(self, number: int, label: str) -> LabelEvent | None:
         # Read the issue before its timeline, so that the timeline covers every edit in the text that we read.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Literal
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from orchestrator.config.forge import ForgeKind
 from orchestrator.domain.model import Model
@@ -19,8 +19,10 @@ class Address(Model):
     repo: str
 
     @property
-    def git_url(self) -> str:
-        return f"{self.url}/{self.repo}.git"
+    def is_hosted_by_github(self) -> bool:
+        """Whether it is on github.com or ghe.com, and not on a server of the company's own."""
+        host = urlsplit(self.url).netloc
+        return host == "github.com" or host.endswith(".ghe.com")
 
     def lines_url(self, commit: str, path: str, first: int, last: int) -> str:
         """The page that shows a file as that commit has it, with these lines highlighted."""
@@ -43,6 +45,16 @@ class Issue(Model):
 
     def has_label(self, label: str) -> bool:
         return label.casefold() in map(str.casefold, self.labels)
+
+
+class UploadedFile(Model):
+    """A file that was uploaded to the forge with an issue."""
+
+    name: str
+    url: str
+    links: tuple[str, ...]
+    """The links to it in the issue's text, of which there may be none."""
+    needs_token: bool = False
 
 
 class LabelEvent(Model):
@@ -145,8 +157,6 @@ class CiCheck(Model):
 class BranchProtection(Model):
     """What the token's account may do, and what a branch demands."""
 
-    can_push: bool
-    """Whether the account can push to the repository, and so to a task's branch."""
     can_merge: bool
     is_admin: bool
     protected: bool

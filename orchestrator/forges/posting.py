@@ -17,7 +17,7 @@ _CommentT = TypeVar("_CommentT", bound=Comment)
 
 def is_own_post(forge: Forge, post: Comment) -> bool:
     """Whether agent-flow posted this. The token may be a maintainer's own, so the marker is checked too."""
-    return marker_of(post.body) is not None and post.author.removesuffix("[bot]") == forge.me.removesuffix("[bot]")
+    return marker_of(post.body) is not None and post.author in (forge.me, f"{forge.me}[bot]")
 
 
 def find_own_post(forge: Forge, posts: Iterable[_CommentT], key: str) -> _CommentT | None:

@@ -17,15 +17,17 @@ class ForgeConnection:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self._open: tuple[ForgeConfig, Forge] | None = None
+        self._earlier_tokens: tuple[str, ...] = ()
         self._lock = threading.Lock()
 
     def to(self, config: ForgeConfig) -> Forge:
         with self._lock:
             if self._open is None or self._open[0] != config:
+                self._earlier_tokens = tuple(set(self.tokens))
                 self._open = (config, open_forge(config, self.repository))
             return self._open[1]
 
     @property
     def tokens(self) -> tuple[str, ...]:
-        """Those that have been used. One from `gh` is in no variable, so only this knows to mask it."""
-        return self._open[1].client.tokens_used if self._open else ()
+        """Those that have been used. One from `gh` or a command is in no variable, so only this knows to mask it."""
+        return self._earlier_tokens + (self._open[1].client.tokens_used if self._open else ())

@@ -168,7 +168,7 @@ class Project:
 
     def remote(self, config: ForgeConfig | None = None) -> Remote:
         forge = self.forge(config)
-        return Remote(self.repository, forge.address.git_url, forge.client.token)
+        return Remote(self.repository, forge.git_url, forge.client.token, forge.find_git_url)
 
     def sandbox(self, config: Config) -> Sandbox:
         return open_sandbox(config.sandbox, self.repository, self.state.parent)

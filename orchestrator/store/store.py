@@ -130,8 +130,9 @@ class Store:
             tasks = [Task.model_validate_json(document) for document in connection.scalars(query)]
         return self.merge_queue.with_positions(tasks)
 
-    def from_origin(self, prefix: str) -> list[Task]:
+    def from_origin(self, prefix: str, containing: str = "") -> list[Task]:
         query = select(subjects.c.document).where(subjects.c.origin.startswith(prefix, autoescape=True))
+        query = query.where(subjects.c.origin.contains(containing, autoescape=True))
         with self.database.reading() as connection:
             return [
                 Task.model_validate_json(document) for document in connection.scalars(query.order_by(subjects.c.number))

@@ -2,7 +2,8 @@
 
 import base64
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.text import one_line
@@ -11,7 +12,10 @@ from orchestrator.workspace.git import Git, GitError
 from orchestrator.workspace.repository import Repository
 
 _NOT_SIGNED_IN = re.compile(r"could not read Username|Authentication failed|returned error: 401")
-_REFUSED = re.compile(r"\[remote rejected\]|returned error: 4(?!08|29)|repository '.*' not found|shallow")
+_MOVED = re.compile(r"returned error: 30[1278]")
+_REFUSED = re.compile(r"\[remote rejected\]|returned error: (?:30|4(?!08|29))|repository '.*' not found|shallow")
+
+_PUSH_FLAGS = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 
 
 def tracking_ref(ref: str) -> str:
@@ -24,6 +28,8 @@ class Remote:
     repository: Repository
     url: str
     token: str = field(repr=False)
+    find_new_url: Callable[[], str] | None = None
+    """Asks the forge where a renamed repository is now. Git would take the token wherever a redirect points."""
 
     @property
     def _git(self) -> Git:
@@ -41,6 +47,11 @@ class Remote:
             ("http.lowSpeedTime", "60"),
         ]
         variables = {"GIT_ASKPASS": "", "GIT_CONFIG_COUNT": str(len(settings))}
+        env = self.repository.git.env
+        # The API's client reads the first of each pair, and most builds of git only the second.
+        for usual, gits in (("SSL_CERT_FILE", "GIT_SSL_CAINFO"), ("SSL_CERT_DIR", "GIT_SSL_CAPATH")):
+            if env.get(usual) and gits not in env:
+                variables[gits] = env[usual]
         for index, (key, value) in enumerate(settings):
             variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         return self.repository.git.using(**variables)
@@ -49,7 +60,7 @@ class Remote:
         """Fetch a full ref, such as `refs/heads/main`, and return its commit. None if the forge has no such ref."""
         flags = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-prune")
         with locked(self.repository.git_dir / "agent-flow" / "fetch.lock"):
-            problem = self._try_git("fetch", *flags, self.url, f"+{ref}:{tracking_ref(ref)}")
+            problem = self._try_git("fetch", flags, f"+{ref}:{tracking_ref(ref)}")
             if problem is None:
                 return self.repository.resolve(tracking_ref(ref))
         if "couldn't find remote ref" in problem:
@@ -65,7 +76,7 @@ class Remote:
     def task_branches(self) -> list[int]:
         """The task ids that have a branch on the forge. Some may come from another clone's store."""
         try:
-            listed = self._git("ls-remote", self.url, "refs/heads/agent/task-*")
+            listed = self._run("ls-remote", (), "refs/heads/agent/task-*")
         except GitError as error:
             raise self._error("list", error.reason) from None
         return [int(number) for number in re.findall(r"/task-(\d{1,9})$", listed, re.MULTILINE)]
@@ -75,13 +86,25 @@ class Remote:
 
         If the branch has moved, this raises a transient error, and the retry sees the new tip.
         """
-        flags = ("--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
-        if problem := self._try_git("push", *flags, self.url, f"{commit}:refs/heads/{branch}"):
+        if problem := self._try_git("push", _PUSH_FLAGS, f"{commit}:refs/heads/{branch}"):
             raise self._error("push to", problem)
 
-    def _try_git(self, *args: str) -> str | None:
+    def require_push_access(self) -> None:
+        """A dry run sends nothing, but the forge lets only those begin one who may push."""
+        if problem := self._try_git("push", ("--dry-run", *_PUSH_FLAGS), ":refs/heads/agent/task-0"):
+            raise self._error("push to", problem)
+
+    def _run(self, command: str, flags: tuple[str, ...], refs: str) -> str:
         try:
-            self._git(*args)
+            return self._git(command, *flags, self.url, refs)
+        except GitError as error:
+            if not (self.find_new_url and _MOVED.search(error.reason)):
+                raise
+            return replace(self, url=self.find_new_url(), find_new_url=None)._run(command, flags, refs)
+
+    def _try_git(self, command: str, flags: tuple[str, ...], refs: str) -> str | None:
+        try:
+            self._run(command, flags, refs)
         except GitError as error:
             return error.reason or "git gave no reason"
         return None

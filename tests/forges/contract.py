@@ -11,7 +11,7 @@ from jsonschema import Draft7Validator
 from tests.forges.gitea_server import TOOLS
 
 _BLANKS = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []}
-_ANYWHERE = (304, 401, 403)
+_ANYWHERE = (304, 401, 403, 422)
 """GitHub documents these once, for every operation."""
 
 

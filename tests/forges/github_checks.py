@@ -16,6 +16,8 @@ class Checks(State):
 
     @route("POST", "/statuses/{sha}")
     def set_status(self, who, commit, context, **fields):
+        if not commit.strip("0"):
+            raise No(422, f"No commit found for SHA: {commit}")
         if len(fields.get("description") or "") > 140:
             raise No(422, "description is too long")
         self.statuses.setdefault(commit, {})[context] = status = {"id": next(self.ids), "context": context, **fields}

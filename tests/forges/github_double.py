@@ -6,6 +6,7 @@ import json
 import re
 import subprocess
 import threading
+import time
 from contextlib import contextmanager
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -17,7 +18,9 @@ from tests.forges.github_checks import Checks
 from tests.forges.github_issues import Issues
 from tests.forges.github_pulls import Pulls
 from tests.forges.github_rules import Rules
-from tests.forges.github_state import REPO, ROUTES, No
+from tests.forges.github_state import ROUTES, No
+from tests.forges.github_tokens import Token
+from tests.forges.github_uploads import Uploads
 from tests.forges.serving import serving
 
 TOKENS = {
@@ -25,7 +28,7 @@ TOKENS = {
 }
 
 
-class Repository(Accounts, Checks, Issues, Pulls, Rules):
+class Repository(Accounts, Checks, Issues, Pulls, Rules, Uploads):
     pass
 
 
@@ -34,24 +37,37 @@ class Double:
         self.state = Repository(folder)
         self.requests = []
         """The account, method, path and status of each request to the API."""
+        self.tokens = {secret: Token(name, scopes="repo, workflow") for name, secret in TOKENS.items()}
         self.breaches = []
         self._lock = threading.Lock()
+
+    def add_token(self, account="bot", **terms):
+        """Returns its secret. Without `scopes` it is a fine-grained one, or an app's if the account is."""
+        secret = f"made-up-token-{next(self.state.ids)}"
+        self.tokens[secret] = Token(account, **terms)
+        return secret
 
     def answer(self, request):
         target = urlsplit(request.target)
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-        token = base64.b64decode(secret).decode().partition(":")[2] if scheme == "Basic" else secret
-        who = next((name for name, known in TOKENS.items() if known == token), None)
+        token = self.tokens.get(base64.b64decode(secret).decode().partition(":")[2] if scheme == "Basic" else secret)
+        who = token.account if token and token.expires > time.time() else None
+        if target.path.startswith(("/user-attachments/", "/signed/")):
+            return self.state.download(token, target)
         if target.path.startswith("/logs/"):
             return 200, {}, self.state.logs[int(target.path.removeprefix("/logs/"))].encode()
         if who is None:
             headers = {"WWW-Authenticate": "Basic", "X-GitHub-Enterprise-Version": "3.19.0"}
             return 401, headers, b'{"message": "Bad credentials"}'
         with self._lock:
-            if target.path.startswith(f"/{REPO}.git/"):
-                return self._git(who, request, target)
+            if moved := self._redirect(request):
+                return moved
+            if target.path.startswith(f"/{self.state.name}.git/"):
+                return self._git(token, request, target)
             try:
-                reply = self._graph(who, request) if target.path == "/api/graphql" else self._rest(who, request, target)
+                reply = (
+                    self._graph(who, request) if target.path == "/api/graphql" else self._rest(token, request, target)
+                )
             except Exception as error:  # noqa: BLE001
                 self.breaches.append(
                     f"{request.method} {request.target} {getattr(error, 'json_path', '')}: {error!r:.900}"
@@ -60,9 +76,33 @@ class Double:
             self.requests.append((who, request.method, target.path, reply[0]))
             return reply
 
-    def _rest(self, who, request, target):
-        path, query = target.path.removeprefix("/api/v3"), dict(parse_qsl(target.query))
+    def _redirect(self, request):
+        """github/docs, renaming-a-repository.md: the old name redirects, for git too.
+
+        A read gets 301 and a write 307, to the repository's id (VirtusLab/git-machete, issues 597 and 1211).
+        """
+        for name in self.state.former_names:
+            if found := re.fullmatch(rf"/api/v3/repos/{name}([/?].*)?", request.target):
+                location = f"{self.state.url}/api/v3/repositories/1{found[1] or ''}"
+                return 301 if request.method == "GET" else 307, {"Location": location}, b'{"message": "Moved"}'
+            if request.target.startswith(f"/{name}.git/"):
+                return 301, {"Location": self.state.url + request.target.replace(name, self.state.name, 1)}, b""
+        return None
+
+    def _rest(self, token, request, target):
+        home, who = f"/repos/{self.state.name}", token.account
+        path, query = (
+            target.path.removeprefix("/api/v3").replace("/repositories/1", home),
+            dict(parse_qsl(target.query)),
+        )
         body, headers = json.loads(request.body or "null"), {"Content-Type": "application/json"}
+        headers |= {} if token.scopes is None else {"X-OAuth-Scopes": token.scopes}
+        try:
+            if path.startswith("/repos/") and not f"{path}/".startswith(f"{home}/"):
+                raise No(404, "Not Found")
+            token.require(request.method, path.removeprefix(home))
+        except No as refusal:  # Any operation can be refused like this, so the schema does not say so for each.
+            return refusal.status, headers | (refusal.headers or {}), json.dumps({"message": refusal.message}).encode()
         template, handler, match = next(
             (template, handler, match)
             for (method, template), handler in ROUTES.items()
@@ -103,15 +143,17 @@ class Double:
         errors = [{"type": "NOT_FOUND", "message": error.original_error.message} for error in result.errors or ()]
         return 200, {}, json.dumps({"data": result.data} | ({"errors": errors} if errors else {})).encode()
 
-    def _git(self, who, request, target):
-        if "receive-pack" in request.target and who == "outsider":
+    def _git(self, token, request, target):
+        """github/docs, authenticating-as-a-github-app-installation.md: git needs the permission for contents."""
+        who = token.account
+        if "receive-pack" in request.target and (who == "outsider" or "contents" not in token.writes):
             return 403, {}, b"Permission denied"
         variables = self.state.environment | {
             "GIT_PROJECT_ROOT": str(self.state.bare),
             "GIT_HTTP_EXPORT_ALL": "1",
             "REMOTE_USER": who,
             "REQUEST_METHOD": request.method,
-            "PATH_INFO": target.path.removeprefix(f"/{REPO}.git"),
+            "PATH_INFO": target.path.removeprefix(f"/{self.state.name}.git"),
             "QUERY_STRING": target.query,
             "CONTENT_TYPE": request.headers.get("Content-Type", ""),
             "HTTP_CONTENT_ENCODING": request.headers.get("Content-Encoding", ""),

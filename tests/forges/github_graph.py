@@ -8,7 +8,7 @@ def root(state, who):
         def find(info, number):
             if number not in known:
                 raise No(404, f"Could not resolve to an issue or pull request with the number of {number}.")
-            return _pull(state, number) if number in state.pulls else _issue(state.issues[number])
+            return _pull(state, number) if number in state.pulls else _issue(state, number)
 
         return find
 
@@ -68,11 +68,13 @@ def _event(event):
     return {"__typename": kind, "actor": _actor(event["user"]["login"]), **known}
 
 
-def _issue(issue):
+def _issue(state, number):
+    issue = state.issues[number]
     return {
         "__typename": "Issue",
         "title": issue["title"],
         "body": issue["body"] or "",
+        "bodyHTML": lambda info: state.rendered(issue["body"] or ""),
         "lastEditedAt": issue["_edited"][0],
         "editor": _actor(issue["_edited"][1]),
         "comments": _connection(lambda: [_said(comment) for comment in issue["_comments"]]),
@@ -88,7 +90,7 @@ def _pull(state, number):
         for r in pull["_reviews"]
     ]
     reviews.sort(key=lambda review: review["createdAt"])
-    return _issue(state.issues[number]) | {
+    return _issue(state, number) | {
         "__typename": "PullRequest",
         "reviews": lambda info, states=None, **paging: _connection(
             lambda: [review for review in reviews if review["state"] in (states or [review["state"]])]

@@ -4,6 +4,14 @@ from tests.forges.github_state import No, State, public, route
 
 
 class Issues(State):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.labels = ["agent-flow"]
+
+    @route("GET", "/labels")
+    def list_labels(self, who):
+        return 200, [{"name": name} for name in self.labels]
+
     @route("GET", "/issues")
     def list_issues(self, who, state, labels=None, since=""):
         wanted = (
@@ -13,6 +21,8 @@ class Issues(State):
 
     @route("POST", "/issues")
     def open_issue(self, who, title, body=None):
+        if not title:
+            raise No(422, "Validation Failed")
         number = len(self.issues) + 1
         issue = self.record(who, number=number, title=title, body=body or None, state="open", updated_at=self.now())
         self.issues[number] = issue | {"labels": [], "_comments": [], "_events": [], "_edited": (None, None)}

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.forges.github_state import REPO, No, State, public, route
+from tests.forges.github_state import No, State, public, route
 
 _CLOSING = re.compile(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? #(\d+)")
 _REVIEW_STATES = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMENT": "COMMENTED"}
@@ -31,12 +31,14 @@ class Pulls(State):
             side: {
                 "ref": name,
                 "sha": self.git("rev-parse", "--verify", f"refs/heads/{name}"),
-                "repo": {"full_name": REPO},
+                "repo": {"full_name": self.name},
             }
             for side, name in (("head", head), ("base", base))
         }
         if any(pull["state"] == "open" and pull["head"]["ref"] == head for pull in self.pulls.values()):
             raise No(422, f"A pull request already exists for {head}.")
+        if head == base:
+            raise No(422, f"No commits between {base} and {head}")
         if not (ends["head"]["sha"] and ends["base"]["sha"]):
             raise No(422, "Validation Failed")
         issue = self.open_issue(who, title, body)[1]

@@ -11,6 +11,8 @@ _PATH = os.environ["PATH"]
 
 
 class No(Exception):
+    headers = None
+
     def __init__(self, status, message):
         self.status, self.message = status, message
 
@@ -40,6 +42,7 @@ class State:
         self.environment = {"PATH": _PATH, "GIT_CONFIG_NOSYSTEM": "1", **identity}
         self.issues, self.pulls, self.statuses, self.workflows, self.logs = {}, {}, {}, {}, {}
         self.runs, self.suites, self.rules = [], [], []
+        self.name, self.former_names = REPO, []
         self.bare.mkdir(parents=True)
         self.git("init", "-q", "--bare", "-b", "main")
 

@@ -16,7 +16,7 @@ class Request:
 
 
 @contextmanager
-def serving(answer):
+def serving(answer, tls=None):
     """`answer` turns a request into a status, headers and bytes, or into None to hang up. Yields the address."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -37,8 +37,10 @@ def serving(answer):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

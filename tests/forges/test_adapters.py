@@ -114,7 +114,7 @@ def test_write_access_and_protection_are_read_with_the_bots_own_rights(site, mac
     found = site.forge.protection(site.base)
 
     assert [site.forge.can_write(site.adapter_for(who).me) for who in ("maintainer", "outsider")] == [True, False]
-    assert (found.can_push, found.is_admin, found.approvals, found.checks) == (True, False, 2, ("tests",))
+    assert (found.is_admin, found.approvals, found.checks) == (False, 2, ("tests",))
 
 
 def test_gitea_readers_who_can_be_assigned_do_not_pass_for_writers(gitea):

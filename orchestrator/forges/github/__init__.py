@@ -1,12 +1,13 @@
 """GitHub, and GitHub Enterprise. Each module implements one part of `Forge`."""
 
+from orchestrator.forges.github.access import Access
 from orchestrator.forges.github.accounts import Accounts
-from orchestrator.forges.github.branch_rules import BranchRules
 from orchestrator.forges.github.checks import Checks
 from orchestrator.forges.github.issues import Issues
 from orchestrator.forges.github.pulls import Pulls
 from orchestrator.forges.github.reviews import Reviews
+from orchestrator.forges.github.uploads import Uploads
 
 
-class GitHub(Accounts, BranchRules, Checks, Issues, Pulls, Reviews):
+class GitHub(Access, Accounts, Checks, Issues, Pulls, Reviews, Uploads):
     pass

@@ -19,11 +19,8 @@ class GitHubApi(Forge):
     page_size = ("per_page", 100)
 
     def __init__(self, address: Address, find_token: Callable[[], str]) -> None:
-        host = urlsplit(address.url).netloc
-        hosted = host == "github.com" or host.endswith(".ghe.com")
-        super().__init__(
-            address, ForgeClient(f"https://api.{host}" if hosted else f"{address.url}/api/v3", find_token, _HEADERS)
-        )
+        api = f"https://api.{urlsplit(address.url).netloc}" if address.is_hosted_by_github else f"{address.url}/api/v3"
+        super().__init__(address, ForgeClient(api, find_token, _HEADERS))
         self._graphql_url = self.client.api.removesuffix("/v3") + "/graphql"
 
     def _nodes(self, query: str, number: int) -> Iterator[Json]:
@@ -42,8 +39,6 @@ class GitHubApi(Forge):
         answer = self.client.send("POST", self._graphql_url, {"query": query, "variables": variables})
         for error in answer.get("errors") or ():
             kind, message = error.get("type", ""), one_line(error["message"], 500)
-            if kind.startswith("RATE_LIMIT"):
-                raise self.client.back_off(self.client.limit({}))
             if message.startswith("Something went wrong"):
                 raise self.client.back_off(ForgeUnavailable("transient", f"GitHub says: {message}"))
             raise ForgeRefused(f"GitHub says: {message}", 404 if kind == "NOT_FOUND" else 0)

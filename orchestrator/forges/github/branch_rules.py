@@ -28,8 +28,7 @@ class BranchRules(GitHubApi):
         methods = methods.intersection(*(rule.get("allowed_merge_methods", _METHODS) for rule in reviews))
         approvals = (rule["required_approving_review_count"] for rule in reviews)
         return BranchProtection(
-            can_push=rights.get("push", False),
-            can_merge=rights.get("push", False),
+            can_merge=True,  # Whoever may push may merge. `rights` cannot tell: for an app's token, all are false.
             is_admin=rights.get("admin", False),
             protected=found["protected"],
             approvals=max(approvals, default=None if found["protection"].get("enabled") else 0),

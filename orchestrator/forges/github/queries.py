@@ -54,5 +54,6 @@ LABELLING = _issue_query(
     } }""",
     variables="",
 )
+RENDERED_BODY = _issue_query("issue", "bodyHTML", variables="")
 TO_DRAFT = "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }"
 TO_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
