@@ -16,7 +16,7 @@ from orchestrator.domain.escalations import Option
 from orchestrator.domain.specs import MAX_TEXT_BYTES
 from orchestrator.domain.task_text import read_task
 from orchestrator.domain.tasks import Task
-from orchestrator.domain.text import is_blank, listing, one_line
+from orchestrator.domain.text import is_blank, listing, one_line, unix_lines
 from orchestrator.project.project import Project
 from orchestrator.workspace import diffs
 from orchestrator.workspace.merges import merge_trees
@@ -24,11 +24,26 @@ from orchestrator.workspace.merges import merge_trees
 MAX_MESSAGE_BYTES = MAX_TEXT_BYTES // 8
 
 
-def approve(project: Project, task_id: int, head: str | None = None) -> Task:
+def approve(project: Project, task_id: int, head: str | None = None, message: str | None = None) -> Task:
     """Approve the commit named, which may be abbreviated, or else the one that the task is at."""
     task = project.store.task(task_id)
     is_current = head is None or (task.head or "").startswith(commit_id(head))
-    return record_approval(project, task, events.Approved(head=task.head if is_current else head))
+    message = None if message is None else _own_commit_message(project, task, message)
+    return record_approval(project, task, events.Approved(head=task.head if is_current else head, message=message))
+
+
+def _own_commit_message(project: Project, task: Task, typed: str) -> str | None:
+    """None if it is the one that the task has. The merge checks it in full, with any hooks, in the sandbox."""
+    if is_blank(typed) or "\0" in typed:
+        raise SetupError("usage", "A commit message must be text, and not empty.")
+    subject, _, body = unix_lines(checked_message(typed)).partition("\n")
+    message = "\n\n".join(filter(None, (subject.strip(), body.strip("\n"))))
+    if task.commit_message and message == task.commit_message.text:
+        return None
+    with suppress(SetupError):  # Whoever merges reports a broken config.
+        if project.config_for(task.base_branch).merge.policy == "never":
+            raise Refused("not_applicable", "The merge policy is `never`, so no commit is made that could have it.")
+    return message
 
 
 def record_approval(project: Project, task: Task, event: events.Approved) -> Task:

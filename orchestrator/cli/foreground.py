@@ -20,13 +20,13 @@ def check_ready(project: Project, base: str | None = None) -> None:
     """Fail early if no agent could run here. If a daemon will run them, it has checked its own keys already."""
     from orchestrator.actions.chosen_base import checked_base
     from orchestrator.doctor import preflight
+    from orchestrator.doctor.commits import require_signing_key
 
     if project.daemon.find() is None:
         if base is not None:
-            branch = checked_base(project, base, has_forge=project.config().forge is not None)
-            preflight.require_ready(project.for_base(branch))
-        else:
-            preflight.require_ready(project)
+            project = project.for_base(checked_base(project, base, has_forge=project.config().forge is not None))
+        preflight.require_ready(project)
+        require_signing_key(project, project.config())
         project.provider_pauses.retry_logins()
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ByteSize, Field, StrictBool, model_validator
 
+from orchestrator.config.commit import CommitConfig
 from orchestrator.config.console import ConsoleConfig, NotifyConfig
 from orchestrator.config.evidence import EvidenceConfig
 from orchestrator.config.fleet import FleetConfig, StoreConfig
@@ -110,6 +111,7 @@ class Config(Table):
     retention: RetentionConfig = RetentionConfig()
     paths: PathsConfig = PathsConfig()
     merge: MergeConfig = MergeConfig()
+    commit: CommitConfig = CommitConfig()
     forge: ForgeConfig | None = None
     console: ConsoleConfig = ConsoleConfig()
     notify: NotifyConfig = NotifyConfig()

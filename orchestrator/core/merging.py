@@ -18,6 +18,7 @@ from orchestrator.core.transitions import (
 from orchestrator.domain import events, states
 from orchestrator.domain.approvals import Approval, Approver, MergePolicy, Operator
 from orchestrator.domain.changes import GateResult
+from orchestrator.domain.commit_messages import CommitMessage
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.landing import ApprovedChange, Landing, QueuePlace
 from orchestrator.domain.rounds import FailedRound, ToTakeIn
@@ -36,6 +37,9 @@ def approve(task: Task, event: events.Approved) -> Task:
             "stale_head",
             f"Task {task.id} is at {head[:12]}, not {event.head}. Read `agent-flow diff {task.id}` again.",
         )
+    old = task.commit_message or CommitMessage(text="")
+    if event.message and event.message != old.text:
+        task = task.but(commit_message=CommitMessage(text=event.message, by=event.actor, on_branch=old.on_branch))
     return start_merge(task, event.maintainer or Operator(name=event.actor), event.at)
 
 

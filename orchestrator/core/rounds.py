@@ -22,6 +22,7 @@ from orchestrator.core.transitions import (
     take_in_commits,
 )
 from orchestrator.domain import events, states
+from orchestrator.domain.commit_messages import CommitMessage
 from orchestrator.domain.escalations import EscalationKind, Objection
 from orchestrator.domain.findings import FindingState, Remark
 from orchestrator.domain.independent_tests import IndependentTests
@@ -63,6 +64,7 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
         change=change,
         landing=None,
         claims=report,
+        commit_message=_next_message(task, event.commit_message),
         rules=event.rules,
         waived=(*task.waived, *event.already_pushed),
         findings=ledger.dispute(task.findings, report.disputes or (), task.round),
@@ -90,6 +92,12 @@ def implemented(task: Task, event: events.Implemented, step: Step) -> Task:
         blockers = (finding for finding in task.findings if finding.is_serious and finding.state != "dismissed")
         return escalate(task, "non_converging", problem, said, objections=as_objections(blockers))
     return run_gates(task)
+
+
+def _next_message(task: Task, new: CommitMessage | None) -> CommitMessage | None:
+    """An operator's own outlasts repairs, such as that of a conflict, but not a rework."""
+    old = task.commit_message
+    return old.but(on_branch=new.on_branch) if old and old.by and new and not task.owes_rework else new
 
 
 def checked(task: Task, event: events.Checked, step: Step) -> Task:

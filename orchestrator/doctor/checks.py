@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from orchestrator.config.loading import FILE_NAME
+from orchestrator.doctor.commits import check_commits
 from orchestrator.doctor.forge import check_forge
 from orchestrator.doctor.gates import check_gates
 from orchestrator.doctor.harnesses import check_harnesses
@@ -25,6 +26,7 @@ def run_checks(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck
     yield (base := check_by_calling("base", partial(describe_base, project, config)))
     if base.status != "failed":
         yield from check_differences_from_git(project, config)
+        yield from check_commits(project, config)
     yield from _check_config_source(project)
     yield (sandbox := check_sandbox(project, config))
     yield from check_forge(project, config)

@@ -30,12 +30,26 @@ class ForgeRefused(SetupError):
         self.status = status
 
 
-class ForgeUnavailable(FlowError):
+Trouble = Literal["auth", "limit", "transient", "signing"]
+
+
+class Unavailable(FlowError):
+    """Something that a step needs is out of reach for now. The step waits, and is run again."""
+
+    def __init__(self, kind: Trouble, message: str, retry_at: float = 0.0) -> None:
+        super().__init__("signing_unavailable" if kind == "signing" else "forge_unavailable", message)
+        self.kind, self.retry_at = kind, retry_at
+
+
+class ForgeUnavailable(Unavailable):
     """A failure that may pass, such as a timeout. The request may have taken effect all the same."""
 
-    def __init__(self, kind: Literal["auth", "limit", "transient"], message: str, retry_at: float = 0.0) -> None:
-        super().__init__("forge_unavailable", message)
-        self.kind, self.retry_at = kind, retry_at
+
+class SigningUnavailable(Unavailable):
+    """The operator's key is locked, or cannot be used for another reason."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("signing", message)
 
 
 def disk_full(where: object) -> str:

@@ -6,6 +6,7 @@ from pydantic import AliasChoices, Field
 
 from orchestrator.domain.approvals import Maintainer
 from orchestrator.domain.changes import Change, GateResult
+from orchestrator.domain.commit_messages import CommitMessage
 from orchestrator.domain.escalations import Option
 from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.facts import HandbackFacts, PullFacts, StopCommand
@@ -158,6 +159,7 @@ class Implemented(StepEnded):
     rules: Rules
     already_pushed: tuple[tuple[str, str], ...] = ()
     """Edits to CI files that a maintainer made on the forge, which need no waiver."""
+    commit_message: CommitMessage | None = None
 
 
 class TestsWritten(StepEnded):
@@ -323,6 +325,8 @@ class Declined(Event):
 
 class Approved(Event):
     head: str | None
+    message: str | None = None
+    """For the commit, in place of the one that the task has."""
     maintainer: Unlogged[Maintainer | None] = None
     """Set if it was given on the forge. Otherwise the actor is an operator."""
     review: Unlogged[int | None] = None

@@ -7,13 +7,13 @@ from orchestrator.domain.model import Model
 from orchestrator.domain.phases import Phase
 from orchestrator.domain.tasks import Task
 
-Need = Literal["approval", "veto", "escalation"]
+Need = Literal["approval", "veto", "escalation", "signing"]
 _NEEDS: dict[Phase, Need] = {"approval": "approval", "veto": "veto", "escalated": "escalation"}
 
 
 def need(task: Task) -> Need | None:
-    """What the task asks of a person. A delay, such as a pause, is no question about the task."""
-    return _NEEDS.get(task.phase)
+    """What the task asks of a person. Of all delays, only a locked key is that task's own matter."""
+    return "signing" if task.waiting_for == "signing" else _NEEDS.get(task.phase)
 
 
 @dataclass(frozen=True)

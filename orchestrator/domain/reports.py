@@ -155,6 +155,9 @@ class ImplementerReport(Model):
 
     status: Literal["ready_for_review", "needs_human"]
     summary: Text = Field(description="The whole change and its reason, fit for a commit message's body.")
+    commit_message: str | None = Field(
+        None, description="In the style of the log. If it is only a subject, the summary becomes its body."
+    )
     criteria: tuple[CriterionClaim, ...] | None = None
     refactor: bool | None = Field(None, description="True only if no behaviour changes, so no test can fail before.")
     decisions: tuple[str, ...] | None = None

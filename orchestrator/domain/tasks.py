@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from orchestrator.domain import states
 from orchestrator.domain.approvals import Approval
+from orchestrator.domain.commit_messages import CommitMessage
 from orchestrator.domain.escalations import Escalation, EscalationKind, RedBase
 from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
 from orchestrator.domain.independent_tests import IndependentTests
@@ -65,6 +66,7 @@ class Task(Subject):
     """None until the tester has ended, and again after an edit of the task."""
     claims: ImplementerReport | None = None
     """The implementer's last report, which nothing has checked."""
+    commit_message: CommitMessage | None = None
     passed_trees: tuple[str, ...] = ()
     """The git trees that have passed the gates on the current base."""
     passed_under: str | None = None

@@ -7,6 +7,7 @@ from orchestrator.domain.model import Model
 Status = Literal["queued", "in_progress", "in_review", "escalated", "done", "cancelled"]
 WaitingFor = Literal[
     "approval", "ci", "veto", "merge", "dependency", "provider", "forge", "budget", "operator", "handback", "worker",
+    "signing",
 ]  # fmt: skip
 
 

@@ -1,6 +1,6 @@
 """A conversation with one agent, in which a faulty reply is sent back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack
 from typing import TypeVar
 
@@ -30,12 +30,20 @@ class Conversation:
         self._runs: list[AgentRun] = []
         """Those that ended in a reply. What any other read was lost with it."""
 
-    async def ask(self, prompt: str, read: Callable[[str, int], T]) -> T:
-        """`read` gets each reply, on a thread, with the number of repairs so far. To send it back, raise Malformed."""
+    async def ask(
+        self, prompt: str, read: Callable[[str, int], T], check: Callable[[T, int], Awaitable[None]] | None = None
+    ) -> T:
+        """`read` gets each reply, on a thread, with the number of repairs so far. To send it back, raise Malformed.
+
+        `check` may do the same with what was read, and may run programs for that.
+        """
         for repairs in range(REPAIRS + 1):
             reply = await self._send(prompt)
             try:
-                return await blocking(read, reply, repairs)
+                result = await blocking(read, reply, repairs)
+                if check:
+                    await check(result, repairs)
+                return result
             except Malformed as error:
                 complaints = error.complaints
                 notice = one_line(f"{'reply sent back' if repairs < REPAIRS else 'reply refused'}: {error}", 300)

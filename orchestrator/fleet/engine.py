@@ -6,6 +6,7 @@ from functools import partial
 from orchestrator.config.settings import Config
 from orchestrator.destinations.table import Destinations
 from orchestrator.doctor import preflight
+from orchestrator.doctor.commits import require_signing_key
 from orchestrator.fleet.destination import SharedBranch
 from orchestrator.fleet.foreground import ForegroundPlacer
 from orchestrator.fleet.host import FleetHost
@@ -22,6 +23,7 @@ class FleetEngine:
 
     def require_ready(self, config: Config) -> None:
         preflight.require_ready_to_join(self.project, config)
+        require_signing_key(self.project, config)
 
     def dispatcher(self, *, retries: bool, is_worker: bool, poll_now: Callable[[], None]) -> Dispatcher:
         from orchestrator.fleet.worker import WorkerDispatcher  # Only a daemon needs Procrastinate.

@@ -1,9 +1,9 @@
 """Why a step came back from its worker, as the leader reads it from the store."""
 
-from typing import Literal, Self
+from typing import Self
 
 from orchestrator.config.settings import AgentConfig
-from orchestrator.domain.errors import ForgeUnavailable
+from orchestrator.domain.errors import Trouble, Unavailable
 from orchestrator.domain.model import Model
 from orchestrator.supervisor.postponed import Postponement
 
@@ -14,7 +14,7 @@ class StoredPostponement(Model):
     harness: str | None = None
     model: str | None = None
     was_refused: bool = False
-    trouble: tuple[Literal["auth", "limit", "transient"], str, float] | None = None
+    trouble: tuple[Trouble, str, float] | None = None
 
     @classmethod
     def of(cls, postponement: Postponement | None) -> Self:
@@ -31,5 +31,5 @@ class StoredPostponement(Model):
 
     def restore(self) -> Postponement | None:
         agent = AgentConfig(harness=self.harness, model=self.model) if self.harness else None
-        trouble = ForgeUnavailable(*self.trouble) if self.trouble else None
+        trouble = Unavailable(*self.trouble) if self.trouble else None
         return Postponement(agent, trouble, self.was_refused) if self.is_postponed else None

@@ -75,6 +75,7 @@ def description(task: Task, address: Address) -> str:
     return _page(
         f"Closes #{task.source.issue}" if task.source.issue else "",
         safe(task.claims.summary) if task.claims else "",
+        f"### Commit message\n\n{fenced(safe(task.commit_message.text))}" if task.commit_message else "",
         _section("Checks", facts),
         _section(f"Evidence for {task.current_change.head[:12]}", _evidence(view, address)),
         _section("Look at", map(_flag, view.to_look_at)),

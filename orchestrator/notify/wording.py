@@ -61,6 +61,8 @@ def compose(project: Project, notice: Notice) -> Message | None:
 def _wants(view: TaskView) -> str:
     if view.need == "escalation":
         return "needs your answer"
+    if view.need == "signing":
+        return "waits for your signing key"
     return "is about to merge" if view.merges_at else "waits for your approval"
 
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from orchestrator.config.settings import Config
 from orchestrator.domain.changes import Change
+from orchestrator.domain.commit_messages import CommitMessage
 from orchestrator.domain.events import Implemented
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.reports import ImplementerReport
@@ -12,17 +13,19 @@ from orchestrator.domain.tasks import Task
 from orchestrator.execution.agent_launch import Agent
 from orchestrator.execution.agent_run import AgentServices
 from orchestrator.execution.context import StepContext
-from orchestrator.execution.conversation import Conversation
+from orchestrator.execution.conversation import REPAIRS, Conversation
 from orchestrator.execution.errors import AgentUnavailable, StepFailure
 from orchestrator.execution.implementer_checkout import ImplementerCheckout, RoundStart
 from orchestrator.execution.orphans import OtherSteps, stop_runs
 from orchestrator.execution.prompts import render
 from orchestrator.project.service import service
 from orchestrator.review import schemas
+from orchestrator.review.extraction import Malformed
 from orchestrator.review.ledger import ranked
 from orchestrator.review.replies import read_implementer
 from orchestrator.review.verdict import unmet
 from orchestrator.sandbox.backend import StepFolders
+from orchestrator.steps.message_rules import MessageRules
 from orchestrator.steps.packet import Packets, write_packet
 from orchestrator.steps.round_start import RoundStarter
 from orchestrator.steps.snapshot import Snapshots
@@ -47,6 +50,7 @@ class Implement:
     packets: Packets
     agents: AgentServices
     snapshots: Snapshots
+    messages: MessageRules
 
     async def run(self) -> Implemented:
         async with self.context.on_stop(self._stop_and_rescue):
@@ -61,8 +65,8 @@ class Implement:
         await self.other_steps.stop()
         start = await self._prepare_checkout()
         if self.work.only_take_in and await blocking(self._needs_no_agent, start):
-            return await blocking(self._take_in, start)
-        if finished := await blocking(self._finished_work, start):
+            return await self._take_in(start)
+        if finished := await self._finished_work(start):
             return finished
         role, checkout = self.task.role, self.implementer.checkout
         folders = StepFolders(checkout.path, self.implementer.files.home, self.context.files.scratch / "packet")
@@ -72,9 +76,15 @@ class Implement:
         )
         await blocking(self.context.log, role, "begins", f"working, on {agent.config.harness}")
         await self.setup.set_up(start, folders)
+        if self.task.change is None:
+            await self.messages.try_hooks(start.base)
         report = await self._ask(agent, start)
         await self.setup.run_formatters(start, folders)
-        return await blocking(lambda: self._event(report, self.snapshots.of_checkout()))
+        return await self._commit_checkout(report, start)
+
+    async def _commit_checkout(self, report: ImplementerReport, start: RoundStart) -> Implemented:
+        message = await self.messages.judge(report, start.base)
+        return await blocking(lambda: self._event(report, message, self.snapshots.of_checkout(message)))
 
     async def _prepare_checkout(self) -> RoundStart:
         if saved := self.context.files.result_of("start"):
@@ -96,8 +106,15 @@ class Implement:
         has_conflict = any(path not in shown or has_markers(git, start.commit, path) for path in start.conflicts)
         return bool(handover or self.task.claims) and not (has_conflict or start.unfinished)
 
-    def _take_in(self, start: RoundStart) -> Implemented:
+    async def _take_in(self, start: RoundStart) -> Implemented:
         """The round is only for somebody else's commits or a newer base, and they merge cleanly. No agent runs."""
+        report, left_out = await blocking(self._report_with_no_agent, start)
+        message = await self.messages.judge(report, start.base)
+        change = await blocking(self.snapshots.of_commit, start, start.commit, message)
+        return await blocking(self._event, report, message, change.but(left_out=left_out))
+
+    def _report_with_no_agent(self, start: RoundStart) -> tuple[ImplementerReport, tuple[str, ...]]:
+        """With the files that stay left out."""
         task, left_out = self.task, tuple[str, ...]()
         if task.claims and not task.handed_back:
             what = f"what is new on {task.base_branch if task.catch_up else task.branch}"
@@ -107,16 +124,16 @@ class Implement:
             what = f"what {task.current_takeover.by} handed back"
             self._save(report := self.starter.report_of_handback(start.base, start.commit))
         self.context.log(task.role, "begins", f"taking in {what}")
-        return self._event(report, self.snapshots.of_commit(start, start.commit).but(left_out=left_out))
+        return report, left_out
 
-    def _finished_work(self, start: RoundStart) -> Implemented | None:
+    async def _finished_work(self, start: RoundStart) -> Implemented | None:
         """Work that was refused for its size needs no agent if it fits now. Otherwise one must make it smaller."""
         task = self.task
         if task.to_take_in.finished_in != task.round or start.conflicts or self.context.files.agent_run(1).started:
             return None
-        for report in self.packets.artifact(f"implementer-r{task.round}.json").values():
+        for report in (await blocking(self.packets.artifact, f"implementer-r{task.round}.json")).values():
             with suppress(ChangeTooLarge):
-                return self._event(ImplementerReport.model_validate_json(report), self.snapshots.of_checkout())
+                return await self._commit_checkout(ImplementerReport.model_validate_json(report), start)
         return None
 
     async def _ask(self, agent: Agent, start: RoundStart) -> ImplementerReport:
@@ -126,9 +143,19 @@ class Implement:
             self._save(report := read_implementer(reply, [finding.id for finding in findings]))
             return report
 
+        async def check(report: ImplementerReport, repairs: int) -> None:
+            """The operator can replace a refused message when they approve, but not one that is in the history."""
+            can_wait = repairs == REPAIRS or report.status == "needs_human"
+            if can_wait and not self.messages.committer.shows_history:
+                return
+            if problem := (await self.messages.judge(report, start.base)).problem:
+                raise Malformed(
+                    f"The repository refuses the commit message, so give another `commit_message`. {problem}"
+                )
+
         try:
             prompt = await blocking(self._prompt, agent, start, findings)
-            return await Conversation(self.agents, agent).ask(prompt, read)
+            return await Conversation(self.agents, agent).ask(prompt, read, check)
         except (StepFailure, AgentUnavailable):
             with shielded():
                 await blocking(self._rescue)
@@ -165,6 +192,8 @@ class Implement:
             conflicts=start.conflicts,
             caught_up=len(start.parents) > 1 or bool(start.conflicts),
             left_out=left_out,
+            subjects=self.messages.recent_subjects(start.base),
+            hooks=[hook.name for hook in self.messages.hooks(start.base)],
             kept=[work for work in self.implementer.keeper.kept if task.may_lack(work)],
         )
 
@@ -182,6 +211,13 @@ class Implement:
         document = dump(report.model_dump(mode="json", exclude_none=True))
         self.packets.artifacts.save(self.task.id, f"implementer-r{self.task.round}.json", document)
 
-    def _event(self, report: ImplementerReport, change: Change) -> Implemented:
+    def _event(self, report: ImplementerReport, message: CommitMessage, change: Change) -> Implemented:
         pushed, rules = self.starter.destination.pushed_ci_edits(change), self.config.rules
-        return Implemented(step=self.context.key, report=report, change=change, rules=rules, already_pushed=pushed)
+        return Implemented(
+            step=self.context.key,
+            report=report,
+            change=change,
+            rules=rules,
+            already_pushed=pushed,
+            commit_message=message,
+        )

@@ -10,6 +10,7 @@ from orchestrator.domain.events import StepEnded
 from orchestrator.domain.runs import Role
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
+from orchestrator.project.committer import Committer
 from orchestrator.project.limits import Limits
 from orchestrator.steps.check import Check, CheckForReview
 from orchestrator.steps.clean_up import CleanUp
@@ -93,6 +94,7 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
             s.packets,
             s.agents,
             s.snapshots,
+            s.messages,
         ),
         agent=_writer,
         starts_from_base=True,
@@ -147,6 +149,7 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
             work.approval,
             s.current_config,
             s.checker_for,
+            s.messages_for,
             s.destination,
             s.project.private_git,
             s.project.recorder,
@@ -157,7 +160,9 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
     ),
     StepDefinition[steps.HandOverStep](
         steps.HandOverStep,
-        lambda s, work: HandOver(s.context, s.other_steps, s.implementer, s.starter),
+        lambda s, work: HandOver(
+            s.context, s.other_steps, s.implementer, s.starter, lambda: Committer(s.project, s.task, s.current_config())
+        ),
         runs_while_paused=True,
         uses_implementer_checkout=True,
     ),

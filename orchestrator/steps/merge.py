@@ -10,7 +10,8 @@ from orchestrator.core import guards, merge_queue
 from orchestrator.destinations.base import ApprovedMerge, Destination, refusal_fails_step, require_mergeable
 from orchestrator.domain.approvals import Approval
 from orchestrator.domain.changes import Change
-from orchestrator.domain.events import AboutToMerge, MergeAborted, MergeBegan, MergeBounced, StepEnded
+from orchestrator.domain.errors import SigningUnavailable
+from orchestrator.domain.events import AboutToMerge, Delayed, MergeAborted, MergeBegan, MergeBounced, StepEnded
 from orchestrator.domain.landing import Landing
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.context import StepContext
@@ -18,8 +19,9 @@ from orchestrator.execution.errors import Postponed, StepFailure
 from orchestrator.project.recorder import EventRecorder
 from orchestrator.project.service import service
 from orchestrator.steps.check import ChangeChecker
-from orchestrator.steps.commit_message import TASK_TRAILER, commit_message
+from orchestrator.steps.commit_message import TASK_TRAILER
 from orchestrator.steps.inspection import Inspector
+from orchestrator.steps.message_rules import MessageRules
 from orchestrator.threads import blocking
 from orchestrator.workspace.git import inherit_lock
 from orchestrator.workspace.merges import BranchMoved, MergeResult, merge_trees
@@ -37,6 +39,7 @@ class Merge:
     current_config: Callable[[], Config]
     """Not a frozen one, since the base's rules may change until the moment that it moves."""
     checker_for: Callable[[Change, Config], ChangeChecker]
+    messages_for: Callable[[Config], MessageRules]
     destination: Destination
     private_git: PrivateGit
     recorder: EventRecorder
@@ -66,14 +69,17 @@ class Merge:
         if landing is None or landing.change.base != onto or await blocking(self._is_paused):
             raise BranchMoved
         await blocking(self._require_go_ahead, config)
-        merge = await blocking(self._with_safe_method, self._approved_merge(config), onto)
+        merge = await blocking(self._with_safe_method, self._approved_merge(config), onto, config)
         if landing.is_empty:
             return await destination.pool.run(destination.already_has, merge, onto)
         tree = (await blocking(self._merge_trees, onto)).tree  # In a fleet, only another host may have it.
         checked = (landing.change.tree, landing.change.path_rules, landing.gate_rules)
         if checked != (tree, config.path_rules, config.rules.gates) or config.merge.policy == "never":
             raise BranchMoved
-        commit = await blocking(self._commit, merge, tree, onto)
+        try:
+            merge, commit = await self._commit(merge, tree, onto, config)
+        except SigningUnavailable:
+            raise BranchMoved from None  # Nothing has landed, so it waits as a merge that can still be stopped.
         return await destination.pool.run(destination.land, merge, onto, commit)
 
     async def _attempt(self) -> StepEnded:
@@ -88,7 +94,7 @@ class Merge:
         if not isinstance(onto, str):
             return onto
         await blocking(self._require_go_ahead, config)
-        return await self._merge_onto(await blocking(self._with_safe_method, merge, onto), onto, config)
+        return await self._merge_onto(await blocking(self._with_safe_method, merge, onto, config), onto, config)
 
     async def _merge_onto(self, merge: ApprovedMerge, onto: str, config: Config) -> StepEnded:
         destination, task = self.destination, self.task
@@ -100,7 +106,7 @@ class Merge:
             return await destination.pool.run(destination.already_has, merge, onto)
         if not await blocking(destination.can_land_on, onto):
             return MergeBounced(step=self.context.key, onto=onto)
-        commit = await blocking(self._commit, merge, merged.tree, onto)
+        merge, commit = await self._commit(merge, merged.tree, onto, config)
         landing = (await self._check(onto, commit, merged.tree, config)).but(gate_rules=config.rules.gates)
         if guards.objection_to(task, landing):
             return MergeBounced(step=self.context.key, onto=onto, landing=landing)
@@ -139,7 +145,8 @@ class Merge:
         return pause is not None and merge_queue.is_stopped_by(pause, self.task, unattended=self.context.unattended)
 
     def _approved_merge(self, config: Config) -> ApprovedMerge:
-        return ApprovedMerge(self.context, self.approval, commit_message(self.task, self.approval), config.merge)
+        """It gets its message in `_commit`."""
+        return ApprovedMerge(self.context, self.approval, "", config.merge)
 
     def _merge_trees(self, onto: str) -> MergeResult:
         git, base, head = self.private_git, self.task.current_change.base, self.approval.head
@@ -175,7 +182,7 @@ class Merge:
         position = self.recorder.host.store.merge_queue.positions().get(self.task.id)
         return position is None or position.number == 1
 
-    def _with_safe_method(self, merge: ApprovedMerge, onto: str) -> ApprovedMerge:
+    def _with_safe_method(self, merge: ApprovedMerge, onto: str, config: Config) -> ApprovedMerge:
         """If the base has dropped commits that the task built on, the task's history would bring them back."""
         is_ancestor, change = self.private_git.repository.is_ancestor, self.task.current_change
         bases = {*change.earlier_bases, change.base} - {onto}
@@ -184,8 +191,20 @@ class Merge:
         ):
             self.context.log("merge", "notice", f"squashing, since {self.task.base_branch} has been rewritten")
             return replace(merge, config=merge.config.but(method="squash"))
+        # A forge judges the commits of a pull request by its own rules.
+        brings_history = merge.config.method != "squash" and not self.task.on_forge
+        if brings_history and self.messages_for(config).committer.breaks_rules(self.approval.head, onto):
+            self.context.log("merge", "notice", f"squashing, since {self.task.branch} has commits that break the rules")
+            return replace(merge, config=merge.config.but(method="squash"))
         return merge
 
-    def _commit(self, merge: ApprovedMerge, tree: str, onto: str) -> str:
+    async def _commit(self, merge: ApprovedMerge, tree: str, onto: str, config: Config) -> tuple[ApprovedMerge, str]:
+        """The merge with its checked message, and its commit. A forge makes its own, so ours is then only a draft."""
+        messages = await blocking(self.messages_for, config)
+        merge = replace(merge, message=await messages.to_land(self.approval, onto))
         parents = [onto, self.approval.head] if merge.config.method == "merge" else [onto]
-        return self.private_git.commit(tree, parents, merge.message, self.private_git.repository.identity)
+        make = self.private_git.commit if self.task.on_forge else messages.committer.commit
+        commit = await blocking(make, tree, parents, merge.message)
+        if self.task.waiting_for == "signing":  # The gates may take long, and the key is not needed for them.
+            await blocking(self.recorder.advance, self.task.id, Delayed(delay=None))
+        return merge, commit

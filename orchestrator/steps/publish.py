@@ -105,7 +105,12 @@ class Publish:
 
     def _try_to_open(self, draft: bool) -> Pull:
         task, api = self.task, self.forge.api
-        title = self.context.secrets.mask(safe_in_commit(task.spec.title))
+        # CI often holds the title to the rules for a subject, since a squash by hand would make it one.
+        message = task.commit_message
+        is_subject = message and (message.is_proposed or message.on_branch)
+        title = self.context.secrets.mask(
+            message.subject if message and is_subject else safe_in_commit(task.spec.title)
+        )
         self.check_lease()
         try:
             return api.open_pull(task.branch, task.base_branch, title, self._body, draft=draft)

@@ -55,6 +55,7 @@ class RoundStarter:
         if claims := task.claims:  # Of what it said of each criterion, only the tests are kept, since those are run.
             named = tuple(each.but(met=None, evidence=None) for each in claims.criteria or () if each.tests)
             report = report.but(decisions=claims.decisions, criteria=named or None, refactor=claims.refactor)
+            report = report.but(commit_message=claims.commit_message)
         return report
 
     def _own_work(self, work: RoundStart | None) -> RoundStart:
@@ -120,7 +121,7 @@ class RoundStarter:
         if head == start.base:
             return start.moved_to(onto).on_base(onto)
         merged = merge_trees(self.private_git, start.base, head, onto)
-        commit = self.private_git.commit(merged.tree, [head, onto], f"Merge {self.task.base_branch}")
+        commit = self.private_git.commit(merged.tree, [head, onto], f"Merge branch '{self.task.base_branch}'")
         return start.moved_to(commit, head, onto).on_base(onto).but(conflicts=(*start.conflicts, *merged.conflicts))
 
     def _with_tests(self, start: RoundStart) -> RoundStart:

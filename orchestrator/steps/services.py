@@ -32,12 +32,14 @@ from orchestrator.execution.reconcile import Reconciler
 from orchestrator.execution.shared_builds import SharedBuilds, build_cache, has_trusted_base
 from orchestrator.execution.usage import UsageMeter
 from orchestrator.project import paths
+from orchestrator.project.committer import Committer
 from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
 from orchestrator.project.renamed_base import new_base_branch
 from orchestrator.steps.check import ChangeChecker
 from orchestrator.steps.deliverables import Deliverables
 from orchestrator.steps.gates import GateRunner
+from orchestrator.steps.message_rules import MessageRules
 from orchestrator.steps.packet import Packets
 from orchestrator.steps.round_start import RoundStarter
 from orchestrator.steps.snapshot import Snapshots
@@ -161,9 +163,23 @@ class Services:
 
     def checker_for(self, change: Change, config: Config) -> ChangeChecker:
         """For another change than the task's, under another config than the frozen one."""
+        return self._with(self.task.but(change=change), config).checker
+
+    @cached_property
+    def committer(self) -> Committer:
+        return Committer(self.project, self.task, self.config)
+
+    @property
+    def messages(self) -> MessageRules:
+        return MessageRules(self.task, self.committer, self.project.private_git, lambda: self.gate_services)
+
+    def messages_for(self, config: Config) -> MessageRules:
+        return self._with(self.task, config).messages
+
+    def _with(self, task: Task, config: Config) -> Services:
         services = Services(self.project, self._destinations, self.context)
-        services.subject, services.config = self.task.but(change=change), config
-        return services.checker
+        services.subject, services.config = task, config
+        return services
 
     @cached_property
     def implementer(self) -> ImplementerCheckout:
@@ -197,7 +213,8 @@ class Services:
     @property
     def snapshots(self) -> Snapshots:
         project = self.project
-        return Snapshots(self.task, self.config, self.implementer, self.starter, project.private_git, project.artifacts)
+        git, artifacts = project.private_git, project.artifacts
+        return Snapshots(self.task, self.config, self.implementer, self.starter, self.committer, git, artifacts)
 
     @property
     def add_gardening(self) -> Callable[[Task], Task]:

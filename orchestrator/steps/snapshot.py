@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.config.settings import Config
 from orchestrator.domain.changes import Change, Edit, Flag, HandEdit
+from orchestrator.domain.commit_messages import CommitMessage
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.implementer_checkout import ImplementerCheckout, RoundStart
 from orchestrator.project.artifacts import Artifacts
+from orchestrator.project.committer import Committer
 from orchestrator.project.service import service
 from orchestrator.review.hand_edits import undone
 from orchestrator.steps.commit_message import commit_title
@@ -23,23 +25,26 @@ class Snapshots:
     config: Config
     implementer: ImplementerCheckout
     starter: RoundStarter
+    committer: Committer
     private_git: PrivateGit
     artifacts: Artifacts
 
-    def of_checkout(self) -> Change:
+    def of_checkout(self, message: CommitMessage) -> Change:
         """With any commits that were made on the task's branch during the round."""
         start = self.implementer.start
-        # Only the title. Reviewers can read the log, and some must judge before they see the agent's summary.
-        finished, snapshot = self.implementer.commit(f"{commit_title(self.task)}\n\nRound {self.task.round}.\n")
+        # No body. Reviewers can read the log, and some must judge before they see the agent's summary.
+        subject = message.subject if message.is_proposed else commit_title(self.task)
+        finished, snapshot = self.implementer.commit(f"{subject}\n\nRound {self.task.round}.\n")
         whole = self.starter.with_commits_made_meanwhile(finished)
         if whole.commit != finished.commit:
             self.implementer.prepare(whole.but(parents=(whole.commit,)))
         # A conflict is compared with the commit that first had it, to see whether anybody has touched it.
         began_at = start.commit if whole.conflicts == start.conflicts else whole.commit
-        return self.of_commit(whole.but(commit=began_at), whole.commit).but(left_out=snapshot.left_out)
+        return self.of_commit(whole.but(commit=began_at), whole.commit, message).but(left_out=snapshot.left_out)
 
-    def of_commit(self, start: RoundStart, head: str) -> Change:
+    def of_commit(self, start: RoundStart, head: str, message: CommitMessage) -> Change:
         task, inspector = self.task, Inspector(self.task, self.config, self.private_git)
+        head = self.committer.without_drafts(head, start.base, message)
         edits = inspector.edits(start.base, head)
         self.implementer.refs.publish(head, start.branch_tip)
         change = inspector.inspect(start.base, head, start.conflicts, start.commit)

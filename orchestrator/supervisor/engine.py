@@ -5,6 +5,7 @@ from typing import Protocol
 
 from orchestrator.config.settings import Config
 from orchestrator.doctor import preflight
+from orchestrator.doctor.commits import require_signing_key
 from orchestrator.project.project import Project
 from orchestrator.project.service import service
 from orchestrator.supervisor.dispatcher import Dispatcher, LocalDispatcher
@@ -36,6 +37,7 @@ class LocalEngine:
 
     def require_ready(self, config: Config) -> None:
         preflight.require_ready(self.project, config)
+        require_signing_key(self.project, config)
 
     def dispatcher(self, *, retries: bool, is_worker: bool, poll_now: Callable[[], None]) -> Dispatcher:
         placer, retry_after = LocalPlacer(self.project), _RETRY_SECONDS if retries else None

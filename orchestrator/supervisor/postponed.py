@@ -1,11 +1,11 @@
-"""The steps that wait for an agent or the forge, and whose turn it is to try a paused harness."""
+"""The steps that wait for an agent, the forge or a signing key, and whose turn it is to try a paused harness."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from orchestrator import clock
 from orchestrator.config.settings import AgentConfig
-from orchestrator.domain.errors import ForgeUnavailable
+from orchestrator.domain.errors import Unavailable
 from orchestrator.domain.subjects import SubjectId
 from orchestrator.domain.waiting import Delay
 from orchestrator.project.limits import Limits, Wait, delay_of
@@ -14,6 +14,8 @@ from orchestrator.supervisor.job import StepKey
 _MIN_WAITING_TASKS = 3
 """So that a task or two whose own fault looks like a provider's cannot keep all others from a trial."""
 _LONGEST_BACKOFF_SECONDS = 300
+_LONGEST_WAIT_FOR_KEY_SECONDS = 30
+"""Trying costs little, and whoever has unlocked the key is watching."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Postponement:
     """
 
     agent: AgentConfig | None = None
-    trouble: ForgeUnavailable | None = None
+    trouble: Unavailable | None = None
     was_refused: bool = False
     """Whether the provider turned this very step's agent away."""
 
@@ -32,16 +34,17 @@ class Postponement:
 class PostponedSteps:
     def __init__(self) -> None:
         self.steps: dict[StepKey, Postponement] = {}
-        """Those that wait for anything but the forge."""
+        """Those that wait for anything but the forge or a key."""
         self._refused_at: dict[SubjectId, float] = {}
         self._trials: dict[str, SubjectId] = {}
-        self._troubles: dict[StepKey, tuple[int, ForgeUnavailable]] = {}
+        self._troubles: dict[StepKey, tuple[int, Unavailable]] = {}
         """Each with how often the step has met one."""
 
     def add(self, key: StepKey, postponement: Postponement) -> None:
         if trouble := postponement.trouble:
             times = self._troubles[key][0] if key in self._troubles else 0
-            trouble.retry_at = max(trouble.retry_at, clock.now() + min(2**times, _LONGEST_BACKOFF_SECONDS))
+            longest = _LONGEST_WAIT_FOR_KEY_SECONDS if trouble.kind == "signing" else _LONGEST_BACKOFF_SECONDS
+            trouble.retry_at = max(trouble.retry_at, clock.now() + min(2**times, longest))
             self._troubles[key] = (times + 1, trouble)
             return
         self.steps[key] = postponement
@@ -73,7 +76,7 @@ class PostponedSteps:
         reason = "the tasks that have begun are waiting for their agents"
         return Wait(Delay(waiting_for=waiting_for, reason=reason), comes_and_goes=True)
 
-    def forge_trouble(self, key: StepKey, now: float) -> ForgeUnavailable | None:
+    def trouble(self, key: StepKey, now: float) -> Unavailable | None:
         return self._troubles[key][1] if key in self._troubles and self._troubles[key][1].retry_at > now else None
 
     def wait_for_agent(self, subject_id: SubjectId, agent: AgentConfig, limits: Limits) -> Wait | None:

@@ -9,7 +9,7 @@ import structlog
 
 from orchestrator.actions.reconcile import has_commits_to_take_in
 from orchestrator.core.state_machine import Stale
-from orchestrator.domain.errors import ForgeUnavailable, SetupError
+from orchestrator.domain.errors import ForgeUnavailable, SetupError, SigningUnavailable, Unavailable
 from orchestrator.domain.events import HeadJudged, StepEnded, StepFailed
 from orchestrator.domain.runs import Failure
 from orchestrator.domain.tasks import Task
@@ -79,7 +79,9 @@ async def _attempt(services: Services, work: Work) -> StepEnded | Postponement:
         return Postponement()
     except ForgeUnavailable as error:
         await blocking(_note_forge_trouble, services, error)
-        return Postponement(trouble=ForgeUnavailable(error.kind, error.message, error.retry_at))
+        return Postponement(trouble=Unavailable(error.kind, error.message, error.retry_at))
+    except SigningUnavailable as error:
+        return Postponement(trouble=Unavailable(error.kind, error.message))
     except (SetupError, OSError) as error:
         # Git does not always say why it could not write.
         may_be_the_disk = context.step.is_paid and isinstance(error, OSError | GitError)

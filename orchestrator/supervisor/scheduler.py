@@ -162,7 +162,10 @@ class Scheduler:
                 delays.append(delay)
             elif not self._waits_its_turn(job):
                 ready.append(job)
-        self._record(subject, next(iter(delays), None), limits)
+        # A wait for the key lasts through each new try, or the operator would be notified of it every time.
+        troubles = (self._postponed.trouble((subject.id, step.key), 0) for step in subject.pending)
+        if delays or not any(trouble and trouble.kind == "signing" for trouble in troubles):
+            self._record(subject, next(iter(delays), None), limits)
         for job in ready:
             candidate = self._candidate(job, limits)
             if self._has_room(job, limits) and self._placer.has_room(candidate) and self._claim(subject, limits):
@@ -232,7 +235,9 @@ class Scheduler:
             self._notice_new_config(limits)
         if wait := self._placer.wait_for(self._candidate(job, limits)):
             return wait
-        if trouble := self._postponed.forge_trouble(job.key, limits.now):
+        if trouble := self._postponed.trouble(job.key, limits.now):
+            if trouble.kind == "signing":
+                return Wait(Delay(waiting_for="signing", reason=trouble.message), trouble.retry_at)
             is_brief = trouble.kind != "auth" and trouble.retry_at < limits.now + PATIENCE_SECONDS
             return Wait(Delay(waiting_for="forge", reason=trouble.message), trouble.retry_at, is_brief=is_brief)
         if isinstance(job.subject, Task) and isinstance(job.step.work, MergeStep):

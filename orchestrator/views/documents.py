@@ -53,6 +53,8 @@ def task_json(task: Task) -> Json:
         "base": change.base if change else None,
         "base_branch": task.base_branch,
         "summary": task.claims.summary if task.claims else None,
+        "commit_message": task.commit_message and task.commit_message.text,
+        "commit_message_problem": task.commit_message and task.commit_message.problem,
         "gates": [gate.model_dump() for gate in task.gates],
         "evidence": evidence_json(task.current_evidence),
         "flags": [flag.model_dump() for flag in warnings_for(task)],

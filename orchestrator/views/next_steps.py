@@ -80,7 +80,7 @@ def edit_step(task: Task) -> NextStep | None:
 def _candidates(task: Task) -> Iterator[NextStep]:
     escalation, asks = task.escalation, need(task)
     is_up_for_approval = asks in ("approval", "veto")
-    is_with_the_agents = not asks and task.phase != "taken"
+    is_with_the_agents = asks in (None, "signing") and task.phase != "taken"
     if not escalation:
         effect = "It leaves the merge queue, and needs a new approval." if task.queue_place else None
         hint = "or it merges by itself" if merges_at(task) else "so that it never merges by itself"

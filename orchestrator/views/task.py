@@ -15,6 +15,7 @@ from orchestrator.core.operator_answers import dismissable
 from orchestrator.core.state_machine import commands
 from orchestrator.core.warnings import warnings_for
 from orchestrator.domain.changes import Flag
+from orchestrator.domain.commit_messages import CommitMessage
 from orchestrator.domain.findings import Finding
 from orchestrator.domain.kept_work import KeptWork
 from orchestrator.domain.notifications import Need, need
@@ -53,6 +54,15 @@ class TaskView:
         return need(self.task)
 
     @property
+    def is_up_for_approval(self) -> bool:
+        return self.need in ("approval", "veto")
+
+    @property
+    def commit_message(self) -> CommitMessage | None:
+        """The one that an approval would land."""
+        return None if self.task.is_closed else self.task.commit_message
+
+    @property
     def phase_words(self) -> PhaseWords:
         is_stopped = self.task.phase == "veto" and not self.merges_at
         return PHASE_WORDS["approval" if is_stopped else self.task.phase]
@@ -65,7 +75,7 @@ class TaskView:
             return task.escalation.problem
         if self.merges_at:
             return "It merges by itself, unless you hold it."
-        if self.need:
+        if self.is_up_for_approval:
             return f"Approve `{task.current_change.head[:12]}` for {task.base_branch}?"
         if task.phase == "taken":
             return f"{without_email(task.current_takeover.by)} is working on it by hand, and has not handed it back."
@@ -146,6 +156,8 @@ class TaskView:
         if task.escalation:
             blockers = [f"{finding.id}: {finding.issue}" for finding in self.in_the_way]
             return one_line(" ".join([task.escalation.headline, *blockers[:1]]), 400)
+        if self.need == "signing":
+            return one_line(self.delay or "", 400)
         if self.merge_problem:
             return one_line(f"Not merged: {self.merge_problem}", 400)
         flags = f" {counted(len(self.to_look_at), 'thing')} to look at." if self.to_look_at else ""
@@ -162,7 +174,7 @@ class TaskView:
     def is_about_the_code(self) -> bool:
         """Whether a person is asked to judge its commit, and not merely to answer a question or a failure."""
         asked = self.task.escalation
-        return asked.kind in (*ABOUT_THE_REVIEW, "protected_path") if asked else self.need is not None
+        return asked.kind in (*ABOUT_THE_REVIEW, "protected_path") if asked else self.is_up_for_approval
 
     @cached_property
     def evidence(self) -> EvidenceView | None:

@@ -13,7 +13,7 @@ from orchestrator.views.phrases import cost, counted, duration, without_email
 from orchestrator.views.repro import results_line
 
 _NOT_SHOWN = e.Started | e.CleanedUp | e.Delayed | e.HandedOver | e.SourceChanged
-_ASKED = {"approval": "asked for approval", "veto": "opened the veto window"}
+_ASKED = {"approval": "asked for approval", "veto": "opened the veto window", "signing": "asked for the signing key"}
 _JUST_AFTER = 0.001
 """Sorts a wait after the event that began it, whose time is rounded in the log."""
 

@@ -17,7 +17,9 @@ from orchestrator.workspace.git import Git, GitError
 
 OLDEST_GIT = (2, 38)
 """The first version with `merge-tree --write-tree`, which merges without touching any checkout."""
-OUR_IDENTITY = ("agent-flow", "agent-flow@localhost")
+Identity = tuple[str, str]
+"""A name and an email address."""
+OUR_IDENTITY: Identity = ("agent-flow", "agent-flow@localhost")
 SOURCE_REPOSITORY_FILE = "agent-flow/taken-from"
 """A file in the git directory of a checkout made by `take`. It names the repository that commands there act on."""
 TASK_BRANCHES = "agent/task-"
@@ -159,7 +161,7 @@ class Repository:
         return max(map(int, re.findall(r"/task-(\d{1,9})(?:/|$)", names, re.MULTILINE)), default=0)
 
     @property
-    def identity(self) -> tuple[str, str] | None:
+    def identity(self) -> Identity | None:
         """The operator's name and address, if git has been told them."""
         ident = self.git.maybe("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
         match = re.match(r"(.+) <(.*)> \d", ident or "")
@@ -204,7 +206,9 @@ def _personal_folder() -> Path:
 @ttl_cache(maxsize=32, ttl=60)
 def _settings(repository: Repository, config_stamps: object) -> dict[str, str]:
     """Git is asked again when one of its usual config files changes, and after a minute for those that they include."""
-    entries = (os.fsdecode(record).partition("\n") for record in repository.git.records("config", "--list", "-z"))
+    records = repository.git.records("config", "--list", "-z")
+    records.remove(b"core.hookspath\n/dev/null")  # Every call of ours sets that, and it would hide the operator's.
+    entries = (os.fsdecode(record).partition("\n") for record in records)
     return {key: value if has_value else "true" for key, has_value, value in entries}
 
 

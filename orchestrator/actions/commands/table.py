@@ -88,9 +88,10 @@ class Add(OperatorCommand[Task]):
 @_entry("approve", "tasks/{id}/approve", writes=True, comment=CommentSyntax("SHA", word="head"))
 class Approve(TaskCommand):
     head: str
+    message: str | None = None
 
     def run(self, project: Project) -> Task:
-        return tasks.approve(project, self.task_id, self.head)
+        return tasks.approve(project, self.task_id, self.head, self.message)
 
 
 @_entry("rework", "tasks/{id}/rework", writes=True, comment=CommentSyntax("TEXT", text="message"))

@@ -30,16 +30,24 @@ def approve(
         list[str] | None,
         typer.Option("--head", metavar="SHA", help="Refuse unless the task is at this commit. One for each task."),
     ] = None,
+    message: Annotated[
+        str | None,
+        typer.Option("--message", "-m", help="The commit's message, in place of the one that `show` prints."),
+    ] = None,
     remote: Url = None,
     as_json: Json = False,
 ) -> None:
     """Approve each task's commit and merge it."""
     if heads and len(heads) != len(task_ids):
         raise SetupError("usage", "Give --head once for each task, in the same order, or not at all.")
-    _approve_all(connect(remote), task_ids, heads, as_json)
+    if message is not None and len(task_ids) > 1:
+        raise SetupError("usage", "A message is for one task's commit. Approve that task by itself.")
+    _approve_all(connect(remote), task_ids, heads, message, as_json)
 
 
-def _approve_all(client: Client, task_ids: Sequence[int], heads: Sequence[str] | None, as_json: bool) -> None:
+def _approve_all(
+    client: Client, task_ids: Sequence[int], heads: Sequence[str] | None, message: str | None, as_json: bool
+) -> None:
     """Approve and merge the tasks in the order given. One that is refused does not keep the others back."""
     from orchestrator.actions import tasks
     from orchestrator.actions.commands.table import Show
@@ -49,7 +57,7 @@ def _approve_all(client: Client, task_ids: Sequence[int], heads: Sequence[str] |
     current_heads = [client.run(Show(task_id=number)).head or _NO_COMMIT for number in task_ids]
     wanted = dict.fromkeys(zip(task_ids, map(tasks.commit_id, heads or current_heads), strict=True))
     if len(task_ids) == 1:
-        report_task(_approve(client, *next(iter(wanted)), as_json), as_json)
+        report_task(_approve(client, *next(iter(wanted)), as_json, message), as_json)
         return
     refused = []
     for number, head in wanted:
@@ -69,10 +77,10 @@ def _approve_all(client: Client, task_ids: Sequence[int], heads: Sequence[str] |
     raise typer.Exit(int(bool(refused)))
 
 
-def _approve(client: Client, task_id: int, head: str, as_json: bool) -> Task:
+def _approve(client: Client, task_id: int, head: str, as_json: bool, message: str | None = None) -> Task:
     from orchestrator.actions.commands.table import Approve
 
-    client.run(Approve(task_id=task_id, head=head))
+    client.run(Approve(task_id=task_id, head=head, message=message))
     if (task := wait_until_closed(client, task_id, as_json)).phase == "cancelled":
         raise Refused("merge_refused", f"Not merged: task {task.id} was cancelled.")
     return task

@@ -79,6 +79,7 @@ def _choices(client: Client, view: TaskView) -> dict[str, _Choice]:
     offered: dict[str, _Choice] = {}
     if (step := view.step("approve")) and step.head:
         offered["a"] = _Choice("approve", step.effect, partial(client.run, Approve(task_id=task.id, head=step.head)))
+        offered["m"] = _Choice("message", "Approve it with another commit message.", partial(_reword, client, task))
     if (step := view.step("rework")) and step.is_suggested:
         offered["r"] = _Choice("rework", step.effect, partial(_rework, client, task))
     for step in view.options:
@@ -99,6 +100,14 @@ def _choices(client: Client, view: TaskView) -> dict[str, _Choice]:
         "n": _Choice("next", "Leave it for now.", partial(_raise, _Skip)),
         "q": _Choice("quit", "Leave the rest too.", partial(_raise, EOFError)),
     }
+
+
+def _reword(client: Client, task: Task) -> Task | None:
+    if not (subject := _ask("The commit's subject? (Empty to go back.)")):
+        return None
+    proposed = task.commit_message.text.partition("\n")[2] if task.commit_message else ""
+    body = _ask("Its body? (Empty keeps the one above.)") or proposed
+    return client.run(Approve(task_id=task.id, head=task.current_change.head, message=f"{subject}\n{body}"))
 
 
 def _rework(client: Client, task: Task) -> Task | None:

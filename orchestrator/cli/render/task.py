@@ -44,6 +44,8 @@ def print_details(view: TaskView) -> None:
     _print_heading(view)
     if task.claims:
         print_section("The implementer says", [task.claims.summary, *(f"- {d}" for d in task.claims.decisions or ())])
+    if message := view.commit_message:
+        print_section(f"Commit message{f', from {message.by}' if message.by else ''}", [message.text])
     print_evidence_and_criteria(view)
     print_section(
         "Deliverables", (f"{d.path}{f', made by: {d.command}' * bool(d.command)}" for d in task.spec.deliverables)
@@ -99,6 +101,9 @@ def _print_obstacles(view: TaskView) -> None:
     print_section("Look at", (one_line(flag_line(flag), 400) for flag in view.to_look_at), _MAX_ROWS)
     print_section("Kept in git", (one_line(work.sentence, 400) for work in view.also_kept), _MAX_ROWS)
     print_section("Not merged", filter(None, [view.merge_problem]))
+    if view.commit_message and view.commit_message.problem and not view.merge_problem:
+        advice = f"`agent-flow approve {view.task.id} -m …` gives it another."
+        print_section("The commit message is refused", [view.commit_message.problem, advice])
     print_section("Not merging by itself", filter(None, [view.why_not_automatic]))
     print_section("Overlaps with", view.overlaps)
     for words, others in view.related.items():

@@ -1,0 +1,42 @@
+"""The commits of a pull request follow the repository's rules, under the token's account."""
+
+from contextlib import closing
+
+import pytest
+
+from tests.forges.fixtures import SITES
+from tests.support.signing import SshKey
+from tests.support.world import rejecting
+
+pytestmark = pytest.mark.parametrize("site", SITES, indirect=True)
+
+
+@pytest.fixture
+def site(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_every_pushed_commit_has_a_checked_message_a_signoff_and_a_signature(hosted, site):
+    hosted.script(implementer=[{"reply": {"commit_message": "feat: greet"}}], reviewer=[rejecting(), {}])
+    with closing(SshKey(hosted.world)) as key:
+        key.set("commit.gpgsign", "false")
+        hosted.configure('[commit]\nsubject = "^feat: "\nsignoff = true\nsign = true')
+        task = hosted.propose()
+        theirs = hosted.noticed(site.push(task["branch"], {"theirs.txt": "mine\n"}))
+        hosted.do("rework", 1, "-m", "Once more")
+        head = hosted.serve_until("approval", round=3)["head"]
+
+        pushed = hosted.git("rev-list", f"{task['base']}..{site.tip(task['branch'])}").split()
+        assert pushed[:3] == [head, theirs, task["head"]]
+        ours = [commit for commit in pushed if commit != theirs]
+        assert [key.has_signed(commit) for commit in ours] == [True] * 3
+    author = hosted.git("log", "-1", "--format=%an <%ae>", head)
+    for commit in ours:
+        assert hosted.git("log", "-1", "--format=%B", commit) == f"feat: greet\n\nSigned-off-by: {author}"
+    if site.kind == "gitea":
+        assert site.api("maintainer", "GET", f"/git/commits/{head}")["author"]["login"] == site.forge.me
+    assert hosted.pull()["title"] == "feat: greet"
+    assert "feat: greet\n\nMake the greeting friendlier." in hosted.pull()["body"]
+
+    hosted.do("approve", 1, "-m", "feat: say hello")
+    assert site.read(site.base, "log", "-1", "--format=%s") == f"feat: say hello (#{hosted.pr})"
