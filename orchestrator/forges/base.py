@@ -23,9 +23,11 @@ from orchestrator.forges.models import (
     Comment,
     Issue,
     LabelEvent,
+    MergeState,
     NewLineComment,
     Pull,
     PullReview,
+    QueueStanding,
     Thread,
     UploadedFile,
 )
@@ -37,6 +39,22 @@ DELETED_USER = "ghost"
 """Stands for an account that has been deleted."""
 MAX_LOG_BYTES = 64 * 1024
 _STATUS: dict[CheckState, str] = {"passed": "success", "failed": "failure", "pending": "pending"}
+_MERGE_STATES: dict[str | None, MergeState] = {
+    "clean": "clear",
+    "has_hooks": "clear",
+    "unstable": "clear",
+    "blocked": "blocked",
+    "behind": "behind",
+    "dirty": "conflict",
+}
+
+
+class MergeBlocked(ForgeRefused):
+    """A rule of the base branch is not met, though it may be later."""
+
+
+class BranchOutdated(ForgeRefused):
+    """The pull request cannot be merged until it contains the base's latest commit."""
 
 
 class Forge(ABC):
@@ -172,6 +190,17 @@ class Forge(ABC):
     def merge(self, number: int, head: str, method: str, message: str) -> None:
         """Merge a pull request, but only if its head is still this commit and the base's protection allows it."""
 
+    def enqueue(self, number: int, head: str) -> None:
+        """Add a pull request to the base's merge queue, but only if its head is still this commit."""
+        raise ForgeRefused("This forge has no merge queue.")
+
+    def dequeue(self, number: int) -> None:
+        """Remove a pull request from the merge queue, if it is there."""
+        return
+
+    def queue_standing(self, number: int) -> QueueStanding:
+        return QueueStanding()
+
     @abstractmethod
     def reviews(self, number: int) -> list[PullReview]:
         """The submitted reviews of a pull request, oldest first."""
@@ -182,6 +211,9 @@ class Forge(ABC):
 
     @abstractmethod
     def threads(self, number: int) -> list[Thread]: ...
+
+    def resolve_thread(self, thread: Thread) -> None:
+        raise ForgeRefused("This forge cannot resolve a thread.")
 
     def post_review(self, number: int, head: str, body: str, notes: Sequence[NewLineComment] = ()) -> None:
         """Post a review as a comment. This interface deliberately cannot approve a pull request."""
@@ -253,6 +285,7 @@ class Forge(ABC):
             merge_commit=pull.get("merge_commit_sha") if pull["merged_at"] else None,
             updated=pull["updated_at"],
             url=pull["html_url"],
+            merge_state=_MERGE_STATES.get(pull.get("mergeable_state"), "unknown"),
         )
 
 

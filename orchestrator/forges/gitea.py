@@ -8,7 +8,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
-from orchestrator.forges.base import MAX_LOG_BYTES, Forge, comment_from, login
+from orchestrator.forges.base import MAX_LOG_BYTES, BranchOutdated, Forge, MergeBlocked, comment_from, login
 from orchestrator.forges.client import ForgeClient, Json
 from orchestrator.forges.models import (
     Address,
@@ -151,6 +151,10 @@ class Gitea(Forge):
         except ForgeRefused as error:
             if "try again later" in error.message or "push out of date" in error.message:
                 raise ForgeUnavailable("transient", "Gitea is still checking whether it can merge") from None
+            if "behind the base branch" in error.message:  # Only an administrator could have read that rule.
+                raise BranchOutdated(error.message) from None
+            if error.status == 405:
+                raise MergeBlocked(error.message) from None
             raise
 
     def reviews(self, number: int) -> list[PullReview]:

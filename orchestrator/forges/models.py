@@ -10,6 +10,7 @@ from orchestrator.domain.model import Model
 OUR_CHECK = "agent-flow"
 """The name of the commit status that agent-flow sets. It does not count as CI."""
 CheckState = Literal["passed", "failed", "pending"]
+MergeState = Literal["clear", "blocked", "behind", "conflict", "unknown"]
 ReviewState = Literal["approved", "changes_requested", "commented", "dismissed"]
 
 
@@ -84,6 +85,8 @@ class Pull(Model):
     merge_commit: str | None
     updated: str
     url: str
+    merge_state: MergeState = "unknown"
+    """Whether the forge would merge it now. Only GitHub says, and only of a pull request that is read by itself."""
 
     @property
     def ref(self) -> str:
@@ -130,6 +133,7 @@ class Thread(Model):
     resolved: bool
     outdated: bool
     comments: tuple[InlineComment, ...]
+    id: str = ""
 
 
 class NewLineComment(Model):
@@ -173,6 +177,21 @@ class BranchProtection(Model):
     merge_queue: bool = False
     """Pull requests are merged by the forge's queue, with the queue's own method."""
     signed_commits: bool = False
+
+    def method_for(self, wanted: str) -> str | None:
+        """A squash or a rebase may stand in for any method, since either is made to land just one commit."""
+        choices = self.methods if self.merge_queue else (wanted, "squash", "rebase")
+        return next((method for method in choices if method in self.methods), None)
+
+
+class QueueStanding(Model):
+    """Where a pull request stands with the forge's merge queue."""
+
+    is_queued: bool = False
+    group: str | None = None
+    """The commit that the queue has built to test and land it, or had built when it was removed."""
+    removed_for: str | None = None
+    """Why it was removed without being merged."""
 
 
 def ci_state(checks: Iterable[CiCheck]) -> CheckState | None:

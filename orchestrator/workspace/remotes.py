@@ -1,4 +1,4 @@
-"""Fetching from the forge and pushing to it, with its token and never by force."""
+"""Fetching from the forge and pushing to it, with its token and never over a commit that we have not seen."""
 
 import base64
 import re
@@ -81,12 +81,13 @@ class Remote:
             raise self._error("list", error.reason) from None
         return [int(number) for number in re.findall(r"/task-(\d{1,9})$", listed, re.MULTILINE)]
 
-    def push(self, commit: str, branch: str) -> None:
-        """Push without force.
+    def push(self, commit: str, branch: str, replacing: str | None = None) -> None:
+        """Push without force, or else in place of exactly the commit `replacing`.
 
         If the branch has moved, this raises a transient error, and the retry sees the new tip.
         """
-        if problem := self._try_git("push", _PUSH_FLAGS, f"{commit}:refs/heads/{branch}"):
+        lease = [f"--force-with-lease=refs/heads/{branch}:{replacing}"] if replacing else []
+        if problem := self._try_git("push", (*_PUSH_FLAGS, *lease), f"{commit}:refs/heads/{branch}"):
             raise self._error("push to", problem)
 
     def require_push_access(self) -> None:

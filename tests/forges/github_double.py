@@ -17,6 +17,7 @@ from tests.forges.github_accounts import Accounts
 from tests.forges.github_checks import Checks
 from tests.forges.github_issues import Issues
 from tests.forges.github_pulls import Pulls
+from tests.forges.github_queue import Queue
 from tests.forges.github_rules import Rules
 from tests.forges.github_state import ROUTES, No
 from tests.forges.github_tokens import Token
@@ -28,7 +29,7 @@ TOKENS = {
 }
 
 
-class Repository(Accounts, Checks, Issues, Pulls, Rules, Uploads):
+class Repository(Accounts, Checks, Issues, Pulls, Queue, Rules, Uploads):
     pass
 
 
@@ -140,7 +141,10 @@ class Double:
         for error in result.errors or ():
             if not isinstance(error.original_error, No):
                 raise error
-        errors = [{"type": "NOT_FOUND", "message": error.original_error.message} for error in result.errors or ()]
+        refusals = [error.original_error for error in result.errors or ()]
+        errors = [
+            {"type": "NOT_FOUND" if no.status == 404 else "UNPROCESSABLE", "message": no.message} for no in refusals
+        ]
         return 200, {}, json.dumps({"data": result.data} | ({"errors": errors} if errors else {})).encode()
 
     def _git(self, token, request, target):

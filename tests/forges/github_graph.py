@@ -24,14 +24,43 @@ def root(state, who):
 
         return mutate
 
+    def resolve(info, input):
+        threads()[input["threadId"]][1]["resolved"] = True
+        return {}
+
+    def enqueue(info, input):
+        state.enqueue(who, int(input["pullRequestId"].removeprefix("PR_")), input.get("expectedHeadOid"))
+        return {}
+
+    def dequeue(info, input):
+        state.dequeue(int(input["id"].removeprefix("PR_")), "manual")
+        return {}
+
     subjects = {"issue": state.issues, "issueOrPullRequest": state.issues, "pullRequest": state.pulls}
     return {
         "viewer": {"login": who},
-        "repository": {name: subject(known) for name, known in subjects.items()},
+        "repository": {name: subject(known) for name, known in subjects.items()} | _branch_rules(state),
         "node": lambda info, id: _thread(state, *threads()[id]),
+        "resolveReviewThread": resolve,
+        "enqueuePullRequest": enqueue,
+        "dequeuePullRequest": dequeue,
         "convertPullRequestToDraft": drafting(True),
         "markPullRequestReadyForReview": drafting(False),
     }
+
+
+def _branch_rules(state):
+    """`refUpdateRule` is the part of classic protection that is "viewable by non-admins" (schema `Ref`)."""
+    classic = {rule["type"]: rule.get("parameters", {}) for rule in state.classic}
+    reviews = classic.get("pull_request", {})
+    rule = {
+        "requiredApprovingReviewCount": reviews.get("required_approving_review_count"),
+        "requiresConversationResolution": reviews.get("required_review_thread_resolution", False),
+        "requiresLinearHistory": "required_linear_history" in classic,
+        "requiresSignatures": "required_signatures" in classic,
+    }
+    queues = ({"configuration": {"mergeMethod": terms["merge_method"]}} for terms in state.terms("merge_queue"))
+    return {"ref": {"refUpdateRule": rule if classic else None}, "mergeQueue": next(queues, None)}
 
 
 def _connection(make_nodes):
@@ -90,8 +119,12 @@ def _pull(state, number):
         for r in pull["_reviews"]
     ]
     reviews.sort(key=lambda review: review["createdAt"])
+    entry = pull.get("_entry")
     return _issue(state, number) | {
         "__typename": "PullRequest",
+        "id": pull["node_id"],
+        "mergeQueueEntry": entry and {"headCommit": entry["group"] and {"oid": entry["group"]}},
+        "timelineItems": _connection(lambda: pull.get("_queue_events", [])),
         "reviews": lambda info, states=None, **paging: _connection(
             lambda: [review for review in reviews if review["state"] in (states or [review["state"]])]
         )(info, **paging),

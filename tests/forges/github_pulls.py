@@ -17,7 +17,11 @@ class Pulls(State):
                 parents = self.git("log", "-1", "--format=%P", head).split()
                 for review in pull["_reviews"] if len(parents) > 1 else ():
                     review["commit_id"] = head if review["commit_id"] == parents[0] else review["commit_id"]
-                pull["head"]["sha"] = head
+                pull["head"]["sha"], pull["base"]["sha"] = head, self.tip(pull["base"]["ref"])
+                if any(terms["dismiss_stale_reviews_on_push"] for terms in self.terms("pull_request")):
+                    # about-protected-branches.md: "Update branch" dismisses approvals too.
+                    for review in (review for review in pull["_reviews"] if review["state"] == "APPROVED"):
+                        review["state"] = "DISMISSED"
                 self.git("update-ref", f"refs/pull/{number}/head", head)
                 self.touch(number)
 
@@ -52,7 +56,19 @@ class Pulls(State):
     def pull(self, who, number):
         if number not in self.pulls:
             raise No(404, "Not Found")
-        return 200, public(self.pulls[number])
+        return 200, public(self.pulls[number]) | {"mergeable_state": self._merge_state(self.pulls[number])}
+
+    def _merge_state(self, pull):
+        """The values of `MergeStateStatus`."""
+        if pull["state"] != "open":
+            return "unknown"
+        if not self.git("merge-tree", "--write-tree", pull["base"]["ref"], pull["head"]["sha"]):
+            return "dirty"
+        if self.broken_rule(pull):
+            return "blocked"
+        if self.is_outdated(pull):
+            return "behind"
+        return "clean" if all(self.results(pull["head"]["sha"]).values()) else "unstable"
 
     @route("PATCH", "/pulls/{pull_number}")
     def edit_pull(self, who, number, **fields):
@@ -86,17 +102,37 @@ class Pulls(State):
     @route("PUT", "/pulls/{pull_number}/merge")
     def merge(self, who, number, sha=None, merge_method="merge", commit_title="Merge", commit_message=""):
         pull = self.pulls[number]
-        head, base = pull["head"]["sha"], f"refs/heads/{pull['base']['ref']}"
-        if sha not in (None, head):
+        if sha not in (None, pull["head"]["sha"]):
             raise No(409, "Head branch was modified. Review and try the merge again.")
-        tree = self.git("merge-tree", "--write-tree", base, head)
-        if pull["state"] != "open" or pull["draft"] or not tree:
+        if not self.allows(merge_method):
+            raise No(405, f"{merge_method.title()} merges are not allowed on this repository.")
+        commit = self.merged_commit(pull, self.tip(pull["base"]["ref"]), merge_method, commit_title, commit_message)
+        if pull["state"] != "open" or pull["draft"] or not commit:
             raise No(405, "Pull Request is not mergeable")
-        self._respect_rules(pull)
-        parents = ["-p", base, *(["-p", head] if merge_method == "merge" else [])]
-        commit = self.git("commit-tree", tree, *parents, "-m", commit_title, "-m", commit_message)
-        self.git("update-ref", base, commit)
-        pull.update(merged_at=self.now(), merge_commit_sha=commit)
-        for closed in (number, *map(int, _CLOSING.findall(f"{pull['body']}\n{commit_title}\n{commit_message}"))):
-            self.touch(closed, state="closed")
+        if self.terms("merge_queue", who):  # This operation's own description says that it cannot use a queue.
+            raise No(405, "Repository rule violations found: Changes must be made through the merge queue")
+        if problem := self.broken_rule(pull, who) or (self.is_outdated(pull, who) and "The branch is out of date."):
+            raise No(405, f"Repository rule violations found: {problem}")
+        self.land(pull, commit)
         return 200, {"sha": commit, "merged": True}
+
+    def merged_commit(self, pull, onto, method, title, message):
+        """None if it conflicts. A rebase adds each commit, with its own message (about-pull-request-merges.md)."""
+        head = pull["head"]["sha"]
+        if method != "rebase":
+            tree = self.git("merge-tree", "--write-tree", onto, head)
+            parents = ["-p", onto, *(["-p", head] if method == "merge" else [])]
+            return tree and self.git("commit-tree", tree, *parents, "-m", title, "-m", message)
+        commit = onto
+        for each in self.git("rev-list", "--reverse", "--no-merges", f"{onto}..{head}").split():
+            if not (tree := self.git("merge-tree", "--write-tree", onto, each)):
+                return None
+            commit = self.git("commit-tree", tree, "-p", commit, "-m", self.git("log", "-1", "--format=%B", each))
+        return commit
+
+    def land(self, pull, commit):
+        self.git("update-ref", f"refs/heads/{pull['base']['ref']}", commit)
+        pull.update(merged_at=self.now(), merge_commit_sha=commit)
+        words = f"{pull['body']}\n{self.git('log', '-1', '--format=%B', commit)}"
+        for closed in (pull["number"], *map(int, _CLOSING.findall(words))):
+            self.touch(closed, state="closed")

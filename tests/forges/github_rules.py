@@ -6,15 +6,30 @@ from tests.forges.github_state import No, State, route
 
 
 class Rules(State):
+    classic = ()
+    """Classic branch protection, in the form of rules. Administrators are exempt (about-protected-branches.md)."""
+
     def __init__(self, folder):
         super().__init__(folder)
         self.rulesets = {}
 
     @route("GET", "/branches/{branch}")
     def branch(self, who, name):
-        if not self.git("rev-parse", "--verify", f"refs/heads/{name}"):
+        """Of classic protection, this shows only the required checks."""
+        if not self.tip(name):
             raise No(404, "Branch not found")
-        return 200, {"name": name, "protected": bool(self.rules), "protection": {"enabled": False}}
+        names = [
+            check["context"]
+            for rule in self.classic
+            for check in rule.get("parameters", {}).get("required_status_checks", ())
+        ]
+        protection = {"enabled": bool(self.classic), "required_status_checks": {"contexts": names}}
+        return 200, {"name": name, "protected": bool(self.rules or self.classic), "protection": protection}
+
+    @route("GET", "/branches/{branch}/protection")
+    def classic_protection(self, who, name):
+        """It takes the Administration permission, which the double gives to no token."""
+        raise No(404, "Not Found")
 
     @route("GET", "/rules/branches/{branch}")
     def branch_rules(self, who, name):
@@ -38,15 +53,38 @@ class Rules(State):
             self.rules += ruleset["rules"]
         return 201, {"id": number, "name": name}
 
-    def _respect_rules(self, pull):
+    def terms(self, kind, who=None):
+        rules = (*self.rules, *(() if who == "maintainer" else self.classic))
+        return [rule.get("parameters", {}) for rule in rules if rule["type"] == kind]
+
+    def required_checks(self, who=None):
+        return [c["context"] for t in self.terms("required_status_checks", who) for c in t["required_status_checks"]]
+
+    def is_outdated(self, pull, who=None):
+        """Schema `repository-rule-required-status-checks`: it takes effect only if some check is required."""
+        is_strict = any(
+            terms["strict_required_status_checks_policy"] and terms["required_status_checks"]
+            for terms in self.terms("required_status_checks", who)
+        )
+        return is_strict and self.git("merge-base", "--is-ancestor", pull["base"]["ref"], pull["head"]["sha"]) is None
+
+    def broken_rule(self, pull, who=None):
+        """Schema `repository-rule-pull-request`. A check that is not required stops nothing (`MergeStateStatus`)."""
         stances = {r["user"]["login"]: r["state"] for r in pull["_reviews"] if r["state"] != "COMMENTED"}
-        approvals = sum(state == "APPROVED" and name != "outsider" for name, state in stances.items())
-        for terms in (rule.get("parameters", {}) for rule in self.rules):
-            if approvals < terms.get("required_approving_review_count", 0):
-                raise No(405, "Repository rule violations found: more approving reviews are required")
-            for name in (check["context"] for check in terms.get("required_status_checks", ())):
-                if self.statuses.get(pull["head"]["sha"], {}).get(name, {}).get("state") != "success":
-                    raise No(405, f'Required status check "{name}" is expected.')
+        approvers = {name for name, state in stances.items() if state == "APPROVED" and name != "outsider"}
+        for terms in self.terms("pull_request", who):
+            if len(approvers) < terms["required_approving_review_count"]:
+                return "More approving reviews are required."
+            if terms["require_code_owner_review"] and "maintainer" not in approvers:
+                return "Waiting on code owner review from maintainer."
+            if terms["required_review_thread_resolution"] and not all(t["resolved"] for t in pull["_threads"]):
+                return "A conversation must be resolved before this pull request can be merged."
+        unpassed = (name for name in self.required_checks(who) if not self.results(pull["head"]["sha"]).get(name))
+        return next((f'Required status check "{name}" is expected.' for name in unpassed), None)
+
+    def allows(self, method):
+        allowed = all(method in terms.get("allowed_merge_methods", [method]) for terms in self.terms("pull_request"))
+        return allowed and not (method == "merge" and self.terms("required_linear_history"))
 
 
 def _covers(ruleset, branch):

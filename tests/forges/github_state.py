@@ -50,6 +50,9 @@ class State:
         done = subprocess.run(["git", *args], cwd=self.bare, env=self.environment, capture_output=True, text=True)
         return None if done.returncode else done.stdout.strip()
 
+    def tip(self, branch):
+        return self.git("rev-parse", "--verify", f"refs/heads/{branch}")
+
     def now(self):
         return now()
 

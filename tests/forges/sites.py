@@ -132,15 +132,24 @@ class GitHubSite(Site):
     def merge(self, number):
         self.api("maintainer", "PUT", f"/pulls/{number}/merge", {})
 
-    def protect(self, approvals=0, checks=()):
+    def protect(self, approvals=0, checks=(), up_to_date=False, methods=(), queue=None, classic=False, **switches):
+        """`queue` is a merge queue's method, and `switches` are parameters of the rule for pull requests."""
         options = ("dismiss_stale_reviews_on_push", "require_code_owner_review", "require_last_push_approval")
-        reviews = dict.fromkeys((*options, "required_review_thread_resolution"), False)
+        reviews = dict.fromkeys((*options, "required_review_thread_resolution"), False) | switches
+        reviews |= {"allowed_merge_methods": list(methods)} if methods else {}
         required = [{"context": name} for name in checks]
-        statuses = {"strict_required_status_checks_policy": False, "required_status_checks": required}
+        statuses = {"strict_required_status_checks_policy": up_to_date, "required_status_checks": required}
+        sizes = dict.fromkeys(("max_entries_to_build", "max_entries_to_merge", "min_entries_to_merge"), 1)
+        times = {"check_response_timeout_minutes": 60, "min_entries_to_merge_wait_minutes": 0}
+        queueing = sizes | times | {"grouping_strategy": "ALLGREEN", "merge_method": queue}
         rules = [
             {"type": "pull_request", "parameters": reviews | {"required_approving_review_count": approvals}},
             *([{"type": "required_status_checks", "parameters": statuses}] if checks else []),
+            *([{"type": "merge_queue", "parameters": queueing}] if queue else []),
         ]
+        if classic:
+            self.double.state.classic = rules
+            return
         conditions = {"ref_name": {"include": [f"refs/heads/{self.base}"], "exclude": []}}
         ruleset = {"name": self.base, "enforcement": "active", "conditions": conditions, "rules": rules}
         self.api("maintainer", "POST", "/rulesets", ruleset)
@@ -163,9 +172,14 @@ class GiteaSite(Site):
     def merge(self, number):
         until(lambda: self.ask("maintainer", "POST", f"/pulls/{number}/merge", {"Do": "merge"}).is_success)
 
-    def protect(self, approvals=0, checks=()):
+    def protect(self, approvals=0, checks=(), up_to_date=False, methods=()):
+        if methods:
+            keys = {"squash": "allow_squash_merge", "merge": "allow_merge_commits", "rebase": "allow_rebase"}
+            allowed = {key: method in methods for method, key in keys.items()}
+            self.api("maintainer", "PATCH", "", {"has_pull_requests": True, **allowed})
         statuses = {"enable_status_check": bool(checks), "status_check_contexts": list(checks)}
         rule = {"rule_name": self.base, "required_approvals": approvals, **statuses}
+        rule["block_on_outdated_branch"] = up_to_date
         self.api("maintainer", "POST", "/branch_protections", rule)
 
     def run_job(self, passes, log):

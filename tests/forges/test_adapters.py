@@ -63,16 +63,18 @@ def test_whatever_people_do_shows_in_the_list_of_changes(site, machine):
     commented, unlabelled, closed, _ = (site.open_issue() for _ in range(4))
     site.next_second()
     site.forge.issue(closed)
-    since = site.forge.client.clock
+    since, stamps = site.forge.client.clock, site.forge.review_stamps([reviewed, pushed])
+
+    def changed():
+        restamped = {n for n, stamp in site.forge.review_stamps([reviewed, pushed]).items() if stamp != stamps[n]}
+        return restamped | {issue.number for issue in site.forge.changed(since)}
 
     site.review(reviewed, "approve")
     site.push(branches[1], {"greeting.txt": "two\n"})
     site.say(commented, "A word.")
     site.unlabel(unlabelled)
     site.edit(closed, state="closed")
-    until(
-        lambda: {i.number for i in site.forge.changed(since)} == {reviewed, pushed, commented, unlabelled, closed}, 20
-    )
+    until(lambda: changed() == {reviewed, pushed, commented, unlabelled, closed}, 20)
 
 
 def test_ci_is_its_worst_check_and_our_own_status_is_none_of_it(site, machine):

@@ -1,5 +1,6 @@
 """What a branch demands, from rulesets and from classic branch protection. Where both apply, the stricter counts."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -9,15 +10,19 @@ from orchestrator.forges.github.api import GitHubApi
 from orchestrator.forges.models import BranchProtection
 
 _METHODS = {"squash": "allow_squash_merge", "merge": "allow_merge_commit", "rebase": "allow_rebase_merge"}
-_SWITCHES = ("required_linear_history", "required_signatures")
-"""Classic settings that have a rule of the same name."""
+_SWITCHES = {"required_linear_history": "requiresLinearHistory", "required_signatures": "requiresSignatures"}
+_OF_A_BRANCH = "query($owner: String!, $name: String!, $branch: String!) { repository(owner: $owner, name: $name)"
+_CLASSIC = """found: ref(qualifiedName: $branch) { refUpdateRule {
+  requiredApprovingReviewCount requiresConversationResolution requiresLinearHistory requiresSignatures
+} }"""
+_QUEUE = "found: mergeQueue(branch: $branch) { configuration { mergeMethod } }"
 
 
 class BranchRules(GitHubApi):
     def protection(self, branch: str) -> BranchProtection:
         repository, name = self.client.get(self._repo), quote(branch, safe="")
         rights, found = repository.get("permissions", {}), self.client.get(f"{self._repo}/branches/{name}")
-        rules = self._rulesets(name) + self._classic_rules(name, found["protection"])
+        rules = [*self._rulesets(name), *self._classic_rules(branch, found["protection"])]
 
         def terms(kind: str) -> list[Json]:
             return [rule.get("parameters", {}) for rule in rules if rule["type"] == kind]
@@ -26,6 +31,8 @@ class BranchRules(GitHubApi):
         linear = bool(terms("required_linear_history"))
         methods = {method for method, key in _METHODS.items() if repository.get(key, True)}
         methods = methods.intersection(*(rule.get("allowed_merge_methods", _METHODS) for rule in reviews))
+        methods -= {"merge"} if linear else set()
+        methods = {rule["merge_method"].lower() for rule in terms("merge_queue")} or methods
         approvals = (rule["required_approving_review_count"] for rule in reviews)
         return BranchProtection(
             can_merge=True,  # Whoever may push may merge. `rights` cannot tell: for an app's token, all are false.
@@ -33,8 +40,8 @@ class BranchRules(GitHubApi):
             protected=found["protected"],
             approvals=max(approvals, default=None if found["protection"].get("enabled") else 0),
             checks=tuple(dict.fromkeys(c["context"] for rule in statuses for c in rule["required_status_checks"])),
-            methods=tuple(method for method in _METHODS if method in methods and not (linear and method == "merge")),
-            up_to_date=any(rule["strict_required_status_checks_policy"] for rule in statuses),
+            methods=tuple(method for method in _METHODS if method in methods),
+            up_to_date=any(r["strict_required_status_checks_policy"] and r["required_status_checks"] for r in statuses),
             resolved_threads=any(rule["required_review_thread_resolution"] for rule in reviews),
             linear_history=linear,
             merge_queue=bool(terms("merge_queue")),
@@ -46,29 +53,33 @@ class BranchRules(GitHubApi):
             return list(self._list(f"/rules/branches/{branch}"))
         return []
 
-    def _classic_rules(self, branch: str, summary: Json) -> list[Json]:
-        """Classic protection, in the form of a ruleset's rules. Anybody may read the summary that names the checks."""
-        whole: Json = {}
-        if summary.get("enabled"):
-            with suppress(ForgeRefused):  # Only an administrator may read the rest.
-                whole = self.client.get(f"{self._repo}/branches/{branch}/protection")
-        statuses = (whole or summary).get("required_status_checks", {})
+    def _classic_rules(self, branch: str, summary: Json) -> Iterator[Json]:
+        """Classic protection, in the form of a ruleset's rules. No one request shows all of it to every token."""
+        if not summary.get("enabled"):
+            return
+        statuses = summary.get("required_status_checks", {})
+        with suppress(ForgeRefused):  # Only an administrator may read whether a branch must be up to date.
+            whole = self.client.get(f"{self._repo}/branches/{quote(branch, safe='')}/protection")
+            statuses = whole.get("required_status_checks", {})
         checks = {
             "required_status_checks": [{"context": name} for name in statuses.get("contexts", ())],
             "strict_required_status_checks_policy": statuses.get("strict", False),
         }
-        reviews = {
-            "required_approving_review_count": whole.get("required_pull_request_reviews", {}).get(
-                "required_approving_review_count", 0
-            ),
-            "required_review_thread_resolution": _is_on(whole, "required_conversation_resolution"),
-        }
-        return [
-            {"type": "required_status_checks", "parameters": checks},
-            *([{"type": "pull_request", "parameters": reviews}] if whole else []),
-            *({"type": kind} for kind in _SWITCHES if _is_on(whole, kind)),
-        ]
+        yield {"type": "required_status_checks", "parameters": checks}
+        if rule := self._ask(_CLASSIC, f"refs/heads/{branch}").get("refUpdateRule"):
+            reviews = {
+                "required_approving_review_count": rule["requiredApprovingReviewCount"] or 0,
+                "required_review_thread_resolution": rule["requiresConversationResolution"],
+            }
+            yield {"type": "pull_request", "parameters": reviews}
+            yield from ({"type": kind} for kind, field in _SWITCHES.items() if rule[field])
+        if queue := self._ask(_QUEUE, branch):
+            method = (queue["configuration"] or {}).get("mergeMethod") or "MERGE"
+            yield {"type": "merge_queue", "parameters": {"merge_method": method}}
 
-
-def _is_on(protection: Json, setting: str) -> bool:
-    return bool(protection.get(setting, {}).get("enabled"))
+    def _ask(self, field: str, branch: str) -> Json:
+        owner, _, name = self.address.repo.partition("/")
+        with suppress(ForgeRefused):  # An older Enterprise Server has no merge queues.
+            answer = self._graphql(f"{_OF_A_BRANCH} {{ {field} }} }}", owner=owner, name=name, branch=branch)
+            return answer["repository"]["found"] or {}
+        return {}

@@ -1,6 +1,7 @@
 """Opening and merging pull requests."""
 
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
+from orchestrator.forges.base import BranchOutdated, MergeBlocked
 from orchestrator.forges.github import queries
 from orchestrator.forges.github.api import GitHubApi
 from orchestrator.forges.models import (
@@ -23,6 +24,10 @@ class Pulls(GitHubApi):
         try:
             self.client.send("PUT", f"{self._repo}/pulls/{number}/merge", wanted)
         except ForgeRefused as error:
-            if "Base branch was modified" in error.message:
-                raise ForgeUnavailable("transient", "the base moved during the merge") from None
-            raise
+            if "Base branch was modified" in error.message or "already in progress" in error.message:
+                raise ForgeUnavailable("transient", "the base moved, or another merge is under way") from None
+            if error.status != 405:
+                raise
+            # GitHub also finds conflicts that git settles by the repository's merge drivers.
+            is_outdated = self.pull(number).merge_state in ("behind", "conflict")
+            raise (BranchOutdated if is_outdated else MergeBlocked)(error.message) from None

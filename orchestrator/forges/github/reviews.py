@@ -50,10 +50,14 @@ class Reviews(GitHubApi):
                 resolved=node["isResolved"],
                 outdated=node["isOutdated"],
                 comments=comments,
+                id=node["id"],
             )
             for node in self._nodes(queries.THREADS, number)
             if (comments := tuple(self._comments_of(node)))
         ]
+
+    def resolve_thread(self, thread: Thread) -> None:
+        self._graphql(queries.RESOLVE, id=thread.id)
 
     def _comments_of(self, thread: Json) -> Iterator[InlineComment]:
         page = thread["comments"]
