@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 import typer
 
+from orchestrator.cli.clients.connect import current_project
 from orchestrator.domain.errors import FlowError
 
 if TYPE_CHECKING:
@@ -47,11 +47,10 @@ def _named_task(context: typer.Context) -> Iterator[Task]:
 
 
 def _recent_tasks() -> Iterator[Task]:
-    from orchestrator.bootstrap import open_project
     from orchestrator.domain.waiting import Status
 
     with suppress(FlowError, OSError):  # Offer nothing, since an error would garble the line being typed.
-        listing = open_project(Path.cwd()).store.listing
+        listing = current_project().store.listing
         for status in get_args(Status):
             yield from listing.latest(status, _PER_STATUS)
 

@@ -43,7 +43,9 @@ def run_and_report(project: Project, task_id: int, as_json: bool) -> None:
     raise typer.Exit(3 if task.delay or task.phase in ("ci", "taken") else _EXIT_CODES.get(task.status, 0))
 
 
-def run_in_foreground(project: Project, task_id: int, as_json: bool, *, paid: bool = True) -> Task:
+def run_in_foreground(
+    project: Project, task_id: int, as_json: bool, *, paid: bool = True, log_position: int | None = None
+) -> Task:
     """Until the task is closed or must wait. With `paid` false, run only unpaid steps, such as a merge."""
     from orchestrator.actions.overlaps import with_overlaps
     from orchestrator.bootstrap import engine_of
@@ -52,5 +54,5 @@ def run_in_foreground(project: Project, task_id: int, as_json: bool, *, paid: bo
 
     project.use_base_of(task_id)
     with progress(as_json) as show:
-        task = ForegroundRun(engine_of(project), task_id, show, paid=paid).attend()
+        task = ForegroundRun(engine_of(project), task_id, show, paid=paid, log_position=log_position).attend()
     return with_overlaps(project, [task])[0]

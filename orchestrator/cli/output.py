@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from orchestrator.cli.terminal import is_serving_a_client, terminal
 from orchestrator.domain.text import printable
 
 
 def say(text: str = "", *, error: bool = False) -> None:
-    stream = sys.stderr if error else sys.stdout
+    stream = terminal().stderr if error else terminal().stdout
     encoding = stream.encoding or "utf-8"
     print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
@@ -26,7 +27,7 @@ def print_path(path: Path) -> None:
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2), flush=True)
+    print(json.dumps(document, indent=2), file=terminal().stdout, flush=True)
 
 
 @contextmanager
@@ -47,15 +48,19 @@ def configure_logging(level: str) -> None:
     with _blocking_import("rich"), _blocking_import("greenlet"):
         import structlog
 
-    renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
-    if sys.stderr.isatty():
-        renderer = structlog.dev.ConsoleRenderer(repr_native_str=True)
+    as_json, for_reading = structlog.processors.JSONRenderer(), structlog.dev.ConsoleRenderer(repr_native_str=True)
+
+    def render(logger: object, method: str, event: structlog.typing.EventDict) -> str | bytes:
+        if is_serving_a_client() and method in ("debug", "info"):
+            raise structlog.DropEvent
+        return (for_reading if terminal().stderr.isatty() else as_json)(logger, method, event)
+
     structlog.configure(
         processors=[
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
-            renderer,
+            render,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
+        logger_factory=lambda *_: structlog.WriteLogger(terminal().stderr),
     )

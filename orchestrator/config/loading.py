@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -25,9 +25,9 @@ Key = tuple[str | int, ...]
 _BACKSLASH = re.compile(r"\\[\w.]|[\x00-\x1f]")
 
 
-def xdg_folder(variable: str, default: str) -> Path:
+def xdg_folder(variable: str, default: str, env: Mapping[str, str] = os.environ) -> Path:
     """agent-flow's folder under an XDG base. The specification says to ignore a relative one."""
-    base = Path(os.environ.get(variable, ""))
+    base = Path(env.get(variable, ""))
     return (base if base.is_absolute() else Path.home() / default) / "agent-flow"
 
 

@@ -34,9 +34,6 @@ class TaskLog(Protocol):
     def unread(self) -> Iterator[LogEntry]: ...
     def follow(self, going_on: Callable[[], bool]) -> Iterator[LogEntry]: ...
 
-    def skip_to_end(self) -> None:
-        self.position = self.size
-
 
 class FileTaskLog(TaskLog):
     def __init__(self, path: Path) -> None:

@@ -4,35 +4,16 @@ It is a Unix socket and not a FIFO for two reasons: each follower needs a stream
 loop is not told when a FIFO's last writer closes it.
 """
 
-import os
 import socket
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from orchestrator.unix_sockets import short_address
+
 SOCKET_NAME = "wakeups"
-_MAX_ADDRESS_BYTES = 100  # An address has room for 104 bytes on macOS, and 108 on Linux.
-_OWN_DESCRIPTORS = Path("/proc/self/fd")
 _MAX_RETRY_SECONDS = 0.5
 _FIRST_RETRY_SECONDS = 0.001
-
-
-@contextmanager
-def _address(folder: Path) -> Iterator[str]:
-    """A path to the folder's socket that is short enough to bind or connect to."""
-    if len(os.fsencode(folder / SOCKET_NAME)) <= _MAX_ADDRESS_BYTES:
-        yield str(folder / SOCKET_NAME)
-    elif _OWN_DESCRIPTORS.is_dir():
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            yield f"{_OWN_DESCRIPTORS}/{descriptor}/{SOCKET_NAME}"
-        finally:
-            os.close(descriptor)
-    else:
-        with tempfile.TemporaryDirectory(dir="/tmp") as short:  # TMPDIR may itself be too long.
-            Path(short, "run").symlink_to(folder.absolute())
-            yield f"{short}/run/{SOCKET_NAME}"
 
 
 @contextmanager
@@ -40,7 +21,7 @@ def listening(folder: Path) -> Iterator[socket.socket]:
     """The socket for a new runner to inherit."""
     with socket.socket(socket.AF_UNIX) as listener:
         (folder / SOCKET_NAME).unlink(missing_ok=True)
-        with _address(folder) as address:
+        with short_address(folder, SOCKET_NAME) as address:
             listener.bind(address)
         listener.listen()
         yield listener
@@ -79,7 +60,7 @@ class Wakeups:
             self._connection = None
 
     def _connect(self) -> socket.socket:
-        with socket.socket(socket.AF_UNIX) as connection, _address(self._folder) as address:
+        with socket.socket(socket.AF_UNIX) as connection, short_address(self._folder, SOCKET_NAME) as address:
             connection.setblocking(False)
             connection.connect(address)
             if self._on_output:

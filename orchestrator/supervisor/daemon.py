@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections.abc import Callable, Coroutine
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Protocol
@@ -15,6 +16,7 @@ from orchestrator.doctor import preflight
 from orchestrator.notify.outbox_worker import OutboxWorker
 from orchestrator.notify.targets import targets
 from orchestrator.project.limits import Limits
+from orchestrator.project.project import Project
 from orchestrator.supervisor import drop_folder, memory
 from orchestrator.supervisor.engine import Engine
 from orchestrator.supervisor.file_watch import watch_files
@@ -43,6 +45,7 @@ class Daemon:
         *,
         until_idle: bool = False,
         console: Console | None = None,
+        serve_commands: Callable[[Project], Coroutine[None, None, None]] | None = None,
         leaves_agents: bool = True,
         is_worker: bool = False,
     ) -> None:
@@ -52,6 +55,7 @@ class Daemon:
         """
         self._engine, self.project, self._until_idle, self._console = engine, engine.project, until_idle, console
         self._leaves_agents, self._is_worker = leaves_agents, is_worker
+        self._serve_commands = serve_commands
         self.dispatcher = engine.dispatcher(
             retries=not until_idle, is_worker=is_worker, poll_now=lambda: self._poll_loop.hurry()
         )
@@ -90,6 +94,8 @@ class Daemon:
                 background.start_soon(watch_files, self.project, self.dispatcher.wake)
                 background.start_soon(self._free_memory)
                 background.start_soon(self._poll_loop.run)
+                if self._serve_commands:
+                    background.start_soon(self._serve_commands, self.project)
             if self._console:
                 background.start_soon(self._console.serve)
             async with anyio.create_task_group() as notifications:

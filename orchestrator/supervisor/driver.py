@@ -25,10 +25,17 @@ class Stopped(FlowError):
 class Driver:
     """As a context manager, it releases the subject at the end."""
 
-    def __init__(self, placer: LocalPlacer, subject_id: SubjectId, show: Callable[[LogEntry], None]) -> None:
+    def __init__(
+        self,
+        placer: LocalPlacer,
+        subject_id: SubjectId,
+        show: Callable[[LogEntry], None],
+        log_position: int | None = None,
+    ) -> None:
+        """It shows the log from that position, or else only what is added from now on."""
         self._placer, self._subject_id, self._show = placer, subject_id, show
         self._log = placer.project.host.task_log(subject_id)
-        self._log.skip_to_end()
+        self._log.position = self._log.size if log_position is None else log_position
 
     def __enter__(self) -> Self:
         return self

@@ -23,12 +23,20 @@ _TICKS_TO_BE_SURE = 5
 
 
 class ForegroundRun:
-    def __init__(self, engine: Engine, task_id: int, show: Callable[[LogEntry], None], *, paid: bool) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        task_id: int,
+        show: Callable[[LogEntry], None],
+        *,
+        paid: bool,
+        log_position: int | None = None,
+    ) -> None:
         """Without `paid`, only a merge or a clean-up is waited for, and no agent is started."""
         self._project, self._task_id, self._paid = engine.project, task_id, paid
         self._show = show
         self._placer = engine.foreground_placer()
-        self._driver = Driver(self._placer, task_id, show)
+        self._driver = Driver(self._placer, task_id, show, log_position)
 
     def attend(self) -> Task:
         """Until the task is closed, needs a person, or has to wait for something else."""

@@ -12,8 +12,13 @@ import typer
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from orchestrator.cli.main import app
+from orchestrator.cli import main
 from orchestrator.config.settings import Config
+
+if not (app := getattr(main, "app", None)):  # The release has it there.
+    from orchestrator.cli.app import build
+
+    app = build()
 
 
 def commands(command, words=()):

@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 import pytest
 
+from orchestrator import unix_sockets
 from orchestrator.config.sandbox import SandboxConfig
 from orchestrator.sandbox import wakeups
 from orchestrator.sandbox.backend import Access, StepFolders
@@ -47,7 +48,7 @@ async def stays_asleep(wait):
 @pytest.mark.parametrize("has_proc", [True, False])
 async def test_every_follower_is_woken_by_earlier_and_later_output_and_not_by_silence(echo, has_proc, monkeypatch):
     if not has_proc:
-        monkeypatch.setattr(wakeups, "_OWN_DESCRIPTORS", Path("/absent"))
+        monkeypatch.setattr(unix_sockets, "_OWN_DESCRIPTORS", "/absent")
     run, feed = echo
     with closing(Run(run.folder)) as rejoined:
         assert await next_line(run) == await next_line(rejoined)

@@ -2,19 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from orchestrator.cli.clients.base import Client
+    from orchestrator.cli.clients.local import LocalClient
     from orchestrator.project.project import Project
+
+_GIVEN: ContextVar[LocalClient | None] = ContextVar("given_client", default=None)
+
+
+@contextmanager
+def connected_to(client: LocalClient) -> Iterator[None]:
+    """Commands in this block use this client and its repository, whatever the working directory."""
+    token = _GIVEN.set(client)
+    try:
+        yield
+    finally:
+        _GIVEN.reset(token)
 
 
 def current_project() -> Project:
     """The repository that holds the working directory."""
     from orchestrator.bootstrap import open_project
 
-    return open_project(Path.cwd())
+    return given.project if (given := _GIVEN.get()) else open_project(Path.cwd())
 
 
 def connect(remote: str | None) -> Client:
@@ -22,7 +38,7 @@ def connect(remote: str | None) -> Client:
     if remote is None:
         from orchestrator.cli.clients.local import LocalClient
 
-        return LocalClient(current_project())
+        return _GIVEN.get() or LocalClient(current_project())
     from orchestrator.cli.clients.remote import RemoteClient
 
     return RemoteClient(remote)

@@ -1,4 +1,4 @@
-"""One file for each command, or group of commands. `cli/main.py` lists them in the order of `--help`.
+"""One file for each command, or group of commands. `cli/app.py` lists them in the order of `--help`.
 
-Every start loads all of these files, so each imports what is slow to load inside the function that needs it.
+`--help` loads all of these files, so each imports what is slow to load inside the function that needs it.
 """

@@ -15,6 +15,7 @@ def serve(
     """Work through the queue, host the console, and keep going."""
     from orchestrator.actions.status import overview
     from orchestrator.bootstrap import engine_of
+    from orchestrator.cli.daemon_socket.server import serve_commands
     from orchestrator.console.listener import ConsoleListener
     from orchestrator.supervisor.daemon import Daemon
 
@@ -24,8 +25,7 @@ def serve(
 
     configure_logging("debug" if context.find_root().params["verbose"] else "info")
     project = current_project()
-    Daemon(
-        engine_of(project), until_idle=until_idle, console=None if until_idle else ConsoleListener(project, announce)
-    ).serve()
+    console = None if until_idle else ConsoleListener(project, announce)
+    Daemon(engine_of(project), until_idle=until_idle, console=console, serve_commands=serve_commands).serve()
     if as_json:
         print_json(overview(project).as_json())

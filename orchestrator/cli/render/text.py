@@ -4,16 +4,25 @@ import textwrap
 import time
 from collections.abc import Iterable
 
-from rich.console import Console
-from rich.text import Text
+import typer
 
+from orchestrator.cli.terminal import terminal
 from orchestrator.domain.text import printable
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 
 def print_line(text: str = "", style: str = "") -> None:
-    Console(soft_wrap=True).print(Text(printable(text), style))
+    """`style` holds a colour's name, `bold` or `dim`, or several of those."""
+    print(_styled(printable(text).expandtabs(), style), file=terminal().stdout, flush=True)
+
+
+def _styled(text: str, style: str) -> str:
+    words = set(style.split())
+    if not (words and text and terminal().has_colour):
+        return text
+    colour = min(words - {"bold", "dim"}, default=None)
+    return typer.style(text, fg=colour, bold="bold" in words or None, dim="dim" in words or None)
 
 
 def print_section(title: str, lines: Iterable[str], most: int | None = None) -> None:
@@ -26,8 +35,8 @@ def print_section(title: str, lines: Iterable[str], most: int | None = None) -> 
 
 def print_diff(patch: str) -> None:
     lines = patch.replace("\r\n", "\n").removesuffix("\n").split("\n")
-    text = Text("\n").join(Text(printable(line), _DIFF_STYLES.get(line[:1], "")) for line in lines)
-    Console(soft_wrap=True).print(text)
+    styled = (_styled(printable(line).expandtabs(), _DIFF_STYLES.get(line[:1], "")) for line in lines)
+    print("\n".join(styled), file=terminal().stdout, flush=True)
 
 
 def local_time(moment: float) -> str:
