@@ -1,6 +1,7 @@
 """Checks that commits can be made as the repository wants them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError, SigningUnavailable
@@ -17,9 +18,10 @@ def require_signing_key(project: Project, config: Config) -> None:
     if not must_sign(config, project.repository):
         return
     signer = Signer(project.repository, project.state)
-    if missing := signer.what_is_missing(project.repository.identity or OUR_IDENTITY):
-        why = "commit.sign" if config.commit.sign else "git's commit.gpgsign"
-        raise SetupError("no_signing_key", f"{why} asks for signed commits. {missing}")
+    with suppress(SigningUnavailable):
+        if missing := signer.what_is_missing(project.repository.identity or OUR_IDENTITY):
+            why = "commit.sign" if config.commit.sign else "git's commit.gpgsign"
+            raise SetupError("no_signing_key", f"{why} asks for signed commits. {missing}")
 
 
 def check_commits(project: Project, config: Config) -> Iterator[DoctorCheck]:

@@ -125,6 +125,11 @@ class Forge(ABC):
     def uploads(self, number: int, links: Sequence[str]) -> list[UploadedFile]:
         """The files that were uploaded with an issue, given the links in its text."""
 
+    @property
+    @abstractmethod
+    def commit_author(self) -> tuple[str, str]:
+        """The name and address by which the forge knows a commit as our account's. Never a private address."""
+
     @abstractmethod
     def can_write(self, account: str) -> bool: ...
 

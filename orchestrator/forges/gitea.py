@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from urllib.parse import quote
+from functools import cached_property
+from urllib.parse import quote, urlsplit
 
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.forges.base import MAX_LOG_BYTES, BranchOutdated, Forge, MergeBlocked, comment_from, login
@@ -41,6 +42,13 @@ class Gitea(Forge):
 
     def __init__(self, address: Address, find_token: Callable[[], str]) -> None:
         super().__init__(address, ForgeClient(f"{address.url}/api/v1", find_token, {"Accept": "application/json"}))
+
+    @cached_property
+    def commit_author(self) -> tuple[str, str]:
+        """A private address is replaced as Gitea does it, with its default NO_REPLY_ADDRESS."""
+        user, is_private = self.client.get("/user"), self.client.get("/user/settings")["hide_email"]
+        hidden = f"{user['login'].lower()}@noreply.{urlsplit(self.address.url).hostname}"
+        return user["full_name"] or user["login"], hidden if is_private else user["email"]
 
     def can_write(self, account: str) -> bool:
         try:

@@ -42,9 +42,7 @@ class Committer:
     def author(self) -> Identity:
         """On a forge it is the token's account, which the first call in a process has to ask for."""
         if self._task.on_forge:
-            from orchestrator.forges.commit_author import commit_author
-
-            return commit_author(self._project.forge())
+            return self._project.forge().commit_author
         return self._project.repository.identity or OUR_IDENTITY
 
     def signed_off(self, message: str) -> str:

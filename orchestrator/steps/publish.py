@@ -54,6 +54,14 @@ class Publish:
         return self.task.current_change.classification.risk_level == "critical"
 
     @property
+    def _title(self) -> str:
+        """CI often holds it to the rules for a subject, since a squash by hand would make it one."""
+        message = self.task.commit_message
+        if message and (message.on_branch or message.is_proposed):
+            return (message.on_branch or message.text).partition("\n")[0]
+        return safe_in_commit(self.task.spec.title)
+
+    @property
     def _body(self) -> str:
         return with_marker(f"task {self.task.id}", self.context.secrets.mask(self.forge.description()))
 
@@ -105,12 +113,7 @@ class Publish:
 
     def _try_to_open(self, draft: bool) -> Pull:
         task, api = self.task, self.forge.api
-        # CI often holds the title to the rules for a subject, since a squash by hand would make it one.
-        message = task.commit_message
-        is_subject = message and (message.is_proposed or message.on_branch)
-        title = self.context.secrets.mask(
-            message.subject if message and is_subject else safe_in_commit(task.spec.title)
-        )
+        title = self.context.secrets.mask(self._title)
         self.check_lease()
         try:
             return api.open_pull(task.branch, task.base_branch, title, self._body, draft=draft)

@@ -44,7 +44,7 @@ class RoundStarter:
     def report_of_handback(self, base: str, head: str) -> ImplementerReport:
         """What the implementer last said of finished work, and then the subjects of the operator's commits."""
         task = self.task
-        earlier = [f"^{commit}" for commit in (base, task.head) if commit]
+        earlier = [f"^{commit}" for commit in (base, task.head, task.handed_back and task.handed_back.given) if commit]
         log = self.private_git.git.records("log", "-z", "--no-merges", "--format=%ae %s", head, *earlier)
         commits = (record.decode(errors="replace").partition(" ") for record in log)
         subjects = [f"- {subject}" for email, _, subject in commits if email != OUR_IDENTITY[1]][:_MAX_SUBJECTS]

@@ -138,7 +138,7 @@ class Scheduler:
         if isinstance(subject, Task) and subject.phase == "queued":
             if not self._may_begin(subject, limits):
                 return
-            config = limits.config
+            config = self._config_of(subject, limits) if subject.base_is_chosen else limits.config
             started = Started(
                 with_planner=config.planner is not None, with_tester=config.has_tester, after=subject.after
             )
@@ -173,13 +173,16 @@ class Scheduler:
                 self._postponed.steps.pop(job.key, None)
                 self.running[job.key] = job
 
+    def _config_of(self, task: Task, limits: Limits) -> Config:
+        with suppress(SetupError):  # The task's next step reports a base whose own config is broken.
+            return self.project.config_for(task.base_branch)
+        return limits.config
+
     def _stops_veto(self, job: Job, limits: Limits) -> Delay | None:
         """What will keep an open veto window from ending in a merge. Recorded now, it keeps views truthful."""
         if not (isinstance(job.subject, Task) and isinstance(job.step.work, VetoStep)):
             return None
-        config = limits.config
-        with suppress(SetupError):  # The veto step reports a base whose own config is broken.
-            config = self.project.config_for(job.subject.base_branch)
+        config = self._config_of(job.subject, limits)
         reason = auto_merge.stopped_by_config(
             job.subject, still_automatic=config.merge.policy == "auto", requires_evidence=config.evidence.required
         )

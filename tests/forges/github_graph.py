@@ -1,5 +1,7 @@
 """The double's state as GitHub's GraphQL schema shows it."""
 
+import zlib
+
 from tests.forges.github_state import No
 
 
@@ -38,7 +40,7 @@ def root(state, who):
 
     subjects = {"issue": state.issues, "issueOrPullRequest": state.issues, "pullRequest": state.pulls}
     return {
-        "viewer": {"login": who},
+        "viewer": {"login": who, "databaseId": zlib.crc32(who.encode()) % 10**8},
         "repository": {name: subject(known) for name, known in subjects.items()} | _branch_rules(state),
         "node": lambda info, id: _thread(state, *threads()[id]),
         "resolveReviewThread": resolve,

@@ -1,5 +1,6 @@
 """The commits of a pull request follow the repository's rules, under the token's account."""
 
+import re
 from contextlib import closing
 
 import pytest
@@ -8,10 +9,8 @@ from tests.forges.fixtures import SITES
 from tests.support.signing import SshKey
 from tests.support.world import rejecting
 
-pytestmark = pytest.mark.parametrize("site", SITES, indirect=True)
 
-
-@pytest.fixture
+@pytest.fixture(params=[pytest.param(kind, marks=pytest.mark.thorough) if kind == "gitea" else kind for kind in SITES])
 def site(request):
     return request.getfixturevalue(request.param)
 
@@ -35,6 +34,8 @@ def test_every_pushed_commit_has_a_checked_message_a_signoff_and_a_signature(hos
         assert hosted.git("log", "-1", "--format=%B", commit) == f"feat: greet\n\nSigned-off-by: {author}"
     if site.kind == "gitea":
         assert site.api("maintainer", "GET", f"/git/commits/{head}")["author"]["login"] == site.forge.me
+    else:
+        assert re.fullmatch(r"bot <\d+\+bot@users\.noreply\.127\.0\.0\.1>", author)
     assert hosted.pull()["title"] == "feat: greet"
     assert "feat: greet\n\nMake the greeting friendlier." in hosted.pull()["body"]
 

@@ -160,7 +160,31 @@ def test_commitlint_checks_the_message(world):
 
 
 @one_machine
+@pytest.mark.thorough
+def test_a_hook_of_pre_commit_checks_the_message(world):
+    runners.provide(world, "python")
+    hook = {
+        "id": "kind",
+        "name": "has a kind",
+        "entry": "grep -q ^feat:",
+        "language": "system",
+        "stages": ["commit-msg"],
+    }
+    world.commit({".pre-commit-config.yaml": json.dumps({"repos": [{"repo": "local", "hooks": [hook]}]})})
+    world.script(implementer=proposing("Greet people", "feat: greet people"))
+
+    assert world.run()["commit_message_problem"] is None
+    assert "pre-commit says: has a kind" in world.calls("implementer")[1].prompt
+
+
+@one_machine
 def test_with_no_rules_no_program_is_started_for_the_message(world):
+    def runs(task):
+        return list(world.state.glob(f"tasks/*{task}/steps/*/message-*"))
+
+    world.run()
+    install(world, "#!/bin/sh\n")
     world.run()
 
-    assert [path.name for path in world.state.glob("tasks/*/steps/*implement/*") if "message" in path.name] == []
+    assert runs(1) == []
+    assert runs(2) != []

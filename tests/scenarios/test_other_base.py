@@ -21,7 +21,7 @@ def branch_off(world, **config):
 
 
 def test_a_backport_is_judged_by_its_own_branch_and_lands_there(world):
-    branch_off(world, gate="test -f version.txt", reviewers=("keeper",))
+    branch_off(world, gate="test -f version.txt", reviewers=("keeper",), toml="[planner]")
     world.do("add", "Improve the greeting")
     world.do("add", "Improve the old greeting", "--base", RELEASE, "--after", 1)
     world.do("resume", 1)
@@ -34,6 +34,7 @@ def test_a_backport_is_judged_by_its_own_branch_and_lands_there(world):
 
     assert [call.name for call in world.calls("reviewer")] == ["general", "keeper"]
     assert ["Keep to the old API" in call.prompt for call in world.calls("implementer")] == [False, True]
+    assert [call.context["task"] for call in world.calls("planner")] == [2]
     where = ("-C", str(world.remote or world.repo))
     assert world.git(*where, "rev-parse", "main", RELEASE).split() == [on_main, merged]
     assert RELEASE in world.flow("status").out
