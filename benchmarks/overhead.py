@@ -125,6 +125,45 @@ def starting(setups: Setups) -> Iterator[Figure]:
     yield Figure("`--help` imports", len(loaded & _HEAVY), "store, web or HTTP libraries", 0)
 
 
+def with_a_daemon(setups: Setups) -> Iterator[Figure]:
+    """The installed script is timed, as people run it. A command's first call makes the daemon load its code."""
+    workload, calls = setups.workload(), 5 * setups.repeats
+    cost(workload, TASKS)
+    workload.command("pause")  # So that what `add` queues takes no CPU from the next command.
+    script, approved = str(Path(sys.executable).with_name("agent-flow")), count(1)
+    words = {"_AGENT_FLOW_COMPLETE": "complete_bash", "COMP_WORDS": "agent-flow approve ", "COMP_CWORD": "2"}
+
+    def start(*argv: str, **env: str) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(argv, cwd=workload.repository, env=workload.env | env, stdout=subprocess.DEVNULL)
+
+    def seconds(*argv: str, **env: str) -> float:
+        began = time.monotonic()
+        assert start(*argv, **env).wait() == 0
+        return time.monotonic() - began
+
+    def until_recorded() -> float:
+        number, version, began = next(approved), workload.store.listing.version(), time.monotonic()
+        with start(script, "approve", str(number)) as approval:
+            while workload.store.listing.version() == version:
+                time.sleep(0.003)
+            took = time.monotonic() - began
+        assert approval.returncode == 0
+        return took
+
+    ways = {
+        "`status`": lambda: seconds(script, "status"),
+        "`show`": lambda: seconds(script, "show", "1"),
+        "Completion": lambda: seconds(script, **words),
+        "`approve`, until it is recorded": until_recorded,
+        "`add`": lambda: seconds(script, "add", "Add a file"),
+    }
+    with workload.serving():
+        for what, way in ways.items():
+            pairs = [(way(), seconds(sys.executable, "-c", "pass")) for _ in range(min(calls, TASKS))]
+            ours, python = (1000 * median(values) for values in zip(*pairs, strict=True))
+            yield Figure(f"{what}, with a daemon", ours, "ms", 8 * python, "8 times `python -c pass`")
+
+
 def idling(setups: Setups) -> Iterator[Figure]:
     workload = setups.workload()
     workload.add(200)
@@ -231,7 +270,10 @@ def big_repository(setups: Setups) -> Iterator[Figure]:
     yield Figure("Of what the size adds to a first round, a second pays", share, "%", 25)
 
 
-ROWS = {row.__name__: row for row in (per_task, starting, idling, step_memory, latency, scaling, big_repository)}
+ROWS = {
+    row.__name__: row
+    for row in (per_task, starting, with_a_daemon, idling, step_memory, latency, scaling, big_repository)
+}
 
 
 def main() -> None:
