@@ -1,13 +1,16 @@
 """Putting tasks in the queue, and ordering it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
+from orchestrator.actions.attachments import freeze
 from orchestrator.actions.chosen_base import checked_base
 from orchestrator.domain import events
+from orchestrator.domain.attachments import NewFile
 from orchestrator.domain.errors import ForgeUnavailable, SetupError
 from orchestrator.domain.forge import Source
+from orchestrator.domain.links import left_links
 from orchestrator.domain.plans import Part
 from orchestrator.domain.rounds import Note
 from orchestrator.domain.specs import Criterion, TaskSpec
@@ -31,9 +34,14 @@ def add(
     origin: str | None = None,
     actor: str | None = None,
     source: Source | None = None,
+    files: Sequence[NewFile] = (),
+    not_fetched: Mapping[str, str] | None = None,
 ) -> Task:
-    """With a forge, every task ends in a pull request, whether or not it comes from an issue."""
-    spec = read_task(text, labels)
+    """With a forge, every task ends in a pull request, whether or not it comes from an issue.
+
+    `not_fetched` has the links that could not be made into `files`, each with the reason.
+    """
+    spec, (attachments, contents) = read_task(text, labels), freeze(project, files)
     usual, has_forge = _base_and_forge(project)
     branch = project.base_branch(usual) if base is None else checked_base(project, base, has_forge=has_forge)
     if base is None and not has_forge:
@@ -43,7 +51,8 @@ def add(
     destination: Destination = "pull_request" if has_forge or source else "branch"
     event = events.Created(
         actor=actor or project.operator,
-        spec=spec,
+        spec=spec.but(left_links=left_links(spec.text, attachments, not_fetched or {})),
+        attachments=attachments,
         base_branch=branch,
         base_is_chosen=base is not None,
         priority=priority,
@@ -51,7 +60,7 @@ def add(
         source=source or _no_issue(destination),
         destination=destination,
     )
-    return project.dependencies.update(_create(project, event, origin))
+    return project.dependencies.update(_create(project, event, origin, contents))
 
 
 def add_gardening(project: Project, merged: Task) -> Task:
@@ -114,6 +123,7 @@ def _add_parts(answer: events.Resolved, whole: Task, create: CreatePart) -> tupl
             part_of=whole.id,
             notes=notes,
             held=whole.held,
+            attachments=tuple(attachment.inherited_from(whole.id) for attachment in whole.attachments),
         )
         numbers.append(create(event, f"part {index} of task {whole.id}, step {whole.steps_issued}"))
     return tuple(numbers)
@@ -162,8 +172,10 @@ def _highest_branch(project: Project, destination: Destination) -> int:
     return max(taken)
 
 
-def _create(project: Project, event: events.Created, origin: str | None) -> Task:
-    task = project.store.create(event, above=_highest_branch(project, event.destination), origin=origin)
+def _create(
+    project: Project, event: events.Created, origin: str | None, files: Mapping[str, bytes] | None = None
+) -> Task:
+    task = project.store.create(event, above=_highest_branch(project, event.destination), origin=origin, files=files)
     project.artifacts.save(task.id, "issue.md", issue_document(task))
     project.daemon.wake()
     return task

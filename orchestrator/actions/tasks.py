@@ -13,6 +13,7 @@ from orchestrator.core.state_machine import decide
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.escalations import Option
+from orchestrator.domain.links import left_links
 from orchestrator.domain.specs import MAX_TEXT_BYTES
 from orchestrator.domain.task_text import read_task
 from orchestrator.domain.tasks import Task
@@ -112,8 +113,12 @@ def resolve(
 
 def edit(project: Project, task_id: int, text: str | None, manual: Sequence[str] = ()) -> Task:
     """Replace the task's text and criteria, if `text` is given. Mark the `manual` criteria as for a person to check."""
-    old = project.store.task(task_id).spec
-    spec = old if text is None else read_task(text, old.labels)
+    task = project.store.task(task_id)
+    spec = old = task.spec
+    if text is not None:
+        reasons = {left.link: left.why for left in old.left_links if left.link in text or left.link not in old.text}
+        spec = read_task(text, old.labels)
+        spec = spec.but(left_links=left_links(spec.text, task.attachments, reasons))
     # A mark that went missing by accident would let the task merge unchecked.
     marked = {criterion.text for criterion in old.criteria if criterion.manual}
     names = {"C" + name.strip().upper().removeprefix("C") for name in manual}

@@ -1,6 +1,7 @@
 """Runs each route's handler, a plain function, on a thread, and turns its errors into responses."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from orchestrator.console.templating import render
+from orchestrator.domain.attachments import MAX_TOTAL_BYTES, TOO_MUCH
 from orchestrator.domain.errors import FlowError, Refused, SetupError
 from orchestrator.domain.model import Model
 from orchestrator.domain.tasks import Task
@@ -21,6 +23,9 @@ from orchestrator.project.project import Project
 from orchestrator.store.database import StoreError
 
 MAX_BODY_BYTES = 1024 * 1024
+MAX_UPLOAD_BYTES = MAX_BODY_BYTES + MAX_TOTAL_BYTES * 7 // 5
+"""For a body with attachments, which base64 and its line ends make larger."""
+_TAKES_FILES = re.compile(r"/api/(tasks|commands/add|.*/attach)$")
 _JSON_OBJECT = TypeAdapter(dict[str, object])
 _STATUS_BY_CODE = {
     "foreign_host": 400,
@@ -32,6 +37,7 @@ _STATUS_BY_CODE = {
     "wrong_method": 405,
     "request_too_large": 413,
     "task_too_large": 413,
+    TOO_MUCH: 413,
     "fault": 500,
 }
 
@@ -135,14 +141,15 @@ class Routes(list[Route]):
 
 async def _read_body(request: Request) -> bytes:
     """Stops at the size limit, whether or not the request declares its length."""
-    too_large = SetupError("request_too_large", f"A request may have {MAX_BODY_BYTES // 1024} KiB at most.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+    limit = MAX_UPLOAD_BYTES if _TAKES_FILES.search(request.scope["path"]) else MAX_BODY_BYTES
+    too_large = SetupError("request_too_large", f"This request may have {limit // 1024} KiB at most.")
+    if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     content = bytearray()
     try:
         async for chunk in request.stream():
             content += chunk
-            if len(content) > MAX_BODY_BYTES:
+            if len(content) > limit:
                 raise too_large
     except ClientDisconnect:
         raise SetupError("usage", "The request was cut short.") from None

@@ -20,6 +20,7 @@ from orchestrator.core import (
 )
 from orchestrator.core.transitions import Stale as Stale
 from orchestrator.domain import events as e
+from orchestrator.domain.attachments import with_added
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.phases import Phase
 from orchestrator.domain.standalone import Adjourned, Convened, StandaloneReview
@@ -48,6 +49,10 @@ def _note_refusal(task: S, event: e.HostRefused) -> S:
 
 def _note_kept(task: Task, event: e.WorkKept) -> Task:
     return task.but(kept=(*(work for work in task.kept if work.ref != event.work.ref), event.work))
+
+
+def _attach(task: Task, event: e.Attached) -> Task:
+    return task.but(attachments=with_added(task.attachments, event.attachments))
 
 
 def _follow_base(task: Task, event: e.BaseRenamed) -> Task:
@@ -176,6 +181,7 @@ TASK_TRANSITIONS = (
     Transition(_CLOSED,                      e.StepFailed,    _nothing),
     Transition(_ANY,                         e.AgentRan,      _count_usage),
     Transition(_ANY,                         e.HostRefused,   _note_refusal),
+    Transition(_OPEN,                        e.Attached,      _attach),
     Transition(_OPEN,                        e.BaseRenamed,   _follow_base),
     Transition(_ANY,                         e.WorkKept,      _note_kept),
 )  # fmt: skip

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import AliasChoices, Field
 
 from orchestrator.domain.approvals import Maintainer
+from orchestrator.domain.attachments import Attachment
 from orchestrator.domain.changes import Change, GateResult
 from orchestrator.domain.commit_messages import CommitMessage
 from orchestrator.domain.escalations import Option
@@ -51,6 +52,11 @@ class Created(Event):
     notes: tuple[Note, ...] = ()
     held: bool = False
     base_is_chosen: bool = False
+    attachments: tuple[Attachment, ...] = ()
+
+
+class Attached(Event):
+    attachments: tuple[Attachment, ...]
 
 
 class Edited(Event):

@@ -1,5 +1,6 @@
 """What a task asks for: its text, acceptance criteria and deliverables."""
 
+from orchestrator.domain.attachments import LeftLink
 from orchestrator.domain.model import Model
 from orchestrator.domain.text import one_line
 
@@ -30,6 +31,8 @@ class TaskSpec(Model):
     deliverables: tuple[Deliverable, ...] = ()
     unread_section: str | None = None
     """The heading of a section that seems to hold criteria, of which none was understood."""
+    left_links: tuple[LeftLink, ...] = ()
+    """The addresses and images in its text that were not fetched."""
 
     @property
     def has_only_its_title(self) -> bool:

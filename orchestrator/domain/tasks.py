@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from orchestrator.domain import states
 from orchestrator.domain.approvals import Approval
+from orchestrator.domain.attachments import Attachment
 from orchestrator.domain.commit_messages import CommitMessage
 from orchestrator.domain.escalations import Escalation, EscalationKind, RedBase
 from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source
@@ -47,6 +48,7 @@ class Task(Subject):
 
     base_is_chosen: bool = False
     """The operator chose its base branch, so it never moves to the usual one."""
+    attachments: tuple[Attachment, ...] = ()
     source: Source = Source()
     """Where it came from."""
     destination: Destination = "branch"

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 import structlog
 
 from orchestrator.actions import queue
+from orchestrator.domain.attachments import NewFile
 from orchestrator.domain.errors import ForgeRefused, Refused, SetupError
 from orchestrator.domain.forge import Source
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import unix_lines
 from orchestrator.forge_sync.permissions import Writers
+from orchestrator.forge_sync.uploads import fetch_uploads
 from orchestrator.forges import posting
 from orchestrator.forges.markup import safe_line
 from orchestrator.forges.models import Issue, LabelEvent
@@ -69,6 +71,7 @@ def add_issue(
     priority: int = 0,
     after: Sequence[int] = (),
     base: str | None = None,
+    files: Sequence[NewFile] = (),
 ) -> Task:
     """Queue an issue at an operator's command. They take responsibility for its text, so it needs no label."""
     forge, label = project.forge(), project.forge_config().label
@@ -88,7 +91,7 @@ def add_issue(
         raise Refused("issue_taken", f"Issue {number} is task {known} already. `agent-flow resume {known}` drives it.")
     labelling = forge.last_label_event(number, label) if issue.has_label(label) else None
     issue = issue.but(labels=(*issue.labels, *labels))
-    return _add(project, issue, labelling, len(earlier), priority=priority, after=after, base=base)
+    return _add(project, issue, labelling, len(earlier), priority=priority, after=after, base=base, files=files)
 
 
 def take_labelled(project: Project, issue: Issue, writers: Writers) -> None:
@@ -129,6 +132,7 @@ def _add(
     priority: int = 0,
     after: Sequence[int] = (),
     base: str | None = None,
+    files: Sequence[NewFile] = (),
 ) -> Task:
     forge, others = project.forge(), [number for number in dependencies(issue.body) if number != issue.number]
     if len(others) > _MAX_DEPENDENCIES:
@@ -144,8 +148,18 @@ def _add(
     )
     # If a daemon and a command take it at once, they arrive at the same origin, and so at one task.
     origin = f"{_origin(project, issue.number)}{earlier + 1}"
+    files, not_fetched = fetch_uploads(forge, issue.number, text_of(issue), files)
     return queue.add(
-        project, text_of(issue), issue.labels, priority=priority, after=after, base=base, origin=origin, source=source
+        project,
+        text_of(issue),
+        issue.labels,
+        priority=priority,
+        after=after,
+        base=base,
+        origin=origin,
+        source=source,
+        files=files,
+        not_fetched=not_fetched,
     )
 
 

@@ -144,6 +144,7 @@ def _tried(task: Task) -> Iterator[str]:
 def status(task: Task) -> str:
     view = TaskView(task)
     facts = [f"agent-flow task {task.id}", *([f"round {task.round}", f"cost {cost(task.usage)}"] if task.round else [])]
+    left_links = (f"- {literal(left.link)}: {literal(left.why)}" for left in task.spec.left_links)
     history = (
         f"- Round {each.round}: {(literal if each.cause == 'evidence' else safe_line)(each.detail, 300)}"
         for each in reversed(task.failed_rounds)
@@ -154,6 +155,8 @@ def status(task: Task) -> str:
         f"Not merged: {safe_line(view.merge_problem, 1000)}" if view.merge_problem else "",
         _next(view),
         _section("Findings", map(_row, view.findings), "| | State | From | Where | Finding |"),
+        _section("Attachments", (f"- {literal(each.name)}" for each in task.attachments)),
+        _section("Links that were not fetched", left_links, most=10),
         _section("Sent back", history, most=10),
     )
 

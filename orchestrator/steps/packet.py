@@ -64,7 +64,7 @@ class Packets:
             "classification.json": classification.model_dump_json(indent=2) + "\n",
             **({"evidence.json": dump(evidence_json(evidence.but(independent_detail="")))} if evidence else {}),
             **self._previous_review(),
-            **(_plan(task) | self._related_tasks(task) if task else {}),
+            **(_plan(task) | self._related_tasks(task) | self._attachments(task) if task else {}),
             **guidance(self.private_git, base),
         }
 
@@ -84,6 +84,10 @@ class Packets:
     def _previous_review(self) -> Packet:
         earlier = (self.artifact(f"review-r{round}.json") for round in range(self.subject.round - 1, 0, -1))
         return next(filter(None, earlier), {})
+
+    def _attachments(self, task: Task) -> Packet:
+        stored = {each.name: self.artifacts.read(each.held_by or task.id, each.key) for each in task.attachments}
+        return {f"attachments/{name}": content for name, content in stored.items() if content is not None}
 
     def _related_tasks(self, task: Task) -> Packet:
         store = self.store

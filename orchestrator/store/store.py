@@ -1,6 +1,6 @@
 """The store. `advance` is the only way in which a task changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import overload
@@ -56,10 +56,18 @@ class Store:
         self.suppressions = Suppressions(self.database)
         self.tokens = Tokens(self.database)
 
-    def create(self, event: Created, *, above: int = 0, origin: str | None = None) -> Task:
-        """A new task, with a number higher than all others and than `above`. The same `origin` gives the same task."""
+    def create(
+        self, event: Created, *, above: int = 0, origin: str | None = None, files: Mapping[str, bytes] | None = None
+    ) -> Task:
+        """A new task, with a number higher than all others and than `above`. The same `origin` gives the same task.
+
+        `files` become its artifacts in the same transaction, so that it can never start without them.
+        """
         with self.database.writing() as connection:
-            return _create(connection, event, above, origin)
+            task = _create(connection, event, above, origin)
+            for name, content in (files or {}).items():
+                _put_artifact(connection, task.id, name, content)
+            return task
 
     @overload
     def advance(self, subject_id: int, event: Event, *, attempt: int | None = ..., once: str | None = ...) -> Task: ...
@@ -179,8 +187,7 @@ class Store:
 
     def put_artifact(self, subject_id: SubjectId, name: str, content: bytes) -> None:
         with self.database.writing() as connection:
-            rows.delete(connection, artifacts, subject=subject_key(subject_id), name=name)
-            rows.insert(connection, artifacts, subject=subject_key(subject_id), name=name, content=content)
+            _put_artifact(connection, subject_id, name, content)
 
     def artifact(self, subject_id: SubjectId, name: str) -> bytes | None:
         with self.database.reading() as connection:
@@ -243,6 +250,11 @@ def _advance(
         ):
             return _advance(connection, task.id, OverlapFound(overlap=found), None, None)
     return task
+
+
+def _put_artifact(connection: Connection, subject_id: SubjectId, name: str, content: bytes) -> None:
+    rows.delete(connection, artifacts, subject=subject_key(subject_id), name=name)
+    rows.insert(connection, artifacts, subject=subject_key(subject_id), name=name, content=content)
 
 
 def _is_recorded(connection: Connection, subject_id: SubjectId, once: str | None) -> bool:

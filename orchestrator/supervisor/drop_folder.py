@@ -10,7 +10,9 @@ import structlog
 
 from orchestrator import clock
 from orchestrator.actions.queue import add
+from orchestrator.config.attached_files import UNREADABLE, images_beside, read_files
 from orchestrator.config.files import read_task_file
+from orchestrator.domain.attachments import TOO_MUCH
 from orchestrator.domain.errors import SetupError
 from orchestrator.project import paths
 from orchestrator.project.project import Project
@@ -18,7 +20,7 @@ from orchestrator.workspace.files import write_atomically
 
 SETTLE_SECONDS = 1.0
 """A file that changed more recently may still be being written."""
-_ABOUT_THE_FILE = ("unreadable_task", "empty_task", "task_too_large")
+_ABOUT_THE_FILE = ("unreadable_task", "empty_task", "task_too_large", UNREADABLE, TOO_MUCH)
 _TEXT = (".md", ".markdown", ".txt")
 _DOCUMENTS = (".doc", ".docx", ".odt", ".pages", ".pdf", ".rtf")
 """Meant as tasks, so they are refused and not left lying."""
@@ -39,23 +41,31 @@ def scan(project: Project) -> bool:
         if path.suffix.lower() not in _TEXT + _DOCUMENTS or path.name.startswith((".", "~$")) or path.is_symlink():
             continue
         try:
-            if abs(clock.real_now() - path.stat().st_ctime) < SETTLE_SECONDS:
+            if _is_fresh(path):
                 unsettled = True
             elif path.is_file() and path.stat().st_size:
-                _take(project, path)
+                unsettled |= not _take(project, path)
         except FileNotFoundError:
             continue
     return unsettled
 
 
-def _take(project: Project, path: Path) -> None:
+def _is_fresh(path: Path) -> bool:
+    return abs(clock.real_now() - path.stat().st_ctime) < SETTLE_SECONDS
+
+
+def _take(project: Project, path: Path) -> bool:
+    """Returns false if it must wait for one of its images to settle."""
     try:
         if path.suffix.lower() in _DOCUMENTS:
             raise SetupError("unreadable_task", f"A {path.suffix} file cannot be read. Save it as .md or .txt.")
         text = read_task_file(path)
+        images = images_beside(path, text)
+        if any(map(_is_fresh, images)):
+            return False
         # If we die before the file is moved, the next scan finds its task by this key.
         key = hashlib.sha256(os.fsencode(path.name) + b"\0" + text.encode()).hexdigest()
-        task = add(project, text, origin=f"inbox {key}", actor="inbox")
+        task = add(project, text, origin=f"inbox {key}", actor="inbox", files=read_files(images.items()))
     except SetupError as error:
         _log_once(path, error.message)
         if error.code in _ABOUT_THE_FILE:
@@ -64,6 +74,7 @@ def _take(project: Project, path: Path) -> None:
     else:
         log.info("inbox file taken", file=path.name, task=task.id)
         _move(path, "taken", f"task-{task.id}")
+    return True
 
 
 @lru_cache(maxsize=256)

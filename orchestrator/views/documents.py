@@ -48,6 +48,11 @@ def task_json(task: Task) -> Json:
         "criteria_review": [_criterion_json(row) for row in criteria_rows(task)],
         "reviews": [reviewer_json(name, answer) for name, answer in current_answers(task)],
         "deliverables": [deliverable.model_dump() for deliverable in task.spec.deliverables],
+        "attachments": [
+            {"name": each.name, "size": each.size, "task": each.held_by or task.id, "artifact": each.key}
+            for each in task.attachments
+        ],
+        "left_links": [left.model_dump() for left in task.spec.left_links],
         "plan": task.plan and task.plan.model_dump(mode="json", exclude_none=True),
         "parts": list(task.parts),
         "base": change.base if change else None,

@@ -59,6 +59,8 @@ def _describe(event: e.Event) -> str | None:
     match event:
         case e.Created():
             return "added the task"
+        case e.Attached(attachments=attachments):
+            return f"attached {listing(each.name for each in attachments)}"
         case e.Planned(report=plan, problem=problem):
             return f"the planner says {plan.status.replace('_', ' ')}: {plan.summary}" if plan else problem
         case e.TestsWritten(tests=tests):

@@ -109,5 +109,6 @@ def test_a_request_past_the_cap_is_refused_whether_or_not_it_gives_its_length(cl
     padded = [b'{"text": "A task"}', b" " * 1024 * 1024]
 
     for content in (b"".join(padded), iter(padded)):
-        assert client.post("/api/tasks", content=content).status_code == 413
+        assert client.post("/api/pause", content=content).status_code == 413
+    assert client.post("/api/tasks", content=padded[0] + padded[1] * 36).status_code == 413
     assert client.get("/api/tasks").json()["tasks"] == []

@@ -11,8 +11,9 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import Field
 
-from orchestrator.actions import independent_tests, pause, queue, rules, stats, tasks
+from orchestrator.actions import attachments, independent_tests, pause, queue, rules, stats, tasks
 from orchestrator.actions.commands.base import Binary, CommentSyntax, Entry, OperatorCommand
+from orchestrator.actions.commands.uploads import Upload
 from orchestrator.actions.line_comments import LineComment
 from orchestrator.actions.overlaps import with_overlaps
 from orchestrator.actions.related import with_related
@@ -71,13 +72,21 @@ class Add(OperatorCommand[Task]):
     priority: int = 0
     after: tuple[int, ...] = ()
     base: str | None = None
+    attachments: tuple[Upload, ...] = ()
     key: str | None = None
     """Any text that is new. The same request with the same key gives the same task, so it is safe to repeat."""
 
     def run(self, project: Project) -> Task:
         origin = f"request {sha256(ascii((project.operator, self)).encode()).hexdigest()}" if self.key else None
         return queue.add(
-            project, self.text, self.labels, priority=self.priority, after=self.after, base=self.base, origin=origin
+            project,
+            self.text,
+            self.labels,
+            priority=self.priority,
+            after=self.after,
+            base=self.base,
+            files=[upload.file for upload in self.attachments],
+            origin=origin,
         )
 
     @staticmethod
@@ -147,6 +156,14 @@ class EditTask(TaskCommand):
         if self.text is None and not self.manual:
             raise SetupError("usage", "Give `text`, `manual` or both.")
         return tasks.edit(project, self.task_id, self.text, self.manual)
+
+
+@_entry("attach", "tasks/{id}/attach", writes=True)
+class Attach(TaskCommand):
+    attachments: tuple[Upload, ...]
+
+    def run(self, project: Project) -> Task:
+        return attachments.attach(project, self.task_id, [upload.file for upload in self.attachments])
 
 
 @_entry("add-tests", "tasks/{id}/add-tests", writes=True)

@@ -3,6 +3,7 @@
 from orchestrator.cli.clients.connect import current_project
 from orchestrator.cli.foreground import check_ready, run_and_report
 from orchestrator.cli.new_task import (
+    Attach,
     Base,
     File,
     FixesBase,
@@ -11,6 +12,7 @@ from orchestrator.cli.new_task import (
     Priority,
     Text,
     all_labels,
+    attached_files,
     queue_here,
     text_or_issue,
 )
@@ -25,13 +27,15 @@ def run(
     labels: Labels = None,
     priority: Priority = 0,
     base: Base = None,
+    attach: Attach = None,
     fixes_base: FixesBase = False,
     as_json: Json = False,
 ) -> None:
     """Add a task and drive it until it needs you. Beside a daemon, hand it over and follow it."""
     wanted, project = text_or_issue(text, file, issue), current_project()
+    files = attached_files(attach, file, wanted)
     check_ready(project, base)
-    task = queue_here(project, wanted, all_labels(labels, fixes_base), priority, (), base)
+    task = queue_here(project, wanted, all_labels(labels, fixes_base), priority, (), base, files)
     if not as_json:
         say(f"Task {task.id}: {task.spec.title}")
     run_and_report(project, task.id, as_json)

@@ -24,6 +24,8 @@ def print_summary(task: Task) -> None:
     """The short form, printed after a command has acted on the task."""
     view = TaskView(task)
     _print_heading(view)
+    if not task.round:
+        _print_attachments(task)
     if view.need and view.evidence:
         print_evidence(view.evidence, is_brief=True)
     _print_obstacles(view)
@@ -50,6 +52,7 @@ def print_details(view: TaskView) -> None:
     print_section(
         "Deliverables", (f"{d.path}{f', made by: {d.command}' * bool(d.command)}" for d in task.spec.deliverables)
     )
+    _print_attachments(task)
     if task.plan and task.plan.status == "planned" and task.round:
         print_section("The plan", [task.plan.summary, *(f"- {step}" for step in task.plan.steps or ())])
     if task.change:
@@ -94,6 +97,11 @@ def _print_heading(view: TaskView) -> None:
         print_line(f"{view.verdict.text}.", "yellow")
     if task.phase == "done" and view.ending_sentence:
         print_line(view.ending_sentence)
+
+
+def _print_attachments(task: Task) -> None:
+    print_section("Attachments", (f"{each.name}, {each.size:,} bytes" for each in task.attachments))
+    print_section("Links that were not fetched", (f"{left.link}: {left.why}" for left in task.spec.left_links))
 
 
 def _print_obstacles(view: TaskView) -> None:
