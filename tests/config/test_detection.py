@@ -94,6 +94,15 @@ def test_what_runs_no_test_gives_no_gate(detect, files):
     assert detect(files, "just tox nox meson").gates == ()
 
 
+def test_a_broken_file_is_named_with_its_line(detect):
+    build = detect({"package.json": '{"scripts":\n{"test": "x",}}', "pyproject.toml": "\n\n```toml"})
+
+    assert set(build.notes) == {
+        "package.json is not valid near line 2, so it was ignored.",
+        "pyproject.toml is not valid near line 3, so it was ignored.",
+    }
+
+
 def test_tests_that_are_off_by_default_are_turned_on(detect):
     options = ("A_B_BUILD_TESTS", "A_DISABLE_TESTS", "A_FUZZ_TESTS", "A_CUDA_TEST")
     text = "".join(f'option({name} "Some (text)" OFF)\n' for name in options) + 'OPTION(A_TEST "" ON)\ninclude(CTest)'
@@ -207,7 +216,7 @@ def test_pre_commit_replaces_the_gates_of_its_hooks_and_gets_its_hosts(detect, t
     [
         (HOOKS, "", "neither on PATH"),
         (HOOKS.replace("https://me:secret@", "git@"), "pre-commit", "only by HTTP"),
-        ("repos: [", "pre-commit", "not valid YAML"),
+        ("repos: [", "pre-commit", ".pre-commit-config.yaml is not valid near line 1"),
     ],
 )
 def test_hooks_that_cannot_run_get_a_note_and_no_gate(detect, hooks, programs, reason):

@@ -15,10 +15,10 @@ _CHANGED_FILES = f"{{ git diff -z --name-only --diff-filter=d {BASE_REF}; git ls
 
 
 def add_to(build: Build, files: ProjectFiles) -> Build:
-    repositories = [table(entry) for entry in items(files.yaml(_CONFIG).get("repos"))]
-    hooks = [table(hook) for repository in repositories for hook in items(repository.get("hooks"))]
     if not files.has(_CONFIG):
         return build
+    repositories = [table(entry) for entry in items(files.yaml(_CONFIG).get("repos"))]
+    hooks = [table(hook) for repository in repositories for hook in items(repository.get("hooks"))]
     program = build.tools.get("pre-commit") or ("pre-commit" if is_installed("pre-commit") else None)
     places = [str(repository.get("repo")) for repository in repositories]
     if problem := _problem(program, hooks, places):
@@ -48,7 +48,7 @@ def add_to(build: Build, files: ProjectFiles) -> Build:
 
 def _problem(program: str | None, hooks: list[dict[str, Any]], places: list[str]) -> str | None:
     if not hooks:
-        return "it is not valid YAML or has no hooks"
+        return "no hook was found in it"
     if program is None:
         return "pre-commit is neither on PATH nor among the project's dependencies"
     if any(place.startswith(("git@", "ssh://", "git://")) for place in places):

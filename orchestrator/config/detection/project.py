@@ -16,7 +16,7 @@ def detect_build(root: Path) -> Build:
     missing = (
         f"{name} is not on PATH. Install it before a task runs." for name in build.needs if not is_installed(name)
     )
-    return replace(build, notes=(*missing, *build.notes))
+    return replace(build, notes=(*files.problems.values(), *missing, *build.notes))
 
 
 def default_gates(root: Path) -> tuple[Gate, ...]:

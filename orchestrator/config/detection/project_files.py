@@ -1,4 +1,4 @@
-"""Reads a project's own files. One that is missing, too large or broken counts as empty: its own tool will complain."""
+"""Reads a project's own files. One that is missing, too large or broken counts as empty."""
 
 import configparser
 import json
@@ -6,7 +6,7 @@ import re
 import shutil
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,8 @@ _PIPELINES = (
 @dataclass(frozen=True)
 class ProjectFiles:
     root: Path
+    problems: dict[str, str] = field(default_factory=dict)
+    """Why each file that was wanted could not be read."""
 
     def has(self, *patterns: str) -> bool:
         return self.first(*patterns) is not None
@@ -37,7 +39,8 @@ class ProjectFiles:
     def text(self, name: str) -> str:
         try:
             text = read_text(self.root / name, _MAX_BYTES, "unreadable") if (self.root / name).is_file() else ""
-        except SetupError:
+        except SetupError as error:
+            self.problems[name] = error.message
             return ""
         return re.sub(r"\r\n?", "\n", text)
 
@@ -61,7 +64,10 @@ class ProjectFiles:
     def _parsed(self, name: str, parse: Callable[[str], object]) -> dict[str, Any]:
         try:
             return table(parse(text)) if (text := self.text(name)) else {}
-        except (ValueError, RecursionError, configparser.Error):
+        except (ValueError, RecursionError, configparser.Error) as error:
+            # The parser's own message may quote a line that holds a password.
+            line = re.search(r"\bline:? +(\d+)", str(error))
+            self.problems[name] = f"{name} is not valid{f' near line {line[1]}' if line else ''}, so it was ignored."
             return {}
 
     @cached_property
@@ -103,5 +109,5 @@ def _yaml(text: str) -> object:
 
     try:
         return yaml.safe_load(text)
-    except yaml.YAMLError:
-        return None
+    except yaml.YAMLError as error:
+        raise ValueError(str(error)) from None
