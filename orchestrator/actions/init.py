@@ -77,7 +77,7 @@ guessed = true  # skipped and flagged if it fails on the base too
 def _sandbox_table(build: Build) -> str:
     keys = {"hosts": build.hosts, "read": build.read}
     lines = "".join(f"{key} = {_toml(values)}\n" for key, values in keys.items() if values)
-    return lines and f"\n[sandbox]\n# Where pre-commit's hooks come from.\n{lines}"
+    return lines and f"\n[sandbox]\n# Where the project's own packages or hooks come from.\n{lines}"
 
 
 def _document(found: Initialized, build: Build) -> str:

@@ -95,7 +95,7 @@ class ProgramLauncher:
             login=allowed.login,
         )
         passed = [name for name in config.sandbox.env if name not in self.withheld]
-        extra = {**(proxy_variables(network) if network else {}), **program.env}
+        extra = {**indexes.variables, **(proxy_variables(network) if network else {}), **program.env}
         env = environment(self.sandbox.inside(folders), passed, extra)
         run.start(
             spec, RunSecrets(env=env, key=allowed.key, secrets=self.secrets.spellings), program.stdin, program.holding

@@ -22,6 +22,7 @@ _VARIABLE_PREFIXES = (
     "UV_",
     "NPM_",
     "YARN_",
+    "COREPACK_",
     "CARGO_",
     "GO",
     "CONDA",

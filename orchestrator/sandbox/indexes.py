@@ -22,6 +22,8 @@ class Indexes(Model):
     """Indexes and certificates that are on disk."""
     home_files: Mapping[str, str] = {}
     """Settings files for a step's HOME, which point the tools there to the same indexes."""
+    variables: Mapping[str, str] = {}
+    """The same, for tools that read no settings file."""
 
     @classmethod
     def at(cls, places: Iterable[str], home_files: Mapping[str, str], listings: Iterable[str] = ()) -> "Indexes":
@@ -42,6 +44,7 @@ class Indexes(Model):
             listings=tuple(dict.fromkeys(self.listings + other.listings)),
             folders=self.folders + other.folders,
             home_files={**self.home_files, **other.home_files},
+            variables={**self.variables, **other.variables},
         )
 
 

@@ -139,18 +139,26 @@ def _uv() -> Indexes:
 
 
 def _npm() -> Indexes:
-    """pnpm and bun read the same file."""
-    answer = json.loads(_run("npm", "config", "list", "--json", "--no-update-notifier", "--logs-max=0"))
+    """pnpm and bun read the same file. Corepack reads none, and would fetch Yarn from a host of Yarn's own."""
+    tool, *quietly = ("npm", "--no-update-notifier", "--logs-max=0") if which("npm") else ("pnpm",)
+    answer = json.loads(_run(tool, "config", "list", "--json", *quietly))
     settings = {key: value for key, value in answer.items() if _NPM_KEYS.fullmatch(key) and value is not None}
     config = "".join(f"{key}={json.dumps(value)}\n" for key, value in settings.items()) + "update-notifier=false\n"
-    return Indexes.at((value for value in settings.values() if isinstance(value, str)), {".npmrc": config})
+    corepack = _PASSWORD.sub("", os.environ.get("COREPACK_NPM_REGISTRY") or settings["registry"])
+    # Yarn's own answer replaces these files. One that Corepack has yet to fetch gives none.
+    files = {".npmrc": config, **_yarn_files(settings["registry"])}
+    indexes = Indexes.at((corepack, *(value for value in settings.values() if isinstance(value, str))), files)
+    return indexes.but(variables={"COREPACK_NPM_REGISTRY": corepack.rstrip("/")})
 
 
 def _yarn() -> Indexes:
     answers = (_run("yarn", "config", "get", key).strip() for key in ("registry", "npmRegistryServer"))
     url = _first_match(r"(?m)^https?://\S+$", "\n".join(answers))
-    files = {".yarnrc": f"registry {json.dumps(url)}\n", ".yarnrc.yml": f"npmRegistryServer: {json.dumps(url)}\n"}
-    return Indexes.at([url], files)
+    return Indexes.at([url], _yarn_files(url))
+
+
+def _yarn_files(url: str) -> dict[str, str]:
+    return {".yarnrc": f"registry {json.dumps(url)}\n", ".yarnrc.yml": f"npmRegistryServer: {json.dumps(url)}\n"}
 
 
 def _cargo() -> Indexes:

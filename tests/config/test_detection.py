@@ -144,6 +144,12 @@ def test_the_setup_installs_what_the_gates_need(detect, files, setup):
     assert detect(PYTEST | files).setup == setup
 
 
+def test_the_indexes_that_only_the_project_names_are_allowed(detect):
+    indexes = '[[tool.uv.index]]\nurl = "https://wheels.example/cpu"\n[[tool.poetry.source]]\nname = "PyPI"\n'
+
+    assert detect(PYTEST | {"uv.lock": "", "pyproject.toml": indexes}).hosts == ("wheels.example",)
+
+
 def test_a_linter_needs_both_its_settings_and_its_program(detect):
     files = {
         "pyproject.toml": f"{PACKAGE}[tool.ruff]\nfix = true\n[tool.pyright]\n[tool.mypy]\nfiles = ['a']\n",
@@ -253,5 +259,6 @@ def test_init_writes_all_that_was_found_and_says_what_is_lacking(machine):
     assert config.sandbox.hosts == ("hooks.example:8443",)
     machine.machine_config.write_text('[sandbox]\nhosts = ["other.example"]')
     said = machine.flow("init", "--force").out
+    assert "fetches from hooks.example:8443" in said
     assert "uv is not on PATH" in said
     assert "Add hooks.example:8443 there" in said

@@ -11,6 +11,7 @@ from tests.support.first_use import initialize
 from tests.support.web_server import fetch
 from tests.support.world import PYTHON, require
 
+COREPACK = shutil.which("corepack")
 NODE = {name: shutil.which(name) for name in ("node", "npm")}
 
 
@@ -26,9 +27,11 @@ def wheel():
     return buffer.getvalue()
 
 
-def tarball():
+GREETER = {"package.json": b'{"name": "greeter", "version": "1.0.0"}', "index.js": b"exports.word = 'hello'"}
+
+
+def tarball(files):
     buffer = io.BytesIO()
-    files = {"package.json": b'{"name": "greeter", "version": "1.0.0"}', "index.js": b"exports.word = 'hello'"}
     with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
         for name, content in files.items():
             entry = tarfile.TarInfo(f"package/{name}")
@@ -69,7 +72,7 @@ def test_a_python_project_with_dependencies(world, site):
 
 def test_a_node_project_with_dependencies(world, site):
     require("node and npm", all(NODE.values()))
-    registry = site({"/greeter.tgz": tarball()})
+    registry = site({"/greeter.tgz": tarball(GREETER)})
     version = {"name": "greeter", "version": "1.0.0", "dist": {"tarball": f"{registry.url}/greeter.tgz"}}
     registry.pages["/greeter"] = json.dumps({"name": "greeter", "dist-tags": {}, "versions": {"1.0.0": version}})
     for name, program in NODE.items():
@@ -80,6 +83,21 @@ def test_a_node_project_with_dependencies(world, site):
     world.commit({"package.json": json.dumps(package), "test.js": test})
 
     from_init_to_done(world, "! grep its-token ~/.npmrc && npm test")
+
+
+def test_corepack_fetches_the_projects_yarn_from_the_users_registry(world, site):
+    require("node, npm and corepack", all(NODE.values()) and COREPACK)
+    registry = site({"/yarn.tgz": tarball({"bin/yarn.js": b"console.log('fetched')"})})
+    registry.pages["/@yarnpkg/cli-dist/4.0.0"] = json.dumps({"dist": {"tarball": f"{registry.url}/yarn.tgz"}})
+    for name, program in (NODE | {"corepack": COREPACK}).items():
+        (world.bin / name).symlink_to(Path(program))
+    (world.home / ".npmrc").write_text(f"registry={registry.url}\n")
+    world.commit({"package.json": '{"packageManager": "yarn@4.0.0"}'})
+    world.script(implementer=[{"sh": "corepack yarn && cat ~/.yarnrc.yml"}])
+
+    world.run()
+
+    assert f'fetched\nnpmRegistryServer: "{registry.url}' in world.calls("implementer")[0].output
 
 
 def test_the_host_that_an_index_keeps_its_files_on_is_found_by_asking_the_index(world, site):

@@ -30,6 +30,8 @@ def init(
     for name, command in found.gates.items():
         if name != "tests":
             say(f"  {name:<12} {command}")
+    if found.hosts:
+        say(f"The project fetches from {', '.join(found.hosts)}, so gates and the implementer may reach that.")
     for note in found.notes:
         say(note)
     if lacking := [name for name in found.without_credential if name in (found.implementer, found.reviewer)]:

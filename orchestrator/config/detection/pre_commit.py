@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.config.detection.build import Build, check, in_turn
+from orchestrator.config.detection.build import Build, check, hosts_of, in_turn
 from orchestrator.config.detection.project_files import ProjectFiles, is_installed, items, table
 from orchestrator.config.gates import BASE_REF
 
@@ -33,16 +33,13 @@ def add_to(build: Build, files: ProjectFiles) -> Build:
     )
     ids = {str(hook.get("id")) for hook in hooks if "manual" not in items(hook.get("stages"))}
     others = (other for other in build.checks if ids.isdisjoint(_HOOKS_FOR_GATE.get(other.name, (other.name,))))
-    hosts = tuple(dict.fromkeys(filter(None, map(_host, places))))
-    note = f"pre-commit clones its hooks from {', '.join(hosts)}, so gates and the implementer may reach that."
     return replace(
         build,
         # Naming the file makes the setup depend on it. A hook that cannot be installed is left for the gate to report.
         setup=in_turn(build.setup, f"({program} install-hooks -c {_CONFIG} || true)"),
         checks=(*others, gate),
-        hosts=hosts,
+        hosts=(*build.hosts, *(host for host in hosts_of(places) if host not in build.hosts)),
         read=tuple(dict.fromkeys(place for place in places if place.startswith("/") and (files.root / place).exists())),
-        notes=(*build.notes, note) if hosts else build.notes,
     )
 
 
@@ -61,9 +58,3 @@ def _cannot_run(hook: dict[str, Any]) -> bool:
     name = str(hook.get("id"))
     needs_docker = name.endswith("-docker") or str(hook.get("language")).startswith("docker")
     return (needs_docker or name == "no-commit-to-branch") and re.fullmatch(r"[\w.-]+", name) is not None
-
-
-def _host(place: str) -> str | None:
-    """With its port, and without any user or password."""
-    found = re.match(r"https?://(?:[^/@]*@)?([a-z0-9][a-z0-9.-]*(?::\d{1,5})?)/", place.lower())
-    return found[1] if found else None

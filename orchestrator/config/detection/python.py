@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from orchestrator.config.detection import python_linters, python_sessions
-from orchestrator.config.detection.build import Build
+from orchestrator.config.detection.build import Build, hosts_of
 from orchestrator.config.detection.project_files import ProjectFiles, items, table
 
 _TEST_GROUPS = ("test", "tests", "testing", "dev")
@@ -48,7 +48,13 @@ def detect(files: ProjectFiles) -> Build | None:
         checks=python_linters.checks(files, tools),
         needs=environment.needs,
         tools=tools,
+        hosts=hosts_of(table(index).get("url") for index in _own_indexes(files)),
     )
+
+
+def _own_indexes(files: ProjectFiles) -> list[object]:
+    tool = table(files.pyproject, "tool")
+    return [*items(table(tool, "uv").get("index")), *items(table(tool, "poetry").get("source"))]
 
 
 def _runner(files: ProjectFiles) -> str | None:
