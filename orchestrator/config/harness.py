@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from orchestrator.config.effort import EffortSetting
 from orchestrator.config.hours import checked_hours
-from orchestrator.config.values import Count, Dollars, Host, Origin, Seconds, Table, Variable
+from orchestrator.config.values import Count, Dollars, Host, HostPath, Origin, Seconds, Table, Variable, Word
 
 Kind = Literal["claude", "codex", "gemini", "pi", "command"]
 BUILT_IN: tuple[Kind, ...] = ("claude", "codex", "gemini", "pi")
@@ -25,6 +26,10 @@ class HarnessConfig(Table):
     binary: str | None = None
     argv: tuple[str, ...] = ()
     model: str | None = None
+    effort: EffortSetting | None = None
+    args: tuple[Word, ...] = ()
+    env: dict[Variable, Word] = Field(default_factory=dict)
+    skills: tuple[HostPath, ...] = ()
     base_url: Origin | None = None
     key_env: Variable | None = None
     hosts: tuple[Host, ...] = ()

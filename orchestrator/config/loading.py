@@ -10,6 +10,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from orchestrator.config.agent_faults import agent_faults
 from orchestrator.config.files import read_toml, refuse_misnamed
 from orchestrator.config.harness import BUILT_IN
 from orchestrator.config.roles import Roles
@@ -52,7 +53,7 @@ def load_config(root: Path, *, machine_only: bool = False, tables: Collection[st
         if tables:
             return config
         faults = [*_harness_faults(config), *_panel_faults(config, Roles(root)), *_pattern_faults(config)]
-        faults += _backslash_faults(config)
+        faults += [*_backslash_faults(config), *agent_faults(config)]
         if not faults:
             return config
     lines = (f"{_source_file(key, sources)}: {_dotted(key)}: {advice}" for key, advice in faults)
@@ -82,7 +83,8 @@ def _source_file(key: Key, sources: dict[Path, dict[str, Any]]) -> Path:
 
 
 def _dotted(key: Key) -> str:
-    return "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key if part != "[key]")
+    return "".join(parts).lstrip(".")
 
 
 def _advice(detail: ErrorDetails) -> str:
@@ -118,7 +120,7 @@ def _unknown_key(key: Key) -> str:
     homes = [f"under [{name}]" for name, table in tables.items() if key[-1] in _keys(table)]
     if key[-1] == "base":
         return "unknown key here. It belongs at the top of the file, before any table."
-    if len(homes) == 1:
+    if len(homes) == 1 and key[0] != "mcp":
         return f"unknown key here. It belongs {homes[0]}."
     return f"unknown key. {_suggestion(str(key[-1]), _keys(here))}"
 
@@ -143,10 +145,11 @@ def _harness_faults(config: Config) -> Iterator[tuple[Key, str]]:
             )
         elif table.kind == "command" and not table.argv:
             yield ("harnesses", name, "argv"), 'a command harness needs one, such as ["/opt/bin/agent"].'
-        elif table.kind != "command" and table.argv:
+        elif table.argv and (kind := config.harnesses[name].kind or name) in BUILT_IN:
             yield (
                 ("harnesses", name, "argv"),
-                f"only a command harness takes it. For {table.kind}, set binary.",
+                f"only a command harness takes it. For {kind}, put more arguments in args, and its path in binary. "
+                'For a program of your own, add kind = "command".',
             )
     named: dict[Key, str | None] = {
         **{(role, "harness"): agent.harness for role, agent in config if isinstance(agent, AgentConfig)},

@@ -7,11 +7,13 @@ from pydantic import ByteSize, Field, StrictBool, model_validator
 
 from orchestrator.config.commit import CommitConfig
 from orchestrator.config.console import ConsoleConfig, NotifyConfig
+from orchestrator.config.effort import EffortSetting
 from orchestrator.config.evidence import EvidenceConfig
 from orchestrator.config.fleet import FleetConfig, StoreConfig
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.config.gates import Gate
 from orchestrator.config.harness import BUILT_IN, HarnessConfig
+from orchestrator.config.mcp import McpConfig
 from orchestrator.config.review import ReviewConfig
 from orchestrator.config.sandbox import SandboxConfig, WorkspaceConfig
 from orchestrator.config.values import Count, Dollars, Name, Seconds, Table, Wait
@@ -22,6 +24,7 @@ from orchestrator.domain.panels import EvidenceRules, Reviewer, Rules
 class AgentConfig(Table):
     harness: str | None = None
     model: str | None = None
+    effort: EffortSetting | None = None
 
 
 class ReviewerConfig(AgentConfig):
@@ -94,11 +97,12 @@ DEFAULT_PANEL = (
 class Config(Table):
     base: str | None = None
     harnesses: dict[str, HarnessConfig] = Field(default_factory=dict)
+    mcp: dict[str, McpConfig] = Field(default_factory=dict)
     planner: PlannerConfig | None = None
     implementer: AgentConfig = AgentConfig()
     tester: AgentConfig | None = None
     reviewer: AgentConfig = AgentConfig()
-    """The harness and model of every reviewer that names none."""
+    """The harness, model and effort of every reviewer that names none."""
     reviewers: tuple[ReviewerConfig, ...] = DEFAULT_PANEL
     verifier: AgentConfig = AgentConfig()
     gardener: GardenerConfig = GardenerConfig()
@@ -138,9 +142,10 @@ class Config(Table):
         """A copy in which every role has a harness. These two are the defaults for roles that name none."""
 
         def filled(agent: AgentConfig, default: AgentConfig) -> dict[str, str | None]:
+            effort: dict[str, str | None] = {"effort": agent.effort or default.effort}
             if agent.harness not in (None, default.harness):
-                return {}
-            return {"harness": default.harness, "model": agent.model or default.model}
+                return effort
+            return effort | {"harness": default.harness, "model": agent.model or default.model}
 
         usual = self.reviewer.but(harness=self.reviewer.harness or reviewer)
         writer = self.implementer.but(harness=self.implementer.harness or implementer)

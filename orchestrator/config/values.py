@@ -51,6 +51,7 @@ Origin = Annotated[
     AfterValidator(lambda url: url.rstrip("/").removesuffix("/v1")),
 ]
 HostPath = Annotated[str, matching(r"(/|~/).*", "give an absolute path, or one that starts with ~/")]
+Word = Annotated[str, matching(r"[^\0]*", "it holds a NUL character, which no program can be given")]
 Command = Annotated[str, matching(r"(?s)\s*[^\s\0][^\0]*", "give a shell command")]
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from orchestrator.config.loading import FILE_NAME
+from orchestrator.doctor.agent_extras import check_servers, check_skills
 from orchestrator.doctor.commits import check_commits
 from orchestrator.doctor.forge import check_forge
 from orchestrator.doctor.gates import check_gates
@@ -35,6 +36,9 @@ def run_checks(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck
     except FlowError as error:
         yield DoctorCheck("fleet", "failed", error.message)
     yield from check_harnesses(project, config, can_launch=sandbox.status != "failed")
+    yield from check_skills(project, config, has_base=base.status != "failed")
+    if sandbox.status != "failed":
+        yield from check_servers(project, config)
     yield from check_sandbox_settings(project, config, afresh=not quick)
     if not config.gates:
         yield DoctorCheck(

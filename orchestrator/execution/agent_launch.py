@@ -4,12 +4,17 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from orchestrator.config.effort import effort_for
 from orchestrator.config.sandbox import Service
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.runs import Role
 from orchestrator.domain.subjects import Subject
 from orchestrator.execution.launch import Program
+from orchestrator.execution.mcp_servers import Connections
+from orchestrator.execution.prompts import render
+from orchestrator.execution.skills import Skill
 from orchestrator.harnesses.base import AgentRequest, Json
 from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.installed import InstalledHarness
@@ -35,6 +40,8 @@ class Agent:
     schema: Json
     qualifier: str = ""
     """Tells it from others of its role in the log."""
+    base: str | None = None
+    """The commit whose skills it gets."""
 
     @property
     def writes(self) -> bool:
@@ -45,6 +52,13 @@ class Agent:
         return f"{self.role} {self.qualifier}".strip()
 
 
+class Extras(NamedTuple):
+    """What an agent gets besides its CLI's own tools."""
+
+    skills: Sequence[Skill] = ()
+    connections: Connections = Connections()
+
+
 @service
 class AgentLaunch:
     subject: Subject
@@ -52,14 +66,16 @@ class AgentLaunch:
     services: Sequence[Service]
     agent: Agent
     installed: InstalledHarness
+    extras: Extras = Extras()
 
     def programs(
         self, prompt: str, session: str | None, attempt: int, budget_usd: float | None, holding: Sequence[int]
     ) -> tuple[Program | None, Program]:
         """A probe, if the CLI has a sandbox of its own that must be seen to start; and then the agent."""
-        agent, installed = self.agent, self.installed
+        agent, installed, connections = self.agent, self.installed, self.extras.connections
         inside = self.sandbox.inside(agent.folders)
         allowed, key, url = self._model_access()
+        allowed = connections.added_to(allowed)
         request = AgentRequest(
             instructions=self._instructions(),
             prompt=prompt,
@@ -73,11 +89,15 @@ class AgentLaunch:
             login=allowed.login,
             session=session,
             budget_usd=budget_usd,
+            effort=effort_for(agent.role, agent.config.effort, installed.config.effort, installed.config.kind),
+            servers=[connection.server for connection in connections.each],
         )
         launch = installed.harness.launch(request)
         for name, content in launch.home_files.items():
             write_beneath(agent.folders.home, name, content)
-        access = Access(agent.folders, agent.writes, installed.files, self._hide_repository_config())
+        access = Access(
+            agent.folders, agent.writes, [*installed.files, *connections.files], self._hide_repository_config()
+        )
         program = [str(path) for path in installed.program]
         probe = Program([*program, *launch.probe], access) if launch.probe else None
         env = {
@@ -88,6 +108,8 @@ class AgentLaunch:
             "AGENT_FLOW_ATTEMPT": str(attempt),
             "AGENT_FLOW_PACKET": str(inside.packet),
             **launch.env,
+            **connections.env,
+            **installed.config.env,
         }
         services = self.services if agent.role in ("implementer", "tester") else ()
         argv = with_services([*program, *launch.args], services, are_needed=False)
@@ -97,7 +119,15 @@ class AgentLaunch:
     def _instructions(self) -> str:
         """The tools are described only now, because a paused harness may have been replaced by another."""
         tools = "" if self.agent.writes else f"\n\n## What you can run\n\n{self.installed.harness.read_only_tools}"
-        return self.agent.instructions + tools
+        return self.agent.instructions + tools + self._about_extras()
+
+    def _about_extras(self) -> str:
+        skills, connections = self.extras
+        if not (skills or connections.each or connections.failed):
+            return ""
+        servers = [connection.server.name for connection in connections.each]
+        packet = self.sandbox.inside(self.agent.folders).packet
+        return "\n" + render("extras", skills=skills, packet=packet, servers=servers, failed=connections.failed)
 
     def _model_access(self) -> tuple[NetworkAccess, tuple[str, str] | None, str | None]:
         """What it may reach; and the credential and the address that it is given."""

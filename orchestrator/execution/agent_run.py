@@ -10,7 +10,8 @@ from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.runs import Failure, Usage
 from orchestrator.domain.text import one_line
 from orchestrator.execution.admission import Admission, Admissions
-from orchestrator.execution.agent_launch import Agent, AgentLaunch
+from orchestrator.execution.agent_extras import AgentExtras
+from orchestrator.execution.agent_launch import Agent, AgentLaunch, Extras
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.errors import StepFailure
 from orchestrator.execution.launch import Program
@@ -47,6 +48,7 @@ class AgentServices:
     limits: Callable[[], Limits]
     root: Root
     """Where an agent's command is looked for, if it is a relative path."""
+    extras: AgentExtras
 
     def packet_path(self, agent: Agent) -> Path:
         """As the agent sees it."""
@@ -111,17 +113,18 @@ class AgentRun:
         return self.admission.kind.reader(Usage()).tool_uses(Run(self._run.folder).new_lines(to_the_end=True))
 
     async def _start(self, prompt: str, session: str | None) -> None:
-        probe, program = await blocking(self._prepare, prompt, session)
+        extras = await self._agents.extras.gather(self._agent, self.admission.table)
+        probe, program = await blocking(self._prepare, prompt, session, extras)
         if probe:
             await self._try_own_sandbox(probe)
         await blocking(self._launch, program)
 
-    def _prepare(self, prompt: str, session: str | None) -> tuple[Program | None, Program]:
+    def _prepare(self, prompt: str, session: str | None, extras: Extras) -> tuple[Program | None, Program]:
         admission, subject, config = self.admission, self._context.subject, self._launcher.config
         admission.save(self._run)
         chosen = AgentConfig(harness=admission.harness, model=admission.model)
         installed = locate(config.but(harnesses={admission.harness: admission.table}), chosen, self._agents.root)
-        launch = AgentLaunch(subject, self._launcher.sandbox, config.workspace.services, self._agent, installed)
+        launch = AgentLaunch(subject, self._launcher.sandbox, config.workspace.services, self._agent, installed, extras)
         return launch.programs(prompt, session, self._attempt, self._agents.limits().dollars_left(subject), self._locks)
 
     async def _try_own_sandbox(self, program: Program) -> None:

@@ -97,9 +97,9 @@ class ProgramLauncher:
         passed = [name for name in config.sandbox.env if name not in self.withheld]
         extra = {**indexes.variables, **(proxy_variables(network) if network else {}), **program.env}
         env = environment(self.sandbox.inside(folders), passed, extra)
-        run.start(
-            spec, RunSecrets(env=env, key=allowed.key, secrets=self.secrets.spellings), program.stdin, program.holding
-        )
+        tokens = list(allowed.servers.values())
+        private = RunSecrets(env=env, key=allowed.key, tokens=tokens, secrets=self.secrets.spellings)
+        run.start(spec, private, program.stdin, program.holding)
 
     def overrun(self, result: RunResult) -> str | None:
         """Which of the runner's limits ended the program, if one did."""

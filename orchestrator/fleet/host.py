@@ -101,7 +101,7 @@ class FleetHost:
 
     def localize(self, frozen: Config, own: Callable[[], Config]) -> Config:
         """These tables name paths, and another host may have frozen them."""
-        return frozen.but(harnesses=own().harnesses, sandbox=own().sandbox)
+        return frozen.but(harnesses=own().harnesses, mcp=own().mcp, sandbox=own().sandbox)
 
     def doctor_checks(self, base: str | None, config_folder: Path) -> Iterable[DoctorCheck]:
         present = sum(worker.is_present for worker in self.members())

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from orchestrator.config.effort import Effort
 from orchestrator.config.harness import HarnessConfig, Prices
 from orchestrator.domain.runs import Activity, Failure, Quota, Usage
 from orchestrator.domain.text import one_line
+from orchestrator.harnesses.mcp import McpServer
 from orchestrator.review.reading import ToolUse
 from orchestrator.sandbox.backend import StepFolders
 from orchestrator.sandbox.runner.login_lease import Login
@@ -41,6 +43,8 @@ class AgentRequest:
     """The id of an earlier conversation to resume."""
     budget_usd: float | None = None
     """A spending limit for a CLI that can enforce one itself, which then holds even while the supervisor is down."""
+    effort: Effort | None = None
+    servers: Sequence[McpServer] = ()
 
 
 @dataclass(frozen=True)
@@ -184,7 +188,7 @@ def read_cli_file(variable: str, default: str, name: str) -> tuple[str, Json]:
 
 
 def tool_call(name: str, arguments: Json) -> Activity:
-    keys = ("command", "pattern", "file_path", "path", "dir_path")
+    keys = ("command", "pattern", "file_path", "path", "dir_path", "query")
     subject = next((arguments[key] for key in keys if isinstance(arguments.get(key), str)), "")
     return Activity(kind="tool", text=one_line(f"{name} {subject}"))
 

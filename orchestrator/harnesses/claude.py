@@ -19,6 +19,7 @@ from orchestrator.harnesses.base import (
     text_of,
     tool_call,
 )
+from orchestrator.harnesses.mcp import mcp_servers_json
 from orchestrator.review.reading import FileRead, Search, ToolUse
 
 _OAUTH = "CLAUDE_CODE_OAUTH_TOKEN"
@@ -35,11 +36,13 @@ _ENV = {
 # The second line of flags keeps a repository's hooks, MCP servers and key helper from running.
 _COMMON = (
     "-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "dontAsk",
-    "--safe-mode", "--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands",
+    "--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands",
     "--exclude-dynamic-system-prompt-sections",
 )  # fmt: skip
+# Safe mode is a second guard against the same, but it turns our own MCP servers off too.
+_WITHOUT_SAFE_MODE = {"CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1"}
 _ALL_TOOLS = "Bash,Read,Edit,Write,Grep,Glob"
-_WRITABLE_FLAGS = ("--tools", _ALL_TOOLS, "--allowedTools", _ALL_TOOLS)
+_WRITABLE_FLAGS = ("--tools", _ALL_TOOLS)
 _READ_ONLY_FLAGS = ("--restricted", "--tools", "Read,Grep,Glob", "--disallowedTools", "Bash,Edit,Write,NotebookEdit")
 _ERRORS: dict[str, FailureKind] = {
     "authentication_failed": "auth",
@@ -61,10 +64,19 @@ class Claude(Harness):
         return key[0] == _OAUTH or key[1].startswith("sk-ant-oat")
 
     def launch(self, request: AgentRequest) -> Launch:
-        args = [*_COMMON, *(_WRITABLE_FLAGS if request.writable else _READ_ONLY_FLAGS)]
+        args = [*request.config.args, *_COMMON, *(_WRITABLE_FLAGS if request.writable else _READ_ONLY_FLAGS)]
+        if allowed := [_ALL_TOOLS] * request.writable + [f"mcp__{server.name}" for server in request.servers]:
+            args += ["--allowedTools", ",".join(allowed)]
         args += ["--add-dir", str(request.inside.packet), "--json-schema", json.dumps(request.schema)]
         args += ["--append-system-prompt-file", str(request.inside.home / "instructions.md")]
         env = dict(_ENV)
+        if request.servers:
+            args += ["--mcp-config", json.dumps(mcp_servers_json(request.servers))]
+            env |= _WITHOUT_SAFE_MODE | {"MCP_TIMEOUT": f"{max(s.timeout for s in request.servers) * 1000:.0f}"}
+        else:
+            args += ["--safe-mode"]
+        if request.effort:  # Claude leaves it out for a model that takes none.
+            args += ["--effort", request.effort.level]
         if request.model:
             args += ["--model", request.model]
         if request.session:

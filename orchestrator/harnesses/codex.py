@@ -21,6 +21,7 @@ from orchestrator.harnesses.base import (
     read_cli_file,
     tool_call,
 )
+from orchestrator.harnesses.codex_settings import effort_setting, mcp_tables, toml_value, without_skills
 from orchestrator.review.reading import Command, ToolUse
 from orchestrator.review.schemas import strict
 from orchestrator.sandbox.runner.login_lease import Login
@@ -34,6 +35,7 @@ check_for_update_on_startup = false
 web_search = "disabled"
 allow_login_shell = false
 developer_instructions = {instructions}
+{effort}
 {provider}
 [analytics]
 enabled = false
@@ -52,6 +54,7 @@ enabled = false
 exclude = ["CODEX_API_KEY"]
 [projects.{checkout}]
 trust_level = "untrusted"
+{tables}
 """
 _GATEWAY = """\
 model_provider = "gateway"
@@ -90,13 +93,16 @@ class Codex(Harness):
     def launch(self, request: AgentRequest) -> Launch:
         url = request.url
         credential = "requires_openai_auth = true" if request.login else 'env_key = "CODEX_API_KEY"'
+        prompt, skills = without_skills(request.prompt)
         config = _CONFIG.format(
-            instructions=_toml(request.instructions),
-            provider=_GATEWAY.format(url=_toml(f"{url}/v1"), credential=credential) if url else "",
+            effort=effort_setting(request),
+            tables=mcp_tables(request) + skills,
+            instructions=toml_value(request.instructions),
+            provider=_GATEWAY.format(url=toml_value(f"{url}/v1"), credential=credential) if url else "",
             compression="enable_request_compression = false" if url else "",
-            checkout=_toml(str(request.inside.checkout)),
+            checkout=toml_value(str(request.inside.checkout)),
         )
-        args = ["exec", "--json", "--ignore-rules", "--skip-git-repo-check"]
+        args = ["exec", *request.config.args, "--json", "--ignore-rules", "--skip-git-repo-check"]
         # An agent that may write is confined by our sandbox alone. Codex's own would block git and package indexes.
         args += ["--dangerously-bypass-approvals-and-sandbox"] if request.writable else ["--sandbox", "read-only"]
         if request.model:
@@ -105,7 +111,7 @@ class Codex(Harness):
             args += ["resume", request.session]
         return Launch(
             [*args, "--output-schema", str(request.inside.home / "reply.schema.json"), "-"],
-            request.prompt,
+            prompt,
             env={"CODEX_API_KEY": request.key[1]} if request.key else {},
             home_files={
                 ".codex/config.toml": config,
@@ -118,10 +124,6 @@ class Codex(Harness):
 
     def reader(self, earlier: Usage) -> Reader:
         return _CodexReader(earlier)
-
-
-def _toml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 class _CodexReader(EventReader):
@@ -150,6 +152,9 @@ class _CodexReader(EventReader):
                     self.sandbox_error = output
                 else:
                     self.ran_a_command = True
+            case "item.started", "mcp_tool_call":
+                self.text = ""
+                yield tool_call(f"mcp__{item['server']}__{item['tool']}", item.get("arguments") or {})
             case "item.completed", "file_change":
                 self.text = ""
                 yield from (tool_call("edit", change) for change in item["changes"])

@@ -1,10 +1,12 @@
 """The harness for any other program. It gets the prompt on stdin, prints its reply on stdout and exits 0."""
 
+import json
 from collections.abc import Iterable
 
 from orchestrator.domain.runs import Activity, Failure, Usage
 from orchestrator.harnesses import failures
 from orchestrator.harnesses.base import AgentRequest, AgentResult, Harness, Launch, Reader, narration
+from orchestrator.harnesses.mcp import mcp_servers_json
 from orchestrator.review.extraction import MAX_MESSAGE_BYTES, as_message
 
 
@@ -20,7 +22,13 @@ class CommandHarness(Harness):
             env["AGENT_FLOW_BASE_URL"] = request.url
         if request.model:
             env["AGENT_FLOW_MODEL"] = request.model
-        return Launch(request.config.argv[1:], f"{request.instructions}\n\n{request.prompt}", env)
+        if request.effort:
+            env["AGENT_FLOW_EFFORT"] = request.effort.level
+        files = {}
+        if request.servers:
+            env["AGENT_FLOW_MCP_CONFIG"] = str(request.inside.home / "mcp.json")
+            files["mcp.json"] = json.dumps(mcp_servers_json(request.servers))
+        return Launch(request.config.argv[1:], f"{request.instructions}\n\n{request.prompt}", env, files)
 
     def reader(self, earlier: Usage) -> Reader:
         return _CommandReader()

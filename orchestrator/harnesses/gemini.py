@@ -22,6 +22,7 @@ from orchestrator.harnesses.base import (
     read_cli_file,
     tool_call,
 )
+from orchestrator.harnesses.gemini_settings import effort_settings, mcp_policy, mcp_settings
 from orchestrator.review.reading import FileRead, Search, ToolUse
 from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.runs import MAX_LINE_BYTES
@@ -69,7 +70,14 @@ class Gemini(Harness):
         return Subscription(login, _GOOGLE) if login.secrets(saved_login) and not config.base_url else None
 
     def launch(self, request: AgentRequest) -> Launch:
-        args = ["-o", "stream-json", "--skip-trust", "--include-directories", str(request.inside.packet)]
+        args = [
+            *request.config.args,
+            "-o",
+            "stream-json",
+            "--skip-trust",
+            "--include-directories",
+            str(request.inside.packet),
+        ]
         if request.writable:
             args += ["--approval-mode", "yolo"]
         else:
@@ -92,11 +100,11 @@ class Gemini(Harness):
             env |= {"NO_BROWSER": "true"} | {name: os.environ[name] for name in _PROJECT if name in os.environ}
         auth = {"security": {"auth": {"selectedType": "oauth-personal" if request.login else "gemini-api-key"}}}
         files = {
-            ".gemini/settings.json": json.dumps(_SETTINGS | auth),
+            ".gemini/settings.json": json.dumps(_SETTINGS | auth | effort_settings(request) | mcp_settings(request)),
             # This is added to Gemini's own system prompt, which GEMINI_SYSTEM_MD would replace.
             # An at sign that begins a word would import a file.
             ".gemini/GEMINI.md": re.sub(r"(?<!\S)@", r"\\@", request.instructions),
-            "read-only.toml": _READ_ONLY_POLICY,
+            "read-only.toml": _READ_ONLY_POLICY + mcp_policy(request),
         }
         return Launch(args, _without_file_references(request.prompt), env, files)
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -38,8 +38,7 @@ class InstalledHarness:
     @property
     def files(self) -> list[Path]:
         """The files that the sandbox must mount: the program, and any script that its arguments name."""
-        named = (Path(word) for word in self.config.argv[1:] if word.startswith("/") and len(word) < 256)
-        return [*self.program, *(path for path in named if path.is_file())]
+        return [*self.program, *named_files(self.config.argv[1:])]
 
     @property
     def has_known_cost(self) -> bool:
@@ -65,18 +64,34 @@ def locate(config: Config, agent: AgentConfig, root: Root) -> InstalledHarness:
         raise SetupError("no_harness", f"The config no longer has a harness {agent.harness}.")
     harness = HARNESSES[table.kind]
     word = table.argv[0] if table.argv else table.binary or table.kind
-    path = Path(os.path.normpath(root / Path(word).expanduser())) if "/" in word else which(word)
-    if path is None or not (path.is_file() and os.access(path, os.X_OK)):
+    if not (program := find_program(word, root)):
         problem = "is not an executable file" if "/" in word else "is not on PATH"
         key = "argv" if table.argv else "binary"
         advice = f"Install it, or set {key} under [harnesses.{agent.harness}]."
         raise SetupError("no_harness", f"The harness {agent.harness} cannot run: {word} {problem}. {advice}")
+    if table.kind == "command":
+        table = table.but(argv=with_scripts((*table.argv, *table.args), root), args=())
+    return InstalledHarness(agent.harness, harness, table, agent.model or table.model, program)
+
+
+def find_program(word: str, root: Root) -> tuple[Path, ...]:
+    """The executable, preceded by its interpreter if we choose one for it. Empty if there is none."""
+    path = Path(os.path.normpath(root / Path(word).expanduser())) if "/" in word else which(word)
+    if path is None or not (path.is_file() and os.access(path, os.X_OK)):
+        return ()
     # npm and nvm put a script's own Node beside it, and that may not be the one on PATH.
     node = path.with_name("node")
-    program = (node, path.resolve()) if shebang(path)[1:] == ["node"] and node.is_file() else (path,)
-    # Make a script argument absolute. Left relative, it would name the task's own copy, which an agent can edit.
-    table = table.but(argv=tuple(str(_script(root, arg) or arg) for arg in table.argv))
-    return InstalledHarness(agent.harness, harness, table, agent.model or table.model, program)
+    return (node, path.resolve()) if shebang(path)[1:] == ["node"] and node.is_file() else (path,)
+
+
+def with_scripts(arguments: Sequence[str], root: Root) -> tuple[str, ...]:
+    """Make each script's path absolute. Left relative, it would name the task's own copy, which an agent can edit."""
+    return tuple(str(_script(root, argument) or argument) for argument in arguments)
+
+
+def named_files(arguments: Sequence[str]) -> list[Path]:
+    named = (Path(word) for word in arguments if word.startswith("/") and len(word) < 256)
+    return [path for path in named if path.is_file()]
 
 
 def _script(root: Root, argument: str) -> Path | None:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from orchestrator.config.effort import LEVELS, Effort
 from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Activity, Failure, Usage
 from orchestrator.harnesses import failures
@@ -22,13 +23,14 @@ from orchestrator.harnesses.base import (
     text_of,
     tool_call,
 )
+from orchestrator.harnesses.mcp import mcp_servers_json
 from orchestrator.harnesses.pi_providers import PROVIDERS
 from orchestrator.review.reading import FileRead, Search, ToolUse
 from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.toolchain import which
 
 _COMMON = (
-    "-p", "--mode", "json", "--no-approve", "--no-extensions", "--no-mcp", "--no-skills",
+    "-p", "--mode", "json", "--no-approve", "--no-extensions", "--no-skills",
     "--no-prompt-templates", "--no-themes", "--no-context-files",
 )  # fmt: skip
 _READ_ONLY_TOOLS = "read,grep,find,ls,submit"
@@ -90,9 +92,12 @@ class Pi(Harness):
     def launch(self, request: AgentRequest) -> Launch:
         home = request.inside.home
         tools = f"{_READ_ONLY_TOOLS},write,edit,bash" if request.writable else _READ_ONLY_TOOLS
+        tools += ",mcp__*" if request.servers else ""
         # A repository's .pi/settings.json could move the sessions elsewhere, even untrusted.
         args = [
+            *request.config.args,
             *_COMMON,
+            *(("-e", "builtin:mcp") if request.servers else ("--no-mcp",)),
             "--tools",
             tools,
             "-e",
@@ -107,6 +112,7 @@ class Pi(Harness):
             "instructions.md": request.instructions,
             "submit.js": _SUBMIT.replace("SCHEMA", json.dumps(request.schema)),
             ".pi/agent/settings.json": json.dumps(_SETTINGS),
+            ".pi/agent/mcp.json": json.dumps(mcp_servers_json(request.servers, exposure="direct")),
         }
         model = request.model
         if request.config.base_url and not request.login:
@@ -123,6 +129,8 @@ class Pi(Harness):
         files[".pi/agent/models.json"] = json.dumps({"providers": providers})
         if model:
             args += ["--model", model]
+        if request.effort and (request.effort.is_configured or not _names_a_level(model)):
+            args += ["--thinking", request.effort.level]
         if request.session:
             args += ["--session", request.session]
         return Launch(args, request.prompt, env, files)
@@ -136,6 +144,11 @@ class Pi(Harness):
 
 def _provider_in(model: str | None) -> str:
     return model.partition("/")[0] if model and "/" in model else ""
+
+
+def _names_a_level(model: str | None) -> bool:
+    """As in `sonnet:low`."""
+    return (model or "").rpartition(":")[2] in LEVELS["pi"]
 
 
 def _saved_entries(model: str | None) -> list[tuple[str, Json]]:
@@ -157,9 +170,16 @@ def _gateway(request: AgentRequest) -> tuple[Json, str]:
         "baseUrl": f"{request.url}{_PATH_BY_API.get(config.api, '/v1')}",
         "api": config.api,
         "apiKey": f"${_GATEWAY_KEY}",
-        "models": [{"id": model}],
+        "models": [{"id": model, **_reasoning(request.effort)}],
     }
     return {"gateway": provider}, f"gateway/{model}"
+
+
+def _reasoning(effort: Effort | None) -> Json:
+    """Pi cannot know whether a gateway's model thinks. A configured effort says that it does."""
+    if effort and effort.is_configured:
+        return {"reasoning": True, "thinkingLevelMap": {"xhigh": "xhigh", "max": "max"}}
+    return {}
 
 
 class _PiReader(EventReader):

@@ -21,15 +21,17 @@ _FORGE_VARIABLE = re.compile(r"(GH|GITHUB|GITEA|FORGEJO)(_ENTERPRISE)?_TOKEN")
 @dataclass(frozen=True)
 class Secrets:
     credentials: frozenset[str] = frozenset()
-    """The harnesses' and the forge's, which `sandbox.env` does not pass in."""
+    """The harnesses', the forge's and those of MCP servers on HTTP, which `sandbox.env` does not pass in."""
     others: frozenset[str] = frozenset()
 
     @classmethod
     def known(cls, config: Config, *credentials: str) -> "Secrets":
         forge = (value.strip() for name, value in os.environ.items() if _FORGE_VARIABLE.fullmatch(name))
         named = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
-        others = frozenset(value for value in named if not value.startswith(("/", "~")))
-        return cls(frozenset(filter(None, (*credentials, *forge, *_of_forge(config), *_of_harnesses(config)))), others)
+        passed = (os.environ.get(name, "").strip() for server in config.mcp.values() for name in server.pass_env)
+        others = frozenset(value for value in (*named, *passed) if not value.startswith(("/", "~")))
+        ours = (*credentials, *forge, *_of_forge(config), *_of_harnesses(config), *_of_mcp_servers(config))
+        return cls(frozenset(filter(None, ours)), others)
 
     @cached_property
     def spellings(self) -> list[str]:
@@ -55,6 +57,10 @@ class Secrets:
 def _of_forge(config: Config) -> Iterator[str]:
     names = (config.forge.token_env, config.forge.webhook_secret_env) if config.forge else ()
     return (os.environ.get(name, "").strip() for name in names if name)
+
+
+def _of_mcp_servers(config: Config) -> Iterator[str]:
+    return (os.environ.get(server.token_env, "").strip() for server in config.mcp.values() if server.token_env)
 
 
 def _of_harnesses(config: Config) -> Iterator[str]:

@@ -2,8 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 import certifi
@@ -14,6 +14,7 @@ from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.runner.routes import PROXY_PORT, Gateway, Network, Rule
 
 _GATEWAY_PORT = PROXY_PORT + 1
+_FIRST_SERVER_PORT = PROXY_PORT + 10
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -33,6 +34,8 @@ class NetworkAccess:
     key: str = ""
     """The real API key, which the gateway adds."""
     login: Login | None = None
+    servers: Mapping[Gateway, str] = field(default_factory=dict)
+    """The gateways to MCP servers, each with the token that it adds."""
 
     def network(self, hosts: Sequence[str], indexes: Indexes) -> Network:
         rules = [
@@ -41,7 +44,7 @@ class NetworkAccess:
         ]
         certificates = (os.environ[name] for name in CERTIFICATE_VARIABLES if os.environ.get(name))
         trusted = dict.fromkeys((*certificates, certifi.where()))
-        return Network(rules, indexes.listings, self.gateway, list(trusted), self.table)
+        return Network(rules, indexes.listings, self.gateway, list(trusted), self.table, list(self.servers))
 
 
 NO_NETWORK = NetworkAccess(table="")
@@ -51,10 +54,20 @@ NO_NETWORK = NetworkAccess(table="")
 def gateway_to(url: str) -> tuple[Gateway, str]:
     """A gateway to a model's endpoint, and its URL in the sandbox. An endpoint on loopback keeps its own URL."""
     parts, rule = urlsplit(url), Rule.for_url(url)
-    placeholder = f"agent-flow-placeholder-{secrets.token_hex(8)}"
+    placeholder = _placeholder()
     if parts.scheme == "http" and rule.is_loopback and rule.port:
         return Gateway(rule.port, url, placeholder), url
     return Gateway(_GATEWAY_PORT, url, placeholder), f"http://127.0.0.1:{_GATEWAY_PORT}{parts.path}"
+
+
+def gateway_to_server(url: str, number: int, header: str) -> tuple[Gateway, str]:
+    """The same for an MCP server. Each has a port of its own, since two may differ only in their paths."""
+    gateway = Gateway(_FIRST_SERVER_PORT + number, url, _placeholder(), header)
+    return gateway, urlsplit(url)._replace(scheme="http", netloc=f"127.0.0.1:{gateway.port}").geturl()
+
+
+def _placeholder() -> str:
+    return f"agent-flow-placeholder-{secrets.token_hex(8)}"
 
 
 def proxy_variables(network: Network) -> dict[str, str]:

@@ -73,6 +73,8 @@ class RunSecrets(Model):
     env: Mapping[str, str] = {}
     key: str = ""
     """The API key that the gateway adds to the program's requests."""
+    tokens: Sequence[str] = ()
+    """The same for each of `Network.servers`."""
     secrets: Sequence[str] = ()
     """Values to mask in the output."""
 

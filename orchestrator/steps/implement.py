@@ -72,7 +72,14 @@ class Implement:
         folders = StepFolders(checkout.path, self.implementer.files.home, self.context.files.scratch / "packet")
         instructions = await blocking(self.packets.role_prompt, role)
         agent = Agent(
-            role, role, self.config.writer(role), checkout, folders, instructions, schemas.plain("implementer")
+            role,
+            role,
+            self.config.writer(role),
+            checkout,
+            folders,
+            instructions,
+            schemas.plain("implementer"),
+            base=start.base,
         )
         await blocking(self.context.log, role, "begins", f"working, on {agent.config.harness}")
         await self.setup.set_up(start, folders)

@@ -78,7 +78,9 @@ class Plan:
     def _prepare(self, planner: AgentConfig, base: str, comments: Packet) -> tuple[Agent, str]:
         checkout, folders = self.checkouts.create("plan", base, base)
         instructions = self.packets.role_prompt("planner")
-        agent = Agent("planner", "planner", planner, checkout, folders, instructions, schemas.plain("planner"))
+        agent = Agent(
+            "planner", "planner", planner, checkout, folders, instructions, schemas.plain("planner"), base=base
+        )
         self.context.log(agent.label, "begins", f"reading the task and the code, on {planner.harness}")
         packet = self.packets.common(base, base, [], []) | comments
         write_packet(folders.packet, packet)

@@ -72,7 +72,9 @@ class Review:
         panel, reviewer, git = current_panel(subject), self._reviewer(), packets.private_git
         checkout, folders = self.checkouts.create("review", panel.head, panel.base)
         instructions = "\n\n".join(map(packets.role_prompt, ("reviewer", f"lenses/{reviewer.lens}")))
-        agent = Agent("reviewer", assignment.reviewer, reviewer, checkout, folders, instructions, {}, assignment.key)
+        agent = Agent(
+            "reviewer", assignment.reviewer, reviewer, checkout, folders, instructions, {}, assignment.key, panel.base
+        )
         request = review_request(git, subject, panel, assignment, self.agents.checkout_path(agent))
         all_edits = {edit.path: edit for edit in diffs.edits(git, panel.since or panel.base, panel.head)}
         edits = [all_edits[path] for path in assignment.files]

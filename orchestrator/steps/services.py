@@ -18,6 +18,7 @@ from orchestrator.domain.steps import Step
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.admission import Admissions
+from orchestrator.execution.agent_extras import AgentExtras
 from orchestrator.execution.agent_run import AgentServices
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.fresh_checkouts import FreshCheckouts
@@ -123,7 +124,8 @@ class Services:
         admissions = Admissions(context, self.config, self.limits, project.host, project.state)
         errors = ProviderErrors(context, project.provider_pauses, project.config)
         root = project.settings_for(self.subject.base_branch)
-        return AgentServices(context, self.programs, admissions, self.meter, errors, self.limits, root)
+        extras = AgentExtras(self.programs, project.private_git, root)
+        return AgentServices(context, self.programs, admissions, self.meter, errors, self.limits, root, extras)
 
     @cached_property
     def checkouts(self) -> FreshCheckouts:

@@ -83,7 +83,9 @@ class WriteTests:
 
     def _prepare(self, tester: AgentConfig, checkout: GateCheckout) -> tuple[Agent, str]:
         instructions, schema = self.packets.role_prompt(WHO), schemas.plain("implementer")
-        agent = Agent("tester", WHO, tester, checkout.checkout, checkout.folders, instructions, schema)
+        agent = Agent(
+            "tester", WHO, tester, checkout.checkout, checkout.folders, instructions, schema, base=checkout.commit
+        )
         # After an edit there is a change already, and nothing may tell the tester of it.
         task = self.task.but(change=None, plan=None, findings=(), round=1)
         packet = replace(self.packets, subject=task).common(checkout.commit, checkout.commit, [], [])

@@ -45,7 +45,7 @@ class TriageFeedback:
         checkout, folders = self.checkouts.create("triage", head, base)
         schema = schemas.for_review(ReplyForm.of(["prior"]), [], ids)
         instructions = self.packets.role_prompt("triage")
-        agent = Agent("reviewer", reviewer.name, reviewer, checkout, folders, instructions, schema, "of feedback")
+        agent = Agent("reviewer", reviewer.name, reviewer, checkout, folders, instructions, schema, "of feedback", base)
         request = review_request(self.packets.private_git, task, panel, assignment, self.agents.checkout_path(agent))
         self.context.log(agent.label, "begins", f"reading the maintainers' feedback, on {reviewer.harness}")
         packet = self.packets.common(base, head, [], request.findings) | self.packets.diff(base, head)

@@ -38,7 +38,17 @@ class Verify:
         finding = next(finding for finding in self.subject.findings if finding.id == name)
         checkout, folders = self.checkouts.create("verify", panel.head, panel.base)
         instructions = self.packets.role_prompt("verifier")
-        agent = Agent("verifier", name, self.verifier, checkout, folders, instructions, schemas.plain("verifier"), name)
+        agent = Agent(
+            "verifier",
+            name,
+            self.verifier,
+            checkout,
+            folders,
+            instructions,
+            schemas.plain("verifier"),
+            name,
+            panel.base,
+        )
         self.context.log(agent.label, "begins", f"trying to refute it, on {self.verifier.harness}")
         packet = self.packets.common(panel.base, panel.head, [finding.file] if finding.file else [], [finding])
         packet |= self.packets.diff(panel.base, panel.head)

@@ -70,7 +70,9 @@ class Runner:
         if self.handle is None:
             return spawn(command)
         network = Network.parse(self.spec["network"])
-        proxy = Proxy(network, self.secrets["key"], self.folder / "refused", self.notifier.notify)
+        keys = {network.gateway.port: self.secrets["key"]} if network.gateway else {}
+        keys |= dict(zip((server.port for server in network.servers), self.secrets.get("tokens", ()), strict=True))
+        proxy = Proxy(network, keys, self.folder / "refused", self.notifier.notify)
         return self.handle.start(command, proxy)
 
     def _periodic_check(self) -> str | None:

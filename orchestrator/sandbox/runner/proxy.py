@@ -1,7 +1,7 @@
 """A step's only way out of its network.
 
-It serves three kinds of port: an HTTP proxy, a gateway that adds the API key to requests for the model, and a forward
-for each port of the host's loopback that the config allows.
+It serves three kinds of port: an HTTP proxy, gateways that add a key to requests for the model or an MCP server, and a
+forward for each port of the host's loopback that the config allows.
 """
 
 import contextlib
@@ -11,7 +11,7 @@ import select
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -30,9 +30,12 @@ Handler = Callable[[socket.socket], None]
 
 
 class Proxy:
-    def __init__(self, network: Network, key: str, refusals: Path, on_refusal: Callable[[], None]) -> None:
+    def __init__(
+        self, network: Network, keys: Mapping[int, str], refusals: Path, on_refusal: Callable[[], None]
+    ) -> None:
+        """`keys` has each gateway's, by its port."""
         self._on_refusal = on_refusal
-        self.network, self._key, self._refusals = network, key, refusals
+        self.network, self._keys, self._refusals = network, keys, refusals
         self._outbound = Outbound(network)
         self._refused: set[Target] = set()
         self._free_slots = threading.Semaphore(_MAX_CONNECTIONS)
@@ -43,8 +46,8 @@ class Proxy:
             if rule.is_loopback and rule.port
         }
         self._handlers[PROXY_PORT] = self._proxy
-        if network.gateway:
-            self._handlers[network.gateway.port] = self._gateway
+        self._gateways = {gateway.port: gateway for gateway in (network.gateway, *network.servers) if gateway}
+        self._handlers |= {port: partial(self._gateway, gateway) for port, gateway in self._gateways.items()}
 
     @property
     def ports(self) -> list[int]:
@@ -92,7 +95,7 @@ class Proxy:
             if tunnel:
                 client.sendall(_ESTABLISHED)
                 head, rest = Head.read(client)
-            self._relay_to_model(gateway, client, head, rest)
+            self._relay_with_key(gateway, client, head, rest)
         elif tunnel:
             with self._outbound.connect(target) as server:
                 client.sendall(_ESTABLISHED)
@@ -102,31 +105,30 @@ class Proxy:
                 relay(client, server, rest, CloseAfterResponse())
 
     def _gateway_at(self, target: Target) -> Gateway | None:
-        """The gateway, if a proxy request is for its port or for the model's own plain-HTTP address."""
-        if gateway := self.network.gateway:
-            plain = gateway.url.startswith("http:") and target == Target.of(gateway.url)
-            if plain or (Rule(*target, "local").is_loopback and target.port == gateway.port):
-                return gateway
-        return None
+        """A gateway, if a proxy request is for its port or for the model's own plain-HTTP address."""
+        if (model := self.network.gateway) and model.url.startswith("http:") and target == Target.of(model.url):
+            return model
+        return self._gateways.get(target.port) if Rule(*target, "local").is_loopback else None
 
-    def _gateway(self, client: socket.socket) -> None:
-        assert self.network.gateway
-        self._relay_to_model(self.network.gateway, client, *Head.read(client))
+    def _gateway(self, gateway: Gateway, client: socket.socket) -> None:
+        self._relay_with_key(gateway, client, *Head.read(client))
 
-    def _relay_to_model(self, gateway: Gateway, client: socket.socket, head: Head, rest: bytes) -> None:
+    def _relay_with_key(self, gateway: Gateway, client: socket.socket, head: Head, rest: bytes) -> None:
         asked, endpoint = urlsplit(head.first.split(" ")[1] if " " in head.first else ""), urlsplit(gateway.url)
         if not f"{asked.path}/".startswith(f"{endpoint.path}/") or ".." in unquote(asked.path):
-            raise ValueError("it is not for the model's endpoint")
+            raise ValueError("it is not for this gateway's endpoint")
         # Any other credential is dropped. With a stranger's key, an agent could upload files to that account.
+        key, names = self._keys[gateway.port], (name for name, _ in head.headers)
+        credentials = {n for n in names if _CREDENTIAL_HEADER.search(n) or n.lower() == gateway.header.lower()}
         headers = [
-            (name, value.replace(gateway.placeholder, self._key) if _CREDENTIAL_HEADER.search(name) else value)
+            (name, value.replace(gateway.placeholder, key) if name in credentials else value)
             for name, value in head.headers
-            if gateway.placeholder in value or not _CREDENTIAL_HEADER.search(name)
+            if gateway.placeholder in value or name not in credentials
         ]
         # An error may quote the key, and we could not mask it in a compressed reply.
         request = Head(head.first, headers).with_header("Accept-Encoding", "identity")
         url = endpoint._replace(path=asked.path, query=asked.query).geturl()
-        masker = Masker([self._key], same_length=True)
+        masker = Masker([key], same_length=True)
         with self._outbound.send_head(url, request, Rule.for_url(gateway.url)) as server:
             relay(client, server, rest, CloseAfterResponse(masker.feed))
 

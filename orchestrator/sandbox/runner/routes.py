@@ -75,11 +75,13 @@ class Rule(NamedTuple):
 
 
 class Gateway(NamedTuple):
-    """A port in the sandbox that leads to the model's endpoint, and swaps the placeholder for the key."""
+    """A port in the sandbox that leads to the model or an MCP server, and swaps the placeholder for the key."""
 
     port: int
     url: str
     placeholder: str
+    header: str = ""
+    """A header that may hold the placeholder, besides those that usually hold a credential."""
 
 
 class Network(NamedTuple):
@@ -91,11 +93,14 @@ class Network(NamedTuple):
     """Files of certificate authorities to trust, besides the system's."""
     table: str = "sandbox"
     """The config table whose `hosts` would allow more. It is empty if none would."""
+    servers: Sequence[Gateway] = ()
+    """The gateways to MCP servers."""
 
     @classmethod
     def parse(cls, fields: list[Any]) -> "Network":
         rules, listings, gateway, *rest = fields
-        return cls([Rule(*rule) for rule in rules], listings, gateway and Gateway(*gateway), *rest)
+        network = cls([Rule(*rule) for rule in rules], listings, gateway and Gateway(*gateway), *rest)
+        return network._replace(servers=[Gateway(*server) for server in network.servers])
 
     def remedy(self, entry: str) -> str:
         if not self.table:
