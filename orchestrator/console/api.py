@@ -1,4 +1,7 @@
-"""The JSON API, made from the table of operator commands. The console's pages act through it too."""
+"""The JSON API, made from the table of operator commands. The console's pages act through it too.
+
+A GET only reads and a POST acts, except under `/api/commands`, where the command's `entry.writes` says which.
+"""
 
 from functools import partial
 from typing import Any
@@ -7,25 +10,12 @@ from starlette.responses import PlainTextResponse, Response
 
 from orchestrator.actions.commands.base import OperatorCommand
 from orchestrator.actions.commands.table import COMMANDS, ListInbox, Status
-from orchestrator.actions.commands.table import Number as Number
 from orchestrator.console import state_format
-from orchestrator.console.routing import Call, Document, Fields, Routes
+from orchestrator.console.routing import Call, Document, Routes
 from orchestrator.domain.errors import SetupError
 from orchestrator.views.documents import Json
 
 ROUTES = Routes()
-
-
-class ShownHead(Fields):
-    """The body with which a page names the commit that it shows."""
-
-    head: str
-
-
-class Period(Fields):
-    """The query of the page of figures."""
-
-    days: int = 30
 
 
 def _public_route(command: type[OperatorCommand[Any]], call: Call) -> Response:

@@ -11,12 +11,14 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from orchestrator.console import api, live, metrics, pages, sign_in
+from orchestrator.console import api, live, looks, metrics, pages, sign_in, task_routes
 from orchestrator.console.auth import AuthMiddleware
 from orchestrator.console.routing import Document, failure
 from orchestrator.domain.errors import SetupError
 from orchestrator.project.project import Project
 
+READING = (*pages.ROUTES, *task_routes.ROUTES, *metrics.ROUTES, Route("/live", live.changes))
+"""Routes that change nothing."""
 _THREADS = 4
 """The console has its own threads, so that slow pages cannot starve the scheduler."""
 
@@ -24,11 +26,10 @@ _THREADS = 4
 def application(project: Project, closing: anyio.Event) -> ASGIApp:
     app = Starlette(
         routes=[
-            *pages.ROUTES,
+            *READING,
             *api.ROUTES,
+            *looks.ROUTES,
             *sign_in.ROUTES,
-            *metrics.ROUTES,
-            Route("/live", live.changes),
             Route("/healthz", _health),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         ],

@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from orchestrator.console.routing import failure
+from orchestrator.console.urls import route_path
 from orchestrator.domain.errors import FlowError, Refused
 from orchestrator.project.project import Project
 
@@ -41,7 +42,7 @@ class AuthMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                caching = "no-cache" if scope["path"].startswith("/static/") else "no-store"
+                caching = "no-cache" if route_path(scope).startswith("/static/") else "no-store"
                 MutableHeaders(scope=message).update(_HEADERS | {"Cache-Control": caching})
             await send(message)
 
@@ -62,7 +63,7 @@ class AuthMiddleware:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         bearer = bearer.strip() if scheme.lower() == "bearer" else ""
         token = request.state.token = bearer or request.cookies.get(cookie_name(self.project), "")
-        if not _OPEN_TO_ALL.fullmatch(request.scope["path"]):
+        if not _OPEN_TO_ALL.fullmatch(route_path(request.scope)):
             request.state.operator = token and self.project.store.tokens.holder(token)
             if not request.state.operator:
                 raise Refused("unauthorized", "This needs a valid token. `agent-flow console --json` prints one.")

@@ -1,4 +1,4 @@
-"""Tells an open page when to fetch itself again. It polls at the store only while a page is open."""
+"""Tells an open page when to fetch itself again. It polls the store only while a page is open."""
 
 from collections.abc import AsyncIterator
 
@@ -12,14 +12,15 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.project.project import Project
 
 _POLL_SECONDS = 0.5
-_POLLS_PER_HEARTBEAT = 30
-"""The heartbeat keeps a proxy from closing the stream. The token is checked again with each."""
+_POLLS_PER_HEARTBEAT = 8
+"""The version is sent again this often, so that a page notices silence. The token is checked again each time."""
 
 
 def _page_version(project: Project, task_id: int | None) -> str:
     written = project.host.task_log(task_id).size if task_id else 0
     troubles = hash(repr(project.daemon.find()))
-    return f"{project.store.listing.version()}-{written}-{troubles}-{clock.local_now().date()}"
+    minute = int(clock.now() // 60)  # For what changes with no write to the store: the day, the config, the disk.
+    return f"{project.store.listing.version()}-{written}-{troubles}-{minute}"
 
 
 async def changes(request: Request) -> Response:
@@ -37,7 +38,7 @@ async def changes(request: Request) -> Response:
                 if polls % _POLLS_PER_HEARTBEAT == 0:
                     if not await to_thread.run_sync(project.store.tokens.holder, request.state.token):
                         return
-                    yield ":\n\n"
+                    last = None
                 if (now := await to_thread.run_sync(_page_version, project, task_id)) != last:
                     yield f"data: {(last := now)}\n\n"
             except SetupError:  # The browser connects again, and is then told why.

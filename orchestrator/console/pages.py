@@ -1,73 +1,42 @@
-"""The pages. Each reads a bounded number of tasks, however many there are."""
+"""The pages that list things. Like all pages they only read: whatever a button does goes through the API."""
 
 from typing import Annotated, get_args
 
 from pydantic import Field
 from starlette.responses import Response
 
-from orchestrator.actions.stats import compute_stats
-from orchestrator.actions.status import overview
-from orchestrator.console import diffs
-from orchestrator.console.annotated_diff import unchecked_marks
-from orchestrator.console.api import Number, Period, ShownHead
-from orchestrator.console.routing import Call, Fields, Routes
-from orchestrator.console.task_page import TaskPage
-from orchestrator.console.templating import render
-from orchestrator.domain.errors import SetupError
+from orchestrator.actions.stats import OUTCOMES, compute_stats
+from orchestrator.console.frame import PagedQuery, PageQuery, Paging, page
+from orchestrator.console.routing import Call, Routes
 from orchestrator.domain.waiting import Status
-from orchestrator.views.documents import Json
-from orchestrator.views.evidence import EvidenceView
-from orchestrator.workspace.git import GitError
+from orchestrator.store.search import Order, Search
 
 ROUTES = Routes()
 _INBOX_ROWS = 12
 _COLUMN_CARDS = 6
 _LIST_ROWS = 50
-WholeCommit = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
 
 
-class PageQuery(Fields, extra="ignore"):
-    """Chats and mail programs add parameters of their own to a link."""
-
-    page: Annotated[int, Field(ge=1, le=10**6)] = 1
+class SearchQuery(PagedQuery):
+    q: Annotated[str, Field(max_length=500)] = ""
+    label: str = ""
     status: Status | None = None
-    since: bool = False
-    resolution: bool = False
+    order: Order | None = None
 
 
-class BlockQuery(Fields):
-    old: WholeCommit
-    new: WholeCommit
-    file: Number
-    block: Number
-    task: Number | None = None
-    """The task whose unchecked lines to mark."""
-
-
-def _page(call: Call, template: str, stream: str | None = "live", **values: object) -> Response:
-    project = call.project
-    return render(
-        call.request,
-        template,
-        stream=stream,
-        repository=project.root.name,
-        operator=project.operator,
-        overview=overview(project, []),
-        budget=project.config().budget,
-        inbox_size=project.store.inbox.count(),
-        **values,
-    )
+class Period(PageQuery):
+    days: int = 30
 
 
 @ROUTES.get("/")
 def home(call: Call) -> Response:
-    store, page = call.project.store, call.query(PageQuery).page
-    return _page(
+    store = call.project.store
+    paging = Paging(call.query(PagedQuery).page, _INBOX_ROWS, store.inbox.count())
+    return page(
         call,
         "home.html",
-        inbox=store.inbox.oldest(_INBOX_ROWS, (page - 1) * _INBOX_ROWS),
-        page=page,
-        rows=_INBOX_ROWS,
+        inbox=store.inbox.oldest(paging.rows, paging.skip),
+        paging=paging,
         counts=store.listing.counts(),
         columns={s: store.listing.latest(s, _COLUMN_CARDS) for s in get_args(Status) if s != "cancelled"},
     )
@@ -75,55 +44,40 @@ def home(call: Call) -> Response:
 
 @ROUTES.get("/tasks")
 def listed(call: Call) -> Response:
-    listing, view = call.project.store.listing, call.query(PageQuery)
-    return _page(
+    listing, query = call.project.store.listing, call.query(SearchQuery)
+    numbers = listing.find(Search(query.q, query.label, query.status, query.order))
+    paging = Paging(query.page, _LIST_ROWS, len(numbers))
+    return page(
         call,
         "tasks.html",
-        tasks=listing.latest(view.status, _LIST_ROWS, (view.page - 1) * _LIST_ROWS),
-        view=view,
-        rows=_LIST_ROWS,
+        rows=listing.by_number(numbers[paging.shown]),
+        query=query.model_dump(exclude={"page"}),
+        paging=paging,
         counts=dict.fromkeys(get_args(Status), 0) | listing.counts(),
     )
 
 
-@ROUTES.get("/tasks/{id}")
-def task(call: Call) -> Response:
-    """A page that is refreshing itself names the diff that it has, and is not sent that again."""
-    query = call.query(PageQuery)
-    task_page = TaskPage(call.project, call.task, only_new=query.since, wants_resolution=query.resolution)
-    has_diff = call.request.headers.get("x-diff") == task_page.diff_version
-    return _page(
+@ROUTES.get("/queue")
+def queues(call: Call) -> Response:
+    store = call.project.store
+    positions, order = store.merge_queue.positions(), store.listing.start_order()
+    paging = Paging(call.query(PagedQuery).page, _LIST_ROWS, len(order.numbers))
+    return page(
         call,
-        "task.html",
-        stream=f"live?task={call.task.id}",
-        task=call.task,
-        view=task_page.view,
-        task_page=task_page,
-        has_diff=has_diff,
+        "queue.html",
+        merging=store.listing.by_number(list(positions)[:_LIST_ROWS]),
+        merging_total=len(positions),
+        starting=store.listing.by_number(order.numbers[paging.shown]),
+        ready=[place.task for place in order.ready],
+        paging=paging,
     )
 
 
-@ROUTES.post("/tasks/{id}/seen")
-def seen(call: Call) -> Json:
-    if call.task.head == call.body(ShownHead).head:
-        call.project.store.last_seen.note(call.task.id, call.project.operator, call.task.current_change)
-    return {}
-
-
-@ROUTES.get("/lines")
-def lines(call: Call) -> Response:
-    """A part of a long diff, as it scrolls into view."""
-    wanted = call.query(BlockQuery)
-    try:
-        file = diffs.between(call.project.private_git, wanted.old, wanted.new)[wanted.file]
-        block = file.blocks[wanted.block]
-    except (GitError, IndexError):
-        raise SetupError("not_found", "The diff has no such part.") from None
-    evidence = call.project.store.task(wanted.task).evidence if wanted.task else None
-    marks = unchecked_marks(file, EvidenceView(evidence).unchecked) if evidence and evidence.head == wanted.new else {}
-    return render(call.request, "lines.html", lines=diffs.highlighted(file.path, block), unchecked=marks)
+@ROUTES.get("/rules")
+def rules(call: Call) -> Response:
+    return page(call, "rules.html", rules=call.project.store.suppressions.all())
 
 
 @ROUTES.get("/figures")
 def charts(call: Call) -> Response:
-    return _page(call, "figures.html", stream=None, figures=compute_stats(call.project, call.query(Period).days))
+    return page(call, "figures.html", figures=compute_stats(call.project, call.query(Period).days), outcomes=OUTCOMES)

@@ -13,7 +13,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from orchestrator.console.advice import for_browser
 from orchestrator.console.templating import render
+from orchestrator.console.urls import route_path
 from orchestrator.domain.attachments import MAX_TOTAL_BYTES, TOO_MUCH
 from orchestrator.domain.errors import FlowError, Refused, SetupError
 from orchestrator.domain.model import Model
@@ -72,12 +74,16 @@ class Call:
         operator = getattr(self.request.state, "operator", None)
         return project.acting_as(operator) if operator else project
 
-    @cached_property
-    def task(self) -> Task:
+    @property
+    def task_id(self) -> int:
         number = self.request.path_params["id"]
         if not (number.isascii() and number.isdecimal() and len(number) < 16):
             raise SetupError("no_such_task", f"A task's id is a number, not {one_line(number, 40)!r}.")
-        return self.project.store.task(int(number))
+        return int(number)
+
+    @cached_property
+    def task(self) -> Task:
+        return self.project.store.task(self.task_id)
 
     def body(self, fields: type[F], **from_path: object) -> F:
         """The JSON body as a model. The route's path may give some of its fields, which the body then may not."""
@@ -161,8 +167,9 @@ def failure(request: Request, error: FlowError) -> Response:
     status = _STATUS_BY_CODE.get(error.code) or (
         503 if isinstance(error, StoreError) else 409 if isinstance(error, Refused) else 400
     )
-    response: Response = Document({"error": {"code": error.code, "message": error.message}}, status)
-    if "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith("/api/"):
+    message = for_browser(error.message) if "x-console" in request.headers else error.message
+    response: Response = Document({"error": {"code": error.code, "message": message}}, status)
+    if "text/html" in request.headers.get("accept", "") and not route_path(request.scope).startswith("/api/"):
         response = render(request, "sign_in.html" if status == 401 else "error.html", status, error=error)
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from orchestrator.actions.overlaps import with_overlaps
-from orchestrator.actions.tasks import before_resolution
+from orchestrator.actions.tasks import before_resolution, on_present_base
 from orchestrator.console import diffs
 from orchestrator.console.annotated_diff import LINKED_RANGES, AnnotatedDiff
+from orchestrator.console.looks import last_look
 from orchestrator.domain import events
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.findings import Finding
-from orchestrator.domain.plans import Overlap
 from orchestrator.domain.tasks import Task
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
@@ -24,7 +23,6 @@ from orchestrator.views.task import TaskView
 from orchestrator.views.timeline import TimelineEntry, timeline
 from orchestrator.workspace.git import GitError
 
-_LONGEST_HEADING = 300
 _LOG_ENTRIES = 200
 _GATE_OUTPUT_BYTES = 4000
 
@@ -33,9 +31,13 @@ _GATE_OUTPUT_BYTES = 4000
 class TaskPage:
     project: Project
     task: Task
-    only_new: bool
-    """Show only what has changed since the operator last looked."""
+    wants_only_new: bool
+    """Show only what has changed since the operator last looked, if they have."""
     wants_resolution: bool = False
+
+    @property
+    def only_new(self) -> bool:
+        return self.wants_only_new and self.last_seen is not None
 
     @property
     def only_resolution(self) -> bool:
@@ -44,10 +46,6 @@ class TaskPage:
     @cached_property
     def view(self) -> TaskView:
         return TaskView(self.task)
-
-    @cached_property
-    def overlaps(self) -> tuple[Overlap, ...]:
-        return with_overlaps(self.project, [self.task])[0].overlaps
 
     @cached_property
     def waiting_since(self) -> float | None:
@@ -92,15 +90,14 @@ class TaskPage:
         return self.unchecked[:LINKED_RANGES]
 
     @property
-    def question(self) -> list[str]:
-        """The escalation as a heading and further lines. The page has its own sections for findings and history."""
-        escalation = self.task.escalation
-        if escalation is None:
-            return []
-        question = escalation.shown_question or ""
-        fits_heading = len(question) <= _LONGEST_HEADING and "\n" not in question
-        opening = [escalation.headline] if fits_heading else [escalation.problem, question]
-        return [*opening, *escalation.details, *(() if self.view.in_the_way else escalation.objection_lines())]
+    def details(self) -> str:
+        """The escalation's further lines. The page has its own sections for findings and history."""
+        asked = self.task.escalation
+        return "\n".join((*asked.details, *(() if self.view.in_the_way else asked.objection_lines()))) if asked else ""
+
+    @property
+    def artifacts(self) -> list[str]:
+        return self.project.store.artifact_names(self.task.id)
 
     @cached_property
     def grid(self) -> Grid:
@@ -114,16 +111,19 @@ class TaskPage:
     def log(self) -> list[LogEntry]:
         return self.project.host.task_log(self.task.id).last(_LOG_ENTRIES)
 
+    @cached_property
+    def _history(self) -> list[events.Event]:
+        return list(map(_as_event, self.project.store.events(self.task.id)))
+
     @property
     def timeline(self) -> list[TimelineEntry]:
-        store = self.project.store
-        logged = (_as_event(row) for row in store.events(self.task.id))
-        return timeline(logged, store.inbox.of_task(self.task.id))
+        return timeline(self._history, self.project.store.inbox.of_task(self.task.id))
 
     @cached_property
     def last_seen(self) -> SeenCommit | None:
-        head = self.task.head
-        return next(iter(self.project.store.last_seen.before(self.task.id, self.project.operator, head or "")), None)
+        operator = self.project.operator
+        shown = self.project.store.last_seen.before(self.task.id, operator, self.task.head or "")
+        return last_look(shown, self._history, operator)
 
     @cached_property
     def diff_version(self) -> str:
@@ -135,6 +135,7 @@ class TaskPage:
             self.view.findings,
             self.sections,
             self.view.dismissable,
+            self.view.resolution,
             self.unchecked,
         )
         return hashlib.sha256(ascii(shown).encode()).hexdigest()[:16]
@@ -145,19 +146,19 @@ class TaskPage:
         private_git, change = self.project.private_git, self.task.change
         if change is None:
             return None
-        seen = self.last_seen if self.only_new else None
-        old = seen.head if seen else change.base
         try:
             self.project.host.fetch_branch(self.task)
-            old = before_resolution(self.project, self.task) if self.only_resolution else old
+            old = self._old_side(change.base)
             files = diffs.between(private_git, old, change.head)
-            if seen and seen.base != change.base:  # Leave out the files that only the base has changed.
-                own = {file.path for file in change.classification.files}
-                own |= {file.path for file in diffs.between(private_git, seen.base, seen.head)}
-                files = tuple(file for file in files if file.path in own)
         except (GitError, ForgeUnavailable, ForgeRefused):
             return None
         return AnnotatedDiff.of(old, change.head, files, self._still_placed, self.unchecked)
+
+    def _old_side(self, base: str) -> str:
+        if self.only_new and (seen := self.last_seen):
+            # Against the old commit itself, a round that undid the base's newer work would seem to change nothing.
+            return seen.head if seen.base == base else on_present_base(self.project, self.task, seen.base, seen.head)
+        return before_resolution(self.project, self.task) if self.only_resolution else base
 
 
 def _as_event(row: dict[str, object]) -> events.Event:

@@ -11,8 +11,12 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
+from orchestrator.console.advice import for_browser
+from orchestrator.console.markdown import markdown, with_code
+from orchestrator.console.urls import Urls
+from orchestrator.domain.attachments import MAX_TOTAL_BYTES
 from orchestrator.domain.text import one_line, printable, without_colour
-from orchestrator.views import phrases
+from orchestrator.views import effects, phrases
 from orchestrator.views.repro import script_summary
 from orchestrator.views.task import TaskView
 
@@ -47,9 +51,13 @@ _environment = Environment(
 )
 _environment.filters |= {
     "words": lambda name: name.replace("_", " "),
-    "short": lambda commit: commit[:10],
+    "short": lambda commit: commit[:12],
     "dollars": lambda amount: f"${amount:,.2f}",
     "distinct": _distinct,
+    "markdown": markdown,
+    "with_code": with_code,
+    "ours": lambda message: with_code(for_browser(message or "")),
+    "for_browser": for_browser,
     "moment": _moment,
     "one_line": one_line,
     "plain": without_colour,
@@ -60,10 +68,15 @@ _environment.filters |= {
     "without_email": phrases.without_email,
     "view": TaskView,
 }
+_environment.globals |= {
+    "most_attached_bytes": MAX_TOTAL_BYTES,
+    "effect_of_attaching": effects.ATTACHING,
+    "effect_of_pausing": effects.PAUSING,
+    "effect_of_removing": effects.REMOVING_A_RULE,
+    "effect_of_reworking": effects.REWORKING,
+}
 _environment.tests["web_address"] = lambda value: isinstance(value, str) and bool(re.match("https?://", value))
 
 
 def render(request: Request, template: str, status_code: int = 200, /, **values: object) -> HTMLResponse:
-    """Links start from `root`, which is relative, so that a proxy may serve the console under any path."""
-    root = "../" * (request.scope["path"].count("/") - 1) or "./"
-    return HTMLResponse(_environment.get_template(template).render(root=root, **values), status_code)
+    return HTMLResponse(_environment.get_template(template).render(url=Urls.of(request.scope), **values), status_code)

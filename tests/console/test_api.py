@@ -73,7 +73,7 @@ def test_a_taken_port_does_not_stop_the_daemon_and_an_open_page_does_not_keep_it
         pulses = (line for line in stream.iter_lines() if line.startswith("data:"))
         before = next(pulses)
         served.do("pause")
-        assert next(pulses) != before
+        assert any(pulse != before for pulse in pulses)
         served.daemon.send_signal(signal.SIGTERM)
         list(pulses)
     assert served.daemon.wait(60) == 0

@@ -4,7 +4,7 @@ import re
 import time
 from unittest import mock
 
-from orchestrator.console import api, metrics, pages
+from orchestrator.console import api, app, looks
 
 NEW_TASK = {"text": "A task"}
 
@@ -20,11 +20,11 @@ def sign_in(client):
 
 def test_every_page_and_action_needs_a_token(client):
     client.post("/api/tasks", json=NEW_TASK)
-    routes = [(min(route.methods), route.path) for route in (*pages.ROUTES, *api.ROUTES, *metrics.ROUTES)]
+    routes = [(min(route.methods), route.path) for route in (*app.READING, *api.ROUTES, *looks.ROUTES)]
 
     for header in ("", "Bearer", "Bearer af_wrong", "Basic Um9iaW46"):
         client.headers["Authorization"] = header
-        for method, path in [*routes, ("GET", "/live"), ("POST", "/sign-out"), ("GET", "/unknown")]:
+        for method, path in [*routes, ("POST", "/sign-out"), ("GET", "/unknown")]:
             response = client.request(method, re.sub(r"\{.*?\}", "1", path), headers=ours(client))
             assert (response.status_code, response.headers["WWW-Authenticate"]) == (401, "Bearer"), path
     page = client.get("/tasks/1", headers={"Accept": "text/html"})

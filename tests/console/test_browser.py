@@ -7,8 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from orchestrator.bootstrap import open_project
-from tests.support.world import blocker, rejecting, require, until
+from tests.support.world import blocker, rejecting, require
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script><b id=planted>"
 expect.set_options(timeout=60_000)
@@ -96,8 +95,8 @@ def test_rework_and_then_a_stale_approval_is_refused_and_the_switch_shows_what_i
     answer(page, "r", "Add a second file")
     expect(page.locator("#diff")).to_contain_text("second.txt")
     expect(page.locator("#decision")).to_contain_text("Approve")
-    project = open_project(served.repo)
-    until(lambda: project.store.last_seen.before(1, project.operator, "")[0].head == project.store.task(1).head)
+    with page.expect_response("**/seen"):
+        page.reload()
     assert "Add a second file" in served.calls("implementer")[1].prompt
 
     page.keyboard.press("a")

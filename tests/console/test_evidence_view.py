@@ -144,9 +144,8 @@ def test_the_diff_marks_unchecked_lines_also_in_parts_that_come_later_and_since_
     first = world.run()
 
     page = client.get("/tasks/1").text
-    address = html.unescape(re.search('data-lines="([^"]*)"', page)[1])
-    [part] = [html.unescape(found) for found in re.findall('data-part="([^"]*block=3)"', page)]
-    later = client.get(f"/{address}&{part}").raise_for_status().text
+    [address] = map(html.unescape, re.findall(r'data-source="\.\.([^"]*block=3[^"]*)"', page))
+    later = client.get(address).raise_for_status().text
 
     assert "No test notices line 1:</b> the tests pass with this reverted" in page
     assert later.count('class="line added unchecked"') == 200
@@ -158,4 +157,4 @@ def test_the_diff_marks_unchecked_lines_also_in_parts_that_come_later_and_since_
     since = client.get("/tasks/1?since=1").text
     assert 'class="line same unchecked"' in since
     assert 'class="line added unchecked"' in since
-    assert "unchecked" not in client.get(f"/{address}&{part}").raise_for_status().text
+    assert "unchecked" not in client.get(address).raise_for_status().text

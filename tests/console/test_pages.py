@@ -54,7 +54,9 @@ def test_an_agents_long_question_is_shown_whole_with_its_lines(world, client):
     world.script(implementer=[{"reply": {"status": "needs_human", "question": question}}])
 
     assert question in world.escalation()["summary"]
-    assert question in text_of(client.get("/tasks/1"))
+    asked = re.search(r'(?s)id="question">(.*?)class="choices"', client.get("/tasks/1").text)[1]
+    assert "Which one?\nSo far:\n" in asked
+    assert asked.count(f"{'An option. ' * 30}Last.") == 9
     assert world.flow("show", 1).out.count("Last.") == 9
 
 

@@ -13,13 +13,15 @@ document.addEventListener("keydown", (event) => {
   const dialog = document.querySelector("dialog[open]");
   const modified = event.ctrlKey || event.metaKey;
   if (dialog && modified && event.key === "Enter") dialog.querySelector("form")?.requestSubmit();
-  if (dialog || modified || event.altKey || event.key.length > 1) return;
+  const isTyping = event.target.matches("textarea, select, input:not([type=checkbox])");
+  if (dialog || isTyping || modified || event.altKey || event.key.length > 1) return;
   if (event.key === "j" || event.key === "k") return move(event.key === "j" ? 1 : -1);
   const named = `[data-key="${CSS.escape(event.key)}"]`;
   const selected = document.activeElement.closest(".finding");
   const control = visible(named, selected && event.key === "d" ? selected : document)[0];
   if (control && !event.repeat) {
     event.preventDefault();
-    control.click();
+    if (control.matches("input")) control.focus();
+    else control.click();
   }
 });

@@ -1,7 +1,5 @@
 // Fetches the blocks of a long diff as they near the screen.
 
-import { address } from "./requests.js";
-
 const RETRY_MS = 3000;
 const watcher = new IntersectionObserver(
   (entries) => entries.filter((entry) => entry.isIntersecting).forEach((entry) => load(entry.target)),
@@ -10,17 +8,16 @@ const watcher = new IntersectionObserver(
 
 async function load(block) {
   watcher.unobserve(block);
-  const { lines } = block.closest("[data-lines]").dataset;
-  const response = await fetch(address(`${lines}&${block.dataset.part}`)).catch(() => null);
+  const response = await fetch(block.dataset.source).catch(() => null);
   block.classList.toggle("failed", !response?.ok);
   if (!response?.ok) return void setTimeout(() => watcher.observe(block), RETRY_MS);
   block.replaceChildren(...new DOMParser().parseFromString(await response.text(), "text/html").body.children);
   block.classList.add("fetched");
-  delete block.dataset.part;
+  document.dispatchEvent(new Event("updated"));
 }
 
 export function loadLinesNear(region) {
-  for (const block of region.querySelectorAll(".block[data-part]")) {
+  for (const block of region.querySelectorAll(".block[data-source]:not(.fetched)")) {
     block.style.setProperty("--size", block.dataset.size);
     watcher.observe(block);
   }

@@ -1,23 +1,28 @@
-// Keeps the page current: when the daemon says that something changed, the page is fetched again,
-// and each [data-live] region that differs is replaced.
+// Keeps the page current. When the daemon says that something changed, the page is fetched again, and each
+// [data-live] region is brought up to date. Those that are also [data-pinned] belong to the commit on screen.
 
 import { loadLinesNear } from "./lines.js";
-import { address, post } from "./requests.js";
+import { morph } from "./morph.js";
+import { post } from "./requests.js";
 import { spellTimes } from "./times.js";
 
 const page = document.body.dataset;
 const RECONNECT_MS = 3000;
+const SILENCE_MS = 12000; // Three of the daemon's heartbeats.
+const FETCH_MS = 30000;
 const regions = (of) => [...of.querySelectorAll("[data-live]")];
 const served = new Map(regions(document).map((region) => [region.id, region.outerHTML]));
 const show = (id, shown) => (document.getElementById(id).hidden = !shown);
 const asks = () => document.querySelector("[data-asks]") !== null;
+const isWriting = () => document.querySelector("#asking[open], .draft:focus-within") !== null;
 
 /** Once a commit has been put up for a decision, no other takes its place unnoticed. */
 let pinned = asks();
-let stream, busy, again, noted, decisions = 0;
+let stream, watchdog, version, busy, again, decisions = 0;
 
-export function decided() {
-  pinned = false;
+/** After an answer that asks for another commit, the page follows the task until the next question. */
+export function follow() {
+  pinned = "moved" in page;
   decisions += 1;
 }
 
@@ -27,46 +32,44 @@ export async function refresh() {
   try {
     const before = decisions;
     const headers = { "X-Diff": document.getElementById("diff")?.dataset.version ?? "" };
-    const response = await fetch(location.href, { headers });
-    if (response.status === 401) return location.reload();
+    const response = await fetch(location.href, { headers, signal: AbortSignal.timeout(FETCH_MS) });
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     // A page that was fetched before a decision would put the question that it answered back up.
     if (response.ok && before === decisions) take(fresh);
-    show("offline", !response.ok);
+    show("signed-out", response.status === 401);
+    if (response.ok || response.status === 401) show("offline", false);
+    else lost();
   } catch {
-    show("offline", true);
-  } finally {
-    busy = false;
-    if (again) (again = false), refresh();
+    lost();
   }
+  if (page.pace) await new Promise((resolve) => setTimeout(resolve, page.pace));
+  busy = false;
+  if (again) (again = false), refresh();
+}
+
+function lost() {
+  version = undefined;
+  show("offline", true);
 }
 
 function take(fresh) {
-  const { head } = fresh.body.dataset;
+  const { head, seen } = fresh.body.dataset;
+  const moved = head !== page.head && (pinned || isWriting());
   if (page.task) {
-    const moved = head !== page.head && (pinned || document.querySelector("#asking[open]") !== null);
     show("moved", moved);
-    if (moved) return void (pinned = true);
-    page.head = head;
+    document.body.toggleAttribute("data-moved", moved);
+    if (!moved) Object.assign(page, { head, seen });
   }
   document.title = fresh.title;
   for (const region of regions(fresh)) {
-    if (served.get(region.id) !== region.outerHTML) replace(document.getElementById(region.id), region);
+    const old = document.getElementById(region.id);
+    if (served.get(region.id) === region.outerHTML || (moved && "pinned" in region.dataset)) continue;
+    served.set(region.id, region.outerHTML);
+    morph(old, region);
+    enliven(old);
   }
-  pinned ||= asks();
-  noteLook();
-}
-
-/** Keeps what the operator has unfolded, and their focus. */
-function replace(old, region) {
-  served.set(region.id, region.outerHTML);
-  for (const details of old.querySelectorAll("details[id]:not(.file)")) {
-    region.querySelector(`#${details.id}`)?.toggleAttribute("open", details.open);
-  }
-  const focused = old.contains(document.activeElement) && document.activeElement.id;
-  old.replaceWith(region);
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  enliven(region);
+  pinned ||= moved || asks();
+  document.dispatchEvent(new Event("updated"));
 }
 
 function enliven(region) {
@@ -74,27 +77,42 @@ function enliven(region) {
   loadLinesNear(region);
 }
 
-function noteLook() {
-  if (!page.head || page.head === noted || document.hidden) return;
-  noted = page.head;
-  post(`tasks/${page.task}/seen`, { head: noted }).catch(() => (noted = null));
+/** For when the page is opened or answered. A commit that only came by while the page was open is not counted. */
+export async function noteLook() {
+  if (page.seen && page.head) await post(page.seen, { head: page.head }).catch(() => {});
+}
+
+function expectHeartbeat() {
+  clearTimeout(watchdog);
+  watchdog = setTimeout(() => (lost(), listen()), SILENCE_MS);
+}
+
+function hangUp() {
+  stream?.close();
+  clearTimeout(watchdog);
 }
 
 /** A browser allows a host six connections, so a hidden tab gives up its stream. */
 function listen() {
-  stream?.close();
-  if (document.hidden || !page.stream) return;
-  noteLook();
-  stream = new EventSource(address(page.stream));
-  stream.onmessage = refresh;
+  hangUp();
+  if (document.hidden) return;
+  expectHeartbeat();
+  stream = new EventSource(page.stream);
+  stream.onmessage = ({ data }) => {
+    expectHeartbeat();
+    if (data !== version) (version = data), refresh();
+  };
   stream.onerror = () => {
+    hangUp();
     refresh();
-    if (stream.readyState === EventSource.CLOSED) setTimeout(listen, RECONNECT_MS);
+    watchdog = setTimeout(listen, RECONNECT_MS);
   };
 }
 
 document.addEventListener("visibilitychange", listen);
-addEventListener("pagehide", () => stream?.close());
+addEventListener("pagehide", hangUp);
 addEventListener("pageshow", ({ persisted }) => persisted && listen());
+if (document.hidden) document.addEventListener("visibilitychange", noteLook, { once: true });
+else noteLook();
 enliven(document.body);
 listen();

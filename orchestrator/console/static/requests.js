@@ -1,16 +1,26 @@
-// Talking to the daemon.
+// Talking to the daemon. Every address comes from the page, where the server has made it.
 
-export const address = (path) => new URL(document.body.dataset.root + path, location.href);
+const PATIENCE_MS = 30000;
 
 /** Resolves to the reply's document, or rejects with words for the operator. */
-export async function post(path, body) {
-  const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(address(path), options).catch(() => {
-    throw new Error("The daemon does not answer. Is `agent-flow serve` running?");
+export async function post(address, body) {
+  const headers = { "Content-Type": "application/json", "X-Console": "1" };
+  const options = { method: "POST", headers, body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) };
+  const response = await fetch(address, options).catch(() => {
+    throw new Error("The daemon did not answer, so this may or may not have been done.");
   });
   const reply = await response.json().catch(() => ({}));
+  if (response.status === 401 && "drafts" in document.body.dataset) {
+    throw new Error("Your session has ended. Reload the page to sign in again. What you typed is kept.");
+  }
   if (!response.ok) throw new Error(reply.error?.message ?? `The request failed with status ${response.status}.`);
   return reply;
+}
+
+/** Sets an element's text, with what is in backticks as code. */
+export function say(element, text = "") {
+  const code = (textContent) => Object.assign(document.createElement("code"), { textContent });
+  element.replaceChildren(...text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? code(part) : part)).filter(Boolean));
 }
 
 /** Runs `send` on each submit. A refusal is shown in the form, which keeps what was typed. */
@@ -19,8 +29,9 @@ export function onSubmit(form, send) {
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (button.disabled) return;
-    [button.disabled, problem.textContent] = [true, ""];
-    await send(form.elements).catch((error) => (problem.textContent = error.message));
+    button.disabled = true;
+    say(problem);
+    await send(form.elements).catch((error) => say(problem, error.message));
     button.disabled = false;
   });
 }

@@ -1,13 +1,13 @@
 // A link carries its code after the #, where no server or proxy logs it.
 
-import { address, onSubmit, post } from "./requests.js";
+import { onSubmit, post } from "./requests.js";
 
 const form = document.getElementById("sign-in");
 const isOwnPage = location.pathname.endsWith("/sign-in");
 
 onSubmit(form, async ({ token }) => {
-  await post("sign-in", { token: token.value });
-  if (isOwnPage) location.replace(address(""));
+  await post(form.dataset.post, { token: token.value });
+  if (isOwnPage) location.replace(form.dataset.home);
   else location.reload();
 });
 

@@ -11,6 +11,9 @@ function relative(moment) {
   return seconds > 0 ? `in ${span}` : `${span} ago`;
 }
 
+/** For what has yet to happen, however late it is. */
+const due = (moment) => (moment - Date.now() > 1000 ? relative(moment) : "any moment now");
+
 const formats = {
   today: new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" }),
   earlier: new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" }),
@@ -21,9 +24,9 @@ const clock = (moment) => formats[moment.toDateString() === new Date().toDateStr
 export function spellTimes(region, selector = "time") {
   for (const time of region.querySelectorAll(selector)) {
     const moment = new Date(time.dateTime);
-    const text = time.dataset.style === "relative" ? relative(moment) : clock(moment);
+    const text = { relative, due, clock }[time.dataset.style](moment);
     if (time.textContent !== text) [time.textContent, time.title] = [text, formats.whole.format(moment)];
   }
 }
 
-setInterval(() => spellTimes(document, "time[data-style=relative]"), EVERY_MS);
+setInterval(() => spellTimes(document, "time:not([data-style=clock])"), EVERY_MS);

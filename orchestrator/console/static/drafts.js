@@ -1,0 +1,14 @@
+// What has been typed and not sent. It is kept in this browser, apart for each repository and operator.
+
+const prefix = `${document.body.dataset.drafts}/`;
+
+export const readDraft = (name) => JSON.parse(localStorage.getItem(prefix + name));
+export const saveDraft = (name, value) => localStorage.setItem(prefix + name, JSON.stringify(value));
+export const dropDraft = (name) => localStorage.removeItem(prefix + name);
+export const isDraft = (key, name) => key === prefix + name;
+
+export function dropAllDrafts() {
+  for (const key of Object.keys(localStorage)) if (key.startsWith(prefix)) localStorage.removeItem(key);
+}
+
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
