@@ -24,7 +24,7 @@ from orchestrator.standalone.run import review_source
 from orchestrator.standalone.targets import ReviewSource
 from orchestrator.workspace.files import locked
 
-_KEYS_THAT_AFFECT_REVIEWS = {"harnesses", "reviewers", "verifier", "review", "paths"}
+_KEYS_THAT_AFFECT_REVIEWS = {"harnesses", "mcp", "reviewers", "verifier", "review", "paths"}
 
 
 class EvalInterrupted(FlowError):
