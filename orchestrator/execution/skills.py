@@ -58,6 +58,8 @@ def install(folders: Sequence[SkillFolder], packet: Path, report: Callable[[str]
         try:
             files = folder.read()
             fields = front_matter(decode_prose(files[_MAIN_FILE][0]))
+            if not fields["description"]:
+                raise ValueError(f"its {_MAIN_FILE} does not say what it is for")
         except (OSError, ValueError) as error:
             report(f"the skill {folder.origin} is left out: {error}")
             continue

@@ -194,3 +194,15 @@ def test_with_no_sandbox_a_servers_token_is_in_a_variable_and_in_no_file(world, 
     assert json.loads(call.output)["mcpServers"]["docs"]["url"] == f"{docs.url}/mcp"
     assert call.env["AGENT_FLOW_MCP_0_0"] == f"Bearer {TOKEN}"
     assert not [path for path in world.state.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()]
+
+
+def test_a_standalone_review_gets_the_skills_of_the_base_and_not_of_the_branch(world):
+    world.commit({".claude/skills/greet/SKILL.md": skill("of the base"), ".claude/skills/empty/SKILL.md": ""})
+    world.git("switch", "-qc", "feature")
+    world.commit({".claude/skills/greet/SKILL.md": skill("of the branch"), ".claude/skills/new/SKILL.md": skill("new")})
+
+    world.do("review", "--base", "main")
+
+    [reviewer] = world.calls()
+    skills = {name: text for name, text in reviewer.packet.items() if name.startswith("skills/")}
+    assert skills == {"skills/greet/SKILL.md": skill("of the base")}
