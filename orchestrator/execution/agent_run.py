@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from orchestrator import clock
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.runs import Failure, Usage
 from orchestrator.domain.text import one_line
@@ -17,6 +18,7 @@ from orchestrator.execution.errors import StepFailure
 from orchestrator.execution.launch import Program
 from orchestrator.execution.programs import Programs
 from orchestrator.execution.provider_errors import PauseEffect, ProviderErrors
+from orchestrator.execution.sessions import Session
 from orchestrator.execution.usage import UsageMeter, with_price
 from orchestrator.harnesses.base import AgentResult, Reader
 from orchestrator.harnesses.failures import limit_notice
@@ -63,6 +65,8 @@ class AgentRun:
     """Call `admit`, and then `complete`."""
 
     admission: Admission
+    session: Session
+    """The one that it continues, and once it has ended, the one for the next run."""
     _reader: Reader
     _result: AgentResult
 
@@ -87,22 +91,37 @@ class AgentRun:
             key=key, label=agent.label, role=agent.role, name=agent.name, round=context.subject.round
         )
 
-    async def complete(self, prompt: str, session: str | None, earlier: Usage) -> AgentResult | None:
-        """None if it came to nothing through no fault of the agent's, and another run should be made."""
-        programs, run = self._agents.programs, self._run
+    async def complete(self, prompt: str, session: Session) -> AgentResult | None:
+        """None if it gave no reply through no fault of the agent's, and another run should be made."""
+        programs, run, self.session = self._agents.programs, self._run, session
         if not run.started:
             async with self._context.on_stop(partial(blocking, self._agents.meter.forget, self.admission)):
-                await self._start(prompt, session)
-        self._reader = self.admission.kind.reader(earlier)
+                await self._start(prompt, session.id)
+        self._reader = self.admission.kind.reader(session.used)
         ending = await programs.follow(run, self._agent.label, self)
-        if ending.cut_short and not self._stopped_for_budget:
+        if self._pause_effect == "resumed":
+            await self._wait_for_provider()
+            return None
+        cut_short = ending.cut_short and not self._reader.refusal
+        if cut_short and not self._stopped_for_budget:
             await programs.check_interruption(run, ending)
         kind = self._result.reply.kind if isinstance(self._result.reply, Failure) else None
         # A CLI that stops for a budget which we do not see as spent would otherwise be run for ever.
         if kind == "budget" and run.ours and not (await blocking(self._is_over_budget) or self._used_its_share()):
             return self._result
-        is_void = ending.cut_short or kind == "budget" or self._pause_effect in ("began", "continued")
+        is_void = cut_short or kind == "budget" or self._pause_effect in ("began", "continued")
         return None if is_void else self._result
+
+    async def _wait_for_provider(self) -> None:
+        """The time is saved, so that a step which is run again from the top does not wait again."""
+        errors, files = self._agents.provider_errors, self._context.files
+        until = await blocking(files.once, f"wait-{self._attempt}", lambda: str(errors.time_to_resume()))
+        with self._context.detachable():
+            await clock.sleep(float(until) - clock.now())
+
+    @property
+    def has_worked(self) -> bool:
+        return self._reader.has_worked
 
     @property
     def reports_tools(self) -> bool:
@@ -156,6 +175,8 @@ class AgentRun:
                 self._context.log(self._agent.label, activity.kind, text)
                 if activity.kind == "tool":
                     agents.provider_errors.pauses.answered(self.admission.harness, self.admission.at)
+        if is_live and reader.refusal:
+            self._run.stop()
         if is_live and reader.so_far is not before and not self._stopped_for_budget:
             agents.meter.count(self.admission, with_cost(reader.so_far, self.admission.table.prices))
             if self._is_over_budget():
@@ -165,6 +186,7 @@ class AgentRun:
     def on_end(self, result: RunResult) -> None:
         said = conclude(self._reader, result, self._run.tail("stderr", STDERR_BYTES), self._launcher.overrun(result))
         self._result = with_price(self._checked(said), self.admission)
+        self.session = self.session.after(self._result, has_worked=self.has_worked)
         self._pause_effect = self._context.files.account_once(self._attempt, lambda: self._account(result))
 
     def _checked(self, result: AgentResult) -> AgentResult:
@@ -181,10 +203,12 @@ class AgentRun:
         context, errors, harness = self._context, self._agents.provider_errors, self.admission.harness
         failure = self._result.reply if isinstance(self._result.reply, Failure) else None
         context.usage = self._agents.meter.record(self.admission, self._result, ending.seconds)
-        effect = errors.pause_for(harness, failure) if failure else ""
+        effect = errors.pause_for(harness, failure, can_resume=bool(self.session.id)) if failure else ""
         if failure and effect in ("began", "continued"):
             context.was_refused = True
             context.log(self._agent.label, "notice", f"{harness} is paused: {failure.message}")
+        elif failure and effect == "resumed":
+            context.log(self._agent.label, "notice", f"its conversation will be resumed: {failure.message}")
         elif pause := errors.pause_for_reserve(harness, self._reader.quotas):
             context.log(self._agent.label, "notice", f"{harness} is paused: {pause.reason}")
         elif not (ending.cut_short or (failure and failure.kind == "transient")):
@@ -208,7 +232,7 @@ def conclude(reader: Reader, result: RunResult, stderr: str, overrun: str | None
     if result.ending == "unstarted" or (result.exit_code and is_sandbox_error(stderr)):
         failure = Failure(kind="environment", message=result.error or one_line(stderr, 500))
     elif result.cut_short:
-        failure = Failure(kind="crash", message="it was stopped.")
+        failure = reader.refusal or Failure(kind="crash", message="it was stopped.")
     elif overrun:
         failure = Failure(kind="timeout" if result.ending in ("timeout", "stalled") else "crash", message=overrun)
     elif isinstance(outcome.reply, str):

@@ -1,15 +1,16 @@
-"""A conversation with one agent, in which a faulty reply is sent back."""
+"""A conversation with one agent, in which a faulty reply is sent back, and which outlasts its provider's faults."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack
 from typing import TypeVar
 
-from orchestrator.domain.runs import Usage
+from orchestrator.domain.runs import Failure
 from orchestrator.domain.text import one_line
 from orchestrator.execution.agent_launch import Agent
 from orchestrator.execution.agent_run import AgentRun, AgentServices
 from orchestrator.execution.errors import StepFailure
 from orchestrator.execution.prompts import render
+from orchestrator.execution.sessions import Session
 from orchestrator.review.extraction import Malformed
 from orchestrator.review.reading import ToolUse
 from orchestrator.threads import blocking
@@ -23,12 +24,13 @@ class Conversation:
     def __init__(self, agents: AgentServices, agent: Agent) -> None:
         self._agents, self._agent = agents, agent
         self._attempt = 0
-        self._sessions: dict[str, tuple[str | None, Usage]] = {}
-        """For the harness that spoke last: its session, and what that has used."""
+        self._session = Session(agent.config.harness or "")
         self._exchanges: list[tuple[str, str]] = []
         """Each prompt and its reply, to be repeated to an agent that cannot resume a session."""
         self._runs: list[AgentRun] = []
-        """Those that ended in a reply. What any other read was lost with it."""
+        """Those that led to a reply. What any other read was lost with it."""
+        self._interrupted: list[AgentRun] = []
+        """Those of the present session since its last reply."""
 
     async def ask(
         self, prompt: str, read: Callable[[str, int], T], check: Callable[[T, int], Awaitable[None]] | None = None
@@ -58,24 +60,30 @@ class Conversation:
         return (use for run in self._runs for use in run.tool_uses())
 
     async def _send(self, prompt: str) -> str:
+        is_under_way = False
         while True:
             self._attempt += 1
             run = AgentRun(self._agents, self._agent, self._attempt)
             async with AsyncExitStack() as locks:
                 await run.admit(locks)
-                session, used = self._sessions.get(run.admission.harness, (None, Usage()))
-                earlier = await blocking(self._transcript) if self._exchanges and not session else ""
-                result = await run.complete(earlier + prompt, session, used)
-            self._sessions = {}  # After a run that went wrong, the session's contents and totals are unknown.
-            if result is None:
-                continue
-            if isinstance(result.reply, str):
-                self._sessions = {run.admission.harness: (result.session, used + result.usage)}
+                session = self._session.on(run.admission.harness)
+                if not session.id:
+                    is_under_way, self._interrupted = False, []
+                result = await run.complete(await blocking(self._words, prompt, session, is_under_way), session)
+            self._session = run.session
+            if result and isinstance(result.reply, str):
                 self._exchanges.append((prompt, result.reply))
-                self._runs.append(run)
+                self._runs += [*self._interrupted, run]
+                self._interrupted = []
                 return result.reply
-            if not (session and result.reply.kind in ("crash", "context")):
-                raise StepFailure(result.reply)
+            failure = result.reply if result else None
+            if isinstance(failure, Failure) and not (session.id and failure.kind in ("crash", "context")):
+                raise StepFailure(failure)
+            # A run that failed before its first tool call may not have saved its prompt, which is then sent again.
+            is_under_way = is_under_way or run.has_worked
+            self._interrupted.append(run)
 
-    def _transcript(self) -> str:
-        return "".join(render("transcript", prompt=prompt, reply=reply) for prompt, reply in self._exchanges)
+    def _words(self, prompt: str, session: Session, is_under_way: bool) -> str:
+        if session.id:
+            return render("resume") if is_under_way else prompt
+        return "".join(render("transcript", prompt=asked, reply=reply) for asked, reply in self._exchanges) + prompt

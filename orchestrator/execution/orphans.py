@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection
 from functools import partial
 from itertools import count
 
-from orchestrator.domain.runs import Usage
 from orchestrator.execution.admission import Admission
 from orchestrator.execution.agent_run import STDERR_BYTES, conclude
 from orchestrator.execution.implementer_checkout import ImplementerCheckout
 from orchestrator.execution.locks import holding
+from orchestrator.execution.sessions import Session
 from orchestrator.execution.usage import UsageMeter, with_price
 from orchestrator.harnesses.base import AgentResult
 from orchestrator.project.service import service
@@ -64,19 +64,18 @@ def _account(meter: UsageMeter, step: StepFiles) -> None:
     def record(admission: Admission, result: AgentResult, ending: RunResult) -> None:
         meter.record(admission, result, ending.seconds)
 
-    sessions: dict[str, Usage] = {}
+    session = Session("")
     for attempt in count(1):
         run = step.agent_run(attempt)
         if not run.started or (ending := run.result()) is None:
             return
         admission = Admission.of(run)
         admission = admission.but(key=admission.key or f"{step.key}/{attempt}")
-        earlier = sessions.get(admission.harness, Usage())
-        reader = admission.kind.reader(earlier)
+        session = session.on(admission.harness)
+        reader = admission.kind.reader(session.used)
         for line in run.new_lines(to_the_end=True):
             reader.feed(line)
         result = with_price(conclude(reader, ending, run.tail("stderr", STDERR_BYTES), None), admission)
-        is_resumable = isinstance(result.reply, str) and result.session
-        sessions = {admission.harness: earlier + result.usage} if is_resumable else {}
+        session = session.after(result, has_worked=reader.has_worked)
         if run.reached_program:
             step.account_once(attempt, partial(record, admission, result, ending))

@@ -82,6 +82,10 @@ class Reader(ABC):
     quotas: Sequence[Quota] = ()
     reports_tools = False
     """Whether the output so far is of a kind that tells of every tool call. A wrapper script's may not be."""
+    has_worked = False
+    """Whether the model has called a tool, so that there is paid work in the session."""
+    refusal: Failure | None = None
+    """Set when the CLI keeps retrying what no retry can cure. The run is then stopped, and this is its failure."""
 
     @abstractmethod
     def feed(self, line: bytes) -> Iterable[Activity]: ...
@@ -108,12 +112,14 @@ class EventReader(Reader):
         if not line.startswith(b"{"):
             return ()
         try:
-            return list(self.on_event(json.loads(line)))
+            activities = list(self.on_event(json.loads(line)))
         except _UNREADABLE:
             # The unreadable event may have been the final message, so an earlier message must not be taken as the
             # reply.
             self.text = ""
             return ()
+        self.has_worked = self.has_worked or any(activity.kind == "tool" for activity in activities)
+        return activities
 
     @abstractmethod
     def on_event(self, event: Json) -> Iterable[Activity]: ...

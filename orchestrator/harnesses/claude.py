@@ -28,7 +28,6 @@ _ENV = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # Otherwise `@path` in a task's text would inline that file.
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
-    "CLAUDE_CODE_MAX_RETRIES": "2",  # The default spends three minutes on a wrong key.
     "DISABLE_AUTOUPDATER": "1",
     "DISABLE_TELEMETRY": "1",
     "DISABLE_ERROR_REPORTING": "1",
@@ -117,6 +116,7 @@ class _ClaudeReader(EventReader):
                         yield tool_call(block["name"], block["input"])
             case "system" if event.get("subtype") == "api_retry":
                 yield notice(f"retrying after a provider error ({event.get('error_status') or 'no answer'})")
+                self._note_retry(event)
             case "rate_limit_event":
                 info = event["rate_limit_info"]
                 self.rejected = info if info.get("status") == "rejected" else None
@@ -137,6 +137,12 @@ class _ClaudeReader(EventReader):
                     yield FileRead(str(arguments["file_path"]), text_of(block["content"]))
                 elif name == "Grep" and not block.get("is_error"):
                     yield Search(str(arguments.get("path") or "."), text_of(block["content"]))
+
+    def _note_retry(self, event: Json) -> None:
+        """Claude would spend three minutes on a wrong key. Its first retry may follow the renewal of a token."""
+        if event.get("error") == "authentication_failed" and event["attempt"] > 1:
+            message = f"its credential was refused ({event.get('error_status') or 'no token could be had'})."
+            self.refusal = Failure(kind="auth", message=message)
 
     def _count(self, message: Json) -> None:
         """Count a message's usage once. Each of its blocks arrives as a separate event that repeats the usage."""

@@ -63,8 +63,6 @@ name = "gateway"
 base_url = {url}
 wire_api = "responses"
 {credential}
-request_max_retries = 1
-stream_max_retries = 2
 """
 
 

@@ -33,7 +33,7 @@ _PROJECT = ("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID")
 _SETTINGS: Json = {
     "privacy": {"usageStatisticsEnabled": False},
     "telemetry": {"enabled": False},
-    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 3},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
     "advanced": {"ignoreLocalEnv": True},
     "skills": {"enabled": False},
     # Otherwise a change could hide its own files from the reviewer with an ignore file.

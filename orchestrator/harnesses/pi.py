@@ -34,7 +34,8 @@ _COMMON = (
     "--no-prompt-templates", "--no-themes", "--no-context-files",
 )  # fmt: skip
 _READ_ONLY_TOOLS = "read,grep,find,ls,submit"
-_SETTINGS = {"cacheWarming": "off", "retry": {"maxRetries": 2, "baseDelayMs": 1000}}
+# By default pi gives up on a failing provider after 14 s. These waits add up to two minutes.
+_SETTINGS = {"cacheWarming": "off", "retry": {"maxRetries": 7, "baseDelayMs": 1000}}
 # Pi has no schema flag, but it validates a tool's arguments and sends faults back to the model.
 _SUBMIT = """\
 export default function (pi) {
