@@ -10,6 +10,12 @@ from orchestrator.config.values import Count, Dollars, Host, HostPath, Origin, S
 
 Kind = Literal["claude", "codex", "gemini", "pi", "command"]
 BUILT_IN: tuple[Kind, ...] = ("claude", "codex", "gemini", "pi")
+Provider = Literal["bedrock", "vertex", "azure"]
+PROVIDERS: dict[str, tuple[Provider, ...]] = {
+    "claude": ("bedrock", "vertex"),
+    "codex": ("azure",),
+    "gemini": ("vertex",),
+}
 
 
 class Prices(Table):
@@ -30,6 +36,7 @@ class HarnessConfig(Table):
     args: tuple[Word, ...] = ()
     env: dict[Variable, Word] = Field(default_factory=dict)
     skills: tuple[HostPath, ...] = ()
+    provider: Provider | None = None
     base_url: Origin | None = None
     key_env: Variable | None = None
     hosts: tuple[Host, ...] = ()

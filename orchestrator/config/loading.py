@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from orchestrator.config.agent_faults import agent_faults
 from orchestrator.config.files import read_toml, refuse_misnamed
-from orchestrator.config.harness import BUILT_IN
+from orchestrator.config.harness import BUILT_IN, PROVIDERS
 from orchestrator.config.roles import Roles
 from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.config.values import Table
@@ -151,6 +151,9 @@ def _harness_faults(config: Config) -> Iterator[tuple[Key, str]]:
                 f"only a command harness takes it. For {kind}, put more arguments in args, and its path in binary. "
                 'For a program of your own, add kind = "command".',
             )
+        if table.provider and table.provider not in (known_clouds := PROVIDERS.get(table.kind or "", ())):
+            advice = f"can use only {' or '.join(known_clouds)}" if known_clouds else "takes no provider"
+            yield ("harnesses", name, "provider"), f"a {table.kind} harness {advice}."
     named: dict[Key, str | None] = {
         **{(role, "harness"): agent.harness for role, agent in config if isinstance(agent, AgentConfig)},
         **{("reviewers", index, "harness"): entry.harness for index, entry in enumerate(config.reviewers)},

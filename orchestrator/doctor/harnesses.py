@@ -2,6 +2,7 @@
 
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Literal
 
@@ -9,7 +10,7 @@ from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import one_line
-from orchestrator.harnesses.credentials import subscription
+from orchestrator.harnesses.connection import NO_KEY, NO_METADATA, Connection
 from orchestrator.harnesses.installed import InstalledHarness, detect, locate, with_detected_agents
 from orchestrator.project.doctor_check import DoctorCheck, check_by_calling
 from orchestrator.project.project import Project
@@ -43,8 +44,9 @@ def check_harnesses(project: Project, config: Config, *, can_launch: bool) -> It
         yield check_by_calling(installed.name, partial(_describe, project, config, installed, can_launch))
         if missing := [helper for helper, path in installed.harness.helpers().items() if path is None]:
             yield DoctorCheck(installed.name, "warning", f"it cannot search files without {' and '.join(missing)}.")
-        if installed.config.base_url:
-            yield _check_gateway(installed.name, installed.config.base_url)
+        with suppress(SetupError):  # It has been reported.
+            if url := installed.connection().named_url:
+                yield _check_gateway(installed.name, url)
     for name, has_key in detect(config, project.settings).items():
         if name not in used and not has_key:
             yield DoctorCheck(name, "warning", "installed, but not used: it has no key or login.")
@@ -52,15 +54,26 @@ def check_harnesses(project: Project, config: Config, *, can_launch: bool) -> It
 
 def _describe(project: Project, config: Config, installed: InstalledHarness, can_launch: bool) -> str:
     """The harness's version, program and credential. Raises SetupError if it has no key or does not start."""
-    facts, confines = [str(installed.program[-1])], project.sandbox(config).confines
-    if plan := subscription(installed.config, installed.model):
-        facts.append(f"login from {plan.login.file}, which is inside the sandbox")
-    elif key := installed.key():
-        hidden = installed.endpoint and confines and not installed.harness.is_login(key)
-        facts.append(f"key from {key[0]}, which {'stays outside' if hidden else 'is inside'} the sandbox")
+    confines = project.sandbox(config).confines
+    facts = [str(installed.program[-1]), *_credential_facts(installed.connection(), confines)]
     if can_launch and installed.config.kind != "command":
         facts.insert(0, _version(project, config, installed))
     return ", ".join(facts)
+
+
+def _credential_facts(connection: Connection, confines: bool) -> Iterator[str]:
+    key, endpoint = connection.key, connection.endpoint
+    if connection.provider:
+        yield f"on {connection.provider}"
+    if connection.subscription:
+        yield f"login from {connection.subscription.login.file}, which is inside the sandbox"
+    elif key and key[1] != NO_KEY:
+        hidden = endpoint and confines and not connection.is_key_inside
+        yield f"key from {key[0]}, which {'stays outside' if hidden else 'is inside'} the sandbox"
+    if connection.urls:
+        first, *others = connection.urls
+        source = f" (from {endpoint.named_by})" if endpoint and endpoint.named_by else ""
+        yield f"requests go to {' and '.join([first + source, *others])}"
 
 
 def _version(project: Project, config: Config, installed: InstalledHarness) -> str:
@@ -69,7 +82,7 @@ def _version(project: Project, config: Config, installed: InstalledHarness) -> s
     with scratch_folder(project.state, "trial") as scratch:
         folders = StepFolders(scratch, scratch, scratch)
         argv = sandbox.wrap([*map(str, installed.program), "--version"], Access(folders, False, installed.files))
-        env = environment(sandbox.inside(folders), (), {"PI_OFFLINE": "1"})
+        env = environment(sandbox.inside(folders), (), {"PI_OFFLINE": "1", **NO_METADATA})
         try:
             done = subprocess.run(argv, env=env, cwd=scratch, input=b"", capture_output=True, timeout=120)
         except (OSError, subprocess.TimeoutExpired) as error:

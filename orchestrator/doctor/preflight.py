@@ -14,7 +14,7 @@ def require_ready(project: Project, config: Config | None = None) -> None:
     """Raise SetupError unless every agent has its harness and key, and git, the sandbox and the forge are usable."""
     config = with_detected_agents(config or project.config(), project.settings)
     for agent in config.agents:
-        locate(config, agent, project.settings).key()
+        locate(config, agent, project.settings).connection()
     require_ready_to_join(project, config)
 
 

@@ -16,7 +16,7 @@ from orchestrator.execution.mcp_servers import Connections
 from orchestrator.execution.prompts import render
 from orchestrator.execution.skills import Skill
 from orchestrator.harnesses.base import AgentRequest, Json
-from orchestrator.harnesses.credentials import subscription
+from orchestrator.harnesses.connection import NO_METADATA, Connection
 from orchestrator.harnesses.installed import InstalledHarness
 from orchestrator.project.service import service
 from orchestrator.sandbox.backend import Access, Sandbox, StepFolders
@@ -74,7 +74,8 @@ class AgentLaunch:
         """A probe, if the CLI has a sandbox of its own that must be seen to start; and then the agent."""
         agent, installed, connections = self.agent, self.installed, self.extras.connections
         inside = self.sandbox.inside(agent.folders)
-        allowed, key, url = self._model_access()
+        to_model = installed.connection()
+        allowed, key, url = self._model_access(to_model)
         allowed = connections.added_to(allowed)
         request = AgentRequest(
             instructions=self._instructions(),
@@ -87,6 +88,7 @@ class AgentLaunch:
             key=key,
             url=url,
             login=allowed.login,
+            connection=to_model,
             session=session,
             budget_usd=budget_usd,
             effort=effort_for(agent.role, agent.config.effort, installed.config.effort, installed.config.kind),
@@ -107,6 +109,8 @@ class AgentLaunch:
             "AGENT_FLOW_ROUND": str(self.subject.round),
             "AGENT_FLOW_ATTEMPT": str(attempt),
             "AGENT_FLOW_PACKET": str(inside.packet),
+            **(NO_METADATA if installed.config.kind != "command" else {}),
+            **to_model.env,
             **launch.env,
             **connections.env,
             **installed.config.env,
@@ -129,20 +133,19 @@ class AgentLaunch:
         packet = self.sandbox.inside(self.agent.folders).packet
         return "\n" + render("extras", skills=skills, packet=packet, servers=servers, failed=connections.failed)
 
-    def _model_access(self) -> tuple[NetworkAccess, tuple[str, str] | None, str | None]:
+    def _model_access(self, connection: Connection) -> tuple[NetworkAccess, tuple[str, str] | None, str | None]:
         """What it may reach; and the credential and the address that it is given."""
         installed, table, writes = self.installed, self.installed.config, self.agent.writes
         allowed = NetworkAccess(
             packages=writes, hosts=table.hosts, table="sandbox" if writes else f"harnesses.{installed.name}"
         )
-        key, url = installed.key(), table.base_url
-        if plan := subscription(table, installed.model):
-            return replace(allowed, endpoints=[*plan.endpoints, *filter(None, [url])], login=plan.login), None, url
-        endpoint = installed.endpoint
-        if key and endpoint and self.sandbox.confines and not installed.harness.is_login(key):
-            gateway, inside = gateway_to(endpoint)
+        key, endpoint, plan = connection.key, connection.endpoint, connection.subscription
+        if key and endpoint and self.sandbox.confines and not connection.is_key_inside:
+            gateway, inside = gateway_to(endpoint.url)
             return replace(allowed, gateway=gateway, key=key[1]), (key[0], gateway.placeholder), inside
-        return replace(allowed, endpoints=list(filter(None, [endpoint]))), key, url
+        # Left to find a cloud's own address, a CLI may ask other hosts of that cloud too.
+        url = endpoint.url if endpoint and key and connection.provider else connection.named_url
+        return replace(allowed, endpoints=connection.urls, login=plan.login if plan else None), key, url
 
     def _hide_repository_config(self) -> Sequence[str]:
         """A read-only agent's checkout is pruned. The implementer's is its work, so the folders are masked there."""

@@ -1,6 +1,6 @@
 """Which runs leave a CLI's session that the next run can resume."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from orchestrator.domain.runs import Usage
 from orchestrator.harnesses.base import AgentResult
@@ -13,7 +13,7 @@ class Session:
     harness: str
     id: str | None = None
     """None for one that has yet to begin."""
-    used: Usage = Usage()
+    used: Usage = field(default_factory=Usage)
     """What its runs have been counted as. Some CLIs report running totals, from which this is taken off."""
 
     def on(self, harness: str) -> "Session":

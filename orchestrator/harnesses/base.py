@@ -13,6 +13,7 @@ from orchestrator.config.effort import Effort
 from orchestrator.config.harness import HarnessConfig, Prices
 from orchestrator.domain.runs import Activity, Failure, Quota, Usage
 from orchestrator.domain.text import one_line
+from orchestrator.harnesses.connection import Connection, Subscription, Variables
 from orchestrator.harnesses.mcp import McpServer
 from orchestrator.review.reading import ToolUse
 from orchestrator.sandbox.backend import StepFolders
@@ -39,6 +40,8 @@ class AgentRequest:
     url: str | None = None
     """The model's base URL, if it is not the CLI's default."""
     login: Login | None = None
+    connection: Connection = field(default_factory=Connection)
+    """How `key` and `url` are to be used. It has the real ones, which the CLI may not be meant to see."""
     session: str | None = None
     """The id of an earlier conversation to resume."""
     budget_usd: float | None = None
@@ -46,13 +49,10 @@ class AgentRequest:
     effort: Effort | None = None
     servers: Sequence[McpServer] = ()
 
-
-@dataclass(frozen=True)
-class Subscription:
-    """A login that the user saved with the CLI, and the endpoints that the CLI needs in order to use it."""
-
-    login: Login
-    endpoints: Sequence[str]
+    def api_url(self, usual_path: str) -> str:
+        """`url`, with the path that this endpoint has its API under."""
+        path = self.connection.endpoint.api_path if self.connection.endpoint else None
+        return f"{self.url}{usual_path if path is None else path}"
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,11 @@ class EventReader(Reader):
 class Harness(ABC):
     key_variables: ClassVar[Sequence[str]] = ()
     """The environment variables in which to look for a credential, in order."""
+    bearer_variable: ClassVar[str] = ""
+    """The variable for a gateway's own token, which is sent in another header than a key."""
     origin: ClassVar[str | None] = None
+    url_variable: ClassVar[str] = ""
+    """The variable in which users name a gateway in place of `origin`."""
     login_advice: ClassVar[str] = ""
     """Advice on using a subscription, shown when no credential is found."""
     reports_cost: ClassVar[bool] = False
@@ -156,6 +160,18 @@ class Harness(ABC):
     def endpoint(self, model: str | None, variable: str) -> str | None:
         """The origin to which the credential in this variable is sent when no `base_url` is set."""
         return self.origin
+
+    def endpoint_variable(self, model: str | None, variable: str) -> str:
+        """The `url_variable` that goes with the credential in this variable."""
+        return self.url_variable
+
+    def saved_variables(self) -> Variables:
+        """What the CLI's own settings say of its provider, as the variables that would say the same."""
+        return {}
+
+    def with_model_names(self, connection: Connection, variables: Variables) -> Connection:
+        """Add the variables that say what a cloud or a gateway calls the models."""
+        return connection
 
     def is_login(self, key: tuple[str, str]) -> bool:
         """Whether the credential is a subscription's token, which only the CLI itself may handle."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 from orchestrator.config.harness import Prices
 from orchestrator.domain.runs import Activity, Failure, FailureKind, Quota, Usage
@@ -16,13 +17,23 @@ from orchestrator.harnesses.base import (
     Reader,
     narration,
     notice,
+    read_cli_file,
     text_of,
     tool_call,
 )
+from orchestrator.harnesses.connection import Connection, Variables, matching
 from orchestrator.harnesses.mcp import mcp_servers_json
 from orchestrator.review.reading import FileRead, Search, ToolUse
 
 _OAUTH = "CLAUDE_CODE_OAUTH_TOKEN"
+_MODEL_NAMES = r"ANTHROPIC_(MODEL|SMALL_FAST_MODEL|DEFAULT_[A-Z]+_MODEL|BEDROCK_REGION_PREFIX)"
+_PROVIDER_SETTINGS = r"(ANTHROPIC|AWS|GOOGLE|GCLOUD|CLOUD_ML|VERTEX_REGION|CLAUDE_CODE_(USE|SKIP))_\w+"
+_URL_VARIABLES = {
+    None: ["ANTHROPIC_BASE_URL"],
+    # With the second, its look-up of the account's models goes to the same place, and not to another of AWS's hosts.
+    "bedrock": ["ANTHROPIC_BEDROCK_BASE_URL", "AWS_ENDPOINT_URL"],
+    "vertex": ["ANTHROPIC_VERTEX_BASE_URL"],
+}
 _ENV = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
@@ -53,7 +64,9 @@ _ERRORS: dict[str, FailureKind] = {
 
 class Claude(Harness):
     key_variables = ("ANTHROPIC_API_KEY", _OAUTH)
+    bearer_variable = "ANTHROPIC_AUTH_TOKEN"
     origin = "https://api.anthropic.com"
+    url_variable = "ANTHROPIC_BASE_URL"
     login_advice = "For a subscription, `claude setup-token` makes the second."
     reports_cost = True
     assumed_prices = Prices(input=6.25, cached=0.5, output=25)
@@ -61,6 +74,17 @@ class Claude(Harness):
 
     def is_login(self, key: tuple[str, str]) -> bool:
         return key[0] == _OAUTH or key[1].startswith("sk-ant-oat")
+
+    def saved_variables(self) -> Variables:
+        env = read_cli_file("CLAUDE_CONFIG_DIR", ".claude", "settings.json")[1].get("env")
+        settings = {name: str(value) for name, value in env.items() if value} if isinstance(env, dict) else {}
+        return matching(settings, _PROVIDER_SETTINGS)
+
+    def with_model_names(self, connection: Connection, variables: Variables) -> Connection:
+        """They belong with the endpoint that the variables name, and not with a table's own gateway."""
+        if connection.provider or (connection.endpoint and connection.endpoint.named_by == self.url_variable):
+            return replace(connection, env={**matching(variables, _MODEL_NAMES), **connection.env})
+        return connection
 
     def launch(self, request: AgentRequest) -> Launch:
         args = [*request.config.args, *_COMMON, *(_WRITABLE_FLAGS if request.writable else _READ_ONLY_FLAGS)]
@@ -83,9 +107,10 @@ class Claude(Harness):
         if request.budget_usd is not None:
             args += ["--max-budget-usd", f"{max(request.budget_usd, 0) + 1e-6:.6f}"]
         if request.key:
-            env[_OAUTH if self.is_login(request.key) else "ANTHROPIC_API_KEY"] = request.key[1]
+            usual = _OAUTH if self.is_login(request.key) else "ANTHROPIC_API_KEY"
+            env[request.connection.key_variable or usual] = request.key[1]
         if request.url:
-            env["ANTHROPIC_BASE_URL"] = request.url
+            env |= dict.fromkeys(_URL_VARIABLES[request.connection.provider], request.api_url(""))
         return Launch(args, request.prompt, env, {"instructions.md": request.instructions})
 
     def reader(self, earlier: Usage) -> Reader:

@@ -1,8 +1,12 @@
 """Codex CLI."""
 
 import json
+import os
 import shlex
+import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Activity, Failure, Usage
@@ -15,13 +19,13 @@ from orchestrator.harnesses.base import (
     Json,
     Launch,
     Reader,
-    Subscription,
     narration,
     notice,
     read_cli_file,
     tool_call,
 )
 from orchestrator.harnesses.codex_settings import effort_setting, mcp_tables, toml_value, without_skills
+from orchestrator.harnesses.connection import Subscription, Variables
 from orchestrator.review.reading import Command, ToolUse
 from orchestrator.review.schemas import strict
 from orchestrator.sandbox.runner.login_lease import Login
@@ -59,7 +63,7 @@ trust_level = "untrusted"
 _GATEWAY = """\
 model_provider = "gateway"
 [model_providers.gateway]
-name = "gateway"
+name = "{name}"
 base_url = {url}
 wire_api = "responses"
 {credential}
@@ -69,12 +73,24 @@ wire_api = "responses"
 class Codex(Harness):
     key_variables = ("CODEX_API_KEY", "OPENAI_API_KEY")
     origin = "https://api.openai.com"
+    url_variable = "OPENAI_BASE_URL"
     login_advice = 'For a subscription, run `codex login`, with cli_auth_credentials_store = "file".'
     final_events = ("turn.completed", "turn.failed")
     read_only_tools = (
         "You have a shell, and git with the project's history. You can write nowhere, not even in /tmp, and there is "
         "no network. The project's dependencies are not installed here, so its tests may not run."
     )
+
+    def saved_variables(self) -> Variables:
+        """Its config's endpoint, if that is where it sends the key which we would use."""
+        file = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser() / "config.toml"
+        with suppress(OSError, ValueError, AttributeError, TypeError):
+            config = tomllib.loads(file.read_text("utf-8-sig"))
+            chosen = config.get("model_providers", {}).get(config.get("model_provider"), {})
+            has_our_key = chosen.get("env_key") in self.key_variables or chosen.get("requires_openai_auth")
+            if url := chosen.get("base_url") if has_our_key else config.get("openai_base_url"):
+                return {self.url_variable: str(url)}
+        return {}
 
     def stored_key(self, model: str | None) -> tuple[str, str] | None:
         file, login = read_cli_file(*_AUTH_FILE)
@@ -89,14 +105,16 @@ class Codex(Harness):
         return Subscription(login, _CHATGPT) if login.secrets(saved_login) else None
 
     def launch(self, request: AgentRequest) -> Launch:
-        url = request.url
+        # Codex knows Azure by this name, since it cannot by our gateway's address.
+        url, name = request.url, "Azure" if request.connection.provider == "azure" else "gateway"
         credential = "requires_openai_auth = true" if request.login else 'env_key = "CODEX_API_KEY"'
+        gateway = _GATEWAY.format(name=name, url=toml_value(request.api_url("/v1")), credential=credential)
         prompt, skills = without_skills(request.prompt)
         config = _CONFIG.format(
             effort=effort_setting(request),
             tables=mcp_tables(request) + skills,
             instructions=toml_value(request.instructions),
-            provider=_GATEWAY.format(url=toml_value(f"{url}/v1"), credential=credential) if url else "",
+            provider=gateway if url else "",
             compression="enable_request_compression = false" if url else "",
             checkout=toml_value(str(request.inside.checkout)),
         )

@@ -1,4 +1,4 @@
-"""Finds what a harness signs in with: a variable, else a key or a login that its CLI has saved."""
+"""Finds where a harness's model is, and what it signs in with: a variable, else a key or a login that is saved."""
 
 import os
 from contextlib import suppress
@@ -6,34 +6,37 @@ from contextlib import suppress
 from orchestrator.config.harness import HarnessConfig
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
-from orchestrator.harnesses.base import Subscription
+from orchestrator.harnesses.clouds.table import chosen_cloud
+from orchestrator.harnesses.connection import (
+    NO_KEY,
+    Connection,
+    Endpoint,
+    Key,
+    Subscription,
+    Variables,
+    first_set,
+    named_endpoint,
+    no_credential,
+)
 from orchestrator.harnesses.kinds import HARNESSES
 
 
-def credential(name: str, table: HarnessConfig, model: str | None) -> tuple[str, str] | None:
-    """A harness's credential, as its variable's name and its value.
-
-    Returns None if the harness has a saved login or needs no credential. Raises SetupError if it needs one and has
-    none.
-    """
+def connect(name: str, table: HarnessConfig, model: str | None) -> Connection:
+    """Raises SetupError if the harness needs a credential and has none, or its endpoint is not an address."""
     harness = HARNESSES[table.kind or "command"]
-    if key := _key(table, model):
-        if not (key[1].isascii() and key[1].isprintable()):
-            raise SetupError("no_credential", f"{key[0]} holds a line break, or another character that no key has.")
-        return key
-    if subscription(table, model) or not (table.key_env or harness.key_variables):
-        return None
-    if table.base_url and not table.key_env:
-        return harness.key_variables[0], "unused"  # A local gateway may want none, but the CLIs insist on one.
-    names = " or ".join([table.key_env] if table.key_env else harness.keys_for(model or table.model))
-    advice = [f"Set {names}." if names else "", "" if table.key_env else harness.login_advice]
-    raise SetupError("no_credential", " ".join(filter(None, [f"{name} has no credential.", *advice])))
+    found = {**os.environ, **harness.saved_variables()}
+    variables = {variable: value.strip() for variable, value in found.items() if value.strip()}
+    cloud = chosen_cloud(table, variables)
+    connection = cloud.connect(name, table, variables) if cloud else _direct(name, table, model, variables)
+    if (key := connection.key) and not (key[1].isascii() and key[1].isprintable()):
+        raise SetupError("no_credential", f"{key[0]} holds a line break, or another character that no key has.")
+    return harness.with_model_names(connection, variables)
 
 
 def subscription(table: HarnessConfig, model: str | None) -> Subscription | None:
-    if table.key_env or _key(table, model):
-        return None
-    return HARNESSES[table.kind or "command"].subscription(table, model or table.model)
+    with suppress(SetupError):
+        return connect("", table, model).subscription
+    return None
 
 
 def login_tokens(config: Config) -> list[str]:
@@ -45,9 +48,38 @@ def login_tokens(config: Config) -> list[str]:
     return tokens
 
 
-def _key(table: HarnessConfig, model: str | None) -> tuple[str, str] | None:
+def _direct(name: str, table: HarnessConfig, model: str | None, variables: Variables) -> Connection:
+    """To the vendor, or to a gateway that speaks the vendor's protocol."""
     harness, model = HARNESSES[table.kind or "command"], model or table.model
-    for variable in [table.key_env] if table.key_env else harness.keys_for(model):
-        if value := os.environ.get(variable, "").strip():
-            return variable, value
-    return None if table.key_env else harness.stored_key(model)
+    if key := _key(table, model, variables):
+        own = harness.endpoint(model, key[0])
+        endpoint = named_endpoint(table, variables, harness.endpoint_variable(model, key[0]))
+        return Connection(
+            endpoint or (Endpoint(own) if own else None),
+            key,
+            is_key_inside=harness.is_login(key),
+            key_variable=key[0] if key[0] == harness.bearer_variable else None,
+        )
+    if table.key_env:
+        raise no_credential(name, f"Set {table.key_env}.")
+    # A saved login is the vendor's, so a variable that was set for another program's key must not redirect it.
+    configured = named_endpoint(table, variables)
+    if (plan := harness.subscription(table, model)) or not harness.key_variables:
+        return Connection(configured, subscription=plan)
+    if configured:
+        return Connection(configured, (harness.key_variables[0], NO_KEY))
+    names = " or ".join(harness.keys_for(model))
+    raise no_credential(name, f"Set {names}." if names else "", harness.login_advice)
+
+
+def _key(table: HarnessConfig, model: str | None, variables: Variables) -> Key | None:
+    harness = HARNESSES[table.kind or "command"]
+    if table.key_env:
+        return first_set(variables, table.key_env)
+    # A gateway's token goes only to a gateway, and not to the table's if the variables name another.
+    names, bearer = harness.keys_for(model), harness.bearer_variable
+    if harness.endpoint_variable(model, bearer) in variables:
+        names = names if table.base_url else [bearer, *names]
+    elif table.base_url:
+        names = [*names, bearer]
+    return first_set(variables, *names) or harness.stored_key(model)

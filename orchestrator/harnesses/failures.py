@@ -22,7 +22,7 @@ _CONTEXT = _any_of(
     r"(prompt|input|request|conversation|context|message)s?\b[^.]{0,30}too[ _](long|large|big)",
     r"context[ _](window|length|limit|size)",
     r"(input|prompt)\b[^.]{0,40}exceed(s|ed)\b[^.]{0,20}(maximum|\d+ ?[mk]i?b)",
-    r"too many (input )?tokens(?! per)",
+    r"too many (input )?tokens(?! per|, please wait)",
     r"ran out of room",
 )
 _PER_MINUTE = _any_of(r"per[ _-]?(min|sec)", r"\b[tr]pm\b", r"retry (after|in) [\d.]+ ?m?s")
@@ -44,7 +44,15 @@ _AUTH = _any_of(
     r"not (logged|signed) in|(log|sign) ?in again|(run|use) /login|refresh (the |your )?(access )?token",
     r"(missing|specify|set)\b[^.]{0,40}\w_(API_KEY|TOKEN)",
 )
+_NO_SIGN_IN = _any_of(
+    r"could not load [\w ]{0,20}credentials|invalid_(grant|client|rapt)\b",
+    r"(UnrecognizedClient|ExpiredToken|InvalidSignature|AccessDenied)Exception",
+    r"IneligibleTier|no longer supported for Gemini Code Assist",
+)
+"""A cloud's sign-in has failed, whatever status or advice comes with it."""
+_NO_MODEL = _any_of(r"DeploymentNotFound|deployment for this resource does not exist")
 _TRANSIENT = _any_of(
+    r"please wait before|Model(StreamError|NotReady|Timeout)Exception",
     r"rate[ _-]?limit|too many requests|throttl|overloaded|capacity|high (demand|load|traffic)|resource.exhausted",
     r"(server|internal|gateway|upstream|network)[ _]error|unavailable|bad gateway|temporar",
     r"timed? ?out|deadline exceeded|try again|empty response",
@@ -77,11 +85,15 @@ def classify(error: str, status: int | None = None, now: datetime | None = None)
 
 
 def _kind(text: str, status: int | None) -> FailureKind:
+    if re.search(_NO_SIGN_IN, text):
+        return "auth"
+    if re.search(_NO_MODEL, text):  # Azure advises trying again even so.
+        return "crash"
     if status == 413 or (re.search(_CONTEXT, text) and status != 429):
         return "context"
     if status == 402 or (status != 401 and re.search(_LIMIT, text) and not re.search(_PER_MINUTE, text)):
         return "limit"
-    if status in (408, 409, 429) or (status or 0) >= 500:
+    if status in (408, 409, 424, 429) or (status or 0) >= 500:
         return "transient"
     if status in (401, 403) or re.search(_AUTH, text):
         return "auth"

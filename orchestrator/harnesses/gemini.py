@@ -16,12 +16,12 @@ from orchestrator.harnesses.base import (
     Json,
     Launch,
     Reader,
-    Subscription,
     narration,
     notice,
     read_cli_file,
     tool_call,
 )
+from orchestrator.harnesses.connection import Subscription
 from orchestrator.harnesses.gemini_settings import effort_settings, mcp_policy, mcp_settings
 from orchestrator.review.reading import FileRead, Search, ToolUse
 from orchestrator.sandbox.runner.login_lease import Login
@@ -60,7 +60,8 @@ class Gemini(Harness):
     final_events = ("result",)
     repository_config = (".gemini", "GEMINI.md")
     origin = "https://generativelanguage.googleapis.com"
-    login_advice = "For a subscription, start `gemini` and sign in with Google."
+    url_variable = "GOOGLE_GEMINI_BASE_URL"
+    login_advice = "Signing in with Google works only with an organisation's Code Assist licence."
 
     def subscription(self, config: HarnessConfig, model: str | None) -> Subscription | None:
         """Google never rotates the refresh token, so it is not copied back and runs can share the login at once."""
@@ -92,13 +93,15 @@ class Gemini(Harness):
         if request.session:
             args += ["--resume", request.session]
         env = {"GEMINI_CLI_NO_RELAUNCH": "true"}
+        on_vertex = request.connection.provider == "vertex"
         if request.key:
-            env["GEMINI_API_KEY"] = request.key[1]
+            env[request.connection.key_variable or "GEMINI_API_KEY"] = request.key[1]
         if request.url:
-            env["GOOGLE_GEMINI_BASE_URL"] = request.url
-        if request.login:
+            env["GOOGLE_VERTEX_BASE_URL" if on_vertex else "GOOGLE_GEMINI_BASE_URL"] = request.url
+        if request.login and not on_vertex:
             env |= {"NO_BROWSER": "true"} | {name: os.environ[name] for name in _PROJECT if name in os.environ}
-        auth = {"security": {"auth": {"selectedType": "oauth-personal" if request.login else "gemini-api-key"}}}
+        method = "vertex-ai" if on_vertex else "oauth-personal" if request.login else "gemini-api-key"
+        auth = {"security": {"auth": {"selectedType": method}}}
         files = {
             ".gemini/settings.json": json.dumps(_SETTINGS | auth | effort_settings(request) | mcp_settings(request)),
             # This is added to Gemini's own system prompt, which GEMINI_SYSTEM_MD would replace.

@@ -11,7 +11,8 @@ from orchestrator.config.harness import BUILT_IN, HarnessConfig
 from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.harnesses.base import Harness
-from orchestrator.harnesses.credentials import credential
+from orchestrator.harnesses.connection import Connection
+from orchestrator.harnesses.credentials import connect
 from orchestrator.harnesses.kinds import HARNESSES
 from orchestrator.sandbox.toolchain import shebang, which
 
@@ -47,13 +48,8 @@ class InstalledHarness:
         reported = self.harness.reports_cost and not (self.config.kind == "pi" and self.config.base_url)
         return reported or by_token or prices.run is not None
 
-    @property
-    def endpoint(self) -> str | None:
-        key = self.key()
-        return self.config.base_url or self.harness.endpoint(self.model, key[0] if key else "")
-
-    def key(self) -> tuple[str, str] | None:
-        return credential(self.name, self.config, self.model)
+    def connection(self) -> Connection:
+        return connect(self.name, self.config, self.model)
 
 
 def locate(config: Config, agent: AgentConfig, root: Root) -> InstalledHarness:
@@ -107,7 +103,7 @@ def detect(config: Config, root: Root) -> dict[str, bool]:
         try:
             installed = locate(config, AgentConfig(harness=name), root)
             found[name] = False
-            installed.key()
+            installed.connection()
             found[name] = True
         except SetupError:
             continue

@@ -16,15 +16,15 @@ from orchestrator.harnesses.base import (
     Json,
     Launch,
     Reader,
-    Subscription,
     narration,
     notice,
     read_cli_file,
     text_of,
     tool_call,
 )
+from orchestrator.harnesses.connection import Subscription
 from orchestrator.harnesses.mcp import mcp_servers_json
-from orchestrator.harnesses.pi_providers import PROVIDERS
+from orchestrator.harnesses.pi_providers import PATH_BY_MODEL, PROVIDERS
 from orchestrator.review.reading import FileRead, Search, ToolUse
 from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.toolchain import which
@@ -66,6 +66,10 @@ class Pi(Harness):
     def endpoint(self, model: str | None, variable: str) -> str | None:
         name = _provider_of(model, variable)
         return PROVIDERS[name].origin if name else None
+
+    def endpoint_variable(self, model: str | None, variable: str) -> str:
+        name = _provider_of(model, variable)
+        return PROVIDERS[name].url_variable if name else ""
 
     def stored_key(self, model: str | None) -> tuple[str, str] | None:
         """A literal API key that pi has saved.
@@ -124,7 +128,10 @@ class Pi(Harness):
                 request.login.lent[0] if request.login else _provider_of(model, request.key[0] if request.key else "")
             )
             # A built-in provider keeps its models and prices at another address.
-            providers = {name: {"baseUrl": request.url + PROVIDERS[name].path}} if name and request.url else {}
+            providers = {name: {"baseUrl": request.api_url(PROVIDERS[name].path)}} if name and request.url else {}
+            if providers and name == "openrouter":
+                files["path-by-model.js"] = PATH_BY_MODEL
+                args += ["-e", str(home / "path-by-model.js")]
             if request.key:
                 env[(name and PROVIDERS[name].variable) or request.key[0]] = request.key[1]
         files[".pi/agent/models.json"] = json.dumps({"providers": providers})

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
-from orchestrator.harnesses.credentials import credential
+from orchestrator.harnesses.credentials import connect
 from orchestrator.sandbox.runner.masking import MASK, SHORTEST_SECRET
 
 _SECRET_NAME = re.compile(r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD)($|_)", re.IGNORECASE)
@@ -67,5 +67,5 @@ def _of_harnesses(config: Config) -> Iterator[str]:
     in_roles = {(agent.harness, agent.model) for agent in config.agents}
     for name, model in in_roles | {(name, None) for name in config.harnesses}:
         with suppress(SetupError):
-            if name and (key := credential(name, config.harness(name), model)):
-                yield key[1]
+            if name and (connection := connect(name, config.harness(name), model)).key:
+                yield from (connection.key[1], *connection.other_secrets)

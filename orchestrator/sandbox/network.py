@@ -44,7 +44,9 @@ class NetworkAccess:
         ]
         certificates = (os.environ[name] for name in CERTIFICATE_VARIABLES if os.environ.get(name))
         trusted = dict.fromkeys((*certificates, certifi.where()))
-        return Network(rules, indexes.listings, self.gateway, list(trusted), self.table, list(self.servers))
+        return Network(
+            rules, indexes.listings, self.gateway, list(trusted), self.table, list(self.servers), self.endpoints
+        )
 
 
 NO_NETWORK = NetworkAccess(table="")

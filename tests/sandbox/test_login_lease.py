@@ -7,7 +7,7 @@ import time
 import pytest
 
 from orchestrator.config.harness import HarnessConfig
-from orchestrator.harnesses.credentials import credential, subscription
+from orchestrator.harnesses.credentials import connect, subscription
 from orchestrator.sandbox.runner.login_lease import LoginLease
 from tests.support.clis import BIN, DONE, EDIT, MODELS, final, shell
 from tests.support.world import until
@@ -189,8 +189,8 @@ def test_a_key_that_a_cli_has_saved_is_a_key_and_a_variable_comes_first(machine)
     save(machine, ".pi/agent/auth.json", {"openai": {"key": "!a command"}, "google": {"key": "saved"}})
     codex = HarnessConfig(kind="codex")
 
-    assert credential("codex", codex, None)[1] == "saved"
+    assert connect("codex", codex, None).key[1] == "saved"
     assert subscription(codex, None) is None
-    assert credential("pi", HarnessConfig(kind="pi"), None) == ("GEMINI_API_KEY", "saved")
+    assert connect("pi", HarnessConfig(kind="pi"), None).key == ("GEMINI_API_KEY", "saved")
     machine.monkeypatch.setenv("OPENAI_API_KEY", "from the variable")
-    assert credential("codex", codex, None)[1] == "from the variable"
+    assert connect("codex", codex, None).key[1] == "from the variable"

@@ -37,6 +37,7 @@ class Runner:
         self.has_limits = bool(self.handle and any(limits))
         self.lease = LoginLease(Login(*spec["login"]), Path(spec["home"])) if spec["login"] else None
         self.outputs: list[Spool] = []
+        self.proxy: Proxy | None = None
 
     def run(self, stop_fd: int) -> Json:
         """Run the program to its end, and return the fields of a `RunResult`."""
@@ -53,6 +54,7 @@ class Runner:
                 monitor = Monitor(self.folder, self.spec, child, self.secrets["secrets"])
                 self.outputs = [monitor.stdout.file, monitor.stderr.file]
                 monitor.before_output = lambda: self._mask_renewed_tokens(monitor)
+                monitor.last_heard_from_model = lambda: self.proxy.last_heard if self.proxy else 0.0
                 monitor.stdout.file.on_write = self.notifier.notify
                 interval = _CHECK_SECONDS_WITH_LIMITS if self.has_limits else _CHECK_SECONDS
                 ending = monitor.until_ended(stop_fd, signal_fd, self._periodic_check, interval)
@@ -72,8 +74,8 @@ class Runner:
         network = Network.parse(self.spec["network"])
         keys = {network.gateway.port: self.secrets["key"]} if network.gateway else {}
         keys |= dict(zip((server.port for server in network.servers), self.secrets.get("tokens", ()), strict=True))
-        proxy = Proxy(network, keys, self.folder / "refused", self.notifier.notify)
-        return self.handle.start(command, proxy)
+        self.proxy = Proxy(network, keys, self.folder / "refused", self.notifier.notify)
+        return self.handle.start(command, self.proxy)
 
     def _periodic_check(self) -> str | None:
         """Returns a reason to end the program, if there is one."""

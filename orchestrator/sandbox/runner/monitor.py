@@ -64,6 +64,7 @@ class Monitor:
         self.selector.register(child.stderr, selectors.EVENT_READ, self.stderr)
         self.last_output = time.monotonic()
         self.before_output: Callable[[], None] = lambda: None
+        self.last_heard_from_model: Callable[[], float] = lambda: 0.0
 
     @property
     def is_flooded(self) -> bool:
@@ -78,7 +79,7 @@ class Monitor:
         next_check = time.monotonic() + interval
         try:
             while self.child.poll() is None:
-                deadlines["stalled"] = self.last_output + self.spec["stall_timeout"]
+                deadlines["stalled"] = max(self.last_output, self.last_heard_from_model()) + self.spec["stall_timeout"]
                 if self.stdout.saw_final_event:
                     deadlines.setdefault("lingered", time.monotonic() + self.spec["grace"])
                 ending = min(deadlines, key=lambda name: deadlines[name])

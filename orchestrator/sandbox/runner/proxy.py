@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from orchestrator.sandbox.runner.http import CloseAfterResponse, Head, relay, respond
+from orchestrator.sandbox.runner.http import CloseAfterResponse, Filter, Head, relay, respond
 from orchestrator.sandbox.runner.masking import Masker
 from orchestrator.sandbox.runner.outbound import Forbidden, Outbound
 from orchestrator.sandbox.runner.routes import PROXY_PORT, Gateway, Network, Rule, Target
@@ -37,6 +37,9 @@ class Proxy:
         self._on_refusal = on_refusal
         self.network, self._keys, self._refusals = network, keys, refusals
         self._outbound = Outbound(network)
+        self._models = {Target.of(url) for url in network.models}
+        self.last_heard = 0.0
+        """When the model last sent anything, by the monotonic clock. Some CLIs print nothing while it thinks."""
         self._refused: set[Target] = set()
         self._free_slots = threading.Semaphore(_MAX_CONNECTIONS)
         # Clients do not use a proxy for loopback, so each allowed port there gets a listener of its own.
@@ -82,9 +85,17 @@ class Proxy:
                 respond(client, "502 Bad Gateway", f"agent-flow's proxy could not connect: {error}")
         self._free_slots.release()
 
+    def _heard(self, chunk: bytes) -> bytes:
+        if chunk:
+            self.last_heard = time.monotonic()
+        return chunk
+
+    def _listener_for(self, target: Target) -> Filter:
+        return self._heard if target in self._models else bytes
+
     def _forward(self, target: Target, client: socket.socket) -> None:
         with contextlib.suppress(OSError), self._outbound.connect(target) as server:
-            relay(client, server)
+            relay(client, server, change=self._listener_for(target))
 
     def _proxy(self, client: socket.socket) -> None:
         head, rest = Head.read(client)
@@ -99,10 +110,10 @@ class Proxy:
         elif tunnel:
             with self._outbound.connect(target) as server:
                 client.sendall(_ESTABLISHED)
-                relay(client, server, rest)
+                relay(client, server, rest, self._listener_for(target))
         else:
             with self._outbound.send_head(url, head) as server:
-                relay(client, server, rest, CloseAfterResponse())
+                relay(client, server, rest, CloseAfterResponse(self._listener_for(target)))
 
     def _gateway_at(self, target: Target) -> Gateway | None:
         """A gateway, if a proxy request is for its port or for the model's own plain-HTTP address."""
@@ -129,8 +140,9 @@ class Proxy:
         request = Head(head.first, headers).with_header("Accept-Encoding", "identity")
         url = endpoint._replace(path=asked.path, query=asked.query).geturl()
         masker = Masker([key], same_length=True)
+        listen = self._heard if gateway == self.network.gateway else bytes
         with self._outbound.send_head(url, request, Rule.for_url(gateway.url)) as server:
-            relay(client, server, rest, CloseAfterResponse(masker.feed))
+            relay(client, server, rest, CloseAfterResponse(lambda chunk: masker.feed(listen(chunk))))
 
     def _record(self, refusal: Forbidden) -> str:
         """Log a refusal for the supervisor, and return the text for the client."""

@@ -95,6 +95,8 @@ class Network(NamedTuple):
     """The config table whose `hosts` would allow more. It is empty if none would."""
     servers: Sequence[Gateway] = ()
     """The gateways to MCP servers."""
+    models: Sequence[str] = ()
+    """The URLs of the model that it reaches without the gateway. What they send counts as the program's activity."""
 
     @classmethod
     def parse(cls, fields: list[Any]) -> "Network":

@@ -1,0 +1,1 @@
+"""The clouds that serve a vendor's models: the values of a harness's `provider`."""
