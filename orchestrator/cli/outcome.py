@@ -17,10 +17,10 @@ def wait_until_closed(client: Client, task_id: int, as_json: bool) -> Task:
     from orchestrator.views.landing import queue_line
 
     task = client.finish_unpaid_steps(task_id, as_json)
-    if task.phase == "approval":
+    if task.phase == "approval" and not task.obstacle:
         problem = task.merge_problem or "The merge was put on hold."
         raise Refused("merge_refused", f"{problem}\nTask {task.id} is still waiting for approval.")
-    if task.phase in ("ci", "merging"):
+    if task.phase in ("ci", "merging", "approval"):
         why = task.delay.reason if task.delay else task.merge_problem or queue_line(task)
         advice = f"It is approved, and the daemon or `agent-flow resume {task.id}` goes on from here."
         raise Refused("merge_deferred", f"Not merged yet: {why}\n{advice}")

@@ -21,6 +21,7 @@ from orchestrator.store.inbox import Waiting
 from orchestrator.views.documents import Json
 
 _NEW_CLAIMS: Json = {"refactor": True, "criteria": {"__all__": {"tests"}}}
+_NEW_IN_A_PULL = {"waivable", "waived", "excused", "update", "queued"}
 _NEW_IN_REPORTS: Json = {"__all__": {"repro"}}
 _NEW_IN_AN_ANSWER: Json = {"opened_checkout": True, "observations": _NEW_IN_REPORTS, "report": {"wrong_tests"}}
 
@@ -51,7 +52,7 @@ def task_state(task: Task) -> Json:
         after=task.after,
         delay=task.delay,
         source=task.source if task.on_forge else None,  # In this format, null means that it merges locally.
-        pull=task.pull,
+        pull=task.pull and task.pull.model_dump(mode="json", exclude=_NEW_IN_A_PULL),
         feedback=task.feedback,
         replies=task.replies,
         phase=task.phase,

@@ -30,14 +30,17 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, task: Task) -> "Entry":
+        # If another task landed while CI runs on this one's updated branch, it would be out of date again.
+        is_updated = task.phase == "ci" and bool(task.approval and task.pull_request.update)
+        awaits_ci = is_updated and not task.is_in_forge_queue
         return cls(
             since=task.queue_place.since if task.queue_place else 0.0,
             task=task.id,
             base=(task.base_branch, task.destination),
-            is_merging=task.phase == "merging",
+            is_merging=task.phase == "merging" or awaits_ci,
             has_begun=task.merge_has_begun,
             has_conflict=bool(task.waiting_conflicts),
-            is_delayed=task.delay is not None,
+            is_delayed=task.delay is not None or awaits_ci,
         )
 
 

@@ -57,7 +57,11 @@ def hold(task: Task, event: events.Held) -> Task:
     match task.state:
         case states.VetoWindow() | states.Merging():
             return wait_for_approval(task)
-        case states.WaitingForCi() | states.Escalated() as state:
+        case _ if task.obstacle or task.is_in_forge_queue:
+            return wait_for_approval(task)
+        case states.WaitingForCi() as state if task.approval:
+            return task.but(state=state.but(approval=None, merge_problem=None))
+        case states.Escalated() as state:
             return task.but(state=state.but(approval=None))
     return task
 
@@ -96,21 +100,33 @@ def refused(task: Task, event: events.StepFailed, step: Step) -> Task:
 
 def bounced(task: Task, event: events.MergeBounced, step: Step) -> Task:
     """The change does not fit the base or its rules as they are now."""
-    task, change = task.but(landing=event.landing), task.current_change
-    if task.approval and not task.approval.is_automatic:
-        task = task.but(approved_before=ApprovedChange(base=change.base, head=change.head))
+    task = remember_approval(task.but(landing=event.landing))
     if event.landing:
         return _failed_check(task, event.landing, step)
     if not event.conflicts:
-        problem, to_take_in = f"{task.base_branch} has been rewritten.", ToTakeIn(catch_up=event.onto)
-        return new_round(_unchecked(task, ()), to_take_in=to_take_in, merge_problem=problem, only_take_in=True)
+        return take_in_base(task, event.onto, f"{task.base_branch} has been rewritten.")
     if not event.is_first:
         return enter(task, task.state.but(conflicts=event.conflicts, has_begun=False), step.work)
-    detail = f"{task.base_branch} has moved, and the change conflicts with it in "
-    detail += listing(map(one_line, event.conflicts))
-    task, to_take_in = _unchecked(task, ()), ToTakeIn(catch_up=event.onto)
+    return repair_conflict(task, event.onto, event.conflicts, with_sibling=event.with_sibling)
+
+
+def remember_approval(task: Task) -> Task:
+    """So that a person who has approved need read only what the next round changes."""
+    if task.approval is None or task.approval.is_automatic:
+        return task
+    return task.but(approved_before=ApprovedChange(base=task.current_change.base, head=task.current_change.head))
+
+
+def take_in_base(task: Task, onto: str, why: str) -> Task:
+    """A round with no implementer."""
+    return new_round(_unchecked(task, ()), to_take_in=ToTakeIn(catch_up=onto), merge_problem=why, only_take_in=True)
+
+
+def repair_conflict(task: Task, onto: str, paths: tuple[str, ...], *, with_sibling: bool) -> Task:
+    detail = f"{task.base_branch} has moved, and the change conflicts with it in {listing(map(one_line, paths))}"
+    task, to_take_in = _unchecked(task, ()), ToTakeIn(catch_up=onto)
     failed_round, place = FailedRound(round=task.round, cause="conflict", detail=detail), task.queue_place
-    if event.with_sibling and place and place.free_repairs < FREE_REPAIRS:
+    if with_sibling and place and place.free_repairs < FREE_REPAIRS:
         task = record_failed_round(task, failed_round).but(queue_place=place.but(free_repairs=place.free_repairs + 1))
         return new_round(task, to_take_in=to_take_in, merge_problem=f"{detail}.")
     return repair(task, failed_round, to_take_in, merge_problem=f"{detail}.")

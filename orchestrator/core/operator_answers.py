@@ -1,6 +1,6 @@
 """What `cancel`, `rework`, `add-tests`, `resolve` and `dismiss` do. `approve` and `hold` are in `merging.py`."""
 
-from orchestrator.core import dependencies, planning, red_base, repro, rounds, tester, transitions
+from orchestrator.core import ci, dependencies, planning, red_base, repro, rounds, tester, transitions
 from orchestrator.core import panel as panels
 from orchestrator.core.escalations import ABOUT_THE_REVIEW, needs_words
 from orchestrator.core.guards import unwaived
@@ -145,7 +145,9 @@ def _accept(task: Task, escalation: Escalation, parts: tuple[int, ...]) -> Task:
         task = task.but(waived=(*task.waived, *contents))
         # What a landing found is not in the task's change yet. A round with no agent takes it in.
         return new_round(task.but(panel=None), only_take_in=True) if task.landing else run_gates(task)
-    return submit(task, override=escalation.kind)
+    # A stuck check is no news about the review, so an override of the review stands.
+    override = task.override if escalation.kind == "step_timeout" else None
+    return submit(ci.waive(task), override=override or escalation.kind)
 
 
 def _last_classified(task: Task) -> Change:

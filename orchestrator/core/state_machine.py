@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast, get_args
 
 from orchestrator.core import (
+    ci,
     dependencies,
     feedback,
     guards,
@@ -132,8 +133,14 @@ TASK_TRANSITIONS = (
     # On a forge.
     Transition(("publishing",),              e.Published,     pull_requests.published,  ("ci",)),
     Transition(("publishing",),              e.StepFailed,    rounds.failed,            ("escalated",)),
-    Transition(("ci",),                      e.CiEnded,       pull_requests.ci_ended,   (*_PAST_CI, *_SENT_BACK)),
+    Transition(("ci",),                      e.CiEnded,       ci.ended,                 (*_PAST_CI, *_SENT_BACK)),
+    Transition(("ci",),                      e.CiHeldUp,      ci.held_up),
+    Transition(("ci",),                      e.CiNeedsBase,   ci.needs_base,            _SENT_BACK),
     Transition(("merging",),                 e.MergeDeferred, pull_requests.deferred,   ("ci",)),
+    Transition(("merging",),                 e.MergeHeldBack, pull_requests.held_back,  ("approval",)),
+    Transition(("ci", "approval"),           e.MergeResumed,  pull_requests.resumed,    ("merging",)),
+    Transition(("ci",),                      e.LeftForgeQueue, ci.left_forge_queue,     ("approval", *_SENT_BACK)),
+    Transition(_but(_ANY, "ci"),             e.LeftForgeQueue, ci.left_forge_queue),
     Transition(("publishing", "merging"),    e.Overtaken,     pull_requests.overtaken,  ("implementing",)),
     Transition(_PUSHED,                      e.PushedTo,      pull_requests.pushed_to,  ("implementing",)),
     Transition((*_PUSHED, "escalated"),      e.FeedbackGiven, feedback.given,           ("triage",)),
@@ -146,8 +153,8 @@ TASK_TRANSITIONS = (
     # From an approval to the merge.
     Transition(("veto", "approval"),         e.Approved,      merging.approve,          ("merging",)),
     Transition(("veto",),                    e.VetoLapsed,    merging.veto_lapsed,      ("merging", "approval")),
-    Transition(("veto", "merging"),          e.Held,          merging.hold,             ("approval",)),
-    Transition(_but(_NOT_MERGING, "veto"),   e.Held,          merging.hold),
+    Transition(("ci", "veto", "merging"),    e.Held,          merging.hold,             ("approval",)),
+    Transition(_but(_NOT_MERGING, "ci", "veto"), e.Held,      merging.hold),
     Transition(("merging",),                 e.AboutToMerge,  guards.check_merge),
     Transition(("merging",),                 e.MergeBegan,    merging.began),
     Transition(("merging",),                 e.MergeAborted,  merging.aborted),
@@ -264,8 +271,9 @@ def accepts(task: Task, event: e.Event) -> bool:
 
 def commands(task: Task) -> list[str]:
     """The operator's commands that apply now."""
+    never_automatic = task.held or task.rules.veto_window is None or task.phase == "approval"
     pointless = {
-        "hold": not task.queue_place and (task.held or task.rules.veto_window is None or task.phase == "approval"),
+        "hold": not (task.queue_place or task.obstacle) and never_automatic,
         "dismiss": not operator_answers.dismissable(task),
         "add-tests": bool(tester.why_not_to_add(task)),
         "rework": task.waits_to_start,

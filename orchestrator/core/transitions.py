@@ -16,6 +16,11 @@ class Stale(Exception):
     """An event that nobody waits for any more, such as the result of a step that was cancelled."""
 
 
+def require_head(task: Task, head: str) -> None:
+    if head != task.head:
+        raise Stale(f"task {task.id} is no longer at {head}")
+
+
 def enter(task: Task, state: states.State, *work: Work, not_before: float = 0.0) -> Task:
     """Replace the state, and replace the pending steps with `work`. Only the tester's goes on, in the phases it may."""
     going_on = [step for step in task.pending if isinstance(step.work, TesterStep) and state.phase in step.work.phases]

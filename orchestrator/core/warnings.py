@@ -13,6 +13,9 @@ from orchestrator.review.patch_chain import chain
 def warnings_for(task: Task) -> Iterator[Flag]:
     if task.override:
         yield Flag(kind="override", detail=f"accepted over the escalation {task.override}; the verdict stands")
+    if task.pull and task.pull.head == task.head:
+        yield from (Flag(kind="waived_check", detail=f"{one_line(name, 80)} is waived") for name in task.pull.waived)
+        yield from (Flag(kind="excused_check", detail=sentence) for sentence in task.pull.excused)
     if task.change:
         manual = (criterion for criterion in task.spec.criteria if criterion.manual)
         yield from (Flag(kind="manual", detail=f"[ ] {c.id}, for you to check: {c.text}") for c in manual)

@@ -3,12 +3,16 @@
 from contextlib import suppress
 
 from orchestrator.destinations.base import ApprovedMerge, Destination, refuse_commits_by_hand, require_mergeable
+from orchestrator.destinations.branch_update import BranchUpdater
+from orchestrator.destinations.merge_group import MergeGroup
+from orchestrator.destinations.pull_merge import PullMerge
 from orchestrator.domain.changes import Change
-from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
+from orchestrator.domain.errors import ForgeUnavailable
 from orchestrator.domain.events import AboutToMerge, Merged, MergeDeferred, Overtaken, StepEnded
 from orchestrator.domain.steps import ImplementStep
 from orchestrator.domain.tasks import Task
-from orchestrator.forge_sync import ci
+from orchestrator.execution.errors import StepFailure
+from orchestrator.forge_sync import ci, obstacles
 from orchestrator.forge_sync.inbound import facts_before_merge
 from orchestrator.forge_sync.outbound import conclude
 from orchestrator.forge_sync.task_forge import TaskForge
@@ -52,7 +56,10 @@ class PullRequestDestination(Destination):
         return f"merging #{self._task.pull_request.number} at {merge.approval.head[:12]} into {self._task.base_branch}"
 
     def prepare(self, merge: ApprovedMerge) -> str | StepEnded:
-        return self._early_ending(merge) or self.base_tip()
+        if ending := self._early_ending(merge):
+            return ending
+        tip = self.base_tip()
+        return MergeGroup(self._project, self._task, merge).parent() if self._task.is_in_forge_queue else tip
 
     def can_land_on(self, onto: str) -> bool:
         """After the base was rewritten, the forge would merge the commits that were dropped as part of the change."""
@@ -60,52 +67,54 @@ class PullRequestDestination(Destination):
         return onto == base or self._project.repository.is_ancestor(base, onto)
 
     def land(self, merge: ApprovedMerge, onto: str, commit: str) -> StepEnded:
-        landed, git = self._merge_on_forge(merge), self._project.private_git
-        self.base_tip()  # No forge can pin the base, so a push in the last instant gets under the merge.
-        if git.repository.resolve(landed) and git.tree_of(landed) != git.tree_of(commit):
-            notice = f"{self._task.base_branch} moved during the merge: no gate has run on {landed[:12]}"
-            merge.context.log("merge", "notice", notice)
-        return merge.merged(landed)
+        tree = self._project.private_git.tree_of(commit)
+        if self._task.is_in_forge_queue:
+            return MergeGroup(self._project, self._task, merge).approve(onto, tree)
+        return PullMerge(self._project, self._task, merge).land(onto, tree)
 
     def already_has(self, merge: ApprovedMerge, onto: str) -> Merged:
+        if self._task.is_in_forge_queue:
+            raise StepFailure.of("environment", "A pull request ahead of it in the merge queue has the whole change.")
         self._forge.api.close(self._task.pull_request.number)
         return merge.found_in(onto)
 
     def leave_unmerged(self, merge: ApprovedMerge) -> StepEnded:
-        return self._early_ending(merge) or merge.merged(None)
+        if ending := self._early_ending(merge):
+            return ending
+        if self._forge.api.protection(self._task.base_branch).resolved_threads:
+            obstacles.resolve_own_threads(self._project, self._task)
+        return merge.merged(None)
 
     def finish(self) -> None:
         conclude(self._project, self._task)
 
-    def _merge_on_forge(self, merge: ApprovedMerge) -> str:
-        api, number = self._forge.api, self._task.pull_request.number
-        self._project.host.check_lease()
-        try:
-            api.merge(number, merge.approval.head, merge.config.method, merge.context.secrets.mask(merge.message))
-        except ForgeRefused:
-            if api.pull(number).state != "merged":
-                raise
-        if (commit := api.pull(number).merge_commit) is None:
-            raise ForgeUnavailable("transient", "the forge has yet to report the merge")
-        return commit
-
     def _early_ending(self, merge: ApprovedMerge) -> StepEnded | None:
         """None if the pull request is as it was approved, and may be merged now."""
-        task, step, head = self._task, merge.context.key, merge.approval.head
+        task, step, ours = self._task, merge.context.key, self._task.pull_request.tip
         pull = self._forge.api.pull(task.pull_request.number)
-        if pull.state == "merged" and pull.head == head:
+        if pull.state == "merged" and pull.head == ours and not task.is_in_forge_queue:
             return merge.merged(pull.merge_commit or pull.head)
         self._forge.require_open(pull)
-        if self._forge.remote.tip(task.branch) != head:
-            return Overtaken(step=step)
-        if pull.head != head:
+        if (tip := self._forge.remote.tip(task.branch)) != ours:
+            return BranchUpdater(self._project, task, merge).recognise(tip) or Overtaken(step=step)
+        if pull.head != ours:
             raise ForgeUnavailable("transient", "the forge has yet to notice the last push")
+        if self._was_queued_unrecorded():
+            return MergeGroup(self._project, task, merge).waiting()
         refuse_commits_by_hand(self._project.repository, task)
         facts = facts_before_merge(self._project, task, pull, counts_reviews=merge.config.policy != "never")
         require_mergeable(task, AboutToMerge(pull=facts))
         if pull.draft:
             self._forge.api.set_draft(pull, False)
             return MergeDeferred(step=step, reason="It was a draft, and leaving that state can start more checks.")
-        if (reading := ci.read(self._project, task)).state != "green":
-            return MergeDeferred(step=step, reason=f"CI is {reading.state} now. The approval holds if it turns green.")
+        if not task.is_in_forge_queue and (reading := ci.read(self._project, task)).state != "green":
+            state = "red" if reading.state in ("red", "base_is_red") else "pending"
+            return MergeDeferred(step=step, reason=f"CI is {state} now. The approval holds if it turns green.")
         return None
+
+    def _was_queued_unrecorded(self) -> bool:
+        """By a step that was cut short. It must be recorded before anything can stop the merge, or it would land."""
+        task, api = self._task, self._forge.api
+        if task.is_in_forge_queue or not (task.merge_has_begun and api.protection(task.base_branch).merge_queue):
+            return False
+        return api.queue_standing(task.pull_request.number).is_queued

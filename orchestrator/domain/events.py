@@ -11,7 +11,7 @@ from orchestrator.domain.commit_messages import CommitMessage
 from orchestrator.domain.escalations import Option
 from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.facts import HandbackFacts, PullFacts, StopCommand
-from orchestrator.domain.forge import Feedback, PullRequestRef, Reply, Source, StalledIssue
+from orchestrator.domain.forge import BranchUpdate, Feedback, InForgeQueue, PullRequestRef, Reply, Source, StalledIssue
 from orchestrator.domain.independent_tests import IndependentTests
 from orchestrator.domain.kept_work import KeptWork
 from orchestrator.domain.landing import Landing
@@ -24,6 +24,7 @@ from orchestrator.domain.rounds import Handover, Note
 from orchestrator.domain.runs import Failure, Pause, Refusal, Role, Usage
 from orchestrator.domain.specs import TaskSpec
 from orchestrator.domain.tasks import Destination
+from orchestrator.domain.text import listing
 from orchestrator.domain.waiting import Delay
 
 LoggedSpec = Annotated[TaskSpec, Field(validation_alias=AliasChoices("spec", "brief"), serialization_alias="brief")]
@@ -258,8 +259,24 @@ class MergeBounced(StepEnded):
 
 
 class MergeDeferred(StepEnded):
-    """The merge must wait for CI to run again on the same commit."""
+    """The merge must wait for CI to run again, or for the forge's merge queue."""
 
+    reason: str
+    update: BranchUpdate | None = None
+    queued: InForgeQueue | None = None
+
+
+class MergeHeldBack(StepEnded):
+    """A rule of the forge's is in the way."""
+
+    reason: str
+    fingerprint: str
+
+
+class MergeResumed(Event):
+    """Something on the forge calls for the merge step again, on the approval that the task holds."""
+
+    head: str
     reason: str
 
 
@@ -291,6 +308,44 @@ class CiEnded(Event):
     failed: tuple[GateResult, ...] = ()
     overdue: str | None = None
     """Set if CI timed out: a sentence that says what had not finished."""
+    waivable: tuple[str, ...] = ()
+    excused: tuple[str, ...] = ()
+
+    @property
+    def summary(self) -> str:
+        if self.failed:
+            return f"CI failed: {listing(gate.name for gate in self.failed)}"
+        if self.overdue or not self.excused:
+            return self.overdue or ("CI passed" if self.has_checks else "there is no CI")
+        return f"CI passed, except that {'; '.join(self.excused)}"
+
+
+class CiHeldUp(Event):
+    """CI cannot pass for now, through no fault of the change."""
+
+    head: str
+    reason: str
+
+
+class CiNeedsBase(Event):
+    """CI cannot run or pass until this commit of the base has been taken in."""
+
+    head: str
+    onto: str
+    reason: str
+    conflicts: tuple[str, ...] = ()
+    is_mended: bool = False
+    """A required check that failed on the base passes there."""
+
+
+class LeftForgeQueue(Event):
+    """The pull request is out of the forge's merge queue, and was not merged."""
+
+    reason: str
+    onto: str | None = None
+    """The tip of the base."""
+    conflicts: tuple[str, ...] = ()
+    failed: tuple[GateResult, ...] = ()
 
 
 class PushedTo(Event):
@@ -310,10 +365,12 @@ class FeedbackGiven(Event):
 
 
 class PullEnded(Event):
-    """Somebody merged the pull request by hand, as the commit `merged`, or else closed it."""
+    """The pull request was merged, as the commit `merged`, or else closed."""
 
     head: str
     merged: str | None
+    by_queue: bool = False
+    """It was in the forge's merge queue on our approval. Otherwise somebody did this by hand."""
 
 
 class SourceChanged(Event):

@@ -30,6 +30,23 @@ class StalledIssue(Model):
     why: WhyStalled
 
 
+class BranchUpdate(Model):
+    """A commit that was pushed for the merge: git's clean merge of the approved head with a newer base."""
+
+    commit: str
+    onto: str
+    is_squashed: bool = False
+    """Its only parent is `onto`."""
+    approved_at: float = 0.0
+    number: int = 1
+    """How many have been pushed on the approval of that time."""
+
+
+class InForgeQueue(Model):
+    checked_group: str | None = None
+    """The queue's commit, if it has passed our gates and been given our status."""
+
+
 class PullRequestRef(Model):
     """The pull request, as we last left it."""
 
@@ -45,6 +62,20 @@ class PullRequestRef(Model):
     """When the current wait for CI began."""
     has_ci: bool = False
     """Whether any of its heads has had a check."""
+    waivable: tuple[str, ...] = ()
+    """The optional checks that failed or never finished on this head."""
+    waived: tuple[str, ...] = ()
+    """Those that an operator has accepted on this head."""
+    excused: tuple[str, ...] = ()
+    """A sentence for each other check that was not waited for, and has not been seen to pass."""
+    update: BranchUpdate | None = None
+    queued: InForgeQueue | None = None
+    """Set from when we put it in the forge's merge queue until we know that it has left."""
+
+    @property
+    def tip(self) -> str:
+        """Where we left its branch."""
+        return self.update.commit if self.update else self.head
 
 
 class Feedback(Model):

@@ -61,7 +61,7 @@ class WaitingForCi(Model):
     phase: Literal["ci"] = "ci"
     commit: CheckedCommit
     approval: Approval | None = None
-    """Set if a merge had to wait for CI to run again. The merge goes ahead when CI passes."""
+    """Set if a merge had to wait for CI to run again, and goes ahead when that passes; or is in the forge's queue."""
     merge_problem: str | None = None
 
 
@@ -81,11 +81,20 @@ class VetoWindow(Model):
     closes_at: float
 
 
+class Obstacle(Model):
+    """A rule of the forge's that keeps an approved commit from being merged, until some person sees to it."""
+
+    approval: Approval
+    fingerprint: str
+    """A digest of how the pull request stood. The merge is tried again when that changes."""
+
+
 class WaitingForApproval(Model):
     phase: Literal["approval"] = "approval"
     commit: CheckedCommit
     merge_problem: str | None = None
     """Why the last approval did not lead to a merge."""
+    obstacle: Obstacle | None = None
 
 
 class Merging(Model):

@@ -150,6 +150,10 @@ class Task(Subject):
         return state.approval if isinstance(state, holds_one) else None
 
     @property
+    def obstacle(self) -> states.Obstacle | None:
+        return self.state.obstacle if isinstance(self.state, states.WaitingForApproval) else None
+
+    @property
     def override(self) -> EscalationKind | None:
         state = self.state
         if isinstance(state, states.WithCheckedCommit):
@@ -254,6 +258,15 @@ class Task(Subject):
     def pull_request(self) -> PullRequestRef:
         assert self.pull is not None, f"task {self.id} has no pull request in phase {self.phase}"
         return self.pull
+
+    @property
+    def is_in_forge_queue(self) -> bool:
+        return bool(self.pull and self.pull.queued and self.approval and self.phase in ("ci", "merging"))
+
+    @property
+    def must_leave_forge_queue(self) -> bool:
+        """Whether the forge may still merge it, though the merge has been stopped here."""
+        return bool(self.pull and self.pull.queued) and not self.is_in_forge_queue
 
     @property
     def branch(self) -> str:

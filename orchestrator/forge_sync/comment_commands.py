@@ -87,7 +87,9 @@ def run_commands(project: Project, task: Task, conversation: ForgeConversation) 
 def take_approval(project: Project, task: Task, conversation: ForgeConversation) -> Task:
     """Act on a new approving review of the recorded head, for a task that waits for approval."""
     pull = task.pull_request
-    approvals = [r for r in conversation.latest_reviews() if r.state == "approved" and r.commit == pull.head]
+    approvals = [
+        r for r in conversation.latest_reviews() if r.state == "approved" and r.commit in (pull.head, pull.tip)
+    ]
     for review in filter(conversation.is_unhandled, approvals):
         approve = partial(_approve, task, Approved(head=pull.head, review=review.id), review, conversation)
         task = _as_its_author(project, task, conversation, PlacedComment(review, pull.number), approve)

@@ -3,10 +3,11 @@
 from orchestrator.actions import tasks
 from orchestrator.core.state_machine import accepts
 from orchestrator.domain import events
+from orchestrator.domain.approvals import Maintainer
 from orchestrator.domain.errors import ForgeRefused
 from orchestrator.domain.facts import PullFacts
 from orchestrator.domain.tasks import Task
-from orchestrator.forge_sync import awaited_issues, ci, comment_commands, feedback
+from orchestrator.forge_sync import awaited_issues, ci, comment_commands, feedback, forge_queue, obstacles
 from orchestrator.forge_sync.conversation import ForgeConversation
 from orchestrator.forge_sync.permissions import forge_of, log_notice
 from orchestrator.forges.models import Issue, Pull
@@ -31,24 +32,49 @@ def read_changes(project: Project, task: Task) -> Task:
     task = awaited_issues.follow(project, task)
 
     conversation = ForgeConversation(project, task)
-    if pull and task.phase in PULL_IS_CURRENT and pull.head != task.head and _has_moved(project, task):
+    if pull and task.phase in PULL_IS_CURRENT and pull.head != task.pull_request.tip and _has_moved(project, task):
         task = project.advance(task.id, events.PushedTo(head=task.current_change.head))
     if pull and task.phase in (*PULL_IS_CURRENT, "escalated"):
         given = events.FeedbackGiven(items=tuple(feedback.gather(project, task, conversation)))
         if given.items and accepts(task, given):
             task = project.advance(task.id, given)
-    if task.phase == "ci":
+    if task.phase == "ci" and not task.is_in_forge_queue:
         task = ci.follow(project, task)
     task = comment_commands.run_commands(project, task, conversation)
-    return comment_commands.take_approval(project, task, conversation) if task.phase in AWAITING_APPROVAL else task
+    if task.phase in AWAITING_APPROVAL:
+        task = comment_commands.take_approval(project, task, conversation)
+    if pull and task.obstacle:
+        return obstacles.follow(project, task, pull, conversation)
+    if not (task.phase == "ci" and task.approval and task.is_in_forge_queue):
+        return task
+    approver = task.approval.approver
+    if isinstance(approver, Maintainer) and approver.account not in comment_commands.approvers(conversation):
+        # The merge step refuses, which takes it out of the queue.
+        return project.advance(task.id, events.MergeResumed(head=task.approval.head, reason="its approval is gone"))
+    return forge_queue.follow(project, task)
+
+
+def follow_ci(project: Project, task: Task) -> Task:
+    """For a task in the phase `ci`, whose progress moves no timestamp."""
+    return forge_queue.follow(project, task) if task.is_in_forge_queue else ci.follow(project, task)
 
 
 def end_with(project: Project, task: Task, pull: Pull) -> Task:
-    """Somebody has merged or closed it by hand."""
+    """The forge's merge queue has merged it, or somebody has merged or closed it by hand."""
     merged = (pull.merge_commit or pull.head) if pull.state == "merged" else None
-    log_notice(project, task, f"the pull request was {pull.state} by hand")
+    by_queue = bool(merged and task.is_in_forge_queue and pull.head == task.pull_request.tip)
+    log_notice(project, task, f"the pull request was {pull.state} by {'the merge queue' if by_queue else 'hand'}")
+    if merged and by_queue and task.landing:
+        note_ungated(project, task, merged, task.landing.change.tree)
     actor = f"{project.forge().address.kind}: the pull request was {pull.state}"
-    return project.advance(task.id, events.PullEnded(actor=actor, merged=merged, head=pull.head))
+    return project.advance(task.id, events.PullEnded(actor=actor, merged=merged, head=pull.head, by_queue=by_queue))
+
+
+def note_ungated(project: Project, task: Task, landed: str, checked_tree: str) -> None:
+    """No forge can pin the base, so a push in the last instant, or what is ahead in its queue, gets under the merge."""
+    project.remote().tip(task.base_branch)
+    if project.repository.resolve(landed) and project.private_git.tree_of(landed) != checked_tree:
+        log_notice(project, task, f"{task.base_branch} moved during the merge: no gate has run on {landed[:12]}")
 
 
 def facts_before_merge(project: Project, task: Task, pull: Pull, *, counts_reviews: bool) -> PullFacts:
@@ -92,7 +118,7 @@ def _is_unopposed(conversation: ForgeConversation) -> bool:
 
 def _has_moved(project: Project, task: Task) -> bool:
     """Asks git, because for a moment after our own push the API still gives the old head."""
-    return project.remote().fetch(f"refs/heads/{task.branch}") not in (None, task.head)
+    return project.remote().fetch(f"refs/heads/{task.branch}") not in (None, task.pull_request.tip)
 
 
 def _issue(project: Project, number: int) -> Issue | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 
+from orchestrator.actions.dequeue import dequeue_if_stopped
 from orchestrator.core.guards import unwaived
 from orchestrator.core.panel import unfinished
 from orchestrator.domain.errors import ForgeRefused
@@ -27,7 +28,7 @@ Posted = dict[tuple[int, str], object]
 def report(project: Project, task_id: int, posted: Posted) -> None:
     # Read the task under the lock, or a slower writer could overwrite a newer status with an older one.
     with project.host.lock(f"tasks/{task_id}/forge.lock", seconds=60):
-        task = project.store.task(task_id)
+        task = dequeue_if_stopped(project, project.store.task(task_id))
         forge, mask = forge_of(project, task), project.secrets().mask
         comments = cache(forge.comments)
 
@@ -41,8 +42,8 @@ def report(project: Project, task_id: int, posted: Posted) -> None:
             ensure((place, key), body, lambda: posting.upsert_comment(forge, place, key, mask(body), comments(place)))
 
         if task.pull and not task.landed_in:
-            status = (task.pull.head, *templates.commit_status(task))
-            ensure((0, "status"), status, partial(set_status, project, task, task.pull.head))
+            status = (task.pull.tip, *templates.commit_status(task))
+            ensure((0, "status"), status, partial(set_status, project, task, task.pull.tip))
         if place := task.pull.number if task.pull else task.source.issue:
             upsert_comment(place, templates.status_key(task), templates.status(task))
             if task.escalation:
@@ -67,6 +68,7 @@ def set_status(project: Project, task: Task, commit: str, *, is_publishing: bool
 def conclude(project: Project, task: Task) -> None:
     """Update the forge for a task that has ended: close its pull request or issue, and write the final status."""
     forge, number = forge_of(project, task), task.source.issue
+    dequeue_if_stopped(project, project.store.task(task.id))
     if task.phase == "cancelled" and task.change:
         # It may have been cancelled between the opening of its pull request and the record of that.
         pull = forge.pull(task.pull.number) if task.pull else forge.find_pull(task.branch)

@@ -10,13 +10,14 @@ from functools import partial
 import structlog
 
 from orchestrator import clock
+from orchestrator.actions.dequeue import dequeue_if_stopped
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable, Refused, SetupError
 from orchestrator.domain.notifications import Notice
 from orchestrator.domain.tasks import Task
-from orchestrator.forge_sync import ci, issues
-from orchestrator.forge_sync.inbound import PULL_IS_CURRENT, read_changes
+from orchestrator.forge_sync import issues
+from orchestrator.forge_sync.inbound import PULL_IS_CURRENT, follow_ci, read_changes
 from orchestrator.forge_sync.outbound import Posted, report
 from orchestrator.forge_sync.permissions import Writers
 from orchestrator.project.project import Project
@@ -157,6 +158,9 @@ class Poller:
         if self.only is None:
             self._candidates |= {i.number for i in issues if i.number in changed and i.has_label(config.label)}
         self._notice_reviews()
+        # Resolving a thread or changing a rule moves no timestamp, so the merges that such things hold up take turns.
+        if held_back := [watch for watch in self._watches.values() if watch.task.obstacle]:
+            min(held_back, key=lambda watch: watch.synced_at).dirty = True
 
     def _notice_reviews(self) -> None:
         """GitHub does not promise that a review puts its pull request on the list of changes."""
@@ -198,6 +202,7 @@ class Poller:
 
     def _sync_task(self, watch: _WatchedTask) -> None:
         task = self.project.store.task(watch.task.id) if watch.dirty else watch.task
+        task = dequeue_if_stopped(self.project, task)
         if watch.dirty or watch.reported != watch.version:
             self.project.host.fetch_commits(task)
         # Comments made during a round are only acted on in these phases, so read them on entering one.
@@ -207,7 +212,7 @@ class Poller:
         )
         with suppress(Stale, Refused):  # Another process changed the task first. The next tick sees the result.
             if task.phase == "ci" and not (watch.dirty or has_arrived) and watch.checked_in_poll != self._polls:
-                task = ci.follow(self.project, task)
+                task = follow_ci(self.project, task)
                 has_arrived = task.phase in PULL_IS_CURRENT and task.phase != "ci"
             watch.checked_in_poll = self._polls
             if (watch.dirty or has_arrived) and not (task.merge_has_begun or task.is_closed):

@@ -124,6 +124,11 @@ class Merge:
 
     async def _check(self, onto: str, commit: str, tree: str, config: Config) -> Landing:
         task, approved = self.task, self.task.current_change
+        # A merge on a forge may have had to wait after its check, as for CI on an updated branch.
+        if task.on_forge and (last := task.landing) and last.gates and not guards.objection_to(task, last):
+            checked = (last.change.base, last.change.tree, last.change.path_rules, last.gate_rules)
+            if checked == (onto, tree, config.path_rules, config.rules.gates):
+                return last
         is_same_tree = tree == approved.tree
         has_passed = is_same_tree and task.passed_under == config.rules.gates
         if has_passed and approved.path_rules == config.path_rules:

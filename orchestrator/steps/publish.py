@@ -37,9 +37,11 @@ class Publish:
 
     async def run(self) -> Published | Overtaken:
         pull, theirs = await NETWORK.run(self._read_forge)
-        if theirs is not None and await NETWORK.run(self._is_overtaken, theirs):
+        last, head = self.task.pull, self.task.current_change.head
+        is_there = theirs == (last.tip if last and last.head == head else head)
+        if theirs is not None and not is_there and await NETWORK.run(self._is_overtaken, theirs):
             return Overtaken(step=self.context.key)
-        if theirs != self.task.current_change.head:
+        if not is_there and theirs != head:
             await NETWORK.run(self._push)
         earlier_reviews: tuple[int, ...] = ()
         if pull := pull or await NETWORK.run(lambda: self.forge.api.find_pull(self.task.branch)):

@@ -30,6 +30,7 @@ _EFFECTS = {
     ("split", "retry"): "Plan again, with your answer.",
     ("dependency_cancelled", "accept"): "Go on without what was cancelled.",
     ("dependency_stalled", "accept"): "Go on without those issues.",
+    ("step_timeout", "accept"): "Go on without the optional checks that have not finished, for this commit.",
     ("dependency_cancelled", "retry"): "Start it afresh, as one task.",
 }
 
@@ -83,6 +84,7 @@ def _candidates(task: Task) -> Iterator[NextStep]:
     is_with_the_agents = asks in (None, "signing") and task.phase != "taken"
     if not escalation:
         effect = "It leaves the merge queue, and needs a new approval." if task.queue_place else None
+        effect = "Its approval is void." if task.obstacle else effect
         hint = "or it merges by itself" if merges_at(task) else "so that it never merges by itself"
         yield NextStep("hold", effect or "It then waits for your approval.", hint, asks == "veto")
     if task.head:

@@ -91,7 +91,7 @@ def _ending(event: events.StepEnded, task: Subject) -> str | None:
             return f"{pull.url} waits for CI"
         case events.Overtaken():
             return f"somebody has pushed to {task.branch}; their commits are taken in and reviewed"
-        case events.MergeDeferred(reason=reason):
+        case events.MergeDeferred(reason=reason) | events.MergeHeldBack(reason=reason):
             return reason
         case events.HandedOver(work=work) if isinstance(task, Task):
             return f"stopped, and {task.current_takeover.by} has the work as {work.commit[:12]}"

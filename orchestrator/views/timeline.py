@@ -103,10 +103,14 @@ def _describe(event: e.Event) -> str | None:
             return f"dismissed {finding}: {message}"
         case e.Published(pull=pull):
             return f"pushed {pull.head[:10]} to pull request {pull.number}"
-        case e.CiEnded(failed=failed) if failed:
-            return f"CI failed: {listing(gate.name for gate in failed)}"
-        case e.CiEnded(overdue=overdue, has_checks=has_checks):
-            return overdue or ("CI passed" if has_checks else "there is no CI")
+        case e.CiEnded():
+            return event.summary
+        case e.CiHeldUp() | e.CiNeedsBase() | e.MergeDeferred() | e.MergeHeldBack() | e.MergeResumed():
+            return event.reason
+        case e.LeftForgeQueue(reason=reason):
+            return f"it left the forge's merge queue: {reason}"
+        case e.PullEnded(by_queue=True):
+            return "the forge's merge queue merged it"
         case e.PushedTo() | e.Overtaken():
             return "somebody else pushed to the branch"
         case e.CommittedTo():

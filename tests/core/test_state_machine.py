@@ -13,7 +13,7 @@ from orchestrator.domain.changes import Change, ChangedFile, Classification, Fla
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.evidence import Evidence
 from orchestrator.domain.findings import Observation
-from orchestrator.domain.forge import Feedback, PullRequestRef, Source, StalledIssue
+from orchestrator.domain.forge import Feedback, InForgeQueue, PullRequestRef, Source, StalledIssue
 from orchestrator.domain.independent_tests import FailingGate, IndependentTests
 from orchestrator.domain.landing import Landing
 from orchestrator.domain.panels import Answer, Assignment, EvidenceRules, Reviewer, Rules
@@ -108,8 +108,10 @@ class Chaos:
                 return events.Triaged(
                     step=key, reviewer="a", answer=self.answer(Assignment(reviewer="a", files=(), findings=findings))
                 )
-            case steps.MergeStep() if self.task.pull and self.chance():
-                return events.MergeDeferred(step=key, reason="x")
+            case steps.MergeStep() if self.task.pull and self.chance(0.4):
+                queued = pick([None, InForgeQueue()])
+                deferred = events.MergeDeferred(step=key, reason="x", queued=queued)
+                return pick([deferred, deferred, events.MergeHeldBack(step=key, reason="x", fingerprint="x")])
             case steps.HandOverStep():
                 return events.HandedOver(step=key, work=Handover(base="base", commit="given"))
             case steps.VetoStep():
@@ -202,6 +204,10 @@ class Chaos:
             events.CiEnded(head=head, has_checks=True, failed=red): 4,
             events.CiEnded(head=head, has_checks=False, overdue="x"): 1,
             events.CiEnded(head="older", has_checks=True): 2,
+            events.CiHeldUp(head=head, reason="x"): 1,
+            events.CiNeedsBase(head=head, onto="newer", reason="x", conflicts=("a",) * self.chance(0.5)): 1,
+            events.MergeResumed(head=head, reason="x"): 30 if self.task.obstacle or self.task.queue_place else 1,
+            events.LeftForgeQueue(reason="x", failed=red * self.chance(0.7)): 40 * self.task.is_in_forge_queue,
             events.PushedTo(head=head): 2,
             events.CommittedTo(head=head): 1,
             events.FeedbackGiven(items=(said,)): 4,
@@ -330,7 +336,8 @@ def test_no_sequence_of_events_reaches_done_without_an_approval_of_that_commit(h
             if isinstance(event, events.Checked) and event.gates[0].outcome == "passed":
                 passed.add(before.change.tree)
             if isinstance(event, events.Published | events.CiEnded | events.MergeDeferred):
-                green = isinstance(event, events.CiEnded) and not (event.failed or event.overdue) and event.head
+                has_passed = isinstance(event, events.CiEnded) and not (event.failed or event.overdue) and event.head
+                green = green if after.is_in_forge_queue else has_passed
             if isinstance(event, events.PullEnded) and event.merged:
                 break
             if isinstance(event, events.Approved):

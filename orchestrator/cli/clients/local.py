@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from orchestrator.actions.commands.base import OperatorCommand, R
+from orchestrator.actions.dequeue import dequeue_after_command
 from orchestrator.cli.foreground import run_in_foreground
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.tasks import Task
@@ -16,7 +17,10 @@ class LocalClient:
         self.project, self.store = project, project.store
 
     def run(self, command: OperatorCommand[R]) -> R:
-        return command.run_to_show(self.project)
+        result = command.run_to_show(self.project)
+        if command.entry.writes and isinstance(result, Task):
+            dequeue_after_command(self.project, result)
+        return result
 
     def finish_unpaid_steps(self, task_id: int, as_json: bool) -> Task:
         return run_in_foreground(self.project, task_id, as_json, paid=False)

@@ -9,13 +9,14 @@ from orchestrator.domain.errors import Refused
 def take(task_id: TaskId, as_json: Json = False) -> None:
     """Stop a task's agents, and get a checkout of their work. It prints the folder."""
     from orchestrator.actions import takeover
+    from orchestrator.actions.dequeue import dequeue_after_command
     from orchestrator.bootstrap import engine_of
     from orchestrator.domain.text import listing, one_line
     from orchestrator.supervisor.foreground import ForegroundRun
     from orchestrator.views.documents import task_json
 
     project = current_project()
-    takeover.take(project, task_id)
+    dequeue_after_command(project, takeover.take(project, task_id))
     task = ForegroundRun(engine_of(project), task_id, lambda entry: None, paid=False).attend()
     if task.phase != "taken":
         why = task.escalation.summary if task.escalation else f"It is {task.status} now."

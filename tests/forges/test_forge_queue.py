@@ -1,0 +1,153 @@
+"""Pull requests that land through GitHub's merge queue."""
+
+import pytest
+
+from orchestrator.destinations.merge_group import MergeGroup
+from orchestrator.domain.errors import ForgeUnavailable
+from orchestrator.forges.base import MergeBlocked
+from tests.forges.hosted import stands
+
+
+@pytest.fixture
+def site(github):
+    return github
+
+
+def approved(hosted, checks=("tests",), **rules):
+    task = hosted.propose()
+    hosted.site.protect(checks=checks, queue="SQUASH", **rules)
+    hosted.site.report(task["head"], "success")
+    hosted.site.review(hosted.pr, "approve")
+
+
+def group_of(hosted, number=None):
+    """Lets the queue work. Returns the commit that it tests, or None if the pull request is not in it."""
+    state = hosted.site.double.state
+    state.run_queue()
+    return state.pulls[number or hosted.pr].get("_entry", {}).get("group")
+
+
+def queued(hosted, **rules):
+    approved(hosted, **rules)
+    assert "merge queue" in hosted.serve()["merge_problem"]
+    return group_of(hosted)
+
+
+def finish(hosted, group, state):
+    hosted.site.report(group, state, "1 != 2")
+    group_of(hosted)
+    return hosted.serve()
+
+
+def test_an_approved_pull_request_is_queued_and_followed_until_it_lands(hosted, site):
+    group = queued(hosted, classic=True)
+    assert (stands(hosted.serve()), hosted.on_base()) == ("ci", "hi")
+
+    task = finish(hosted, group, "success")
+
+    assert (stands(task), task["merged"]) == ("done", group)
+    assert "by hand" not in hosted.flow("logs", "1").out
+    assert {status.state for status in site.forge.statuses(task["head"])} == {"passed"}
+
+
+def test_only_the_named_commit_is_queued(hosted, site):
+    approved(hosted)
+
+    with pytest.raises(MergeBlocked, match="head has been modified"):
+        site.forge.enqueue(hosted.pr, site.tip(site.base))
+
+
+def test_a_check_that_fails_in_the_queue_goes_to_the_implementer(hosted, site):
+    task = finish(hosted, queued(hosted), "failure")
+
+    assert (stands(task), task["round"]) == ("ci", 2)
+    assert "1 != 2" in hosted.calls("implementer")[1].prompt
+
+
+@pytest.mark.parametrize("reason", ["manual", "fails on main too"])
+def test_any_other_removal_is_shown_and_needs_a_new_approval(hosted, site, reason):
+    group = queued(hosted)
+    if reason == "manual":
+        site.double.state.dequeue(hosted.pr, reason)
+    else:
+        site.report(site.tip(site.base), "failure")
+        finish(hosted, group, "failure")
+
+    task = hosted.serve()
+
+    assert (stands(task), task["round"], group_of(hosted)) == ("approval", 1, None)
+    assert reason in task["merge_problem"]
+
+
+def test_a_conflict_in_the_queue_goes_to_the_conflict_round(hosted, site):
+    queued(hosted)
+    moved = site.push(site.base, {"greeting.txt": "hey\n"})
+    assert group_of(hosted) is None
+
+    assert hosted.serve()["base"] == moved
+
+
+@pytest.mark.parametrize("command", [("hold",), ("cancel",), ("rework", "-m", "Again."), ("take",)], ids=lambda c: c[0])
+def test_a_command_takes_it_out_of_the_queue_with_no_daemon_running(hosted, site, command):
+    queued(hosted)
+
+    hosted.do(command[0], 1, *command[1:])
+
+    assert group_of(hosted) is None
+
+
+def test_a_hold_that_comes_after_the_queues_merge_says_so(hosted, site):
+    site.report(queued(hosted), "success")
+    group_of(hosted)
+
+    assert hosted.do("hold", 1, code=1)["error"]["code"] == "already_merged"
+    assert stands(hosted.serve()) == "done"
+
+
+@pytest.mark.parametrize("how", ["comment", "dismissal"])
+def test_a_maintainer_who_steps_in_on_the_forge_takes_it_out_of_the_queue(hosted, site, how):
+    queued(hosted)
+    if how == "comment":
+        site.say(hosted.pr, "/agent-flow hold")
+    else:
+        site.double.state.pulls[hosted.pr]["_reviews"][-1]["state"] = "DISMISSED"
+
+    assert (stands(hosted.serve()), group_of(hosted)) == ("approval", None)
+
+
+def test_a_step_that_is_cut_short_after_queueing_finds_its_entry(hosted, site, monkeypatch):
+    approved(hosted)
+    waiting = MergeGroup.waiting
+
+    def cut_short(self):
+        monkeypatch.setattr(MergeGroup, "waiting", waiting)
+        site.say(hosted.pr, "/agent-flow hold")
+        raise ForgeUnavailable("transient", "cut short")
+
+    monkeypatch.setattr(MergeGroup, "waiting", cut_short)
+
+    hosted.serve_until("approval")
+    events = site.double.state.pulls[hosted.pr]["_queue_events"]
+    assert [event.get("reason") for event in events] == [None, "manual"]
+
+
+@pytest.mark.parametrize(("other", "outcome"), [("fine", "done"), ("broken", "ci")])
+def test_our_required_status_goes_on_a_group_only_once_the_gates_pass_on_its_tree(hosted, site, other, outcome):
+    hosted.configure("[evidence]\nbudget = 0", gate="! { grep -q broken other.txt && grep -q 'round 1' greeting.txt; }")
+    approved(hosted, checks=["tests", "agent-flow"])
+    theirs = site.push("other", {"other.txt": other}, start=site.base)
+    ahead = site.open_pull("other")
+    for name in ("tests", "agent-flow"):
+        site.report(theirs, "success", name=name)
+    site.double.state.enqueue("maintainer", ahead, None)
+    hosted.serve()
+    group = group_of(hosted)
+
+    hosted.serve()
+    assert [status.state for status in site.forge.statuses(group)] == ["passed"] * (other == "fine")
+    for name in ("tests", "agent-flow"):
+        site.report(group_of(hosted, ahead), "success", name=name)
+    task = finish(hosted, group, "success")
+
+    assert stands(task) == outcome
+    assert hosted.on_base() == ("hello, round 1" if other == "fine" else "hi")
