@@ -16,7 +16,8 @@ _PANELS = {
     "Run": ["run", "add", "schedule", "resume"],
     "Look": ["status", "stats", "show", "diff", "tests", "logs", "audit"],
     "Decide": [
-        "inbox", "approve", "rework", "resolve", "dismiss", "hold", "cancel", "edit", "add-tests", "take", "handback",
+        "inbox", "approve", "rework", "resolve", "dismiss", "hold", "cancel", "edit", "attach", "add-tests", "take",
+        "handback",
         "rules",
     ],
     "Review": ["review", "apply-review", "eval"],

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _EXIT_CODES = {"escalated": 3, "cancelled": 1}
 
 
-def check_ready(project: Project, base: str | None = None) -> None:
+def check_ready(project: Project, base: str | None = None, *, for_new_task: bool = False) -> None:
     """Fail early if no agent could run here. If a daemon will run them, it has checked its own keys already."""
     from orchestrator.actions.chosen_base import checked_base
     from orchestrator.doctor import preflight
@@ -27,6 +27,8 @@ def check_ready(project: Project, base: str | None = None) -> None:
             project = project.for_base(checked_base(project, base, has_forge=project.config().forge is not None))
         preflight.require_ready(project)
         require_signing_key(project, project.config())
+        if for_new_task:
+            preflight.check_forge_at_start(project, base)
         project.provider_pauses.retry_logins()
 
 

@@ -1,7 +1,7 @@
 """Starts a program with all that the config and the machine say about its sandbox."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -59,6 +59,8 @@ class ProgramLauncher:
     sandbox: Sandbox
     all_state: Path
     """The folder that holds every repository's state."""
+    forge_tokens: Callable[[], Sequence[str]] = tuple
+    """Those from `gh` or a command, which are in no variable."""
 
     @cached_property
     def secrets(self) -> Secrets:
@@ -66,7 +68,7 @@ class ProgramLauncher:
 
     def secrets_now(self) -> Secrets:
         """A run may have renewed a login."""
-        return Secrets.known(self.config, *login_tokens(self.config))
+        return Secrets.known(self.config, *self.forge_tokens(), *login_tokens(self.config))
 
     @property
     def withheld(self) -> list[str]:

@@ -54,6 +54,8 @@ class Project:
         self._other_settings: dict[str, LiveSettings] = {}
         self._find_host = find_host
         self._connection = ForgeConnection(self.repository)
+        self.forge_passed_until: dict[str, float] = {}
+        """For each base and config, until when the checks of the forge need not be made again."""
         self.once: str | None = None
 
     def acting_as(self, operator: str, once: str | None = None) -> Project:
@@ -154,9 +156,12 @@ class Project:
     def secrets(self, config: Config | None = None, *, with_logins: bool = False) -> Secrets:
         try:
             config = config or self.config()
-            return Secrets.known(config, *self._connection.tokens, *(login_tokens(config) if with_logins else ()))
+            return Secrets.known(config, *self.forge_tokens(), *(login_tokens(config) if with_logins else ()))
         except SetupError:  # A broken config must not keep a task from being cancelled.
-            return Secrets.known(Config())
+            return Secrets.known(Config(), *self.forge_tokens())
+
+    def forge_tokens(self) -> tuple[str, ...]:
+        return self._connection.tokens
 
     def forge(self, config: ForgeConfig | None = None) -> Forge:
         return self._connection.to(config or self.forge_config())

@@ -111,7 +111,9 @@ class Services:
 
     @cached_property
     def programs(self) -> Programs:
-        launcher = ProgramLauncher(self.config, self.project.sandbox(self.config), self.project.state.parent)
+        launcher = ProgramLauncher(
+            self.config, self.project.sandbox(self.config), self.project.state.parent, self.project.forge_tokens
+        )
         return Programs(self.context, launcher, self.project.recorder)
 
     @property

@@ -71,6 +71,8 @@ class Daemon:
         with project.daemon.acquire(self._console.open if self._console else lambda: None) as wakeups:
             self._engine.require_ready(project.config())
             project.settings.extra_check = self._engine.require_ready
+            for warning in preflight.check_forge_at_start(project):
+                log.warning("about the forge", warning=warning)
             for gap in preflight.unpriced(project, project.config()):
                 log.warning("the budget has a gap", gap=gap)
             project.provider_pauses.retry_logins()

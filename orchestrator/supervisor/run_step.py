@@ -9,6 +9,7 @@ import structlog
 
 from orchestrator.actions.reconcile import has_commits_to_take_in
 from orchestrator.core.state_machine import Stale
+from orchestrator.doctor.preflight import require_forge_allows_tasks
 from orchestrator.domain.errors import ForgeUnavailable, SetupError, SigningUnavailable, Unavailable
 from orchestrator.domain.events import HeadJudged, StepEnded, StepFailed
 from orchestrator.domain.runs import Failure
@@ -21,7 +22,7 @@ from orchestrator.steps.services import Services
 from orchestrator.store.database import StoreError
 from orchestrator.store.store import Store
 from orchestrator.supervisor.postponed import Postponement
-from orchestrator.threads import blocking, shielded
+from orchestrator.threads import NETWORK, blocking, shielded
 from orchestrator.views.step_summary import narrate
 from orchestrator.workspace.files import remove
 from orchestrator.workspace.git import GitError, inherit_lock
@@ -37,10 +38,19 @@ async def do_work(services: Services) -> StepEnded:
             forkserver.warm()
         return kind_of(step).build(services, step.work)
 
+    await _check_forge_before_paying(services)
     event = await (await blocking(build)).run()
     if isinstance(event, HeadJudged) and isinstance(task := services.subject, Task):
         return event.but(has_commits_by_hand=await blocking(has_commits_to_take_in, services.project, task))
     return event
+
+
+async def _check_forge_before_paying(services: Services) -> None:
+    """Until a task has a commit. Its later rounds, and a run that is to be rejoined, go on while the forge is down."""
+    task, context = services.subject, services.context
+    is_new = isinstance(task, Task) and task.on_forge and task.change is None
+    if is_new and context.step.is_paid and not context.files.agent_run(1).started:
+        await NETWORK.run(lambda: require_forge_allows_tasks(services.project, services.config, task.base_branch))
 
 
 async def run_step(services: Services, work: Work = do_work) -> Postponement | None:

@@ -33,10 +33,9 @@ class Rules(State):
 
     @route("GET", "/rules/branches/{branch}")
     def branch_rules(self, who, name):
-        """By the REST schema, the branch need not exist. `self.rules` are those of every branch but a task's."""
-        if not name.startswith("agent/"):
-            return 200, self.rules
-        return 200, [rule for ruleset in self.rulesets.values() if _covers(ruleset, name) for rule in ruleset["rules"]]
+        """By the REST schema, the branch need not exist. A rule that is in no ruleset is one for every base."""
+        loose = [] if name.startswith("agent/") else [rule for rule in self.rules if "ruleset_id" not in rule]
+        return 200, loose + [rule for each in self.rulesets.values() if _covers(each, name) for rule in each["rules"]]
 
     @route("GET", "/rulesets/{ruleset_id}")
     def ruleset(self, who, wanted):

@@ -34,6 +34,11 @@ def proxy(site, meddle):
         yield url
 
 
+def is_a_trial(request):
+    """One of the writes that try a permission, and are made to be refused."""
+    return request.target.endswith(("/issues", "0" * 40)) or b'"head":"main"' in request.body.replace(b" ", b"")
+
+
 @pytest.mark.parametrize("kind", ["github", pytest.param("gitea", marks=pytest.mark.thorough)])
 def test_every_write_fails_once_and_then_loses_its_reply_yet_happens_exactly_once(world, request, kind):
     site, tries = request.getfixturevalue(kind), {}
@@ -42,6 +47,7 @@ def test_every_write_fails_once_and_then_loses_its_reply_yet_happens_exactly_onc
 
     def meddle(request, forward):
         reads = request.method == "GET" or request.target.endswith("upload-pack") or request.body.startswith(b'{"query')
+        reads |= is_a_trial(request)
         key = (request.method, request.target)
         tries[key] = count = tries.get(key, 0) + (not reads)
         if count == 1:
@@ -73,7 +79,7 @@ def test_while_the_api_refuses_local_work_goes_on_and_nothing_is_lost(world, git
     hosted, refused = Hosted(world, github), []
 
     def meddle(request, forward):
-        if "/api/" not in request.target:
+        if "/api/" not in request.target or not hosted.calls():
             return forward(request)
         refused.append(request)
         return refusal

@@ -34,7 +34,7 @@ def run(
     """Add a task and drive it until it needs you. Beside a daemon, hand it over and follow it."""
     wanted, project = text_or_issue(text, file, issue), current_project()
     files = attached_files(attach, file, wanted)
-    check_ready(project, base)
+    check_ready(project, base, for_new_task=True)
     task = queue_here(project, wanted, all_labels(labels, fixes_base), priority, (), base, files)
     if not as_json:
         say(f"Task {task.id}: {task.spec.title}")
