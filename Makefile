@@ -48,7 +48,7 @@ generated: .venv/.dev
 
 # A benchmark that misses its target fails the run, after the others have had their turn.
 bench: .venv/.dev forges
-	@for name in against_release overhead classify console crashes polling size soak stateful; do $(BIN)/python benchmarks/$$name.py || missed=1; done; exit $$missed
+	@for name in against_release overhead build_cache classify console crashes polling size soak stateful; do $(BIN)/python benchmarks/$$name.py || missed=1; done; exit $$missed
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "agent-flow needs Python 3.11 or later; try make PYTHON=python3.12")'

@@ -17,6 +17,8 @@ _CACHES = (
     ".cargo/registry", ".cargo/git", "go/pkg/mod/cache", ".m2/repository", ".gradle/caches/modules-2",
     ".gradle/wrapper", ".conda/pkgs", ".mamba/pkgs", "Library/Caches",
 )  # fmt: skip
+_GO_BUILDS = "Library/Caches/go-build"
+"""On macOS it lies among the downloads, but only the build cache knows which commits may have it."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class DownloadCache:
             if not (self.folder / "born").exists():
                 write_atomically(self.folder / "born", "")
             _copy(home, self.folder / "home")
+            if exists_without_links(self.folder / "home", _GO_BUILDS):
+                remove(self.folder / "home" / _GO_BUILDS)
             write_atomically(stamp, key)
 
     def expire(self, age: float) -> None:
