@@ -107,9 +107,15 @@ class PullRequestDestination(Destination):
         if pull.draft:
             self._forge.api.set_draft(pull, False)
             return MergeDeferred(step=step, reason="It was a draft, and leaving that state can start more checks.")
-        if not task.is_in_forge_queue and (reading := ci.read(self._project, task)).state != "green":
+        return None if task.is_in_forge_queue else self._wait_for_ci(merge)
+
+    def _wait_for_ci(self, merge: ApprovedMerge) -> MergeDeferred | None:
+        reading, step = ci.read(self._project, self._task), merge.context.key
+        if reading.state != "green":
             state = "red" if reading.state in ("red", "base_is_red") else "pending"
             return MergeDeferred(step=step, reason=f"CI is {state} now. The approval holds if it turns green.")
+        if merge.approval.is_automatic and reading.excused != self._task.pull_request.excused:
+            return MergeDeferred(step=step, reason="CI has changed, and the merge policy judges it again.")
         return None
 
     def _was_queued_unrecorded(self) -> bool:

@@ -74,10 +74,7 @@ class CiReader:
 
     def fails_on_base(self, name: str) -> bool:
         """On the commit that the change builds on, or on the one that the forge merged it with for CI."""
-        task = self._task
-        if task.fixes_base:
-            return False
-        return any(self._state_on(commit, name) == "failed" for commit in self._bases)
+        return not self._task.fixes_base and any(self._state_on(commit, name) == "failed" for commit in self._bases)
 
     @cached_property
     def _required(self) -> tuple[str, ...]:
@@ -86,7 +83,9 @@ class CiReader:
     @cached_property
     def _bases(self) -> set[str]:
         built_on = self._pull.update.onto if self._pull.update else self._task.current_change.base
-        return {built_on, self._forge.pull(self._pull.number).base}
+        merged_with, repository = self._forge.pull(self._pull.number).base, self._project.repository
+        is_older = repository.resolve(merged_with) and repository.is_ancestor(merged_with, built_on)
+        return {built_on} if is_older else {built_on, merged_with}
 
     def _counts(self, name: str) -> bool:
         return not (self._config.ignores(name) or name in self._pull.waived) or self.is_required(name)

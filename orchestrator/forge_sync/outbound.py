@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 
-from orchestrator.actions.dequeue import dequeue_if_stopped
 from orchestrator.core.guards import unwaived
 from orchestrator.core.panel import unfinished
 from orchestrator.domain.errors import ForgeRefused
@@ -11,6 +10,7 @@ from orchestrator.domain.findings import Finding
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync import templates
+from orchestrator.forge_sync.dequeue import dequeue_if_stopped
 from orchestrator.forge_sync.permissions import forge_of
 from orchestrator.forges import posting
 from orchestrator.forges.base import Forge

@@ -10,13 +10,13 @@ from functools import partial
 import structlog
 
 from orchestrator import clock
-from orchestrator.actions.dequeue import dequeue_if_stopped
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable, Refused, SetupError
 from orchestrator.domain.notifications import Notice
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync import issues
+from orchestrator.forge_sync.dequeue import dequeue_if_stopped
 from orchestrator.forge_sync.inbound import PULL_IS_CURRENT, follow_ci, read_changes
 from orchestrator.forge_sync.outbound import Posted, report
 from orchestrator.forge_sync.permissions import Writers

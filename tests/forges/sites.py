@@ -179,7 +179,7 @@ class GiteaSite(Site):
             self.api("maintainer", "PATCH", "", {"has_pull_requests": True, **allowed})
         statuses = {"enable_status_check": bool(checks), "status_check_contexts": list(checks)}
         rule = {"rule_name": self.base, "required_approvals": approvals, **statuses}
-        rule["block_on_outdated_branch"] = up_to_date
+        rule |= {"block_on_outdated_branch": up_to_date, "enable_push": True}
         self.api("maintainer", "POST", "/branch_protections", rule)
 
     def run_job(self, passes, log):

@@ -70,6 +70,7 @@ def test_a_base_that_keeps_moving_ends_in_a_question(hosted, site, monkeypatch):
 
 
 @only_github
+@pytest.mark.thorough
 def test_an_approval_that_the_update_dismisses_can_be_given_again(hosted, site):
     behind(hosted, approvals=1, dismiss_stale_reviews_on_push=True)
     hosted.serve()
@@ -82,6 +83,7 @@ def test_an_approval_that_the_update_dismisses_can_be_given_again(hosted, site):
 
 
 @only_github
+@pytest.mark.thorough
 def test_red_ci_on_the_update_is_repaired_and_needs_a_new_approval(hosted, site):
     behind(hosted)
     hosted.serve()
@@ -111,6 +113,7 @@ def test_an_unrecorded_update_keeps_the_approval_only_if_it_is_gits_own_merge(ho
 
 
 @only_github
+@pytest.mark.thorough
 def test_only_the_first_of_two_approved_tasks_is_updated(hosted, site):
     hosted.script(implementer=[{"write": {}, "sh": "echo > $AGENT_FLOW_TASK"}])
     site.protect(checks=["tests"], up_to_date=True)
@@ -144,6 +147,7 @@ def test_where_only_a_rebase_is_allowed_one_commit_lands(hosted, site):
 
 
 @only_github
+@pytest.mark.thorough
 def test_a_task_can_be_reworked_after_its_branch_was_replaced(hosted, site):
     behind(hosted, methods=["rebase"])
     assert "replaced by one commit" in hosted.serve()["merge_problem"]
@@ -174,7 +178,7 @@ def test_our_own_threads_are_resolved_and_another_holds_the_merge_but_not_the_ap
     assert hosted.serve()["epoch"] == task["epoch"]
 
     theirs["resolved"] = True
-    assert stands(hosted.serve()) == "done"
+    assert stands(hosted.do("resume", 1) if classic else hosted.serve()) == "done"
 
 
 @only_github
@@ -191,6 +195,7 @@ def test_a_rule_that_only_the_forge_knows_is_shown_and_hold_voids_the_waiting_ap
 
 
 @only_github
+@pytest.mark.thorough
 def test_a_conflict_that_only_the_forge_sees_is_settled_by_an_update(hosted, site):
     site.push(site.base, {".gitattributes": "greeting.txt merge=union\n"})
     hosted.propose()

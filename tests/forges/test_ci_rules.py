@@ -2,6 +2,8 @@
 
 import pytest
 
+from orchestrator.bootstrap import open_project
+from orchestrator.forge_sync.poller import Poller
 from tests.forges.hosted import stands
 
 
@@ -40,7 +42,7 @@ def test_an_ignored_check_does_not_count_unless_it_is_required(hosted, site):
     ("state", "toml", "kind"),
     [
         ("failure", "[limits]\nrepairs = 1", "max_rounds"),
-        ("failure", "", "non_converging"),
+        pytest.param("failure", "", "non_converging", marks=pytest.mark.thorough),
         ("pending", "", "step_timeout"),
     ],
 )
@@ -124,3 +126,26 @@ def test_a_pull_request_that_gets_no_ci_because_it_conflicts_goes_to_the_conflic
 
     assert (stands(task), task["round"], task["base"]) == ("ci", 2, moved)
     assert "conflict" in hosted.calls("implementer")[1].prompt
+
+
+@pytest.mark.thorough
+def test_a_conflict_that_only_github_sees_needs_no_implementer(hosted, site):
+    site.push(site.base, {".gitattributes": "greeting.txt merge=union\n"})
+    pushed(hosted)
+    moved = site.push(site.base, {"greeting.txt": "hey\n"})
+
+    task = hosted.serve()
+
+    assert (stands(task), task["base"], len(hosted.calls("implementer"))) == ("ci", moved, 1)
+
+
+@pytest.mark.thorough
+def test_a_check_that_turns_red_in_the_veto_window_stops_the_merge_though_the_base_excuses_it(hosted, site):
+    head = pushed(hosted, '[merge]\npolicy = "auto"\nveto_window = 0')
+    site.report(head, "success", name="audit")
+    Poller(open_project(hosted.repo)).tick()
+    assert stands(hosted.task()) == "veto"
+    for commit in (site.tip(site.base), head):
+        site.report(commit, "failure", name="audit")
+
+    assert (stands(hosted.serve()), hosted.on_base()) == ("approval", "hi")

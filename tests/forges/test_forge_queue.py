@@ -65,6 +65,7 @@ def test_a_check_that_fails_in_the_queue_goes_to_the_implementer(hosted, site):
 
 
 @pytest.mark.parametrize("reason", ["manual", "fails on main too"])
+@pytest.mark.thorough
 def test_any_other_removal_is_shown_and_needs_a_new_approval(hosted, site, reason):
     group = queued(hosted)
     if reason == "manual":
@@ -79,6 +80,7 @@ def test_any_other_removal_is_shown_and_needs_a_new_approval(hosted, site, reaso
     assert reason in task["merge_problem"]
 
 
+@pytest.mark.thorough
 def test_a_conflict_in_the_queue_goes_to_the_conflict_round(hosted, site):
     queued(hosted)
     moved = site.push(site.base, {"greeting.txt": "hey\n"})
@@ -87,15 +89,18 @@ def test_a_conflict_in_the_queue_goes_to_the_conflict_round(hosted, site):
     assert hosted.serve()["base"] == moved
 
 
-@pytest.mark.parametrize("command", [("hold",), ("cancel",), ("rework", "-m", "Again."), ("take",)], ids=lambda c: c[0])
+@pytest.mark.parametrize(
+    "command", ["hold", *(pytest.param(c, marks=pytest.mark.thorough) for c in ("cancel", "rework -m Again", "take"))]
+)
 def test_a_command_takes_it_out_of_the_queue_with_no_daemon_running(hosted, site, command):
     queued(hosted)
 
-    hosted.do(command[0], 1, *command[1:])
+    hosted.do(*command.split(), 1)
 
     assert group_of(hosted) is None
 
 
+@pytest.mark.thorough
 def test_a_hold_that_comes_after_the_queues_merge_says_so(hosted, site):
     site.report(queued(hosted), "success")
     group_of(hosted)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from orchestrator.actions.commands.base import OperatorCommand, R
-from orchestrator.actions.dequeue import dequeue_after_command
 from orchestrator.cli.foreground import run_in_foreground
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.tasks import Task
+from orchestrator.forge_sync.dequeue import dequeue_after_command
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
 

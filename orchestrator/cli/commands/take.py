@@ -9,9 +9,9 @@ from orchestrator.domain.errors import Refused
 def take(task_id: TaskId, as_json: Json = False) -> None:
     """Stop a task's agents, and get a checkout of their work. It prints the folder."""
     from orchestrator.actions import takeover
-    from orchestrator.actions.dequeue import dequeue_after_command
     from orchestrator.bootstrap import engine_of
     from orchestrator.domain.text import listing, one_line
+    from orchestrator.forge_sync.dequeue import dequeue_after_command
     from orchestrator.supervisor.foreground import ForegroundRun
     from orchestrator.views.documents import task_json
 

@@ -3,13 +3,17 @@
 from orchestrator.domain.errors import FlowError, Refused
 from orchestrator.domain.events import LeftForgeQueue
 from orchestrator.domain.tasks import Task
+from orchestrator.forge_sync.permissions import forge_of, log_notice
 from orchestrator.project.project import Project
 
 
 def dequeue_if_stopped(project: Project, task: Task) -> Task:
     if not task.must_leave_forge_queue:
         return task
-    project.forge().dequeue(task.pull_request.number)
+    forge, number = forge_of(project, task), task.pull_request.number
+    forge.dequeue(number)
+    if forge.pull(number).state == "merged":
+        log_notice(project, task, "the merge queue had merged the pull request before it could be stopped")
     return project.advance(task.id, LeftForgeQueue(reason="the merge was stopped"))
 
 
