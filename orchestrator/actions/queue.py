@@ -19,6 +19,7 @@ from orchestrator.domain.task_text import MAX_CRITERIA, read_task, sections, wri
 from orchestrator.domain.tasks import Destination, Task
 from orchestrator.domain.text import one_line, untrusted
 from orchestrator.forges.markup import fenced
+from orchestrator.project.forge_author import learn_forge_author
 from orchestrator.project.project import Project
 from orchestrator.store.store import CreatePart
 
@@ -175,6 +176,8 @@ def _highest_branch(project: Project, destination: Destination) -> int:
 def _create(
     project: Project, event: events.Created, origin: str | None, files: Mapping[str, bytes] | None = None
 ) -> Task:
+    if event.destination == "pull_request":
+        learn_forge_author(project)
     task = project.store.create(event, above=_highest_branch(project, event.destination), origin=origin, files=files)
     project.artifacts.save(task.id, "issue.md", issue_document(task))
     project.daemon.wake()

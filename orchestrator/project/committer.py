@@ -10,6 +10,7 @@ from functools import cached_property
 from orchestrator.config.settings import Config
 from orchestrator.domain.commit_messages import CommitMessage, with_trailers
 from orchestrator.domain.tasks import Task
+from orchestrator.project.forge_author import forge_author
 from orchestrator.project.project import Project
 from orchestrator.project.service import service
 from orchestrator.workspace.remotes import tracking_ref
@@ -42,7 +43,7 @@ class Committer:
     def author(self) -> Identity:
         """On a forge it is the token's account, which the first call in a process has to ask for."""
         if self._task.on_forge:
-            return self._project.forge().commit_author
+            return forge_author(self._project)
         return self._project.repository.identity or OUR_IDENTITY
 
     def signed_off(self, message: str) -> str:

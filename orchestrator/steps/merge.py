@@ -210,6 +210,6 @@ class Merge:
         parents = [onto, self.approval.head] if merge.config.method == "merge" else [onto]
         make = self.private_git.commit if self.task.on_forge else messages.committer.commit
         commit = await blocking(make, tree, parents, merge.message)
-        if self.task.waiting_for == "signing":  # The gates may take long, and the key is not needed for them.
+        if self.task.waiting_for == "signing" and not self.task.on_forge:  # That is over, and the gates may take long.
             await blocking(self.recorder.advance, self.task.id, Delayed(delay=None))
         return merge, commit

@@ -79,9 +79,13 @@ def test_a_task_is_added_followed_live_and_approved_without_a_reload(page, serve
     page.wait_for_url("**/tasks/1")
     expect(page.locator("#criteria li.yes")).to_contain_text("It says hello")
     expect(page.locator("#gates")).to_contain_text("tests passed")
-    answer(page, "a")
+    expect(page.locator("#commit-message")).to_contain_text("Improve the greeting")
+    page.keyboard.press("a")
+    page.get_by_label("The commit's message").fill("Say hello")
+    page.keyboard.press("Control+Enter")
 
     expect(page.locator("#decision")).to_contain_text("Merged into main")
+    assert served.git("log", "-1", "--format=%s", "main") == "Say hello"
     expect(page.locator("#timeline")).to_contain_text("Operator approved")
     assert served.git("show", "main:greeting.txt") == "hello, round 1"
 

@@ -122,7 +122,7 @@ def test_an_operator_with_a_name_like_a_forge_account_needs_no_approval_on_the_f
 
 
 def test_the_facts_stay_out_of_the_log():
-    assert FROM_FORGE.but(review=1).model_dump(exclude={"actor", "at"}) == {"head": HEAD}
+    assert FROM_FORGE.but(review=1).model_dump(exclude={"actor", "at"}) == {"head": HEAD, "message": None}
 
 
 def test_an_answer_holds_while_the_same_question_stands_in_a_later_epoch():
