@@ -1,6 +1,5 @@
 """A task's page, and the pages for its log, its tester's tests and its artifacts. They only read."""
 
-import re
 from collections import deque
 from typing import Annotated
 
@@ -14,6 +13,7 @@ from orchestrator.console.frame import PageQuery, page
 from orchestrator.console.routing import Call, Routes
 from orchestrator.console.task_page import TaskPage
 from orchestrator.console.templating import render
+from orchestrator.domain.attachments import image_suffix
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import unix_lines
 from orchestrator.views.evidence import EvidenceView
@@ -22,13 +22,8 @@ from orchestrator.workspace.git import GitError
 ROUTES = Routes()
 _LOG_ENTRIES = 5000
 _SHOWN_BYTES = 512 * 1024
-_PICTURES = {
-    "image/png": rb"\x89PNG\r\n\x1a\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"(?s)RIFF....WEBP",
-}
-"""By how their files begin. SVG is not among them, since it can hold scripts."""
+_MEDIA_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".gif": "image/gif", ".webp": "image/webp"}
+"""SVG is not among them, since it can hold scripts."""
 WholeCommit = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
 
 
@@ -109,4 +104,4 @@ def _content(call: Call) -> bytes:
 
 
 def _picture_type(content: bytes) -> str | None:
-    return next((media_type for media_type, start in _PICTURES.items() if re.match(start, content)), None)
+    return _MEDIA_TYPES.get(image_suffix(content) or "")

@@ -68,13 +68,7 @@ _environment.filters |= {
     "without_email": phrases.without_email,
     "view": TaskView,
 }
-_environment.globals |= {
-    "most_attached_bytes": MAX_TOTAL_BYTES,
-    "effect_of_attaching": effects.ATTACHING,
-    "effect_of_pausing": effects.PAUSING,
-    "effect_of_removing": effects.REMOVING_A_RULE,
-    "effect_of_reworking": effects.REWORKING,
-}
+_environment.globals |= {"effects": effects, "most_attached_bytes": MAX_TOTAL_BYTES}
 _environment.tests["web_address"] = lambda value: isinstance(value, str) and bool(re.match("https?://", value))
 
 

@@ -34,7 +34,8 @@ def _reasons(task: Task) -> list[str]:
 
 def is_routine(task: Task) -> bool:
     """Whether nothing about this change in particular calls for a closer look."""
-    return not (task.merge_problem or task.approved_before) and _reasons(task) in ([], [_NO_GATES])
+    is_refused = task.merge_problem or (task.commit_message and task.commit_message.problem)
+    return not (is_refused or task.approved_before) and _reasons(task) in ([], [_NO_GATES])
 
 
 def stopped_by_config(task: Task, *, still_automatic: bool, requires_evidence: bool) -> str | None:

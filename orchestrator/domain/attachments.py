@@ -81,11 +81,15 @@ def require_within_limits(sizes: Sequence[tuple[str, int]]) -> None:
         raise SetupError(TOO_MUCH, f"A task's attachments may have {MAX_TOTAL_BYTES >> 20} MiB in all.")
 
 
+def image_suffix(content: bytes) -> str | None:
+    return next((suffix for suffix, start in _IMAGES.items() if re.match(start, content)), None)
+
+
 def _safe_name(file: NewFile) -> str:
     """Fit for a path, a prompt and a shell. An image gets its true suffix, from which the CLIs take its type."""
     typed = PurePosixPath(re.sub(r"[^\w.-]+", "-", re.split(r"[/\\]", file.name)[-1]).strip(".-") or "file")
     stem, suffix = typed.stem[:50], typed.suffix[:10].lower()
-    if true := next((suffix for suffix, start in _IMAGES.items() if re.match(start, file.content)), None):
+    if true := image_suffix(file.content):
         return stem + true
     return stem + suffix + ".bin" * (suffix in (*_IMAGES, ".jpeg"))
 

@@ -15,6 +15,7 @@ from orchestrator.domain import events
 from orchestrator.domain.escalations import Escalation, Option
 from orchestrator.domain.notifications import need
 from orchestrator.domain.tasks import Task
+from orchestrator.views import effects
 from orchestrator.views.related import effect_of_cancelling
 
 MessageUse = Literal["none", "optional", "expected", "required"]
@@ -108,7 +109,7 @@ def _candidates(task: Task) -> Iterator[NextStep]:
             "send it back",
             is_up_for_approval,
             message="required",
-            caution="It gets fresh rounds, and any approval is void.",
+            caution=effects.REWORKING,
         )
     yield NextStep(
         "add-tests",

@@ -35,6 +35,9 @@ from orchestrator.views.verdicts import VerdictWords, verdict_words
 
 Ending = Literal["merged", "nothing_to_merge", "done_in_parts", "left_unmerged", "already_done", "cancelled"]
 
+_ABOUT_A_PLAN = {"plan_approval": "Implement this plan?", "split": "The planner would split this task."}
+"""Their problems hold the plan's summary, cut short. Whoever shows the headline shows the whole plan under it."""
+
 
 class ChecklistItem(NamedTuple):
     state: Mark
@@ -72,9 +75,11 @@ class TaskView:
         """How it stands, in one sentence of ours. A front end that can should add `merges_at` in the reader's time."""
         task = self.task
         if task.escalation:
-            return task.escalation.problem
+            return _ABOUT_A_PLAN.get(task.escalation.kind, task.escalation.problem)
         if self.merges_at:
             return "It merges by itself, unless you hold it."
+        if task.obstacle:
+            return f"{without_email(task.obstacle.approval.by)} has approved it. It merges once the forge allows that."
         if self.is_up_for_approval:
             return f"Approve `{task.current_change.head[:12]}` for {task.base_branch}?"
         if task.phase == "taken":
@@ -280,6 +285,13 @@ class TaskView:
     @property
     def can_be_scheduled(self) -> bool:
         return "schedule" in commands(self.task)
+
+    @property
+    def can_start_anyway(self) -> bool:
+        """Whether `schedule --now` would end a wait. It never ends that of a split task for its parts."""
+        task = self.task
+        awaits_others = task.source.depends_on or set(task.after) - set(task.parts)
+        return task.waits_for_overlap or bool(task.waits_for_others and (awaits_others or task.escalation))
 
     # How it ended
 

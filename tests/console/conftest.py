@@ -5,6 +5,8 @@ from anyio.from_thread import start_blocking_portal
 from orchestrator.bootstrap import open_project
 from orchestrator.console.listener import listen
 from orchestrator.console.server import serve
+from tests.console.browsing import browser, page  # noqa: F401
+from tests.forges.fixtures import github  # noqa: F401
 from tests.support.world import until
 
 

@@ -1,56 +1,13 @@
 """The console as an operator uses it: Chromium, against a real daemon."""
 
-import os
 import re
-import shutil
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support.world import blocker, rejecting, require
+from tests.console.browsing import answer, check_access, sign_in
+from tests.support.world import blocker, rejecting
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script><b id=planted>"
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    chromium = shutil.which("chromium")
-    require("chromium", chromium)
-    with sync_playwright() as playwright:
-        env = {"HOME": str(tmp_path_factory.mktemp("browser")), "PATH": os.environ["PATH"]}
-        yield playwright.chromium.launch(executable_path=chromium, env=env)
-
-
-@pytest.fixture
-def page(browser, served):
-    """No test may meet a script's error, an alert, a breach of the policy or a request to another host."""
-    context, faults, requests = browser.new_context(), [], []
-    context.set_default_timeout(60_000)
-    page = context.new_page()
-    page.on("pageerror", lambda error: faults.append(error.message))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-    page.on("request", lambda request: requests.append(request.url))
-    yield page
-    context.close()
-    assert faults == []
-    assert [url for url in requests if not url.startswith(served.url)] == []
-
-
-def sign_in(page, served, path=None):
-    page.goto(served.entrance["sign_in_url"])
-    page.wait_for_url(f"{served.url}/")
-    if path:
-        page.goto(served.url + path)
-
-
-def answer(page, key, message=None):
-    page.keyboard.press(key)
-    expect(page.locator("#asking")).to_be_visible()
-    if message:
-        page.keyboard.type(message)
-    page.keyboard.press("Control+Enter")
 
 
 def test_a_task_is_added_followed_live_and_approved_without_a_reload(page, served):
@@ -121,21 +78,27 @@ def test_rework_and_then_a_stale_approval_is_refused_and_the_switch_shows_what_i
 
 
 def test_a_question_is_answered_and_a_dispute_is_settled_from_both_its_sides(page, served):
-    question = {"reply": {"status": "needs_human", "question": "Formal or casual?"}}
+    asked = f"{'Some background. ' * 100}\n\n**Formal** or casual?\n\nA) Formal\nB) Casual"
+    question = {"reply": {"status": "needs_human", "question": asked}}
     dispute = {"write": {}, "reply": {"disputes": [{"finding": "F1", "evidence": "Nobody asked for a name."}]}}
     served.script(implementer=[question, {}, dispute], reviewer=[rejecting(), {"prior": "still_present"}])
     served.start()
     served.run(code=3)
     sign_in(page, served, "/tasks/1")
 
-    expect(page.locator("#decision h2")).to_contain_text("Formal or casual?")
-    answer(page, "r", "Casual, please")
+    expect(page.locator("#question strong")).to_have_text("Formal")
+    page.get_by_role("button", name="B) Casual").click()
+    for part in (page.locator("#asking .context").get_by_text("or casual?"), page.locator("#asking textarea")):
+        expect(part).to_be_in_viewport(ratio=1)
+    check_access(page)
+    page.keyboard.type(", please")
+    page.keyboard.press("Control+Enter")
     expect(page.locator("#decision .against")).to_contain_text("Nobody asked for a name.")
     expect(page.locator("#decision .for")).to_contain_text("Seen: The greeting has no name in it.")
     expect(page.locator("#rounds tbody td")).to_have_text(["", "raised", "disputed"])
     expect(page.locator("#rounds")).to_contain_text("not converging")
     expect(page.locator(".line.added:has(+ #line-F1)")).to_contain_text("hello, round 2")
-    assert "Casual, please" in served.calls("implementer")[1].prompt
+    assert "B) Casual, please" in served.calls("implementer")[1].prompt
 
     answer(page, "d", "No name is wanted")
     expect(page.locator("#decision h2")).to_contain_text("Approve")
@@ -147,13 +110,15 @@ def test_a_veto_window_is_held_and_a_task_cancelled_on_a_phone(page, served):
     served.start()
     served.do("add", "Improve the greeting")
     served.until_task(waiting_for="veto")
-    served.do("pause", "scripted")
     page.set_viewport_size({"width": 360, "height": 740})
     sign_in(page, served)
     expect(page.locator("#spend")).to_contain_text("of $9.00")
     expect(page.locator("#inbox")).to_contain_text(re.compile(r"Merges by itself in \d+ min"))
 
-    page.locator("#banners .banner", has_text="scripted is paused").get_by_role("button").click()
+    page.get_by_role("button", name="Pause").click()
+    page.locator("#pausing").get_by_role("button", name="Pause").click()
+    expect(page.locator("#inbox")).to_contain_text("It does not merge by itself, because the daemon is paused")
+    page.locator("#banners .banner", has_text="Everything is paused").get_by_role("button").click()
     expect(page.locator("#banners")).to_be_empty()
     page.locator("#waiting-1").click()
     page.wait_for_url("**/tasks/1")
@@ -166,11 +131,12 @@ def test_a_veto_window_is_held_and_a_task_cancelled_on_a_phone(page, served):
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
     page.wait_for_load_state()
+    check_access(page)
     page.goto(served.entrance["sign_in_url"])
     expect(page.locator(".problem")).to_contain_text("used up")
 
 
-def test_markup_is_shown_as_text_and_no_page_is_wider_than_a_phone(page, served):
+def test_markup_is_shown_as_text_and_every_page_fits_a_phone_and_passes_axe(page, served):
     name, long = "<i id=planted>.html", "w" * 300
     reply = {"summary": MARKUP, "criteria": [{"id": "C1", "tests": [f"{MARKUP}{long}"]}]}
     served.configure("[evidence]", gate="true")
@@ -183,11 +149,12 @@ def test_markup_is_shown_as_text_and_no_page_is_wider_than_a_phone(page, served)
     page.set_viewport_size({"width": 360, "height": 740})
     sign_in(page, served)
 
-    for path in ("/figures", "/", "/tasks", "/tasks/1"):
+    for path in ("/figures", "/queue", "/rules", "/", "/tasks", "/tasks/1/artifacts/issue.md", "/tasks/1"):
         page.goto(served.url + path)
+        check_access(page)
         assert page.locator("#planted, main img, main script").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
-        assert path == "/figures" or MARKUP in page.locator("main").inner_text()
+        assert path in ("/figures", "/queue", "/rules") or MARKUP in page.locator("main").inner_text()
     for part in ("h1", "#asked-F1 .issue", "#line-F1 .issue", "#log", "#criteria .results"):
         expect(page.locator(part)).to_contain_text(MARKUP)
     expect(page.locator(".line.added code")).to_have_text([MARKUP, f"\\u202e{long}"])
@@ -196,11 +163,11 @@ def test_markup_is_shown_as_text_and_no_page_is_wider_than_a_phone(page, served)
     page.keyboard.press("d")
     expect(page.locator("#asking .note")).to_contain_text(MARKUP)
 
-    colours = set()
-    for scheme in ("light", "dark"):
-        page.emulate_media(color_scheme=scheme)
-        colours.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
-    assert len(colours) == 2
+    page.keyboard.press("Escape")
+    light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).not_to_have_css("background-color", light)
+    check_access(page)
 
 
 def test_a_long_diff_comes_as_it_is_scrolled_to_but_its_findings_come_at_once(page, served):
@@ -222,4 +189,4 @@ def test_a_long_diff_comes_as_it_is_scrolled_to_but_its_findings_come_at_once(pa
     assert page.locator("#planted").count() == 0
 
     served.daemon.kill()
-    expect(page.locator("#offline")).to_be_visible()
+    expect(page.locator("#offline")).to_be_in_viewport()

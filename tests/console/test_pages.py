@@ -14,11 +14,8 @@ from orchestrator.domain.runs import Refusal
 from orchestrator.forge_sync.templates import description, finding_note
 from orchestrator.forges.models import Address
 from orchestrator.views.convergence import Grid, Round
+from tests.console.reading import press, text_of
 from tests.support.world import blocker
-
-
-def text_of(response):
-    return html.unescape(re.sub(r"<[^>]*>", "", response.raise_for_status().text))
 
 
 def test_the_page_and_the_pull_request_give_the_reviewers_evidence_or_say_that_there_is_none(world, client):
@@ -167,5 +164,6 @@ def test_a_task_that_waits_for_an_overlap_links_the_other_and_can_be_started_any
     page = client.get("/tasks/2")
 
     assert "Overlaps with task 1 in greeting.txt." in text_of(page)
-    assert "Start anyway" in text_of(page)
-    assert client.post("/api/tasks/2/schedule", json={"after": []}).json()["waiting_for"] is None
+    for path in ("/", "/tasks", "/tasks/2"):
+        assert "task 1 is also to change greeting.txt; you can start it anyway" in text_of(client.get(path)), path
+    assert press(client, page, "Start anyway").json()["waiting_for"] is None

@@ -10,6 +10,7 @@ def cancel(task_id: TaskId, remote: Url = None, as_json: Json = False) -> None:
     from orchestrator.actions.commands.table import Cancel
 
     client = connect(remote)
-    for part in client.run(Cancel(task_id=task_id)).parts:
+    cancelled = client.run(Cancel(task_id=task_id))
+    for part in cancelled.parts:
         client.finish_unpaid_steps(part, as_json)
-    report_task(wait_until_closed(client, task_id, as_json), as_json)
+    report_task(wait_until_closed(client, task_id, as_json).but(related=cancelled.related), as_json)
