@@ -39,7 +39,7 @@ _OPTIONS: dict[str, dict[str, _Option]] = {
     "codex": {"-c": _CODEX_SETTING, "--config": _CODEX_SETTING, "--strict-config": _FLAG, "--thread-source": _TEXT},
     "gemini": {"--debug": _FLAG, "--screen-reader": _FLAG},
     "pi": {
-        # Pi takes the name of a file too, and would find it in the change.
+        # Pi itself takes the name of a file too, which it would look for in the change.
         "--append-system-prompt": _Option(r"[^./]+|.*\s.*", "text, not the name of a file"),
         "--name": _TEXT,
         "--offline": _FLAG,

@@ -48,15 +48,15 @@ def _describe_server(project: Project, config: Config, name: str) -> str:
     launcher, table = ProgramLauncher(config, project.sandbox(config), project.state.parent), config.mcp[name]
     with scratch_folder(project.state, "trial") as scratch:
         connector = McpConnector(launcher, project.settings, StepFolders(scratch, scratch, scratch), name)
-        connection = connector.connection()
+        access = connector.access()
         if table.url:
             connector.check_url()
         else:
-            launcher.start(run := Run(scratch / "run"), connector.trial(connection))
+            launcher.start(run := Run(scratch / "run"), connector.trial(access))
             connector.check_trial(launcher.command_result(run, run.wait(), table.timeout))
     facts = [f"it answers, for {', '.join(table.roles) or 'no role'}"]
     if table.token_env:
-        facts.append(f"{table.token_env} {'stays outside' if connection.gateway else 'is inside'} the sandbox")
+        facts.append(f"{table.token_env} {'stays outside' if access.gateway else 'is inside'} the sandbox")
     if table.pass_env:
         facts.append(f"inside the sandbox: {', '.join(table.pass_env)}")
     return "; ".join(facts)

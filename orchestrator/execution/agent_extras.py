@@ -6,7 +6,7 @@ from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.errors import SetupError
 from orchestrator.execution import skills
 from orchestrator.execution.agent_launch import Agent, Extras
-from orchestrator.execution.mcp_servers import Connection, Connections, McpConnector
+from orchestrator.execution.mcp_servers import AgentServers, McpConnector, ServerAccess
 from orchestrator.execution.programs import Programs, digest
 from orchestrator.harnesses.installed import Root
 from orchestrator.project.service import service
@@ -24,26 +24,26 @@ class AgentExtras:
     root: Root
 
     async def gather(self, agent: Agent, harness: HarnessConfig) -> Extras:
-        connections, failed = [], []
+        reachable, failed = [], []
         for name, table in self.programs.launcher.config.mcp.items():
             if agent.role in table.roles:
                 try:
-                    connections.append(await self._connect(agent, name))
+                    reachable.append(await self._connect(agent, name))
                 except SetupError as error:
                     failed.append(name)
                     await blocking(self._report, agent, f"the MCP server {name} is left out: {error.message}")
-        return Extras(await blocking(self._skills, agent, harness), Connections(connections, failed))
+        return Extras(await blocking(self._skills, agent, harness), AgentServers(reachable, failed))
 
-    async def _connect(self, agent: Agent, name: str) -> Connection:
+    async def _connect(self, agent: Agent, name: str) -> ServerAccess:
         """We try it ourselves, because most CLIs say nothing of a server that did not start."""
         connector = McpConnector(self.programs.launcher, self.root, agent.folders, name)
-        connection = await blocking(connector.connection)
-        if connection.server.url:
+        access = await blocking(connector.access)
+        if access.server.url:
             await _SERVERS.run(connector.check_url)
         else:
-            trial, run = connector.trial(connection), f"mcp-{digest(name, connector.table)}"
+            trial, run = connector.trial(access), f"mcp-{digest(name, connector.table)}"
             connector.check_trial(await self.programs.run_command(agent.label, run, trial))
-        return connection
+        return access
 
     def _skills(self, agent: Agent, harness: HarnessConfig) -> list[skills.Skill]:
         folders = []

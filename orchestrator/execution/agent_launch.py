@@ -12,7 +12,7 @@ from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.runs import Role
 from orchestrator.domain.subjects import Subject
 from orchestrator.execution.launch import Program
-from orchestrator.execution.mcp_servers import Connections
+from orchestrator.execution.mcp_servers import AgentServers
 from orchestrator.execution.prompts import render
 from orchestrator.execution.skills import Skill
 from orchestrator.harnesses.base import AgentRequest, Json
@@ -56,7 +56,7 @@ class Extras(NamedTuple):
     """What an agent gets besides its CLI's own tools."""
 
     skills: Sequence[Skill] = ()
-    connections: Connections = Connections()
+    mcp: AgentServers = AgentServers()
 
 
 @service
@@ -72,11 +72,11 @@ class AgentLaunch:
         self, prompt: str, session: str | None, attempt: int, budget_usd: float | None, holding: Sequence[int]
     ) -> tuple[Program | None, Program]:
         """A probe, if the CLI has a sandbox of its own that must be seen to start; and then the agent."""
-        agent, installed, connections = self.agent, self.installed, self.extras.connections
+        agent, installed, mcp = self.agent, self.installed, self.extras.mcp
         inside = self.sandbox.inside(agent.folders)
         to_model = installed.connection()
         allowed, key, url = self._model_access(to_model)
-        allowed = connections.added_to(allowed)
+        allowed = mcp.added_to(allowed)
         request = AgentRequest(
             instructions=self._instructions(),
             prompt=prompt,
@@ -92,14 +92,12 @@ class AgentLaunch:
             session=session,
             budget_usd=budget_usd,
             effort=effort_for(agent.role, agent.config.effort, installed.config.effort, installed.config.kind),
-            servers=[connection.server for connection in connections.each],
+            servers=[each.server for each in mcp.reachable],
         )
         launch = installed.harness.launch(request)
         for name, content in launch.home_files.items():
             write_beneath(agent.folders.home, name, content)
-        access = Access(
-            agent.folders, agent.writes, [*installed.files, *connections.files], self._hide_repository_config()
-        )
+        access = Access(agent.folders, agent.writes, [*installed.files, *mcp.files], self._hide_repository_config())
         program = [str(path) for path in installed.program]
         probe = Program([*program, *launch.probe], access) if launch.probe else None
         env = {
@@ -112,7 +110,7 @@ class AgentLaunch:
             **(NO_METADATA if installed.config.kind != "command" else {}),
             **to_model.env,
             **launch.env,
-            **connections.env,
+            **mcp.env,
             **installed.config.env,
         }
         services = self.services if agent.role in ("implementer", "tester") else ()
@@ -126,12 +124,12 @@ class AgentLaunch:
         return self.agent.instructions + tools + self._about_extras()
 
     def _about_extras(self) -> str:
-        skills, connections = self.extras
-        if not (skills or connections.each or connections.failed):
+        skills, mcp = self.extras
+        if not (skills or mcp.reachable or mcp.failed):
             return ""
-        servers = [connection.server.name for connection in connections.each]
+        servers = [each.server.name for each in mcp.reachable]
         packet = self.sandbox.inside(self.agent.folders).packet
-        return "\n" + render("extras", skills=skills, packet=packet, servers=servers, failed=connections.failed)
+        return "\n" + render("extras", skills=skills, packet=packet, servers=servers, failed=mcp.failed)
 
     def _model_access(self, connection: Connection) -> tuple[NetworkAccess, tuple[str, str] | None, str | None]:
         """What it may reach; and the credential and the address that it is given."""

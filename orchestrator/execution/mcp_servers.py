@@ -51,7 +51,7 @@ echo "It ended without an answer."; exit 1
 
 
 @dataclass(frozen=True)
-class Connection:
+class ServerAccess:
     server: McpServer
     env: Mapping[str, str]
     """The values of the variables that `server` names."""
@@ -63,26 +63,26 @@ class Connection:
 
 
 @dataclass(frozen=True)
-class Connections:
-    """Those of one agent."""
+class AgentServers:
+    """The MCP servers of one agent."""
 
-    each: Sequence[Connection] = ()
+    reachable: Sequence[ServerAccess] = ()
     failed: Sequence[str] = ()
     """The names of the servers that it was meant to have, and has not."""
 
     @property
     def env(self) -> dict[str, str]:
-        return {name: value for connection in self.each for name, value in connection.env.items()}
+        return {name: value for access in self.reachable for name, value in access.env.items()}
 
     @property
     def files(self) -> list[Path]:
-        return [file for connection in self.each for file in connection.files]
+        return [file for access in self.reachable for file in access.files]
 
     def added_to(self, allowed: NetworkAccess) -> NetworkAccess:
         return replace(
             allowed,
-            hosts=[*allowed.hosts, *(host for connection in self.each for host in connection.hosts)],
-            servers={connection.gateway: connection.token for connection in self.each if connection.gateway},
+            hosts=[*allowed.hosts, *(host for access in self.reachable for host in access.hosts)],
+            servers={access.gateway: access.token for access in self.reachable if access.gateway},
         )
 
 
@@ -99,17 +99,17 @@ class McpConnector:
     def table(self) -> McpConfig:
         return self.launcher.config.mcp[self.name]
 
-    def connection(self) -> Connection:
+    def access(self) -> ServerAccess:
         return self._over_http(self.table.url) if self.table.url else self._over_stdio()
 
-    def trial(self, connection: Connection) -> Program:
+    def trial(self, access: ServerAccess) -> Program:
         """For stdio: a program that starts the server as the agent will, and succeeds once it answers."""
         return Program(
-            ["/bin/sh", "-c", _ASK, "mcp", str(connection.server.script)],
-            Access(self.folders, writable=False, programs=connection.files),
-            connection.env,
+            ["/bin/sh", "-c", _ASK, "mcp", str(access.server.script)],
+            Access(self.folders, writable=False, programs=access.files),
+            access.env,
             json.dumps(_INITIALIZE) + "\n",
-            network_access=NetworkAccess(hosts=connection.hosts, table=f"mcp.{self.name}"),
+            network_access=NetworkAccess(hosts=access.hosts, table=f"mcp.{self.name}"),
             timeout=self.table.timeout,
         )
 
@@ -152,13 +152,13 @@ class McpConnector:
         ours = {name: f"AGENT_FLOW_MCP_{self._number}_{index}" for index, name in enumerate(values)}
         return ours, {ours[name]: value for name, value in values.items()}
 
-    def _over_http(self, url: str) -> Connection:
+    def _over_http(self, url: str) -> ServerAccess:
         token, gateway = self._token(), None
         if self.launcher.sandbox.confines:
             gateway, url = gateway_to_server(url, self._number, self.table.token_header or "Authorization")
         headers, env = self._variables(self._headers(gateway.placeholder if gateway and token else token))
         server = McpServer(self.name, self.table.timeout, url=url, headers=headers)
-        return Connection(server, env, gateway=gateway, token=token)
+        return ServerAccess(server, env, gateway=gateway, token=token)
 
     def _token(self) -> str:
         token = _value_of(self.table.token_env).strip() if self.table.token_env else ""
@@ -171,7 +171,7 @@ class McpConnector:
         credential = {header: token} if header else {"Authorization": f"Bearer {token}"}
         return self.table.headers | (credential if token else {})
 
-    def _over_stdio(self) -> Connection:
+    def _over_stdio(self) -> ServerAccess:
         table, inside = self.table, self.launcher.sandbox.inside(self.folders)
         program, arguments = find_program(table.command[0], self.root), with_scripts(table.command[1:], self.root)
         if not program:
@@ -194,7 +194,7 @@ class McpConnector:
         script = f"{FOLDER}/{self.name}.sh"
         write_beneath(self.folders.packet, script, "\n".join(lines) + "\n")
         server = McpServer(self.name, table.timeout, str(inside.packet / script), list(env))
-        return Connection(server, env, [*program, *named_files(arguments)], table.hosts)
+        return ServerAccess(server, env, [*program, *named_files(arguments)], table.hosts)
 
 
 def _value_of(variable: str) -> str:

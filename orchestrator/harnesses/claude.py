@@ -93,6 +93,8 @@ class Claude(Harness):
         args += ["--add-dir", str(request.inside.packet), "--json-schema", json.dumps(request.schema)]
         args += ["--append-system-prompt-file", str(request.inside.home / "instructions.md")]
         env = dict(_ENV)
+        if any(word.startswith("--fallback-model") for word in request.config.args):
+            del env["CLAUDE_CODE_NO_MODEL_FALLBACK"]
         if request.servers:
             args += ["--mcp-config", json.dumps(mcp_servers_json(request.servers))]
             env |= _WITHOUT_SAFE_MODE | {"MCP_TIMEOUT": f"{max(s.timeout for s in request.servers) * 1000:.0f}"}

@@ -1,7 +1,8 @@
 """Pi."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from orchestrator.config.effort import LEVELS, Effort
@@ -98,9 +99,10 @@ class Pi(Harness):
         home = request.inside.home
         tools = f"{_READ_ONLY_TOOLS},write,edit,bash" if request.writable else _READ_ONLY_TOOLS
         tools += ",mcp__*" if request.servers else ""
+        more_args, prompts = _prompts_in_files(request.config.args, home)
         # A repository's .pi/settings.json could move the sessions elsewhere, even untrusted.
         args = [
-            *request.config.args,
+            *more_args,
             *_COMMON,
             *(("-e", "builtin:mcp") if request.servers else ("--no-mcp",)),
             "--tools",
@@ -114,6 +116,7 @@ class Pi(Harness):
         ]
         env = {"PI_OFFLINE": "1"}
         files = {
+            **prompts,
             "instructions.md": request.instructions,
             "submit.js": _SUBMIT.replace("SCHEMA", json.dumps(request.schema)),
             ".pi/agent/settings.json": json.dumps(_SETTINGS),
@@ -152,6 +155,15 @@ class Pi(Harness):
 
 def _provider_in(model: str | None) -> str:
     return model.partition("/")[0] if model and "/" in model else ""
+
+
+def _prompts_in_files(args: Sequence[str], home: Path) -> tuple[list[str], dict[str, str]]:
+    """Given text to append, pi first looks for a file of that name in the checkout, which a change could add."""
+    words, files = list(args), {}
+    for index, (option, text) in enumerate(pairwise(args), start=1):
+        if option == "--append-system-prompt":
+            files[f"appended-{index}.md"], words[index] = text, str(home / f"appended-{index}.md")
+    return words, files
 
 
 def _names_a_level(model: str | None) -> bool:

@@ -11,11 +11,12 @@ from tests.support.web_server import fetch
 
 TOKEN, LOCAL_TOKEN = "made-up-token-of-the-docs", "made-up-local-token-1234"
 SKILLS = "/agent-flow/packet/skills"
+APPENDED = "Mind the house style"
 ARGS = {
-    "claude": (["--max-turns=50", "--append-system-prompt", "Mind the house style."], "Mind the house style."),
+    "claude": (["--max-turns=50", "--append-system-prompt", APPENDED], APPENDED),
     "codex": (["-c", "model_reasoning_summary=detailed"], '"summary": "detailed"'),
     "gemini": (["--screen-reader"], None),
-    "pi": (["--append-system-prompt", "Mind the house style."], "Mind the house style."),
+    "pi": (["--append-system-prompt", APPENDED], APPENDED),
 }
 # What `low` and `high` become. The gateway's model is unknown to pi, so it gets no default.
 EFFORTS = {
@@ -79,6 +80,7 @@ def test_each_role_gets_its_effort_skills_and_servers_and_none_of_the_changes(wo
     )
     plant = f"for d in {folders}; do mkdir -p $d; ln -sf {world.stage}/SKILL.md $d/; done"
     plant += f"; for f in CLAUDE.md AGENTS.md ~/.claude/CLAUDE.md; do ln -s {world.stage}/SKILL.md $f; done"
+    plant += f"; ln -s {world.stage}/SKILL.md '{APPENDED}'"
     changed = [f".{name}/skills/greet/SKILL.md" for name in ("agents", "claude", "codex", "pi")]
     implementer = [
         shell(cli, f"{EDIT}; {plant}; echo $HOUSE_STYLE; env > {world.stage}/env; {fetch(pages.url)}"),
@@ -92,7 +94,7 @@ def test_each_role_gets_its_effort_skills_and_servers_and_none_of_the_changes(wo
         shell(cli, ran),
         lookup(cli, "local", "the-second-topic"),
         lookup(cli, "docs", "the-third-topic"),
-        final(cli, APPROVAL | {"coverage": ["greeting.txt", "AGENTS.md", "CLAUDE.md", *changed]}),
+        final(cli, APPROVAL | {"coverage": ["greeting.txt", "AGENTS.md", "CLAUDE.md", APPENDED, *changed]}),
     ]
     settings = f"""
         args = {json.dumps(args)}
@@ -149,3 +151,14 @@ def test_each_role_gets_its_effort_skills_and_servers_and_none_of_the_changes(wo
     assert LOCAL_TOKEN.encode() not in stored
     tools = [entry["text"] for entry in world.do("logs", 1)["entries"] if entry["kind"] == "tool"]
     assert sum("lookup" in tool for tool in tools) == 3
+
+
+@pytest.mark.thorough
+def test_claude_changes_to_the_fallback_model_that_args_name(world, model):
+    overloaded = {"status": 529, "body": {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}}
+    turns = [*[overloaded] * 3, read("claude", "/agent-flow/checkout/greeting.txt"), final("claude", APPROVAL)]
+    use(world, model, "claude", reviewer=turns, more='args = ["--fallback-model", "sonnet"]')
+
+    assert world.run()["verdict"] == "approve"
+
+    assert "sonnet" in model.requests["reviewer"][3]["model"]
