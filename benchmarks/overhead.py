@@ -185,6 +185,26 @@ def idling(setups: Setups) -> Iterator[Figure]:
         yield Figure("TAKT, idle with no tasks", memory(pid), "MiB")
 
 
+def many_repositories(setups: Setups) -> Iterator[Figure]:
+    """Each has done a task, which waits for approval. They all take the first one's HOME."""
+    workloads = [setups.workload() for _ in range(20)]
+    first = workloads[0]
+    for workload in workloads:
+        workload.env = first.env
+        (workload.repository / ".git/agent-flow/state").symlink_to(workload.project.state)
+        workload.command("repos", "add")
+        workload.add()
+    with first.serving("--all") as daemon:
+        for workload in workloads:
+            workload.log = first.log
+            workload.wait()
+        while any(descendants(daemon.pid)):
+            time.sleep(1)
+        share = share_of_a_core(daemon.pid, 70)
+        yield Figure("20 idle repositories", memory(daemon.pid), "MiB", 120)
+        yield Figure("20 idle repositories", 100 * share, "% of a core", 1)
+
+
 def browse(workload: Workload) -> None:
     console = workload.sign_in()
     with httpx.Client(base_url=console["url"], headers={"Authorization": f"Bearer {console['token']}"}) as client:
@@ -272,7 +292,17 @@ def big_repository(setups: Setups) -> Iterator[Figure]:
 
 ROWS = {
     row.__name__: row
-    for row in (per_task, starting, with_a_daemon, idling, step_memory, latency, scaling, big_repository)
+    for row in (
+        per_task,
+        starting,
+        with_a_daemon,
+        idling,
+        many_repositories,
+        step_memory,
+        latency,
+        scaling,
+        big_repository,
+    )
 }
 
 

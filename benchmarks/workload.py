@@ -125,12 +125,12 @@ class ScratchRepository:
         assert self.serve("--until-idle").wait() == 0, self.log.read_text()[-2000:]
 
     @contextmanager
-    def serving(self) -> Iterator["subprocess.Popen[bytes]"]:
+    def serving(self, *flags: str) -> Iterator["subprocess.Popen[bytes]"]:
         """A daemon that is ready: it has tried the sandbox, and its console is open."""
         self.log.write_bytes(b"")
-        daemon = self.serve()
+        daemon = self.serve(*flags)
         try:
-            while "The console is at" not in self.log.read_text():
+            while ("serving" if flags else "The console is at") not in self.log.read_text():
                 assert daemon.poll() is None, self.log.read_text()[-2000:]
                 time.sleep(0.005)
             yield daemon

@@ -14,12 +14,18 @@ from orchestrator.project.project import Project
 from orchestrator.workspace.repository import Repository
 
 if TYPE_CHECKING:
+    from orchestrator.machine.repositories import Listed
     from orchestrator.supervisor.engine import Engine
 
 
 def open_project(folder: Path) -> Project:
     """The project of the repository around this folder."""
     return Project(folder, _find_host)
+
+
+def open_listed(entry: Listed) -> Project:
+    """Raises SetupError if it is no longer where it was listed."""
+    return open_project(entry.find().root)
 
 
 def engine_of(project: Project) -> Engine:

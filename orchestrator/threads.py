@@ -7,6 +7,7 @@ variables, such as a store's fence, go with it. A call must not wait for a lock 
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import ParamSpec, TypeVar
 
@@ -19,16 +20,30 @@ T = TypeVar("T")
 
 
 class Pool:
-    """All the repositories of a process share it."""
-
     def __init__(self, name: str, size: int) -> None:
         self._size = size
         self._limiter = RunVar[anyio.CapacityLimiter](name)
 
     async def run(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        if (limiter := self._limiter.get(None)) is None:
+        limiter: anyio.CapacityLimiter | None
+        if (own := _OWN_LIMITERS.get()) is not None:
+            limiter = own[self] = own.get(self) or anyio.CapacityLimiter(self._size)
+        elif (limiter := self._limiter.get(None)) is None:
             self._limiter.set(limiter := anyio.CapacityLimiter(self._size))
         return await to_thread.run_sync(partial(call, *args, **kwargs), limiter=limiter)
+
+
+_OWN_LIMITERS: ContextVar[dict[Pool, anyio.CapacityLimiter] | None] = ContextVar("own_limiters", default=None)
+
+
+@contextmanager
+def own_pools() -> Iterator[None]:
+    """Gives the block pools of its own, so that one repository's slow calls keep no other repository waiting."""
+    token = _OWN_LIMITERS.set({})
+    try:
+        yield
+    finally:
+        _OWN_LIMITERS.reset(token)
 
 
 LOCAL = Pool("local", 6)

@@ -24,6 +24,4 @@ def harnesses(project: Project) -> list[str] | None:
 
 def unpause(project: Project, harness: str | None = None) -> list[Pause]:
     """With no harness named, every pause ends."""
-    lifted = project.store.pauses.lift(lambda pause: harness in (None, pause.harness), project.operator)
-    project.daemon.wake()
-    return lifted
+    return project.provider_pauses.end(lambda pause: harness in (None, pause.harness), project.operator)

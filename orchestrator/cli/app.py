@@ -21,7 +21,7 @@ _PANELS = {
         "rules",
     ],
     "Review": ["review", "apply-review", "eval"],
-    "Serve": ["serve", "worker", "pause", "unpause", "gc", "store", "console", "notify", "operator"],
+    "Serve": ["serve", "repos", "worker", "pause", "unpause", "gc", "store", "console", "notify", "operator"],
     "Replies": ["schema", "validate"],
 }  # fmt: skip
 """Every command, in the order and under the headings of `--help`.

@@ -41,7 +41,7 @@ def run_and_report(project: Project, task_id: int, as_json: bool) -> None:
         say()
     report_task(task, as_json)
     if task.waiting_for == "provider" and not as_json:
-        print_pauses(project.store.pauses.all().values())
+        print_pauses(project.provider_pauses.all().values())
     raise typer.Exit(3 if task.delay or task.phase in ("ci", "taken") else _EXIT_CODES.get(task.status, 0))
 
 

@@ -17,6 +17,7 @@ Url = Annotated[
 ]
 Message = Annotated[str, typer.Option("--message", "-m", help="For the agents. It binds every later round.")]
 UntilIdle = Annotated[bool, typer.Option("--until-idle", help="Exit once nothing runs or can start.")]
+All = Annotated[bool, typer.Option("--all", help="For every repository that `repos add` has listed.")]
 Harness = Annotated[str | None, typer.Argument(help="Only this harness.", show_default=False)]
 RoleName = Annotated[str, typer.Argument(help="planner, implementer, reviewer or verifier.", show_default=False)]
 

@@ -42,6 +42,9 @@ def load_config(root: Path, *, machine_only: bool = False, tables: Collection[st
     sources = {path: read_toml(path, MAX_BYTES, "invalid_config") for path in files if os.path.lexists(path)}
     for path in set(files) - sources.keys():
         refuse_misnamed(path, "invalid_config")
+    if "machine" in sources.get(root / FILE_NAME, ()) and not tables:
+        advice = f"these limits are for all repositories together. Move the table to {machine_file()}."
+        raise SetupError("invalid_config", f"{root / FILE_NAME}: machine: {advice}")
     merged: dict[str, Any] = {}
     for data in sources.values():
         merged = _overlay(merged, {key: value for key, value in data.items() if not tables or key in tables})
@@ -58,6 +61,11 @@ def load_config(root: Path, *, machine_only: bool = False, tables: Collection[st
             return config
     lines = (f"{_source_file(key, sources)}: {_dotted(key)}: {advice}" for key, advice in faults)
     raise SetupError("invalid_config", "\n".join(lines))
+
+
+def load_machine_config(*tables: str) -> Config:
+    """These tables of the machine's config, with no repository's beneath it."""
+    return load_config(machine_file().parent, machine_only=True, tables=tables)
 
 
 def _overlay(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

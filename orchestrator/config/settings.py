@@ -13,6 +13,7 @@ from orchestrator.config.fleet import FleetConfig, StoreConfig
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.config.gates import Gate
 from orchestrator.config.harness import BUILT_IN, HarnessConfig
+from orchestrator.config.machine import MachineConfig
 from orchestrator.config.mcp import McpConfig
 from orchestrator.config.review import ReviewConfig
 from orchestrator.config.sandbox import SandboxConfig, WorkspaceConfig
@@ -123,6 +124,8 @@ class Config(Table):
     store: StoreConfig = Field(default=StoreConfig(), exclude=True)
     """The store's URL may hold a password, so it is left out of the copy of the config that is saved with a task."""
     fleet: FleetConfig = FleetConfig()
+    machine: MachineConfig = Field(default=MachineConfig(), exclude=True)
+    """It is always read as it is now, and may not be sent to a fleet's other machines."""
 
     @model_validator(mode="before")
     @classmethod

@@ -15,6 +15,7 @@ from orchestrator.execution.agent_launch import Agent
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.errors import AgentUnavailable, StepFailure
 from orchestrator.harnesses.base import Harness
+from orchestrator.harnesses.credential_ids import credential_id
 from orchestrator.harnesses.credentials import subscription
 from orchestrator.harnesses.kinds import HARNESSES
 from orchestrator.project.host import Host
@@ -78,9 +79,10 @@ class Admissions:
         chosen, current = self._choose(agent, limits), limits.config
         name = chosen.harness or ""
         table = (self.config if name == agent.config.harness else current).harness(name)
-        stem = self.state / "slots" / _short_hash(name)
-        slots = [stem.with_suffix(f".{number}") for number in range(current.harness(name).parallel or 0)]
-        needed = [slots] if slots else []
+        needed = []
+        if most := current.harness(name).parallel:  # For every repository whose harness of this name has the same key.
+            stem = self.host.machine.folder / "slots" / _short_hash(f"{name} {credential_id(current, name)}")
+            needed.append([stem.with_suffix(f".{number}") for number in range(most)])
         if (plan := subscription(table, chosen.model)) and plan.login.takes_turns:
             needed.append([self.state.parent / "logins" / _short_hash(plan.login.file)])  # For every repository.
         return chosen, table, needed
@@ -88,13 +90,15 @@ class Admissions:
     def _confirm(self, agent: Agent, chosen: AgentConfig, table: HarnessConfig, key: str) -> Admission | None:
         """None if the choice has changed during the wait for a slot."""
         name, subject, store = chosen.harness or "", self.context.subject, self.host.store
-        with self.host.lock("admission.lock", seconds=15):  # Or two runs could each take the last of an allowance.
+        # Under these locks, or two runs could each take the last of an allowance.
+        with self.host.lock("admission.lock", seconds=15), self.host.machine.admitting():
             limits = self.limits()
             if self._choose(agent, limits) != chosen:
                 return None
             store.usage.begin(subject.id, key, name)
+            self.host.machine.runs.begin(subject.id, key, credential_id(limits.config, name))
             if name in limits.pauses:  # This run is its one trial, and the others wait for the result.
-                store.pauses.retry_at(name, clock.now() + limits.config.limits.provider_retry)
+                limits.provider_pauses.retry_at(name, clock.now() + limits.config.limits.provider_retry)
         if name != agent.config.harness:
             self.context.log(agent.label, "notice", f"{agent.config.harness} is paused, so {name} stands in")
         dollars = self.limits().dollars_left(subject)

@@ -20,11 +20,14 @@ class UsageMeter:
     def count(self, admission: Admission, so_far: Usage) -> None:
         """For the budgets, while the run goes on."""
         guess = with_cost(so_far, admission.kind.assumed_prices).known_cost_usd
-        self.recorder.host.store.usage.count(self.subject_id, admission.key, admission.harness, so_far, guess)
+        host, is_priced = self.recorder.host, so_far.cost_usd is not None
+        cost = host.store.usage.count(self.subject_id, admission.key, admission.harness, so_far, guess)
+        host.machine.runs.count(self.subject_id, admission.key, so_far.tokens, cost, is_priced=is_priced)
 
     def forget(self, admission: Admission) -> None:
         """The run does not count, not even towards a cap on runs."""
         self.recorder.host.store.usage.forget(self.subject_id, admission.key)
+        self.recorder.host.machine.runs.forget(self.subject_id, admission.key)
 
     def record(self, admission: Admission, result: AgentResult, seconds: float) -> Usage:
         """Returns the subject's new total. Recording a run again changes nothing."""

@@ -22,6 +22,7 @@ from orchestrator.fleet.placements import Placements
 from orchestrator.fleet.shared_remote import SharedRemote
 from orchestrator.fleet.task_log import SharedTaskLog
 from orchestrator.fleet.workers import WorkerTable
+from orchestrator.machine.machine import Machine
 from orchestrator.project import paths
 from orchestrator.project.daemon_status import DaemonInfo, DaemonStatus
 from orchestrator.project.doctor_check import DoctorCheck
@@ -67,6 +68,7 @@ class FleetHost:
         self.config, self.database, self.remote, self.state = config, database, remote, state
         self.site, self.id = remote.repository.id, remote.fleet_id
         self.store, self.daemon = Store(database), FleetDaemonStatus(state, self)
+        self.machine = Machine(state)
         self.worker_table, self.placements, self.logs = WorkerTable(database), Placements(database), Logs(database)
 
     @classmethod

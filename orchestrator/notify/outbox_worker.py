@@ -10,8 +10,10 @@ from anyio import to_thread
 from orchestrator import clock
 from orchestrator.domain.errors import FlowError
 from orchestrator.domain.notifications import Notice
+from orchestrator.notify.message import Message
+from orchestrator.notify.shared_digest import SharedDigest
 from orchestrator.notify.targets import NotificationTarget, targets
-from orchestrator.notify.wording import compose
+from orchestrator.notify.wording import compose, digest_of_all
 from orchestrator.project.project import Project
 from orchestrator.store.outbox import Delivery
 
@@ -21,9 +23,11 @@ _LONGEST_SLEEP_SECONDS = 60
 
 
 class OutboxWorker:
-    def __init__(self, project: Project, on_duty: Callable[[], bool] = lambda: True) -> None:
+    def __init__(
+        self, project: Project, on_duty: Callable[[], bool] = lambda: True, shared_digest: SharedDigest | None = None
+    ) -> None:
         """In a fleet, only the leader is `on_duty`."""
-        self.project, self.on_duty = project, on_duty
+        self.project, self.on_duty, self._shared_digest = project, on_duty, shared_digest
         self._woken = anyio.Event()
         self._finishing = self._stopped = False
         self._sending: anyio.CancelScope | None = None
@@ -81,13 +85,27 @@ class OutboxWorker:
         due = now.replace(hour=hour, minute=minute, second=0, microsecond=0)
         key = f"digest/{now:%Y-%m-%d}"
         if due <= now and key != self._digested:
-            self.project.store.outbox.post(Notice(key=key, kind="digest", at=now.timestamp()))
+            notice, outbox, shared = (
+                Notice(key=key, kind="digest", at=now.timestamp()),
+                self.project.store.outbox,
+                self._shared_digest,
+            )
+            if shared and shared.may_go_through(self.project.config().notify):
+                shared.post_once(key, lambda: outbox.post(notice))
+            else:
+                outbox.post(notice)
             self._digested = key
         self._next_check = min(self._next_check, (due + timedelta(days=due <= now)).timestamp())
 
+    def _compose(self, notice: Notice) -> Message | None:
+        message, shared = compose(self.project, notice), self._shared_digest
+        if message and notice.kind == "digest" and shared and shared.may_go_through(self.project.config().notify):
+            return digest_of_all(message, shared)
+        return message
+
     async def _deliver(self, target: NotificationTarget, delivery: Delivery) -> None:
         outbox = self.project.store.outbox
-        message = await to_thread.run_sync(compose, self.project, delivery.notice)
+        message = await to_thread.run_sync(self._compose, delivery.notice)
         problem = await target.send(message) if message else None
         if problem is None:
             await to_thread.run_sync(lambda: outbox.close(delivery, sent=message is not None))

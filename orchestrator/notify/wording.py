@@ -7,6 +7,7 @@ from orchestrator import clock
 from orchestrator.domain.notifications import Notice
 from orchestrator.domain.text import one_line
 from orchestrator.notify.message import Message
+from orchestrator.notify.shared_digest import SharedDigest
 from orchestrator.project.project import Project
 from orchestrator.views.documents import task_json
 from orchestrator.views.phrases import cost
@@ -43,7 +44,7 @@ def compose(project: Project, notice: Notice) -> Message | None:
             task=task_json(task),
         )
     if notice.kind == "paused":
-        if (pause := project.store.pauses.all().get(notice.harness)) is None:
+        if (pause := project.provider_pauses.all().get(notice.harness)) is None:
             return None
         retry = f"\nIt is tried again from {_when(pause.until)}." if pause.until else ""
         text = one_line(pause.reason, 400) + retry
@@ -56,6 +57,15 @@ def compose(project: Project, notice: Notice) -> Message | None:
     if notice.kind == "digest":
         return message.but(title=f"{name}: daily digest", text="\n".join(_digest(project)))
     return message
+
+
+def digest_of_all(message: Message, shared: SharedDigest) -> Message:
+    """One repository's digest, made to tell of them all."""
+    parts = (
+        "\n".join([f"{each.entry.name}:", *(each.result or [one_line(str(each.error), 400)])])
+        for each in shared.read(lambda project: list(_digest(project)))
+    )
+    return message.but(repository="", title="All repositories: daily digest", text="\n\n".join(parts))
 
 
 def _wants(view: TaskView) -> str:
@@ -76,7 +86,7 @@ def _digest(project: Project) -> Iterator[str]:
         yield f"- Task {entry.task.id} {_wants(TaskView(entry.task))}: {entry.task.spec.title}"
     if waiting > _DIGEST_LINES:
         yield f"- and {waiting - _DIGEST_LINES} more"
-    for pause in store.pauses.all().values():
+    for pause in project.provider_pauses.all().values():
         yield f"Paused: {pause.harness or 'everything'} ({one_line(pause.reason)})"
 
 

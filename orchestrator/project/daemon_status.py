@@ -27,6 +27,8 @@ class DaemonInfo(Model):
 
 
 class DaemonStatus:
+    serves = "this repository"
+
     def __init__(self, state: Path) -> None:
         self._lock, self._wake_fifo, self._info_file = (state / f"daemon.{name}" for name in ("lock", "wake", "json"))
 
@@ -60,7 +62,7 @@ class DaemonStatus:
             except BlockingIOError:
                 other = self.local()
                 who = f"pid {other.pid} on {other.host}, since {time.ctime(other.since)}" if other else "just starting"
-                raise Refused("daemon_running", f"A daemon already serves this repository: {who}.") from None
+                raise Refused("daemon_running", f"A daemon already serves {self.serves}: {who}.") from None
             self.announce(
                 DaemonInfo(pid=os.getpid(), host=socket.gethostname(), since=clock.now(), console=open_console())
             )

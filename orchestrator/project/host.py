@@ -10,6 +10,7 @@ from typing import Literal, Protocol
 from orchestrator.config.settings import Config
 from orchestrator.domain.subjects import SubjectId
 from orchestrator.domain.tasks import Task
+from orchestrator.machine.machine import Machine
 from orchestrator.project import paths
 from orchestrator.project.daemon_status import DaemonStatus
 from orchestrator.project.doctor_check import DoctorCheck
@@ -58,6 +59,9 @@ class Host(Protocol):
 
     @property
     def daemon(self) -> DaemonStatus: ...
+
+    @property
+    def machine(self) -> Machine: ...
 
     def task_log(self, subject_id: SubjectId) -> TaskLog: ...
 
@@ -109,7 +113,7 @@ class SingleHost:
 
     def __init__(self, repository: Repository, state: Path, store: Store | None = None) -> None:
         self.repository, self.state, self._store = repository, state, store
-        self.daemon = DaemonStatus(state)
+        self.daemon, self.machine = DaemonStatus(state), Machine(state)
 
     @property
     def id(self) -> str:

@@ -13,6 +13,8 @@ from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain.runs import Pause, Usage
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.waiting import Delay, WaitingFor
+from orchestrator.harnesses.credential_ids import credential_id
+from orchestrator.project.provider_pauses import ProviderPauses
 from orchestrator.store.store import Store
 
 _CAUSES = {
@@ -58,12 +60,14 @@ class Limits:
         self,
         config: Callable[[], Config],
         store: Store,
+        provider_pauses: ProviderPauses,
         disks: Sequence[Path],
         *,
         unattended: bool = False,
         now: float | None = None,
     ) -> None:
         self._config, self._store, self._disks, self.unattended = config, store, disks, unattended
+        self.provider_pauses, self._machine = provider_pauses, provider_pauses.machine
         self.now = now or clock.now()
         self._agents: dict[AgentConfig, AgentConfig | Wait] = {}
 
@@ -74,7 +78,7 @@ class Limits:
 
     @cached_property
     def pauses(self) -> dict[str | None, Pause]:
-        return self._store.pauses.all()
+        return self.provider_pauses.all()
 
     @cached_property
     def _midnight(self) -> datetime:
@@ -83,6 +87,23 @@ class Limits:
     @cached_property
     def today(self) -> Usage:
         return self._store.usage.since(self._midnight.timestamp())
+
+    @property
+    def machine_slots(self) -> int | None:
+        """A fleet's tasks run on other machines too, so no `[machine]` limit binds them."""
+        return self.config.machine.parallel if self._machine else None
+
+    @cached_property
+    def _day_budgets(self) -> list[tuple[str, Usage, float | None, int | None]]:
+        """Those that are set: the start of their keys, what has been used, and their caps in dollars and tokens."""
+        own, shared = self.config.budget, self.config.machine
+        budgets = []
+        if own.day_usd is not None or own.day_tokens is not None:
+            budgets.append(("budget.day", self.today, own.day_usd, own.day_tokens))
+        if self._machine and (shared.day_usd is not None or shared.day_tokens is not None):
+            used = self._machine.runs.since(self._midnight.timestamp())
+            budgets.append(("machine.day", used, shared.day_usd, shared.day_tokens))
+        return budgets
 
     @cached_property
     def low_disk(self) -> Wait | None:
@@ -111,10 +132,7 @@ class Limits:
 
     @cached_property
     def day_spent(self) -> Wait | None:
-        budget = self.config.budget
-        if budget.day_usd is None and budget.day_tokens is None:
-            return None
-        cap = _reached(self.today, budget.day_usd, budget.day_tokens, "day")
+        cap = next(filter(None, (_reached(*budget) for budget in self._day_budgets)), None)
         tomorrow = (self._midnight + timedelta(days=1)).timestamp()
         return _wait("budget", f"today's spending has reached {cap}", tomorrow) if cap else None
 
@@ -123,12 +141,12 @@ class Limits:
         if budget.task_usd is None and budget.task_tokens is None:
             return None
         used = self._used_by(task)
-        cap = _reached(used, budget.task_usd, budget.task_tokens, "task")
+        cap = _reached("budget.task", used, budget.task_usd, budget.task_tokens)
         return cap and f"the task has used ${used.known_cost_usd:.2f} and {used.tokens} tokens, and so reached {cap}."
 
     def dollars_left(self, task: Subject) -> float | None:
         budget = self.config.budget
-        left = [] if budget.day_usd is None else [budget.day_usd - self.today.known_cost_usd]
+        left = [cap - used.known_cost_usd for _, used, cap, _ in self._day_budgets if cap is not None]
         left += [] if budget.task_usd is None else [budget.task_usd - self._used_by(task).known_cost_usd]
         return min(left, default=None)
 
@@ -170,14 +188,21 @@ class Limits:
             return _wait(
                 "budget", f"{harness} is outside its working hours until {opening:%a %H:%M}", opening.timestamp()
             )
-        oldest = table.max_runs and self._store.usage.nth_latest_start(harness, table.max_runs)
-        if oldest and oldest + table.window > self.now:
+        if table.max_runs and len(starts := self._starts(harness, self.now - table.window)) >= table.max_runs:
+            oldest = sorted(starts)[-table.max_runs]
             reason = f"{harness} has had its {table.max_runs} runs (max_runs)"
             return Wait(Delay(waiting_for="budget", reason=reason), oldest + table.window, comes_and_goes=True)
         return None
 
+    def _starts(self, harness: str, since: float) -> list[float]:
+        """Of its runs here, and of those in other repositories with the same credential."""
+        starts = self._store.usage.starts(harness, since)
+        if self._machine and (credential := credential_id(self.config, harness)):
+            starts += self._machine.runs.starts_elsewhere(credential, since)
+        return starts
 
-def _reached(used: Usage, dollars: float | None, tokens: int | None, period: str) -> str | None:
+
+def _reached(key: str, used: Usage, dollars: float | None, tokens: int | None) -> str | None:
     if dollars is not None and round(used.known_cost_usd, 6) >= dollars:
-        return f"budget.{period}_usd (${dollars:.2f})"
-    return f"budget.{period}_tokens ({tokens})" if tokens is not None and used.tokens >= tokens else None
+        return f"{key}_usd (${dollars:.2f})"
+    return f"{key}_tokens ({tokens})" if tokens is not None and used.tokens >= tokens else None

@@ -5,6 +5,8 @@ from pathlib import Path
 from orchestrator.domain.subjects import ReviewId, SubjectId
 from orchestrator.workspace.files import write_atomically
 
+DRIVER_LOCK = "driver.lock"
+
 
 def own_store(state: Path) -> Path:
     return state / "store.sqlite"
@@ -44,7 +46,7 @@ def merge_lock(state: Path) -> Path:
 
 def driver_lock(state: Path, subject_id: SubjectId) -> Path:
     """Held by whichever process is running the subject's steps."""
-    return subject_folder(state, subject_id) / "driver.lock"
+    return subject_folder(state, subject_id) / DRIVER_LOCK
 
 
 def own_folder(checkout: Path) -> Path:

@@ -99,7 +99,9 @@ class Project:
 
     @property
     def provider_pauses(self) -> ProviderPauses:
-        return ProviderPauses(self.store.pauses, self.daemon)
+        return ProviderPauses(
+            self.store.pauses, self.daemon, self.config, None if self.host.is_shared else self.host.machine
+        )
 
     @cached_property
     def operator(self) -> str:
@@ -151,7 +153,7 @@ class Project:
 
     def limits(self, *, unattended: bool = False, now: float | None = None) -> Limits:
         disks = (self.state, self.repository.git_dir)
-        return Limits(self.config, self.store, disks, unattended=unattended, now=now)
+        return Limits(self.config, self.store, self.provider_pauses, disks, unattended=unattended, now=now)
 
     def secrets(self, config: Config | None = None, *, with_logins: bool = False) -> Secrets:
         try:

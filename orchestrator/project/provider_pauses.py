@@ -1,9 +1,22 @@
-"""Pauses a harness when its provider refuses, and ends the pause when it answers again."""
+"""Pauses a harness when its provider refuses, and ends the pause when it answers again.
+
+The repository's store has its own pauses, with their history. Each is also told to the machine's other repositories,
+so that those which use the same credential wait too, and only one run among them all tries the provider again.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import structlog
 
 from orchestrator import clock
+from orchestrator.config.harness import BUILT_IN
+from orchestrator.config.settings import Config
+from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Pause
+from orchestrator.harnesses.credential_ids import credential_id
+from orchestrator.machine.machine import Machine
+from orchestrator.machine.pauses import SharedPause
 from orchestrator.project.daemon_status import DaemonStatus
 from orchestrator.project.service import service
 from orchestrator.store.pauses import Pauses
@@ -15,22 +28,83 @@ log = structlog.get_logger()
 class ProviderPauses:
     table: Pauses
     daemon: DaemonStatus
+    config: Callable[[], Config]
+    machine: Machine | None
+    """None in a fleet, whose workers may each have other credentials."""
+
+    def all(self) -> dict[str | None, Pause]:
+        """Every pause that holds here, the operator's too."""
+        pauses = self.table.all()
+        shared = list(self._shared(with_ended=bool(pauses)))
+        for harness, each in shared:
+            own = pauses.get(harness)
+            if each.ended_at and own and own.kind != "operator" and own.since < each.ended_at:
+                del pauses[harness]
+        for harness, each in shared:
+            own = pauses.get(harness)
+            if not each.ended_at and (own is None or (own.until and own.until < (each.pause.until or 0))):
+                pauses[harness] = each.pause.but(harness=harness)
+        return pauses
 
     def refused(self, pause: Pause) -> None:
-        """Alerts once, however many tasks meet the same refusal."""
-        if self.table.begin(pause):
+        """Alerts once, however many tasks and repositories meet the same refusal."""
+        current = self.all().get(pause.harness)
+        if current is None:
+            self.table.lift(lambda own: own.harness == pause.harness)  # Another repository has seen it end.
+        if self.table.begin(pause, notifies=current is None or current.kind != pause.kind):
             log.warning(
                 "harness paused", harness=pause.harness, kind=pause.kind, reason=pause.reason, until=pause.until
             )
+        if self.machine and (credential := credential_id(self.config(), pause.harness or "")):
+            self.machine.pauses.save(SharedPause(credential, pause, self.machine.repository))
 
     def answered(self, harness: str, asked_at: float) -> None:
         """A run that began before the pause proves nothing about it, so `asked_at` must be later."""
-        if self.table.lift(lambda p: p.harness == harness and p.kind != "operator" and p.since < asked_at):
+        if self.end(lambda p: p.harness == harness and p.kind != "operator" and p.since < asked_at):
             log.info("harness resumed", harness=harness)
+
+    def end(self, which: Callable[[Pause], bool], actor: str = "supervisor") -> list[Pause]:
+        ended = {pause.harness: pause for pause in self.table.lift(which, actor)}
+        for harness, each in self._shared():
+            if self.machine and which(pause := each.pause.but(harness=harness)):
+                ended.setdefault(harness, pause)
+                self.machine.pauses.save(replace(each, ended_at=clock.now()))
+                self.machine.wake()
+        if ended:
             self.daemon.wake()
+        return list(ended.values())
+
+    def retry_at(self, harness: str, moment: float) -> None:
+        self.table.retry_at(harness, moment)
+        for name, each in self._shared():
+            if self.machine and name == harness:
+                self.machine.pauses.save(replace(each, pause=each.pause.but(until=moment)))
 
     def retry_logins(self) -> None:
         """A new process may have been given a new key, so a harness that could not sign in is tried at once."""
-        for pause in self.table.all().values():
+        for pause in self.all().values():
             if pause.harness and pause.kind == "auth":
-                self.table.retry_at(pause.harness, clock.now())
+                self.retry_at(pause.harness, clock.now())
+
+    def _shared(self, *, with_ended: bool = False) -> Iterator[tuple[str, SharedPause]]:
+        """The machine's pauses, each with a harness here to which it applies.
+
+        One model may be refused while another answers. So a pause stays with its own harness in the repository that
+        met it, and elsewhere it spares a fallback that has the same credential.
+        """
+        if self.machine is None:
+            return
+        found = [each for each in self.machine.pauses.all() if with_ended or not each.ended_at]
+        try:
+            config = self.config() if found else None
+        except SetupError:  # A broken config must not keep anybody from looking, or from pausing.
+            return
+        if config is None:
+            return
+        ids = {name: credential_id(config, name) for name in (*config.harnesses, *BUILT_IN)}
+        spared = {t.fallback for name, t in config.harnesses.items() if t.fallback and ids[t.fallback] == ids[name]}
+        for each in found:
+            is_ours = each.repository == self.machine.repository
+            for name in (name for name, credential in ids.items() if credential == each.credential):
+                if name == each.pause.harness or not (is_ours or name in spared):
+                    yield name, each

@@ -131,7 +131,7 @@ def _concluded(project: Project, number: ReviewId) -> StandaloneReview:
     """A review does not wait for a provider or a budget, as a task would."""
     review = project.store.reviews.get(number)
     if review.pending:
-        paused = project.store.pauses.all().values() if review.waiting_for == "provider" else ()
+        paused = project.provider_pauses.all().values() if review.waiting_for == "provider" else ()
         reasons = [f"{pause.harness}: {pause.reason}" for pause in paused if pause.kind in ("limit", "auth")]
         project.recorder.advance(
             number, Adjourned(reason=" ".join(reasons) or (review.delay.reason if review.delay else ""))

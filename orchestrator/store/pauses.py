@@ -34,7 +34,7 @@ class Pauses:
         actors = (row.actor for row in latest if json.loads(row.payload)["harness"] == harness)
         return bool(next(actors, "supervisor") != "supervisor")
 
-    def begin(self, pause: Pause, actor: str = "supervisor") -> bool:
+    def begin(self, pause: Pause, actor: str = "supervisor", *, notifies: bool = True) -> bool:
         """Returns whether the pause is new. Another of the same kind only moves the time of the next try."""
         with self.database.writing() as connection:
             earlier = _read(connection).get(pause.harness)
@@ -44,7 +44,7 @@ class Pauses:
             if earlier and earlier.kind == pause.kind:
                 return False
             number = audit.append_to_only(connection, _SUBJECT, Paused(actor=actor, pause=pause))
-            if pause.kind != "operator":
+            if notifies and pause.kind != "operator":
                 notice = Notice(key=f"{_SUBJECT}/{number}", kind="paused", at=clock.now(), harness=pause.harness)
                 outbox.post(connection, notice)
             return True

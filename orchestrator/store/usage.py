@@ -35,11 +35,12 @@ class UsageTable:
         with self.database.writing() as connection:
             rows.delete(connection, runs, subject=subject_key(subject_id), key=key)
 
-    def count(self, subject_id: SubjectId, key: str, harness: str, usage: Usage, guess: float = 0.0) -> None:
+    def count(self, subject_id: SubjectId, key: str, harness: str, usage: Usage, guess: float = 0.0) -> float:
         """A run's usage so far. It belongs to the day on which it was last counted.
 
         Claude gives a cost only at the end, and none if it is stopped. Such a run would be invisible
         to a cap, so its tokens are counted at what this harness's tokens have lately cost, or else as `guess`.
+        Returns the dollars that were counted.
         """
         with self.database.writing() as connection:
             if (cost := usage.cost_usd) is None:
@@ -49,6 +50,7 @@ class UsageTable:
             rows.update(
                 connection, runs, values | {"counted_at": clock.now()}, subject=subject_key(subject_id), key=key
             )
+        return cost
 
     def unaccounted(self, subject_id: SubjectId, step: str) -> dict[str, tuple[str, Usage]]:
         """The step's runs that began but were never logged, each with its harness and its usage so far."""
@@ -73,11 +75,10 @@ class UsageTable:
             tokens, cost, unpriced = connection.execute(query.where(which)).one()
         return Usage(input_tokens=tokens or 0, known_cost_usd=cost or 0, unpriced_runs=unpriced)
 
-    def nth_latest_start(self, harness: str, n: int) -> float | None:
-        query = select(runs.c.started_at).where(runs.c.harness == harness).order_by(runs.c.started_at.desc())
+    def starts(self, harness: str, since: float) -> list[float]:
+        query = select(runs.c.started_at).where(runs.c.harness == harness, runs.c.started_at > since)
         with self.database.reading() as connection:
-            start: float | None = connection.scalar(query.offset(n - 1).limit(1))
-        return start
+            return list(connection.scalars(query))
 
 
 def _dollars_per_token(connection: Connection, harness: str) -> float:

@@ -2,8 +2,8 @@
 
 import os
 import signal
-from collections.abc import Callable, Coroutine
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Protocol
 
@@ -14,18 +14,18 @@ from anyio import from_thread
 from orchestrator import clock
 from orchestrator.doctor import preflight
 from orchestrator.notify.outbox_worker import OutboxWorker
+from orchestrator.notify.shared_digest import SharedDigest
 from orchestrator.notify.targets import targets
 from orchestrator.project.limits import Limits
 from orchestrator.project.project import Project
 from orchestrator.supervisor import drop_folder, memory
 from orchestrator.supervisor.engine import Engine
-from orchestrator.supervisor.file_watch import watch_files
+from orchestrator.supervisor.file_watch import FileWatch
 from orchestrator.supervisor.gc import collect_garbage
 from orchestrator.supervisor.poll_loop import PollLoop
-from orchestrator.supervisor.signals import run_with_signals
+from orchestrator.supervisor.signals import run_with_signals, wake_on_commands
 
 log = structlog.get_logger()
-_FREE_MEMORY_EVERY_SECONDS = 60
 _COLLECT_EVERY_SECONDS = 3600
 _COLLECT_WHEN_LOW_SECONDS = 25
 
@@ -46,6 +46,7 @@ class Daemon:
         until_idle: bool = False,
         console: Console | None = None,
         serve_commands: Callable[[Project], Coroutine[None, None, None]] | None = None,
+        digest: SharedDigest | None = None,
         leaves_agents: bool = True,
         is_worker: bool = False,
     ) -> None:
@@ -59,14 +60,22 @@ class Daemon:
         self.dispatcher = engine.dispatcher(
             retries=not until_idle, is_worker=is_worker, poll_now=lambda: self._poll_loop.hurry()
         )
-        self._outbox_worker = OutboxWorker(self.project, self.dispatcher.leads)
+        self._outbox_worker = OutboxWorker(self.project, self.dispatcher.leads, digest)
         self._poll_loop: PollLoop = PollLoop(self.project, self.dispatcher.leads)
         self._collected_at = 0.0
         self._disk_is_low = False
 
     def serve(self) -> None:
-        project = self.project
+        """As the only daemon of this process, until a signal stops it."""
         memory.share_one_heap()
+        with self.prepared() as wakeups:
+            run_with_signals(partial(self._run_alone, wakeups), self.on_signal)
+        log.info("stopped")
+
+    @contextmanager
+    def prepared(self) -> Iterator[int]:
+        """Become the repository's one daemon, and check that it can work. Yields the argument for `run`."""
+        project = self.project
         project.store.is_empty()  # Migrate it first, or a command would take this daemon for an older one in the way.
         with project.daemon.acquire(self._console.open if self._console else lambda: None) as wakeups:
             self._engine.require_ready(project.config())
@@ -79,22 +88,32 @@ class Daemon:
             with ExitStack() as stack:
                 if not (self._until_idle or self._is_worker):
                     self._poll_loop.listen_for_webhooks(stack)
-                run_with_signals(partial(self._main, wakeups), self._on_signal)
-        log.info("stopped")
+                yield wakeups
 
-    def _on_signal(self, number: signal.Signals) -> None:
+    def on_signal(self, number: signal.Signals) -> None:
         detach = self._leaves_agents and number != signal.SIGINT
         log.info("draining; agents run on and will be rejoined" if detach else "stopping the agents")
         self.dispatcher.stop(detach=detach)
         self._outbox_worker.stop()
 
-    async def _main(self, wakeups: int) -> None:
+    async def _run_alone(self, wakeups: int) -> None:
+        watch = FileWatch()
+        async with anyio.create_task_group() as background:
+            if not self._until_idle:
+                background.start_soon(watch.run)
+                background.start_soon(memory.release_regularly)
+            await self.run(wakeups, watch)
+            background.cancel_scope.cancel()
+
+    async def run(self, wakeups: int, watch: FileWatch) -> None:
+        with watch.watching(self.project, self.dispatcher.wake):
+            await self._run(wakeups)
+
+    async def _run(self, wakeups: int) -> None:
         log.info("serving", repository=str(self.project.root), pid=os.getpid())
         async with anyio.create_task_group() as background:
-            background.start_soon(self._wake_on_commands, wakeups)
+            background.start_soon(wake_on_commands, wakeups, self.dispatcher.wake)
             if not self._until_idle:
-                background.start_soon(watch_files, self.project, self.dispatcher.wake)
-                background.start_soon(self._free_memory)
                 background.start_soon(self._poll_loop.run)
                 if self._serve_commands:
                     background.start_soon(self._serve_commands, self.project)
@@ -105,18 +124,6 @@ class Daemon:
                 await self.dispatcher.run(self._maintain, lambda: self._until_idle)
                 self._outbox_worker.finish()
             background.cancel_scope.cancel()
-
-    async def _wake_on_commands(self, wakeups: int) -> None:
-        while True:
-            await anyio.wait_readable(wakeups)
-            with suppress(BlockingIOError):
-                os.read(wakeups, 65536)
-            self.dispatcher.wake()
-
-    async def _free_memory(self) -> None:
-        while True:
-            await clock.sleep(_FREE_MEMORY_EVERY_SECONDS)
-            memory.release_unused()
 
     def _maintain(self) -> float | None:
         limits = self.project.limits()

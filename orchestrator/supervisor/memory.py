@@ -3,6 +3,9 @@
 import ctypes
 import gc
 
+from orchestrator import clock
+
+_RELEASE_EVERY_SECONDS = 60
 _M_ARENA_MAX = -8
 _libc = ctypes.CDLL(None)
 _is_glibc = hasattr(_libc, "gnu_get_libc_version")
@@ -14,7 +17,9 @@ def share_one_heap() -> None:
         _libc.mallopt(_M_ARENA_MAX, 1)
 
 
-def release_unused() -> None:
-    gc.collect()
-    if _is_glibc:
-        _libc.malloc_trim(0)
+async def release_regularly() -> None:
+    while True:
+        await clock.sleep(_RELEASE_EVERY_SECONDS)
+        gc.collect()
+        if _is_glibc:
+            _libc.malloc_trim(0)

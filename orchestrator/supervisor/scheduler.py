@@ -13,6 +13,7 @@ from orchestrator.domain.steps import ImplementStep, MergeStep, ProbeStep, Step,
 from orchestrator.domain.subjects import Subject, SubjectId
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.waiting import Delay
+from orchestrator.machine.slots import ASK_AGAIN_SECONDS
 from orchestrator.project.limits import PAUSED, Limits, Wait
 from orchestrator.steps.kinds import kind_of
 from orchestrator.supervisor.base_tips import BaseTips
@@ -20,6 +21,7 @@ from orchestrator.supervisor.job import Job, StepKey
 from orchestrator.supervisor.overlap_waits import OverlapWaits
 from orchestrator.supervisor.placer import Candidate, Placer
 from orchestrator.supervisor.postponed import PostponedSteps, Postponement
+from orchestrator.supervisor.shared_slots import SharedSlots
 from orchestrator.views.landing import queue_wait
 
 _STEPS_PER_TASK = 8
@@ -63,6 +65,7 @@ class Scheduler:
         self._postponed = PostponedSteps()
         self._bases = BaseTips(self.project, placer.destinations)
         self._overlaps = OverlapWaits(self.project.store.listing)
+        self._machine_slots = SharedSlots(self.project, is_watched=not self.unattended)
         self._config: Config | None = None
         self._positions: dict[int, QueuePosition] | None = None
         """The merge queue, once this tick has needed it."""
@@ -71,8 +74,8 @@ class Scheduler:
 
     @property
     def is_idle(self) -> bool:
-        """Nothing runs, and no delay is left for the next tick to record."""
-        return not self.running and self._recorded < _RECORDS_PER_TICK
+        """Nothing runs, nothing only waits for another repository's slot, and no delay is left to record."""
+        return not (self.running or self._machine_slots.is_waiting) and self._recorded < _RECORDS_PER_TICK
 
     def ended(self, key: StepKey, postponement: Postponement | None) -> None:
         del self.running[key]
@@ -95,12 +98,14 @@ class Scheduler:
         dropped = self.running.keys() - pending
         self.unwanted |= dropped
         still_stopping = {subject_id for subject_id, _ in dropped}
+        self._machine_slots.start_pass(s.id for s in subjects if any(step.is_paid for step in s.pending))
         for subject in sorted(subjects, key=self._rank):
             if subject.id not in still_stopping:
                 with suppress(Stale):  # An operator got in first, and their command brings another tick.
                     self._consider(subject, limits)
             if subject.id in self._placer.claimed:  # At once, or a long queue would use up the open files.
                 self._release_idle([subject.id])
+        self._machine_slots.end_pass(job.subject.id for job in self.running.values() if job.step.is_paid)
         self._release_idle(self._placer.claimed)
 
     def _release_idle(self, subject_ids: Collection[SubjectId]) -> None:
@@ -168,7 +173,7 @@ class Scheduler:
             self._record(subject, next(iter(delays), None), limits)
         for job in ready:
             candidate = self._candidate(job, limits)
-            if self._has_room(job, limits) and self._placer.has_room(candidate) and self._claim(subject, limits):
+            if self._has_room(job, limits) and self._placer.has_room(candidate) and self._claim_to_run(job, limits):
                 self._placer.place(candidate)
                 self._postponed.steps.pop(job.key, None)
                 self.running[job.key] = job
@@ -217,7 +222,7 @@ class Scheduler:
         wait = None if task.parts else self._placer.wait_for(first) or self._wait_to_begin(task, limits)
         delay = self._delay_of(wait)
         has_room = not wait and self._has_slot(task, limits) and (task.parts or self._placer.has_room(first))
-        if has_room and self._claim(task, limits):
+        if has_room and self._claim_to_run(first.job, limits):
             return True
         self._queued_ahead += 1
         only_waits_its_turn = wait and wait.comes_and_goes and self._queued_ahead > _FRONT_OF_QUEUE
@@ -297,6 +302,18 @@ class Scheduler:
             return sum(not other.step.is_paid for other in others) < _UNPAID_AT_ONCE
         own = sum(other.subject.id == job.subject.id for other in others)
         return self._has_slot(job.subject, limits) and own < max(_STEPS_PER_TASK, len(job.subject.rules.reviewers))
+
+    def _claim_to_run(self, job: Job, limits: Limits) -> bool:
+        """A paid step also needs one of the machine's slots."""
+        most = limits.machine_slots if job.step.is_paid else None
+        if most is None:
+            return self._claim(job.subject, limits)
+        slots, has_begun = self._machine_slots, self._placer.has_begun(job)
+        if not (slots.is_worth_asking(job.subject, has_begun) and self._claim(job.subject, limits)):
+            return False
+        if not (has_slot := slots.take(job.subject, most)):
+            self._tick_by(limits.now + ASK_AGAIN_SECONDS, is_brief=True)
+        return has_slot
 
     def _claim(self, subject: Subject, limits: Limits) -> bool:
         if not (claimed := self._placer.claim(subject.id)):

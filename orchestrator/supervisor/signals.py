@@ -1,7 +1,9 @@
-"""Starts the event loop, and passes it the signals that ask a supervisor to stop."""
+"""Starts the event loop, and passes it what other processes ask of a supervisor: to stop, or to look again."""
 
+import os
 import signal
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import anyio
@@ -33,9 +35,23 @@ def run_with_signals(main: Callable[[], Awaitable[T]], on_signal: Callable[[sign
     try:
         return anyio.run(both)
     except ExceptionGroup as group:
-        error: BaseException = group
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
-        if isinstance(error, FlowError | OSError):  # The command line reports these by their messages.
+        if isinstance(
+            error := first_error(group), FlowError | OSError
+        ):  # The command line reports these by their messages.
             raise error from None
         raise
+
+
+def first_error(error: BaseException) -> BaseException:
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+async def wake_on_commands(fifo: int, wake: Callable[[], None]) -> None:
+    """Until it is cancelled. Other processes write to the FIFO when they have changed something."""
+    while True:
+        await anyio.wait_readable(fifo)
+        with suppress(BlockingIOError):
+            os.read(fifo, 65536)
+        wake()

@@ -55,10 +55,14 @@ class Repository:
     def git(self) -> Git:
         return Git(self.root)
 
+    @property
+    def id_file(self) -> Path:
+        return self.git_dir / "agent-flow" / "id"
+
     @cached_property
     def id(self) -> str:
         """The name of this repository's state folder. It is kept in the git directory, so it survives a move."""
-        file = self.git_dir / "agent-flow" / "id"
+        file = self.id_file
         if not file.exists():
             with locked(file.with_name("lock")):
                 if not file.exists():

@@ -63,7 +63,7 @@ def test_an_expired_login_with_twenty_tasks_queued_alerts_once_and_the_queue_res
     backlog.until_waits(*["provider"] * 20)
     assert len(backlog.calls()) <= 4
     backlog.configure('[limits]\nprovider_retry = "300ms"')
-    open_project(backlog.repo).store.pauses.retry_at("scripted", time.time())
+    open_project(backlog.repo).provider_pauses.retry_at("scripted", time.time())
     until(lambda: len(backlog.calls()) > 5)
     backlog.script(implementer=[backlog.own_file])
 
@@ -126,7 +126,7 @@ def test_a_refused_task_goes_first_again_though_another_harness_is_still_paused(
 
 def test_an_outage_pauses_the_harness_and_escalates_a_task_only_after_many_trials(backlog, monkeypatch):
     def serve_a_trial():
-        open_project(backlog.repo).store.pauses.retry_at("scripted", time.time())
+        open_project(backlog.repo).provider_pauses.retry_at("scripted", time.time())
         return backlog.serve_until_idle()
 
     monkeypatch.setattr(rounds, "BACKOFF_SECONDS", (0,))

@@ -2,14 +2,16 @@
 
 import typer
 
+from orchestrator.cli.all_repositories import print_status_of_all
 from orchestrator.cli.clients.connect import current_project
-from orchestrator.cli.options import Json, UntilIdle
+from orchestrator.cli.options import All, Json, UntilIdle
 from orchestrator.cli.output import configure_logging, print_json, say
 
 
 def serve(
     context: typer.Context,
     until_idle: UntilIdle = False,
+    every: All = False,
     as_json: Json = False,
 ) -> None:
     """Work through the queue, host the console, and keep going."""
@@ -24,8 +26,28 @@ def serve(
             say(f"The console is at {url}. `agent-flow console` opens it signed in.")
 
     configure_logging("debug" if context.find_root().params["verbose"] else "info")
+    if every:
+        _serve_all(until_idle)
+        if as_json:
+            print_status_of_all(as_json)
+        return
     project = current_project()
     console = None if until_idle else ConsoleListener(project, announce)
     Daemon(engine_of(project), until_idle=until_idle, console=console, serve_commands=serve_commands).serve()
     if as_json:
         print_json(overview(project).as_json())
+
+
+def _serve_all(until_idle: bool) -> None:
+    from orchestrator.bootstrap import engine_of, open_listed
+    from orchestrator.cli.daemon_socket.server import serve_commands
+    from orchestrator.machine.repositories import Listed
+    from orchestrator.notify.shared_digest import SharedDigest
+    from orchestrator.supervisor.daemon import Daemon
+    from orchestrator.supervisor.machine_daemon import MachineDaemon
+
+    def open_daemon(entry: Listed) -> Daemon:
+        engine, digest = engine_of(open_listed(entry)), SharedDigest(open_listed)
+        return Daemon(engine, until_idle=until_idle, serve_commands=serve_commands, digest=digest)
+
+    MachineDaemon(open_daemon, until_idle).serve()

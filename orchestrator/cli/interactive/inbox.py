@@ -1,12 +1,13 @@
 """`inbox`: one waiting task after another, each with the answers that apply to it."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from orchestrator import clock
+from orchestrator.actions.all_repositories import oldest_first
 from orchestrator.actions.commands.table import Approve, Cancel, Dismiss, Hold, ListInbox, Patch, Resolve, Rework, Show
 from orchestrator.cli.clients.base import Client
 from orchestrator.cli.outcome import wait_until_closed
@@ -32,13 +33,16 @@ class _Skip(Exception):
     """The operator leaves this task for later."""
 
 
-def walk_inbox(client: Client) -> None:
-    waiting = client.run(ListInbox(limit=None)).waiting
+def walk_inbox(clients: Mapping[str, Client]) -> None:
+    """Each client is given by its repository's name, which is empty if there is only the one here."""
+    waiting = oldest_first({name: client.run(ListInbox(limit=None)).waiting for name, client in clients.items()})
     with suppress(EOFError):
-        for place, entry in enumerate(waiting, 1):
+        for place, (name, entry) in enumerate(waiting, 1):
             with suppress(_Skip):
-                _decide(client, entry.task.id, entry.since, f"{place} of {len(waiting)}")
-    left = client.run(ListInbox(limit=1)).total
+                _decide(
+                    clients[name], entry.task.id, entry.since, f"{place} of {len(waiting)}{name and f', in {name}'}"
+                )
+    left = sum(client.run(ListInbox(limit=1)).total for client in clients.values())
     say(f"\n{counted(left, 'task')} left in the inbox." if left else "Nothing needs you.")
 
 

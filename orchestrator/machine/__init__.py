@@ -1,0 +1,1 @@
+"""What all of one user's repositories on a machine share: spending, slots, providers' pauses and their list."""
