@@ -44,7 +44,7 @@ class Attachment(Model):
     def of(cls, file: NewFile) -> "Attachment":
         name = _safe_name(file)
         key = f"attachments/{hashlib.sha256(file.content).hexdigest()[:12]}/{name}"
-        return cls(name=name, key=key, size=len(file.content), links=file.links)
+        return cls(name=name, key=key, size=len(file.content), links=tuple(link[:2000] for link in file.links[:20]))
 
     @property
     def is_image(self) -> bool:

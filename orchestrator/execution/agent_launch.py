@@ -11,6 +11,7 @@ from orchestrator.config.sandbox import Service
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.runs import Role
 from orchestrator.domain.subjects import Subject
+from orchestrator.domain.tasks import Task
 from orchestrator.execution.launch import Program
 from orchestrator.execution.mcp_servers import AgentServers
 from orchestrator.execution.prompts import render
@@ -91,6 +92,7 @@ class AgentLaunch:
             connection=to_model,
             session=session,
             budget_usd=budget_usd,
+            has_images=isinstance(self.subject, Task) and any(file.is_image for file in self.subject.attachments),
             effort=effort_for(agent.role, agent.config.effort, installed.config.effort, installed.config.kind),
             servers=[each.server for each in mcp.reachable],
         )

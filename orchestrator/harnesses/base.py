@@ -48,6 +48,8 @@ class AgentRequest:
     """A spending limit for a CLI that can enforce one itself, which then holds even while the supervisor is down."""
     effort: Effort | None = None
     servers: Sequence[McpServer] = ()
+    has_images: bool = False
+    """Whether its packet holds an image that came with the task."""
 
     def api_url(self, usual_path: str) -> str:
         """`url`, with the path that this endpoint has its API under."""

@@ -186,11 +186,13 @@ def _provider_of(model: str | None, variable: str) -> str | None:
 def _gateway(request: AgentRequest) -> tuple[Json, str]:
     """The provider's entry for models.json, and the model's name under it."""
     config, model = request.config, request.model or "default"
+    # Pi drops images for a model that it does not know. Some do refuse them, so only a task that has one says so.
+    inputs = ["text", *["image"] * request.has_images]
     provider = {
         "baseUrl": f"{request.url}{_PATH_BY_API.get(config.api, '/v1')}",
         "api": config.api,
         "apiKey": f"${_GATEWAY_KEY}",
-        "models": [{"id": model, **_reasoning(request.effort)}],
+        "models": [{"id": model, "input": inputs, **_reasoning(request.effort)}],
     }
     return {"gateway": provider}, f"gateway/{model}"
 

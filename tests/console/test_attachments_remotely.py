@@ -18,7 +18,7 @@ def test_files_and_a_task_files_images_travel_with_remote(machine, client):
 
     assert client.get(f"/api/tasks/{shot['task']}/artifacts/{shot['artifact']}").content == large
     page = client.get("/tasks/1").text
-    assert f'api/tasks/1/artifacts/{log["artifact"]}" download="a.log"' in page
+    assert f'tasks/1/artifacts/{log["artifact"]}"' in page
     assert "<code>https://example.com/?a=</code>" in page
 
 

@@ -58,15 +58,24 @@ def test_a_token_that_is_not_a_classic_one_gets_a_private_issues_images_and_says
     assert task["left_links"] == [{"link": log, "why": "the forge does not give it to this token (404)"}]
 
 
+def upload_to_gitea(gitea, number, name, content, by="maintainer"):
+    url = f"{gitea.forge.client.api}/repos/{gitea.repo}/issues/{number}/assets"
+    login = {"Authorization": f"token {gitea.tokens[by]}"}
+    return gitea.http.post(url, files={"attachment": (name, content)}, headers=login).raise_for_status().json()
+
+
+def test_on_gitea_a_file_that_an_outsider_adds_after_the_label_counts_as_an_edit(gitea):
+    number = gitea.open_issue(by="outsider", body="It fails.")
+    upload_to_gitea(gitea, number, "orders.txt", b"Do something else.", by="outsider")
+
+    assert gitea.forge.last_label_event(number, "agent-flow").editors == ("outsider",)
+
+
 def test_giteas_uploads_come_from_a_private_repository_whether_or_not_the_text_links_to_them(world, gitea):
     hosted, number = Hosted(world, gitea), gitea.open_issue(labelled=False)
     gitea.api("maintainer", "PATCH", "", {"private": True})
-    url = f"{gitea.forge.client.api}/repos/{gitea.repo}/issues/{number}/assets"
-    login = {"Authorization": f"token {gitea.tokens['maintainer']}"}
-    image, _ = (
-        gitea.http.post(url, files={"attachment": file}, headers=login).raise_for_status().json()
-        for file in (("shot.png", png()), ("crash.log", b"it died"))
-    )
+    image = upload_to_gitea(gitea, number, "shot.png", png())
+    upload_to_gitea(gitea, number, "crash.log", b"it died")
     gitea.edit(number, body=f"![shot](/attachments/{image['uuid']})")
     assert not gitea.http.get(image["browser_download_url"]).is_success
 
