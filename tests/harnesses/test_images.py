@@ -20,7 +20,7 @@ def images_in(node):
         case {"inlineData": {"data": data}}:
             yield data
         case {"type": "input_image", "image_url": url}:
-            yield re.sub(r"^data:image/\\w+;base64,", "", url)
+            yield re.sub(r"^data:image/\w+;base64,", "", url)
         case dict() | list():
             for child in node.values() if isinstance(node, dict) else node:
                 yield from images_in(child)
