@@ -46,8 +46,9 @@ def test_every_write_fails_once_and_then_loses_its_reply_yet_happens_exactly_onc
     hosted.script(reviewer=[{"findings": [blocker(severity="warning")]}])
 
     def meddle(request, forward):
+        if is_a_trial(request):
+            return forward(request)
         reads = request.method == "GET" or request.target.endswith("upload-pack") or request.body.startswith(b'{"query')
-        reads |= is_a_trial(request)
         key = (request.method, request.target)
         tries[key] = count = tries.get(key, 0) + (not reads)
         if count == 1:
