@@ -244,7 +244,7 @@ def decide(task: _S, event: e.Event) -> tuple[_S, tuple[Step, ...]]:
     else:
         after = rule.apply(task, event)
     assert after.phase in (task.phase, *rule.leads_to), f"{type(event).__name__}: {task.phase} to {after.phase}"
-    if after.phase != task.phase:
+    if after.phase != task.phase or (after.epoch != task.epoch and after.waiting_for == "signing"):
         after = cast(_S, after.but(delay=None))
     if after.epoch != task.epoch:
         after = cast(_S, after.but(epoch_began_at=event.at))

@@ -168,8 +168,7 @@ class Scheduler:
             elif not self._waits_its_turn(job):
                 ready.append(job)
         # A wait for the key lasts through each new try, or the operator would be notified of it every time.
-        troubles = (self._postponed.trouble((subject.id, step.key), 0) for step in subject.pending)
-        if delays or not any(trouble and trouble.kind == "signing" for trouble in troubles):
+        if delays or subject.waiting_for != "signing":
             self._record(subject, next(iter(delays), None), limits)
         for job in ready:
             candidate = self._candidate(job, limits)

@@ -47,14 +47,15 @@ def test_a_locked_key_is_a_wait_that_keeps_the_approval_and_asks_nobody(world, k
 
 
 @one_machine
+@pytest.mark.thorough
 def test_a_daemon_asks_once_for_the_key_and_goes_on_by_itself(world, key):
     own = key(SshKey, PASSPHRASE)
     tries = world.folder / "tries"
     own.set("gpg.ssh.program", own.script("counting", f'ssh-keygen "$@" || {{ echo >> {tries}; exit 1; }}'))
     world.run()
-    world.spawn("serve")
     world.do("approve", 1, code=1)
-    until(lambda: tries.exists() and tries.read_text().count("\n") > 1)
+    world.spawn("serve")
+    until(lambda: tries.read_text().count("\n") > 2)
 
     own.unlock()
 
