@@ -21,8 +21,8 @@ def test_comments_outlast_a_reload_and_an_outdated_page_keeps_its_commit_and_tel
     served.configure(sandbox=UNCONFINED)
     nit = blocker("Too plain.", severity="nit")
     served.script(implementer=[{}, {"write": {"new.txt": "unseen\n"}}, {}], reviewer=[{}, {"findings": [nit]}])
-    served.run()
     served.start()
+    served.run()
     sign_in(page, served, "/tasks/1")
 
     comment(page, "hello, round 1", "Add a name, x or r")
@@ -54,7 +54,7 @@ def test_comments_outlast_a_reload_and_an_outdated_page_keeps_its_commit_and_tel
     expect(page.locator("#diff")).not_to_contain_text("hello, round 3")
 
     page.get_by_role("link", name="Show what changed").click()
-    expect(page.locator("#diff .line.added")).to_contain_text("hello, round 3")
+    expect(page.locator("#diff .line.added code")).to_have_text(["hello, round 3", "unseen"])
     expect(page.locator(".draft")).to_contain_text("on an earlier commit")
 
 
@@ -76,11 +76,13 @@ def test_a_lost_reply_an_ended_session_and_a_silent_daemon_lose_nothing_and_are_
     page.keyboard.press("c")
     page.keyboard.type("Second")
     served.do("operator", "revoke", served.api.get("/api/status").json()["you"])
+    token = served.do("console")["token"]
+    served.api.headers["Authorization"] = f"Bearer {token}"
     page.keyboard.press("Control+Enter")
     expect(page.locator("#adding .problem")).to_contain_text("Your session has ended")
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Sign in again").click()
-    page.get_by_label("Token").fill(served.do("console")["token"])
+    page.get_by_label("Token").fill(token)
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Add a task").click()
     expect(page.locator("#adding textarea")).to_have_value("Second")
@@ -98,7 +100,7 @@ def test_a_lost_reply_an_ended_session_and_a_silent_daemon_lose_nothing_and_are_
     page.keyboard.press("Control+Enter")
     expect(page.locator("#attachments a")).to_have_text(["a.log", "b.log"])
     page.locator("#brief summary").click()
-    served.do("edit", 1, "-m", "First, once more")
+    served.api.post("/api/tasks/1/edit", json={"text": "First, once more"}).raise_for_status()
     expect(page.locator("#brief p")).to_have_text("First, once more")
     expect(page.locator("#brief p")).to_be_visible()
     expect(page.locator("#brief summary")).to_be_focused()
@@ -143,4 +145,4 @@ def test_a_forges_tasks_are_decided_in_the_browser_and_a_providers_pause_is_lift
     page.keyboard.press("Control+Enter")
     expect(page.locator("#column-done .card")).to_have_count(2)
     assert (hosted.on_base("task-1.txt"), hosted.on_base("task-2.txt")) == ("2", "1")
-    assert github.api("maintainer", "GET", f"/pulls/{pull}")["merged"]
+    assert github.forge.pull(int(pull)).state == "merged"
