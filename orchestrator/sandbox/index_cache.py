@@ -37,7 +37,7 @@ _SETTINGS_FILES = (
 
 
 def _settings_digest() -> str:
-    """A digest that changes with the tools' variables and settings files, and when a tool is installed."""
+    """A digest that changes with the tools' variables and settings files, the tools installed, and what we ask."""
     variables = sorted(item for item in os.environ.items() if item[0].upper().startswith(_VARIABLE_PREFIXES))
     home, programs = Path.home(), search_path()
     named = [value for name, value in variables if name != "PATH" and value.startswith("/")]
@@ -48,7 +48,7 @@ def _settings_digest() -> str:
         with suppress(OSError):
             status = os.stat(path)  # noqa: PTH116
             stamps.append((path, status.st_ctime_ns, status.st_size))
-    return hashlib.sha256(ascii((variables, stamps)).encode()).hexdigest()
+    return hashlib.sha256(ascii((variables, stamps, *Indexes.model_fields)).encode()).hexdigest()
 
 
 def known_indexes(folder: Path, *, afresh: bool = False) -> Indexes:

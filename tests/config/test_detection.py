@@ -72,6 +72,8 @@ def checks(build):
         ({"justfile": "test:\n", "go.mod": ""} | ci("just test"), "just", "just test"),
         ({"Cargo.toml": "[package]\n[workspace]\n"}, "", "cargo test --workspace"),
         ({"pnpm-workspace.yaml": "packages: [a]", "a/package.json": '{"scripts": {"test": "x"}}'}, "", "pnpm -r test"),
+        (package({"test": "vitest --coverage"}), "", "CI=true npm test"),
+        (package({"test": "vitest run -c vitest.config.ts"}), "", "npm test"),
         (package({"test": "x", "build": "y"}, workspaces=["a"]), "", "npm run build && npm test"),
     ],
 )

@@ -16,6 +16,7 @@ _CHECK_SCRIPTS = {
 }
 _WRITES = re.compile(r"(?<!\S)--(write|fix|apply|apply-unsafe|watch)(?!\S)")
 """A script with one of these mends what it finds and passes, or never ends."""
+_WATCHES_OUTSIDE_CI = re.compile(r"\bvitest(?![\w.:-]| run|.* --run)|\b(react-scripts|craco) test")
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,13 @@ def detect(files: ProjectFiles) -> Build | None:
     package = files.json("package.json")
     manager = _manager(files, package)
     is_workspace = "workspaces" in package or "packages" in files.yaml("pnpm-workspace.yaml")
-    scripts = {name: str(script) for name, script in table(package, "scripts").items()}
-    if _has_tests(package):
-        test = f"{manager.name} test"
-    elif is_workspace and any(_has_tests(files.json(name)) for name in _members(files)):
-        test = manager.test_all
-    else:
+    scripts = _scripts(package)
+    members = [files.json(name) for name in _members(files)] if is_workspace else []
+    if not any(map(_has_tests, (package, *members))):
         return None
+    test = f"{manager.name} test" if _has_tests(package) else manager.test_all
+    if any(_WATCHES_OUTSIDE_CI.search(_run_by(_scripts(each), "test")) for each in (package, *members)):
+        test = f"CI=true {test}"  # A gate has this anyway, but the implementer runs the same command.
     # The packages of a workspace usually import what the others have built.
     builds_first = is_workspace and "build" in scripts and not re.search("build|turbo|nx ", _run_by(scripts, "test"))
     needs_install = is_workspace or _dependencies(package) or "--no-" not in manager.install
@@ -48,6 +49,10 @@ def detect(files: ProjectFiles) -> Build | None:
         checks=tuple(_checks(files, package, scripts, manager)),
         needs=(manager.name,),
     )
+
+
+def _scripts(package: dict[str, Any]) -> dict[str, str]:
+    return {name: str(script) for name, script in table(package, "scripts").items()}
 
 
 def _has_tests(package: dict[str, Any]) -> bool:
