@@ -14,7 +14,7 @@ from statistics import median
 
 import httpx
 import peer
-from processes import cpu, descendants, memory, share_of_a_core, status, wall
+from processes import cpu, descendants, memory, share_of_a_core, status, wait_for_children, wall
 from workload import COMMAND, ROOT, Workload
 
 FILES, TASKS, AT_ONCE = 200, 20, 4
@@ -171,9 +171,7 @@ def idling(setups: Setups) -> Iterator[Figure]:
         with workload.serving() as daemon:
             workload.wait()
             assert workload.store.count_waiting_for("approval") == 200
-            # Wait for its children to end. Otherwise all their CPU time would count as idle when they are reaped.
-            while any(descendants(daemon.pid)):
-                time.sleep(1)
+            wait_for_children(daemon.pid)
             unopened = memory(daemon.pid)
             browse(workload)
             share = share_of_a_core(daemon.pid, 60)
@@ -198,8 +196,7 @@ def many_repositories(setups: Setups) -> Iterator[Figure]:
         for workload in workloads:
             workload.log = first.log
             workload.wait()
-        while any(descendants(daemon.pid)):
-            time.sleep(1)
+        wait_for_children(daemon.pid)
         share = share_of_a_core(daemon.pid, 70)
         yield Figure("20 idle repositories", memory(daemon.pid), "MiB", 120)
         yield Figure("20 idle repositories", 100 * share, "% of a core", 1)

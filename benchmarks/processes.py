@@ -63,3 +63,12 @@ def descendants(pid: int) -> Iterator[int]:
     for child in children(pid):
         yield child
         yield from descendants(child)
+
+
+def wait_for_children(pid: int) -> None:
+    """Until they have ended. An idle fork server is reaped only when the next one is needed."""
+    while True:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if all(status(child, "State") == "Z" for child in descendants(pid)):
+                return
+        time.sleep(1)

@@ -92,7 +92,10 @@ class Daemon:
 
     def on_signal(self, number: signal.Signals) -> None:
         detach = self._leaves_agents and number != signal.SIGINT
-        log.info("draining; agents run on and will be rejoined" if detach else "stopping the agents")
+        log.info(
+            "draining; agents run on and will be rejoined" if detach else "stopping the agents",
+            repository=str(self.project.root),
+        )
         self.dispatcher.stop(detach=detach)
         self._outbox_worker.stop()
 
