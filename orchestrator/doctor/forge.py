@@ -95,6 +95,9 @@ def _check_token(forge: Forge, base: str, tip: str, protection: BranchProtection
     try:
         forge.can_write(forge.address.repo.partition("/")[0])
         forge.checks(tip)
+        if forge.hides_checks(tip):
+            advice = "To wait for other services' check runs too, use a classic token or an App's."
+            yield DoctorCheck("token", "warning", f"It sees only workflow runs and commit statuses. {advice}")
     except ForgeRefused as error:
         yield DoctorCheck("token", "failed", error.message)
     if forge.client.scopes is not None and "workflow" not in forge.client.scopes:

@@ -1,7 +1,6 @@
 """HTTP to a forge: conditional requests, paging, and one back-off that every caller shares."""
 
 import json
-import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -18,12 +17,11 @@ from orchestrator import clock
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.text import one_line
 from orchestrator.forges import certificates
+from orchestrator.forges.refusals import outage_in, reason_in
 
 Json = Any
 _TIMEOUT_SECONDS = 30
 _MAX_BACKOFF_SECONDS = 300
-_RATE_LIMIT_WAIT_SECONDS = 60
-"""The wait that GitHub asks for when a rate limit gives no end time. It doubles while the limit lasts."""
 _CACHED_PAGES = 512
 MAX_RESPONSE_BYTES = 64 * 2**20
 """This is more than a full page of the longest comments that GitHub allows."""
@@ -165,7 +163,7 @@ class ForgeClient:
             self.forget_token()
             if (newer := self.token) != token:
                 response = self._follow(method, url, json, headers, newer)
-        if outage := self._outage_in(response):
+        if outage := outage_in(response, self.api, self._failures):
             raise self.back_off(outage)
         self._failures, self.clock = 0, clock.now()
         with suppress(ValueError):
@@ -175,7 +173,7 @@ class ForgeClient:
                 self.scopes = tuple(scopes.replace(",", " ").split())
             return response
         status = response.status_code
-        raise ForgeRefused(f"{method} {response.url.path} was refused ({status}): {_reason(response)}", status)
+        raise ForgeRefused(f"{method} {response.url.path} was refused ({status}): {reason_in(response)}", status)
 
     def _follow(self, method: str, url: str, json: Json, headers: Mapping[str, str], token: str) -> httpx.Response:
         """Follows a renamed repository. httpx would turn a write into a read, which then seems to have worked."""
@@ -211,50 +209,9 @@ class ForgeClient:
             response.status_code, headers=response.headers, content=bytes(content), request=response.request
         )
 
-    def _outage_in(self, response: httpx.Response) -> ForgeUnavailable | None:
-        status, headers = response.status_code, response.headers
-        if status == 401:
-            return ForgeUnavailable("auth", f"{self.api} does not accept the token. Has it expired?")
-        if status >= 500 or status == 408:
-            return ForgeUnavailable("transient", f"{self.api} answered {status}")
-        if response.url.path.endswith("/graphql") and _is_graphql_limit(response):
-            return self._limit(headers)
-        if status in (403, 429):
-            spent = headers.get("X-RateLimit-Remaining") == "0"
-            if status == 429 or spent or "Retry-After" in headers or "rate limit" in response.text.lower():
-                return self._limit(headers)
-        return None
-
-    def _limit(self, headers: Mapping[str, str]) -> ForgeUnavailable:
-        wait, reset = headers.get("Retry-After", ""), headers.get("X-RateLimit-Reset", "")
-        doubled = _RATE_LIMIT_WAIT_SECONDS * 2 ** min(self._failures, 4)
-        ends = clock.now() + (int(wait) if wait.isdecimal() else doubled)
-        if not wait and reset.isdecimal() and headers.get("X-RateLimit-Remaining") == "0":
-            ends = int(reset)
-        return ForgeUnavailable("limit", f"the rate limit of {self.api} is reached", ends)
-
     def _parsed(self, content: bytes) -> Json:
         try:
             return json.loads(content)
         except ValueError:
             problem = f"{self.api} did not answer with JSON. Are forge.url and forge.kind right?"
             raise self.back_off(ForgeUnavailable("transient", problem)) from None
-
-
-def _is_graphql_limit(response: httpx.Response) -> bool:
-    """GitHub's GraphQL API reports a rate limit with status 200."""
-    with suppress(ValueError, AttributeError):
-        errors = (response.json().get("errors") or ()) if b'"errors"' in response.content else ()
-        return any(re.search(r"(?i)rate[ _]limit", f"{error.get('type')} {error.get('message')}") for error in errors)
-    return False
-
-
-def _reason(response: httpx.Response) -> str:
-    try:
-        document = response.json()
-        details = (entry.get("message") if isinstance(entry, dict) else entry for entry in document.get("errors") or ())
-        needed = response.headers.get("X-Accepted-GitHub-Permissions") if response.status_code == 403 else None
-        parts = (document.get("message"), *details, needed and f"the token needs {needed}")
-        return one_line("; ".join(str(part) for part in parts if part), 500)
-    except (ValueError, AttributeError):
-        return response.reason_phrase

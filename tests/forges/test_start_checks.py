@@ -100,6 +100,7 @@ def test_the_checks_pass_for_a_bot_and_leave_nothing_behind(hosted, site):
     assert site.api("maintainer", "GET", "/issues?state=all") == []
 
 
+@pytest.mark.parametrize("site", ["github", pytest.param("gitea", marks=pytest.mark.thorough)], indirect=True)
 def test_a_missing_label_issues_switched_off_and_an_archived_repository_are_named(hosted, site):
     hosted.configure(forge='label = "robots"')
     assert "warning issues: There is no label robots" in report(hosted, 0)
@@ -126,6 +127,10 @@ def test_each_permission_is_tried_whatever_the_account_may_do(world, github):
         assert words in message
     use(scopes="repo")
     assert "warning token: It lacks the scope `workflow`" in report(hosted, 0)
+    github.double.state.unreadable = ("checks",)
+    assert "warning token: It sees only workflow runs" in report(hosted, 0)
+    github.double.state.unreadable = ("checks", "actions")
+    assert "failed token: The token can read neither checks nor workflow runs" in report(hosted, 1)
     hosted.configure(forge='repo = "team/private"')
     assert "team/private does not exist, or the token cannot see it" in report(hosted, 1)
     assert hosted.calls() == []
