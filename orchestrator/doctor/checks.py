@@ -1,4 +1,4 @@
-"""The report that `doctor` prints: every check, in order. None of them calls a model."""
+"""The report that `doctor` prints: every check, in order. None of them calls a model: see `live.py`."""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -4,18 +4,23 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
+from orchestrator.config.harness import BUILT_IN
 from orchestrator.config.settings import Config
+from orchestrator.doctor.cli_flags import missing_flags
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Usage
-from orchestrator.domain.text import one_line
+from orchestrator.domain.text import listing, one_line
+from orchestrator.harnesses.base import Launch
 from orchestrator.harnesses.connection import NO_KEY, NO_METADATA, Connection
 from orchestrator.harnesses.installed import InstalledHarness, detect, locate, with_detected_agents
 from orchestrator.project.doctor_check import DoctorCheck, check_by_calling
 from orchestrator.project.project import Project
 from orchestrator.project.scratch import scratch_folder
-from orchestrator.sandbox.backend import Access, StepFolders, environment
+from orchestrator.sandbox.backend import Access, Sandbox, StepFolders, environment
+from orchestrator.workspace.files import write_beneath
 
 
 def check_harnesses(project: Project, config: Config, *, can_launch: bool) -> Iterator[DoctorCheck]:
@@ -41,12 +46,16 @@ def check_harnesses(project: Project, config: Config, *, can_launch: bool) -> It
         except SetupError as error:
             yield DoctorCheck(str(name), if_missing, error.message)
             continue
-        yield check_by_calling(installed.name, partial(_describe, project, config, installed, can_launch))
+        yield (check := check_by_calling(installed.name, partial(_describe, project, config, installed, can_launch)))
         if missing := [helper for helper, path in installed.harness.helpers().items() if path is None]:
             yield DoctorCheck(installed.name, "warning", f"it cannot search files without {' and '.join(missing)}.")
-        with suppress(SetupError):  # It has been reported.
-            if url := installed.connection().named_url:
-                yield _check_gateway(installed.name, url)
+        if check.status == "failed":
+            continue
+        if can_launch and installed.config.kind in BUILT_IN:
+            with suppress(SetupError):  # It would not stop, so nothing can be said of its flags.
+                yield from _check_flags(project, config, installed)
+        if url := installed.connection().named_url:
+            yield _check_gateway(installed.name, url)
     for name, has_key in detect(config, project.settings).items():
         if name not in used and not has_key:
             yield DoctorCheck(name, "warning", "installed, but not used: it has no key or login.")
@@ -77,20 +86,44 @@ def _credential_facts(connection: Connection, confines: bool) -> Iterator[str]:
 
 
 def _version(project: Project, config: Config, installed: InstalledHarness) -> str:
-    """Ask the CLI for its version in the sandbox, with no credential."""
+    with scratch_folder(project.state, "trial") as scratch:
+        done = _start(project.sandbox(config), installed, scratch, Launch(["--version"], "", {"PI_OFFLINE": "1"}))
+    if done.returncode:
+        failure = installed.harness.reader(Usage()).finish(done.returncode, done.stderr).reply
+        raise SetupError("no_harness", f"it does not start: {failure if isinstance(failure, str) else failure.message}")
+    return one_line(done.stdout, 60)
+
+
+def _check_flags(project: Project, config: Config, installed: InstalledHarness) -> Iterator[DoctorCheck]:
     sandbox = project.sandbox(config)
     with scratch_folder(project.state, "trial") as scratch:
-        folders = StepFolders(scratch, scratch, scratch)
-        argv = sandbox.wrap([*map(str, installed.program), "--version"], Access(folders, False, installed.files))
-        env = environment(sandbox.inside(folders), (), {"PI_OFFLINE": "1", **NO_METADATA})
-        try:
-            done = subprocess.run(argv, env=env, cwd=scratch, input=b"", capture_output=True, timeout=120)
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise SetupError("no_harness", f"it does not start: {one_line(str(error)[-300:])}") from None
-    if done.returncode:
-        failure = installed.harness.reader(Usage()).finish(done.returncode, done.stderr.decode(errors="replace")).reply
-        raise SetupError("no_harness", f"it does not start: {failure if isinstance(failure, str) else failure.message}")
-    return one_line(done.stdout.decode(errors="replace"), 60)
+
+        def start(launch: Launch) -> str:
+            done = _start(sandbox, installed, scratch, launch)
+            return f"{done.stderr}\n{done.stdout}"
+
+        missing = missing_flags(config, installed, sandbox.inside(StepFolders(scratch, scratch, scratch)), start)
+    if missing:
+        yield DoctorCheck(
+            installed.name, "warning", f"this version lacks {listing(missing, 20)}. Update it, or its runs will fail."
+        )
+
+
+def _start(
+    sandbox: Sandbox, installed: InstalledHarness, scratch: Path, launch: Launch
+) -> subprocess.CompletedProcess[str]:
+    """Run the CLI in the sandbox, with no prompt, no credential and no proxy."""
+    folders = StepFolders(scratch, scratch, scratch)
+    for name, content in launch.home_files.items():
+        write_beneath(scratch, name, content)
+    argv = sandbox.wrap([*map(str, installed.program), *launch.args], Access(folders, False, installed.files))
+    env = environment(sandbox.inside(folders), (), {**launch.env, **NO_METADATA})
+    try:
+        return subprocess.run(
+            argv, env=env, cwd=scratch, input="", capture_output=True, timeout=120, encoding="utf-8", errors="replace"
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise SetupError("no_harness", f"it does not start: {one_line(str(error)[-300:])}") from None
 
 
 def _check_gateway(name: str, url: str) -> DoctorCheck:

@@ -10,7 +10,8 @@ from orchestrator.domain.runs import Usage
 from orchestrator.domain.subjects import ReviewId, Subject
 from orchestrator.domain.waiting import Status, WaitingFor
 
-Scope = Literal["working-tree", "branch", "pr", "task", "case"]
+Scope = Literal["working-tree", "branch", "pr", "task", "case", "doctor"]
+"""`doctor` is no review. It is the subject under which the runs of `doctor --live` are counted."""
 
 
 class ReviewTarget(Model):
@@ -35,6 +36,7 @@ class ReviewTarget(Model):
             "pr": f"pull request {self.pr}",
             "task": f"task {self.task}",
             "case": f"the change {branch}",
+            "doctor": "doctor --live",
         }[self.scope]
 
 

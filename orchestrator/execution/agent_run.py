@@ -18,7 +18,7 @@ from orchestrator.execution.errors import StepFailure
 from orchestrator.execution.launch import Program
 from orchestrator.execution.programs import Programs
 from orchestrator.execution.provider_errors import PauseEffect, ProviderErrors
-from orchestrator.execution.sessions import Session
+from orchestrator.execution.sessions import PROVIDERS_FAULTS, Session
 from orchestrator.execution.usage import UsageMeter, with_price
 from orchestrator.harnesses.base import AgentResult, Reader
 from orchestrator.harnesses.failures import limit_notice
@@ -211,7 +211,7 @@ class AgentRun:
             context.log(self._agent.label, "notice", f"its conversation will be resumed: {failure.message}")
         elif pause := errors.pause_for_reserve(harness, self._reader.quotas):
             context.log(self._agent.label, "notice", f"{harness} is paused: {pause.reason}")
-        elif not (ending.cut_short or (failure and failure.kind == "transient")):
+        elif not (ending.cut_short or (failure and failure.kind in PROVIDERS_FAULTS)):
             errors.pauses.answered(harness, self.admission.at)
         return effect
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from orchestrator.domain.runs import Usage
 from orchestrator.harnesses.base import AgentResult
 
-_PROVIDERS_FAULTS = ("transient", "limit", "auth")
+PROVIDERS_FAULTS = ("transient", "limit", "auth")
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Session:
     def after(self, result: AgentResult, *, has_worked: bool) -> "Session":
         """After any other failure than the provider's, its contents and totals are unknown, so a new one begins."""
         reply = result.reply
-        is_whole = isinstance(reply, str) or (reply.kind in _PROVIDERS_FAULTS and (has_worked or self.id))
+        is_whole = isinstance(reply, str) or (reply.kind in PROVIDERS_FAULTS and (has_worked or self.id))
         if is_whole and result.session:
             return Session(self.harness, result.session, self.used + result.usage)
         return Session(self.harness)

@@ -42,11 +42,11 @@ class Reviews:
         return next(iter(self._read(_REVIEWS.where(subjects.c.origin == _origin(target)))), None)
 
     def latest(self, most: int = 50) -> list[StandaloneReview]:
-        """Reviews of `eval` cases are left out, because they are not of this repository."""
+        """`eval` cases and the runs of `doctor` are left out, because they are no reviews of this repository."""
         query = _REVIEWS.order_by(subjects.c.updated_at.desc())
         with self.database.reading() as connection, connection.scalars(query) as documents:
             reviews = map(StandaloneReview.model_validate_json, documents)
-            return list(islice((review for review in reviews if review.target.scope != "case"), most))
+            return list(islice((review for review in reviews if review.target.scope not in ("case", "doctor")), most))
 
     def _read(self, query: Select[str]) -> list[StandaloneReview]:
         with self.database.reading() as connection:

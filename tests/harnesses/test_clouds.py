@@ -80,12 +80,13 @@ def set_up(world, cloud, cli, table, variables, refresh_token=REFRESH_TOKEN):
         ("claude", MODEL["vertex"], CLAUDE_VERTEX | GOOGLE_FILE, ON_VERTEX, REFRESH_TOKEN),
         ("claude", f'{MODEL["vertex"]}\nprovider = "vertex"\nkey_env = "MADE_UP_KEY"', CLAUDE_VERTEX, ON_VERTEX, None),
         ("gemini", MODEL["gemini"], GEMINI_VERTEX | {"GOOGLE_API_KEY": KEY}, f"/v1beta1/{GEMINI}", None),
-        (
+        pytest.param(
             "gemini",
             MODEL["gemini"],
             GEMINI_VERTEX | GOOGLE_PROJECT | GOOGLE_FILE,
             f"/v1beta1/{PLACE}/{GEMINI}",
             REFRESH_TOKEN,
+            marks=thorough,
         ),
         ("codex", MODEL["azure"], AZURE | {"AZURE_OPENAI_API_KEY": KEY}, "/openai/v1/responses", None),
     ],

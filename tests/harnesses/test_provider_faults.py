@@ -29,7 +29,7 @@ def failures(world):
     ("cli", "errors"),
     [
         ("claude", 3),
-        ("codex", 6),
+        pytest.param("codex", 6, marks=pytest.mark.thorough),
         pytest.param("gemini", 3, marks=pytest.mark.thorough),
         pytest.param("pi", 3, marks=pytest.mark.thorough),
     ],
@@ -41,7 +41,7 @@ def test_the_cli_itself_rides_out_a_short_fault(world, model, cli, errors):
     assert failures(world) == [None]
 
 
-@pytest.mark.parametrize("cli", CLIS)
+@pytest.mark.parametrize("cli", [pytest.param(c, marks=pytest.mark.thorough) if c == "codex" else c for c in CLIS])
 def test_a_conversation_goes_on_after_a_pause_and_each_turn_is_counted_once(world, model, cli):
     refusals = [SPENT] * (6 if cli == "codex" else 1)  # Codex tries any status again.
     use(world, model, cli, implementer=[shell(cli, f"{EDIT}; echo first-''turn"), *refusals, final(cli, DONE)])
@@ -101,6 +101,7 @@ def test_claude_is_not_left_to_retry_a_key_that_is_revoked_in_mid_run(world, mod
     assert task["usage"]["known_cost_usd"] == pytest.approx(CLAUDE_TURN), "the stopped run reported no cost"
 
 
+@pytest.mark.thorough
 def test_a_resumed_conversation_may_spend_all_that_its_budget_has_left(world, model):
     world.monkeypatch.setattr(rounds, "BACKOFF_SECONDS", (0,))
     work = shell("claude", EDIT)

@@ -1,13 +1,12 @@
 """Endpoints on loopback that speak as Bedrock, Vertex AI, Azure OpenAI and OpenRouter do, in front of a scripted model.
 
-Each refuses a wrong path or credential in its service's own form. The sources:
+Each refuses a wrong path or credential in its service's form, though the words are imitations. The sources:
 
-- Bedrock: `anthropic/lib/bedrock/` in Anthropic's Python SDK for the path, the body and the chunks; `eventstream.py`
-  and `auth.py` in botocore for the framing and for Signature Version 4.
-- Vertex AI: `anthropic/lib/vertex/_client.py` in the same SDK; for Gemini, `ApiClient` in `@google/genai`. The token
-  exchange is `ExternalAccountAuthorizedUserClient` in `google-auth-library`.
-- Azure: the `/openai/v1` API, in which a bearer token or an `api-key` header holds the key, and the model is the name
-  of a deployment (`openai/lib/azure.py` in OpenAI's Python SDK, and openai/codex#2024).
+- Bedrock: `anthropic/lib/bedrock/` in Anthropic's Python SDK, for the path, the body and the chunks. The framing is
+  AWS's event stream, and the signature is its Version 4. The AWS library in the CLI reads one and makes the other.
+- Vertex AI: `anthropic/lib/vertex/_client.py` in the same SDK, for the version; for Gemini, `@google/genai` as the CLI
+  bundles it. The token exchange is OAuth's refresh grant.
+- Azure: the `/openai/v1` API, as Codex's users configure it, with a bearer token (openai/codex#1435 and #2024).
 - OpenRouter: the addresses in pi's own model list, `providers/data/openrouter.json` in `@earendil-works/pi-ai`.
 """
 
