@@ -190,6 +190,11 @@ def test_a_linter_needs_both_its_settings_and_its_program(detect):
             "",
             {"lint": "npm run lint", "tsc": "npx tsc --noEmit"},
         ),
+        (
+            package({"test": "x", "build": "y", "typecheck": "tsc"}, workspaces=["a"]),
+            "",
+            {"types": "npm run build && npm run typecheck"},
+        ),
         (package({"test": "x", "pretest": "npm run lint", "lint": "eslint ."}, "eslint") | {".eslintrc": ""}, "", {}),
         (
             package({"test": "x", "lint": "biome lint --write"}, "@biomejs/biome") | {"biome.json": ""},

@@ -40,13 +40,17 @@ def detect(files: ProjectFiles) -> Build | None:
     test = f"{manager.name} test" if _has_tests(package) else manager.test_all
     if any(_WATCHES_OUTSIDE_CI.search(_run_by(_scripts(each), "test")) for each in (package, *members)):
         test = f"CI=true {test}"  # A gate has this anyway, but the implementer runs the same command.
-    # The packages of a workspace usually import what the others have built.
-    builds_first = is_workspace and "build" in scripts and not re.search("build|turbo|nx ", _run_by(scripts, "test"))
+    # The packages of a workspace usually import what the others have built. The type check builds for itself, since
+    # it runs alone when it is tried on the base.
+    build = f"{manager.name} run build" if is_workspace and "build" in scripts else None
+    checks = _checks(files, package, scripts, manager)
     needs_install = is_workspace or _dependencies(package) or "--no-" not in manager.install
     return Build(
-        test=in_turn(f"{manager.name} run build" if builds_first else None, test),
+        test=test if re.search("build|turbo|nx ", _run_by(scripts, "test")) else in_turn(build, test),
         setup=manager.install if needs_install else None,
-        checks=tuple(_checks(files, package, scripts, manager)),
+        checks=tuple(
+            gate.but(run=in_turn(build, gate.run)) if gate.name in ("types", "tsc") else gate for gate in checks
+        ),
         needs=(manager.name,),
     )
 
