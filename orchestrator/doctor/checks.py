@@ -10,6 +10,7 @@ from orchestrator.doctor.commits import check_commits
 from orchestrator.doctor.forge import check_forge
 from orchestrator.doctor.gates import check_gates
 from orchestrator.doctor.harnesses import check_harnesses
+from orchestrator.doctor.machine_limits import check_machine_limits
 from orchestrator.doctor.preflight import unpriced
 from orchestrator.doctor.repository import check_differences_from_git, describe_base, describe_git
 from orchestrator.doctor.sandbox import check_sandbox, check_sandbox_settings
@@ -52,6 +53,7 @@ def run_checks(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck
         yield DoctorCheck("disk", "failed", low.delay.reason)
     with suppress(SetupError):  # A harness that is missing has been reported.
         yield from (DoctorCheck("budget", "warning", gap) for gap in unpriced(project, config))
+        yield from check_machine_limits(project, config)
 
 
 def _check_config_source(project: Project) -> Iterator[DoctorCheck]:

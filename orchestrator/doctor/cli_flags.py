@@ -45,7 +45,7 @@ def _launches(config: Config, installed: InstalledHarness, inside: StepFolders) 
     servers = [McpServer(name, server.timeout, script="true") for name, server in config.mcp.items()]
     of_a_role = next((a.effort for a in config.agents if a.harness == installed.name and a.effort), None)
     effort = effort_for("reviewer", of_a_role, table.effort, table.kind)
-    budget = config.budget.task_usd or config.budget.day_usd
+    budget = config.budget.task_usd or config.budget.day_usd or config.machine.day_usd
     for writable, session in ((False, _SESSION), (True, None)):
         request = AgentRequest("", "", {"type": "object"}, writable, inside, table, installed.model, session=session)
         yield installed.harness.launch(replace(request, budget_usd=budget, effort=effort, servers=servers))

@@ -60,7 +60,7 @@ def check_forge_at_start(project: Project, base: str | None = None) -> list[str]
 
 def unpriced(project: Project, config: Config) -> Iterator[str]:
     """A warning for each harness that reports no cost, if there is a budget in dollars."""
-    if config.budget.task_usd is not None or config.budget.day_usd is not None:
+    if any(cap is not None for cap in (config.budget.task_usd, config.budget.day_usd, config.machine.day_usd)):
         here = detect(config, project.settings)
         agents = project.with_agents(config).agents if here else ()
         found = {agent.harness: locate(config, agent, project.settings) for agent in agents if agent.harness in here}

@@ -29,7 +29,7 @@ class ProviderErrors:
         """Pause the harness if this failure calls for that."""
         now, table, earlier = clock.now(), self.pauses.table, self.context.files.accounted()
         # An `unpause` is no sign that the harness has worked in between.
-        paused = harness in table.all() or ("began" in earlier and table.was_lifted_by_hand(harness))
+        paused = harness in self.pauses.all() or ("began" in earlier and table.was_lifted_by_hand(harness))
         resumed = earlier.count("resumed")
         # The rules would try again in a new step, which begins a new conversation and pays for it all again.
         if failure.kind == "transient" and can_resume and not paused and resumed < len(rounds.BACKOFF_SECONDS):

@@ -37,6 +37,16 @@ def test_a_repository_may_not_set_the_machines_limits(several):
     assert f"Move the table to {several.machine_config}" in several.do("add", "x", code=2)["error"]["message"]
 
 
+def test_doctor_warns_of_a_budget_that_only_looks_shared_or_cannot_see_a_cost(several):
+    def warnings():
+        return " ".join(check["detail"] for check in several.do("doctor")["checks"] if check["name"] == "budget")
+
+    several.set_machine("[budget]\nday_tokens = 9\n[machine]\nday_usd = 12")
+
+    assert "budget.day_tokens in" in warnings()
+    assert "scripted reports no cost" in warnings()
+
+
 def test_a_flooded_repository_takes_turns_with_another(several):
     several.set_machine("[machine]\nparallel = 1")
     several.make("flood", "small")

@@ -462,7 +462,7 @@ class StartPause(OperatorCommand[list[runs.Pause]]):
 
     def run(self, project: Project) -> list[runs.Pause]:
         pause.pause(project, self.harness)
-        return list(project.store.pauses.all().values())
+        return list(project.provider_pauses.all().values())
 
     @staticmethod
     def document(result: list[runs.Pause]) -> Json:
@@ -480,7 +480,7 @@ class EndPause(OperatorCommand[EndedPauses]):
 
     def run(self, project: Project) -> EndedPauses:
         ended = pause.unpause(project, self.harness)
-        return EndedPauses(ended, list(project.store.pauses.all().values()))
+        return EndedPauses(ended, list(project.provider_pauses.all().values()))
 
     @staticmethod
     def document(result: EndedPauses) -> Json:

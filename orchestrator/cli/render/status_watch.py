@@ -33,7 +33,7 @@ def watch_status(project: Project) -> None:
 
 def _show(project: Project, screen: Console | None) -> None:
     listing = project.store.listing
-    rows = max(screen.height - _OTHER_LINES - 3 * len(project.store.pauses.all()), 3) if screen else _ROWS_IN_A_PIPE
+    rows = max(screen.height - _OTHER_LINES - 3 * len(project.provider_pauses.all()), 3) if screen else _ROWS_IN_A_PIPE
     tasks = [task for status in _BY_URGENCY for task in listing.latest(status, rows)][:rows]
     now, hidden = overview(project, tasks), sum(listing.counts().values()) - len(tasks)
     if screen:
