@@ -89,7 +89,9 @@ def long_diff(scratch: Path, chromium: str, files: int, lines: int) -> bool:
         page.locator("#asking").wait_for()
         opened, opening = time.monotonic() - began, page.evaluate("Math.max(...stalls)")
         page.keyboard.press("Escape")
-        while page.evaluate("(block => (block?.scrollIntoView(), !!block))(document.querySelector('[data-part]'))"):
+        while page.evaluate(
+            "(block => (block?.scrollIntoView(), !!block))(document.querySelector('[data-source]:not(.fetched)'))"
+        ):
             page.wait_for_timeout(50)
         scrolling = page.evaluate("Math.max(...stalls)")
         assert page.locator(".line.added").count() == lines

@@ -7,6 +7,7 @@ from orchestrator.domain import states
 from orchestrator.domain.steps import VetoStep
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import without_email
+from orchestrator.domain.waiting import Delay
 
 _NO_GATES = "there are no gates"
 
@@ -47,13 +48,20 @@ def stopped_by_config(task: Task, *, still_automatic: bool, requires_evidence: b
     return None
 
 
+def passing_delay(delay: Delay) -> Delay:
+    """A pause or a low disk, as it bears on a veto window: it only puts the merge off."""
+    return Delay(waiting_for="veto", reason=f"{delay.reason}. After that it will, unless it is held")
+
+
 def why_not_automatic(task: Task) -> str | None:
     """Why a change that is up for approval under the policy `auto` is not about to merge.
 
     In the veto window, the scheduler records a pause or a stricter config as the task's delay.
     """
     if task.phase == "veto":
-        return needs_a_person(task) or (task.delay.reason if task.delay else None)
+        if (reason := needs_a_person(task)) or task.delay is None:
+            return reason
+        return (task.delay if task.delay.waiting_for == "veto" else passing_delay(task.delay)).reason
     return needs_a_person(task) if task.phase == "approval" and task.rules.veto_window is not None else None
 
 

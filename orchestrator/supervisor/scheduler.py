@@ -190,9 +190,10 @@ class Scheduler:
         reason = auto_merge.stopped_by_config(
             job.subject, still_automatic=config.merge.policy == "auto", requires_evidence=config.evidence.required
         )
-        if reason is None and (delay := self._delay_of(limits.stops_all_work)):
-            reason = delay.reason
-        return Delay(waiting_for="veto", reason=reason) if reason else None
+        if reason:
+            return Delay(waiting_for="veto", reason=reason)
+        delay = self._delay_of(limits.stops_all_work)
+        return delay and auto_merge.passing_delay(delay)
 
     def _is_clear_of_overlap(self, task: Task, limits: Limits) -> bool:
         """Claim a task that need wait no longer, or else record which one is in its way."""

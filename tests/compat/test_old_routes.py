@@ -86,6 +86,22 @@ def without_pause(document):
     return document
 
 
+def without_veto_promise(value, number):
+    """The store is paused and its policy is off, so the release was wrong to say when this task merges by itself.
+
+    Today's daemon gives the reason as the task's `delay`, which is one more event in its log.
+    """
+    key = f"task-{number}"
+    if isinstance(value, list):
+        delay = {"subject": key, "kind": "Delayed"}.items()
+        kept = (item for item in value if not (isinstance(item, dict) and delay <= item.items()))
+        return [without_veto_promise(item, number) for item in kept]
+    if not isinstance(value, dict):
+        return value
+    corrected = ("delay", "merges_at") if value.get("id") == number else ("events",) if "heads" in value else (key,)
+    return {name: without_veto_promise(item, number) for name, item in value.items() if name not in corrected}
+
+
 def answer(client, method, path, body=None):
     """Pages and styles may be redesigned, so only their status and type are kept."""
     with client.stream(method, path, json=body) as response:
@@ -118,7 +134,7 @@ def recordings(saved):
                     key: value.format(**words) if isinstance(value, str) else value for key, value in fields.items()
                 }
                 posts[f"{path.format(**words)} {fields}"] = answer(client, "POST", path.format(**words), body)
-        return {"GET": gets, "POST": posts}
+        return {"GET": without_veto_promise(gets, saved.ids["veto"]), "POST": posts}
 
     return saved.record(ask, the_release()), saved.record(ask, todays())
 
@@ -144,7 +160,7 @@ def test_the_releases_remote_client_works_against_todays_daemon(saved):
                 done = old_client.flow("--remote", client.base_url, *words, "--json")
                 document = without_pause(done.json) if command in REMOTE_CHANGING else done.json
                 results[command] = {"exit": done.code, "json": mask_new_commits(document, saved.commits)}
-        return results
+        return without_veto_promise(results, saved.ids["veto"])
 
     before = saved.record(operate, the_release())
 

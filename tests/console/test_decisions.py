@@ -106,12 +106,12 @@ def test_no_merge_is_promised_during_a_pause_or_once_the_policy_is_off(quick, cl
     press(client, client.get("/"), "Pause").raise_for_status()
     is_promised, inbox = told()
     assert not is_promised
-    assert "because the daemon is paused" in inbox
+    assert "because the daemon is paused; “Unpause” goes on. After that it will, unless it is held." in inbox
     press(client, client.get("/"), "Unpause").raise_for_status()
     assert told()[0]
 
     quick.configure(gate="true")
-    assert "because the merge policy is no longer auto" in told()[1]
+    assert "because the merge policy is no longer auto." in told()[1]
     press(client, client.get("/"), "Pause").raise_for_status()
     press(client, client.get("/tasks/1"), "Approve").raise_for_status()
     assert listed(client.get("/queue"), "merging") == [1]
