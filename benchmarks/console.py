@@ -89,9 +89,8 @@ def long_diff(scratch: Path, chromium: str, files: int, lines: int) -> bool:
         page.locator("#asking").wait_for()
         opened, opening = time.monotonic() - began, page.evaluate("Math.max(...stalls)")
         page.keyboard.press("Escape")
-        while page.evaluate(
-            "(block => (block?.scrollIntoView(), !!block))(document.querySelector('[data-source]:not(.fetched)'))"
-        ):
+        unfetched = "document.querySelector('.block[data-source]:not(.fetched)')"
+        while page.evaluate(f"(block => (block?.scrollIntoView(), !!block))({unfetched})"):
             page.wait_for_timeout(50)
         scrolling = page.evaluate("Math.max(...stalls)")
         assert page.locator(".line.added").count() == lines

@@ -89,6 +89,7 @@ def test_a_lost_reply_an_ended_session_and_a_silent_daemon_lose_nothing_and_are_
     page.keyboard.press("Control+Enter")
     page.get_by_role("button", name="Start task 2 first").click()
     expect(page.locator("#start-queue .title")).to_have_text(["Second #2", "First #1"])
+    expect(page.get_by_role("button", name="Start task 2 first")).to_be_focused()
 
     page.goto(f"{served.url}/tasks/1")
     page.keyboard.press("e")

@@ -88,7 +88,7 @@ export function ask(action, send, context) {
   say(form.querySelector(".problem"));
   form.querySelector(".restored").hidden = !draft;
   dialog.showModal();
-  (fieldsOf(form)[0] ?? confirm).focus();
+  ((action.message !== "commit" && fieldsOf(form)[0]) || confirm).focus();
 }
 
 for (const form of document.querySelectorAll("dialog form")) {

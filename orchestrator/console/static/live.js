@@ -61,6 +61,7 @@ function take(fresh) {
     if (!moved) Object.assign(page, { head, seen });
   }
   document.title = fresh.title;
+  const focused = document.activeElement;
   for (const region of regions(fresh)) {
     const old = document.getElementById(region.id);
     if (served.get(region.id) === region.outerHTML || (moved && "pinned" in region.dataset)) continue;
@@ -68,6 +69,7 @@ function take(fresh) {
     morph(old, region);
     enliven(old);
   }
+  if (document.activeElement === document.body) focused.focus({ preventScroll: true }); // Its row was moved.
   pinned ||= moved || asks();
   document.dispatchEvent(new Event("updated"));
 }

@@ -2,14 +2,15 @@
 // scroll positions and ticked boxes stay. Elements marked data-own were added by a script, and are left alone.
 
 const isOwn = (node) => node.dataset?.own !== undefined;
-const identity = (node) => `${node.nodeName} ${node.id ?? ""} ${node.dataset?.source ?? ""} ${node.dateTime ?? ""}`;
+/** A button's request is a part of this, so that one which has the focus never turns into another. */
+const identity = ({ nodeName, id, dateTime, dataset }) => [nodeName, id || dateTime || [dataset?.source, dataset?.post, dataset?.body]].join();
 
 export function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;
   }
-  // Scripts have filled these in, and their identity says all that they hold.
+  // Their identity says all that they hold, and scripts may have filled them in.
   if (old.dataset.source || old.dateTime) return;
   copyAttributes(old, fresh);
   morphChildren(old, fresh);
