@@ -40,6 +40,7 @@ def test_both_kinds_of_rule_are_read_without_an_administrators_rights(github, ma
     assert found.method_for("squash") == "rebase"
 
 
+@pytest.mark.parametrize("site", ["github", pytest.param("gitea", marks=pytest.mark.thorough)], indirect=True)
 def test_an_outdated_branch_is_updated_and_merged_on_the_same_approval(hosted, site):
     hosted.configure("[evidence]\nbudget = 0", gate=f"ls >> {hosted.stage}/gated")
     approved = behind(hosted)["head"]
@@ -98,6 +99,7 @@ def test_red_ci_on_the_update_is_repaired_and_needs_a_new_approval(hosted, site)
 
 @only_github
 @pytest.mark.parametrize(("edit", "rounds"), [({}, 1), ({"more.txt": "x\n"}, 2)])
+@pytest.mark.thorough
 def test_an_unrecorded_update_keeps_the_approval_only_if_it_is_gits_own_merge(hosted, site, edit, rounds):
     task = hosted.propose()
     site.protect(checks=["tests"], up_to_date=True)
@@ -132,6 +134,7 @@ def test_only_the_first_of_two_approved_tasks_is_updated(hosted, site):
     assert [stands(task) for task in hosted.tasks()] == ["done", "ci"]
 
 
+@pytest.mark.thorough
 def test_where_only_a_rebase_is_allowed_one_commit_lands(hosted, site):
     hosted.propose()
     hosted.do("rework", 1, "-m", "Again.")
@@ -162,7 +165,7 @@ def test_a_task_can_be_reworked_after_its_branch_was_replaced(hosted, site):
 
 
 @only_github
-@either_kind
+@pytest.mark.parametrize("classic", [False, pytest.param(True, marks=pytest.mark.thorough)])
 def test_our_own_threads_are_resolved_and_another_holds_the_merge_but_not_the_approval(hosted, site, classic):
     hosted.script(reviewer=[NIT])
     hosted.propose()
@@ -182,6 +185,7 @@ def test_our_own_threads_are_resolved_and_another_holds_the_merge_but_not_the_ap
 
 
 @only_github
+@pytest.mark.thorough
 def test_a_rule_that_only_the_forge_knows_is_shown_and_hold_voids_the_waiting_approval(hosted, site):
     hosted.propose()
     site.protect(require_code_owner_review=True, classic=True)

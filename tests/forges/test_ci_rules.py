@@ -43,7 +43,7 @@ def test_an_ignored_check_does_not_count_unless_it_is_required(hosted, site):
     [
         ("failure", "[limits]\nrepairs = 1", "max_rounds"),
         pytest.param("failure", "", "non_converging", marks=pytest.mark.thorough),
-        ("pending", "", "step_timeout"),
+        pytest.param("pending", "", "step_timeout", marks=pytest.mark.thorough),
     ],
 )
 def test_accept_waives_an_optional_check_for_that_commit(hosted, site, state, toml, kind):
@@ -60,6 +60,7 @@ def test_accept_waives_an_optional_check_for_that_commit(hosted, site, state, to
     assert stands(hosted.do("approve", 1)) == "done"
 
 
+@pytest.mark.thorough
 def test_a_waiver_covers_no_required_check_and_no_later_commit(hosted, site):
     head = pushed(hosted, "[limits]\nrepairs = 1")
     site.protect(checks=["tests"])
@@ -86,6 +87,7 @@ def test_an_optional_check_that_is_red_on_the_base_costs_no_round_but_needs_a_pe
     assert flags(task) == "audit fails, as it does on main"
 
 
+@pytest.mark.thorough
 def test_a_required_check_that_is_red_on_the_base_waits_until_that_is_mended(hosted, site):
     head = pushed(hosted)
     site.protect(checks=["tests"])

@@ -57,6 +57,7 @@ def test_only_the_named_commit_is_queued(hosted, site):
         site.forge.enqueue(hosted.pr, site.tip(site.base))
 
 
+@pytest.mark.thorough
 def test_a_check_that_fails_in_the_queue_goes_to_the_implementer(hosted, site):
     task = finish(hosted, queued(hosted), "failure")
 
@@ -110,6 +111,7 @@ def test_a_hold_that_comes_after_the_queues_merge_says_so(hosted, site):
 
 
 @pytest.mark.parametrize("how", ["comment", "dismissal"])
+@pytest.mark.thorough
 def test_a_maintainer_who_steps_in_on_the_forge_takes_it_out_of_the_queue(hosted, site, how):
     queued(hosted)
     if how == "comment":
@@ -120,6 +122,7 @@ def test_a_maintainer_who_steps_in_on_the_forge_takes_it_out_of_the_queue(hosted
     assert (stands(hosted.serve()), group_of(hosted)) == ("approval", None)
 
 
+@pytest.mark.thorough
 def test_a_step_that_is_cut_short_after_queueing_finds_its_entry(hosted, site, monkeypatch):
     approved(hosted)
     waiting = MergeGroup.waiting
@@ -136,7 +139,9 @@ def test_a_step_that_is_cut_short_after_queueing_finds_its_entry(hosted, site, m
     assert [event.get("reason") for event in events] == [None, "manual"]
 
 
-@pytest.mark.parametrize(("other", "outcome"), [("fine", "done"), ("broken", "ci")])
+@pytest.mark.parametrize(
+    ("other", "outcome"), [("fine", "done"), pytest.param("broken", "ci", marks=pytest.mark.thorough)]
+)
 def test_our_required_status_goes_on_a_group_only_once_the_gates_pass_on_its_tree(hosted, site, other, outcome):
     hosted.configure("[evidence]\nbudget = 0", gate="! { grep -q broken other.txt && grep -q 'round 1' greeting.txt; }")
     approved(hosted, checks=["tests", "agent-flow"])
