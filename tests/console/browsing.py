@@ -60,4 +60,5 @@ def check_access(page):
         page.evaluate(AXE.read_text())
     result = page.evaluate("axe.run({resultTypes: ['violations']})")
     assert result["passes"]
-    assert [(rule["id"], [node["html"] for node in rule["nodes"]]) for rule in result["violations"]] == [], page.url
+    faults = [f"{node['target']}: {node['failureSummary']}" for rule in result["violations"] for node in rule["nodes"]]
+    assert not faults, "\n".join([page.url, *faults])

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from contextlib import closing
 
 import pytest
 from starlette.applications import Starlette
@@ -12,6 +13,7 @@ from starlette.testclient import TestClient
 from orchestrator.bootstrap import open_project
 from orchestrator.console.app import application
 from orchestrator.demo.repository import demo_project
+from orchestrator.store.search import Search
 from tests.console.reading import button, listed, press, text_of
 from tests.support.world import ROOT
 
@@ -149,3 +151,19 @@ def test_a_kept_demo_has_its_tasks_for_whoever_goes_there_afterwards(machine, mo
 
     assert [task["title"] for task in machine.do("status")["tasks"]] == ["A task"]
     assert not (machine.home / ".local").exists()
+
+
+def test_search_the_order_of_starting_and_the_figures_work_on_postgresql(world, postgres, database):
+    world.configure(harness="prices.run = 0.25")
+    world.join_fleet(postgres.url(database))
+    world.run()
+    for priority in (0, 1):
+        world.do("add", "Another", "--priority", priority)
+
+    store = open_project(world.repo).store
+    with closing(store.database):
+        assert store.listing.find(Search("another", status="queued")) == [3, 2]
+        assert [row.task.id for row in store.listing.by_number([2, 1])] == [2, 1]
+    stats = world.do("stats")
+    assert stats["outcomes"] == {"open": {"count": 3, "known_cost_usd": 0.5, "unpriced_runs": 0}}
+    assert stats["reviewers"]["general"]["reviews"]["count"] == 1

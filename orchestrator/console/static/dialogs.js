@@ -88,6 +88,8 @@ export function ask(action, send, context) {
   say(form.querySelector(".problem"));
   form.querySelector(".restored").hidden = !draft;
   dialog.showModal();
+  // A long question has its point and its options at the end.
+  if (action.message === "required") form.querySelector(".context:has(> .question)")?.scrollTo(0, 1e9);
   ((action.message !== "commit" && fieldsOf(form)[0]) || confirm).focus();
 }
 
