@@ -18,3 +18,16 @@ def test_a_daemon_loads_no_library_that_only_a_forge_a_page_or_a_fleet_needs(wor
     assert "sqlalchemy" in loaded
     assert not loaded & {"httpx", "starlette", "uvicorn", "pygments", "rich.console", "alembic", "psycopg", "apprise"}
     assert "tree_sitter" not in loaded
+
+
+def test_a_daemon_loads_the_experiments_only_when_a_task_needs_them(world):
+    assert not loaded_by("serve", "--until-idle") & {"orchestrator.steps.evidence", "orchestrator.evidence.lines"}
+
+
+def test_status_loads_nothing_that_only_running_a_task_or_another_command_needs(world):
+    ours = {name.removeprefix("orchestrator.") for name in loaded_by("status") if name.startswith("orchestrator.")}
+    packages = {name.partition(".")[0] for name in ours}
+
+    assert "store" in packages
+    assert not packages & {"sandbox", "evidence", "execution", "steps", "supervisor", "forges", "forge_sync", "doctor"}
+    assert not ours & {"actions.commands.table", "harnesses.kinds", "workspace.private_git", "domain.task_text"}

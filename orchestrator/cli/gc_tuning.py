@@ -7,8 +7,8 @@ import atexit
 import gc
 from functools import cache
 
-_OBJECTS_AT_START = 100_000
-"""About as many as the daemon makes while it loads."""
+_OBJECTS_AT_START = 150_000
+"""A few more than the daemon makes while it loads. Most other commands end before they have made as many."""
 
 
 @cache

@@ -9,7 +9,6 @@ from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.rounds import FailedRound
 from orchestrator.domain.specs import Criterion, TaskSpec
 from orchestrator.domain.steps import ImplementStep, PlanStep, Step
-from orchestrator.domain.task_text import written_criteria
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import ledger
@@ -70,6 +69,9 @@ def _details(task: Task, report: PlannerReport) -> list[str]:
 
 def _planned_spec(task: Task, report: PlannerReport) -> TaskSpec:
     """With the planner's criteria, unless the author wrote some. Those that a person marked as manual are kept."""
+    # Every command loads the rules, and this parser has many patterns to compile.
+    from orchestrator.domain.task_text import written_criteria
+
     if not report.criteria or written_criteria(task.spec.text):
         return task.spec
     manual = [criterion for criterion in task.spec.criteria if criterion.manual]

@@ -4,7 +4,6 @@ import hashlib
 
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
-from orchestrator.harnesses.credentials import connect
 
 
 def credential_id(config: Config, name: str) -> str | None:
@@ -12,6 +11,9 @@ def credential_id(config: Config, name: str) -> str | None:
 
     A `command` harness with no key is taken to sign in by itself, so its arguments stand for the credential.
     """
+    # Every look at the limits loads this file, and few need the adapters.
+    from orchestrator.harnesses.credentials import connect
+
     table = config.harness(name)
     model = table.model or next((agent.model for agent in config.agents if agent.harness == name), None)
     try:

@@ -6,7 +6,6 @@ import threading
 from typing import TYPE_CHECKING
 
 from orchestrator.config.forge import ForgeConfig
-from orchestrator.forges.connect import open_forge
 from orchestrator.workspace.repository import Repository
 
 if TYPE_CHECKING:
@@ -21,6 +20,8 @@ class ForgeConnection:
         self._lock = threading.Lock()
 
     def to(self, config: ForgeConfig) -> Forge:
+        from orchestrator.forges.connect import open_forge
+
         with self._lock:
             if self._open is None or self._open[0] != config:
                 self._earlier_tokens = tuple(set(self.tokens))

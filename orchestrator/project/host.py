@@ -14,7 +14,6 @@ from orchestrator.machine.machine import Machine
 from orchestrator.project import paths
 from orchestrator.project.daemon_status import DaemonStatus
 from orchestrator.project.doctor_check import DoctorCheck
-from orchestrator.project.step_files import SubjectFiles
 from orchestrator.project.task_log import FileTaskLog, TaskLog
 from orchestrator.store.store import Store
 from orchestrator.workspace.files import is_locked, locked
@@ -127,7 +126,7 @@ class SingleHost:
         return FileTaskLog(paths.task_log(self.state, subject_id))
 
     def raw_output(self, task_id: int) -> Path:
-        return SubjectFiles(paths.subject_folder(self.state, task_id)).steps_folder
+        return paths.subject_folder(self.state, task_id) / paths.STEPS
 
     def expire_logs(self, closed_before: float) -> list[int]:
         return []

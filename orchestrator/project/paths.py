@@ -6,6 +6,7 @@ from orchestrator.domain.subjects import ReviewId, SubjectId
 from orchestrator.workspace.files import write_atomically
 
 DRIVER_LOCK = "driver.lock"
+STEPS = "steps"
 
 
 def own_store(state: Path) -> Path:

@@ -1,4 +1,7 @@
-"""One repository and its services, each made when it is first needed. A step gets only those that it uses."""
+"""One repository and its services. A step gets only those that it uses.
+
+Each is made when it is first needed. Those that a look at the store does not need are also imported only then.
+"""
 
 from __future__ import annotations
 
@@ -18,29 +21,26 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.domain.events import Event
 from orchestrator.domain.subjects import SubjectId
 from orchestrator.domain.tasks import Task
-from orchestrator.harnesses.credentials import login_tokens
-from orchestrator.harnesses.installed import with_detected_agents
 from orchestrator.project import paths
-from orchestrator.project.artifacts import Artifacts
 from orchestrator.project.config_source import BaseConfigSource
 from orchestrator.project.daemon_status import DaemonStatus
-from orchestrator.project.dependencies import Dependencies
 from orchestrator.project.forge_connection import ForgeConnection
 from orchestrator.project.host import Host
 from orchestrator.project.limits import Limits
 from orchestrator.project.provider_pauses import ProviderPauses
-from orchestrator.project.recorder import EventRecorder
-from orchestrator.project.secrets import Secrets
-from orchestrator.project.step_files import SubjectFiles
-from orchestrator.sandbox.backend import Sandbox
-from orchestrator.sandbox.backends import open_sandbox
 from orchestrator.store.store import Store
-from orchestrator.workspace.private_git import PrivateGit
-from orchestrator.workspace.remotes import Remote
 from orchestrator.workspace.repository import Repository
 
 if TYPE_CHECKING:
     from orchestrator.forges.base import Forge
+    from orchestrator.project.artifacts import Artifacts
+    from orchestrator.project.dependencies import Dependencies
+    from orchestrator.project.recorder import EventRecorder
+    from orchestrator.project.secrets import Secrets
+    from orchestrator.project.step_files import SubjectFiles
+    from orchestrator.sandbox.backend import Sandbox
+    from orchestrator.workspace.private_git import PrivateGit
+    from orchestrator.workspace.remotes import Remote
 
 
 class Project:
@@ -87,14 +87,20 @@ class Project:
 
     @cached_property
     def private_git(self) -> PrivateGit:
+        from orchestrator.workspace.private_git import PrivateGit
+
         return PrivateGit(self.repository, self.state / "git")
 
     @cached_property
     def artifacts(self) -> Artifacts:
+        from orchestrator.project.artifacts import Artifacts
+
         return Artifacts(self.store, self.secrets, self.root)
 
     @cached_property
     def recorder(self) -> EventRecorder:
+        from orchestrator.project.recorder import EventRecorder
+
         return EventRecorder(self.host, self.artifacts)
 
     @property
@@ -145,6 +151,8 @@ class Project:
 
     def with_agents(self, config: Config) -> Config:
         """With a harness for every role, from those of this machine or of the fleet."""
+        from orchestrator.harnesses.installed import with_detected_agents
+
         return with_detected_agents(config, self.settings, self.host.harnesses())
 
     @property
@@ -156,6 +164,9 @@ class Project:
         return Limits(self.config, self.store, self.provider_pauses, disks, unattended=unattended, now=now)
 
     def secrets(self, config: Config | None = None, *, with_logins: bool = False) -> Secrets:
+        from orchestrator.harnesses.credentials import login_tokens
+        from orchestrator.project.secrets import Secrets
+
         try:
             config = config or self.config()
             return Secrets.known(config, *self.forge_tokens(), *(login_tokens(config) if with_logins else ()))
@@ -174,16 +185,22 @@ class Project:
         return config
 
     def remote(self, config: ForgeConfig | None = None) -> Remote:
+        from orchestrator.workspace.remotes import Remote
+
         forge = self.forge(config)
         return Remote(self.repository, forge.git_url, forge.client.token, forge.find_git_url)
 
     def sandbox(self, config: Config) -> Sandbox:
+        from orchestrator.sandbox.backends import open_sandbox
+
         return open_sandbox(config.sandbox, self.repository, self.state.parent)
 
     def folder(self, subject_id: SubjectId) -> Path:
         return paths.subject_folder(self.state, subject_id)
 
     def files(self, subject_id: SubjectId) -> SubjectFiles:
+        from orchestrator.project.step_files import SubjectFiles
+
         return SubjectFiles(self.folder(subject_id))
 
     def driver_lock(self, subject_id: SubjectId) -> Path:
@@ -191,6 +208,8 @@ class Project:
 
     @property
     def dependencies(self) -> Dependencies:
+        from orchestrator.project.dependencies import Dependencies
+
         return Dependencies(self.store, self.recorder)
 
     def advance(self, task_id: int, event: Event, *, once: str | None = None) -> Task:

@@ -20,6 +20,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.project import paths
 from orchestrator.sandbox.runs import Run
 from orchestrator.workspace.files import write_atomically
 
@@ -120,7 +121,7 @@ class SubjectFiles:
 
     @property
     def steps_folder(self) -> Path:
-        return self.folder / "steps"
+        return self.folder / paths.STEPS
 
     def step(self, key: str) -> StepFiles:
         return StepFiles(self.steps_folder / key)

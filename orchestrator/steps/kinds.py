@@ -1,4 +1,7 @@
-"""The table of step kinds: what each is given, and what the scheduler and the fleet must know about it."""
+"""The table of step kinds: what each is given, and what the scheduler and the fleet must know about it.
+
+The steps that many projects never have, and that bring much code with them, are imported when they are first built.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,17 +17,14 @@ from orchestrator.project.committer import Committer
 from orchestrator.project.limits import Limits
 from orchestrator.steps.check import Check, CheckForReview
 from orchestrator.steps.clean_up import CleanUp
-from orchestrator.steps.evidence import GatherEvidence
 from orchestrator.steps.hand_over import HandOver
 from orchestrator.steps.implement import Implement
 from orchestrator.steps.merge import Merge
 from orchestrator.steps.plan import Plan
 from orchestrator.steps.probe import Probe
-from orchestrator.steps.publish import Publish
 from orchestrator.steps.repro import RunScripts
 from orchestrator.steps.review import Review, reviewer_named
 from orchestrator.steps.services import Services
-from orchestrator.steps.tester import WriteTests
 from orchestrator.steps.triage import TriageFeedback, triage_reviewer
 from orchestrator.steps.verify import Verify
 from orchestrator.steps.veto import Veto
@@ -65,6 +65,24 @@ def _check(s: Services, work: steps.GatesStep) -> Runnable:
     return CheckForReview(s.context, s.gates)
 
 
+def _write_tests(s: Services, work: steps.TesterStep) -> Runnable:
+    from orchestrator.steps.tester import WriteTests
+
+    return WriteTests(s.context, s.task, s.config, s.destination, s.gate_services, s.packets, s.agents)
+
+
+def _gather_evidence(s: Services, work: steps.EvidenceStep) -> Runnable:
+    from orchestrator.steps.evidence import GatherEvidence
+
+    return GatherEvidence(s.context, s.subject, s.config, s.gate_services)
+
+
+def _publish(s: Services, work: steps.PublishStep) -> Runnable:
+    from orchestrator.steps.publish import Publish
+
+    return Publish(s.context, s.task, s.forge, s.project.repository, s.project.host.check_lease)
+
+
 def _max_clean_ups(limits: Limits, subject: Subject) -> int | None:
     """Deleting checkouts takes longer than merging, so after merges they would pile up and fill the pool."""
     return max(limits.config.limits.parallel // 2, 1) if subject.status == "done" else None
@@ -102,7 +120,7 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
     ),
     StepDefinition[steps.TesterStep](
         steps.TesterStep,
-        lambda s, work: WriteTests(s.context, s.task, s.config, s.destination, s.gate_services, s.packets, s.agents),
+        _write_tests,
         agent=lambda config, subject, work: config.tester,
         role="tester",
         starts_from_base=True,
@@ -111,9 +129,7 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
         steps.GatesStep,
         _check,
     ),
-    StepDefinition[steps.EvidenceStep](
-        steps.EvidenceStep, lambda s, work: GatherEvidence(s.context, s.subject, s.config, s.gate_services)
-    ),
+    StepDefinition[steps.EvidenceStep](steps.EvidenceStep, _gather_evidence),
     StepDefinition[steps.ReproStep](steps.ReproStep, lambda s, work: RunScripts(s.context, s.subject, s.gate_services)),
     StepDefinition[steps.ProbeStep](steps.ProbeStep, lambda s, work: Probe(s.context, s.task, s.gates)),
     StepDefinition[steps.ReviewStep](
@@ -130,10 +146,7 @@ _KINDS: tuple[StepDefinition[Any], ...] = (
         agent=lambda config, subject, work: config.verifier,
         role="verifier",
     ),
-    StepDefinition[steps.PublishStep](
-        steps.PublishStep,
-        lambda s, work: Publish(s.context, s.task, s.forge, s.project.repository, s.project.host.check_lease),
-    ),
+    StepDefinition[steps.PublishStep](steps.PublishStep, _publish),
     StepDefinition[steps.TriageStep](
         steps.TriageStep,
         lambda s, work: TriageFeedback(s.context, s.task, work, s.config, s.checkouts, s.packets, s.agents),

@@ -1,6 +1,6 @@
 """The `status` command."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,9 @@ from orchestrator.cli.options import All, Json, Url
 from orchestrator.cli.output import print_json
 from orchestrator.domain.errors import SetupError
 
+if TYPE_CHECKING:
+    from orchestrator.actions.status import Overview
+
 
 def status(
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Stay live, until Ctrl-C.")] = False,
@@ -18,7 +21,6 @@ def status(
     as_json: Json = False,
 ) -> None:
     """List the tasks, with any pauses and today's spending."""
-    from orchestrator.actions.commands.table import Status
     from orchestrator.cli.render.status import print_overview
 
     if watch and as_json:
@@ -34,6 +36,17 @@ def status(
 
         watch_status(current_project())
     elif as_json:
-        print_json(Status.document(connect(remote).run(Status())))
+        print_json(_overview(remote).as_json())
     else:
-        print_overview(connect(remote).run(Status()))
+        print_overview(_overview(remote))
+
+
+def _overview(remote: str | None) -> "Overview":
+    """Here it needs no client, which would load every other command too."""
+    if remote is None:
+        from orchestrator.actions.status import overview
+
+        return overview(current_project())
+    from orchestrator.actions.commands.table import Status
+
+    return connect(remote).run(Status())
