@@ -112,6 +112,8 @@ def detect(config: Config, root: Root) -> dict[str, bool]:
 
 def with_detected_agents(config: Config, root: Root, in_fleet: Collection[str] = ()) -> Config:
     """Fill in each role that names no harness. The reviewer's differs from the implementer's if it can."""
+    if config.implementer.harness and config.reviewer.harness:
+        return config.with_agents(config.implementer.harness, config.reviewer.harness)
     fallbacks = {table.fallback for table in config.harnesses.values()}
     found = {name: True for name in (*config.harnesses, *BUILT_IN) if name in in_fleet} or detect(config, root)
     found = {name: has_key for name, has_key in found.items() if name not in fallbacks} or found

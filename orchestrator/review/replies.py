@@ -1,8 +1,10 @@
 """From an agent's final message to a checked report. `agent-flow validate` and the supervisor share this."""
 
+import json
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, get_args
 
 import pydantic
 
@@ -11,7 +13,7 @@ from orchestrator.domain.plans import PlannerReport
 from orchestrator.domain.reports import ImplementerReport, ReviewerReport, VerifierReport
 from orchestrator.domain.text import listing, one_line
 from orchestrator.review import plans
-from orchestrator.review.extraction import Malformed, extract
+from orchestrator.review.extraction import Json, Malformed, extract
 from orchestrator.review.normalize import Paths, normalize
 from orchestrator.review.schemas import MODELS, published
 
@@ -39,10 +41,18 @@ def read_reply(name: str, message: str) -> Model:
 
 def parse(model: type[Report], message: str, paths: Paths | None = None) -> Report:
     """Extract, repair, and validate against the published schema."""
+    reply = normalize(extract(message, get_args(model.model_fields["status"].annotation)), paths or Paths())
+    # The schema is made from the model, so it accepts whatever the model does without converting any value.
+    with suppress(ValueError, RecursionError):
+        return model.model_validate_json(json.dumps(reply), strict=True)
+    return _judged_by_schema(model, reply)
+
+
+def _judged_by_schema(model: type[Report], reply: Json) -> Report:
+    """Its complaints are in the terms that the agent was given. Its library is large, and most replies have none."""
     from jsonschema import Draft202012Validator
 
     schema = published(next(name for name, known in MODELS.items() if known is model))
-    reply = normalize(extract(message, schema["properties"]["status"]["enum"]), paths or Paths())
     errors = islice(Draft202012Validator(schema).iter_errors(reply), _MAX_COMPLAINTS)
     if complaints := [_complaint(error) for error in errors]:
         raise Malformed(*complaints)

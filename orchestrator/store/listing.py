@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Select, func, select
 from orchestrator.core.start_order import Place, rank
 from orchestrator.domain.tasks import Task
 from orchestrator.store.database import Database
+from orchestrator.store.keys import is_one_of
 from orchestrator.store.merge_queue import MergeQueue
 from orchestrator.store.search import Search, Searchable
 from orchestrator.store.tables import outbox, runs, subjects
@@ -15,6 +16,7 @@ from orchestrator.store.tables import outbox, runs, subjects
 _IS_TASK = subjects.c.kind == "task"
 _TASKS = select(subjects.c.document).where(_IS_TASK)
 _STARTED = _TASKS.where(subjects.c.status.in_(("in_progress", "in_review", "escalated"))).order_by(subjects.c.number)
+_WITH_DEPENDENCIES = _TASKS.where(is_one_of(subjects.c.status, "queued", "escalated"), subjects.c.has_dependencies)
 
 
 class StartOrder(NamedTuple):
@@ -107,8 +109,7 @@ class Listing:
 
     def waiting_for_others(self) -> list[Task]:
         """The tasks that come after any other and have not started."""
-        query = _TASKS.where(subjects.c.status.in_(("queued", "escalated")), subjects.c.has_dependencies)
-        return [task for task in self._read(query) if task.waits_to_start]
+        return [task for task in self._read(_WITH_DEPENDENCIES) if task.waits_to_start]
 
     def started(self) -> list[Task]:
         """The open tasks that have left the queue."""

@@ -5,13 +5,15 @@ from sqlalchemy import or_, select
 from orchestrator.core.merge_queue import Entry, positions
 from orchestrator.domain.landing import QueuePosition
 from orchestrator.domain.tasks import Task
+from orchestrator.store import rows
 from orchestrator.store.database import Database
+from orchestrator.store.keys import is_one_of
 from orchestrator.store.tables import subjects
 
 # Quotes are escaped within a JSON string, so no task's text can match. A task that an earlier release left merging
 # has no place.
 _QUEUED = select(subjects.c.key, subjects.c.last_event).where(
-    subjects.c.status.in_(("in_progress", "in_review", "escalated")),
+    is_one_of(subjects.c.status, "in_progress", "in_review", "escalated"),
     or_(subjects.c.waiting_for == "merge", subjects.c.document.contains('"queue_place":{', autoescape=True)),
 )
 
@@ -28,7 +30,7 @@ class MergeQueue:
         with self.database.reading() as connection:
             for key, version in connection.execute(_QUEUED).all():
                 if (entry := known.get((key, version))) is None:
-                    document = connection.execute(select(subjects.c.document).where(subjects.c.key == key)).scalar_one()
+                    document = rows.find(connection, subjects.c.document, key=key).scalar_one()
                     entry = Entry.of(Task.model_validate_json(document))
                 entries[key, version] = entry
         self._entries = entries

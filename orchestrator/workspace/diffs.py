@@ -12,7 +12,7 @@ from orchestrator.domain.text import one_line
 from orchestrator.workspace.attributes import Attributes
 from orchestrator.workspace.changed_lines import changed_lines
 from orchestrator.workspace.git import GitError, decode_name
-from orchestrator.workspace.private_git import LINK, PrivateGit
+from orchestrator.workspace.private_git import LINK, PrivateGit, TreeEntry
 
 _STATUS: dict[str, Literal["added", "modified", "deleted", "renamed"]] = {
     "A": "added",
@@ -87,6 +87,9 @@ def _parse(private_git: PrivateGit, base: str, head: str, limit: int | None) -> 
     """The diff's size, and its edits. Only the base decides which files are generated: the change could lie."""
     listing, whole = _compare(private_git, base, head, limit)
     raws, sections = _parse_raw(listing), iter(_SECTION.split(whole))
+    gone = dict.fromkeys(raw.old_path for raw in raws)
+    present = {raw.path: TreeEntry(raw.mode, raw.blob) for raw in raws if raw.status != "D"}
+    private_git.learn_entries(head, base, gone | present)
     marked = Attributes(private_git, base).values("linguist-generated", [raw.path for raw in raws])
     generated = {path for path, value in marked.items() if value in ("set", "true")}
     generated |= _with_generated_header(private_git, base, raws)
@@ -116,7 +119,7 @@ def _parse(private_git: PrivateGit, base: str, head: str, limit: int | None) -> 
 
 def _compare(private_git: PrivateGit, base: str, head: str, limit: int | None) -> tuple[bytes, bytes]:
     """Git's raw listing of the changed files, and the patch. Git prints an empty field between the two."""
-    args = ("diff-tree", "-r", "-M", "-z", "--raw", "-p", base, head)
+    args = ("diff-tree", "-r", "-M", "-z", "--raw", "-p", "--ignore-submodules=none", base, head)
     private_git.require_files(base, head)
     output = b"" if base == head else private_git.cached_output(*args, limit=limit)
     if limit is not None and len(output) > limit:

@@ -64,6 +64,11 @@ class _Caches:
             with self.lock:
                 self.outputs[args] = output
 
+    def save_listing(self, commit: str, entries: dict[str, TreeEntry]) -> None:
+        with self.lock:
+            self.listings[commit] = entries
+            self.last_listing = commit, entries
+
 
 @dataclass(frozen=True)
 class PrivateGit:
@@ -192,10 +197,13 @@ class PrivateGit:
         if entries is None:
             self.require_files(commit)
             entries = self._list(commit)
-        with self._caches.lock:
-            self._caches.listings[commit] = entries
-            self._caches.last_listing = commit, entries
+        self._caches.save_listing(commit, entries)
         return entries
+
+    def learn_entries(self, commit: str, base: str, changes: Mapping[bytes, TreeEntry | None]) -> None:
+        """For a caller that has compared the two, so that git need not. None stands for a file that is gone."""
+        if entries := _changed(self.entries(base), changes):
+            self._caches.save_listing(commit, entries)
 
     def _list(self, commit: str) -> dict[str, TreeEntry]:
         """List a commit by diffing it against the last one listed, if any. That is cheaper in a large repository."""
@@ -211,16 +219,11 @@ class PrivateGit:
     ) -> dict[str, TreeEntry] | None:
         trees = (f"{known}^{{tree}}", f"{commit}^{{tree}}")
         fields = self.git.records("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", *trees)
-        if any("\\" in decode_name(path) for path in fields[1::2]):
-            return None  # `decode_name` may give two different paths this same name.
-        entries = dict(listing)
+        changes: dict[bytes, TreeEntry | None] = {}
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             _, mode, _, blob, status = header.decode().split()
-            if status == "D":
-                entries.pop(decode_name(path), None)
-            else:
-                entries[decode_name(path)] = TreeEntry(mode, blob)
-        return {path: entries[path] for path in sorted(entries)}
+            changes[path] = None if status == "D" else TreeEntry(mode, blob)
+        return _changed(listing, changes)
 
     def blob(self, blob: str) -> bytes:
         return self.cached_output("cat-file", "blob", blob)
@@ -268,6 +271,16 @@ class PrivateGit:
         entries = self.entries(commit)
         likely = (path for path in entries if path.endswith(".gitattributes"))
         return {path: entries[path].blob for path in likely if path.rpartition("/")[2] == ".gitattributes"}
+
+
+def _changed(
+    listing: Mapping[str, TreeEntry], changes: Mapping[bytes, TreeEntry | None]
+) -> dict[str, TreeEntry] | None:
+    named = {decode_name(path): entry for path, entry in changes.items()}
+    if any("\\" in path for path in named):
+        return None  # `decode_name` may give two different paths this same name.
+    entries = {**listing, **named}
+    return {path: entry for path in sorted(entries) if (entry := entries[path])}
 
 
 def _tree_args(commit: str) -> tuple[str, ...]:

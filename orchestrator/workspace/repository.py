@@ -4,6 +4,7 @@ import os
 import re
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from cachetools.func import ttl_cache
 
 from orchestrator.config.files import stamps
 from orchestrator.domain.errors import SetupError
+from orchestrator.workspace import loose_refs
 from orchestrator.workspace.files import locked, write_atomically
 from orchestrator.workspace.git import Git, GitError
 
@@ -89,6 +91,8 @@ class Repository:
         _require_recent(self.git_version)
 
     def resolve(self, ref: str) -> str | None:
+        with suppress(loose_refs.AskGit):
+            return loose_refs.commit_of(self.git_dir, ref)
         return self.git.maybe("rev-parse", "--quiet", "--verify", "--end-of-options", f"{ref}^{{commit}}")
 
     def set_ref(self, ref: str, commit: str, *, expected: str | None = None) -> None:
@@ -174,8 +178,11 @@ class Repository:
     @property
     def settings(self) -> Mapping[str, str]:
         """The operator's git config. A key's section and name are in lower case."""
-        configs = (self.git_dir / "config", Path.home() / ".gitconfig", _personal_folder() / "config")
-        return _settings(self, tuple(stamps(configs).items()))
+        return _settings(self, tuple(stamps(self._config_files).items()))
+
+    @cached_property
+    def _config_files(self) -> tuple[Path, ...]:
+        return self.git_dir / "config", Path.home() / ".gitconfig", _personal_folder() / "config"
 
     @property
     def promisors(self) -> list[str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from orchestrator.domain.steps import TesterStep
 from orchestrator.domain.tasks import Task
+from orchestrator.workspace import loose_refs
 from orchestrator.workspace.git import GitError
 from orchestrator.workspace.remotes import tracking_ref
 from orchestrator.workspace.repository import Repository
@@ -50,7 +51,10 @@ class TaskRefs:
 
     def read(self) -> dict[str, str]:
         """The commit of each, by its name."""
-        branch, folder = self.ref(_BRANCH), self.ref(HEAD).removesuffix(HEAD)
+        git_dir, branch, folder = self.repository.git_dir, self.ref(_BRANCH), self.ref(HEAD).removesuffix(HEAD)
+        with suppress(loose_refs.AskGit):
+            ours, tip = loose_refs.commits_in(git_dir, folder), loose_refs.commit_of(git_dir, branch)
+            return ours | ({_BRANCH: tip} if tip else {})
         listed = self.repository.git("for-each-ref", "--format=%(objectname) %(refname)", branch, folder)
         pairs = (line.split(" ", 1) for line in listed.splitlines())
         return {_BRANCH if ref == branch else ref.removeprefix(folder): commit for commit, ref in pairs}
@@ -114,14 +118,9 @@ class TaskRefs:
 
     def _branch_is_plainly_unchanged(self) -> bool:
         """Whether it is at the task's head or does not exist, as far as can be seen with no git process."""
-        git_dir, ref = self.repository.git_dir, self.ref(_BRANCH)
-        try:
-            return (git_dir / ref).read_text(errors="replace").strip() == self.task.head
-        except FileNotFoundError:  # Git packs a ref before it deletes the ref's own file.
-            packed = git_dir / "packed-refs"
-            return not (packed.exists() and ref.encode() in packed.read_bytes())
-        except OSError:  # With reftable, refs/heads is a file.
-            return False
+        with suppress(loose_refs.AskGit):
+            return loose_refs.commit_of(self.repository.git_dir, self.ref(_BRANCH)) in (None, self.task.head)
+        return False
 
     def _last_set_by_older_release(self) -> str | None:
         query = ("-1", "--walk-reflogs", "--grep-reflog=^agent-flow$", self.ref(_BRANCH), "--")
