@@ -38,7 +38,7 @@ def stashes_forgotten(patch):
 
 
 def dropped_commits_come_back(patch):
-    patch.setattr(Merge, "_with_safe_method", lambda step, merge, onto: merge)
+    patch.setattr(Merge, "_with_safe_method", lambda step, merge, *_: merge)
 
 
 FAULTS = {
