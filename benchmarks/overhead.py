@@ -96,7 +96,7 @@ def per_task(setups: Setups) -> Iterator[Figure]:
     )
     yield Figure("The floor", floor, "CPU-s a task")
     yield Figure("TAKT", theirs, "CPU-s a task")
-    yield Figure("CPU per task", ours, "s", theirs / 4, "a quarter of TAKT's")
+    yield Figure("CPU per task", ours, "s", theirs / 5, "a fifth of TAKT's")
     yield Figure("CPU per task", ours, "s", floor * 4, "4 times the floor")
     yield Figure("With the package managers' settings known already", cost_again(setups.workload()), "CPU-s a task")
     yield Figure("With a gate and a merge too", cost(setups.workload(merges=True), TASKS), "CPU-s a task")
