@@ -13,20 +13,24 @@ from orchestrator.workspace.git import Git
 class _Kind:
     reason: str
     markers: tuple[str, ...]
+    project_files: tuple[str, ...]
+    """One of these shows that the tool was run among source files, even if git has none of those yet."""
     own_files: bytes
-    """Which files are the tool's, in a folder that has the project's too, as after `python -m venv .` or `cmake .`."""
+    """The tool's files and folders, where they lie among the project's, as after `python -m venv .` or `cmake .`."""
 
 
 _KINDS = (
     _Kind(
         "a Python environment",
         ("pyvenv.cfg", "conda-meta"),
-        rb"pyvenv\.cfg|lib64|conda-meta/.*|(lib|lib64|include)/python\d.*|bin/(python|pip|[aA]ctivate)[^/]*",
+        ("pyproject.toml", "setup.py"),
+        rb"(pyvenv\.cfg|lib64|bin/(python|pip|[aA]ctivate)[^/]*)$|conda-meta/|(lib|lib64|include)/python\d[^/]*/?",
     ),
     _Kind(
         "build output",
         ("CMakeCache.txt", "meson-private", "CACHEDIR.TAG"),  # Cargo, among others, writes the last.
-        rb"CMakeCache\.txt|Testing/.*|(.*/)?(CMakeFiles/.*|cmake_install\.cmake|CTestTestfile\.cmake)",
+        ("CMakeLists.txt",),
+        rb"CMakeCache\.txt$|Testing/Temporary/|(.*?/)??(CMakeFiles/|(cmake_install|CTestTestfile)\.cmake$)",
     ),
 )
 
@@ -36,9 +40,9 @@ def find(git: Git, untracked: Collection[bytes]) -> dict[bytes, tuple[bytes, str
     kind_of, found = cache(partial(_kind, git)), {}
     for path in untracked:
         for folder in folders_above(path):
-            (kind, is_mixed), inner = kind_of(folder), path.removeprefix(folder)
-            if kind and (not is_mixed or re.fullmatch(kind.own_files, inner, re.DOTALL)):
-                found[path] = folder + b"".join(inner.partition(b"/")[:2]) if is_mixed else folder, kind.reason
+            kind, is_mixed = kind_of(folder)
+            if kind and (own := re.match(kind.own_files if is_mixed else b"", path.removeprefix(folder), re.DOTALL)):
+                found[path] = folder + own[0], kind.reason
                 break
     return found
 
@@ -46,13 +50,17 @@ def find(git: Git, untracked: Collection[bytes]) -> dict[bytes, tuple[bytes, str
 def _kind(git: Git, folder: bytes) -> tuple[_Kind | None, bool]:
     """The folder's kind, and whether it has the project's own files too."""
     name = os.fsdecode(folder)
+
+    def has(files: tuple[str, ...]) -> bool:
+        """They are looked for on disk, because git may be ignoring them."""
+        return any(os.path.lexists(f"{git.cwd}/{name}{file}") for file in files)
+
     for kind in _KINDS:
-        # The marker is looked for on disk, because git may be ignoring it.
-        if any(os.path.lexists(f"{git.cwd}/{name}{marker}") for marker in kind.markers):
+        if has(kind.markers):
             tracked = git.using(GIT_LITERAL_PATHSPECS="1").records("ls-files", "-z", "--", name or ".")
             # With a tracked marker the project keeps the folder, perhaps as a test's fixture.
             if not any(os.fsdecode(path.removeprefix(folder)).startswith(kind.markers) for path in tracked):
-                return kind, bool(tracked or not folder)
+                return kind, bool(tracked) or not folder or has(kind.project_files)
     return None, False
 
 

@@ -143,7 +143,8 @@ def test_python_environments_are_left_out_whatever_their_name(world):
 
     task = world.run()
 
-    assert (changed(world, task), left_out(task)) == (work, {"tools/any/", "forge/", "bin/", "lib/"})
+    assert changed(world, task) == work
+    assert left_out(task) == {"tools/any/", "forge/", "bin/activate", "lib/python3.11/"}
 
 
 def test_build_folders_are_left_out_whatever_their_name(world):
@@ -155,7 +156,18 @@ def test_build_folders_are_left_out_whatever_their_name(world):
     task = world.run()
 
     assert changed(world, task) == ["src/a.c"]
-    assert left_out(task) == {"out/", "b/", "target/", "CMakeCache.txt", "src/"}
+    assert left_out(task) == {"out/", "b/", "target/", "CMakeCache.txt", "src/CMakeFiles/"}
+
+
+def test_new_source_stays_in_a_change_though_cmake_was_run_in_its_folder(world):
+    work = ["lib/CMakeLists.txt", "lib/Testing/test_a.c", "lib/a.c"]
+    made = ("lib/CMakeCache.txt", "lib/CMakeFiles/a.o", "lib/Testing/Temporary/LastTest.log")
+    world.script(implementer=[{"write": dict.fromkeys((*work, *made), "x\n")}])
+
+    task = world.run()
+
+    assert changed(world, task) == work
+    assert left_out(task) == {"lib/CMakeCache.txt", "lib/CMakeFiles/", "lib/Testing/Temporary/"}
 
 
 def edit_on_both_sides(world, ours, theirs, **more):
