@@ -44,6 +44,7 @@ def test_every_step_has_todays_tags_and_remote_branches_but_no_other_task_or_add
 
     assert (world.stage / "seen").read_text().split() == ["v1.0", "greeting.txt", "v2.0", "greeting.txt"]
     assert world.calls("reviewer")[-1].output.split() == [
+        "refs/agent-flow/base",
         f"refs/heads/agent/task-{number}",
         "refs/heads/main",
         *(f"refs/remotes/origin/{name}" for name in ("HEAD", "main", "topic/a")),
