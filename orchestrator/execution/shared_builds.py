@@ -20,8 +20,8 @@ def build_cache(state: Path, retention: RetentionConfig) -> BuildCache:
 
 
 def has_trusted_base(subject: Subject) -> bool:
-    """A review's base, or one that `--base` chose, may be anybody's unmerged work."""
-    return isinstance(subject, Task) and not subject.base_is_chosen
+    """A review's base may be anybody's unmerged work. So may one from `--base`, or from a forge's merge queue."""
+    return isinstance(subject, Task) and not (subject.base_is_chosen or subject.is_in_forge_queue)
 
 
 @service

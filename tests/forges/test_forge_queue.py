@@ -152,8 +152,12 @@ def test_our_required_status_goes_on_a_group_only_once_the_gates_pass_on_its_tre
     site.double.state.enqueue("maintainer", ahead, None)
     hosted.serve()
     group = group_of(hosted)
+    # If the one ahead is a task of ours, its build cache waits here for it to land.
+    offer = hosted.state / "builds/offers" / site.double.state.git("rev-parse", f"{theirs}^{{tree}}")
+    offer.mkdir(parents=True)
 
     hosted.serve()
+    assert not (hosted.state / "builds/shared").exists()
     assert [status.state for status in site.forge.statuses(group)] == ["passed"] * (other == "fine")
     for name in ("tests", "agent-flow"):
         site.report(group_of(hosted, ahead), "success", name=name)
