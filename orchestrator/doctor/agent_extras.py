@@ -45,7 +45,8 @@ def check_servers(project: Project, config: Config) -> Iterator[DoctorCheck]:
 
 
 def _describe_server(project: Project, config: Config, name: str) -> str:
-    launcher, table = ProgramLauncher(config, project.sandbox(config), project.state.parent), config.mcp[name]
+    launcher = ProgramLauncher(config, project.sandbox(config), project.state.parent, project.forge_tokens)
+    table = config.mcp[name]
     with scratch_folder(project.state, "trial") as scratch:
         connector = McpConnector(launcher, project.settings, StepFolders(scratch, scratch, scratch), name)
         access = connector.access()

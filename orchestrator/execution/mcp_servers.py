@@ -15,6 +15,7 @@ from orchestrator.execution.command_result import CommandResult
 from orchestrator.execution.launch import Program, ProgramLauncher
 from orchestrator.harnesses.installed import Root, find_program, named_files, with_scripts
 from orchestrator.harnesses.mcp import McpServer
+from orchestrator.project.secrets import of_forge
 from orchestrator.project.service import service
 from orchestrator.sandbox.backend import Access, StepFolders
 from orchestrator.sandbox.network import NetworkAccess, gateway_to_server
@@ -22,6 +23,8 @@ from orchestrator.sandbox.runner.routes import Gateway
 from orchestrator.workspace.files import write_beneath
 
 FOLDER = "mcp"
+_NO_PROXY = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
+"""Like the runner, we reach this machine directly, whatever HTTP_PROXY says."""
 _INITIALIZE = {
     "jsonrpc": "2.0",
     "id": 1,
@@ -124,7 +127,7 @@ class McpConnector:
 
         url, headers = str(self.table.url), self._headers(self._token())
         try:
-            with httpx.Client(headers=headers, timeout=self.table.timeout) as client:
+            with httpx.Client(headers=headers, timeout=self.table.timeout, mounts=_NO_PROXY) as client:
                 accept = {"Accept": "application/json, text/event-stream"}
                 with client.stream("POST", url, json=_INITIALIZE, headers=accept) as response:
                     session = response.headers.get("mcp-session-id")
@@ -164,6 +167,10 @@ class McpConnector:
         token = _value_of(self.table.token_env).strip() if self.table.token_env else ""
         if not (token.isascii() and token.isprintable()):
             raise _unusable(f"{self.table.token_env} holds a line break, or another character that no token has.")
+        config = self.launcher.config
+        # With the forge's own MCP server, an agent could otherwise merge its change, or comment as the operator.
+        if token and config.forge and token in (*of_forge(config), *self.launcher.forge_tokens()):
+            raise _unusable(f"{self.table.token_env} holds the forge's token. Give it its own, which can only read.")
         return token
 
     def _headers(self, token: str) -> dict[str, str]:

@@ -26,11 +26,10 @@ class Secrets:
 
     @classmethod
     def known(cls, config: Config, *credentials: str) -> "Secrets":
-        forge = (value.strip() for name, value in os.environ.items() if _FORGE_VARIABLE.fullmatch(name))
         named = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
         passed = (os.environ.get(name, "").strip() for server in config.mcp.values() for name in server.pass_env)
         others = frozenset(value for value in (*named, *passed) if not value.startswith(("/", "~")))
-        ours = (*credentials, *forge, *_of_forge(config), *_of_harnesses(config), *_of_mcp_servers(config))
+        ours = (*credentials, *of_forge(config), *_of_harnesses(config), *_of_mcp_servers(config))
         return cls(frozenset(filter(None, ours)), others)
 
     @cached_property
@@ -54,8 +53,9 @@ class Secrets:
         return any(c == value.strip() or (len(c) >= SHORTEST_SECRET and c in value) for c in self.credentials)
 
 
-def _of_forge(config: Config) -> Iterator[str]:
-    names = (config.forge.token_env, config.forge.webhook_secret_env) if config.forge else ()
+def of_forge(config: Config) -> Iterator[str]:
+    named = (config.forge.token_env, config.forge.webhook_secret_env) if config.forge else ()
+    names = (*named, *filter(_FORGE_VARIABLE.fullmatch, os.environ))
     return (os.environ.get(name, "").strip() for name in names if name)
 
 

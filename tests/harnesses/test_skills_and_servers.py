@@ -5,6 +5,8 @@ import socket
 
 import pytest
 
+from orchestrator.bootstrap import open_project
+from orchestrator.doctor.agent_extras import check_servers
 from orchestrator.execution.skills import front_matter
 from tests.support.clis import APPROVAL, final, use
 from tests.support.mcp_server import serving
@@ -145,6 +147,23 @@ def test_a_servers_script_is_the_operators_and_not_the_changes(world):
     world.run()
 
     assert world.calls("reviewer")[0].output == f"{ANSWER}\nthe base's, $it's here\n"
+
+
+def test_a_server_on_this_machine_is_tried_with_no_proxy_and_never_with_the_forges_token(world):
+    world.monkeypatch.setenv("DOCS_TOKEN", TOKEN)
+    world.monkeypatch.setenv("GITHUB_TOKEN", "made-up-token-of-the-forge")
+    with serving("docs", "authorization", f"Bearer {TOKEN}") as (url, seen), socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        world.monkeypatch.setenv("HTTP_PROXY", nowhere := f"http://127.0.0.1:{closed.getsockname()[1]}")
+        servers = "".join(f'[mcp.{name}]\nurl = "{url}"\ntoken_env = "{name}_TOKEN"\n' for name in ("DOCS", "GITHUB"))
+        world.configure(f'{servers}[forge]\nkind = "github"\nurl = "{nowhere}/acme/shop"')
+        project = open_project(world.repo)
+
+        docs, forge = check_servers(project, project.config())
+
+    assert docs.status == "ok", docs.detail
+    assert "holds the forge's token" in forge.detail
+    assert {headers["authorization"] for headers in seen} == {f"Bearer {TOKEN}"}
 
 
 def test_what_cannot_be_used_is_named_by_doctor_and_in_the_log_and_the_task_goes_on(world, site):
