@@ -2,6 +2,7 @@
 
 import io
 
+import httpx
 import pytest
 
 from orchestrator.console.listener import listen
@@ -38,6 +39,21 @@ def test_a_colleague_takes_a_task_to_its_merge_from_another_machine(served):
     assert (served.repo / "greeting.txt").read_text() == "hello, round 1\n"
     actors = {event["kind"]: event["actor"] for event in served.do(*there, "audit", "log", 1)["events"]}
     assert {actors[kind] for kind in ("Dismissed", "Resolved", "Approved")} == {"Robin"}
+
+
+def test_a_base_and_a_message_are_sent_and_no_argument_that_is_not_used(served):
+    served.git("branch", "release")
+    served.start()
+    served.monkeypatch.setenv(TOKEN, served.do("operator", "add", "Robin")["token"])
+    there, sent, post = ("--remote", served.url), [], httpx.post
+    served.monkeypatch.setattr(httpx, "post", lambda url, **more: sent.append(more["json"]) or post(url, **more))
+
+    served.do(*there, "add", "Improve the greeting", "--base", "release")
+    served.flow(*there, "logs", 1, "-f")
+    served.do(*there, "approve", 1, "-m", "Greet Zoë")
+
+    assert sent[0] == {"text": "Improve the greeting", "base": "release"}
+    assert served.git("log", "-1", "--format=%s", "release") == "Greet Zoë"
 
 
 def test_what_is_printed_with_remote_is_what_is_printed_locally(world, client):

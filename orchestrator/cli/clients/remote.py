@@ -96,7 +96,8 @@ class RemoteClient:
         """Never retries, because a command that got no answer may have been done all the same."""
         try:
             url = f"{self.url}/api/commands/{command.entry.name}"
-            return httpx.post(url, json=command.model_dump(), **self._options)
+            # A daemon refuses an argument that it does not know, so an older one must see only those that are used.
+            return httpx.post(url, json=command.model_dump(exclude_defaults=True), **self._options)
         except UnicodeEncodeError:
             raise SetupError("usage", "The text is not valid Unicode.") from None
         except httpx.HTTPError as error:
