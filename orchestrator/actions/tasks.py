@@ -63,10 +63,11 @@ def rework(
     """With a `head`, it is refused if the task has moved on."""
     if comments and head is None:
         raise SetupError("usage", "Comments need the `head` that their lines are in.")
+    message = "" if comments and is_blank(message) else checked_message(message)
     task = project.store.task(task_id)
     event = events.Reworked(
         actor=project.operator,
-        message="" if comments and is_blank(message) else checked_message(message),
+        message=message,
         head=None if head is None else commit_id(head),
         has_unshared_commits=project.host.has_unshared_commits(task),
     )
