@@ -59,6 +59,12 @@ def test_help_imports_no_store_or_http_library():
 
 
 def test_the_demo_catches_a_hollow_test_goes_through_a_rejection_and_a_merge_and_artifacts_shows_it(world):
+    # The user's own key and hooks have no part in it.
+    world.write({"../hooks/commit-msg": "#!/bin/sh\nexit 1\n"})
+    (world.folder / "hooks/commit-msg").chmod(0o755)
+    world.git("config", "--global", "core.hooksPath", str(world.folder / "hooks"))
+    world.git("config", "--global", "commit.gpgsign", "true")
+
     done = world.flow("demo", "--keep", world.folder / "demo")
 
     assert done.code == 0, done

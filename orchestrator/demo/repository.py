@@ -85,6 +85,9 @@ def _repository(root: Path, files: Mapping[str, str]) -> Path:
     git("init", "--quiet", "--initial-branch=main")
     git("config", "user.name", "agent-flow demo")
     git("config", "user.email", "demo@localhost")
+    # The user's own signing key and hooks have no part in a demo.
+    git("config", "commit.gpgsign", "false")
+    git("config", "core.hooksPath", ".git/hooks")
     git("add", "--all")
     git("commit", "--quiet", "--message", "Begin")
     return root
