@@ -29,14 +29,14 @@ def _reasons(task: Task) -> list[str]:
         _NO_GATES: not task.gates,
         "a finding was overruled": any(finding.state == "dismissed" for finding in task.findings),
         "it has flags": any(warnings_for(task)),
+        "its commit message is refused": bool(task.commit_message and task.commit_message.problem),
     }
     return [reason for reason, applies in reasons.items() if applies]
 
 
 def is_routine(task: Task) -> bool:
     """Whether nothing about this change in particular calls for a closer look."""
-    is_refused = task.merge_problem or (task.commit_message and task.commit_message.problem)
-    return not (is_refused or task.approved_before) and _reasons(task) in ([], [_NO_GATES])
+    return not (task.merge_problem or task.approved_before) and _reasons(task) in ([], [_NO_GATES])
 
 
 def stopped_by_config(task: Task, *, still_automatic: bool, requires_evidence: bool) -> str | None:

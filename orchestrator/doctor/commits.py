@@ -21,7 +21,8 @@ def require_signing_key(project: Project, config: Config) -> None:
     with suppress(SigningUnavailable):
         if missing := signer.what_is_missing(project.repository.identity or OUR_IDENTITY):
             why = "commit.sign" if config.commit.sign else "git's commit.gpgsign"
-            raise SetupError("no_signing_key", f"{why} asks for signed commits. {missing}")
+            advice = "To land commits that are not signed, set `sign = false` under [commit]."
+            raise SetupError("no_signing_key", f"{why} asks for signed commits. {missing} {advice}")
 
 
 def check_commits(project: Project, config: Config) -> Iterator[DoctorCheck]:

@@ -17,6 +17,8 @@ class CommitMessage(Model):
     """The operator who has replaced it with their own."""
     problem: str | None = None
     """Why the repository's rules refuse it."""
+    added_by_hooks: tuple[str, ...] = ()
+    """The lines that the repository's hooks added or rewrote when it was checked. They run again at the merge."""
     on_branch: str | None = None
     """The message for commits on the task's branch, if others will see those and the repository has rules for them."""
 

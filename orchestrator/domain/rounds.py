@@ -35,6 +35,8 @@ class Handover(Model):
     """The commit of the task's branch whose changes it has taken in, if it has taken any."""
     by_hand: tuple[HandEdit, ...] = ()
     earlier_bases: tuple[str, ...] = ()
+    needs_amending: str | None = None
+    """Why the commit of unfinished work may break the repository's rules, if others will see it."""
     given: str | None = None
     """Once it has been handed back: the commit that the operator was given."""
 

@@ -44,14 +44,16 @@ def message_from(task: Task, report: ImplementerReport | None) -> CommitMessage:
     return CommitMessage(text=f"{subject}\n\n{body}".strip(), is_proposed=bool(proposal))
 
 
-def as_it_lands(task: Task, text: str, approver: str, reviewers: Iterable[str]) -> str:
+def with_pull_number(task: Task, text: str) -> str:
     subject, gap, body = text.partition("\n")
-    if task.on_forge:
-        number = f" (#{task.pull.number if task.pull else _STAND_IN_NUMBER})"
-        subject = subject.removesuffix(number) + number
+    number = f" (#{task.pull.number if task.pull else _STAND_IN_NUMBER})"
+    return subject.removesuffix(number) + number + gap + body
+
+
+def with_approval(task: Task, text: str, approver: str, reviewers: Iterable[str]) -> str:
     reviewed = f"Agent-Flow-Reviewers: {', '.join(dict.fromkeys(reviewers))}"
     verdict = f"Agent-Flow-Override: {task.override}" if task.override else reviewed
-    return with_trailers(subject + gap + body, [f"{TASK_TRAILER}: {task.id}", f"Approved-by: {approver}", verdict])
+    return with_trailers(text, [f"{TASK_TRAILER}: {task.id}", f"Approved-by: {approver}", verdict])
 
 
 def _plain(text: str) -> str:

@@ -155,7 +155,8 @@ class Implement:
             can_wait = repairs == REPAIRS or report.status == "needs_human"
             if can_wait and not self.messages.committer.shows_history:
                 return
-            if problem := (await self.messages.judge(report, start.base)).problem:
+            problem = (await self.messages.judge(report, start.base)).problem
+            if problem and await blocking(self._has_changes, start):
                 raise Malformed(
                     f"The repository refuses the commit message, so give another `commit_message`. {problem}"
                 )
@@ -167,6 +168,9 @@ class Implement:
             with shielded():
                 await blocking(self._rescue)
             raise
+
+    def _has_changes(self, start: RoundStart) -> bool:
+        return self.implementer.snapshot().tree != self.starter.private_git.tree_of(start.base)
 
     def _prompt(self, agent: Agent, start: RoundStart, findings: list[Finding]) -> str:
         """It also writes the packet that the prompt refers to."""

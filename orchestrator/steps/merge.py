@@ -69,7 +69,7 @@ class Merge:
         if landing is None or landing.change.base != onto or await blocking(self._is_paused):
             raise BranchMoved
         await blocking(self._require_go_ahead, config)
-        merge = await blocking(self._with_safe_method, self._approved_merge(config), onto, config)
+        merge = await self._with_safe_method(self._approved_merge(config), onto, config)
         if landing.is_empty:
             return await destination.pool.run(destination.already_has, merge, onto)
         tree = (await blocking(self._merge_trees, onto)).tree  # In a fleet, only another host may have it.
@@ -94,7 +94,7 @@ class Merge:
         if not isinstance(onto, str):
             return onto
         await blocking(self._require_go_ahead, config)
-        return await self._merge_onto(await blocking(self._with_safe_method, merge, onto, config), onto, config)
+        return await self._merge_onto(await self._with_safe_method(merge, onto, config), onto, config)
 
     async def _merge_onto(self, merge: ApprovedMerge, onto: str, config: Config) -> StepEnded:
         destination, task = self.destination, self.task
@@ -187,21 +187,25 @@ class Merge:
         position = self.recorder.host.store.merge_queue.positions().get(self.task.id)
         return position is None or position.number == 1
 
-    def _with_safe_method(self, merge: ApprovedMerge, onto: str, config: Config) -> ApprovedMerge:
-        """If the base has dropped commits that the task built on, the task's history would bring them back."""
+    async def _with_safe_method(self, merge: ApprovedMerge, onto: str, config: Config) -> ApprovedMerge:
+        """A squash, if the task's history must not land. A forge judges a pull request's commits by its own rules."""
+        task, method = self.task, merge.config.method
+        if method == "squash":
+            return merge
+        messages = await blocking(self.messages_for, config)
+        if method == "merge" and await blocking(self._brings_back_dropped_commits, onto):
+            why = f"{task.base_branch} has been rewritten"
+        elif not task.on_forge and await messages.refuses_history(self.approval.head, onto):
+            why = f"{task.branch} has commits that break the rules"
+        else:
+            return merge
+        await blocking(self.context.log, "merge", "notice", f"squashing, since {why}")
+        return replace(merge, config=merge.config.but(method="squash"))
+
+    def _brings_back_dropped_commits(self, onto: str) -> bool:
         is_ancestor, change = self.private_git.repository.is_ancestor, self.task.current_change
         bases = {*change.earlier_bases, change.base} - {onto}
-        if merge.config.method == "merge" and any(
-            is_ancestor(base, self.approval.head) and not is_ancestor(base, onto) for base in bases
-        ):
-            self.context.log("merge", "notice", f"squashing, since {self.task.base_branch} has been rewritten")
-            return replace(merge, config=merge.config.but(method="squash"))
-        # A forge judges the commits of a pull request by its own rules.
-        brings_history = merge.config.method != "squash" and not self.task.on_forge
-        if brings_history and self.messages_for(config).committer.breaks_rules(self.approval.head, onto):
-            self.context.log("merge", "notice", f"squashing, since {self.task.branch} has commits that break the rules")
-            return replace(merge, config=merge.config.but(method="squash"))
-        return merge
+        return any(is_ancestor(base, self.approval.head) and not is_ancestor(base, onto) for base in bases)
 
     async def _commit(self, merge: ApprovedMerge, tree: str, onto: str, config: Config) -> tuple[ApprovedMerge, str]:
         """The merge with its checked message, and its commit. A forge makes its own, so ours is then only a draft."""

@@ -48,6 +48,16 @@ def test_hooks_are_found_by_the_bases_files_and_the_operators_own(machine, files
     assert [(hook.name, hook.is_installed) for hook in found] == expected
 
 
+def test_husky_is_found_in_the_folder_of_one_package(machine):
+    base = machine.commit({"web/.husky/commit-msg": "true\n"})
+    machine.git("config", "core.hooksPath", "web/.husky/_")
+
+    [hook] = find_hooks(open_project(machine.repo).private_git, base)
+
+    assert hook.is_installed
+    assert "web/.husky/commit-msg" in hook.command
+
+
 def test_a_subject_pattern_that_is_no_pattern_is_named(machine):
     machine.configure('[commit]\nsubject = "^(feat"')
 

@@ -41,3 +41,13 @@ def test_every_pushed_commit_has_a_checked_message_a_signoff_and_a_signature(hos
 
     hosted.do("approve", 1, "-m", "feat: say hello")
     assert site.read(site.base, "log", "-1", "--format=%s") == f"feat: say hello (#{hosted.pr})"
+
+
+def test_the_pull_requests_number_gives_way_to_a_rule_for_how_a_subject_ends(hosted, site):
+    hosted.script(implementer=[{"reply": {"commit_message": "Greet T-7"}}])
+    hosted.configure('[commit]\nsubject = " T-[0-9]+$"')
+    hosted.propose()
+
+    hosted.do("approve", 1)
+
+    assert site.read(site.base, "log", "-1", "--format=%s") == "Greet T-7"

@@ -31,4 +31,6 @@ def take(task_id: TaskId, as_json: Json = False) -> None:
     for what, paths in (("There are conflicts in", work.conflicts), ("Left out of it", work.left_out)):
         if paths:
             say(f"{what}: {listing(map(one_line, paths), 20)}.", error=True)
+    if work.needs_amending:
+        say(f"Its last commit {work.needs_amending}. Mend that first, with `git commit --amend`.", error=True)
     say(f"Commit there. `agent-flow handback {task.id}` sends your commits through the gates and review.", error=True)

@@ -48,6 +48,7 @@ def print_details(view: TaskView) -> None:
         print_section("The implementer says", [task.claims.summary, *(f"- {d}" for d in task.claims.decisions or ())])
     if message := view.commit_message:
         print_section(f"Commit message{f', from {message.by}' if message.by else ''}", [message.text])
+        print_section("Hooks add or rewrite", message.added_by_hooks)
     print_evidence_and_criteria(view)
     print_section(
         "Deliverables", (f"{d.path}{f', made by: {d.command}' * bool(d.command)}" for d in task.spec.deliverables)
