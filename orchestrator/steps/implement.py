@@ -83,8 +83,7 @@ class Implement:
         )
         await blocking(self.context.log, role, "begins", f"working, on {agent.config.harness}")
         await self.setup.set_up(start, folders)
-        if self.task.change is None:
-            await self.messages.try_hooks(start.base)
+        await self.messages.try_hooks(start.base)
         report = await self._ask(agent, start)
         await self.setup.run_formatters(start, folders)
         return await self._commit_checkout(report, start)
@@ -155,8 +154,9 @@ class Implement:
             can_wait = repairs == REPAIRS or report.status == "needs_human"
             if can_wait and not self.messages.committer.shows_history:
                 return
-            problem = (await self.messages.judge(report, start.base)).problem
-            if problem and await blocking(self._has_changes, start):
+            if not (problem := (await self.messages.judge(report, start.base)).problem):
+                return
+            if await blocking(self._has_changes, start):
                 raise Malformed(
                     f"The repository refuses the commit message, so give another `commit_message`. {problem}"
                 )
