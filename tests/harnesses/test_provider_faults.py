@@ -110,3 +110,13 @@ def test_a_resumed_conversation_may_spend_all_that_its_budget_has_left(world, mo
 
     assert world.run()["verdict"] == "approve"
     assert failures(world) == ["transient", None]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("cli", ["codex", "gemini"])
+def test_a_cli_that_prints_nothing_while_its_model_thinks_has_not_stalled(world, model, cli):
+    turns = [shell(cli, EDIT) | {"thinks": 40}, final(cli, DONE)]
+    use(world, model, cli, implementer=turns, more='[limits]\nstall_timeout = "30s"')
+
+    assert world.run()["verdict"] == "approve"
+    assert failures(world) == [None]
