@@ -10,6 +10,7 @@ from orchestrator import clock
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.model import Model
 from orchestrator.domain.runs import Usage
+from orchestrator.domain.standalone import LIVE_RUNS
 from orchestrator.domain.subjects import subject_key
 from orchestrator.project.project import Project
 from orchestrator.store import spending
@@ -25,6 +26,7 @@ OUTCOMES = {
     "cancelled": "cancelled",
     "open": "still open",
     "review": "standalone reviews",
+    "doctor": "doctor --live",
 }
 """The keys of `Stats.outcomes`, in the order in which to show them, each with its words."""
 
@@ -117,6 +119,8 @@ def compute_stats(project: Project, days: int = 30) -> Stats:
         for finding in task.findings:
             for reviewer in finding.found_by:
                 states[reviewer][finding.state] += 1
+    if (doctor := project.store.reviews.of(LIVE_RUNS)) and subject_key(doctor.id) in used:
+        outcomes["doctor"].append(used.pop(subject_key(doctor.id)))
     for key, usage in used.items():  # A task can be here too, if one run has been going since before the period.
         outcomes["review" if key.startswith("review-") else "open"].append(usage)
     reviews = _reviews(project, start)

@@ -12,7 +12,7 @@ from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.doctor import live_task
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Failure, Role, Usage
-from orchestrator.domain.standalone import ReviewTarget
+from orchestrator.domain.standalone import LIVE_RUNS
 from orchestrator.domain.steps import PlanStep, Step
 from orchestrator.domain.subjects import Subject
 from orchestrator.execution.admission import Admissions
@@ -105,7 +105,7 @@ def run_live(project: Project, runs: dict[LiveRun, AgentConfig]) -> list[LiveRes
     limits = config.limits.but(step_timeout=min(config.limits.step_timeout, _LONGEST_SECONDS))
     base = project.repository.tip(project.base_branch(config.base))
     with locked(project.state / "live.lock"):
-        subject = project.store.reviews.begin(ReviewTarget(scope="doctor", base=base, head=base, base_ref="base"))
+        subject = project.store.reviews.begin(LIVE_RUNS.but(base=base, head=base))
         _clean_up(project, subject)  # After a `doctor` that was killed.
         subject = subject.but(refusals=(), budget_from=project.store.usage.of_subject(subject.id))
         try:

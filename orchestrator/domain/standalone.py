@@ -40,6 +40,9 @@ class ReviewTarget(Model):
         }[self.scope]
 
 
+LIVE_RUNS = ReviewTarget(scope="doctor", base="", head="", base_ref="base")
+
+
 class StandaloneReview(Subject):
     """All the reviews of one target. Each `review` command is a new round."""
 

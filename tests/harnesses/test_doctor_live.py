@@ -60,6 +60,7 @@ def test_each_role_gets_one_run_with_its_own_settings_and_the_day_is_charged(wor
     assert status["today"]["known_cost_usd"] == pytest.approx(sum(run["cost_usd"] for run in runs.values()))
     assert status["today"]["known_cost_usd"] > 0
     assert status["tasks"] == []
+    assert list(world.do("stats")["outcomes"]) == ["doctor"]
     assert not list(world.state.rglob("agent-flow-check.txt"))
     world.do("audit", "verify")
 
