@@ -15,6 +15,7 @@ from orchestrator.domain.runs import Usage
 from orchestrator.domain.text import listing, one_line
 from orchestrator.harnesses.base import Launch
 from orchestrator.harnesses.connection import NO_KEY, NO_METADATA, Connection
+from orchestrator.harnesses.credentials import connect
 from orchestrator.harnesses.installed import InstalledHarness, detect, locate, with_detected_agents
 from orchestrator.project.doctor_check import DoctorCheck, check_by_calling
 from orchestrator.project.project import Project
@@ -56,9 +57,12 @@ def check_harnesses(project: Project, config: Config, *, can_launch: bool) -> It
                 yield from _check_flags(project, config, installed)
         if url := installed.connection().named_url:
             yield _check_gateway(installed.name, url)
-    for name, has_key in detect(config, project.settings).items():
-        if name not in used and not has_key:
-            yield DoctorCheck(name, "warning", "installed, but not used: it has no key or login.")
+    for name in detect(config, project.settings):
+        if name not in used:
+            try:
+                connect(name, config.harness(name), None)
+            except SetupError as error:
+                yield DoctorCheck(name, "warning", f"installed, but not used. {error.message}")
 
 
 def _describe(project: Project, config: Config, installed: InstalledHarness, can_launch: bool) -> str:

@@ -117,8 +117,8 @@ class AgentLaunch:
         }
         services = self.services if agent.role in ("implementer", "tester") else ()
         argv = with_services([*program, *launch.args], services, are_needed=False)
-        final_events = installed.harness.final_events
-        return probe, Program(argv, access, env, launch.stdin, final_events, holding, allowed, is_paid=True)
+        run = Program(argv, access, env, launch.stdin, installed.harness.final_events, holding, allowed)
+        return probe, replace(run, is_paid=True, unset=to_model.unset)
 
     def _instructions(self) -> str:
         """The tools are described only now, because a paused harness may have been replaced by another."""

@@ -40,6 +40,8 @@ class Program:
     timeout: float | None = None
     """In place of both of the usual limits on time."""
     is_paid: bool = False
+    unset: Sequence[str] = ()
+    """Variables of `sandbox.env` that it does not get."""
 
     @classmethod
     def shell(cls, command: str, folders: StepFolders) -> "Program":
@@ -96,7 +98,7 @@ class ProgramLauncher:
             home=str(folders.home),
             login=allowed.login,
         )
-        passed = [name for name in config.sandbox.env if name not in self.withheld]
+        passed = [name for name in config.sandbox.env if name not in (*self.withheld, *program.unset)]
         extra = {**indexes.variables, **(proxy_variables(network) if network else {}), **program.env}
         env = environment(self.sandbox.inside(folders), passed, extra)
         tokens = list(allowed.servers.values())

@@ -167,8 +167,8 @@ class Harness(ABC):
         """The `url_variable` that goes with the credential in this variable."""
         return self.url_variable
 
-    def saved_variables(self) -> Variables:
-        """What the CLI's own settings say of its provider, as the variables that would say the same."""
+    def saved_variables(self, table: HarnessConfig) -> Variables:
+        """What the CLI's own settings say of its provider, as variables that replace the user's. Empty ones unset."""
         return {}
 
     def with_model_names(self, connection: Connection, variables: Variables) -> Connection:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
-from orchestrator.config.harness import Prices
+from orchestrator.config.harness import HarnessConfig, Prices
 from orchestrator.domain.runs import Activity, Failure, FailureKind, Quota, Usage
 from orchestrator.harnesses import failures
 from orchestrator.harnesses.base import (
@@ -75,10 +75,11 @@ class Claude(Harness):
     def is_login(self, key: tuple[str, str]) -> bool:
         return key[0] == _OAUTH or key[1].startswith("sk-ant-oat")
 
-    def saved_variables(self) -> Variables:
+    def saved_variables(self, table: HarnessConfig) -> Variables:
         env = read_cli_file("CLAUDE_CONFIG_DIR", ".claude", "settings.json")[1].get("env")
-        settings = {name: str(value) for name, value in env.items() if value} if isinstance(env, dict) else {}
-        return matching(settings, _PROVIDER_SETTINGS)
+        settings = {name: str(value or "") for name, value in env.items()} if isinstance(env, dict) else {}
+        # The keys there are for the endpoint there, and not for a table's own gateway.
+        return matching(settings, self.url_variable if table.base_url and not table.provider else _PROVIDER_SETTINGS)
 
     def with_model_names(self, connection: Connection, variables: Variables) -> Connection:
         """They belong with the endpoint that the variables name, and not with a table's own gateway."""

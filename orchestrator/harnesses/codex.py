@@ -81,14 +81,17 @@ class Codex(Harness):
         "no network. The project's dependencies are not installed here, so its tests may not run."
     )
 
-    def saved_variables(self) -> Variables:
-        """Its config's endpoint, if that is where it sends the key which we would use."""
+    def saved_variables(self, table: HarnessConfig) -> Variables:
+        """Its config's endpoint, with only the keys that Codex would send there."""
         file = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser() / "config.toml"
         with suppress(OSError, ValueError, AttributeError, TypeError):
             config = tomllib.loads(file.read_text("utf-8-sig"))
             chosen = config.get("model_providers", {}).get(config.get("model_provider"), {})
-            has_our_key = chosen.get("env_key") in self.key_variables or chosen.get("requires_openai_auth")
-            if url := chosen.get("base_url") if has_our_key else config.get("openai_base_url"):
+            ours, its = [table.key_env] if table.key_env else self.key_variables, chosen.get("env_key")
+            if its in ours and os.environ.get(its, "").strip() and chosen.get("base_url") and not table.base_url:
+                return {self.url_variable: str(chosen["base_url"])} | {name: "" for name in ours if name != its}
+            takes_any_key = chosen.get("requires_openai_auth") and not its
+            if url := chosen.get("base_url") if takes_any_key else config.get("openai_base_url"):
                 return {self.url_variable: str(url)}
         return {}
 

@@ -49,6 +49,8 @@ class Connection:
     env: Variables = field(default_factory=dict)
     """More variables that the CLI needs, such as a region."""
     other_secrets: Sequence[str] = ()
+    unset: Sequence[str] = ()
+    """Variables that `sandbox.env` must not pass to the CLI, which would then look for another credential."""
 
     @property
     def named_url(self) -> str | None:

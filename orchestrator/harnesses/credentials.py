@@ -1,12 +1,13 @@
 """Finds where a harness's model is, and what it signs in with: a variable, else a key or a login that is saved."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 
-from orchestrator.config.harness import HarnessConfig
+from orchestrator.config.harness import BUILT_IN, HarnessConfig
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
-from orchestrator.harnesses.clouds.table import chosen_cloud
+from orchestrator.harnesses.clouds.table import connect_to_cloud
 from orchestrator.harnesses.connection import (
     NO_KEY,
     Connection,
@@ -24,10 +25,9 @@ from orchestrator.harnesses.kinds import HARNESSES
 def connect(name: str, table: HarnessConfig, model: str | None) -> Connection:
     """Raises SetupError if the harness needs a credential and has none, or its endpoint is not an address."""
     harness = HARNESSES[table.kind or "command"]
-    found = {**os.environ, **harness.saved_variables()}
-    variables = {variable: value.strip() for variable, value in found.items() if value.strip()}
-    cloud = chosen_cloud(table, variables)
-    connection = cloud.connect(name, table, variables) if cloud else _direct(name, table, model, variables)
+    saved = harness.saved_variables(table)
+    variables = _filled({**os.environ, **saved})
+    connection = connect_to_cloud(name, table, variables) or _direct(name, table, model, variables, _filled(saved))
     if (key := connection.key) and not (key[1].isascii() and key[1].isprintable()):
         raise SetupError("no_credential", f"{key[0]} holds a line break, or another character that no key has.")
     return harness.with_model_names(connection, variables)
@@ -39,19 +39,35 @@ def subscription(table: HarnessConfig, model: str | None) -> Subscription | None
     return None
 
 
+def possible_connections(config: Config) -> Iterator[Connection]:
+    """Those that its roles may use. A role that names no harness may be given any."""
+    every = (*config.harnesses, *BUILT_IN)
+    for name, model in {(name, a.model) for a in config.agents for name in ([a.harness] if a.harness else every)}:
+        with suppress(SetupError):
+            yield connect(name, config.harness(name), model)
+
+
 def login_tokens(config: Config) -> list[str]:
     tokens = []
-    for name, model in {(agent.harness, agent.model) for agent in config.agents}:
-        if name and (plan := subscription(config.harness(name), model)):
+    for connection in possible_connections(config):
+        if plan := connection.subscription:
             with suppress(OSError, ValueError):
                 tokens += plan.login.secrets(plan.login.read())
     return tokens
 
 
-def _direct(name: str, table: HarnessConfig, model: str | None, variables: Variables) -> Connection:
+def _filled(variables: Variables) -> Variables:
+    return {name: value.strip() for name, value in variables.items() if value.strip()}
+
+
+def _direct(name: str, table: HarnessConfig, model: str | None, variables: Variables, saved: Variables) -> Connection:
     """To the vendor, or to a gateway that speaks the vendor's protocol."""
     harness, model = HARNESSES[table.kind or "command"], model or table.model
-    if key := _key(table, model, variables):
+    key = _key(table, model, variables)
+    if not (key or table.key_env):
+        # What a CLI has saved goes where its own settings say. A variable may be meant for another program's key.
+        key, variables = harness.stored_key(model), saved
+    if key:
         own = harness.endpoint(model, key[0])
         endpoint = named_endpoint(table, variables, harness.endpoint_variable(model, key[0]))
         return Connection(
@@ -62,8 +78,7 @@ def _direct(name: str, table: HarnessConfig, model: str | None, variables: Varia
         )
     if table.key_env:
         raise no_credential(name, f"Set {table.key_env}.")
-    # A saved login is the vendor's, so a variable that was set for another program's key must not redirect it.
-    configured = named_endpoint(table, variables)
+    configured = named_endpoint(table, variables)  # Only `base_url`, since a saved login is the vendor's.
     if (plan := harness.subscription(table, model)) or not harness.key_variables:
         return Connection(configured, subscription=plan)
     if configured:
@@ -82,4 +97,4 @@ def _key(table: HarnessConfig, model: str | None, variables: Variables) -> Key |
         names = names if table.base_url else [bearer, *names]
     elif table.base_url:
         names = [*names, bearer]
-    return first_set(variables, *names) or harness.stored_key(model)
+    return first_set(variables, *names)

@@ -21,7 +21,7 @@ from orchestrator.harnesses.base import (
     read_cli_file,
     tool_call,
 )
-from orchestrator.harnesses.connection import Subscription
+from orchestrator.harnesses.connection import Subscription, Variables
 from orchestrator.harnesses.gemini_settings import effort_settings, mcp_policy, mcp_settings
 from orchestrator.review.reading import FileRead, Search, ToolUse
 from orchestrator.sandbox.runner.login_lease import Login
@@ -62,6 +62,13 @@ class Gemini(Harness):
     origin = "https://generativelanguage.googleapis.com"
     url_variable = "GOOGLE_GEMINI_BASE_URL"
     login_advice = "Signing in with Google works only with an organisation's Code Assist licence."
+
+    def saved_variables(self, table: HarnessConfig) -> Variables:
+        """The way of signing in that the user has chosen in Gemini wins over the switch for Vertex AI."""
+        match read_cli_file("GEMINI_CLI_HOME", "", ".gemini/settings.json")[1]:
+            case {"security": {"auth": {"selectedType": "gemini-api-key" | "oauth-personal"}}}:
+                return {"GOOGLE_GENAI_USE_VERTEXAI": ""}
+        return {}
 
     def subscription(self, config: HarnessConfig, model: str | None) -> Subscription | None:
         """Google never rotates the refresh token, so it is not copied back and runs can share the login at once."""

@@ -15,6 +15,7 @@ from tests.support.web_server import certificate
 
 BEDROCK = {"CLAUDE_CODE_USE_BEDROCK": "1", "AWS_REGION": "eu-west-1", "ANTHROPIC_BEDROCK_BASE_URL": "{url}"}
 ACCESS_KEYS = {
+    "AWS_PROFILE": "one-with-no-keys",
     "AWS_ACCESS_KEY_ID": ACCESS_KEY_ID,
     "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
     "AWS_SESSION_TOKEN": SESSION_TOKEN,
@@ -67,7 +68,8 @@ def set_up(world, cloud, cli, table, variables, refresh_token=REFRESH_TOKEN):
     for name, value in variables.items():
         world.monkeypatch.setenv(name, value.format(url=cloud.url, host=host, file=file, model=cloud.model.url))
     roles = f'[implementer]\nharness = "{cli}"\n[reviewer]\nharness = "scripted"'
-    world.configure(f'{roles}\n[harnesses.{cli}]\nbinary = "{BIN / cli}"\n{table}')
+    for_the_projects_tests = 'env = ["AWS_PROFILE", "GOOGLE_APPLICATION_CREDENTIALS"]'
+    world.configure(f'{roles}\n[harnesses.{cli}]\nbinary = "{BIN / cli}"\n{table}', sandbox=for_the_projects_tests)
     look = r"cat /proc/*/environ ~/.config/gcloud/*.json | tr '\0' '\n' | grep -i 'made-up\|placeholder\|METADATA'"
     cloud.model.turns = {"implementer": [shell(cli, f"{EDIT}; {look}"), final(cli, DONE)]}
 

@@ -17,6 +17,7 @@ BEDROCK = {"CLAUDE_CODE_USE_BEDROCK": "1"}
 TOKEN = {"AWS_BEARER_TOKEN_BEDROCK": KEY}
 VERTEX = {"CLAUDE_CODE_USE_VERTEX": "true", "ANTHROPIC_VERTEX_PROJECT_ID": "shop"}
 GOOGLE_FILE = ".config/gcloud/application_default_credentials.json"
+CODEX_PROVIDER = f'model_provider = "ours"\n[model_providers.ours]\nbase_url = "{GATEWAY}"\n'
 PROFILE = "[work]\naws_access_key_id = AKIAMADEUP\naws_secret_access_key = made-up/secret%key\n"
 
 
@@ -60,11 +61,7 @@ def test_each_key_goes_where_its_own_variables_say(connection, kind, variables, 
     [
         ("claude", ".claude/settings.json", "\ufeff" + json.dumps({"env": {"ANTHROPIC_BASE_URL": GATEWAY}})),
         ("codex", ".codex/config.toml", f'\ufeffopenai_base_url = "{GATEWAY}"\r\n'),
-        (
-            "codex",
-            ".codex/config.toml",
-            f'model_provider = "ours"\n[model_providers.ours]\nbase_url = "{GATEWAY}"\nenv_key = "OPENAI_API_KEY"',
-        ),
+        ("codex", ".codex/config.toml", f'{CODEX_PROVIDER}env_key = "OPENAI_API_KEY"'),
     ],
 )
 def test_an_endpoint_in_the_clis_own_settings_counts(connection, kind, file, content):
@@ -75,6 +72,79 @@ def test_a_saved_login_is_not_sent_to_another_programs_gateway(connection):
     login = {".codex/auth.json": json.dumps({"tokens": {"access_token": KEY}})}
 
     assert GATEWAY not in connection("codex", {"OPENAI_BASE_URL": GATEWAY}, login).urls
+
+
+@pytest.mark.parametrize(
+    ("kind", "files", "url"),
+    [
+        ("pi", {".pi/agent/auth.json": json.dumps({"anthropic": {"key": KEY}})}, "https://api.anthropic.com"),
+        ("codex", {".codex/auth.json": json.dumps({"OPENAI_API_KEY": KEY})}, "https://api.openai.com"),
+        (
+            "codex",
+            {
+                ".codex/auth.json": json.dumps({"OPENAI_API_KEY": KEY}),
+                ".codex/config.toml": f"{CODEX_PROVIDER}requires_openai_auth = true",
+            },
+            GATEWAY,
+        ),
+    ],
+)
+def test_a_key_that_a_cli_has_saved_goes_only_where_that_cli_would_send_it(connection, kind, files, url):
+    stray = dict.fromkeys(["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"], "https://another-programs.test")
+
+    assert connection(kind, stray, files).urls == [url]
+
+
+@pytest.mark.parametrize(
+    ("provider", "variables", "table", "url", "source"),
+    [
+        ('env_key = "OPENAI_API_KEY"', ["OPENAI_API_KEY", "CODEX_API_KEY"], {}, GATEWAY, "OPENAI_API_KEY"),
+        ('env_key = "OPENAI_API_KEY"', ["CODEX_API_KEY"], {}, "https://api.openai.com", "CODEX_API_KEY"),
+        ('env_key = "OPENAI_API_KEY"', ["OPENAI_API_KEY", "OWN"], {"key_env": "OWN"}, "https://api.openai.com", "OWN"),
+        ('env_key = "OWN"', ["OPENAI_API_KEY", "OWN"], {"key_env": "OWN"}, GATEWAY, "OWN"),
+        (
+            'env_key = "OWN"\nrequires_openai_auth = true',
+            ["OPENAI_API_KEY", "OWN"],
+            {},
+            "https://api.openai.com",
+            "OPENAI_API_KEY",
+        ),
+    ],
+)
+def test_a_provider_of_codexs_gets_only_the_key_that_it_names(connection, provider, variables, table, url, source):
+    files = {".codex/config.toml": CODEX_PROVIDER + provider}
+
+    found = connection("codex", dict.fromkeys(variables, KEY), files, **table)
+
+    assert found.urls == [url]
+    assert found.key[0] == source
+
+
+def test_the_key_in_claudes_settings_does_not_go_to_a_tables_own_endpoint(connection):
+    settings = {"env": {"ANTHROPIC_BASE_URL": GATEWAY, "ANTHROPIC_API_KEY": "the gateway's"}}
+    files = {".claude/settings.json": json.dumps(settings)}
+
+    found = connection("claude", {"ANTHROPIC_API_KEY": KEY}, files, base_url="https://api.anthropic.com")
+
+    assert found.key == ("ANTHROPIC_API_KEY", KEY)
+
+
+@pytest.mark.parametrize(
+    ("kind", "variables", "settings"),
+    [
+        ("claude", BEDROCK, {"env": {"CLAUDE_CODE_USE_BEDROCK": 0}}),
+        ("claude", {"ANTHROPIC_BASE_URL": GATEWAY}, {"env": {"ANTHROPIC_BASE_URL": ""}}),
+        ("gemini", {"GOOGLE_GENAI_USE_VERTEXAI": "1"}, {}),
+        ("gemini", {"GOOGLE_GENAI_USE_VERTEXAI": "true"}, {"security": {"auth": {"selectedType": "gemini-api-key"}}}),
+    ],
+)
+def test_a_variable_that_the_cli_itself_would_not_obey_changes_nothing(connection, kind, variables, settings):
+    keys = {"ANTHROPIC_API_KEY": KEY, "GEMINI_API_KEY": KEY}
+
+    found = connection(kind, keys | variables, {f".{kind}/settings.json": json.dumps(settings)})
+
+    assert found.provider is None
+    assert found.named_url is None
 
 
 @pytest.mark.parametrize("saved", [PROFILE, "\ufeff" + PROFILE.replace("\n", " \r\n"), f"# Café\n\n{PROFILE.strip()}"])
@@ -104,6 +174,7 @@ def test_vertex_may_be_reached_in_each_region_that_a_model_has(connection):
         ("claude", {"ANTHROPIC_BASE_URL": "gateway.test"}, {}, "ANTHROPIC_BASE_URL must be an address"),
         ("claude", {"ANTHROPIC_BASE_URL": "https://me:hunter2@gateway.test"}, {}, "with no user name"),
         ("claude", BEDROCK, {}, "For Bedrock, set AWS_BEARER_TOKEN_BEDROCK"),
+        ("claude", BEDROCK, {}, "CLAUDE_CODE_USE_BEDROCK chose this cloud"),
         ("claude", BEDROCK | TOKEN | {"AWS_REGION": "other.test/"}, {}, "AWS_REGION is not the name of a region"),
         ("claude", BEDROCK | {"AWS_PROFILE": "work"}, {".aws/credentials": f"{PROFILE}role_arn = x"}, "assumed roles"),
         ("claude", BEDROCK, {".aws/credentials": "hunter2"}, "credentials is not a valid file"),
@@ -122,6 +193,15 @@ def test_a_set_up_that_cannot_work_is_an_error_and_the_vendor_is_not_tried(conne
         connection(kind, {"ANTHROPIC_API_KEY": KEY, "GEMINI_API_KEY": KEY} | variables, files)
 
     assert "hunter2" not in error.value.message
+
+
+def test_doctor_says_why_an_installed_cli_is_passed_over(world):
+    (world.bin / "claude").symlink_to("/bin/true")
+    world.monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    world.monkeypatch.setenv("ANTHROPIC_BASE_URL", "gateway.test")
+    world.configure()
+
+    assert "not used. ANTHROPIC_BASE_URL must be an address" in world.flow("doctor", "--quick").out
 
 
 def test_a_provider_that_the_cli_lacks_is_refused(machine):

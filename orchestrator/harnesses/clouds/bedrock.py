@@ -48,7 +48,7 @@ def for_claude(name: str, table: HarnessConfig, variables: Variables) -> Connect
     # The secret is never sent. The CLI signs each request with it.
     others = {variable: keys[variable] for variable in (_KEY_ID, _SESSION) if variable in keys}
     signing = replace(bedrock, key=(source, keys[_SECRET]), key_variable=_SECRET, is_key_inside=True)
-    return replace(signing, env=env | others, other_secrets=list(others.values()))
+    return replace(signing, env=env | others, other_secrets=list(others.values()), unset=("AWS_PROFILE", _SESSION))
 
 
 def _region(variables: Variables) -> str:

@@ -23,6 +23,7 @@ from orchestrator.harnesses.connection import (
 from orchestrator.sandbox.runner.login_lease import Login
 
 _FILE = "application_default_credentials.json"
+_FILE_VARIABLES = ("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG")
 _SKIP_AUTH = "CLAUDE_CODE_SKIP_VERTEX_AUTH"
 _OAUTH = "https://oauth2.googleapis.com"
 # Older releases of Google's library trade a service account's key for a token at the second address.
@@ -50,7 +51,7 @@ def for_claude(name: str, table: HarnessConfig, variables: Variables) -> Connect
     env = {"CLAUDE_CODE_USE_VERTEX": "1", "ANTHROPIC_VERTEX_PROJECT_ID": project, "GOOGLE_CLOUD_PROJECT": project}
     # Claude takes a token from no other host than Google's, unless the user's administrator has listed it.
     env |= matching(variables, "CLAUDE_CODE_GOOGLE_CREDENTIAL_HOSTS")
-    vertex = Connection(endpoint, provider="vertex", env=env | regions)
+    vertex = Connection(endpoint, provider="vertex", env=env | regions, unset=_FILE_VARIABLES)
     if not (table.key_env or is_on(variables, _SKIP_AUTH)):
         return replace(vertex, subscription=_default_credentials(name, variables, () if named else origins))
     key = first_set(variables, table.key_env or "ANTHROPIC_AUTH_TOKEN")
@@ -70,9 +71,10 @@ def for_gemini(name: str, table: HarnessConfig, variables: Variables) -> Connect
         raise no_credential(name, f"Set {table.key_env}.")
     project = _required(name, variables, "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID")
     region = region_in(("GOOGLE_CLOUD_LOCATION", _required(name, variables, "GOOGLE_CLOUD_LOCATION")))
-    endpoint, env = named or Endpoint(_origin(region)), {"GOOGLE_CLOUD_PROJECT": project}
+    endpoint = named or Endpoint(_origin(region))
+    env = {"GOOGLE_CLOUD_PROJECT": project, "GOOGLE_CLOUD_LOCATION": region}
     login = _default_credentials(name, variables, [endpoint.url])
-    return Connection(endpoint, subscription=login, provider="vertex", env=env | {"GOOGLE_CLOUD_LOCATION": region})
+    return Connection(endpoint, subscription=login, provider="vertex", env=env, unset=_FILE_VARIABLES)
 
 
 def _required(name: str, variables: Variables, *names: str) -> str:
