@@ -11,4 +11,5 @@ def with_overlaps(project: Project, tasks: Sequence[Task], among: Sequence[Task]
     """A caller that has read every task already passes them as `among`."""
     if not any(map(overlap.files_of, tasks)):
         return list(tasks)
-    return overlap.with_overlaps(tasks, project.store.listing.started() if among is None else among)
+    others = project.store.listing.files_of_started() if among is None else map(overlap.TaskFiles.of, among)
+    return overlap.with_overlaps(tasks, others)

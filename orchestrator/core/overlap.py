@@ -7,7 +7,8 @@ or for a queued task, and a fix of the base never waits at all. So no such wait 
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from orchestrator.core.transitions import Stale
 from orchestrator.domain import events, states
@@ -42,10 +43,23 @@ def files_of(task: Task) -> set[str]:
     return _planned(task) | {path for file in changed for path in (file.path, file.old_path) if path}
 
 
-def with_overlaps(tasks: Iterable[Task], others: Sequence[Task]) -> list[Task]:
+class TaskFiles(NamedTuple):
+    """All that is needed of another task to tell whether it overlaps."""
+
+    id: int
+    base_branch: str
+    waits_for_overlap: bool
+    files: set[str]
+
+    @classmethod
+    def of(cls, task: Task) -> "TaskFiles":
+        return cls(task.id, task.base_branch, task.waits_for_overlap, files_of(task))
+
+
+def with_overlaps(tasks: Iterable[Task], others: Iterable[TaskFiles]) -> list[Task]:
     """The tasks, each with the `others` that it shares files with. Those that have begun work come first."""
     ranked = sorted(others, key=lambda other: (other.waits_for_overlap, other.id))
-    files = [files_of(other) for other in ranked]
+    files = [other.files for other in ranked]
     places: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
     for place, other in enumerate(ranked):
         for path in files[place]:
@@ -60,7 +74,7 @@ def with_overlaps(tasks: Iterable[Task], others: Sequence[Task]) -> list[Task]:
     return [task.but(overlaps=found) if (found := overlaps(task)) else task for task in tasks]
 
 
-def _overlap(other: Task, files: set[str]) -> Overlap:
+def _overlap(other: Task | TaskFiles, files: set[str]) -> Overlap:
     return Overlap(task=other.id, files=tuple(sorted(files)[:MAX_SHOWN]))
 
 

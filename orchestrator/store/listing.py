@@ -1,15 +1,18 @@
-"""Reads tasks a page at a time. Only a search, and the order of starting, look at more tasks than they return."""
+"""Reads tasks a page at a time. Only a search, the order of starting and overlaps look at more tasks."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Select, func, select
 
+from orchestrator.core.overlap import TaskFiles
 from orchestrator.core.start_order import Place, rank
+from orchestrator.domain.subjects import subject_key
 from orchestrator.domain.tasks import Task
 from orchestrator.store.database import Database
 from orchestrator.store.keys import is_one_of
 from orchestrator.store.merge_queue import MergeQueue
+from orchestrator.store.rows import find
 from orchestrator.store.search import Search, Searchable
 from orchestrator.store.tables import outbox, runs, subjects
 
@@ -42,11 +45,17 @@ def at_work(connection: Connection) -> list[Task]:
     return [Task.model_validate_json(document) for document in connection.scalars(query)]
 
 
+def _document(connection: Connection, number: int) -> str:
+    document: str = find(connection, subjects.c.document, key=subject_key(number)).scalar_one()
+    return document
+
+
 class Listing:
     def __init__(self, database: Database, merge_queue: MergeQueue) -> None:
         self.database, self._merge_queue = database, merge_queue
         self._places: dict[tuple[int, int], Place] = {}
-        """By a queued task's number and version, so that only those which have changed are read again."""
+        self._files: dict[tuple[int, int], TaskFiles] = {}
+        """Both are by a task's number and version, so that only those which have changed are read again."""
 
     def counts(self) -> dict[str, int]:
         """The number of tasks with each status."""
@@ -69,8 +78,7 @@ class Listing:
         with self.database.reading() as connection:
             for number, version, wait in connection.execute(query.where(_IS_TASK, subjects.c.status == "queued")).all():
                 if (place := known.get((number, version))) is None:
-                    document = connection.execute(_TASKS.where(subjects.c.number == number)).scalar_one()
-                    place = Place(number, Searchable.model_validate_json(document).priority)
+                    place = Place(number, Searchable.model_validate_json(_document(connection, number)).priority)
                 places[number, version] = place
                 (order.blocked if wait == "dependency" else order.ready).append(place)
         self._places = places
@@ -111,9 +119,17 @@ class Listing:
         """The tasks that come after any other and have not started."""
         return [task for task in self._read(_WITH_DEPENDENCIES) if task.waits_to_start]
 
-    def started(self) -> list[Task]:
-        """The open tasks that have left the queue."""
-        return self._read(_STARTED)
+    def files_of_started(self) -> list[TaskFiles]:
+        """Of the open tasks that have left the queue."""
+        known, files = self._files, {}
+        with self.database.reading() as connection:
+            query = _STARTED.with_only_columns(subjects.c.number, subjects.c.last_event)
+            for number, version in connection.execute(query).all():
+                if (entry := known.get((number, version))) is None:
+                    entry = TaskFiles.of(Task.model_validate_json(_document(connection, number)))
+                files[number, version] = entry
+        self._files = files
+        return list(files.values())
 
     def at_work(self) -> list[Task]:
         with self.database.reading() as connection:

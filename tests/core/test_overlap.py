@@ -10,6 +10,10 @@ from orchestrator.domain.tasks import Task
 from tests.core.tasks import after, approvable, ended
 
 
+def with_overlaps(tasks, others):
+    return overlap.with_overlaps(tasks, map(overlap.TaskFiles.of, others))
+
+
 def planned(number, *files, base="main", needs_approval=False):
     task = after(Task(id=number, spec=read_task("Do it"), base_branch=base), events.Started(with_planner=True))
     report = PlannerReport(status="planned", summary="Edit.", files=files)
@@ -21,7 +25,7 @@ def test_a_document_a_changelog_or_a_lock_file_is_shown_but_keeps_nobody_waiting
     first, second = planned(1, path), planned(2, path)
 
     assert overlap.PlannedFiles([first]).in_the_way_of(second) is None
-    assert overlap.with_overlaps([second], [first, second])[0].overlaps == (Overlap(task=1, files=(path,)),)
+    assert with_overlaps([second], [first, second])[0].overlaps == (Overlap(task=1, files=(path,)),)
 
 
 @pytest.mark.parametrize(("path", "spelled"), [("app.py", "./app.py"), ("src/history.py", "src//history.py")])
@@ -41,14 +45,14 @@ def test_only_a_task_that_is_at_work_on_the_same_base_is_in_the_way():
 def test_a_change_overlaps_with_a_plan_until_its_task_is_closed():
     changed, second = approvable(), planned(2, "a")
 
-    assert overlap.with_overlaps([second], [changed])[0].overlaps == (Overlap(task=1, files=("a",)),)
-    assert overlap.with_overlaps([second], [after(changed, events.Cancelled())])[0].overlaps == ()
+    assert with_overlaps([second], [changed])[0].overlaps == (Overlap(task=1, files=("a",)),)
+    assert with_overlaps([second], [after(changed, events.Cancelled())])[0].overlaps == ()
 
 
 def test_each_of_many_tasks_that_share_a_file_lists_only_a_few():
     tasks = [planned(number, "app.py") for number in range(1, 31)]
 
-    assert {len(task.overlaps) for task in overlap.with_overlaps(tasks, tasks)} == {overlap.MAX_SHOWN}
+    assert {len(task.overlaps) for task in with_overlaps(tasks, tasks)} == {overlap.MAX_SHOWN}
 
 
 def test_a_task_also_waits_for_a_younger_one_that_was_planned_first():
