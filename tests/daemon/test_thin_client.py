@@ -10,12 +10,15 @@ import stat
 import subprocess
 import sys
 import threading
+from contextlib import ExitStack, suppress
 from unittest import mock
 
 import pytest
+from structlog.testing import capture_logs
 
+from orchestrator.bootstrap import open_project
 from orchestrator.cli import app, main
-from orchestrator.cli.daemon_socket import client, protocol
+from orchestrator.cli.daemon_socket import client, protocol, served_command
 from orchestrator.unix_sockets import short_address
 from tests.support.world import until
 
@@ -98,6 +101,46 @@ def test_what_would_differ_in_the_daemon_is_left_to_the_client(served, monkeypat
     served.write({"agent-flow.toml": "broken ="})
     assert served.flow("status") == by_itself(served, "status")
     assert len(served.do("status")["tasks"]) == 1
+
+
+def test_a_secret_that_only_the_client_has_is_masked(served, monkeypatch):
+    monkeypatch.setenv("MY_API_TOKEN", "made/up/and/only/here")
+    served.write({"crash.log": "GET /?token=made%2Fup%2Fand%2Fonly%2Fhere\n", "plain.log": "nothing\n"})
+    served.do("pause")
+
+    served.do("add", "It prints made/up/and/only/here")
+    served.do("add", "It crashes", "--attach", "crash.log")
+
+    store = open_project(served.repo).store
+    stored = b"".join(store.artifact(task, name) for task in (2, 3) for name in store.artifact_names(task))
+    assert b"GET /?token=" in stored
+    assert b"only" not in stored
+    assert by_daemon(served, "add", "It is slow", "--attach", "plain.log").code == 0
+
+
+def test_a_fault_after_a_write_is_reported_and_its_traceback_logged(world):
+    request = protocol.Request(["add", "Once", "--json"], str(world.repo), dict(os.environ), False, False)
+
+    with mock.patch("orchestrator.actions.queue.issue_document", side_effect=KeyError), capture_logs() as logged:
+        answer = served_command.carry_out(open_project(world.repo), request)
+
+    assert answer.exit_code == 1
+    assert json.loads(answer.stdout)["error"]["code"] == "crash"
+    assert "in _create" in logged[-1]["traceback"]
+
+
+def test_a_daemon_with_no_thread_free_greets_nobody_and_survives_nonsense(served):
+    with ExitStack() as stack, short_address(served.state, protocol.socket_name()) as address:
+        others = [stack.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(4)]
+        for other in others:
+            other.connect(address)
+            assert other.recv(99) == protocol.GREETING
+        assert was_declined(served, "status")
+        for other, line in zip(others, (b"[]", b"7", b"\xff", b"[1,2,3,4,5,6]"), strict=True):
+            with suppress(ConnectionError):  # It waits only so long for a request.
+                other.sendall(line + b"\n")
+                assert other.recv(99) == b""
+    assert by_daemon(served, "status").code == 0
 
 
 def test_the_client_loads_none_of_the_program_and_colours_a_terminal(served):

@@ -11,7 +11,7 @@ from orchestrator.unix_sockets import short_address
 
 _GREETING_SECONDS = 0.5
 """A daemon that takes longer is stopped or very busy, and the command does better without it."""
-_NO_ANSWER = "The daemon stopped before it answered. `agent-flow status` shows whether the command took effect."
+_NO_ANSWER = f"The daemon stopped before it answered. {protocol.CHECK_THE_EFFECT}"
 
 
 def ask_daemon(args: list[str]) -> Answer | None:
@@ -30,9 +30,7 @@ def ask_daemon(args: list[str]) -> Answer | None:
         return (answer := json.loads(line)) and Answer(*answer)
     if is_completion or args[0] in ("status", "show"):
         return None
-    if "--json" in args:
-        return Answer(2, json.dumps({"error": {"code": "no_answer", "message": _NO_ANSWER}}, indent=2) + "\n", "")
-    return Answer(2, "", f"error: {_NO_ANSWER}\n")
+    return Answer.failure(args, 2, "no_answer", _NO_ANSWER)
 
 
 def _send(connection: socket.socket, args: list[str]) -> bool:

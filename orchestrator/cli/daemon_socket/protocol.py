@@ -4,6 +4,7 @@ The daemon sends `GREETING`, the client one `Request`, and the daemon an `Answer
 JSON. The client loads this file, so it imports only what is quick to load.
 """
 
+import json
 import os
 import zlib
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ MAX_REQUEST_BYTES = 2**20
 COMMANDS = ("status", "show", "add", "approve")
 COMPLETION_VARIABLE = "_AGENT_FLOW_COMPLETE"
 SOCKET_PREFIX = "commands-"
+CHECK_THE_EFFECT = "`agent-flow status` shows whether the command took effect."
 
 
 class Request(NamedTuple):
@@ -30,6 +32,13 @@ class Answer(NamedTuple):
     stderr: str
     log_position: int | None = None
     """Set once `approve` is recorded. The client is then to follow the merge, from this place in the task's log."""
+
+    @classmethod
+    def failure(cls, args: list[str], exit_code: int, code: str, message: str) -> "Answer":
+        """In the form that the arguments ask for."""
+        if "--json" in args:
+            return cls(exit_code, json.dumps({"error": {"code": code, "message": message}}, indent=2) + "\n", "")
+        return cls(exit_code, "", f"error: {message}\n")
 
 
 def socket_name() -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import traceback
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -11,16 +12,17 @@ import structlog
 import typer
 
 from orchestrator.actions.commands.base import OperatorCommand, R
-from orchestrator.actions.commands.table import Approve
+from orchestrator.actions.commands.table import Add, Approve
 from orchestrator.cli import app
 from orchestrator.cli.clients.connect import connected_to
 from orchestrator.cli.clients.local import LocalClient
 from orchestrator.cli.daemon_socket.completion import complete
-from orchestrator.cli.daemon_socket.protocol import COMPLETION_VARIABLE, Answer, Request
+from orchestrator.cli.daemon_socket.protocol import CHECK_THE_EFFECT, COMPLETION_VARIABLE, Answer, Request
 from orchestrator.cli.terminal import CapturedStream, Terminal, printing_to
 from orchestrator.config.loading import xdg_folder
 from orchestrator.domain.tasks import Task
 from orchestrator.project.project import Project
+from orchestrator.project.secrets import Secrets
 
 log = structlog.get_logger()
 _SERVED_PARAMETERS = {
@@ -47,7 +49,13 @@ class _ServingClient(LocalClient):
     has_written = False
     log_position: int | None = None
 
+    def __init__(self, project: Project, env: Mapping[str, str]) -> None:
+        super().__init__(project)
+        self._env = env
+
     def run(self, command: OperatorCommand[R]) -> R:
+        if isinstance(command, Add) and _may_hold_a_secret(command, self._env):
+            raise _Declined
         self.has_written |= command.entry.writes
         if isinstance(command, Approve):
             self.log_position = self.project.host.task_log(command.task_id).size
@@ -57,12 +65,19 @@ class _ServingClient(LocalClient):
         raise _Approved
 
 
+def _may_hold_a_secret(command: Add, env: Mapping[str, str]) -> bool:
+    """Whether it has the value of a variable that only the client has. Only the client would know to mask that."""
+    unknown = Secrets(others=frozenset(value.strip() for name, value in env.items() if os.environ.get(name) != value))
+    contents = (os.fsencode(command.text), *(upload.content for upload in command.attachments))
+    return any(unknown.mask_bytes(content) != content for content in contents)
+
+
 def carry_out(served: Project, request: Request) -> Answer | None:
     """None declines it. So does any failure before the first write, which the client then meets and reports itself."""
     stdout, stderr = CapturedStream(request.stdout_is_terminal), CapturedStream(request.stderr_is_terminal)
     client = None
     try:
-        client = _ServingClient(_project_for(served, request))
+        client = _ServingClient(_project_for(served, request), request.env)
         with connected_to(client), printing_to(Terminal(stdout, stderr, request.env)):
             if COMPLETION_VARIABLE in request.env:
                 code = complete(request.env)
@@ -72,19 +87,19 @@ def carry_out(served: Project, request: Request) -> Answer | None:
                     return None
     except _Approved:
         return Answer(0, stdout.getvalue(), stderr.getvalue(), client.log_position if client else None)
-    except Exception as error:  # No command may end the daemon.
+    except Exception as error:  # noqa: BLE001
+        # No command may end the daemon.
         if not (client and client.has_written):
             return None
-        log.exception("a command failed", command=request.args[0])
-        return Answer(1, "", f"error: {type(error).__name__} in the daemon, whose log has the details.\n")
+        log.error("a command met a fault in agent-flow", command=request.args[0], traceback=traceback.format_exc())
+        problem = f"The daemon met a fault in agent-flow ({type(error).__name__}), and its log has the details."
+        return Answer.failure(request.args, 1, "crash", f"{problem} {CHECK_THE_EFFECT}")
     return Answer(code, stdout.getvalue(), stderr.getvalue())
 
 
 def _project_for(served: Project, request: Request) -> Project:
     """Only the store is the daemon's. The config, the base and the operator's name are read afresh, from `cwd`."""
-    is_alike = _variables(request.env) == _variables(os.environ) and _config_home(request.env) == _config_home(
-        os.environ
-    )
+    is_alike = _settings(request.env) == _settings(os.environ)
     project = Project(Path(request.cwd), lambda *_: served.host)
     if not is_alike or project.repository.git_dir != served.repository.git_dir:
         raise _Declined
@@ -92,12 +107,9 @@ def _project_for(served: Project, request: Request) -> Project:
     return project
 
 
-def _variables(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if _MUST_BE_EQUAL.fullmatch(name)}
-
-
-def _config_home(env: Mapping[str, str]) -> Path:
-    return xdg_folder("XDG_CONFIG_HOME", ".config", env)
+def _settings(env: Mapping[str, str]) -> tuple[dict[str, str], Path]:
+    variables = {name: value for name, value in env.items() if _MUST_BE_EQUAL.fullmatch(name)}
+    return variables, xdg_folder("XDG_CONFIG_HOME", ".config", env)
 
 
 @cache

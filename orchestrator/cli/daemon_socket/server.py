@@ -16,7 +16,9 @@ from orchestrator.threads import Pool
 from orchestrator.unix_sockets import short_address
 
 log = structlog.get_logger()
-_POOL = Pool("commands", 4)
+_AT_ONCE = 4
+_POOL = Pool("commands", _AT_ONCE)
+_CLIENT_FAULTS = (anyio.BrokenResourceError, anyio.IncompleteRead, anyio.DelimiterNotFound, TimeoutError)
 _SECONDS_TO_READ = 5
 _SOCKET_NAME = protocol.socket_name()
 """Taken as the daemon starts, since the files may change while it runs."""
@@ -24,12 +26,15 @@ _SOCKET_NAME = protocol.socket_name()
 
 async def serve_commands(project: Project) -> None:
     """Until it is cancelled. The caller holds the daemon's lock."""
+    # A client is greeted only when a thread is free. So it runs by itself while others wait, as for a forge.
+    free_thread = anyio.Semaphore(_AT_ONCE)
 
     async def answer(stream: SocketStream) -> None:
-        async with stream:
-            with suppress(anyio.BrokenResourceError, anyio.IncompleteRead, anyio.DelimiterNotFound, ValueError):
-                await stream.send(protocol.GREETING)
-                line = await BufferedByteReceiveStream(stream).receive_until(b"\n", protocol.MAX_REQUEST_BYTES)
+        async with stream, free_thread:
+            with suppress(*_CLIENT_FAULTS, ValueError, TypeError):
+                with anyio.fail_after(_SECONDS_TO_READ):
+                    await stream.send(protocol.GREETING)
+                    line = await BufferedByteReceiveStream(stream).receive_until(b"\n", protocol.MAX_REQUEST_BYTES)
                 with anyio.CancelScope(shield=True):  # A daemon that is stopping still says what it has done.
                     result = await _POOL.run(_carry_out, project, protocol.Request(*json.loads(line)))
                 with anyio.move_on_after(_SECONDS_TO_READ, shield=True):
