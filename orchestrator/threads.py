@@ -1,13 +1,16 @@
 """The bounded pools of threads on which coroutines call git, the store and the network.
 
-A call is never abandoned: a cancellation waits for it, and takes effect at the next `await`. The caller's context
-variables, such as a store's fence, go with it. A call must not wait for a lock that a coroutine holds across an
+A pool's call is never abandoned: a cancellation waits for it, and takes effect at the next `await`. The caller's
+context variables, such as a store's fence, go with it. A call must not wait for a lock that a coroutine holds across an
 `await`, since that coroutine may need the very thread. Use `execution/locks.py` for those.
 """
 
+import asyncio
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import ParamSpec, TypeVar
 
@@ -51,9 +54,27 @@ LOCAL = Pool("local", 6)
 NETWORK = Pool("network", 4)
 """For a step's calls to a forge or a remote. One that hangs then keeps no local work waiting."""
 SUPERVISOR_THREADS = 5
-"""The size of anyio's own pool, which is left to the scheduler, the poller and the like."""
+"""The size of anyio's own pool, which is left to the scheduler and the like."""
 
 blocking = LOCAL.run
+
+
+async def abandonable(call: Callable[[], T]) -> T:
+    """For a call that may hang and can be repeated. Neither a cancellation nor the end of the process waits for it.
+
+    The process would wait for one of anyio's threads, even an abandoned one.
+    """
+    future = Future[T]()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:  # noqa: BLE001
+            future.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    return await asyncio.wrap_future(future)
 
 
 @contextmanager

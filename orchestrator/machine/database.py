@@ -26,6 +26,7 @@ CREATE INDEX IF NOT EXISTS runs_by_credential ON runs (credential, started_at);
 CREATE TABLE IF NOT EXISTS pauses (
     credential TEXT, harness TEXT, repository TEXT, pause TEXT, ended_at REAL, PRIMARY KEY (credential, harness)
 );
+CREATE TABLE IF NOT EXISTS credentials (repository TEXT, harness TEXT, id TEXT, PRIMARY KEY (repository, harness));
 CREATE TABLE IF NOT EXISTS slots (folder TEXT PRIMARY KEY, repository TEXT);
 CREATE TABLE IF NOT EXISTS waiters (id TEXT PRIMARY KEY, repository TEXT, since REAL, seen_at REAL);
 """

@@ -1,5 +1,6 @@
 """Providers' pauses, by the credential that was refused."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from orchestrator.domain.runs import Pause
@@ -25,6 +26,17 @@ class SharedPauses:
         with self.database.reading() as connection:
             found = connection.execute("SELECT credential, pause, repository, ended_at FROM pauses").fetchall()
         return [SharedPause(row[0], Pause.model_validate_json(row[1]), *row[2:]) for row in found]
+
+    def daemon_credentials(self) -> dict[str, str | None]:
+        """The id of each harness's credential, as this repository's latest daemon had it."""
+        query = "SELECT harness, id FROM credentials WHERE repository = ?"
+        with self.database.reading() as connection:
+            return dict(connection.execute(query, (self.repository,)))
+
+    def save_daemon_credentials(self, ids: Mapping[str, str | None]) -> None:
+        rows = [(self.repository, harness, credential) for harness, credential in ids.items()]
+        with self.database.writing() as connection:
+            connection.executemany("REPLACE INTO credentials VALUES (?, ?, ?)", rows)
 
     def save(self, shared: SharedPause) -> None:
         pause = shared.pause

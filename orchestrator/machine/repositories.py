@@ -77,8 +77,12 @@ def add(repository: Repository, name: str | None = None) -> Listed:
         taken = {entry.name for entry in entries if entry is not replaced}
         if name in taken:
             raise SetupError("usage", f"Another repository is named {name} already.")
-        if earlier and _is_still_there(earlier):  # This is another of its worktrees.
-            path = earlier.path
+        if earlier and (original := _still_there(earlier)):
+            if original.git_dir != repository.git_dir:
+                problem = f"{path} is a copy of {earlier.name}, at {earlier.path}, and so shares its tasks."
+                advice = f"To give it its own, delete {repository.id_file} and add it again."
+                raise SetupError("usage", f"{problem} {advice}")
+            path = earlier.path  # This is another of its worktrees.
         name = name or (replaced.name if replaced else _free_name(repository.root, taken))
         entry = Listed(name=name, path=path, id=repository.id)
         entries[:] = [entry if each is replaced else each for each in entries] if replaced else [*entries, entry]
@@ -91,12 +95,11 @@ def remove(name: str) -> Listed:
     return entry
 
 
-def _is_still_there(entry: Listed) -> bool:
+def _still_there(entry: Listed) -> Repository | None:
     try:
-        entry.find()
+        return entry.find()
     except SetupError:
-        return False
-    return True
+        return None
 
 
 def _free_name(root: Path, taken: set[str]) -> str:

@@ -56,6 +56,7 @@ def own_folder(checkout: Path) -> Path:
     if ours.is_symlink():
         raise OSError(f"{ours} is a symlink")
     if not (ours / ".gitignore").exists():
+        ours.mkdir(exist_ok=True)  # Without its parents, or a checkout that has been moved would be made again.
         write_atomically(ours / ".gitignore", "*\n")
     return ours
 

@@ -65,7 +65,7 @@ class ProviderPauses:
 
     def end(self, which: Callable[[Pause], bool], actor: str = "supervisor") -> list[Pause]:
         ended = {pause.harness: pause for pause in self.table.lift(which, actor)}
-        for harness, each in self._shared():
+        for harness, each in self._shared(for_operator=actor != "supervisor"):
             if self.machine and which(pause := each.pause.but(harness=harness)):
                 ended.setdefault(harness, pause)
                 self.machine.pauses.save(replace(each, ended_at=clock.now()))
@@ -86,11 +86,17 @@ class ProviderPauses:
             if pause.harness and pause.kind == "auth":
                 self.retry_at(pause.harness, clock.now())
 
-    def _shared(self, *, with_ended: bool = False) -> Iterator[tuple[str, SharedPause]]:
+    def note_credentials(self, config: Config) -> None:
+        """A daemon's. The operator's shell may lack its keys, and must still see its pauses and end them."""
+        if self.machine:
+            self.machine.pauses.save_daemon_credentials(_credential_ids(config))
+
+    def _shared(self, *, with_ended: bool = False, for_operator: bool = False) -> Iterator[tuple[str, SharedPause]]:
         """The machine's pauses, each with a harness here to which it applies.
 
         One model may be refused while another answers. So a pause stays with its own harness in the repository that
-        met it, and elsewhere it spares a fallback that has the same credential.
+        met it, and elsewhere it spares a fallback that has the same credential. An operator ends the daemon's pauses
+        and this repository's own, whatever keys their shell has.
         """
         if self.machine is None:
             return
@@ -101,10 +107,17 @@ class ProviderPauses:
             return
         if config is None:
             return
-        ids = {name: credential_id(config, name) for name in (*config.harnesses, *BUILT_IN)}
+        daemons = self.machine.pauses.daemon_credentials()
+        ids = {name: own or daemons.get(name) for name, own in _credential_ids(config).items()}
         spared = {t.fallback for name, t in config.harnesses.items() if t.fallback and ids[t.fallback] == ids[name]}
         for each in found:
             is_ours = each.repository == self.machine.repository
-            for name in (name for name, credential in ids.items() if credential == each.credential):
-                if name == each.pause.harness or not (is_ours or name in spared):
+            for name, credential in ids.items():
+                is_same_harness = name == each.pause.harness
+                may_end = for_operator and (daemons.get(name) == each.credential or (is_ours and is_same_harness))
+                if (credential == each.credential or may_end) and (is_same_harness or not (is_ours or name in spared)):
                     yield name, each
+
+
+def _credential_ids(config: Config) -> dict[str, str | None]:
+    return {name: credential_id(config, name) for name in (*config.harnesses, *BUILT_IN)}

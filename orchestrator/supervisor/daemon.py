@@ -12,6 +12,7 @@ import structlog
 from anyio import from_thread
 
 from orchestrator import clock
+from orchestrator.config.settings import Config
 from orchestrator.doctor import preflight
 from orchestrator.notify.outbox_worker import OutboxWorker
 from orchestrator.notify.shared_digest import SharedDigest
@@ -64,6 +65,7 @@ class Daemon:
         self._poll_loop: PollLoop = PollLoop(self.project, self.dispatcher.leads)
         self._collected_at = 0.0
         self._disk_is_low = False
+        self._noted_config: Config | None = None
 
     def serve(self) -> None:
         """As the only daemon of this process, until a signal stops it."""
@@ -129,7 +131,11 @@ class Daemon:
             background.cancel_scope.cancel()
 
     def _maintain(self) -> float | None:
+        self.project.repository.require_in_place()
         limits = self.project.limits()
+        if limits.config is not self._noted_config:
+            limits.provider_pauses.note_credentials(limits.config)
+            self._noted_config = limits.config
         if targets(limits.config.notify):  # With none, its own pass each minute is enough to drop the notices.
             from_thread.run_sync(self._outbox_worker.wake)
         if self._until_idle:  # In step with the dispatcher, which so knows when there is nothing left.

@@ -45,6 +45,10 @@ class Dispatcher(ABC):
         """The loop has ended, and the steps are about to be cancelled."""
         return
 
+    def after_failed_pass(self) -> None:
+        """The trouble may last, so let go of whatever others may be waiting for."""
+        return
+
     def leads(self) -> bool:
         """Whether it falls to this process to poll the forge and to send notifications."""
         return True
@@ -68,6 +72,7 @@ class Dispatcher(ABC):
                     maintain_by = await to_thread.run_sync(maintain)
                     tick_by = await self.tick(steps)
                 except (FlowError, OSError) as error:
+                    self.after_failed_pass()
                     await self.wait_after(error)
                     continue
                 # A wake-up since this pass began may be for something that `maintain` was too early to see.
@@ -113,21 +118,28 @@ class LocalDispatcher(Dispatcher):
 
     async def tick(self, steps: TaskGroup) -> float | None:
         scheduler = self._scheduler
-        while self._ended:
-            key, postponement = self._ended.popitem()
-            del self._contexts[key]
-            scheduler.ended(key, postponement)
+        self._report_ended()
         try:
             await to_thread.run_sync(scheduler.tick)
         finally:  # A tick that fails halfway has still made decisions.
             self._carry_out(steps)
         return scheduler.next_tick
 
+    def after_failed_pass(self) -> None:
+        self._report_ended()
+        self._scheduler.let_go()
+
     def running(self) -> Iterable[StepContext]:
         return self._contexts.values()
 
     def is_idle(self) -> bool:
         return self._scheduler.is_idle
+
+    def _report_ended(self) -> None:
+        while self._ended:
+            key, postponement = self._ended.popitem()
+            del self._contexts[key]
+            self._scheduler.ended(key, postponement)
 
     def _carry_out(self, steps: TaskGroup) -> None:
         scheduler = self._scheduler

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 import anyio
 import structlog
@@ -37,7 +36,8 @@ class _Served:
     entry: Listed
     daemon: Daemon | None = None
     """Once it has passed the checks of its start."""
-    id_file: Path | None = None
+    start: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    """Around those checks, which may wait long for a forge. It is cancelled only when the process is to end."""
     is_leaving: bool = False
 
 
@@ -70,6 +70,7 @@ class MachineDaemon:
     def _on_signal(self, number: signal.Signals) -> None:
         self._signal = self._signal or number
         for served in self._served.values():
+            served.start.cancel()
             if served.daemon:
                 served.daemon.on_signal(number)
         self._wake()
@@ -103,10 +104,10 @@ class MachineDaemon:
         except FlowError as error:
             log.error("the list of repositories is not reloaded", problem=error.message)
             return
-        # A scheduler or a poller that hangs takes only threads that were allowed for its own repository.
+        # A scheduler that hangs takes only threads that were allowed for its own repository.
         to_thread.current_default_thread_limiter().total_tokens = threads.SUPERVISOR_THREADS * (len(wanted) + 1)
         for served in self._served.values():
-            if served.entry not in wanted or (served.id_file and not served.id_file.exists()):
+            if served.entry not in wanted or (served.daemon and served.daemon.project.repository.has_left):
                 self._stop(served)
         for name in self._problems.keys() - {entry.name for entry in wanted}:
             self._report(name, None)
@@ -127,11 +128,12 @@ class MachineDaemon:
         structlog.contextvars.bind_contextvars(repository=name)
         try:
             with ExitStack() as stack, threads.own_pools():
-                daemon, wakeups = await to_thread.run_sync(self._prepare, served.entry, stack)
-                served.daemon, served.id_file = daemon, daemon.project.repository.id_file
-                self._report(name, None)
+                with served.start:
+                    daemon, wakeups = await threads.abandonable(partial(self._prepare, served.entry, stack))
                 if self._signal or served.is_leaving:
                     return
+                served.daemon = daemon
+                self._report(name, None)
                 await daemon.run(wakeups, self._watch)
         except Exception as raised:  # noqa: BLE001
             # Even a fault of ours in one repository must leave the others running.

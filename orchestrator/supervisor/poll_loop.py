@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import anyio
 import structlog
-from anyio import to_thread
 
 from orchestrator import clock
 from orchestrator.domain.errors import FlowError
 from orchestrator.project.project import Project
+from orchestrator.threads import abandonable
 
 if TYPE_CHECKING:
     from orchestrator.forge_sync.poller import Poller
@@ -69,7 +69,7 @@ class PollLoop:
         """Until it is cancelled. All that a poll does can be repeated, so one that is under way is abandoned."""
         while True:
             self._woken = anyio.Event()
-            due = await to_thread.run_sync(self._poll_once, abandon_on_cancel=True)
+            due = await abandonable(self._poll_once)
             await clock.sleep(_SHORTEST_SLEEP_SECONDS if due else _AFTER_FAULT_SECONDS)
             with clock.move_on_after((due or 0) - clock.now()):
                 await self._woken.wait()

@@ -63,6 +63,8 @@ async def run_step(services: Services, work: Work = do_work) -> Postponement | N
                 attempt = await blocking(store.claim, context.subject.id, context.key)
                 log.debug("step begins", task=context.subject.id, step=context.key, attempt=attempt)
                 ending = await _attempt(services, work)
+                if isinstance(ending, StepFailed):  # The task is not at fault then, and the step is run again.
+                    await blocking(services.project.repository.require_in_place)
             with shielded():
                 if isinstance(ending, Postponement):
                     # The operator may well edit the config, to get the task going again.

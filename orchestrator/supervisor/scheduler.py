@@ -108,6 +108,11 @@ class Scheduler:
         self._machine_slots.end_pass(job.subject.id for job in self.running.values() if job.step.is_paid)
         self._release_idle(self._placer.claimed)
 
+    def let_go(self) -> None:
+        """Of the subjects with no step running, and so of their slots. It needs no store, which may be what fails."""
+        self._machine_slots.forget_others(subject_id for subject_id, _ in self.running)
+        self._release_idle(self._placer.claimed)
+
     def _release_idle(self, subject_ids: Collection[SubjectId]) -> None:
         """A command keeps its subject until it ends."""
         if self.unattended:

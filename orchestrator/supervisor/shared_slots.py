@@ -29,6 +29,10 @@ class SharedSlots:
     def end_pass(self, busy: Iterable[SubjectId]) -> None:
         self._slots.end_pass(map(self._project.folder, busy))
 
+    def forget_others(self, kept: Iterable[SubjectId]) -> None:
+        """Each of their slots is then free as soon as nobody has claimed its subject and no agent of it runs."""
+        self._slots.held.intersection_update(map(self._project.folder, kept))
+
     def is_worth_asking(self, subject: Subject, has_begun: bool) -> bool:
         """After one refusal, only a subject that may have a slot already is asked about. A queue can be long."""
         return not self.is_waiting or has_begun or self._project.folder(subject.id) in self._slots.held

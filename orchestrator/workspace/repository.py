@@ -74,6 +74,19 @@ class Repository:
             raise SetupError("bad_state", f"{file} is damaged. It should hold the name of the state folder.")
         return name
 
+    @property
+    def has_left(self) -> bool:
+        """Whether it has been moved, deleted or made unreadable since it was found. Another may be in its place."""
+        try:
+            return not (self.root.is_dir() and self.git_dir.is_dir() and self.id == self.id_file.read_text().strip())
+        except (OSError, ValueError, SetupError):
+            return True
+
+    def require_in_place(self) -> None:
+        if self.has_left:
+            advice = "Its tasks are kept. Start agent-flow again in its new place."
+            raise SetupError("repository_moved", f"The repository is no longer at {self.root}. {advice}")
+
     @cached_property
     def object_folders(self) -> list[Path]:
         """The repository's own object folder, followed by its alternates."""

@@ -2,6 +2,7 @@
 
 import json
 
+from orchestrator import clock
 from orchestrator.bootstrap import open_project
 from orchestrator.config.settings import AgentConfig
 from orchestrator.domain.runs import Pause
@@ -108,6 +109,23 @@ def test_a_usage_limit_pauses_every_repository_with_that_credential_and_no_other
 
     assert several.waits() == {name: ["approval"] for name in ("shop", "blog", "work")}
     assert several.do_in("shop", "status")["pauses"] == []
+
+
+def test_a_shell_without_the_daemons_key_sees_its_pause_and_ends_it(several, monkeypatch):
+    several.configure(harness='key_env = "MINE"')
+    several.make("shop", "blog")
+    monkeypatch.setenv("MINE", "the-daemons-made-up-key")
+    several.serve_until_idle()
+    shop = open_project(several.folder / "shop").provider_pauses
+
+    for name, shells_key in (("shop", ""), ("blog", ""), ("blog", "another-made-up-key")):
+        shop.refused(Pause(harness="scripted", kind="limit", reason="Spent", since=clock.now(), until=4e9))
+        with monkeypatch.context() as shell:
+            shell.delenv("MINE")
+            assert [len(each["pauses"]) for each in several.do("status", "--all")["repositories"]] == [1, 1]
+            shell.setenv("MINE", shells_key)
+            several.do_in(name, "unpause")
+        assert shop.all() == {}, (name, shells_key)
 
 
 def test_one_run_among_all_repositories_tries_a_paused_provider_again(several):
