@@ -65,12 +65,12 @@ def _toml(value: object) -> str:
 
 def _check_table(gate: Gate) -> str:
     fix = f"fix = {_toml(gate.fix)}\n" if gate.fix else ""
+    tests = "" if gate.tests is None else f"tests = {_toml(gate.tests)}\n"
     return f"""
 [[gates]]
 name = {_toml(gate.name)}
 run = {_toml(gate.run)}
-{fix}tests = false
-guessed = true  # skipped and flagged if it fails on the base too
+{fix}{tests}guessed = true  # skipped and flagged if it fails on the base too
 """
 
 

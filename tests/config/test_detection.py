@@ -65,7 +65,10 @@ def checks(build):
             "python3 -m pytest",
         ),
         (PYTEST | {"noxfile.py": NOX}, "nox", "nox --force-python python3 -r -s tests"),
-        (PYTEST | {"pyproject.toml": "[tool.poetry.dependencies]\npython = '*'"}, "", "poetry run"),
+        (PYTEST | {"pyproject.toml": "[tool.poetry.dependencies]\npython = '*'"}, "poetry", "poetry run"),
+        (PYTEST | {"pyproject.toml": "[tool.poetry.dependencies]\npython = '*'"}, "", "python3 -m pytest"),
+        (CMAKE | {"Makefile": "test:\n"}, "make", "make test"),
+        (CMAKE | {"Makefile": "test:\n"}, "make cmake", "ctest"),
         ({"justfile": "test *ARGS='-q':\n  ./run {{ARGS}}\n", "Makefile": "test:\n"}, "just", "just test"),
         ({"justfile": "test:\n", "Makefile": "test:\n"}, "", "make test"),
         ({"justfile": "test:\n", "go.mod": ""}, "just", "go test ./..."),
@@ -143,7 +146,33 @@ def test_mesons_tests_are_turned_on_too(detect):
     ],
 )
 def test_the_setup_installs_what_the_gates_need(detect, files, setup):
-    assert detect(PYTEST | files).setup == setup
+    assert detect(PYTEST | files, "poetry").setup == setup
+
+
+def test_each_language_gets_its_gates_and_only_the_first_can_stop_every_task(detect, tmp_path):
+    files = {"pyproject.toml": PACKAGE, "tox.ini": TOX, "go.mod": "", "package-lock.json": ""}
+
+    build = detect(PYTEST | files | package({"test": "x", "lint": "y"}), "tox npm")
+
+    assert [(gate.name, gate.run, gate.runs_tests, gate.guessed) for gate in build.gates] == [
+        ("tests", "tox -e py", True, False),
+        ("tests-js", "npm test", True, True),
+        ("lint", "tox -e lint", False, True),
+        ("lint-js", "npm run lint", False, True),
+    ]
+    assert build.setup == "tox -e py --notest && (npm ci || true)"
+    assert build.notes == ("There is no gate for `go test ./...`, since go is not on PATH.",)
+    assert [gate.run for gate in default_gates(tmp_path / "repo")] == [
+        "tox -e py --notest && tox -e py",
+        "npm ci && npm test",
+    ]
+
+
+@pytest.mark.parametrize(("text", "gates"), [("def test_a(): ...", ["tests", "tests-python"]), ("main()", ["tests"])])
+def test_python_tests_beside_another_language_get_a_gate_and_a_script_does_not(detect, text, gates):
+    build = detect({"tests/test_a.py": text} | package({"test": "x"}), "npm")
+
+    assert [gate.name for gate in build.gates] == gates
 
 
 def test_the_indexes_that_only_the_project_names_are_allowed(detect):
@@ -225,6 +254,21 @@ def test_pre_commit_replaces_the_gates_of_its_hooks_and_gets_its_hosts(detect, t
 
 
 @pytest.mark.parametrize(
+    ("more", "gates"),
+    [
+        ("    stages: [pre-push]", ["ruff", "pre-commit"]),
+        ("default_stages: [pre-push]", ["ruff", "pre-commit"]),
+        ("    language: docker_image", ["ruff", "pre-commit"]),
+        ("    stages: [pre-commit, manual]", ["pre-commit"]),
+    ],
+)
+def test_a_linter_keeps_its_gate_if_its_hook_would_not_run(detect, more, gates):
+    files = PYTEST | {"ruff.toml": "", ".pre-commit-config.yaml": HOOKS + more}
+
+    assert list(checks(detect(files, "pre-commit ruff"))) == gates
+
+
+@pytest.mark.parametrize(
     ("hooks", "programs", "reason"),
     [
         (HOOKS, "", "neither on PATH"),
@@ -254,8 +298,9 @@ def test_a_file_works_however_it_was_saved(detect, files, encoding, line_end):
 
 
 def test_init_writes_all_that_was_found_and_says_what_is_lacking(machine):
-    machine.write(PYTEST | {"uv.lock": "", ".pre-commit-config.yaml": HOOKS})
-    (machine.bin / "pre-commit").touch(0o755)
+    machine.write(PYTEST | {"uv.lock": "", "go.mod": "", ".pre-commit-config.yaml": HOOKS})
+    for program in ("pre-commit", "go"):
+        (machine.bin / program).touch(0o755)
     found = detect_build(machine.repo)
 
     machine.do("init", "--force")

@@ -12,7 +12,7 @@ class Build:
     test: str | None = None
     setup: str | None = None
     checks: tuple[Gate, ...] = ()
-    """Linters, type checkers and the like."""
+    """The other gates: linters, type checkers and the tests of further languages."""
     needs: tuple[str, ...] = ()
     """Programs that the setup and the tests expect on PATH."""
     tools: Mapping[str, str] = field(default_factory=dict)

@@ -29,7 +29,8 @@ def go(files: ProjectFiles) -> Build | None:
     if files.ci_runs("go vet") or "go vet" in recipes:
         checks.append(check("vet", "go vet ./..."))
     if files.ci_runs("gofmt|go fmt") and is_installed("gofmt"):
-        checks.append(check("gofmt", "! gofmt -l . | grep -v ^vendor/"))  # gofmt passes whatever it finds.
+        # gofmt passes whatever it finds, so the gate fails on any line that it prints, be it a name or an error.
+        checks.append(check("gofmt", "! gofmt -l . 2>&1 | grep -Ev '(^|/)(vendor|testdata)/'"))
     setup = None if files.has("vendor/modules.txt") else "go mod download"
     return Build("go test ./...", setup, tuple(checks), needs=("go",))
 

@@ -17,7 +17,8 @@ _CHANGED_FILES = f"{{ git diff -z --name-only --diff-filter=d {BASE_REF}; git ls
 def add_to(build: Build, files: ProjectFiles) -> Build:
     if not files.has(_CONFIG):
         return build
-    repositories = [table(entry) for entry in items(files.yaml(_CONFIG).get("repos"))]
+    config = files.yaml(_CONFIG)
+    repositories = [table(entry) for entry in items(config.get("repos"))]
     hooks = [table(hook) for repository in repositories for hook in items(repository.get("hooks"))]
     program = build.tools.get("pre-commit") or ("pre-commit" if is_installed("pre-commit") else None)
     places = [str(repository.get("repo")) for repository in repositories]
@@ -31,7 +32,7 @@ def add_to(build: Build, files: ProjectFiles) -> Build:
         f"{run} --show-diff-on-failure --from-ref {BASE_REF} --to-ref HEAD",
         fix=f"{_CHANGED_FILES} | xargs -0 {run} --files",
     )
-    ids = {str(hook.get("id")) for hook in hooks if "manual" not in items(hook.get("stages"))}
+    ids = {str(hook.get("id")) for hook in hooks if _runs_at_a_commit(hook, config) and not _cannot_run(hook)}
     others = (other for other in build.checks if ids.isdisjoint(_HOOKS_FOR_GATE.get(other.name, (other.name,))))
     return replace(
         build,
@@ -51,6 +52,11 @@ def _problem(program: str | None, hooks: list[dict[str, Any]], places: list[str]
     if any(place.startswith(("git@", "ssh://", "git://")) for place in places):
         return "the sandbox can clone hooks only by HTTP or HTTPS"
     return None
+
+
+def _runs_at_a_commit(hook: dict[str, Any], config: dict[str, Any]) -> bool:
+    stages = items(hook.get("stages")) or items(config.get("default_stages"))
+    return not stages or "pre-commit" in stages or "commit" in stages
 
 
 def _cannot_run(hook: dict[str, Any]) -> bool:

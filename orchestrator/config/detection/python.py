@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from orchestrator.config.detection import python_linters, python_sessions
 from orchestrator.config.detection.build import Build, hosts_of
-from orchestrator.config.detection.project_files import ProjectFiles, items, table
+from orchestrator.config.detection.project_files import ProjectFiles, is_installed, items, table
 
 _TEST_GROUPS = ("test", "tests", "testing", "dev")
 _TEST_FILES = (
@@ -40,6 +40,7 @@ def detect(files: ProjectFiles) -> Build | None:
         return sessions
     if runner is None:
         return None
+    lacks_poetry = environment is None and _names_poetry(files)
     environment = environment or _pip(files, runner)
     tools = {name: environment.prefix + name for name in wanted if name in environment.packages}
     return Build(
@@ -49,7 +50,20 @@ def detect(files: ProjectFiles) -> Build | None:
         needs=environment.needs,
         tools=tools,
         hosts=hosts_of(table(index).get("url") for index in _own_indexes(files)),
+        notes=("poetry is not on PATH. Install it, and `init --force` uses it.",) * lacks_poetry,
     )
+
+
+def is_main_language(files: ProjectFiles) -> bool:
+    """A pyproject.toml may hold no more than a linter's settings."""
+    is_package = files.pyproject.keys() & {"project", "build-system"} or "poetry" in table(files.pyproject, "tool")
+    return bool(is_package) or files.has("setup.py", "requirements.txt", "tox.*", "uv.lock", "poetry.lock", "manage.py")
+
+
+def defines_tests(files: ProjectFiles) -> bool:
+    """A test_*.py may only be a script that another language's tests run."""
+    names = (name for pattern in _TEST_FILES for name in files.matching(pattern))
+    return any(re.search(r"(?m)^[ \t]*(async )?def test", files.text(name)) for name in names)
 
 
 def _own_indexes(files: ProjectFiles) -> list[object]:
@@ -97,9 +111,13 @@ def _uv(files: ProjectFiles, wanted: set[str], runner: str) -> _Environment | No
     return _Environment(shlex.join(["uv", "sync", "--frozen", *options]), "uv run --frozen ", packages, ("uv",), python)
 
 
+def _names_poetry(files: ProjectFiles) -> bool:
+    return bool(table(files.pyproject, "tool", "poetry").keys() & {"dependencies", "dev-dependencies", "group"})
+
+
 def _poetry(files: ProjectFiles, wanted: set[str]) -> _Environment | None:
     settings = table(files.pyproject, "tool", "poetry")
-    if not (files.has("poetry.lock") or settings.keys() & {"dependencies", "dev-dependencies", "group"}):
+    if not (files.has("poetry.lock") or (_names_poetry(files) and is_installed("poetry"))):
         return None
     groups = {name: _names(entries) for name, entries in _dependency_groups(files).items()}
     for name in table(settings, "group"):
