@@ -8,7 +8,7 @@ from orchestrator.domain.errors import SetupError, SigningUnavailable
 from orchestrator.project.committer import must_sign
 from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.project import Project
-from orchestrator.workspace.message_hooks import find_hooks
+from orchestrator.workspace.message_hooks import MessageHook, find_hooks
 from orchestrator.workspace.repository import OUR_IDENTITY
 from orchestrator.workspace.signing import Signer
 
@@ -29,9 +29,13 @@ def check_commits(project: Project, config: Config) -> Iterator[DoctorCheck]:
     base = project.repository.tip(project.base_branch(config.base))
     if must_sign(config, project.repository):
         yield _check_signing(project, config, base)
-    hooks = find_hooks(project.private_git, base) if config.commit.hook else []
+    hooks = hooks_of(project, config, base)
     if rules := [*["commit.subject"] * bool(config.commit.subject), *(hook.name for hook in hooks)]:
         yield DoctorCheck("messages", "ok", f"checked by {' and '.join(rules)}")
+
+
+def hooks_of(project: Project, config: Config, base: str) -> list[MessageHook]:
+    return find_hooks(project.private_git, base) if config.commit.hook else []
 
 
 def _check_signing(project: Project, config: Config, base: str) -> DoctorCheck:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from orchestrator.config.gates import Gate
 from orchestrator.config.settings import Config
 from orchestrator.doctor.broken_source import check_gates_can_fail
+from orchestrator.doctor.commits import hooks_of
+from orchestrator.doctor.hooks import try_hooks
 from orchestrator.doctor.trial import TrialCheckout
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.text import listing
@@ -22,17 +24,18 @@ _SHOWN_LINES = 12
 
 
 def check_gates(project: Project, config: Config) -> Iterator[DoctorCheck]:
-    if not (config.gates or config.workspace.setup):
+    branch = project.base_branch(config.base)
+    base = project.repository.tip(branch)
+    if not (config.gates or config.workspace.setup or hooks_of(project, config, base)):
         return
     with scratch_folder(project.state, "trial") as folder:
         try:
-            branch = project.base_branch(config.base)
-            yield from _run_on_base(TrialCheckout(project, config, branch, project.repository.tip(branch), folder))
+            yield from _run_on_base(project, TrialCheckout(project, config, branch, base, folder))
         except SetupError as error:
             yield DoctorCheck("checkout", "failed", error.message)
 
 
-def _run_on_base(trial: TrialCheckout) -> Iterator[DoctorCheck]:
+def _run_on_base(project: Project, trial: TrialCheckout) -> Iterator[DoctorCheck]:
     if pointers := trial.check_out():
         yield DoctorCheck(
             "git lfs", "warning", f"steps see only a pointer for {listing(pointers)}. Run `git lfs fetch`."
@@ -53,6 +56,7 @@ def _run_on_base(trial: TrialCheckout) -> Iterator[DoctorCheck]:
             is_needed = gate.required and not gate.guessed
             yield _check_result(f"gate {gate.name}", gate.run, trial.branch, result, needed=is_needed)
     trial.share_builds()
+    yield from try_hooks(project, trial)
     yield from check_gates_can_fail(trial, passed)
 
 

@@ -10,6 +10,7 @@ from orchestrator.config.gates import Gate
 from orchestrator.config.settings import Config
 from orchestrator.domain.text import without_colour
 from orchestrator.execution.command_result import CommandResult
+from orchestrator.execution.hook_call import HookCall
 from orchestrator.execution.launch import Program, ProgramLauncher
 from orchestrator.execution.provisioning import Provisioner, download_cache
 from orchestrator.execution.shared_builds import SharedBuilds, build_cache
@@ -77,6 +78,10 @@ class TrialCheckout:
 
     def run(self, gate: Gate) -> CommandResult:
         return self._execute(Program.gate(gate, gate.run, self.folders, self.config.workspace.services))
+
+    def call_hook(self, call: HookCall) -> CommandResult:
+        call.write_files(self.folders.checkout)
+        return self._execute(call.program(self.folders))
 
     def _execute(self, program: Program) -> CommandResult:
         run = Run(self.checkout.folder / "runs" / str(next(self._numbers)))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.execution import message_check
+from orchestrator.execution import hook_call
 from tests.scenarios.test_commit_messages import CONVENTIONAL, TICKET_HOOK, install, landed, proposing
 
 pytestmark = pytest.mark.one_machine
@@ -14,7 +14,7 @@ def test_a_global_hook_that_calls_the_repositorys_own_calls_that_and_not_itself(
     install(world, calling, "../hooks/commit-msg")
     world.git("config", "--global", "core.hooksPath", str(world.folder / "hooks"))
     install(world, TICKET_HOOK)
-    world.monkeypatch.setattr(message_check, "_TIMEOUT_SECONDS", 20)
+    world.monkeypatch.setattr(hook_call, "_TIMEOUT_SECONDS", 20)
     world.script(implementer=proposing("Greet", "Greet\n\nRefs: T-7"))
 
     assert world.run()["commit_message_problem"] is None
@@ -25,6 +25,8 @@ def test_a_global_hook_that_calls_the_repositorys_own_calls_that_and_not_itself(
 def test_a_hook_that_lacks_a_program_or_a_file_is_not_taken_to_refuse_the_message(world, script):
     install(world, f"#!/bin/sh\n{script}\n")
 
+    [check] = [check for check in world.do("doctor", code=1)["checks"] if check["status"] == "failed"]
+    assert "the commit-msg hook cannot run" in check["detail"]
     assert "hook = false" in world.escalation()["summary"]
     assert world.calls() == []
 
@@ -40,6 +42,7 @@ def test_a_hook_that_complains_of_a_file_and_works_all_the_same_is_heeded(world)
     world.commit({".husky/commit-msg": f"cat ~/.nvmrc || true\n{NEEDS_A_KIND}"}, "fix: check messages")
     world.script(implementer=proposing("Greet", "fix: greet"))
 
+    assert "husky runs in the sandbox" in world.flow("doctor").out
     assert world.run()["commit_message"].startswith("fix: greet")
 
 
