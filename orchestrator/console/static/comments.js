@@ -54,6 +54,7 @@ function isAfter(card, anchor) {
 }
 
 function draw() {
+  document.body.toggleAttribute("data-commenting", byId("send-comments") !== null && !("moved" in page));
   for (const [id, card] of cards) if (!drafts.some((draft) => draft.id === id)) card.remove(), cards.delete(id);
   for (const draft of drafts) {
     const [card, anchor] = [cards.get(draft.id) ?? newCard(draft), anchorOf(draft)];
@@ -73,7 +74,7 @@ function draw() {
 
 document.addEventListener("click", ({ target }) => {
   const row = target.matches(".line:is(.added, .removed, .same) > i") && target.parentElement;
-  if (!(row || target.closest(".file-end button")) || !byId("send-comments") || "moved" in page) return;
+  if (!(row || target.closest(".file-end button")) || !("commenting" in page)) return;
   const draft = { id: newKey(), head: page.head, file: pathOf(target.closest(".file")), text: "" };
   if (row) {
     const [oldLine, line, quote] = [...row.children].map((cell) => cell.textContent);
