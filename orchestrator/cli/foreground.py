@@ -28,7 +28,8 @@ def check_ready(project: Project, base: str | None = None, *, for_new_task: bool
         preflight.require_ready(project)
         require_signing_key(project, project.config())
         if for_new_task:
-            preflight.check_forge_at_start(project, base)
+            for warning in preflight.check_forge_at_start(project, base):
+                say(f"warning: {warning}", error=True)
         project.provider_pauses.retry_logins()
 
 

@@ -61,9 +61,11 @@ def waive(task: Task) -> Task:
 
 
 def left_forge_queue(task: Task, event: events.LeftForgeQueue) -> Task:
-    """Unless an operator had stopped the merge, the forge has given it up, and the approval is spent."""
+    """Unless we took it out ourselves, the forge has given it up, and the approval is spent."""
     was_wanted = task.is_in_forge_queue
     task = task.but(pull=task.pull_request.but(queued=None))
+    if event.keeps_approval and was_wanted and task.approval and not task.merge_has_begun:
+        return merge_queue.join(next_epoch(task), task.approval, event.at)
     if not (was_wanted and task.phase == "ci"):
         return task
     if event.failed:

@@ -89,6 +89,7 @@ _WITH_A_COMMIT = _but(_OPEN, *_EDITING_STAYS, "escalated", "implementing")
 _SENT_BACK: Phases = ("implementing", "escalated")
 _AFTER_START: Phases = ("planning", "implementing", "done")  # Done, if it was split and its parts are.
 _PAST_CI: Phases = ("veto", "approval", "merging")
+_PAST_QUEUE: Phases = ("approval", "merging")
 _AFTER_EVIDENCE: Phases = ("reviewing", "implementing")
 _AFTER_REVIEW: Phases = ("veto", "approval", "publishing", *_SENT_BACK)
 _AFTER_DISMISSAL: Phases = ("approval", "publishing", "checking", "reviewing")
@@ -139,7 +140,7 @@ TASK_TRANSITIONS = (
     Transition(("merging",),                 e.MergeDeferred, pull_requests.deferred,   ("ci",)),
     Transition(("merging",),                 e.MergeHeldBack, pull_requests.held_back,  ("approval",)),
     Transition(("ci", "approval"),           e.MergeResumed,  pull_requests.resumed,    ("merging",)),
-    Transition(("ci",),                      e.LeftForgeQueue, ci.left_forge_queue,     ("approval", *_SENT_BACK)),
+    Transition(("ci",),                      e.LeftForgeQueue, ci.left_forge_queue,     (*_PAST_QUEUE, *_SENT_BACK)),
     Transition(_but(_ANY, "ci"),             e.LeftForgeQueue, ci.left_forge_queue),
     Transition(("publishing", "merging"),    e.Overtaken,     pull_requests.overtaken,  ("implementing",)),
     Transition(_PUSHED,                      e.PushedTo,      pull_requests.pushed_to,  ("implementing",)),

@@ -3,6 +3,8 @@
 The pushed commit has the tree of git's clean merge, on which the gates have passed, so the approval holds for it.
 """
 
+import hashlib
+
 from orchestrator.destinations.base import ApprovedMerge
 from orchestrator.domain.errors import SigningUnavailable
 from orchestrator.domain.events import MergeAborted, MergeDeferred
@@ -32,7 +34,9 @@ class BranchUpdater:
         git, update = self.project.private_git, self.task.pull_request.update
         if update is None:
             return method != "rebase"  # That would land each round's commit, which nobody approved.
-        if not git.repository.is_ancestor(update.onto, onto) or (method == "rebase" and not update.is_squashed):
+        if method == "rebase" and update.message_digest != self._message_digest():
+            return False  # A rebase lands the commit's own message.
+        if not git.repository.is_ancestor(update.onto, onto):
             return False
         return merge_trees(git, update.onto, update.commit, onto).tree == tree
 
@@ -47,7 +51,7 @@ class BranchUpdater:
         commit = self._commit(tree, onto, is_squashed)
         self.project.host.check_lease()
         self.project.remote().push(commit, task.branch, replacing=pull.tip if is_squashed else None)
-        return self._deferred(commit, onto, is_squashed)
+        return self._deferred(commit, onto, is_squashed, self._message_digest() if is_squashed else None)
 
     def recognise(self, tip: str) -> MergeDeferred | None:
         """For a push that a kill left unrecorded. It is judged by its parents and its tree, whoever made it."""
@@ -73,13 +77,19 @@ class BranchUpdater:
             self.project.advance(task.id, MergeAborted(step=context.key))  # So that it can be stopped while it waits.
             raise
 
+    def _message_digest(self) -> str:
+        """Of what the message is made from, since a hook may write something else each time that it runs."""
+        task = self.task
+        parts = (task.commit_message and task.commit_message.text, self.merge.approval.by, task.override)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
     def _count(self) -> int:
         update = self.task.pull_request.update
         return update.number if update and update.approved_at == self.merge.approval.at else 0
 
-    def _deferred(self, commit: str, onto: str, is_squashed: bool) -> MergeDeferred:
+    def _deferred(self, commit: str, onto: str, is_squashed: bool, digest: str | None = None) -> MergeDeferred:
         count, approved_at = self._count() + 1, self.merge.approval.at
-        update = BranchUpdate(commit=commit, onto=onto, is_squashed=is_squashed, number=count, approved_at=approved_at)
+        update = BranchUpdate(commit=commit, onto=onto, message_digest=digest, number=count, approved_at=approved_at)
         what = "replaced by one commit on" if is_squashed else "brought up to date with"
         reason = f"The branch was {what} {self.task.base_branch}, as {commit[:12]}. The approval holds if CI passes."
         return MergeDeferred(step=self.merge.context.key, reason=reason, update=update)

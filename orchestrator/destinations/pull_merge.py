@@ -63,9 +63,13 @@ class PullMerge:
         if open_threads:
             places = (one_line(f"{t.path}:{t.line}" if t.line else t.path, 120) for t in open_threads)
             raise MergeBlocked(f"{self.task.base_branch} requires every thread to be resolved: {listing(places)}")
-        if pull.merge_state == "clear" or rules.merge_queue or not ci.read(self.project, self.task).has_unseen:
+        if pull.merge_state == "clear" or rules.merge_queue:
             return
-        refusal = BranchOutdated if pull.merge_state in ("behind", "conflict") else MergeBlocked
+        if pull.merge_state == "behind":  # Of classic protection, most tokens cannot read this rule.
+            raise BranchOutdated(f"{self.task.base_branch} requires the branch to be up to date")
+        if not ci.read(self.project, self.task).has_unseen:
+            return
+        refusal = BranchOutdated if pull.merge_state == "conflict" else MergeBlocked
         raise refusal("The token cannot read a required check, and the forge does not report its rules as met")
 
     def _enqueue(self) -> StepEnded:

@@ -13,7 +13,7 @@ from orchestrator.domain.steps import ImplementStep
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.errors import StepFailure
 from orchestrator.forge_sync import ci, obstacles
-from orchestrator.forge_sync.inbound import facts_before_merge
+from orchestrator.forge_sync.inbound import facts_before_merge, note_ungated
 from orchestrator.forge_sync.outbound import conclude
 from orchestrator.forge_sync.task_forge import TaskForge
 from orchestrator.project.project import Project
@@ -93,7 +93,10 @@ class PullRequestDestination(Destination):
         task, step, ours = self._task, merge.context.key, self._task.pull_request.tip
         pull = self._forge.api.pull(task.pull_request.number)
         if pull.state == "merged" and pull.head == ours and not task.is_in_forge_queue:
-            return merge.merged(pull.merge_commit or pull.head)
+            landed = pull.merge_commit or pull.head
+            if task.landing:
+                note_ungated(self._project, task, landed, task.landing.change.tree)
+            return merge.merged(landed)
         self._forge.require_open(pull)
         if (tip := self._forge.remote.tip(task.branch)) != ours:
             return BranchUpdater(self._project, task, merge).recognise(tip) or Overtaken(step=step)

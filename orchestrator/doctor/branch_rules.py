@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from orchestrator.config.settings import Config
 from orchestrator.domain.text import listing, one_line
 from orchestrator.forges.access import BranchRule, Pattern
-from orchestrator.forges.models import BranchProtection
+from orchestrator.forges.models import OUR_CHECK, BranchProtection
 from orchestrator.project.doctor_check import DoctorCheck
 
 TASK_BRANCH = "agent/task-1"
@@ -45,6 +45,8 @@ class Commits:
     are_signed: bool
     squash_email: str | None
     """The committer of the forge's own commit on the base, where that is known."""
+    are_replaced: bool = False
+    """The base is merged into by a rebase, for which a forced push puts one commit in their place."""
 
 
 def check_task_branches(rules: Sequence[BranchRule], config: Config, commits: Commits) -> Iterator[DoctorCheck]:
@@ -52,6 +54,9 @@ def check_task_branches(rules: Sequence[BranchRule], config: Config, commits: Co
     for rule in rules:
         if rule.kind in _STOP_A_PUSH:
             yield _failed(f"A rule for {_TASKS} {_STOP_A_PUSH[rule.kind]}. {advice}")
+        elif rule.kind == "non_fast_forward" and commits.are_replaced:
+            problem = f"A rule for {_TASKS} blocks forced pushes, and a merge by rebase needs one"
+            yield _failed(f"{problem}. Allow squash merges. Or: {advice}")
         elif rule.kind == "branch_name_pattern" and rule.pattern:
             yield from _check_value(f"The name of {_TASKS}", rule.pattern, TASK_BRANCH, advice)
         elif rule.kind == "required_linear_history":
@@ -84,9 +89,12 @@ def _check_merge(
     if (method := protection.method_for(wanted)) is None:
         allowed = listing(protection.methods) or "no method"
         why = ", since its history must be linear" if protection.linear_history else ""
+        why += ", and a rebase cannot be signed" if protection.signed_commits else ""
         yield _failed(f"merge.method is {wanted}, but {base} allows {allowed}{why}. Change one of them, {by_hand}")
     elif method != wanted:
         yield _warning(f"merge.method is {wanted}, but the rules of {base} will have changes merged by {method}.")
+    if protection.merge_queue:
+        yield from _check_queue(base, protection)
     if config.merge.policy == "auto" and protection.approvals:
         yield _warning(f"{base} requires approving reviews, so nothing can merge by itself.")
     for rule in rules:
@@ -96,6 +104,17 @@ def _check_merge(
         elif rule.kind == "committer_email_pattern" and rule.pattern and commits.squash_email and method == "squash":
             advice = "GitHub makes a squashed commit under that address, so the rule must allow it."
             yield from _check_value(f"A committer's address on {base}", rule.pattern, commits.squash_email, advice)
+
+
+def _check_queue(base: str, protection: BranchProtection) -> Iterator[DoctorCheck]:
+    """Our status is all that makes the queue wait for the gates."""
+    changes = [
+        *[f"add the status {OUR_CHECK} to its required checks"] * (OUR_CHECK not in protection.checks),
+        *["have the queue require all of its entries to pass"] * protection.queue_checks_only_last,
+    ]
+    if changes:
+        problem = f"The merge queue of {base} can land a tree that your gates never ran on"
+        yield _warning(f"{problem}. To prevent that, {' and '.join(changes)}.")
 
 
 def _check_commits(where: str, rules: Sequence[BranchRule], config: Config, commits: Commits) -> Iterator[DoctorCheck]:

@@ -54,9 +54,9 @@ def check_for_tasks(project: Project, config: Config, table: ForgeConfig, base: 
     protection = forge.protection(base)
     yield from _check_settings(forge, settings, table.label)
     yield from _check_token(forge, base, tip, protection)
-    commits = _commits(project, config, forge)
+    commits = _commits(project, config, forge, protection)
     yield from check_task_branches(forge.rules(TASK_BRANCH), config, commits)
-    yield from check_base(base, protection, forge.rules(base), config, commits)
+    yield from check_base(base, protection, forge.rules(base, merging=True), config, commits)
     yield _describe(protection, base)
 
 
@@ -105,14 +105,16 @@ def _check_token(forge: Forge, base: str, tip: str, protection: BranchProtection
         yield DoctorCheck("token", "warning", problem)
     if protection.is_admin:
         advice = "If this account is yours, you cannot approve its pull requests: comment `/agent-flow approve SHA`"
-        yield DoctorCheck("token", "warning", f"{forge.me} is an administrator. {advice}, or use a bot account.")
+        problem = f"{forge.me} is an administrator, whose merges the branch's rules may not bind"
+        yield DoctorCheck("token", "warning", f"{problem}. {advice}, or use a bot account.")
 
 
-def _commits(project: Project, config: Config, forge: Forge) -> Commits:
+def _commits(project: Project, config: Config, forge: Forge, protection: BranchProtection) -> Commits:
     author, signs = forge.commit_author, must_sign(config, project.repository)
     committer = (signs and project.repository.identity) or author
     squasher = "noreply@github.com" if forge.address.url == "https://github.com" else None
-    return Commits(author[1], committer[1], signs, squasher)
+    is_rebased = config.merge.policy != "never" and protection.method_for(config.merge.method) == "rebase"
+    return Commits(author[1], committer[1], signs, squasher, are_replaced=is_rebased)
 
 
 def _describe(protection: BranchProtection, base: str) -> DoctorCheck:

@@ -346,6 +346,8 @@ class LeftForgeQueue(Event):
     """The tip of the base."""
     conflicts: tuple[str, ...] = ()
     failed: tuple[GateResult, ...] = ()
+    keeps_approval: bool = False
+    """We took it out for a pause or a change of the merge policy, which the merge step then judges."""
 
 
 class PushedTo(Event):

@@ -35,8 +35,8 @@ class BranchUpdate(Model):
 
     commit: str
     onto: str
-    is_squashed: bool = False
-    """Its only parent is `onto`."""
+    message_digest: str | None = None
+    """Set if we made it to land as it is: its only parent is `onto`, and it has the message of an approval."""
     approved_at: float = 0.0
     number: int = 1
     """How many have been pushed on the approval of that time."""

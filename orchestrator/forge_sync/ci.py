@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from orchestrator import clock
+from orchestrator.config.forge import ForgeConfig
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.events import CiEnded, CiHeldUp, CiNeedsBase
 from orchestrator.domain.tasks import Task
@@ -47,11 +48,11 @@ class CiReader:
 
     def __init__(self, project: Project, task: Task) -> None:
         self._project, self._task, self._pull = project, task, task.pull_request
-        self._forge, self._config = forge_of(project, task), project.forge_config()
+        self._forge, self._config = forge_of(project, task), config_of(project, task)
 
     def read(self) -> CiStatus:
-        every = [check for check in self._forge.checks(self._pull.tip) if check.name != OUR_CHECK]
-        unpassed = [check for check in every if check.state != "passed" and self._counts(check.name)]
+        every = self._counted_on(self._pull.tip)
+        unpassed = [check for check in every if check.state != "passed" and not self._is_waived(check.name)]
         failed = [check for check in unpassed if check.state == "failed"]
         inherited = [check.name for check in failed if self.fails_on_base(check.name)]
         running = [check.name for check in unpassed if check.state == "pending"]
@@ -87,8 +88,13 @@ class CiReader:
         is_older = repository.resolve(merged_with) and repository.is_ancestor(merged_with, built_on)
         return {built_on} if is_older else {built_on, merged_with}
 
-    def _counts(self, name: str) -> bool:
-        return not (self._config.ignores(name) or name in self._pull.waived) or self.is_required(name)
+    def _counted_on(self, commit: str) -> list[CiCheck]:
+        """An ignored check is no sign that CI has started, either."""
+        checks = (check for check in self._forge.checks(commit) if check.name != OUR_CHECK)
+        return [check for check in checks if not self._config.ignores(check.name) or self.is_required(check.name)]
+
+    def _is_waived(self, name: str) -> bool:
+        return name in self._pull.waived and not self.is_required(name)
 
     def _optional(self, names: list[str]) -> tuple[str, ...]:
         return tuple(name for name in dict.fromkeys(names) if not self.is_required(name))
@@ -125,8 +131,12 @@ class CiReader:
             return "an earlier commit of this pull request had some"
         if path := next(filter(starts_ci, self._project.private_git.entries(self._pull.head)), None):
             return f"there is {one_line(path)}"
-        on_base = (check.name for check in self._forge.checks(task.current_change.base) if check.name != OUR_CHECK)
-        return f"{task.base_branch} has some" if any(map(self._counts, on_base)) else None
+        return f"{task.base_branch} has some" if self._counted_on(task.current_change.base) else None
+
+
+def config_of(project: Project, task: Task) -> ForgeConfig:
+    """The task's own base says which checks count and how long to wait, whichever base the daemon's is."""
+    return project.config_for(task.base_branch).forge or project.forge_config()
 
 
 def _matches(name: str, required: str) -> bool:
@@ -143,8 +153,9 @@ def read(project: Project, task: Task) -> CiStatus:
 
 def follow(project: Project, task: Task) -> Task:
     """Record CI's result if it has one or has timed out. Otherwise leave the task waiting."""
-    reading, limit, head = read(project, task), project.forge_config().ci_timeout, task.pull_request.head
-    has_time = clock.now() < task.pull_request.waiting_since + max(limit, project.forge_config().grace)
+    reading, config, head = read(project, task), config_of(project, task), task.pull_request.head
+    limit = config.ci_timeout
+    has_time = clock.now() < task.pull_request.waiting_since + max(limit, config.grace)
     if needs_base := _needs_base(project, task, reading):
         log_notice(project, task, needs_base.reason)
         return project.advance(task.id, needs_base)

@@ -19,7 +19,7 @@ def follow(project: Project, task: Task) -> Task:
         if is_new and ci.CiReader(project, task).is_required(OUR_CHECK):
             return project.advance(task.id, MergeResumed(head=pull.head, reason="the merge group needs our status"))
         return task
-    is_overdue = clock.now() >= pull.waiting_since + project.forge_config().ci_timeout
+    is_overdue = clock.now() >= pull.waiting_since + ci.config_of(project, task).ci_timeout
     if not (standing.removed_for or is_overdue) or forge.pull(pull.number).state != "open":
         return task
     event = _removal(project, task, standing)

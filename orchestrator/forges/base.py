@@ -114,8 +114,8 @@ class Forge(ABC):
             return error.message if error.status in (403, 404) else None
         return None
 
-    def rules(self, branch: str) -> list[BranchRule]:
-        """Those of the forge's rulesets, if it has any. The branch need not exist."""
+    def rules(self, branch: str, *, merging: bool = False) -> list[BranchRule]:
+        """Those of the forge's rulesets that bind a push to the branch, or `merging` into it. It need not exist."""
         return []
 
     def label_names(self) -> list[str]:

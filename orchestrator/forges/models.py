@@ -176,6 +176,8 @@ class BranchProtection(Model):
     linear_history: bool = False
     merge_queue: bool = False
     """Pull requests are merged by the forge's queue, with the queue's own method."""
+    queue_checks_only_last: bool = False
+    """The queue merges a whole group of pull requests once the last of them has passed."""
     signed_commits: bool = False
 
     def method_for(self, wanted: str) -> str | None:

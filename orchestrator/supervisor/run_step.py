@@ -48,9 +48,14 @@ async def do_work(services: Services) -> StepEnded:
 async def _check_forge_before_paying(services: Services) -> None:
     """Until a task has a commit. Its later rounds, and a run that is to be rejoined, go on while the forge is down."""
     task, context = services.subject, services.context
-    is_new = isinstance(task, Task) and task.on_forge and task.change is None
-    if is_new and context.step.is_paid and not context.files.agent_run(1).started:
-        await NETWORK.run(lambda: require_forge_allows_tasks(services.project, services.config, task.base_branch))
+    if not (isinstance(task, Task) and task.on_forge and task.change is None):
+        return
+    if not context.step.is_paid or context.files.agent_run(1).started:
+        return
+    base = task.base_branch
+    warnings = await NETWORK.run(lambda: require_forge_allows_tasks(services.project, services.config, base))
+    for warning in warnings if task.base_is_chosen else ():  # Those for the usual base were given at the start.
+        await blocking(context.log, "forge", "notice", warning)
 
 
 async def run_step(services: Services, work: Work = do_work) -> Postponement | None:

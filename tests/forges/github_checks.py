@@ -93,7 +93,7 @@ class Checks(State):
         return next(run for run in self.runs if run["id"] == wanted)
 
     def results(self, commit):
-        """Whether each name passes, or None while it runs. A skipped or neutral run passes (about-status-checks.md)."""
+        """Whether each name passes, or None while it runs. Skipped and neutral pass (about-protected-branches.md)."""
         passing = ("success", "skipped", "neutral")
         runs = {r["name"]: r["conclusion"] and r["conclusion"] in passing for r in self.runs if r["head_sha"] == commit}
         statuses = self.statuses.get(commit, {}).items()

@@ -41,7 +41,7 @@ def root(state, who):
     subjects = {"issue": state.issues, "issueOrPullRequest": state.issues, "pullRequest": state.pulls}
     return {
         "viewer": {"login": who, "databaseId": zlib.crc32(who.encode()) % 10**8},
-        "repository": {name: subject(known) for name, known in subjects.items()} | _branch_rules(state),
+        "repository": {name: subject(known) for name, known in subjects.items()} | _branch_rules(state, who),
         "node": lambda info, id: _thread(state, *threads()[id]),
         "resolveReviewThread": resolve,
         "enqueuePullRequest": enqueue,
@@ -51,9 +51,9 @@ def root(state, who):
     }
 
 
-def _branch_rules(state):
-    """`refUpdateRule` is the part of classic protection that is "viewable by non-admins" (schema `Ref`)."""
-    classic = {rule["type"]: rule.get("parameters", {}) for rule in state.classic}
+def _branch_rules(state, who):
+    """Schemas `Ref` and `RefUpdateRule`: non-admins can read it, and it holds only the rules that bind the viewer."""
+    classic = {rule["type"]: rule.get("parameters", {}) for rule in state.classic if who != "maintainer"}
     reviews = classic.get("pull_request", {})
     rule = {
         "requiredApprovingReviewCount": reviews.get("required_approving_review_count"),
@@ -61,7 +61,10 @@ def _branch_rules(state):
         "requiresLinearHistory": "required_linear_history" in classic,
         "requiresSignatures": "required_signatures" in classic,
     }
-    queues = ({"configuration": {"mergeMethod": terms["merge_method"]}} for terms in state.terms("merge_queue"))
+    queues = (
+        {"configuration": {"mergeMethod": terms["merge_method"], "mergingStrategy": terms["grouping_strategy"]}}
+        for terms in state.terms("merge_queue")
+    )
     return {"ref": {"refUpdateRule": rule if classic else None}, "mergeQueue": next(queues, None)}
 
 

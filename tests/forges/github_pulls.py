@@ -19,7 +19,7 @@ class Pulls(State):
                     review["commit_id"] = head if review["commit_id"] == parents[0] else review["commit_id"]
                 pull["head"]["sha"], pull["base"]["sha"] = head, self.tip(pull["base"]["ref"])
                 if any(terms["dismiss_stale_reviews_on_push"] for terms in self.terms("pull_request")):
-                    # about-protected-branches.md: "Update branch" dismisses approvals too.
+                    # about-protected-branches.md: whatever changes the diff does, "Update branch" too. Here, any push.
                     for review in (review for review in pull["_reviews"] if review["state"] == "APPROVED"):
                         review["state"] = "DISMISSED"
                 self.git("update-ref", f"refs/pull/{number}/head", head)
@@ -104,7 +104,7 @@ class Pulls(State):
         pull = self.pulls[number]
         if sha not in (None, pull["head"]["sha"]):
             raise No(409, "Head branch was modified. Review and try the merge again.")
-        if not self.allows(merge_method):
+        if not self.allows(merge_method, who):
             raise No(405, f"{merge_method.title()} merges are not allowed on this repository.")
         commit = self.merged_commit(pull, self.tip(pull["base"]["ref"]), merge_method, commit_title, commit_message)
         if pull["state"] != "open" or pull["draft"] or not commit:
@@ -117,7 +117,7 @@ class Pulls(State):
         return 200, {"sha": commit, "merged": True}
 
     def merged_commit(self, pull, onto, method, title, message):
-        """None if it conflicts. A rebase adds each commit, with its own message (about-pull-request-merges.md)."""
+        """None if it conflicts. A rebase adds each commit, one by one (github/docs, rebase_and_merge_summary.md)."""
         head = pull["head"]["sha"]
         if method != "rebase":
             tree = self.git("merge-tree", "--write-tree", onto, head)

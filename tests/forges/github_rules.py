@@ -39,9 +39,14 @@ class Rules(State):
 
     @route("GET", "/rulesets/{ruleset_id}")
     def ruleset(self, who, wanted):
-        """Only the role of an administrator is known here as one who may bypass."""
-        may = who == "maintainer" and self.rulesets[wanted].get("bypass_actors")
-        return 200, {"id": wanted, "current_user_can_bypass": "always" if may else "never"}
+        return 200, {"id": wanted, "current_user_can_bypass": self._bypass(who, wanted)}
+
+    def _bypass(self, who, ruleset):
+        """Only the role of an administrator is known here as one who may bypass (schema `repository-ruleset`)."""
+        actors = self.rulesets.get(ruleset, {}).get("bypass_actors")
+        if not (who == "maintainer" and actors):
+            return "never"
+        return "pull_requests_only" if actors[0].get("bypass_mode") == "pull_request" else "always"
 
     @route("POST", "/rulesets")
     def add_ruleset(self, who, name, rules, **terms):
@@ -54,7 +59,8 @@ class Rules(State):
 
     def terms(self, kind, who=None):
         rules = (*self.rules, *(() if who == "maintainer" else self.classic))
-        return [rule.get("parameters", {}) for rule in rules if rule["type"] == kind]
+        binding = (rule for rule in rules if self._bypass(who, rule.get("ruleset_id")) == "never")
+        return [rule.get("parameters", {}) for rule in binding if rule["type"] == kind]
 
     def required_checks(self, who=None):
         return [c["context"] for t in self.terms("required_status_checks", who) for c in t["required_status_checks"]]
@@ -81,7 +87,10 @@ class Rules(State):
         unpassed = (name for name in self.required_checks(who) if not self.results(pull["head"]["sha"]).get(name))
         return next((f'Required status check "{name}" is expected.' for name in unpassed), None)
 
-    def allows(self, method):
+    def allows(self, method, who):
+        """github/docs, rebase_and_merge_verification.md: GitHub cannot sign what it rebases."""
+        if method == "rebase" and self.terms("required_signatures", who):
+            return False
         allowed = all(method in terms.get("allowed_merge_methods", [method]) for terms in self.terms("pull_request"))
         return allowed and not (method == "merge" and self.terms("required_linear_history"))
 

@@ -11,6 +11,11 @@ _PATH = os.environ["PATH"]
 
 
 class No(Exception):
+    """A refusal. GitHub documents few of their texts: unless a source is cited, the text is made up or from memory.
+
+    So the adapter may show a text, but must go by the status and by the state that it reads afterwards.
+    """
+
     headers = None
 
     def __init__(self, status, message):

@@ -1,8 +1,12 @@
 """Approved pull requests under a branch's rules: up to date, resolved threads, and the ways to merge."""
 
+from contextlib import closing
+
 import pytest
 
+from orchestrator.workspace.remotes import Remote
 from tests.forges.hosted import stands
+from tests.support.signing import PASSPHRASE, SshKey
 from tests.support.world import blocker
 
 only_github = pytest.mark.parametrize("site", ["github"], indirect=True)
@@ -147,6 +151,68 @@ def test_where_only_a_rebase_is_allowed_one_commit_lands(hosted, site):
 
     assert site.read(site.base, "log", "--format=%s", f"{before}..") == f"Improve the greeting (#{hosted.pr})"
     assert hosted.on_base() == "hello, round 2"
+
+
+@pytest.mark.parametrize("site", ["github", pytest.param("gitea", marks=pytest.mark.thorough)], indirect=True)
+def test_a_new_message_after_the_branch_was_replaced_is_the_one_that_lands(hosted, site):
+    behind(hosted, methods=["rebase"])
+    hosted.serve_until("ci")
+    hosted.do("hold", 1)
+    hosted.noticed(pass_ci(hosted))
+    hosted.serve_until("approval")
+
+    hosted.do("approve", 1, "-m", "Say hello", code=1)
+    pass_ci(hosted)
+    hosted.serve_until("done")
+
+    message = site.read(site.base, "log", "-1", "--format=%B")
+    assert message.startswith(f"Say hello (#{hosted.pr})")
+    assert "Approved-by: maintainer" not in message
+
+
+@pytest.mark.thorough
+def test_the_forced_push_never_replaces_a_commit_that_somebody_pushes_meanwhile(hosted, site, monkeypatch):
+    behind(hosted, methods=["rebase"])
+    push = Remote.push
+
+    def overtaken(self, commit, branch, replacing=None):
+        monkeypatch.setattr(Remote, "push", push)
+        site.push(branch, {"theirs.txt": "mine\n"})
+        push(self, commit, branch, replacing)
+
+    monkeypatch.setattr(Remote, "push", overtaken)
+    task = hosted.serve_until("ci", round=2)
+
+    assert site.read(task["branch"], "show", "HEAD:theirs.txt") == "mine"
+    pass_ci(hosted)
+    assert (stands(hosted.serve()), hosted.on_base()) == ("approval", "hi")
+
+
+@only_github
+@pytest.mark.parametrize("methods", [(), ("rebase",)], ids=["merged in", "replaced"])
+@pytest.mark.thorough
+def test_an_update_waits_for_a_locked_key_and_is_signed(hosted, site, methods):
+    behind(hosted, methods=methods)
+    with closing(SshKey(hosted.world, PASSPHRASE)) as key:
+        assert stands(hosted.serve()) == "signing"
+        assert "hold" in hosted.task()["commands"]
+
+        key.unlock()
+        hosted.serve_until("ci")
+        assert key.has_signed(pass_ci(hosted))
+        assert stands(hosted.serve()) == "done"
+
+
+@only_github
+@pytest.mark.thorough
+def test_an_administrators_token_does_not_merge_a_branch_that_should_be_up_to_date(hosted, site):
+    behind(hosted, classic=True)
+    hosted.monkeypatch.setenv("BOT_TOKEN", site.tokens["maintainer"])
+
+    hosted.do("approve", 1, code=1)
+
+    assert "up to date" in hosted.task()["merge_problem"]
+    assert hosted.on_base() == "hi"
 
 
 @only_github

@@ -28,6 +28,7 @@ def flags(task):
 def test_an_ignored_check_does_not_count_unless_it_is_required(hosted, site):
     head = pushed(hosted, forge='ignore_checks = ["Vercel*"]')
     site.report(head, "failure", name="Vercel - docs")
+    assert stands(hosted.serve()) == "ci", "an ignored check is no sign that CI has started"
     site.report(head, "pending", name="Vercel - app")
     site.protect(checks=["Vercel - app"])
     assert stands(hosted.serve()) == "ci"

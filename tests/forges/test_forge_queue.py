@@ -2,6 +2,8 @@
 
 import pytest
 
+from orchestrator.actions.pause import pause
+from orchestrator.bootstrap import open_project
 from orchestrator.destinations.merge_group import MergeGroup
 from orchestrator.domain.errors import ForgeUnavailable
 from orchestrator.forges.base import MergeBlocked
@@ -53,8 +55,11 @@ def test_an_approved_pull_request_is_queued_and_followed_until_it_lands(hosted, 
 def test_only_the_named_commit_is_queued(hosted, site):
     approved(hosted)
 
-    with pytest.raises(MergeBlocked, match="head has been modified"):
+    with pytest.raises(MergeBlocked):
         site.forge.enqueue(hosted.pr, site.tip(site.base))
+
+    site.forge.enqueue(hosted.pr, site.tip("agent/task-1"))
+    assert site.forge.queue_standing(hosted.pr).is_queued
 
 
 @pytest.mark.thorough
@@ -99,6 +104,48 @@ def test_a_command_takes_it_out_of_the_queue_with_no_daemon_running(hosted, site
     hosted.do(*command.split(), 1)
 
     assert group_of(hosted) is None
+
+
+@pytest.mark.parametrize("by_daemon", [False, pytest.param(True, marks=pytest.mark.thorough)])
+def test_a_pause_takes_it_out_of_the_queue_and_keeps_the_approval(hosted, site, by_daemon):
+    queued(hosted)
+
+    if by_daemon:
+        pause(open_project(hosted.repo))
+        assert stands(hosted.serve()) == "operator"
+    else:
+        hosted.do("pause")
+    assert group_of(hosted) is None
+
+    hosted.do("unpause")
+    hosted.serve()
+    assert group_of(hosted) is not None
+
+
+@pytest.mark.thorough
+def test_a_pause_does_not_save_the_approval_of_one_that_a_person_has_removed(hosted, site):
+    queued(hosted)
+    site.double.state.dequeue(hosted.pr, "manual")
+
+    hosted.do("pause")
+    hosted.do("unpause")
+
+    assert (stands(hosted.serve()), group_of(hosted)) == ("approval", None)
+
+
+@pytest.mark.thorough
+def test_switching_automatic_merges_off_takes_it_out_of_the_queue(hosted, site):
+    site.protect(queue="SQUASH")
+    hosted.configure('[merge]\npolicy = "auto"\nveto_window = 0', gate="true")
+    site.open_issue()
+    assert "merge queue" in hosted.serve()["merge_problem"]
+    assert "gates never ran on" in hosted.last_log
+
+    hosted.configure(gate="true")
+    task = hosted.serve()
+
+    assert (stands(task), site.double.state.queued()) == ("approval", [])
+    assert "no longer `auto`" in task["merge_problem"]
 
 
 @pytest.mark.thorough

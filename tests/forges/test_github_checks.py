@@ -33,6 +33,19 @@ def test_only_the_newest_run_of_each_name_workflow_and_event_counts(github, unre
     assert states(github) == [("unit", "failed"), ("unit", "failed"), ("unit", "passed")]
 
 
+@for_each_token
+def test_a_workflow_that_is_cancelled_before_its_jobs_does_not_pass_for_absent(github, unreadable):
+    state = github.double.state
+    state.unreadable = unreadable
+    state.run_job(COMMIT, "unit", "cancelled")
+    state.start_workflow(COMMIT).update(status="completed", conclusion="cancelled")
+    assert states(github) == [("CI", "pending")]
+
+    state.run_job(COMMIT, "unit", "success", workflow=state.start_workflow(COMMIT))
+    state.start_workflow(COMMIT).update(status="completed", conclusion="cancelled")
+    assert states(github) == [("unit", "passed")]
+
+
 def test_only_another_apps_newest_run_counts_and_its_silent_suite_does_not(github):
     state = github.double.state
     state.run_check(COMMIT, "preview", "failure")

@@ -72,6 +72,15 @@ def test_a_rule_for_the_tasks_branches(found, config, expected):
         ({}, [rule("required_deployments", values=("staging",))], {}, "warning…deployment to staging"),
         ({}, [rule("committer_email_pattern", "ends_with", "@corp.example")], {}, "failed…noreply@github.com"),
         ({}, [MESSAGE], {}, "failed…A commit message on main"),
+        ({"merge_queue": True}, [], {}, "warning…gates never ran on…add the status agent-flow"),
+        ({"merge_queue": True}, [], {"policy": "never"}, ""),
+        ({"merge_queue": True, "checks": ("agent-flow",)}, [], {}, ""),
+        (
+            {"merge_queue": True, "checks": ("agent-flow",), "queue_checks_only_last": True},
+            [],
+            {},
+            "all of its entries",
+        ),
     ],
 )
 def test_a_rule_for_the_base(protection, rules, merge, expected):
@@ -164,6 +173,35 @@ def test_rulesets_are_read_for_branches_that_do_not_exist_yet_and_bind_only_who_
         assert words in said
     world.monkeypatch.setenv("BOT_TOKEN", github.tokens["maintainer"])
     assert "agent/task" not in report(hosted, 0)
+
+
+def test_who_may_bypass_the_bases_rules_in_a_pull_request_may_start(world, github):
+    hosted = Hosted(world, github)
+    admins = [{"actor_id": 5, "actor_type": "RepositoryRole", "bypass_mode": "pull_request"}]
+    add_ruleset(github, "refs/heads/main", {"type": "update"}, {"type": "required_signatures"}, bypass_actors=admins)
+    world.monkeypatch.setenv("BOT_TOKEN", github.tokens["maintainer"])
+    report(hosted, 0)
+
+    add_ruleset(github, "refs/heads/agent/*", {"type": "update"}, bypass_actors=admins)
+    assert "restricts updating them" in report(hosted, 1)
+
+
+def test_a_merge_by_rebase_needs_a_forced_push_and_cannot_be_signed(world, github):
+    hosted = Hosted(world, github)
+    add_ruleset(github, "refs/heads/agent/*", {"type": "non_fast_forward"})
+    github.protect(methods=["rebase"])
+    assert "failed protection: A rule for agent/task-* blocks forced pushes" in report(hosted, 1)
+
+    add_ruleset(github, "refs/heads/main", {"type": "required_signatures"})
+    assert "allows no method, and a rebase cannot be signed" in report(hosted, 1)
+
+
+@pytest.mark.thorough
+def test_run_warns_of_a_queue_that_does_not_wait_for_the_gates(world, github):
+    hosted = Hosted(world, github)
+    github.protect(queue="SQUASH")
+
+    assert "add the status agent-flow to its required checks" in hosted.flow("run", "A task").err
 
 
 def test_a_daemon_starts_while_the_forge_is_down_and_pays_for_nothing_until_it_has_checked(world, github):

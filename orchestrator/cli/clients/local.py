@@ -7,7 +7,7 @@ from orchestrator.actions.commands.base import OperatorCommand, R
 from orchestrator.cli.foreground import run_in_foreground
 from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.tasks import Task
-from orchestrator.forge_sync.dequeue import dequeue_after_command
+from orchestrator.forge_sync.dequeue import dequeue_after_command, dequeue_after_pause
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import LogEntry
 
@@ -20,6 +20,8 @@ class LocalClient:
         result = command.run_to_show(self.project)
         if command.entry.writes and isinstance(result, Task):
             dequeue_after_command(self.project, result)
+        elif command.entry.name == "pause":
+            dequeue_after_pause(self.project)
         return result
 
     def finish_unpaid_steps(self, task_id: int, as_json: bool) -> Task:

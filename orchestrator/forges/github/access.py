@@ -1,11 +1,8 @@
 """What a token may do and which rules bind it, found out before anything is paid for."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import cache
 from urllib.parse import quote
 
-from orchestrator.domain.errors import ForgeRefused
 from orchestrator.forges.access import BranchRule, Pattern
 from orchestrator.forges.client import Json
 from orchestrator.forges.github.branch_rules import BranchRules
@@ -23,17 +20,9 @@ class Access(BranchRules):
         if refusal := self._refusal_of(f"/statuses/{'0' * 40}", status):
             yield "commit statuses", refusal
 
-    def rules(self, branch: str) -> list[BranchRule]:
-        may_bypass = cache(self._may_bypass)
-        found = self._rulesets(quote(branch, safe=""))
-        binding = (rule for rule in found if not ("ruleset_id" in rule and may_bypass(rule["ruleset_id"])))
+    def rules(self, branch: str, *, merging: bool = False) -> list[BranchRule]:
+        binding = (rule for rule in self._rulesets(quote(branch, safe="")) if self._binds(rule, merging=merging))
         return [each for rule in binding for each in _rules_in(rule["type"], rule.get("parameters", {}))]
-
-    def _may_bypass(self, ruleset: int) -> bool:
-        with suppress(ForgeRefused):
-            found = self.client.get(f"{self._repo}/rulesets/{ruleset}")
-            return found.get("current_user_can_bypass") in ("always", "exempt")
-        return False
 
 
 def _rules_in(kind: str, terms: Json) -> Iterator[BranchRule]:

@@ -15,7 +15,7 @@ _OF_A_BRANCH = "query($owner: String!, $name: String!, $branch: String!) { repos
 _CLASSIC = """found: ref(qualifiedName: $branch) { refUpdateRule {
   requiredApprovingReviewCount requiresConversationResolution requiresLinearHistory requiresSignatures
 } }"""
-_QUEUE = "found: mergeQueue(branch: $branch) { configuration { mergeMethod } }"
+_QUEUE = "found: mergeQueue(branch: $branch) { configuration { mergeMethod mergingStrategy } }"
 
 
 class BranchRules(GitHubApi):
@@ -32,6 +32,8 @@ class BranchRules(GitHubApi):
         methods = {method for method, key in _METHODS.items() if repository.get(key, True)}
         methods = methods.intersection(*(rule.get("allowed_merge_methods", _METHODS) for rule in reviews))
         methods -= {"merge"} if linear else set()
+        signed = any(self._binds(rule, merging=True) for rule in rules if rule["type"] == "required_signatures")
+        methods -= {"rebase"} if signed else set()  # GitHub cannot sign the commits that it rebases.
         methods = {rule["merge_method"].lower() for rule in terms("merge_queue")} or methods
         approvals = (rule["required_approving_review_count"] for rule in reviews)
         return BranchProtection(
@@ -45,8 +47,17 @@ class BranchRules(GitHubApi):
             resolved_threads=any(rule["required_review_thread_resolution"] for rule in reviews),
             linear_history=linear,
             merge_queue=bool(terms("merge_queue")),
-            signed_commits=bool(terms("required_signatures")),
+            queue_checks_only_last=any(rule["grouping_strategy"] == "HEADGREEN" for rule in terms("merge_queue")),
+            signed_commits=signed,
         )
+
+    def _binds(self, rule: Json, *, merging: bool) -> bool:
+        """Whether the token's account must obey it in a push, or when `merging` a pull request."""
+        if "ruleset_id" in rule:
+            with suppress(ForgeRefused):
+                bypass = self.client.get(f"{self._repo}/rulesets/{rule['ruleset_id']}").get("current_user_can_bypass")
+                return not (bypass in ("always", "exempt") or (merging and bypass == "pull_requests_only"))
+        return True
 
     def _rulesets(self, branch: str) -> list[Json]:
         with suppress(ForgeRefused):  # Some plans have no rulesets.
@@ -74,8 +85,9 @@ class BranchRules(GitHubApi):
             yield {"type": "pull_request", "parameters": reviews}
             yield from ({"type": kind} for kind, field in _SWITCHES.items() if rule[field])
         if queue := self._ask(_QUEUE, branch):
-            method = (queue["configuration"] or {}).get("mergeMethod") or "MERGE"
-            yield {"type": "merge_queue", "parameters": {"merge_method": method}}
+            settings = queue["configuration"] or {}
+            method, strategy = settings.get("mergeMethod") or "MERGE", settings.get("mergingStrategy")
+            yield {"type": "merge_queue", "parameters": {"merge_method": method, "grouping_strategy": strategy}}
 
     def _ask(self, field: str, branch: str) -> Json:
         owner, _, name = self.address.repo.partition("/")

@@ -125,7 +125,7 @@ def _current(runs: list[Json], workflows: dict[int, _WorkflowRun]) -> Iterator[C
     """The newest run of each name, workflow and event. `workflows` are by their suites, oldest first."""
     newest = {workflow.series: workflow for workflow in workflows.values()}
     last_of_name = {run["name"]: run["id"] for run in sorted(runs, key=lambda run: run["id"])}
-    found: dict[Hashable, CiCheck] = {}
+    found: dict[tuple[str, Hashable], CiCheck] = {}
     jobs: dict[int, list[CiCheck]] = {suite: [] for suite in workflows}
     for run in sorted(runs, key=lambda run: run["id"]):
         if (workflow := workflows.get((run["check_suite"] or {}).get("id", 0))) is None:
@@ -138,7 +138,10 @@ def _current(runs: list[Json], workflows: dict[int, _WorkflowRun]) -> Iterator[C
         if not (is_superseded or (is_cancelled and not workflow.id and last_of_name[run["name"]] != run["id"])):
             found[run["name"], workflow.series] = check
     yield from found.values()
-    yield from filter(None, (_unshown(workflow, jobs[workflow.suite]) for workflow in newest.values()))
+    shown = {series for _, series in found}
+    for workflow in newest.values():
+        if unshown := _unshown(workflow, jobs[workflow.suite], has_result=workflow.series in shown):
+            yield unshown
 
 
 def _check(run: Json, workflow_run: int | None) -> CiCheck:
@@ -152,11 +155,13 @@ def _check(run: Json, workflow_run: int | None) -> CiCheck:
     )
 
 
-def _unshown(workflow: _WorkflowRun, jobs: list[CiCheck]) -> CiCheck | None:
+def _unshown(workflow: _WorkflowRun, jobs: list[CiCheck], *, has_result: bool) -> CiCheck | None:
     """A check for what a workflow's jobs do not show: that it could not start, or that more are to come."""
     check = CiCheck(name=workflow.name, state="pending", summary="the workflow has not finished", url=workflow.url)
     if workflow.conclusion in ("startup_failure", "failure") and not jobs:
         return check.but(state="failed", summary="the workflow could not start; is its file valid?")
+    if workflow.conclusion == "cancelled" and not has_result:  # No fault of the change, but nothing was tested.
+        return check.but(summary="the workflow was cancelled before it had a job")
     return check if workflow.is_unfinished and all(job.state != "pending" for job in jobs) else None
 
 
