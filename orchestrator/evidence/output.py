@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 from orchestrator.domain.evidence import RunnerName as RunnerName
 from orchestrator.domain.evidence import TestOutcome
@@ -22,6 +23,8 @@ _ABSENT = re.compile(
     r"(?:cannot import name|module '[\w.]+' has no attribute|No module named) '(?:\w+\.)*(\w+)'"
     r"|(?<![\w$])([\w$]+)\)? is not a (?:function|constructor)"
 )
+_PNPM_SCRIPT = re.compile(r"^([\w.@][\w.@/-]* [\w:.-]+)(?:\$ .|: (?:Done|Failed)$)", re.MULTILINE)
+"""Its first line or its last, since only the end of a long output is kept."""
 _WORDS: dict[str, TestOutcome] = {
     **dict.fromkeys(("PASSED", "XPASS", "PASS", "ok", "✓", "√", "✔"), "passed"),
     **dict.fromkeys(("FAILED", "SUBFAILED", "FAIL", "ERROR", "not ok", "✕", "\u00d7", "✖", "●"), "failed"),
@@ -170,18 +173,34 @@ _RUNNERS: dict[RunnerName, _Runner] = {
 
 
 def plain_text(output: str) -> str:
-    """`go test -json` wraps the usual lines."""
+    """`go test -json` wraps the usual lines, and so does `pnpm -r`."""
 
     def unwrapped(line: re.Match[str]) -> str:
         with suppress(ValueError):
             return str(json.loads(line[0]).get("Output", ""))
         return line[0]
 
-    return re.sub(r'(?m)^\{"(?:Time|ImportPath)":.*\n', unwrapped, output.replace("\r\n", "\n"))
+    return re.sub(r'(?m)^\{"(?:Time|ImportPath)":.*\n', unwrapped, _by_package(output.replace("\r\n", "\n")))
+
+
+def _by_package(output: str) -> str:
+    """pnpm mixes the lines of a workspace's scripts, each after its folder and name. This sorts them apart."""
+    scripts: dict[str, list[str]] = {name: [] for name in _PNPM_SCRIPT.findall(output)}
+    if not scripts:
+        return output
+    others = []
+    for line in output.split("\n"):
+        script, _, text = line.partition(": ")
+        if script in scripts:
+            scripts[script].append(text)
+        else:
+            others.append(line)
+    return "\n".join(chain(*scripts.values(), others))
 
 
 def runners_in(output: str) -> list[RunnerName]:
-    return [name for name, runner in _RUNNERS.items() if re.search(runner.summary, plain_text(output), re.MULTILINE)]
+    text = plain_text(output)
+    return [name for name, runner in _RUNNERS.items() if re.search(runner.summary, text, re.MULTILINE)]
 
 
 def can_run(runners: Sequence[RunnerName], file: str) -> bool:

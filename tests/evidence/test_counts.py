@@ -30,6 +30,7 @@ MESON = "Ok:                 2   \nExpected Fail:      1   \nFail:              
         ("ok  \tcalc\t0.002s\nRan 0 tests in 0.000s\n", None),
         ("?   \tcalc\t[no test files]\nok  \tcalc/b\t0.002s [no tests to run]\n", 0),
         ("--- PASS: TestA (0.00s)\n    --- PASS: TestA/row (0.00s)\n--- SKIP: TestB (0.00s)\nok  \tcalc\t0.1s\n", 1),
+        ("a test$ tape\nb test: # pass  2\na test: # pass  1\nb test: Done\n", 3),
         ("All is well.\n", None),
     ],
 )

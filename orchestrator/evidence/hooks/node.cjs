@@ -13,6 +13,8 @@ if (runner && process.env.AGENT_FLOW_TESTS) {
     runner === "jest"
       ? ["--verbose", "--reporters=default", "--coverage=false"]
       : ["--reporter=verbose", "--coverage.enabled=false"];
+  // In a workspace the other packages have none of the chosen files, and pnpm stops at the first that fails.
+  if (!given.some((word) => /^--pass-?with-?no-?tests/i.test(word))) added.push("--passWithNoTests");
   if (names.length && !given.some((word) => /^(-t|--testNamePattern)/.test(word))) {
     added.push(`--testNamePattern=(${names.map(escaped).join("|")})$`);
   }
