@@ -185,8 +185,9 @@ class AgentRun:
 
     def on_end(self, result: RunResult) -> None:
         said = conclude(self._reader, result, self._run.tail("stderr", STDERR_BYTES), self._launcher.overrun(result))
-        self._result = with_price(self._checked(said), self.admission)
-        self.session = self.session.after(self._result, has_worked=self.has_worked)
+        checked = self._checked(said)
+        self.session = self.session.after(checked, has_worked=self.has_worked)
+        self._result = with_price(checked, self.admission)
         self._pause_effect = self._context.files.account_once(self._attempt, lambda: self._account(result))
 
     def _checked(self, result: AgentResult) -> AgentResult:

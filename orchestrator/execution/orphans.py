@@ -75,7 +75,7 @@ def _account(meter: UsageMeter, step: StepFiles) -> None:
         reader = admission.kind.reader(session.used)
         for line in run.new_lines(to_the_end=True):
             reader.feed(line)
-        result = with_price(conclude(reader, ending, run.tail("stderr", STDERR_BYTES), None), admission)
+        result = conclude(reader, ending, run.tail("stderr", STDERR_BYTES), None)
         session = session.after(result, has_worked=reader.has_worked)
         if run.reached_program:
-            step.account_once(attempt, partial(record, admission, result, ending))
+            step.account_once(attempt, partial(record, admission, with_price(result, admission), ending))

@@ -14,7 +14,7 @@ class Session:
     id: str | None = None
     """None for one that has yet to begin."""
     used: Usage = field(default_factory=Usage)
-    """What its runs have been counted as. Some CLIs report running totals, from which this is taken off."""
+    """What its runs reported, with no price of ours. Some CLIs report running totals, from which this is taken off."""
 
     def on(self, harness: str) -> "Session":
         """No harness can resume another's."""

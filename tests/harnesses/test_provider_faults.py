@@ -88,7 +88,7 @@ def test_a_lasting_fault_pauses_the_daemons_harness_and_the_conversation_outlast
 
 def test_claude_is_not_left_to_retry_a_key_that_is_revoked_in_mid_run(world, model):
     revoked = error(401, "invalid x-api-key", "authentication_error")
-    use(world, model, "claude", implementer=[shell("claude", EDIT), revoked])
+    use(world, model, "claude", implementer=[shell("claude", EDIT), revoked], more="prices = { run = 1 }")
 
     assert world.run(code=3)["waiting_for"] == "provider"
 
@@ -98,7 +98,7 @@ def test_claude_is_not_left_to_retry_a_key_that_is_revoked_in_mid_run(world, mod
     task = world.do("resume", 1)
     assert RESUMED in model.request_text("implementer")
     assert task["usage"]["input_tokens"] == 2000
-    assert task["usage"]["known_cost_usd"] == pytest.approx(CLAUDE_TURN), "the stopped run reported no cost"
+    assert task["usage"]["known_cost_usd"] == pytest.approx(1 + CLAUDE_TURN), "the stopped run reported no cost"
 
 
 @pytest.mark.thorough
