@@ -1,7 +1,6 @@
 """Finds what people have done to a task with git, for an operator's command or for a step."""
 
 from contextlib import suppress
-from functools import partial
 
 from orchestrator.core.state_machine import Stale, accepts
 from orchestrator.domain.events import CommittedTo
@@ -18,7 +17,7 @@ from orchestrator.workspace.task_refs import TaskRefs
 
 def reconciler(project: Project, task: Task) -> Reconciler:
     keeper = Keeper(task, project.repository, project.recorder)
-    side_work = SideWorkKeeper(project.private_git, keeper, partial(project.secrets, with_logins=True))
+    side_work = SideWorkKeeper(project.private_git, keeper, project.secrets)
     return Reconciler(task, keeper, side_work, project.state)
 
 

@@ -14,7 +14,6 @@ from orchestrator.config.sandbox import Service
 from orchestrator.config.settings import Config
 from orchestrator.domain.text import without_colour
 from orchestrator.execution.command_result import KEPT_OUTPUT_BYTES, CommandResult
-from orchestrator.harnesses.credentials import login_tokens
 from orchestrator.project.secrets import Secrets
 from orchestrator.project.service import service
 from orchestrator.sandbox.backend import Access, Sandbox, StepFolders, environment
@@ -70,7 +69,7 @@ class ProgramLauncher:
 
     def secrets_now(self) -> Secrets:
         """A run may have renewed a login."""
-        return Secrets.known(self.config, *self.forge_tokens(), *login_tokens(self.config))
+        return Secrets.known(self.config, *self.forge_tokens())
 
     @property
     def withheld(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from orchestrator.config.harness import HarnessConfig, Provider
@@ -51,6 +52,14 @@ class Connection:
     other_secrets: Sequence[str] = ()
     unset: Sequence[str] = ()
     """Variables that `sandbox.env` must not pass to the CLI, which would then look for another credential."""
+
+    @property
+    def secrets(self) -> list[str]:
+        """As they are now: a login's tokens may be renewed."""
+        if plan := self.subscription:
+            with suppress(OSError, ValueError):
+                return plan.login.secrets(plan.login.read())
+        return [self.key[1], *self.other_secrets] if self.key else []
 
     @property
     def named_url(self) -> str | None:

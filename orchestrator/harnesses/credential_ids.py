@@ -7,7 +7,7 @@ from orchestrator.domain.errors import SetupError
 
 
 def credential_id(config: Config, name: str) -> str | None:
-    """A hash of the CLI, its endpoint and its key or login's file. None if the harness lacks its credential.
+    """A hash of the CLI, its endpoints, any Google project, and its key or login. None if it lacks its credential.
 
     A `command` harness with no key is taken to sign in by itself, so its arguments stand for the credential.
     """
@@ -20,6 +20,7 @@ def credential_id(config: Config, name: str) -> str | None:
         connection = connect(name, table, model)
     except SetupError:
         return None
-    key, plan, endpoint = connection.key, connection.subscription, connection.endpoint
-    secret = key[1] if key else plan.login.file if plan else table.argv
-    return hashlib.sha256(ascii((table.kind, endpoint and endpoint.url, secret)).encode()).hexdigest()[:16]
+    key, plan = connection.key, connection.subscription
+    secret = key[1] if key else (plan.login.file, *plan.login.lent) if plan else (*table.argv, *table.args)
+    account = (table.kind, connection.urls, connection.env.get("GOOGLE_CLOUD_PROJECT"), secret)
+    return hashlib.sha256(ascii(account).encode()).hexdigest()[:16]

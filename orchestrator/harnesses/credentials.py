@@ -1,11 +1,9 @@
 """Finds where a harness's model is, and what it signs in with: a variable, else a key or a login that is saved."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 
-from orchestrator.config.harness import BUILT_IN, HarnessConfig
-from orchestrator.config.settings import Config
+from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.errors import SetupError
 from orchestrator.harnesses.clouds.table import connect_to_cloud
 from orchestrator.harnesses.connection import (
@@ -37,23 +35,6 @@ def subscription(table: HarnessConfig, model: str | None) -> Subscription | None
     with suppress(SetupError):
         return connect("", table, model).subscription
     return None
-
-
-def possible_connections(config: Config) -> Iterator[Connection]:
-    """Those that its roles may use. A role that names no harness may be given any."""
-    every = (*config.harnesses, *BUILT_IN)
-    for name, model in {(name, a.model) for a in config.agents for name in ([a.harness] if a.harness else every)}:
-        with suppress(SetupError):
-            yield connect(name, config.harness(name), model)
-
-
-def login_tokens(config: Config) -> list[str]:
-    tokens = []
-    for connection in possible_connections(config):
-        if plan := connection.subscription:
-            with suppress(OSError, ValueError):
-                tokens += plan.login.secrets(plan.login.read())
-    return tokens
 
 
 def _filled(variables: Variables) -> Variables:

@@ -163,13 +163,12 @@ class Project:
         disks = (self.state, self.repository.git_dir)
         return Limits(self.config, self.store, self.provider_pauses, disks, unattended=unattended, now=now)
 
-    def secrets(self, config: Config | None = None, *, with_logins: bool = False) -> Secrets:
-        from orchestrator.harnesses.credentials import login_tokens
+    def secrets(self, config: Config | None = None) -> Secrets:
         from orchestrator.project.secrets import Secrets
 
         try:
             config = config or self.config()
-            return Secrets.known(config, *self.forge_tokens(), *(login_tokens(config) if with_logins else ()))
+            return Secrets.known(config, *self.forge_tokens())
         except SetupError:  # A broken config must not keep a task from being cancelled.
             return Secrets.known(Config(), *self.forge_tokens())
 

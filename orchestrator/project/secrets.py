@@ -3,12 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote
 
+from orchestrator.config.harness import BUILT_IN
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.harnesses.credentials import connect
@@ -16,6 +17,7 @@ from orchestrator.sandbox.runner.masking import MASK, SHORTEST_SECRET
 
 _SECRET_NAME = re.compile(r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD)($|_)", re.IGNORECASE)
 _FORGE_VARIABLE = re.compile(r"(GH|GITHUB|GITEA|FORGEJO)(_ENTERPRISE)?_TOKEN")
+_HarnessAndModel = tuple[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,11 @@ class Secrets:
         named = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
         passed = (os.environ.get(name, "").strip() for server in config.mcp.values() for name in server.pass_env)
         others = frozenset(value for value in (*named, *passed) if not value.startswith(("/", "~")))
-        ours = (*credentials, *of_forge(config), *_of_harnesses(config), *_of_mcp_servers(config))
-        return cls(frozenset(filter(None, ours)), others)
+        in_use = _named_harnesses(config)
+        ours = (*credentials, *of_forge(config), *_of_harnesses(config, in_use), *_of_mcp_servers(config))
+        # A role that names no harness may be given any, whose credential need not be in a variable.
+        detectable = {(name, agent.model) for agent in config.agents if not agent.harness for name in BUILT_IN}
+        return cls(frozenset(filter(None, ours)), others.union(_of_harnesses(config, detectable - in_use)))
 
     @cached_property
     def spellings(self) -> list[str]:
@@ -63,9 +68,12 @@ def _of_mcp_servers(config: Config) -> Iterator[str]:
     return (os.environ.get(server.token_env, "").strip() for server in config.mcp.values() if server.token_env)
 
 
-def _of_harnesses(config: Config) -> Iterator[str]:
-    in_roles = {(agent.harness, agent.model) for agent in config.agents}
-    for name, model in in_roles | {(name, None) for name in config.harnesses}:
+def _named_harnesses(config: Config) -> set[_HarnessAndModel]:
+    in_roles = {(agent.harness, agent.model) for agent in config.agents if agent.harness}
+    return in_roles | {(name, None) for name in config.harnesses}
+
+
+def _of_harnesses(config: Config, harnesses: Iterable[_HarnessAndModel]) -> Iterator[str]:
+    for name, model in harnesses:
         with suppress(SetupError):
-            if name and (connection := connect(name, config.harness(name), model)).key:
-                yield from (connection.key[1], *connection.other_secrets)
+            yield from connect(name, config.harness(name), model).secrets

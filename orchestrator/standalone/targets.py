@@ -9,7 +9,6 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.domain.standalone import ReviewTarget
 from orchestrator.forges.models import Pull
 from orchestrator.forges.pulls import resolve_pull
-from orchestrator.harnesses.credentials import login_tokens
 from orchestrator.project.project import Project
 from orchestrator.project.secrets import Secrets
 from orchestrator.standalone.base_project import BaseProject, default_base, trusted
@@ -59,7 +58,7 @@ def _has_uncommitted_work(repository: Repository) -> bool:
 def _working_tree(project: Project) -> ReviewSource:
     repository, private_git = project.repository, project.private_git
     base = repository.resolve("HEAD") or private_git.commit(private_git.git("mktree"), [], "Nothing")
-    known = Secrets.known(project.config(), *login_tokens(project.config()))
+    known = Secrets.known(project.config())
     snapshot = working_tree.snapshot(repository, [value for value in known.credentials if value in known.spellings])
     head = private_git.commit(snapshot.tree, [base], "Uncommitted work")
     target = ReviewTarget(

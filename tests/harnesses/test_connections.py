@@ -7,6 +7,7 @@ import pytest
 from orchestrator.config.harness import HarnessConfig
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
+from orchestrator.harnesses.credential_ids import credential_id
 from orchestrator.harnesses.credentials import connect
 from orchestrator.harnesses.failures import classify
 from orchestrator.project.secrets import Secrets
@@ -145,6 +146,38 @@ def test_a_variable_that_the_cli_itself_would_not_obey_changes_nothing(connectio
 
     assert found.provider is None
     assert found.named_url is None
+
+
+@pytest.mark.parametrize(
+    ("variables", "files", "secret"),
+    [
+        (BEDROCK | {"AWS_PROFILE": "work"}, {".aws/credentials": PROFILE}, "made-up/secret%key"),
+        (VERTEX, {GOOGLE_FILE: json.dumps({"type": "authorized_user", "refresh_token": KEY})}, KEY),
+    ],
+)
+def test_the_secrets_of_a_harness_that_no_config_names_are_known(connection, variables, files, secret):
+    connection("claude", variables, files)
+
+    assert Secrets.known(Config()).mask(secret) == "[secret]"
+
+
+def test_two_google_projects_are_two_accounts_though_one_login_serves_both(connection):
+    ids = []
+    for project in ("shop", "lab", "shop"):
+        variables = VERTEX | {"ANTHROPIC_VERTEX_PROJECT_ID": project}
+        connection("claude", variables, {GOOGLE_FILE: '{"type": "authorized_user"}'})
+        ids.append(credential_id(Config(), "claude"))
+
+    assert ids[0] != ids[1]
+    assert ids[0] == ids[2]
+
+
+def test_two_logins_in_one_file_of_pis_are_two_accounts(connection):
+    plans = ("openai-codex", "github-copilot")
+    connection("pi", {}, {".pi/agent/auth.json": json.dumps({plan: {"type": "oauth"} for plan in plans})})
+    config = Config(harnesses={plan: {"kind": "pi", "model": f"{plan}/gpt-5.5"} for plan in plans})
+
+    assert credential_id(config, plans[0]) != credential_id(config, plans[1])
 
 
 @pytest.mark.parametrize("saved", [PROFILE, "\ufeff" + PROFILE.replace("\n", " \r\n"), f"# Café\n\n{PROFILE.strip()}"])
