@@ -11,6 +11,7 @@ from orchestrator.domain.errors import FlowError, SetupError
 from orchestrator.domain.runs import Usage
 from orchestrator.machine.machine import Machine
 from orchestrator.machine.repositories import Listed, machine_folder
+from orchestrator.project.limits import reached
 from orchestrator.project.project import Project
 from orchestrator.store.inbox import Waiting
 from orchestrator.views.documents import Json
@@ -55,6 +56,11 @@ class MachineSpending:
     today: Usage
     """In every repository, listed or not."""
     limits: MachineConfig
+
+    @property
+    def reached(self) -> str | None:
+        """The limit that lets no agent start until tomorrow."""
+        return reached("machine.day", self.today, self.limits.day_usd, self.limits.day_tokens)
 
     def as_json(self) -> Json:
         today = self.today

@@ -1,5 +1,6 @@
 """The console's ASGI application: every route, behind the middleware in `auth.py`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import anyio
@@ -7,13 +8,14 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Mount, Route
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from orchestrator.console import api, live, looks, metrics, pages, sign_in, task_routes
 from orchestrator.console.auth import AuthMiddleware
 from orchestrator.console.routing import Document, failure
+from orchestrator.console.visitors import Issuer, Site
 from orchestrator.domain.errors import SetupError
 from orchestrator.project.project import Project
 
@@ -21,24 +23,34 @@ READING = (*pages.ROUTES, *task_routes.ROUTES, *metrics.ROUTES, Route("/live", l
 """Routes that change nothing."""
 _THREADS = 4
 """The console has its own threads, so that slow pages cannot starve the scheduler."""
+_CHECKING_THREADS = 2
 
 
 def application(project: Project, closing: anyio.Event) -> ASGIApp:
+    """That of a plain `serve`."""
+    site = Site(lambda: project.config().console.public_url, [Issuer.of(project)], checking_threads())
+    return AuthMiddleware(repository_routes(project, closing), site)
+
+
+def repository_routes(project: Project, closing: anyio.Event) -> Starlette:
+    app = with_routes([*READING, *api.ROUTES, *looks.ROUTES, Route("/healthz", _health)], closing)
+    app.state.project = project
+    return app
+
+
+def with_routes(routes: Sequence[BaseRoute], closing: anyio.Event) -> Starlette:
+    """These, after the routes for signing in and for static files."""
+    static = Mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app = Starlette(
-        routes=[
-            *READING,
-            *api.ROUTES,
-            *looks.ROUTES,
-            *sign_in.ROUTES,
-            Route("/healthz", _health),
-            Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
-        ],
-        exception_handlers={HTTPException: _no_route, Exception: _fault},
+        routes=[*sign_in.ROUTES, static, *routes], exception_handlers={HTTPException: _no_route, Exception: _fault}
     )
     app.router.redirect_slashes = False
-    app.state.project, app.state.closing = project, closing
-    app.state.threads = anyio.CapacityLimiter(_THREADS)
-    return AuthMiddleware(app, project)
+    app.state.closing, app.state.threads = closing, anyio.CapacityLimiter(_THREADS)
+    return app
+
+
+def checking_threads() -> anyio.CapacityLimiter:
+    return anyio.CapacityLimiter(_CHECKING_THREADS)
 
 
 def _health(request: Request) -> Response:

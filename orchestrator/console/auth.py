@@ -8,10 +8,11 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from orchestrator.actions.commands.table import COMMANDS
 from orchestrator.console.routing import failure
 from orchestrator.console.urls import route_path
+from orchestrator.console.visitors import Site
 from orchestrator.domain.errors import FlowError, Refused
-from orchestrator.project.project import Project
 
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 """These are accepted on any port, since an SSH tunnel may use any."""
@@ -30,14 +31,9 @@ _HEADERS = {
 }
 
 
-def cookie_name(project: Project) -> str:
-    """The name includes the repository, because a browser shares cookies between all the ports of one host."""
-    return f"agent-flow-{project.repository.id}"
-
-
 class AuthMiddleware:
-    def __init__(self, app: ASGIApp, project: Project) -> None:
-        self.app, self.project = app, project
+    def __init__(self, app: ASGIApp, site: Site) -> None:
+        self.app, self.site = app, site
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -48,29 +44,44 @@ class AuthMiddleware:
 
         request = Request(scope)
         try:
-            await to_thread.run_sync(self._admit, request)
+            await to_thread.run_sync(self._admit, request, limiter=self.site.threads)
         except FlowError as error:
             await failure(request, error)(scope, receive, send_guarded)
         else:
             await self.app(scope, receive, send_guarded)
 
     def _admit(self, request: Request) -> None:
-        public = urlsplit((self.project.config().console.public_url or "").lower())
+        public = urlsplit((self.site.public_url() or "").lower())
         host = request.headers.get("host", "").lower()
         name = _PORT.sub("", host)
         if not name or name not in (*_LOOPBACK, _PORT.sub("", public.netloc)):
             raise Refused("foreign_host", "The console does not answer to this host name. Set console.public_url.")
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         bearer = bearer.strip() if scheme.lower() == "bearer" else ""
-        token = request.state.token = bearer or request.cookies.get(cookie_name(self.project), "")
-        if not _OPEN_TO_ALL.fullmatch(route_path(request.scope)):
-            request.state.operator = token and self.project.store.tokens.holder(token)
-            if not request.state.operator:
-                raise Refused("unauthorized", "This needs a valid token. `agent-flow console --json` prints one.")
+        path = route_path(request.scope)
+        is_open = _OPEN_TO_ALL.fullmatch(path)
+        visitor = None if is_open and path.startswith("/static/") else self.site.visitor(request, bearer)
+        request.state.site, request.state.visitor = self.site, visitor
+        if not (visitor or is_open):
+            raise no_valid_token()
         ours = {f"http://{host}"} if name in _LOOPBACK else set()
         ours |= {re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", f"{public.scheme}://{public.netloc}")}
         if _is_cross_site(request, ours, has_bearer=bool(bearer)):
             raise Refused("cross_site", "Another site made this request. Behind a proxy, set console.public_url.")
+        if visitor and visitor.access.read_only and not _only_reads(request.method, path):
+            raise Refused("read_only", "This token can only read.")
+
+
+def no_valid_token() -> Refused:
+    return Refused("unauthorized", "This needs a valid token. `agent-flow console --json` prints one.")
+
+
+def _only_reads(method: str, path: str) -> bool:
+    """Any other request is taken to write, so a new route is closed to a read-only token without being listed."""
+    if method in ("GET", "HEAD") or path in ("/sign-in", "/sign-out"):
+        return True
+    command = COMMANDS.get(path.removeprefix("/api/commands/"))
+    return command is not None and not command.entry.writes
 
 
 def _is_cross_site(request: Request, ours: set[str], *, has_bearer: bool) -> bool:

@@ -6,10 +6,14 @@ from typing import Annotated
 from pydantic import Field
 from starlette.responses import Response
 
+from orchestrator.actions.all_repositories import MachineSpending, machine_spending
 from orchestrator.actions.pause import harnesses
 from orchestrator.actions.status import overview
 from orchestrator.console.routing import Call, Fields
+from orchestrator.console.survey import visible
 from orchestrator.console.templating import render
+from orchestrator.console.visitors import access_of
+from orchestrator.domain.errors import SetupError
 
 
 class PageQuery(Fields, extra="ignore"):
@@ -45,11 +49,18 @@ class Paging:
 
 
 def page(call: Call, template: str, **values: object) -> Response:
-    project = call.project
+    project, access, state = call.project, access_of(call.request), call.request.state
+    listed_name = getattr(state, "repository", None)
+    others = visible(state.served, access) if state.visitor.issuer.is_shared else []
+    # What the machine has spent tells of its other repositories. A plain `serve` shows it only to its own user.
+    is_own_user = listed_name is None and access.operator == call.request.app.state.project.operator
+    sees_machine = (access.repositories is None or is_own_user) and not project.host.is_shared
     return render(
         call.request,
         template,
-        repository=project.root.name,
+        repository=listed_name or project.root.name,
+        repositories=[entry.name for entry in others],
+        machine=spending_on_machine() if sees_machine else None,
         drafts=f"agent-flow/{project.repository.id}/{project.operator}",
         operator=project.operator,
         overview=overview(project, []),
@@ -58,3 +69,10 @@ def page(call: Call, template: str, **values: object) -> Response:
         inbox_size=project.store.inbox.count(),
         **values,
     )
+
+
+def spending_on_machine() -> MachineSpending | None:
+    try:
+        return machine_spending()
+    except SetupError:  # A broken config must not keep anybody from looking.
+        return None

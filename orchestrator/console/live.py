@@ -1,6 +1,7 @@
 """Tells an open page when to fetch itself again. It polls the store only while a page is open."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from functools import partial
 
 import anyio
 from anyio import to_thread
@@ -8,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from orchestrator import clock
+from orchestrator.console.visitors import Site, Visitor
 from orchestrator.domain.errors import SetupError
 from orchestrator.project.project import Project
 
@@ -16,7 +18,7 @@ _POLLS_PER_HEARTBEAT = 8
 """The version is sent again this often, so that a page notices silence. The token is checked again each time."""
 
 
-def _page_version(project: Project, task_id: int | None) -> str:
+def page_version(project: Project, task_id: int | None = None) -> str:
     written = project.host.task_log(task_id).size if task_id else 0
     troubles = hash(repr(project.daemon.find()))
     minute = int(clock.now() // 60)  # For what changes with no write to the store: the day, the config, the disk.
@@ -25,25 +27,31 @@ def _page_version(project: Project, task_id: int | None) -> str:
 
 async def changes(request: Request) -> Response:
     project: Project = request.app.state.project
-    closing: anyio.Event = request.app.state.closing
     wanted = request.query_params.get("task", "")
     task_id = int(wanted) if wanted.isdecimal() and len(wanted) < 16 else None
+    return stream(request, partial(page_version, project, task_id))
 
-    async def stream() -> AsyncIterator[str]:
+
+def stream(request: Request, version: Callable[[], str]) -> Response:
+    closing: anyio.Event = request.app.state.closing
+    site: Site = request.state.site
+    visitor: Visitor = request.state.visitor
+
+    async def events() -> AsyncIterator[str]:
         last, polls = None, 0
         yield "retry: 2000\n\n"
         while not closing.is_set():
             polls += 1
             try:
                 if polls % _POLLS_PER_HEARTBEAT == 0:
-                    if not await to_thread.run_sync(project.store.tokens.holder, request.state.token):
+                    if await to_thread.run_sync(visitor.is_revoked, limiter=site.threads):
                         return
                     last = None
-                if (now := await to_thread.run_sync(_page_version, project, task_id)) != last:
+                if (now := await to_thread.run_sync(version, limiter=site.threads)) != last:
                     yield f"data: {(last := now)}\n\n"
             except SetupError:  # The browser connects again, and is then told why.
                 return
             with clock.move_on_after(_POLL_SECONDS):
                 await closing.wait()
 
-    return StreamingResponse(stream(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+    return StreamingResponse(events(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})

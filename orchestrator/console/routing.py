@@ -16,6 +16,7 @@ from starlette.routing import Route
 from orchestrator.console.advice import for_browser
 from orchestrator.console.templating import render
 from orchestrator.console.urls import route_path
+from orchestrator.console.visitors import access_of
 from orchestrator.domain.attachments import MAX_TOTAL_BYTES, TOO_MUCH
 from orchestrator.domain.errors import FlowError, Refused, SetupError
 from orchestrator.domain.model import Model
@@ -33,7 +34,9 @@ _STATUS_BY_CODE = {
     "foreign_host": 400,
     "unauthorized": 401,
     "cross_site": 403,
+    "read_only": 403,
     "not_found": 404,
+    "no_such_repository": 404,
     "no_such_task": 404,
     "no_such_rule": 404,
     "wrong_method": 405,
@@ -41,6 +44,7 @@ _STATUS_BY_CODE = {
     "task_too_large": 413,
     TOO_MUCH: 413,
     "fault": 500,
+    "not_served": 503,
 }
 
 
@@ -71,8 +75,8 @@ class Call:
     def project(self) -> Project:
         """The project, acting as the operator whose token came with the request."""
         project: Project = self.request.app.state.project
-        operator = getattr(self.request.state, "operator", None)
-        return project.acting_as(operator) if operator else project
+        access = access_of(self.request)
+        return project.acting_as(project.operator if access.is_owner else access.operator)
 
     @property
     def task_id(self) -> int:

@@ -1,14 +1,12 @@
 """Runs uvicorn as one task of the daemon's."""
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import anyio
 import uvicorn
-
-from orchestrator.console.app import application
-from orchestrator.project.project import Project
+from starlette.types import ASGIApp
 
 _GRACE_SECONDS = 3
 
@@ -28,11 +26,11 @@ class _Server(uvicorn.Server):
         await self.closing.wait()
 
 
-async def serve(project: Project, listener: socket.socket) -> None:
+async def serve(application: Callable[[anyio.Event], ASGIApp], listener: socket.socket) -> None:
     """Once cancelled, it still answers the requests that it has begun."""
     closing = anyio.Event()
     config = uvicorn.Config(
-        application(project, closing),
+        application(closing),
         http="h11",
         ws="none",
         lifespan="off",

@@ -1,10 +1,10 @@
-"""A browser trades a token or a link for a cookie of its own, which no script can read."""
+"""A browser trades a token or a link for a cookie of its own, which allows the same and which no script can read."""
 
 from starlette.responses import Response
 
-from orchestrator.console.auth import cookie_name
 from orchestrator.console.routing import Call, Document, Fields, Routes
 from orchestrator.console.templating import render
+from orchestrator.console.visitors import Site, visitor_of
 from orchestrator.domain.errors import Refused
 from orchestrator.store.tokens import LIFETIMES
 
@@ -22,16 +22,22 @@ def form(call: Call) -> Response:
 
 @ROUTES.post("/sign-in")
 def sign_in(call: Call) -> Response:
-    tokens, proof = call.project.store.tokens, call.body(SignIn).token.strip()
-    operator = tokens.holder(proof) or tokens.redeem(proof)
-    if operator is None:
+    site: Site = call.request.state.site
+    proof = call.body(SignIn).token.strip()
+    for issuer in site.issuers:
+        if access := issuer.tokens.holder(proof) or issuer.tokens.redeem(proof):
+            break
+    else:
         raise Refused("unauthorized", "That token is wrong, used up or revoked. `agent-flow console` makes a new one.")
-    tokens.forget(call.request.state.token)
-    response = Document({"operator": operator})
+    earlier = visitor_of(call.request)
+    # A session that is only for other repositories goes on beside the new one.
+    if earlier and (earlier.issuer == issuer or earlier.access.reaches(site.repository_id or "")):
+        earlier.issuer.tokens.forget(earlier.token)
+    response = Document({"operator": access.operator})
     # Lax, so that the link in a notification arrives signed in.
     response.set_cookie(
-        cookie_name(call.project),
-        tokens.issue(operator, "browser"),
+        issuer.cookie,
+        issuer.tokens.issue(access, "browser"),
         max_age=LIFETIMES["browser"],
         httponly=True,
         samesite="lax",
@@ -42,7 +48,12 @@ def sign_in(call: Call) -> Response:
 
 @ROUTES.post("/sign-out")
 def sign_out(call: Call) -> Response:
-    call.project.store.tokens.forget(call.request.state.token)
+    site: Site = call.request.state.site
+    if visitor := visitor_of(call.request):
+        visitor.issuer.tokens.forget(visitor.token)
     response = Document({})
-    response.delete_cookie(cookie_name(call.project))
+    for issuer in site.issuers:
+        if token := call.request.cookies.get(issuer.cookie):
+            issuer.tokens.forget(token)
+            response.delete_cookie(issuer.cookie)
     return response

@@ -14,6 +14,7 @@ from starlette.responses import HTMLResponse
 from orchestrator.console.advice import for_browser
 from orchestrator.console.markdown import markdown, with_code
 from orchestrator.console.urls import Urls
+from orchestrator.console.visitors import visitor_of
 from orchestrator.domain.attachments import MAX_TOTAL_BYTES
 from orchestrator.domain.text import one_line, printable, without_colour
 from orchestrator.views import effects, phrases
@@ -73,4 +74,7 @@ _environment.tests["web_address"] = lambda value: isinstance(value, str) and boo
 
 
 def render(request: Request, template: str, status_code: int = 200, /, **values: object) -> HTMLResponse:
-    return HTMLResponse(_environment.get_template(template).render(url=Urls.of(request.scope), **values), status_code)
+    visitor = visitor_of(request)
+    values |= {"url": Urls.of(request.scope), "read_only": bool(visitor and visitor.access.read_only)}
+    values["is_front_page"] = hasattr(request.state, "served") and not hasattr(request.state, "repository")
+    return HTMLResponse(_environment.get_template(template).render(values), status_code)

@@ -17,11 +17,18 @@ class Urls:
     """Templates know it as `url`, as in `url("tasks", status="done")`."""
 
     root: str
+    server_root: str
+    """The same, without any prefix."""
 
     @classmethod
     def of(cls, scope: Scope) -> "Urls":
         """Relative to the page asked for, so that they hold under any prefix, also one that a proxy strips."""
-        return cls("../" * (route_path(scope).count("/") - 1) or "./")
+        return cls(*("../" * (path.count("/") - 1) or "./" for path in (route_path(scope), scope["path"])))
+
+    @property
+    def all(self) -> "Urls":
+        """Those of the front page of `serve --all`, as in `url.all("r", "shop", "")`."""
+        return Urls(self.server_root, self.server_root)
 
     def __call__(self, /, *parts: object, **query: object) -> str:
         """Parameters that are None or empty are left out."""

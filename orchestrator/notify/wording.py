@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from orchestrator import clock
+from orchestrator.actions.console_links import front_page_of_all, public_url
 from orchestrator.domain.notifications import Notice
 from orchestrator.domain.text import one_line
 from orchestrator.notify.message import Message
@@ -19,7 +20,8 @@ _DIGEST_LINES = 10
 def compose(project: Project, notice: Notice) -> Message | None:
     """The message, or None if the question has been answered or the pause has ended meanwhile."""
     daemon, name = project.daemon.find(), one_line(project.root.name)
-    console = project.config().console.public_url or (daemon and daemon.console)
+    local = daemon.console if daemon else None
+    console = public_url(project, local) or local
     message = Message(
         id=f"{project.host.id}/{notice.key}",
         event=notice.kind,
@@ -65,7 +67,9 @@ def digest_of_all(message: Message, shared: SharedDigest) -> Message:
         "\n".join([f"{each.entry.name}:", *(each.result or [one_line(str(each.error), 400)])])
         for each in shared.read(lambda project: list(_digest(project)))
     )
-    return message.but(repository="", title="All repositories: daily digest", text="\n\n".join(parts))
+    return message.but(
+        repository="", title="All repositories: daily digest", text="\n\n".join(parts), url=front_page_of_all()
+    )
 
 
 def _wants(view: TaskView) -> str:

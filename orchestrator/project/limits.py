@@ -132,7 +132,7 @@ class Limits:
 
     @cached_property
     def day_spent(self) -> Wait | None:
-        cap = next(filter(None, (_reached(*budget) for budget in self._day_budgets)), None)
+        cap = next(filter(None, (reached(*budget) for budget in self._day_budgets)), None)
         tomorrow = (self._midnight + timedelta(days=1)).timestamp()
         return _wait("budget", f"today's spending has reached {cap}", tomorrow) if cap else None
 
@@ -141,7 +141,7 @@ class Limits:
         if budget.task_usd is None and budget.task_tokens is None:
             return None
         used = self._used_by(task)
-        cap = _reached("budget.task", used, budget.task_usd, budget.task_tokens)
+        cap = reached("budget.task", used, budget.task_usd, budget.task_tokens)
         return cap and f"the task has used ${used.known_cost_usd:.2f} and {used.tokens} tokens, and so reached {cap}."
 
     def dollars_left(self, task: Subject) -> float | None:
@@ -202,7 +202,7 @@ class Limits:
         return starts
 
 
-def _reached(key: str, used: Usage, dollars: float | None, tokens: int | None) -> str | None:
+def reached(key: str, used: Usage, dollars: float | None, tokens: int | None) -> str | None:
     if dollars is not None and round(used.known_cost_usd, 6) >= dollars:
         return f"{key}_usd (${dollars:.2f})"
     return f"{key}_tokens ({tokens})" if tokens is not None and used.tokens >= tokens else None

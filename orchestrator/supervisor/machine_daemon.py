@@ -20,7 +20,7 @@ from orchestrator.machine.repositories import Listed
 from orchestrator.project.machine_daemon import MachineDaemonStatus
 from orchestrator.project.project import Project
 from orchestrator.supervisor import memory
-from orchestrator.supervisor.daemon import Daemon
+from orchestrator.supervisor.daemon import Console, Daemon
 from orchestrator.supervisor.file_watch import FileWatch
 from orchestrator.supervisor.signals import first_error, run_with_signals, wake_on_commands
 
@@ -45,6 +45,7 @@ class _Served:
 class MachineDaemon:
     open_daemon: Callable[[Listed], Daemon]
     until_idle: bool = False
+    console: Console | None = None
     status: MachineDaemonStatus = field(default_factory=MachineDaemonStatus)
     _served: dict[str, _Served] = field(default_factory=dict)
     _problems: dict[str, str] = field(default_factory=dict)
@@ -62,7 +63,7 @@ class MachineDaemon:
         memory.share_one_heap()
         _allow_more_open_files()
         repositories.listed()  # A damaged list is an error now, and later only keeps the list as it was.
-        with self.status.acquire() as wakeups:
+        with self.status.acquire(self.console.open if self.console else lambda: None) as wakeups:
             self.status.publish({})
             run_with_signals(partial(self._main, wakeups), self._on_signal)
         log.info("stopped")
@@ -85,6 +86,8 @@ class MachineDaemon:
     async def _main(self, wakeups: int) -> None:
         async with anyio.create_task_group() as background:
             background.start_soon(wake_on_commands, wakeups, self._on_command)
+            if self.console:
+                background.start_soon(self.console.serve)
             if not self.until_idle:
                 background.start_soon(self._watch.run)
                 background.start_soon(memory.release_regularly)

@@ -1,8 +1,11 @@
+from functools import partial
+
 import httpx
 import pytest
 from anyio.from_thread import start_blocking_portal
 
 from orchestrator.bootstrap import open_project
+from orchestrator.console.app import application
 from orchestrator.console.listener import listen
 from orchestrator.console.server import serve
 from tests.console.browsing import browser, page  # noqa: F401
@@ -60,7 +63,7 @@ def client(machine):
     """The console with no daemon behind it, for an operator called Robin."""
     headers = {"Authorization": "Bearer " + machine.do("operator", "add", "Robin")["token"]}
     with listen(0) as listener, start_blocking_portal() as portal:
-        serving = portal.start_task_soon(serve, open_project(machine.repo), listener)
+        serving = portal.start_task_soon(serve, partial(application, open_project(machine.repo)), listener)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         try:
             with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=60) as client:

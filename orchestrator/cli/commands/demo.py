@@ -66,19 +66,20 @@ def demo(
 
 def _serve_console(folder: Path, as_json: bool) -> None:
     """`demo --console`: a daemon with a scripted backlog, which runs until Ctrl-C."""
-    from orchestrator.actions import operators
+    from orchestrator.actions import console_links
     from orchestrator.bootstrap import engine_of
     from orchestrator.console.listener import ConsoleListener
     from orchestrator.demo.backlog import project_with_backlog
     from orchestrator.supervisor.daemon import Daemon
 
     def announce(url: str) -> None:
+        links = console_links.of_repository(project, url)
         if as_json:
-            print_json(operators.console_access(project, url) | {"repository": str(project.root)})
+            print_json(links.as_json() | {"repository": str(project.root)})
             return
-        say(f"\nThe console is running. This link signs you in:\n  {operators.sign_in_url(project, url)}")
+        say(f"\nThe console is running. This link signs you in:\n  {links.sign_in_url()}")
         say("Decide whatever you like: it is all in a scratch repository. Ctrl-C ends the demo.")
-        open_in_browser(operators.sign_in_url(project, url), browser_env)
+        open_in_browser(links.sign_in_url(), browser_env)
 
     browser_env = dict(os.environ)  # Saved now: the browser must not get the demo's own XDG folders.
     say("The agents in this demo are scripted, and so are their prices: nothing is paid for.", error=as_json)

@@ -1,5 +1,7 @@
 """The `serve` command."""
 
+from collections.abc import Callable
+
 import typer
 
 from orchestrator.cli.all_repositories import print_status_of_all
@@ -27,7 +29,7 @@ def serve(
 
     configure_logging("debug" if context.find_root().params["verbose"] else "info")
     if every:
-        _serve_all(until_idle)
+        _serve_all(until_idle, announce)
         if as_json:
             print_status_of_all(as_json)
         return
@@ -38,16 +40,20 @@ def serve(
         print_json(overview(project).as_json())
 
 
-def _serve_all(until_idle: bool) -> None:
+def _serve_all(until_idle: bool, announce: Callable[[str], None]) -> None:
     from orchestrator.bootstrap import engine_of, open_listed
     from orchestrator.cli.daemon_socket.server import serve_commands
+    from orchestrator.console.machine_listener import MachineListener, RepositoryConsole
     from orchestrator.machine.repositories import Listed
     from orchestrator.notify.shared_digest import SharedDigest
     from orchestrator.supervisor.daemon import Daemon
     from orchestrator.supervisor.machine_daemon import MachineDaemon
 
+    listener = None if until_idle else MachineListener(announce)
+
     def open_daemon(entry: Listed) -> Daemon:
         engine, digest = engine_of(open_listed(entry)), SharedDigest(open_listed)
-        return Daemon(engine, until_idle=until_idle, serve_commands=serve_commands, digest=digest)
+        console = listener and RepositoryConsole(listener, entry, engine.project)
+        return Daemon(engine, until_idle=until_idle, console=console, serve_commands=serve_commands, digest=digest)
 
-    MachineDaemon(open_daemon, until_idle).serve()
+    MachineDaemon(open_daemon, until_idle, listener).serve()
