@@ -46,6 +46,11 @@ def read_each(
     return list(map(one, entries))
 
 
+def is_served(project: Project) -> bool:
+    project.store.is_empty()  # Raises if the store is damaged. A daemon stays on then, and only keeps trying.
+    return project.daemon.find() is not None
+
+
 def oldest_first(inboxes: Mapping[str, Iterable[Waiting]]) -> list[tuple[str, Waiting]]:
     """One inbox from several, each given by its repository's name."""
     return sorted(((name, each) for name, waiting in inboxes.items() for each in waiting), key=lambda e: e[1].since)

@@ -12,10 +12,12 @@ def main() -> None:
     try:
         code = _run(sys.argv[1:])
         sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has gone, as with `| head`. Discard the rest, or Python's last flush would fail as well.
+    except OSError as error:
+        # As with `| head`, or on a full disk. Discard the rest, or Python's last flush would fail as well.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = 141
+        code = 141 if isinstance(error, BrokenPipeError) else 2
+        if code == 2:
+            print(f"error: {error}", file=sys.stderr)
     except KeyboardInterrupt:
         code = 130
     sys.exit(code)

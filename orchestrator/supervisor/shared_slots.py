@@ -41,7 +41,7 @@ class SharedSlots:
         has_slot = self._slots.take(self._project.folder(subject.id), most)
         if self._notes_a_wait and not has_slot:
             self._notes_a_wait = False
-            text = f"waiting, since other tasks on this machine have all {most} slots (machine.parallel)"
+            text = f"waiting, since other tasks on this machine have every slot (machine.parallel = {most})"
             entry = LogEntry(
                 at=clock.now(), round=subject.round, who="scheduler", kind="notice", text=text, usage=subject.usage
             )

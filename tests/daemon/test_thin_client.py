@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -154,6 +155,11 @@ def test_the_client_loads_none_of_the_program_and_colours_a_terminal(served):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "orchestrator.cli.daemon_socket.client" in loaded
     assert not loaded & {"typer", "pydantic", "sqlalchemy", "structlog", "subprocess"}
+
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([sys.executable, *command[3:]], stdout=full, stderr=subprocess.PIPE, check=False)
+    assert done.returncode == 2
+    assert done.stderr == b"error: [Errno 28] No space left on device\n"
 
 
 def test_only_its_user_can_open_it_and_no_other_version_or_stopped_daemon_is_asked(served):

@@ -59,6 +59,16 @@ def test_a_copy_is_refused_until_it_has_its_own_tasks_and_a_worktree_is_not(seve
     assert several.do_in("copy", "repos", "add")["name"] == "copy"
 
 
+def test_the_list_names_a_damaged_store(several):
+    several.make("shop", "blog")
+    (open_project(several.folder / "shop").state / "store.sqlite").write_bytes(b"junk" * 1024)
+
+    shop, blog = several.do("repos")["repositories"]
+
+    assert "not a database" in shop["error"]["message"]
+    assert blog["error"] is None
+
+
 def test_a_repository_whose_store_fails_for_good_gives_up_its_slot(several, monkeypatch):
     several.set_machine("[machine]\nparallel = 1")
     several.make("shop", "blog")

@@ -44,13 +44,13 @@ def add(
 @app.command("list")
 def listed(as_json: Json = False) -> None:
     """List them, and why any is not being served."""
-    from orchestrator.actions.all_repositories import read_each
+    from orchestrator.actions.all_repositories import is_served, read_each
     from orchestrator.bootstrap import open_listed
     from orchestrator.cli.render.all_repositories import print_list
     from orchestrator.machine import repositories
     from orchestrator.project.machine_daemon import MachineDaemonStatus
 
-    readings = read_each(repositories.listed(), open_listed, lambda project: project.daemon.find() is not None)
+    readings = read_each(repositories.listed(), open_listed, is_served)
     problems = MachineDaemonStatus().problems()
     if as_json:
         rows = [r.as_json() | {"served": bool(r.result), "problem": problems.get(r.entry.name)} for r in readings]
