@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import get_args
 
+from orchestrator.actions.attachments import attach
 from orchestrator.actions.line_comments import LineComment, as_feedback
 from orchestrator.actions.queue import accept_split, issue_document
 from orchestrator.actions.reconcile import keep_stray_work
 from orchestrator.actions.rules import dismiss_always
 from orchestrator.core.state_machine import decide
 from orchestrator.domain import events
+from orchestrator.domain.attachments import Attachment, NewFile
 from orchestrator.domain.errors import Refused, SetupError
 from orchestrator.domain.escalations import Option
 from orchestrator.domain.links import left_links
@@ -112,21 +114,27 @@ def resolve(
     return project.dependencies.update(project.advance(task_id, event))
 
 
-def edit(project: Project, task_id: int, text: str | None, manual: Sequence[str] = ()) -> Task:
+def edit(
+    project: Project, task_id: int, text: str | None, manual: Sequence[str] = (), files: Sequence[NewFile] = ()
+) -> Task:
     """Replace the task's text and criteria, if `text` is given. Mark the `manual` criteria as for a person to check."""
     task = project.store.task(task_id)
     spec = old = task.spec
     if text is not None:
         reasons = {left.link: left.why for left in old.left_links if left.link in text or left.link not in old.text}
         spec = read_task(text, old.labels)
-        spec = spec.but(left_links=left_links(spec.text, task.attachments, reasons))
+        spec = spec.but(left_links=left_links(spec.text, (*task.attachments, *map(Attachment.of, files)), reasons))
     # A mark that went missing by accident would let the task merge unchecked.
     marked = {criterion.text for criterion in old.criteria if criterion.manual}
     names = {"C" + name.strip().upper().removeprefix("C") for name in manual}
     if unknown := sorted(names - (known := {criterion.id for criterion in spec.criteria})):
         raise SetupError("usage", f"There is no criterion {listing(unknown)}. There are {len(known)}, from C1.")
     criteria = tuple(c.but(manual=c.manual or c.id in names or c.text in marked) for c in spec.criteria)
-    task = project.advance(task_id, events.Edited(actor=project.operator, spec=spec.but(criteria=criteria)))
+    event = events.Edited(actor=project.operator, spec=spec.but(criteria=criteria))
+    if files:  # They go first, since the edit starts the agents that need them. An edit that is refused adds none.
+        decide(task, event)
+        attach(project, task_id, files)
+    task = project.advance(task_id, event)
     project.artifacts.save(task.id, "issue.md", issue_document(task))
     return task
 

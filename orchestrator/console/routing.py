@@ -28,7 +28,7 @@ from orchestrator.store.database import StoreError
 MAX_BODY_BYTES = 1024 * 1024
 MAX_UPLOAD_BYTES = MAX_BODY_BYTES + MAX_TOTAL_BYTES * 7 // 5
 """For a body with attachments, which base64 and its line ends make larger."""
-_TAKES_FILES = re.compile(r"/api/(tasks|commands/add|.*/attach)$")
+_TAKES_FILES = re.compile(r"/api/(tasks|commands/add|.*/attach|.*/edit)$")
 _JSON_OBJECT = TypeAdapter(dict[str, object])
 _STATUS_BY_CODE = {
     "foreign_host": 400,

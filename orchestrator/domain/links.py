@@ -3,7 +3,6 @@
 import html
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from orchestrator.domain.attachments import Attachment, LeftLink
@@ -13,7 +12,7 @@ _MAX_LEFT = 50
 _MAY_HAVE_LINKS = re.compile(r"(?i)://|\][(:]|src\s*=")
 _BARE = re.compile(r"https?://[^\s<>]*[^\s<>.,;:!?)\]'\"*]")
 _ATTRIBUTE = re.compile(r"""(?i)\b(?:src|href)\s*=\s*(?:"([^"]+)"|'([^']+)'|([^\s>"']+))""")
-_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".bmp")
+_IMAGE_PATH = re.compile(r"(?i).+?\.(png|jpe?g|gif|webp|svg|bmp)(?=$|[?#])")
 
 
 def links_in(text: str) -> list[str]:
@@ -22,9 +21,9 @@ def links_in(text: str) -> list[str]:
 
 
 def local_image(link: str) -> str | None:
-    """The path, if the link names an image file and not an address."""
-    path = unquote(link).replace("\\", "/")
-    return path if not _is_address(link) and PurePosixPath(path).suffix.lower() in _IMAGE_SUFFIXES else None
+    """The path, if the link names an image file and not an address. It may end as `a.png?raw=true` does."""
+    found = None if _is_address(link) else _IMAGE_PATH.match(link)
+    return unquote(found[0]).replace("\\", "/") if found else None
 
 
 def left_links(text: str, attachments: Sequence[Attachment], reasons: Mapping[str, str]) -> tuple[LeftLink, ...]:

@@ -73,6 +73,11 @@ def test_a_task_file_brings_the_images_in_its_own_folder_and_says_which_it_left(
     assert "missing.png: there is no such image" in shown
     edited = machine.do("edit", 1, "Fix it: ![](shots/a.png), as at https://example.com/new")
     assert (names(edited), left(edited)) == (names(task), ["https://example.com/new"])
+    save(file.parent, {"task.md": "Fix it: ![](shots/a.png) ![](missing.png?raw=true)", "missing.png": png(seed=7)})
+    assert machine.do("edit", 1, "--file", file, "--manual", "C9", code=2)
+    assert names(machine.do("show", 1)) == names(task)
+    edited = machine.do("edit", 1, "--file", file)
+    assert (names(edited), left(edited)) == ([*names(task), "missing.png"], [])
 
 
 @pytest.mark.one_machine

@@ -151,11 +151,12 @@ class Cancel(TaskCommand):
 class EditTask(TaskCommand):
     text: str | None = None
     manual: tuple[str, ...] = ()
+    attachments: tuple[Upload, ...] = ()
 
     def run(self, project: Project) -> Task:
         if self.text is None and not self.manual:
             raise SetupError("usage", "Give `text`, `manual` or both.")
-        return tasks.edit(project, self.task_id, self.text, self.manual)
+        return tasks.edit(project, self.task_id, self.text, self.manual, [upload.file for upload in self.attachments])
 
 
 @_entry("attach", "tasks/{id}/attach", writes=True)

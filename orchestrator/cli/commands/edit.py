@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.clients.connect import connect
+from orchestrator.cli.new_task import attached_files
 from orchestrator.cli.options import Json, TaskId, Url
 from orchestrator.cli.outcome import report_task
 from orchestrator.domain.errors import FlowError, Refused, SetupError
@@ -25,6 +26,7 @@ def edit(
 ) -> None:
     """Change a task's text and criteria, which voids its verdict. With no arguments, opens your editor."""
     from orchestrator.actions.commands.table import EditTask, Show
+    from orchestrator.actions.commands.uploads import Upload
     from orchestrator.config.files import read_task_file
     from orchestrator.domain.task_text import with_criteria
 
@@ -37,7 +39,8 @@ def edit(
     try:
         text = read_task_file(source) if source else text
         criteria = tuple(name for names in manual or () for name in names.split(","))
-        task = client.run(EditTask(task_id=task_id, text=text, manual=criteria))
+        images = tuple(map(Upload.of, attached_files(None, file, text or "")))
+        task = client.run(EditTask(task_id=task_id, text=text, manual=criteria, attachments=images))
     except FlowError as error:
         if draft:
             raise type(error)(error.code, f"{error.message} Your text is in {draft}.") from None
