@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 
 from markupsafe import Markup, escape
 
-from orchestrator.console.highlighting import highlight
 from orchestrator.domain.changes import Edit
 from orchestrator.domain.text import printable
 from orchestrator.workspace import diffs, hunks
@@ -75,6 +74,8 @@ def _hunk_lines(hunk: hunks.Hunk) -> Iterator[DiffLine]:
 
 def highlighted(path: str, block: Sequence[DiffLine]) -> list[tuple[DiffLine, Markup]]:
     """Each side of each hunk is read as one text, so that a string or comment may span lines."""
+    from orchestrator.console.highlighting import highlight  # Pygments stays unloaded until somebody opens a diff.
+
     shown = [printable(re.sub("\r$", "\N{SYMBOL FOR CARRIAGE RETURN}", line.text)) for line in block]
     marked = list(map(escape, shown))
     starts = [0, *(index for index, line in enumerate(block) if line.kind == "hunk"), len(block)]

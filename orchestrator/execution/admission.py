@@ -26,6 +26,8 @@ from orchestrator.threads import blocking
 from orchestrator.workspace.files import write_atomically
 
 _RECORD = "admission.json"
+Locks = list[list[Path]]
+"""One lock of each list is to be held."""
 
 
 class Admission(Model):
@@ -66,35 +68,27 @@ class Admissions:
 
     async def admit(self, agent: Agent, key: str, stack: AsyncExitStack) -> tuple[Admission, list[int]]:
         """Also returns the locks that the runner must hold: a slot of its harness, and its login. `stack` has them."""
+        waited_for: Locks = []
         while True:
-            chosen, table, needed = await blocking(self._plan, agent)
-            held = [await stack.enter_async_context(self.context.holding(*any_of)) for any_of in needed]
+            held = [await stack.enter_async_context(self.context.holding(*any_of)) for any_of in waited_for]
             await self.context.detach_if_asked()
-            if admission := await blocking(self._confirm, agent, chosen, table, key):
-                return admission, held
+            answer = await blocking(self._try, agent, key, waited_for)
+            if isinstance(answer, Admission):
+                return answer, held
             await stack.aclose()
+            waited_for = answer
 
-    def _plan(self, agent: Agent) -> tuple[AgentConfig, HarnessConfig, list[list[Path]]]:
-        limits = self.limits()
-        chosen, current = self._choose(agent, limits), limits.config
-        name = chosen.harness or ""
-        table = (self.config if name == agent.config.harness else current).harness(name)
-        needed = []
-        if most := current.harness(name).parallel:  # For every repository whose harness of this name has the same key.
-            stem = self.host.machine.folder / "slots" / _short_hash(f"{name} {credential_id(current, name)}")
-            needed.append([stem.with_suffix(f".{number}") for number in range(most)])
-        if (plan := subscription(table, chosen.model)) and plan.login.takes_turns:
-            needed.append([self.state.parent / "logins" / _short_hash(plan.login.file)])  # For every repository.
-        return chosen, table, needed
-
-    def _confirm(self, agent: Agent, chosen: AgentConfig, table: HarnessConfig, key: str) -> Admission | None:
-        """None if the choice has changed during the wait for a slot."""
-        name, subject, store = chosen.harness or "", self.context.subject, self.host.store
+    def _try(self, agent: Agent, key: str, held: Locks) -> Admission | Locks:
+        """Returns the locks that it needs, if they are not those held. The choice may change during a wait for them."""
+        subject, store = self.context.subject, self.host.store
         # Under these locks, or two runs could each take the last of an allowance.
         with self.host.lock("admission.lock", seconds=15), self.host.machine.admitting():
             limits = self.limits()
-            if self._choose(agent, limits) != chosen:
-                return None
+            chosen = self._choose(agent, limits)
+            name = chosen.harness or ""
+            table = (self.config if name == agent.config.harness else limits.config).harness(name)
+            if (needed := self._locks_for(name, table, chosen.model, limits.config)) != held:
+                return needed
             store.usage.begin(subject.id, key, name)
             self.host.machine.runs.begin(subject.id, key, credential_id(limits.config, name))
             if name in limits.pauses:  # This run is its one trial, and the others wait for the result.
@@ -103,6 +97,15 @@ class Admissions:
             self.context.log(agent.label, "notice", f"{agent.config.harness} is paused, so {name} stands in")
         dollars = self.limits().dollars_left(subject)
         return Admission(harness=name, table=table, model=chosen.model, at=clock.now(), dollars=dollars)
+
+    def _locks_for(self, name: str, table: HarnessConfig, model: str | None, current: Config) -> Locks:
+        needed = []
+        if most := current.harness(name).parallel:  # For every repository whose harness of this name has the same key.
+            stem = self.host.machine.folder / "slots" / _short_hash(f"{name} {credential_id(current, name)}")
+            needed.append([stem.with_suffix(f".{number}") for number in range(most)])
+        if (plan := subscription(table, model)) and plan.login.takes_turns:
+            needed.append([self.state.parent / "logins" / _short_hash(plan.login.file)])  # For every repository.
+        return needed
 
     def _choose(self, agent: Agent, limits: Limits) -> AgentConfig:
         if overspent := limits.overspent(self.context.subject):

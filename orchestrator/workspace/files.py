@@ -93,7 +93,7 @@ def write_beneath(root: Path, relative: str, content: str | bytes) -> None:
 
 def exists_without_links(root: Path, relative: str) -> bool:
     """Whether something is there, with no link on the way to it."""
-    return (root / relative).resolve() == root.resolve() / relative and (root / relative).exists()
+    return (path := root / relative).exists() and path.resolve() == root.resolve() / relative
 
 
 def read_beneath(root: Path, relative: str, most: int) -> bytes:

@@ -195,7 +195,11 @@ class Repository:
 
     @cached_property
     def _config_files(self) -> tuple[Path, ...]:
-        return self.git_dir / "config", Path.home() / ".gitconfig", _personal_folder() / "config"
+        return self.git_dir / "config", Path.home() / ".gitconfig", self._personal_folder / "config"
+
+    @cached_property
+    def _personal_folder(self) -> Path:
+        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
 
     @property
     def promisors(self) -> list[str]:
@@ -214,17 +218,13 @@ class Repository:
         return self._personal_files("core.attributesfile", "attributes", "attributes")
 
     def _personal_files(self, key: str, default: str, in_info: str) -> tuple[bytes, bytes]:
-        named = os.path.expanduser(self.settings.get(key) or _personal_folder() / default)  # noqa: PTH111
+        named = os.path.expanduser(self.settings.get(key) or self._personal_folder / default)  # noqa: PTH111
         everywhere, here = self.root / named, self.git_dir / "info" / in_info
         return everywhere.read_bytes() if everywhere.is_file() else b"", here.read_bytes() if here.is_file() else b""
 
 
 def is_true(setting: str) -> bool:
     return setting.lower() in ("true", "yes", "on", "1")
-
-
-def _personal_folder() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
 
 
 @ttl_cache(maxsize=32, ttl=60)
