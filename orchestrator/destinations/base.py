@@ -10,7 +10,7 @@ from orchestrator.core.state_machine import decide
 from orchestrator.domain.approvals import Approval
 from orchestrator.domain.changes import Change
 from orchestrator.domain.errors import Refused
-from orchestrator.domain.events import AboutToMerge, Merged, StepEnded
+from orchestrator.domain.events import AboutToMerge, MergeBounced, Merged, StepEnded
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.errors import StepFailure
@@ -68,6 +68,10 @@ class Destination(ABC):
     @abstractmethod
     def land(self, merge: ApprovedMerge, onto: str, commit: str) -> StepEnded:
         """Move the base to a commit that has been checked. Raises BranchMoved if it is no longer at `onto`."""
+
+    def on_failure(self, merge: ApprovedMerge, bounced: MergeBounced) -> StepEnded:
+        """The change does not fit the commit that `prepare` gave. Returns the step's last event."""
+        return bounced
 
     def already_has(self, merge: ApprovedMerge, onto: str) -> Merged:
         """The base has the whole change, so there is nothing to land."""

@@ -4,8 +4,8 @@ The merge step checks the change on that commit's parent, as it would on the bas
 """
 
 from orchestrator.destinations.base import ApprovedMerge
-from orchestrator.domain.events import MergeDeferred
-from orchestrator.domain.forge import InForgeQueue
+from orchestrator.domain.events import MergeBounced, MergeDeferred
+from orchestrator.domain.forge import FailedGroup, InForgeQueue
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.errors import StepFailure
 from orchestrator.forge_sync.outbound import set_status
@@ -37,6 +37,19 @@ class MergeGroup:
         self.project.host.check_lease()
         set_status(self.project, self.task, group)
         return self.waiting(checked=group)
+
+    def on_failure(self, bounced: MergeBounced) -> MergeBounced | MergeDeferred:
+        """No round could repair a clash with what is not on the base yet, and joining again would only repeat it."""
+        project, base = self.project, self.task.base_branch
+        if project.repository.is_ancestor(bounced.onto, project.remote().tip(base)):
+            return bounced
+        if project.forge().protection(base).queue_checks_only_last:  # There, it could land without our status.
+            return bounced
+        if (group := self._fetch()) is None or self._parent_of(group) != bounced.onto:
+            return self.waiting()
+        queued = InForgeQueue(failed_group=FailedGroup(commit=group, parent=bounced.onto))
+        reason = "It fails with what is ahead of it in the forge's merge queue, and waits to see if that lands."
+        return MergeDeferred(step=self.merge.context.key, reason=reason, queued=queued)
 
     def waiting(self, checked: str | None = None) -> MergeDeferred:
         queued, reason = InForgeQueue(checked_group=checked), "It is in the forge's merge queue."

@@ -8,7 +8,7 @@ from orchestrator.destinations.merge_group import MergeGroup
 from orchestrator.destinations.pull_merge import PullMerge
 from orchestrator.domain.changes import Change
 from orchestrator.domain.errors import ForgeUnavailable
-from orchestrator.domain.events import AboutToMerge, Merged, MergeDeferred, Overtaken, StepEnded
+from orchestrator.domain.events import AboutToMerge, MergeBounced, Merged, MergeDeferred, Overtaken, StepEnded
 from orchestrator.domain.steps import ImplementStep
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.errors import StepFailure
@@ -71,6 +71,11 @@ class PullRequestDestination(Destination):
         if self._task.is_in_forge_queue:
             return MergeGroup(self._project, self._task, merge).approve(onto, tree)
         return PullMerge(self._project, self._task, merge).land(onto, tree)
+
+    def on_failure(self, merge: ApprovedMerge, bounced: MergeBounced) -> StepEnded:
+        if self._task.is_in_forge_queue:
+            return MergeGroup(self._project, self._task, merge).on_failure(bounced)
+        return bounced
 
     def already_has(self, merge: ApprovedMerge, onto: str) -> Merged:
         if self._task.is_in_forge_queue:

@@ -42,9 +42,17 @@ class BranchUpdate(Model):
     """How many have been pushed on the approval of that time."""
 
 
+class FailedGroup(Model):
+    """A commit of the forge's merge queue that has failed our check, on top of pull requests that may never land."""
+
+    commit: str
+    parent: str
+
+
 class InForgeQueue(Model):
     checked_group: str | None = None
     """The queue's commit, if it has passed our gates and been given our status."""
+    failed_group: FailedGroup | None = None
 
 
 class PullRequestRef(Model):

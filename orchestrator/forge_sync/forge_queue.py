@@ -15,8 +15,7 @@ def follow(project: Project, task: Task) -> Task:
     forge, pull = forge_of(project, task), task.pull_request
     standing = forge.queue_standing(pull.number)
     if standing.is_queued:
-        is_new = standing.group and pull.queued and standing.group != pull.queued.checked_group
-        if is_new and ci.CiReader(project, task).is_required(OUR_CHECK):
+        if _is_to_check(project, task, standing.group) and ci.CiReader(project, task).is_required(OUR_CHECK):
             return project.advance(task.id, MergeResumed(head=pull.head, reason="the merge group needs our status"))
         return task
     is_overdue = clock.now() >= pull.waiting_since + ci.config_of(project, task).ci_timeout
@@ -25,6 +24,16 @@ def follow(project: Project, task: Task) -> Task:
     event = _removal(project, task, standing)
     log_notice(project, task, f"removed from the merge queue: {event.reason}")
     return project.advance(task.id, event)
+
+
+def _is_to_check(project: Project, task: Task, group: str | None) -> bool:
+    """A group that has failed is checked again once those ahead have landed, when the failure is the task's to mend."""
+    queued = task.pull_request.queued
+    if group is None or queued is None or group == queued.checked_group:
+        return False
+    if (failed := queued.failed_group) and failed.commit == group:
+        return project.repository.is_ancestor(failed.parent, project.remote().tip(task.base_branch))
+    return True
 
 
 def _removal(project: Project, task: Task, standing: QueueStanding) -> LeftForgeQueue:

@@ -94,7 +94,10 @@ class Merge:
         if not isinstance(onto, str):
             return onto
         await blocking(self._require_go_ahead, config)
-        return await self._merge_onto(await self._with_safe_method(merge, onto, config), onto, config)
+        ending = await self._merge_onto(await self._with_safe_method(merge, onto, config), onto, config)
+        if isinstance(ending, MergeBounced):
+            return await destination.pool.run(destination.on_failure, merge, ending)
+        return ending
 
     async def _merge_onto(self, merge: ApprovedMerge, onto: str, config: Config) -> StepEnded:
         destination, task = self.destination, self.task

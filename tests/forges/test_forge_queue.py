@@ -186,24 +186,62 @@ def test_a_step_that_is_cut_short_after_queueing_finds_its_entry(hosted, site, m
     assert [event.get("reason") for event in events] == [None, "manual"]
 
 
-@pytest.mark.parametrize(
-    ("other", "outcome"), [("fine", "done"), pytest.param("broken", "ci", marks=pytest.mark.thorough)]
-)
-def test_our_required_status_goes_on_a_group_only_once_the_gates_pass_on_its_tree(hosted, site, other, outcome):
-    hosted.configure("[evidence]\nbudget = 0", gate="! { grep -q broken other.txt && grep -q 'round 1' greeting.txt; }")
+@pytest.mark.thorough
+def test_a_daemon_that_is_killed_as_it_queues_still_takes_it_out_for_a_pause(hosted, site, monkeypatch):
+    approved(hosted)
+    enqueue = site.double.state.enqueue
+    monkeypatch.setattr(site.double.state, "enqueue", lambda *args: (enqueue(*args), daemon.kill()))
+    daemon = hosted.start_daemon()
+    daemon.wait(120)
+    assert group_of(hosted) is not None
+
+    hosted.do("pause")
+
+    assert (stands(hosted.serve()), group_of(hosted)) == ("operator", None)
+
+
+def behind_another(hosted, content, gate):
+    """Queued, with our status required, behind a person's pull request. Returns that one's number."""
+    site = hosted.site
+    hosted.configure("[evidence]\nbudget = 0", gate=gate)
     approved(hosted, checks=["tests", "agent-flow"])
-    theirs = site.push("other", {"other.txt": other}, start=site.base)
+    theirs = site.push("other", {"other.txt": content}, start=site.base)
     ahead = site.open_pull("other")
     for name in ("tests", "agent-flow"):
         site.report(theirs, "success", name=name)
     site.double.state.enqueue("maintainer", ahead, None)
     hosted.serve()
+    return ahead
+
+
+@pytest.mark.thorough
+def test_behind_a_broken_pull_request_it_waits_in_its_place_and_is_checked_again_when_that_leaves(hosted, site):
+    ahead = behind_another(hosted, "broken", gate="! grep -q broken other.txt")
+    group = group_of(hosted)
+    waiting = hosted.serve()
+    assert "ahead of it" in waiting["merge_problem"]
+    assert hosted.serve()["epoch"] == waiting["epoch"]
+    assert (group_of(hosted), site.forge.statuses(group)) == (group, [])
+
+    site.double.state.dequeue(ahead, "failed_checks")
+    group = group_of(hosted)
+    hosted.serve()
+    task = finish(hosted, group, "success")
+
+    assert (stands(task), task["round"]) == ("done", 1)
+
+
+@pytest.mark.parametrize(
+    ("other", "outcome"), [("fine", "done"), pytest.param("broken", "ci", marks=pytest.mark.thorough)]
+)
+def test_our_required_status_goes_on_a_group_only_once_the_gates_pass_on_its_tree(hosted, site, other, outcome):
+    ahead = behind_another(hosted, other, gate="! { grep -q broken other.txt && grep -q 'round 1' greeting.txt; }")
     group = group_of(hosted)
     # If the one ahead is a task of ours, its build cache waits here for it to land.
-    offer = hosted.state / "builds/offers" / site.double.state.git("rev-parse", f"{theirs}^{{tree}}")
+    offer = hosted.state / "builds/offers" / site.double.state.git("rev-parse", "other^{tree}")
     offer.mkdir(parents=True)
 
-    hosted.serve()
+    assert hosted.serve()["round"] == 1
     assert not (hosted.state / "builds/shared").exists()
     assert [status.state for status in site.forge.statuses(group)] == ["passed"] * (other == "fine")
     for name in ("tests", "agent-flow"):
@@ -211,4 +249,5 @@ def test_our_required_status_goes_on_a_group_only_once_the_gates_pass_on_its_tre
     task = finish(hosted, group, "success")
 
     assert stands(task) == outcome
+    assert task["round"] == (1 if other == "fine" else 2)
     assert hosted.on_base() == ("hello, round 1" if other == "fine" else "hi")
