@@ -13,7 +13,7 @@ from orchestrator import clock
 from orchestrator.workspace.files import clear_path, exists_without_links, read_beneath, write_beneath
 from orchestrator.workspace.private_git import TreeEntry
 
-_C_FAMILY = re.compile(r"\.([ch](c|h|pp|xx)?|inc|def|[sSmao]|so)$")
+_C_FAMILY = re.compile(r"\.([ch](c|h|pp|xx)?|inc|inl|ipp|tcc|def|[sSmao]|so)$")
 _SUBMODULE = "160000"
 _MAX_LOCKFILE_BYTES = 16 * 2**20
 
