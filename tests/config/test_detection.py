@@ -268,6 +268,21 @@ def test_a_linter_keeps_its_gate_if_its_hook_would_not_run(detect, more, gates):
     assert list(checks(detect(files, "pre-commit ruff"))) == gates
 
 
+@pytest.mark.parametrize(("lock", "skipped"), [({"uv.lock": ""}, ["absent"]), ({}, ["pylint", "absent"])])
+def test_a_hook_whose_program_would_not_be_found_is_skipped_with_a_note(detect, lock, skipped):
+    entries = ("pylint", "absent", "sed", "./own.sh")
+    hooks = [{"id": entry, "language": "system", "entry": f"{entry} -x"} for entry in entries]
+    files = {
+        "pyproject.toml": "[dependency-groups]\ndev = ['pylint', 'pre-commit']",
+        ".pre-commit-config.yaml": json.dumps({"repos": [{"repo": "local", "hooks": hooks}]}),
+    }
+
+    build = detect(PYTEST | files | lock, "uv sed")
+
+    assert checks(build)["pre-commit"].startswith(f"env SKIP={','.join(skipped)} ")
+    assert build.notes == tuple(f"The hook {name} is skipped, since {name} is not on PATH." for name in skipped)
+
+
 @pytest.mark.parametrize(
     ("hooks", "programs", "reason"),
     [

@@ -42,7 +42,7 @@ def detect(files: ProjectFiles) -> Build | None:
         return None
     lacks_poetry = environment is None and _names_poetry(files)
     environment = environment or _pip(files, runner)
-    tools = {name: environment.prefix + name for name in wanted if name in environment.packages}
+    tools = {name: environment.prefix + name for name in environment.packages}
     return Build(
         test=f"{environment.prefix}{environment.python} -m {runner}",
         setup=environment.setup,
