@@ -240,9 +240,10 @@ def test_our_required_status_goes_on_a_group_only_once_the_gates_pass_on_its_tre
     # If the one ahead is a task of ours, its build cache waits here for it to land.
     offer = hosted.state / "builds/offers" / site.double.state.git("rev-parse", "other^{tree}")
     offer.mkdir(parents=True)
+    (hosted.state / "builds/born").touch()
 
     assert hosted.serve()["round"] == 1
-    assert not (hosted.state / "builds/shared").exists()
+    assert offer.exists()
     assert [status.state for status in site.forge.statuses(group)] == ["passed"] * (other == "fine")
     for name in ("tests", "agent-flow"):
         site.report(group_of(hosted, ahead), "success", name=name)
