@@ -184,7 +184,7 @@ def idling(setups: Setups) -> Iterator[Figure]:
 
 
 def many_repositories(setups: Setups) -> Iterator[Figure]:
-    """Each has done a task, which waits for approval. They all take the first one's HOME."""
+    """Each has done a task, which waits for approval, and has been browsed. They all take the first one's HOME."""
     workloads = [setups.workload() for _ in range(20)]
     first = workloads[0]
     for workload in workloads:
@@ -196,10 +196,20 @@ def many_repositories(setups: Setups) -> Iterator[Figure]:
         for workload in workloads:
             workload.log = first.log
             workload.wait()
+        browse_all(first)
         wait_for_children(daemon.pid)
         share = share_of_a_core(daemon.pid, 70)
         yield Figure("20 idle repositories", memory(daemon.pid), "MiB", 120)
         yield Figure("20 idle repositories", 100 * share, "% of a core", 1)
+
+
+def browse_all(workload: Workload) -> None:
+    """The front page, and then each repository's inbox and task."""
+    [console] = workload.commands([["console", "--all"]])
+    with httpx.Client(base_url=console["url"], headers={"Authorization": f"Bearer {console['token']}"}) as client:
+        names = [each["name"] for each in client.get("/api/status", timeout=60).json()["repositories"]]
+        for path in ("/", "/api/inbox", *(f"/r/{name}/{page}" for name in names for page in ("", "tasks/1"))):
+            client.get(path, timeout=60).raise_for_status()
 
 
 def browse(workload: Workload) -> None:

@@ -47,6 +47,18 @@ def test_tokens_are_stored_hashed_and_revoking_one_signs_its_browsers_out(client
     assert client.get("/", headers={"Authorization": f"Bearer {token}"}).status_code == 401
 
 
+def test_a_read_only_token_and_its_cookie_can_look_and_change_nothing(client, machine):
+    client.post("/api/tasks", json=NEW_TASK)
+    client.headers["Authorization"] = "Bearer " + machine.do("operator", "add", "Kim", "--read-only")["token"]
+
+    assert client.post("/api/tasks/1/cancel").json()["error"]["code"] == "read_only"
+    sign_in(client)
+    assert client.post("/api/tasks/1/cancel", headers=ours(client)).json()["error"]["code"] == "read_only"
+    assert client.get("/api/tasks/1").json()["status"] == "queued"
+    assert client.post("/sign-out", headers=ours(client)).status_code == 200
+    assert client.get("/").status_code == 401
+
+
 def test_a_browser_is_signed_out_after_a_month_and_a_named_token_is_not(client):
     token, _ = sign_in(client)
     cookie = {"Cookie": "{}={}".format(*next(iter(client.cookies.items())))}
