@@ -105,6 +105,11 @@ def status(call: Call) -> Json:
     }
 
 
+@ROUTES.post("/api/commands/{name}")
+def misdirected_command(call: Call) -> Json:
+    raise SetupError("usage", "This daemon serves several repositories. Add /r/NAME to the address of --remote.")
+
+
 def _version(request: Request) -> str:
     """It changes only with what this visitor is shown."""
     readings = survey(_served(request), access_of(request), lambda _, project: live.page_version(project))

@@ -1,7 +1,10 @@
 """Who and what the console answers."""
 
+import hashlib
 import re
+import sqlite3
 import time
+from contextlib import closing
 from unittest import mock
 
 from orchestrator.console import api, app, looks
@@ -57,6 +60,16 @@ def test_a_read_only_token_and_its_cookie_can_look_and_change_nothing(client, ma
     assert client.get("/api/tasks/1").json()["status"] == "queued"
     assert client.post("/sign-out", headers=ours(client)).status_code == 200
     assert client.get("/").status_code == 401
+
+
+def test_a_read_only_token_is_not_stored_where_earlier_versions_look_for_a_full_one(machine):
+    full = machine.do("operator", "add", "Robin")["token"]
+    reading = machine.do("operator", "add", "Kim", "--read-only")["token"]
+
+    with closing(sqlite3.connect(machine.state / "store.sqlite")) as store:
+        holders = dict(store.execute("SELECT hash, operator FROM tokens"))
+    assert holders.get(hashlib.sha256(full.encode()).hexdigest()) == "Robin"
+    assert holders.get(hashlib.sha256(reading.encode()).hexdigest()) is None
 
 
 def test_a_browser_is_signed_out_after_a_month_and_a_named_token_is_not(client):

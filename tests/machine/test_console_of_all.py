@@ -1,7 +1,9 @@
 """The one console of `serve --all`, over HTTP and in a browser."""
 
+import html
 import json
 import re
+import threading
 from contextlib import ExitStack, contextmanager
 
 import httpx
@@ -10,8 +12,11 @@ from playwright.sync_api import expect
 
 from orchestrator.actions.commands.table import COMMANDS
 from orchestrator.bootstrap import open_project
-from orchestrator.console import api, looks
+from orchestrator.console import api, looks, survey
+from orchestrator.console.machine_listener import RepositoryConsole
+from orchestrator.domain.access import Access
 from orchestrator.domain.notifications import Notice
+from orchestrator.machine.repositories import listed
 from orchestrator.notify.wording import compose
 from tests.console.browsing import answer, browser, check_access, page  # noqa: F401
 from tests.support.world import until
@@ -109,6 +114,7 @@ def test_one_inbox_and_every_link_leads_to_its_repository_as_they_come_and_go(se
     assert owner.get("/r/shop/", headers={"Host": "other.example"}).status_code == 400
 
     monkeypatch.setenv("AGENT_FLOW_REMOTE_TOKEN", served.token("Robin", "--all"))
+    assert "/r/NAME" in served.do("cancel", 1, "--remote", served.url, code=2)["error"]["message"]
     assert served.do("cancel", 1, "--remote", f"{served.url}/r/blog")["status"] == "cancelled"
     assert '"Robin"' in json.dumps(served.do_in("blog", "audit", "log"))
     assert '"Robin"' not in json.dumps(served.do_in("shop", "audit", "log"))
@@ -123,6 +129,10 @@ def test_one_inbox_and_every_link_leads_to_its_repository_as_they_come_and_go(se
         list(lines)  # It ends.
     assert owner.get("/r/blog/").status_code == 404
     assert served.states() == {"docs": "not_served", "shop": None}
+
+    served.machine_config.write_text(served.machine_config.read_text().replace("day_usd = 20", "day_usd = 0"))
+    for path in ("/", "/r/shop/"):
+        assert "today's spending has reached machine.day_usd" in html.unescape(owner.get(path).text)
 
     assert served.do_in("shop", "operator", "revoke", inside["operator"])["revoked"] >= 2
     assert once_for_all.get("/").status_code == 401
@@ -148,12 +158,12 @@ def test_a_limited_token_learns_nothing_of_other_repositories_and_a_read_only_on
     assert reader.post("/r/blog/api/commands/show", json={"task_id": 1}).status_code == 200
     for path in ("", "tasks/1", "queue", "rules"):
         assert re.findall(r'data-post="[./]*(.*?)"', reader.get(f"/r/blog/{path}").text) == ["sign-out"]
-    listed = [
+    named = [
         (each["operator"], each["repositories"], each["read_only"])
         for each in served.do("operator", "list", "--all")["tokens"]
         if each["kind"] == "named"
     ]
-    assert listed == [("Kim", None, True), ("Robin", ["shop"], False), ("Sam", ["shop"], False)]
+    assert named == [("Kim", None, True), ("Robin", ["shop"], False), ("Sam", ["shop"], False)]
 
     served.do_in("shop", "repos", "add", "--name", "store")
     served.do_in("blog", "repos", "add", "--name", "shop")
@@ -166,6 +176,31 @@ def test_a_limited_token_learns_nothing_of_other_repositories_and_a_read_only_on
         assert served.do("operator", "revoke", "Robin", "--all")["revoked"] == 2
         list(front), list(inner)  # Both end.
     assert robin.get("/").status_code == 401
+
+
+def test_a_repository_that_hangs_or_fails_hides_no_other_and_takes_one_thread(several, monkeypatch):
+    several.make("hangs", "fails", "works")
+    consoles = {entry.name: RepositoryConsole(None, entry, None) for entry in listed()}
+    released, begun = threading.Event(), []
+
+    def read(entry, project):
+        begun.append(entry.name)
+        if entry.name == "hangs":
+            released.wait()
+        return {"hangs": 1, "works": 2}[entry.name]
+
+    def outcomes():
+        return [each.result or each.error.code for each in survey.survey(consoles, Access(operator="Robin"), read)]
+
+    monkeypatch.setattr(survey, "PATIENCE_SECONDS", 0.2)
+    until(lambda: outcomes() == ["slow", "fault", 2])
+    threads = {thread for thread in threading.enumerate() if thread.daemon}
+    until(lambda: outcomes() == ["slow", "fault", 2])
+    until(lambda: {thread for thread in threading.enumerate() if thread.daemon} <= threads)
+    assert begun.count("hangs") == 1
+
+    released.set()
+    until(lambda: outcomes() == [1, "fault", 2])
 
 
 def test_one_sign_in_leads_to_every_repository_and_the_front_page_is_live(served, page):  # noqa: F811

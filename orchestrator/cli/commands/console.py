@@ -46,6 +46,6 @@ def _links(every: bool) -> ConsoleLinks:
         if error.code == "not_a_repo" and MachineDaemonStatus().local():
             return console_links.of_all_repositories()
         if error.code == "no_daemon" and MachineDaemonStatus().local():
-            advice = "`agent-flow repos add` lists it, and `agent-flow console --all` shows the others."
+            advice = "`agent-flow repos list` says why, or lacks it. `agent-flow console --all` shows the others."
             raise SetupError("no_daemon", f"`serve --all` is not serving this repository. {advice}") from None
         raise
