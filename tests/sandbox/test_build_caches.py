@@ -86,7 +86,6 @@ def test_cargo_keeps_its_dependencies_and_builds_whatever_has_changed(cache, che
     assert run(check_out(crate("old", "new")), "cargo run --offline").endswith("old new\n")
 
 
-@pytest.mark.thorough
 def test_ccache_reuses_an_object_but_not_after_a_new_header_hides_the_old(cache, check_out):
     files = {
         "a.c": '#include "a.h"\nint main(void) { return CODE; }\n',
