@@ -208,6 +208,7 @@ class Chaos:
             events.CiNeedsBase(head=head, onto="newer", reason="x", conflicts=("a",) * self.chance(0.5)): 1,
             events.MergeResumed(head=head, reason="x"): 30 if self.task.obstacle or self.task.queue_place else 1,
             events.LeftForgeQueue(reason="x", failed=red * self.chance(0.7)): 40 * self.task.is_in_forge_queue,
+            events.LeftForgeQueue(reason="paused", keeps_approval=True): 8 * self.task.is_in_forge_queue,
             events.PushedTo(head=head): 2,
             events.CommittedTo(head=head): 1,
             events.FeedbackGiven(items=(said,)): 4,

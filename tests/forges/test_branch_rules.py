@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from orchestrator.forges.github.pulls import Pulls
 from orchestrator.workspace.remotes import Remote
 from tests.forges.hosted import stands
 from tests.support.signing import PASSPHRASE, SshKey
@@ -201,6 +202,33 @@ def test_an_update_waits_for_a_locked_key_and_is_signed(hosted, site, methods):
         hosted.serve_until("ci")
         assert key.has_signed(pass_ci(hosted))
         assert stands(hosted.serve()) == "done"
+
+
+@only_github
+@pytest.mark.thorough
+def test_a_token_that_expires_at_the_update_and_again_at_the_merge_costs_nothing(hosted, site, monkeypatch):
+    behind(hosted)
+    token, config = hosted.folder / "token", hosted.repo / "agent-flow.toml"
+    token.write_text(site.double.add_token())
+    config.write_text(config.read_text().replace('token_env = "BOT_TOKEN"', f'token_command = "cat {token}"'))
+
+    def expire_before(owner, name):
+        call = getattr(owner, name)
+
+        def expired(*args, **options):
+            monkeypatch.setattr(owner, name, call)
+            del site.double.tokens[token.read_text()]
+            token.write_text(site.double.add_token())
+            return call(*args, **options)
+
+        monkeypatch.setattr(owner, name, expired)
+
+    expire_before(Remote, "push")
+    expire_before(Pulls, "merge")
+    hosted.serve_until("ci")
+    pass_ci(hosted)
+
+    assert hosted.serve_until("done")["round"] == 1
 
 
 @only_github
