@@ -17,6 +17,8 @@ _LONGEST = 64_000
 """In characters. A longer text is shown as it is."""
 _DEEPEST = 20
 _CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
+_BOLD_START = re.compile(r"^((?:\(?\w[.):] )?)\*\*([^*`]+)\*\*(?!\w)")
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
 _WEB_ADDRESS = re.compile(r"https?://[A-Za-z0-9.-]+(:\d+)?([/?#]|$)")
 """It has no user name, so the host that is shown is the one that a browser goes to."""
 
@@ -24,9 +26,10 @@ _WEB_ADDRESS = re.compile(r"https?://[A-Za-z0-9.-]+(:\d+)?([/?#]|$)")
 def markdown(text: str | None) -> Markup:
     source = printable(without_colour(unix_lines(text or "")))
     tokens = _parser().parse(source) if len(source) <= _LONGEST else []
-    # The parser drops whatever is nested deeper than its limit.
-    if not tokens or any(token.level >= _DEEPEST - 1 for token in tokens):
+    if not tokens or _drops_words(tokens, source.split("\n")):
         return Markup('<div class="prose">{}</div>').format(source)
+    for token in tokens:
+        _keep_marks_in_names(token.children or [])
     html = _parser().renderer.render(tokens, _parser().options, {})
     return Markup('<div class="markdown">{}</div>').format(Markup(html))
 
@@ -36,7 +39,43 @@ def with_code(text: str | None) -> Markup:
     return Markup(_CODE_SPAN.sub(r"<code>\1</code>", str(escape(printable(text or "")))))
 
 
+def with_bold(line: str) -> Markup:
+    """As `with_code`, for an option, which may also begin with a few words in bold."""
+    if not (start := _BOLD_START.match(line)):
+        return with_code(line)
+    return Markup("{}<b>{}</b>{}").format(*map(with_code, (start[1], start[2], line[start.end() :])))
+
+
+def _drops_words(tokens: Sequence[Token], lines: Sequence[str]) -> bool:
+    """The parser drops what is nested deeper than its limit, and the cells of a row that has more than its header."""
+    columns = 0
+    for token in tokens:
+        columns = 0 if token.type == "table_open" else columns + (token.type == "th_open")
+        if token.type == "tr_open" and token.map and columns:
+            row = lines[token.map[0]].lstrip("> \t").rstrip().removeprefix("|").removesuffix("|")
+            if len(_CELL_BORDER.split(row)) > columns:
+                return True
+    return any(token.level >= _DEEPEST - 1 for token in tokens)
+
+
+def _keep_marks_in_names(inline: Sequence[Token]) -> None:
+    """Underscores, and stars that begin inside a word, stay as text, as in `__init__.py` and `2**10`."""
+    are_kept, last = [], ""
+    for token in inline:
+        if token.tag in ("em", "strong"):
+            if token.nesting > 0:
+                are_kept.append("_" in token.markup or last[-1:].isalnum())
+            if are_kept[-1] if token.nesting > 0 else are_kept.pop():
+                token.type, token.content = "text", token.markup
+        elif token.type != "text" or token.content:
+            last = token.content
+
+
 class _Parser(MarkdownIt):
+    def normalizeLinkText(self, link: str) -> str:
+        """As a browser is given it. Once decoded, it could pass for another host, or reorder the text around it."""
+        return self.normalizeLink(link)
+
     def validateLink(self, url: str) -> bool:
         return bool(_WEB_ADDRESS.match(url))
 
@@ -81,13 +120,6 @@ class _Renderer(RendererHTML):
         return f"<{tokens[index].tag}>"
 
     td_open = th_open
-
-    def em_open(self, tokens: Sequence[Token], index: int, *_: Any) -> str:
-        """Underscores stay, or `__init__.py` would lose its name."""
-        token = tokens[index]
-        return token.markup if "_" in token.markup else f"<{'/' * (token.nesting < 0)}{token.tag}>"
-
-    em_close = strong_open = strong_close = em_open
 
 
 def _destination(link: Token) -> str:

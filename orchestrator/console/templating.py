@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from orchestrator.console.advice import for_browser
-from orchestrator.console.markdown import markdown, with_code
+from orchestrator.console.markdown import markdown, with_bold, with_code
 from orchestrator.console.urls import Urls
 from orchestrator.console.visitors import visitor_of
 from orchestrator.domain.attachments import MAX_TOTAL_BYTES
@@ -56,6 +56,7 @@ _environment.filters |= {
     "dollars": lambda amount: f"${amount:,.2f}",
     "distinct": _distinct,
     "markdown": markdown,
+    "with_bold": with_bold,
     "with_code": with_code,
     "ours": lambda message: with_code(for_browser(message or "")),
     "for_browser": for_browser,

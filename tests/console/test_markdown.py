@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.console.advice import for_browser
-from orchestrator.console.markdown import markdown, with_code
+from orchestrator.console.markdown import markdown, with_bold, with_code
 
 HARMLESS = {
     "div": {"class"}, "span": {"class"}, "a": {"href", "rel", "target"}, "ol": {"start"}, "li": {"value"},
@@ -36,7 +36,7 @@ def shown(text):
 
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 def test_only_harmless_elements_come_out(text):
-    for rendered in (markdown(text), with_code(text)):
+    for rendered in (markdown(text), with_code(text), with_bold(text)):
         Checker().feed(rendered)
         assert "\u202e" not in rendered
 
@@ -59,6 +59,9 @@ def test_lists_code_tables_and_emphasis_are_laid_out():
         "in __init__.py and _private_",
         r"C:\*\new &amp; old",
         "def f():\n    return 1",
+        "2**10 or 2**20, and a*b*c",
+        "| Test | Means |\n|---|---|\n| `a || b` | it deletes the backups |",
+        "> a | b\n> --- | ---\n> 1 | 2 | 3",
         "> " * 30 + "deep",
         "long " * 20_000,
     ],
@@ -72,6 +75,17 @@ def test_a_link_shows_its_host_and_an_image_is_only_named():
     assert shown("[bank.example](https://other.example/x 'Hi')").strip() == "bank.example (other.example Hi)"
     assert shown("![a chart](https://a.example/c.png)").strip() == "[image: a chart] (https://a.example/c.png)"
     assert 'rel="noreferrer nofollow"' in markdown("<https://a.example/>")
+
+
+def test_an_address_is_shown_as_a_browser_is_given_it():
+    disguised = "https://xn--pple-43d.example/%E2%80%AEtxt.exe"
+
+    assert shown(f"<{disguised}>").strip() == disguised
+    assert shown("<https://\N{CYRILLIC SMALL LETTER A}pple.example/>").strip() == "https://xn--pple-43d.example/"
+
+
+def test_an_option_loses_its_bold_marks_and_no_other_stars():
+    assert with_bold("**A:** pass `**kwargs`, up to 2**10") == "<b>A:</b> pass <code>**kwargs</code>, up to 2**10"
 
 
 @pytest.mark.parametrize(
