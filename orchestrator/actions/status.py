@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
-from orchestrator.actions.overlaps import with_overlaps
+from orchestrator.actions.showing import for_showing
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Pause, Usage
 from orchestrator.domain.tasks import Task
@@ -46,7 +46,7 @@ def overview(project: Project, tasks: list[Task] | None = None) -> Overview:
     """With these tasks, or else with all."""
     limits, store = project.limits(), project.store
     shown = store.tasks() if tasks is None else tasks
-    shown = with_overlaps(project, shown, among=shown if tasks is None else None)
+    shown = for_showing(project, shown, among=shown if tasks is None else None)
     return Overview(
         tasks=shown,
         daemon=project.daemon.find(),

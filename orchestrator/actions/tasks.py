@@ -27,18 +27,23 @@ from orchestrator.workspace.merges import merge_trees
 MAX_MESSAGE_BYTES = MAX_TEXT_BYTES // 8
 
 
-def approve(project: Project, task_id: int, head: str | None = None, message: str | None = None) -> Task:
+def approve(
+    project: Project, task_id: int, head: str | None = None, message: str | None = None, *, if_routine: bool = False
+) -> Task:
     """Approve the commit named, which may be abbreviated, or else the one that the task is at."""
     task = project.store.task(task_id)
     is_current = head is None or (task.head or "").startswith(commit_id(head))
     message = None if message is None else _own_commit_message(project, task, message)
-    return record_approval(project, task, events.Approved(head=task.head if is_current else head, message=message))
+    event = events.Approved(head=task.head if is_current else head, message=message, if_routine=if_routine)
+    return record_approval(project, task, event)
 
 
 def _own_commit_message(project: Project, task: Task, typed: str) -> str | None:
     """None if it is the one that the task has. The merge checks it in full, with any hooks, in the sandbox."""
     if is_blank(typed) or "\0" in typed:
         raise SetupError("usage", "A commit message must be text, and not empty.")
+    if task.commit_message and typed.strip() == task.commit_message.text.strip():
+        return None
     subject, _, body = unix_lines(checked_message(typed)).partition("\n")
     message = "\n\n".join(filter(None, (subject.strip(), body.strip("\n"))))
     if task.commit_message and message == task.commit_message.text:
@@ -115,7 +120,12 @@ def resolve(
 
 
 def edit(
-    project: Project, task_id: int, text: str | None, manual: Sequence[str] = (), files: Sequence[NewFile] = ()
+    project: Project,
+    task_id: int,
+    text: str | None,
+    manual: Sequence[str] = (),
+    files: Sequence[NewFile] = (),
+    revision: str | None = None,
 ) -> Task:
     """Replace the task's text and criteria, if `text` is given. Mark the `manual` criteria as for a person to check."""
     task = project.store.task(task_id)
@@ -130,7 +140,7 @@ def edit(
     if unknown := sorted(names - (known := {criterion.id for criterion in spec.criteria})):
         raise SetupError("usage", f"There is no criterion {listing(unknown)}. There are {len(known)}, from C1.")
     criteria = tuple(c.but(manual=c.manual or c.id in names or c.text in marked) for c in spec.criteria)
-    event = events.Edited(actor=project.operator, spec=spec.but(criteria=criteria))
+    event = events.Edited(actor=project.operator, spec=spec.but(criteria=criteria), revision=revision)
     if files:  # They go first, since the edit starts the agents that need them. An edit that is refused adds none.
         decide(task, event)
         attach(project, task_id, files)

@@ -1,7 +1,7 @@
 """What a task's page adds to the task's view: the diff, the log, and where on the page each finding goes."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -152,6 +152,10 @@ class TaskPage:
             files = diffs.between(private_git, old, change.head)
         except (GitError, ForgeUnavailable, ForgeRefused):
             return None
+        if old != change.base:
+            # The old side is an agent's work here, so it has no say in which files are folded away as generated.
+            generated = {file.path for file in change.classification.files if file.exempt == "generated"}
+            files = tuple(replace(file, generated=file.path in generated) for file in files)
         return AnnotatedDiff.of(old, change.head, files, self._still_placed, self.unchecked)
 
     def _old_side(self, base: str) -> str:

@@ -4,7 +4,7 @@ Each raises `Refused` with a message for the operator. They judge the facts that
 `domain/facts.py`. That an approval names the task's present commit is checked in `merging.py`.
 """
 
-from orchestrator.core.auto_merge import needs_a_person
+from orchestrator.core.auto_merge import is_routine, needs_a_person
 from orchestrator.core.evidence import shortfalls
 from orchestrator.domain import events
 from orchestrator.domain.approvals import Approval, Maintainer
@@ -31,6 +31,11 @@ def check_answer(task: Task, event: events.Event) -> None:
                 _check_forge_approval(task, event)
             _check_shared(task, event)
             _check_nothing_new(task, event)
+            if event.if_routine and task.phase in ("veto", "approval") and not is_routine(task):
+                raise Refused("not_applicable", f"Task {task.id} needs a closer look now. Decide on it by itself.")
+        case events.Edited() if event.revision not in (None, task.spec.revision):
+            problem = f"Somebody has changed the text of task {task.id} since this edit began, so it is not saved."
+            raise Refused("stale_text", f"{problem} Start again from the present text.")
         case events.Reworked() | events.TestsAdded():
             _check_shared(task, event)
         case events.Resolved():

@@ -62,6 +62,8 @@ class Attached(Event):
 
 class Edited(Event):
     spec: LoggedSpec
+    revision: Unlogged[str | None] = None
+    """That of the text which the operator was shown."""
 
 
 class Scheduled(Event):
@@ -401,6 +403,8 @@ class Approved(Event):
     """In a fleet: the task's branch in this clone has commits that no other host can see."""
     newly_kept: Unlogged[tuple[KeptWork, ...]] = ()
     """Work outside the change that has only just been found, so the approver cannot have known of it."""
+    if_routine: Unlogged[bool] = False
+    """It was given from a list, on the word that the change needs no closer look."""
 
 
 class Reworked(Event):

@@ -1,5 +1,7 @@
 """What a task asks for: its text, acceptance criteria and deliverables."""
 
+from hashlib import sha256
+
 from orchestrator.domain.attachments import LeftLink
 from orchestrator.domain.model import Model
 from orchestrator.domain.text import one_line
@@ -33,6 +35,11 @@ class TaskSpec(Model):
     """The heading of a section that seems to hold criteria, of which none was understood."""
     left_links: tuple[LeftLink, ...] = ()
     """The addresses and images in its text that were not fetched."""
+
+    @property
+    def revision(self) -> str:
+        """Names this text, so that an edit can say which one it replaces."""
+        return sha256(self.text.encode(errors="replace")).hexdigest()[:16]
 
     @property
     def has_only_its_title(self) -> bool:

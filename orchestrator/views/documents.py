@@ -79,6 +79,7 @@ def task_json(task: Task) -> Json:
         "merges_at": merges_at(task),
         **landing_json(task),
         "epoch": task.epoch,
+        "revision": task.spec.revision,
         "commands": commands(task),
     }
 

@@ -80,6 +80,8 @@ class TaskView:
             return "It merges by itself, unless you hold it."
         if task.obstacle:
             return f"{without_email(task.obstacle.approval.by)} has approved it. It merges once the forge allows that."
+        if task.approval and task.is_in_forge_queue:
+            return f"{without_email(task.approval.by)} has approved it. It is in the forge's merge queue."
         if self.is_up_for_approval:
             return f"Approve `{task.current_change.head[:12]}` for {task.base_branch}?"
         if task.phase == "taken":
@@ -281,6 +283,13 @@ class TaskView:
     @property
     def edit_step(self) -> NextStep | None:
         return edit_step(self.task)
+
+    @property
+    def text_to_edit(self) -> str:
+        """With any criteria that a planner gave it, which an edit would otherwise drop."""
+        from orchestrator.domain.task_text import with_criteria  # Slow to import, and `status` has no use for it.
+
+        return with_criteria(self.task.spec)
 
     @property
     def can_be_scheduled(self) -> bool:

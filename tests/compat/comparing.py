@@ -39,6 +39,16 @@ def _types(value):
     return "number" if type(value) in (int, float) else type(value).__name__
 
 
+def without_veto_promise(value):
+    """The saved store is paused, so the release was wrong to say when its task in a veto window merges by itself."""
+    if isinstance(value, list):
+        return list(map(without_veto_promise, value))
+    if not isinstance(value, dict):
+        return value
+    corrected = ("delay", "merges_at") if "veto" in (value.get("waiting_for"), value.get("phase")) else ()
+    return {name: without_veto_promise(item) for name, item in value.items() if name not in corrected}
+
+
 def mask_new_commits(value, known):
     """Hides the ids of commits that are not in `known`. A commit's id depends on when it was made."""
     if isinstance(value, dict):

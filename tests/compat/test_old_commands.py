@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from tests.compat.comparing import CLOCK_KEYS, assert_compatible, differences, mask_new_commits
+from tests.compat.comparing import CLOCK_KEYS, assert_compatible, differences, mask_new_commits, without_veto_promise
 from tests.compat.versions import the_release, todays
 
 ROLES = ("planner", "implementer", "reviewer", "verifier")
@@ -108,7 +108,7 @@ def test_commands_that_read_print_the_same_documents(saved):
         found = answers(version, [*about_each_task(saved.ids), *READING], saved.ids)
         for case in found["eval --list"]["json"]["cases"]:  # The release gave away what each defect is.
             case["defects"] = [type(defect).__name__ for defect in case["defects"]]
-        return found
+        return without_veto_promise(found)
 
     assert_compatible(saved.record(read, the_release()), saved.record(read, todays()))
 

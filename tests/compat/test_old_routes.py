@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 import httpx
 import pytest
 
-from tests.compat.comparing import CLOCK_KEYS, assert_compatible, mask_new_commits
+from tests.compat.comparing import CLOCK_KEYS, assert_compatible, mask_new_commits, without_veto_promise
 from tests.compat.versions import the_release, todays
 from tests.support.world import until
 
@@ -86,20 +86,17 @@ def without_pause(document):
     return document
 
 
-def without_veto_promise(value, number):
-    """The store is paused and its policy is off, so the release was wrong to say when this task merges by itself.
-
-    Today's daemon gives the reason as the task's `delay`, which is one more event in its log.
-    """
+def without_veto_delay(value, number):
+    """Today's daemon records why this task will not merge by itself. That is one more event, and so a new hash."""
     key = f"task-{number}"
     if isinstance(value, list):
         delay = {"subject": key, "kind": "Delayed"}.items()
         kept = (item for item in value if not (isinstance(item, dict) and delay <= item.items()))
-        return [without_veto_promise(item, number) for item in kept]
+        return [without_veto_delay(item, number) for item in kept]
     if not isinstance(value, dict):
         return value
-    corrected = ("delay", "merges_at") if value.get("id") == number else ("events",) if "heads" in value else (key,)
-    return {name: without_veto_promise(item, number) for name, item in value.items() if name not in corrected}
+    corrected = ("events",) if "heads" in value else (key,)
+    return {name: without_veto_delay(item, number) for name, item in value.items() if name not in corrected}
 
 
 def answer(client, method, path, body=None):
@@ -134,7 +131,7 @@ def recordings(saved):
                     key: value.format(**words) if isinstance(value, str) else value for key, value in fields.items()
                 }
                 posts[f"{path.format(**words)} {fields}"] = answer(client, "POST", path.format(**words), body)
-        return {"GET": without_veto_promise(gets, saved.ids["veto"]), "POST": posts}
+        return {"GET": without_veto_delay(without_veto_promise(gets), saved.ids["veto"]), "POST": posts}
 
     return saved.record(ask, the_release()), saved.record(ask, todays())
 
@@ -160,7 +157,7 @@ def test_the_releases_remote_client_works_against_todays_daemon(saved):
                 done = old_client.flow("--remote", client.base_url, *words, "--json")
                 document = without_pause(done.json) if command in REMOTE_CHANGING else done.json
                 results[command] = {"exit": done.code, "json": mask_new_commits(document, saved.commits)}
-        return without_veto_promise(results, saved.ids["veto"])
+        return without_veto_delay(without_veto_promise(results), saved.ids["veto"])
 
     before = saved.record(operate, the_release())
 

@@ -188,5 +188,14 @@ def test_a_long_diff_comes_as_it_is_scrolled_to_but_its_findings_come_at_once(pa
     assert page.locator(".line").last.locator(".string").count() > 0
     assert page.locator("#planted").count() == 0
 
+    line = page.locator(".line").last
+    line.scroll_into_view_if_needed()
+    place = line.bounding_box()["y"]
+    served.do("pause")
+    served.do("dismiss", 1, "F1", "-m", "It is fine")
+    expect(page.locator("#banners")).to_contain_text("Everything is paused")
+    expect(page.locator("#line-F1")).to_contain_text("dismissed")
+    assert abs(line.bounding_box()["y"] - place) < 2, "the page has grown above the line, which must stay in place"
+
     served.daemon.kill()
     expect(page.locator("#offline")).to_be_in_viewport()

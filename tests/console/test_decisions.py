@@ -1,9 +1,14 @@
 """Deciding from a page, with real rounds behind it. What a button sends is read from the page."""
 
+import json
+import re
+
 import pytest
 
 from orchestrator.bootstrap import open_project
+from orchestrator.cli.commands import edit
 from tests.console.reading import button, files_in, listed, press, text_of
+from tests.console.test_terminal_commands import walk
 from tests.support.world import blocker, rejecting
 
 AUTO = '[merge]\npolicy = "auto"'
@@ -51,6 +56,73 @@ def test_since_i_last_looked_shows_a_round_that_undid_the_bases_newer_work(quick
     quick.do("resume", 1)
 
     assert files_in(client.get("/tasks/1?since=1")) == ["greeting.txt", "other.txt"]
+
+
+def test_since_i_last_looked_folds_no_file_that_an_agent_has_called_generated(quick, client):
+    first = {"write": {"a.py": "# @generated\nx = 1\n"}}
+    quick.script(implementer=[first, {"write": {"a.py": "# @generated\nx = 2\n"}}])
+    quick.run()
+    press(client, look(client), "Rework", message="More").raise_for_status()
+    quick.do("resume", 1)
+
+    page = client.get("/tasks/1?since=1")
+
+    assert "Everything since" in text_of(page)
+    assert "x = 2" in text_of(page)
+
+
+def test_reading_only_a_resolution_in_the_terminal_is_no_look_at_the_whole_change(quick):
+    quick.script(implementer=[{}, {}])
+    quick.run()
+    quick.commit({"greeting.txt": "from main\n"})
+    quick.do("approve", 1, code=1)
+    quick.do("resume", 1)
+    project = open_project(quick.repo)
+
+    walk(quick, "s", "q")
+    assert project.store.last_seen.before(1, project.operator, "") == []
+
+    walk(quick, "v", "q")
+    assert len(project.store.last_seen.before(1, project.operator, "")) == 1
+
+
+def test_an_edit_keeps_the_planners_criteria_and_never_replaces_a_text_that_was_not_shown(quick, client):
+    quick.configure("[planner]")
+    quick.script(planner=[{"reply": {"status": "planned", "criteria": ["It greets by name"]}}])
+    quick.run()
+    page = client.get("/tasks/1")
+    shown = json.loads(button(page, "Edit")["fill"])
+
+    edited = press(client, page, "Edit", **shown | {"text": f"Please: {shown['text']}"})
+    assert edited.json()["criteria"] == ["It greets by name"]
+
+    late = press(client, page, "Edit", **shown | {"text": "Something else"})
+    assert late.json()["error"]["code"] == "stale_text"
+
+
+def test_an_edit_in_an_editor_is_refused_and_kept_if_somebody_else_has_edited_meanwhile(quick, monkeypatch, tmp_path):
+    quick.do("add", "First")
+    draft = tmp_path / "draft.md"
+    draft.write_text("Mine")
+    monkeypatch.setattr(edit, "_edit_draft", lambda text: quick.do("edit", 1, "A colleague's") and draft)
+
+    assert str(draft) in quick.do("edit", 1, code=1)["error"]["message"]
+    assert quick.do("show", 1)["title"] == "A colleague's"
+
+
+def test_approving_several_leaves_out_one_that_was_held_after_it_was_listed(quick, client):
+    quick.configure(AUTO, gate="true")
+    for title in ("One", "Two"):
+        quick.do("add", title)
+    quick.do("serve", "--until-idle")
+    boxes = re.findall(r"data-post=\"([^\"]*approve)\" data-body='([^']*)'", client.get("/").text)
+
+    quick.do("hold", 1)
+
+    assert {path: client.post(path[1:], content=body).status_code for path, body in boxes} == {
+        "./api/tasks/1/approve": 409,
+        "./api/tasks/2/approve": 200,
+    }
 
 
 def test_comments_on_lines_reach_the_implementer_as_findings_and_only_for_the_commit_shown(quick, client):
@@ -104,10 +176,13 @@ def test_no_merge_is_promised_during_a_pause_or_once_the_policy_is_off(quick, cl
     assert told()[0]
 
     press(client, client.get("/"), "Pause").raise_for_status()
+    assert quick.do("show", 1)["merges_at"] is None, "no daemon has recorded the pause yet"
+    assert quick.do("status")["tasks"][0]["merges_at"] is None
     is_promised, inbox = told()
     assert not is_promised
     assert "because the daemon is paused; “Unpause” goes on. After that it will, unless it is held." in inbox
     press(client, client.get("/"), "Unpause").raise_for_status()
+    assert quick.do("show", 1)["merges_at"]
     assert told()[0]
 
     quick.configure(gate="true")

@@ -12,7 +12,7 @@ from orchestrator.domain import events
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.findings import Observation
-from orchestrator.domain.forge import Feedback
+from orchestrator.domain.forge import Feedback, InForgeQueue
 from orchestrator.domain.panels import Answer, Rules
 from orchestrator.domain.reports import CriterionAnswer, ReviewerReport
 from orchestrator.domain.task_text import read_task
@@ -92,6 +92,13 @@ def test_a_hold_is_told_with_its_holders_name_and_not_their_address(capsys):
         assert "example.com" not in text
     assert not TaskView(task).is_routine
     assert TaskView(approvable()).is_routine
+
+
+def test_a_task_in_the_forges_merge_queue_is_not_said_to_wait_for_ci():
+    task = after(approvable(on_forge=True), events.Approved(actor="Ann", head=HEAD))
+    task = ended(task, events.MergeDeferred, reason="Queued.", queued=InForgeQueue())
+
+    assert TaskView(task).headline == "Ann has approved it. It is in the forge's merge queue."
 
 
 @pytest.mark.parametrize("on_forge", [False, True])

@@ -15,9 +15,9 @@ from orchestrator.actions import attachments, independent_tests, pause, queue, r
 from orchestrator.actions.commands.base import Binary, CommentSyntax, Entry, OperatorCommand
 from orchestrator.actions.commands.uploads import Upload
 from orchestrator.actions.line_comments import LineComment
-from orchestrator.actions.overlaps import with_overlaps
 from orchestrator.actions.related import with_related
 from orchestrator.actions.reorder import reorder
+from orchestrator.actions.showing import for_showing
 from orchestrator.actions.status import Overview, overview, waiting_json
 from orchestrator.domain import runs, waiting
 from orchestrator.domain.errors import Refused, SetupError
@@ -55,7 +55,7 @@ class TaskCommand(OperatorCommand[Task]):
     task_id: int
 
     def run_to_show(self, project: Project) -> Task:
-        return with_related(project.store, with_overlaps(project, [self.run(project)])[0])
+        return with_related(project.store, for_showing(project, [self.run(project)])[0])
 
     @staticmethod
     def document(result: Task) -> Json:
@@ -98,9 +98,10 @@ class Add(OperatorCommand[Task]):
 class Approve(TaskCommand):
     head: str
     message: str | None = None
+    if_routine: bool = False
 
     def run(self, project: Project) -> Task:
-        return tasks.approve(project, self.task_id, self.head, self.message)
+        return tasks.approve(project, self.task_id, self.head, self.message, if_routine=self.if_routine)
 
 
 @_entry("rework", "tasks/{id}/rework", writes=True, comment=CommentSyntax("TEXT", text="message"))
@@ -152,11 +153,13 @@ class EditTask(TaskCommand):
     text: str | None = None
     manual: tuple[str, ...] = ()
     attachments: tuple[Upload, ...] = ()
+    revision: str | None = None
 
     def run(self, project: Project) -> Task:
         if self.text is None and not self.manual:
             raise SetupError("usage", "Give `text`, `manual` or both.")
-        return tasks.edit(project, self.task_id, self.text, self.manual, [upload.file for upload in self.attachments])
+        files = [upload.file for upload in self.attachments]
+        return tasks.edit(project, self.task_id, self.text, self.manual, files, self.revision)
 
 
 @_entry("attach", "tasks/{id}/attach", writes=True)
@@ -353,7 +356,7 @@ class ListTasks(OperatorCommand[PageOfTasks]):
     limit: Limit = 500
 
     def run(self, project: Project) -> PageOfTasks:
-        found = with_overlaps(project, project.store.listing.numbered(self.after, self.limit + 1, self.status))
+        found = for_showing(project, project.store.listing.numbered(self.after, self.limit + 1, self.status))
         return PageOfTasks(found[: self.limit], found[self.limit - 1].id if len(found) > self.limit else None)
 
     @staticmethod
@@ -376,7 +379,7 @@ class ListInbox(OperatorCommand[PageOfInbox]):
     def run(self, project: Project) -> PageOfInbox:
         inbox = project.store.inbox
         waits = inbox.oldest(self.limit, self.skip)
-        shown = with_overlaps(project, [wait.task for wait in waits])
+        shown = for_showing(project, [wait.task for wait in waits])
         return PageOfInbox([replace(wait, task=task) for wait, task in zip(waits, shown, strict=True)], inbox.count())
 
     @staticmethod

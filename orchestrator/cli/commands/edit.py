@@ -34,13 +34,14 @@ def edit(
     if text is not None and file:
         raise SetupError("usage", "Give the new text either as an argument or with --file.")
     needs_editor = text is None and not (file or manual)
-    draft = _edit_draft(with_criteria(client.run(Show(task_id=task_id)).spec)) if needs_editor else None
+    shown = client.run(Show(task_id=task_id)).spec if needs_editor else None
+    draft, revision = (_edit_draft(with_criteria(shown)), shown.revision) if shown else (None, None)
     source = file or draft
     try:
         text = read_task_file(source) if source else text
         criteria = tuple(name for names in manual or () for name in names.split(","))
         images = tuple(map(Upload.of, attached_files(None, file, text or "")))
-        task = client.run(EditTask(task_id=task_id, text=text, manual=criteria, attachments=images))
+        task = client.run(EditTask(task_id=task_id, text=text, manual=criteria, attachments=images, revision=revision))
     except FlowError as error:
         if draft:
             raise type(error)(error.code, f"{error.message} Your text is in {draft}.") from None

@@ -144,7 +144,8 @@ def _cancel(client: Client, task: Task) -> Task | None:
 def _show_diff(client: Client, task: Task, resolution: bool = False) -> None:
     patch = client.run(Patch(task_id=task.id, head=task.head, resolution=resolution))
     print_diff(patch.decode(errors="backslashreplace"))
-    client.mark_diff_seen(task)
+    if not resolution:
+        client.mark_diff_seen(task)
 
 
 def _raise(exception: type[Exception]) -> None:

@@ -17,7 +17,7 @@ document.addEventListener("approve-several", ({ detail: action }) => {
   async function approve() {
     const refused = [];
     for (const change of waiting) {
-      await post(change.post, { head: change.head }).catch(({ message }) => refused.push({ ...change, message }));
+      await post(change.post, JSON.parse(change.body)).catch(({ message }) => refused.push({ ...change, message }));
     }
     const outcome = `Approved ${waiting.length - refused.length} of ${waiting.length}.`;
     waiting = refused;

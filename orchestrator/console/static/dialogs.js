@@ -62,7 +62,7 @@ function prepareQuestion(dialog, action, context) {
   for (const [field, isUsed] of [[message, action.message], [always, action.always]]) {
     field.closest("label").hidden = field.disabled = !isUsed;
   }
-  const isForCommit = message.toggleAttribute("data-if-changed", action.message === "commit");
+  const isForCommit = action.message === "commit"; // It is sent even if untouched, so that what lands is what was shown.
   message.previousElementSibling.textContent = isForCommit ? "The commit's message" : "For the agents. It binds every later round.";
   message.rows = isForCommit ? 7 : 3;
   message.required = action.message !== "optional";

@@ -53,12 +53,12 @@ function lost() {
 }
 
 function take(fresh) {
-  const { head, seen } = fresh.body.dataset;
+  const { head } = fresh.body.dataset;
   const moved = head !== page.head && (pinned || isWriting());
   if (page.task) {
     show("moved", moved);
     document.body.toggleAttribute("data-moved", moved);
-    if (!moved) Object.assign(page, { head, seen });
+    if (!moved) page.head = head;
   }
   document.title = fresh.title;
   const focused = document.activeElement;
@@ -81,7 +81,8 @@ function enliven(region) {
 
 /** For when the page is opened or answered. A commit that only came by while the page was open is not counted. */
 export async function noteLook() {
-  if (page.seen && page.head) await post(page.seen, { head: page.head }).catch(() => {});
+  const address = document.querySelector("[data-seen]")?.dataset.seen;
+  if (address) await post(address, { head: page.head }).catch(() => {});
 }
 
 function expectHeartbeat() {
