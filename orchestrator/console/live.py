@@ -14,7 +14,7 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.project.project import Project
 
 _POLL_SECONDS = 0.5
-_POLLS_PER_HEARTBEAT = 8
+_HEARTBEAT_SECONDS = 4
 """The version is sent again this often, so that a page notices silence. The token is checked again each time."""
 
 
@@ -32,7 +32,7 @@ async def changes(request: Request) -> Response:
     return stream(request, partial(page_version, project, task_id))
 
 
-def stream(request: Request, version: Callable[[], str]) -> Response:
+def stream(request: Request, version: Callable[[], str], poll_seconds: float = _POLL_SECONDS) -> Response:
     closing: anyio.Event = request.app.state.closing
     site: Site = request.state.site
     visitor: Visitor = request.state.visitor
@@ -43,7 +43,7 @@ def stream(request: Request, version: Callable[[], str]) -> Response:
         while not closing.is_set():
             polls += 1
             try:
-                if polls % _POLLS_PER_HEARTBEAT == 0:
+                if polls % round(_HEARTBEAT_SECONDS / poll_seconds) == 0:
                     if await to_thread.run_sync(visitor.is_revoked, limiter=site.threads):
                         return
                     last = None
@@ -51,7 +51,7 @@ def stream(request: Request, version: Callable[[], str]) -> Response:
                     yield f"data: {(last := now)}\n\n"
             except SetupError:  # The browser connects again, and is then told why.
                 return
-            with clock.move_on_after(_POLL_SECONDS):
+            with clock.move_on_after(poll_seconds):
                 await closing.wait()
 
     return StreamingResponse(events(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})

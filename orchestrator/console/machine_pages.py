@@ -27,6 +27,8 @@ from orchestrator.views.documents import Json
 
 ROUTES = Routes()
 _INBOX_ROWS = 20
+_POLL_SECONDS = 2
+"""Longer than for one repository's page, since each poll reads every store."""
 
 
 class FrontQuery(PagedQuery):
@@ -118,7 +120,7 @@ def _version(request: Request) -> str:
 
 
 async def _changes(request: Request) -> Response:
-    return live.stream(request, partial(_version, request))
+    return live.stream(request, partial(_version, request), _POLL_SECONDS)
 
 
 ROUTES.append(Route("/live", _changes))

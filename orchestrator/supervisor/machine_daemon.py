@@ -18,7 +18,6 @@ from orchestrator.domain.errors import FlowError
 from orchestrator.machine import repositories
 from orchestrator.machine.repositories import Listed
 from orchestrator.project.machine_daemon import MachineDaemonStatus
-from orchestrator.project.project import Project
 from orchestrator.supervisor import memory
 from orchestrator.supervisor.daemon import Console, Daemon
 from orchestrator.supervisor.file_watch import FileWatch
@@ -53,11 +52,6 @@ class MachineDaemon:
     _watch: FileWatch = field(default_factory=FileWatch)
     _woken: anyio.Event = field(default_factory=anyio.Event)
     _signal: signal.Signals | None = None
-
-    @property
-    def projects(self) -> dict[str, Project]:
-        """Those that are being served, by name. Any thread may ask."""
-        return {name: served.daemon.project for name, served in sorted(self._served.items()) if served.daemon}
 
     def serve(self) -> None:
         memory.share_one_heap()
