@@ -123,7 +123,7 @@ def test_the_testers_tests_are_read_and_added_from_elsewhere(world, client):
     leave_repository_with(world, client.headers["Authorization"].split()[1])
     there = ("--remote", client.base_url)
 
-    assert 'data-post="api/tasks/1/add-tests"' in client.get("/tasks/1").text
+    assert 'data-post="../api/tasks/1/add-tests"' in client.get("/tasks/1").text
     assert client.get("/api/tasks/1/tests").json()["output"] == "hello, round 1\n"
     assert "+grep hello greeting.txt" in world.flow(*there, "tests", 1).out
     assert world.do(*there, "add-tests", 1)["round"] == 2
