@@ -228,3 +228,11 @@ def test_the_strict_form_closes_every_object(name):
 
     assert found
     assert all(node["required"] == list(node["properties"]) and node["additionalProperties"] is False for node in found)
+
+
+@pytest.mark.parametrize("value", ["off", 0.0, []])
+def test_a_value_that_only_a_conversion_would_fit_is_refused_as_the_schema_says(value):
+    reply = {"status": "ready_for_review", "summary": "Done.", "refactor": value}
+
+    with pytest.raises(Malformed, match=r"In refactor: .* is not of type"):
+        read_reply("implementer", json.dumps(reply))
