@@ -80,7 +80,7 @@ def test_a_taken_port_does_not_stop_the_daemon_and_an_open_page_does_not_keep_it
 
 
 def test_console_says_when_there_is_no_daemon(machine, monkeypatch):
-    monkeypatch.setattr("orchestrator.actions.operators._WAIT_SECONDS", 0)
+    monkeypatch.setattr("orchestrator.actions.console_links._WAIT_SECONDS", 0)
 
     assert machine.do("console", code=2)["error"]["code"] == "no_daemon"
 
