@@ -107,6 +107,10 @@ class ForgeClient:
         except ForgeRefused:
             raise ForgeRefused(f"It is too large: the limit is {most >> 20} MiB.") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
+            # The forge itself will be back. A storage host may be shut off for good, by a company's firewall.
+            host = error.request.url.netloc if isinstance(error, httpx.TransportError) else None
+            if with_token and host and host == httpx.URL(url).netloc:
+                raise ForgeUnavailable("transient", f"a download was cut short ({type(error).__name__})") from None
             raise ForgeRefused(f"It could not be downloaded: {type(error).__name__}.") from None
 
     def tail(self, path: str, most: int) -> str:

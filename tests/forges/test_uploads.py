@@ -4,6 +4,7 @@ import pytest
 
 from orchestrator.bootstrap import open_project
 from orchestrator.domain.attachments import MAX_FILE_BYTES
+from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from tests.forges.hosted import Hosted
 from tests.forges.serving import serving
 from tests.support.images import png
@@ -56,6 +57,18 @@ def test_a_token_that_is_not_a_classic_one_gets_a_private_issues_images_and_says
 
     assert contents(hosted) == [png()]
     assert task["left_links"] == [{"link": log, "why": "the forge does not give it to this token (404)"}]
+
+
+def test_a_download_that_the_forge_drops_is_tried_again_but_not_one_that_a_storage_host_drops(github):
+    client = github.forge.client
+    with (
+        serving(lambda request: None) as dropping,
+        serving(lambda request: (302, {"Location": dropping}, b"")) as forge,
+    ):
+        with pytest.raises(ForgeUnavailable):
+            client.download(dropping, 100, with_token=True)
+        with pytest.raises(ForgeRefused, match="could not be downloaded"):
+            client.download(forge, 100, with_token=True)
 
 
 def upload_to_gitea(gitea, number, name, content, by="maintainer"):
