@@ -126,6 +126,7 @@ def test_a_lockfile_must_be_covered_once_it_is_all_that_is_left_of_the_change(wo
 
 
 def test_the_users_git_config_neither_hangs_nor_garbles_anything(world):
+    world.configure("commit.sign = false")
     for key in ("user.name", "user.email"):
         world.git("config", "--unset", key)
     (world.home / ".gitconfig").write_text(
