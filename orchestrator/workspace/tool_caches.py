@@ -26,7 +26,7 @@ class BuildPlace:
     home: Path
     tracked: Mapping[str, TreeEntry]
     has_fixed_paths: bool
-    """Whether programs see every checkout and HOME at the same path, as under bubblewrap."""
+    """Whether programs see every checkout and HOME at the same path, as in a sandbox."""
 
 
 @dataclass(frozen=True)
