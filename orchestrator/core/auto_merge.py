@@ -50,7 +50,7 @@ def stopped_by_config(task: Task, *, still_automatic: bool, requires_evidence: b
 
 def passing_delay(delay: Delay) -> Delay:
     """A pause or a low disk, as it bears on a veto window: it only puts the merge off."""
-    return Delay(waiting_for="veto", reason=f"{delay.reason}. After that it will, unless it is held")
+    return Delay(waiting_for="veto", reason=f"{delay.reason}. After that it merges, unless it is held")
 
 
 def why_not_automatic(task: Task) -> str | None:

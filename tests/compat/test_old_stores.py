@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from tests.compat.backlog import OWN_FILE, PRICE, SETTLED, Backlog, waits
-from tests.compat.comparing import CLOCK_KEYS, assert_compatible
+from tests.compat.comparing import CLOCK_KEYS, assert_compatible, without_veto_promise
 from tests.support.world import until
 
 MID_STEP = {
@@ -47,7 +47,7 @@ def documents(version, ids):
     commands = ["status", "inbox", "stats", "rules list", "audit log", "audit verify"]
     commands += [f"{command} {number}" for number in ids.values() for command in ("show", "logs", "diff")]
     answers = {command: version.flow(*command.split(), "--json") for command in commands}
-    return {command: {"exit": done.code, "json": done.json} for command, done in answers.items()}
+    return {command: {"exit": done.code, "json": without_veto_promise(done.json)} for command, done in answers.items()}
 
 
 def runs(world):

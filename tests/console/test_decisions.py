@@ -180,7 +180,7 @@ def test_no_merge_is_promised_during_a_pause_or_once_the_policy_is_off(quick, cl
     assert quick.do("status")["tasks"][0]["merges_at"] is None
     is_promised, inbox = told()
     assert not is_promised
-    assert "because the daemon is paused; “Unpause” goes on. After that it will, unless it is held." in inbox
+    assert "because the daemon is paused; “Unpause” goes on. After that it merges, unless it is held." in inbox
     press(client, client.get("/"), "Unpause").raise_for_status()
     assert quick.do("show", 1)["merges_at"]
     assert told()[0]
