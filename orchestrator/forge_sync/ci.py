@@ -13,7 +13,7 @@ from orchestrator.domain.changes import GateResult
 from orchestrator.domain.events import CiEnded, CiHeldUp, CiNeedsBase
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line, printable, unix_lines, without_colour
-from orchestrator.forge_sync.permissions import forge_of, log_notice
+from orchestrator.forge_sync.tasks import forge_of, log_notice
 from orchestrator.forges.models import OUR_CHECK, CheckState, CiCheck, ci_state
 from orchestrator.project.project import Project
 from orchestrator.review.risk.paths import starts_ci

@@ -6,7 +6,8 @@ from datetime import datetime
 from functools import cached_property
 
 from orchestrator.domain.tasks import Task
-from orchestrator.forge_sync.permissions import Writers, forge_of
+from orchestrator.forge_sync.permissions import Writers
+from orchestrator.forge_sync.tasks import forge_of
 from orchestrator.forges.markup import marker_of
 from orchestrator.forges.models import Comment, InlineComment, PullReview, Thread
 from orchestrator.project.project import Project

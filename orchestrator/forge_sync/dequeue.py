@@ -6,7 +6,7 @@ from orchestrator.core import auto_merge, merge_queue
 from orchestrator.domain.errors import FlowError, Refused
 from orchestrator.domain.events import LeftForgeQueue
 from orchestrator.domain.tasks import Task
-from orchestrator.forge_sync.permissions import forge_of, log_notice
+from orchestrator.forge_sync.tasks import forge_of, log_notice
 from orchestrator.project.project import Project
 
 

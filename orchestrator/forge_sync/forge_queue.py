@@ -5,7 +5,7 @@ from orchestrator.domain.events import LeftForgeQueue, MergeResumed
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import listing, one_line
 from orchestrator.forge_sync import ci
-from orchestrator.forge_sync.permissions import forge_of, log_notice
+from orchestrator.forge_sync.tasks import forge_of, log_notice
 from orchestrator.forges.models import OUR_CHECK, QueueStanding
 from orchestrator.project.project import Project
 

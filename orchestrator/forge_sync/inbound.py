@@ -9,7 +9,7 @@ from orchestrator.domain.facts import PullFacts
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync import awaited_issues, ci, comment_commands, feedback, forge_queue, obstacles
 from orchestrator.forge_sync.conversation import ForgeConversation
-from orchestrator.forge_sync.permissions import forge_of, log_notice
+from orchestrator.forge_sync.tasks import forge_of, log_notice
 from orchestrator.forges.models import Issue, Pull
 from orchestrator.project.project import Project
 

@@ -5,7 +5,7 @@ import hashlib
 from orchestrator.domain.events import MergeResumed
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync.conversation import ForgeConversation
-from orchestrator.forge_sync.permissions import forge_of
+from orchestrator.forge_sync.tasks import forge_of
 from orchestrator.forges import posting
 from orchestrator.forges.models import OUR_CHECK, Pull, Thread
 from orchestrator.project.project import Project

@@ -11,7 +11,7 @@ from orchestrator.domain.subjects import Subject
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync import templates
 from orchestrator.forge_sync.dequeue import dequeue_if_stopped
-from orchestrator.forge_sync.permissions import forge_of
+from orchestrator.forge_sync.tasks import forge_of
 from orchestrator.forges import posting
 from orchestrator.forges.base import Forge
 from orchestrator.forges.markup import marker_of, with_marker

@@ -10,7 +10,8 @@ from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync import outbound, templates
 from orchestrator.forge_sync.inbound import end_with
-from orchestrator.forge_sync.permissions import Writers, forge_of
+from orchestrator.forge_sync.permissions import Writers
+from orchestrator.forge_sync.tasks import forge_of
 from orchestrator.forges.markup import marker_of
 from orchestrator.forges.models import Comment, Pull
 from orchestrator.forges.pulls import discussion
