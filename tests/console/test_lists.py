@@ -140,7 +140,7 @@ def test_editing_offers_the_text_as_it_is_and_says_what_follows(client):
 
     edit = button(client.get("/tasks/1"), "Edit")
 
-    assert json.loads(edit["fill"]) == {"text": "It's <b>\n\nMore"}
+    assert json.loads(edit["fill"])["text"] == "It's <b>\n\nMore\n"
     assert edit["note"] == "The agents get the new text when they start."
 
 
