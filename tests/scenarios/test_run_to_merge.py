@@ -86,6 +86,7 @@ def test_an_agent_is_told_who_and_where_it_is(world):
         "AGENT_FLOW_TASK": "1",
         "AGENT_FLOW_ROUND": "1",
         "AGENT_FLOW_ATTEMPT": "1",
+        "AGENT_FLOW_EFFORT": "high",
         "AGENT_FLOW_PACKET": "/agent-flow/packet",
     }
     facts = {"task": 1, "round": 1, "limit": 3, "base": task["base"], "head": task["head"], "files": ["greeting.txt"]}
