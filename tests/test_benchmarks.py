@@ -19,6 +19,7 @@ def test_every_benchmark_can_be_imported():
 
 
 @pytest.mark.usefixtures("world")
+@pytest.mark.thorough
 def test_a_few_random_kills_do_no_damage():
     argv = [sys.executable, BENCHMARKS / "crashes.py", "--tasks", "2", "--kills", "3"]
 

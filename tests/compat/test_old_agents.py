@@ -6,11 +6,14 @@ import pytest
 
 from tests.compat.backlog import OWN_FILE, PRICE, Backlog, waits
 from tests.support import release
+from tests.support.marks import cases
 from tests.support.processes import command_line, runner_of
 from tests.support.world import until
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM], ids=lambda number: number.name)
+@pytest.mark.parametrize(
+    "ending", cases([signal.SIGKILL, signal.SIGTERM], thorough=[signal.SIGTERM]), ids=lambda number: number.name
+)
 def test_an_agent_that_the_release_started_is_rejoined_and_counted_once(either_store, old, new, ending):
     world, command = either_store, "worker" if either_store.remote else "serve"
     Backlog(world, old).add("upgraded", implementer=[OWN_FILE | {"wait_for": "go"}])

@@ -81,9 +81,11 @@ def test_a_lost_reply_an_ended_session_and_a_silent_daemon_lose_nothing_and_are_
     page.keyboard.press("Control+Enter")
     expect(page.locator("#adding .problem")).to_contain_text("Your session has ended")
     page.keyboard.press("Escape")
-    page.get_by_role("button", name="Sign in again").click()
+    with page.expect_navigation():  # Until the page has loaded, since a button does nothing before its script has.
+        page.get_by_role("button", name="Sign in again").click()
     page.get_by_label("Token").fill(token)
-    page.keyboard.press("Enter")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
     page.get_by_role("button", name="Add a task").click()
     expect(page.locator("#adding textarea")).to_have_value("Second")
     page.keyboard.press("Control+Enter")

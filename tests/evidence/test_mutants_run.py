@@ -8,6 +8,7 @@ import json
 import pytest
 
 from tests.evidence.projects import CARGO_TOML
+from tests.support.marks import cases
 from tests.support.runners import provide
 
 PYTHON = """\
@@ -120,7 +121,7 @@ def no_repeats(monkeypatch):
     monkeypatch.setattr("orchestrator.execution.mutant_judge._SHARE_FOR_REPEATS", 0)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", cases(CASES, thorough=["go", "typescript"]))
 def test_an_untested_branch_and_function_are_found_and_the_rest_is_pinned(world, name):
     language, gate, base, files = CASES[name]
     provide(world, language)

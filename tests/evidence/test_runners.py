@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.evidence.projects import PROJECTS
+from tests.support.marks import cases
 from tests.support.runners import provide
 
 
@@ -29,7 +30,7 @@ def results(evidence):
     return {name(test): (test["before"], test["after"]) for test in evidence["new_tests"]}
 
 
-@pytest.mark.parametrize("runner", PROJECTS)
+@pytest.mark.parametrize("runner", cases(PROJECTS, thorough=["go", "vitest"]))
 def test_a_failed_assertion_a_missing_name_and_a_hollow_test_are_told_apart(world, runner):
     project = PROJECTS[runner]
     set_up(world, project)

@@ -193,6 +193,7 @@ def test_a_worker_can_be_stopped_while_the_database_is_away(cluster, postgres, e
     assert (host.process.returncode, host.is_running_anything()) == (0, ending == signal.SIGTERM)
 
 
+@pytest.mark.thorough
 def test_a_worker_that_comes_back_counts_the_run_of_a_task_that_was_cancelled_meanwhile(quick_takeover_cluster):
     cluster = quick_takeover_cluster
     cluster.script(implementer=[OWN_FILE | {"wait_for": "go"}])

@@ -5,6 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.fleet.cluster import AUTO, OWN_FILE
 from tests.support.world import AGENT, PYTHON, blocker, rejecting, until
 
@@ -48,6 +50,7 @@ def test_steps_go_to_the_harness_and_then_to_the_checkout_and_any_host_can_read_
     assert cluster.on_remote("show", "main:greeting.txt") == "hello, round 2"
 
 
+@pytest.mark.thorough
 def test_tests_that_a_tester_wrote_on_one_host_and_a_findings_script_run_on_another(cluster):
     special = '[harnesses.special]\nargv = ["special-agent"]\n[implementer]\nharness = "scripted"'
     roles = f'{special}\n[reviewer]\nharness = "scripted"\n[tester]\nharness = "special"\n[evidence]'

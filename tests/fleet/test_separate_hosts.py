@@ -38,6 +38,7 @@ def cluster(world):
         yield cluster
 
 
+@pytest.mark.thorough
 def test_no_task_is_lost_no_recorded_step_repeats_and_nothing_merges_twice(cluster):
     held = {f"general {task}": [{"wait_for": f"task-{task}"}] for task in (1, 4, 5)}
     held |= {f"implementer {task}": [OWN_FILE | {"wait_for": f"task-{task}"}] for task in (2, 3, 6)}

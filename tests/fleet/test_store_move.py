@@ -20,6 +20,7 @@ def join(machine, postgres, database):
 
 
 @stored("")
+@pytest.mark.thorough
 def test_a_released_store_moves_row_for_row_and_its_tasks_finish_there(machine, postgres, database, join, kept):
     restore(machine, kept)
     machine.configure_portably()

@@ -7,6 +7,8 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.support.first_use import initialize
 from tests.support.web_server import fetch
 from tests.support.world import PYTHON, require
@@ -54,6 +56,7 @@ def from_init_to_done(world, own_test):
     assert world.git("show", "--name-only", "--format=") == "greeting.txt"
 
 
+@pytest.mark.thorough
 def test_a_python_project_with_dependencies(world, site):
     name = "greeter-1.0-py3-none-any.whl"
     index = site({f"/{name}": wheel()})

@@ -76,6 +76,7 @@ def test_a_hunk_that_only_provides_a_name_is_not_pinned_by_the_crash_without_it(
 
 
 @pytest.mark.one_machine
+@pytest.mark.thorough
 def test_a_mutant_that_hangs_is_cut_off_and_counts_as_noticed(world, monkeypatch):
     monkeypatch.setattr("orchestrator.execution.mutant_judge._HANG_SLACK_SECONDS", 2)
     set_up(

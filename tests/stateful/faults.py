@@ -38,7 +38,10 @@ def stashes_forgotten(patch):
 
 
 def dropped_commits_come_back(patch):
-    patch.setattr(Merge, "_with_safe_method", lambda step, merge, *_: merge)
+    async def as_configured(step, merge, *_):
+        return merge
+
+    patch.setattr(Merge, "_with_safe_method", as_configured)
 
 
 FAULTS = {

@@ -5,10 +5,11 @@ import pytest
 from tests.forges.gitea_server import TOOLS
 from tests.stateful.explore import play_seed
 from tests.stateful.generate import Author
+from tests.support.marks import cases
 from tests.support.world import require
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", cases(range(8), thorough=[2, 3, 5, 6]))
 def test_a_random_story_breaks_no_promise(seed):
     require("GitHub's schema (`make forges`)", not Author(seed).on_forge or (TOOLS / "rest.json").exists())
 
