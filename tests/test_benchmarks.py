@@ -29,6 +29,7 @@ def test_a_few_random_kills_do_no_damage():
     assert "2 tasks; 4 agent runs" in done.stdout
 
 
+@pytest.mark.thorough
 def test_a_replayed_commit_is_scored_once_and_a_missed_target_fails_the_run(world):
     code = "def tax():\n    return 7\n\n\ndef price(count):\n    return count\n"
     tests = "from shop import price\n\n\ndef test_none():\n    assert price(0) == 0\n"

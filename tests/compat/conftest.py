@@ -39,7 +39,7 @@ def new():
         yield version
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.thorough)])
 def either_store(world, request):
     """A world on one machine, or in a fleet."""
     if request.param == "postgres":

@@ -139,6 +139,7 @@ def test_a_forges_tasks_are_decided_in_the_browser_and_a_providers_pause_is_lift
     other.goto(f"{served.url}/tasks/1")
     pull = other.get_by_role("link", name="pull request").inner_text().split()[2]
     answer(other, "r", "Once more")
+    expect(other.locator("#asking")).to_be_hidden()  # Closing the tab sooner could lose the request.
     other.close()
     newer = served.until_task(round=2, waiting_for="approval")["head"]
     expect(page.locator(f"#pick-1-{newer}")).not_to_be_checked()

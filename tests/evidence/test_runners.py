@@ -103,6 +103,7 @@ def test_tape_runs_the_new_tests_with_their_setup_and_gives_each_its_own_failure
     assert before == {"nested": "failed", "throws": "failed", "hollow": "passed", "alone": "passed"}
 
 
+@pytest.mark.thorough
 def test_cargo_runs_doctests_and_the_tests_of_a_new_module_on_the_base(world):
     project = PROJECTS["cargo"]
     set_up(world, project, gate="cargo test")
@@ -130,6 +131,7 @@ def test_cargo_runs_doctests_and_the_tests_of_a_new_module_on_the_base(world):
 @pytest.mark.parametrize(
     "gate", ["python -m pytest -q --doctest-modules --doctest-glob=*.md", "python -m doctest calc.py README.md"]
 )
+@pytest.mark.thorough
 def test_a_python_doctest_counts_if_it_fails_on_the_bases_code(world, gate):
     project = PROJECTS["pytest"]
     set_up(world, project, {"README.md": "Sums.\n"}, gate=gate)

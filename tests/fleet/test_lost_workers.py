@@ -71,6 +71,7 @@ def test_a_merge_that_landed_without_being_recorded_is_found_by_the_next_host(qu
     assert [merged["commit"] for merged in cluster.events(1, "Merged")] == [cluster.on_remote("rev-parse", "main")]
 
 
+@pytest.mark.thorough
 def test_a_worker_that_wakes_stops_its_agent_and_the_lost_run_makes_the_cost_unknown(quick_takeover_cluster):
     cluster = quick_takeover_cluster
     cluster.configure(harness="prices.run = 0.5")
@@ -106,6 +107,7 @@ def test_a_worker_that_is_restarted_rejoins_its_agent(cluster, ending):
     assert cluster.where("implementer", 1) == ["a"]
 
 
+@pytest.mark.thorough
 def test_after_ctrl_c_another_host_goes_on_at_once_with_the_unfinished_work(cluster):
     half = {"write": {"half.txt": "begun\n"}, "wait_for": "never"}
     cluster.script(implementer=[half, OWN_FILE | {"sh": "cat half.txt"}])

@@ -19,6 +19,7 @@ def install_special_agent(cluster, host):
         config.write(f'[sandbox]\nread = ["{sys.base_prefix}", "{AGENT}"]\n')
 
 
+@pytest.mark.thorough
 def test_steps_go_to_the_harness_and_then_to_the_checkout_and_any_host_can_read_them(cluster):
     special = '[harnesses.special]\nargv = ["special-agent"]\n[implementer]\nharness = "scripted"'
     cluster.configure(special, reviewers=['name = "general"\nharness = "special"'], gate="echo the gate ran")
@@ -72,6 +73,7 @@ def test_tests_that_a_tester_wrote_on_one_host_and_a_findings_script_run_on_anot
     assert task["findings"][0]["repro"]["outcome"] == "fixed"
 
 
+@pytest.mark.thorough
 def test_limits_pauses_and_budgets_hold_across_workers(cluster):
     cluster.configure("[limits]\nparallel = 3\n[budget]\nday_usd = 4", harness="parallel = 2\nprices.run = 1")
     cluster.script(implementer=[OWN_FILE | {"wait_for": "go"}])
@@ -125,6 +127,7 @@ def test_cancel_stops_an_agent_on_another_host_and_its_work_is_kept_on_the_remot
     assert {cluster.on_remote("show", f"{ref}:half.txt") for ref in kept} == {"begun"}
 
 
+@pytest.mark.thorough
 def test_work_passes_between_a_worker_and_the_operators_hands(cluster):
     cluster.start("a")
     task = cluster.run()

@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from tests.fleet.cluster import OWN_FILE
 from tests.support.world import until
 
@@ -41,6 +43,7 @@ def test_a_merge_that_has_begun_is_finished_before_the_worker_leaves(cluster):
     assert len(cluster.events(1, "Merged")) == 1
 
 
+@pytest.mark.thorough
 def test_fetches_that_hang_keep_no_other_task_from_its_review(cluster):
     cluster.configure("[limits]\nparallel = 8")
     cluster.script(implementer=[WAITS])
@@ -59,6 +62,7 @@ def test_fetches_that_hang_keep_no_other_task_from_its_review(cluster):
     cluster.until_waits(*["approval"] * 5)
 
 
+@pytest.mark.thorough
 def test_ctrl_c_shares_the_work_of_agents_that_the_worker_has_yet_to_rejoin(cluster):
     cluster.configure("[limits]\nparallel = 8")
     cluster.script(implementer=[WAITS])

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import mcp_server
 from tests.support.clis import APPROVAL, CLIS, DONE, EDIT, final, read, shell, use
+from tests.support.marks import cases
 from tests.support.web_server import fetch
 
 TOKEN, LOCAL_TOKEN = "made-up-token-of-the-docs", "made-up-local-token-1234"
@@ -57,7 +58,7 @@ def docs(world):
         yield server
 
 
-@pytest.mark.parametrize("cli", CLIS)
+@pytest.mark.parametrize("cli", cases(CLIS, thorough=["gemini", "pi"]))
 def test_each_role_gets_its_effort_skills_and_servers_and_none_of_the_changes(world, model, site, docs, cli):
     pages, (url, seen), (args, sign_of_args) = site({"/": "the-fetched-page"}), docs, ARGS[cli]
     world.monkeypatch.setenv("LOCAL_TOKEN", LOCAL_TOKEN)

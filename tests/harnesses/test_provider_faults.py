@@ -42,6 +42,7 @@ def test_the_cli_itself_rides_out_a_short_fault(world, model, cli, errors):
 
 
 @pytest.mark.parametrize("cli", [pytest.param(c, marks=pytest.mark.thorough) if c == "codex" else c for c in CLIS])
+@pytest.mark.thorough
 def test_a_conversation_goes_on_after_a_pause_and_each_turn_is_counted_once(world, model, cli):
     refusals = [SPENT] * (6 if cli == "codex" else 1)  # Codex tries any status again.
     use(world, model, cli, implementer=[shell(cli, f"{EDIT}; echo first-''turn"), *refusals, final(cli, DONE)])

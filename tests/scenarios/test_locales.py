@@ -12,6 +12,7 @@ from tests.support.world import blocker, rejecting
 
 
 @pytest.mark.one_machine
+@pytest.mark.thorough
 def test_a_task_goes_from_its_text_to_its_merge(world):
     world.commit({"règles/AGENTS.md": "Be strict.\n"})
     repo = world.repo.rename(world.folder / "dépôt")

@@ -254,6 +254,7 @@ def python_change(body, **more):
     ],
     ids=["right", "a test of the same name", "a hook that skips", "settings that leave them out"],
 )
+@pytest.mark.thorough
 def test_the_change_cannot_keep_pytest_from_judging_it(world, change, verdict):
     provide(world, "python")
     world.commit(PYTHON)
