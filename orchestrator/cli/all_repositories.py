@@ -34,6 +34,7 @@ def open_inbox_of_all(names: Sequence[str], as_json: bool) -> None:
     from orchestrator.bootstrap import open_listed
     from orchestrator.cli.clients.local import LocalClient
     from orchestrator.cli.interactive.inbox import walk_inbox
+    from orchestrator.cli.render.all_repositories import NONE_LISTED
     from orchestrator.machine.repositories import listed, named
 
     entries = [named(name) for name in dict.fromkeys(names)] or listed()
@@ -43,6 +44,9 @@ def open_inbox_of_all(names: Sequence[str], as_json: bool) -> None:
         waiting = oldest_first({name: inbox for name, (_, inbox) in readable.items()})
         tasks = [waiting_json(each) | {"repository": name} for name, each in waiting]
         print_json({"tasks": tasks, "total": len(tasks), "repositories": [each.as_json() for each in readings]})
+        return
+    if not entries:
+        say(NONE_LISTED)
         return
     for each in (each for each in readings if each.error):
         say(f"{each.entry.name} is left out: {each.error}", error=True)

@@ -67,6 +67,7 @@ def test_one_inbox_is_oldest_first_can_be_filtered_and_answers_each_in_its_own_r
 
 
 def test_names_are_unique_and_safe_and_a_damaged_list_is_named(several):
+    assert "No repository is listed" in several.flow("inbox", "--all").out
     several.make("a/my app", "b/my app")
     assert list(several.served()) == ["my-app", "my-app-2"]
     for args in (["--name", "my-app"], ["--name", "../x"]):
