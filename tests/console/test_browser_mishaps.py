@@ -6,10 +6,9 @@ from playwright.sync_api import expect
 
 from tests.console.browsing import answer, check_access, sign_in
 from tests.forges.hosted import Hosted
-from tests.support.world import blocker, until
+from tests.support.world import OWN_FILE, blocker, until
 
 UNCONFINED = 'backend = "none"'
-OWN_FILE = {"write": {}, "sh": "echo $AGENT_FLOW_ROUND > task-$AGENT_FLOW_TASK.txt"}
 
 
 def comment(page, line, text):

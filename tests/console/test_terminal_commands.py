@@ -8,9 +8,7 @@ import subprocess
 import sys
 from unittest import mock
 
-from tests.support.world import blocker, rejecting, until
-
-OWN_FILE = {"write": {}, "sh": "echo $AGENT_FLOW_ROUND > task-$AGENT_FLOW_TASK.txt"}
+from tests.support.world import OWN_FILE, blocker, rejecting, until
 
 
 def walk(world, *typed):

@@ -2,9 +2,7 @@ import json
 
 import pytest
 
-from tests.support.world import until
-
-OWN_FILE = {"write": {}, "sh": "echo $AGENT_FLOW_ROUND > task-$AGENT_FLOW_TASK.txt"}
+from tests.support.world import OWN_FILE, until
 
 
 class Backlog:

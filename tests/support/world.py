@@ -21,6 +21,8 @@ from orchestrator.sandbox.runs import Run
 ROOT = Path(__file__).parents[2]
 AGENT = Path(__file__).with_name("agent.py")
 PYTHON = Path(sys.executable).resolve()
+OWN_FILE = {"write": {}, "sh": "echo $AGENT_FLOW_ROUND > task-$AGENT_FLOW_TASK.txt"}
+"""An implementer's turn that edits a file of the task's own, so that tasks never conflict."""
 _OTHER_GIT = os.environ.get("TEST_GIT")
 
 
