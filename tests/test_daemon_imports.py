@@ -1,5 +1,6 @@
 """What is loaded, which is most of what a start and an idle daemon cost."""
 
+import json
 import subprocess
 import sys
 
@@ -25,9 +26,25 @@ def test_a_daemon_loads_the_experiments_only_when_a_task_needs_them(world):
 
 
 def test_status_loads_nothing_that_only_running_a_task_or_another_command_needs(world):
-    ours = {name.removeprefix("orchestrator.") for name in loaded_by("status") if name.startswith("orchestrator.")}
+    world.do("add", "Greet by name")
+    loaded = loaded_by("status")
+    ours = {name.removeprefix("orchestrator.") for name in loaded if name.startswith("orchestrator.")}
     packages = {name.partition(".")[0] for name in ours}
 
     assert "store" in packages
+    assert not loaded & {"sqlalchemy", "structlog", "asyncio"}
     assert not packages & {"sandbox", "evidence", "execution", "steps", "supervisor", "forges", "forge_sync", "doctor"}
     assert not ours & {"actions.commands.table", "harnesses.kinds", "workspace.private_git", "domain.task_text"}
+
+
+def test_status_loads_the_log_for_a_warning_and_keeps_it_off_stdout(world):
+    world.git("switch", "-qc", "other")
+    world.git("add", "agent-flow.toml")
+    world.git("commit", "-qm", "Add a config that the base lacks")
+    world.git("update-ref", "refs/remotes/origin/main", "main")
+    world.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
+
+    run = subprocess.run([sys.executable, "-m", "orchestrator", "status", "--json"], capture_output=True, text=True)
+
+    assert json.loads(run.stdout)["tasks"] == []
+    assert json.loads(run.stderr.splitlines()[0])["event"] == "config not used"

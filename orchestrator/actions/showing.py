@@ -12,7 +12,7 @@ from orchestrator.project.project import Project
 def for_showing(project: Project, tasks: Sequence[Task], among: Sequence[Task] | None = None) -> list[Task]:
     """A caller that has read every task already passes them as `among`."""
     shown = with_overlaps(project, tasks, among)
-    is_paused = any(task.phase == "veto" for task in shown) and None in project.store.pauses.all()
+    is_paused = any(task.phase == "veto" for task in shown) and None in project.host.reader.pauses()
     return [_with_pause(task, is_paused) if task.phase == "veto" else task for task in shown]
 
 

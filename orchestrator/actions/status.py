@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
 
 from orchestrator.actions.showing import for_showing
 from orchestrator.domain.errors import SetupError
@@ -11,9 +12,11 @@ from orchestrator.project.daemon_status import DaemonInfo
 from orchestrator.project.host import WorkerView
 from orchestrator.project.limits import Wait
 from orchestrator.project.project import Project
-from orchestrator.store.inbox import Waiting
-from orchestrator.store.outbox import FailingTarget
+from orchestrator.store.reader import FailingTarget
 from orchestrator.views.documents import Json, task_json
+
+if TYPE_CHECKING:
+    from orchestrator.store.inbox import Waiting
 
 
 @dataclass(frozen=True)
@@ -44,15 +47,15 @@ class Overview:
 
 def overview(project: Project, tasks: list[Task] | None = None) -> Overview:
     """With these tasks, or else with all."""
-    limits, store = project.limits(), project.store
-    shown = store.tasks() if tasks is None else tasks
+    limits, reader = project.limits(), project.host.reader
+    shown = reader.tasks() if tasks is None else tasks
     shown = for_showing(project, shown, among=shown if tasks is None else None)
     return Overview(
         tasks=shown,
         daemon=project.daemon.find(),
         pauses=list(limits.pauses.values()),
         today=limits.today,
-        undelivered=store.outbox.failing_targets(),
+        undelivered=reader.failing_targets(),
         low_disk=_reason(lambda: limits.low_disk),
         budget_spent=_reason(lambda: limits.day_spent),
         workers=project.host.workers(),
@@ -66,5 +69,5 @@ def _reason(read: Callable[[], Wait | None]) -> str | None:
         return None
 
 
-def waiting_json(waiting: Waiting) -> Json:
+def waiting_json(waiting: "Waiting") -> Json:
     return task_json(waiting.task) | {"need": waiting.need, "waiting_since": waiting.since}

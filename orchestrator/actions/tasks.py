@@ -110,7 +110,7 @@ def resolve(
     answer = (task.escalation and task.escalation.kind, chosen)
     # If the operator has raised the cap, the task is no longer overspent. Otherwise a retry grants one more budget.
     if answer == ("budget", "retry") and project.limits().overspent(task):
-        event = event.but(budget_from=project.store.usage.of_subject(task_id))
+        event = event.but(budget_from=project.store.reader.usage_of(task_id))
     if answer == ("split", "accept"):
         return accept_split(project, task, event)
     if chosen == "cancel" and task.parts and task.escalation:

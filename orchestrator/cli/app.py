@@ -62,7 +62,7 @@ def _options(
 
         say(f"agent-flow {version('agent-flow')}" if show_version else context.get_help())
         raise typer.Exit
-    configure_logging("debug" if verbose else "warning")
+    configure_logging("debug" if verbose else "warning", lazily=context.invoked_subcommand == "status")
     if remote is not None:
         name = context.invoked_subcommand
         context.default_map = {name: _remote_defaults(getattr(context.command, "commands", {})[name], name, remote)}

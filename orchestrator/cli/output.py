@@ -9,6 +9,7 @@ from typing import Any
 
 from orchestrator.cli.terminal import is_serving_a_client, terminal
 from orchestrator.domain.text import printable
+from orchestrator.logs import before_next_entry
 
 
 def say(text: str = "", *, error: bool = False) -> None:
@@ -42,8 +43,15 @@ def _blocking_import(library: str) -> Iterator[None]:
             del modules[library]
 
 
-def configure_logging(level: str) -> None:
-    """Log to stderr: readable on a terminal, and JSON lines otherwise."""
+def configure_logging(level: str, *, lazily: bool = False) -> None:
+    """Log to stderr: readable on a terminal, and JSON lines otherwise.
+
+    `lazily` waits for the first entry. It is only for a command with one thread, since imports are blocked meanwhile.
+    """
+    before_next_entry.clear()
+    if lazily:
+        before_next_entry.append(lambda: configure_logging(level))
+        return
     # structlog would load these, and Pygments, for features that we do not use.
     with _blocking_import("rich"), _blocking_import("greenlet"):
         import structlog

@@ -8,16 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-import structlog
-
 from orchestrator import clock
 from orchestrator.config.files import stamps
 from orchestrator.config.loading import FILE_NAME, load_config, machine_file
 from orchestrator.config.roles import FOLDER, PARTS, Roles, prompt_files
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
+from orchestrator.logs import log
 
-log = structlog.get_logger()
 _SETTLE_SECONDS = 0.1
 _ASK_AGAIN_SECONDS = 30
 UNTRUSTED_CONFIG = "config_of_a_task"

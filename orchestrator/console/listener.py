@@ -11,16 +11,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 import anyio
-import structlog
 from anyio import to_thread
 
 from orchestrator.config.console import ConsoleConfig
+from orchestrator.logs import log
 from orchestrator.project.project import Project
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
-log = structlog.get_logger()
 _LOOPBACK = "127.0.0.1"
 _SPARE_PORTS = 20
 _LAST_PORT = 65535

@@ -33,7 +33,7 @@ class _Collector:
 
     def collect(self) -> Iterator[Metric]:
         store, now = self.project.store, overview(self.project, [])
-        ever, oldest = store.usage.since(0), store.inbox.oldest(1)
+        ever, oldest = store.reader.usage_since(0), store.inbox.oldest(1)
         tasks = dict.fromkeys(get_args(Status), 0) | store.listing.counts()
         escalations = dict.fromkeys(get_args(EscalationKind), 0) | store.inbox.escalations()
         pauses = {pause.harness or "all": 1 for pause in now.pauses}

@@ -18,12 +18,11 @@ from orchestrator.console.templating import render
 from orchestrator.console.urls import route_path
 from orchestrator.console.visitors import access_of
 from orchestrator.domain.attachments import MAX_TOTAL_BYTES, TOO_MUCH
-from orchestrator.domain.errors import FlowError, Refused, SetupError
+from orchestrator.domain.errors import FlowError, Refused, SetupError, StoreError
 from orchestrator.domain.model import Model
 from orchestrator.domain.tasks import Task
 from orchestrator.domain.text import decode, one_line
 from orchestrator.project.project import Project
-from orchestrator.store.database import StoreError
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_UPLOAD_BYTES = MAX_BODY_BYTES + MAX_TOTAL_BYTES * 7 // 5

@@ -6,19 +6,17 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
-import structlog
-
 from orchestrator.actions.all_repositories import Reading
 from orchestrator.console.machine_listener import RepositoryConsole
 from orchestrator.domain.access import Access
 from orchestrator.domain.errors import FlowError, SetupError
+from orchestrator.logs import log
 from orchestrator.machine.repositories import Listed, listed
 from orchestrator.project.machine_daemon import MachineDaemonStatus
 from orchestrator.project.project import Project
 
 T = TypeVar("T")
 Served = Mapping[str, RepositoryConsole]
-log = structlog.get_logger()
 PATIENCE_SECONDS = 3
 
 

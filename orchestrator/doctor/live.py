@@ -107,7 +107,7 @@ def run_live(project: Project, runs: dict[LiveRun, AgentConfig]) -> list[LiveRes
     with locked(project.state / "live.lock"):
         subject = project.store.reviews.begin(LIVE_RUNS.but(base=base, head=base))
         _clean_up(project, subject)  # After a `doctor` that was killed.
-        subject = subject.but(refusals=(), budget_from=project.store.usage.of_subject(subject.id))
+        subject = subject.but(refusals=(), budget_from=project.store.reader.usage_of(subject.id))
         try:
             return anyio.run(_LiveRuns(project, config.but(limits=limits), subject, base).run_all, runs)
         finally:

@@ -16,6 +16,15 @@ class SetupError(FlowError):
     """Wrong usage, config or environment."""
 
 
+class StoreError(SetupError):
+    """The store cannot be read or written, so nothing can be recorded."""
+
+    @classmethod
+    def unusable(cls, store: str, cause: object) -> "StoreError":
+        reason = " ".join(str(cause).split()).rstrip(".")
+        return cls("store_failed", f"The store {store} cannot be used: {reason}.")
+
+
 class Refused(FlowError):
     """An action that does not apply to the task as it stands."""
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import anyio
 import anyio.lowlevel
-import structlog
 
 from orchestrator import clock
 from orchestrator.domain.runs import Usage
 from orchestrator.domain.steps import Step
 from orchestrator.domain.subjects import Subject
 from orchestrator.execution.locks import holding
+from orchestrator.logs import log
 from orchestrator.project.secrets import Secrets
 from orchestrator.project.step_files import StepFiles
 from orchestrator.project.task_log import Kind, LogEntry, TaskLog
@@ -69,7 +69,7 @@ class StepContext:
         text, round = self.secrets.mask(text), self.subject.round
         self.task_log.append(LogEntry(at=clock.now(), round=round, who=who, kind=kind, text=text, usage=self.usage))
         if self.unattended and kind in ("begins", "notice", "ends"):
-            structlog.get_logger().info(text, task=self.subject.id, round=round, who=who)
+            log.info(text, task=self.subject.id, round=round, who=who)
 
     def stop(self) -> None:
         """Cancel the step, and end its programs. It stays pending, unless its subject has moved on."""

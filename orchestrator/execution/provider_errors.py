@@ -27,7 +27,7 @@ class ProviderErrors:
 
     def pause_for(self, harness: str, failure: Failure, *, can_resume: bool) -> PauseEffect:
         """Pause the harness if this failure calls for that."""
-        now, table, earlier = clock.now(), self.pauses.table, self.context.files.accounted()
+        now, table, earlier = clock.now(), self.pauses.host.store.pauses, self.context.files.accounted()
         # An `unpause` is no sign that the harness has worked in between.
         paused = harness in self.pauses.all() or ("began" in earlier and table.was_lifted_by_hand(harness))
         resumed = earlier.count("resumed")

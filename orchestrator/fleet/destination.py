@@ -10,14 +10,13 @@ from contextlib import contextmanager, suppress
 
 from orchestrator.destinations.base import ApprovedMerge, Destination
 from orchestrator.destinations.local import finish_landing, land_recoverably
-from orchestrator.domain.errors import ForgeUnavailable, SetupError
+from orchestrator.domain.errors import ForgeUnavailable, SetupError, StoreError
 from orchestrator.domain.events import Merged
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.errors import StepFailure
 from orchestrator.fleet.host import FleetHost
 from orchestrator.fleet.shared_remote import LeaseLost
 from orchestrator.project.project import Project
-from orchestrator.store.database import StoreError
 from orchestrator.threads import NETWORK
 from orchestrator.workspace.files import locked
 from orchestrator.workspace.git import inherit_lock

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.config.fleet import FleetConfig
 from orchestrator.config.settings import Config
-from orchestrator.domain.errors import SetupError
+from orchestrator.domain.errors import SetupError, StoreError
 from orchestrator.domain.model import Model
 from orchestrator.domain.subjects import SubjectId
 from orchestrator.domain.tasks import Task
@@ -28,7 +28,6 @@ from orchestrator.project.daemon_status import DaemonInfo, DaemonStatus
 from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.host import WorkerView
 from orchestrator.project.task_log import TaskLog
-from orchestrator.store.database import StoreError
 from orchestrator.store.store import Store
 from orchestrator.workspace.files import is_locked
 from orchestrator.workspace.repository import Repository
@@ -68,7 +67,7 @@ class FleetHost:
         self.config, self.database, self.remote, self.state = config, database, remote, state
         self.site, self.id = remote.repository.id, remote.fleet_id
         self.store, self.daemon = Store(database), FleetDaemonStatus(state, self)
-        self.machine = Machine(state)
+        self.reader, self.machine = self.store.reader, Machine(state)
         self.worker_table, self.placements, self.logs = WorkerTable(database), Placements(database), Logs(database)
 
     @classmethod

@@ -12,7 +12,6 @@ from typing import Any
 
 import anyio
 import psycopg
-import structlog
 from procrastinate import App, PsycopgConnector, SyncPsycopgConnector
 from procrastinate.exceptions import AppNotOpen, ConnectorException
 from procrastinate.jobs import Status
@@ -21,9 +20,9 @@ from sqlalchemy import Connection, inspect
 
 from orchestrator import clock
 from orchestrator.fleet.host import FleetHost
+from orchestrator.logs import log
 from orchestrator.supervisor.job import StepKey
 
-log = structlog.get_logger()
 _JOB = "run_step"
 _MAX_JOBS = 1000
 """The leader keeps to the real limits."""

@@ -6,7 +6,7 @@ import anyio
 
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain import events
-from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable, SetupError
+from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable, SetupError, StoreError
 from orchestrator.domain.runs import Failure
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.errors import AgentUnavailable, StepFailure
@@ -20,7 +20,7 @@ from orchestrator.fleet.postponed import StoredPostponement
 from orchestrator.project.step_files import StepFiles
 from orchestrator.steps.kinds import kind_of
 from orchestrator.steps.services import Services
-from orchestrator.store.database import StoreError, fenced
+from orchestrator.store.database import fenced
 from orchestrator.supervisor.postponed import Postponement
 from orchestrator.supervisor.run_step import do_work, run_step
 from orchestrator.threads import NETWORK, Pool, blocking, shielded

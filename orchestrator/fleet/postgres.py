@@ -9,8 +9,9 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy import Connection, create_engine, func, inspect, select
 
+from orchestrator.domain.errors import StoreError
 from orchestrator.fleet.workers import NOW
-from orchestrator.store.database import Database, StoreError
+from orchestrator.store.database import Database
 from orchestrator.store.tables import workers
 
 _CHANNEL = "agent_flow"

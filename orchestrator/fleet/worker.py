@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import anyio
-import structlog
 from anyio import to_thread
 from anyio.abc import TaskGroup
 
 from orchestrator import clock
 from orchestrator.core.state_machine import Stale
 from orchestrator.destinations.table import Destinations
-from orchestrator.domain.errors import FlowError
+from orchestrator.domain.errors import FlowError, StoreError
 from orchestrator.execution.context import StepContext
 from orchestrator.execution.orphans import stop_runs
 from orchestrator.fleet.cleanup import clean_up_moved_work
@@ -27,16 +26,16 @@ from orchestrator.fleet.placements import Placement
 from orchestrator.fleet.placer import FleetPlacer
 from orchestrator.fleet.postponed import StoredPostponement
 from orchestrator.fleet.workers import require_lead
+from orchestrator.logs import log
 from orchestrator.project.project import Project
 from orchestrator.project.step_files import StepFiles
 from orchestrator.steps.services import Services, step_context
-from orchestrator.store.database import StoreError, fenced
+from orchestrator.store.database import fenced
 from orchestrator.supervisor.dispatcher import Dispatcher, Maintain
 from orchestrator.supervisor.job import StepKey
 from orchestrator.threads import Pool, blocking
 from orchestrator.workspace.files import is_locked
 
-log = structlog.get_logger()
 _HEARTBEAT = Pool("heartbeat", 1)
 """Of its own, so that a busy worker is not taken for a dead one."""
 

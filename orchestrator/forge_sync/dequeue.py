@@ -32,7 +32,7 @@ def _reason_to_leave(project: Project, task: Task) -> LeftForgeQueue | None:
 
 def _why_not_now(project: Project, task: Task) -> str | None:
     """What would keep the merge step from adding it to the queue, if it were not there already."""
-    pause = project.store.pauses.all().get(None)
+    pause = project.store.reader.pauses().get(None)
     if pause and merge_queue.is_stopped_by(pause, task, unattended=False):
         return "the daemon is paused"
     config = project.config_for(task.base_branch)

@@ -4,8 +4,6 @@ import re
 import zlib
 from collections.abc import Sequence
 
-import structlog
-
 from orchestrator.actions import queue
 from orchestrator.domain.attachments import NewFile
 from orchestrator.domain.errors import ForgeRefused, Refused, SetupError
@@ -17,9 +15,9 @@ from orchestrator.forge_sync.uploads import fetch_uploads
 from orchestrator.forges import posting
 from orchestrator.forges.markup import safe_line
 from orchestrator.forges.models import Issue, LabelEvent
+from orchestrator.logs import log
 from orchestrator.project.project import Project
 
-log = structlog.get_logger()
 _CODE = r"(?ms:^ {0,3}(?P<fence>```+|~~~+).*?(?:^ {0,3}(?P=fence)|\Z))|`[^`\n]*`"
 _CODE_OR_COMMENT = re.compile(rf"{_CODE}|(?ms:^ {{0,3}}<!--.*?(?:-->|\Z)|<!--(?:(?!<!--).)*?-->)")
 _DEPENDS = re.compile(r"(?i)\b(?:depends\s+on|blocked\s+by)((?:(?:[\s,:&*_-]|and\b|\[[ x]\]){1,20}#\d{1,9}\b)+)")

@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
-import structlog
-
 from orchestrator import clock
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.core.state_machine import Stale
-from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable, Refused, SetupError
+from orchestrator.domain.errors import ForgeRefused, ForgeUnavailable, Refused, SetupError, StoreError
 from orchestrator.domain.notifications import Notice
 from orchestrator.domain.tasks import Task
 from orchestrator.forge_sync import issues
@@ -20,10 +18,9 @@ from orchestrator.forge_sync.dequeue import dequeue_if_stopped
 from orchestrator.forge_sync.inbound import PULL_IS_CURRENT, follow_ci, read_changes
 from orchestrator.forge_sync.outbound import Posted, report
 from orchestrator.forge_sync.permissions import Writers
+from orchestrator.logs import log
 from orchestrator.project.project import Project
-from orchestrator.store.database import StoreError
 
-log = structlog.get_logger()
 _OVERLAP_SECONDS = 60
 _SETTLE_SECONDS = 2
 """Forges keep time in whole seconds, so an issue can change again without changing a timestamp younger than this."""

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from orchestrator.store.database import StoreError
+from orchestrator.domain.errors import StoreError
 from orchestrator.workspace.files import locked
 
 _SCHEMA = """

@@ -8,8 +8,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from orchestrator import clock
 from orchestrator.domain.access import Access
+from orchestrator.domain.errors import StoreError
 from orchestrator.machine.repositories import machine_folder
-from orchestrator.store.database import StoreError
 from orchestrator.store.tokens import Grant, Kind, hashed, new_token
 from orchestrator.workspace.files import locked, write_atomically
 

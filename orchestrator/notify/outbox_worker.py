@@ -4,12 +4,12 @@ from collections.abc import Callable
 from datetime import timedelta
 
 import anyio
-import structlog
 from anyio import to_thread
 
 from orchestrator import clock
 from orchestrator.domain.errors import FlowError
 from orchestrator.domain.notifications import Notice
+from orchestrator.logs import log
 from orchestrator.notify.message import Message
 from orchestrator.notify.shared_digest import SharedDigest
 from orchestrator.notify.targets import NotificationTarget, targets
@@ -17,7 +17,6 @@ from orchestrator.notify.wording import compose, digest_of_all
 from orchestrator.project.project import Project
 from orchestrator.store.outbox import Delivery
 
-log = structlog.get_logger()
 RETRY_SECONDS = (5, 30, 120, 600, *[3600] * 24)
 _LONGEST_SLEEP_SECONDS = 60
 

@@ -84,7 +84,7 @@ def _digest(project: Project) -> Iterator[str]:
     store, yesterday = project.store, clock.now() - 86400
     done = sum(task.phase == "done" for task, _ in store.listing.touched_since(yesterday))
     counts, waiting = store.listing.counts(), store.inbox.count()
-    yield f"Last 24 hours: {done} done, cost {cost(store.usage.since(yesterday))}."
+    yield f"Last 24 hours: {done} done, cost {cost(store.reader.usage_since(yesterday))}."
     yield f"Now: {waiting} for you, {counts.get('in_progress', 0)} in progress, {counts.get('queued', 0)} queued."
     for entry in store.inbox.oldest(_DIGEST_LINES):
         yield f"- Task {entry.task.id} {_wants(TaskView(entry.task))}: {entry.task.spec.title}"

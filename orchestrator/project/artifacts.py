@@ -3,17 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import structlog
-
 from orchestrator.domain.subjects import Subject, SubjectId
+from orchestrator.logs import log
 from orchestrator.project.paths import own_folder
 from orchestrator.project.secrets import Secrets
 from orchestrator.project.service import service
 from orchestrator.store.store import Store
 from orchestrator.views.documents import dump, review_json
 from orchestrator.workspace.files import write_beneath
-
-log = structlog.get_logger()
 
 
 @service

@@ -1,11 +1,13 @@
 """The host: what differs between one machine and a fleet, for code that should not have to know which it is on."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from orchestrator.config.settings import Config
 from orchestrator.domain.subjects import SubjectId
@@ -15,9 +17,13 @@ from orchestrator.project import paths
 from orchestrator.project.daemon_status import DaemonStatus
 from orchestrator.project.doctor_check import DoctorCheck
 from orchestrator.project.task_log import FileTaskLog, TaskLog
-from orchestrator.store.store import Store
+from orchestrator.store.reader import StoreReader
+from orchestrator.store.sqlite_reader import open_reader
 from orchestrator.workspace.files import is_locked, locked
 from orchestrator.workspace.repository import Repository
+
+if TYPE_CHECKING:
+    from orchestrator.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,10 @@ class Host(Protocol):
 
     @property
     def store(self) -> Store: ...
+
+    @property
+    def reader(self) -> StoreReader:
+        """The store's, without opening the whole of it if that can be avoided."""
 
     @property
     def daemon(self) -> DaemonStatus: ...
@@ -120,7 +130,18 @@ class SingleHost:
 
     @cached_property
     def store(self) -> Store:
-        return self._store or Store(paths.own_store(self.state))
+        from orchestrator.store.store import Store
+
+        self._store = self._store or Store(paths.own_store(self.state))
+        return self._store
+
+    @property
+    def reader(self) -> StoreReader:
+        return self._store.reader if self._store else self._light_reader or self.store.reader
+
+    @cached_property
+    def _light_reader(self) -> StoreReader | None:
+        return open_reader(paths.own_store(self.state))
 
     def task_log(self, subject_id: SubjectId) -> TaskLog:
         return FileTaskLog(paths.task_log(self.state, subject_id))

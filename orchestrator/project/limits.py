@@ -14,8 +14,8 @@ from orchestrator.domain.runs import Pause, Usage
 from orchestrator.domain.subjects import Subject
 from orchestrator.domain.waiting import Delay, WaitingFor
 from orchestrator.harnesses.credential_ids import credential_id
+from orchestrator.project.host import Host
 from orchestrator.project.provider_pauses import ProviderPauses
-from orchestrator.store.store import Store
 
 _CAUSES = {
     "limit": "usage limit",
@@ -59,14 +59,14 @@ class Limits:
     def __init__(
         self,
         config: Callable[[], Config],
-        store: Store,
+        host: Host,
         provider_pauses: ProviderPauses,
         disks: Sequence[Path],
         *,
         unattended: bool = False,
         now: float | None = None,
     ) -> None:
-        self._config, self._store, self._disks, self.unattended = config, store, disks, unattended
+        self._config, self._host, self._disks, self.unattended = config, host, disks, unattended
         self.provider_pauses, self._machine = provider_pauses, provider_pauses.machine
         self.now = now or clock.now()
         self._agents: dict[AgentConfig, AgentConfig | Wait] = {}
@@ -86,7 +86,7 @@ class Limits:
 
     @cached_property
     def today(self) -> Usage:
-        return self._store.usage.since(self._midnight.timestamp())
+        return self._host.reader.usage_since(self._midnight.timestamp())
 
     @property
     def machine_slots(self) -> int | None:
@@ -125,7 +125,7 @@ class Limits:
     def backlog(self) -> Wait | None:
         """What stops new tasks only."""
         most = self.config.limits.awaiting_approval
-        if self.unattended and most and self._store.count_waiting_for("approval", "ci", "forge") >= most:
+        if self.unattended and most and self._host.store.count_waiting_for("approval", "ci", "forge") >= most:
             reason = f"{most} tasks already wait for approval (limits.awaiting_approval)"
             return Wait(Delay(waiting_for=None, reason=reason), comes_and_goes=True)
         return None
@@ -151,7 +151,7 @@ class Limits:
         return min(left, default=None)
 
     def _used_by(self, task: Subject) -> Usage:
-        total, granted = self._store.usage.of_subject(task.id), task.budget_from
+        total, granted = self._host.reader.usage_of(task.id), task.budget_from
         return Usage.of(total.tokens - granted.tokens, 0, total.known_cost_usd - granted.known_cost_usd)
 
     def choose(self, agent: AgentConfig) -> AgentConfig | Wait:
@@ -196,7 +196,7 @@ class Limits:
 
     def _starts(self, harness: str, since: float) -> list[float]:
         """Of its runs here, and of those in other repositories with the same credential."""
-        starts = self._store.usage.starts(harness, since)
+        starts = self._host.store.usage.starts(harness, since)
         if self._machine and (credential := credential_id(self.config, harness)):
             starts += self._machine.runs.starts_elsewhere(credential, since)
         return starts

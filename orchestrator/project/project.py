@@ -18,7 +18,6 @@ from orchestrator.config.reload import LiveSettings
 from orchestrator.config.roles import Roles
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.events import Event
 from orchestrator.domain.subjects import SubjectId
 from orchestrator.domain.tasks import Task
 from orchestrator.project import paths
@@ -28,10 +27,10 @@ from orchestrator.project.forge_connection import ForgeConnection
 from orchestrator.project.host import Host
 from orchestrator.project.limits import Limits
 from orchestrator.project.provider_pauses import ProviderPauses
-from orchestrator.store.store import Store
 from orchestrator.workspace.repository import Repository
 
 if TYPE_CHECKING:
+    from orchestrator.domain.events import Event
     from orchestrator.forges.base import Forge
     from orchestrator.project.artifacts import Artifacts
     from orchestrator.project.dependencies import Dependencies
@@ -39,6 +38,7 @@ if TYPE_CHECKING:
     from orchestrator.project.secrets import Secrets
     from orchestrator.project.step_files import SubjectFiles
     from orchestrator.sandbox.backend import Sandbox
+    from orchestrator.store.store import Store
     from orchestrator.workspace.private_git import PrivateGit
     from orchestrator.workspace.remotes import Remote
 
@@ -105,9 +105,7 @@ class Project:
 
     @property
     def provider_pauses(self) -> ProviderPauses:
-        return ProviderPauses(
-            self.store.pauses, self.daemon, self.config, None if self.host.is_shared else self.host.machine
-        )
+        return ProviderPauses(self.host, self.config)
 
     @cached_property
     def operator(self) -> str:
@@ -161,7 +159,7 @@ class Project:
 
     def limits(self, *, unattended: bool = False, now: float | None = None) -> Limits:
         disks = (self.state, self.repository.git_dir)
-        return Limits(self.config, self.store, self.provider_pauses, disks, unattended=unattended, now=now)
+        return Limits(self.config, self.host, self.provider_pauses, disks, unattended=unattended, now=now)
 
     def secrets(self, config: Config | None = None) -> Secrets:
         from orchestrator.project.secrets import Secrets

@@ -7,34 +7,32 @@ so that those which use the same credential wait too, and only one run among the
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-import structlog
-
 from orchestrator import clock
 from orchestrator.config.harness import BUILT_IN
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Pause
 from orchestrator.harnesses.credential_ids import credential_id
+from orchestrator.logs import log
 from orchestrator.machine.machine import Machine
 from orchestrator.machine.pauses import SharedPause
-from orchestrator.project.daemon_status import DaemonStatus
+from orchestrator.project.host import Host
 from orchestrator.project.service import service
-from orchestrator.store.pauses import Pauses
-
-log = structlog.get_logger()
 
 
 @service
 class ProviderPauses:
-    table: Pauses
-    daemon: DaemonStatus
+    host: Host
     config: Callable[[], Config]
-    machine: Machine | None
-    """None in a fleet, whose workers may each have other credentials."""
+
+    @property
+    def machine(self) -> Machine | None:
+        """None in a fleet, whose workers may each have other credentials."""
+        return None if self.host.is_shared else self.host.machine
 
     def all(self) -> dict[str | None, Pause]:
         """Every pause that holds here, the operator's too."""
-        pauses = self.table.all()
+        pauses = self.host.reader.pauses()
         shared = list(self._shared(with_ended=bool(pauses)))
         for harness, each in shared:
             own = pauses.get(harness)
@@ -50,8 +48,8 @@ class ProviderPauses:
         """Alerts once, however many tasks and repositories meet the same refusal."""
         current = self.all().get(pause.harness)
         if current is None:
-            self.table.lift(lambda own: own.harness == pause.harness)  # Another repository has seen it end.
-        if self.table.begin(pause, notifies=current is None or current.kind != pause.kind):
+            self.host.store.pauses.lift(lambda own: own.harness == pause.harness)  # Another repository has seen it end.
+        if self.host.store.pauses.begin(pause, notifies=current is None or current.kind != pause.kind):
             log.warning(
                 "harness paused", harness=pause.harness, kind=pause.kind, reason=pause.reason, until=pause.until
             )
@@ -64,18 +62,18 @@ class ProviderPauses:
             log.info("harness resumed", harness=harness)
 
     def end(self, which: Callable[[Pause], bool], actor: str = "supervisor") -> list[Pause]:
-        ended = {pause.harness: pause for pause in self.table.lift(which, actor)}
+        ended = {pause.harness: pause for pause in self.host.store.pauses.lift(which, actor)}
         for harness, each in self._shared(for_operator=actor != "supervisor"):
             if self.machine and which(pause := each.pause.but(harness=harness)):
                 ended.setdefault(harness, pause)
                 self.machine.pauses.save(replace(each, ended_at=clock.now()))
                 self.machine.wake()
         if ended:
-            self.daemon.wake()
+            self.host.daemon.wake()
         return list(ended.values())
 
     def retry_at(self, harness: str, moment: float) -> None:
-        self.table.retry_at(harness, moment)
+        self.host.store.pauses.retry_at(harness, moment)
         for name, each in self._shared():
             if self.machine and name == harness:
                 self.machine.pauses.save(replace(each, pause=each.pause.but(until=moment)))

@@ -2,16 +2,13 @@
 
 from typing import overload
 
-import structlog
-
 from orchestrator.domain.events import AgentRan, Dismissed, Event, Reviewed, ScriptsRan, Started, StepFailed, Verified
 from orchestrator.domain.subjects import Subject, SubjectId
 from orchestrator.domain.tasks import Task
+from orchestrator.logs import log
 from orchestrator.project.artifacts import Artifacts
 from orchestrator.project.host import Host
 from orchestrator.project.service import service
-
-log = structlog.get_logger()
 
 
 @service

@@ -106,7 +106,7 @@ def _start_round(source: ReviewSource, options: ReviewOptions, last: StandaloneR
         focus=options.focus,
         full=options.full,
         rejected=options.rejected,
-        budget_from=project.store.usage.of_subject(last.id),
+        budget_from=project.store.reader.usage_of(last.id),
     )
     project.recorder.advance(last.id, event)
     return project.store.reviews.get(last.id)

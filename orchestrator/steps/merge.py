@@ -149,7 +149,7 @@ class Merge:
             raise Postponed
 
     def _is_paused(self) -> bool:
-        pause = self.recorder.host.store.pauses.all().get(None)
+        pause = self.recorder.host.store.reader.pauses().get(None)
         return pause is not None and merge_queue.is_stopped_by(pause, self.task, unattended=self.context.unattended)
 
     def _approved_merge(self, config: Config) -> ApprovedMerge:

@@ -5,21 +5,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from orchestrator import clock
-from orchestrator.domain.errors import SetupError
-from orchestrator.store.tables import REVISION, metadata
+from orchestrator.domain.errors import StoreError
+from orchestrator.store.query import Query
+from orchestrator.store.revision import REVISION, REVISION_QUERY
+from orchestrator.store.tables import metadata
 
 Fence = Callable[[Connection], None]
+_statement = cache(text)
 _FENCE: ContextVar[Fence | None] = ContextVar("fence", default=None)
-
-
-class StoreError(SetupError):
-    """The store cannot be read or written, so nothing can be recorded."""
 
 
 @contextmanager
@@ -46,6 +46,11 @@ class Database(ABC):
             yield connection
 
     @contextmanager
+    def querying(self) -> Iterator[Query]:
+        with self.reading() as connection:
+            yield lambda sql, values: connection.execute(_statement(sql), values)
+
+    @contextmanager
     def writing(self) -> Iterator[Connection]:
         """Takes the write lock at once, so what it reads cannot change before it commits."""
         with self._transaction() as connection:
@@ -68,8 +73,7 @@ class Database(ABC):
         """Names a daemon or worker in another process that is using this store, if there is one."""
 
     def _store_error(self, error: DBAPIError) -> StoreError:
-        reason = " ".join(str(error.orig).split()).rstrip(".")
-        return StoreError("store_failed", f"The store {self.name} cannot be used: {reason}.")
+        return StoreError.unusable(self.name, error.orig)
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:
@@ -136,4 +140,4 @@ class Database(ABC):
 def _revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
-    return connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
+    return connection.execute(text(REVISION_QUERY)).scalar()

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, select
 
 from orchestrator import clock
 from orchestrator.domain.notifications import Notice
@@ -14,7 +14,6 @@ from orchestrator.store.tables import outbox
 
 State = Literal["posted", "pending", "failed", "closed"]
 _KEPT_SECONDS = 7 * 86400
-_FAILING = and_(outbox.c.state.in_(("pending", "failed")), outbox.c.error.is_not(None))
 _LIVE = outbox.c.state.in_(("posted", "pending", "failed"))
 _TARGETS = select(outbox.c.target).where(_LIVE).distinct()
 _CLOSE_OTHERS = outbox.update().where(_LIVE, outbox.c.target.not_in(bindparam("targets"))).values(state="closed")
@@ -27,13 +26,6 @@ class Delivery:
     target: str
     attempts: int
     due_at: float
-
-
-@dataclass(frozen=True)
-class FailingTarget:
-    target: str
-    undelivered: int
-    error: str
 
 
 def post(connection: Connection, notice: Notice) -> None:
@@ -87,11 +79,6 @@ class Outbox:
         with self.database.writing() as connection:
             later = and_(outbox.c.state == "pending", outbox.c.due_at > now)
             connection.execute(outbox.update().where(later).values(due_at=now))
-
-    def failing_targets(self) -> list[FailingTarget]:
-        query = select(outbox.c.target, func.count(), func.max(outbox.c.error)).where(_FAILING)
-        with self.database.reading() as connection:
-            return [FailingTarget(*row) for row in connection.execute(query.group_by(outbox.c.target))]
 
 
 def _row(delivery: Delivery) -> ColumnElement[bool]:

@@ -21,10 +21,6 @@ class Pauses:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def all(self) -> dict[str | None, Pause]:
-        with self.database.reading() as connection:
-            return _read(connection)
-
     def was_lifted_by_hand(self, harness: str) -> bool:
         """Whether it was an operator who ended this harness's latest pause."""
         which = (events.c.subject == _SUBJECT, events.c.kind == Unpaused.__name__)
@@ -55,8 +51,9 @@ class Pauses:
                 _write(connection, pause.but(until=moment))
 
     def lift(self, which: Callable[[Pause], bool], actor: str = "supervisor") -> list[Pause]:
-        if not any(map(which, self.all().values())):
-            return []
+        with self.database.reading() as connection:
+            if not any(map(which, _read(connection).values())):
+                return []
         with self.database.writing() as connection:
             lifted = list(filter(which, _read(connection).values()))
             for pause in lifted:

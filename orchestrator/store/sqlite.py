@@ -9,8 +9,8 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
-from orchestrator.domain.errors import disk_full
-from orchestrator.store.database import Database, StoreError
+from orchestrator.domain.errors import StoreError, disk_full
+from orchestrator.store.database import Database
 from orchestrator.workspace.files import locked, notify_fifo
 
 _NEXT_TO_NOTHING = 1024 * 1024

@@ -22,9 +22,9 @@ from orchestrator.store.database import Database
 from orchestrator.store.keys import rows_of
 from orchestrator.store.last_seen import LastSeen
 from orchestrator.store.listing import Listing, at_work
-from orchestrator.store.merge_queue import MergeQueue
 from orchestrator.store.outbox import Outbox
 from orchestrator.store.pauses import Pauses
+from orchestrator.store.reader import StoreReader
 from orchestrator.store.reviews import Reviews
 from orchestrator.store.sqlite import SQLite
 from orchestrator.store.suppressions import Suppressions
@@ -45,9 +45,10 @@ AddParts = Callable[[Task, CreatePart], tuple[int, ...]]
 class Store:
     def __init__(self, path: Path | Database) -> None:
         self.database = SQLite(path) if isinstance(path, Path) else path
+        self.reader = StoreReader(self.database.querying)
         self.usage = UsageTable(self.database)
         self.pauses = Pauses(self.database)
-        self.merge_queue = MergeQueue(self.database)
+        self.merge_queue = self.reader.merge_queue
         self.listing = Listing(self.database, self.merge_queue)
         self.inbox = inbox.Inbox(self.database, self.merge_queue)
         self.last_seen = LastSeen(self.database)
@@ -133,10 +134,7 @@ class Store:
             return _load(connection, subject_id)[0]
 
     def tasks(self) -> list[Task]:
-        with self.database.reading() as connection:
-            query = select(subjects.c.document).where(subjects.c.kind == "task").order_by(subjects.c.number)
-            tasks = [Task.model_validate_json(document) for document in connection.scalars(query)]
-        return self.merge_queue.with_positions(tasks)
+        return self.reader.tasks()
 
     def from_origin(self, prefix: str, containing: str = "") -> list[Task]:
         query = select(subjects.c.document).where(subjects.c.origin.startswith(prefix, autoescape=True))

@@ -1,4 +1,4 @@
-"""The tables. A test proves that the migrations add up to them."""
+"""The tables. A test proves that the migrations add up to them, and `revision.py` names the last one."""
 
 from sqlalchemy import (
     BigInteger,
@@ -16,7 +16,6 @@ from sqlalchemy import (
     false,
 )
 
-REVISION = "0003"
 metadata = MetaData()
 
 

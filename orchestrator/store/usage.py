@@ -1,6 +1,6 @@
 """What agent runs have used, those still running included. Budgets are read from here."""
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import Connection, select
 
 from orchestrator import clock
 from orchestrator.domain.runs import Usage
@@ -62,18 +62,6 @@ class UsageTable:
                 run.key: (run.harness, Usage(input_tokens=run.tokens, known_cost_usd=run.cost_usd, unpriced_runs=1))
                 for run in connection.execute(query)
             }
-
-    def of_subject(self, subject_id: SubjectId) -> Usage:
-        return self._total(rows_of(runs, subject_id))
-
-    def since(self, moment: float) -> Usage:
-        return self._total(runs.c.counted_at >= moment)
-
-    def _total(self, which: ColumnElement[bool]) -> Usage:
-        query = select(func.sum(runs.c.tokens), func.sum(runs.c.cost_usd), func.count().filter(~runs.c.is_priced))
-        with self.database.reading() as connection:
-            tokens, cost, unpriced = connection.execute(query.where(which)).one()
-        return Usage(input_tokens=tokens or 0, known_cost_usd=cost or 0, unpriced_runs=unpriced)
 
     def starts(self, harness: str, since: float) -> list[float]:
         query = select(runs.c.started_at).where(runs.c.harness == harness, runs.c.started_at > since)

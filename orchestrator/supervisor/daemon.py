@@ -8,12 +8,12 @@ from functools import partial
 from typing import Protocol
 
 import anyio
-import structlog
 from anyio import from_thread
 
 from orchestrator import clock
 from orchestrator.config.settings import Config
 from orchestrator.doctor import preflight
+from orchestrator.logs import log
 from orchestrator.notify.outbox_worker import OutboxWorker
 from orchestrator.notify.shared_digest import SharedDigest
 from orchestrator.notify.targets import targets
@@ -26,7 +26,6 @@ from orchestrator.supervisor.gc import collect_garbage
 from orchestrator.supervisor.poll_loop import PollLoop
 from orchestrator.supervisor.signals import run_with_signals, wake_on_commands
 
-log = structlog.get_logger()
 _COLLECT_EVERY_SECONDS = 3600
 _COLLECT_WHEN_LOW_SECONDS = 25
 

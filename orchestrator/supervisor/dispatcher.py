@@ -4,20 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 
 import anyio
-import structlog
 from anyio import to_thread
 from anyio.abc import TaskGroup
 
 from orchestrator import clock
 from orchestrator.domain.errors import FlowError
 from orchestrator.execution.context import StepContext
+from orchestrator.logs import log
 from orchestrator.steps.services import step_context
 from orchestrator.supervisor.job import StepKey
 from orchestrator.supervisor.placer import LocalPlacer
 from orchestrator.supervisor.postponed import Postponement
 from orchestrator.supervisor.scheduler import Scheduler
 
-log = structlog.get_logger()
 Maintain = Callable[[], float | None]
 """Runs on a thread before each tick. It may return a time by which it must be run again."""
 

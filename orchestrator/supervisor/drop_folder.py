@@ -6,14 +6,13 @@ import time
 from functools import lru_cache
 from pathlib import Path
 
-import structlog
-
 from orchestrator import clock
 from orchestrator.actions.queue import add
 from orchestrator.config.attached_files import UNREADABLE, images_beside, read_files
 from orchestrator.config.files import read_task_file
 from orchestrator.domain.attachments import TOO_MUCH
 from orchestrator.domain.errors import SetupError
+from orchestrator.logs import log
 from orchestrator.project import paths
 from orchestrator.project.project import Project
 from orchestrator.workspace.files import write_atomically
@@ -24,7 +23,6 @@ _ABOUT_THE_FILE = ("unreadable_task", "empty_task", "task_too_large", UNREADABLE
 _TEXT = (".md", ".markdown", ".txt")
 _DOCUMENTS = (".doc", ".docx", ".odt", ".pages", ".pdf", ".rtf")
 """Meant as tasks, so they are refused and not left lying."""
-log = structlog.get_logger()
 
 
 def inbox(project: Project) -> Path:

@@ -5,14 +5,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import anyio
-import structlog
 from anyio import to_thread
 
 from orchestrator import clock
 from orchestrator.domain.errors import FlowError
+from orchestrator.logs import log
 from orchestrator.project.project import Project
 
-log = structlog.get_logger()
 _RETRY_SECONDS = 60
 _LOOK_AGAIN_MILLISECONDS = 2000
 Folders = dict[Path, tuple[int, int]]

@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass, field
 
-import structlog
-
 from orchestrator import clock
 from orchestrator.config.settings import RetentionConfig
 from orchestrator.domain.errors import SetupError
 from orchestrator.execution.gate_checkout import base_results_folder
 from orchestrator.execution.provisioning import download_cache
 from orchestrator.execution.shared_builds import build_cache
+from orchestrator.logs import log
 from orchestrator.project import paths
 from orchestrator.project.project import Project
 from orchestrator.project.scratch import remove_abandoned
 from orchestrator.steps.services import implementer_checkout
 from orchestrator.workspace.files import locked, remove
 
-log = structlog.get_logger()
 _DAY_SECONDS = 86400
 
 

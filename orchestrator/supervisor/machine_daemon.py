@@ -15,6 +15,7 @@ from anyio.abc import TaskGroup
 
 from orchestrator import clock, threads
 from orchestrator.domain.errors import FlowError
+from orchestrator.logs import log
 from orchestrator.machine import repositories
 from orchestrator.machine.repositories import Listed
 from orchestrator.project.machine_daemon import MachineDaemonStatus
@@ -23,7 +24,6 @@ from orchestrator.supervisor.daemon import Console, Daemon
 from orchestrator.supervisor.file_watch import FileWatch
 from orchestrator.supervisor.signals import first_error, run_with_signals, wake_on_commands
 
-log = structlog.get_logger()
 _RETRY_SECONDS = 30
 """Also how soon it notices that a repository has moved."""
 _OPEN_FILES = 8192

@@ -8,17 +8,16 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import anyio
-import structlog
 
 from orchestrator import clock
 from orchestrator.domain.errors import FlowError
+from orchestrator.logs import log
 from orchestrator.project.project import Project
 from orchestrator.threads import abandonable
 
 if TYPE_CHECKING:
     from orchestrator.forge_sync.poller import Poller
 
-log = structlog.get_logger()
 _LONGEST_SLEEP_SECONDS = 60
 _SHORTEST_SLEEP_SECONDS = 0.1
 _BETWEEN_HURRIES_SECONDS = 2

@@ -5,21 +5,19 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-import structlog
-
 from orchestrator.actions.reconcile import has_commits_to_take_in
 from orchestrator.core.state_machine import Stale
 from orchestrator.doctor.preflight import require_forge_allows_tasks
-from orchestrator.domain.errors import ForgeUnavailable, SetupError, SigningUnavailable, Unavailable
+from orchestrator.domain.errors import ForgeUnavailable, SetupError, SigningUnavailable, StoreError, Unavailable
 from orchestrator.domain.events import HeadJudged, StepEnded, StepFailed
 from orchestrator.domain.runs import Failure
 from orchestrator.domain.tasks import Task
 from orchestrator.execution.errors import AgentUnavailable, Postponed, StepFailure
 from orchestrator.execution.orphans import end_runs
+from orchestrator.logs import log
 from orchestrator.sandbox.forkserver_client import forkserver
 from orchestrator.steps.kinds import Runnable, kind_of
 from orchestrator.steps.services import Services
-from orchestrator.store.database import StoreError
 from orchestrator.store.store import Store
 from orchestrator.supervisor.postponed import Postponement
 from orchestrator.threads import NETWORK, blocking, shielded
@@ -27,7 +25,6 @@ from orchestrator.views.step_summary import narrate
 from orchestrator.workspace.files import remove
 from orchestrator.workspace.git import GitError, inherit_lock
 
-log = structlog.get_logger()
 Work = Callable[[Services], Awaitable[StepEnded]]
 
 

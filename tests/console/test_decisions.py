@@ -221,7 +221,7 @@ def test_a_split_task_names_those_that_a_cancellation_reaches_and_the_figures_co
         "cancelled": (3, 0.25),
         "open": (1, 0),
     }
-    assert open_project(quick.repo).store.usage.since(0).known_cost_usd == 1.25
+    assert open_project(quick.repo).store.reader.usage_since(0).known_cost_usd == 1.25
     figures = text_of(client.get("/figures"))
     assert "general 1 review, cost $0.25" in figures
     assert "No agent starts until tomorrow: today's spending has reached budget.day_usd ($1.25)" in figures

@@ -12,8 +12,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from orchestrator.bootstrap import open_project
+from orchestrator.domain.errors import StoreError
 from orchestrator.fleet import postgres as shared
-from orchestrator.store.database import StoreError
 from orchestrator.store.tables import metadata
 from tests.support.world import until
 

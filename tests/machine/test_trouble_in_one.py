@@ -7,7 +7,7 @@ import pytest
 
 from orchestrator import clock
 from orchestrator.bootstrap import engine_of, open_project
-from orchestrator.store.database import StoreError
+from orchestrator.domain.errors import StoreError
 from orchestrator.supervisor import engine
 from orchestrator.supervisor.signals import run_with_signals
 from tests.support.world import until

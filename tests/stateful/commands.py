@@ -102,7 +102,7 @@ class Commands:
 
     @operation
     def unpause(self):
-        was_paused, self.witness.merging_before_pause = bool(self.system.store.pauses.all()), None
+        was_paused, self.witness.merging_before_pause = bool(self.system.store.reader.pauses()), None
         return self._run(table.EndPause()) == "done" and was_paused
 
     @on_task

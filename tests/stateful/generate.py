@@ -102,7 +102,7 @@ class Author:
             yield 3, _op("kill_daemon")
             yield 2, _op("stop_daemon", pick(("SIGTERM", "SIGINT")))
         yield 1.5, _op("pause", harness=pick((None, None, "scripted")))
-        yield 8 if system.store.pauses.all() else 0.2, _op("unpause")
+        yield 8 if system.store.reader.pauses() else 0.2, _op("unpause")
         yield 2, _op("gc")
         yield 5 if system.store.suppressions.all() else 0, _op("remove_rule")
         yield self.on_forge * 2, _op("lose_replies", between(1, 4))

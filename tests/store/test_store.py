@@ -9,10 +9,12 @@ from orchestrator.actions import queue
 from orchestrator.bootstrap import open_project
 from orchestrator.core.state_machine import Stale
 from orchestrator.domain import events
+from orchestrator.domain.errors import StoreError
 from orchestrator.domain.runs import Failure, Usage
 from orchestrator.domain.task_text import read_task
 from orchestrator.store import tables
-from orchestrator.store.database import StoreError
+from orchestrator.store.revision import REVISION
+from orchestrator.store.sqlite_reader import open_reader
 from orchestrator.store.store import Store
 from orchestrator.supervisor.dispatcher import LocalDispatcher
 from orchestrator.supervisor.placer import LocalPlacer
@@ -42,7 +44,7 @@ def test_the_migrations_add_up_to_the_tables(store):
     with store.database.reading() as connection:
         context = MigrationContext.configure(connection)
         assert compare_metadata(context, tables.metadata) == []
-        assert context.get_current_revision() == tables.REVISION
+        assert context.get_current_revision() == REVISION
 
 
 def test_only_the_latest_attempt_at_a_step_counts_and_only_once(store):
@@ -106,6 +108,21 @@ def test_a_newer_or_damaged_store_is_refused_and_left_alone(store, tmp_path):
     assert store.task(1).round == 1
 
 
+def test_the_light_reader_reads_what_the_store_does_and_leaves_any_other_file_to_it(store, tmp_path):
+    store.usage.begin(1, "run", "h")
+    store.usage.count(1, "run", "h", Usage.of(5, 5, 0.25))
+    (tmp_path / "junk.sqlite").write_text("not a database" * 100)
+
+    reader = open_reader(store.database.path)
+    assert reader.tasks() == [store.task(1)]
+    assert reader.usage_since(0) == store.reader.usage_of(1) == Usage.of(10, 0, 0.25)
+    assert open_reader(tmp_path / "junk.sqlite") is None
+    assert open_reader(tmp_path / "missing.sqlite") is None
+    assert not (tmp_path / "missing.sqlite").exists()
+    tamper(store, "UPDATE alembic_version SET version_num = '0002'")
+    assert open_reader(store.database.path) is None
+
+
 async def test_one_process_can_drive_several_tasks_on_one_store(world):
     project = open_project(world.repo)
     numbers = [queue.add(project, f"Task {n}").id for n in range(4)]
@@ -130,6 +147,6 @@ def test_a_run_with_no_cost_yet_counts_at_its_harnesss_recent_rate_and_is_still_
         store.usage.begin(1, key, harness)
         store.usage.count(1, key, harness, usage)
 
-    total = store.usage.of_subject(1)
+    total = store.reader.usage_of(1)
 
     assert (total.tokens, total.known_cost_usd, total.cost_usd) == (2000, 3.0, None)

@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import structlog
 import typer
 
 from orchestrator.actions.commands.base import OperatorCommand, R
@@ -21,10 +20,10 @@ from orchestrator.cli.daemon_socket.protocol import CHECK_THE_EFFECT, COMPLETION
 from orchestrator.cli.terminal import CapturedStream, Terminal, printing_to
 from orchestrator.config.loading import xdg_folder
 from orchestrator.domain.tasks import Task
+from orchestrator.logs import log
 from orchestrator.project.project import Project
 from orchestrator.project.secrets import Secrets
 
-log = structlog.get_logger()
 _SERVED_PARAMETERS = {
     "status": {"as_json"},
     "show": {"task_id", "as_json"},

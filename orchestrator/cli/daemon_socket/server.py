@@ -6,16 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import anyio
-import structlog
 from anyio.abc import SocketListener, SocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from orchestrator.cli.daemon_socket import protocol
+from orchestrator.logs import log
 from orchestrator.project.project import Project
 from orchestrator.threads import Pool
 from orchestrator.unix_sockets import short_address
 
-log = structlog.get_logger()
 _AT_ONCE = 4
 _POOL = Pool("commands", _AT_ONCE)
 _CLIENT_FAULTS = (anyio.BrokenResourceError, anyio.IncompleteRead, anyio.DelimiterNotFound, TimeoutError)
