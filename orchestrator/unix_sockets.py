@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from orchestrator.system import uses_linux
+
 _MAX_ADDRESS_BYTES = 100  # An address has room for 104 bytes on macOS, and 108 on Linux.
 _OWN_DESCRIPTORS = "/proc/self/fd"
 
@@ -14,7 +16,7 @@ def short_address(folder: str | os.PathLike[str], name: str) -> Iterator[str]:
     path = os.path.join(folder, name)
     if len(os.fsencode(path)) <= _MAX_ADDRESS_BYTES:
         yield path
-    elif os.path.isdir(_OWN_DESCRIPTORS):
+    elif uses_linux() and os.path.isdir(_OWN_DESCRIPTORS):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             yield f"{_OWN_DESCRIPTORS}/{descriptor}/{name}"

@@ -1,7 +1,7 @@
 """Starts, follows and stops a run: one program under one runner.
 
-All that the supervisor knows of a run is its folder, so a restarted supervisor can take it up again. No process id is
-stored, since ids are reused. The folder holds:
+All that the supervisor knows of a run is its folder, so a restarted supervisor can take it up again. No process is
+known by its id alone, since ids are reused. The folder holds:
 
     spec.json, stdin    what to run, written before the start
     lock                held by the runner for as long as it lives
@@ -9,6 +9,7 @@ stored, since ids are reused. The folder holds:
     wakeups             a socket that tells followers of output and of the runner's exit
     stdout, stderr      the program's output, with secrets masked
     refused             the hosts that the proxy refused, one JSON line each
+    tree                the program's processes, until they have been ended; see runner/tree.py
     runner.log          the runner's own errors
     result.json         how the run ended
 """
@@ -29,6 +30,7 @@ from orchestrator.domain.model import Model
 from orchestrator.sandbox.forkserver_client import forkserver
 from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.runner.routes import Network
+from orchestrator.sandbox.runner.tree import ProcessTree
 from orchestrator.sandbox.wakeups import Wakeups, listening
 from orchestrator.workspace.files import notify_fifo, write_atomically
 from orchestrator.workspace.git import decode_name
@@ -148,7 +150,7 @@ class Run:
         self.ours = True
 
     def result(self) -> RunResult | None:
-        """How the run ended, or None while the runner lives."""
+        """How the run ended, or None while the runner lives. If it died, this first ends what it left running."""
         with (self.folder / "lock").open() as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -157,6 +159,7 @@ class Run:
         try:
             return RunResult.model_validate_json((self.folder / "result.json").read_bytes())
         except FileNotFoundError:
+            ProcessTree(self.folder).end_what_is_left(just_died=False)
             return RunResult(ending="lost", error=self.tail("runner.log", 500))
 
     def stop(self) -> None:

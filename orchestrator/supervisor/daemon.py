@@ -25,6 +25,7 @@ from orchestrator.supervisor.file_watch import FileWatch
 from orchestrator.supervisor.gc import collect_garbage
 from orchestrator.supervisor.poll_loop import PollLoop
 from orchestrator.supervisor.signals import run_with_signals, wake_on_commands
+from orchestrator.system import allow_more_open_files
 
 _COLLECT_EVERY_SECONDS = 3600
 _COLLECT_WHEN_LOW_SECONDS = 25
@@ -69,6 +70,7 @@ class Daemon:
     def serve(self) -> None:
         """As the only daemon of this process, until a signal stops it."""
         memory.share_one_heap()
+        allow_more_open_files()
         with self.prepared() as wakeups:
             run_with_signals(partial(self._run_alone, wakeups), self.on_signal)
         log.info("stopped")

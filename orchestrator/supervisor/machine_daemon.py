@@ -1,6 +1,5 @@
 """`serve --all`: a daemon for each listed repository, all in one process. Whatever stops one stops no other."""
 
-import resource
 import signal
 import traceback
 from collections.abc import Callable
@@ -23,11 +22,10 @@ from orchestrator.supervisor import memory
 from orchestrator.supervisor.daemon import Console, Daemon
 from orchestrator.supervisor.file_watch import FileWatch
 from orchestrator.supervisor.signals import first_error, run_with_signals, wake_on_commands
+from orchestrator.system import allow_more_open_files
 
 _RETRY_SECONDS = 30
 """Also how soon it notices that a repository has moved."""
-_OPEN_FILES = 8192
-"""Each repository has up to 25 open files at rest, and macOS allows a process only 256 unless it asks."""
 
 
 @dataclass
@@ -55,7 +53,7 @@ class MachineDaemon:
 
     def serve(self) -> None:
         memory.share_one_heap()
-        _allow_more_open_files()
+        allow_more_open_files()
         repositories.listed()  # A damaged list is an error now, and later only keeps the list as it was.
         with self.status.acquire(self.console.open if self.console else lambda: None) as wakeups:
             self.status.publish({})
@@ -157,10 +155,3 @@ class MachineDaemon:
             del self._problems[name]
         with suppress(OSError):  # The log has it too.
             self.status.publish(self._problems)
-
-
-def _allow_more_open_files() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
-    if 0 <= soft < wanted:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,6 +1,11 @@
-"""Keeps the slowest cases of a test out of CI."""
+"""Marks for tests that do not run everywhere."""
 
 import pytest
+
+from orchestrator.system import uses_linux
+
+linux_only = pytest.mark.skipif(not uses_linux(), reason="it needs Linux")
+"""For a test that needs bubblewrap, namespaces, /proc or the fork server."""
 
 
 def cases(values, *, thorough):

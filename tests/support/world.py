@@ -17,6 +17,7 @@ import pytest
 
 from orchestrator.cli.main import main
 from orchestrator.sandbox.runs import Run
+from orchestrator.system import PORTABLE_VARIABLE
 
 ROOT = Path(__file__).parents[2]
 AGENT = Path(__file__).with_name("agent.py")
@@ -83,7 +84,7 @@ class World:
         # PATH holds only programs that are named here, so no agent of this machine's can be found.
         for program in programs:
             (self.bin / program.name).symlink_to(program)
-        for name in os.environ.keys() - {"CI", "PYTEST_CURRENT_TEST", "LD_LIBRARY_PATH"}:
+        for name in os.environ.keys() - {"CI", "PYTEST_CURRENT_TEST", "LD_LIBRARY_PATH", PORTABLE_VARIABLE}:
             monkeypatch.delenv(name)
         for name, value in {"HOME": self.home, "PATH": self.bin, "LANG": "C.UTF-8"}.items():
             monkeypatch.setenv(name, str(value))

@@ -4,6 +4,9 @@ Its first argument is the descriptor of a socket, and the rest are modules to lo
 Each request there is one byte, with the descriptors that a runner inherits.
 This process never reads a secret, and runners carry on without it. It exits when its supervisor does, or when it has
 had no runner for a while.
+
+Only Linux has one. The system libraries of macOS are not safe to use after a fork, and its kernel may discard a socket
+whose only descriptor is still on its way in a message. There each runner is a new Python, which begins in `alone`.
 """
 
 import contextlib
@@ -18,6 +21,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from orchestrator.sandbox.runner import main as runner
+from orchestrator.system import allow_more_open_files
 
 _MAX_DESCRIPTORS = 32
 _IDLE_SECONDS = 3.0
@@ -35,6 +39,7 @@ def main() -> NoReturn:
                 break
             if os.fork() == 0:
                 requests.close()
+                os.setsid()
                 _become_runner(descriptors)
             children += 1
             for descriptor in descriptors:
@@ -44,6 +49,12 @@ def main() -> NoReturn:
         children -= _reap()
     _reap()
     os._exit(0)
+
+
+def alone() -> NoReturn:
+    """The arguments are the descriptors. They keep the supervisor's numbers, which may be too high for `select`."""
+    allow_more_open_files()
+    _become_runner([os.dup(int(number)) for number in sys.argv[1:]])
 
 
 def _reap() -> int:
@@ -59,7 +70,6 @@ def _become_runner(descriptors: Sequence[int]) -> NoReturn:
     """The descriptors after the first four are locks, which the runner holds until it exits."""
     try:
         connection, log, stop, listener, *_ = descriptors
-        os.setsid()
         for standard in (1, 2):
             os.dup2(log, standard)
         supervisor = socket.socket(fileno=connection)

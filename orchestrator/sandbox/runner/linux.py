@@ -1,10 +1,9 @@
-"""Linux's ways to track a process tree. Elsewhere these do nothing, and only the process group can be ended."""
+"""Linux's ways to keep a process tree together. `tree.py` does without them."""
 
 import contextlib
 import ctypes
 import os
 import signal
-import sys
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
@@ -12,14 +11,12 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def die_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
 def adopt_orphans() -> None:
     """Become the parent of any descendant whose own parent exits, so that a daemon cannot slip away."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def own_children() -> list[int]:

@@ -21,6 +21,8 @@ from orchestrator.sandbox.runner.processes import Child, Command, end_tree, spaw
 from orchestrator.sandbox.runner.proxy import Proxy
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runner.spool import Spool, retry_while_disk_full, write_result
+from orchestrator.sandbox.runner.tree import ProcessTree, start_guard
+from orchestrator.system import uses_linux
 
 VERSION = 1
 _CHECK_SECONDS_WITH_LIMITS = 0.1
@@ -57,7 +59,7 @@ class Runner:
                 monitor.last_heard_from_model = lambda: self.proxy.last_heard if self.proxy else 0.0
                 monitor.stdout.file.on_write = self.notifier.notify
                 interval = _CHECK_SECONDS_WITH_LIMITS if self.has_limits else _CHECK_SECONDS
-                ending = monitor.until_ended(stop_fd, signal_fd, self._periodic_check, interval)
+                ending = monitor.until_ended(stop_fd, signal_fd, lambda: self._periodic_check(child), interval)
             finally:
                 end_tree(child)
             monitor.drain()
@@ -68,7 +70,8 @@ class Runner:
         return {"ending": ending, "exit_code": child.returncode}
 
     def _start(self) -> Child:
-        command = Command(self.spec["argv"], self.spec["cwd"], self.secrets["env"], self.folder / "stdin")
+        tree = ProcessTree(self.folder)
+        command = Command(self.spec["argv"], self.spec["cwd"], self.secrets["env"], self.folder / "stdin", tree)
         if self.handle is None:
             return spawn(command)
         network = Network.parse(self.spec["network"])
@@ -77,8 +80,9 @@ class Runner:
         self.proxy = Proxy(network, keys, self.folder / "refused", self.notifier.notify)
         return self.handle.start(command, self.proxy)
 
-    def _periodic_check(self) -> str | None:
+    def _periodic_check(self, child: Child) -> str | None:
         """Returns a reason to end the program, if there is one."""
+        child.note_descendants()
         if self.lease:
             self.lease.copy_back()
         return self.handle.exceeded_limit() if self.handle and self.has_limits else None
@@ -111,6 +115,8 @@ def main(request_json: bytes, stop_fd: int, listener: socket.socket) -> None:
         error = "agent-flow was replaced while it ran. Start it again."
         write_result(folder, {"version": spec["version"], "ending": "unstarted", "error": error})
         return
+    if not uses_linux():
+        start_guard(folder)
     runner = Runner(folder, spec, secrets, Notifier(listener))
     result = runner.run(stop_fd) | {"version": VERSION, "seconds": round(time.monotonic() - started, 3)}
 

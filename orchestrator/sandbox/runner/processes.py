@@ -9,9 +9,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.sandbox.runner import linux
+from orchestrator.sandbox.runner.tree import ProcessTree
+from orchestrator.system import uses_linux
 
-Child = subprocess.Popen[bytes]
 _TERM_GRACE_SECONDS = 2.0
+
+
+class Child(subprocess.Popen[bytes]):
+    tree: ProcessTree | None = None
+    """None if the kernel ends the whole tree with the runner."""
+
+    def note_descendants(self) -> None:
+        """Call it now and then. On Linux there is no need, since orphans come to the runner."""
+        if self.tree and not uses_linux():
+            self.tree.look()
 
 
 class Command(NamedTuple):
@@ -19,38 +30,56 @@ class Command(NamedTuple):
     cwd: str
     env: Mapping[str, str]
     stdin: Path
+    tree: ProcessTree
 
 
 def spawn(command: Command, *, pass_fds: Sequence[int] = (), dies_with_parent: bool = False) -> Child:
     """The child is killed if the runner dies.
 
-    Pass `dies_with_parent` if the command arranges that itself. With no `preexec_fn`, Python can use the cheaper vfork.
+    Pass `dies_with_parent` if, on Linux, the command arranges that itself for all that it starts. With no `preexec_fn`,
+    Python can use the cheaper vfork.
     """
-    linux.adopt_orphans()
+    if uses_linux():
+        linux.adopt_orphans()
+    tree = None if dies_with_parent and uses_linux() else command.tree
     with command.stdin.open("rb") as stdin:
-        return subprocess.Popen(
+        child = Child(
             command.argv,
             cwd=command.cwd,
-            env=command.env,
+            env={**tree.begin(), **command.env} if tree else command.env,
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             pass_fds=pass_fds,
             start_new_session=True,
-            preexec_fn=None if dies_with_parent else linux.die_with_parent,
+            preexec_fn=linux.die_with_parent if tree and uses_linux() else None,
         )
+    if tree:
+        tree.add_program(child.pid)
+    child.tree = tree
+    child.note_descendants()
+    return child
 
 
 def end_tree(child: Child) -> None:
-    """Terminate, wait, kill, reap. Only our own process group and children are signalled."""
+    """Terminate, wait, kill, reap. Only our own process group and descendants are signalled."""
     if child.poll() is None:
-        os.killpg(child.pid, signal.SIGTERM)
+        child.note_descendants()
+        _signal_group(child, signal.SIGTERM)
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(_TERM_GRACE_SECONDS)
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, signal.SIGKILL)
+    if child.tree and not uses_linux():
+        child.tree.end()
+    _signal_group(child, signal.SIGKILL)
     child.wait()
-    while orphans := linux.own_children():
+    while uses_linux() and (orphans := linux.own_children()):
         for pid in orphans:
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
+    if child.tree:
+        child.tree.forget()
+
+
+def _signal_group(child: Child, number: signal.Signals) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies.
+        os.killpg(child.pid, number)
