@@ -14,11 +14,11 @@ import tempfile
 import tomllib
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from orchestrator.sandbox.indexes import Indexes
+from orchestrator.sandbox.pip_settings import ASK_INSTALL, PipInstall, Settings
 from orchestrator.sandbox.toolchain import interpreter, which
 
 _PASSWORD = re.compile(r"""(?<=://)[^/\s"']*@|(?<=/)t/[\w-]{16,}/""")
@@ -83,38 +83,42 @@ def _pip_page(index: str) -> str:
 
 
 def _pip() -> Indexes:
-    name = "pip3" if which("pip3") else "pip"
-    module: tuple[str, ...] = ()
-    if not which(name) and which("python3"):  # Such a Python has pip only in virtual environments, as ours may be.
-        name, module = sys.executable, ("-m", "pip")
-    # The exit code is checked. Otherwise, with settings that pip cannot read, the public index would replace a
-    # private one.
-    listed = _run(name, *module, "config", "list", check=True)
-    lines = re.findall(r"^(\S+)\.([\w-]+)=(.*)$", listed, re.MULTILINE)
+    default, found = _pips_settings()
     settings = {
-        key: " ".join(ast.literal_eval(value).split())
+        key: " ".join(_PASSWORD.sub("", value).split())
         for wanted in _PIP_SECTIONS
-        for section, key, value in lines
+        for (section, key), value in found.items()
         if section == wanted and key in (*_PIP_PLACES, "trusted-host", "no-index")
     }
-    index = settings.get("index-url") or _pips_default(name, module)
+    index = settings.get("index-url") or default()
     places = [index, *(word for key in _PIP_PLACES for word in settings.get(key, "").split())]
     pages = map(_pip_page, (index, *settings.get("extra-index-url", "").split()))
     config = "[global]\n" + "".join(f"{key} = {value}\n" for key, value in settings.items())
     return Indexes.at(places, {".config/pip/pip.conf": config}, pages)
 
 
-def _pips_default(name: str, module: tuple[str, ...]) -> str:
-    """pip's default index. Reading its constant is ten times faster than its help, but a later pip may move it."""
-    program = which(name)
-    python = interpreter(program) if program else None
-    if python and python.name.startswith("python"):
-        with suppress(LookupError):
-            code = "from pip._internal.models.index import PyPI; print(PyPI.simple_url)"
-            return _first_match(r"^https://\S+", _run(str(python), "-c", code))
-    return _first_match(
-        r"--index-url <url>[^(]*\(default\s+(\S+)\)", _run(name, *module, "install", "--help", COLUMNS="500")
-    )
+def _pips_settings() -> tuple[Callable[[], str], Settings]:
+    """A way to get its default index, and its settings. Settings that cannot be read raise an error.
+
+    Otherwise the public index would replace a private one.
+    """
+    program = which("pip3") or which("pip")
+    if not (program or which("python3")):
+        raise FileNotFoundError("pip")
+    # A Python with no such program has pip only in virtual environments, as ours may be.
+    python = interpreter(program) if program else Path(sys.executable)
+    if python and python.name.startswith("python") and (answer := _run(str(python), "-c", ASK_INSTALL)):
+        install = PipInstall.model_validate_json(answer.splitlines()[-1])
+        return lambda: install.default_index, install.settings()
+    # The program is a shim, such as pyenv's, which hides its Python.
+    pip = [program.name] if program else [sys.executable, "-m", "pip"]
+
+    def default() -> str:
+        usage = _run(*pip, "install", "--help", COLUMNS="500")
+        return _first_match(r"--index-url <url>[^(]*\(default\s+(\S+)\)", usage)
+
+    lines = re.findall(r"^(\S+)\.([\w-]+)=(.*)$", _run(*pip, "config", "list", check=True), re.MULTILINE)
+    return default, {(section, key): ast.literal_eval(value) for section, key, value in lines}
 
 
 def _uv() -> Indexes:
