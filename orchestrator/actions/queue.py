@@ -37,10 +37,12 @@ def add(
     source: Source | None = None,
     files: Sequence[NewFile] = (),
     not_fetched: Mapping[str, str] | None = None,
+    held: bool = False,
 ) -> Task:
     """With a forge, every task ends in a pull request, whether or not it comes from an issue.
 
-    `not_fetched` has the links that could not be made into `files`, each with the reason.
+    `not_fetched` has the links that could not be made into `files`, each with the reason. A task that is `held`
+    never merges by itself.
     """
     spec, (attachments, contents) = read_task(text, labels), freeze(project, files)
     usual, has_forge = _base_and_forge(project)
@@ -60,6 +62,8 @@ def add(
         after=_distinct(after),
         source=source or _no_issue(destination),
         destination=destination,
+        held=held,
+        held_by=(actor or project.operator) if held else None,
     )
     return project.dependencies.update(_create(project, event, origin, contents))
 
@@ -124,6 +128,7 @@ def _add_parts(answer: events.Resolved, whole: Task, create: CreatePart) -> tupl
             part_of=whole.id,
             notes=notes,
             held=whole.held,
+            held_by=whole.held_by,
             attachments=tuple(attachment.inherited_from(whole.id) for attachment in whole.attachments),
         )
         numbers.append(create(event, f"part {index} of task {whole.id}, step {whole.steps_issued}"))

@@ -1,6 +1,5 @@
 """The table of commands, and the one place where errors become messages and exit codes."""
 
-import errno
 from collections.abc import Callable, Collection, Sequence
 from importlib import import_module
 from typing import Annotated, Any
@@ -9,7 +8,7 @@ import typer
 
 from orchestrator.cli.options import Url
 from orchestrator.cli.output import configure_logging, print_json, say
-from orchestrator.domain.errors import FlowError, SetupError, disk_full
+from orchestrator.domain.errors import FlowError, SetupError, explained
 
 _PANELS = {
     "Set up": ["init", "doctor", "demo"],
@@ -21,7 +20,7 @@ _PANELS = {
         "rules",
     ],
     "Review": ["review", "apply-review", "eval"],
-    "Serve": ["serve", "repos", "worker", "pause", "unpause", "gc", "store", "console", "notify", "operator"],
+    "Serve": ["serve", "repos", "worker", "pause", "unpause", "gc", "store", "console", "notify", "operator", "mcp"],
     "Replies": ["schema", "validate"],
 }  # fmt: skip
 """Every command, in the order and under the headings of `--help`.
@@ -88,7 +87,7 @@ def exit_code_of(command: Callable[[], int | None], args: Sequence[str]) -> int:
     try:
         return command() or 0
     except FlowError as error:
-        failure = error
+        failure = explained(error)
     except typer.Abort:
         return 130
     except typer.TyperException as error:
@@ -96,8 +95,7 @@ def exit_code_of(command: Callable[[], int | None], args: Sequence[str]) -> int:
     except BrokenPipeError:
         raise
     except OSError as error:
-        full = error.errno == errno.ENOSPC
-        failure = SetupError("disk_full", disk_full(error.filename)) if full else SetupError("system", str(error))
+        failure = explained(error)
     if "--json" in args:
         print_json({"error": {"code": failure.code, "message": failure.message}})
     else:

@@ -1,6 +1,18 @@
 """Errors that a user is meant to read. Each says what happened and what to do next."""
 
+import errno
 from typing import Literal
+
+LEAVE_THE_SANDBOX = (
+    "In an agent's sandbox, such as Codex's, that is forbidden. Run this command outside it, or give the agent the "
+    "tools of `agent-flow mcp`, which run outside it."
+)
+_MUST_WRITE = f"agent-flow needs to write to its state folder and to the git directory. {LEAVE_THE_SANDBOX}"
+_CANNOT_WRITE = (
+    "Read-only file system", "Operation not permitted", "insufficient permission", ": Permission denied\n",
+    "readonly database", "unable to open database file",
+)  # fmt: skip
+"""How git and SQLite say it. ssh's "Permission denied (publickey)" is another matter."""
 
 
 class FlowError(Exception):
@@ -64,3 +76,16 @@ class SigningUnavailable(Unavailable):
 def disk_full(where: object) -> str:
     at = f", at {where}" if where else ""
     return f"The disk is full{at}. Nothing that was recorded is lost: free some space, and run this again."
+
+
+def explained(error: FlowError | OSError) -> FlowError:
+    """The error as a front end reports it, with what to do if the disk is full or may not be written."""
+    if isinstance(error, FlowError):
+        if error.code in ("git_failed", "store_failed") and any(s in f"{error.message}\n" for s in _CANNOT_WRITE):
+            return SetupError("no_access", f"{error.message}\n{_MUST_WRITE}")
+        return error
+    if error.errno == errno.ENOSPC:
+        return SetupError("disk_full", disk_full(error.filename))
+    if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM) and error.filename:
+        return SetupError("no_access", f"{error.filename} cannot be used: {error.strerror}.\n{_MUST_WRITE}")
+    return SetupError("system", str(error))

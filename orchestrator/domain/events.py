@@ -52,6 +52,7 @@ class Created(Event):
     part_of: int | None = None
     notes: tuple[Note, ...] = ()
     held: bool = False
+    held_by: Unlogged[str | None] = None
     base_is_chosen: bool = False
     attachments: tuple[Attachment, ...] = ()
 

@@ -2,11 +2,18 @@
 
 from pathlib import Path
 
+from orchestrator.config.loading import xdg_folder
 from orchestrator.domain.subjects import ReviewId, SubjectId
 from orchestrator.workspace.files import write_atomically
+from orchestrator.workspace.repository import Repository
 
 DRIVER_LOCK = "driver.lock"
 STEPS = "steps"
+
+
+def state_folder(repository: Repository) -> Path:
+    link = state_link(repository.git_dir)
+    return link if link.is_dir() else xdg_folder("XDG_STATE_HOME", ".local/state") / repository.id
 
 
 def own_store(state: Path) -> Path:

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestrator.config.forge import ForgeConfig
-from orchestrator.config.loading import xdg_folder
 from orchestrator.config.reload import LiveSettings
 from orchestrator.config.roles import Roles
 from orchestrator.config.settings import Config
@@ -67,8 +66,7 @@ class Project:
 
     @cached_property
     def state(self) -> Path:
-        link = paths.state_link(self.repository.git_dir)
-        folder = link if link.is_dir() else xdg_folder("XDG_STATE_HOME", ".local/state") / self.repository.id
+        folder = paths.state_folder(self.repository)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder.resolve()
 
