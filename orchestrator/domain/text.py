@@ -74,6 +74,11 @@ def is_blank(text: str) -> bool:
     return all(char.isspace() or unicodedata.category(char) in ("Cc", "Cf") for char in text)
 
 
+def fold_name(path: str) -> str:
+    """The name as a file system that ignores case and Unicode form sees it."""
+    return unicodedata.normalize("NFC", path).casefold()
+
+
 def one_line(text: str, limit: int = 200) -> str:
     line = printable(" ".join(without_colour(text[: limit * 8]).split()))
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"

@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.domain.text import decode_prose, one_line
-from orchestrator.workspace.files import create, remove
+from orchestrator.domain.text import decode_prose, fold_name, one_line
+from orchestrator.workspace.files import remove, write_atomically
 from orchestrator.workspace.private_git import LINK, SUBMODULE, PrivateGit, TreeEntry
 
 FOLDER = "skills"
@@ -50,7 +50,7 @@ def install(folders: Sequence[SkillFolder], packet: Path, report: Callable[[str]
     skills: dict[str, Skill] = {}
     for folder in folders:
         name = re.sub(r"[^\w.-]", "-", posixpath.basename(folder.origin))
-        if name in skills:
+        if fold_name(name) in skills:  # On a Mac the two would share a folder.
             continue
         if len(skills) == _MAX_SKILLS:
             report(f"only the first {_MAX_SKILLS} skills are used")
@@ -66,10 +66,10 @@ def install(folders: Sequence[SkillFolder], packet: Path, report: Callable[[str]
         if fields.get("disable-model-invocation", "").lower() == "true":  # It is for a person to call.
             continue
         for path, (content, is_executable) in files.items():
-            create(str(target := packet / FOLDER / name / path), content)
+            write_atomically(target := packet / FOLDER / name / path, content)
             target.chmod(0o700 if is_executable else 0o600)
         description = one_line(f"{fields['description']} {fields.get('when_to_use', '')}", 1500)
-        skills[name] = Skill(one_line(fields.get("name") or name, 64), description, f"{FOLDER}/{name}")
+        skills[fold_name(name)] = Skill(one_line(fields.get("name") or name, 64), description, f"{FOLDER}/{name}")
     return list(skills.values())
 
 

@@ -76,7 +76,7 @@ def _from_command(command: str) -> str:
         try:
             token, errors = process.communicate(timeout=_COMMAND_SECONDS)
         except subprocess.TimeoutExpired:
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for zombies.
                 os.killpg(process.pid, signal.SIGKILL)
             raise ForgeUnavailable("auth", f"forge.token_command did not end in {_COMMAND_SECONDS} seconds.") from None
     if process.returncode == 0 and token.strip():

@@ -57,5 +57,6 @@ def _configure(connection: sqlite3.Connection, record: object) -> None:
     connection.isolation_level = None
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync leaves the data in the drive's cache.
     # In KiB. Each connection would otherwise grow to 2 MiB with the store, of pages that the system caches anyway.
     connection.execute("PRAGMA cache_size = -128")

@@ -1,12 +1,14 @@
 """A cache of used checkouts. Updating one to the next commit is much cheaper than checking out every file again."""
 
 import os
+import sys
 import time
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.system import uses_linux
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import remove, write_atomically
 from orchestrator.workspace.git import GitError
@@ -70,6 +72,8 @@ class CheckoutCache:
 
 
 def _clean(checkout: Checkout) -> bool:
+    if not uses_linux():  # On macOS, Python cannot see the attributes and access lists that a program gave a folder.
+        return False
     stamp = checkout.folder / _STAMP
     cleaner = _Cleaner(
         checkout.private_git.entries(stamp.read_text()),
@@ -111,4 +115,7 @@ class _Cleaner:
 
 
 def _folder_attributes(folder: str) -> tuple[int, list[str]]:
-    return os.lstat(folder).st_mode, os.listxattr(folder, follow_symlinks=False)
+    names: list[str] = []
+    if sys.platform == "linux":
+        names = os.listxattr(folder, follow_symlinks=False)
+    return os.lstat(folder).st_mode, names

@@ -9,11 +9,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from orchestrator.domain.text import fold_name
+from orchestrator.system import uses_linux
 from orchestrator.workspace import conversions, tool_folders
 from orchestrator.workspace.files import create, remove, write_atomically
 from orchestrator.workspace.filtered_files import FilteredFiles
 from orchestrator.workspace.git import Git, decode_name
 from orchestrator.workspace.private_git import PrivateGit
+from orchestrator.workspace.spellings import SHARES_A_FILE, Spellings
 from orchestrator.workspace.submodules import Submodules, links
 
 MAX_FILE_BYTES = 50 * 1024 * 1024
@@ -146,20 +149,33 @@ class Checkout:
         before = self._git.attempt("cat-file", "blob", f":0:{os.fsdecode(path)}").stdout if held else b""
         return "it holds a secret" if any(secret not in before for secret in held) else None
 
+    def _spellings(self) -> Spellings | None:
+        """Even a Mac's case-sensitive volume ignores the Unicode form."""
+        return Spellings(self._git) if self.private_git.ignores_case or not uses_linux() else None
+
     def _untracked(self, with_ignored: bool = False) -> list[bytes]:
+        listed, spellings = self._listed_as_untracked(with_ignored), self._spellings()
+        return spellings.really_new(listed) if spellings else listed
+
+    def _listed_as_untracked(self, with_ignored: bool = False) -> list[bytes]:
         self.private_git.copy_personal_rules()
         return self._git.records("ls-files", "-z", "--others", *["--exclude-standard"] * (not with_ignored))
 
     def _differences(self) -> tuple[list[bytes], list[bytes]]:
         # `git add` would be simpler, but it runs git inside any nested repository, with that repository's config.
         fields = self._git.records("diff-files", "-z", "--name-status", "--no-renames", "--ignore-submodules=dirty")
-        changes = [(s, path) for s, path in zip(fields[::2], fields[1::2], strict=True) if not is_agent_flow_path(path)]
+        statuses = dict(zip(fields[1::2], fields[::2], strict=True))
+        if spellings := self._spellings():
+            for path in spellings.only_overwritten():
+                statuses.pop(path, None)
+            statuses |= dict.fromkeys(spellings.renamed(self._listed_as_untracked()), b"D")
+        changes = [(status, path) for path, status in statuses.items() if not is_agent_flow_path(path)]
         return [path for s, path in changes if s == b"D"], [path for s, path in changes if s != b"D"]
 
     def _write_tree(
         self, deleted: list[bytes], written: list[bytes], tracked: list[bytes]
     ) -> tuple[str, dict[bytes, str]]:
-        """The tree, and the reason for each change that git's attributes keep out of it."""
+        """The tree, and the reason for each change that git's attributes or the file system keep out of it."""
         record = self.folder / "base"
         base = record.read_text() if record.exists() else None
         refused: dict[bytes, str] = {}
@@ -169,6 +185,8 @@ class Checkout:
             refused = conversions.wrongly_encoded(self._git, written)
             filtered = FilteredFiles(self.private_git, self._git, base, self.folder / "filtered")
             refused |= filtered.reasons(written, deleted)
+        if written and (spellings := self._spellings()):
+            refused |= {path: SHARES_A_FILE for path in written if path in spellings.sharing}
         for flags, paths in ((("--force-remove",), deleted), (("--add", "--replace"), written)):
             if listing := b"".join(path + b"\0" for path in paths if path not in refused):
                 self._git("update-index", *flags, "-z", "--stdin", stdin=listing)
@@ -189,10 +207,11 @@ class Checkout:
         return self.path / os.fsdecode(path)
 
     def find(self, names: Iterable[str]) -> Iterator[Path]:
-        """Everything here with one of these names, at any depth."""
-        wanted = set(names)
+        """Everything here with one of these names, at any depth. They match as the file system would match them."""
+        spell = fold_name if self.private_git.ignores_case else str
+        wanted = set(map(spell, names))
         for parent, folders, files in os.walk(self.path):
-            yield from (Path(parent, name) for name in (*folders, *files) if name in wanted)
+            yield from (Path(parent, name) for name in (*folders, *files) if spell(name) in wanted)
 
 
 def is_agent_flow_path(path: bytes) -> bool:
@@ -221,7 +240,7 @@ def exclusion_reason(file: Path) -> str | None:
     mode = file.lstat().st_mode
     if stat.S_ISDIR(mode):
         return "a nested git repository"
-    if _ENV_FILE.fullmatch(file.name):
+    if _ENV_FILE.fullmatch(file.name.lower()):
         return "an environment file"
     if (reason := _unstorable_reason(file)) or not stat.S_ISREG(mode):
         return reason

@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,11 +23,13 @@ def remove(path: Path) -> None:
 
 def _flatten_and_remove(root: Path) -> None:
     """Each folder is moved to the top before it is emptied, so no path grows long."""
+    _clear_flags(root)
     root.chmod(stat.S_IRWXU)
     folders = [root]
     while folders:
         folder = folders.pop()
         for path in list(folder.iterdir()):
+            _clear_flags(path)
             if path.is_symlink() or not path.is_dir():
                 path.unlink()
             else:
@@ -35,6 +38,12 @@ def _flatten_and_remove(root: Path) -> None:
         if folder != root:
             folder.rmdir()
     root.rmdir()
+
+
+def _clear_flags(path: Path) -> None:
+    """On macOS any user can make a file of their own immutable, with `chflags uchg`."""
+    if sys.platform == "darwin" and path.lstat().st_flags:
+        os.lchflags(path, 0)
 
 
 def copy_folder(source: Path, target: Path) -> None:

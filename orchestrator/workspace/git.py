@@ -101,7 +101,7 @@ class Git:
     def first_bytes(self, count: int, *args: str) -> bytes:
         """As `output`, but git is ended once it has printed this much. Only for commands that write nothing."""
         out, errors = bytearray(), bytearray()
-        with self._start(args) as process, selectors.PollSelector() as selector:
+        with self._start(args) as process, selectors.DefaultSelector() as selector:
             assert process.stdout
             assert process.stderr
             selector.register(process.stdout, selectors.EVENT_READ, out)

@@ -83,5 +83,5 @@ def _matches(root: Path, pattern: str) -> Iterator[str]:
         files = (Path(parent, name) for parent, _, names in os.walk(match) for name in names)
         for file in files if match.is_dir() else [match]:
             path = file.relative_to(root)
-            if file.is_file() and not {".git", ".agent-flow"} & set(path.parts):
+            if file.is_file() and not {".git", ".agent-flow"} & set(map(str.lower, path.parts)):
                 yield str(path)

@@ -32,8 +32,9 @@ _SOURCE_EXTENSIONS = (
 _SOURCE_IS_TEXT = "".join(f"*.{extension} diff\n" for extension in _SOURCE_EXTENSIONS.split())
 _ALWAYS_IGNORED = (
     "__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", ".venv/", ".tox/", ".nox/", ".coverage",
-    "node_modules/", ".nyc_output/", ".eslintcache", f"{BUILD_FOLDER}/",
+    "node_modules/", ".nyc_output/", ".eslintcache", ".DS_Store", f"{BUILD_FOLDER}/",
 )  # fmt: skip
+_KEPT_VARIABLES = ("PATH", "TZ", "LD_LIBRARY_PATH", "DEVELOPER_DIR")  # By the last, /usr/bin/git finds Apple's git.
 _CACHED_BYTES = 256 * 1024
 _CACHED_LISTINGS = 12
 _CACHED_RESULTS = 6
@@ -85,7 +86,7 @@ class PrivateGit:
         link.symlink_to(self.repository.git_dir / "shallow")
         link.replace(self.folder / "shallow")
         (self.folder / "refs").mkdir(exist_ok=True)
-        kept = {name: os.environ[name] for name in ("PATH", "TZ", "LD_LIBRARY_PATH") if name in os.environ}
+        kept = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
         return Git(self.folder, kept).using(
             GIT_DIR=str(self.folder),
             GIT_OBJECT_DIRECTORY=str(self.repository.object_folders[0]),
@@ -93,6 +94,11 @@ class PrivateGit:
             GIT_ATTR_NOSYSTEM="1",
             XDG_CONFIG_HOME=str(self.folder / "personal"),
         )
+
+    @cached_property
+    def ignores_case(self) -> bool:
+        """Whether the file system that holds the checkouts does, which need not be the repository's."""
+        return (self.git.cwd / "head").exists()
 
     def working_in(self, files: Path, index: Path) -> Git:
         return Git(files, self.git.using(GIT_WORK_TREE=str(files), GIT_INDEX_FILE=str(index)).env)
@@ -126,8 +132,10 @@ class PrivateGit:
         other_hash = repository.object_format != "sha1"
         # `input` commits what `true` does, and does not give a sandbox scripts with CRLF.
         autocrlf = repository.settings.get("core.autocrlf", "")
+        # As `git init` sets them on a Mac, but for our own git, which goes by exact names: see spellings.py.
+        spelling = "precomposeUnicode = true\n" + "ignoreCase = true\n" * (not bare and self.ignores_case)
         config = (
-            f"[core]\nrepositoryformatversion = {int(other_hash)}\nbare = {bare}\nquotePath = false\n"
+            f"[core]\nrepositoryformatversion = {int(other_hash)}\nbare = {bare}\nquotePath = false\n{spelling}"
             f"autocrlf = {'input' if autocrlf.lower() == 'input' or is_true(autocrlf) else 'false'}\n"
             f"[user]\nname = {name}\nemail = {email}\n"
             + (f"[extensions]\nobjectFormat = {repository.object_format}\n" if other_hash else "")

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.config.gates import BASE_REF
-from orchestrator.domain.text import one_line
+from orchestrator.domain.text import fold_name, one_line
 from orchestrator.workspace.checkouts import Checkout, Snapshot
 from orchestrator.workspace.files import clear_path, create, exists_without_links, read_beneath, remove
 from orchestrator.workspace.git import Git, GitError, decode_name
@@ -111,11 +111,14 @@ class GitDirCopy:
             return
         create(f"{self._scratch}/their-index", index)
         listed = self._git.using(GIT_INDEX_FILE=f"{self._scratch}/their-index").records("ls-files", "--stage", "-z")
-        committed = self._private_git.entries(snapshot.tree)
+        # Their index may still have a name whose case has changed, and the file system may find the file by it.
+        spell = fold_name if self._private_git.ignores_case else str
+        committed = set(map(spell, self._private_git.entries(snapshot.tree)))
         reported = {Path(entry[: cut.start()]) for entry in snapshot.left_out for cut in re.finditer(r" \(", entry)}
         added: Entries = {}
         for header, _, path in (record.partition(b"\t") for record in listed):
-            if (name := decode_name(path)) not in committed and reported.isdisjoint((Path(name), *Path(name).parents)):
+            name = decode_name(path)
+            if spell(name) not in committed and reported.isdisjoint((Path(name), *Path(name).parents)):
                 mode, blob, _ = header.split()
                 if _is_file(self._files, os.fsdecode(path)):
                     added[path] = (mode, blob)

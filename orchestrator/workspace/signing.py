@@ -115,7 +115,7 @@ class Signer:
             try:
                 out, errors = process.communicate(stdin, TIMEOUT_SECONDS)
             except subprocess.TimeoutExpired:
-                with suppress(ProcessLookupError):
+                with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for zombies.
                     os.killpg(process.pid, signal.SIGKILL)
                 problem = f"{self._program} did not answer in {TIMEOUT_SECONDS} s. It may be waiting for you."
                 raise SigningUnavailable(f"The commit cannot be signed. {problem}") from None

@@ -1,15 +1,11 @@
 """Path patterns from the config."""
 
-import unicodedata
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from pathspec import GitIgnoreSpec
 
-
-def fold(path: str) -> str:
-    """The name as a file system that ignores case and Unicode form sees it."""
-    return unicodedata.normalize("NFC", path).casefold()
+from orchestrator.domain.text import fold_name
 
 
 class Patterns:
@@ -17,18 +13,18 @@ class Patterns:
 
     def __init__(self, lines: Sequence[str]) -> None:
         self._exact = GitIgnoreSpec.from_lines(lines)
-        self._folded = GitIgnoreSpec.from_lines([fold(line) for line in lines])
-        self._segments = [fold(line).strip().strip("/").split("/") for line in lines if line[:1] not in "!#"]
+        self._folded = GitIgnoreSpec.from_lines([fold_name(line) for line in lines])
+        self._segments = [fold_name(line).strip().strip("/").split("/") for line in lines if line[:1] not in "!#"]
 
     def match(self, path: str) -> bool:
         if not self._segments:
             return False
         path = path.replace("\n", " ")  # pathspec's `**` stops at a newline.
-        return self._exact.match_file(path) or self._folded.match_file(fold(path))
+        return self._exact.match_file(path) or self._folded.match_file(fold_name(path))
 
     def names_parent_folder(self, folder: str) -> bool:
         """Whether a pattern names something inside this folder, as `infra/prod/` does for `infra`."""
-        parts = fold(folder).split("/")
+        parts = fold_name(folder).split("/")
         for segments in self._segments:
             anywhere = segments[0] == "**"
             for end in range(1 + anywhere, len(segments)):

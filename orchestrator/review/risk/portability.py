@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from orchestrator.domain.changes import Edit, Flag
-from orchestrator.review.risk.patterns import fold
+from orchestrator.domain.text import fold_name
 
 
 def flags(edits: Sequence[Edit], head_paths: Collection[str]) -> Iterator[Flag]:
@@ -25,12 +25,12 @@ def _name_clashes(edits: Sequence[Edit], head_paths: Collection[str]) -> Iterato
     new_names = _with_folders(new_paths) - old_names
     spellings: dict[str, list[str]] = defaultdict(list)
     for name in sorted(new_names):
-        spellings[fold(name)].append(name)
-    for name in sorted(name for name in old_names if fold(name) in spellings):
-        spellings[fold(name)].insert(0, name)
+        spellings[fold_name(name)].append(name)
+    for name in sorted(name for name in old_names if fold_name(name) in spellings):
+        spellings[fold_name(name)].insert(0, name)
     for path in sorted(new_paths):
         for name in sorted(_with_folders([path]) & new_names):
-            if other := next((other for other in spellings[fold(name)] if other != name), None):
+            if other := next((other for other in spellings[fold_name(name)] if other != name), None):
                 detail = f"{name} and {other} are the same name on macOS or Windows"
                 yield Flag(kind="name_clash", file=path, detail=detail)
                 break

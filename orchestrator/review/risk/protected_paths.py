@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from orchestrator.domain.changes import Edit, Flag
+from orchestrator.domain.text import fold_name
 from orchestrator.review.risk.paths import is_ci, sides
-from orchestrator.review.risk.patterns import Patterns, fold
+from orchestrator.review.risk.patterns import Patterns
 
 _ALWAYS = ("/agent-flow.toml", "/.agent-flow-roles")
 _MAX_HOPS = 40  # Where Linux gives up too.
@@ -22,12 +23,12 @@ class Protection:
         self._configured = Patterns(patterns)
         self._new_links = {edit.path: _target(edit.path, edit.link) for edit in edits if edit.link is not None}
         old_links = {link: _target(link, target) for link, target in base_links.items()}
-        self._targets = {fold(link): target for link, target in (old_links | self._new_links).items()}
+        self._targets = {fold_name(link): target for link, target in (old_links | self._new_links).items()}
         self._links_to: dict[str, list[str]] = defaultdict(list)
         for link, target in old_links.items():
-            self._links_to[fold(target)].append(link)
+            self._links_to[fold_name(target)].append(link)
         self._paths_to_protected = {
-            fold(prefix)
+            fold_name(prefix)
             for link in old_links
             if self._is_or_contains_protected(link)
             for hop in self._hops(link)
@@ -52,9 +53,9 @@ class Protection:
             return "a protected path"
         if any(map(self._match, self._aliases(path))):
             return "the target of a protected symlink"
-        if fold(path) not in self._targets:
+        if fold_name(path) not in self._targets:
             return None
-        if self._is_or_contains_protected(path) or fold(path) in self._paths_to_protected:
+        if self._is_or_contains_protected(path) or fold_name(path) in self._paths_to_protected:
             return "a symlink on the way to a protected path"
         if path in self._new_links and any(map(self._covers, self._hops(path))):
             return "a symlink into a protected path"
@@ -76,7 +77,7 @@ class Protection:
         pending, taken = [path], set()
         while pending and self._links_to:
             for prefix, rest in _splits(pending.pop()):
-                for link in self._links_to.get(fold(prefix), ()):
+                for link in self._links_to.get(fold_name(prefix), ()):
                     if link not in taken:
                         taken.add(link)
                         pending.append(link + rest)
@@ -86,7 +87,7 @@ class Protection:
         """Each path that following a link passes through."""
         for _ in range(_MAX_HOPS):
             for prefix, rest in _splits(path):
-                if (target := self._targets.get(fold(prefix))) is not None:
+                if (target := self._targets.get(fold_name(prefix))) is not None:
                     path = posixpath.normpath(target + rest)
                     yield path
                     break
