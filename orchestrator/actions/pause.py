@@ -1,7 +1,7 @@
 """The operator's `pause` and `unpause`."""
 
 from orchestrator import clock
-from orchestrator.config.harness import BUILT_IN
+from orchestrator.config.harness import NEED_NO_TABLE
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Pause
 from orchestrator.project.project import Project
@@ -17,7 +17,7 @@ def pause(project: Project, harness: str | None = None) -> None:
 
 def harnesses(project: Project) -> list[str] | None:
     try:
-        return list(dict.fromkeys([*BUILT_IN, *project.config().harnesses]))
+        return list(dict.fromkeys([*NEED_NO_TABLE, *project.config().harnesses]))
     except SetupError:  # The daemon goes on with its last good config, so it must be possible to stop it.
         return None
 

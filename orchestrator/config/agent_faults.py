@@ -19,6 +19,7 @@ def agent_faults(config: Config) -> Iterator[Fault]:
         for variable, text in variable_faults(kind, table.env, table.key_env):
             yield ("harnesses", name, "env", variable), text
         yield from _effort_faults(("harnesses", name), table, kind)
+        yield from ((("harnesses", name, key), text) for key, text in _acp_faults(config, name, table))
     for key, agent, harness in _roles(config):
         if harness:
             yield from _effort_faults(key, agent, config.harness(harness).kind)
@@ -27,6 +28,21 @@ def agent_faults(config: Config) -> Iterator[Fault]:
         yield from ((("mcp", name, *key), text) for key, text in server_faults(name, server))
         if (first := spellings.setdefault(name.replace("-", "_"), name)) != name:
             yield ("mcp", name), f'the CLIs cannot tell it from "{first}". Rename one.'
+
+
+def _acp_faults(config: Config, name: str, table: HarnessConfig) -> Iterator[tuple[str, str]]:
+    if table.kind != "acp":
+        keys = (key for key in ("files", "repository_config") if getattr(table, key))
+        yield from ((key, 'only a harness with kind = "acp" takes it.') for key in keys)
+        return
+    roles = (agent for _, agent, harness in _roles(config) if harness == name)
+    has_model = table.model or any(agent.model for agent in roles)
+    texts = {"argv": table.argv, "args": table.args, "env": table.env.values(), "files": table.files.values()}
+    for key, values in texts.items():
+        if key != "env" and any("{key}" in value for value in values):
+            yield key, "{key} may stand only in env, since this is written to disk."
+        if not has_model and any("{model}" in value for value in values):
+            yield key, "it has {model}, so set model."
 
 
 def _roles(config: Config) -> Iterator[tuple[tuple[str | int, ...], AgentConfig, str | None]]:

@@ -107,7 +107,8 @@ def variable_faults(kind: str, env: Mapping[str, str], key_env: str | None) -> I
     for name in env:
         if _HARMLESS_VARIABLE.fullmatch(name):
             continue
-        if name == key_env or SECRET_NAME.search(name):
+        stands_for_the_key = kind == "acp" and "{key}" in env[name]
+        if (name == key_env or SECRET_NAME.search(name)) and not stands_for_the_key:
             yield name, "a secret does not belong in the config, which is stored with each task. Use key_env."
         elif _PROCESS_VARIABLE.fullmatch(name) or (kind in _OPTIONS and _CLI_VARIABLE.fullmatch(name)):
             yield name, _instead(name) or f"this variable is refused, since {_WHY}."

@@ -6,16 +6,22 @@ from pydantic import AfterValidator, Field
 
 from orchestrator.config.effort import EffortSetting
 from orchestrator.config.hours import checked_hours
-from orchestrator.config.values import Count, Dollars, Host, HostPath, Origin, Seconds, Table, Variable, Word
+from orchestrator.config.values import Count, Dollars, Host, HostPath, Origin, Seconds, Table, Variable, Word, matching
 
-Kind = Literal["claude", "codex", "gemini", "pi", "command"]
+Kind = Literal["claude", "codex", "gemini", "pi", "command", "acp"]
 BUILT_IN: tuple[Kind, ...] = ("claude", "codex", "gemini", "pi")
+OPENCODE = "opencode"
+"""Needs no table either: it stands for an `acp` harness that runs `opencode acp`."""
+NEED_NO_TABLE = (*BUILT_IN, OPENCODE)
 Provider = Literal["bedrock", "vertex", "azure"]
 PROVIDERS: dict[str, tuple[Provider, ...]] = {
     "claude": ("bedrock", "vertex"),
     "codex": ("azure",),
     "gemini": ("vertex",),
 }
+_NAME = r"(?!\.\.?(/|$))[^/\0]+"
+_FileName = Annotated[str, matching(rf"(?!\.git$){_NAME}", "give the name of a file or a folder, with no /")]
+_HomePath = Annotated[str, matching(rf"(?!~){_NAME}(/{_NAME})*", 'give a path from HOME, such as ".agent/config.json"')]
 
 
 class Prices(Table):
@@ -35,6 +41,10 @@ class HarnessConfig(Table):
     effort: EffortSetting | None = None
     args: tuple[Word, ...] = ()
     env: dict[Variable, Word] = Field(default_factory=dict)
+    files: dict[_HomePath, str] = Field(default_factory=dict)
+    """For `acp`: what to write in the agent's private HOME."""
+    repository_config: tuple[_FileName, ...] = ()
+    """For `acp`: more names that the agent would obey as its config, if a checkout had them."""
     skills: tuple[HostPath, ...] = ()
     provider: Provider | None = None
     base_url: Origin | None = None

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from orchestrator.config.agent_faults import agent_faults
 from orchestrator.config.files import read_toml, refuse_misnamed
-from orchestrator.config.harness import BUILT_IN, PROVIDERS
+from orchestrator.config.harness import BUILT_IN, NEED_NO_TABLE, PROVIDERS
 from orchestrator.config.roles import Roles
 from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.config.values import Table
@@ -149,15 +149,17 @@ def _harness_faults(config: Config) -> Iterator[tuple[Key, str]]:
         if table.kind is None:
             yield (
                 ("harnesses", name, "kind"),
-                f'set it to "command", with argv, or to one of {", ".join(BUILT_IN)}.',
+                f'set it to "acp" or "command", with argv, or to one of {", ".join(BUILT_IN)}.',
             )
         elif table.kind == "command" and not table.argv:
             yield ("harnesses", name, "argv"), 'a command harness needs one, such as ["/opt/bin/agent"].'
+        elif table.kind == "acp" and not table.argv:
+            yield ("harnesses", name, "argv"), 'an acp harness needs one, such as ["qwen", "--acp"].'
         elif table.argv and (kind := config.harnesses[name].kind or name) in BUILT_IN:
             yield (
                 ("harnesses", name, "argv"),
-                f"only a command harness takes it. For {kind}, put more arguments in args, and its path in binary. "
-                'For a program of your own, add kind = "command".',
+                f"{kind} does not take it. Put more arguments in args, and its path in binary. "
+                'For another program, add kind = "acp" or "command".',
             )
         if table.provider and table.provider not in (known_clouds := PROVIDERS.get(table.kind or "", ())):
             advice = f"can use only {' or '.join(known_clouds)}" if known_clouds else "takes no provider"
@@ -167,7 +169,7 @@ def _harness_faults(config: Config) -> Iterator[tuple[Key, str]]:
         **{("reviewers", index, "harness"): entry.harness for index, entry in enumerate(config.reviewers)},
         **{("harnesses", name, "fallback"): table.fallback for name, table in config.harnesses.items()},
     }
-    known = [*BUILT_IN, *config.harnesses]
+    known = [*NEED_NO_TABLE, *config.harnesses]
     for key, harness in named.items():
         if harness is not None and harness not in known:
             yield key, f'there is no harness "{harness}". {_suggestion(harness, known)}'

@@ -12,7 +12,7 @@ from orchestrator.config.evidence import EvidenceConfig
 from orchestrator.config.fleet import FleetConfig, StoreConfig
 from orchestrator.config.forge import ForgeConfig
 from orchestrator.config.gates import Gate
-from orchestrator.config.harness import BUILT_IN, HarnessConfig
+from orchestrator.config.harness import BUILT_IN, OPENCODE, HarnessConfig
 from orchestrator.config.machine import MachineConfig
 from orchestrator.config.mcp import McpConfig
 from orchestrator.config.review import ReviewConfig
@@ -138,6 +138,8 @@ class Config(Table):
     def harness(self, name: str) -> HarnessConfig:
         """A harness's table, with its kind filled in."""
         table = self.harnesses.get(name) or HarnessConfig()
+        if name == OPENCODE and table.kind in (None, "acp") and not table.argv:
+            return table.but(kind="acp", argv=(table.binary or OPENCODE, "acp"))
         implied = "command" if table.argv else next((kind for kind in BUILT_IN if kind == name), None)
         return table.but(kind=table.kind or implied)
 

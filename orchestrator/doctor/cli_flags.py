@@ -29,7 +29,7 @@ def missing_flags(config: Config, installed: InstalledHarness, inside: StepFolde
     for launch in _launches(config, installed, inside):
         args = list(launch.args)
         while not tried.issuperset(_flags(args)):
-            refused, has_reached_the_end = _refused(args, start(replace(launch, args=[*args, _NO_SUCH_FLAG])))
+            refused, has_reached_the_end = _refused(args, start(replace(launch, args=[*args, _NO_SUCH_FLAG], stdin="")))
             missing += refused.values()
             if has_reached_the_end:
                 tried.update(_flags(launch.args))

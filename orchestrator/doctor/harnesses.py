@@ -90,10 +90,16 @@ def _credential_facts(connection: Connection, confines: bool) -> Iterator[str]:
 
 
 def _version(project: Project, config: Config, installed: InstalledHarness) -> str:
+    sandbox = project.sandbox(config)
     with scratch_folder(project.state, "trial") as scratch:
-        done = _start(project.sandbox(config), installed, scratch, Launch(["--version"], "", {"PI_OFFLINE": "1"}))
+        inside = sandbox.inside(StepFolders(scratch, scratch, scratch))
+        launch = installed.harness.version_check(installed.config, installed.model, inside)
+        done = _start(sandbox, installed, scratch, launch)
     if done.returncode:
-        failure = installed.harness.reader(Usage()).finish(done.returncode, done.stderr).reply
+        reader = installed.harness.reader(Usage())
+        for line in done.stdout.splitlines():
+            reader.feed(line.encode())
+        failure = reader.finish(done.returncode, done.stderr).reply
         raise SetupError("no_harness", f"it does not start: {failure if isinstance(failure, str) else failure.message}")
     return one_line(done.stdout, 60)
 
@@ -120,11 +126,18 @@ def _start(
     folders = StepFolders(scratch, scratch, scratch)
     for name, content in launch.home_files.items():
         write_beneath(scratch, name, content)
-    argv = sandbox.wrap([*map(str, installed.program), *launch.args], Access(folders, False, installed.files))
+    argv = sandbox.wrap(installed.command(launch), Access(folders, False, installed.files_for(launch)))
     env = environment(sandbox.inside(folders), (), {**launch.env, **NO_METADATA})
     try:
         return subprocess.run(
-            argv, env=env, cwd=scratch, input="", capture_output=True, timeout=120, encoding="utf-8", errors="replace"
+            argv,
+            env=env,
+            cwd=scratch,
+            input=launch.stdin,
+            capture_output=True,
+            timeout=120,
+            encoding="utf-8",
+            errors="replace",
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise SetupError("no_harness", f"it does not start: {one_line(str(error)[-300:])}") from None

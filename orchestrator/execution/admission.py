@@ -17,7 +17,7 @@ from orchestrator.execution.errors import AgentUnavailable, StepFailure
 from orchestrator.harnesses.base import Harness
 from orchestrator.harnesses.credential_ids import credential_id
 from orchestrator.harnesses.credentials import subscription
-from orchestrator.harnesses.kinds import HARNESSES
+from orchestrator.harnesses.kinds import harness_of
 from orchestrator.project.host import Host
 from orchestrator.project.limits import Limits, Wait
 from orchestrator.project.service import service
@@ -55,7 +55,7 @@ class Admission(Model):
 
     @property
     def kind(self) -> Harness:
-        return HARNESSES[self.table.kind or "command"]
+        return harness_of(self.table)
 
 
 @service

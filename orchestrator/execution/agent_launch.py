@@ -99,7 +99,8 @@ class AgentLaunch:
         launch = installed.harness.launch(request)
         for name, content in launch.home_files.items():
             write_beneath(agent.folders.home, name, content)
-        access = Access(agent.folders, agent.writes, [*installed.files, *mcp.files], self._hide_repository_config())
+        programs = [*installed.files_for(launch), *mcp.files]
+        access = Access(agent.folders, agent.writes, programs, self._hide_repository_config())
         program = [str(path) for path in installed.program]
         probe = Program([*program, *launch.probe], access) if launch.probe else None
         env = {
@@ -113,10 +114,10 @@ class AgentLaunch:
             **to_model.env,
             **launch.env,
             **mcp.env,
-            **installed.config.env,
+            **installed.harness.configured_variables(request),
         }
         services = self.services if agent.role in ("implementer", "tester") else ()
-        argv = with_services([*program, *launch.args], services, are_needed=False)
+        argv = with_services(installed.command(launch), services, are_needed=False)
         run = Program(argv, access, env, launch.stdin, installed.harness.final_events, holding, allowed)
         return probe, replace(run, is_paid=True, unset=to_model.unset)
 
@@ -149,7 +150,8 @@ class AgentLaunch:
 
     def _hide_repository_config(self) -> Sequence[str]:
         """A read-only agent's checkout is pruned. The implementer's is its work, so the folders are masked there."""
-        names, checkout = self.installed.harness.repository_config, self.agent.checkout
+        checkout = self.agent.checkout
+        names = self.installed.harness.hidden_config(self.installed.config, writable=self.agent.writes)
         if not self.agent.writes:
             for path in list(checkout.find(names)) if names else ():
                 remove(path)

@@ -67,6 +67,8 @@ class Launch:
     home_files: Mapping[str, str] = field(default_factory=dict)
     probe: Sequence[str] = ()
     """Arguments for a check that calls no model, and must succeed before the real run starts."""
+    client: Sequence[str] = ()
+    """A command that is given the CLI's own as more arguments, and talks to it. Its first word is a host's path."""
 
 
 @dataclass(frozen=True)
@@ -159,6 +161,9 @@ class Harness(ABC):
     def keys_for(self, model: str | None) -> Sequence[str]:
         return self.key_variables
 
+    def needs_key(self, table: HarnessConfig) -> bool:
+        return bool(self.key_variables)
+
     def endpoint(self, model: str | None, variable: str) -> str | None:
         """The origin to which the credential in this variable is sent when no `base_url` is set."""
         return self.origin
@@ -186,6 +191,18 @@ class Harness(ABC):
     def subscription(self, config: HarnessConfig, model: str | None) -> Subscription | None:
         """A login that the user has saved with the CLI."""
         return None
+
+    def hidden_config(self, table: HarnessConfig, *, writable: bool) -> Sequence[str]:
+        """The `repository_config` to keep from one run."""
+        return self.repository_config
+
+    def configured_variables(self, request: AgentRequest) -> Mapping[str, str]:
+        """The table's `env`, which wins over the variables of `launch`."""
+        return request.config.env
+
+    def version_check(self, table: HarnessConfig, model: str | None, inside: StepFolders) -> Launch:
+        """A start that calls no model, and prints the CLI's version."""
+        return Launch(["--version"], "", {"PI_OFFLINE": "1"})
 
     @abstractmethod
     def launch(self, request: AgentRequest) -> Launch: ...

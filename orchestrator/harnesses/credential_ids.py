@@ -1,9 +1,16 @@
 """Tells whether two harnesses, perhaps of different repositories, spend from the same account."""
 
 import hashlib
+import shutil
 
+from orchestrator.config.harness import BUILT_IN, NEED_NO_TABLE, OPENCODE
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
+
+
+def default_harnesses() -> tuple[str, ...]:
+    """Those that need no table. OpenCode is left out where it is not installed, so that its adapter is not loaded."""
+    return NEED_NO_TABLE if shutil.which(OPENCODE) else BUILT_IN
 
 
 def credential_id(config: Config, name: str) -> str | None:

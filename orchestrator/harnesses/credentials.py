@@ -17,12 +17,12 @@ from orchestrator.harnesses.connection import (
     named_endpoint,
     no_credential,
 )
-from orchestrator.harnesses.kinds import HARNESSES
+from orchestrator.harnesses.kinds import harness_of
 
 
 def connect(name: str, table: HarnessConfig, model: str | None) -> Connection:
     """Raises SetupError if the harness needs a credential and has none, or its endpoint is not an address."""
-    harness = HARNESSES[table.kind or "command"]
+    harness = harness_of(table)
     saved = harness.saved_variables(table)
     variables = _filled({**os.environ, **saved})
     connection = connect_to_cloud(name, table, variables) or _direct(name, table, model, variables, _filled(saved))
@@ -43,7 +43,7 @@ def _filled(variables: Variables) -> Variables:
 
 def _direct(name: str, table: HarnessConfig, model: str | None, variables: Variables, saved: Variables) -> Connection:
     """To the vendor, or to a gateway that speaks the vendor's protocol."""
-    harness, model = HARNESSES[table.kind or "command"], model or table.model
+    harness, model = harness_of(table), model or table.model
     key = _key(table, model, variables)
     if not (key or table.key_env):
         # What a CLI has saved goes where its own settings say. A variable may be meant for another program's key.
@@ -60,7 +60,7 @@ def _direct(name: str, table: HarnessConfig, model: str | None, variables: Varia
     if table.key_env:
         raise no_credential(name, f"Set {table.key_env}.")
     configured = named_endpoint(table, variables)  # Only `base_url`, since a saved login is the vendor's.
-    if (plan := harness.subscription(table, model)) or not harness.key_variables:
+    if (plan := harness.subscription(table, model)) or not harness.needs_key(table):
         return Connection(configured, subscription=plan)
     if configured:
         return Connection(configured, (harness.key_variables[0], NO_KEY))
@@ -69,7 +69,7 @@ def _direct(name: str, table: HarnessConfig, model: str | None, variables: Varia
 
 
 def _key(table: HarnessConfig, model: str | None, variables: Variables) -> Key | None:
-    harness = HARNESSES[table.kind or "command"]
+    harness = harness_of(table)
     if table.key_env:
         return first_set(variables, table.key_env)
     # A gateway's token goes only to a gateway, and not to the table's if the variables name another.

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from orchestrator.config.harness import BUILT_IN, HarnessConfig
+from orchestrator.config.harness import NEED_NO_TABLE, HarnessConfig
 from orchestrator.config.settings import AgentConfig, Config
 from orchestrator.domain.errors import SetupError
-from orchestrator.harnesses.base import Harness
+from orchestrator.harnesses.base import Harness, Launch
 from orchestrator.harnesses.connection import Connection
 from orchestrator.harnesses.credentials import connect
-from orchestrator.harnesses.kinds import HARNESSES
+from orchestrator.harnesses.kinds import harness_of
 from orchestrator.sandbox.toolchain import shebang, which
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".rb", ".pl", ".php", ".jar")
@@ -41,11 +41,17 @@ class InstalledHarness:
         """The files that the sandbox must mount: the program, and any script that its arguments name."""
         return [*self.program, *named_files(self.config.argv[1:])]
 
+    def files_for(self, launch: Launch) -> list[Path]:
+        return [*self.files, *map(Path, launch.client[:1])]
+
+    def command(self, launch: Launch) -> list[str]:
+        return [*launch.client, *map(str, self.program), *launch.args]
+
     @property
     def has_known_cost(self) -> bool:
         prices = self.config.prices
         by_token = prices.input is not None and prices.output is not None and self.config.kind != "command"
-        reported = self.harness.reports_cost and not (self.config.kind == "pi" and self.config.base_url)
+        reported = self.harness.reports_cost and not (self.config.kind in ("pi", "acp") and self.config.base_url)
         return reported or by_token or prices.run is not None
 
     def connection(self) -> Connection:
@@ -58,16 +64,15 @@ def locate(config: Config, agent: AgentConfig, root: Root) -> InstalledHarness:
     table = config.harness(agent.harness)
     if table.kind is None:
         raise SetupError("no_harness", f"The config no longer has a harness {agent.harness}.")
-    harness = HARNESSES[table.kind]
     word = table.argv[0] if table.argv else table.binary or table.kind
     if not (program := find_program(word, root)):
         problem = "is not an executable file" if "/" in word else "is not on PATH"
-        key = "argv" if table.argv else "binary"
+        key = "argv" if config.harnesses.get(agent.harness, HarnessConfig()).argv else "binary"
         advice = f"Install it, or set {key} under [harnesses.{agent.harness}]."
         raise SetupError("no_harness", f"The harness {agent.harness} cannot run: {word} {problem}. {advice}")
-    if table.kind == "command":
+    if table.kind in ("command", "acp"):
         table = table.but(argv=with_scripts((*table.argv, *table.args), root), args=())
-    return InstalledHarness(agent.harness, harness, table, agent.model or table.model, program)
+    return InstalledHarness(agent.harness, harness_of(table), table, agent.model or table.model, program)
 
 
 def find_program(word: str, root: Root) -> tuple[Path, ...]:
@@ -99,7 +104,7 @@ def _script(root: Root, argument: str) -> Path | None:
 def detect(config: Config, root: Root) -> dict[str, bool]:
     """The harnesses that are here, configured ones first, and whether each has a credential."""
     found = {}
-    for name in dict.fromkeys((*config.harnesses, *BUILT_IN)):
+    for name in dict.fromkeys((*config.harnesses, *NEED_NO_TABLE)):
         try:
             installed = locate(config, AgentConfig(harness=name), root)
             found[name] = False
@@ -115,7 +120,7 @@ def with_detected_agents(config: Config, root: Root, in_fleet: Collection[str] =
     if config.implementer.harness and config.reviewer.harness:
         return config.with_agents(config.implementer.harness, config.reviewer.harness)
     fallbacks = {table.fallback for table in config.harnesses.values()}
-    found = {name: True for name in (*config.harnesses, *BUILT_IN) if name in in_fleet} or detect(config, root)
+    found = {name: True for name in (*config.harnesses, *NEED_NO_TABLE) if name in in_fleet} or detect(config, root)
     found = {name: has_key for name, has_key in found.items() if name not in fallbacks} or found
     reviewing = [name for entry in (config.reviewer, *config.reviewers) if (name := entry.harness)]
     named = [name for name in (config.implementer.harness, *reviewing) if name]
@@ -123,7 +128,7 @@ def with_detected_agents(config: Config, root: Root, in_fleet: Collection[str] =
     if not usable:
         raise SetupError(
             "no_harness",
-            f"No coding agent was found on PATH. Install one of {', '.join(BUILT_IN)}, or name its binary "
+            f"No coding agent was found on PATH. Install one of {', '.join(NEED_NO_TABLE)}, or name its binary "
             "in agent-flow.toml. `agent-flow demo` needs none.",
         )
     implementer = config.implementer.harness or next((n for n in usable if n not in reviewing), usable[0])

@@ -1,6 +1,9 @@
 """The table of harnesses, by the `kind` that the config gives."""
 
-from orchestrator.config.harness import Kind
+import re
+from pathlib import Path
+
+from orchestrator.config.harness import OPENCODE, HarnessConfig, Kind
 from orchestrator.harnesses.base import Harness
 from orchestrator.harnesses.claude import Claude
 from orchestrator.harnesses.codex import Codex
@@ -15,3 +18,13 @@ HARNESSES: dict[Kind, Harness] = {
     "pi": Pi(),
     "command": CommandHarness(),
 }
+
+
+def harness_of(table: HarnessConfig) -> Harness:
+    """An ACP agent is known by the name of its program."""
+    if table.kind != "acp":
+        return HARNESSES[table.kind or "command"]
+    from orchestrator.harnesses.acp.harness import Acp
+    from orchestrator.harnesses.acp.opencode import OpenCode
+
+    return OpenCode() if table.argv and re.match(rf"{OPENCODE}\b", Path(table.argv[0]).name) else Acp()

@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from orchestrator import clock
-from orchestrator.config.harness import BUILT_IN
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Pause
-from orchestrator.harnesses.credential_ids import credential_id
+from orchestrator.harnesses.credential_ids import credential_id, default_harnesses
 from orchestrator.logs import log
 from orchestrator.machine.machine import Machine
 from orchestrator.machine.pauses import SharedPause
@@ -118,4 +117,4 @@ class ProviderPauses:
 
 
 def _credential_ids(config: Config) -> dict[str, str | None]:
-    return {name: credential_id(config, name) for name in (*config.harnesses, *BUILT_IN)}
+    return {name: credential_id(config, name) for name in (*config.harnesses, *default_harnesses())}

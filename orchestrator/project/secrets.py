@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote
 
-from orchestrator.config.harness import BUILT_IN
 from orchestrator.config.settings import Config
 from orchestrator.domain.errors import SetupError
+from orchestrator.harnesses.credential_ids import default_harnesses
 from orchestrator.harnesses.credentials import connect
 from orchestrator.sandbox.runner.masking import MASK, SHORTEST_SECRET
 
@@ -34,7 +34,8 @@ class Secrets:
         in_use = _named_harnesses(config)
         ours = (*credentials, *of_forge(config), *_of_harnesses(config, in_use), *_of_mcp_servers(config))
         # A role that names no harness may be given any, whose credential need not be in a variable.
-        detectable = {(name, agent.model) for agent in config.agents if not agent.harness for name in BUILT_IN}
+        models = {agent.model for agent in config.agents if not agent.harness}
+        detectable = {(name, model) for model in models for name in default_harnesses()}
         return cls(frozenset(filter(None, ours)), others.union(_of_harnesses(config, detectable - in_use)))
 
     @cached_property

@@ -90,7 +90,7 @@ def test_ordinary_settings_load_and_survive_being_frozen(load, toml):
 @pytest.mark.parametrize(
     ("toml", "said"),
     [
-        ('[harnesses.claude]\nargv = ["claude", "-v"]', "harnesses.claude.argv: only a command harness takes it"),
+        ('[harnesses.claude]\nargv = ["claude", "-v"]', "harnesses.claude.argv: claude does not take it"),
         ('[harnesses.mine]\nkind = "pi"\nargv = ["pi"]', "put more arguments in args"),
         ('[harnesses.claude]\nargs = ["--effort", "low"]', "Set effort instead"),
         ('[harnesses.codex]\nargs = ["-c", "mcp_servers.x.command=y"]', "[mcp.NAME]"),
