@@ -42,17 +42,15 @@ def respell(checkout, old, new):
         os.link(old, new)
 
 
+def seem_to_ignore_case(checkout):
+    """On a Mac, `HEAD` is found by this name too."""
+    (checkout.private_git.folder / "head").touch()
+
+
 def changes(machine, snapshot):
-    listed = (
-        "-c",
-        "core.quotePath=false",
-        "diff-tree",
-        "-r",
-        "--name-status",
-        machine.git("write-tree"),
-        snapshot.tree,
-    )
-    return sorted(machine.git(*listed).replace("\t", " ").splitlines())
+    trees = (machine.git("write-tree"), snapshot.tree)
+    listed = machine.git("-c", "core.quotePath=false", "diff-tree", "-r", "--name-status", *trees)
+    return sorted(listed.replace("\t", " ").splitlines())
 
 
 def test_a_rename_that_changes_only_the_case_is_a_rename(machine, check_out):
@@ -102,13 +100,14 @@ def test_of_two_files_that_are_one_on_disk_neither_overwrites_the_other_and_an_e
 
 def test_a_clis_settings_are_found_in_any_case(check_out):
     checkout = check_out({"sub/.Claude/settings.json": "{}"})
+    seem_to_ignore_case(checkout)
 
     assert list(checkout.find([".claude"])) == [checkout.path / "sub/.Claude"]
 
 
 def test_an_agents_git_is_told_that_the_file_system_ignores_case(machine, check_out):
     checkout, head = check_out({}), machine.git("rev-parse", "HEAD")
-    (checkout.private_git.folder / "head").touch()  # As `HEAD` is found there on a Mac.
+    seem_to_ignore_case(checkout)
 
     checkout.create_git_dir("work", head, "main", head)
 
@@ -116,6 +115,7 @@ def test_an_agents_git_is_told_that_the_file_system_ignores_case(machine, check_
     assert checkout.private_git.git.maybe("config", "core.ignoreCase") is None
 
 
+@pytest.mark.one_machine
 def test_a_case_only_rename_lands_in_a_repository_that_ignores_case(world):
     world.git("config", "core.ignoreCase", "true")
     world.script(implementer=[{"write": {}, "sh": "mv other.txt Other.txt"}])
