@@ -48,6 +48,7 @@ def open_inbox_of_all(names: Sequence[str], as_json: bool) -> None:
     if not entries:
         say(NONE_LISTED)
         return
-    for each in (each for each in readings if each.error):
-        say(f"{each.entry.name} is left out: {each.error}", error=True)
-    walk_inbox({name: LocalClient(project) for name, (project, _) in readable.items()})
+    unread = {each.entry.name: each.error for each in readings if each.error}
+    for name, error in unread.items():
+        say(f"{name} is left out: {error}", error=True)
+    walk_inbox({name: LocalClient(project) for name, (project, _) in readable.items()}, unread)

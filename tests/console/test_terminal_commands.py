@@ -74,6 +74,23 @@ def test_inbox_refuses_to_approve_a_commit_that_it_has_not_shown(world):
     assert world.do("show", 1)["waiting_for"] == "approval"
 
 
+def test_inbox_lands_the_commit_message_that_it_showed(world):
+    world.run()
+    shown = world.do("show", 1)["commit_message"]
+
+    def meanwhile():
+        world.write({"greeting.txt": "unsaved work, which keeps the merge from landing\n"})
+        assert world.do("approve", 1, "-m", "Words that the inbox never showed", code=1)
+        assert world.do("show", 1)["commit_message"] != shown
+        world.git("checkout", "greeting.txt")
+        yield "a"
+
+    with mock.patch("builtins.input", side_effect=meanwhile()):
+        assert "Task 1 is done" in world.flow("inbox").out
+
+    assert world.git("log", "-1", "--format=%s") == shown.partition("\n")[0]
+
+
 def test_inbox_can_show_only_the_resolution_of_a_conflict(world):
     world.script(implementer=[{"write": {"greeting.txt": "hello\n", "seen.txt": "x\n"}}, {}])
     world.run()

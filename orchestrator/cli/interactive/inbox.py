@@ -1,8 +1,8 @@
 """`inbox`: one waiting task after another, each with the answers that apply to it."""
 
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -33,17 +33,35 @@ class _Skip(Exception):
     """The operator leaves this task for later."""
 
 
-def walk_inbox(clients: Mapping[str, Client]) -> None:
+def walk_inbox(clients: Mapping[str, Client], unread: Iterable[str] = ()) -> None:
     """Each client is given by its repository's name, which is empty if there is only the one here."""
+    left_out = list(unread)
+
+    @contextmanager
+    def leaving_out_on_error(name: str) -> Iterator[None]:
+        try:
+            yield
+        except FlowError as error:
+            if not name:
+                raise
+            say(f"{name} is left out: {error.message}", error=True)
+            left_out.append(name)
+
     waiting = oldest_first({name: client.run(ListInbox(limit=None)).waiting for name, client in clients.items()})
     with suppress(EOFError):
-        for place, (name, entry) in enumerate(waiting, 1):
-            with suppress(_Skip):
-                _decide(
-                    clients[name], entry.task.id, entry.since, f"{place} of {len(waiting)}{name and f', in {name}'}"
-                )
-    left = sum(client.run(ListInbox(limit=1)).total for client in clients.values())
-    say(f"\n{counted(left, 'task')} left in the inbox." if left else "Nothing needs you.")
+        for number, (name, entry) in enumerate(waiting, 1):
+            if name not in left_out:
+                with leaving_out_on_error(name), suppress(_Skip):
+                    place = f"{number} of {len(waiting)}{name and f', in {name}'}"
+                    _decide(clients[name], entry.task.id, entry.since, place)
+    left = 0
+    for name in [name for name in clients if name not in left_out]:
+        with leaving_out_on_error(name):
+            left += clients[name].run(ListInbox(limit=1)).total
+    if left_out:
+        say(f"\n{counted(left, 'task')} left in the inbox, not counting any in {', '.join(left_out)}.")
+    else:
+        say(f"\n{counted(left, 'task')} left in the inbox." if left else "Nothing needs you.")
 
 
 def _decide(client: Client, task_id: int, since: float, place: str) -> None:
@@ -78,11 +96,13 @@ def _answer(client: Client, view: TaskView) -> Task:
 
 
 def _choices(client: Client, view: TaskView) -> dict[str, _Choice]:
-    """The answers that apply, under the console's shortcut keys. An approval names the commit that was shown."""
+    """The answers that apply, under the console's shortcut keys. An approval pins the commit and its message."""
     task = view.task
     offered: dict[str, _Choice] = {}
     if (step := view.step("approve")) and step.head:
-        offered["a"] = _Choice("approve", step.effect, partial(client.run, Approve(task_id=task.id, head=step.head)))
+        shown = view.commit_message.text if view.commit_message else None
+        approve = Approve(task_id=task.id, head=step.head, message=shown)
+        offered["a"] = _Choice("approve", step.effect, partial(client.run, approve))
         offered["m"] = _Choice("message", "Approve it with another commit message.", partial(_reword, client, task))
     if (step := view.step("rework")) and step.is_suggested:
         offered["r"] = _Choice("rework", step.effect, partial(_rework, client, task))
