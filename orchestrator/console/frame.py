@@ -59,6 +59,7 @@ def page(call: Call, template: str, **values: object) -> Response:
         call.request,
         template,
         repository=listed_name or project.root.name,
+        repository_id=project.repository.id,
         repositories=[entry.name for entry in others],
         machine=spending_on_machine() if sees_machine else None,
         drafts=f"agent-flow/{project.repository.id}/{project.operator}",

@@ -15,10 +15,11 @@ from orchestrator.project.project import Project
 
 _POLL_SECONDS = 0.5
 _HEARTBEAT_SECONDS = 4
-"""The version is sent again this often, so that a page notices silence. The token is checked again each time."""
+"""The version is sent again this often, so that a page notices silence."""
 
 
 def page_version(project: Project, task_id: int | None = None) -> str:
+    project.repository.require_in_place()
     written = project.host.task_log(task_id).size if task_id else 0
     troubles = hash(repr(project.daemon.find()))
     minute = int(clock.now() // 60)  # For what changes with no write to the store: the day, the config, the disk.
@@ -43,11 +44,10 @@ def stream(request: Request, version: Callable[[], str], poll_seconds: float = _
         while not closing.is_set():
             polls += 1
             try:
-                if polls % round(_HEARTBEAT_SECONDS / poll_seconds) == 0:
+                now = await to_thread.run_sync(version, limiter=site.threads)
+                if now != last or polls % round(_HEARTBEAT_SECONDS / poll_seconds) == 0:
                     if await to_thread.run_sync(visitor.is_revoked, limiter=site.threads):
                         return
-                    last = None
-                if (now := await to_thread.run_sync(version, limiter=site.threads)) != last:
                     yield f"data: {(last := now)}\n\n"
             except SetupError:  # The browser connects again, and is then told why.
                 return

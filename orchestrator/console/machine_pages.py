@@ -1,10 +1,12 @@
-"""The front page of `serve --all`, and the API that tells the same. They only read."""
+"""The pages of `serve --all` about all repositories, and the API that tells the same. They only read."""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Annotated
 
+from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -14,7 +16,7 @@ from orchestrator.actions.all_repositories import MachineSpending, Reading, T, o
 from orchestrator.actions.commands.table import Limit, ListInbox, Number, Summary, Totals
 from orchestrator.actions.status import waiting_json
 from orchestrator.console import live
-from orchestrator.console.frame import PagedQuery, Paging, spending_on_machine
+from orchestrator.console.frame import PagedQuery, PageQuery, Paging, spending_on_machine
 from orchestrator.console.routing import Call, Fields, Routes
 from orchestrator.console.survey import Served, survey
 from orchestrator.console.templating import render
@@ -23,16 +25,23 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.machine.repositories import Listed
 from orchestrator.project.project import Project
 from orchestrator.store.inbox import Waiting
+from orchestrator.store.listing import Listed as ListedTask
+from orchestrator.store.search import Search
 from orchestrator.views.documents import Json
 
 ROUTES = Routes()
 _INBOX_ROWS = 20
+_FOUND_ROWS = 50
 _POLL_SECONDS = 2
 """Longer than for one repository's page, since each poll reads every store."""
 
 
 class FrontQuery(PagedQuery):
     repository: str | None = None
+
+
+class SearchQuery(PageQuery):
+    q: Annotated[str, Field(max_length=500)] = ""
 
 
 class InboxQuery(Fields):
@@ -47,6 +56,13 @@ class Glance:
     oldest: list[Waiting]
 
 
+@dataclass(frozen=True)
+class Found:
+    total: int
+    latest: list[ListedTask]
+    inbox: int
+
+
 @ROUTES.get("/")
 def front_page(call: Call) -> Response:
     query, access = call.query(FrontQuery), access_of(call.request)
@@ -59,19 +75,52 @@ def front_page(call: Call) -> Response:
     chosen = _chosen(readings, query.repository)
     read = {each.entry.name: each.result for each in chosen if each.result}
     paging = Paging(query.page, _INBOX_ROWS, sum(each.totals.inbox for each in read.values()))
-    return render(
+    return _page(
         call.request,
-        "all.html",
-        repository="All repositories",
-        drafts="agent-flow",
-        operator=access.operator,
+        "all/home.html",
         readings=readings,
         left_out=[each.entry.name for each in chosen if each.error],
         only=query.repository,
         inbox=oldest_first({name: each.oldest for name, each in read.items()})[paging.shown],
         inbox_size=sum(each.result.totals.inbox for each in readings if each.result),
         paging=paging,
-        machine=_spending(call.request),
+    )
+
+
+@ROUTES.get("/tasks")
+def search(call: Call) -> Response:
+    words = call.query(SearchQuery).q
+
+    def find(entry: Listed, project: Project) -> Found:
+        listing = project.store.listing
+        numbers = listing.find(Search(words, order="changed"))
+        return Found(len(numbers), listing.by_number(numbers[:_FOUND_ROWS]), project.store.inbox.count())
+
+    readings = survey(_served(call.request), access_of(call.request), find)
+    found = {each.entry.name: each.result for each in readings if each.result}
+    rows = [(name, row) for name, each in found.items() for row in each.latest]
+    return _page(
+        call.request,
+        "all/tasks.html",
+        words=words,
+        rows=sorted(rows, key=lambda each: each[1].changed_at, reverse=True)[:_FOUND_ROWS],
+        total=sum(each.total for each in found.values()),
+        left_out=[each.entry.name for each in readings if each.error],
+        inbox_size=sum(each.inbox for each in found.values()),
+    )
+
+
+def _page(request: Request, template: str, **values: object) -> Response:
+    return render(
+        request,
+        template,
+        repository="All repositories",
+        repository_id=None,
+        repositories=(),
+        drafts="agent-flow",
+        operator=access_of(request).operator,
+        machine=_spending(request),
+        **values,
     )
 
 

@@ -44,6 +44,7 @@ _STATUS_BY_CODE = {
     TOO_MUCH: 413,
     "fault": 500,
     "not_served": 503,
+    "repository_moved": 503,
 }
 
 
@@ -74,6 +75,10 @@ class Call:
     def project(self) -> Project:
         """The project, acting as the operator whose token came with the request."""
         project: Project = self.request.app.state.project
+        project.repository.require_in_place()
+        # A page may stay open while its repository's name, and so its address, is given to another.
+        if self.request.headers.get("x-repository") not in (None, "", project.repository.id):
+            raise Refused("other_repository", "Another repository has this address now. Reload the page to see it.")
         access = access_of(self.request)
         return project.acting_as(project.operator if access.is_owner else access.operator)
 

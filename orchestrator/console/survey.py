@@ -65,6 +65,7 @@ def _read(console: RepositoryConsole, read: Callable[[Listed, Project], T]) -> R
     with console.being_read:
         console.overdue = False
         try:
+            console.project.repository.require_in_place()  # The daemon notices a move only at its next look.
             return Reading(entry, read(entry, console.project))
         except FlowError as error:
             return Reading(entry, error=error)

@@ -84,7 +84,7 @@ class Repository:
 
     def require_in_place(self) -> None:
         if self.has_left:
-            advice = "Its tasks are kept. Start agent-flow again in its new place."
+            advice = "Its tasks are kept. In its new place, start agent-flow again, or run `agent-flow repos add`."
             raise SetupError("repository_moved", f"The repository is no longer at {self.root}. {advice}")
 
     @cached_property

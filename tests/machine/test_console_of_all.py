@@ -5,20 +5,22 @@ import json
 import re
 import threading
 from contextlib import ExitStack, contextmanager
+from unittest import mock
 
+import anyio
 import httpx
 import pytest
 from playwright.sync_api import expect
 
 from orchestrator.actions.commands.table import COMMANDS
-from orchestrator.bootstrap import open_project
-from orchestrator.console import api, looks, survey
+from orchestrator.bootstrap import open_listed, open_project
+from orchestrator.console import api, live, looks, survey
 from orchestrator.console.machine_listener import RepositoryConsole
 from orchestrator.domain.access import Access
 from orchestrator.domain.notifications import Notice
 from orchestrator.machine.repositories import listed
 from orchestrator.notify.wording import compose
-from tests.console.browsing import answer, browser, check_access, page  # noqa: F401
+from tests.console.browsing import answer, browser, check_access, page, sign_in  # noqa: F401
 from tests.support.world import until
 
 HTML = {"Accept": "text/html"}
@@ -125,6 +127,14 @@ def test_one_inbox_and_every_link_leads_to_its_repository_as_they_come_and_go(se
     until(lambda: "is not valid TOML" in owner.get("/").text)
     assert owner.get("/r/docs/api/status").json()["error"]["code"] == "not_served"
     with stream(owner, "/r/blog/live") as lines:
+        (served.folder / "blog").rename(served.folder / "moved")
+        list(lines)  # It ends.
+    assert "is no longer at" in owner.get("/").text
+    for response in (owner.get("/r/blog/"), owner.post("/r/blog/api/tasks", json={"text": "More"})):
+        assert response.status_code == 503
+    served.do_in("moved", "repos", "add")
+    until(lambda: served.states()["blog"] is None)
+    with stream(owner, "/r/blog/live") as lines:
         served.do("repos", "remove", "blog")
         list(lines)  # It ends.
     assert owner.get("/r/blog/").status_code == 404
@@ -146,7 +156,7 @@ def test_a_limited_token_learns_nothing_of_other_repositories_and_a_read_only_on
     assert asked(robin) == ["shop"]
     assert robin.get("/api/status").json()["machine"] is None
     assert "machine-spend" in served.owner.get("/r/shop/").text
-    for shown in (robin.get("/"), robin.get("/api/status"), robin.get("/r/shop/"), sam.get("/r/shop/")):
+    for shown in (*map(robin.get, ("/", "/tasks?q=For", "/api/status", "/r/shop/")), sam.get("/r/shop/")):
         assert shown.status_code == 200
         assert not re.search("blog|machine-spend", shown.text)
 
@@ -156,8 +166,8 @@ def test_a_limited_token_learns_nothing_of_other_repositories_and_a_read_only_on
     for path in [*writing, "/a/future/route"]:
         assert reader.post("/r/blog" + re.sub(r"\{.*?\}", "1", path), json={}).status_code == 403, path
     assert reader.post("/r/blog/api/commands/show", json={"task_id": 1}).status_code == 200
-    for path in ("", "tasks/1", "queue", "rules"):
-        assert re.findall(r'data-post="[./]*(.*?)"', reader.get(f"/r/blog/{path}").text) == ["sign-out"]
+    for path in ("/", "/r/blog/", "/r/blog/tasks/1", "/r/blog/queue", "/r/blog/rules"):
+        assert re.findall(r'data-post="[./]*(.*?)"', reader.get(path).text) == ["sign-out"]
     named = [
         (each["operator"], each["repositories"], each["read_only"])
         for each in served.do("operator", "list", "--all")["tokens"]
@@ -178,9 +188,21 @@ def test_a_limited_token_learns_nothing_of_other_repositories_and_a_read_only_on
     assert robin.get("/").status_code == 401
 
 
+def test_a_stream_tells_of_no_change_once_its_token_is_revoked():
+    versions, visitor = iter(("before", "after")), mock.Mock()
+    visitor.is_revoked.side_effect = [False, True]
+
+    async def read():
+        request = mock.Mock(state=mock.Mock(visitor=visitor, site=mock.Mock(threads=None)))
+        request.app.state.closing = anyio.Event()
+        return [event async for event in live.stream(request, versions.__next__, 0.001).body_iterator]
+
+    assert anyio.run(read)[1:] == ["data: before\n\n"]
+
+
 def test_a_repository_that_hangs_or_fails_hides_no_other_and_takes_one_thread(several, monkeypatch):
     several.make("hangs", "fails", "works")
-    consoles = {entry.name: RepositoryConsole(None, entry, None) for entry in listed()}
+    consoles = {entry.name: RepositoryConsole(None, entry, open_listed(entry)) for entry in listed()}
     released, begun = threading.Event(), []
 
     def read(entry, project):
@@ -215,6 +237,14 @@ def test_one_sign_in_leads_to_every_repository_and_the_front_page_is_live(served
 
     served.add("shop")
     expect(names).to_have_text(["shop", "blog", "shop"])
+    page.get_by_role("link", name="Tasks").click()
+    expect(page.locator("#tasks .repository-name")).to_have_count(3)
+    page.wait_for_load_state()  # The form needs its script.
+    page.get_by_label("Words").fill("for BLOG")
+    page.keyboard.press("Enter")
+    expect(page.locator("#tasks .repository-name")).to_have_text(["blog"])
+    expect(page.locator("#listed-blog-1")).to_have_attribute("href", "./r/blog/tasks/1")
+    page.get_by_role("link", name="Inbox").click()
     page.locator("#only-blog").click()
     expect(names).to_have_text(["blog"])
     page.locator("#waiting-blog-1").click()
@@ -224,10 +254,35 @@ def test_one_sign_in_leads_to_every_repository_and_the_front_page_is_live(served
     page.locator("#repository-bar").get_by_role("link", name="shop").click()
     expect(page.locator("#inbox .waiting")).to_have_count(2)
 
+    page.evaluate("localStorage.setItem('agent-flow/blog/Operator/draft', '{}')")
     page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert page.evaluate("localStorage.length") == 0
     page.get_by_label("Token").fill(served.token("Kim", "--read-only"))
     page.get_by_role("button", name="Sign in").click()
     page.locator("#waiting-1").click()
     expect(page.locator("#diff")).to_be_visible()
     expect(page.get_by_role("button")).to_have_text(["Keyboard shortcuts", "Sign out"])
     check_access(page)
+
+
+def test_an_open_page_never_acts_on_another_that_takes_its_name_and_one_dialog_approves_in_several(served, page):  # noqa: F811
+    sign_in(page, served, "/r/shop/")
+    served.do("repos", "remove", "shop")
+    expect(page.locator("#refused")).to_contain_text("There is no repository of that name")
+    expect(page.locator("#offline")).to_be_hidden()
+
+    served.do_in("blog", "repos", "add", "--name", "shop")
+    served.do_in("shop", "repos", "add", "--name", "store")
+    until(lambda: served.states() == {"shop": None, "store": None})
+    page.keyboard.press("p")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#pausing .problem")).to_contain_text("Another repository has this address")
+    assert served.do_in("blog", "status")["pauses"] == []
+    expect(page.locator("#inbox")).to_contain_text("For shop")
+
+    page.goto(served.url)
+    page.get_by_role("button", name="Approve several").click()
+    expect(page.locator("#asking li")).to_have_text([re.compile("^store #1 For shop"), re.compile("^shop #1 For blog")])
+    page.keyboard.press("Control+Enter")
+    served.until_waits(shop=["done"], store=["done"])

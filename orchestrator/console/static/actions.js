@@ -19,7 +19,7 @@ export async function perform(action, more = {}) {
   const body = { ...JSON.parse(action.body), ...more };
   if (body.head) await noteLook();
   const reply = await post(action.post, body);
-  if ("signsOut" in action) return dropAllDrafts(), location.reload();
+  if ("signsOut" in action) return dropAllDrafts(action.signsOut), location.reload();
   if ("follows" in action) follow();
   if (action.done) tell(action.done.replace("{id}", reply.id));
   refresh();

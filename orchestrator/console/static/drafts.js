@@ -7,8 +7,9 @@ export const saveDraft = (name, value) => localStorage.setItem(prefix + name, JS
 export const dropDraft = (name) => localStorage.removeItem(prefix + name);
 export const isDraft = (key, name) => key === prefix + name;
 
-export function dropAllDrafts() {
-  for (const key of Object.keys(localStorage)) if (key.startsWith(prefix)) localStorage.removeItem(key);
+/** A session of `serve --all` ends in every repository at once, so `folder` may be wider than this page's. */
+export function dropAllDrafts(folder) {
+  for (const key of Object.keys(localStorage)) if (key.startsWith(`${folder}/`)) localStorage.removeItem(key);
 }
 
 export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

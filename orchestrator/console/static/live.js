@@ -3,7 +3,7 @@
 
 import { loadLinesNear } from "./lines.js";
 import { morph } from "./morph.js";
-import { post } from "./requests.js";
+import { PAGE_HEADERS, post, say } from "./requests.js";
 import { spellTimes } from "./times.js";
 
 const page = document.body.dataset;
@@ -31,14 +31,16 @@ export async function refresh() {
   busy = true;
   try {
     const before = decisions;
-    const headers = { "X-Diff": document.getElementById("diff")?.dataset.version ?? "" };
+    const headers = { ...PAGE_HEADERS, "X-Diff": document.getElementById("diff")?.dataset.version ?? "" };
     const response = await fetch(location.href, { headers, signal: AbortSignal.timeout(FETCH_MS) });
-    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+    const text = await response.text();
     // A page that was fetched before a decision would put the question that it answered back up.
-    if (response.ok && before === decisions) take(fresh);
+    if (response.ok && before === decisions) take(new DOMParser().parseFromString(text, "text/html"));
+    const isRefused = !response.ok && response.status !== 401;
+    if (isRefused) refused(JSON.parse(text).error); // It throws for a proxy's own error page.
+    show("refused", isRefused);
     show("signed-out", response.status === 401);
-    if (response.ok || response.status === 401) show("offline", false);
-    else lost();
+    show("offline", false);
   } catch {
     lost();
   }
@@ -47,8 +49,15 @@ export async function refresh() {
   if (again) (again = false), refresh();
 }
 
+function refused({ message }) {
+  version = undefined;
+  const reason = document.getElementById("refusal");
+  if (reason.dataset.said !== message) say(reason, (reason.dataset.said = message)); // Each change is read aloud.
+}
+
 function lost() {
   version = undefined;
+  show("refused", false);
   show("offline", true);
 }
 

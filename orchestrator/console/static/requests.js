@@ -1,10 +1,11 @@
 // Talking to the daemon. Every address comes from the page, where the server has made it.
 
 const PATIENCE_MS = 30000;
+export const PAGE_HEADERS = { "X-Console": "1", "X-Repository": document.body.dataset.repository ?? "" };
 
 /** Resolves to the reply's document, or rejects with words for the operator. */
 export async function post(address, body) {
-  const headers = { "Content-Type": "application/json", "X-Console": "1" };
+  const headers = { "Content-Type": "application/json", ...PAGE_HEADERS };
   const options = { method: "POST", headers, body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) };
   const response = await fetch(address, options).catch(() => {
     throw new Error("The daemon did not answer, so this may or may not have been done.");
