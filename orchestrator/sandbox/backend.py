@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from orchestrator.config.loading import machine_file
 from orchestrator.config.sandbox import SandboxConfig
-from orchestrator.domain.errors import SetupError
+from orchestrator.domain.errors import LEAVE_THE_SANDBOX, SetupError
 from orchestrator.sandbox import toolchain
 
 CERTIFICATE_VARIABLES = (
@@ -21,6 +21,7 @@ _INHERITED_VARIABLES = (
     "RUSTUP_TOOLCHAIN",
     "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", *CERTIFICATE_VARIABLES,
 )  # fmt: skip
+_SET_IN_AGENTS_SANDBOXES = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME")
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,9 @@ class Unconfined(Sandbox):
 
 def unavailable(reason: str) -> SetupError:
     """The error for a back end that cannot work on this machine."""
+    if any(name in os.environ for name in _SET_IN_AGENTS_SANDBOXES):  # Then the machine's settings are not the cause.
+        cause = reason.partition("\n")[0]
+        return SetupError("no_sandbox", f"{cause}\nagent-flow needs a sandbox of its own. {LEAVE_THE_SANDBOX}")
     return SetupError(
         "no_sandbox",
         f"{reason}\nTo run agents with no sandbox, and so with all your own access, put "
