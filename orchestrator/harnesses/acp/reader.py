@@ -114,9 +114,7 @@ class AcpReader(EventReader):
                 return Failure(kind="environment", message=message)
             case {"exit_code": int(code)}:
                 failure = failures.from_exit(code, stderr)
-                return failure.but(
-                    message=f"it ended without answering in the Agent Client Protocol: {failure.message}"
-                )
+                return failure.but(message=f"it ended with no answer over ACP: {failure.message}")
             case None:
                 return failures.from_exit(exit_code, stderr)
         fault = self._end.get("broken") or f"its turn ended with {self._end.get('result')}"
