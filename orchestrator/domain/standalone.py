@@ -10,7 +10,7 @@ from orchestrator.domain.runs import Usage
 from orchestrator.domain.subjects import ReviewId, Subject
 from orchestrator.domain.waiting import Status, WaitingFor
 
-Scope = Literal["working-tree", "branch", "pr", "task", "case", "doctor"]
+Scope = Literal["working-tree", "branch", "pr", "push", "task", "case", "doctor"]
 """`doctor` is no review. It is the subject under which the runs of `doctor --live` are counted."""
 
 
@@ -34,6 +34,7 @@ class ReviewTarget(Model):
             "working-tree": f"the working tree of {branch}",
             "branch": f"{branch} against {self.base_ref}",
             "pr": f"pull request {self.pr}",
+            "push": f"the push to {self.base_ref}",
             "task": f"task {self.task}",
             "case": f"the change {branch}",
             "doctor": "doctor --live",

@@ -17,7 +17,8 @@ from orchestrator.project.host import SingleHost
 from orchestrator.project.project import Project
 from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import remove
-from orchestrator.workspace.repository import USUAL_BASES
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.repository import USUAL_BASES, Repository
 
 
 class BaseProject(Project):
@@ -40,11 +41,12 @@ class BaseProject(Project):
         checkout.path.mkdir(parents=True)
         if base:
             checkout.reset(base)
-        tracked = [*map(os.fsdecode, project.repository.git.records("ls-files", "-z"))]
-        theirs = {path.partition("/")[0] for path in (*tracked, *(project.private_git.entries(head) if head else ()))}
-        for entry in project.repository.root.iterdir():
-            if entry.name not in theirs and not os.path.lexists(checkout.path / entry.name):
-                (checkout.path / entry.name).symlink_to(entry)
+        theirs = {path.partition("/")[0] for path in (project.private_git.entries(head) if head else ())}
+        for root in _checkouts(project.repository):
+            theirs |= {os.fsdecode(path).partition("/")[0] for path in Git(root).records("ls-files", "-z")}
+            for entry in root.iterdir():
+                if entry.name not in theirs and not os.path.lexists(checkout.path / entry.name):
+                    (checkout.path / entry.name).symlink_to(entry)
         return cls(project, checkout.path)
 
     def config(self) -> Config:
@@ -89,6 +91,13 @@ class BaseProject(Project):
         self._with_panel = config.but(
             planner=None, tester=None, implementer=config.reviewers[0], gardener=GardenerConfig(enabled=False)
         )
+
+
+def _checkouts(repository: Repository) -> list[Path]:
+    """This one, and from a linked worktree the main one too, since that is where an untracked config is."""
+    main = repository.git_dir.parent
+    is_linked = repository.git_dir.name == ".git" and main != repository.root
+    return [repository.root, main] if is_linked else [repository.root]
 
 
 def _with_lens(listed: Sequence[ReviewerConfig], lens: str) -> list[ReviewerConfig]:

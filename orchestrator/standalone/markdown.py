@@ -9,7 +9,10 @@ from orchestrator.views.documents import Json
 
 def markdown(document: Json, inline: Collection[str] = ()) -> str:
     """The findings in `inline` are posted on their lines, so they get only their row."""
-    return "\n\n".join(_blocks(document, inline)) + "\n"
+    blocks = [block for review in wording.reviews(document) for block in _blocks(review, inline)]
+    if push := document.get("push"):
+        blocks += ["## The push", _bullets([*wording.pushed_refs(push), *push["notes"]])]
+    return "\n\n".join(blocks) + "\n"
 
 
 def _blocks(document: Json, inline: Collection[str]) -> Iterator[str]:
@@ -18,6 +21,8 @@ def _blocks(document: Json, inline: Collection[str]) -> Iterator[str]:
         yield safe_line(document["error"]["message"], 2000)
     if document["target"] is None:
         return
+    if document["caveat"]:
+        yield safe_line(document["caveat"], 2000)
     yield _bullets(list(wording.facts(document)))
     findings = wording.open_findings(document)
     yield "### Findings"

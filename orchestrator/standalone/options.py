@@ -17,6 +17,7 @@ class ReviewOptions:
     base: str | None = None
     pr: str | None = None
     task: int | None = None
+    pre_push: bool = False
     focus: str | None = None
     lenses: tuple[str, ...] = ()
     reject: str | None = None
@@ -38,6 +39,7 @@ class ReviewOptions:
             "--pr": None if self.pr is None else "pr",
             "--post": "pr" if self.post else None,
             "--task": None if self.task is None else "task",
+            "--pre-push": "push" if self.pre_push else None,
         }
         given = {option: scope for option, scope in implied.items() if scope}
         if len(set(given.values())) > 1:

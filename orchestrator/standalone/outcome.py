@@ -27,6 +27,7 @@ _EXIT_CODES = {"approve": 0, "incomplete": 3}
 class Outcome:
     review: StandaloneReview
     notes: tuple[str, ...] = ()
+    caveat: str | None = None
     checks: tuple[CiCheck, ...] = ()
     posted: str | None = None
     """What became of `--post`, in a sentence."""
@@ -103,6 +104,7 @@ def document(outcome: Outcome) -> Json:
         "trace_log": trace_json(panel, review.findings, has_prior=review.round > 1),
         "flags": [flag.model_dump() for flag in _flags(review)],
         "notes": list(_notes(outcome)),
+        "caveat": outcome.caveat,
         "cost_usd": review.usage.cost_usd,
         "posted": outcome.posted,
     }
@@ -169,7 +171,7 @@ def _flags(review: StandaloneReview) -> tuple[Flag, ...]:
 
 def _notes(outcome: Outcome) -> Iterator[str]:
     review = outcome.review
-    yield from outcome.notes
+    yield from filter(None, (outcome.caveat, *outcome.notes))
     if outcome.ci in ("failed", "pending"):
         names = listing(check.name for check in outcome.checks if check.state == outcome.ci)
         yield f"CI {'has failed' if outcome.ci == 'failed' else 'is still pending'} ({names}), which forbids approval."

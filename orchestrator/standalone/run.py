@@ -18,6 +18,7 @@ from orchestrator.project.project import Project
 from orchestrator.project.scratch import scratch_folder
 from orchestrator.project.task_log import LogEntry
 from orchestrator.standalone import pull_request
+from orchestrator.standalone.approvals import record_verdict, rules_digest
 from orchestrator.standalone.options import ReviewOptions
 from orchestrator.standalone.outcome import Outcome, size_warning
 from orchestrator.standalone.targets import ReviewSource, find_source
@@ -42,7 +43,7 @@ def review_source(
     last = project.store.reviews.of(target)
     if project.private_git.tree_of(target.base) == project.private_git.tree_of(target.head):
         left_out = f" Left out: {listing(source.left_out)}." if source.left_out else ""
-        advice = "Edit some files, switch to a branch with commits of its own, or give --base or --pr."
+        advice = "Edit some files, switch to a branch with commits of its own, or give --pr, or --base as in HEAD~3."
         raise SetupError("empty_diff", f"There is nothing to review in {target.name}.{left_out} {advice}")
     _check_rejections(options, last, target.name)
     if options.post:
@@ -51,6 +52,9 @@ def review_source(
     project.choose_evidence(enabled=options.evidence)
     preflight.require_ready(project)
     project.provider_pauses.retry_logins()
+    rules = rules_digest(project, options)
+    if source.caveat:
+        warn(source.caveat)
 
     number = (last or project.store.reviews.begin(target)).id
     with Driver(LocalPlacer(project), number, show) as driver:
@@ -61,7 +65,8 @@ def review_source(
             warn(warning)
         if not driver.run():
             raise Stopped("interrupted", "Stopped. The same command goes on from here, and keeps the answers so far.")
-        outcome = Outcome(_concluded(project, number), source.notes)
+        outcome = Outcome(_concluded(project, number), source.notes, source.caveat)
+        record_verdict(project, options, rules, outcome)
     return pull_request.finish(source, options, outcome) if source.pull else outcome
 
 
@@ -80,7 +85,7 @@ def _start_round(source: ReviewSource, options: ReviewOptions, last: StandaloneR
     project, change = source.project, _change(source, last)
     lenses = tuple(f"{entry.name}: {entry.lens}" for entry in project.config().reviewers)
     is_the_same = (last.head, last.focus, last.lenses) == (change.head, options.focus, lenses)
-    is_the_same = is_the_same and last.rules.evidence.enabled == options.evidence
+    is_the_same = is_the_same and last.rules.evidence.enabled == options.evidence and last.target.base == change.base
     if last.pending and is_the_same and not (options.rejected or (options.full and last.panel and last.panel.since)):
         project.store.thaw_config(last)
         return last  # It was cut short. What has been paid for is collected, and the rest goes on.

@@ -11,7 +11,7 @@ _LEVELS = {"blocking": "error", "warning": "warning", "nit": "note"}
 
 
 def sarif(document: Json) -> Json:
-    findings = wording.open_findings(document)
+    findings = [finding for review in wording.reviews(document) for finding in wording.open_findings(review)]
     problems = [document["error"]["message"]] if document["error"] else []
     if document["coverage"] and not document["coverage"]["complete"]:
         problems.append("The review is incomplete.")

@@ -12,6 +12,7 @@ from orchestrator.forges.pulls import resolve_pull
 from orchestrator.project.project import Project
 from orchestrator.project.secrets import Secrets
 from orchestrator.standalone.base_project import BaseProject, default_base, trusted
+from orchestrator.standalone.new_commits import merged
 from orchestrator.standalone.options import ReviewOptions
 from orchestrator.views.phrases import counted
 from orchestrator.workspace import tool_folders, working_tree
@@ -30,6 +31,8 @@ class ReviewSource:
     pull: Pull | None = None
     left_out: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    caveat: str | None = None
+    """What one might take the verdict to cover, and it does not. It is said first, and again beside the verdict."""
 
 
 def find_source(project: Project, options: ReviewOptions, scratch: Path) -> ReviewSource:
@@ -57,21 +60,22 @@ def _has_uncommitted_work(repository: Repository) -> bool:
 
 def _working_tree(project: Project) -> ReviewSource:
     repository, private_git = project.repository, project.private_git
-    base = repository.resolve("HEAD") or private_git.commit(private_git.git("mktree"), [], "Nothing")
+    base = repository.resolve("HEAD") or merged(private_git, [])
     known = Secrets.known(project.config())
     snapshot = working_tree.snapshot(repository, [value for value in known.credentials if value in known.spellings])
     head = private_git.commit(snapshot.tree, [base], "Uncommitted work")
     target = ReviewTarget(
         scope="working-tree", base=base, head=head, base_ref="HEAD", branch=repository.current_branch()
     )
-    usual = default_base(project)
-    ahead = int(repository.git("rev-list", "--count", f"{repository.resolve(usual)}..{base}")) if usual else 0
-    note = f"Only uncommitted work was reviewed. `--scope branch` covers the {counted(ahead, 'commit')} since {usual}."
+    usual = _base_for_branch(repository, project.config().base or default_base(project))
+    tip = usual and (repository.resolve(usual) or repository.resolve(f"origin/{usual}"))
+    ahead = int(repository.git("rev-list", "--count", f"{tip}..{base}")) if tip else 0
+    caveat = f"Only uncommitted work is reviewed. `--scope branch` covers the {counted(ahead, 'commit')} since {usual}."
     return ReviewSource(
         target,
         BaseProject(project, project.root, project.settings),
         left_out=snapshot.left_out,
-        notes=(note,) * bool(ahead),
+        caveat=caveat if ahead else None,
     )
 
 
@@ -80,7 +84,10 @@ def _branch(project: Project, named: str | None, scratch: Path) -> ReviewSource:
     head = repository.resolve("HEAD")
     if head is None:
         raise SetupError("empty_diff", "This repository has no commits, so there is nothing to review.")
-    name = named if named is not None else trusted(project, scratch / "default").config().base or default_base(project)
+    name = named
+    if name is None:
+        configured = trusted(project, scratch / "default").config().base
+        name = _base_for_branch(repository, configured or default_base(project))
     tip = name and (repository.resolve(name) or repository.resolve(f"origin/{name}"))
     if not (name and tip):
         problem = f'There is no commit "{name}".' if name else "There is no origin/HEAD, main, master or trunk."
@@ -88,6 +95,14 @@ def _branch(project: Project, named: str | None, scratch: Path) -> ReviewSource:
     base = _fork_point(repository, tip, head, name)
     target = ReviewTarget(scope="branch", base=base, head=head, base_ref=name, branch=repository.current_branch())
     return ReviewSource(target, BaseProject.at(project, tip, scratch / "base", head))
+
+
+def _base_for_branch(repository: Repository, base: str | None) -> str | None:
+    """On the base branch itself, the change is the commits that have not been pushed."""
+    if base is None or base != repository.current_branch():
+        return base
+    upstream = repository.git("for-each-ref", "--format=%(upstream:short)", f"refs/heads/{base}")
+    return next((name for name in (upstream, f"origin/{base}") if name and repository.resolve(name)), base)
 
 
 def _pull(project: Project, options: ReviewOptions, scratch: Path) -> ReviewSource:

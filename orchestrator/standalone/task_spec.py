@@ -35,7 +35,7 @@ def _descriptions(source: ReviewSource) -> Iterator[str]:
             with suppress(ForgeRefused):
                 issue = source.project.forge().issue(number)
                 yield f"# The issue that it closes: {issue.title}\n\n{issue.body}"
-    elif target.scope == "branch":
+    elif target.scope in ("branch", "push"):
         span = f"{target.base}..{target.head}"
         log = source.project.private_git.git.output(
             "log", "--no-merges", "--reverse", "--max-count=100", "--format=%B", span

@@ -9,6 +9,31 @@ from orchestrator.views.documents import Json
 from orchestrator.views.evidence import EvidenceView
 from orchestrator.views.phrases import counted, evidence_line
 
+_NOT_REVIEWED = {
+    "already_approved": "approved already",
+    "nothing_new": "no new commits",
+    "no_change": "its commits change no file",
+    "deleted": "a deletion, which is not reviewed",
+    "not_a_branch": "not a branch, so not reviewed",
+    "not_reached": "not reviewed yet",
+}
+
+
+def reviews(document: Json) -> list[Json]:
+    """A push has one for each branch that needed it. Any other document is its own."""
+    if "push" in document:
+        return [ref["review"] for ref in document["push"]["refs"] if ref["review"]]
+    return [document]
+
+
+def pushed_refs(push: Json) -> list[str]:
+    lines = [
+        f"{ref['remote_ref'].removeprefix('refs/heads/')}: "
+        + (ref["review"]["verdict"] if ref["review"] else _NOT_REVIEWED[ref["status"]])
+        for ref in push["refs"]
+    ]
+    return lines or ["Nothing is being pushed."]
+
 
 def facts(document: Json) -> Iterator[str]:
     target, coverage = document["target"], document["coverage"]

@@ -28,7 +28,7 @@ def background(private_git: PrivateGit, subject: Subject, panel: Panel, edits: l
     scope = subject.target.scope if isinstance(subject, StandaloneReview) else None
     files, of_a_pull = [file.path for file in subject.current_change.classification.files], scope == "pr"
     # Our own snapshots are no part of the project's history.
-    history = diffs.history(private_git, panel.head if scope in ("branch", "pr") else panel.base)
+    history = diffs.history(private_git, panel.head if scope in ("branch", "pr", "push") else panel.base)
     recent = patch_chain.recent_commits(history, files, of_a_pull=of_a_pull)
     briefing = Briefing(
         domains=checklists_for(edits, lambda path: private_git.text(panel.head, path)),

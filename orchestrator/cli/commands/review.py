@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
+import sys
+from contextlib import nullcontext
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +18,9 @@ from orchestrator.cli.output import print_json, say
 from orchestrator.domain.errors import FlowError, SetupError
 
 if TYPE_CHECKING:
+    from orchestrator.project.project import Project
     from orchestrator.standalone.options import ReviewOptions
+    from orchestrator.standalone.push_input import Push
 
 
 class Scope(StrEnum):
@@ -41,6 +45,9 @@ def review(
     task: Annotated[
         int | None, typer.Option(metavar="ID", min=1, help="A task's change. The task is left as it is.")
     ] = None,
+    pre_push: Annotated[
+        bool, typer.Option("--pre-push", help="As git's pre-push hook: the commits that are being pushed.")
+    ] = False,
     lens: Annotated[list[str] | None, typer.Option(metavar="NAME", help="One reviewer for each lens named.")] = None,
     reject: Annotated[
         str | None, typer.Option(metavar="2,5", help="Suppress these findings of the last review.")
@@ -57,18 +64,20 @@ def review(
     format: Annotated[Format, typer.Option(help="What to print.")] = Format.TEXT,
     as_json: Json = False,
 ) -> None:
-    """Have the panel review your uncommitted work, a branch or a pull request."""
+    """Have the panel review your uncommitted work, a branch, a pull request or a push."""
     from orchestrator.standalone.options import ReviewOptions
     from orchestrator.standalone.outcome import failure_document
 
     format = Format.JSON if as_json else format
+    words = focus or []  # With --pre-push, they are git's own: the remote's name and URL.
     try:
         request = ReviewOptions(
             scope=scope.value,
             base=base,
             pr=pr,
             task=task,
-            focus=" ".join(focus or ()).encode(errors="replace").decode().strip() or None,
+            pre_push=pre_push,
+            focus=" ".join(() if pre_push else words).encode(errors="replace").decode().strip() or None,
             lenses=tuple(dict.fromkeys(name.strip() for names in lens or () for name in names.split(","))),
             reject=reject,
             full=full,
@@ -76,31 +85,62 @@ def review(
             post=post,
             ignored_checks=tuple(ignore_check or ()),
         )
-        result, code = _run(request, out, is_text=format == Format.TEXT)
+        result, code = _run(request, words, out, is_text=format == Format.TEXT)
     except FlowError as error:
         if format == Format.TEXT:
-            raise
+            raise _with_way_out(error) if pre_push else error from None
         result, code = failure_document(error), 130 if error.exit_code == 130 else 2
-    _print(result, format)
+    _print(result, format, is_hook=pre_push)
     raise typer.Exit(code)
 
 
-def _run(request: ReviewOptions, out: Path | None, *, is_text: bool) -> tuple[dict[str, Any], int]:
+def _with_way_out(error: FlowError) -> FlowError:
+    from orchestrator.cli.render.review import SKIP_HOOK
+
+    if error.code == "usage" or error.exit_code == 130:
+        return error
+    return SetupError(error.code, f"{error.message}\nThe push is stopped. `{SKIP_HOOK}` pushes without a review.")
+
+
+def _run(request: ReviewOptions, words: list[str], out: Path | None, *, is_text: bool) -> tuple[dict[str, Any], int]:
     from orchestrator.cli.render.progress import progress
-    from orchestrator.standalone.outcome import document
+    from orchestrator.standalone.outcome import Outcome, document
+    from orchestrator.standalone.push import push_document, review_push
     from orchestrator.standalone.run import run_review
 
     project = current_project()
     if out:
         _check_writable(out)
-    with progress(not is_text) as show:
-        outcome = run_review(project, request, show, lambda warning: say(warning, error=True))
+    push, request = _find_push(project, request, words)
+    warn = partial(say, error=True)
+    # pre-commit prints a hook's output only once it has ended, when progress is of no use.
+    with nullcontext(lambda entry: None) if "PRE_COMMIT" in os.environ else progress(not is_text) as show:
+        outcome = review_push(project, push, request, show, warn) if push else run_review(project, request, show, warn)
+    last = outcome if isinstance(outcome, Outcome) else outcome.last_review
+    result = document(outcome) if isinstance(outcome, Outcome) else push_document(outcome)
     try:
         if out:
-            _write(out, document(outcome), project.store.artifact(outcome.review.id, "diff.patch") or b"")
+            _write(out, result, (last and project.store.artifact(last.review.id, "diff.patch")) or b"")
     except OSError as error:
-        outcome = replace(outcome, error=SetupError("system", f"--out could not be written: {error}"))
-    return document(outcome), outcome.exit_code
+        problem = SetupError("system", f"--out could not be written: {error}")
+        if push:
+            raise problem from None
+        return result | {"verdict": None, "error": {"code": problem.code, "message": problem.message}}, 2
+    return result, outcome.exit_code
+
+
+def _find_push(project: Project, request: ReviewOptions, words: list[str]) -> tuple[Push | None, ReviewOptions]:
+    """The push to review, if any. `--reject` is about the last review, which may have been a hook's."""
+    from orchestrator.standalone.push import stopped_push
+    from orchestrator.standalone.push_input import read_push
+
+    if request.named_scope == "push":
+        if request.rejected:
+            raise SetupError("usage", "Leave out --pre-push: `review --reject` finds the push that was stopped.")
+        return read_push(words, sys.stdin.buffer if sys.stdin else None, os.environ), request
+    if request.rejected and request.named_scope is None:
+        return stopped_push(project, request) or (None, request)
+    return None, request
 
 
 def _write(out: Path, result: dict[str, Any], patch: bytes) -> None:
@@ -125,14 +165,17 @@ def _check_writable(out: Path) -> None:
         raise SetupError("usage", f"--out cannot be written: {nearest} is not a folder that you may write to.")
 
 
-def _print(result: dict[str, Any], format: Format) -> None:
+def _print(result: dict[str, Any], format: Format, *, is_hook: bool) -> None:
     from orchestrator.standalone.markdown import markdown
     from orchestrator.standalone.sarif import sarif
 
     if format == Format.TEXT:
-        from orchestrator.cli.render.review import print_review
+        from orchestrator.cli.render.review import print_push, print_review
 
-        print_review(result)
+        if "push" in result:
+            print_push(result, is_hook=is_hook)
+        else:
+            print_review(result)
     elif format == Format.MARKDOWN:
         say(markdown(result).rstrip())
     else:

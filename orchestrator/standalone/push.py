@@ -1,0 +1,170 @@
+"""`review --pre-push`: a review for each branch of a push, of whatever is new on it and not yet approved."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from orchestrator.config.loading import FILE_NAME
+from orchestrator.domain.errors import SetupError
+from orchestrator.domain.model import Model
+from orchestrator.domain.standalone import ReviewTarget
+from orchestrator.domain.text import one_line
+from orchestrator.project.project import Project
+from orchestrator.project.scratch import scratch_folder
+from orchestrator.project.task_log import LogEntry
+from orchestrator.standalone.approvals import with_approved
+from orchestrator.standalone.base_project import BaseProject
+from orchestrator.standalone.new_commits import built_on, merged, new_commits
+from orchestrator.standalone.options import ReviewOptions
+from orchestrator.standalone.outcome import Outcome, document
+from orchestrator.standalone.push_input import Push, RefUpdate
+from orchestrator.standalone.remote_branches import RemoteBranches
+from orchestrator.standalone.run import review_source
+from orchestrator.standalone.targets import ReviewSource
+from orchestrator.views.documents import Json
+
+Status = Literal["reviewed", "already_approved", "nothing_new", "no_change", "deleted", "not_a_branch", "not_reached"]
+_ARTIFACT = "stopped-push.json"
+
+
+@dataclass(frozen=True)
+class RefResult:
+    update: RefUpdate
+    status: Status
+    outcome: Outcome | None = None
+
+    @property
+    def exit_code(self) -> int:
+        return self.outcome.exit_code if self.outcome else 0
+
+
+@dataclass(frozen=True)
+class PushOutcome:
+    remote: str
+    refs: tuple[RefResult, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def last_review(self) -> Outcome | None:
+        """The one that stopped the push, if any did."""
+        return next((ref.outcome for ref in reversed(self.refs) if ref.outcome), None)
+
+    @property
+    def exit_code(self) -> int:
+        return self.last_review.exit_code if self.last_review else 0
+
+
+class _StoppedPush(Model):
+    """Kept so that `--reject` can review it again, with no git to name it."""
+
+    round: int
+    push: Push
+    lenses: tuple[str, ...]
+    evidence: bool
+    full: bool
+
+
+def review_push(
+    project: Project, push: Push, options: ReviewOptions, show: Callable[[LogEntry], None], warn: Callable[[str], None]
+) -> PushOutcome:
+    """It ends at the first branch that is not approved, since git then pushes none."""
+    remote = RemoteBranches(project.repository, push)
+    results: list[RefResult] = []
+    for update in push.updates:
+        if any(result.exit_code for result in results):
+            results.append(RefResult(update, "not_reached"))
+            continue
+        with scratch_folder(project.state, "review") as scratch:
+            source = _find_source(project, remote, update, options, scratch)
+            if not isinstance(source, ReviewSource):
+                results.append(RefResult(update, source))
+                continue
+            for note in source.notes:
+                warn(note)
+            outcome = review_source(source, options, show, warn)
+        results.append(RefResult(update, "reviewed", outcome))
+        if outcome.exit_code:
+            alone = Push(remote=remote.name, updates=(update,))
+            flags = {"evidence": options.evidence, "full": options.full}
+            kept = _StoppedPush(round=outcome.review.round, push=alone, lenses=options.lenses, **flags)
+            project.store.put_artifact(outcome.review.id, _ARTIFACT, kept.model_dump_json().encode())
+    return PushOutcome(remote.name, tuple(results), push.notes)
+
+
+def stopped_push(project: Project, options: ReviewOptions) -> tuple[Push, ReviewOptions] | None:
+    """If the last review stopped a push: that push as its branch is now, and the options with the hook's added."""
+    last = next(iter(project.store.reviews.latest(1)), None)
+    text = last and project.store.artifact(last.id, _ARTIFACT)
+    if not (last and text) or (kept := _StoppedPush.model_validate_json(text)).round != last.round:
+        return None
+    (update,) = kept.push.updates
+    if last.target.branch and (tip := project.repository.resolve(f"refs/heads/{last.target.branch}")):
+        update = update.but(local=tip)
+    evidence, full = options.evidence or kept.evidence, options.full or kept.full
+    options = replace(options, lenses=options.lenses or kept.lenses, evidence=evidence, full=full)
+    return kept.push.but(updates=(update,)), options
+
+
+def _find_source(
+    project: Project, remote: RemoteBranches, update: RefUpdate, options: ReviewOptions, scratch: Path
+) -> ReviewSource | Status:
+    repository, git = project.repository, project.private_git
+    if update.local is None:
+        return "deleted"
+    if update.branch is None:
+        return "not_a_branch"
+    if (head := repository.resolve(update.local)) is None:
+        raise SetupError("no_such_commit", f"This repository has no commit {one_line(update.local, 100)} to push.")
+    base_tips = remote.base_tips(project, scratch / "default")
+    if not (commits := new_commits(repository, head, [*remote.commits, *base_tips])):
+        return "nothing_new"
+    parents = built_on(repository, commits)
+    start = merged(git, parents)
+    if git.tree_of(start) == git.tree_of(head):
+        return "no_change"
+    judge = BaseProject.at(project, next(iter((*base_tips, *parents)), None), scratch / "base", head)
+    base = start if options.full else with_approved(judge, options, start, commits)
+    if git.tree_of(base) == git.tree_of(head):
+        return "already_approved"
+    target = ReviewTarget(
+        scope="push",
+        base=base,
+        head=head,
+        base_ref=f"{remote.name}/{update.branch}",
+        branch=_local_branch(project, update.local_ref),
+    )
+    notes = {
+        "What was approved before is left out. `--full` in the hook reviews it too.": base != start,
+        f"{FILE_NAME} is not used until the base branch on the remote has it.": FILE_NAME in git.entries(head)
+        and not (judge.root / FILE_NAME).exists(),
+    }
+    return ReviewSource(_continuing(project, target), judge, notes=tuple(note for note in notes if notes[note]))
+
+
+def _local_branch(project: Project, ref: str) -> str | None:
+    if ref == "HEAD":
+        return project.repository.current_branch()
+    return ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
+
+
+def _continuing(project: Project, target: ReviewTarget) -> ReviewTarget:
+    """After a `review` of the same branch from the same base, its findings and dismissals must hold for the push."""
+    for earlier in (review.target for review in project.store.reviews.latest()):
+        if (earlier.scope, earlier.branch, earlier.base) == ("branch", target.branch, target.base) and target.branch:
+            return earlier.but(head=target.head)
+        if earlier.name == target.name and earlier.base == target.base:
+            break
+    return target
+
+
+def push_document(outcome: PushOutcome) -> Json:
+    """The last review's document, with every ref under `push`. A push that needed no approval has no verdict."""
+    refs = [
+        ref.update.model_dump() | {"status": ref.status, "review": ref.outcome and document(ref.outcome)}
+        for ref in outcome.refs
+    ]
+    verdict = "approve" if any(ref.status == "already_approved" for ref in outcome.refs) else None
+    unreviewed: Json = {"verdict": verdict, "error": None, "target": None, "coverage": None, "findings": []}
+    push = {"remote": outcome.remote, "allowed": not outcome.exit_code, "refs": refs, "notes": list(outcome.notes)}
+    return (document(outcome.last_review) if outcome.last_review else unreviewed) | {"push": push}
