@@ -3,9 +3,9 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, inspect, text
@@ -13,12 +13,12 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from orchestrator import clock
 from orchestrator.domain.errors import StoreError
+from orchestrator.store import rows
 from orchestrator.store.query import Query
 from orchestrator.store.revision import REVISION, REVISION_QUERY
 from orchestrator.store.tables import metadata
 
 Fence = Callable[[Connection], None]
-_statement = cache(text)
 _FENCE: ContextVar[Fence | None] = ContextVar("fence", default=None)
 
 
@@ -48,7 +48,7 @@ class Database(ABC):
     @contextmanager
     def querying(self) -> Iterator[Query]:
         with self.reading() as connection:
-            yield lambda sql, values: connection.execute(_statement(sql), values)
+            yield partial(rows.query, connection)
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
@@ -72,18 +72,23 @@ class Database(ABC):
     def _other_daemon(self) -> str | None:
         """Names a daemon or worker in another process that is using this store, if there is one."""
 
-    def _store_error(self, error: DBAPIError) -> StoreError:
-        return StoreError.unusable(self.name, error.orig)
+    def _store_error(self, error: BaseException | None) -> StoreError:
+        return StoreError.unusable(self.name, error)
+
+    def _connected(self) -> AbstractContextManager[Connection]:
+        """It commits at the end of the block, unless that raises."""
+        return self._engine.begin()
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:
+        driver = self._engine.dialect.loaded_dbapi
         try:
-            with self._engine.begin() as connection:
+            with self._connected() as connection:
                 yield connection
-        except IntegrityError:
+        except (IntegrityError, driver.IntegrityError):
             raise
-        except DBAPIError as error:
-            raise self._store_error(error) from None
+        except (DBAPIError, driver.Error) as error:
+            raise self._store_error(error.orig if isinstance(error, DBAPIError) else error) from None
 
     def _is_current(self) -> bool:
         with self.reading() as connection:

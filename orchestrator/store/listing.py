@@ -9,17 +9,18 @@ from orchestrator.core.overlap import TaskFiles
 from orchestrator.core.start_order import Place, rank
 from orchestrator.domain.subjects import subject_key
 from orchestrator.domain.tasks import Task
+from orchestrator.store import rows
 from orchestrator.store.database import Database
-from orchestrator.store.keys import is_one_of
 from orchestrator.store.merge_queue import MergeQueue
-from orchestrator.store.rows import find
 from orchestrator.store.search import Search, Searchable
 from orchestrator.store.tables import outbox, runs, subjects
 
 _IS_TASK = subjects.c.kind == "task"
 _TASKS = select(subjects.c.document).where(_IS_TASK)
 _STARTED = _TASKS.where(subjects.c.status.in_(("in_progress", "in_review", "escalated"))).order_by(subjects.c.number)
-_WITH_DEPENDENCIES = _TASKS.where(is_one_of(subjects.c.status, "queued", "escalated"), subjects.c.has_dependencies)
+_WITH_DEPENDENCIES = """
+SELECT document FROM subjects WHERE kind = 'task' AND status IN ('queued', 'escalated') AND has_dependencies
+"""
 
 
 class StartOrder(NamedTuple):
@@ -46,7 +47,7 @@ def at_work(connection: Connection) -> list[Task]:
 
 
 def _document(connection: Connection, number: int) -> str:
-    document: str = find(connection, subjects.c.document, key=subject_key(number)).scalar_one()
+    document: str = rows.value(connection, subjects.c.document, key=subject_key(number))
     return document
 
 
@@ -90,14 +91,14 @@ class Listing:
         query = select(subjects.c.document if search.reads_tasks else subjects.c.number).where(_IS_TASK)
         query = query.where(subjects.c.status == search.status) if search.status else query
         with self.database.reading() as connection:
-            rows = connection.scalars(
+            cells = connection.scalars(
                 query.order_by((subjects.c.updated_at if by_change else subjects.c.number).desc())
             )
             if search.reads_tasks:
-                found = [Place(t.id, t.priority) for t in map(Searchable.model_validate_json, rows) if search.finds(t)]
+                found = [Place(t.id, t.priority) for t in map(Searchable.model_validate_json, cells) if search.finds(t)]
                 numbers = [place.task for place in (sorted(found, key=rank) if search.order == "priority" else found)]
             else:
-                numbers = list(rows)
+                numbers = list(cells)
         if search.status == "queued" and search.order is None:
             return list(filter(set(numbers).__contains__, self.start_order().numbers))
         return numbers
@@ -106,9 +107,9 @@ class Listing:
         """In the order given."""
         query = select(subjects.c.document, subjects.c.updated_at).where(_IS_TASK, subjects.c.number.in_(numbers))
         with self.database.reading() as connection:
-            rows = connection.execute(query).all()
-        tasks = self._merge_queue.with_positions([Task.model_validate_json(row.document) for row in rows])
-        found = {task.id: Listed(task, row.updated_at) for task, row in zip(tasks, rows, strict=True)}
+            listed = connection.execute(query).all()
+        tasks = self._merge_queue.with_positions([Task.model_validate_json(row.document) for row in listed])
+        found = {task.id: Listed(task, row.updated_at) for task, row in zip(tasks, listed, strict=True)}
         return [found[number] for number in numbers]
 
     def numbered(self, above: int, limit: int, status: str | None = None) -> list[Task]:
@@ -117,7 +118,9 @@ class Listing:
 
     def waiting_for_others(self) -> list[Task]:
         """The tasks that come after any other and have not started."""
-        return [task for task in self._read(_WITH_DEPENDENCIES) if task.waits_to_start]
+        with self.database.querying() as query:
+            tasks = (Task.model_validate_json(document) for (document,) in query(_WITH_DEPENDENCIES, {}))
+            return [task for task in tasks if task.waits_to_start]
 
     def files_of_started(self) -> list[TaskFiles]:
         """Of the open tasks that have left the queue."""

@@ -30,7 +30,7 @@ class Delivery:
 
 def post(connection: Connection, notice: Notice) -> None:
     """Does nothing if a notice with this key has been posted before."""
-    if rows.find(connection, outbox.c.key, key=notice.key).scalar() is None:
+    if rows.value(connection, outbox.c.key, key=notice.key) is None:
         values = {"key": notice.key, "notice": notice.model_dump_json(), "due_at": notice.at}
         rows.insert(connection, outbox, target="", state="posted", attempts=0, **values)
 
@@ -49,7 +49,7 @@ class Outbox:
             if set(connection.scalars(_TARGETS)) <= set(targets):
                 return
         with self.database.writing() as connection:
-            posted = rows.find(connection, outbox, state="posted").all()
+            posted = connection.execute(select(outbox).where(outbox.c.state == "posted")).all()
             if copies := [row._asdict() | {"target": name, "state": "pending"} for row in posted for name in targets]:
                 connection.execute(outbox.insert(), copies)
             connection.execute(_CLOSE_OTHERS, {"targets": list(targets)})

@@ -63,7 +63,7 @@ class Pauses:
 
 
 def _read(connection: Connection) -> dict[str | None, Pause]:
-    found = map(Pause.model_validate_json, rows.find(connection, pauses.c.pause).scalars())
+    found = (Pause.model_validate_json(pause) for (pause,) in rows.find(connection, pauses.c.pause))
     return {pause.harness: pause for pause in found}
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import overload
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, func, select
 
 from orchestrator import clock
 from orchestrator.config.settings import Config
@@ -32,10 +32,8 @@ from orchestrator.store.tables import artifacts, configs, events, steps, subject
 from orchestrator.store.tokens import Tokens
 from orchestrator.store.usage import UsageTable
 
-_WITH_WORK = select(subjects.c.number, subjects.c.last_event).where(subjects.c.has_work.is_(True))
 # This filters by key and not by `kind`, because SQLite would then pick the index on `kind` and read every task.
-_ALL_WITH_WORK = _WITH_WORK.where(subjects.c.key.startswith("task-"))
-_ONE_WITH_WORK = _WITH_WORK.where(subjects.c.key == bindparam("subject"))
+_WITH_WORK = "SELECT number, last_event FROM subjects WHERE has_work = true AND key LIKE 'task-%'"
 
 CreatePart = Callable[[Created, str], int]
 """Creates a task from its event and its origin, and returns its id."""
@@ -118,7 +116,7 @@ class Store:
         """Begin a new attempt at a step, which voids any earlier one. Raises Stale if it is not wanted."""
         with self.database.writing() as connection:
             which = {"subject": subject_key(subject_id), "key": step, "state": "pending"}
-            last: int | None = rows.find(connection, steps.c.attempt, **which).scalar()
+            last: int | None = rows.value(connection, steps.c.attempt, **which)
             if last is None:
                 raise Stale(f"step {step} is not pending")
             rows.update(connection, steps, {"attempt": last + 1}, **which)
@@ -146,21 +144,22 @@ class Store:
 
     def with_work(self) -> dict[int, int]:
         """The tasks that need a supervisor, each with a number that changes when the task does."""
-        with self.database.reading() as connection:
-            return {number: version for number, version in connection.execute(_ALL_WITH_WORK).all()}  # noqa: C416
+        with self.database.querying() as query:
+            return {number: version for number, version in query(_WITH_WORK, {})}  # noqa: C416
 
     def work_version(self, subject_id: SubjectId) -> int | None:
         """As `with_work`, for one subject. None if it needs no supervisor."""
         with self.database.reading() as connection:
-            row = connection.execute(_ONE_WITH_WORK, {"subject": subject_key(subject_id)}).first()
-        return row.last_event if row else None
+            version: int | None = rows.value(
+                connection, subjects.c.last_event, key=subject_key(subject_id), has_work=True
+            )
+        return version
 
     def status(self, task_id: int) -> tuple[str, float] | None:
         """Its status, and when anything last happened to it."""
-        query = select(subjects.c.status, subjects.c.updated_at).where(subjects.c.key == subject_key(task_id))
         with self.database.reading() as connection:
-            row = connection.execute(query).first()
-        return (row.status, row.updated_at) if row else None
+            found = rows.find(connection, subjects.c.status, subjects.c.updated_at, key=subject_key(task_id))
+        return next(((status, at) for status, at in found), None)
 
     def count_waiting_for(self, *what: WaitingFor) -> int:
         with self.database.reading() as connection:
@@ -170,11 +169,11 @@ class Store:
         """The config for the task's epoch. The first step to ask stores the current one, and later steps get that."""
         which = {"subject": subject_key(task.id), "epoch": task.epoch}
         with self.database.reading() as connection:
-            stored = rows.find(connection, configs.c.config, **which).scalar()
+            stored = rows.value(connection, configs.c.config, **which)
         if stored is None:
             ours = current().model_dump_json()
             with self.database.writing() as connection:
-                stored = rows.find(connection, configs.c.config, **which).scalar()
+                stored = rows.value(connection, configs.c.config, **which)
                 if stored is None:
                     rows.insert(connection, configs, config=(stored := ours), **which)
         return _parse_config(stored)
@@ -189,7 +188,7 @@ class Store:
 
     def artifact(self, subject_id: SubjectId, name: str) -> bytes | None:
         with self.database.reading() as connection:
-            content = rows.find(connection, artifacts.c.content, subject=subject_key(subject_id), name=name).scalar()
+            content = rows.value(connection, artifacts.c.content, subject=subject_key(subject_id), name=name)
         return None if content is None else bytes(content)
 
     def artifact_names(self, subject_id: SubjectId) -> list[str]:
@@ -229,8 +228,8 @@ def _advance(
         if not rows.update(connection, steps, {"state": "ended"}, **fence):
             raise Stale(f"attempt {attempt} at step {event.step} no longer counts")
     task, new_steps = decide(before, event)
-    pending = rows.find(connection, steps.c.key, subject=name, state="pending").scalars()
-    for key in set(pending) - {step.key for step in task.pending}:
+    pending = {key for (key,) in rows.find(connection, steps.c.key, subject=name, state="pending")}
+    for key in pending - {step.key for step in task.pending}:
         rows.update(connection, steps, {"state": "dropped"}, subject=name, key=key)
     for step in new_steps:
         values = {"key": step.key, "payload": step.model_dump_json(), "not_before": step.not_before}
@@ -256,7 +255,7 @@ def _put_artifact(connection: Connection, subject_id: SubjectId, name: str, cont
 
 
 def _is_recorded(connection: Connection, subject_id: SubjectId, once: str | None) -> bool:
-    return bool(once and rows.find(connection, events.c.number, subject=subject_key(subject_id), once=once).scalar())
+    return bool(once and rows.value(connection, events.c.number, subject=subject_key(subject_id), once=once))
 
 
 @lru_cache(maxsize=4)
@@ -266,11 +265,12 @@ def _parse_config(stored: str) -> Config:
 
 
 def _load(connection: Connection, subject_id: SubjectId) -> tuple[Task | StandaloneReview, audit.Link]:
-    row = rows.find(connection, subjects, key=subject_key(subject_id)).first()
-    if row is None:
+    columns = (subjects.c.document, subjects.c.last_event, subjects.c.last_hash)
+    if not (found := rows.find(connection, *columns, key=subject_key(subject_id))):
         raise SetupError("no_such_task", f"There is no task {subject_id}. `agent-flow status` lists them.")
+    [(document, *last)] = found
     model = StandaloneReview if isinstance(subject_id, ReviewId) else Task
-    return model.model_validate_json(row.document), audit.Link(row.last_event, row.last_hash)
+    return model.model_validate_json(document), audit.Link(*last)
 
 
 def _load_task(connection: Connection, task_id: int) -> Task:

@@ -40,6 +40,4 @@ class Suppressions:
 
 
 def _read(connection: Connection) -> SuppressionList:
-    return SuppressionList.model_validate_json(
-        rows.find(connection, subjects.c.document, key=_SUBJECT).scalar() or "{}"
-    )
+    return SuppressionList.model_validate_json(rows.value(connection, subjects.c.document, key=_SUBJECT) or "{}")
