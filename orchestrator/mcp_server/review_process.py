@@ -44,7 +44,7 @@ def known_result(project: Project, options: ReviewOptions) -> Json | None:
         and last.lenses == lenses
         and (last.rules.evidence.enabled or not options.evidence)
     )
-    return document(Outcome(last, source.notes)) if is_the_same else None
+    return document(Outcome(last, source.notes, source.caveat)) if is_the_same else None
 
 
 def _review(request: Request, progress: FileTaskLog) -> Json:

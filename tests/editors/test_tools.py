@@ -197,6 +197,8 @@ def test_a_review_outlives_its_calls_and_its_server_and_is_paid_for_once(author)
 
 
 def test_a_persons_review_of_the_same_files_is_the_answer(author):
+    author.git("switch", "-qc", "feature")
+    author.commit({"other.txt": "two\n"})
     by_hand = author.do("review")
 
     assert once(author, "review") == by_hand

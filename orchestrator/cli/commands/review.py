@@ -15,7 +15,7 @@ import typer
 from orchestrator.cli.clients.connect import current_project
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say
-from orchestrator.domain.errors import FlowError, SetupError
+from orchestrator.domain.errors import FlowError, SetupError, explained
 
 if TYPE_CHECKING:
     from orchestrator.project.project import Project
@@ -86,7 +86,10 @@ def review(
             ignored_checks=tuple(ignore_check or ()),
         )
         result, code = _run(request, words, out, is_text=format == Format.TEXT)
-    except FlowError as error:
+    except BrokenPipeError:
+        raise
+    except (FlowError, OSError) as cause:
+        error = explained(cause)
         if format == Format.TEXT:
             raise _with_way_out(error) if pre_push else error from None
         result, code = failure_document(error), 130 if error.exit_code == 130 else 2
