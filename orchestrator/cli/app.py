@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from orchestrator.cli.options import Url
 from orchestrator.cli.output import configure_logging, print_json, say
@@ -29,9 +30,28 @@ Each is in the file of its name in `commands/`: a function of that name, or `app
 """
 
 
+class _Command(TyperCommand):
+    def format_help(self, context: Any, formatter: Any) -> None:
+        _prepare_help(self, context)
+        super().format_help(context, formatter)
+
+
+class _Group(TyperGroup):
+    def format_help(self, context: Any, formatter: Any) -> None:
+        _prepare_help(self, context)
+        super().format_help(context, formatter)
+
+
+def _prepare_help(command: TyperCommand | TyperGroup, context: typer.Context) -> None:
+    from orchestrator.cli.help import prepare
+
+    prepare(command, context)
+
+
 def build(only: Collection[str] = ()) -> typer.Typer:
     """With all the commands, or with `only` these, which is quicker."""
     app = typer.Typer(
+        cls=_Group,
         help="Turns tasks into reviewed, approved, merged changes.",
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
@@ -41,11 +61,13 @@ def build(only: Collection[str] = ()) -> typer.Typer:
         for name in (name.replace("-", "_") for name in names if name in only or not only):
             module = import_module(f"orchestrator.cli.commands.{name}")
             if hasattr(module, "app"):
-                app.add_typer(module.app, rich_help_panel=panel)
+                for command in module.app.registered_commands:
+                    command.cls = _Command
+                app.add_typer(module.app, cls=_Group, rich_help_panel=panel)
             else:
                 # Typer lists an app's own commands before its groups. In an unnamed group, a command keeps its place.
                 unnamed = typer.Typer()
-                unnamed.command(rich_help_panel=panel)(getattr(module, name))
+                unnamed.command(cls=_Command, rich_help_panel=panel)(getattr(module, name))
                 app.add_typer(unnamed)
     return app
 
