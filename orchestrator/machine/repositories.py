@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -62,6 +62,15 @@ def named(name: str) -> Listed:
         return found
     choices = f"Choose from: {', '.join(e.name for e in entries)}." if entries else "`agent-flow repos add` adds one."
     raise SetupError("no_such_repository", f"There is no repository {name!r}. {choices}")
+
+
+def name_of(repository: Repository) -> str:
+    """Its name in the list, which no other has, or else its folder's."""
+    with suppress(SetupError):
+        for entry in listed():
+            if entry.id == repository.id:
+                return entry.name
+    return repository.root.name
 
 
 def add(repository: Repository, name: str | None = None) -> Listed:

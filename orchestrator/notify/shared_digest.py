@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from orchestrator.actions.all_repositories import Reading, T, read_each
 from orchestrator.config.console import NotifyConfig
 from orchestrator.config.loading import load_machine_config
+from orchestrator.domain.errors import SetupError
 from orchestrator.machine.repositories import Listed, listed, machine_folder
 from orchestrator.project.project import Project
 from orchestrator.workspace.files import locked, write_atomically
@@ -21,8 +22,14 @@ class SharedDigest:
         return read_each(listed(), self.open_listed, read)
 
     def may_go_through(self, config: NotifyConfig) -> bool:
-        """A repository with targets of its own keeps its own digest, since its team must not read of the others."""
-        return config == load_machine_config("notify").notify
+        """A repository with targets of its own keeps its own digest, since its team must not read of the others.
+
+        So does each while the machine's config or list is damaged, which must not hold up any notification.
+        """
+        try:
+            return bool(listed()) and config == load_machine_config("notify").notify
+        except SetupError:
+            return False
 
     def post_once(self, key: str, post: Callable[[], None]) -> None:
         """Whichever repository comes to it first puts it in its outbox."""

@@ -7,8 +7,10 @@ from orchestrator import clock
 from orchestrator.actions.console_links import front_page_of_all, public_url
 from orchestrator.domain.notifications import Notice
 from orchestrator.domain.text import one_line
+from orchestrator.machine.repositories import name_of
 from orchestrator.notify.message import Message
 from orchestrator.notify.shared_digest import SharedDigest
+from orchestrator.project.machine_daemon import MachineDaemonStatus
 from orchestrator.project.project import Project
 from orchestrator.views.documents import task_json
 from orchestrator.views.phrases import cost
@@ -19,7 +21,7 @@ _DIGEST_LINES = 10
 
 def compose(project: Project, notice: Notice) -> Message | None:
     """The message, or None if the question has been answered or the pause has ended meanwhile."""
-    daemon, name = project.daemon.find(), one_line(project.root.name)
+    daemon, name = project.daemon.find(), one_line(name_of(project.repository))
     local = daemon.console if daemon else None
     console = public_url(project, local) or local
     message = Message(
@@ -63,10 +65,12 @@ def compose(project: Project, notice: Notice) -> Message | None:
 
 def digest_of_all(message: Message, shared: SharedDigest) -> Message:
     """One repository's digest, made to tell of them all."""
-    parts = (
-        "\n".join([f"{each.entry.name}:", *(each.result or [one_line(str(each.error), 400)])])
-        for each in shared.read(lambda project: list(_digest(project)))
-    )
+    problems, parts = MachineDaemonStatus().problems(), []
+    for each in shared.read(lambda project: list(_digest(project))):
+        lines = each.result or [one_line(str(each.error), 400)]
+        if each.result and (problem := problems.get(each.entry.name)):
+            lines = [f"Not served: {one_line(problem, 400)}", *lines]
+        parts.append("\n".join([f"{each.entry.name}:", *lines]))
     return message.but(
         repository="", title="All repositories: daily digest", text="\n\n".join(parts), url=front_page_of_all()
     )
