@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
-from orchestrator.actions.showing import for_showing
+from orchestrator.actions.showing import NO_SLOT, for_showing, waits_for_slot
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.runs import Pause, Usage
 from orchestrator.domain.tasks import Task
@@ -30,6 +30,8 @@ class Overview:
     workers: list[WorkerView]
     budget_spent: str | None = None
     """Why no agent starts until tomorrow."""
+    no_slot: str | None = None
+    """Why tasks that are ready wait for their turn on this machine."""
 
     def as_json(self) -> Json:
         today = self.today
@@ -41,6 +43,7 @@ class Overview:
             "undelivered": [asdict(trouble) for trouble in self.undelivered],
             "low_disk": self.low_disk,
             "budget_spent": self.budget_spent,
+            "no_slot": self.no_slot,
             "workers": [asdict(worker) for worker in self.workers],
         }
 
@@ -58,6 +61,7 @@ def overview(project: Project, tasks: list[Task] | None = None) -> Overview:
         undelivered=reader.failing_targets(),
         low_disk=_reason(lambda: limits.low_disk),
         budget_spent=_reason(lambda: limits.day_spent),
+        no_slot=NO_SLOT.reason if waits_for_slot(project) else None,
         workers=project.host.workers(),
     )
 

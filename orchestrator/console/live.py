@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from orchestrator import clock
+from orchestrator.actions.showing import waits_for_slot
 from orchestrator.console.visitors import Site, Visitor
 from orchestrator.domain.errors import SetupError
 from orchestrator.project.project import Project
@@ -21,7 +22,7 @@ _HEARTBEAT_SECONDS = 4
 def page_version(project: Project, task_id: int | None = None) -> str:
     project.repository.require_in_place()
     written = project.host.task_log(task_id).size if task_id else 0
-    troubles = hash(repr(project.daemon.find()))
+    troubles = hash(repr((project.daemon.find(), waits_for_slot(project))))
     minute = int(clock.now() // 60)  # For what changes with no write to the store: the day, the config, the disk.
     return f"{project.store.listing.version()}-{written}-{troubles}-{minute}"
 

@@ -6,11 +6,13 @@ Every agent run and every pass of a scheduler uses it, so it is plain `sqlite3` 
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
 
+from orchestrator import clock
 from orchestrator.domain.errors import StoreError
+from orchestrator.logs import log
 from orchestrator.workspace.files import locked
 
 _SCHEMA = """
@@ -30,6 +32,12 @@ CREATE TABLE IF NOT EXISTS credentials (repository TEXT, harness TEXT, id TEXT, 
 CREATE TABLE IF NOT EXISTS slots (folder TEXT PRIMARY KEY, repository TEXT);
 CREATE TABLE IF NOT EXISTS waiters (id TEXT PRIMARY KEY, repository TEXT, since REAL, seen_at REAL);
 """
+_RECENT_RUNS = """
+SELECT ?, subject, key, started_at, counted_at, tokens, cost_usd, is_priced FROM runs WHERE counted_at >= ?
+"""
+"""Those in a repository's own store."""
+_LONGEST_DAY = 25 * 3600
+_ADVICE = "If it is damaged, stop agent-flow and delete it. No task is lost, and today's spending is counted again."
 
 
 class MachineDatabase:
@@ -46,8 +54,7 @@ class MachineDatabase:
                 self._connection = self._connection or self._connect()
                 yield self._connection
             except sqlite3.Error as error:
-                advice = "It holds no task. If it is damaged, stop agent-flow and delete it."
-                raise StoreError("store_failed", f"{self._path} cannot be used: {error}. {advice}") from None
+                raise StoreError("store_failed", f"{self._path} cannot be used: {error}. {_ADVICE}") from None
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -61,7 +68,22 @@ class MachineDatabase:
         with locked(self._path.with_suffix(".lock")):
             connection = sqlite3.connect(self._path, timeout=60, isolation_level=None, check_same_thread=False)
             connection.executescript(_SCHEMA)
+            if connection.execute("PRAGMA user_version").fetchone() == (0,):
+                self._recover_spending(connection)
+                connection.execute("PRAGMA user_version = 1")
         return connection
+
+    def _recover_spending(self, connection: sqlite3.Connection) -> None:
+        """A new file may replace a lost one, and must not give the day's budget out again."""
+        for store in self._path.parent.parent.glob("*/store.sqlite"):
+            try:
+                with closing(sqlite3.connect(f"{store.as_uri()}?mode=rw", uri=True)) as source:
+                    runs = source.execute(_RECENT_RUNS, (store.parent.name, clock.now() - _LONGEST_DAY)).fetchall()
+            except sqlite3.Error as error:
+                if "no such table" not in str(error):  # That store is just being made.
+                    log.warning("this store's spending today is not counted", store=str(store), error=str(error))
+            else:
+                connection.executemany("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, NULL, ?, ?, ?, ?, ?)", runs)
 
 
 @lru_cache(maxsize=1)

@@ -17,6 +17,15 @@ ASK_AGAIN_SECONDS = 5
 _FORGOTTEN_AFTER_SECONDS = 3 * ASK_AGAIN_SECONDS
 
 
+def holders_if_waiting(machine: Machine) -> set[Path] | None:
+    """The folders of the subjects that have a slot, if this repository is waiting for another."""
+    query = "SELECT 1 FROM waiters WHERE repository = ? AND seen_at >= ?"
+    with machine.database.reading() as connection:
+        if connection.execute(query, (machine.repository, clock.real_now() - _FORGOTTEN_AFTER_SECONDS)).fetchone():
+            return {Path(folder) for (folder,) in connection.execute("SELECT folder FROM slots")}
+    return None
+
+
 class MachineSlots:
     """One scheduler's slots. Each is named by its subject's folder."""
 

@@ -2,10 +2,14 @@
 
 import json
 
+import httpx
+
 from orchestrator import clock
 from orchestrator.bootstrap import open_project
 from orchestrator.config.settings import AgentConfig
+from orchestrator.doctor.machine_limits import check_machine_limits
 from orchestrator.domain.runs import Pause
+from orchestrator.machine.repositories import machine_folder
 from orchestrator.project.limits import Wait
 from tests.support.world import until
 
@@ -32,6 +36,24 @@ def test_the_days_budget_holds_over_the_daemon_and_a_run_beside_it(several):
     assert "machine.day_usd" in status["repositories"][0]["budget_spent"]
 
 
+def test_a_damaged_file_is_named_and_deleting_it_forgets_none_of_the_days_spending(several):
+    several.configure(harness="prices.run = 1")
+    several.set_machine("[machine]\nday_usd = 2")
+    several.make("shop", "blog", listed=False)
+    assert several.spawn("run", "For shop", cwd=several.folder / "shop").wait() == 0
+    file = machine_folder() / "machine.sqlite"
+    file.write_bytes(b"junk" * 1024)
+    file.with_name("machine.sqlite-wal").unlink(missing_ok=True)
+
+    message = several.do_in("blog", "status", code=2)["error"]["message"]
+    assert str(file) in message
+    assert "delete it" in message
+    file.unlink()
+
+    assert several.do_in("blog", "run", "For blog", code=3)["waiting_for"] == "budget"
+    assert several.do("status", "--all")["machine"]["today"]["cost_usd"] == 2
+
+
 def test_a_repository_may_not_set_the_machines_limits(several):
     several.configure("[machine]\nparallel = 9")
 
@@ -48,6 +70,17 @@ def test_doctor_warns_of_a_budget_that_only_looks_shared_or_cannot_see_a_cost(se
     assert "scripted reports no cost" in warnings()
 
 
+def test_doctor_says_that_the_machines_limits_do_not_bind_a_fleet(several, monkeypatch):
+    several.set_machine("[machine]\nparallel = 2")
+    project = open_project(several.repo)
+    assert list(check_machine_limits(project, project.config())) == []
+
+    monkeypatch.setattr(project.host, "is_shared", True)
+
+    (warning,) = check_machine_limits(project, project.config())
+    assert "does not limit a fleet" in warning.detail
+
+
 def test_a_flooded_repository_takes_turns_with_another(several):
     several.set_machine("[machine]\nparallel = 1")
     several.make("flood", "small")
@@ -58,12 +91,22 @@ def test_a_flooded_repository_takes_turns_with_another(several):
     several.add("small", 2)
     with open_project(several.repo).host.machine.database.reading() as connection:
         until(lambda: len(connection.execute("SELECT id FROM waiters").fetchall()) == 2)
+    flood, small = several.do("status", "--all")["repositories"]
+    assert "machine.parallel" in small["no_slot"]
+    assert [task["delay"] for task in flood["tasks"]] == [None, *[small["no_slot"]] * 3]
+    entrance = several.do("console", "--all")
+    headers = {"Authorization": f"Bearer {entrance['token']}"}
+    pages = [httpx.get(entrance["url"] + path, headers=headers, trust_env=False) for path in ("/", "/r/small/")]
+    with several.inside("small"):
+        for text in (several.flow("status").out, several.flow("show", 1).out, *(page.text for page in pages)):
+            assert small["no_slot"] in text
 
     (several.stage / "go").touch()
 
     several.until_waits(flood=["approval"] * 4, small=["approval"] * 2)
     assert [call.role for call in several.calls()] == ["implementer", "reviewer"] * 6
     assert several.implemented() == ["flood", "flood", "small", "flood", "small", "flood"]
+    until(lambda: several.do_in("small", "status")["no_slot"] is None)
 
 
 def test_an_agent_that_outlives_its_daemon_keeps_its_slot_and_a_run_waits_for_it(several):

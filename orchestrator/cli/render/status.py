@@ -35,6 +35,7 @@ def print_overview(overview: Overview) -> None:
         print_section("Trouble with the forge; it is tried again", [daemon.forge_problem])
     print_section("Nothing starts until there is more space", [overview.low_disk] if overview.low_disk else [])
     print_section("No agent starts until tomorrow", filter(None, [overview.budget_spent]))
+    print_section("Tasks wait for a slot", filter(None, [overview.no_slot]))
     print_pauses(overview.pauses)
     unsent = (f"{counted(t.undelivered, 'notification')} to {t.target}: {t.error}" for t in overview.undelivered)
     print_section("Not sent", unsent)
