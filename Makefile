@@ -5,6 +5,15 @@ PYTEST = $(BIN)/pytest -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist workste
 CLIS := tests/clis/node_modules/.installed
 FORGES := tests/forges/.tools
 RUNNERS := tests/runners/.tools
+ifeq ($(shell uname -s),Darwin)
+RUST_TARGET := $(subst arm64,aarch64,$(shell uname -m))-apple-darwin
+else
+RUST_TARGET := $(shell uname -m)-unknown-linux-gnu
+# Here we know which libraries the programs need, and can leave out the rest.
+NO_DEPS := --no-deps
+endif
+# The modules whose names differ between systems.
+SYSTEM_MODULES := errno|fcntl|mmap|os|resource|select|selectors|signal|socket|stat|time
 
 .PHONY: demo test test-all lint clis forges runners release generated bench
 
@@ -20,7 +29,11 @@ test-all: .venv/.dev clis forges runners
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --platform linux
+	@# For macOS, only the files that use those modules, each by itself. That takes seconds.
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin --config-file= --follow-imports=skip --ignore-missing-imports \
+		--disable-error-code has-type --disable-error-code return-value \
+		$$(grep -rlE --include='*.py' --exclude-dir=hooks '^ *(import|from) ($(SYSTEM_MODULES))([ .]|$$)' orchestrator)
 	$(BIN)/lint-imports
 
 # Without npm, the tests of the real CLIs are skipped, or fail if CI=true.
@@ -74,20 +87,20 @@ $(RUNNERS)/js/.installed: tests/runners/package-lock.json
 # Rust links with the system's C compiler.
 $(RUNNERS)/compilers/.installed:
 	rm -rf $(@D)
-	micromamba create --yes --quiet --no-deps --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
-		go-nocgo=1.26.3 go=1.26.3 rust=1.95.0 rust-std-$$(uname -m)-unknown-linux-gnu=1.95.0
+	micromamba create --yes --quiet $(NO_DEPS) --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
+		go-nocgo=1.26.3 go=1.26.3 rust=1.95.0 rust-std-$(RUST_TARGET)=1.95.0
 	@touch $@
 
 # A git that is new enough for reftable, with only the libraries that its main program links.
 $(RUNNERS)/git/.installed:
 	rm -rf $(@D)
-	micromamba create --yes --quiet --no-deps --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
+	micromamba create --yes --quiet $(NO_DEPS) --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
 		git=2.56.0 libiconv libzlib openssl pcre2
 	@touch $@
 
 # It needs only the system's git and C library.
 $(FORGES)/gitea:
-	micromamba create --yes --quiet --no-deps --prefix "$(CURDIR)/$@.env" --override-channels --channel conda-forge gitea=1.25.5
+	micromamba create --yes --quiet $(NO_DEPS) --prefix "$(CURDIR)/$@.env" --override-channels --channel conda-forge gitea=1.25.5
 	cp $@.env/bin/gitea $@.new && mv $@.new $@ && rm -rf $@.env
 
 # Two files, from packages that would unpack to 400 MB.

@@ -6,9 +6,11 @@ import pytest
 
 from tests.compat.backlog import OWN_FILE, PRICE, Backlog, waits
 from tests.support import release
-from tests.support.marks import cases
+from tests.support.marks import cases, linux_only
 from tests.support.processes import command_line, runner_of
 from tests.support.world import until
+
+pytestmark = linux_only  # The last release needs it.
 
 
 @pytest.mark.parametrize(

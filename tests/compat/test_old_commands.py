@@ -5,6 +5,9 @@ import shlex
 
 from tests.compat.comparing import CLOCK_KEYS, assert_compatible, differences, mask_new_commits, without_veto_promise
 from tests.compat.versions import the_release, todays
+from tests.support.marks import linux_only
+
+pytestmark = linux_only  # The last release needs it.
 
 ROLES = ("planner", "implementer", "reviewer", "verifier")
 READING = [

@@ -9,7 +9,10 @@ import pytest
 
 from tests.compat.comparing import CLOCK_KEYS, assert_compatible, mask_new_commits, without_veto_promise
 from tests.compat.versions import the_release, todays
+from tests.support.marks import linux_only
 from tests.support.world import until
+
+pytestmark = linux_only  # The last release needs it.
 
 VARYING = CLOCK_KEYS | {"pid", "console", "since"}
 """What differs between two daemons on the same store."""

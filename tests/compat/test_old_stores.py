@@ -5,7 +5,10 @@ from pathlib import Path
 
 from tests.compat.backlog import OWN_FILE, PRICE, SETTLED, Backlog, waits
 from tests.compat.comparing import CLOCK_KEYS, assert_compatible, without_veto_promise
+from tests.support.marks import linux_only
 from tests.support.world import until
+
+pytestmark = linux_only  # The last release needs it.
 
 MID_STEP = {
     "merging": "merge",

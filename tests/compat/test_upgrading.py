@@ -4,7 +4,10 @@ import sqlite3
 from contextlib import closing
 
 from tests.compat.backlog import Backlog
+from tests.support.marks import linux_only
 from tests.support.world import until
+
+pytestmark = linux_only  # The last release needs it.
 
 
 def test_the_store_is_not_migrated_under_the_releases_daemon(either_store, old, new):

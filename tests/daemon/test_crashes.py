@@ -10,7 +10,8 @@ from itertools import cycle
 import pytest
 
 from orchestrator.core import rounds
-from tests.support.processes import children, command_line, runner_of
+from tests.support.marks import BWRAP_AND_NONE
+from tests.support.processes import command_line, program_of, runner_of
 from tests.support.world import ROOT, rejecting, until
 
 
@@ -39,20 +40,19 @@ def test_killed_before_and_after_every_transition_it_loses_and_repeats_nothing(b
     assert not list(backlog.state.rglob("greeting.txt")), "a checkout was left behind"
 
 
-@pytest.mark.parametrize("backend", ["bwrap", "none"])
+@pytest.mark.parametrize("backend", BWRAP_AND_NONE)
 def test_after_a_reboot_the_step_starts_again_from_the_saved_work(backlog, backend):
     backlog.configure(sandbox=f'backend = "{backend}"')
     backlog.script(implementer=[{"wait_for": "never"}, {"write": {}}])
     backlog.add()
     daemon = backlog.start_daemon()
     until(backlog.calls)
-    runner = runner_of(daemon.pid)
-    (agent,) = children(runner)
+    agent = program_of(daemon.pid)
 
     daemon.kill()
     daemon.wait()
-    os.kill(runner, signal.SIGKILL)
-    until(lambda: not command_line(agent))
+    os.kill(agent.parent, signal.SIGKILL)
+    until(lambda: not command_line(agent.pid))
     (backlog.state / "tasks/1/desk/index.lock").touch()
     backlog.serve_until_idle()
 

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.support.marks import linux_only
 from tests.support.world import until
 
 BUILD = "mkdir -p node_modules; echo x > node_modules/built"
@@ -111,6 +112,7 @@ def test_on_a_low_disk_idle_checkouts_go_and_nothing_starts_but_merges_do(backlo
 
 
 @pytest.mark.thorough
+@linux_only
 def test_a_full_disk_gives_a_clear_error_and_no_damaged_store(backlog):
     """The state is on a real, small file system, which the script fills and then frees."""
     state = backlog.home / ".local/state"

@@ -21,6 +21,7 @@ from orchestrator.bootstrap import open_project
 from orchestrator.cli import app, main
 from orchestrator.cli.daemon_socket import client, protocol, served_command
 from orchestrator.unix_sockets import short_address
+from tests.support.marks import linux_only
 from tests.support.world import until
 
 
@@ -144,6 +145,7 @@ def test_a_daemon_with_no_thread_free_greets_nobody_and_survives_nonsense(served
     assert by_daemon(served, "status").code == 0
 
 
+@linux_only
 def test_the_client_loads_none_of_the_program_and_colours_a_terminal(served):
     ours, theirs = pty.openpty()
     command = [sys.executable, "-X", "importtime", "-m", "orchestrator", "status"]

@@ -5,6 +5,7 @@ import json
 import httpx
 import pytest
 
+from tests.support.marks import linux_only
 from tests.support.processes import thread_count
 from tests.support.world import until
 
@@ -12,6 +13,7 @@ AGENTS = 60
 
 
 @pytest.mark.thorough
+@linux_only
 def test_with_sixty_agents_running_the_daemon_has_under_25_threads(world):
     # A shell script and not tests/support/agent.py, of which sixty would need a lot of memory and CPU.
     argv = ["sh", "-c", f"touch {world.stage}/running-$AGENT_FLOW_TASK; exec sleep 600"]

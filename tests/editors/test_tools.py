@@ -248,7 +248,7 @@ def test_a_linked_worktree_has_its_own_branch_reviewed_with_evidence(author):
 
 @pytest.mark.thorough
 def test_a_missing_key_says_that_the_client_may_have_kept_it_back(author):
-    author.configure('[reviewer]\nharness = "claude"\n[harnesses.claude]\nbinary = "/bin/true"')
+    author.configure('[reviewer]\nharness = "claude"\n[harnesses.claude]\nbinary = "/usr/bin/true"')
     result = once(author, "review", fails=True, wait_seconds=600)
 
     assert result.keys() == PROMISED

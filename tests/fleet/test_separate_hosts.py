@@ -9,10 +9,12 @@ import pytest
 
 from tests.fleet.cluster import AUTO, OWN_FILE, Cluster
 from tests.fleet.network import Network, has_namespaces
+from tests.support.marks import linux_only
 from tests.support.postgres import POSTGRES, Server
 from tests.support.world import require, until
 
 HAS_NAMESPACES = has_namespaces()
+pytestmark = linux_only
 
 
 @pytest.fixture

@@ -229,7 +229,7 @@ def test_a_set_up_that_cannot_work_is_an_error_and_the_vendor_is_not_tried(conne
 
 
 def test_doctor_says_why_an_installed_cli_is_passed_over(world):
-    (world.bin / "claude").symlink_to("/bin/true")
+    (world.bin / "claude").symlink_to("/usr/bin/true")
     world.monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     world.monkeypatch.setenv("ANTHROPIC_BASE_URL", "gateway.test")
     world.configure()

@@ -4,6 +4,7 @@ import os
 import time
 
 from orchestrator.sandbox.index_cache import known_indexes
+from tests.support.marks import linux_only
 
 
 def test_an_edit_of_a_tools_settings_is_noticed_at_once(world):
@@ -39,6 +40,7 @@ def test_a_tool_that_was_killed_is_asked_again_after_five_minutes(machine, monke
     assert known_indexes(machine.stage).urls == ("http://127.0.0.1:1/",)
 
 
+@linux_only
 def test_a_tool_is_asked_out_of_reach_of_the_terminals_signals(machine):
     install(machine, "npm", f"cat /proc/$$/stat > {machine.stage}/stat")
 

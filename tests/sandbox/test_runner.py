@@ -15,6 +15,7 @@ from orchestrator.sandbox.bubblewrap.backend import Bubblewrap
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runs import MAX_LINE_BYTES, Run, RunSecrets, RunSpec
 from tests.sandbox.python_runs import start
+from tests.support.marks import linux_only
 from tests.support.world import ROOT, until
 
 
@@ -85,6 +86,7 @@ def test_a_runner_that_died_is_lost_and_stopping_it_signals_nobody(tmp_path):
     assert Run(run.folder).result().ending == "lost"
 
 
+@linux_only
 def test_a_run_outlives_the_forkserver_that_forked_it_and_the_next_gets_a_new_one(tmp_path):
     for name in ("line", "go"):
         os.mkfifo(tmp_path / name)
@@ -121,6 +123,7 @@ def reply_to_a_full_disk(disk):
     print(run.wait().exit_code, *run.new_lines(to_the_end=True))
 
 
+@linux_only
 def test_a_reply_is_held_while_the_disk_is_full(world):
     code = f"from tests.sandbox.test_runner import *; reply_to_a_full_disk(Path({str(world.stage)!r}))"
     small_disk = ["bwrap", "--dev-bind", "/", "/", "--size", str(2**20), "--tmpfs", world.stage]
@@ -143,6 +146,7 @@ def patch_forkserver(monkeypatch):
     return replace
 
 
+@linux_only
 def test_a_runner_that_cannot_load_says_why(tmp_path, patch_forkserver):
     patch_forkserver("import half_installed")
 
@@ -150,12 +154,14 @@ def test_a_runner_that_cannot_load_says_why(tmp_path, patch_forkserver):
         start(tmp_path, "pass")
 
 
+@linux_only
 def test_a_runner_of_a_later_version_asks_for_a_restart(tmp_path, patch_forkserver):
     patch_forkserver("sys.modules['orchestrator.sandbox.runner.main'].VERSION += 1")
 
     assert start(tmp_path, "pass").wait().error == "agent-flow was replaced while it ran. Start it again."
 
 
+@linux_only
 def test_a_runners_death_does_not_release_a_sandbox_that_it_was_setting_up(world, patch_forkserver):
     pid, ran = world.stage / "pid", world.stage / "ran"
     die = f"lambda self, _: (open('{pid}', 'w', 1).write(f'{{self.pid}}\\n'), os._exit(0))"

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.first_use import initialize
+from tests.support.marks import SED_IN_PLACE
 from tests.support.world import require
 
 pytestmark = pytest.mark.one_machine
@@ -18,7 +19,7 @@ PROGRAMS["pre-commit"] = shutil.which("pre-commit", path=Path(sys.prefix, "bin")
 HOOKS = """
 - {id: trim, name: trim, language: system, entry: "sed -i 's/ *$//'", files: txt$}
 - {id: no-todo, name: no-todo, language: pygrep, entry: TODO, files: txt$}
-"""
+""".replace("sed -i", SED_IN_PLACE)
 
 
 def provide(world, *names):

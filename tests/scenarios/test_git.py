@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from tests.support.marks import linux_only
 from tests.support.world import blocker, rejecting
 
 
@@ -15,6 +16,7 @@ def changed(world):
     }
 
 
+@linux_only
 def test_odd_names_and_every_kind_of_change_make_a_complete_diff(world):
     world.commit(
         {"old name.txt": "to be moved\n" * 9, "folder/inner": "x\n", "file": "x\n", "run.sh": "x\n", "link": "x\n"}
@@ -255,6 +257,7 @@ def test_work_that_cannot_be_committed_is_named_and_the_rest_is_kept(world):
 
 
 @pytest.mark.one_machine
+@linux_only
 def test_a_repository_whose_path_is_not_text_in_this_locale_is_named(world):
     world.repo = world.repo.rename(world.folder / "r\udce9po")
 

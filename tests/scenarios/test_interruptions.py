@@ -9,7 +9,8 @@ import signal
 import pytest
 
 from orchestrator.sandbox.runs import Run
-from tests.support.world import until
+from tests.support.marks import BWRAP_AND_NONE
+from tests.support.world import PYTHON, until
 
 
 def is_held(path):
@@ -24,9 +25,11 @@ def is_held(path):
 def start_stubborn_agent(world):
     """Its grandchild leaves the process group, ignores SIGTERM, and holds a lock for as long as it lives."""
     lock = world.stage / "alive"
-    grandchild = (
-        f"setsid sh -c \"trap '' TERM; exec 9>{lock}; flock 9; touch {lock}.held; exec sleep 300\" >/dev/null 2>&1 &"
+    code = (
+        "import fcntl, os, signal, time; os.setsid(); signal.signal(signal.SIGTERM, signal.SIG_IGN); "
+        f"file = open('{lock}', 'w'); fcntl.flock(file, fcntl.LOCK_EX); open('{lock}.held', 'w'); time.sleep(300)"
     )
+    grandchild = f'{PYTHON} -ISc "{code}" >/dev/null 2>&1 &'
     world.script(implementer=[{"sh": grandchild, "wait_for": "never"}, {"write": {}}])
     child = world.spawn("run", "Improve the greeting")
     until(lambda: world.calls() and (world.stage / "alive.held").exists())
@@ -34,7 +37,7 @@ def start_stubborn_agent(world):
     return child, lock
 
 
-@pytest.mark.parametrize("backend", ["bwrap", "none"])
+@pytest.mark.parametrize("backend", BWRAP_AND_NONE)
 def test_ctrl_c_stops_the_agent_and_loses_nothing_and_resume_goes_on(world, backend):
     world.configure(sandbox=f'backend = "{backend}"')
     child, lock = start_stubborn_agent(world)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.marks import linux_only
 from tests.support.world import rejecting
 
 _TOOLS = "export PATH=/usr/bin:/bin"
@@ -37,6 +38,7 @@ def test_a_gate_gets_exactly_the_commit_whatever_the_last_rounds_gate_did(world)
         ("echo 'other.txt eol=crlf' > .gitattributes", False, "6f6e650d0a"),
     ],
 )
+@linux_only
 def test_a_file_that_has_not_changed_is_written_again_only_if_its_attributes_have(world, edit, is_reused, content):
     look = f"echo $(stat -c %i.%y other.txt | tr -d ' ') $(od -An -tx1 other.txt | tr -d ' ') >> {world.stage}/seen"
     look = f"{_TOOLS}; {look}"

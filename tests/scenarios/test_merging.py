@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.marks import SED_IN_PLACE
 from tests.support.world import rejecting, until
 
 
@@ -171,7 +172,7 @@ def test_a_base_checked_out_in_another_worktree_is_updated_there(world):
 def test_a_base_that_is_being_rebased_is_left_alone(world):
     world.commit({"other.txt": "two\n"})
     task = world.run()
-    world.git("-c", "sequence.editor=sed -i s/^pick/edit/", "rebase", "-i", "HEAD~")
+    world.git("-c", f"sequence.editor={SED_IN_PLACE} s/^pick/edit/", "rebase", "-i", "HEAD~")
 
     assert "being rebased" in world.do("approve", 1, code=1)["error"]["message"]
     assert world.git("rev-parse", "main") == task["base"]

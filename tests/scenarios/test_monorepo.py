@@ -3,14 +3,13 @@
 import json
 import shutil
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from orchestrator.bootstrap import open_project
+from tests.support.postgres import POSTGRES
 from tests.support.world import PYTHON, require
 
-POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
 NODE = shutil.which("node")
 API_TEST = f"""
 import subprocess

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from orchestrator.workspace.files import is_locked
+from tests.support.marks import linux_only
 from tests.support.runners import TOOLS
 from tests.support.world import require, until
 
@@ -148,6 +149,7 @@ def test_a_gate_that_may_fail_only_in_the_sandbox_says_so_and_names_its_log(worl
     assert "No such file" in (world.repo / ".agent-flow/artifacts/task-1/gate-r1-tests.log").read_text()
 
 
+@linux_only
 def test_gc_ends_and_removes_the_trial_of_a_doctor_that_was_killed(world):
     held = world.stage / "held"
     world.configure(gate=f"flock {held} sh -c 'touch {world.stage}/began; sleep 300'")

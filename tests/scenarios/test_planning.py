@@ -6,6 +6,7 @@ import pytest
 
 from orchestrator.bootstrap import open_project
 from orchestrator.domain.task_text import read_task
+from tests.support.marks import SED_IN_PLACE
 
 PARTS = [
     {"title": "Add the word", "text": "A constant.", "criteria": ["There is a word"]},
@@ -189,11 +190,11 @@ def test_the_editor_shows_the_planners_criteria_and_a_refused_text_is_not_lost(w
     world.monkeypatch.setenv("TMPDIR", str(world.stage))
     world.monkeypatch.setenv("EDITOR", "true")
     assert "nothing was changed" in world.do("edit", 1, code=1)["error"]["message"]
-    world.monkeypatch.setenv("EDITOR", "sed -i s/hello/howdy/")
+    world.monkeypatch.setenv("EDITOR", f"{SED_IN_PLACE} s/hello/howdy/")
     assert world.do("edit", 1)["criteria"] == ["It says howdy"]
 
     world.do("cancel", 1)
-    world.monkeypatch.setenv("EDITOR", "sed -i s/howdy/ahoy/")
+    world.monkeypatch.setenv("EDITOR", f"{SED_IN_PLACE} s/howdy/ahoy/")
     message = world.do("edit", 1, code=1)["error"]["message"]
 
     draft = world.folder / message.rpartition(" ")[2].rstrip(".")

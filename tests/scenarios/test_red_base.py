@@ -5,6 +5,7 @@ import json
 import pytest
 
 from orchestrator.bootstrap import open_project
+from tests.support.marks import SED_IN_PLACE
 
 OWN_FILE = {"write": {}, "sh": "echo $AGENT_FLOW_ROUND > task-$AGENT_FLOW_TASK.txt"}
 
@@ -44,7 +45,7 @@ def test_a_gate_has_paths_a_folder_a_time_limit_and_may_only_advise(world):
 
 @pytest.mark.parametrize("table", ['run = "! grep hello greeting.txt"\nfix = "{}"', 'run = "{}"\nfix = true'])
 def test_a_formatters_changes_are_committed_at_no_agents_cost(world, table):
-    gates(world, table.format("sed -i s/hello/HELLO/ greeting.txt"))
+    gates(world, table.format(f"{SED_IN_PLACE} s/hello/HELLO/ greeting.txt"))
 
     task = world.run()
 

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.support.marks import SED_IN_PLACE
 from tests.support.runners import provide
 from tests.support.world import blocker, rejecting, until
 
@@ -141,7 +142,7 @@ def test_only_tests_and_their_data_are_kept_and_the_operator_can_have_them_added
 @pytest.mark.one_machine
 def test_adding_tests_overwrites_none_of_the_changes_own(world):
     own = {"write": {"greeting.txt": "hello, everybody\n", "tests/new.sh": "grep hello greeting.txt\n"}}
-    project(world, implementer=[own, {"write": {}, "sh": "sed -i '/^[<=>|]/d' tests/new.sh"}])
+    project(world, implementer=[own, {"write": {}, "sh": f"{SED_IN_PLACE} '/^[<=>|]/d' tests/new.sh"}])
     world.run()
 
     world.do("add-tests", 1)

@@ -1,4 +1,6 @@
-"""Marks for tests that do not run everywhere."""
+"""Marks for tests that do not run everywhere, and what the others must do differently on a Mac."""
+
+import sys
 
 import pytest
 
@@ -6,6 +8,8 @@ from orchestrator.system import uses_linux
 
 linux_only = pytest.mark.skipif(not uses_linux(), reason="it needs Linux")
 """For a test that needs bubblewrap, namespaces, /proc or the fork server."""
+SED_IN_PLACE = "sed -i ''" if sys.platform == "darwin" else "sed -i"
+BWRAP_AND_NONE = [pytest.param("bwrap", marks=linux_only), "none"]
 
 
 def cases(values, *, thorough):

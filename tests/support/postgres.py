@@ -1,4 +1,4 @@
-"""A real PostgreSQL server, from Debian's package, in a scratch folder."""
+"""A real PostgreSQL server, from Debian's package or Homebrew's, in a scratch folder."""
 
 import os
 import shutil
@@ -12,7 +12,9 @@ import psycopg
 
 from tests.support.world import until
 
-POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
+_INSTALLS = ("usr/lib/postgresql/*/bin", "opt/homebrew/opt/postgresql@*/bin", "usr/local/opt/postgresql@*/bin")
+POSTGRES = max((folder for pattern in _INSTALLS for folder in Path("/").glob(pattern)), default=None)
+_ENV = {"LC_ALL": "C"}  # On macOS the server does not start without a locale.
 _NOBODY = 65534
 _SETPRIV = shutil.which("setpriv")
 
@@ -31,7 +33,7 @@ class Server:
             os.chown(self.folder, _NOBODY, _NOBODY)
             self._as_user = [_SETPRIV, f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
         initdb = [POSTGRES / "initdb", "-N", "--no-locale", "-EUTF8", "-Uflow", "-Atrust", "-Ddata"]
-        subprocess.run([*self._as_user, *initdb], cwd=self.folder, env={}, check=True, capture_output=True)
+        subprocess.run([*self._as_user, *initdb], cwd=self.folder, env=_ENV, check=True, capture_output=True)
         with (self.folder / "data/pg_hba.conf").open("a") as rules:
             rules.write("host all all 10.0.0.0/8 trust\n")
         self.start()
@@ -40,7 +42,7 @@ class Server:
         postgres = [POSTGRES / "postgres", "-Ddata", "-F", f"-k{self.folder}", "-h", "0.0.0.0" if self.enter else ""]
         with (self.folder / "log").open("a") as log:
             argv = [*self.enter, *self._as_user, *postgres]
-            self.process = subprocess.Popen(argv, cwd=self.folder, env={}, stdout=log, stderr=log)
+            self.process = subprocess.Popen(argv, cwd=self.folder, env=_ENV, stdout=log, stderr=log)
         until(self._answers)
 
     def _answers(self):

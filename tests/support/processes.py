@@ -1,31 +1,30 @@
-"""What Linux's /proc says about the processes that a test started."""
+"""What the system says about the processes that a test started."""
 
-from contextlib import suppress
 from pathlib import Path
 
-
-def children(pid):
-    found = []
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-        with suppress(FileNotFoundError, ProcessLookupError):  # The thread has just ended.
-            found += map(int, listing.read_text().split())
-    return found
+from orchestrator.sandbox.runner.process_table import living_processes
 
 
 def command_line(pid):
     """Empty once the process has ended."""
-    try:
-        return Path(f"/proc/{pid}/cmdline").read_bytes().replace(b"\0", b" ").decode(errors="replace")
-    except (FileNotFoundError, ProcessLookupError):
-        return ""
+    found = (process.words for process in living_processes(with_environment=False) if process.pid == pid)
+    return next(found, b"").decode(errors="replace")
 
 
 def thread_count(pid):
+    """Only on Linux."""
     return len(list(Path(f"/proc/{pid}/task").iterdir()))
 
 
+def program_of(daemon_pid):
+    """The process of the program in a daemon's only running step."""
+    everybody = living_processes(with_environment=False)
+    ours = {daemon_pid}
+    for _ in ("the fork server, if there is one", "the runners"):
+        ours |= {p.pid for p in everybody if p.parent in ours and b"sandbox.runner" in p.words}
+    (program,) = (p for p in everybody if p.parent in ours - {daemon_pid} and b"sandbox.runner" not in p.words)
+    return program
+
+
 def runner_of(daemon_pid):
-    """The runner of a daemon's only running step: the one child of its forkserver that has started a program."""
-    (forkserver,) = (pid for pid in children(daemon_pid) if "sandbox.runner" in command_line(pid))
-    (runner,) = filter(children, children(forkserver))
-    return runner
+    return program_of(daemon_pid).parent

@@ -7,6 +7,7 @@ import json
 import os
 import resource
 import socket
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
@@ -94,7 +95,7 @@ class BwrapHandle(SandboxHandle):
 
     def _cap_processes(self) -> None:
         """Stop a fork bomb, which is faster than `exceeded_limit`. The kernel does not apply this limit to root."""
-        if most := self.limits.processes:
+        if sys.platform == "linux" and (most := self.limits.processes):
             with contextlib.suppress(ValueError, PermissionError):  # The user's own limit is lower.
                 resource.prlimit(self.pid, resource.RLIMIT_NPROC, (2 * most + 8, 2 * most + 8))
 
