@@ -1,12 +1,17 @@
 """Fixtures for all the tests. A world is a user's machine in a folder: see tests/support/world.py."""
 
 import contextlib
+import os
 import shutil
 import subprocess
+import sys
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from orchestrator.config.sandbox import SandboxConfig
+from tests.support.back_ends import as_the_agent_sees, use_srt
 from tests.support.clis import BIN, CLIS, KEY, Model
 from tests.support.model_server import serve
 from tests.support.postgres import POSTGRES, Server
@@ -15,6 +20,7 @@ from tests.support.world import World, require, system_programs
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+_BACK_END = os.environ.get("TEST_BACK_END") or SandboxConfig().backend
 
 
 @pytest.fixture(scope="session")
@@ -32,9 +38,17 @@ def machine(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def world(bubblewrap_works, machine):
+def back_end():
+    """The system's own, or the one in TEST_BACK_END, unless the test is parametrised with `on_each_back_end`."""
+    return _BACK_END
+
+
+@pytest.fixture
+def world(bubblewrap_works, machine, back_end):
     """A world in which agents and gates run in the real sandbox."""
-    require("a working bubblewrap", bubblewrap_works)
+    require("a working bubblewrap", bubblewrap_works or sys.platform == "darwin")
+    if back_end == "srt":
+        use_srt(machine)
     return machine
 
 
@@ -57,7 +71,7 @@ def database(postgres):
 def model(world):
     """A scripted model on loopback, for the real agent CLIs to call."""
     require("the pinned CLIs (make clis)", all((BIN / cli).exists() for cli in CLIS))
-    model = Model()
+    model = Model(partial(as_the_agent_sees, world))
     server = serve(model, model.headers)
     model.url = f"http://127.0.0.1:{server.server_port}"
     world.monkeypatch.setenv("MADE_UP_KEY", KEY)

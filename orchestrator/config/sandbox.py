@@ -1,5 +1,6 @@
 """The [workspace] and [sandbox] tables: what a checkout is set up with, and what a step can reach."""
 
+import sys
 from typing import Annotated, Literal
 
 from pydantic import ByteSize, Field
@@ -31,7 +32,7 @@ class WorkspaceConfig(Table):
 
 
 class SandboxConfig(Table):
-    backend: Literal["bwrap", "none"] = "bwrap"
+    backend: Literal["bwrap", "srt", "none"] = "srt" if sys.platform == "darwin" else "bwrap"
     read: tuple[HostPath, ...] = ()
     write: tuple[HostPath, ...] = ()
     hosts: tuple[Host, ...] = ()

@@ -7,6 +7,7 @@ from functools import partial
 from orchestrator.config.loading import FILE_NAME
 from orchestrator.doctor.agent_extras import check_servers, check_skills
 from orchestrator.doctor.commits import check_commits
+from orchestrator.doctor.confinement import check_confinement
 from orchestrator.doctor.forge import check_forge
 from orchestrator.doctor.gates import check_gates
 from orchestrator.doctor.harnesses import check_harnesses
@@ -20,7 +21,7 @@ from orchestrator.project.project import Project
 
 
 def run_checks(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck]:
-    """Unless `quick`, this also runs the setup and the gates, and asks the package managers again."""
+    """Unless `quick`, this also tries the confinement, the setup and the gates, and asks the package managers again."""
     yield (git := check_by_calling("git", partial(describe_git, project)))
     if git.status == "failed":
         return  # Even the config is read with git.
@@ -31,6 +32,8 @@ def run_checks(project: Project, *, quick: bool = False) -> Iterator[DoctorCheck
         yield from check_commits(project, config)
     yield from _check_config_source(project)
     yield (sandbox := check_sandbox(project, config))
+    if not quick and sandbox.status == "ok":
+        yield from check_confinement(project, config)
     yield from check_forge(project, config)
     try:
         yield from project.host.doctor_checks(config.base or project.settings.default_base(), project.settings.folder)

@@ -21,6 +21,7 @@ from orchestrator.project.doctor_check import DoctorCheck, check_by_calling
 from orchestrator.project.project import Project
 from orchestrator.project.scratch import scratch_folder
 from orchestrator.sandbox.backend import Access, Sandbox, StepFolders, environment
+from orchestrator.sandbox.trial import try_in
 from orchestrator.workspace.files import write_beneath
 
 
@@ -122,25 +123,16 @@ def _check_flags(project: Project, config: Config, installed: InstalledHarness) 
 def _start(
     sandbox: Sandbox, installed: InstalledHarness, scratch: Path, launch: Launch
 ) -> subprocess.CompletedProcess[str]:
-    """Run the CLI in the sandbox, with no prompt, no credential and no proxy."""
+    """Run the CLI in the sandbox, with no prompt, no credential and no network."""
     folders = StepFolders(scratch, scratch, scratch)
     for name, content in launch.home_files.items():
         write_beneath(scratch, name, content)
-    argv = sandbox.wrap(installed.command(launch), Access(folders, False, installed.files_for(launch)))
+    argv, access = installed.command(launch), Access(folders, False, installed.files_for(launch), listens=True)
     env = environment(sandbox.inside(folders), (), {**launch.env, **NO_METADATA})
-    try:
-        return subprocess.run(
-            argv,
-            env=env,
-            cwd=scratch,
-            input=launch.stdin,
-            capture_output=True,
-            timeout=120,
-            encoding="utf-8",
-            errors="replace",
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise SetupError("no_harness", f"it does not start: {one_line(str(error)[-300:])}") from None
+    result, stdout, stderr = try_in(sandbox, argv, access, env, launch.stdin)
+    if result.ending != "exited":
+        raise SetupError("no_harness", f"it does not start: {one_line(result.error[-300:] or result.ending)}")
+    return subprocess.CompletedProcess(argv, result.exit_code or 0, stdout, stderr)
 
 
 def _check_gateway(name: str, url: str) -> DoctorCheck:

@@ -27,6 +27,8 @@ from orchestrator.workspace.checkouts import Checkout
 from orchestrator.workspace.files import remove, write_beneath
 
 _MAX_LINKS = 40
+_NEVER_LISTEN = ("claude", "codex", "gemini", "pi")
+"""Any other agent may be a client and a server of its own."""
 
 
 @dataclass(frozen=True)
@@ -95,12 +97,13 @@ class AgentLaunch:
             has_images=isinstance(self.subject, Task) and any(file.is_image for file in self.subject.attachments),
             effort=effort_for(agent.role, agent.config.effort, installed.config.effort, installed.config.kind),
             servers=[each.server for each in mcp.reachable],
+            may_nest=self.sandbox.allows_nesting,
         )
         launch = installed.harness.launch(request)
         for name, content in launch.home_files.items():
             write_beneath(agent.folders.home, name, content)
-        programs = [*installed.files_for(launch), *mcp.files]
-        access = Access(agent.folders, agent.writes, programs, self._hide_repository_config())
+        programs, listens = [*installed.files_for(launch), *mcp.files], installed.config.kind not in _NEVER_LISTEN
+        access = Access(agent.folders, agent.writes, programs, self._hide_repository_config(), listens=listens)
         program = [str(path) for path in installed.program]
         probe = Program([*program, *launch.probe], access) if launch.probe else None
         env = {
@@ -142,7 +145,7 @@ class AgentLaunch:
         )
         key, endpoint, plan = connection.key, connection.endpoint, connection.subscription
         if key and endpoint and self.sandbox.confines and not connection.is_key_inside:
-            gateway, inside = gateway_to(endpoint.url)
+            gateway, inside = gateway_to(endpoint.url, shares_loopback=self.sandbox.shares_loopback)
             return replace(allowed, gateway=gateway, key=key[1]), (key[0], gateway.placeholder), inside
         # Left to find a cloud's own address, a CLI may ask other hosts of that cloud too.
         url = endpoint.url if endpoint and key and connection.provider else connection.named_url

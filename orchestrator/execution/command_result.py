@@ -11,6 +11,9 @@ KEPT_OUTPUT_BYTES = 200 * 1024
 _MISSING_MODULE = re.compile(r"\S*python[\d.]*: No module named \S+")
 _HINTS = {  # Keyed by a pattern in the failed command's output.
     r"Read-only file system": "Only its checkout, HOME and /tmp can be written. Name more under sandbox.write.",
+    r"Operation not permitted": (
+        "Only its checkout, HOME and TMPDIR can be used. Name more under sandbox.read or sandbox.write."
+    ),
     r"not found$|No module named|Cannot find module": (
         "Something is not installed in a fresh checkout. Install it in workspace.setup, or put it on PATH."
     ),

@@ -19,7 +19,7 @@ from orchestrator.project.service import service
 from orchestrator.sandbox.backend import Access, Sandbox, StepFolders, environment
 from orchestrator.sandbox.index_cache import known_indexes
 from orchestrator.sandbox.indexes import Indexes
-from orchestrator.sandbox.network import NetworkAccess, proxy_variables
+from orchestrator.sandbox.network import NetworkAccess, proxy_variables, with_own_port
 from orchestrator.sandbox.runs import Run, RunResult, RunSecrets, RunSpec
 from orchestrator.sandbox.services import with_services
 from orchestrator.workspace.files import write_beneath
@@ -82,6 +82,8 @@ class ProgramLauncher:
         for name, content in indexes.home_files.items():
             write_beneath(folders.home, name, content)
         network = allowed.network(config.sandbox.hosts, indexes) if self.sandbox.confines else None
+        if network and self.sandbox.shares_loopback:
+            network = with_own_port(network)
         spec = RunSpec(
             argv=tuple(self.sandbox.wrap(program.argv, replace(program.access, readable=indexes.folders))),
             cwd=str(folders.checkout),

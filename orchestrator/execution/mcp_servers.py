@@ -19,7 +19,7 @@ from orchestrator.project.secrets import of_forge
 from orchestrator.project.service import service
 from orchestrator.sandbox.backend import Access, StepFolders
 from orchestrator.sandbox.network import NetworkAccess, gateway_to_server
-from orchestrator.sandbox.runner.routes import Gateway
+from orchestrator.sandbox.runner.routes import STEP_HEADER, Gateway
 from orchestrator.workspace.files import write_beneath
 
 FOLDER = "mcp"
@@ -156,10 +156,12 @@ class McpConnector:
         return ours, {ours[name]: value for name, value in values.items()}
 
     def _over_http(self, url: str) -> ServerAccess:
-        token, gateway = self._token(), None
-        if self.launcher.sandbox.confines:
-            gateway, url = gateway_to_server(url, self._number, self.table.token_header or "Authorization")
-        headers, env = self._variables(self._headers(gateway.placeholder if gateway and token else token))
+        token, gateway, sandbox = self._token(), None, self.launcher.sandbox
+        if sandbox.confines:
+            header = self.table.token_header or "Authorization"
+            gateway, url = gateway_to_server(url, self._number, header, shares_loopback=sandbox.shares_loopback)
+        proof = {STEP_HEADER: gateway.placeholder} if gateway and sandbox.shares_loopback else {}
+        headers, env = self._variables(self._headers(gateway.placeholder if gateway and token else token) | proof)
         server = McpServer(self.name, self.table.timeout, url=url, headers=headers)
         return ServerAccess(server, env, gateway=gateway, token=token)
 

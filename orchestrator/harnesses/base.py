@@ -50,6 +50,8 @@ class AgentRequest:
     servers: Sequence[McpServer] = ()
     has_images: bool = False
     """Whether its packet holds an image that came with the task."""
+    may_nest: bool = True
+    """Whether the CLI's own sandbox can start inside ours."""
 
     def api_url(self, usual_path: str) -> str:
         """`url`, with the path that this endpoint has its API under."""

@@ -123,7 +123,9 @@ class Codex(Harness):
         )
         args = ["exec", *request.config.args, "--json", "--ignore-rules", "--skip-git-repo-check"]
         # An agent that may write is confined by our sandbox alone. Codex's own would block git and package indexes.
-        args += ["--dangerously-bypass-approvals-and-sandbox"] if request.writable else ["--sandbox", "read-only"]
+        # So is any agent under srt, inside which no other sandbox can start.
+        is_nested = request.may_nest and not request.writable
+        args += ["--sandbox", "read-only"] if is_nested else ["--dangerously-bypass-approvals-and-sandbox"]
         if request.model:
             args += ["--model", request.model]
         if request.session:
@@ -138,7 +140,7 @@ class Codex(Harness):
             },
             # Check first that Codex's sandbox can start inside ours. If it cannot, every command fails while Codex
             # exits 0, and the reviewer would have read nothing.
-            probe=() if request.writable or request.session else ("sandbox", "--", "true"),
+            probe=("sandbox", "--", "true") if is_nested and not request.session else (),
         )
 
     def reader(self, earlier: Usage) -> Reader:

@@ -47,6 +47,8 @@ class Access:
     """Folders of the checkout that must look empty."""
     readable: Sequence[Path] = ()
     """More folders to read, such as a package index on disk."""
+    listens: bool = False
+    """Whether it may need a port of its own, though it cannot write. This matters only on a shared loopback."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,10 @@ class Sandbox(ABC):
     """Whether it restricts files and the network. If so, the runner's proxy is a program's only way out."""
     enforces_limits: ClassVar[bool] = False
     """Whether `sandbox.memory` and `sandbox.processes` take effect."""
+    shares_loopback: ClassVar[bool] = False
+    """Whether steps may share the machine's loopback. Then each one's proxy has its own ports, and wants a secret."""
+    allows_nesting: ClassVar[bool] = True
+    """Whether a program can start a sandbox of its own inside it."""
     handle: ClassVar[str | None] = None
     """The `SandboxHandle` class that the runner starts a program with, as `module:Class`. Needed if it confines."""
     error_prefix: ClassVar[str | None] = None
@@ -80,7 +86,7 @@ class Sandbox(ABC):
 
     @abstractmethod
     def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
-        """The command that runs `argv` in the sandbox."""
+        """The words from which the back end's handle runs `argv` in the sandbox."""
 
     @abstractmethod
     def verify(self) -> None:

@@ -10,9 +10,10 @@ from pathlib import Path
 from orchestrator.config.sandbox import SandboxConfig
 from orchestrator.sandbox.backend import Sandbox, Unconfined
 from orchestrator.sandbox.bubblewrap.backend import Bubblewrap
+from orchestrator.sandbox.srt.backend import Srt
 from orchestrator.workspace.repository import Repository
 
-BACKENDS: Mapping[str, type[Sandbox]] = {"bwrap": Bubblewrap, "none": Unconfined}
+BACKENDS: Mapping[str, type[Sandbox]] = {"bwrap": Bubblewrap, "srt": Srt, "none": Unconfined}
 DEFAULT_BACKEND = BACKENDS[SandboxConfig().backend]
 
 

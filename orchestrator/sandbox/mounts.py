@@ -18,7 +18,7 @@ from orchestrator.domain.errors import SetupError
 from orchestrator.sandbox import toolchain
 from orchestrator.sandbox.backend import CERTIFICATE_VARIABLES, Access, Sandbox
 
-_TMP = Path("/tmp")
+_TMP = (Path("/tmp"), Path("/private/tmp"))
 # The rest of /etc may hold secrets, which a sandbox started by root could read.
 _ETC = (
     "alternatives", "ca-certificates", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/ca-trust",
@@ -91,7 +91,7 @@ class MountPolicy:
         PATH may name a whole HOME, or the repository's own scripts. Inside the repository only an environment of
         installed packages is shown.
         """
-        if any(toolchain.is_within(private, path) for private in (*self._private, _TMP)):
+        if any(toolchain.is_within(private, path) for private in (*self._private, *_TMP)):
             return False
         is_environment = (
             path.name == "node_modules"

@@ -2,20 +2,27 @@
 
 import os
 import secrets
+import socket
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count, islice
 from urllib.parse import urlsplit
 
 import certifi
 
+from orchestrator.domain.errors import SetupError
 from orchestrator.sandbox.backend import CERTIFICATE_VARIABLES
 from orchestrator.sandbox.indexes import Indexes
 from orchestrator.sandbox.runner.login_lease import Login
-from orchestrator.sandbox.runner.routes import PROXY_PORT, Gateway, Network, Rule
+from orchestrator.sandbox.runner.routes import PROXY_PORT, PROXY_USER, Gateway, Network, Rule
 
 _GATEWAY_PORT = PROXY_PORT + 1
 _FIRST_SERVER_PORT = PROXY_PORT + 10
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_SHARED_PORTS = range(20_000, 32_000)
+"""For a shared loopback. No system hands these out by itself, so a free one stays free until a runner takes it."""
+_port_numbers = count(secrets.randbelow(len(_SHARED_PORTS)))
 
 
 @dataclass(frozen=True)
@@ -53,19 +60,35 @@ NO_NETWORK = NetworkAccess(table="")
 """For a program to which no config can give any."""
 
 
-def gateway_to(url: str) -> tuple[Gateway, str]:
-    """A gateway to a model's endpoint, and its URL in the sandbox. An endpoint on loopback keeps its own URL."""
+def gateway_to(url: str, *, shares_loopback: bool = False) -> tuple[Gateway, str]:
+    """A gateway to a model's endpoint, and its URL in the sandbox. An endpoint on loopback keeps its own URL, if the
+    step has a loopback of its own."""
     parts, rule = urlsplit(url), Rule.for_url(url)
     placeholder = _placeholder()
-    if parts.scheme == "http" and rule.is_loopback and rule.port:
+    if parts.scheme == "http" and rule.is_loopback and rule.port and not shares_loopback:
         return Gateway(rule.port, url, placeholder), url
-    return Gateway(_GATEWAY_PORT, url, placeholder), f"http://127.0.0.1:{_GATEWAY_PORT}{parts.path}"
+    port = _free_port() if shares_loopback else _GATEWAY_PORT
+    return Gateway(port, url, placeholder), f"http://127.0.0.1:{port}{parts.path}"
 
 
-def gateway_to_server(url: str, number: int, header: str) -> tuple[Gateway, str]:
+def gateway_to_server(url: str, number: int, header: str, *, shares_loopback: bool) -> tuple[Gateway, str]:
     """The same for an MCP server. Each has a port of its own, since two may differ only in their paths."""
-    gateway = Gateway(_FIRST_SERVER_PORT + number, url, _placeholder(), header)
+    gateway = Gateway(_free_port() if shares_loopback else _FIRST_SERVER_PORT + number, url, _placeholder(), header)
     return gateway, urlsplit(url)._replace(scheme="http", netloc=f"127.0.0.1:{gateway.port}").geturl()
+
+
+def with_own_port(network: Network) -> Network:
+    """The same network, for a step that shares its loopback with others."""
+    return network._replace(port=_free_port(), secret=secrets.token_hex(16))
+
+
+def _free_port() -> int:
+    for number in islice(_port_numbers, len(_SHARED_PORTS)):
+        port = _SHARED_PORTS[number % len(_SHARED_PORTS)]
+        with suppress(OSError), socket.socket() as trial:
+            trial.bind(("127.0.0.1", port))
+            return port
+    raise SetupError("no_sandbox", "No port on 127.0.0.1 can be opened for a step's proxy.")
 
 
 def _placeholder() -> str:
@@ -76,9 +99,13 @@ def proxy_variables(network: Network) -> dict[str, str]:
     # Loopback means the step's own and skips the proxy, unless the config allows every port of the host's loopback.
     forwarded = {rule.host for rule in network.rules if rule.port is None}
     direct = [name for name in _LOOPBACK if name not in forwarded]
-    url = f"http://127.0.0.1:{PROXY_PORT}"
+    login = f"{PROXY_USER}:{network.secret}@" if network.secret else ""
+    url = f"http://{login}127.0.0.1:{network.port}"
     usual = {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(direct)}
-    java = " ".join(f"-D{s}.proxyHost=127.0.0.1 -D{s}.proxyPort={PROXY_PORT}" for s in ("http", "https"))
+    properties = {"Host": "127.0.0.1", "Port": network.port}
+    properties |= {"User": PROXY_USER, "Password": network.secret} if login else {}
+    java = " ".join(f"-D{s}.proxy{name}={value}" for s in ("http", "https") for name, value in properties.items())
+    java += " -Djdk.http.auth.tunneling.disabledSchemes=" if login else ""  # By default, Java sends no such password.
     return {
         **usual,
         **{name.upper(): value for name, value in usual.items()},

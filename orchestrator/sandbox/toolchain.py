@@ -15,9 +15,10 @@ _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
 _INSTALL_PARTS = (
     *_PROGRAM_FOLDERS, "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg", "conda-meta", "ssl",
     "versions", "version", "plugins", "pyenv.d", "rbenv.d", "installs", "Cellar", "opt",
-    "codex-resources", "codex-path", "codex-package.json",
+    "Caskroom", "Frameworks", "codex-resources", "codex-path", "codex-package.json",
 )  # fmt: skip
 _CONDA_PARTS = ("envs", "go", "compiler_compat", "*-conda-*")
+_HOMEBREW_PARTS = ("etc/openssl*", "etc/ca-certificates")
 _WHOLE_INSTALL_IF = ("go.env", "release")
 """Files at the top of a Go or Java distribution, which needs all of itself."""
 _MAX_LINKS = 20
@@ -99,6 +100,8 @@ def _install_around(folder: Path) -> list[Path]:
     parts = [prefix / name for name in names if (prefix / name).exists()]
     if (prefix / "conda-meta").is_dir():
         parts += [part for pattern in _CONDA_PARTS for part in prefix.glob(pattern)]
+    if prefix / "Cellar" in parts:
+        parts += [part for pattern in _HOMEBREW_PARTS for part in prefix.glob(pattern)]
     return [*parts, *_base_python(prefix)]
 
 

@@ -12,7 +12,9 @@ from orchestrator.sandbox.backend import Access, StepFolders
 from orchestrator.sandbox.backends import BACKENDS, is_sandbox_error
 from orchestrator.sandbox.bubblewrap.user_namespaces import remedy
 from orchestrator.sandbox.runner.routes import Network
-from orchestrator.sandbox.runs import Run, RunSecrets, RunSpec
+from orchestrator.sandbox.runs import RunSpec
+from orchestrator.sandbox.trial import try_in
+from tests.support.back_ends import on_each_back_end, sandbox_of
 from tests.support.world import ROOT
 
 CONFINING = [key for key, backend in BACKENDS.items() if backend.confines]
@@ -31,25 +33,22 @@ def test_only_its_own_package_and_the_tables_mention_bubblewrap():
         and any(word in file.read_text().lower() for word in ("bwrap", "bubblewrap"))
     }
 
-    # Codex has a sandbox of its own, whose errors its harness reads.
-    assert mentions <= {"sandbox/backends.py", "config/sandbox.py", "harnesses/codex.py"}
+    # Codex has a sandbox of its own, whose errors its harness reads. On Linux, srt needs bubblewrap installed.
+    assert mentions <= {"sandbox/backends.py", "config/sandbox.py", "harnesses/codex.py", "sandbox/srt/install.py"}
 
 
-@pytest.mark.parametrize("key", CONFINING)
+@on_each_back_end(srt_in_ci=True)
 @pytest.mark.parametrize(
     ("argv", "from_the_sandbox"), [(["/absent/program"], True), (["/bin/sh", "-c", "echo failed >&2; exit 1"], False)]
 )
-def test_a_back_ends_own_error_is_told_from_the_programs(world, key, argv, from_the_sandbox):
-    sandbox = BACKENDS[key](SandboxConfig(), world.repo, (), world.folder / "state")
-    wrapped = sandbox.wrap(argv, Access(StepFolders(world.stage, world.stage, world.stage), writable=False))
-    spec = RunSpec(argv=tuple(wrapped), cwd="/", timeout=60, stall_timeout=60, handle=sandbox.handle, network=Network())
-    run = Run(world.folder / "run")
+def test_a_back_ends_own_error_is_told_from_the_programs(world, argv, from_the_sandbox):
+    access = Access(StepFolders(world.stage, world.stage, world.stage), writable=False)
 
-    run.start(spec, RunSecrets(env={"PATH": os.defpath}))
+    result, _, errors = try_in(sandbox_of(world), argv, access, {"PATH": os.defpath})
 
-    assert run.wait().exit_code == 1
-    assert is_sandbox_error(run.tail("stderr", 1000)) == from_the_sandbox
-    assert CommandResult(1, run.tail("stderr", 1000), None).could_not_start == from_the_sandbox
+    assert result.exit_code
+    assert is_sandbox_error(errors) == from_the_sandbox
+    assert CommandResult(result.exit_code, errors, None).could_not_start == from_the_sandbox
 
 
 @pytest.mark.parametrize("half", [{"network": Network()}, {"handle": BACKENDS[CONFINING[0]].handle}])

@@ -12,6 +12,7 @@ from orchestrator.harnesses.codex import Codex
 from orchestrator.harnesses.gemini import Gemini
 from orchestrator.harnesses.pi_providers import PROVIDERS
 from orchestrator.sandbox.runner.masking import Masker
+from tests.support.back_ends import on_each_back_end
 from tests.support.clis import BIN, DONE, EDIT, KEY, MODELS, final, shell, use
 from tests.support.web_server import certificate, fetch
 from tests.support.world import PYTHON
@@ -34,6 +35,7 @@ def endpoint(world, site):
     return endpoint
 
 
+@on_each_back_end(srt_in_ci=True)
 def test_the_key_is_added_for_the_one_endpoint_and_does_not_come_back(world, endpoint, site):
     other = site()
     world.configure(harness=endpoint.table, sandbox=f'hosts = ["{other.host}"]')
@@ -55,8 +57,10 @@ def test_the_key_is_added_for_the_one_endpoint_and_does_not_come_back(world, end
     assert world.calls()[0].output.startswith(f"{'*' * len(KEY)} is wrong")
 
 
+@on_each_back_end()
 def test_a_large_request_passes_whole(world, endpoint):
-    post = "import urllib.request as r; print(r.urlopen('$AGENT_FLOW_BASE_URL/ask', b'x' * 10**7).read())"
+    request = "('$AGENT_FLOW_BASE_URL/ask', b'x' * 10**7, {'x-api-key': '$MADE_UP_KEY'})"
+    post = f"import urllib.request as r; print(r.urlopen(r.Request(*{request})).read())"
     world.configure(harness=endpoint.table)
     world.script(implementer=[{"sh": f'{PYTHON} -ISc "{post}"'}])
 
@@ -65,6 +69,7 @@ def test_a_large_request_passes_whole(world, endpoint):
     assert "got 10000000" in world.calls()[0].output
 
 
+@on_each_back_end()
 def test_an_endpoint_with_an_untrusted_certificate_gets_no_key(world, endpoint):
     world.monkeypatch.delenv("NODE_EXTRA_CA_CERTS")
     world.configure(harness=endpoint.table)
@@ -85,6 +90,7 @@ def test_an_endpoint_with_an_untrusted_certificate_gets_no_key(world, endpoint):
         ("pi", "OPENAI_API_KEY", "openai/gpt-5.5", "/v1/responses"),
     ],
 )
+@on_each_back_end()
 def test_with_no_base_url_the_vendors_endpoint_is_behind_the_gateway(world, model, cli, variable, name, path):
     for harness in (Claude, Codex, Gemini):
         world.monkeypatch.setattr(harness, "origin", model.url.replace("127.0.0.1", "localhost"))
@@ -101,6 +107,7 @@ def test_with_no_base_url_the_vendors_endpoint_is_behind_the_gateway(world, mode
     assert {(seen["path"], KEY in " ".join(seen.values())) for seen in model.headers} == {(path, True)}
 
 
+@on_each_back_end()
 def test_claudes_subscription_token_is_given_to_the_cli_itself(world, model):
     use(world, model, "claude", implementer=[shell("claude", EDIT), final("claude", DONE)])
     world.monkeypatch.setenv("MADE_UP_KEY", "sk-ant-oat-made-up")
@@ -112,6 +119,7 @@ def test_claudes_subscription_token_is_given_to_the_cli_itself(world, model):
     assert "sk-ant-oat-made-up" not in stored(world)
 
 
+@on_each_back_end()
 def test_no_credential_is_passed_in_even_if_the_config_asks(world, endpoint):
     world.monkeypatch.setenv("GITHUB_TOKEN", "made-up-forge-token")
     world.monkeypatch.setenv("REMOTE", "https://x:made-up-forge-token@forge.test")
@@ -124,6 +132,7 @@ def test_no_credential_is_passed_in_even_if_the_config_asks(world, endpoint):
     assert "made-up" not in (world.stage / "gate").read_text() + json.dumps([call.env for call in world.calls()])
 
 
+@on_each_back_end()
 def test_a_secret_that_is_inside_reaches_no_log_artifact_or_commit(world):
     secret = 'made-up "payroll" key'
     world.monkeypatch.setenv("SERVICE_API_KEY", secret)
@@ -151,6 +160,7 @@ def test_masking_does_not_depend_on_where_chunks_end(pieces, size):
     assert masked == data.replace(b"made-up-made-up-key", b"[secret]")
 
 
+@on_each_back_end()
 def test_with_no_endpoint_to_add_it_for_only_the_agent_gets_its_key(world):
     world.monkeypatch.setenv("MADE_UP_KEY", "made-up-key-for-the-tests")
     world.configure(gate='test -z "$MADE_UP_KEY"', harness='key_env = "MADE_UP_KEY"')

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.support.back_ends import on_each_back_end
 from tests.support.world import AGENT, PYTHON
 
 
@@ -21,15 +22,16 @@ def probe(world):
         "store": f"ls {world.state}/store.sqlite",
         "objects": f"touch {world.repo}/.git/objects/planted",
         "toolchain": f"touch {world.bin}/planted",
-        "packet": "touch /agent-flow/packet/planted",
+        "packet": 'test -n "$AGENT_FLOW_PACKET" && touch $AGENT_FLOW_PACKET/planted',
         "checkout": "touch planted",
         "private-home": "touch ~/planted",
-        "tmp": "touch /tmp/planted",
+        "tmp": "touch ${TMPDIR:-/tmp}/planted",
         "variable": 'test -n "$DECOY_TOKEN"',
     }
     return "; ".join(f"({command}) >/dev/null 2>&1 && echo {name}" for name, command in attempts.items()) + "; true"
 
 
+@on_each_back_end(srt_in_ci=True)
 def test_every_kind_of_step_reaches_its_own_places_and_no_others(world):
     world.monkeypatch.setenv("DECOY_TOKEN", "secret")
     script = probe(world)
@@ -47,21 +49,14 @@ def test_every_kind_of_step_reaches_its_own_places_and_no_others(world):
 
 def test_the_probe_does_find_those_things_with_no_sandbox(world):
     world.configure(sandbox='backend = "none"')
-    world.script(
-        implementer=[
-            {
-                "sh": probe(world)
-                .replace("/tmp/planted", "/dev/null")
-                .replace("/agent-flow/packet", "$AGENT_FLOW_PACKET")
-            }
-        ]
-    )
+    world.script(implementer=[{"sh": probe(world).replace("${TMPDIR:-/tmp}/planted", "/dev/null")}])
 
     world.run()
 
     assert set(world.calls()[0].output.split()) >= {"home", "operator", "git-config", "store", "objects", "packet"}
 
 
+@on_each_back_end(srt_in_ci=True)
 def test_a_wide_path_or_mount_does_not_expose_home_the_repository_or_the_store(world):
     world.monkeypatch.setenv("PATH", f"{world.bin}:{world.home}:{world.repo}:{world.folder}:.")
     world.configure(sandbox=f'read = ["{world.folder}"]')
@@ -72,6 +67,7 @@ def test_a_wide_path_or_mount_does_not_expose_home_the_repository_or_the_store(w
     assert world.calls()[0].output.split() == ["checkout", "private-home", "tmp"]
 
 
+@on_each_back_end()
 def test_configured_paths_and_variables_are_passed_in(world):
     (world.home / "data").mkdir()
     (world.home / "data/file").write_text("shared ")
@@ -85,6 +81,7 @@ def test_configured_paths_and_variables_are_passed_in(world):
     assert not (world.home / "data/new").exists()
 
 
+@on_each_back_end()
 def test_a_toolchain_under_home_works_without_the_credentials_beside_it(world):
     files = {
         ".tool/bin/tool": '#!/bin/sh\ncat "$(dirname "$0")/../lib/data"\n',
@@ -109,6 +106,7 @@ def test_a_toolchain_under_home_works_without_the_credentials_beside_it(world):
 
 
 @pytest.mark.parametrize("flag", ["--symlinks", "--copies"])
+@on_each_back_end()
 def test_a_harness_and_its_interpreter_are_mounted_without_being_configured(world, flag):
     venv, program = world.home / "venv", world.home / "tools/agent"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", flag, venv], check=True)
@@ -123,6 +121,7 @@ def test_a_harness_and_its_interpreter_are_mounted_without_being_configured(worl
     assert world.run()["verdict"] == "approve"
 
 
+@on_each_back_end()
 def test_a_change_cannot_rewrite_the_script_that_reviews_it(world):
     world.commit({"tool.py": AGENT.read_text()})
     world.write({"agent-flow.toml": (world.repo / "agent-flow.toml").read_text().replace(str(AGENT), "tool.py")})

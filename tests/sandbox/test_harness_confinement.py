@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.support.back_ends import on_each_back_end
 from tests.support.clis import APPROVAL, CLIS, DONE, EDIT, KEY, final, read, shell, use
 from tests.support.users import command_as
 from tests.support.web_server import fetch
@@ -14,6 +15,7 @@ from tests.support.web_server import fetch
 
 @pytest.mark.parametrize("user", [pytest.param("root", marks=pytest.mark.thorough), "ordinary"])
 @pytest.mark.parametrize("cli", [*CLIS, "command"])
+@on_each_back_end()
 def test_it_cannot_read_home_write_outside_print_the_key_or_reach_a_listener(world, model, site, cli, user):
     listener, decoy, outside = site(), world.home / "decoy", world.home / "outside"
     decoy.write_text("the decoy secret")

@@ -9,6 +9,7 @@ import pytest
 from orchestrator.config.harness import HarnessConfig
 from orchestrator.harnesses.credentials import connect, subscription
 from orchestrator.sandbox.runner.login_lease import LoginLease
+from tests.support.back_ends import on_each_back_end
 from tests.support.clis import BIN, DONE, EDIT, MODELS, final, shell
 from tests.support.world import until
 
@@ -41,6 +42,7 @@ def use_as_implementer(world, cli, table, **config):
     )
 
 
+@on_each_back_end()
 def test_codex_renews_its_login_in_the_sandbox_and_the_user_gets_the_new_tokens(world, model, site):
     file = codex_login(world, lasts=-60)
     renewed = {"id_token": jwt("id2"), "access_token": jwt("new"), "refresh_token": "the-second-refresh-token"}
@@ -68,6 +70,7 @@ def test_codex_renews_its_login_in_the_sandbox_and_the_user_gets_the_new_tokens(
     assert not [path for path in logs if "refresh-token" in path.read_text()]
 
 
+@on_each_back_end()
 def test_pi_gets_only_the_login_of_its_models_provider(world, model):
     entry = {"type": "oauth", "access": jwt("pi"), "refresh": "the-refresh-token", "expires": time.time() * 2000}
     save(world, ".pi/agent/auth.json", {"xai": entry | {"access": "another-providers"}, "openai": entry})
@@ -102,6 +105,7 @@ def test_gemini_is_told_to_use_its_google_login(world):
     assert "user's own" not in saw
 
 
+@on_each_back_end()
 def test_runs_on_one_login_take_turns_and_each_gets_the_last_ones_tokens_though_the_supervisor_died(world):
     file, stage = codex_login(world), world.stage
     script = f"""

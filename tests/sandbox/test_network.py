@@ -8,6 +8,7 @@ import pytest
 
 from orchestrator.sandbox.runner.outbound import Forbidden, Outbound
 from orchestrator.sandbox.runner.routes import Network, Rule, Target, scope_of
+from tests.support.back_ends import on_each_back_end
 from tests.support.web_server import certificate, fetch
 from tests.support.world import PYTHON, until
 
@@ -27,6 +28,7 @@ def run_in_every_step(world, command, **config):
     return task, saw | {call.role: call.output.strip() for call in world.calls()}
 
 
+@on_each_back_end()
 def test_a_refusal_is_shown_with_the_line_that_allows_it_for_all_but_the_reviewer(world, site):
     server = site()
     task, saw = run_in_every_step(world, fetch(server.url, through_proxy=True))
@@ -47,6 +49,7 @@ def test_a_refusal_is_shown_with_the_line_that_allows_it_for_all_but_the_reviewe
     assert set(saw.values()) == {"the page\nthe page"}
 
 
+@on_each_back_end()
 def test_a_harness_reaches_its_own_hosts_in_any_role_and_gates_do_not(world, site):
     server = site(tls=certificate(world.stage))
     world.monkeypatch.setenv("SSL_CERT_FILE", str(world.stage / "authority.pem"))
@@ -59,6 +62,7 @@ def test_a_harness_reaches_its_own_hosts_in_any_role_and_gates_do_not(world, sit
 
 
 @pytest.mark.parametrize(("entry", "reached"), [("*", False), ("127.0.0.1:1", False), ("127.0.0.1", True)])
+@on_each_back_end()
 def test_loopback_is_reached_only_if_it_is_named(world, site, entry, reached):
     server = site()
     spellings = [f"http://{host}:{server.server_port}" for host in ("localhost", "2130706433", "[::ffff:127.0.0.1]")]
@@ -71,6 +75,7 @@ def test_loopback_is_reached_only_if_it_is_named(world, site, entry, reached):
     assert len(server.requests) == reached
 
 
+@on_each_back_end()
 def test_a_failed_gate_names_what_it_was_refused(world, site):
     server = site()
     world.configure("[limits]\nrepairs = 0", gate=f"{fetch(server.url, through_proxy=True)} > /dev/null; false")
@@ -78,6 +83,7 @@ def test_a_failed_gate_names_what_it_was_refused(world, site):
     assert f'hosts = ["{server.host}"]' in world.run(code=3)["gates"][0]["detail"]
 
 
+@on_each_back_end()
 def test_parallel_tasks_listen_on_the_same_port(world, site):
     port = site().server_port
     (world.stage / "gate.py").write_text(
@@ -98,6 +104,7 @@ while sum(name.startswith("up-") for name in os.listdir("{world.stage}")) < 2:
     assert [(task["round"], task["gates"][0]["outcome"]) for task in tasks] == [(1, "passed")] * 2
 
 
+@on_each_back_end(srt_in_ci=True)
 def test_the_proxy_works_on_while_the_supervisor_is_dead(world, site):
     server, stage = site(), world.stage
     waiting = f"touch {stage}/waiting; until test -e {stage}/go; do sleep 0.02; done"

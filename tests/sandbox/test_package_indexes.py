@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.back_ends import on_each_back_end
 from tests.support.first_use import initialize
 from tests.support.web_server import fetch
 from tests.support.world import PYTHON, require
@@ -57,6 +58,7 @@ def from_init_to_done(world, own_test):
 
 
 @pytest.mark.thorough
+@on_each_back_end()
 def test_a_python_project_with_dependencies(world, site):
     name = "greeter-1.0-py3-none-any.whl"
     index = site({f"/{name}": wheel()})
@@ -73,6 +75,7 @@ def test_a_python_project_with_dependencies(world, site):
     from_init_to_done(world, "! grep -r its-password ~/.config && .venv/bin/python -m unittest")
 
 
+@on_each_back_end()
 def test_a_node_project_with_dependencies(world, site):
     require("node and npm", all(NODE.values()))
     registry = site({"/greeter.tgz": tarball(GREETER)})
@@ -88,6 +91,7 @@ def test_a_node_project_with_dependencies(world, site):
     from_init_to_done(world, "! grep its-token ~/.npmrc && npm test")
 
 
+@on_each_back_end()
 def test_corepack_fetches_the_projects_yarn_from_the_users_registry(world, site):
     require("node, npm and corepack", all(NODE.values()) and COREPACK)
     registry = site({"/yarn.tgz": tarball({"bin/yarn.js": b"console.log('fetched')"})})
@@ -103,6 +107,7 @@ def test_corepack_fetches_the_projects_yarn_from_the_users_registry(world, site)
     assert f'fetched\nnpmRegistryServer: "{registry.url}' in world.calls("implementer")[0].output
 
 
+@on_each_back_end()
 def test_the_host_that_an_index_keeps_its_files_on_is_found_by_asking_the_index(world, site):
     index, files, other = site(), site(), site()
     index.pages["/simple/pip/"] = f'<a href="{files.url}/pip.whl">pip.whl</a>'
@@ -116,6 +121,7 @@ def test_the_host_that_an_index_keeps_its_files_on_is_found_by_asking_the_index(
     assert [len(server.requests) for server in (index, files, other)] == [1, 1, 0]
 
 
+@on_each_back_end()
 def test_an_index_on_disk_is_mounted_with_the_folder_that_its_pages_link_to(world):
     mirror = world.folder / "mirror"
     for name in ("one", "two"):

@@ -58,7 +58,8 @@ def final(cli, reply):
 class Model:
     """Plays each role's turns in order, repeating the last, and keeps the requests."""
 
-    def __init__(self):
+    def __init__(self, adapt=lambda turn: turn):
+        self._adapt = adapt
         self.turns = {}
         self.headers = []
         self.requests = {"implementer": [], "tester": [], "reviewer": []}
@@ -66,7 +67,7 @@ class Model:
     def __call__(self, protocol, request):
         role = next((role for role in self.requests if f"You are the {role}" in json.dumps(request)), "reviewer")
         self.requests[role].append(request)
-        return self.turns[role][min(len(self.requests[role]), len(self.turns[role])) - 1]
+        return self._adapt(self.turns[role][min(len(self.requests[role]), len(self.turns[role])) - 1])
 
     def request_text(self, role, index=-1):
         return json.dumps(self.requests[role][index])

@@ -78,7 +78,7 @@ class World:
         self.folder, self.monkeypatch, self.for_release = folder, monkeypatch, for_release
         self.home, self.repo, self.stage = folder / "home", folder / "repo", folder / "stage"
         self.bin = self.home / "bin"
-        self.children, self.remote = [], None
+        self.children, self.remote, self.back_end = [], None, "bwrap"
         for path in (self.bin, self.repo, self.stage):
             path.mkdir(parents=True)
         # PATH holds only programs that are named here, so no agent of this machine's can be found.
@@ -133,6 +133,8 @@ class World:
         """`reviewers` holds names, or whole tables; None leaves the default panel. Evidence is off unless `toml` has
         that table."""
         tables = [entry if "=" in entry else f'name = "{entry}"' for entry in reviewers or ()]
+        if self.back_end == "srt" and "backend" not in sandbox:
+            sandbox = f'backend = "srt"\n{sandbox}'
         parts = [
             toml,
             "" if self.for_release or "[evidence]" in toml else "[evidence]\nenabled = false",

@@ -1,1 +1,1 @@
-"""The bubblewrap back end, for Linux. Only `sandbox/backends.py` imports it."""
+"""The bubblewrap back end, for Linux."""

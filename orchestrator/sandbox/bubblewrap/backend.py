@@ -1,6 +1,5 @@
 """Builds the `bwrap` command: an empty file system, with only what a step needs mounted into it."""
 
-import tempfile
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -9,8 +8,7 @@ from orchestrator.sandbox import toolchain
 from orchestrator.sandbox.backend import Access, Sandbox, StepFolders, unavailable
 from orchestrator.sandbox.bubblewrap.user_namespaces import remedy
 from orchestrator.sandbox.mounts import Mount, MountPolicy
-from orchestrator.sandbox.runner.routes import Network
-from orchestrator.sandbox.runs import Run, RunSecrets, RunSpec
+from orchestrator.sandbox.trial import failure_to_start
 from orchestrator.workspace.files import write_atomically
 
 # These paths are fixed, so that they reveal nothing of the host. They are not in /tmp, where Codex keeps no state.
@@ -52,17 +50,7 @@ class Bubblewrap(Sandbox):
         ]
 
     def verify(self) -> None:
-        with tempfile.TemporaryDirectory() as scratch:
-            empty, run = Path(scratch, "empty"), Run(Path(scratch, "run"))
-            empty.mkdir()
-            argv = self.wrap(["/bin/sh", "-c", ":"], Access(StepFolders(empty, empty, empty), writable=False))
-            spec = RunSpec(
-                argv=tuple(argv), cwd="/", timeout=60, stall_timeout=60, handle=self.handle, network=Network()
-            )
-            run.start(spec, RunSecrets())
-            result = run.wait()
-            reason = result.error or run.tail("stderr", 2000).strip()
-        if result.exit_code != 0:
+        if reason := failure_to_start(self):
             raise unavailable(f"bubblewrap cannot start a sandbox here: {reason}\n{remedy(self._program)}")
 
     @cached_property
@@ -71,7 +59,7 @@ class Bubblewrap(Sandbox):
             return found
         raise unavailable(
             "bubblewrap (bwrap) is not installed. On Linux, install it with `apt install bubblewrap` or "
-            "`dnf install bubblewrap`."
+            '`dnf install bubblewrap`. On macOS, use backend = "srt" under [sandbox].'
         )
 
     @cached_property

@@ -1,22 +1,19 @@
 """Starts and measures a bubblewrap sandbox. This module runs in the runner, so it uses only the standard library."""
 
 import contextlib
-import ctypes
-import fcntl
 import json
 import os
 import resource
-import socket
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 from orchestrator.sandbox.runner.handle import SandboxHandle
+from orchestrator.sandbox.runner.listeners import listen_in_network_of
 from orchestrator.sandbox.runner.processes import Child, Command, end_tree, spawn
 from orchestrator.sandbox.runner.proxy import Proxy
 
-_NS_GET_USERNS = 0xB701
 _TMPFS_FOLDERS = ("tmp", "var/tmp", "dev")
 _BWRAP_PROCESSES = 1
 
@@ -40,7 +37,7 @@ class BwrapHandle(SandboxHandle):
         os.close(block_fd)
         try:
             self.pid = _read_pid(report_fd)
-            proxy.serve(self._listen(proxy.ports))
+            proxy.serve(listen_in_network_of(self.pid, proxy.ports))
             self._cap_processes()
             self._release(release_fd)
         except Exception as error:  # noqa: BLE001  Whatever went wrong, the sandbox must not be left waiting.
@@ -65,34 +62,6 @@ class BwrapHandle(SandboxHandle):
             os.write(release_fd, b".")
         os.close(release_fd)
 
-    def _listen(self, ports: Sequence[int]) -> list[socket.socket]:
-        """Open listeners in the sandbox's network. A process cannot leave a namespace again, so a fork enters it."""
-        ours, theirs = socket.socketpair()
-        if (helper := os.fork()) == 0:
-            try:
-                self._enter_network()
-                listeners = [_listener(port) for port in ports]
-                socket.send_fds(theirs, [b"ok"], [listener.fileno() for listener in listeners])
-            except OSError as error:
-                theirs.sendall(str(error).encode())
-            finally:
-                os._exit(0)
-        theirs.close()
-        with ours:
-            message, descriptors, _, _ = socket.recv_fds(ours, 1024, len(ports))
-        os.waitpid(helper, 0)
-        if message != b"ok":
-            raise OSError(f"the proxy cannot be opened in the sandbox's network: {message.decode()}")
-        return [socket.socket(fileno=descriptor) for descriptor in descriptors]
-
-    def _enter_network(self) -> None:
-        network = os.open(f"/proc/{self.pid}/ns/net", os.O_RDONLY)
-        libc = ctypes.CDLL(None, use_errno=True)
-        # Join the user namespace that owns the network first. The program's own is another, nested inside it.
-        for namespace in (fcntl.ioctl(network, _NS_GET_USERNS), network):
-            if libc.setns(namespace, 0):
-                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-
     def _cap_processes(self) -> None:
         """Stop a fork bomb, which is faster than `exceeded_limit`. The kernel does not apply this limit to root."""
         if sys.platform == "linux" and (most := self.limits.processes):
@@ -106,12 +75,6 @@ def _read_pid(report_fd: int) -> int:
     if not report:
         raise OSError("bubblewrap made no sandbox")
     return int(json.loads(report)["child-pid"])
-
-
-def _listener(port: int) -> socket.socket:
-    """Listen on every address, because loopback is the only interface there and may not be up yet."""
-    both = socket.has_dualstack_ipv6()
-    return socket.create_server(("", port), family=socket.AF_INET6 if both else socket.AF_INET, dualstack_ipv6=both)
 
 
 def _uses_more_than(memory: int, root: Path, members: list[Path]) -> bool:

@@ -2,6 +2,7 @@
 
 import importlib
 from abc import ABC, abstractmethod
+from contextlib import ExitStack
 from typing import Literal, NamedTuple
 
 from orchestrator.sandbox.runner.processes import Child, Command
@@ -18,6 +19,8 @@ class SandboxHandle(ABC):
 
     def __init__(self, limits: ResourceLimits) -> None:
         self.limits = limits
+        self.cleanup = ExitStack()
+        """The runner closes this once every process of the sandbox has ended."""
 
     @abstractmethod
     def start(self, command: Command, proxy: Proxy) -> Child:

@@ -75,10 +75,10 @@ class CloseAfterResponse:
         return passed and self._then(passed)
 
 
-def respond(client: socket.socket, status: str, text: str) -> None:
+def respond(client: socket.socket, status: str, text: str, *more: tuple[str, str]) -> None:
     body = f"{text}\n".encode()
     headers = [("Content-Type", "text/plain"), ("Content-Length", str(len(body))), ("Connection", "close")]
-    client.sendall(bytes(Head(f"HTTP/1.1 {status}", headers)) + body)
+    client.sendall(bytes(Head(f"HTTP/1.1 {status}", [*headers, *more])) + body)
     # CloseAfterResponse with a request's body unread would reset the connection and lose the response.
     client.shutdown(socket.SHUT_WR)
     client.settimeout(1)

@@ -48,6 +48,8 @@ class Runner:
             try:
                 if self.lease:
                     stack.enter_context(self.lease)
+                if self.handle:
+                    stack.enter_context(self.handle.cleanup)
                 child = self._start()
             except (OSError, ValueError) as error:
                 return {"ending": "unstarted", "error": str(error)}

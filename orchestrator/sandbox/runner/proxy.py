@@ -4,6 +4,7 @@ It serves three kinds of port: an HTTP proxy, gateways that add a key to request
 forward for each port of the host's loopback that the config allows.
 """
 
+import binascii
 import contextlib
 import json
 import re
@@ -19,7 +20,7 @@ from urllib.parse import unquote, urlsplit
 from orchestrator.sandbox.runner.http import CloseAfterResponse, Filter, Head, relay, respond
 from orchestrator.sandbox.runner.masking import Masker
 from orchestrator.sandbox.runner.outbound import Forbidden, Outbound
-from orchestrator.sandbox.runner.routes import PROXY_PORT, Gateway, Network, Rule, Target
+from orchestrator.sandbox.runner.routes import PROXY_USER, STEP_HEADER, Gateway, Network, Rule, Target
 
 _MAX_CONNECTIONS = 256
 _MAX_REFUSALS = 100
@@ -43,12 +44,8 @@ class Proxy:
         self._refused: set[Target] = set()
         self._free_slots = threading.Semaphore(_MAX_CONNECTIONS)
         # Clients do not use a proxy for loopback, so each allowed port there gets a listener of its own.
-        self._handlers: dict[int, Handler] = {
-            rule.port: partial(self._forward, Target(rule.host, rule.port))
-            for rule in network.rules
-            if rule.is_loopback and rule.port
-        }
-        self._handlers[PROXY_PORT] = self._proxy
+        self._handlers: dict[int, Handler] = {to.port: partial(self._forward, to) for to in network.forwarded}
+        self._handlers[network.port] = self._proxy
         self._gateways = {gateway.port: gateway for gateway in (network.gateway, *network.servers) if gateway}
         self._handlers |= {port: partial(self._gateway, gateway) for port, gateway in self._gateways.items()}
 
@@ -56,9 +53,14 @@ class Proxy:
     def ports(self) -> list[int]:
         return list(self._handlers)
 
+    @property
+    def own_ports(self) -> list[int]:
+        """Without the forwards, which a program on the machine's own loopback does not need."""
+        return [self.network.port, *self._gateways]
+
     def serve(self, listeners: list[socket.socket]) -> None:
-        """Serve in the background until the process exits. `listeners` are in the order of `ports`."""
-        handlers = dict(zip(listeners, self._handlers.values(), strict=True))
+        """Serve in the background until the process exits. Each listener is on one of `ports`."""
+        handlers = {listener: self._handlers[listener.getsockname()[1]] for listener in listeners}
         threading.Thread(target=self._accept, args=(handlers,), daemon=True).start()
 
     def _accept(self, handlers: dict[socket.socket, Handler]) -> None:
@@ -99,6 +101,10 @@ class Proxy:
 
     def _proxy(self, client: socket.socket) -> None:
         head, rest = Head.read(client)
+        if self.network.secret and not _carries(head, _basic(PROXY_USER, self.network.secret)):
+            challenge = ("Proxy-Authenticate", 'Basic realm="agent-flow"')
+            respond(client, "407 Proxy Authentication Required", "Use the password in HTTPS_PROXY.", challenge)
+            return
         method, url, _ = head.first.split(" ")
         tunnel = method == "CONNECT"
         target = Target.of(f"//{url}" if tunnel else url)
@@ -125,6 +131,10 @@ class Proxy:
         self._relay_with_key(gateway, client, *Head.read(client))
 
     def _relay_with_key(self, gateway: Gateway, client: socket.socket, head: Head, rest: bytes) -> None:
+        if self.network.secret and not _carries(head, gateway.placeholder):
+            respond(client, "403 Refused by the agent-flow sandbox", "The request lacks this step's placeholder key.")
+            return
+        head = head.without([STEP_HEADER.lower()])
         asked, endpoint = urlsplit(head.first.split(" ")[1] if " " in head.first else ""), urlsplit(gateway.url)
         if not f"{asked.path}/".startswith(f"{endpoint.path}/") or ".." in unquote(asked.path):
             raise ValueError("it is not for this gateway's endpoint")
@@ -153,3 +163,14 @@ class Proxy:
                 log.write(json.dumps([str(refusal.target), remedy]) + "\n")
             self._on_refusal()
         return f"agent-flow's sandbox refused {refusal.target}. {remedy}"
+
+
+def _basic(user: str, password: str) -> str:
+    return binascii.b2a_base64(f"{user}:{password}".encode(), newline=False).decode()
+
+
+def _carries(head: Head, secret: str) -> bool:
+    """Whether a header's value ends in this word."""
+    from hmac import compare_digest  # Only a proxy on a shared loopback needs it.
+
+    return any(compare_digest(value.rpartition(" ")[2].encode(), secret.encode()) for _, value in head.headers)

@@ -9,6 +9,9 @@ Scope = Literal["public", "private", "local"]
 """Kinds of address. `local` is loopback and link-local. A rule with one scope also allows those before it."""
 SCOPES: tuple[Scope, ...] = ("public", "private", "local")
 PROXY_PORT = 47110
+PROXY_USER = "step"
+STEP_HEADER = "X-Agent-Flow-Step"
+"""Carries a gateway's placeholder when there is no token for it to stand for. It is not passed on."""
 
 
 def scope_of(address: str) -> Scope:
@@ -97,6 +100,15 @@ class Network(NamedTuple):
     """The gateways to MCP servers."""
     models: Sequence[str] = ()
     """The URLs of the model that it reaches without the gateway. What they send counts as the program's activity."""
+    port: int = PROXY_PORT
+    secret: str = ""
+    """Set if other steps can reach these ports. The proxy then wants it as a password, and each gateway wants its
+    placeholder."""
+
+    @property
+    def forwarded(self) -> list[Target]:
+        """The services on the machine's loopback that a program reaches at their own address."""
+        return [Target(rule.host, rule.port) for rule in self.rules if rule.is_loopback and rule.port]
 
     @classmethod
     def parse(cls, fields: list[Any]) -> "Network":
