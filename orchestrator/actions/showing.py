@@ -18,12 +18,12 @@ NO_SLOT = Delay(waiting_for=None, reason="other tasks on this machine have every
 
 def for_showing(project: Project, tasks: Sequence[Task], among: Sequence[Task] | None = None) -> list[Task]:
     """A caller that has read every task already passes them as `among`."""
-    shown = with_slot_waits(project, with_overlaps(project, tasks, among))
+    shown = _with_slot_waits(project, with_overlaps(project, tasks, among))
     is_paused = any(task.phase == "veto" for task in shown) and None in project.host.reader.pauses()
     return [_with_pause(task, is_paused) if task.phase == "veto" else task for task in shown]
 
 
-def with_slot_waits(project: Project, tasks: Sequence[Task]) -> list[Task]:
+def _with_slot_waits(project: Project, tasks: Sequence[Task]) -> list[Task]:
     """This wait is not recorded: it comes and goes with every slot, and each record is an event for each task."""
     wanting = {task.id for task in tasks if _wants_a_slot(task)}
     if not wanting or (holders := _slot_holders(project)) is None:
