@@ -9,7 +9,7 @@ known by its id alone, since ids are reused. The folder holds:
     wakeups             a socket that tells followers of output and of the runner's exit
     stdout, stderr      the program's output, with secrets masked
     refused             the hosts that the proxy refused, one JSON line each
-    tree                the program's processes, until they have been ended; see runner/tree.py
+    processes           the program's processes, until they have been ended; see runner/tree.py
     runner.log          the runner's own errors
     result.json         how the run ended
 """

@@ -77,7 +77,7 @@ def runner_once_ready(run):
 
 
 def record(run):
-    return json.loads((run.folder / "tree").read_text())
+    return json.loads((run.folder / "processes").read_text())
 
 
 def is_undisturbed(process):
@@ -89,7 +89,7 @@ def test_what_a_program_leaves_when_it_exits_is_ended(either_way, tmp_path):
 
     assert run.wait().exit_code == 0
     assert alive(tmp_path) == []
-    assert not (run.folder / "tree").exists()
+    assert not (run.folder / "processes").exists()
 
 
 def test_a_stopped_run_takes_every_descendant_along(either_way, tmp_path):
@@ -146,11 +146,11 @@ def test_a_stranger_with_a_reused_id_or_the_mark_in_its_arguments_is_left_alone(
     (run.folder / "result.json").unlink()
     pid = successor.pid
     stale = {"mark": mark, "program": pid, "sessions": [pid], "seen": {pid: "Mon Jan 5 09:30:00 2015"}}
-    (run.folder / "tree").write_text(json.dumps(stale))
+    (run.folder / "processes").write_text(json.dumps(stale))
 
     assert run.result().ending == "lost"
 
-    assert not (run.folder / "tree").exists()
+    assert not (run.folder / "processes").exists()
     assert is_undisturbed(searching)
     assert is_undisturbed(successor)
 

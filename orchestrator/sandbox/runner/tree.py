@@ -30,7 +30,7 @@ class ProcessTree:
     """What it knows is kept in the run's folder until the tree has been ended, so another process can finish that."""
 
     def __init__(self, folder: Path) -> None:
-        self._record, self._lock = folder / "tree", folder / "lock"
+        self._record, self._lock = folder / "processes", folder / "lock"
         self._seen: dict[str, str] = {}
         """The start time for each id."""
         self._sessions: set[int] = set()
