@@ -7,7 +7,9 @@ LEAVE_THE_SANDBOX = (
     "In an agent's sandbox, such as Codex's, that is forbidden. Run this command outside it, or give the agent the "
     "tools of `agent-flow mcp`, which run outside it."
 )
-_MUST_WRITE = f"agent-flow needs to write to its state folder and to the git directory. {LEAVE_THE_SANDBOX}"
+_MUST_WRITE = (
+    f"agent-flow needs to write to its state folder and the git directory, as their owner. {LEAVE_THE_SANDBOX}"
+)
 _CANNOT_WRITE = (
     "Read-only file system", "Operation not permitted", "insufficient permission", ": Permission denied\n",
     "readonly database", "unable to open database file",
@@ -79,7 +81,7 @@ def disk_full(where: object) -> str:
 
 
 def explained(error: FlowError | OSError) -> FlowError:
-    """The error as a front end reports it, with what to do if the disk is full or may not be written."""
+    """The error as a front end reports it, with what to do if the disk is full or the system forbids something."""
     if isinstance(error, FlowError):
         if error.code in ("git_failed", "store_failed") and any(s in f"{error.message}\n" for s in _CANNOT_WRITE):
             return SetupError("no_access", f"{error.message}\n{_MUST_WRITE}")
@@ -88,4 +90,7 @@ def explained(error: FlowError | OSError) -> FlowError:
         return SetupError("disk_full", disk_full(error.filename))
     if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM) and error.filename:
         return SetupError("no_access", f"{error.filename} cannot be used: {error.strerror}.\n{_MUST_WRITE}")
+    if error.errno == errno.EPERM:  # As from the filter with which Codex forbids even a local socket.
+        need = "agent-flow needs to use sockets and to start a sandbox of its own."
+        return SetupError("no_access", f"The system refused a call: {error.strerror}.\n{need} {LEAVE_THE_SANDBOX}")
     return SetupError("system", str(error))

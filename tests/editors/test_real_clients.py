@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from tests.support.clis import BIN, KEY, MODELS
+from tests.support.clis import BIN, KEY, MODELS, shell
+from tests.support.marks import cases
 from tests.support.world import ROOT, rejecting, until
 
 CODEX_CONFIG = """
@@ -125,3 +126,38 @@ def test_a_review_survives_the_clients_timeout_and_its_exit(author, model, cli):
     [answer] = converse(model, cli, tool(cli, "review"))
     assert json_in(answer)["verdict"] == "request_changes"
     assert len(author.calls()) == 1
+
+
+@pytest.mark.parametrize("writable", cases(["nothing", "state", "both"], thorough=["state", "both"]))
+def test_review_in_the_sandbox_of_codex_says_what_to_do_and_keeps_its_keys(author, model, writable):
+    author.do("status")
+    state = author.state.parent
+    folders = {"nothing": [], "state": [state], "both": [state, author.repo / ".git"]}[writable]
+    config = author.home / ".codex/config.toml"
+    roots = f"writable_roots = {json.dumps(list(map(str, folders)))}"
+    config.write_text(f"{config.read_text()}[sandbox_workspace_write]\nexclude_slash_tmp = true\n{roots}\n")
+    author.monkeypatch.setenv("TMPDIR", str(author.stage))
+    turn = shell("codex", f"{author.bin}/agent-flow review --json")
+    turn["input"] |= {"yield_time_ms": 30_000, "login": False}
+
+    [answer] = converse(model, "codex", turn, with_server=False)
+
+    result = json_in(answer)
+    assert result.keys() == {"verdict", "error", "target", "coverage", "findings"}
+    assert result["error"]["code"] == "no_access"
+    assert "agent-flow mcp" in result["error"]["message"]
+    assert author.calls() == []
+
+
+@pytest.mark.parametrize("variable", ["CODEX_SANDBOX", "SANDBOX_RUNTIME"])
+def test_a_sandbox_that_cannot_start_inside_an_agents_is_no_reason_to_turn_ours_off(machine, variable):
+    (machine.bin / "bwrap").unlink()
+    (machine.bin / "bwrap").symlink_to(machine.bin / "false")
+    machine.write({"greeting.txt": "hello\n"})
+    machine.monkeypatch.setenv(variable, "1")
+
+    error = machine.do("review", code=2)["error"]
+
+    assert error["code"] == "no_sandbox"
+    assert "agent-flow mcp" in error["message"]
+    assert 'backend = "none"' not in error["message"]

@@ -1,6 +1,7 @@
 """The tools of `agent-flow mcp`, called by the SDK's own client."""
 
 import json
+import subprocess
 import sys
 
 import anyio
@@ -10,7 +11,7 @@ from mcp import Client, MCPError, types
 from orchestrator.bootstrap import open_project
 from orchestrator.domain import events
 from orchestrator.mcp_server.server import build
-from tests.support.world import rejecting, until
+from tests.support.world import blocker, rejecting, until
 
 PROMISED = {"verdict", "error", "target", "coverage", "findings"}
 
@@ -262,3 +263,37 @@ def test_without_the_extra_the_command_gives_the_line_that_installs_it(machine):
     assert done.code == 2
     assert "pip install '.[mcp]'" in done.err
     assert done.out == ""
+
+
+@pytest.mark.thorough
+def test_stdout_holds_only_protocol_and_the_server_ends_with_its_client_in_mid_call(author):
+    author.script(reviewer=[rejecting(blocker('Say \x1b[2J\n"hello".'), wait_for="go")])
+    server = author.spawn("-v", "mcp", stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+    def send(method, **message):
+        server.stdin.write(json.dumps({"jsonrpc": "2.0", "method": method, **message}).encode() + b"\n")
+        server.stdin.flush()
+
+    client = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "raw", "version": "1"}}
+    send("initialize", id=1, params=client)
+    assert json.loads(server.stdout.readline())["id"] == 1
+    send("notifications/initialized")
+    send("tools/call", id=2, params={"name": "review", "_meta": {"progressToken": 7}})
+    assert json.loads(server.stdout.readline())["params"]["progressToken"] == 7
+    rest, _ = server.communicate(timeout=60)
+
+    assert server.returncode == 0
+    assert all(json.loads(line)["jsonrpc"] == "2.0" for line in rest.splitlines())
+    (author.stage / "go").touch()
+    assert "hello" in once(author, "review", wait_seconds=600)["findings"][0]["issue"]
+    assert len(author.calls()) == 1
+
+
+@pytest.mark.thorough
+def test_in_a_fleet_the_tools_use_the_shared_store(author, postgres, database):
+    author.join_fleet(postgres.url(database))
+
+    assert "No daemon" in once(author, "add_task", text="Greet warmly")["notice"]
+    assert once(author, "status")["tasks"] == author.do("status")["tasks"]
+    assert once(author, "review", wait_seconds=600) == once(author, "review")
+    assert len(author.calls()) == 1
