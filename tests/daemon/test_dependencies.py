@@ -10,6 +10,7 @@ from orchestrator.bootstrap import open_project
 from orchestrator.domain import events
 from orchestrator.domain.errors import Refused
 from orchestrator.domain.plans import Part, PlannerReport
+from tests.support.marks import cases
 
 _PART = Part(title="A part", text="Add a file.", criteria=("It is there",))
 SPLIT = PlannerReport(status="split", summary="Too large.", parts=(_PART, _PART.but(after=(1,)), _PART))
@@ -55,7 +56,7 @@ def can_move(task, by_id, asking, seen=()):
     return all(can_move(other, by_id, asking, (*seen, task.id)) for other in earlier)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", cases(range(4), thorough=[1, 2]))
 def test_every_open_task_can_go_on_or_leads_to_a_question(machine, seed):
     project, chance = open_project(machine.repo), random.Random(seed)
     for _ in range(100):

@@ -30,7 +30,7 @@ def results(evidence):
     return {name(test): (test["before"], test["after"]) for test in evidence["new_tests"]}
 
 
-@pytest.mark.parametrize("runner", cases(PROJECTS, thorough=["go", "vitest"]))
+@pytest.mark.parametrize("runner", cases(PROJECTS, thorough=["go", "vitest", "tape", "cargo"]))
 def test_a_failed_assertion_a_missing_name_and_a_hollow_test_are_told_apart(world, runner):
     project = PROJECTS[runner]
     set_up(world, project)
@@ -64,7 +64,7 @@ _FAILS_ONCE = """const fs = process.mainModule.require("fs");
   equal(isFirst, false)"""
 
 
-@pytest.mark.parametrize("runner", ["tape", "mocha"])
+@pytest.mark.parametrize("runner", cases(["tape", "mocha"], thorough=["mocha"]))
 @pytest.mark.parametrize(
     ("old", "new", "verdict", "before"),
     [

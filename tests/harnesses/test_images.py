@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.clis import APPROVAL, CLIS, DONE, EDIT, final, read, shell, use
 from tests.support.images import png
+from tests.support.marks import cases
 
 PATH = "/agent-flow/packet/attachments/shot.png"
 
@@ -37,7 +38,7 @@ def run_with(world, model, cli, image):
     assert task["verdict"] == "approve"
 
 
-@pytest.mark.parametrize("cli", CLIS)
+@pytest.mark.parametrize("cli", cases(CLIS, thorough=["gemini", "pi"]))
 def test_the_implementer_and_the_reviewer_are_told_of_an_image_and_can_see_it(world, model, cli):
     run_with(world, model, cli, png())
 

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from tests.support.clis import APPROVAL, CLIS, DONE, final, read, shell, use
+from tests.support.marks import cases
 from tests.support.world import blocker, until
 
 AUTO = '[merge]\npolicy = "auto"\nveto_window = 0\n[[gates]]\nname = "lint"\nrun = "true"'
@@ -33,7 +34,7 @@ def system_prompt(cli, request):
     return [block["text"] for block in blocks if not block["text"].startswith("x-anthropic-billing-header")]
 
 
-@pytest.mark.parametrize("cli", CLIS)
+@pytest.mark.parametrize("cli", cases(CLIS, thorough=["gemini", "pi"]))
 def test_an_approval_that_opens_nothing_is_asked_for_once_more_and_then_does_not_merge_by_itself(world, model, cli):
     denied = shell(cli, "cat greeting.txt; false")  # Only Codex has a shell.
     turns = [read(cli, f"{CHECKOUT}/missing.txt"), denied, read(cli, "/agent-flow/packet/diff.patch")]
@@ -47,7 +48,7 @@ def test_an_approval_that_opens_nothing_is_asked_for_once_more_and_then_does_not
     assert (task["verdict"], task["waiting_for"], flags(task)) == ("approve", "approval", ["shallow_review"])
 
 
-@pytest.mark.parametrize("cli", CLIS)
+@pytest.mark.parametrize("cli", cases(CLIS, thorough=["gemini", "pi"]))
 def test_a_reviewer_that_searches_when_asked_again_is_not_flagged(world, model, cli):
     use(world, model, cli, reviewer=[final(cli, APPROVAL), search(cli, "hello"), final(cli, APPROVAL)], more=AUTO)
 

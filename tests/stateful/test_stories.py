@@ -9,7 +9,7 @@ from tests.support.marks import cases
 from tests.support.world import require
 
 
-@pytest.mark.parametrize("seed", cases(range(8), thorough=[0, 2, 3, 5, 6]))
+@pytest.mark.parametrize("seed", cases(range(8), thorough=[0, 1, 2, 3, 5, 6]))
 def test_a_random_story_breaks_no_promise(seed):
     require("GitHub's schema (`make forges`)", not Author(seed).on_forge or (TOOLS / "rest.json").exists())
 
