@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.sandbox.runner import linux
-from tests.support.processes import children
 
 
 def cpu(work: Callable[[], object]) -> float:
@@ -57,6 +56,14 @@ def status(pid: int, key: str) -> str:
 def memory(pid: int) -> float:
     """Resident MiB, shared pages included."""
     return int(status(pid, "VmRSS")) / 1024
+
+
+def children(pid: int) -> list[int]:
+    found: list[int] = []
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):  # The thread has ended.
+            found += map(int, listing.read_text().split())
+    return found
 
 
 def descendants(pid: int) -> Iterator[int]:
