@@ -3,10 +3,12 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.back_ends import on_each_back_end
+from tests.support.marks import linux_only
 from tests.support.world import AGENT, PYTHON
 
 
@@ -45,6 +47,16 @@ def test_every_kind_of_step_reaches_its_own_places_and_no_others(world):
     for output in (implementer.output, (world.stage / "setup").read_text(), (world.stage / "gate").read_text()):
         assert output.split() == ["checkout", "private-home", "tmp"]
     assert reviewer.output.split() == ["private-home", "tmp"]
+
+
+@linux_only
+def test_the_systems_files_are_there_and_read_only_with_no_descriptor_left_open(world):
+    attempts = "true >> /etc/hosts || true >> /etc/passwd"
+    world.configure(gate=f"(cat /etc/hosts; ls /proc/self/fd; {attempts} || echo refused) > {world.stage}/seen 2>&-")
+
+    world.run()
+
+    assert (world.stage / "seen").read_text() == Path("/etc/hosts").read_text() + "0\n1\n2\nrefused\n"
 
 
 def test_the_probe_does_find_those_things_with_no_sandbox(world):

@@ -75,6 +75,8 @@ class Bubblewrap(Sandbox):
 def _arguments(mount: Mount) -> tuple[str, ...]:
     path = str(mount.path)
     match mount.how:
+        case "read" if _is_merged_into_usr(mount.path):
+            return "--symlink", f"usr{path}", path
         case "read":
             return "--ro-bind-try", path, path
         case "write":
@@ -83,3 +85,8 @@ def _arguments(mount: Mount) -> tuple[str, ...]:
             return "--symlink", str(mount.path.resolve()), path
         case "hide":
             return "--tmpfs", path
+
+
+def _is_merged_into_usr(path: Path) -> bool:
+    """As /bin and /lib are on most systems. A link costs less than a mount."""
+    return path in toolchain.SYSTEM and path.is_symlink() and str(path.readlink()) == f"usr{path}"

@@ -4,8 +4,10 @@ import contextlib
 import json
 import os
 import resource
+import stat
 import sys
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +18,8 @@ from orchestrator.sandbox.runner.proxy import Proxy
 
 _TMPFS_FOLDERS = ("tmp", "var/tmp", "dev")
 _BWRAP_PROCESSES = 1
+_MOUNTS = ("--bind", "--ro-bind", "--ro-bind-try")
+_MAX_COPIED_BYTES = 512 * 1024
 
 
 class BwrapHandle(SandboxHandle):
@@ -31,10 +35,11 @@ class BwrapHandle(SandboxHandle):
         block_fd = os.open(f"/proc/self/fd/{readable}", os.O_RDWR)
         os.close(readable)
         program, *arguments = command.argv
+        arguments, files = _copying_files(arguments)
         argv = [program, "--info-fd", str(info_fd), "--block-fd", str(block_fd), *arguments]
-        child = spawn(command._replace(argv=argv), pass_fds=(info_fd, block_fd), dies_with_parent=True)
-        os.close(info_fd)
-        os.close(block_fd)
+        child = spawn(command._replace(argv=argv), pass_fds=(info_fd, block_fd, *files), dies_with_parent=True)
+        for descriptor in (info_fd, block_fd, *files):
+            os.close(descriptor)
         try:
             self.pid = _read_pid(report_fd)
             proxy.serve(listen_in_network_of(self.pid, proxy.ports))
@@ -67,6 +72,31 @@ class BwrapHandle(SandboxHandle):
         if sys.platform == "linux" and (most := self.limits.processes):
             with contextlib.suppress(ValueError, PermissionError):  # The user's own limit is lower.
                 resource.prlimit(self.pid, resource.RLIMIT_NPROC, (2 * most + 8, 2 * most + 8))
+
+
+def _copying_files(arguments: list[str]) -> tuple[list[str], list[int]]:
+    """Has bwrap copy the plain files of /etc, from these descriptors. Mounting them takes a fifth of its time.
+
+    The copies are read-only with the rest of the sandbox's root.
+    """
+    arguments, descriptors = list(arguments), list[int]()
+    mounts = [at for at, word in enumerate(takewhile(lambda word: word != "--", arguments)) if word in _MOUNTS]
+    if any(arguments[at + 2] in ("/", "/etc") for at in mounts):  # A copy would then be written to the host's.
+        return arguments, []
+    for at in mounts:
+        how, source, target = arguments[at : at + 3]
+        if how != "--bind" and target.rpartition("/")[0] == "/etc" and _is_small_data_file(source):
+            with contextlib.suppress(OSError):
+                descriptors.append(os.open(source, os.O_RDONLY))
+                arguments[at : at + 2] = "--file", str(descriptors[-1])
+    return arguments, descriptors
+
+
+def _is_small_data_file(path: str) -> bool:
+    with contextlib.suppress(OSError):
+        status = os.stat(path)  # noqa: PTH116
+        return stat.S_ISREG(status.st_mode) and not status.st_mode & 0o111 and status.st_size < _MAX_COPIED_BYTES
+    return False
 
 
 def _read_pid(report_fd: int) -> int:
