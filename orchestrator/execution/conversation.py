@@ -69,7 +69,9 @@ class Conversation:
                 session = self._session.on(run.admission.harness)
                 if not session.id:
                     is_under_way, self._interrupted = False, []
-                result = await run.complete(await blocking(self._words, prompt, session, is_under_way), session)
+                is_first = self._attempt == 1
+                words = prompt if is_first else await blocking(self._words, prompt, session, is_under_way)
+                result = await run.complete(words, session)
             self._session = run.session
             if result and isinstance(result.reply, str):
                 self._exchanges.append((prompt, result.reply))

@@ -33,10 +33,9 @@ class Secrets:
         others = frozenset(value for value in (*named, *passed) if not value.startswith(("/", "~")))
         in_use = _named_harnesses(config)
         ours = (*credentials, *of_forge(config), *_of_harnesses(config, in_use), *_of_mcp_servers(config))
-        # A role that names no harness may be given any, whose credential need not be in a variable.
-        models = {agent.model for agent in config.agents if not agent.harness}
-        detectable = {(name, model) for model in models for name in default_harnesses()}
-        return cls(frozenset(filter(None, ours)), others.union(_of_harnesses(config, detectable - in_use)))
+        return cls(
+            frozenset(filter(None, ours)), others.union(_of_harnesses(config, _unnamed_harnesses(config) - in_use))
+        )
 
     @cached_property
     def spellings(self) -> list[str]:
@@ -72,6 +71,13 @@ def _of_mcp_servers(config: Config) -> Iterator[str]:
 def _named_harnesses(config: Config) -> set[_HarnessAndModel]:
     in_roles = {(agent.harness, agent.model) for agent in config.agents if agent.harness}
     return in_roles | {(name, None) for name in config.harnesses}
+
+
+def _unnamed_harnesses(config: Config) -> set[_HarnessAndModel]:
+    """Those that a role which names none may be given. Their credentials need not be in a variable."""
+    writer, reviewer = config.implementer.harness, config.reviewer.harness
+    names = (writer, reviewer) if writer and reviewer else default_harnesses()
+    return {(name, agent.model) for agent in config.agents if not agent.harness for name in names}
 
 
 def _of_harnesses(config: Config, harnesses: Iterable[_HarnessAndModel]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from orchestrator.domain.model import Model
 from orchestrator.domain.runs import Usage
+from orchestrator.workspace.files import open_to_append
 
 Kind = Literal["begins", "says", "tool", "notice", "output", "ends"]
 _TAIL_BYTES = 256 * 1024
@@ -41,8 +42,7 @@ class FileTaskLog(TaskLog):
         self.position = 0
 
     def append(self, entry: LogEntry) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.open("ab", buffering=0) as file:
+        with open_to_append(self.path) as file:
             file.write(entry.model_dump_json().encode() + b"\n")
 
     @property

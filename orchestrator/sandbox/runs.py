@@ -32,7 +32,7 @@ from orchestrator.sandbox.runner.login_lease import Login
 from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runner.tree import ProcessTree
 from orchestrator.sandbox.wakeups import Wakeups, listening
-from orchestrator.workspace.files import notify_fifo, write_atomically
+from orchestrator.workspace.files import notify_fifo, write_unread
 from orchestrator.workspace.git import decode_name
 
 if TYPE_CHECKING:
@@ -132,15 +132,15 @@ class Run:
     def start(self, spec: RunSpec, secrets: RunSecrets, stdin: str = "", holding: Sequence[int] = ()) -> None:
         """`holding` are more locks for the runner to keep until it exits."""
         _require_text(*spec.argv, spec.cwd, spec.home)
-        write_atomically(self.folder / "spec.json", spec.model_dump_json(indent=1))
-        write_atomically(self.folder / "stdin", stdin)
+        write_unread(self.folder / "spec.json", spec.model_dump_json(indent=1))
+        write_unread(self.folder / "stdin", stdin)
         with contextlib.suppress(FileExistsError):
             os.mkfifo(self.folder / "stop")
         # The runner inherits these, so it can be found, stopped and followed from its first moment.
         with (
             (self.folder / "stop").open("r+b", buffering=0) as stop,
-            (self.folder / "lock").open("x") as lock,
-            (self.folder / "runner.log").open("w") as log,
+            (self.folder / "lock").open("xb", buffering=0) as lock,
+            (self.folder / "runner.log").open("wb", buffering=0) as log,
         ):
             fcntl.flock(lock, fcntl.LOCK_EX)
             request = {"folder": str(self.folder), "environ": dict(os.environ), "private": secrets.model_dump()}
@@ -151,7 +151,7 @@ class Run:
 
     def result(self) -> RunResult | None:
         """How the run ended, or None while the runner lives. If it died, this first ends what it left running."""
-        with (self.folder / "lock").open() as lock:
+        with (self.folder / "lock").open("rb", buffering=0) as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:

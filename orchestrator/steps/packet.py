@@ -20,7 +20,7 @@ from orchestrator.steps.guidance import guidance
 from orchestrator.store.store import Store
 from orchestrator.views.documents import Json, dump, evidence_json, finding_json
 from orchestrator.workspace import diffs
-from orchestrator.workspace.files import write_atomically
+from orchestrator.workspace.files import write_unread
 from orchestrator.workspace.private_git import PrivateGit
 
 Packet = dict[str, str | bytes]
@@ -131,7 +131,7 @@ def dismissed(subject: Subject) -> list[tuple[Finding, str]]:
 
 def write_packet(folder: Path, packet: Mapping[str, str | bytes]) -> None:
     for name, content in packet.items():
-        write_atomically(folder / name, content)
+        write_unread(folder / name, content)
 
 
 def _without_remarks(finding: Finding) -> Json:

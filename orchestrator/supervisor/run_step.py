@@ -117,7 +117,7 @@ def _note_forge_trouble(services: Services, error: ForgeUnavailable) -> None:
 
 def _record(services: Services, event: StepEnded, attempt: int) -> None:
     context, before = services.context, services.subject
-    after = services.project.recorder.advance(before.id, event, attempt=attempt)
+    after = services.project.recorder.end_step(before.id, event, attempt, in_daemon=context.unattended)
     context.usage = after.usage
     for who, text in narrate(context.step, event, before, after):
         context.log(who, "ends", text)

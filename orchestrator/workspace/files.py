@@ -7,18 +7,27 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import FileIO
 from pathlib import Path
 
 
 def remove(path: Path) -> None:
     """Delete whatever is there. It follows no link, and neither read-only folders nor depth stop it."""
-    if path.is_symlink() or not path.is_dir():
+    if not _is_real_folder(path):
         path.unlink(missing_ok=True)
         return
     try:
         shutil.rmtree(path)
     except (OSError, RecursionError):
         _flatten_and_remove(path)
+
+
+def _is_real_folder(path: Path) -> bool:
+    """A link to one is not."""
+    try:
+        return stat.S_ISDIR(path.lstat().st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
 def _flatten_and_remove(root: Path) -> None:
@@ -30,7 +39,7 @@ def _flatten_and_remove(root: Path) -> None:
         folder = folders.pop()
         for path in list(folder.iterdir()):
             _clear_flags(path)
-            if path.is_symlink() or not path.is_dir():
+            if not _is_real_folder(path):
                 path.unlink()
             else:
                 path.chmod(stat.S_IRWXU)
@@ -84,11 +93,28 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         raise
 
 
+def write_unread(path: Path, content: str | bytes) -> None:
+    """For a file that nobody reads before its writer has finished. A new one is spared the renaming."""
+    try:
+        create(str(path), content)
+    except FileExistsError:
+        write_atomically(path, content)
+
+
+def open_to_append(path: Path) -> FileIO:
+    """The file and its folders are made if need be."""
+    try:
+        return path.open("ab", buffering=0)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path.open("ab", buffering=0)
+
+
 def clear_path(root: Path, relative: str) -> Path:
     """Clear a path under root, and any link on the way that could lead a write elsewhere."""
     target = root / relative
     for folder in reversed(target.parents[: len(Path(relative).parts) - 1]):
-        if folder.is_symlink() or not folder.is_dir():
+        if not _is_real_folder(folder):
             remove(folder)
             folder.mkdir(parents=True)
     remove(target)
@@ -125,8 +151,7 @@ def read_beneath(root: Path, relative: str, most: int) -> bytes:
 @contextmanager
 def locked(path: Path, *, wait: bool = True, shared: bool = False) -> Iterator[int]:
     """Hold a lock that ends with this process. Without `wait`, raises BlockingIOError if it is taken."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("ab", buffering=0) as file:
+    with open_to_append(path) as file:
         fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         yield file.fileno()
 

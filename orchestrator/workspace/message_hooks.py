@@ -46,11 +46,14 @@ def find_hooks(git: PrivateGit, base: str) -> list[MessageHook]:
     folder = repository.settings.get("core.hookspath", "")
     path = repository.root / os.path.expanduser(folder) if folder else repository.git_dir / "hooks"  # noqa: PTH111
     own, installed, husky = None, None, ".husky"
+    file = path / "commit-msg"
+    # One that is tracked may be in the base though it is not on disk.
+    may_have_own = folder or os.path.lexists(file) or path.is_symlink()
     if husky in Path(folder).parts:
         installed = "husky"
         if path.is_relative_to(repository.root):  # In a monorepo, it may be in the folder of one package.
             husky = str(path.relative_to(repository.root)).partition(husky)[0] + husky
-    elif (own := _own_hook(git, base, path / "commit-msg")) and own.scripts:
+    elif may_have_own and (own := _own_hook(git, base, file)) and own.scripts:
         installed = next((tool for tool, sign in _INSTALLED_BY.items() if re.search(sign, own.scripts[0][1])), None)
     hooks = [own] if own and not installed else []
     if tool := "husky" if f"{husky}/commit-msg" in git.entries(base) else _tool(git, base, installed):
