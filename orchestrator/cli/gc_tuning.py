@@ -13,15 +13,17 @@ _OBJECTS_AT_START = 150_000
 
 @cache
 def freeze_loaded_modules() -> None:
-    """Put off the first collection until loading is over, and exempt all that survives it from later ones."""
+    """Put off the first collection until loading is over, and exempt all that exists by then.
+
+    Collecting it first would take a tenth of a second, to find a few hundred objects.
+    """
     usual = gc.get_threshold()
 
-    def after_first_collection(phase: str, _: object) -> None:
-        if phase == "stop":
-            gc.freeze()
-            gc.set_threshold(*usual)
-            gc.callbacks.remove(after_first_collection)
+    def before_first_collection(*_: object) -> None:
+        gc.freeze()
+        gc.set_threshold(*usual)
+        gc.callbacks.remove(before_first_collection)
 
     gc.set_threshold(_OBJECTS_AT_START)
-    gc.callbacks.append(after_first_collection)
+    gc.callbacks.append(before_first_collection)
     atexit.register(gc.freeze)  # Skips the collection at exit too.
