@@ -149,11 +149,9 @@ runs:
         resume=$(venv/bin/python -c 'import secrets; print(secrets.token_hex())')
         echo "::stop-commands::$resume"
         code=0
-        (
-          cd repository
-          export PATH="$work/agents/node_modules/.bin:$PATH" XDG_STATE_HOME="$work/state"
-          "$work/venv/bin/agent-flow" review "${options[@]}" -- "$FOCUS"
-        ) 2>&1 > summary.md || code=$?
+        exec 2>&1 # One stream, so that all of them stay between the two markers.
+        export PATH="$work/agents/node_modules/.bin:$PATH" XDG_STATE_HOME="$work/state"
+        (cd repository && "$work/venv/bin/agent-flow" review "${options[@]}" -- "$FOCUS") > summary.md || code=$?
         cat summary.md
         echo "::$resume::"
         head -c 1000000 summary.md >> "$GITHUB_STEP_SUMMARY" # GitHub drops a summary of more than 1 MiB.

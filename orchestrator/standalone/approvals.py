@@ -34,8 +34,10 @@ class _Verdict(Model):
     base_tree: str
     tree: str
     is_approval: bool
-    rules: str
-    """A digest of the config, the prompts and the lenses that were asked for."""
+    is_of_the_rest: bool
+    """It is a push's review, which leaves out what is approved, and so says nothing against that."""
+    rules: str | None
+    """A digest of the config, the prompts and the lenses. None if it builds on a review that had others."""
     has_evidence: bool
     at: float
 
@@ -46,21 +48,25 @@ _VERDICTS = TypeAdapter(list[_Verdict])
 def record_verdict(project: Project, options: ReviewOptions, rules: str, outcome: Outcome) -> None:
     """`rules` is the digest from when the review began."""
     review, change = outcome.review, outcome.review.current_change
-    # What a push's review refuses is only the part that had no approval, so it says nothing against the rest.
-    is_of_the_rest = review.target.scope == "push" and not options.full
-    if outcome.verdict == "incomplete" or (outcome.verdict != "approve" and is_of_the_rest):
+    if outcome.verdict == "incomplete":
         return
+    is_delta = review.panel is not None and review.panel.since is not None
     verdict = _Verdict(
         base=change.base,
         base_tree=project.private_git.tree_of(change.base),
         tree=change.tree,
         is_approval=outcome.verdict == "approve",
-        rules=rules,
+        is_of_the_rest=review.target.scope == "push" and not options.full,
+        rules=None if is_delta and last_rules(project, review.id) != rules else rules,
         has_evidence=options.evidence,
         at=clock.now(),
     )
     verdicts = [*_verdicts(project, review.id), verdict][-_MAX_VERDICTS:]
     project.store.put_artifact(review.id, _ARTIFACT, _VERDICTS.dump_json(verdicts))
+
+
+def last_rules(project: Project, review: ReviewId) -> str | None:
+    return next((verdict.rules for verdict in reversed(_verdicts(project, review))), None)
 
 
 def with_approved(project: Project, options: ReviewOptions, start: str, commits: Sequence[NewCommit]) -> str:
@@ -92,7 +98,7 @@ def _by_reviews(project: Project, options: ReviewOptions, commits: Sequence[NewC
     """Those under the same rules, unless a later review has refused a part of this push that holds them."""
     places, rules = {commit.tree: place for place, commit in enumerate(commits)}, rules_digest(project, options)
     verdicts = [v for review in project.store.reviews.latest() for v in _verdicts(project, review.id)]
-    refusals = [verdict for verdict in verdicts if verdict.tree in places and not verdict.is_approval]
+    refusals = [v for v in verdicts if v.tree in places and not (v.is_approval or v.is_of_the_rest)]
 
     def overrules(refusal: _Verdict, approval: _Verdict) -> bool:
         holds_it = places.get(refusal.base_tree, -1) < places[approval.tree] <= places[refusal.tree]

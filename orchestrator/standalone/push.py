@@ -13,7 +13,7 @@ from orchestrator.domain.text import one_line
 from orchestrator.project.project import Project
 from orchestrator.project.scratch import scratch_folder
 from orchestrator.project.task_log import LogEntry
-from orchestrator.standalone.approvals import with_approved
+from orchestrator.standalone.approvals import last_rules, rules_digest, with_approved
 from orchestrator.standalone.base_project import BaseProject
 from orchestrator.standalone.new_commits import built_on, merged, new_commits
 from orchestrator.standalone.options import ReviewOptions
@@ -80,8 +80,9 @@ def review_push(
             if not isinstance(source, ReviewSource):
                 results.append(RefResult(update, source))
                 continue
-            for note in source.notes:
-                warn(note)
+            brings_config = FILE_NAME in project.private_git.entries(source.target.head)
+            if brings_config and not (source.project.root / FILE_NAME).exists():
+                warn(f"{FILE_NAME} is not used until the base branch on the remote has it.")
             outcome = review_source(source, options, show, warn)
         results.append(RefResult(update, "reviewed", outcome))
         if outcome.exit_code:
@@ -134,12 +135,8 @@ def _find_source(
         base_ref=f"{remote.name}/{update.branch}",
         branch=_local_branch(project, update.local_ref),
     )
-    notes = {
-        "What was approved before is left out. `--full` in the hook reviews it too.": base != start,
-        f"{FILE_NAME} is not used until the base branch on the remote has it.": FILE_NAME in git.entries(head)
-        and not (judge.root / FILE_NAME).exists(),
-    }
-    return ReviewSource(_continuing(project, target), judge, notes=tuple(note for note in notes if notes[note]))
+    note = "What was approved before is left out. `--full` in the hook reviews it too."
+    return ReviewSource(_continuing(judge, options, target), judge, notes=(note,) * (base != start))
 
 
 def _local_branch(project: Project, ref: str) -> str | None:
@@ -148,13 +145,16 @@ def _local_branch(project: Project, ref: str) -> str | None:
     return ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
 
 
-def _continuing(project: Project, target: ReviewTarget) -> ReviewTarget:
-    """After a `review` of the same branch from the same base, its findings and dismissals must hold for the push."""
-    for earlier in (review.target for review in project.store.reviews.latest()):
-        if (earlier.scope, earlier.branch, earlier.base) == ("branch", target.branch, target.base) and target.branch:
-            return earlier.but(head=target.head)
-        if earlier.name == target.name and earlier.base == target.base:
+def _continuing(project: Project, options: ReviewOptions, target: ReviewTarget) -> ReviewTarget:
+    """After a `review` of the same branch, base and rules, its findings and dismissals must hold for the push."""
+    rules = rules_digest(project, options)
+    for review in project.store.reviews.latest() if target.branch else ():
+        earlier = review.target
+        if (earlier.name, earlier.base) == (target.name, target.base):
             break
+        is_same_change = (earlier.scope, earlier.branch, earlier.base) == ("branch", target.branch, target.base)
+        if is_same_change and last_rules(project, review.id) == rules:
+            return earlier.but(head=target.head)
     return target
 
 

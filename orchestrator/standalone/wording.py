@@ -104,7 +104,7 @@ def sections(document: Json) -> dict[str, list[str]]:
         "Evidence": list(_evidence(document["evidence"])),
         "Criteria": list(map(_criterion, document["criteria"])),
         "Patch chain": list(_chain(document["patch_chain"])),
-        "Notes": document["notes"],
+        "Notes": [note for note in document["notes"] if note != document["caveat"]],
         "Reviewers": [
             f"{r['name']}: "
             + (f"no complete review. {r['failure']}" if r["failure"] else f"{r['status']}. {r['summary']}")

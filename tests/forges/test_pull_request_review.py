@@ -217,3 +217,15 @@ def test_a_pull_request_that_is_not_checked_out_gets_evidence(hosted):
 
     assert result["gates"][0]["outcome"] == "passed"
     assert (result["evidence"]["head"], result["evidence"]["tests"]) == (hosted.head, "none")
+
+
+@pytest.mark.thorough
+def test_a_tasks_own_push_does_not_run_the_operators_pre_push_hook(world, github):
+    hosted = Hosted(world, github)
+    hook = hosted.repo / ".git/hooks/pre-push"
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+
+    task = hosted.propose()
+
+    assert hosted.pull()["head"]["sha"] == task["head"]

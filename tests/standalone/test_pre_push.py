@@ -198,6 +198,11 @@ def under_another_config(user):
     user.write({"agent-flow.toml": config})
 
 
+def then_only_a_delta(user):
+    under_another_config(user)
+    assert user.do("review")["mode"] == "delta"
+
+
 def then_refused(user):
     user.do("review")
     user.commit({"greeting.txt": "hello again\n"})
@@ -205,10 +210,10 @@ def then_refused(user):
     user.do("review", code=1)
 
 
-WEAKER = [by_one_lens, under_another_config, then_refused]
+WEAKER = [by_one_lens, under_another_config, then_only_a_delta, then_refused]
 
 
-@pytest.mark.parametrize("approve", cases(WEAKER, thorough=WEAKER[:2]))
+@pytest.mark.parametrize("approve", cases(WEAKER, thorough=WEAKER[:3]))
 def test_a_weaker_or_overruled_approval_does_not_count(user, approve):
     user.commit({"a.txt": "a\n", "greeting.txt": "hello\n"})
     approve(user)
@@ -217,7 +222,7 @@ def test_a_weaker_or_overruled_approval_does_not_count(user, approve):
     result = user.push("origin", "feature", code=1)
 
     assert result["coverage"]["files"] == ["a.txt", "greeting.txt"]
-    assert result["target"]["scope"] == "branch", "it goes on with the branch's findings"
+    assert result["mode"] == ("delta" if approve is then_refused else "full")
 
 
 @thorough
@@ -261,6 +266,21 @@ def test_unpushed_commits_on_the_base_are_reviewed_and_never_under_their_own_pro
         assert "Nod." not in call.prompt.replace("\n+Nod.", "")
         assert "Be strict." in call.prompt.replace("\n-Be strict.", "")
     assert len(user.calls()) == 3
+
+
+@thorough
+def test_sarif_and_markdown_hold_the_findings_of_every_branch(user):
+    lines = ""
+    for name in "ab":
+        user.git("switch", "-qc", name, "main")
+        lines += f"HEAD {user.commit({'greeting.txt': name})} refs/heads/{name} {'0' * 40}\n"
+    user.script(reviewer=[{"findings": [blocker(severity="nit")]}])
+    user.feed(lines.encode())
+
+    log = user.flow("review", "--pre-push", "--format", "sarif", "--out", user.stage / "out").json
+
+    assert len(log["runs"][0]["results"]) == 2
+    assert (user.stage / "out/review.md").read_text().count("## Verdict: approve") == 2
 
 
 @thorough
