@@ -11,7 +11,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.support.marks import linux_only
 from tests.support.world import ROOT, blocker, rejecting
+
+pytestmark = linux_only
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEPS = {step["id"]: step for step in ACTION["runs"]["steps"]}
