@@ -1,6 +1,7 @@
 """The interface of a sandbox back end, and the back end `none`. `backends.py` lists them all."""
 
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ CERTIFICATE_VARIABLES = (
     "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT",
     "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO",
 )  # fmt: skip
+_LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"  # Older versions of macOS lack the second.
 _INHERITED_VARIABLES = (
     "LANG", "LC_ALL", "TZ", "PYENV_ROOT", "PYENV_VERSION", "RBENV_ROOT", "JAVA_HOME", "GOROOT", "CONDA_PREFIX",
     "RUSTUP_TOOLCHAIN",
@@ -127,7 +129,7 @@ def _terminal() -> str:
 
 def environment(inside: StepFolders, passed: Sequence[str], extra: Mapping[str, str]) -> dict[str, str]:
     """A program's whole environment, under any back end. `passed` names more of our own variables to copy."""
-    env = {"LANG": "C.UTF-8", "TERM": _terminal(), "USER": "agent", "SHELL": "/bin/sh"}
+    env = {"LANG": _LOCALE, "TERM": _terminal(), "USER": "agent", "SHELL": "/bin/sh"}
     if Path("/bin/bash").exists():
         env["SHELL"] = "/bin/bash"
     env |= {name: str(folder) for name, folder in toolchain.managed().items()}

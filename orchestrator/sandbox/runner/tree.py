@@ -8,6 +8,7 @@ A process belongs to the run if
 
 So one escapes only if, between two looks, it leaves the session, loses its parent and shows no mark. It shows none if
 it clears or overwrites its environment, and macOS hides the environment of its own protected programs, such as /bin/sh.
+On Linux nobody looks until a runner has died, so there a process that shows no mark needs a relative that does.
 """
 
 import contextlib
@@ -20,6 +21,7 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator.sandbox.runner.process_table import Process, living_processes
+from orchestrator.system import uses_linux
 from orchestrator.workspace.files import write_atomically
 
 _MARK_VARIABLE = "AGENT_FLOW_RUN"
@@ -46,7 +48,8 @@ class ProcessTree:
 
     def begin(self) -> dict[str, str]:
         """Returns the variables to start the program with."""
-        self._save()
+        if not uses_linux():  # The runner may die before `add_program`, and only Linux would then end the program.
+            self._save()
         return {_MARK_VARIABLE: self._mark}
 
     def add_program(self, pid: int) -> None:
