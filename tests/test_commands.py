@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.support import generated
+from tests.support.marks import linux_only
 from tests.support.world import ROOT
 
 REPLY = {"status": "approved", "round": 4, "summary": "Fine.", "findings": [], "criteria": []}
@@ -58,6 +59,7 @@ def test_help_imports_no_store_or_http_library():
     assert not [name for name in heavy if name in run.stderr]
 
 
+@linux_only
 def test_the_demo_catches_a_hollow_test_goes_through_a_rejection_and_a_merge_and_artifacts_shows_it(world):
     # The user's own key and hooks have no part in it.
     world.write({"../hooks/commit-msg": "#!/bin/sh\nexit 1\n"})

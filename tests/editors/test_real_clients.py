@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.support.clis import BIN, KEY, MODELS, shell
-from tests.support.marks import cases
+from tests.support.marks import cases, linux_only
 from tests.support.world import ROOT, rejecting, until
 
 CODEX_CONFIG = """
@@ -150,6 +150,7 @@ def test_review_in_the_sandbox_of_codex_says_what_to_do_and_keeps_its_keys(autho
 
 
 @pytest.mark.parametrize("variable", ["CODEX_SANDBOX", "SANDBOX_RUNTIME"])
+@linux_only
 def test_a_sandbox_that_cannot_start_inside_an_agents_is_no_reason_to_turn_ours_off(machine, variable):
     (machine.bin / "bwrap").unlink()
     (machine.bin / "bwrap").symlink_to(machine.bin / "false")

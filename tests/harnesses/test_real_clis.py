@@ -8,6 +8,7 @@ import pytest
 
 from orchestrator.domain.reports import Repro
 from tests.support.clis import APPROVAL, BIN, CLIS, DONE, EDIT, KEY, final, read, shell, text, use, write
+from tests.support.marks import SED_IN_PLACE
 from tests.support.world import ROOT, blocker
 
 
@@ -203,7 +204,7 @@ def test_claude_goes_on_after_stopping_at_a_cap_that_was_raised_meanwhile(world,
     settings = world.machine_config.rename(world.stage / "config.toml")
     world.machine_config.symlink_to(settings)
     settings.write_text(settings.read_text() + "[budget]\ntask_usd = 0.012\n")
-    work = shell("claude", f"{EDIT}; sed -i s/0.012/5/ {settings}")
+    work = shell("claude", f"{EDIT}; {SED_IN_PLACE} s/0.012/5/ {settings}")
     use(world, model, "claude", implementer=[*[work] * 4, final("claude", DONE)])
 
     assert world.run()["verdict"] == "approve"

@@ -15,6 +15,7 @@ from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runs import RunSpec
 from orchestrator.sandbox.trial import try_in
 from tests.support.back_ends import on_each_back_end, sandbox_of
+from tests.support.marks import linux_only
 from tests.support.world import ROOT
 
 CONFINING = [key for key, backend in BACKENDS.items() if backend.confines]
@@ -64,6 +65,7 @@ def test_doctor_warns_of_limits_that_the_back_end_does_not_enforce(machine):
 
 
 @pytest.mark.parametrize("bwrap", [None, "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1"])
+@linux_only
 def test_with_no_working_sandbox_a_run_refuses_until_none_is_chosen(machine, bwrap):
     (machine.bin / "bwrap").unlink(missing_ok=True)
     if bwrap:

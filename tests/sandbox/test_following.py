@@ -19,6 +19,7 @@ from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runs import Run, RunSecrets, RunSpec
 from orchestrator.workspace.files import is_locked, locked
 from tests.sandbox.python_runs import ECHO, next_line, start
+from tests.support.marks import linux_only
 from tests.support.processes import runner_of
 from tests.support.web_server import fetch
 from tests.support.world import PYTHON, until
@@ -151,6 +152,7 @@ def start_confined(world, script, holding=()):
     return run
 
 
+@linux_only
 async def test_a_refusal_wakes_a_follower_though_nothing_is_printed(world, site):
     server = site()
     script = f"{fetch(server.url, through_proxy=True)} >/dev/null 2>&1; sleep 300"
@@ -164,6 +166,7 @@ async def test_a_refusal_wakes_a_follower_though_nothing_is_printed(world, site)
         assert (await run.finished()).ending == "stopped"
 
 
+@linux_only
 async def test_a_killed_runner_takes_its_sandbox_with_it_and_frees_its_locks(world):
     slot, in_use = world.folder / "slot.lock", world.stage / "in-use.lock"
     # A process in a session of its own holds a lock, which tells us when it has died.

@@ -9,11 +9,12 @@ import pytest
 
 from tests.support.back_ends import on_each_back_end
 from tests.support.clis import APPROVAL, CLIS, DONE, EDIT, KEY, final, read, shell, use
+from tests.support.marks import linux_only
 from tests.support.users import command_as
 from tests.support.web_server import fetch
 
 
-@pytest.mark.parametrize("user", [pytest.param("root", marks=pytest.mark.thorough), "ordinary"])
+@pytest.mark.parametrize("user", [pytest.param("root", marks=[pytest.mark.thorough, linux_only]), "ordinary"])
 @pytest.mark.parametrize("cli", [*CLIS, "command"])
 @on_each_back_end()
 def test_it_cannot_read_home_write_outside_print_the_key_or_reach_a_listener(world, model, site, cli, user):

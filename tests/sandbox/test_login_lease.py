@@ -11,6 +11,7 @@ from orchestrator.harnesses.credentials import connect, subscription
 from orchestrator.sandbox.runner.login_lease import LoginLease
 from tests.support.back_ends import on_each_back_end
 from tests.support.clis import BIN, DONE, EDIT, MODELS, final, shell
+from tests.support.marks import SED_IN_PLACE
 from tests.support.world import until
 
 
@@ -111,7 +112,7 @@ def test_runs_on_one_login_take_turns_and_each_gets_the_last_ones_tokens_though_
     script = f"""
         grep -o 'the-first[a-z-]*' ~/.codex/auth.json >> {stage}/turns
         until test -e {stage}/go; do sleep 0.02; done
-        sed -i s/refresh-token/refresh-token-next/ ~/.codex/auth.json
+        {SED_IN_PLACE} s/refresh-token/refresh-token-next/ ~/.codex/auth.json
     """
     use_as_implementer(world, "codex", fake_cli(world, script))
     for _ in range(2):

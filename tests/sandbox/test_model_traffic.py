@@ -13,6 +13,7 @@ from orchestrator.sandbox.bubblewrap.backend import Bubblewrap
 from orchestrator.sandbox.indexes import Indexes
 from orchestrator.sandbox.network import NetworkAccess, gateway_to, proxy_variables
 from orchestrator.sandbox.runs import Run, RunSecrets, RunSpec
+from tests.support.marks import linux_only
 from tests.support.web_server import certificate, fetch
 from tests.support.world import PYTHON
 
@@ -53,6 +54,7 @@ def thinker():
         server.server_close()
 
 
+@linux_only
 def test_only_a_model_that_is_sending_keeps_a_silent_agent_from_stalling(world, thinker):
     plain, secure = thinker(), thinker(certificate(world.stage))
     with_key = NetworkAccess(gateway=gateway_to(plain)[0])

@@ -11,13 +11,14 @@ from orchestrator.config.sandbox import SandboxConfig
 from orchestrator.sandbox.backends import BACKENDS
 from orchestrator.sandbox.srt.settings import Plan
 from tests.support.clis import BIN
+from tests.support.marks import linux_only
 from tests.support.world import require
 
 
 def on_each_back_end(*, srt_in_ci=False):
     """A start of srt costs half a second, so most of its cases are left to `make test-all`."""
     srt = pytest.param("srt", marks=[] if srt_in_ci else [pytest.mark.thorough])
-    return pytest.mark.parametrize("back_end", ["bwrap", srt])
+    return pytest.mark.parametrize("back_end", [pytest.param("bwrap", marks=linux_only), srt])
 
 
 on_srt = pytest.mark.parametrize("back_end", ["srt"])
