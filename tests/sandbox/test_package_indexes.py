@@ -82,7 +82,8 @@ def test_a_node_project_with_dependencies(world, site):
     version = {"name": "greeter", "version": "1.0.0", "dist": {"tarball": f"{registry.url}/greeter.tgz"}}
     registry.pages["/greeter"] = json.dumps({"name": "greeter", "dist-tags": {}, "versions": {"1.0.0": version}})
     for name, program in NODE.items():
-        (world.bin / name).symlink_to(Path(program))
+        if not (world.bin / name).exists():  # srt brings a Node.
+            (world.bin / name).symlink_to(Path(program))
     (world.home / ".npmrc").write_text(f"registry={registry.url}\n//{registry.host}/:_authToken=its-token\n")
     package = {"scripts": {"test": "node test.js"}, "dependencies": {"greeter": "1.0.0"}}
     test = "require('assert')(require('fs').readFileSync('greeting.txt').includes(require('greeter').word))"
@@ -97,7 +98,8 @@ def test_corepack_fetches_the_projects_yarn_from_the_users_registry(world, site)
     registry = site({"/yarn.tgz": tarball({"bin/yarn.js": b"console.log('fetched')"})})
     registry.pages["/@yarnpkg/cli-dist/4.0.0"] = json.dumps({"dist": {"tarball": f"{registry.url}/yarn.tgz"}})
     for name, program in (NODE | {"corepack": COREPACK}).items():
-        (world.bin / name).symlink_to(Path(program))
+        if not (world.bin / name).exists():  # srt brings a Node.
+            (world.bin / name).symlink_to(Path(program))
     (world.home / ".npmrc").write_text(f"registry={registry.url}\n")
     world.commit({"package.json": '{"packageManager": "yarn@4.0.0"}'})
     world.script(implementer=[{"sh": "corepack yarn && cat ~/.yarnrc.yml"}])

@@ -21,9 +21,6 @@ def on_each_back_end(*, srt_in_ci=False):
     return pytest.mark.parametrize("back_end", [pytest.param("bwrap", marks=linux_only), srt])
 
 
-on_srt = pytest.mark.parametrize("back_end", ["srt"])
-
-
 def use_srt(world):
     """Puts srt and what it needs on the world's PATH, and has its configs choose it."""
     programs = [BIN / "srt", BIN / "node"]

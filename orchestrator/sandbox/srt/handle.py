@@ -30,7 +30,7 @@ class SrtHandle(SandboxHandle):
         self.cleanup.enter_context(to_launcher)
         descriptors = (launchers.fileno(), shells.fileno())
         outside = command._replace(
-            argv=[install.node, str(_LAUNCHER), install.library, *map(str, descriptors)],
+            argv=[install.node, str(_LAUNCHER), install.library, str(folder.path), *map(str, descriptors)],
             cwd=str(folder.srt),
             env={"PATH": install.path, "HOME": str(folder.srt), "TMPDIR": str(folder.srt)},
         )

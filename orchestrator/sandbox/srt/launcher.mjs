@@ -1,12 +1,13 @@
 // Starts one sandbox with srt's library. Its own command would not do: that exits with 0 when the program is killed by
 // SIGTERM or SIGINT, so a killed gate would pass.
 //
-// Usage: node launcher.mjs LIBRARY RUNNER_FD SCRIPT_FD
+// Usage: node launcher.mjs LIBRARY RUN_FOLDER RUNNER_FD SCRIPT_FD
 // The runner writes one line of settings to the first descriptor, and keeps it open for as long as it lives.
 // On the second, a shell in the sandbox says that it is ready, and then reads the script that starts the program.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { rmSync } from "node:fs";
 import { Socket } from "node:net";
 import { constants } from "node:os";
 import { createInterface } from "node:readline";
@@ -14,10 +15,16 @@ import { pathToFileURL } from "node:url";
 
 // The one variable that is kept is the mark by which the runner finds its processes.
 const COMMAND = `/usr/bin/env -i AGENT_FLOW_RUN="$AGENT_FLOW_RUN" /bin/sh -c 'printf . >&3 && eval "$(command -p cat <&3)"' srt`;
-const [library, runnerFd, scriptFd] = process.argv.slice(2);
+const [library, runFolder, runnerFd, scriptFd] = process.argv.slice(2);
 
 const runner = new Socket({ fd: Number(runnerFd) });
-runner.on("close", () => process.kill(0, "SIGKILL"));
+runner.on("close", () => {
+  try {
+    rmSync(runFolder, { recursive: true });
+  } finally {
+    process.kill(0, "SIGKILL");
+  }
+});
 
 try {
   const [line] = await once(createInterface({ input: runner }), "line");

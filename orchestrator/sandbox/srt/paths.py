@@ -37,7 +37,7 @@ def plan(sandbox: Sandbox, access: Access, *, on_macos: bool) -> Plan:
     shown = _around(wanted, private if on_macos else {*private, *write})
     read = [*_real([folders.checkout, folders.packet]), *(path for path in shown if not path.is_symlink())]
     named = [*system, folders.checkout, folders.home, folders.packet, *(m.path for m in mounts if m.how != "hide")]
-    links = _links_to([*named, *(path for path in (*shared, *shown) if path.is_symlink())])
+    links = _links_to([Path("/tmp"), *named, *(path for path in (*shared, *shown) if path.is_symlink())])
     allowed = {*read, *write}
     return Plan(
         on_macos=on_macos,

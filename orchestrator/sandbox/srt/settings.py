@@ -88,7 +88,7 @@ def settings(plan: Plan, network: Network, folder: RunFolder) -> Json:
     common = {"filesystem": filesystem, "credentials": {"files": [{"path": p, "mode": "deny"} for p in _SHARED_TMP]}}
     if not plan.on_macos:  # It has a network of its own, and sees no socket file but those that it is given.
         return common | {"network": ways_out | {"allowAllUnixSockets": True}}
-    filesystem["allowRead"] += _literal([*plan.links, "/tmp", *(f"/dev/{name}" for name in _MACOS_DEVICES)])
+    filesystem["allowRead"] += _literal([*plan.links, *(f"/dev/{name}" for name in _MACOS_DEVICES)])
     # Claude Code lists each folder above its working folder as it starts.
     filesystem["allowRead"] += filter(None, map(_pattern_for, Path(plan.checkout).parents))
     # srt keeps the folders above a denied path in place. Otherwise a program could swap its checkout for a link.
@@ -114,7 +114,7 @@ def _folders(paths: Iterable[str]) -> list[str]:
 
 def _pattern_for(folder: Path) -> str | None:
     """A pattern for this folder alone. Unlike a path, a pattern does not allow what is inside."""
-    pattern, count = re.subn(r"[A-Za-z0-9*?\[]", r"[\g<0>]", str(folder))
+    pattern, count = re.subn(r"[*?\[]|(?<=^/)[A-Za-z0-9]", r"[\g<0>]", str(folder))
     return pattern if count else None
 
 

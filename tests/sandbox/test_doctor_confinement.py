@@ -1,0 +1,96 @@
+"""`doctor` tries the sandbox, and says so when it leaks."""
+
+import pytest
+
+from orchestrator.bootstrap import open_project
+from orchestrator.doctor.confinement import check_confinement
+from orchestrator.sandbox.backend import Unconfined
+from orchestrator.sandbox.bubblewrap.backend import Bubblewrap
+from orchestrator.sandbox.network import NetworkAccess
+from orchestrator.sandbox.runner.routes import Rule
+from tests.support.back_ends import on_each_back_end
+
+on_bubblewrap = pytest.mark.parametrize("back_end", ["bwrap"])
+
+
+def confinement(world):
+    project = open_project(world.repo)
+    return next(check for check in check_confinement(project, project.config()) if check.name == "confinement")
+
+
+def alter_the_command(world, change):
+    wrap = Bubblewrap.wrap
+    world.monkeypatch.setattr(Bubblewrap, "wrap", lambda *arguments: change(wrap(*arguments)))
+
+
+@on_each_back_end(srt_in_ci=True)
+def test_a_sound_sandbox_passes_and_nothing_is_left_behind(world):
+    (check,) = [check for check in world.do("doctor")["checks"] if check["name"] == "confinement"]
+
+    assert check["status"] == "ok"
+    assert "your HOME, your working files, the store" in check["detail"]
+    assert not list(world.folder.rglob(".agent-flow-doctor-*"))
+
+
+@on_bubblewrap
+@pytest.mark.parametrize(
+    ("how", "place", "leaks"),
+    [
+        ("--ro-bind", "repo", "read your working files"),
+        ("--ro-bind", "home", "read your HOME, read the store"),
+        ("--bind", "state", "read the store, write to the store"),
+    ],
+)
+def test_a_folder_that_leaks_is_named(world, how, place, leaks):
+    world.do("status")
+    leak = [how, str(getattr(world, place)), str(getattr(world, place))]
+    alter_the_command(world, lambda argv: [*argv[: (at := argv.index("--remount-ro"))], *leak, *argv[at:]])
+
+    check = confinement(world)
+
+    assert check.status == "failed"
+    assert check.detail == f"the sandbox leaks. A step could {leaks}."
+
+
+@on_bubblewrap
+def test_a_proxy_that_lets_too_much_through_is_noticed(world):
+    network, too_wide = NetworkAccess.network, [Rule.configured("127.0.0.1")]
+    world.monkeypatch.setattr(NetworkAccess, "network", lambda *given: network(*given)._replace(rules=too_wide))
+
+    assert confinement(world).detail == "the sandbox leaks. A step could reach a host that is not allowed."
+
+
+def test_a_back_end_that_confines_nothing_fails_every_try(world):
+    world.configure(sandbox='backend = "none"')
+    for name, value in {
+        "confines": True,
+        "shares_loopback": True,
+        "handle": "tests.sandbox.leaky_handle:Leaky",
+    }.items():
+        world.monkeypatch.setattr(Unconfined, name, value)
+
+    check = confinement(world)
+
+    assert check.status == "failed"
+    for leak in ("write to your HOME", "see an API key", "connect to a port", "write to a reviewer's checkout"):
+        assert leak in check.detail
+
+
+@on_bubblewrap
+def test_a_probe_that_does_nothing_does_not_pass(world):
+    alter_the_command(world, lambda argv: [*argv[: argv.index("--")], "/bin/sh", "-c", "echo {}"])
+
+    check = confinement(world)
+
+    assert check.status == "failed"
+    assert "could not even read its packet, write to its HOME, write to its checkout" in check.detail
+
+
+@on_each_back_end()
+def test_what_the_config_opens_on_purpose_is_a_warning(world):
+    world.configure(sandbox='read = ["~/"]')
+
+    check = confinement(world)
+
+    assert check.status == "warning"
+    assert check.detail == "sandbox.read or sandbox.write lets a step read your HOME."

@@ -1,0 +1,66 @@
+"""On macOS every step's proxy listens on the one loopback. No step may use another's."""
+
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from orchestrator.sandbox.indexes import Indexes
+from orchestrator.sandbox.network import NetworkAccess, gateway_to, gateway_to_server, proxy_variables, with_own_port
+from orchestrator.sandbox.runner.listeners import listen_on_loopback
+from orchestrator.sandbox.runner.proxy import Proxy
+from orchestrator.sandbox.runner.routes import STEP_HEADER
+
+
+@pytest.fixture
+def steps(tmp_path, site):
+    """Two steps that may reach the same places, each with its proxy listening as it would on a Mac."""
+
+    def start(name):
+        model, model_url = gateway_to(server.url.replace("127.0.0.1", "localhost"), shares_loopback=True)
+        mcp, mcp_url = gateway_to_server(server.url, 0, "Authorization", shares_loopback=True)
+        allowed = NetworkAccess(hosts=[server.host], gateway=model, servers={mcp: ""})
+        network = with_own_port(allowed.network((), Indexes()))
+        proxy = Proxy(network, {model.port: f"{name}-made-up-key", mcp.port: ""}, tmp_path / name, lambda: None)
+        proxy.serve(listen_on_loopback(proxy.own_ports))
+        urls = {"proxy": proxy_variables(network)["HTTPS_PROXY"], "model_url": model_url, "mcp_url": mcp_url}
+        return SimpleNamespace(network=network, model=model, mcp=mcp, server=server, **urls)
+
+    server = site()
+    return start("ours"), start("theirs")
+
+
+def get(url, headers=None, proxy=None):
+    return httpx.get(url, headers=headers, proxy=proxy, trust_env=False, verify=False)
+
+
+def test_a_proxy_serves_only_the_step_that_has_its_password(steps):
+    ours, theirs = steps
+    with_our_password = ours.proxy.replace(f":{ours.network.port}", f":{theirs.network.port}")
+
+    for proxy in (with_our_password, f"http://127.0.0.1:{theirs.network.port}"):
+        refusal = get(ours.server.url, proxy=proxy)
+        assert refusal.status_code == 407
+        assert refusal.headers["Proxy-Authenticate"].startswith("Basic "), "git sends a password only when asked"
+        with pytest.raises(httpx.ProxyError, match="407"):
+            get(f"https://{ours.server.host}", proxy=proxy)
+    assert ours.server.requests == []
+
+    assert get(ours.server.url, proxy=ours.proxy).text == "the page"
+    assert ours.server.requests[0].headers["Proxy-Authorization"] is None
+
+
+def test_a_gateway_serves_only_the_step_that_has_its_placeholder(steps):
+    ours, theirs = steps
+    our_key, our_proof = {"Authorization": f"Bearer {ours.model.placeholder}"}, {STEP_HEADER: ours.mcp.placeholder}
+
+    for url in (theirs.model_url, theirs.mcp_url):
+        assert {get(url, headers).status_code for headers in (None, our_key, our_proof)} == {403}
+        assert get(url, our_key, proxy=ours.proxy).status_code == 403
+    assert ours.server.requests == []
+
+    assert get(ours.model_url, our_key).text == "the page"
+    assert get(ours.mcp_url, our_proof).text == "the page"
+    to_model, to_mcp = ours.server.requests
+    assert to_model.headers["Authorization"] == "Bearer ours-made-up-key"
+    assert "placeholder" not in str(to_mcp.headers)
