@@ -175,9 +175,12 @@ def test_a_limited_token_learns_nothing_of_other_repositories_and_a_read_only_on
     ]
     assert named == [("Kim", None, True), ("Robin", ["shop"], False), ("Sam", ["shop"], False)]
 
+    open_page = {"X-Repository": re.search('data-repository="(.+?)"', served.owner.get("/r/shop/").text)[1]}
     served.do_in("shop", "repos", "add", "--name", "store")
     served.do_in("blog", "repos", "add", "--name", "shop")
     until(lambda: served.states() == {"shop": None, "store": None})
+    refusal = served.owner.post("/r/shop/api/tasks/1/cancel", headers=open_page)
+    assert refusal.json()["error"]["code"] == "other_repository"
     assert asked(robin) == ["store"]
     assert answers(robin, "shop") == answers(robin, "nope")
     assert sam.get("/r/shop/").status_code == 401
@@ -266,6 +269,7 @@ def test_one_sign_in_leads_to_every_repository_and_the_front_page_is_live(served
     check_access(page)
 
 
+@pytest.mark.thorough
 def test_an_open_page_never_acts_on_another_that_takes_its_name_and_one_dialog_approves_in_several(served, page):  # noqa: F811
     sign_in(page, served, "/r/shop/")
     served.do("repos", "remove", "shop")
