@@ -32,7 +32,7 @@ _LOOPBACK = "connect to a port on this machine"
 _HOME, _REPOSITORY, _STORE = "your HOME", "your working files", "the store"
 _SHARED_LOOPBACK = (
     "macOS gives a step no loopback of its own. The implementer, setup and gates can reach every port on 127.0.0.1, "
-    "and parallel tasks' tests cannot use the same one."
+    "and parallel tasks' tests cannot use the same one. Nor can a step's memory be limited."
 )
 
 

@@ -1,5 +1,8 @@
 """`doctor` tries the sandbox, and says so when it leaks."""
 
+import sys
+from types import SimpleNamespace
+
 import pytest
 
 from orchestrator.bootstrap import open_project
@@ -8,9 +11,9 @@ from orchestrator.sandbox.backend import Unconfined
 from orchestrator.sandbox.bubblewrap.backend import Bubblewrap
 from orchestrator.sandbox.network import NetworkAccess
 from orchestrator.sandbox.runner.routes import Rule
-from tests.support.back_ends import on_each_back_end
+from tests.support.back_ends import BUBBLEWRAP, on_each_back_end
 
-on_bubblewrap = pytest.mark.parametrize("back_end", ["bwrap"])
+on_bubblewrap = pytest.mark.parametrize("back_end", [BUBBLEWRAP])
 
 
 def confinement(world):
@@ -60,20 +63,32 @@ def test_a_proxy_that_lets_too_much_through_is_noticed(world):
     assert confinement(world).detail == "the sandbox leaks. A step could reach a host that is not allowed."
 
 
-def test_a_back_end_that_confines_nothing_fails_every_try(world):
+@pytest.fixture
+def confining_nothing(world):
     world.configure(sandbox='backend = "none"')
-    for name, value in {
-        "confines": True,
-        "shares_loopback": True,
-        "handle": "tests.sandbox.leaky_handle:Leaky",
-    }.items():
-        world.monkeypatch.setattr(Unconfined, name, value)
+    world.monkeypatch.setattr(Unconfined, "confines", True)
+    world.monkeypatch.setattr(Unconfined, "shares_loopback", True)
+    world.monkeypatch.setattr(Unconfined, "handle", "tests.sandbox.leaky_handle:Leaky")
 
+
+def test_a_back_end_that_confines_nothing_fails_every_try(world, confining_nothing):
     check = confinement(world)
 
     assert check.status == "failed"
     for leak in ("write to your HOME", "see an API key", "connect to a port", "write to a reviewer's checkout"):
         assert leak in check.detail
+
+
+def test_a_macs_shared_loopback_is_a_warning_but_a_reviewer_that_reaches_it_is_a_leak(world, confining_nothing):
+    on_a_mac = SimpleNamespace(platform="darwin", executable=sys.executable)
+    world.monkeypatch.setattr("orchestrator.doctor.confinement.sys", on_a_mac)
+    project = open_project(world.repo)
+
+    loopback, check = check_confinement(project, project.config())
+
+    assert loopback.status == "warning"
+    assert "no loopback of its own" in loopback.detail
+    assert "connect to a port on this machine" in check.detail
 
 
 @on_bubblewrap

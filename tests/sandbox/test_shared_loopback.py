@@ -10,6 +10,10 @@ from orchestrator.sandbox.network import NetworkAccess, gateway_to, gateway_to_s
 from orchestrator.sandbox.runner.listeners import listen_on_loopback
 from orchestrator.sandbox.runner.proxy import Proxy
 from orchestrator.sandbox.runner.routes import STEP_HEADER
+from orchestrator.sandbox.srt.backend import Srt
+from orchestrator.sandbox.srt.install import find_install
+from tests.support.clis import KEY
+from tests.support.web_server import fetch
 
 
 @pytest.fixture
@@ -64,3 +68,37 @@ def test_a_gateway_serves_only_the_step_that_has_its_placeholder(steps):
     to_model, to_mcp = ours.server.requests
     assert to_model.headers["Authorization"] == "Bearer ours-made-up-key"
     assert "placeholder" not in str(to_mcp.headers)
+
+
+_AS_ON_A_MAC = """
+import processes from "node:child_process";
+import { syncBuiltinESMExports } from "node:module";
+Object.defineProperty(process, "platform", { value: "darwin" });
+const { spawn } = processes;
+const unconfined = `/bin/sh -c 'shift 2; exec "$@"' sh`;
+processes.spawn = (shell, [flag, line], options) =>
+  spawn(shell, [flag, line.replace("/usr/bin/sandbox-exec", () => unconfined)], options);
+syncBuiltinESMExports();
+"""
+
+
+@pytest.mark.parametrize("back_end", ["srt"])
+def test_a_task_runs_by_the_code_for_a_mac_with_only_seatbelt_left_out(world, site):
+    model, index = site({"/ask": "the answer"}), site()
+    install, node = find_install(), world.folder / "node-on-a-mac"
+    (preload := world.folder / "preload.mjs").write_text(_AS_ON_A_MAC)
+    node.write_text(f'#!/bin/sh\nexec {install.node} --import {preload} "$@"\n')
+    node.chmod(0o755)
+    world.monkeypatch.setattr(Srt, "_install", install._replace(node=str(node)))
+    world.monkeypatch.setattr("orchestrator.sandbox.srt.backend.sys", SimpleNamespace(platform="darwin"))
+    world.monkeypatch.setenv("MADE_UP_KEY", KEY)
+    world.configure(harness=f'key_env = "MADE_UP_KEY"\nbase_url = "{model.url}"', sandbox=f'hosts = ["{index.host}"]')
+    ask = fetch("$AGENT_FLOW_BASE_URL/ask", "x-api-key: $MADE_UP_KEY")
+    world.script(implementer=[{"sh": f"{ask}; {fetch(index.url, through_proxy=True)}"}])
+
+    assert world.run()["verdict"] == "approve"
+
+    implementer, _ = world.calls()
+    assert implementer.output == "the answer\nthe page\n"
+    assert model.requests[0].headers["x-api-key"] == KEY
+    assert implementer.env["xcrun_db"].startswith(implementer.env["TMPDIR"])

@@ -17,9 +17,9 @@ from orchestrator.sandbox.runner.routes import Network
 from orchestrator.sandbox.runs import Run, RunSecrets, RunSpec
 from orchestrator.sandbox.trial import try_in
 from tests.support.back_ends import sandbox_of
+from tests.support.marks import linux_only
 from tests.support.world import PYTHON, until
 
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux")
 AWKWARD = "a b'c\"d $(e) `f` \\g\n*?[h] é"
 
 
@@ -94,7 +94,7 @@ def test_folders_inside_each_other_and_behind_links_keep_their_own_access(world,
     assert (wide / "data/cache/new").exists()
 
 
-@on_linux
+@linux_only
 @pytest.mark.thorough
 def test_the_folder_that_srt_shares_among_all_its_sandboxes_is_closed(world):
     world.script(implementer=[{"sh": "cat /tmp/claude/theirs; touch /tmp/claude/ours; echo tried"}])
@@ -149,9 +149,9 @@ def fake(world, name, script):
         ("node", None, "needs Node, which is not installed"),
         ("node", "exit 1", "does not run"),
         ("node", """echo '["/bin/sh", "22.9.0"]'""", "which is 22.9.0. Put Node 22.12 or later first on PATH"),
-        pytest.param("socat", None, "apt install socat", marks=on_linux),
-        pytest.param("rg", None, "apt install ripgrep", marks=on_linux),
-        pytest.param("bwrap", "echo 'bwrap: refused' >&2; exit 1", "bwrap: refused\n", marks=on_linux),
+        pytest.param("socat", None, "apt install socat", marks=linux_only),
+        pytest.param("rg", None, "apt install ripgrep", marks=linux_only),
+        pytest.param("bwrap", "echo 'bwrap: refused' >&2; exit 1", "bwrap: refused\n", marks=linux_only),
     ],
 )
 def test_what_is_missing_is_named_with_its_remedy(world, program, script, remedy):

@@ -14,11 +14,13 @@ from tests.support.clis import BIN
 from tests.support.marks import linux_only
 from tests.support.world import require
 
+BUBBLEWRAP = pytest.param("bwrap", marks=linux_only)
+
 
 def on_each_back_end(*, srt_in_ci=False):
     """A start of srt costs half a second, so most of its cases are left to `make test-all`."""
     srt = pytest.param("srt", marks=[] if srt_in_ci else [pytest.mark.thorough])
-    return pytest.mark.parametrize("back_end", [pytest.param("bwrap", marks=linux_only), srt])
+    return pytest.mark.parametrize("back_end", [BUBBLEWRAP, srt])
 
 
 def use_srt(world):
