@@ -122,10 +122,13 @@ class EventReader(Reader):
         except _UNREADABLE:
             # The unreadable event may have been the final message, so an earlier message must not be taken as the
             # reply.
-            self.text = ""
+            self.forget_message()
             return ()
         self.has_worked = self.has_worked or any(activity.kind == "tool" for activity in activities)
         return activities
+
+    def forget_message(self) -> None:
+        self.text = ""
 
     @abstractmethod
     def on_event(self, event: Json) -> Iterable[Activity]: ...

@@ -24,6 +24,8 @@ _SECONDS_TO_EXIT = 2
 _UPDATES = ("session/update", "_agent-flow/update")
 """The second is from our own plugin for OpenCode."""
 _NOT_FOR_READERS = ("edit", "delete", "move", "execute", "switch_mode")
+_MAX_PROMPTS = 5
+_GO_ON = "That was refused: you can only read, search and list files. Go on without it, and end with your reply."
 
 
 class Stop(Exception):
@@ -90,6 +92,7 @@ class Client:
         self._requests = 0
         self._session = ""
         self._is_prompted = False
+        self._is_silent_since_refusal = False
         self._calls: dict[str, Json] = {}
         """What is known of each unfinished tool call, by its id. An update holds only what has changed."""
 
@@ -123,7 +126,18 @@ class Client:
         emit("session", id=self._session if reopen else None)
         self._choose_effort(self._choose_model(state))
         self._is_prompted = True
-        return self._call("session/prompt", sessionId=self._session, prompt=[{"type": "text", "text": prompt}])
+        return self._prompt(prompt)
+
+    def _prompt(self, text: str) -> Json:
+        """Some agents take a refusal for their user's wish to speak, and end their turn. They are asked to go on."""
+        for _ in range(_MAX_PROMPTS):
+            self._is_silent_since_refusal = False
+            result = self._call("session/prompt", sessionId=self._session, prompt=[{"type": "text", "text": text}])
+            emit("turn", usage=result.get("usage"))
+            if not (self._is_silent_since_refusal and result.get("stopReason") in ("end_turn", "cancelled")):
+                break
+            text = _GO_ON
+        return result
 
     def _servers(self, offers: Json) -> list[Json]:
         """The job is saved in a file, so it names the variables that hold a server's tokens."""
@@ -193,6 +207,8 @@ class Client:
             self._track(update)
         else:
             emit("update", update=update)
+        if update.get("sessionUpdate") == "agent_message_chunk" and update["content"].get("text"):
+            self._is_silent_since_refusal = False
 
     def _track(self, update: Json) -> None:
         """A running command's whole output may come again with each new line, so it is printed only at the end."""
@@ -211,6 +227,7 @@ class Client:
         self._track(asked | known | {"rawInput": known.get("rawInput") or asked.get("rawInput")})
         is_allowed = self._job["writable"] or not {asked.get("kind"), known.get("kind")} & {*_NOT_FOR_READERS}
         if not is_allowed:
+            self._is_silent_since_refusal = True
             emit("notice", text=f"refused, since this role only reads: {asked.get('title') or known.get('title')}")
         options = {option["kind"]: option["optionId"] for option in reversed(request["options"])}
         for kind in ("allow_once", "allow_always") if is_allowed else ("reject_once", "reject_always"):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Usage
-from orchestrator.harnesses.acp.apis import BY_KEY_VARIABLE, api_of
+from orchestrator.harnesses.acp.apis import BY_KEY_VARIABLE, BY_SETTING, Api
 from orchestrator.harnesses.acp.reader import AcpReader
 from orchestrator.harnesses.base import AgentRequest, Harness, Launch, Reader
 from orchestrator.harnesses.connection import NO_KEY
@@ -29,14 +29,24 @@ _FILES = (
 class Acp(Harness):
     final_events = ("end",)
     read_only_tools = (
-        "You can read, search and list files. Do not try to edit a file or to run a command: that will be refused."
+        "You can read, search and list files. Do not try to edit a file or to run a command: that will be refused. "
+        "Agents' own config, such as AGENTS.md and .env, is left out of your checkout. Any change to it is in the diff."
     )
 
+    def vendor(self, model: str | None, variable: str) -> Api | None:
+        """Whose key is in this variable."""
+        return BY_KEY_VARIABLE.get(variable)
+
+    def api_of(self, request: AgentRequest) -> Api | None:
+        if request.config.base_url:
+            return BY_SETTING[request.config.api]
+        return self.vendor(request.model, request.key[0]) if request.key else None
+
     def endpoint(self, model: str | None, variable: str) -> str | None:
-        return api.origin if (api := BY_KEY_VARIABLE.get(variable)) else None
+        return api.origin if (api := self.vendor(model, variable)) else None
 
     def endpoint_variable(self, model: str | None, variable: str) -> str:
-        return api.url_variable if (api := BY_KEY_VARIABLE.get(variable)) else ""
+        return api.url_variable if (api := self.vendor(model, variable)) else ""
 
     def hidden_config(self, table: HarnessConfig, *, writable: bool) -> Sequence[str]:
         """One that writes runs the repository's code anyway, and loses only the folder that is named after it."""
@@ -44,7 +54,7 @@ class Acp(Harness):
         return [*(own if writable else (*_FOLDERS, *_FILES)), *table.repository_config]
 
     def launch(self, request: AgentRequest) -> Launch:
-        table, inside = request.config, request.inside
+        table, inside, values = request.config, request.inside, self._placeholders(request)
         names_model = any("{model}" in text for text in (*table.argv, *table.env.values(), *table.files.values()))
         job = {
             "checkout": str(inside.checkout),
@@ -57,19 +67,22 @@ class Acp(Harness):
             "effort": request.effort,
             "servers": [asdict(server) for server in request.servers],
         }
+        env = dict([request.key] if request.key else [])
+        if api := self.api_of(request):
+            env |= {api.key_variable: values["key"], api.url_variable: values["base_url"]}
         # The venv's own Python would need its packages mounted too.
         python = Path(sys.executable).resolve()
-        files = {name: _filled(text, request) for name, text in table.files.items()}
+        files = {name: _filled(text, values) for name, text in table.files.items()}
         return Launch(
-            [_filled(word, request) for word in table.argv[1:]],
+            [_filled(word, values) for word in table.argv[1:]],
             json.dumps(job),
-            _model_variables(request),
+            env,
             files | {_CLIENT: Path(__file__).with_name("client.py").read_text(encoding="utf-8")},
             client=(str(python), "-I", "-S", str(inside.home / _CLIENT)),
         )
 
     def configured_variables(self, request: AgentRequest) -> Mapping[str, str]:
-        return {name: _filled(value, request) for name, value in request.config.env.items()}
+        return {name: _filled(value, self._placeholders(request)) for name, value in request.config.env.items()}
 
     def version_check(self, table: HarnessConfig, model: str | None, inside: StepFolders) -> Launch:
         """The protocol's greeting, which also shows that `argv` starts the agent in that mode."""
@@ -80,26 +93,13 @@ class Acp(Harness):
     def reader(self, earlier: Usage) -> Reader:
         return AcpReader(earlier)
 
-
-def key_of(request: AgentRequest) -> str:
-    return request.key[1] if request.key else NO_KEY
-
-
-def _base_url(request: AgentRequest) -> str:
-    """As the libraries of its API expect it."""
-    api = api_of(request)
-    if not (api and request.url):
-        return api.origin + api.path * api.is_path_in_url if api else ""
-    return request.api_url(api.path) if api.is_path_in_url else request.url
+    def _placeholders(self, request: AgentRequest) -> dict[str, str]:
+        url = request.url or ""
+        if api := self.api_of(request):
+            request = replace(request, url=url or api.origin)
+            url = request.api_url(api.path) if api.is_path_in_url else str(request.url)
+        return {"base_url": url, "key": request.key[1] if request.key else NO_KEY, "model": request.model or ""}
 
 
-def _model_variables(request: AgentRequest) -> dict[str, str]:
-    env = dict([request.key] if request.key else [])
-    if api := api_of(request):
-        env |= {api.key_variable: key_of(request), api.url_variable: _base_url(request)}
-    return env
-
-
-def _filled(text: str, request: AgentRequest) -> str:
-    values = {"base_url": _base_url(request), "key": key_of(request), "model": request.model or ""}
+def _filled(text: str, values: Mapping[str, str]) -> str:
     return _PLACEHOLDER.sub(lambda found: values[found[1]], text)

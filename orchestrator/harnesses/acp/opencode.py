@@ -1,17 +1,17 @@
 """OpenCode: an ACP agent whose own settings we know, so that it needs none from the user."""
 
 import json
+import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.config.harness import HarnessConfig
-from orchestrator.harnesses.acp.apis import BY_KEY_VARIABLE, BY_PROVIDER, api_of
-from orchestrator.harnesses.acp.harness import Acp, key_of
-from orchestrator.harnesses.base import AgentRequest, Harness, Json, Launch, read_cli_file
+from orchestrator.harnesses.acp.apis import BY_KEY_VARIABLE, BY_PROVIDER, Api
+from orchestrator.harnesses.acp.harness import Acp
+from orchestrator.harnesses.base import AgentRequest, Json, Launch, read_cli_file
 
 _FOLDER = ".config/opencode"
-_KEY = "AGENT_FLOW_KEY"
 _ENV = {
     "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
     "OPENCODE_DISABLE_EXTERNAL_SKILLS": "1",
@@ -41,13 +41,16 @@ class OpenCode(Acp):
     key_variables = tuple(BY_KEY_VARIABLE)
     login_advice = "For a provider other than Anthropic, OpenAI, Google or OpenRouter, set base_url and key_env."
     reports_cost = True
-    read_only_tools = Harness.read_only_tools
 
     def keys_for(self, model: str | None) -> Sequence[str]:
         provider, slash, _ = (model or "").partition("/")
         if not slash:
             return self.key_variables
         return [BY_PROVIDER[provider].key_variable] if provider in BY_PROVIDER else []
+
+    def vendor(self, model: str | None, variable: str) -> Api | None:
+        """A key under a name of the user's own is taken to be for the model's provider."""
+        return super().vendor(model, variable) or BY_PROVIDER.get((model or "").partition("/")[0])
 
     def needs_key(self, table: HarnessConfig) -> bool:
         """With `hosts` it may reach a model by settings of the user's own."""
@@ -62,7 +65,7 @@ class OpenCode(Acp):
         return None
 
     def launch(self, request: AgentRequest) -> Launch:
-        provider, model = _provider(request)
+        provider, model = _provider(request, self.api_of(request))
         launch = super().launch(replace(request, instructions="", model=model))
         settings = {
             **_SETTINGS,
@@ -76,16 +79,17 @@ class OpenCode(Acp):
             f"{_FOLDER}/opencode.json": json.dumps(settings),
             f"{_FOLDER}/plugins/agent-flow.js": Path(__file__).with_name("opencode_plugin.js").read_text("utf-8"),
         }
-        env = {**launch.env, **_ENV, _KEY: key_of(request)}
+        # It is a client of its own HTTP server, which other programs could reach where loopback is shared.
+        env = {**launch.env, **_ENV, "OPENCODE_SERVER_PASSWORD": secrets.token_hex(16)}
         return replace(launch, env=env, home_files={**files, **launch.home_files})
 
 
-def _provider(request: AgentRequest) -> tuple[Json, str | None]:
+def _provider(request: AgentRequest, api: Api | None) -> tuple[Json, str | None]:
     """The settings that lead OpenCode to the model, and its name for that model."""
-    if not (api := api_of(request)):
+    if not api:
         return {}, request.model
     name = api.provider
-    entry: Json = {"options": {"apiKey": f"{{env:{_KEY}}}"}}
+    entry: Json = {"options": {"apiKey": f"{{env:{api.key_variable}}}"}}
     if request.url:
         entry["options"]["baseURL"] = request.api_url(api.path)
     model = request.model and request.model.removeprefix(f"{name}/")

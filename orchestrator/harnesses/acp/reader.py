@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from orchestrator.domain.runs import Activity, Failure, FailureKind, Usage
 from orchestrator.harnesses import failures
+from orchestrator.harnesses.acp.usage import Meter
 from orchestrator.harnesses.base import AgentResult, EventReader, Json, narration, notice, tool_call
 from orchestrator.review.extraction import MAX_MESSAGE_BYTES
 from orchestrator.review.reading import Command, FileRead, Search, ToolUse
@@ -17,7 +18,6 @@ _STOP_REASONS = {
     "cancelled": "it cancelled its turn.",
 }
 _PATH_KEYS = ("path", "file_path", "filePath", "absolute_path")
-_ROUNDING_USD = 1e-9
 
 
 class AcpReader(EventReader):
@@ -25,7 +25,7 @@ class AcpReader(EventReader):
 
     def __init__(self, earlier: Usage) -> None:
         super().__init__()
-        self._meter = _Meter(earlier)
+        self._meter = Meter(earlier)
         self._pieces: list[str] = []
         self._length = 0
         self._message_id: str | None = None
@@ -40,13 +40,15 @@ class AcpReader(EventReader):
             case "notice":
                 yield notice(event["text"])
             case "tool":
-                yield from self._on_tool(event["call"])
+                yield from self._on_tool(call := event["call"])
+                if call.get("status") in ("completed", "failed"):  # Some models give every call the same id.
+                    self._announced.discard(call["toolCallId"])
             case "update":
                 yield from self._on_update(event["update"])
             case "end":
                 self._end = event
-                self.text = "".join(self._pieces)
-                self._meter.on_result(event.get("result") or {})
+            case "turn" if isinstance(event["usage"], dict):
+                self._meter.on_turn(event["usage"])
         # The budgets are checked whenever this is another object.
         if (usage := self._meter.usage) != self.so_far:
             self.so_far = usage
@@ -70,8 +72,12 @@ class AcpReader(EventReader):
 
     def _end_message(self) -> list[Activity]:
         """Something follows the latest message, so it is not the reply."""
-        text, self._pieces, self._length = "".join(self._pieces), [], 0
-        return narration(text)
+        said = narration("".join(self._pieces))
+        self.forget_message()
+        return said
+
+    def forget_message(self) -> None:
+        self._pieces, self._length = [], 0
 
     def _on_tool(self, call: Json) -> Iterator[Activity]:
         """A call is logged once its arguments are known, which is often after it has begun."""
@@ -105,7 +111,7 @@ class AcpReader(EventReader):
             case {"result": {"stopReason": "end_turn"}} if self._length > MAX_MESSAGE_BYTES:
                 return Failure(kind="crash", message="its reply is over the limit of 16 MiB.")
             case {"result": {"stopReason": "end_turn"}}:
-                return self.text
+                return "".join(self._pieces)
             case {"result": {"stopReason": str(reason)}} if reason in _STOP_REASONS:
                 return Failure(kind="crash", message=_STOP_REASONS[reason])
             case {"error": dict(error)}:
@@ -133,55 +139,6 @@ class AcpReader(EventReader):
         # Some agents give -32000 for any error of the provider's, so the words count first.
         is_telling = isinstance(code, int) and code in _ERROR_CODES and (failure.kind == "crash" or code != -32000)
         return failure.but(kind=_ERROR_CODES[error["code"]]) if is_telling else failure
-
-
-class _Meter:
-    """One run's usage. Agents report it in several ways, and the most exact is taken."""
-
-    def __init__(self, earlier: Usage) -> None:
-        self._earlier_usd = earlier.known_cost_usd
-        self._requests: Usage | None = None
-        """The sum of what it has said of each request to the model."""
-        self._turn: Usage | None = None
-        self._context_tokens = 0
-        self._session_usd = 0.0
-
-    def on_update(self, update: Json) -> None:
-        match update:
-            # The second form is Qwen Code's. A cost comes only from our plugin for OpenCode.
-            case {"sessionUpdate": "token_usage", "usage": dict(tokens)} | {"_meta": {"usage": dict(tokens)}}:
-                self._requests = (self._requests or Usage()) + _usage(tokens, update.get("_cost"))
-            case {"sessionUpdate": "usage_update"}:
-                self._context_tokens = max(self._context_tokens, _count(update, "used"))
-                match update.get("cost"):
-                    case {"currency": "USD", "amount": int(amount) | float(amount)} if amount < float("inf"):
-                        self._session_usd = max(self._session_usd, amount)
-
-    def on_result(self, result: Json) -> None:
-        if isinstance(tokens := result.get("usage"), dict):
-            self._turn = _usage(tokens, None)
-
-    @property
-    def usage(self) -> Usage:
-        # The model has read its whole context at least once.
-        counted = self._requests or self._turn or Usage.of(self._context_tokens)
-        if not counted.unpriced_runs:
-            return counted
-        # A session's cost is a running total. An agent that does not know its model's prices reports 0.
-        cost = self._session_usd - self._earlier_usd
-        is_known = cost > _ROUNDING_USD
-        return counted.but(known_cost_usd=cost if is_known else 0.0, unpriced_runs=int(not is_known))
-
-
-def _usage(tokens: Json, cost: float | None) -> Usage:
-    """Agents differ on whether the input includes what was cached, so it is worked out from the total."""
-    outputs = _count(tokens, "outputTokens")
-    inputs = max(_count(tokens, "totalTokens") - outputs, _count(tokens, "inputTokens"))
-    return Usage.of(inputs, outputs, cost or (None if inputs else 0), min(_count(tokens, "cachedReadTokens"), inputs))
-
-
-def _count(fields: Json, name: str) -> int:
-    return value if isinstance(value := fields.get(name), int) and 0 < value < 10**12 else 0
 
 
 def _arguments(call: Json) -> Json:
