@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrator import clock
 from orchestrator.sandbox.indexes import Indexes
-from orchestrator.sandbox.package_managers import ask_all
+from orchestrator.sandbox.package_managers import USER_SETTINGS, ask_all
 from orchestrator.sandbox.toolchain import search_path
 from orchestrator.workspace.files import locked, write_atomically
 
@@ -41,7 +41,8 @@ def _settings_digest() -> str:
     variables = sorted(item for item in os.environ.items() if item[0].upper().startswith(_VARIABLE_PREFIXES))
     home, programs = Path.home(), search_path()
     named = [value for name, value in variables if name != "PATH" and value.startswith("/")]
-    roots = dict.fromkeys(map(str, ("/etc", home, home / ".config", *named, *(folder.parent for folder in programs))))
+    usual = ("/etc", home, home / ".config", home / USER_SETTINGS)
+    roots = dict.fromkeys(map(str, (*usual, *named, *(folder.parent for folder in programs))))
     files = [*filter(os.path.isfile, named), *(f"{root}/{name}" for root in roots for name in _SETTINGS_FILES)]
     stamps = []
     for path in (*map(str, programs), *files):

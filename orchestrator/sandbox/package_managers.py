@@ -21,6 +21,8 @@ from orchestrator.sandbox.indexes import Indexes
 from orchestrator.sandbox.pip_settings import ASK_INSTALL, PipInstall, Settings
 from orchestrator.sandbox.toolchain import interpreter, which
 
+USER_SETTINGS = "Library/Application Support" if sys.platform == "darwin" else ".config"
+"""Where under HOME Go keeps its settings. pip may too."""
 _PASSWORD = re.compile(r"""(?<=://)[^/\s"']*@|(?<=/)t/[\w-]{16,}/""")
 """In a URL: the part before the host, or a conda token."""
 _PIP_PLACES = ("index-url", "extra-index-url", "find-links", "constraint", "cert")
@@ -188,7 +190,7 @@ def _go() -> Indexes:
     settings = json.loads(_run("go", "env", "-json", "GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOSUMDB"))
     checksums = [word.partition("+")[0] for word in settings["GOSUMDB"].split() if word != "off"]
     places = [*re.split(r"[,|]", settings["GOPROXY"]), *(w if "://" in w else f"https://{w}" for w in checksums)]
-    return Indexes.at(places, {".config/go/env": "".join(f"{key}={value}\n" for key, value in settings.items())})
+    return Indexes.at(places, {f"{USER_SETTINGS}/go/env": "".join(f"{key}={value}\n" for key, value in settings.items())})
 
 
 def _conda() -> Indexes:

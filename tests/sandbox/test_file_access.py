@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.sandbox import toolchain
 from tests.support.back_ends import on_each_back_end
 from tests.support.marks import linux_only
 from tests.support.world import AGENT, PYTHON
@@ -115,6 +116,15 @@ def test_a_toolchain_under_home_works_without_the_credentials_beside_it(world):
     world.run()
 
     assert world.calls()[0].output == "from-lib\nfrom-link\n"
+
+
+def test_of_homebrew_the_programs_and_certificates_are_shown_and_not_the_services_data(machine):
+    brew, wanted = machine.folder / "homebrew", {"bin", "Cellar", "Caskroom", "opt", "etc/openssl@3"}
+    for name in (*wanted, "etc/nginx", "var/postgresql"):
+        (brew / name).mkdir(parents=True)
+    machine.monkeypatch.setenv("PATH", str(brew / "bin"))
+
+    assert set(toolchain.on_the_path()) == {brew / name for name in wanted}
 
 
 @pytest.mark.parametrize("flag", ["--symlinks", "--copies"])

@@ -82,7 +82,7 @@ def step(world):
         sandbox, install = sandbox_of(world, read=(str(world.folder),)), find_install()
         chosen = settings(plan(sandbox, Access(folders, **access), on_macos=True), network, run)
         argv = [install.node, "--input-type=module", "-e", _AS_ON_A_MAC, install.library, json.dumps(chosen)]
-        env = {"PATH": install.path, "HOME": str(run.srt)}
+        env = {"PATH": install.path, "HOME": "/nonexistent"}
         words = shlex.split(subprocess.check_output(argv, cwd=run.srt, env=env, text=True))
         return Profile(words[words.index("/usr/bin/sandbox-exec") + 2])
 

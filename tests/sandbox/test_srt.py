@@ -127,10 +127,10 @@ def test_if_the_runner_is_killed_nothing_of_the_sandbox_goes_on(world, access):
 
 
 def runner_of(folder):
-    """The parent of the launcher that has this run's own folder in its environment."""
-    ps = [shutil.which("ps", path=os.defpath), "axeww", "-o", "ppid=", "-o", "command="]
+    """The parent of the launcher that was given this run's own folder."""
+    ps = [shutil.which("ps", path=os.defpath), "axww", "-o", "ppid=", "-o", "command="]
     lines = subprocess.run(ps, capture_output=True, text=True, errors="replace", check=True).stdout.splitlines()
-    (line,) = [line for line in lines if "launcher.mjs" in line and f"HOME={folder}/srt" in line]
+    (line,) = [line for line in lines if "launcher.mjs" in line and f" {folder} " in line]
     return int(line.split()[0])
 
 

@@ -32,7 +32,7 @@ class SrtHandle(SandboxHandle):
         outside = command._replace(
             argv=[install.node, str(_LAUNCHER), install.library, str(folder.path), *map(str, descriptors)],
             cwd=str(folder.srt),
-            env={"PATH": install.path, "HOME": str(folder.srt), "TMPDIR": str(folder.srt)},
+            env={"PATH": install.path, "HOME": "/nonexistent", "TMPDIR": str(folder.srt)},
         )
         with launchers, shells:
             child = spawn(outside, pass_fds=descriptors, dies_with_parent=True)

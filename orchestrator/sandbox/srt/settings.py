@@ -62,7 +62,7 @@ class RunFolder(NamedTuple):
 
     @property
     def srt(self) -> Path:
-        """srt's working folder, HOME and TMPDIR, which the program cannot see.
+        """srt's working folder and TMPDIR, which the program cannot see.
 
         srt forbids writing to names such as `.vscode` and `.git/config` under its working folder, and on Linux leaves
         empty files there in their place. Neither may happen to a checkout, from which nothing is ever run outside.
