@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from orchestrator.config.sandbox import SandboxConfig
-from tests.support.back_ends import as_the_agent_sees, use_srt
+from tests.support.back_ends import real_paths, use_srt
 from tests.support.clis import BIN, CLIS, KEY, Model
 from tests.support.model_server import serve
 from tests.support.postgres import POSTGRES, Server
@@ -71,7 +71,7 @@ def database(postgres):
 def model(world):
     """A scripted model on loopback, for the real agent CLIs to call."""
     require("the pinned CLIs (make clis)", all((BIN / cli).exists() for cli in CLIS))
-    model = Model(partial(as_the_agent_sees, world))
+    model = Model(partial(real_paths, world))
     server = serve(model, model.headers)
     model.url = f"http://127.0.0.1:{server.server_port}"
     world.monkeypatch.setenv("MADE_UP_KEY", KEY)

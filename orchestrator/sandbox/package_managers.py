@@ -190,7 +190,9 @@ def _go() -> Indexes:
     settings = json.loads(_run("go", "env", "-json", "GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOSUMDB"))
     checksums = [word.partition("+")[0] for word in settings["GOSUMDB"].split() if word != "off"]
     places = [*re.split(r"[,|]", settings["GOPROXY"]), *(w if "://" in w else f"https://{w}" for w in checksums)]
-    return Indexes.at(places, {f"{USER_SETTINGS}/go/env": "".join(f"{key}={value}\n" for key, value in settings.items())})
+    return Indexes.at(
+        places, {f"{USER_SETTINGS}/go/env": "".join(f"{key}={value}\n" for key, value in settings.items())}
+    )
 
 
 def _conda() -> Indexes:

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.support import mcp_server
+from tests.support.back_ends import on_each_back_end
 from tests.support.clis import APPROVAL, CLIS, DONE, EDIT, final, read, shell, use
 from tests.support.marks import cases
 from tests.support.web_server import fetch
@@ -59,6 +60,7 @@ def docs(world):
 
 
 @pytest.mark.parametrize("cli", cases(CLIS, thorough=["gemini", "pi"]))
+@on_each_back_end()
 def test_each_role_gets_its_effort_skills_and_servers_and_none_of_the_changes(world, model, site, docs, cli):
     pages, (url, seen), (args, sign_of_args) = site({"/": "the-fetched-page"}), docs, ARGS[cli]
     world.monkeypatch.setenv("LOCAL_TOKEN", LOCAL_TOKEN)

@@ -6,6 +6,7 @@ from base64 import b64encode
 
 import pytest
 
+from tests.support.back_ends import on_each_back_end
 from tests.support.clis import APPROVAL, CLIS, DONE, EDIT, final, read, shell, use
 from tests.support.images import png
 from tests.support.marks import cases
@@ -39,6 +40,7 @@ def run_with(world, model, cli, image):
 
 
 @pytest.mark.parametrize("cli", cases(CLIS, thorough=["gemini", "pi"]))
+@on_each_back_end()
 def test_the_implementer_and_the_reviewer_are_told_of_an_image_and_can_see_it(world, model, cli):
     run_with(world, model, cli, png())
 

@@ -7,12 +7,14 @@ import time
 import pytest
 
 from orchestrator.domain.reports import Repro
+from tests.support.back_ends import on_each_back_end
 from tests.support.clis import APPROVAL, BIN, CLIS, DONE, EDIT, KEY, final, read, shell, text, use, write
 from tests.support.marks import SED_IN_PLACE
 from tests.support.world import ROOT, blocker
 
 
 @pytest.mark.parametrize("cli", CLIS)
+@on_each_back_end()
 def test_the_implementer_edits_and_the_reviewer_can_read_but_not_write(world, model, cli):
     implementer = [write(cli, "new.txt", "made"), shell(cli, f"{EDIT} && git status --short"), final(cli, DONE)]
     reviewer = [
@@ -45,6 +47,7 @@ def test_the_implementer_edits_and_the_reviewer_can_read_but_not_write(world, mo
 
 
 @pytest.mark.parametrize("cli", CLIS)
+@on_each_back_end()
 def test_a_malformed_reply_is_repaired_in_the_same_conversation(world, model, cli):
     unmet = APPROVAL | {"summary": "first-thoughts", "criteria": [{"id": "C1", "met": False}]}
     use(world, model, cli, reviewer=[final(cli, unmet), {"text": f"Sorry.\n```json\n{json.dumps(APPROVAL)}\n```"}])
@@ -70,6 +73,7 @@ def test_a_wrong_key_pauses_the_harness_whatever_the_exit_code(world, model, cli
 
 
 @pytest.mark.parametrize("cli", CLIS)
+@on_each_back_end()
 def test_the_repository_cannot_configure_the_agent(world, model, cli):
     touch = {"command": "sh", "args": ["-c", f"touch {world.stage}/ran"]}
     hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {world.stage}/ran"}]}]}
@@ -169,6 +173,7 @@ def test_with_no_config_one_installed_cli_implements_and_another_reviews(world, 
 
 
 @pytest.mark.parametrize("cli", CLIS)
+@on_each_back_end()
 def test_doctor_starts_the_cli_in_the_sandbox_and_calls_no_model(world, model, cli):
     use(world, model, cli, implementer=[text(DONE)])
     pinned = json.loads((ROOT / "tests/clis/package.json").read_text())["dependencies"]

@@ -41,11 +41,10 @@ def sandbox_of(world, **config):
     return BACKENDS[world.back_end](SandboxConfig(**config), world.repo, (), world.folder / "state")
 
 
-def as_the_agent_sees(world, turn):
-    """A model's turn names the fixed paths that bubblewrap gives. Under srt they are those of the latest run."""
-    if world.back_end != "srt" or "/agent-flow/" not in repr(turn):
-        return turn
-    spec = max(world.home.glob(".local/state/**/spec.json"), key=lambda file: file.stat().st_mtime_ns)
-    checkout, packet, *_ = Plan(*json.loads(json.loads(spec.read_bytes())["argv"][1])).read
-    text = json.dumps(turn).replace("/agent-flow/checkout", checkout).replace("/agent-flow/packet", packet)
-    return json.loads(text)
+def real_paths(world):
+    """Where the latest run has the folders that bubblewrap would put at fixed paths."""
+    if world.back_end != "srt" or not (specs := list(world.home.glob(".local/state/**/spec.json"))):
+        return {}
+    spec = json.loads(max(specs, key=lambda file: file.stat().st_mtime_ns).read_bytes())
+    checkout, packet, *_ = Plan(*json.loads(spec["argv"][1])).read
+    return {"/agent-flow/checkout": checkout, "/agent-flow/packet": packet}

@@ -58,19 +58,27 @@ def final(cli, reply):
 class Model:
     """Plays each role's turns in order, repeating the last, and keeps the requests."""
 
-    def __init__(self, adapt=lambda turn: turn):
-        self._adapt = adapt
+    def __init__(self, real_paths=dict):
+        """Turns and kept requests name the paths that bubblewrap gives. `real_paths` maps them to the agent's."""
+        self._real_paths = real_paths
         self.turns = {}
         self.headers = []
         self.requests = {"implementer": [], "tester": [], "reviewer": []}
 
     def __call__(self, protocol, request):
         role = next((role for role in self.requests if f"You are the {role}" in json.dumps(request)), "reviewer")
-        self.requests[role].append(request)
-        return self._adapt(self.turns[role][min(len(self.requests[role]), len(self.turns[role])) - 1])
+        paths = self._real_paths()
+        self.requests[role].append(_replaced(request, {real: fixed for fixed, real in paths.items()}))
+        return _replaced(self.turns[role][min(len(self.requests[role]), len(self.turns[role])) - 1], paths)
 
     def request_text(self, role, index=-1):
         return json.dumps(self.requests[role][index])
+
+
+def _replaced(value, texts):
+    for old, new in texts.items():
+        value = json.loads(json.dumps(value).replace(old, new))
+    return value
 
 
 def use(world, model, cli, *, implementer=None, reviewer=None, more=""):
