@@ -45,6 +45,11 @@ class GitError(SetupError):
         self.reason = reason
 
 
+def _command(args: tuple[str, ...]) -> str:
+    """The subcommand, which may come after git's own options."""
+    return _command(args[2:]) if args[0] == "-c" else next((arg for arg in args if not arg.startswith("-")), args[0])
+
+
 def operator_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
 
@@ -70,7 +75,7 @@ class Git:
             try:
                 out, errors = process.communicate(stdin or None, _TIMEOUT_SECONDS)
             except subprocess.TimeoutExpired:
-                raise GitError(args[0], f"it did not finish in {_TIMEOUT_SECONDS} seconds") from None
+                raise GitError(_command(args), f"it did not finish in {_TIMEOUT_SECONDS} seconds") from None
             finally:
                 process.kill()  # This does nothing if git has ended.
         return subprocess.CompletedProcess(process.args, process.returncode, out, errors)
@@ -90,12 +95,12 @@ class Git:
                 pass_fds=_LOCKS.get(),
             )
         except FileNotFoundError as error:
-            raise GitError(args[0], f"{error.filename} was not found") from None
+            raise GitError(_command(args), f"{error.filename} was not found") from None
 
     def output(self, *args: str, stdin: bytes = b"") -> bytes:
         done = self.attempt(*args, stdin=stdin)
         if done.returncode:
-            raise GitError(args[0], done.stderr.decode(errors="replace").strip())
+            raise GitError(_command(args), done.stderr.decode(errors="replace").strip())
         return done.stdout
 
     def first_bytes(self, count: int, *args: str) -> bytes:
@@ -109,7 +114,7 @@ class Git:
             while selector.get_map():
                 if not (ready := selector.select(_TIMEOUT_SECONDS)):
                     process.kill()
-                    raise GitError(args[0], f"it printed nothing for {_TIMEOUT_SECONDS} seconds")
+                    raise GitError(_command(args), f"it printed nothing for {_TIMEOUT_SECONDS} seconds")
                 for key, _ in ready:
                     if chunk := os.read(key.fd, 1 << 16):
                         key.data.extend(chunk)
@@ -120,7 +125,7 @@ class Git:
                     del out[count:]
                     return bytes(out)
         if process.returncode:
-            raise GitError(args[0], errors.decode(errors="replace").strip())
+            raise GitError(_command(args), errors.decode(errors="replace").strip())
         return bytes(out)
 
     def __call__(self, *args: str, stdin: bytes = b"") -> str:
