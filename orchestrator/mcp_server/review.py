@@ -10,13 +10,13 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
-from hashlib import sha256
 from typing import IO, Literal
 
 from mcp.types import ToolAnnotations
 
 from orchestrator import clock
 from orchestrator.domain.errors import FlowError, SetupError
+from orchestrator.mcp_server.review_files import ReviewFiles
 from orchestrator.mcp_server.tool import SAFE_WAIT_SECONDS, Call, Seconds, Tool
 from orchestrator.project.project import Project
 from orchestrator.project.task_log import FileTaskLog
@@ -73,7 +73,7 @@ class Review(Tool):
                         await job.follow(call, lambda: process.poll() is None, deadline)
                         return job.result(output)
                 # Whether the running review is of these files shows when it has ended. If so, it was the retry.
-                await job.follow(call, lambda: is_locked(job.lock), deadline)
+                await job.follow(call, job.is_running, deadline)
                 retry = False
 
 
@@ -81,9 +81,10 @@ class _Job:
     """The review of one checkout. Every server on that checkout sees the same one."""
 
     def __init__(self, project: Project) -> None:
-        self._project = project
-        folder = project.state / "mcp" / sha256(bytes(project.root)).hexdigest()[:16]
-        self.lock, self._progress, self._errors = folder / "lock", folder / "progress.jsonl", folder / "stderr"
+        self._project, self._files = project, ReviewFiles(project)
+
+    def is_running(self) -> bool:
+        return is_locked(self._files.lock)
 
     def answer_or_start(
         self, options: ReviewOptions, retry: bool, output: IO[bytes]
@@ -93,27 +94,28 @@ class _Job:
 
         with ExitStack() as stack:
             try:
-                lock = stack.enter_context(locked(self.lock, wait=False))
+                lock = stack.enter_context(locked(self._files.lock, wait=False))
             except BlockingIOError:
                 return None
-            self._progress.unlink(missing_ok=True)
+            self._report_any_stop()
+            self._files.progress.unlink(missing_ok=True)
             known = review_process.known_result(self._project, options)
             if known and not (retry and known["verdict"] == "incomplete"):
                 return known
             request = review_process.Request(options=options, actor=self._project.operator, lock=lock)
             return subprocess.Popen(
                 # Without -P, a folder named like one of our modules would be imported from the checkout.
-                [sys.executable, "-P", "-m", review_process.__name__, request.model_dump_json(), self._progress],
+                [sys.executable, "-P", "-m", review_process.__name__, request.model_dump_json()],
                 cwd=self._project.root,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
-                stderr=stack.enter_context(self._errors.open("wb")),
+                stderr=stack.enter_context(self._files.errors.open("wb")),
                 start_new_session=True,
                 pass_fds=[lock],
             )
 
     async def follow(self, call: Call, is_running: Callable[[], bool], deadline: float) -> None:
-        log, goes_on = FileTaskLog(self._progress), True
+        log, goes_on = FileTaskLog(self._files.progress), True
         while goes_on:
             await clock.sleep(_POLL_SECONDS)
             goes_on = is_running()
@@ -123,12 +125,18 @@ class _Job:
                 raise FlowError(STILL_RUNNING, "The review goes on. Call `review` again to wait for its verdict.")
 
     def result(self, output: IO[bytes]) -> Json:
+        self._report_any_stop()
         output.seek(0)
         try:
             document: Json = json.load(output)
         except ValueError:
-            advice = f"Calling again goes on with the answers so far. Any traceback is in {self._errors}."
+            advice = f"Calling again goes on with the answers so far. Any traceback is in {self._files.errors}."
             raise SetupError("crash", f"The review's process ended with no result. {advice}") from None
         if error := document["error"]:
             raise FlowError(error["code"], error["message"])
         return document
+
+    def _report_any_stop(self) -> None:
+        if self._files.stop.exists():
+            self._files.stop.unlink(missing_ok=True)
+            raise FlowError("interrupted", "The user stopped the last review. Call again only if they ask for one.")

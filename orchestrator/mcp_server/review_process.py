@@ -1,21 +1,28 @@
-"""Runs one review for `review.py`, and prints its JSON. Arguments: a `Request`, and the file for its progress."""
+"""Runs one review for `review.py`, and prints its JSON. Its argument is a `Request`."""
 
 import json
 import os
+import signal
 import sys
+import threading
+import time
 from contextlib import redirect_stdout
 from pathlib import Path
 
 from orchestrator.bootstrap import open_project
 from orchestrator.domain.errors import FlowError, explained
 from orchestrator.domain.model import Model
+from orchestrator.mcp_server.review_files import ReviewFiles
 from orchestrator.project.project import Project
 from orchestrator.project.scratch import scratch_folder
 from orchestrator.project.task_log import FileTaskLog, LogEntry
 from orchestrator.standalone.options import ReviewOptions
-from orchestrator.standalone.outcome import Outcome, document, failure_document
+from orchestrator.standalone.outcome import document, failure_document
 from orchestrator.standalone.targets import find_source
+from orchestrator.standalone.verdicts import known_outcome
 from orchestrator.views.documents import Json
+
+_POLL_SECONDS = 0.2
 
 
 class Request(Model):
@@ -26,36 +33,24 @@ class Request(Model):
 
 
 def known_result(project: Project, options: ReviewOptions) -> Json | None:
-    """The last review's, if the same panel has judged these very files.
-
-    Asking again would pay twice, and would let an agent ask until a reviewer withdraws its finding.
-    """
     with scratch_folder(project.state, "review") as scratch:
-        source = find_source(project, options, scratch)
-        target, last = source.target, project.store.reviews.of(source.target)
-        if last is None or last.change is None or last.verdict is None:
-            return None
-        source.project.choose_panel((), has_claims=False)
-        lenses = tuple(f"{entry.name}: {entry.lens}" for entry in source.project.config().reviewers)
-    is_the_same = (
-        (last.change.base, last.change.tree) == (target.base, project.private_git.tree_of(target.head))
-        and (target.scope == "working-tree" or last.change.head == target.head)  # Messages may hold criteria.
-        and last.change.left_out == source.left_out
-        and last.lenses == lenses
-        and (last.rules.evidence.enabled or not options.evidence)
-    )
-    return document(Outcome(last, source.notes, source.caveat)) if is_the_same else None
+        known = known_outcome(find_source(project, options, scratch), options)
+    return document(known) if known else None
 
 
-def _review(request: Request, progress: FileTaskLog) -> Json:
+def _review(request: Request) -> Json:
     from orchestrator.standalone.run import review_source
-
-    def show(entry: LogEntry) -> None:
-        if entry.kind != "output":
-            progress.append(entry)
 
     try:
         project = open_project(Path.cwd())
+        files = ReviewFiles(project)
+        progress = FileTaskLog(files.progress)
+        threading.Thread(target=_stop_when_asked, args=(files.stop,), daemon=True).start()
+
+        def show(entry: LogEntry) -> None:
+            if entry.kind != "output":
+                progress.append(entry)
+
         with scratch_folder(project.state, "review") as scratch:
             source = find_source(project, request.options, scratch)
             source.project.operator = request.actor
@@ -64,11 +59,18 @@ def _review(request: Request, progress: FileTaskLog) -> Json:
         return failure_document(explained(error))
 
 
+def _stop_when_asked(stop: Path) -> None:
+    """As with Ctrl-C, the reviewers are ended and their cost is counted."""
+    while not stop.exists():
+        time.sleep(_POLL_SECONDS)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
 def _main() -> None:
     request = Request.model_validate_json(sys.argv[1])
     os.set_inheritable(request.lock, False)
     with redirect_stdout(sys.stderr):
-        result = _review(request, FileTaskLog(Path(sys.argv[2])))
+        result = _review(request)
     print(json.dumps(result))
 
 

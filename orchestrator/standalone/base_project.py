@@ -65,6 +65,10 @@ class BaseProject(Project):
     def take_forge_from(self, other: BaseProject) -> None:
         self._forge, self._connection = other.forge_config(), other._connection
 
+    def lenses(self) -> tuple[str, ...]:
+        """The chosen panel, as a review records it."""
+        return tuple(f"{entry.name}: {entry.lens}" for entry in self.config().reviewers)
+
     def choose_evidence(self, *, enabled: bool) -> None:
         """Call it after `choose_panel`. Only the command's own flag says whether a review runs the change's code."""
         config = self.config()

@@ -13,15 +13,16 @@ from orchestrator.domain.text import one_line
 from orchestrator.project.project import Project
 from orchestrator.project.scratch import scratch_folder
 from orchestrator.project.task_log import LogEntry
-from orchestrator.standalone.approvals import last_rules, rules_digest, with_approved
+from orchestrator.standalone.approvals import with_approved
 from orchestrator.standalone.base_project import BaseProject
 from orchestrator.standalone.new_commits import built_on, merged, new_commits
 from orchestrator.standalone.options import ReviewOptions
 from orchestrator.standalone.outcome import Outcome, document
-from orchestrator.standalone.push_input import Push, RefUpdate
+from orchestrator.standalone.push_input import HOOK_LINE, Push, RefUpdate
 from orchestrator.standalone.remote_branches import RemoteBranches
 from orchestrator.standalone.run import review_source
-from orchestrator.standalone.targets import ReviewSource
+from orchestrator.standalone.targets import ReviewSource, has_uncommitted_work
+from orchestrator.standalone.verdicts import known_outcome, rules_digest, was_last_under
 from orchestrator.views.documents import Json
 
 Status = Literal["reviewed", "already_approved", "nothing_new", "no_change", "deleted", "not_a_branch", "not_reached"]
@@ -83,7 +84,7 @@ def review_push(
             brings_config = FILE_NAME in project.private_git.entries(source.target.head)
             if brings_config and not (source.project.root / FILE_NAME).exists():
                 warn(f"{FILE_NAME} is not used until the base branch on the remote has it.")
-            outcome = review_source(source, options, show, warn)
+            outcome = _just_judged(source, options) or review_source(source, options, show, warn)
         results.append(RefResult(update, "reviewed", outcome))
         if outcome.exit_code:
             alone = Push(remote=remote.name, updates=(update,))
@@ -91,6 +92,15 @@ def review_push(
             kept = _StoppedPush(round=outcome.review.round, push=alone, lenses=options.lenses, **flags)
             project.store.put_artifact(outcome.review.id, _ARTIFACT, kept.model_dump_json().encode())
     return PushOutcome(remote.name, tuple(results), push.notes)
+
+
+def check_plain_hook(project: Project, warn: Callable[[str], None]) -> None:
+    """For a pre-push hook that runs `review` with no scope, which knows nothing of the push."""
+    advice = f"In a pre-push hook, write `{HOOK_LINE}`."
+    if has_uncommitted_work(project.repository):
+        problem = "This would review only your uncommitted work, and none of the commits that are pushed."
+        raise SetupError("usage", f"{problem} {advice} Anywhere else, give --scope.")
+    warn(f"This reviews the branch that is checked out, which may not be what is pushed. {advice}")
 
 
 def stopped_push(project: Project, options: ReviewOptions) -> tuple[Push, ReviewOptions] | None:
@@ -105,6 +115,17 @@ def stopped_push(project: Project, options: ReviewOptions) -> tuple[Push, Review
     evidence, full = options.evidence or kept.evidence, options.full or kept.full
     options = replace(options, lenses=options.lenses or kept.lenses, evidence=evidence, full=full)
     return kept.push.but(updates=(update,)), options
+
+
+def _just_judged(source: ReviewSource, options: ReviewOptions) -> Outcome | None:
+    """The answer for a push that is only repeated. An unfinished review or a failed gate may go better next time."""
+    known = known_outcome(source, options)
+    if known is None or known.verdict == "incomplete" or known.broken_gates:
+        return None
+    # A review since then may have taken an approval back, and is the one that `--reject` would be about.
+    if known.review.id != source.project.store.reviews.latest(1)[0].id:
+        return None
+    return replace(known, notes=(*known.notes, "Nothing has changed since this review, so it was not paid for again."))
 
 
 def _find_source(
@@ -125,7 +146,7 @@ def _find_source(
     if git.tree_of(start) == git.tree_of(head):
         return "no_change"
     judge = BaseProject.at(project, next(iter((*base_tips, *parents)), None), scratch / "base", head)
-    base = start if options.full else with_approved(judge, options, start, commits)
+    base = start if options.full else with_approved(judge, options, start, parents, commits)
     if git.tree_of(base) == git.tree_of(head):
         return "already_approved"
     target = ReviewTarget(
@@ -153,7 +174,7 @@ def _continuing(project: Project, options: ReviewOptions, target: ReviewTarget) 
         if (earlier.name, earlier.base) == (target.name, target.base):
             break
         is_same_change = (earlier.scope, earlier.branch, earlier.base) == ("branch", target.branch, target.base)
-        if is_same_change and last_rules(project, review.id) == rules:
+        if is_same_change and was_last_under(project, review.id, rules):
             return earlier.but(head=target.head)
     return target
 

@@ -1,7 +1,12 @@
 """What a pre-push hook is told, by git or by pre-commit."""
 
+import fcntl
+import os
 import re
+import stat
+import termios
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import BinaryIO
 
 from orchestrator.domain.errors import SetupError
@@ -13,7 +18,9 @@ _LONGEST_LINE = 16 * 1024
 _ID = "[0-9a-f]{40}(?:[0-9a-f]{24})?"
 # The local ref is as it was typed, and may have spaces: `HEAD@{1 day ago}`.
 _LINE = re.compile(rf"(.+) ({_ID}) ([^ ]+) ({_ID})")
-_USE = 'It is for the hook .git/hooks/pre-push, as `agent-flow review --pre-push "$@"`.'
+HOOK_LINE = 'agent-flow review --pre-push "$@"'
+_USE = f"It is for the hook .git/hooks/pre-push, as `{HOOK_LINE}`."
+_NO_LINES = "If git does push something, the hook's earlier commands used up stdin, and nothing was reviewed."
 
 
 class RefUpdate(Model):
@@ -47,7 +54,17 @@ def read_push(arguments: Sequence[str], stdin: BinaryIO | None, env: Mapping[str
     updates = tuple(_update(line) for line in lines if line)
     if not updates and "PRE_COMMIT_REMOTE_BRANCH" in env:
         return _from_pre_commit(env)
-    return Push(remote=arguments[0] if arguments else None, updates=updates)
+    return Push(remote=arguments[0] if arguments else None, updates=updates, notes=() if updates else (_NO_LINES,))
+
+
+def looks_like_push_hook(stdin: BinaryIO | None, env: Mapping[str, str]) -> bool:
+    """Whether git started this command and has lines waiting for it. They are left for the hook's next command."""
+    if "PRE_COMMIT_REMOTE_BRANCH" in env:
+        return True
+    with suppress(OSError):
+        if stdin and "GIT_EXEC_PATH" in env and stat.S_ISFIFO(os.fstat(stdin.fileno()).st_mode):
+            return any(fcntl.ioctl(stdin, termios.FIONREAD, bytes(4)))
+    return False
 
 
 def _update(line: str) -> RefUpdate:

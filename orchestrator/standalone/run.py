@@ -18,11 +18,11 @@ from orchestrator.project.project import Project
 from orchestrator.project.scratch import scratch_folder
 from orchestrator.project.task_log import LogEntry
 from orchestrator.standalone import pull_request
-from orchestrator.standalone.approvals import record_verdict, rules_digest
 from orchestrator.standalone.options import ReviewOptions
 from orchestrator.standalone.outcome import Outcome, size_warning
 from orchestrator.standalone.targets import ReviewSource, find_source
 from orchestrator.standalone.task_spec import spec_of
+from orchestrator.standalone.verdicts import record_verdict, rules_digest
 from orchestrator.supervisor.driver import Driver, Stopped
 from orchestrator.supervisor.placer import LocalPlacer
 from orchestrator.workspace import diffs
@@ -83,7 +83,7 @@ def _check_rejections(options: ReviewOptions, last: StandaloneReview | None, nam
 
 def _start_round(source: ReviewSource, options: ReviewOptions, last: StandaloneReview) -> StandaloneReview:
     project, change = source.project, _change(source, last)
-    lenses = tuple(f"{entry.name}: {entry.lens}" for entry in project.config().reviewers)
+    lenses = project.lenses()
     is_the_same = (last.head, last.focus, last.lenses) == (change.head, options.focus, lenses)
     is_the_same = is_the_same and last.rules.evidence.enabled == options.evidence and last.target.base == change.base
     if last.pending and is_the_same and not (options.rejected or (options.full and last.panel and last.panel.since)):

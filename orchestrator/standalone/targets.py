@@ -36,7 +36,7 @@ class ReviewSource:
 
 
 def find_source(project: Project, options: ReviewOptions, scratch: Path) -> ReviewSource:
-    match options.named_scope or ("working-tree" if _has_uncommitted_work(project.repository) else "branch"):
+    match options.named_scope or ("working-tree" if has_uncommitted_work(project.repository) else "branch"):
         case "working-tree":
             return _working_tree(project)
         case "branch":
@@ -47,7 +47,7 @@ def find_source(project: Project, options: ReviewOptions, scratch: Path) -> Revi
             return _task(project, options.task or 0)
 
 
-def _has_uncommitted_work(repository: Repository) -> bool:
+def has_uncommitted_work(repository: Repository) -> bool:
     """What agent-flow itself leaves about, or would not review anyway, must not take the place of the branch."""
     statuses = working_tree.changes(repository)
     of_tools = tool_folders.find(repository.git, [p for p, s in statuses.items() if s == working_tree.UNTRACKED])

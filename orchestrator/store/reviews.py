@@ -9,7 +9,7 @@ from orchestrator.domain.specs import TaskSpec
 from orchestrator.domain.standalone import ReviewTarget, StandaloneReview
 from orchestrator.domain.subjects import ReviewId, subject_key
 from orchestrator.store.database import Database
-from orchestrator.store.tables import subjects
+from orchestrator.store.tables import artifacts, subjects
 
 _REVIEWS = select(subjects.c.document).where(subjects.c.kind == "review")
 
@@ -47,6 +47,13 @@ class Reviews:
         with self.database.reading() as connection, connection.scalars(query) as documents:
             reviews = map(StandaloneReview.model_validate_json, documents)
             return list(islice((review for review in reviews if review.target.scope not in ("case", "doctor")), most))
+
+    def artifacts(self, name: str) -> list[bytes]:
+        """The artifact of this name, from every review that has one."""
+        reviews = select(subjects.c.key).where(subjects.c.kind == "review")
+        query = select(artifacts.c.content).where(artifacts.c.subject.in_(reviews), artifacts.c.name == name)
+        with self.database.reading() as connection:
+            return [bytes(content) for content in connection.scalars(query.order_by(artifacts.c.subject))]
 
     def _read(self, query: Select[str]) -> list[StandaloneReview]:
         with self.database.reading() as connection:

@@ -10,7 +10,10 @@ from mcp import Client, MCPError, types
 
 from orchestrator.bootstrap import open_project
 from orchestrator.domain import events
+from orchestrator.mcp_server.review_process import known_result
 from orchestrator.mcp_server.server import build
+from orchestrator.sandbox.runs import Run
+from orchestrator.standalone.options import ReviewOptions
 from tests.support.world import blocker, rejecting, until
 
 PROMISED = {"verdict", "error", "target", "coverage", "findings"}
@@ -203,6 +206,28 @@ def test_a_persons_review_of_the_same_files_is_the_answer(author):
     by_hand = author.do("review")
 
     assert once(author, "review") == by_hand
+
+
+def test_an_answer_under_other_prompts_is_not_the_answer(author):
+    (author.repo / ".git/info/exclude").write_text(".agent-flow-roles\n")
+    author.do("review")
+    author.write({".agent-flow-roles/reviewer.extra.md": "Be strict."})
+
+    assert known_result(open_project(author.repo), ReviewOptions()) is None
+
+
+def test_a_person_stops_a_review_and_the_agents_next_call_does_not_start_it_again(author):
+    author.script(reviewer=[{"wait_for": "never"}])
+    once(author, "review", wait_seconds=0)
+    until(author.calls)
+
+    assert "Stopped" in author.flow("mcp", "--stop").out
+
+    (fifo,) = author.state.glob("reviews/*/steps/*/*/stop")
+    assert Run(fifo.parent).result() is not None
+    assert once(author, "review", fails=True)["error"]["code"] == "interrupted"
+    assert "No agent's review" in author.flow("mcp", "--stop").out
+    assert len(author.calls()) == 1
 
 
 @pytest.mark.thorough

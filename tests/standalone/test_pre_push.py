@@ -10,6 +10,7 @@ import sys
 import pytest
 import yaml
 
+from orchestrator.bootstrap import open_project
 from tests.support.marks import cases
 from tests.support.world import ROOT, blocker, rejecting, until
 
@@ -147,7 +148,7 @@ def test_tags_notes_deletions_and_known_commits_cost_nothing(user):
         "refs/heads/copy": "nothing_new",
     }
     assert (result["verdict"], result["error"]) == (None, None)
-    assert user.statuses("origin", "main") == []
+    assert "nothing was reviewed" in user.push("origin", "main")["push"]["notes"][0]
     assert user.calls() == []
 
 
@@ -236,6 +237,86 @@ def test_an_approval_from_an_older_base_does_not_cover_a_file_that_it_never_show
     assert user.reviewed("origin", "feature") == ["guard.txt"]
 
 
+@pytest.mark.parametrize("how", ["merge -X ours --no-edit", pytest.param("reset --soft", marks=thorough)])
+def test_an_approval_does_not_cover_undoing_what_the_base_gained_since(user, how):
+    user.commit({"greeting.txt": "ours\n"})
+    user.do("review")
+    user.move_base({"greeting.txt": "their fix\n"})
+    user.git(*how.split(), "main")
+    user.git("commit", "--allow-empty", "-qm", "Catch up")
+    user.script(reviewer=[rejecting()])
+
+    assert user.reviewed("origin", "feature", code=1) == ["greeting.txt"]
+
+
+def test_pushing_refused_commits_again_asks_nobody_again(user):
+    user.commit({"greeting.txt": "hello\n"})
+    user.script(reviewer=[rejecting(), {}])
+    first = user.push("origin", "feature", code=1)
+
+    assert user.push("origin", "feature", code=1)["findings"] == first["findings"]
+    assert len(user.calls()) == 1
+
+
+@thorough
+def test_a_repeated_push_under_full_keeps_its_approval_until_another_review_refuses(user):
+    lines = f"HEAD {user.commit({'greeting.txt': 'hello'})} refs/heads/feature {'0' * 40}\n".encode()
+    for _ in range(2):
+        user.feed(lines)
+        user.do("review", "--pre-push", "--full")
+    assert len(user.calls()) == 1
+
+    user.script(reviewer=[rejecting()])
+    user.do("review", "--lens", "adversarial", code=1)
+    user.push("origin", "feature", flags=["--full"], code=1)
+
+
+@thorough
+def test_an_approval_counts_however_many_reviews_came_after_it(user):
+    user.commit({"a.txt": "a\n"})
+    user.do("review")
+    reviews = open_project(user.repo).store.reviews
+    (approved,) = reviews.latest()
+    for number in range(60):
+        reviews.begin(approved.target.but(branch=f"other-{number}"))
+
+    assert user.statuses("origin", "feature") == ["already_approved"]
+
+
+@thorough
+def test_a_later_review_takes_back_a_tasks_approval_too(user):
+    user.git("switch", "-q", "main")
+    user.do("approve", user.run()["id"])
+    user.script(reviewer=[rejecting()])
+    user.do("review", code=1)
+
+    assert user.push("origin", "main", code=1)["verdict"] == "request_changes"
+
+
+def test_a_plain_review_as_the_hook_does_not_pass_commits_on_the_strength_of_a_note(user):
+    user.install()
+    user.hook("exec agent-flow review")
+    user.commit({"greeting.txt": "hello\n"})
+    user.write({"note.txt": "to do\n"})
+
+    assert 'write `agent-flow review --pre-push "$@"`' in user.git_push("origin", "feature").stdout
+    assert user.on_remote() == ["main"]
+    assert user.calls() == []
+
+
+@thorough
+def test_a_plain_review_of_a_clean_tree_is_told_of_the_flag_and_leaves_gits_lines_alone(user):
+    user.install()
+    user.hook("agent-flow review && cat")
+    head = user.commit({"greeting.txt": "hello\n"})
+
+    done = user.git_push("origin", "feature")
+
+    assert done.returncode == 0
+    assert "--pre-push" in done.stdout
+    assert f"refs/heads/feature {head}" in done.stdout
+
+
 @pytest.mark.parametrize("method", ["squash", pytest.param("merge", marks=thorough)])
 def test_what_tasks_merged_is_free_and_what_was_committed_beside_them_is_not(user, method):
     user.git("switch", "-q", "main")
@@ -260,6 +341,7 @@ def test_unpushed_commits_on_the_base_are_reviewed_and_never_under_their_own_pro
     assert caveat in said.err
     assert f"Verdict: approve\n{caveat}" in said.out
     assert user.do("review", "--scope", "branch")["target"]["base_ref"] == "origin/main"
+    user.commit({"a.txt": "a\n"})
     user.push("origin", "main", flags=["--full"])
 
     for call in user.calls()[1:]:
@@ -402,3 +484,16 @@ def test_pre_commit_runs_our_hook_on_the_pushed_commits(user, is_first_push):
     assert "feature" not in user.on_remote()
     assert user.calls()[0].context["files"] == ["greeting.txt", *["other.txt"] * is_first_push]
     assert (user.repo / "other.txt").read_text() == "unstaged\n"
+
+
+@thorough
+def test_gits_own_hook_sees_every_ref_when_pre_commit_is_installed_after_it(user):
+    user.write({".pre-commit-config.yaml": "repos: []"})
+    user.install()
+    subprocess.run([sys.executable, "-m", "pre_commit", "install", "--hook-type", "pre-push"], check=True)
+    user.commit({"greeting.txt": "hello\n"})
+    user.git("tag", "v1")
+    user.script(reviewer=[rejecting()])
+
+    assert "The push is stopped" in user.git_push("origin", "v1", "feature").stdout
+    assert user.on_remote() == ["main"]

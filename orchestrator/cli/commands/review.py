@@ -134,15 +134,18 @@ def _run(request: ReviewOptions, words: list[str], out: Path | None, *, is_text:
 
 def _find_push(project: Project, request: ReviewOptions, words: list[str]) -> tuple[Push | None, ReviewOptions]:
     """The push to review, if any. `--reject` is about the last review, which may have been a hook's."""
-    from orchestrator.standalone.push import stopped_push
-    from orchestrator.standalone.push_input import read_push
+    from orchestrator.standalone.push import check_plain_hook, stopped_push
+    from orchestrator.standalone.push_input import looks_like_push_hook, read_push
 
+    stdin = sys.stdin.buffer if sys.stdin else None
     if request.named_scope == "push":
         if request.rejected:
             raise SetupError("usage", "Leave out --pre-push: `review --reject` finds the push that was stopped.")
-        return read_push(words, sys.stdin.buffer if sys.stdin else None, os.environ), request
+        return read_push(words, stdin, os.environ), request
     if request.rejected and request.named_scope is None:
         return stopped_push(project, request) or (None, request)
+    if request.named_scope is None and looks_like_push_hook(stdin, os.environ):
+        check_plain_hook(project, partial(say, error=True))
     return None, request
 
 
