@@ -7,7 +7,6 @@ from typing import Literal
 
 from orchestrator.config.loading import FILE_NAME
 from orchestrator.domain.errors import SetupError
-from orchestrator.domain.model import Model
 from orchestrator.domain.standalone import ReviewTarget
 from orchestrator.domain.text import one_line
 from orchestrator.project.project import Project
@@ -21,12 +20,13 @@ from orchestrator.standalone.outcome import Outcome, document
 from orchestrator.standalone.push_input import HOOK_LINE, Push, RefUpdate
 from orchestrator.standalone.remote_branches import RemoteBranches
 from orchestrator.standalone.run import review_source
+from orchestrator.standalone.stopped_push import remember_stopped_push
 from orchestrator.standalone.targets import ReviewSource, has_uncommitted_work
 from orchestrator.standalone.verdicts import known_outcome, rules_digest, was_last_under
 from orchestrator.views.documents import Json
+from orchestrator.workspace import diffs
 
 Status = Literal["reviewed", "already_approved", "nothing_new", "no_change", "deleted", "not_a_branch", "not_reached"]
-_ARTIFACT = "stopped-push.json"
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,6 @@ class PushOutcome:
         return self.last_review.exit_code if self.last_review else 0
 
 
-class _StoppedPush(Model):
-    """Kept so that `--reject` can review it again, with no git to name it."""
-
-    round: int
-    push: Push
-    lenses: tuple[str, ...]
-    evidence: bool
-    full: bool
-
-
 def review_push(
     project: Project, push: Push, options: ReviewOptions, show: Callable[[LogEntry], None], warn: Callable[[str], None]
 ) -> PushOutcome:
@@ -84,13 +74,12 @@ def review_push(
             brings_config = FILE_NAME in project.private_git.entries(source.target.head)
             if brings_config and not (source.project.root / FILE_NAME).exists():
                 warn(f"{FILE_NAME} is not used until the base branch on the remote has it.")
-            outcome = _just_judged(source, options) or review_source(source, options, show, warn)
+            outcome = _judge(source, options, show, warn)
         results.append(RefResult(update, "reviewed", outcome))
         if outcome.exit_code:
-            alone = Push(remote=remote.name, updates=(update,))
-            flags = {"evidence": options.evidence, "full": options.full}
-            kept = _StoppedPush(round=outcome.review.round, push=alone, lenses=options.lenses, **flags)
-            project.store.put_artifact(outcome.review.id, _ARTIFACT, kept.model_dump_json().encode())
+            # The findings of another target would be lost track of if the push moved on with its branch.
+            branch = source.target.branch if outcome.review.target == source.target else None
+            remember_stopped_push(project, Push(remote=remote.name, updates=(update,)), branch, options)
     return PushOutcome(remote.name, tuple(results), push.notes)
 
 
@@ -103,29 +92,33 @@ def check_plain_hook(project: Project, warn: Callable[[str], None]) -> None:
     warn(f"This reviews the branch that is checked out, which may not be what is pushed. {advice}")
 
 
-def stopped_push(project: Project, options: ReviewOptions) -> tuple[Push, ReviewOptions] | None:
-    """If the last review stopped a push: that push as its branch is now, and the options with the hook's added."""
-    last = next(iter(project.store.reviews.latest(1)), None)
-    text = last and project.store.artifact(last.id, _ARTIFACT)
-    if not (last and text) or (kept := _StoppedPush.model_validate_json(text)).round != last.round:
-        return None
-    (update,) = kept.push.updates
-    if last.target.branch and (tip := project.repository.resolve(f"refs/heads/{last.target.branch}")):
-        update = update.but(local=tip)
-    evidence, full = options.evidence or kept.evidence, options.full or kept.full
-    options = replace(options, lenses=options.lenses or kept.lenses, evidence=evidence, full=full)
-    return kept.push.but(updates=(update,)), options
+def _judge(
+    source: ReviewSource, options: ReviewOptions, show: Callable[[LogEntry], None], warn: Callable[[str], None]
+) -> Outcome:
+    """The last review of the same files answers for them if it can. A new panel would not know its findings."""
+    project, target = source.project, source.target
+    tree, reviews = project.private_git.tree_of(target.head), project.store.reviews.latest()
+    last = next((review for review in reviews if review.change and review.change.tree == tree), None)
+    if last and last.target.scope in ("working-tree", "branch", "push"):
+        earlier = ReviewSource(last.target.but(head=target.head), project, left_out=last.current_change.left_out)
+        earlier = source if earlier.target == target else earlier
+        known = known_outcome(earlier, options)
+        if known and _answers(known, source, is_latest=last is reviews[0]):
+            if options.rejected:
+                return review_source(earlier, options, show, warn)
+            return replace(known, notes=(*known.notes, "These files have been reviewed, so nothing was paid again."))
+    return review_source(source, options, show, warn)
 
 
-def _just_judged(source: ReviewSource, options: ReviewOptions) -> Outcome | None:
-    """The answer for a push that is only repeated. An unfinished review or a failed gate may go better next time."""
-    known = known_outcome(source, options)
-    if known is None or known.verdict == "incomplete" or known.broken_gates:
-        return None
-    # A review since then may have taken an approval back, and is the one that `--reject` would be about.
-    if known.review.id != source.project.store.reviews.latest(1)[0].id:
-        return None
-    return replace(known, notes=(*known.notes, "Nothing has changed since this review, so it was not paid for again."))
+def _answers(known: Outcome, source: ReviewSource, *, is_latest: bool) -> bool:
+    """Whether a review of the pushed files, which may be from another base, settles the push."""
+    review, target = known.review, source.target
+    if known.verdict == "incomplete" or known.broken_gates:
+        return False  # It may go better this time.
+    if known.verdict == "approve":
+        return review.target == target and is_latest  # A later review may have taken it back.
+    pushed = set(diffs.paths(source.project.private_git, target.base, target.head))
+    return review.target.base == target.base or any(each.blocks and each.file in pushed for each in review.findings)
 
 
 def _find_source(

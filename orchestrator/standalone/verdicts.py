@@ -86,7 +86,7 @@ def known_outcome(source: ReviewSource, options: ReviewOptions) -> Outcome | Non
     """
     project, target = source.project, source.target
     last = project.store.reviews.of(target)
-    if options.rejected or not (last and last.change and last.panel and last.verdict):
+    if not (last and last.change and last.panel and last.verdict):
         return None
     project.choose_panel(options.lenses, has_claims=False)
     outcome, rules = Outcome(last, source.notes, source.caveat), rules_digest(project, options)

@@ -249,6 +249,7 @@ def test_an_approval_does_not_cover_undoing_what_the_base_gained_since(user, how
     assert user.reviewed("origin", "feature", code=1) == ["greeting.txt"]
 
 
+@thorough
 def test_pushing_refused_commits_again_asks_nobody_again(user):
     user.commit({"greeting.txt": "hello\n"})
     user.script(reviewer=[rejecting(), {}])
@@ -256,6 +257,51 @@ def test_pushing_refused_commits_again_asks_nobody_again(user):
 
     assert user.push("origin", "feature", code=1)["findings"] == first["findings"]
     assert len(user.calls()) == 1
+
+
+@pytest.mark.parametrize("scope", ["working-tree", pytest.param("branch", marks=thorough)])
+def test_files_that_a_review_refused_get_no_second_opinion_by_being_pushed(user, scope):
+    user.commit({"a.txt": "a\n"})
+    if scope == "branch":
+        user.git("push", "origin", "feature")
+        user.commit({"greeting.txt": "hello\n"})
+    user.write({"greeting.txt": "hello\n"})
+    user.script(reviewer=[rejecting(), {}])
+    assert user.do("review", code=1)["target"]["scope"] == scope
+    if scope == "working-tree":
+        user.git("commit", "-qam", "Greet")
+    user.script()
+
+    assert user.push("origin", "feature", code=1)["findings"][0]["state"] == "open"
+    assert len(user.calls()) == 1
+    assert user.do("review", "--reject", "F1")["findings"][0]["state"] == "dismissed"
+    after = user.push("origin", "feature")["coverage"]
+    assert (after and after["files"]) == (["a.txt"] if scope == "working-tree" else None)
+
+
+@thorough
+def test_a_finding_in_what_the_remote_has_already_does_not_stop_other_files(user):
+    user.commit({"greeting.txt": "hello\n"})
+    user.git("push", "origin", "feature")
+    user.commit({"a.txt": "a\n"})
+    user.script(reviewer=[rejecting()])
+    user.do("review", code=1)
+    user.script()
+
+    assert user.reviewed("origin", "feature") == ["a.txt"]
+
+
+@thorough
+def test_reject_is_about_the_stopped_push_though_its_review_is_not_the_latest(user):
+    user.commit({"greeting.txt": "hello\n"})
+    user.script(reviewer=[rejecting()])
+    user.push("origin", "feature", code=1)
+    user.write({"greeting.txt": "something else\n"})
+    user.do("review", code=1)
+    user.push("origin", "feature", code=1)
+    user.script()
+
+    assert user.do("review", "--reject", "F1")["target"]["scope"] == "push"
 
 
 @thorough

@@ -134,8 +134,9 @@ def _run(request: ReviewOptions, words: list[str], out: Path | None, *, is_text:
 
 def _find_push(project: Project, request: ReviewOptions, words: list[str]) -> tuple[Push | None, ReviewOptions]:
     """The push to review, if any. `--reject` is about the last review, which may have been a hook's."""
-    from orchestrator.standalone.push import check_plain_hook, stopped_push
+    from orchestrator.standalone.push import check_plain_hook
     from orchestrator.standalone.push_input import looks_like_push_hook, read_push
+    from orchestrator.standalone.stopped_push import stopped_push
 
     stdin = sys.stdin.buffer if sys.stdin else None
     if request.named_scope == "push":
