@@ -95,6 +95,7 @@ def test_an_unfinished_turn_gives_no_reply_but_is_paid_for(turn, reason):
     [
         (-32000, "Sign in first", None, "auth"),
         (-32000, "Rate limit exceeded", None, "transient"),
+        (429, "Slow down", None, "transient"),
         (-32003, "No more", None, "limit"),
         (-32603, "Internal error", {"details": '401 {"message": "Not ours."}'}, "auth"),
         (-32603, "Internal error: Your credit balance is too low", {"service": "session"}, "limit"),

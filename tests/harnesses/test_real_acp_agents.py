@@ -148,21 +148,39 @@ def test_the_conversation_goes_on_while_the_daemon_is_dead(world, model, agent):
     assert world.do("show", 1)["usage"]["known_cost_usd"] == pytest.approx(3 * DOLLARS_A_REQUEST[agent])
 
 
+def refusal(status, words):
+    body = {"type": "error", "error": {"type": "error", "message": words}}
+    return {"status": status, "body": body, "headers": {"retry-after": "1"}}
+
+
 @pytest.mark.thorough
-@each_agent
 @pytest.mark.parametrize(
-    ("status", "words", "kind"), [(401, "That is not one of ours.", "auth"), (429, "You exceeded your quota.", "limit")]
+    ("agent", "turn", "kind"),
+    [
+        ("opencode", refusal(401, "That is not one of ours."), "auth"),
+        ("opencode", refusal(429, "You exceeded your quota."), "limit"),
+        ("qwen", refusal(401, "That is not one of ours."), "auth"),
+    ],
 )
-def test_a_provider_that_refuses_pauses_the_harness(world, model, agent, status, words, kind):
-    body = {
-        "type": "error",
-        "error": {"type": "error", "code": "insufficient_quota" * (status == 429), "message": words},
-    }
-    use(world, model, agent, implementer=[{"status": status, "body": body, "headers": {"retry-after": "1"}}])
+def test_a_provider_that_refuses_pauses_the_harness(world, model, agent, turn, kind):
+    use(world, model, agent, implementer=[turn])
 
     assert world.run(code=3)["waiting_for"] == "provider"
 
     assert [(pause["harness"], pause["kind"]) for pause in world.do("status")["pauses"]] == [(agent, kind)]
+
+
+@pytest.mark.thorough
+@each_agent
+def test_a_rate_limit_that_outlasts_the_agents_own_retries_is_transient(world, model, agent):
+    use(world, model, agent, implementer=[refusal(429, "Slow down.")])
+    world.do("add", "Improve the greeting")
+    world.spawn("serve")
+
+    def runs():
+        return [event["payload"] for event in world.do("audit", "log")["events"] if event["kind"] == "AgentRan"]
+
+    assert until(runs, seconds=300, pause=1)[0]["failure"]["kind"] == "transient"
 
 
 @pytest.mark.thorough

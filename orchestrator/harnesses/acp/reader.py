@@ -134,11 +134,12 @@ class AcpReader(EventReader):
         data = error.get("data") or ""
         details = data.get("details", data) if isinstance(data, dict) else data
         text = f"{message} {details if isinstance(details, str) else json.dumps(details)}".strip()
-        failure = failures.classify(text or "it gave an error with no reason.")
-        code = error.get("code")
+        code = error["code"] if isinstance(error.get("code"), int) else 0
+        status = code if 400 <= code < 600 else None  # Qwen Code gives the provider's.
+        failure = failures.classify(text or "it gave an error with no reason.", status)
         # Some agents give -32000 for any error of the provider's, so the words count first.
-        is_telling = isinstance(code, int) and code in _ERROR_CODES and (failure.kind == "crash" or code != -32000)
-        return failure.but(kind=_ERROR_CODES[error["code"]]) if is_telling else failure
+        is_telling = code in _ERROR_CODES and (failure.kind == "crash" or code != -32000)
+        return failure.but(kind=_ERROR_CODES[code]) if is_telling else failure
 
 
 def _arguments(call: Json) -> Json:
