@@ -10,6 +10,7 @@ import pytest
 from tests.support import mcp_server
 from tests.support.back_ends import on_each_back_end
 from tests.support.clis import APPROVAL, BIN, DONE, EDIT, KEY, text
+from tests.support.images import png
 from tests.support.world import ROOT, until
 
 AGENTS = ["opencode", "qwen"]
@@ -225,6 +226,17 @@ def test_opencode_reaches_a_gateway_in_each_api(world, model, api):
     assert task["verdict"] == "approve"
     assert (task["usage"]["input_tokens"], task["usage"]["known_cost_usd"]) == (2000, 0)
     assert KEY in str(model.headers[0])
+
+
+@pytest.mark.thorough
+def test_an_attached_image_reaches_a_model_that_opencode_does_not_know(world, model):
+    (world.home / "shot.png").write_bytes(png())
+    turns = [read("opencode", "/agent-flow/packet/attachments/shot.png"), shell("opencode", EDIT), text(DONE)]
+    use(world, model, "opencode", implementer=turns, table='[harnesses.opencode]\nmodel = "anthropic/m1"\n')
+
+    world.do("run", "Make it look like this", "--attach", world.home / "shot.png")
+
+    assert '"media_type": "image/png"' in model.request_text("implementer")
 
 
 @pytest.mark.thorough

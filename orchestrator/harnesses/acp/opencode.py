@@ -29,6 +29,7 @@ _SETTINGS = {
     "agent": {"title": {"disable": True}},  # A title is a request of its own, whose cost is not reported.
     "experimental": {"continue_loop_on_deny": True},
 }
+_UNASKED = dict.fromkeys(("external_directory", "read", "doom_loop"), "allow")
 _READ_ONLY = dict.fromkeys(("edit", "bash", "task", "skill", "webfetch", "websearch"), "deny")
 # Unless these say that its library for plugins is installed, OpenCode waits for npm at each start. Ours needs none.
 _INSTALLED = {
@@ -71,7 +72,7 @@ class OpenCode(Acp):
             **_SETTINGS,
             **provider,
             "instructions": [str(request.inside.home / "instructions.md")],
-            "permission": {"external_directory": "allow", "read": "allow", **({} if request.writable else _READ_ONLY)},
+            "permission": _UNASKED if request.writable else _UNASKED | _READ_ONLY,
         }
         files = {
             **_INSTALLED,
@@ -98,5 +99,6 @@ def _provider(request: AgentRequest, api: Api | None) -> tuple[Json, str | None]
         entry["npm"] = "@ai-sdk/openai-compatible"
     if model:
         # A model that it knows keeps its prices and limits. Any other would be refused without this entry.
-        entry["models"] = {model: {}}
+        images = {"modalities": {"input": ["text", "image"], "output": ["text"]}}
+        entry["models"] = {model: images if request.has_images else {}}
     return {"provider": {name: entry}, "enabled_providers": [name]}, model and f"{name}/{model}"
