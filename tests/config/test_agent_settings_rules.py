@@ -91,7 +91,7 @@ def test_ordinary_settings_load_and_survive_being_frozen(load, toml):
     ("toml", "said"),
     [
         ('[harnesses.claude]\nargv = ["claude", "-v"]', "harnesses.claude.argv: claude does not take it"),
-        ('[harnesses.mine]\nkind = "pi"\nargv = ["pi"]', "put more arguments in args"),
+        ('[harnesses.mine]\nkind = "pi"\nargv = ["pi"]', "Put more arguments in args"),
         ('[harnesses.claude]\nargs = ["--effort", "low"]', "Set effort instead"),
         ('[harnesses.codex]\nargs = ["-c", "mcp_servers.x.command=y"]', "[mcp.NAME]"),
         ('[harnesses.codex]\nargs = "--yolo"', "expected a list"),
