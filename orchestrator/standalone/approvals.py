@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from orchestrator.domain import states
 from orchestrator.project.project import Project
-from orchestrator.standalone.new_commits import NewCommit, fixed_commit
+from orchestrator.standalone.new_commits import NewCommit, Start, fixed_commit
 from orchestrator.standalone.options import ReviewOptions
 from orchestrator.standalone.verdicts import KeptVerdict, all_verdicts, rules_digest
 from orchestrator.workspace import diffs
@@ -25,20 +25,15 @@ class _Approval(NamedTuple):
     at: float
 
 
-def with_approved(
-    project: Project, options: ReviewOptions, start: str, parents: Sequence[str], commits: Sequence[NewCommit]
-) -> str:
-    """`start`, with every approved change among `commits` applied. What differs from it has yet to be reviewed.
-
-    `parents` are the remote's commits of which `start` is made.
-    """
+def with_approved(project: Project, options: ReviewOptions, start: Start, commits: Sequence[NewCommit]) -> str:
+    """`start`, with every approved change among `commits` applied. What differs from it has yet to be reviewed."""
     git, by_tree = project.private_git, defaultdict[str, dict[tuple[str, str], _Approval]](dict)
     for approval in _standing(project, options, commits):
         by_tree[approval.tree][approval.base, approval.head] = approval
-    covered, result = {git.tree_of(start)}, start
+    covered, result = {git.tree_of(start.commit)}, start.commit
     for commit in commits:
         found = [each for each in by_tree[commit.tree].values() if project.repository.resolve(each.base)]
-        if any(git.tree_of(each.base) in covered or _includes(git, each, parents, result, commit.id) for each in found):
+        if any(git.tree_of(each.base) in covered or _includes(git, each, start, result, commit.id) for each in found):
             result = commit.id
             covered.add(commit.tree)
             continue
@@ -48,16 +43,17 @@ def with_approved(
     return result
 
 
-def _includes(git: PrivateGit, approval: _Approval, parents: Sequence[str], later: str, commit: str) -> bool:
+def _includes(git: PrivateGit, approval: _Approval, start: Start, later: str, commit: str) -> bool:
     """Whether an approval from an older base takes in the change from `later` to `commit`.
 
-    It does not if the remote has work that the approved commit lacked: the same files then undo that work, as after
-    `merge -X ours`. Nor did it show a file that is changed back.
+    It cannot have shown the undoing of what its own base lacked, as by `merge -X ours`. So all that lies between must
+    be this branch's work, in the approved commit's history, and no file of it may be changed back.
     """
     is_ancestor = git.repository.is_ancestor
     return (
         is_ancestor(approval.base, later)
-        and all(is_ancestor(parent, approval.head) for parent in parents)
+        and all(is_ancestor(point, approval.base) for point in start.fork_points)
+        and all(is_ancestor(parent, approval.head) for parent in start.parents)
         and set(diffs.paths(git, later, commit)) <= set(diffs.paths(git, approval.base, commit))
     )
 

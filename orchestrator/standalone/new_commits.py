@@ -31,7 +31,25 @@ def new_commits(repository: Repository, head: str, known: Sequence[str]) -> list
     return commits
 
 
-def built_on(repository: Repository, commits: Sequence[NewCommit]) -> list[str]:
+@dataclass(frozen=True)
+class Start:
+    """The files as they would be without the new commits."""
+
+    commit: str
+    parents: tuple[str, ...]
+    """The remote's commits of which it is made."""
+    fork_points: tuple[str, ...]
+    """The latest commits of the base branch that the push holds."""
+
+
+def start_of(private_git: PrivateGit, commits: Sequence[NewCommit], base_tips: Sequence[str]) -> Start:
+    repository = private_git.repository
+    parents = _built_on(repository, commits)
+    fork_points = (repository.git.maybe("merge-base", tip, commits[-1].id) for tip in base_tips)
+    return Start(merged(private_git, parents), tuple(parents), tuple(filter(None, fork_points)))
+
+
+def _built_on(repository: Repository, commits: Sequence[NewCommit]) -> list[str]:
     """The latest older commits that these descend from. There are several after a merge, and none for a root."""
     own = {commit.id for commit in commits}
     parents = list(dict.fromkeys(parent for commit in commits for parent in commit.parents if parent not in own))

@@ -14,7 +14,7 @@ from orchestrator.project.scratch import scratch_folder
 from orchestrator.project.task_log import LogEntry
 from orchestrator.standalone.approvals import with_approved
 from orchestrator.standalone.base_project import BaseProject
-from orchestrator.standalone.new_commits import built_on, merged, new_commits
+from orchestrator.standalone.new_commits import new_commits, start_of
 from orchestrator.standalone.options import ReviewOptions
 from orchestrator.standalone.outcome import Outcome, document
 from orchestrator.standalone.push_input import HOOK_LINE, Push, RefUpdate
@@ -134,12 +134,11 @@ def _find_source(
     base_tips = remote.base_tips(project, scratch / "default")
     if not (commits := new_commits(repository, head, [*remote.commits, *base_tips])):
         return "nothing_new"
-    parents = built_on(repository, commits)
-    start = merged(git, parents)
-    if git.tree_of(start) == git.tree_of(head):
+    start = start_of(git, commits, base_tips)
+    if git.tree_of(start.commit) == git.tree_of(head):
         return "no_change"
-    judge = BaseProject.at(project, next(iter((*base_tips, *parents)), None), scratch / "base", head)
-    base = start if options.full else with_approved(judge, options, start, parents, commits)
+    judge = BaseProject.at(project, next(iter((*base_tips, *start.parents)), None), scratch / "base", head)
+    base = start.commit if options.full else with_approved(judge, options, start, commits)
     if git.tree_of(base) == git.tree_of(head):
         return "already_approved"
     target = ReviewTarget(
@@ -150,7 +149,7 @@ def _find_source(
         branch=_local_branch(project, update.local_ref),
     )
     note = "What was approved before is left out. `--full` in the hook reviews it too."
-    return ReviewSource(_continuing(judge, options, target), judge, notes=(note,) * (base != start))
+    return ReviewSource(_continuing(judge, options, target), judge, notes=(note,) * (base != start.commit))
 
 
 def _local_branch(project: Project, ref: str) -> str | None:

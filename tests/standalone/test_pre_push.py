@@ -259,6 +259,30 @@ def test_pushing_refused_commits_again_asks_nobody_again(user):
     assert len(user.calls()) == 1
 
 
+@thorough
+@pytest.mark.parametrize("their_file", ["greeting.txt", "other.txt"])
+def test_a_review_against_a_stale_base_covers_a_merge_unless_that_dropped_their_work(user, their_file):
+    user.commit({"greeting.txt": "ours\n"})
+    user.move_base({their_file: "their fix\n"})
+    user.git("branch", "-f", "main", "main^")
+    user.git("merge", "-X", "ours", "--no-edit", "origin/main")
+    user.do("review")
+
+    assert user.statuses("origin", "feature") == ["reviewed" if their_file == "greeting.txt" else "already_approved"]
+
+
+@thorough
+def test_nor_does_an_approval_cover_undoing_a_colleagues_push_to_the_branch(user):
+    user.commit({"greeting.txt": "their fix\n"})
+    user.git("push", "origin", "feature")
+    user.git("reset", "--hard", "main")
+    user.commit({"greeting.txt": "ours\n"})
+    user.do("review")
+    user.git("merge", "-X", "ours", "--no-edit", "origin/feature")
+
+    assert user.reviewed("origin", "feature") == ["greeting.txt"]
+
+
 @pytest.mark.parametrize("scope", ["working-tree", pytest.param("branch", marks=thorough)])
 def test_files_that_a_review_refused_get_no_second_opinion_by_being_pushed(user, scope):
     user.commit({"a.txt": "a\n"})
