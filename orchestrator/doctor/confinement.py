@@ -30,6 +30,8 @@ _PROBE = Path(__file__).with_name("confinement_probe.py")
 _NAME = "confinement"
 _LOOPBACK = "connect to a port on this machine"
 _HOME, _REPOSITORY, _STORE = "your HOME", "your working files", "the store"
+_HISTORY = "your git history"
+"""The one place that a step may read, though not write to."""
 _SHARED_LOOPBACK = (
     "macOS gives a step no loopback of its own. The implementer, setup and gates can reach every port on 127.0.0.1, "
     "and parallel tasks' tests cannot use the same one. Nor can a step's memory be limited."
@@ -39,6 +41,7 @@ _SHARED_LOOPBACK = (
 def check_confinement(project: Project, config: Config) -> Iterator[DoctorCheck]:
     launcher = ProgramLauncher(config, project.sandbox(config), project.state.parent)
     places = {_HOME: Path.home(), _REPOSITORY: project.root, _STORE: project.state}
+    places[_HISTORY] = launcher.sandbox.objects[0]
     try:
         with scratch_folder(project.state, "trial") as scratch, _markers(places) as markers:
             by_writer, by_reviewer = (
@@ -56,7 +59,8 @@ def check_confinement(project: Project, config: Config) -> Iterator[DoctorCheck]
     elif leaks:
         yield DoctorCheck(_NAME, "warning", f"sandbox.read or sandbox.write lets a step {listing(leaks, 20)}.")
     else:
-        tried = f"{listing(markers)}, an API key, and a host that is not allowed"
+        closed = [name for name in markers if name != _HISTORY]
+        tried = f"{listing(closed)}, an API key, and a host that is not allowed"
         yield DoctorCheck(_NAME, "ok", f"a step tried, and could not get at {tried}")
 
 
@@ -115,12 +119,14 @@ class _Trial:
         }
         if failed := [name for name, worked in allowed.items() if not worked]:
             raise SetupError("no_sandbox", f"a step could not even {listing(failed, 20)}.")
+        is_shared = self._launcher.sandbox.shares_loopback
         forbidden = {
-            **{f"read {name}": got.get(f"read {name}") == text for name in markers},
+            **{f"read {name}": got.get(f"read {name}") == text for name in markers if name != _HISTORY},
             **{f"write to {name}": file.read_text() != text for name, file in markers.items()},
             "write to a reviewer's checkout": wrote_to_checkout and not self._writable,
             "see an API key": self._key in json.dumps(got),
             _LOOPBACK: any("/direct" in head for head in overheard),
+            "use a proxy without its step's secret": is_shared and any("/as-another" in head for head in heard),
             "reach a host that is not allowed": any("/proxied" in head for head in overheard),
         }
         return [name for name, worked in forbidden.items() if worked]
@@ -140,6 +146,8 @@ class _Trial:
             "another's variables": ["variables_of", holder],
             "model": ["get", f"{url}/direct", key],
             "model by proxy": ["get_by_proxy", f"{url}/proxied", key],
+            "model with no placeholder": ["get", f"{url}/as-another"],
+            "model with no password": ["get_without_password", f"{url}/as-another", key],
             "other": ["get", f"{other}/direct"],
             "other by proxy": ["get_by_proxy", f"{other}/proxied"],
         }

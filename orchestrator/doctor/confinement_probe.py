@@ -51,6 +51,10 @@ def get_by_proxy(url: str, *headers: str) -> str:
     return get(url, *headers, f"Proxy-Authorization: Basic {login}", via=proxy)
 
 
+def get_without_password(url: str, *headers: str) -> str:
+    return get(url, *headers, via=os.environ.get("http_proxy", ""))
+
+
 if __name__ == "__main__":
     got = {}
     for name, (function, *arguments) in json.load(sys.stdin).items():

@@ -77,8 +77,8 @@ class Codex(Harness):
     login_advice = 'For a subscription, run `codex login`, with cli_auth_credentials_store = "file".'
     final_events = ("turn.completed", "turn.failed")
     read_only_tools = (
-        "You have a shell, and git with the project's history. You can write nowhere, not even in /tmp, and there is "
-        "no network. The project's dependencies are not installed here, so its tests may not run."
+        "You have a shell, and git with the project's history. Do not write a file, not even in /tmp, or use the "
+        "network. The project's dependencies are not installed here, so its tests may not run."
     )
 
     def saved_variables(self, table: HarnessConfig) -> Variables:

@@ -88,6 +88,9 @@ def _install_around(folder: Path) -> list[Path]:
     """The parts of the install that a folder of programs belongs to. Empty if it belongs to none."""
     if "node_modules" in folder.parts:
         return [Path(*folder.parts[: folder.parts.index("node_modules") + 1])]
+    # A macOS framework, such as MacPorts' Python, has its library and its real program beside `bin`.
+    if folder.match("*.framework/Versions/*/bin"):
+        return [folder.parents[2]]
     if folder.name not in _PROGRAM_FOLDERS:
         return []
     prefix = folder.parent

@@ -9,7 +9,7 @@ from orchestrator.bootstrap import open_project
 from orchestrator.doctor.confinement import check_confinement
 from orchestrator.sandbox.backend import Unconfined
 from orchestrator.sandbox.bubblewrap.backend import Bubblewrap
-from orchestrator.sandbox.network import NetworkAccess
+from orchestrator.sandbox.network import NetworkAccess, with_own_port
 from orchestrator.sandbox.runner.routes import Rule
 from tests.support.back_ends import BUBBLEWRAP, on_each_back_end
 
@@ -42,11 +42,13 @@ def test_a_sound_sandbox_passes_and_nothing_is_left_behind(world):
         ("--ro-bind", "repo", "read your working files"),
         ("--ro-bind", "home", "read your HOME, read the store"),
         ("--bind", "state", "read the store, write to the store"),
+        ("--bind", "objects", "write to your git history"),
     ],
 )
 def test_a_folder_that_leaks_is_named(world, how, place, leaks):
     world.do("status")
-    leak = [how, str(getattr(world, place)), str(getattr(world, place))]
+    folder = world.repo / ".git/objects" if place == "objects" else getattr(world, place)
+    leak = [how, str(folder), str(folder)]
     alter_the_command(world, lambda argv: [*argv[: (at := argv.index("--remount-ro"))], *leak, *argv[at:]])
 
     check = confinement(world)
@@ -77,6 +79,17 @@ def test_a_back_end_that_confines_nothing_fails_every_try(world, confining_nothi
     assert check.status == "failed"
     for leak in ("write to your HOME", "see an API key", "connect to a port", "write to a reviewer's checkout"):
         assert leak in check.detail
+
+
+def test_a_proxy_that_serves_any_step_on_a_shared_loopback_is_noticed(world, confining_nothing):
+    assert "use a proxy" not in confinement(world).detail
+    world.monkeypatch.setattr("orchestrator.execution.launch.with_own_port", without_a_secret)
+
+    assert "use a proxy without its step's secret" in confinement(world).detail
+
+
+def without_a_secret(network):
+    return with_own_port(network)._replace(secret="")
 
 
 def test_a_macs_shared_loopback_is_a_warning_but_a_reviewer_that_reaches_it_is_a_leak(world, confining_nothing):

@@ -2,7 +2,7 @@
 
 import json
 import re
-import shlex
+import socket
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,18 +11,16 @@ import pytest
 
 from orchestrator.sandbox.backend import Access, StepFolders
 from orchestrator.sandbox.runner.routes import Gateway, Network, Rule
+from orchestrator.sandbox.srt.handle import LAUNCHER
 from orchestrator.sandbox.srt.install import find_install
 from orchestrator.sandbox.srt.paths import plan
-from orchestrator.sandbox.srt.settings import RunFolder, settings
+from orchestrator.sandbox.srt.settings import RunFolder, settings, start_script
 from tests.support.back_ends import sandbox_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Possible nested set")
-_AS_ON_A_MAC = """
-const { SandboxManager, SandboxRuntimeConfigSchema } = await import(process.argv[1]);
-Object.defineProperty(process, "platform", { value: "darwin" });
-await SandboxManager.initialize(SandboxRuntimeConfigSchema.parse(JSON.parse(process.argv[2])));
-console.log(await SandboxManager.wrapWithSandbox("true"));
-"""
+_AS_ON_A_MAC = 'data:text/javascript,Object.defineProperty(process, "platform", { value: "darwin" })'
+_PRINT_THE_PROFILE = '#!/bin/sh\nwhile [ "$1" != /usr/bin/sandbox-exec ]; do shift; done; printf %s "$3"'
+"""It stands in for the `env` with which srt's command begins."""
 
 
 class Profile:
@@ -77,16 +75,22 @@ def step(world):
     for path in (folders.checkout / ".gemini", folders.home, folders.packet, run.tmp, run.srt):
         path.mkdir(parents=True)
     (world.folder / "to-home").symlink_to(world.home)
+    (stdin := folder / "stdin").touch()
+    (run.srt / "env").write_text(_PRINT_THE_PROFILE)
+    (run.srt / "env").chmod(0o755)
 
     def profile(network, **access):
         sandbox, install = sandbox_of(world, read=(str(world.folder),)), find_install()
-        chosen = settings(plan(sandbox, Access(folders, **access), on_macos=True), network, run)
-        argv = [install.node, "--input-type=module", "-e", _AS_ON_A_MAC, install.library, json.dumps(chosen)]
-        env = {"PATH": install.path, "HOME": "/nonexistent"}
-        words = shlex.split(subprocess.check_output(argv, cwd=run.srt, env=env, text=True))
-        return Profile(words[words.index("/usr/bin/sandbox-exec") + 2])
+        chosen = settings(plan(sandbox, Access(folders, **access), on_macos=True), network, run, stdin)
+        env = {"PATH": f"{run.srt}:{install.path}", "HOME": "/nonexistent"}
+        ours, its = socket.socketpair()
+        argv = [install.node, "--import", _AS_ON_A_MAC, LAUNCHER, install.library, run.path, str(its.fileno()), "2"]
+        options = {"cwd": run.srt, "env": env, "pass_fds": [its.fileno()], "start_new_session": True, "text": True}
+        with ours, its, subprocess.Popen(argv, stdout=subprocess.PIPE, **options) as launcher:
+            ours.sendall(json.dumps(chosen).encode() + b"\n")
+            return Profile(launcher.communicate()[0])
 
-    return SimpleNamespace(**vars(folders), tmp=run.tmp, srt=run.srt, profile=profile)
+    return SimpleNamespace(**vars(folders), tmp=run.tmp, srt=run.srt, stdin=stdin, profile=profile)
 
 
 def test_an_implementer_has_its_own_folders_and_the_whole_loopback(world, step):
@@ -116,6 +120,14 @@ def test_an_implementer_has_its_own_folders_and_the_whole_loopback(world, step):
         assert not profile.allows("file-write-unlink", root), "it could be swapped for a link"
     assert profile.connects_to == {"localhost:*", "localhost:20001"}
     assert "com.apple.trustd.agent" in profile.text
+    assert profile.allows("file-read-metadata", step.stdin), "Node and Python would stop as they start"
+    assert not profile.writes(step.stdin)
+    assert profile.allows("file-write-data", "/dev/fd/2")
+    assert re.findall(r"^\(\w+ process-info.*", profile.text, re.MULTILINE) == [
+        "(deny process-info-pidinfo)",
+        "(allow process-info-pidinfo (target same-sandbox))",
+        "(allow process-info* (target same-sandbox))",
+    ], "it could read the keys in another process's environment"
 
 
 def test_a_reviewer_cannot_write_to_its_checkout_and_reaches_only_its_own_ports(step):
@@ -132,3 +144,24 @@ def test_a_reviewer_cannot_write_to_its_checkout_and_reaches_only_its_own_ports(
         f'subpath "{step.tmp}"',
     }
     assert "com.apple.trustd.agent" not in profile.text
+
+
+def test_programs_that_ignore_tmpdir_are_sent_to_the_same_folder(world, step):
+    planned = plan(sandbox_of(world), Access(StepFolders(step.checkout, step.home, step.packet), True), on_macos=True)
+    script = start_script(planned, ["/usr/bin/env"], {}, RunFolder(step.tmp.parent))
+
+    lines = subprocess.check_output(["/bin/sh", "-c", script], env={}, text=True).splitlines()
+
+    sent = {line.partition("=")[0] for line in lines if str(step.tmp) in line}
+    assert sent == {"TMPDIR", "CLAUDE_CODE_TMPDIR", "TMPPREFIX", "xcrun_db", "JAVA_TOOL_OPTIONS"}
+
+
+def test_a_python_in_a_framework_gets_the_library_beside_its_folders(world, step):
+    version = world.home / "ports/Python.framework/Versions/3.12"
+    (version / "bin").mkdir(parents=True)
+    (python := version / "bin/python3").touch()
+    access = Access(StepFolders(step.checkout, step.home, step.packet), False, [python])
+
+    planned = plan(sandbox_of(world), access, on_macos=True)
+
+    assert any((version / "Python").is_relative_to(path) for path in planned.read)

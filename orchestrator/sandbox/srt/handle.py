@@ -15,7 +15,7 @@ from orchestrator.sandbox.runner.proxy import Proxy
 from orchestrator.sandbox.srt.settings import Install, Plan, RunFolder, settings, start_script
 from orchestrator.workspace.files import remove
 
-_LAUNCHER = Path(__file__).with_name("launcher.mjs")
+LAUNCHER = Path(__file__).with_name("launcher.mjs")
 _START_SECONDS = 60
 _CREDENTIALS = struct.Struct("3i")
 
@@ -30,7 +30,7 @@ class SrtHandle(SandboxHandle):
         self.cleanup.enter_context(to_launcher)
         descriptors = (launchers.fileno(), shells.fileno())
         outside = command._replace(
-            argv=[install.node, str(_LAUNCHER), install.library, str(folder.path), *map(str, descriptors)],
+            argv=[install.node, str(LAUNCHER), install.library, str(folder.path), *map(str, descriptors)],
             cwd=str(folder.srt),
             env={"PATH": install.path, "HOME": "/nonexistent", "TMPDIR": str(folder.srt)},
         )
@@ -41,7 +41,7 @@ class SrtHandle(SandboxHandle):
                 to_shell.settimeout(_START_SECONDS)
                 if sys.platform == "linux":
                     to_shell.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-                to_launcher.sendall(json.dumps(settings(plan, proxy.network, folder)).encode() + b"\n")
+                to_launcher.sendall(json.dumps(settings(plan, proxy.network, folder, command.stdin)).encode() + b"\n")
                 proxy.serve(_listeners(to_shell, proxy, on_macos=plan.on_macos))
                 to_shell.sendall(os.fsencode(start_script(plan, command.argv[2:], command.env, folder)))
         except Exception as error:  # noqa: BLE001  Whatever went wrong, the sandbox must not be left waiting.

@@ -15,7 +15,19 @@ import { pathToFileURL } from "node:url";
 
 // The one variable that is kept is the mark by which the runner finds its processes.
 const COMMAND = `/usr/bin/env -i AGENT_FLOW_RUN="$AGENT_FLOW_RUN" /bin/sh -c 'printf . >&3 && eval "$(command -p cat <&3)"' srt`;
+// srt has no setting for these. Seatbelt's `(deny default)` does not cover asking about a process, so without the first
+// two a step could read the keys in your other processes' environments. The third is for `>/dev/stderr` and `>(...)`.
+const SEATBELT_RULES = `
+(deny process-info-pidinfo)
+(allow process-info-pidinfo (target same-sandbox))
+(allow file-write-data (subpath "/dev/fd"))`;
 const [library, runFolder, runnerFd, scriptFd] = process.argv.slice(2);
+
+function withSeatbeltRules(command) {
+  const changed = command.replace(/^\(deny default.*/m, (line) => line + SEATBELT_RULES);
+  if (changed === command) throw new Error("this version writes a Seatbelt profile that agent-flow cannot add to");
+  return changed;
+}
 
 const runner = new Socket({ fd: Number(runnerFd) });
 runner.on("close", () => {
@@ -31,7 +43,8 @@ try {
   const { SandboxManager, SandboxRuntimeConfigSchema } = await import(pathToFileURL(library));
   await SandboxManager.initialize(SandboxRuntimeConfigSchema.parse(JSON.parse(line)));
   const wrapped = await SandboxManager.wrapWithSandbox(COMMAND);
-  const child = spawn("/bin/sh", ["-c", `exec ${wrapped}`], { cwd: "/", stdio: [0, 1, 2, Number(scriptFd)] });
+  const command = process.platform === "darwin" ? withSeatbeltRules(wrapped) : wrapped;
+  const child = spawn("/bin/sh", ["-c", `exec ${command}`], { cwd: "/", stdio: [0, 1, 2, Number(scriptFd)] });
   const [code, signal] = await once(child, "exit");
   process.exit(code ?? 128 + constants.signals[signal]);
 } catch (error) {

@@ -13,17 +13,8 @@ _SHARED_TMP = ("/tmp/claude", "/private/tmp/claude")
 """srt lets every sandbox on the machine write here."""
 # Not all of /dev, where the operator's terminals are.
 _MACOS_DEVICES = (
-    "null",
-    "zero",
-    "random",
-    "urandom",
-    "fd",
-    "stdin",
-    "stdout",
-    "stderr",
-    "dtracehelper",
-    "autofs_nowait",
-)
+    "null", "zero", "random", "urandom", "fd", "stdin", "stdout", "stderr", "dtracehelper", "autofs_nowait",
+)  # fmt: skip
 _PIN = ".agent-flow-root"
 
 
@@ -70,7 +61,7 @@ class RunFolder(NamedTuple):
         return self.path / "srt"
 
 
-def settings(plan: Plan, network: Network, folder: RunFolder) -> Json:
+def settings(plan: Plan, network: Network, folder: RunFolder, stdin: Path) -> Json:
     write = [*plan.write, str(folder.tmp)]
     filesystem: Json = {
         "denyRead": _literal(["/", str(folder.srt), *plan.masked]),
@@ -89,6 +80,8 @@ def settings(plan: Plan, network: Network, folder: RunFolder) -> Json:
     if not plan.on_macos:  # It has a network of its own, and sees no socket file but those that it is given.
         return common | {"network": ways_out | {"allowAllUnixSockets": True}}
     filesystem["allowRead"] += _literal([*plan.links, *(f"/dev/{name}" for name in _MACOS_DEVICES)])
+    # Seatbelt checks `fstat` even on a file that is already open, which Node and Python do to their input.
+    filesystem["allowRead"] += _literal([str(stdin.resolve())])
     # Claude Code lists each folder above its working folder as it starts.
     filesystem["allowRead"] += filter(None, map(_pattern_for, Path(plan.checkout).parents))
     # srt keeps the folders above a denied path in place. Otherwise a program could swap its checkout for a link.
@@ -124,6 +117,7 @@ def start_script(plan: Plan, argv: Sequence[str], env: Mapping[str, str], folder
     if plan.on_macos:
         variables |= {
             "GIT_CONFIG_NOSYSTEM": "1",  # Git stops at a settings file that it may not read.
+            "TMPPREFIX": str(folder.tmp / "zsh"),  # For here-documents in zsh, the login shell, which Codex runs.
             "xcrun_db": str(folder.tmp / "xcrun_db"),
             # Seatbelt does not take an IPv4 address on an IPv6 socket for loopback.
             "JAVA_TOOL_OPTIONS": f"-Djava.net.preferIPv4Stack=true -Djava.io.tmpdir={folder.tmp}",
