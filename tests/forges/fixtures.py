@@ -1,6 +1,6 @@
 """`site` is an empty repository on each forge in turn; `github` and `gitea` are one each.
 
-With AGENT_FLOW_TEST_GITHUB=owner/name, `site` is that real repository and nothing else: see docs/forges.md.
+With AGENT_FLOW_TEST_GITHUB=owner/name, `site` is that real repository and nothing else: see docs/architecture.md.
 """
 
 import os
