@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import uuid
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -64,9 +63,10 @@ def _beginning(file: Path) -> bytes:
 
 
 def connect(url: str) -> Postgres:
-    if not all(map(find_spec, ("psycopg", "procrastinate"))):
-        advice = "In agent-flow's own folder, run `pip install '.[fleet]'`."
-        raise SetupError("no_fleet_extra", f"store.url needs the `fleet` extra. {advice}")
+    from orchestrator.config.extras import has_extra, missing_extra
+
+    if not has_extra("fleet"):
+        raise missing_extra("fleet", "store.url")
     from orchestrator.fleet.postgres import Postgres
 
     return Postgres(url)

@@ -286,7 +286,7 @@ def test_without_the_extra_the_command_gives_the_line_that_installs_it(machine):
     done = machine.flow("mcp")
 
     assert done.code == 2
-    assert "pip install '.[mcp]'" in done.err
+    assert done.err.endswith("[fleet,mcp]'\n")
     assert done.out == ""
 
 

@@ -53,7 +53,7 @@ def test_a_bad_address_is_named_without_its_password_and_no_other_store_is_used(
 def test_without_the_extra_the_error_says_how_to_get_it(member):
     member.monkeypatch.setitem(sys.modules, "procrastinate", None)
 
-    assert "pip install '.[fleet]'" in error(member, "status")["message"]
+    assert error(member, "status")["message"].endswith("[fleet,mcp]'")
 
 
 def test_one_machine_loads_nothing_of_the_extra(machine):

@@ -16,6 +16,7 @@ def init(
 ) -> None:
     """Write agent-flow.toml from what is detected."""
     from orchestrator.actions.init import initialize
+    from orchestrator.config.harness import NEED_NO_TABLE
 
     found = initialize(current_project(), force=force)
     if as_json:
@@ -23,7 +24,7 @@ def init(
         return
     say(f"Wrote {found.path}")
     say(f"  base         {found.base}")
-    say(f"  implementer  {found.implementer or 'none found; install claude, codex, gemini or pi'}")
+    say(f"  implementer  {found.implementer or 'none found; install one of ' + ', '.join(NEED_NO_TABLE)}")
     say(f"  reviewer     {found.reviewer or 'none found'}")
     say(f"  setup        {found.setup or 'none'}")
     say(f"  tests        {found.test or 'none found; add a gate'}")
@@ -36,4 +37,4 @@ def init(
         say(note)
     if lacking := [name for name in found.without_credential if name in (found.implementer, found.reviewer)]:
         say(f"No key or login was found for {' or '.join(lacking)}. Set one, and `init --force` chooses again.")
-    say("Next: agent-flow doctor")
+    say("Next: agent-flow doctor. Then commit the file, or `review` takes it for a change of yours.")

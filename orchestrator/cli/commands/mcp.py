@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.output import say
-from orchestrator.domain.errors import SetupError
 
 Folder = Annotated[
     Path, typer.Argument(metavar="PATH", exists=True, file_okay=False, help="A folder of the repository.")
@@ -21,8 +20,9 @@ def mcp(folder: Folder = Path(), stop: Stop = False) -> None:
     try:
         from mcp.server import ServerRequestContext  # noqa: F401  Version 1 of the SDK lacks it.
     except ImportError:
-        advice = "In agent-flow's own folder, run `pipx install --force '.[mcp]'`, or `pip install '.[mcp]'`."
-        raise SetupError("no_mcp_extra", f"`agent-flow mcp` needs the `mcp` extra. {advice}") from None
+        from orchestrator.config.extras import missing_extra
+
+        raise missing_extra("mcp", "`agent-flow mcp`") from None
     from orchestrator.mcp_server.server import serve
 
     return serve(folder.resolve())
