@@ -57,4 +57,6 @@ jobs:
           chromium="$(brew --prefix)/bin/chromium"
           printf '#!/bin/sh\nexec "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome" "$@"\n' > "$chromium"
           chmod +x "$chromium"
-      - run: make release test
+      - run: make release
+      - run: .venv/bin/mypy
+      - run: make test

@@ -21,7 +21,8 @@ _LACKS_SOMETHING = re.compile(
     r": (command )?not found$|([Cc]ommand|Executable) \S+ not found|is not a git command|No such file|cannot open"
     r"|Cannot find (module|package)|MODULE_NOT_FOUND|No module named|Can't locate|cannot load such file"
     r"|npx canceled due to missing|could not determine executable|node_modules state file|present in your lockfile"
-    r"|Could not resolve host|unable to access|ENOTFOUND|ECONNREFUSED|Connection refused|Read-only file system",
+    r"|Could not resolve host|unable to access|ENOTFOUND|ECONNREFUSED|Connection refused|Read-only file system"
+    r"|Operation not permitted",  # On macOS, for a file or an address that the sandbox closes.
     re.MULTILINE,
 )
 """What shells, git, interpreters and package managers say of a missing program, file or network."""

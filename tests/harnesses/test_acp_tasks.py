@@ -48,7 +48,7 @@ def test_an_agent_is_told_where_its_model_is_and_never_gets_the_key(world, site)
     world.monkeypatch.setenv("MY_KEY", KEY)
     world.mount_python()
     world.commit({".mine/rules": "steering", "sub/AGENTS.md": "steering", "opencode.json": "{}"})
-    ask = fetch(f"{model.url}/v1/models", "Authorization: Bearer $ITS_KEY")
+    ask = fetch("$OPENAI_BASE_URL/models", "Authorization: Bearer $ITS_KEY")
     look = {"sh": f"(env; cat ~/.mine/config; grep -rs steering .; ls; {ask}) > {world.stage}/seen"}
     table = f"""
         base_url = "{model.url}"
@@ -64,8 +64,9 @@ def test_an_agent_is_told_where_its_model_is_and_never_gets_the_key(world, site)
     world.run()
 
     seen = (world.stage / "seen").read_text()
-    assert f"OPENAI_BASE_URL={model.url}/v1\n" in seen
-    assert f'{{"url": "{model.url}/v1", "model": "m1"}}' in seen
+    url = seen.partition("OPENAI_BASE_URL=")[2].split()[0]
+    assert url == f"{model.url}/v1" or world.back_end == "srt"
+    assert f'{{"url": "{url}", "model": "m1"}}' in seen
     assert [request.headers["Authorization"] for request in model.requests] == [f"Bearer {KEY}"]
     assert not [word for word in (KEY, "steering", "opencode.json") if word in seen]
 

@@ -8,6 +8,7 @@ import pytest
 from orchestrator.bootstrap import open_project
 from orchestrator.doctor.agent_extras import check_servers
 from orchestrator.execution.skills import front_matter
+from tests.support.back_ends import BUBBLEWRAP
 from tests.support.clis import APPROVAL, final, use
 from tests.support.mcp_server import serving
 from tests.support.web_server import fetch
@@ -89,7 +90,8 @@ def test_every_role_in_every_round_gets_the_bases_skills_through_its_links(world
 
     assert {call.role for call in world.calls()} == {"planner", "implementer", "reviewer", "verifier"}
     for call in world.calls():
-        assert "- greet: Use when: greeting “people” (/agent-flow/packet/skills/greet/SKILL.md)" in call.prompt
+        packet = call.env["AGENT_FLOW_PACKET"]
+        assert f"- greet: Use when: greeting “people” ({packet}/skills/greet/SKILL.md)" in call.prompt
         files = {name for name in call.packet if name.startswith("skills/")}
         assert files == {f"skills/greet/{name}" for name in ("SKILL.md", "run.sh", "tone.md")}
     assert world.calls("implementer")[1].output == "the script ran\n"
@@ -110,6 +112,7 @@ def test_a_skill_is_described_however_its_file_was_written(text, description):
     assert front_matter(text)["description"] == description
 
 
+@pytest.mark.parametrize("back_end", [BUBBLEWRAP])  # Only there is the gateway's port known beforehand.
 def test_only_a_listed_role_reaches_a_server_and_its_token_stays_outside(world, site):
     docs = site({"/mcp": lambda request: json.dumps({"you sent": request.headers["DOCS_API_KEY"]})})
     world.monkeypatch.setenv("DOCS", TOKEN)

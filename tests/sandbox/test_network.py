@@ -9,6 +9,7 @@ import pytest
 from orchestrator.sandbox.runner.outbound import Forbidden, Outbound
 from orchestrator.sandbox.runner.routes import Network, Rule, Target, scope_of
 from tests.support.back_ends import on_each_back_end
+from tests.support.marks import own_loopback
 from tests.support.web_server import certificate, fetch
 from tests.support.world import PYTHON, until
 
@@ -61,6 +62,7 @@ def test_a_harness_reaches_its_own_hosts_in_any_role_and_gates_do_not(world, sit
     assert [who for who, output in saw.items() if output == "the page"] == ["implementer", "reviewer"]
 
 
+@own_loopback
 @pytest.mark.parametrize(("entry", "reached"), [("*", False), ("127.0.0.1:1", False), ("127.0.0.1", True)])
 @on_each_back_end()
 def test_loopback_is_reached_only_if_it_is_named(world, site, entry, reached):
@@ -83,6 +85,7 @@ def test_a_failed_gate_names_what_it_was_refused(world, site):
     assert f'hosts = ["{server.host}"]' in world.run(code=3)["gates"][0]["detail"]
 
 
+@own_loopback
 @on_each_back_end()
 def test_parallel_tasks_listen_on_the_same_port(world, site):
     port = site().server_port

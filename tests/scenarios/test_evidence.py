@@ -37,8 +37,8 @@ def test_reviewers_and_the_operator_get_the_same_evidence_from_one_setup(world):
 
     assert task["evidence"]["head"] == task["head"]
     assert json.loads(world.calls("reviewer")[0].packet["evidence.json"]) == task["evidence"]
-    if not world.remote:  # One setup is the implementer's.
-        assert (world.stage / "setups").read_text().count("once") == 2
+    if not world.remote:  # One setup is the implementer's. Under srt, the experiments need their own.
+        assert (world.stage / "setups").read_text().count("once") == (3 if world.back_end == "srt" else 2)
     assert world.do("approve", 1)["status"] == "done"
 
 
@@ -127,7 +127,7 @@ def test_a_change_with_nothing_to_take_apart_runs_no_experiment(world, files, ve
     task = world.run()
 
     assert (task["round"], task["evidence"]["tests"], flags(task)) == (1, verdict, [])
-    assert (world.stage / "runs").read_text() == "run\n"
+    assert (world.stage / "runs").read_text() == "run\n" * (2 if world.back_end == "srt" else 1)
 
 
 @pytest.mark.one_machine

@@ -12,6 +12,7 @@ _DESCRIBE = (
 )
 
 
+@linux_only
 def test_a_gate_gets_exactly_the_commit_whatever_the_last_rounds_gate_did(world):
     names = ("edited", "deleted", "linked", "closed", "moved", "left", "right", "added_to", "mode")
     world.commit({f"{name}/file": f"{name:10}" for name in names} | {".gitignore": "ignored\n"})

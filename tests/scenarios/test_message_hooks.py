@@ -21,7 +21,14 @@ def test_a_global_hook_that_calls_the_repositorys_own_calls_that_and_not_itself(
     assert "name a ticket" in world.calls("implementer")[1].prompt
 
 
-@pytest.mark.parametrize("script", ['git secrets --commit_msg_hook -- "$@"', '. "$(dirname "$0")/lib.sh"'])
+@pytest.mark.parametrize(
+    "script",
+    [
+        'git secrets --commit_msg_hook -- "$@"',
+        '. "$(dirname "$0")/lib.sh"',
+        "echo 'lib.sh: Operation not permitted'; false",
+    ],
+)
 def test_a_hook_that_lacks_a_program_or_a_file_is_not_taken_to_refuse_the_message(world, script):
     install(world, f"#!/bin/sh\n{script}\n")
 

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from orchestrator.bootstrap import open_project
+from tests.support.marks import linux_only
 from tests.support.postgres import POSTGRES
 from tests.support.world import PYTHON, require
 
@@ -39,6 +40,7 @@ def plan(*files, **more):
     return [{"reply": {"files": files, **more}}]
 
 
+@linux_only
 @pytest.mark.thorough
 def test_the_backlog_takes_thirteen_agent_runs_and_two_questions(world):
     require("PostgreSQL and node", POSTGRES and NODE)

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from orchestrator.workspace.files import is_locked
-from tests.support.marks import linux_only
+from tests.support.marks import HIDDEN, linux_only
 from tests.support.runners import TOOLS
 from tests.support.world import require, until
 
@@ -146,7 +146,7 @@ def test_a_gate_that_may_fail_only_in_the_sandbox_says_so_and_names_its_log(worl
     assert "it fails only in the sandbox" in summary
     assert "under sandbox.read" in summary
     assert "gate-r1-tests.log" in summary
-    assert "No such file" in (world.repo / ".agent-flow/artifacts/task-1/gate-r1-tests.log").read_text()
+    assert HIDDEN in (world.repo / ".agent-flow/artifacts/task-1/gate-r1-tests.log").read_text()
 
 
 @linux_only

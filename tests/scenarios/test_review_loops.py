@@ -212,7 +212,8 @@ def test_a_sloppy_reviewer_causes_no_escalation_and_no_repair(world):
         {"criterion": "existing file was not changed", "met": "true"},
         {"criterion": "Visitors are greeted with 'hello'.", "met": True, "evidence": None},
     ]
-    finding = blocker(severity="BLOCKING", category="impl_error", file="/agent-flow/checkout/greeting.txt", line="1")
+    checkout = "/agent-flow/checkout" if world.back_end == "bwrap" else "."
+    finding = blocker(severity="BLOCKING", category="impl_error", file=f"{checkout}/greeting.txt", line="1")
     first = {"status": "Request Changes", "round": "1", "criteria": criteria, "coverage": ["./greeting.txt"]}
     second = {
         "status": "APPROVED",

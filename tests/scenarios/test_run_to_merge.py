@@ -80,14 +80,17 @@ def test_an_agent_is_told_who_and_where_it_is(world):
     task = world.run()
 
     reviewer = world.calls("reviewer")[0]
-    assert {name: value for name, value in reviewer.env.items() if name.startswith("AGENT_FLOW")} == {
+    told = {name: value for name, value in reviewer.env.items() if name.startswith("AGENT_FLOW")}
+    told.pop("AGENT_FLOW_RUN", None)  # The mark by which the runner finds its processes, where it needs one.
+    packet = told.pop("AGENT_FLOW_PACKET")
+    assert packet == "/agent-flow/packet" if world.back_end == "bwrap" else packet.startswith(str(world.state))
+    assert told == {
         "AGENT_FLOW_ROLE": "reviewer",
         "AGENT_FLOW_NAME": "general",
         "AGENT_FLOW_TASK": "1",
         "AGENT_FLOW_ROUND": "1",
         "AGENT_FLOW_ATTEMPT": "1",
         "AGENT_FLOW_EFFORT": "high",
-        "AGENT_FLOW_PACKET": "/agent-flow/packet",
     }
     facts = {"task": 1, "round": 1, "limit": 3, "base": task["base"], "head": task["head"], "files": ["greeting.txt"]}
     assert reviewer.context.items() >= facts.items()

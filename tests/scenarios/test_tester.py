@@ -1,10 +1,10 @@
 """Tests that another agent writes from the task alone, and that the implementer never sees."""
 
 import json
-import subprocess
 
 import pytest
 
+from orchestrator.workspace.files import is_locked
 from tests.support.marks import SED_IN_PLACE
 from tests.support.runners import provide
 from tests.support.world import blocker, rejecting, until
@@ -27,10 +27,6 @@ def project(world, *, toml="", old_test="true\n", tester=(HIDDEN,), implementer=
 
 def flags(task):
     return {flag["kind"]: flag["detail"] for flag in task["flags"]}
-
-
-def is_locked(path):
-    return subprocess.run(["flock", "-n", path, "true"]).returncode != 0
 
 
 def is_tester_running(world):

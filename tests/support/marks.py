@@ -8,7 +8,11 @@ from orchestrator.system import uses_linux
 
 linux_only = pytest.mark.skipif(not uses_linux(), reason="it needs Linux")
 """For a test that needs bubblewrap, namespaces, /proc or the fork server."""
-SED_IN_PLACE = "sed -i ''" if sys.platform == "darwin" else "sed -i"
+ON_A_MAC = sys.platform == "darwin"
+own_loopback = pytest.mark.skipif(ON_A_MAC, reason="on macOS, an implementer and a gate reach every port on loopback")
+HIDDEN = "Operation not permitted" if ON_A_MAC else "No such file"
+"""What a step is told of a file that it may not see."""
+SED_IN_PLACE = "sed -i ''" if ON_A_MAC else "sed -i"
 BWRAP_AND_NONE = [pytest.param("bwrap", marks=linux_only), "none"]
 
 
