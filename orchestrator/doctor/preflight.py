@@ -65,8 +65,15 @@ def unpriced(project: Project, config: Config) -> Iterator[str]:
         agents = project.with_agents(config).agents if here else ()
         found = {agent.harness: locate(config, agent, project.settings) for agent in agents if agent.harness in here}
         for installed in found.values():
-            if not installed.has_known_cost:
-                yield f"{installed.name} reports no cost, so it is not counted. Set harnesses.{installed.name}.prices."
+            name = installed.name
+            if installed.has_known_cost:
+                continue
+            # Only a run shows whether an ACP agent reports one.
+            is_priced = project.store.usage.was_last_priced(name) if installed.config.kind == "acp" else False
+            if is_priced is None:
+                yield f"{name} has not run yet. Unless it reports a cost, set harnesses.{name}.prices to count it."
+            elif not is_priced:
+                yield f"{name} reports no cost, so it is not counted. Set harnesses.{name}.prices."
 
 
 def _require_forge(project: Project, config: Config) -> None:

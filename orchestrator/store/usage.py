@@ -1,6 +1,6 @@
 """What agent runs have used, those still running included. Budgets are read from here."""
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, exists, select
 
 from orchestrator import clock
 from orchestrator.domain.runs import Usage
@@ -62,6 +62,13 @@ class UsageTable:
                 run.key: (run.harness, Usage(input_tokens=run.tokens, known_cost_usd=run.cost_usd, unpriced_runs=1))
                 for run in connection.execute(query)
             }
+
+    def was_last_priced(self, harness: str) -> bool | None:
+        """Whether the cost of its latest finished run is known. None if it has finished none."""
+        is_logged = exists().where(events.c.subject == runs.c.subject, events.c.once == runs.c.key)
+        query = select(runs.c.is_priced).where(runs.c.harness == harness, is_logged)
+        with self.database.reading() as connection:
+            return connection.scalar(query.order_by(runs.c.started_at.desc()).limit(1))
 
     def starts(self, harness: str, since: float) -> list[float]:
         query = select(runs.c.started_at).where(runs.c.harness == harness, runs.c.started_at > since)
