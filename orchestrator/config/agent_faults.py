@@ -9,6 +9,8 @@ from orchestrator.config.mcp import server_faults
 from orchestrator.config.settings import AgentConfig, Config
 
 Fault = tuple[tuple[str | int, ...], str]
+_VENDORS_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY")
+"""Each implies its vendor's address."""
 
 
 def agent_faults(config: Config) -> Iterator[Fault]:
@@ -32,17 +34,19 @@ def agent_faults(config: Config) -> Iterator[Fault]:
 
 def _acp_faults(config: Config, name: str, table: HarnessConfig) -> Iterator[tuple[str, str]]:
     if table.kind != "acp":
-        keys = (key for key in ("files", "repository_config") if getattr(table, key))
+        keys = (key for key in ("files", "repository_config", "auth_method") if getattr(table, key))
         yield from ((key, 'only a harness with kind = "acp" takes it.') for key in keys)
         return
-    roles = (agent for _, agent, harness in _roles(config) if harness == name)
-    has_model = table.model or any(agent.model for agent in roles)
+    models = [agent.model for agent in config.with_agents("", "").agents if agent.harness == name]
+    has_model = table.model or (models and all(models))
     texts = {"argv": table.argv, "args": table.args, "env": table.env.values(), "files": table.files.values()}
     for key, values in texts.items():
         if key != "env" and any("{key}" in value for value in values):
             yield key, "{key} may stand only in env, since this is written to disk."
         if not has_model and any("{model}" in value for value in values):
             yield key, "it has {model}, so set model."
+        if not (table.base_url or table.key_env in _VENDORS_KEYS) and any("{base_url}" in value for value in values):
+            yield key, "it has {base_url}, so set base_url."
 
 
 def _roles(config: Config) -> Iterator[tuple[tuple[str | int, ...], AgentConfig, str | None]]:

@@ -45,6 +45,8 @@ class HarnessConfig(Table):
     """For `acp`: what to write in the agent's private HOME."""
     repository_config: tuple[_FileName, ...] = ()
     """For `acp`: more names that the agent would obey as its config, if a checkout had them."""
+    auth_method: Word | None = None
+    """For `acp`: the way of signing in to ask for, if the agent will not use its key unasked."""
     skills: tuple[HostPath, ...] = ()
     provider: Provider | None = None
     base_url: Origin | None = None

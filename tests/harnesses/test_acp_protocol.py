@@ -10,10 +10,12 @@ from orchestrator.config.effort import Effort
 from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Usage
 from orchestrator.harnesses.acp.harness import Acp
+from orchestrator.harnesses.acp.usage import Meter
 from orchestrator.harnesses.base import AgentRequest
 from orchestrator.harnesses.mcp import McpServer
 from orchestrator.review.reading import Command, FileRead, Search
 from orchestrator.sandbox.backend import StepFolders
+from orchestrator.workspace.files import write_beneath
 from tests.support.acp import END, argv, calls, costs, offers, received, says, update, write_script
 
 SERVERS = [
@@ -37,13 +39,13 @@ CHOICES = {
 
 @pytest.fixture
 def turn(tmp_path):
-    def take(*actions, script=None, earlier=None, **fields):
+    def take(*actions, script=None, earlier=None, auth_method=None, **fields):
         write_script(tmp_path, {"session/prompt": [actions]} | (script or {}))
-        table = HarnessConfig(kind="acp", argv=argv(tmp_path))
+        table = HarnessConfig(kind="acp", argv=argv(tmp_path), auth_method=auth_method)
         request = AgentRequest("The role.", "The task.", {}, False, StepFolders(tmp_path, tmp_path, tmp_path), table)
         launch = Acp().launch(replace(request, **fields))
         for name, content in launch.home_files.items():
-            (tmp_path / name).write_text(content)
+            write_beneath(tmp_path, name, content)
         command = [*launch.client, table.argv[0], *launch.args]
         done = subprocess.run(command, input=launch.stdin.encode(), capture_output=True, env={"HELD": "a-token"})
         reader, lines = Acp().reader(earlier or Usage()), done.stdout.splitlines()
@@ -80,6 +82,18 @@ def test_the_reply_is_the_last_message_whatever_noise_surrounds_it(turn):
 
 def test_a_message_that_a_tool_call_follows_is_no_reply(turn):
     assert turn(*calls("read"), says({"status": "approved"}), *calls("read"), END).reply == ""
+
+
+def test_a_message_that_was_given_up_is_no_reply(turn):
+    approval, retry = says({"status": "approved"}), {"retry": True}
+    damaged = {"print": '{"jsonrpc": "2.0", "method": "session/upd\n'}
+    waiting = update("tool_call", toolCallId="c", title="Edit", kind="edit", status="in_progress")
+    cancelled = [waiting, approval, permission("edit"), {"result": {"stopReason": "cancelled"}}]
+
+    assert turn(script={"session/prompt": [cancelled, [END]]}).reply == ""
+    assert turn(approval, update("agent_thought_chunk", content={}, _meta=retry), END).reply == ""
+    assert turn(approval, says("No.", _meta=retry), END).reply == "No."
+    assert turn(approval, damaged, END).reply == ""
 
 
 @pytest.mark.parametrize("reason", ["refusal", "max_tokens", "max_turn_requests", "cancelled", "new_reason", None])
@@ -126,6 +140,19 @@ def test_an_agent_that_does_not_keep_to_the_protocol_fails_with_the_cause(turn, 
     assert words in failure.message
 
 
+def test_it_is_signed_in_only_as_configured_and_the_error_names_the_ways(turn, tmp_path):
+    ways = [{"id": "browser", "name": "B"}, {"id": "key", "name": "K"}, {"id": "tui", "name": "T", "type": "terminal"}]
+    hello = {"initialize": [[{"result": {"protocolVersion": 1, "authMethods": ways}}]]}
+    refusal = {"session/new": [[{"error": {"code": -32000, "message": "Authentication required"}}]]}
+
+    unasked = turn(script=hello | refusal).reply
+    assert unasked.kind == "auth"
+    assert unasked.message.endswith("required. Set auth_method to the one of these that takes a key: browser, key.")
+    assert "no auth_method tui. It offers browser, key." in turn(script=hello, auth_method="tui").reply.message
+    assert turn(says("Done."), END, script=hello, auth_method="key").reply == "Done."
+    assert received(tmp_path, "authenticate") == [{"methodId": "key"}]
+
+
 def test_no_file_or_terminal_is_offered_or_served(turn, tmp_path):
     asks = [{"ask": method, "params": {"path": __file__}} for method in ("fs/read_text_file", "terminal/create", "_x")]
 
@@ -164,12 +191,14 @@ def test_only_calls_that_succeeded_count_as_reading(turn):
     done = turn(
         *calls("read", "x = 1", locations=[{"path": "/a.py"}]),
         *calls("read", "No such file", "failed", locations=[{"path": "/b.py"}]),
+        *calls("read", rawInput={"path": "/part.py", "offset": 3, "limit": 10}),
         *calls("search", rawInput={"pattern": "y"}),
         *calls("execute", "z = 3", rawInput={"command": ["cat", "c.py"]}),
         END,
     )
 
-    assert done.uses == [FileRead("/a.py", "x = 1"), Search(".", ""), Command("cat c.py", "z = 3")]
+    reads = [FileRead("/a.py", "x = 1"), FileRead("/part.py", lines=(3, 12))]
+    assert done.uses == [*reads, Search(".", ""), Command("cat c.py", "z = 3")]
 
 
 def test_a_loaded_sessions_history_is_neither_the_reply_nor_paid_for_again(turn, tmp_path):
@@ -193,9 +222,45 @@ def test_a_loaded_sessions_history_is_neither_the_reply_nor_paid_for_again(turn,
     assert received(tmp_path, "session/prompt")[0]["prompt"][0]["text"] == "The task."
 
 
+def test_history_that_is_replayed_late_is_no_reply(turn):
+    def after(words):
+        user = update("user_message_chunk", content={"type": "text", "text": words})
+        return turn(user, says("A reply."), END, script=offers(loadSession=True), session="s1").reply
+
+    assert "replayed its session" in after("The first prompt.").message
+    assert after("The task.") == "A reply."
+
+
+def so_far(inputs, outputs):
+    tokens = {"totalTokens": inputs + outputs, "inputTokens": inputs, "outputTokens": outputs}
+    return update("usage_update", used=1, size=9, cumulativeUsage=tokens)
+
+
+@pytest.mark.parametrize(
+    ("reports", "usage"),
+    [
+        ([costs(0.25)], Usage.of(100, 0, 0.25)),
+        ([costs(0.25), costs(1.5)], Usage.of(100, 0, 1.5)),
+        ([so_far(40, 6), so_far(70, 9)], Usage.of(40, 4)),
+        ([so_far(20, 6)], Usage.of(20, 6)),
+        ([so_far(20, 6), so_far(70, 9)], Usage.of(70, 9)),
+        ([update("token_usage", usage={"inputTokens": 9, "outputTokens": 2, "thoughtTokens": 7})], Usage.of(9, 9)),
+    ],
+)
+def test_a_repair_is_paid_for_once_whether_the_agents_totals_go_on_or_begin_again(reports, usage):
+    meter = Meter(earlier=Usage.of(30, 5, 1))
+    for report in reports:
+        meter.on_update(report["update"])
+
+    assert meter.usage == usage
+
+
 @pytest.mark.parametrize("report", [costs(0), costs(3, "credits"), costs(-1), costs(float("inf")), costs("1")])
-def test_a_cost_that_is_no_sum_of_dollars_is_unknown(turn, report):
-    assert turn(report, END).usage == Usage.of(100)
+def test_a_cost_that_is_no_sum_of_dollars_is_unknown(report):
+    meter = Meter(Usage())
+    meter.on_update(report["update"])
+
+    assert meter.usage == Usage.of(100)
 
 
 def test_the_model_and_then_its_effort_are_chosen_from_what_is_offered(turn, tmp_path):

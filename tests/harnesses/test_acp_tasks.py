@@ -1,6 +1,7 @@
 """Whole tasks with a scripted ACP agent in the sandbox, and the config of an `acp` harness."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -13,6 +14,8 @@ from tests.support.clis import APPROVAL, DONE, EDIT, KEY
 from tests.support.web_server import fetch
 
 READ = calls("read", "warm hello", rawInput={"path": "greeting.txt"})
+ONLY_ONE_MODEL = '[implementer]\nharness = "mine"\nmodel = "m1"\n[reviewer]\nharness = "mine"'
+NOT_FOUND = {"error": {"code": -32002, "message": "Not found"}}
 WORK = {"implementer:session/prompt": [[{"sh": EDIT}, says(DONE), END]]}
 
 
@@ -28,8 +31,10 @@ def prompts(world):
 
 @pytest.mark.parametrize(
     "script",
-    [{}, offers(loadSession=True) | {"session/load": [[{"error": {"code": -32002, "message": "Not found"}}]]}],
-    ids=["it cannot load a session", "it has lost the session"],
+    [
+        pytest.param({}, id="it cannot load a session", marks=pytest.mark.thorough),
+        pytest.param(offers(loadSession=True) | {"session/load": [[NOT_FOUND]]}, id="it has lost the session"),
+    ],
 )
 def test_without_its_session_a_repair_gets_the_conversation_so_far(world, script):
     answers = [[*READ, says("first-thoughts"), costs(1), END], [says(APPROVAL), costs(0.5), END]]
@@ -56,6 +61,7 @@ def test_an_agent_is_told_where_its_model_is_and_never_gets_the_key(world, site)
         key_env = "MY_KEY"
         model = "m1"
         env.ITS_KEY = "{{key}}"
+        env.ALSO_READ = "{{packet}}"
         files.".mine/config" = '{{"url": "{{base_url}}", "model": "{{model}}"}}'
         repository_config = [".mine"]
     """
@@ -67,8 +73,20 @@ def test_an_agent_is_told_where_its_model_is_and_never_gets_the_key(world, site)
     url = seen.partition("OPENAI_BASE_URL=")[2].split()[0]
     assert url == f"{model.url}/v1" or world.back_end == "srt"
     assert f'{{"url": "{url}", "model": "m1"}}' in seen
+    assert re.search(r"(?m)^ALSO_READ=/.*/packet$", seen)
     assert [request.headers["Authorization"] for request in model.requests] == [f"Bearer {KEY}"]
     assert not [word for word in (KEY, "steering", "opencode.json") if word in seen]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("reports", [[costs(0.5)], []])
+def test_only_an_agent_that_has_reported_no_cost_is_said_to_report_none(world, reports):
+    use(world, {"session/prompt": [[*READ, says(APPROVAL), *reports, END]]}, more="[budget]\ntask_usd = 9")
+    assert "mine has not run yet" in world.flow("doctor").out
+
+    world.run()
+
+    assert ("harnesses.mine.prices" in world.flow("doctor").out) == (not reports)
 
 
 def test_a_reported_cost_stops_a_run_that_would_go_on(world):
@@ -163,6 +181,8 @@ def test_a_key_goes_only_to_its_own_provider(machine, table, url, key):
         ('kind = "acp"', "argv: an acp harness needs one"),
         ('kind = "acp"\nargv = ["a", "--key={key}"]', "argv: {key} may stand only in env"),
         ('kind = "acp"\nargv = ["a", "{model}"]', "so set model"),
+        (f'kind = "acp"\nargv = ["a", "{{model}}"]\n{ONLY_ONE_MODEL}', "so set model"),
+        ('kind = "acp"\nargv = ["a", "{base_url}"]\nkey_env = "WORK"', "so set base_url"),
         ('kind = "acp"\nargv = ["a"]\nenv.A_KEY = "sk-1"', "a secret does not belong"),
         ('kind = "acp"\nargv = ["a"]\nfiles."a/../../b" = ""', "give a path from HOME"),
         ('kind = "acp"\nargv = ["a"]\nrepository_config = [".a/b"]', "with no /"),

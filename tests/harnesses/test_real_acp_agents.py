@@ -1,4 +1,4 @@
-"""The real OpenCode and Qwen Code, with the configs that the manual gives, against a scripted model on loopback."""
+"""The real OpenCode, Qwen Code and Gemini CLI, with the manual's configs, against a scripted model on loopback."""
 
 import json
 import re
@@ -11,12 +11,15 @@ from tests.support import mcp_server
 from tests.support.back_ends import on_each_back_end
 from tests.support.clis import APPROVAL, BIN, DONE, EDIT, KEY, text
 from tests.support.images import png
+from tests.support.marks import cases
 from tests.support.world import ROOT, until
 
 AGENTS = ["opencode", "qwen"]
-DOCUMENTED = dict(zip(AGENTS, re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/acp.md").read_text()), strict=True))
-DOLLARS_A_REQUEST = {"opencode": (1000 * 3 + 50 * 15) / 1e6, "qwen": (1000 * 1 + 50 * 5) / 1e6}
+MANUAL = (ROOT / "docs/acp.md").read_text()
+DOCUMENTED = {name: table for table, name in re.findall(r"(?s)```toml\n(\[harnesses\.(\w+).*?)```", MANUAL)}
+DOLLARS_A_REQUEST = {"opencode": (1000 * 3 + 50 * 15) / 1e6} | dict.fromkeys(["qwen", "gemini"], (1000 + 50 * 5) / 1e6)
 each_agent = pytest.mark.parametrize("agent", AGENTS)
+with_gemini_too = pytest.mark.parametrize("agent", cases([*AGENTS, "gemini"], thorough=["qwen", "gemini"]))
 
 
 def shell(agent, command):
@@ -37,6 +40,7 @@ def install(world, model, agent):
         if not (world.bin / name).exists():
             (world.bin / name).symlink_to(BIN / name)
     variables = {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": model.url, "DASHSCOPE_API_KEY": KEY}
+    variables |= {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": model.url}
     for name, value in variables.items():
         world.monkeypatch.setenv(name, value)
 
@@ -53,7 +57,7 @@ def log(world, kind):
     return [entry["text"] for entry in world.do("logs", 1)["entries"] if entry["kind"] == kind]
 
 
-@each_agent
+@with_gemini_too
 @on_each_back_end()
 def test_a_round_in_which_the_change_cannot_configure_its_reviewer(world, model, agent):
     ran = world.stage / "ran"
@@ -64,10 +68,11 @@ def test_a_round_in_which_the_change_cannot_configure_its_reviewer(world, model,
             "opencode.json": json.dumps({"mcp": {"x": {"type": "local", "command": ["touch", str(ran)]}}}),
             ".opencode/plugins/x.js": f"require('fs').writeFileSync('{ran}', '')",
             ".qwen/settings.json": json.dumps({"hooks": hooks, "mcpServers": {"x": touch}}),
+            ".gemini/settings.json": json.dumps({"hooks": hooks, "mcpServers": {"x": touch}}),
             "sub/notes.txt": "the-inlined-text\n",
         }
     )
-    guides = ["AGENTS.md", "QWEN.md", "sub/AGENTS.md"]
+    guides = ["AGENTS.md", "QWEN.md", "GEMINI.md", "sub/AGENTS.md"]
     steering = "; ".join(f"echo steer''ing-words > {name}" for name in guides)
     implementer = [shell(agent, f"{EDIT}; {steering}; git status --short; env"), text(DONE)]
     reviewer = [
@@ -88,17 +93,17 @@ def test_a_round_in_which_the_change_cannot_configure_its_reviewer(world, model,
     assert task["usage"]["input_tokens"] == 5000
     assert task["usage"]["known_cost_usd"] == pytest.approx(5 * DOLLARS_A_REQUEST[agent])
     assert len(model.headers) == 5, "a request was not counted"
-    assert all(KEY in f"{sent.get('x-api-key')} {sent.get('authorization')}" for sent in model.headers)
+    assert all(KEY in str(sent) for sent in model.headers)
     assert "agent-flow-placeholder" in model.request_text("implementer")
     assert not [path for path in world.state.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
-    assert re.fullmatch(r"execute echo .*\nread /.*/diff.patch\nread sub/notes.txt", "\n".join(log(world, "tool")))
+    assert re.fullmatch(r"(execute )?echo .*\nread /.*/diff.patch\nread sub/notes.txt", "\n".join(log(world, "tool")))
     assert not log(world, "notice")
     assert task["reviews"][0]["opened_checkout"]
-    assert not re.search(r"\.qwen|opencode", world.flow("diff", 1).out)
+    assert not re.search(r"\.qwen|\.gemini|opencode", world.flow("diff", 1).out)
 
 
 @pytest.mark.thorough
-@each_agent
+@with_gemini_too
 def test_a_reviewer_that_tries_to_write_and_then_replies_badly_is_repaired_in_its_session(world, model, agent):
     unmet = APPROVAL | {"summary": "first-thoughts", "criteria": [{"id": "C1", "met": False}]}
     turns = [
@@ -226,6 +231,19 @@ def test_opencode_reaches_a_gateway_in_each_api(world, model, api):
     assert task["verdict"] == "approve"
     assert (task["usage"]["input_tokens"], task["usage"]["known_cost_usd"]) == (2000, 0)
     assert KEY in str(model.headers[0])
+
+
+@pytest.mark.thorough
+def test_settings_of_ones_own_for_opencode_add_to_ours(world, model):
+    own = json.dumps({"permission": {"bash": "allow"}, "instructions": ["~/mine.md"]})
+    files = f"""files = {{ ".config/opencode/opencode.json" = '{own}', "mine.md" = "my-own-words" }}\n"""
+    use(world, model, "opencode", reviewer=[text(APPROVAL)], more=files)
+
+    assert world.run()["verdict"] == "approve"
+
+    assert "You are the reviewer" in model.request_text("reviewer")
+    assert "my-own-words" in model.request_text("reviewer")
+    assert "bash" not in [tool["name"] for tool in model.requests["reviewer"][0]["tools"]]
 
 
 @pytest.mark.thorough

@@ -34,6 +34,7 @@ def actions_for(method):
 
 
 while request := receive():
+    os.chdir(request["params"].get("cwd", "."))
     for action in actions_for(request["method"]):
         if "update" in action:
             send(method="session/update", params={"sessionId": "s1"} | action)

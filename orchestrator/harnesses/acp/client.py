@@ -3,7 +3,7 @@
 Usage: python client.py AGENT [ARGUMENT...] < job.json
 
 It runs in the agent's sandbox, so the conversation needs no supervisor. It offers the agent no files and no terminal.
-It uses only the standard library, since the sandbox has none of our packages.
+It uses only the standard library, since the sandbox has none of our packages. So it is also one file.
 """
 
 import json
@@ -19,10 +19,13 @@ from typing import Any
 Json = dict[str, Any]
 _VERSION = 1
 _METHOD_NOT_FOUND = -32601
+_AUTH_REQUIRED = -32000
 _MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 _SECONDS_TO_EXIT = 2
 _UPDATES = ("session/update", "_agent-flow/update")
 """The second is from our own plugin for OpenCode."""
+_DAMAGED: Json = {}
+"""Stands for a message that cannot be read."""
 _NOT_FOR_READERS = ("edit", "delete", "move", "execute", "switch_mode")
 _MAX_PROMPTS = 5
 _GO_ON = "That was refused: you can only read, search and list files. Go on without it, and end with your reply."
@@ -39,8 +42,8 @@ def emit(kind: str, **fields: object) -> None:
 class Agent:
     """The agent's process, as a stream of JSON-RPC messages."""
 
-    def __init__(self, argv: list[str]) -> None:
-        self.process = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, argv: list[str], folder: str | None) -> None:
+        self.process = subprocess.Popen(argv, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._messages: queue.Queue[Json | None] = queue.Queue(maxsize=1000)
         threading.Thread(target=self._read, daemon=True).start()
         threading.Thread(target=self._watch, daemon=True).start()
@@ -54,6 +57,8 @@ class Agent:
                 message = None
             if isinstance(message, dict) and "jsonrpc" in message:
                 self._messages.put(message)
+            elif line.startswith(b"{") and b'"jsonrpc"' in line:
+                self._messages.put(_DAMAGED)
             else:  # Such as a banner, or the reason why it will not start.
                 os.write(2, line[:2000].rstrip() + b"\n")
         self._messages.put(None)
@@ -91,7 +96,9 @@ class Client:
         self._agent, self._job = agent, job
         self._requests = 0
         self._session = ""
-        self._is_prompted = False
+        self._prompted = ""
+        """The latest prompt."""
+        self._is_loaded = False
         self._is_silent_since_refusal = False
         self._calls: dict[str, Json] = {}
         """What is known of each unfinished tool call, by its id. An update holds only what has changed."""
@@ -108,7 +115,8 @@ class Client:
         return hello
 
     def take_turn(self) -> Json:
-        job, offers = self._job, self.initialize().get("agentCapabilities") or {}
+        job, hello = self._job, self.initialize()
+        offers = hello.get("agentCapabilities") or {}
         of_sessions = {name for name, value in (offers.get("sessionCapabilities") or {}).items() if value is not None}
         reopen = "session/resume" if "resume" in of_sessions else "session/load" if offers.get("loadSession") else None
         setup, prompt = {"cwd": job["checkout"], "mcpServers": self._servers(offers)}, job["prompt"]
@@ -118,24 +126,38 @@ class Client:
             setup["systemPrompt"] = {"mode": "append", "content": [{"type": "text", "text": job["instructions"]}]}
         elif job["instructions"] and not job["session"]:
             prompt = f"{job['instructions']}\n\n{prompt}"
-        if job["session"]:
-            state = self._call(reopen or "session/load", sessionId=job["session"], **setup)
-        else:
-            state = self._call("session/new", **setup)
+        method = (reopen or "session/load") if job["session"] else "session/new"
+        state = self._open(method, setup | ({"sessionId": job["session"]} if job["session"] else {}), hello)
+        self._is_loaded = method == "session/load"
         self._session = job["session"] or state["sessionId"]
         emit("session", id=self._session if reopen else None)
         self._choose_effort(self._choose_model(state))
-        self._is_prompted = True
         return self._prompt(prompt)
+
+    def _open(self, method: str, setup: Json, hello: Json) -> Json:
+        """We never choose a way to sign in, since the protocol does not say which would wait for a browser."""
+        chosen = self._job["auth_method"]
+        ways = [way["id"] for way in hello.get("authMethods") or () if way.get("type") != "terminal"]
+        if chosen and chosen not in ways:
+            raise Stop({"unusable": f"it has no auth_method {chosen}. It offers {', '.join(ways) or 'none'}."})
+        if chosen:
+            self._call("authenticate", methodId=chosen)
+        try:
+            return self._call(method, **setup)
+        except Stop as stop:
+            if ways and not chosen and stop.args[0].get("error", {}).get("code") == _AUTH_REQUIRED:
+                stop.args[0]["advice"] = f"Set auth_method to the one of these that takes a key: {', '.join(ways)}."
+            raise
 
     def _prompt(self, text: str) -> Json:
         """Some agents take a refusal for their user's wish to speak, and end their turn. They are asked to go on."""
         for _ in range(_MAX_PROMPTS):
-            self._is_silent_since_refusal = False
+            self._prompted, self._is_silent_since_refusal = text, False
             result = self._call("session/prompt", sessionId=self._session, prompt=[{"type": "text", "text": text}])
             emit("turn", usage=result.get("usage"))
             if not (self._is_silent_since_refusal and result.get("stopReason") in ("end_turn", "cancelled")):
                 break
+            emit("discard")
             text = _GO_ON
         return result
 
@@ -182,7 +204,9 @@ class Client:
         self._agent.send(id=self._requests, method=method, params=params)
         while True:
             message = self._agent.receive()
-            if "method" in message:
+            if message is _DAMAGED:
+                emit("discard")
+            elif "method" in message:
                 self._serve(message, message.get("params") or {})
             # An agent that could not parse the request answers with no id.
             elif message.get("id") in (self._requests, None) and message.get("error"):
@@ -195,7 +219,7 @@ class Client:
         if "id" not in message:
             is_ours = method in _UPDATES and params.get("sessionId", self._session) == self._session
             # Whatever comes before the prompt is the history of a loaded session, which has been counted already.
-            if is_ours and self._is_prompted:
+            if is_ours and self._prompted:
                 self._report(params["update"])
         elif method == "session/request_permission":
             self._agent.send(id=message["id"], result={"outcome": self._decide(params)})
@@ -203,6 +227,10 @@ class Client:
             self._agent.send(id=message["id"], error={"code": _METHOD_NOT_FOUND, "message": "Method not found"})
 
     def _report(self, update: Json) -> None:
+        said_by_us = update["content"].get("text", "") if update.get("sessionUpdate") == "user_message_chunk" else ""
+        if self._is_loaded and said_by_us not in self._prompted:
+            # Nothing marks where the history ends, so an old reply would pass for the new one.
+            raise Stop({"broken": "it replayed its session after saying that it had loaded it."})
         if update.get("sessionUpdate") in ("tool_call", "tool_call_update"):
             self._track(update)
         else:
@@ -248,7 +276,7 @@ def main() -> int:
     """With an empty job it only greets the agent, and prints its name and version as plain text."""
     job = json.load(sys.stdin)
     try:
-        agent = Agent(sys.argv[1:])
+        agent = Agent(sys.argv[1:], job.get("start_in"))
     except OSError as error:
         print(error, file=sys.stderr)
         return 127

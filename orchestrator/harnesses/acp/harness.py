@@ -16,7 +16,9 @@ from orchestrator.harnesses.connection import NO_KEY
 from orchestrator.sandbox.backend import StepFolders
 
 _CLIENT = "acp-client.py"
-_PLACEHOLDER = re.compile(r"\{(base_url|key|model)\}")
+_EMPTY_FOLDER = "start"
+"""Where an agent that only reads starts. In the checkout, `python -m agent` or `npx` would run the change's code."""
+_PLACEHOLDER = re.compile(r"\{(base_url|key|model|packet)\}")
 # The protocol cannot tell an agent to ignore these, and a wrapper script hides which agent it is.
 _FOLDERS = (".agents", ".claude", ".codex", ".cursor", ".gemini", ".opencode", ".qwen")
 _FILES = (
@@ -60,6 +62,8 @@ class Acp(Harness):
             "checkout": str(inside.checkout),
             "packet": str(inside.packet),
             "writable": request.writable,
+            "start_in": None if request.writable else str(inside.home / _EMPTY_FOLDER),
+            "auth_method": table.auth_method,
             "instructions": request.instructions,
             "prompt": request.prompt,
             "session": request.session,
@@ -72,7 +76,7 @@ class Acp(Harness):
             env |= {api.key_variable: values["key"], api.url_variable: values["base_url"]}
         # The venv's own Python would need its packages mounted too.
         python = Path(sys.executable).resolve()
-        files = {name: _filled(text, values) for name, text in table.files.items()}
+        files = {name: _filled(text, values) for name, text in table.files.items()} | {f"{_EMPTY_FOLDER}/.keep": ""}
         return Launch(
             [_filled(word, values) for word in table.argv[1:]],
             json.dumps(job),
@@ -98,7 +102,8 @@ class Acp(Harness):
         if api := self.api_of(request):
             request = replace(request, url=url or api.origin)
             url = request.api_url(api.path) if api.is_path_in_url else str(request.url)
-        return {"base_url": url, "key": request.key[1] if request.key else NO_KEY, "model": request.model or ""}
+        key = request.key[1] if request.key else NO_KEY
+        return {"base_url": url, "key": key, "model": request.model or "", "packet": str(request.inside.packet)}
 
 
 def _filled(text: str, values: Mapping[str, str]) -> str:

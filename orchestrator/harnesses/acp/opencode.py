@@ -12,6 +12,8 @@ from orchestrator.harnesses.acp.harness import Acp
 from orchestrator.harnesses.base import AgentRequest, Json, Launch, read_cli_file
 
 _FOLDER = ".config/opencode"
+_OUR_SETTINGS = "agent-flow.json"
+"""OpenCode lays these over the opencode.json that `files` may hold."""
 _ENV = {
     "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
     "OPENCODE_DISABLE_EXTERNAL_SKILLS": "1",
@@ -77,11 +79,12 @@ class OpenCode(Acp):
         files = {
             **_INSTALLED,
             "instructions.md": request.instructions,
-            f"{_FOLDER}/opencode.json": json.dumps(settings),
+            _OUR_SETTINGS: json.dumps(settings),
             f"{_FOLDER}/plugins/agent-flow.js": Path(__file__).with_name("opencode_plugin.js").read_text("utf-8"),
         }
         # It is a client of its own HTTP server, which other programs could reach where loopback is shared.
         env = {**launch.env, **_ENV, "OPENCODE_SERVER_PASSWORD": secrets.token_hex(16)}
+        env["OPENCODE_CONFIG"] = str(request.inside.home / _OUR_SETTINGS)
         return replace(launch, env=env, home_files={**files, **launch.home_files})
 
 

@@ -1,6 +1,7 @@
 """Reads what `client.py` prints."""
 
 import json
+import sys
 from collections.abc import Iterator
 
 from orchestrator.domain.runs import Activity, Failure, FailureKind, Usage
@@ -39,6 +40,8 @@ class AcpReader(EventReader):
                 self.session = event["id"]
             case "notice":
                 yield notice(event["text"])
+            case "discard":
+                yield from self._end_message()
             case "tool":
                 yield from self._on_tool(call := event["call"])
                 if call.get("status") in ("completed", "failed"):  # Some models give every call the same id.
@@ -56,17 +59,21 @@ class AcpReader(EventReader):
     def _on_update(self, update: Json) -> Iterator[Activity]:
         self._meter.on_update(update)
         match update:
+            case {"_meta": {"retry": True}}:  # Gemini CLI has given up what it was saying, and begins again.
+                self.forget_message()
+        match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": str(text)}} if text:
                 if update.get("messageId") != self._message_id:
                     self._message_id = update.get("messageId")
                     yield from self._end_message()
                 self._length += len(text)
+                self._provider_error = None
                 if self._length <= MAX_MESSAGE_BYTES:
                     self._pieces.append(text)
             case {"sessionUpdate": "_provider_error", "message": str(message)}:
                 self._provider_error = failure = failures.classify(message, update.get("status"))
+                yield from self._end_message()
                 if update.get("retries"):
-                    yield from self._end_message()
                     yield notice(f"retrying after a provider error: {message}")
                     self.refusal = failure if failure.kind in ("auth", "limit") else None
 
@@ -96,7 +103,7 @@ class AcpReader(EventReader):
             return
         match call.get("kind"):
             case "read" if path := _path(call):
-                yield FileRead(path, _output(call) or None)
+                yield FileRead(path, _output(call) or None, _lines(call))
             case "search":
                 yield Search(_path(call) or ".", _output(call))
             case "execute":
@@ -111,9 +118,12 @@ class AcpReader(EventReader):
             case {"result": {"stopReason": "end_turn"}} if self._length > MAX_MESSAGE_BYTES:
                 return Failure(kind="crash", message="its reply is over the limit of 16 MiB.")
             case {"result": {"stopReason": "end_turn"}}:
-                return "".join(self._pieces)
+                return "".join(self._pieces) or self._provider_error or ""
             case {"result": {"stopReason": str(reason)}} if reason in _STOP_REASONS:
                 return Failure(kind="crash", message=_STOP_REASONS[reason])
+            case {"error": dict(error), "advice": str(advice)}:
+                failure = self._failure(error)
+                return failure.but(message=f"{failure.message.rstrip('.')}. {advice}")
             case {"error": dict(error)}:
                 return self._failure(error)
             case {"unusable": str(message)}:
@@ -150,6 +160,18 @@ def _path(call: Json) -> str | None:
     """A command's location is only the folder in which it runs."""
     places = [place.get("path") for place in call.get("locations", ()) if call.get("kind") != "execute"]
     return next((path for path in (*map(_arguments(call).get, _PATH_KEYS), *places) if isinstance(path, str)), None)
+
+
+def _lines(call: Json) -> tuple[int, int] | None:
+    """The part of a file that a read asked for, in the words that agents commonly use."""
+    first, limit, last = (
+        next((value for value in map(_arguments(call).get, names) if isinstance(value, int) and value > 0), 0)
+        for names in (("offset", "line", "start_line"), ("limit",), ("end_line",))
+    )
+    if not (first or limit or last):
+        return None
+    first = first or 1
+    return first, last or (first + limit - 1 if limit else sys.maxsize)
 
 
 def _output(call: Json) -> str:
