@@ -68,7 +68,8 @@ class UsageTable:
         is_logged = exists().where(events.c.subject == runs.c.subject, events.c.once == runs.c.key)
         query = select(runs.c.is_priced).where(runs.c.harness == harness, is_logged)
         with self.database.reading() as connection:
-            return connection.scalar(query.order_by(runs.c.started_at.desc()).limit(1))
+            is_priced: bool | None = connection.scalar(query.order_by(runs.c.started_at.desc()).limit(1))
+        return is_priced
 
     def starts(self, harness: str, since: float) -> list[float]:
         query = select(runs.c.started_at).where(runs.c.harness == harness, runs.c.started_at > since)

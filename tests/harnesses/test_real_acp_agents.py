@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from tests.support import mcp_server
+from tests.support import mcp_server, model_server
 from tests.support.back_ends import on_each_back_end
 from tests.support.clis import APPROVAL, BIN, DONE, EDIT, KEY, text
 from tests.support.images import png
@@ -152,6 +152,37 @@ def test_the_conversation_goes_on_while_the_daemon_is_dead(world, model, agent):
     assert task["verdict"] == "approve"
     assert len(model.requests["implementer"]) == 3
     assert world.do("show", 1)["usage"]["known_cost_usd"] == pytest.approx(3 * DOLLARS_A_REQUEST[agent])
+
+
+def cut_off(events):
+    events[-2]["delta"]["stop_reason"] = "max_tokens"
+
+
+def overloaded(events):
+    events[-2:] = [{"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}]
+
+
+def unfinished(events):
+    del events[0]["candidates"][0]["finishReason"]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("agent", "spoil"), [("opencode", cut_off), ("opencode", overloaded), ("gemini", unfinished)])
+def test_an_approval_that_the_model_did_not_finish_does_not_count(world, model, agent, spoil):
+    path = "/v1/messages" if agent == "opencode" else ":streamGenerateContent"
+    encode = model_server.PROTOCOLS[path]
+
+    def spoilt(reply, request):
+        events = encode(reply, request)
+        if reply == text(APPROVAL):
+            spoil(events)
+        return events
+
+    world.monkeypatch.setitem(model_server.PROTOCOLS, path, spoilt)
+    use(world, model, agent, reviewer=[text(APPROVAL), text(APPROVAL | {"summary": "Second thoughts."})])
+
+    assert world.run()["reviews"][0]["summary"] == "Second thoughts."
+    assert not [line for line in log(world, "notice") if "differ" in line]
 
 
 def refusal(status, words):

@@ -32,6 +32,8 @@ class AcpReader(EventReader):
         self._message_id: str | None = None
         self._announced: set[str] = set()
         self._provider_error: Failure | None = None
+        self._is_cut_off = False
+        """Whether OpenCode's latest request reached the limit on tokens, which it calls an ordinary end."""
         self._end: Json | None = None
 
     def on_event(self, event: Json) -> Iterator[Activity]:
@@ -59,20 +61,20 @@ class AcpReader(EventReader):
     def _on_update(self, update: Json) -> Iterator[Activity]:
         self._meter.on_update(update)
         match update:
-            case {"_meta": {"retry": True}}:  # Gemini CLI has given up what it was saying, and begins again.
+            case {"_meta": {"retry": True}}:  # From Gemini CLI or our plugin: what it was saying has been given up.
                 self.forget_message()
+            case {"_is_cut_off": bool(is_cut_off)}:
+                self._is_cut_off = is_cut_off
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": str(text)}} if text:
                 if update.get("messageId") != self._message_id:
                     self._message_id = update.get("messageId")
                     yield from self._end_message()
                 self._length += len(text)
-                self._provider_error = None
                 if self._length <= MAX_MESSAGE_BYTES:
                     self._pieces.append(text)
             case {"sessionUpdate": "_provider_error", "message": str(message)}:
                 self._provider_error = failure = failures.classify(message, update.get("status"))
-                yield from self._end_message()
                 if update.get("retries"):
                     yield notice(f"retrying after a provider error: {message}")
                     self.refusal = failure if failure.kind in ("auth", "limit") else None
@@ -117,8 +119,10 @@ class AcpReader(EventReader):
         match self._end:
             case {"result": {"stopReason": "end_turn"}} if self._length > MAX_MESSAGE_BYTES:
                 return Failure(kind="crash", message="its reply is over the limit of 16 MiB.")
+            case {"result": {"stopReason": "end_turn"}} if self._is_cut_off:
+                return Failure(kind="crash", message=_STOP_REASONS["max_tokens"])
             case {"result": {"stopReason": "end_turn"}}:
-                return "".join(self._pieces) or self._provider_error or ""
+                return "".join(self._pieces)
             case {"result": {"stopReason": str(reason)}} if reason in _STOP_REASONS:
                 return Failure(kind="crash", message=_STOP_REASONS[reason])
             case {"error": dict(error), "advice": str(advice)}:
