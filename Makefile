@@ -32,7 +32,7 @@ lint: .venv/.dev
 	$(BIN)/mypy --platform linux
 	@# For macOS, only the files that use those modules or ask which system this is. The macOS workflow checks them all.
 	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin --config-file= --follow-imports=skip --ignore-missing-imports \
-		--disable-error-code has-type --disable-error-code return-value \
+		--disable-error-code call-arg --disable-error-code has-type --disable-error-code return-value \
 		$$(grep -rlE --include='*.py' --exclude-dir=hooks '^ *(import|from) ($(SYSTEM_MODULES))([ .]|$$)|sys\.platform' orchestrator)
 	$(BIN)/lint-imports
 

@@ -39,7 +39,7 @@ def find_install() -> Install:
 
 def remedy() -> str:
     """What to try if all is installed, and still no sandbox starts."""
-    if program := sys.platform == "linux" and toolchain.which("bwrap"):
+    if sys.platform == "linux" and (program := toolchain.which("bwrap")):
         return remedy_for_namespaces(program)
     return "macOS starts no sandbox inside another. Run agent-flow from a terminal, and not from a sandboxed agent."
 
