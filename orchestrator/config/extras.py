@@ -37,12 +37,13 @@ def install_command(environment: Path, direct_url: str | None, extras: list[Extr
         installer = [str(pip), "install"]
     else:  # `uv venv` makes one without pip.
         installer = ["uv", "pip", "install", "--python", str(environment)]
-    return shlex.join([*installer, *_requirement(direct_url, f"[{','.join(extras)}]")])
+    wanted = f"[{','.join(extras)}]"
+    if direct_url is None:  # Never by name alone: on a public index, that may be somebody else's package.
+        return shlex.join([*installer, f".{wanted}"]) + "    # in a clone of agent-flow"
+    return shlex.join([*installer, *_requirement(direct_url, wanted)])
 
 
-def _requirement(direct_url: str | None, extras: str) -> list[str]:
-    if direct_url is None:
-        return [f"agent-flow{extras}"]
+def _requirement(direct_url: str, extras: str) -> list[str]:
     source = json.loads(direct_url)
     url = source["url"]
     if vcs := source.get("vcs_info"):

@@ -24,7 +24,7 @@ def test_it_uses_the_tool_that_made_the_environment(tmp_path, file, installer):
     (tmp_path / "bin").mkdir()
     (tmp_path / file).touch()
 
-    assert install_command(tmp_path, None, ["mcp"]) == f"{installer.format(tmp_path)} 'agent-flow[mcp]'"
+    assert install_command(tmp_path, None, ["mcp"]).startswith(f"{installer.format(tmp_path)} '.[mcp]' ")
 
 
 @pytest.mark.parametrize(
