@@ -1,5 +1,6 @@
 """One turn of the Agent Client Protocol: our client and reader, with a scripted agent and no sandbox."""
 
+import json
 import subprocess
 from dataclasses import replace
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ from orchestrator.config.effort import Effort
 from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Usage
 from orchestrator.harnesses.acp.harness import Acp
+from orchestrator.harnesses.acp.opencode import OpenCode
 from orchestrator.harnesses.acp.usage import Meter
 from orchestrator.harnesses.base import AgentRequest
 from orchestrator.harnesses.mcp import McpServer
@@ -253,6 +255,15 @@ def test_a_repair_is_paid_for_once_whether_the_agents_totals_go_on_or_begin_agai
         meter.on_update(report["update"])
 
     assert meter.usage == usage
+
+
+@pytest.mark.parametrize(("harness", "total"), [(Acp(), 1), (OpenCode(), 1), (OpenCode(), 0.75)])
+def test_a_repair_that_was_refused_costs_nothing(harness, total):
+    reader = harness.reader(Usage.of(30, 5, 1))
+
+    reader.feed(json.dumps({"type": "update"} | costs(total)).encode())
+
+    assert reader.so_far == Usage.of(0, 0, 0)
 
 
 @pytest.mark.parametrize("report", [costs(0), costs(3, "credits"), costs(-1), costs(float("inf")), costs("1")])

@@ -11,6 +11,7 @@ from orchestrator.config.harness import HarnessConfig
 from orchestrator.domain.runs import Usage
 from orchestrator.harnesses.acp.apis import BY_KEY_VARIABLE, BY_SETTING, Api
 from orchestrator.harnesses.acp.reader import AcpReader
+from orchestrator.harnesses.acp.usage import Meter
 from orchestrator.harnesses.base import AgentRequest, Harness, Launch, Reader
 from orchestrator.harnesses.connection import NO_KEY
 from orchestrator.sandbox.backend import StepFolders
@@ -95,7 +96,7 @@ class Acp(Harness):
         return replace(launch, stdin="{}", env={**launch.env, **self.configured_variables(request)})
 
     def reader(self, earlier: Usage) -> Reader:
-        return AcpReader(earlier)
+        return AcpReader(Meter(earlier))
 
     def _placeholders(self, request: AgentRequest) -> dict[str, str]:
         url = request.url or ""

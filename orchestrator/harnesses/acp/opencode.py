@@ -7,9 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.config.harness import HarnessConfig
+from orchestrator.domain.runs import Usage
 from orchestrator.harnesses.acp.apis import BY_KEY_VARIABLE, BY_PROVIDER, Api
 from orchestrator.harnesses.acp.harness import Acp
-from orchestrator.harnesses.base import AgentRequest, Json, Launch, read_cli_file
+from orchestrator.harnesses.acp.reader import AcpReader
+from orchestrator.harnesses.acp.usage import Meter
+from orchestrator.harnesses.base import AgentRequest, Json, Launch, Reader, read_cli_file
 
 _FOLDER = ".config/opencode"
 _OUR_SETTINGS = "agent-flow.json"
@@ -86,6 +89,10 @@ class OpenCode(Acp):
         env = {**launch.env, **_ENV, "OPENCODE_SERVER_PASSWORD": secrets.token_hex(16)}
         env["OPENCODE_CONFIG"] = str(request.inside.home / _OUR_SETTINGS)
         return replace(launch, env=env, home_files={**files, **launch.home_files})
+
+    def reader(self, earlier: Usage) -> Reader:
+        """Its running total may be lower than ours only because it leaves out what subagents cost."""
+        return AcpReader(Meter(earlier, may_start_over=False))
 
 
 def _provider(request: AgentRequest, api: Api | None) -> tuple[Json, str | None]:

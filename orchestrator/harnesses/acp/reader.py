@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 
-from orchestrator.domain.runs import Activity, Failure, FailureKind, Usage
+from orchestrator.domain.runs import Activity, Failure, FailureKind
 from orchestrator.harnesses import failures
 from orchestrator.harnesses.acp.usage import Meter
 from orchestrator.harnesses.base import AgentResult, EventReader, Json, narration, notice, tool_call
@@ -24,9 +24,9 @@ _PATH_KEYS = ("path", "file_path", "filePath", "absolute_path")
 class AcpReader(EventReader):
     reports_tools = True
 
-    def __init__(self, earlier: Usage) -> None:
+    def __init__(self, meter: Meter) -> None:
         super().__init__()
-        self._meter = Meter(earlier)
+        self._meter = meter
         self._pieces: list[str] = []
         self._length = 0
         self._message_id: str | None = None

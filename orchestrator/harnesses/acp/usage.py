@@ -9,9 +9,10 @@ _SOURCES = ("token_usage", "_meta", "cumulativeUsage", "turn")
 
 
 class Meter:
-    def __init__(self, earlier: Usage) -> None:
+    def __init__(self, earlier: Usage, *, may_start_over: bool = True) -> None:
+        self._may_start_over = may_start_over
+        """Whether a running total that is lower than `earlier` began again with the agent's process."""
         self._earlier_usd, self._earlier_tokens = earlier.known_cost_usd, earlier
-        """To take off the session's running totals. One that is reported lower began again with the agent's process."""
         self._sums: dict[str, Usage] = {}
         self._context_tokens = 0
         self._session_usd = 0.0
@@ -25,7 +26,7 @@ class Meter:
                 match update.get("cost"):
                     case {"currency": "USD", "amount": int(amount) | float(amount)} if amount < float("inf"):
                         self._session_usd = max(self._session_usd, amount)
-                        if 0 < amount < self._earlier_usd - _ROUNDING_USD:
+                        if self._may_start_over and 0 < amount < self._earlier_usd - _ROUNDING_USD:
                             self._earlier_usd = 0.0
                 if isinstance(total := update.get("cumulativeUsage"), dict):
                     self._on_total(_usage(total))
@@ -36,7 +37,7 @@ class Meter:
         self._add("turn", tokens)
 
     def _on_total(self, total: Usage) -> None:
-        if 0 < total.tokens < self._earlier_tokens.tokens:
+        if self._may_start_over and 0 < total.tokens < self._earlier_tokens.tokens:
             self._earlier_tokens = Usage()
         inputs, outputs, cached = (
             max(getattr(total, name) - getattr(self._earlier_tokens, name), 0)
@@ -58,6 +59,8 @@ class Meter:
         # A session's cost is a running total. An agent that does not know its model's prices reports 0.
         cost = self._session_usd - self._earlier_usd
         is_known = cost > _ROUNDING_USD
+        if self._session_usd and not (is_known or self._sums):  # It was refused, and told of its session as it stood.
+            return Usage.of(0, 0, 0.0)
         return counted.but(known_cost_usd=cost if is_known else 0.0, unpriced_runs=int(not is_known))
 
 
