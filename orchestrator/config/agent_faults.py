@@ -1,5 +1,6 @@
 """Faults in agents' settings. They are found when a file is loaded, so a config that a task has stored still opens."""
 
+import re
 from collections.abc import Iterator
 
 from orchestrator.config.cli_options import argument_faults, variable_faults
@@ -11,6 +12,7 @@ from orchestrator.config.settings import AgentConfig, Config
 Fault = tuple[tuple[str | int, ...], str]
 _VENDORS_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY")
 """Each implies its vendor's address."""
+_STARTS_ACP = re.compile(r"(\S*/)?(opencode acp|(qwen|gemini) (.* )?--(experimental-)?acp)( |$)")
 
 
 def agent_faults(config: Config) -> Iterator[Fault]:
@@ -36,6 +38,8 @@ def _acp_faults(config: Config, name: str, table: HarnessConfig) -> Iterator[tup
     if table.kind != "acp":
         keys = (key for key in ("files", "repository_config", "auth_method") if getattr(table, key))
         yield from ((key, 'only a harness with kind = "acp" takes it.') for key in keys)
+        if _STARTS_ACP.match(" ".join(table.argv)):
+            yield "argv", 'this starts an ACP agent, so set kind = "acp".'
         return
     models = [agent.model for agent in config.with_agents("", "").agents if agent.harness == name]
     has_model = table.model or (models and all(models))

@@ -186,6 +186,7 @@ def test_a_key_goes_only_to_its_own_provider(machine, table, url, key):
         ('kind = "acp"\nargv = ["a"]\nenv.A_KEY = "sk-1"', "a secret does not belong"),
         ('kind = "acp"\nargv = ["a"]\nfiles."a/../../b" = ""', "give a path from HOME"),
         ('kind = "acp"\nargv = ["a"]\nrepository_config = [".a/b"]', "with no /"),
+        ('argv = ["/opt/opencode", "acp"]', 'so set kind = "acp"'),
         ('kind = "pi"\nfiles.a = ""', 'files: only a harness with kind = "acp"'),
     ],
 )
