@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.pusher import Pusher
+
 
 @pytest.fixture
 def author(world):
@@ -8,3 +10,8 @@ def author(world):
     world.git("switch", "-qc", "feature")
     world.commit({"greeting.txt": "hello\n"}, "Greet properly")
     return world
+
+
+@pytest.fixture
+def user(machine):
+    return Pusher(machine)
