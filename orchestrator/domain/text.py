@@ -97,5 +97,5 @@ def untrusted(text: str, kind: str) -> str:
 
 
 def without_email(actor: str) -> str:
-    """The name alone, from an actor that is a git identity such as `Ann Lee <ann@example.com>`."""
+    """The name alone, from an actor that is a git identity such as `Name <address>`."""
     return actor.partition(" <")[0]

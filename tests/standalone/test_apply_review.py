@@ -279,3 +279,10 @@ def test_a_stale_review_needs_an_acknowledgement_and_a_mismatch_the_words_yes_fo
     assert "F1 applied with force" in summary
     assert author.git("status", "--porcelain") == "M poem.txt"
     assert (author.repo / "poem.txt").read_text() == POEM.replace("two", "TWO")
+
+
+def test_a_review_of_uncommitted_work_is_not_said_to_match_head(author):
+    author.write({"greeting.txt": "hello there\n"})
+    author.do("review")
+
+    assert f"uncommitted work on top of {author.git('rev-parse', 'HEAD')[:12]}" in author.flow("apply-review").out

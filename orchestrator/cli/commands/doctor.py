@@ -20,7 +20,7 @@ _NEEDED_FOR_LIVE_RUNS = ("git", "base", "sandbox")
 
 
 def doctor(
-    quick: Annotated[bool, typer.Option("--quick", help="Do not run the setup and the gates.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Do not try the confinement, the setup or the gates.")] = False,
     live: Annotated[bool, typer.Option("--live", help="Also make one tiny paid run for each role.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="With --live: do not ask first.")] = False,
     as_json: Json = False,

@@ -35,11 +35,12 @@ def print_parsed_review(
         "bold",
     )
     commits = ", ".join(commit[:12] for commit in review.commits)
-    print_line(
-        *(f"Reviewed at {commits}. Stale: {stale}.", "yellow")
-        if stale
-        else (f"Reviewed at {commits}, which matches HEAD.",)
-    )
+    if stale:
+        print_line(f"Reviewed at {commits}. Stale: {stale}.", "yellow")
+    elif review.on_top_of:
+        print_line(f"Reviewed as uncommitted work on top of {review.on_top_of[:12]}.")
+    else:
+        print_line(f"Reviewed at {commits}, which matches HEAD.")
     print_section("Warnings", map(one_line, review.warnings))
     print_section("Findings", _table(review, items) if items else ["None."])
     print_section("Notes", (one_line(note, 1000) for note in review.notes))
