@@ -179,7 +179,8 @@ def test_an_approval_that_the_model_did_not_finish_does_not_count(world, model, 
         return events
 
     world.monkeypatch.setitem(model_server.PROTOCOLS, path, spoilt)
-    use(world, model, agent, reviewer=[text(APPROVAL), text(APPROVAL | {"summary": "Second thoughts."})])
+    looks = [read(agent, in_checkout("greeting.txt"))] if agent == "opencode" else []  # Gemini would then not retry.
+    use(world, model, agent, reviewer=[*looks, text(APPROVAL), text(APPROVAL | {"summary": "Second thoughts."})])
 
     assert world.run()["reviews"][0]["summary"] == "Second thoughts."
     assert not [line for line in log(world, "notice") if "differ" in line]
