@@ -7,7 +7,7 @@ import stat
 import termios
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from orchestrator.domain.errors import SetupError
 from orchestrator.domain.model import Model
@@ -57,7 +57,7 @@ def read_push(arguments: Sequence[str], stdin: BinaryIO | None, env: Mapping[str
     return Push(remote=arguments[0] if arguments else None, updates=updates, notes=() if updates else (_NO_LINES,))
 
 
-def looks_like_push_hook(stdin: BinaryIO | None, env: Mapping[str, str]) -> bool:
+def looks_like_push_hook(stdin: TextIO | None, env: Mapping[str, str]) -> bool:
     """Whether git started this command and has lines waiting for it. They are left for the hook's next command."""
     if "PRE_COMMIT_REMOTE_BRANCH" in env:
         return True

@@ -138,14 +138,13 @@ def _find_push(project: Project, request: ReviewOptions, words: list[str]) -> tu
     from orchestrator.standalone.push_input import looks_like_push_hook, read_push
     from orchestrator.standalone.stopped_push import stopped_push
 
-    stdin = sys.stdin.buffer if sys.stdin else None
     if request.named_scope == "push":
         if request.rejected:
             raise SetupError("usage", "Leave out --pre-push: `review --reject` finds the push that was stopped.")
-        return read_push(words, stdin, os.environ), request
+        return read_push(words, sys.stdin.buffer if sys.stdin else None, os.environ), request
     if request.rejected and request.named_scope is None:
         return stopped_push(project, request) or (None, request)
-    if request.named_scope is None and looks_like_push_hook(stdin, os.environ):
+    if request.named_scope is None and looks_like_push_hook(sys.stdin, os.environ):
         check_plain_hook(project, partial(say, error=True))
     return None, request
 
