@@ -12,6 +12,7 @@ from orchestrator.harnesses.credentials import connect
 from tests.support.acp import END, argv, calls, costs, offers, received, says, write_script
 from tests.support.clis import APPROVAL, DONE, EDIT, KEY
 from tests.support.web_server import fetch
+from tests.support.world import SMALL_PLAN
 
 READ = calls("read", "warm hello", rawInput={"path": "greeting.txt"})
 ONLY_ONE_MODEL = '[implementer]\nharness = "mine"\nmodel = "m1"\n[reviewer]\nharness = "mine"'
@@ -113,15 +114,8 @@ def test_an_agent_that_dies_is_not_waited_for_while_its_child_holds_its_output(w
 @pytest.mark.thorough
 def test_it_plans_and_tests_too_and_an_approval_with_nothing_read_is_sent_back(world):
     world.commit({"tests/old.sh": "true\n"})
-    plan = {
-        "status": "planned",
-        "summary": "Small.",
-        "criteria": ["Warm"],
-        "steps": ["Edit"],
-        "files": ["greeting.txt"],
-    }
     script = {
-        "planner:session/prompt": [[says(plan), END]],
+        "planner:session/prompt": [[says(SMALL_PLAN), END]],
         "tester:session/prompt": [[{"sh": "echo grep warm greeting.txt > tests/new.sh"}, says(DONE), END]],
         "session/prompt": [[says(APPROVAL), END], [*READ, says(APPROVAL), END]],
     }

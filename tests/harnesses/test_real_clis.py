@@ -10,7 +10,7 @@ from orchestrator.domain.reports import Repro
 from tests.support.back_ends import on_each_back_end
 from tests.support.clis import APPROVAL, BIN, CLIS, DONE, EDIT, KEY, final, read, shell, text, use, write
 from tests.support.marks import SED_IN_PLACE
-from tests.support.world import ROOT, blocker
+from tests.support.world import ROOT, SMALL_PLAN, blocker
 
 
 @pytest.mark.parametrize("cli", CLIS)
@@ -105,15 +105,8 @@ def test_the_repository_cannot_configure_the_agent(world, model, cli):
 
 @pytest.mark.parametrize("cli", ["claude", "codex"])
 def test_a_cli_that_takes_a_schema_takes_the_planners(world, model, cli):
-    plan = {
-        "status": "planned",
-        "summary": "Small.",
-        "criteria": ["Warm"],
-        "steps": ["Edit"],
-        "files": ["greeting.txt"],
-    }
     use(world, model, cli, more=f'[planner]\nharness = "{cli}"')
-    model.turns = {"reviewer": [final(cli, plan)]}
+    model.turns = {"reviewer": [final(cli, SMALL_PLAN)]}
 
     assert world.run()["criteria"] == ["Warm"]
 

@@ -24,6 +24,14 @@ AGENT = Path(__file__).with_name("agent.py")
 PYTHON = Path(sys.executable).resolve()
 OWN_FILE = {"write": {}, "sh": "echo $AGENT_FLOW_ROUND > task-$AGENT_FLOW_TASK.txt"}
 """An implementer's turn that edits a file of the task's own, so that tasks never conflict."""
+SMALL_PLAN = {
+    "status": "planned",
+    "summary": "Small.",
+    "criteria": ["Warm"],
+    "steps": ["Edit"],
+    "files": ["greeting.txt"],
+}
+"""A planner's reply."""
 _OTHER_GIT = os.environ.get("TEST_GIT")
 
 
